@@ -1,0 +1,169 @@
+#!/usr/bin/env python3
+"""Times imgtool beside its peers on public wheels, and checks its counts there.
+
+Needs pip, cat, unzip, prlimit, about 8 GB in the cache folder, and, for the comparison with
+clang-offload-extract, the toolchain of fixtures/toolchain.sh. Exits 1 if a count is wrong.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable, Optional, Sequence, Union
+
+ROOT = Path(__file__).resolve().parent.parent
+IMGTOOL = ROOT / "target/release/imgtool"
+Command = Sequence[Union[str, Path]]
+
+
+@dataclass
+class Wheel:
+    requirement: str
+    platform: Optional[str] = None
+
+    def fetch(self, cache: Path) -> Path:
+        name = self.requirement.replace("-", "_").replace("==", "-")
+        pattern = f"{name}-*{self.platform or 'linux'}*.whl"
+        if not any(cache.glob(pattern)):
+            platform = ["--platform", self.platform] if self.platform else []
+            options = ["--no-deps", "--only-binary=:all:", "--python-version", "3.11", *platform]
+            run([sys.executable, "-m", "pip", "download", "-q", *options, "-d", cache, self.requirement])
+        return next(cache.glob(pattern))
+
+    def unpack(self, cache: Path, member: str = "") -> Path:
+        wheel = self.fetch(cache)
+        folder = cache / wheel.stem
+        if not folder.exists():
+            zipfile.ZipFile(wheel).extractall(folder)
+        return next(folder.rglob(member)) if member else folder
+
+
+DPNP = Wheel("dpnp==0.20.0")
+CCL = Wheel("oneccl==2022.2.0")
+ITEX = Wheel("intel-extension-for-tensorflow-lib==2.15.0.3.2")
+RNG = Wheel("onemkl-sycl-rng==2026.2.0")
+LLAMA = Wheel("cyllama-sycl==0.2.18")
+
+# The wheel, its member ("" for all of it), and what independent readers counted there.
+COUNTS: list[tuple[Wheel, str, dict[str, Any]]] = [
+    (DPNP, "", {"images": 17717, "files": 18}),
+    (Wheel("dpnp==0.20.0", "win_amd64"), "", {"images": 17717, "files": 18}),
+    (Wheel("dpctl==0.22.1"), "libDPCTLSyclInterface.so", {"images": 1}),
+    (Wheel("onemkl-sycl-blas==2026.2.0"), "libmkl_sycl_blas.so.6", {"images": 3708, "esimd": 84, "zstd": 2484}),
+    (RNG, "libmkl_sycl_rng.so.6", {"images": 5204, "distinct": 1963, "zstd": 3690}),
+    (Wheel("onemkl-sycl-rng==2026.2.0", "win_amd64"), "mkl_sycl_rng.6.dll", {"images": 1806, "zstd": 1796}),
+    (LLAMA, "libggml-sycl*", {"images": 227, "kernels": 4021}),
+    (LLAMA, "libmkl_sycl_blas*", {"images": 3230, "zstd": 3230}),
+    (CCL, "libccl.so.1.0", {"images": 10154, "atomic64": 4099}),
+    (
+        ITEX,
+        "libitex_gpu_internal.so",
+        {"images": 1438, "kernels": 21887, "archs": ["intel_gpu_acm_g10", "intel_gpu_acm_g11", "intel_gpu_pvc"]},
+    ),
+]
+
+
+def run(command: Command, statuses: Sequence[int] = (0,)) -> float:
+    start = time.perf_counter()
+    status = subprocess.run(command, stdout=subprocess.DEVNULL).returncode
+    if status not in statuses:
+        sys.exit(f"{command} exited {status}")
+    return time.perf_counter() - start
+
+
+def facts(path: Union[str, Path]) -> dict[str, Any]:
+    listing = json.loads(subprocess.check_output([IMGTOOL, "list", "--json", path]))
+    images = [image for file in listing["files"] for image in file["images"]]
+    return {
+        "files": len(listing["files"]),
+        "images": len(images),
+        "esimd": sum(image["esimd"] for image in images),
+        "zstd": sum(image["compression"] == "zstd" for image in images),
+        "distinct": len({image["sha256"] for image in images}),
+        "kernels": len({kernel["name"] for image in images for kernel in image["kernels"]}),
+        "atomic64": sum(aspect["name"] == "atomic64" for image in images for aspect in image["aspects"]),
+        "archs": sorted({arch for image in images for arch in image["archs"]}),
+    }
+
+
+def check_counts(cache: Path) -> bool:
+    all_right = True
+    for wheel, member, expected in COUNTS:
+        unpacked = wheel.unpack(cache, member)
+        inside = f"!{unpacked.relative_to(wheel.unpack(cache))}" if member else ""
+        for form, path in [("unpacked", unpacked), ("zipped", f"{wheel.fetch(cache)}{inside}")]:
+            found = {key: value for key, value in facts(path).items() if key in expected}
+            all_right &= found == expected
+            print(f"{'ok   ' if found == expected else 'WRONG'} {wheel.requirement} {member} {form}: {found}")
+    return all_right
+
+
+def compare(
+    job: str, target: float, ours: Command, peer: Command, rounds: int, reset: Callable[[], None] = lambda: None
+) -> None:
+    """Alternates the two commands, after a round that warms the cache, and compares medians."""
+    times: tuple[list[float], list[float]] = ([], [])
+    for _ in range(rounds + 1):
+        for command, samples in zip((ours, peer), times):
+            reset()
+            samples.append(run(command, (0, 1)))
+    reset()
+    mine, theirs = (statistics.median(samples[1:]) for samples in times)
+    verdict = "met" if mine <= target * theirs else "MISSED"
+    print(f"{job}: {mine * 1000:.0f} ms / {theirs * 1000:.0f} ms = {mine / theirs:.2f} (at most {target}: {verdict})")
+
+
+def check_speed(cache: Path, scratch: Path) -> None:
+    ccl, itex = CCL.unpack(cache, "libccl.so.1.0"), ITEX.unpack(cache, "libitex_gpu_internal.so")
+    dpnp, out = DPNP.fetch(cache), scratch / "out"
+
+    def empty_output() -> None:
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir()
+
+    compare("list libccl / cat", 1.0, [IMGTOOL, "list", ccl], ["cat", ccl], 21)
+    compare("list libitex / cat", 0.5, [IMGTOOL, "list", itex], ["cat", itex], 7)
+    compare("list dpnp wheel / unzip -p", 0.4, [IMGTOOL, "list", dpnp], ["unzip", "-p", dpnp], 7)
+    toolchain = Path(os.environ.get("IMGTOOL_TOOLCHAIN", ROOT / "target/toolchain"))
+    peer = toolchain / "dpcpp/bin/compiler/clang-offload-extract"
+    if peer.exists():
+        ours, theirs = [IMGTOOL, "extract", ccl, "-o", out], [peer, "-q", f"--stem={out}/image", ccl]
+        compare("extract libccl / clang-offload-extract", 0.7, ours, theirs, 9, empty_output)
+    else:
+        print(f"extract libccl: SKIPPED, {peer} is not installed")
+    compare("list libccl ten times / once", 12, [IMGTOOL, "list", *[ccl] * 10], [IMGTOOL, "list", ccl], 7)
+
+    limited = ["prlimit", f"--data={512 << 20}", IMGTOOL]
+    for job, command in [
+        ("list --json libitex", ["list", "--json", itex]),
+        ("list --json libitex, zipped", ["list", "--json", ITEX.fetch(cache)]),
+        ("extract libitex", ["extract", itex, "-o", out]),
+    ]:
+        empty_output()
+        print(f"{job} under a 512 MB data limit: {run([*limited, *command]):.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, default=ROOT / "target/wheels", help="where wheels are kept")
+    parser.add_argument("--only", choices=["counts", "speed"])
+    arguments = parser.parse_args()
+    subprocess.run(["cargo", "build", "--quiet", "--release"], cwd=ROOT, check=True)
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    all_right = arguments.only == "speed" or check_counts(arguments.cache)
+    if arguments.only != "counts":
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+            check_speed(arguments.cache, Path(scratch))
+    sys.exit(not all_right)
+
+
+if __name__ == "__main__":
+    main()

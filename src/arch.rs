@@ -1,0 +1,89 @@
+//! Architecture names, and the many ways in which people type them.
+//!
+//! Images use `sm_80`, `gfx90a`, `intel_gpu_pvc` and `x86_64`.
+
+use crate::code::intel::GPUS;
+
+const INTEL: &str = "intel_gpu_";
+
+/// Other names of Intel GPUs, from the runtime's `device_architecture.def`.
+#[rustfmt::skip]
+const ALIASES: &[(&str, &str)] = &[
+    ("bxt", "apl"), ("icl", "icllp"), ("jsl", "ehl"), ("tgl", "tgllp"), ("rpl_s", "adl_s"), ("dg2_g10", "acm_g10"),
+    ("dg2_g11", "acm_g11"), ("dg2_g12", "acm_g12"), ("mtl_s", "mtl_u"), ("arl_u", "mtl_u"), ("arl_s", "mtl_u"),
+    ("acm", "dg2"), ("lnl", "lnl_m"),
+];
+
+/// Compile targets that stand for several Intel GPUs.
+const FAMILIES: &[(&str, &[&str])] = &[
+    ("dg2", &["acm_g10", "acm_g11", "acm_g12"]),
+    ("mtl", &["mtl_u", "mtl_h"]),
+    ("bmg", &["bmg_g21", "bmg_g31", "lnl_m"]),
+    ("ptl", &["ptl_h", "ptl_u", "wcl", "nvl_u", "nvl_s"]),
+];
+
+/// The name that images use for what a person typed: `SM80`, `nvidia_gpu_sm_80`, `PVC`, `dg2-g10`.
+pub fn canonical(typed: &str) -> Option<String> {
+    let typed = typed.trim().to_lowercase().replace(['-', '.'], "_");
+    let prefixes = ["nvidia_gpu_", "amd_gpu_", INTEL, "spir64_"];
+    let name = prefixes.iter().find_map(|prefix| typed.strip_prefix(prefix)).unwrap_or(&typed);
+    if let Some(number) = name.strip_prefix("sm").or_else(|| name.strip_prefix("compute")) {
+        let sm = format!("sm_{}", number.replace('_', ""));
+        return sm_number(&sm).map(|_| sm);
+    }
+    if name.strip_prefix("gfx").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+        return Some(name.to_owned());
+    }
+    if matches!(name, "x86_64" | "x64" | "cpu" | "intel_cpu_spr" | "intel_cpu_gnr" | "intel_cpu_dmr") {
+        return Some("x86_64".to_owned());
+    }
+    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, name)| name);
+    let by_version = |(major, minor, _): &&(u32, u32, &str)| name.starts_with(&format!("{major}_{minor}_"));
+    let gpu = GPUS.iter().find(|gpu| gpu.2 == name || by_version(gpu)).map(|gpu| gpu.2);
+    let family = || FAMILIES.iter().map(|family| family.0).find(|family| *family == name);
+    gpu.or_else(family).map(|name| format!("{INTEL}{name}"))
+}
+
+/// The architectures that a family such as `intel_gpu_dg2` stands for; none for any other name.
+pub fn members(family: &str) -> Vec<String> {
+    let members = FAMILIES.iter().find(|(name, _)| family.strip_prefix(INTEL) == Some(name));
+    members.into_iter().flat_map(|(_, members)| *members).map(|member| format!("{INTEL}{member}")).collect()
+}
+
+/// Whether `wide` is `arch` itself, or a family that holds it. AMD's feature suffixes do not count.
+pub fn covers(wide: &str, arch: &str) -> bool {
+    wide.split(':').next() == arch.split(':').next() || members(wide).iter().any(|member| member == arch)
+}
+
+/// 90 for `sm_90` and `sm_90a`.
+pub fn sm_number(arch: &str) -> Option<u32> {
+    arch.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok().filter(|number| *number >= 10)
+}
+
+/// The name without its vendor prefix, for tables and file names.
+pub fn short(arch: &str) -> &str {
+    arch.strip_prefix(INTEL).unwrap_or(arch)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_understood_as_people_type_them() {
+        for (typed, name) in [
+            ("sm80", "sm_80"),
+            ("SM_90a", "sm_90a"),
+            ("nvidia_gpu_sm_86", "sm_86"),
+            ("PVC", "intel_gpu_pvc"),
+            ("dg2", "intel_gpu_dg2"),
+            ("dg2-g10", "intel_gpu_acm_g10"),
+            ("12.60.7", "intel_gpu_pvc"),
+            ("amd_gpu_gfx90a", "gfx90a"),
+            ("spir64_x86_64", "x86_64"),
+        ] {
+            assert_eq!(canonical(typed).as_deref(), Some(name), "{typed}");
+        }
+        assert_eq!(canonical("small"), None);
+    }
+}

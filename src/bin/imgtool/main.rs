@@ -1,0 +1,66 @@
+//! The command line: parses arguments, calls the library, and prints.
+
+mod args;
+mod dump;
+mod extract;
+mod generate;
+mod list;
+mod table;
+mod ui;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+use ui::{Exit, Failure, Ui};
+
+/// List, dump, extract, compare and launch the device images inside SYCL programs
+#[derive(Parser)]
+#[command(name = "imgtool", version, max_term_width = 110, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object
+    #[arg(long, global = true, display_order = 900)]
+    json: bool,
+    /// When to use colour; `auto` follows the terminal and NO_COLOR
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", display_order = 901)]
+    color: clap::ColorChoice,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  imgtool list app                 What device code is in here?
+  imgtool extract lib.whl -o out   Write every image to out/
+  imgtool run app -k VecAdd        Launch a kernel on the default device
+
+Exit status:
+  0  Yes, or done
+  1  The answer is no
+  2  Bad usage, or unreadable or damaged input";
+
+#[derive(Subcommand)]
+enum Command {
+    List(list::Opts),
+    Dump(dump::Opts),
+    Extract(extract::Opts),
+    Generate(generate::Opts),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    #[cfg(unix)]
+    imgtool::os::survive_file_size_limit();
+    let ui = &mut Ui::new(cli.json, cli.color);
+    let outcome = match cli.command {
+        Command::List(opts) => list::run(opts, ui),
+        Command::Dump(opts) => dump::run(opts, ui),
+        Command::Extract(opts) => extract::run(opts, ui),
+        Command::Generate(opts) => generate::run(opts, ui),
+    };
+    let exit = match outcome.and_then(|exit| ui.flush().map(|()| exit)) {
+        Ok(exit) => exit,
+        Err(Failure::Output(cause)) if cause.kind() == std::io::ErrorKind::BrokenPipe => Exit::Yes,
+        Err(Failure::Output(cause)) => ui.fail(format_args!("cannot write the output: {cause}")),
+        Err(Failure::Other(error)) => ui.fail(error),
+    };
+    ui.exit_code(exit)
+}

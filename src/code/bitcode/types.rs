@@ -1,0 +1,110 @@
+//! The types and parameter attributes of a bitcode module, as far as signatures need them.
+
+use super::stream::Record;
+use crate::code::{Param, ParamKind};
+use crate::limits;
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub struct Types {
+    types: Vec<Type>,
+    /// Attribute groups that pass a parameter by value: the parameter's number from 1, and its type.
+    by_value: HashMap<u64, (u64, u64)>,
+    attribute_lists: Vec<Vec<u64>>,
+}
+
+struct Type {
+    kind: ParamKind,
+    size: u64,
+    align: u64,
+    /// Of a function type.
+    params: Vec<u64>,
+}
+
+const LOCAL_ADDRESS_SPACE: u64 = 3;
+const ATTRIBUTE_BY_VALUE: u64 = 3;
+const ATTRIBUTE_BY_REFERENCE: u64 = 69;
+
+impl Types {
+    fn layout(&self, id: u64) -> (u64, u64) {
+        self.types.get(id as usize).map_or((0, 1), |ty| (ty.size, ty.align))
+    }
+
+    pub fn add_type(&mut self, record: Record) {
+        let field = |index: usize| record.fields.get(index).copied().unwrap_or(0);
+        let scalar = |kind, size| (kind, size, size);
+        let pointer =
+            |space| scalar(if space == LOCAL_ADDRESS_SPACE { ParamKind::Local } else { ParamKind::Pointer }, 8);
+        let (kind, size, align) = match record.code {
+            1 | 19 => return, // the count of types; the name of the next struct
+            3 => scalar(ParamKind::Float, 4),
+            4 => scalar(ParamKind::Float, 8),
+            10 | 23 => scalar(ParamKind::Float, 2),
+            7 => scalar(ParamKind::Int, field(0).div_ceil(8).clamp(1, 1 << 20).next_power_of_two()),
+            8 => pointer(field(1)),
+            25 => pointer(field(0)),
+            11 => {
+                let (size, align) = self.layout(field(1));
+                (ParamKind::Struct, size.saturating_mul(field(0)), align)
+            }
+            12 => {
+                let size = self.layout(field(1)).0.saturating_mul(field(0));
+                scalar(ParamKind::Struct, size.clamp(1, 1 << 20).next_power_of_two())
+            }
+            18 | 20 => {
+                let is_packed = field(0) != 0;
+                let members = record.fields.iter().skip(1).map(|&member| self.layout(member));
+                let (size, align) = members.fold((0u64, 1), |(end, widest), (size, align)| {
+                    let align = if is_packed { 1 } else { align };
+                    (end.next_multiple_of(align).saturating_add(size).min(u32::MAX.into()), align.max(widest))
+                });
+                (ParamKind::Struct, size.next_multiple_of(align), align)
+            }
+            _ => scalar(ParamKind::Opaque, 8),
+        };
+        let is_function = record.code == 21;
+        let params = record.fields.iter().skip(2).take(if is_function { limits::PARAMS } else { 0 }).copied().collect();
+        self.types.push(Type { kind, size, align, params });
+    }
+
+    pub fn add_attribute_list(&mut self, mut record: Record) {
+        record.fields.truncate(limits::PARAMS);
+        self.attribute_lists.push(record.fields);
+    }
+
+    pub fn add_attribute_group(&mut self, record: Record) {
+        let [group, param, ref attributes @ ..] = record.fields[..] else { return };
+        let mut rest = attributes;
+        let after_string = |fields: &[u64]| fields.iter().position(|&c| c == 0).map_or(fields.len(), |end| end + 1);
+        loop {
+            rest = match rest {
+                [6, ATTRIBUTE_BY_VALUE | ATTRIBUTE_BY_REFERENCE, ty, ..] => {
+                    self.by_value.insert(group, (param, *ty));
+                    return;
+                }
+                [0 | 5, _, rest @ ..] | [1 | 6, _, _, rest @ ..] => rest,
+                [3, rest @ ..] => &rest[after_string(rest)..],
+                [4, rest @ ..] => {
+                    let value = &rest[after_string(rest)..];
+                    &value[after_string(value)..]
+                }
+                // Type attributes sort before the kinds that are not understood here.
+                _ => return,
+            };
+        }
+    }
+
+    /// The parameters of a function with this type and this attribute list, which counts from 1.
+    pub fn params(&self, function_type: u64, attributes: u64) -> Vec<Param> {
+        let groups = attributes.checked_sub(1).and_then(|list| self.attribute_lists.get(list as usize));
+        let by_value: HashMap<u64, u64> =
+            groups.into_iter().flatten().filter_map(|group| self.by_value.get(group).copied()).collect();
+        let params = self.types.get(function_type as usize).map_or(&[][..], |function| &function.params);
+        let param = |(number, &id): (u64, &u64)| match (by_value.get(&number), self.types.get(id as usize)) {
+            (Some(&pointee), _) => Param::untyped(ParamKind::Struct, self.layout(pointee).0),
+            (None, Some(ty)) => Param::untyped(ty.kind, ty.size),
+            (None, None) => Param::untyped(ParamKind::Opaque, 0),
+        };
+        (1..).zip(params).map(param).collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! Telling payloads apart by their first bytes. The format field of an image record is no help:
+//! compilers leave it at "unspecified".
+
+use super::{bitcode, bundle, fatbin, intel, ptx, spirv};
+use crate::view::View;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// What kind of code an image holds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Format {
+    /// A SPIR-V module.
+    Spirv,
+    /// LLVM bitcode.
+    Bitcode,
+    /// A CUDA fat binary of PTX and cubins.
+    Fatbin,
+    /// NVIDIA's virtual assembly.
+    Ptx,
+    /// NVIDIA machine code.
+    Cubin,
+    /// A clang offload bundle of AMD code objects.
+    Bundle,
+    /// An AMD code object.
+    Hsaco,
+    /// Intel GPU machine code.
+    Zebin,
+    /// Intel GPU machine code in the patch-token format that came before zebin.
+    IntelLegacy,
+    /// Intel GPU machine code for several devices, in an `ar` archive.
+    Archive,
+    /// Code compiled ahead of time for Intel's OpenCL CPU device.
+    IntelCpu,
+    /// Any other ELF file.
+    Elf,
+    /// None of these.
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+impl Format {
+    #[doc(hidden)]
+    pub fn sniff(bytes: &[u8]) -> Format {
+        let by_magic = [
+            (spirv::MAGIC, Format::Spirv),
+            (bitcode::MAGIC, Format::Bitcode),
+            (bitcode::WRAPPER_MAGIC, Format::Bitcode),
+            (fatbin::MAGIC, Format::Fatbin),
+            (bundle::MAGIC, Format::Bundle),
+            (&object::archive::MAGIC, Format::Archive),
+        ];
+        if let Some((_, format)) = by_magic.iter().find(|(magic, _)| bytes.starts_with(magic)) {
+            return *format;
+        }
+        if !bytes.starts_with(b"\x7fELF") {
+            return if ptx::looks_like(bytes) { Format::Ptx } else { Format::Unknown };
+        }
+        let header = View::new(bytes);
+        match (header.u16(16).unwrap_or(0), header.u16(18).unwrap_or(0)) {
+            (_, 190) => Format::Cubin,
+            (_, 224) => Format::Hsaco,
+            (_, 205) | (intel::ET_ZEBIN, _) => Format::Zebin,
+            (intel::ET_OPENCL_EXECUTABLE, 62) => Format::IntelCpu,
+            (0xff01..=intel::ET_OPENCL_EXECUTABLE, _) => Format::IntelLegacy,
+            _ => Format::Elf,
+        }
+    }
+
+    /// The name used in JSON, such as `spirv`.
+    pub fn name(self) -> &'static str {
+        self.name_and_extension().0
+    }
+
+    /// The usual file extension, such as `spv`.
+    pub fn extension(self) -> &'static str {
+        self.name_and_extension().1
+    }
+
+    fn name_and_extension(self) -> (&'static str, &'static str) {
+        match self {
+            Format::Spirv => ("spirv", "spv"),
+            Format::Bitcode => ("bitcode", "bc"),
+            Format::Fatbin => ("fatbin", "fatbin"),
+            Format::Ptx => ("ptx", "ptx"),
+            Format::Cubin => ("cubin", "cubin"),
+            Format::Bundle => ("bundle", "hipfb"),
+            Format::Hsaco => ("hsaco", "hsaco"),
+            Format::Zebin => ("zebin", "zebin"),
+            Format::IntelLegacy => ("intel-legacy", "bin"),
+            Format::Archive => ("archive", "ar"),
+            Format::IntelCpu => ("intel-cpu", "bin"),
+            Format::Elf => ("elf", "elf"),
+            Format::Unknown => ("unknown", "bin"),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn has_parts(self) -> bool {
+        matches!(self, Format::Fatbin | Format::Bundle | Format::Archive)
+    }
+
+    /// The SYCL target that takes this format, for a payload that comes with no record.
+    pub(crate) fn target(self) -> Option<&'static str> {
+        match self {
+            Format::Spirv => Some("spir64"),
+            Format::Fatbin | Format::Ptx | Format::Cubin => Some("nvptx64"),
+            Format::Bundle | Format::Hsaco => Some("amdgcn"),
+            Format::Zebin | Format::IntelLegacy | Format::Archive => Some("spir64_gen"),
+            Format::IntelCpu => Some("spir64_x86_64"),
+            Format::Bitcode | Format::Elf | Format::Unknown => None,
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

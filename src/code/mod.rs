@@ -1,0 +1,220 @@
+//! Payloads: from the bytes of an image to its architectures, kernels and signatures.
+//!
+//! [`Summary::of`] reads as few pages as a listing needs. The other functions here read more, and
+//! run only for the images that a command looks into.
+
+pub mod amd;
+pub mod bitcode;
+pub mod bundle;
+mod cubin;
+pub mod elf;
+pub mod fatbin;
+mod format;
+pub mod intel;
+pub mod ptx;
+mod signature;
+pub mod spirv;
+
+pub use format::Format;
+pub use signature::{Param, ParamKind, Signature, Signatures};
+
+use crate::bail;
+use crate::compression::Packed;
+use crate::error::Result;
+use crate::limits::{self, Budget};
+use crate::view::View;
+use std::collections::HashSet;
+
+/// What a listing needs to know about a payload.
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub archs: Vec<String>,
+    /// `None` where the format has no list of kernels that can be read.
+    pub kernels: Option<Vec<String>>,
+    pub esimd: Option<Esimd>,
+    /// The target triple, where the payload states it.
+    pub triple: Option<String>,
+}
+
+/// Whether code is explicit SIMD.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Esimd {
+    Scalar,
+    Esimd,
+    /// Scalar and ESIMD kernels together, or scalar kernels that call ESIMD functions.
+    Mixed,
+}
+
+impl Esimd {
+    pub fn name(self) -> &'static str {
+        match self {
+            Esimd::Scalar => "scalar",
+            Esimd::Esimd => "ESIMD",
+            Esimd::Mixed => "mixed",
+        }
+    }
+}
+
+/// One piece of a payload that holds several.
+pub struct Part<'a> {
+    pub arch: Option<String>,
+    pub stored: View<'a>,
+    pub packed: Option<Packed<'a>>,
+}
+
+impl<'a> Part<'a> {
+    fn plain(arch: Option<String>, stored: View<'a>) -> Self {
+        Part { arch, stored, packed: None }
+    }
+
+    /// Calls `read` with the part's plain bytes.
+    pub fn open<T>(&self, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        match self.packed {
+            None => read(self.stored),
+            Some(packed) => read(View::new(&packed.unpack()?)).map_err(|error| error.in_compressed(self.stored.offset)),
+        }
+    }
+}
+
+/// The pieces of a fatbin, bundle or archive; none for any other payload.
+pub fn parts(payload: View) -> Result<Vec<Part>> {
+    let parts = match Format::sniff(payload.bytes) {
+        Format::Fatbin => fatbin::parts(payload)?,
+        Format::Bundle => bundle::parts(payload)?,
+        Format::Archive => intel::archive_parts(payload)?,
+        _ => return Ok(Vec::new()),
+    };
+    let (references, expansion) =
+        (Budget::references(payload.len()), Budget::expansion(payload.len(), 16 * limits::MIB));
+    for part in &parts {
+        let spent =
+            references.spend(part.stored.len()).and(expansion.spend(part.packed.map_or(0, |packed| packed.size)));
+        spent.map_err(|error| error.or_at(part.stored.offset))?;
+    }
+    Ok(parts)
+}
+
+/// Calls `visit` with each payload that is not a collection of others, and its architecture's label.
+pub fn leaves(payload: View, visit: &mut dyn FnMut(Format, Option<&str>, View) -> Result<()>) -> Result<()> {
+    let format = Format::sniff(payload.bytes);
+    if !format.has_parts() {
+        return visit(format, None, payload);
+    }
+    for part in parts(payload)? {
+        part.open(|inner| match Format::sniff(inner.bytes) {
+            nested if nested.has_parts() => bail!("a {nested} inside a {format} is not valid"),
+            leaf => visit(leaf, part.arch.as_deref(), inner),
+        })
+        .map_err(|error| error.or_at(part.stored.offset))?;
+    }
+    Ok(())
+}
+
+/// The SPIR-V of a payload: itself, or the copy that Intel GPU code keeps of its input.
+pub fn embedded_spirv(format: Format, leaf: View) -> Result<Option<View>> {
+    Ok(match format {
+        Format::Spirv => Some(leaf),
+        Format::Zebin | Format::IntelLegacy => intel::embedded_spirv(&elf::Elf::parse(leaf)?),
+        _ => None,
+    })
+}
+
+impl Summary {
+    pub fn of(payload: View) -> Result<Summary> {
+        let mut whole = Summary::default();
+        leaves(payload, &mut |format, arch, leaf| {
+            let mut summary = match format {
+                Format::Spirv => spirv::summary(leaf)?,
+                Format::Bitcode => bitcode::summary(leaf)?,
+                Format::Ptx => ptx::summary(leaf)?,
+                Format::Cubin => cubin::summary(leaf)?,
+                Format::Hsaco => amd::summary(leaf)?,
+                Format::Zebin | Format::IntelLegacy => intel::gpu_summary(leaf)?,
+                Format::IntelCpu => intel::cpu_summary(leaf)?,
+                _ => Summary::default(),
+            };
+            if let Some(arch) = arch {
+                summary.archs = vec![arch.to_owned()];
+            }
+            whole.absorb(summary);
+            Ok(())
+        })?;
+        keep_first_of_each(&mut whole.archs);
+        if let Some(kernels) = &mut whole.kernels {
+            keep_first_of_each(kernels);
+        }
+        Ok(whole)
+    }
+
+    fn absorb(&mut self, part: Summary) {
+        self.archs.extend(part.archs);
+        self.esimd = self.esimd.or(part.esimd);
+        self.triple = self.triple.take().or(part.triple);
+        match (&mut self.kernels, part.kernels) {
+            (Some(kernels), Some(more)) => kernels.extend(more),
+            (kernels @ None, first) => *kernels = first,
+            (Some(_), None) => {}
+        }
+    }
+}
+
+fn keep_first_of_each(names: &mut Vec<String>) {
+    if names.len() > 1 {
+        let mut seen = HashSet::new();
+        let mut first = names.iter().map(|name| seen.insert(name.as_str())).collect::<Vec<_>>().into_iter();
+        names.retain(|_| first.next().unwrap_or(true));
+    }
+}
+
+/// Each kernel's parameters, from the most detailed description in the payload.
+pub fn signatures(payload: View) -> Result<Signatures> {
+    let mut all = Signatures::new();
+    leaves(payload, &mut |format, _, leaf| {
+        let found = match (format, embedded_spirv(format, leaf)?) {
+            (_, Some(spirv)) => spirv::signatures(spirv)?,
+            (Format::Bitcode, _) => bitcode::signatures(leaf)?,
+            (Format::Ptx, _) => ptx::signatures(leaf)?,
+            (Format::Cubin, _) => cubin::signatures(leaf)?,
+            (Format::Hsaco, _) => amd::signatures(leaf)?,
+            (Format::Zebin, _) => intel::zebin_signatures(leaf)?,
+            (Format::IntelCpu, _) => intel::cpu_signatures(leaf)?,
+            _ => Signatures::new(),
+        };
+        // A cubin and a zebin know sizes only, so any other description replaces theirs.
+        let sizes_only = matches!(format, Format::Cubin | Format::Zebin);
+        for (name, signature) in found {
+            if !sizes_only || !all.contains_key(&name) {
+                all.insert(name, signature);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+/// Reads whatever [`Summary::of`] skipped and can still be checked.
+pub fn verify(payload: View) -> Result<()> {
+    match Format::sniff(payload.bytes) {
+        Format::Spirv => spirv::verify(payload),
+        _ => Ok(()),
+    }
+}
+
+/// The payload as SPIR-V assembly or PTX; `None` if it holds neither.
+pub fn text(payload: View) -> Result<Option<String>> {
+    let mut texts: Vec<String> = Vec::new();
+    leaves(payload, &mut |format, _, leaf| {
+        let text = match embedded_spirv(format, leaf)? {
+            Some(spirv) => spirv::disassemble(spirv)?,
+            None if format == Format::Ptx => ptx::source(leaf).into_owned(),
+            None => return Ok(()),
+        };
+        // Each member of an Intel archive keeps the same SPIR-V.
+        if texts.last() != Some(&text) {
+            texts.push(text);
+        }
+        Ok(())
+    })?;
+    Ok((!texts.is_empty()).then(|| texts.join("\n")))
+}

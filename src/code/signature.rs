@@ -1,0 +1,82 @@
+//! A kernel's parameters, in terms that every payload format can give.
+
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::fmt;
+
+/// Signatures by mangled kernel name.
+pub type Signatures = HashMap<String, Signature>;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Signature {
+    pub params: Vec<Param>,
+    /// The work-group size that the code itself demands, x first.
+    pub group_size: Option<[u64; 3]>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ParamKind {
+    /// A pointer to global or constant memory.
+    Pointer,
+    /// A pointer to local memory.
+    Local,
+    Int,
+    Float,
+    /// Bytes passed by value: a struct, or anything in a format that records only sizes.
+    Struct,
+    /// An image, a sampler or another handle.
+    Opaque,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Param {
+    pub kind: ParamKind,
+    pub size: u64,
+    /// As precise as the format allows: `f32*`, `i32`, `{i8, f64, i8*}`, `bytes[24]`.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Where a struct is known to hold pointers to global memory.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pointer_offsets: Vec<u64>,
+}
+
+impl Param {
+    pub fn new(kind: ParamKind, size: u64, type_name: String) -> Self {
+        Param { kind, size, type_name, name: None, pointer_offsets: Vec::new() }
+    }
+
+    /// A parameter of which only the kind and size are known.
+    pub fn untyped(kind: ParamKind, size: u64) -> Self {
+        let type_name = match kind {
+            ParamKind::Pointer => "void*".to_owned(),
+            ParamKind::Local => "local void*".to_owned(),
+            ParamKind::Int => format!("i{}", size.saturating_mul(8)),
+            ParamKind::Float => format!("f{}", size.saturating_mul(8)),
+            ParamKind::Struct => format!("bytes[{size}]"),
+            ParamKind::Opaque => "opaque".to_owned(),
+        };
+        Param::new(kind, size, type_name)
+    }
+}
+
+impl From<Vec<Param>> for Signature {
+    fn from(params: Vec<Param>) -> Self {
+        Signature { params, group_size: None }
+    }
+}
+
+impl fmt::Display for Param {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.type_name)?;
+        self.name.as_ref().map_or(Ok(()), |name| write!(f, " {name}"))
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({})", self.params.iter().map(Param::to_string).collect::<Vec<_>>().join(", "))
+    }
+}

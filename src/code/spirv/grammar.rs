@@ -1,0 +1,168 @@
+//! What each operand of an instruction is, by the Khronos grammar that rspirv carries.
+
+use super::Instruction;
+use rspirv::dr;
+use rspirv::grammar::{self, INSTRUCTION_TABLE, OperandKind, OperandQuantifier};
+use rspirv::spirv::{self, Op};
+use std::sync::LazyLock;
+
+pub type Grammar = &'static grammar::Instruction<'static>;
+
+pub fn of(opcode: u32) -> Option<Grammar> {
+    // rspirv's own look-up is a linear search.
+    static BY_OPCODE: LazyLock<Vec<Option<Grammar>>> = LazyLock::new(|| {
+        let mut table = Vec::new();
+        for entry in INSTRUCTION_TABLE.iter() {
+            table.resize(table.len().max(entry.opcode as usize + 1), None);
+            table[entry.opcode as usize].get_or_insert(entry);
+        }
+        table
+    });
+    *BY_OPCODE.get(opcode as usize)?
+}
+
+pub enum Operand<'a> {
+    ResultType(u32),
+    Result(u32),
+    Id(u32),
+    Literal(u32),
+    /// A constant, whose width and meaning follow from its type.
+    Number(u64),
+    String(&'a [u8]),
+    Named(OperandKind, u32),
+    /// A word that the grammar does not explain.
+    Unknown(u32),
+}
+
+/// Calls `visit` with each operand. `is_wide` says whether a value has 64 bits, which decides the
+/// width of the cases in a switch.
+pub fn operands<'a>(instruction: Instruction<'a>, is_wide: impl Fn(u32) -> bool, visit: impl FnMut(Operand<'a>)) {
+    let case_words = if instruction.is(Op::Switch) && is_wide(instruction.word(0)) { 2 } else { 1 };
+    let mut walk = Walk { instruction, at: 0, case_words, visit };
+    if let Some(grammar) = of(instruction.opcode.into()) {
+        walk.sequence(grammar.operands);
+    }
+    instruction.words(walk.at).for_each(|word| (walk.visit)(Operand::Unknown(word)));
+}
+
+struct Walk<'a, F> {
+    instruction: Instruction<'a>,
+    at: usize,
+    case_words: usize,
+    visit: F,
+}
+
+impl<'a, F: FnMut(Operand<'a>)> Walk<'a, F> {
+    fn left(&self) -> usize {
+        self.instruction.operands.len().saturating_sub(self.at)
+    }
+
+    fn word(&mut self, operand: impl FnOnce(u32) -> Operand<'a>) -> u32 {
+        let word = self.instruction.word(self.at);
+        if self.left() > 0 {
+            self.at += 1;
+            (self.visit)(operand(word));
+        }
+        word
+    }
+
+    fn number(&mut self, words: usize) {
+        let high = if words > 1 { self.instruction.word(self.at + 1) } else { 0 };
+        self.word(|low| Operand::Number(u64::from(high) << 32 | u64::from(low)));
+        self.at += words.clamp(1, 2) - 1;
+    }
+
+    fn sequence(&mut self, expected: &[grammar::LogicalOperand]) {
+        for operand in expected {
+            while self.left() > 0 {
+                self.one(operand.kind);
+                if operand.quantifier != OperandQuantifier::ZeroOrMore {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn one(&mut self, kind: OperandKind) {
+        use OperandKind as Kind;
+        match kind {
+            Kind::IdResultType => drop(self.word(Operand::ResultType)),
+            Kind::IdResult => drop(self.word(Operand::Result)),
+            Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics => drop(self.word(Operand::Id)),
+            Kind::LiteralInteger | Kind::LiteralFloat => drop(self.word(Operand::Literal)),
+            Kind::LiteralContextDependentNumber => self.number(self.left()),
+            Kind::LiteralString => {
+                let string = self.instruction.string_bytes(self.at);
+                self.at += string.len() / 4 + 1;
+                (self.visit)(Operand::String(string));
+            }
+            Kind::PairLiteralIntegerIdRef => {
+                self.number(self.case_words);
+                self.word(Operand::Id);
+            }
+            Kind::PairIdRefLiteralInteger => drop((self.word(Operand::Id), self.word(Operand::Literal))),
+            Kind::PairIdRefIdRef => drop((self.word(Operand::Id), self.word(Operand::Id))),
+            Kind::LiteralSpecConstantOpInteger => {
+                let inner = of(self.word(|opcode| Operand::Named(kind, opcode)))
+                    .filter(|inner| inner.opcode != Op::SpecConstantOp);
+                self.sequence(inner.and_then(|inner| inner.operands.get(2..)).unwrap_or_default());
+            }
+            _ => {
+                let value = self.word(|value| Operand::Named(kind, value));
+                if self.left() > 0 {
+                    self.parameters(kind, value);
+                }
+            }
+        }
+    }
+
+    /// The operands that an enumerant or each bit of a mask brings with it.
+    fn parameters(&mut self, kind: OperandKind, value: u32) {
+        let mut follow =
+            |value| self.sequence(&enumerant(kind, value).map(|known| known.additional_operands()).unwrap_or_default());
+        match kind {
+            OperandKind::Decoration | OperandKind::ExecutionMode => follow(value),
+            _ if is_mask(kind) => bits(value).for_each(follow),
+            _ => {}
+        }
+    }
+}
+
+fn bits(mask: u32) -> impl Iterator<Item = u32> {
+    (0..32 - mask.leading_zeros()).map(|bit| 1 << bit).filter(move |bit| mask & bit != 0)
+}
+
+macro_rules! enumerants {
+    (masks: $($mask:ident)*; values: $($value:ident)*) => {
+        fn is_mask(kind: OperandKind) -> bool {
+            matches!(kind, $(OperandKind::$mask)|*)
+        }
+
+        fn enumerant(kind: OperandKind, word: u32) -> Option<dr::Operand> {
+            match kind {
+                $(OperandKind::$mask => spirv::$mask::from_bits(word).map(dr::Operand::$mask),)*
+                $(OperandKind::$value => spirv::$value::from_u32(word).map(dr::Operand::$value),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+enumerants! {
+    masks: ImageOperands FPFastMathMode SelectionControl LoopControl FunctionControl MemoryAccess
+        CooperativeMatrixOperands MatrixMultiplyAccumulateOperands;
+    values: SourceLanguage ExecutionModel AddressingModel MemoryModel ExecutionMode StorageClass Dim
+        SamplerAddressingMode SamplerFilterMode ImageFormat FPRoundingMode FPDenormMode FPOperationMode LinkageType
+        AccessQualifier HostAccessQualifier FunctionParameterAttribute Decoration BuiltIn GroupOperation Capability
+        PackedVectorFormat InitializationModeQualifier LoadCacheControl StoreCacheControl
+        NamedMaximumNumberOfRegisters FPEncoding
+}
+
+/// An enumerant or mask as SPIR-V assembly spells it; `None` if any of it is unknown.
+pub fn spelling(kind: OperandKind, value: u32) -> Option<String> {
+    use rspirv::binary::Disassemble;
+    match kind {
+        OperandKind::LiteralSpecConstantOpInteger => of(value).map(|inner| inner.opname.to_owned()),
+        _ => enumerant(kind, value).map(|known| known.disassemble()),
+    }
+}

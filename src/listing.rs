@@ -1,0 +1,246 @@
+//! The JSON of `list`, `dump` and the manifest of `extract`. Users store it, so keys are only added.
+
+use crate::code::{self, Esimd, Format, Param};
+use crate::compression::Compression;
+use crate::error::Result;
+use crate::image::{self, File, Image, Offload, Origin, Syclbin};
+use crate::properties::Requirements;
+use crate::properties::aspects::Aspect;
+use crate::properties::describe::describe;
+use crate::scan::{Problem, Progress, Scan};
+use crate::split::{self, Split};
+use crate::view::View;
+use crate::{coverage, names};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+use std::collections::HashMap;
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Listing {
+    pub schema: u32,
+    pub files: Vec<FileEntry>,
+    #[serde(default)]
+    pub errors: Vec<Problem>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileEntry {
+    pub path: String,
+    pub container: String,
+    pub size: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub syclbin: Option<Syclbin>,
+    pub splits: Vec<Split>,
+    pub images: Vec<ImageEntry>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ImageEntry {
+    pub index: usize,
+    pub offload: Offload,
+    pub target: String,
+    pub archs: Vec<String>,
+    pub format: Format,
+    pub compression: Option<Compression>,
+    pub offset: u64,
+    pub stored_size: u64,
+    pub size: u64,
+    pub sha256: Option<String>,
+    pub linked: bool,
+    pub esimd: bool,
+    pub esimd_property: bool,
+    pub esimd_code: Option<Esimd>,
+    pub aspects: Vec<Aspect>,
+    pub requirements: Requirements,
+    pub compile_options: String,
+    pub link_options: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native: Option<bool>,
+    pub kernels: Vec<KernelEntry>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_entries: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<PartEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub properties: Option<Map<String, Json>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub damage: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KernelEntry {
+    pub name: String,
+    pub demangled: String,
+    /// For a range wrapper, the demangled name of the kernel that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wraps: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub params: Option<Vec<Param>>,
+    /// The positions, in the source, of the parameters that the compiler removed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removed_params: Vec<usize>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PartEntry {
+    pub format: Format,
+    pub arch: Option<String>,
+    pub compression: Option<Compression>,
+    pub stored_size: u64,
+    pub size: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+}
+
+/// What to add to what `list` gives.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Detail {
+    pub properties: bool,
+    pub code: bool,
+}
+
+impl Listing {
+    pub fn new(scan: &Scan, detail: Detail, progress: &dyn Progress) -> Listing {
+        Listing::with(scan, progress, |_, image| ImageEntry::new(image, detail, |_, _| Ok(())))
+    }
+
+    /// Builds each image's entry with `entry`, in parallel. Damage that this uncovers is added to the errors.
+    pub fn with(
+        scan: &Scan,
+        progress: &dyn Progress,
+        entry: impl Fn(usize, &Image) -> (ImageEntry, Result<()>) + Sync,
+    ) -> Listing {
+        let images: Vec<(&File, &Image)> = scan.images().collect();
+        progress.expect(images.iter().map(|(_, image)| image.size).sum());
+        let entries = images.par_iter().enumerate().map(|(number, (_, image))| {
+            let built = entry(number, image);
+            progress.advance(image.size);
+            built
+        });
+        let mut errors = scan.errors.clone();
+        let mut entries =
+            entries.collect::<Vec<_>>().into_iter().zip(images).map(|((mut entry, outcome), (file, image))| {
+                if let (Err(error), None) = (outcome, &image.damage) {
+                    errors.push(Problem::new(&file.path, Some(image.index), &error));
+                    entry.damage = Some(error.to_string());
+                }
+                entry
+            });
+        let files = scan.files.iter().map(|file| FileEntry {
+            path: file.path.clone(),
+            container: file.container.to_owned(),
+            size: file.size,
+            note: file.note.clone(),
+            syclbin: file.syclbin.clone(),
+            splits: split::of(file),
+            images: entries.by_ref().take(file.images.len()).collect(),
+        });
+        Listing { schema: SCHEMA, files: files.collect(), errors }
+    }
+}
+
+impl ImageEntry {
+    /// As much of the entry as can be read. `also` gets the plain payload, so that it is decompressed once.
+    pub fn new(
+        image: &Image,
+        detail: Detail,
+        also: impl FnOnce(&mut ImageEntry, View) -> Result<()>,
+    ) -> (ImageEntry, Result<()>) {
+        let mut entry = ImageEntry::of_metadata(image);
+        let outcome = image.open(|payload| {
+            entry.sha256 = (!payload.is_empty()).then(|| image::sha256(payload.bytes));
+            let outcome = entry.read_payload(image, payload, detail);
+            also(&mut entry, payload).and(outcome)
+        });
+        if detail.properties {
+            let functions = coverage::function_names(image).unwrap_or_default();
+            entry.properties = Some(properties(image, &functions));
+        }
+        (entry, outcome)
+    }
+
+    fn of_metadata(image: &Image) -> ImageEntry {
+        let masks = image.properties.argument_masks();
+        let kernel = |name: &String| {
+            let demangled = names::demangle(name);
+            let mask = masks.get(name.as_str()).map_or(&[][..], Vec::as_slice);
+            KernelEntry {
+                name: name.clone(),
+                wraps: names::wrapped(&demangled).map(str::to_owned),
+                demangled,
+                removed_params: (0..mask.len()).filter(|&index| mask[index]).collect(),
+                ..KernelEntry::default()
+            }
+        };
+        let (module, native) = match image.origin {
+            Origin::Syclbin { module, native } => (Some(module), Some(native)),
+            _ => (None, None),
+        };
+        ImageEntry {
+            index: image.index,
+            offload: image.offload,
+            target: image.target.clone(),
+            archs: image.archs.clone(),
+            format: image.format,
+            compression: image.compression,
+            offset: image.offset,
+            stored_size: image.stored_size(),
+            size: image.size,
+            linked: image.origin != Origin::Unlinked,
+            esimd: image.is_esimd(),
+            esimd_property: image.properties.is_esimd(),
+            esimd_code: image.esimd_code,
+            aspects: image.aspects(),
+            requirements: image.properties.requirements(),
+            compile_options: image.compile_options.clone(),
+            link_options: image.link_options.clone(),
+            module,
+            native,
+            kernels: image.kernels.iter().map(kernel).collect(),
+            other_entries: image.other_entries.clone(),
+            damage: image.damage.as_ref().map(ToString::to_string),
+            ..ImageEntry::default()
+        }
+    }
+
+    fn read_payload(&mut self, _image: &Image, payload: View, detail: Detail) -> Result<()> {
+        code::verify(payload)?;
+        for part in code::parts(payload)? {
+            let (format, size) = part.open(|plain| Ok((Format::sniff(plain.bytes), plain.len())))?;
+            let (compression, stored_size) = (part.packed.map(|packed| packed.method), part.stored.len());
+            self.parts.push(PartEntry { format, arch: part.arch, compression, stored_size, size, file: None });
+        }
+        if detail.properties {
+            let mut signatures = code::signatures(payload)?;
+            for kernel in &mut self.kernels {
+                kernel.params = signatures.remove(&kernel.name).map(|signature| signature.params);
+            }
+        }
+        if detail.code {
+            self.code = code::text(payload)?;
+        }
+        Ok(())
+    }
+}
+
+fn properties(image: &Image, functions: &HashMap<u64, String>) -> Map<String, Json> {
+    let sets = describe(&image.properties, functions).into_iter().map(|(set, properties)| {
+        (set.to_owned(), properties.into_iter().map(|property| (property.key.to_owned(), property.json)).collect())
+    });
+    sets.collect()
+}

@@ -1,0 +1,256 @@
+//! Kernel names: demangled, shortened, and made safe to print.
+
+use crate::limits;
+use cpp_demangle::{DemangleOptions, DemangleWrite, ParseOptions, Symbol};
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+pub const FREE_FUNCTION_PREFIX: &str = "__sycl_kernel_";
+const NAMED_WRAPPER: &str = "__pf_kernel_wrapper";
+const UNNAMED_WRAPPER: &str = "RoundedRangeKernel";
+
+/// The name as the source spells it; a name that is not mangled comes back as it is.
+pub fn demangle(name: &str) -> String {
+    let mut text = try_demangle(name).unwrap_or_else(|| name.to_owned());
+    // A kernel is named by the type-name symbol of its class, and a free function by a prefix.
+    for prefix in ["typeinfo name for ", FREE_FUNCTION_PREFIX] {
+        if text.starts_with(prefix) {
+            text.drain(..prefix.len());
+        }
+    }
+    text
+}
+
+fn try_demangle(name: &str) -> Option<String> {
+    struct Capped(String);
+    impl DemangleWrite for Capped {
+        fn write_string(&mut self, text: &str) -> fmt::Result {
+            self.0.push_str(text);
+            if self.0.len() > limits::DEMANGLED { Err(fmt::Error) } else { Ok(()) }
+        }
+    }
+    if !name.starts_with("_Z") {
+        return None;
+    }
+    let symbol = Symbol::new_with_options(name, &ParseOptions::default().recursion_limit(256)).ok()?;
+    let mut text = Capped(String::with_capacity(2 * name.len()));
+    symbol.structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(256)).ok()?;
+    Some(text.0)
+}
+
+/// Whether the compiler made this kernel to round up the range of another.
+pub fn is_wrapper(name: &str) -> bool {
+    name.strip_prefix("_ZTSN4sycl3_V16detail").or_else(|| name.strip_prefix("_ZTSN2cl4sycl6detail")).is_some_and(
+        |rest| {
+            let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+            rest.starts_with(NAMED_WRAPPER) || rest.starts_with(UNNAMED_WRAPPER)
+        },
+    )
+}
+
+/// The demangled name of the kernel that a range wrapper belongs to.
+pub fn wrapped(demangled: &str) -> Option<&str> {
+    let (template, arguments) = demangled.split_once('<')?;
+    let (_, class) = template.rsplit_once("detail::")?;
+    if class != NAMED_WRAPPER && !class.starts_with(UNNAMED_WRAPPER) {
+        return None;
+    }
+    // The kernel is the last template argument of either wrapper.
+    let arguments = arguments.strip_suffix('>')?;
+    let comma = outer_chars(arguments).filter(|&(_, c)| c == ',').last();
+    Some(arguments[comma.map_or(0, |(at, _)| at + 1)..].trim())
+}
+
+/// A demangled name without template arguments or parameter lists. A wrapper has its kernel's.
+pub fn family(demangled: &str) -> String {
+    let name = wrapped(demangled).unwrap_or(demangled);
+    let plain: String = outer_chars(name).map(|(_, c)| c).filter(|c| !"<>()".contains(*c)).collect();
+    // A lambda belongs to the function around it, whose name may follow a return type.
+    let function = plain.split("::{lambda").next().unwrap_or_default();
+    let function = function.trim_end_matches(" const");
+    function.rsplit(' ').next().unwrap_or_default().trim_start_matches("::").to_owned()
+}
+
+/// Each character with its position and the number of brackets around it.
+fn nested_chars(name: &str) -> impl Iterator<Item = (usize, char, usize)> {
+    name.char_indices().scan(0usize, |depth, (at, c)| {
+        *depth = depth.saturating_sub(usize::from(c == '>' || c == ')'));
+        let around = *depth;
+        *depth += usize::from(c == '<' || c == '(');
+        Some((at, c, around))
+    })
+}
+
+fn outer_chars(name: &str) -> impl Iterator<Item = (usize, char)> {
+    nested_chars(name).filter_map(|(at, c, depth)| (depth == 0).then_some((at, c)))
+}
+
+/// Fits a demangled name into `width` characters, giving up the least telling parts first.
+pub fn shorten(name: &str, width: usize) -> Cow<'_, str> {
+    let fits = |text: &str| text.chars().count() <= width;
+    if fits(name) {
+        return name.into();
+    }
+    let bare = without_namespaces(name);
+    let deepest = nested_chars(&bare).map(|(.., depth)| depth).max().unwrap_or(0).min(4);
+    let mut shortest = bare.clone();
+    for depth in (1..=deepest).rev() {
+        shortest = fold_below(&bare, depth);
+        if fits(&shortest) {
+            break;
+        }
+    }
+    // A cut first level of arguments tells kernels apart better than none of them, if it starts in view.
+    if !fits(&shortest) && shortest.find(['<', '(']).is_none_or(|at| shortest[at..].contains("lambda")) {
+        shortest = fold_below(&bare, 0);
+    }
+    elide(&shortest, width).into_owned().into()
+}
+
+/// Drops each `name::`, but keeps the function that a lambda or local class sits in.
+fn without_namespaces(name: &str) -> String {
+    let mut bare = String::new();
+    for piece in name.replace("(anonymous namespace)::", "").split_inclusive("::") {
+        let kept =
+            piece.strip_suffix("::").map(|scope| scope.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_'));
+        bare += kept.filter(|kept| kept.len() + 2 < piece.len()).unwrap_or(piece);
+    }
+    bare.replace(" >", ">")
+}
+
+/// Replaces whatever lies inside more than `keep` brackets by an ellipsis.
+fn fold_below(name: &str, keep: usize) -> String {
+    let mut folded = String::new();
+    for (_, c, depth) in nested_chars(name) {
+        if depth <= keep {
+            folded.push(c);
+        } else if !folded.ends_with('…') {
+            folded.push('…');
+        }
+    }
+    folded
+}
+
+/// Cuts the middle out of text that is longer than `width` characters.
+pub fn elide(text: &str, width: usize) -> Cow<'_, str> {
+    let length = text.chars().count();
+    if length <= width {
+        return text.into();
+    }
+    let tail = width / 3;
+    let head = text.chars().take(width.saturating_sub(tail + 1));
+    head.chain(['…']).chain(text.chars().skip(length - tail)).collect::<String>().into()
+}
+
+/// Control characters, and those that reverse the direction of text.
+pub fn steers_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Text from a file, with everything that could steer a terminal written as an escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers_terminal) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        let _ = if steers_terminal(c) { write!(escaped, "{}", c.escape_default()) } else { escaped.write_char(c) };
+    }
+    escaped.into()
+}
+
+/// Up to three of `candidates` that a person who typed `typed` may have meant, nearest first.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let head = |text: &str| text.chars().take(80).flat_map(char::to_lowercase).collect::<String>();
+    let typed = head(typed);
+    let mut scored: Vec<_> = candidates
+        .into_iter()
+        .map(|name| {
+            let last = name.rsplit("::").next().unwrap_or(name);
+            let score = strsim::jaro_winkler(&typed, &head(name)).max(strsim::jaro_winkler(&typed, &head(last)));
+            (score, name)
+        })
+        .filter(|(score, _)| *score > 0.75)
+        .collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    scored.dedup();
+    scored.into_iter().take(3).map(|(_, name)| name).collect()
+}
+
+/// `1 image`, `2,048 images`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count as u64), if count == 1 { "" } else { "s" })
+}
+
+/// A number with thousands separators.
+pub fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// A size in three digits and a decimal unit: `812 B`, `14.4 kB`, `231 MB`.
+pub fn bytes(size: u64) -> String {
+    let (mut value, mut units) = (size as f64, ["B", "kB", "MB", "GB", "TB"].as_slice());
+    while value >= 999.5 && units.len() > 1 {
+        (value, units) = (value / 1000.0, &units[1..]);
+    }
+    format!("{value:.*} {}", usize::from(size >= 1000 && value < 99.95), units[0])
+}
+
+/// The first `limit` items, and the count of the rest.
+pub fn some_of(items: &[impl AsRef<str>], limit: usize) -> String {
+    let shown: Vec<&str> = items.iter().take(limit).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {} more", shown.join(", "), grouped(more as u64)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    const WRAPPER: &str = "_ZTSN4sycl3_V16detail19__pf_kernel_wrapperI6VecAddEE";
+
+    #[test]
+    fn kernels_get_their_source_names() {
+        assert_eq!(demangle("_ZTS6VecAdd"), "VecAdd");
+        assert_eq!(demangle("__sycl_kernel_scale"), "scale");
+        assert_eq!(demangle("_Z16__sycl_kernel_ffPii"), "ff(int*, int)");
+        assert_eq!(demangle("i"), "i");
+    }
+
+    #[test]
+    fn a_wrapper_leads_to_its_kernel() {
+        assert!(is_wrapper(WRAPPER) && !is_wrapper("_ZTS6VecAdd"));
+        assert_eq!(wrapped(&demangle(WRAPPER)), Some("VecAdd"));
+        let unnamed = "sycl::_V1::detail::RoundedRangeKernel<sycl::_V1::item<1, true>, 1, f(int, int)::{lambda()#1}>";
+        assert_eq!(wrapped(unnamed), Some("f(int, int)::{lambda()#1}"));
+    }
+
+    #[test]
+    fn a_family_has_no_arguments() {
+        assert_eq!(family("math::Twice<std::pair<int, int> >"), "math::Twice");
+        assert_eq!(family("void ns::launch<4>(int)::{lambda(sycl::handler&)#1}::operator()() const"), "ns::launch");
+        assert_eq!(family(&demangle(WRAPPER)), "VecAdd");
+    }
+
+    #[test]
+    fn shortening_drops_namespaces_before_arguments() {
+        let name = "dpnp::kernels::add<std::complex<float>, dpnp::Strided<long> >";
+        assert_eq!(shorten(name, 40), "add<complex<float>, Strided<long>>");
+        assert_eq!(shorten(name, 30), "add<complex<…>, Strided<…>>");
+    }
+
+    proptest! {
+        #[test]
+        fn a_short_name_fits(name in "[a-c<>(): é]{0,80}", width in 1..60usize) {
+            prop_assert!(shorten(&name, width).chars().count() <= width);
+        }
+
+        #[test]
+        fn printable_text_has_no_control_characters(text in ".*(\x1b|\u{9b}|\r).*") {
+            prop_assert!(!printable(&text).contains(char::is_control));
+        }
+    }
+}

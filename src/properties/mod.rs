@@ -1,0 +1,124 @@
+//! Property sets: what the compiler tells the runtime about an image.
+
+pub mod aspects;
+mod decode;
+pub mod describe;
+pub mod text;
+
+pub use decode::{DeviceGlobal, Requirements, SpecConstant};
+
+use crate::error::Result;
+use crate::view::{self, View};
+use std::borrow::Cow;
+
+/// The names of the sets that are understood here.
+pub mod set {
+    pub const REQUIREMENTS: &str = "SYCL/device requirements";
+    pub const SPEC_CONSTANTS: &str = "SYCL/specialization constants";
+    pub const SPEC_DEFAULTS: &str = "SYCL/specialization constants default values";
+    pub const ARGUMENT_MASKS: &str = "SYCL/kernel param opt";
+    pub const KERNEL_NAMES: &str = "SYCL/kernel names";
+    pub const MISC: &str = "SYCL/misc properties";
+    pub const DEVICE_GLOBALS: &str = "SYCL/device globals";
+    pub const EXPORTS: &str = "SYCL/exported symbols";
+    pub const IMPORTS: &str = "SYCL/imported symbols";
+    pub const PROGRAM_METADATA: &str = "SYCL/program metadata";
+    pub const VIRTUAL_FUNCTIONS: &str = "SYCL/virtual functions";
+    pub const IMPLICIT_LOCAL: &str = "SYCL/implicit local arg";
+    pub const ASSERTS: &str = "SYCL/assert used";
+    pub const LIBRARY_MASK: &str = "SYCL/devicelib req mask";
+    pub const LIBRARY: &str = "SYCL/devicelib metadata";
+    pub const REGISTERED_KERNELS: &str = "SYCL/registered kernels";
+    pub const HOST_PIPES: &str = "SYCL/host pipes";
+    pub const SYCLBIN_GLOBAL: &str = "SYCLBIN/global metadata";
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Value {
+    Number(u32),
+    Bytes { bits: u64, data: Box<[u8]> },
+}
+
+impl Value {
+    /// Reads a byte array, which starts with its length in bits.
+    pub fn from_array(array: View) -> Result<Value> {
+        let bits = array.u64(0)?;
+        Ok(Value::Bytes { bits, data: array.slice(8, bits.div_ceil(8), "a property's value")?.bytes.into() })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Value::Number(_) => &[],
+            Value::Bytes { data, .. } => data,
+        }
+    }
+
+    /// Producers disagree on whether some numbers are numbers or four bytes.
+    pub fn number(&self) -> Option<u32> {
+        match self {
+            Value::Number(number) => Some(*number),
+            Value::Bytes { .. } => self.words().next(),
+        }
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = u32> {
+        self.bytes().as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))
+    }
+
+    pub fn double_words(&self) -> impl Iterator<Item = u64> {
+        self.bytes().as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        view::text(view::until_nul(self.bytes()))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Property {
+    pub key: String,
+    pub value: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Set {
+    pub name: String,
+    pub properties: Vec<Property>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Properties {
+    pub sets: Vec<Set>,
+    pub numbering: aspects::Numbering,
+}
+
+impl Properties {
+    pub fn set(&self, name: &str) -> &[Property] {
+        self.sets.iter().find(|set| set.name == name).map_or(&[], |set| &set.properties)
+    }
+
+    pub fn get(&self, set: &str, key: &str) -> Option<&Value> {
+        self.set(set).iter().find(|property| property.key == key).map(|property| &property.value)
+    }
+
+    pub fn number(&self, set: &str, key: &str) -> Option<u32> {
+        self.get(set, key)?.number()
+    }
+
+    /// The keys of a set that lists symbols, as the code spells them.
+    pub fn symbols(&self, set: &str) -> impl Iterator<Item = &str> {
+        self.set(set).iter().map(|property| symbol(&property.key))
+    }
+
+    /// What a set that is keyed by symbol says about this one.
+    pub fn of_symbol(&self, set: &str, name: &str) -> Option<&Value> {
+        self.set(set).iter().find(|property| symbol(&property.key) == name).map(|property| &property.value)
+    }
+}
+
+/// A key without the `rtc_0$` that the run-time compiler puts before it, and not into the code.
+pub fn symbol(key: &str) -> &str {
+    key.strip_prefix("rtc_")
+        .and_then(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix('$'))
+        .unwrap_or(key)
+}
