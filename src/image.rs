@@ -9,10 +9,11 @@ use crate::properties::{Properties, set};
 use crate::view::View;
 use crate::{arch, names};
 use bytes::Bytes;
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::sync::OnceLock;
 
 /// The programming model that an image belongs to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -110,6 +111,7 @@ pub struct Image {
     #[doc(hidden)]
     pub esimd_code: Option<Esimd>,
     pub(crate) stored: Bytes,
+    pub(crate) demangled: OnceLock<Vec<String>>,
 }
 
 impl Image {
@@ -152,6 +154,13 @@ impl Image {
 
     pub fn stored_size(&self) -> u64 {
         self.stored.len() as u64
+    }
+
+    /// Each kernel's mangled and demangled name. Demangling is slow, so it is done once and late.
+    pub fn named_kernels(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.kernels
+            .iter()
+            .zip(self.demangled.get_or_init(|| self.kernels.iter().map(|name| names::demangle(name)).collect()))
     }
 
     pub fn sha256(&self) -> Result<String> {

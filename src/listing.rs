@@ -12,7 +12,7 @@ use crate::split::{self, Split};
 use crate::view::View;
 use crate::{coverage, names};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 use std::collections::HashMap;
 
@@ -37,7 +37,17 @@ pub struct FileEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub syclbin: Option<Syclbin>,
     pub splits: Vec<Split>,
+    #[serde(serialize_with = "serialize_images")]
     pub images: Vec<ImageEntry>,
+}
+
+/// The images of a large file take one line each, which lets every core write some.
+fn serialize_images<S: Serializer>(images: &[ImageEntry], serializer: S) -> Result<S::Ok, S::Error> {
+    if images.len() < 500 {
+        return images.serialize(serializer);
+    }
+    let lines: Result<Vec<_>, _> = images.par_iter().map(serde_json::value::to_raw_value).collect();
+    lines.map_err(serde::ser::Error::custom)?.serialize(serializer)
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -176,13 +186,12 @@ impl ImageEntry {
 
     fn of_metadata(image: &Image) -> ImageEntry {
         let masks = image.properties.argument_masks();
-        let kernel = |name: &String| {
-            let demangled = names::demangle(name);
+        let kernel = |(name, demangled): (&String, &String)| {
             let mask = masks.get(name.as_str()).map_or(&[][..], Vec::as_slice);
             KernelEntry {
                 name: name.clone(),
-                wraps: names::wrapped(&demangled).map(str::to_owned),
-                demangled,
+                wraps: names::wrapped(demangled).map(str::to_owned),
+                demangled: demangled.clone(),
                 removed_params: (0..mask.len()).filter(|&index| mask[index]).collect(),
                 ..KernelEntry::default()
             }
@@ -211,7 +220,7 @@ impl ImageEntry {
             link_options: image.link_options.clone(),
             module,
             native,
-            kernels: image.kernels.iter().map(kernel).collect(),
+            kernels: image.named_kernels().map(kernel).collect(),
             other_entries: image.other_entries.clone(),
             damage: image.damage.as_ref().map(ToString::to_string),
             ..ImageEntry::default()

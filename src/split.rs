@@ -6,6 +6,7 @@
 use crate::code::Esimd;
 use crate::image::{File, Image, Offload, Origin};
 use crate::names::{counted, grouped, some_of};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +32,8 @@ pub struct Split {
 /// The requirements of an image that make the compiler keep its kernels from others, in words.
 pub fn requirements(image: &Image) -> Vec<String> {
     let mut phrases: Vec<String> = image.aspects().iter().map(ToString::to_string).collect();
+    // The ESIMD aspect only repeats that the image is ESIMD.
+    phrases.retain(|aspect| aspect != "ext_intel_esimd");
     phrases.extend(image.properties.requirements().phrases());
     phrases
 }
@@ -63,10 +66,9 @@ fn judge(images: &[&Image]) -> Split {
         _ => true,
     };
     let mut set_apart = BTreeMap::new();
-    for image in images {
-        for requirement in requirements(image).into_iter().chain(image.is_esimd().then(|| "ESIMD".to_owned())) {
-            *set_apart.entry(requirement).or_default() += 1;
-        }
+    let causes = |image: &&Image| requirements(image).into_iter().chain(image.is_esimd().then(|| "ESIMD".to_owned()));
+    for cause in images.par_iter().with_min_len(256).flat_map_iter(causes).collect::<Vec<_>>() {
+        *set_apart.entry(cause).or_default() += 1;
     }
     set_apart.retain(|_, count| *count < images.len());
     Split {

@@ -2,6 +2,7 @@
 
 use crate::code::Esimd;
 use crate::image::{File, Offload};
+use foldhash::HashSetExt;
 use std::collections::BTreeSet;
 
 #[derive(Debug, Default)]
@@ -22,7 +23,9 @@ impl Totals {
     pub fn by_target(file: &File) -> Vec<((Offload, &str), Totals)> {
         let mut rows: Vec<((Offload, &str), Totals)> = Vec::new();
         let mut row_of = foldhash::HashMap::default();
-        let (mut kernels, mut archs) = (foldhash::HashSet::default(), foldhash::HashSet::default());
+        let (mut kernels, mut archs) =
+            (foldhash::HashSet::with_capacity(file.images.len()), foldhash::HashSet::default());
+        let mut aspects = foldhash::HashSet::default();
         for image in &file.images {
             let key = (image.offload, image.target.as_str());
             let row = *row_of.entry(key).or_insert_with(|| {
@@ -37,7 +40,9 @@ impl Totals {
             totals.size += image.size;
             totals.esimd += usize::from(image.is_esimd());
             totals.mixed += usize::from(image.esimd() == Esimd::Mixed);
-            totals.aspects.extend(image.aspects().iter().map(ToString::to_string));
+            let required =
+                image.properties.aspect_ids().filter(|id| aspects.insert((row, *id, image.properties.numbering as u8)));
+            totals.aspects.extend(required.map(|id| image.properties.numbering.aspect(id).to_string()));
         }
         rows
     }

@@ -76,9 +76,9 @@ pub fn embedded_spirv<'a>(elf: &Elf<'a>) -> Option<View<'a>> {
     elf.section(".spv").or_else(|| elf.section("SPIRV Object")).filter(|data| data.starts_with(spirv::MAGIC))
 }
 
-pub fn gpu_summary(payload: View) -> Result<Summary> {
+pub fn gpu_summary(payload: View, with_spirv: bool) -> Result<Summary> {
     let elf = Elf::parse(payload)?;
-    let mut summary = embedded_spirv(&elf).map_or(Ok(Summary::default()), spirv::summary)?;
+    let mut summary = embedded_spirv(&elf).filter(|_| with_spirv).map_or(Ok(Summary::default()), spirv::summary)?;
     let kernels = gpu_kernels(&elf)?;
     if !kernels.is_empty() {
         summary.kernels = Some(kernels.into_iter().map(|(name, _)| name).collect());

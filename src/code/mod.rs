@@ -23,7 +23,7 @@ use crate::compression::Packed;
 use crate::error::Result;
 use crate::limits::{self, Budget};
 use crate::view::View;
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 /// What a listing needs to know about a payload.
 #[derive(Debug, Default)]
@@ -130,7 +130,8 @@ impl Summary {
                 Format::Ptx => ptx::summary(leaf)?,
                 Format::Cubin => cubin::summary(leaf)?,
                 Format::Hsaco => amd::summary(leaf)?,
-                Format::Zebin | Format::IntelLegacy => intel::gpu_summary(leaf)?,
+                // The members of an archive are made from one SPIR-V module, so one look at it is enough.
+                Format::Zebin | Format::IntelLegacy => intel::gpu_summary(leaf, whole.esimd.is_none())?,
                 Format::IntelCpu => intel::cpu_summary(leaf)?,
                 _ => Summary::default(),
             };
@@ -152,16 +153,16 @@ impl Summary {
         self.esimd = self.esimd.or(part.esimd);
         self.triple = self.triple.take().or(part.triple);
         match (&mut self.kernels, part.kernels) {
-            (Some(kernels), Some(more)) => kernels.extend(more),
+            (Some(kernels), Some(more)) if *kernels != more => kernels.extend(more),
             (kernels @ None, first) => *kernels = first,
-            (Some(_), None) => {}
+            (Some(_), _) => {}
         }
     }
 }
 
 fn keep_first_of_each(names: &mut Vec<String>) {
     if names.len() > 1 {
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         let mut first = names.iter().map(|name| seen.insert(name.as_str())).collect::<Vec<_>>().into_iter();
         names.retain(|_| first.next().unwrap_or(true));
     }

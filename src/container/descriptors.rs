@@ -51,7 +51,7 @@ pub fn read(host: &Host, found: &mut Found) {
         image
     });
     let images: Vec<Image> = images.collect();
-    found.images.extend(images);
+    found.images = images;
 }
 
 /// Every descriptor, and everything that starts like a record.

@@ -52,9 +52,9 @@ fn descriptive(scan: &Scan) -> Vec<Option<String>> {
 
 fn description(image: &Image) -> String {
     let mut pieces = vec![component(&image.label().replace([' ', ','], "-"), 60)];
-    let kernels: Vec<_> = image.kernels.iter().filter(|name| !names::is_wrapper(name)).collect();
-    if let Some(first) = kernels.first().copied().or(image.kernels.first()) {
-        let family = names::family(&names::demangle(first));
+    let kernels: Vec<_> = image.named_kernels().filter(|(name, _)| !names::is_wrapper(name)).collect();
+    if let Some((_, first)) = kernels.first().copied().or(image.named_kernels().next()) {
+        let family = names::family(first);
         let name = component(family.rsplit("::").next().unwrap_or_default(), 60);
         pieces.push(if kernels.len() > 1 { format!("{name}+{}", kernels.len() - 1) } else { name });
     }

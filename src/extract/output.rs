@@ -43,10 +43,14 @@ impl Guard {
         names.try_for_each(|name| self.check(&folder.join(name)))
     }
 
-    /// Writes under a temporary name, so that the real one appears whole or not at all.
-    pub fn write_with(&self, path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+    /// Writes a file that gets its name only once it is whole.
+    pub fn write_with(&self, path: &Path, fill: impl Fn(&mut File) -> io::Result<()>) -> Result<()> {
         let write = || {
-            let folder = path.parent().unwrap_or(Path::new("."));
+            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            #[cfg(target_os = "linux")]
+            if write_unnamed(folder, path, &fill).is_ok() {
+                return Ok(());
+            }
             let mut partial =
                 tempfile::Builder::new().prefix(".partial-").make_in(folder, |path| File::create_new(path))?;
             fill(partial.as_file_mut())?;
@@ -59,4 +63,24 @@ impl Guard {
     pub fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         self.write_with(path, |file| file.write_all(bytes))
     }
+}
+
+/// Linux can name a file after writing it, which takes the folder's lock once where a rename takes
+/// it twice. That fails on some file systems, and if the name is taken.
+#[cfg(target_os = "linux")]
+fn write_unnamed(folder: &Path, path: &Path, fill: impl Fn(&mut File) -> io::Result<()>) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
+    let mut file = File::from(open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::from(0o666))?);
+    fill(&mut file)?;
+    // Before Linux 6.10 only root may link by descriptor.
+    let by_proc = |_| {
+        linkat(
+            CWD,
+            format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file)),
+            CWD,
+            path,
+            AtFlags::SYMLINK_FOLLOW,
+        )
+    };
+    Ok(linkat(&file, "", CWD, path, AtFlags::EMPTY_PATH).or_else(by_proc)?)
 }

@@ -66,6 +66,11 @@ pub fn linked(file: View) -> Result<Host> {
     let packed =
         android_relocations(packed, file.len() / 8).map_err(|error| host.damage.push(error)).unwrap_or_default();
     let symbols = tags.get(&DT_SYMTAB).and_then(|&address| space.at(address)).unwrap_or_default();
+    // GNU ld writes each addend in place as well, so there a zero is a null pointer.
+    let is_in_place = |rela: View| {
+        Some(space.at(rela.u64(0).ok()?)?.u64(0).ok()? == rela.u64(16).ok().filter(|&addend| addend != 0)?)
+    };
+    let plain = if is_in_place(plain) == Some(true) { View::default() } else { plain };
     host.space = space.relocate_zeros(move |space| {
         let plain =
             plain.records(24).filter_map(|rela| Some([rela.u64(0).ok()?, rela.u64(8).ok()?, rela.u64(16).ok()?]));

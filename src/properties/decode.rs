@@ -94,9 +94,12 @@ pub(super) fn argument_mask(value: &Value) -> Vec<bool> {
 }
 
 impl Properties {
+    pub fn aspect_ids(&self) -> impl Iterator<Item = u32> {
+        self.get(set::REQUIREMENTS, "aspects").into_iter().flat_map(Value::words)
+    }
+
     pub fn aspects(&self) -> Vec<Aspect> {
-        let ids = self.get(set::REQUIREMENTS, "aspects").into_iter().flat_map(Value::words);
-        ids.map(|id| self.numbering.aspect(id)).collect()
+        self.aspect_ids().map(|id| self.numbering.aspect(id)).collect()
     }
 
     pub fn compile_target(&self) -> Option<String> {

@@ -184,12 +184,12 @@ struct Rows<'a> {
 impl Rows<'_> {
     /// An image's kernels. With `fold`, a range wrapper shares the row of its kernel.
     fn names(&self, image: &Image, fold: bool) -> Vec<Last> {
-        let shown = image.kernels.iter().filter(|name| self.wanted.contains(name));
+        let shown = image.named_kernels().filter(|(name, _)| self.wanted.contains(name));
         if self.mangled {
-            return shown.map(Last::from).collect();
+            return shown.map(|(name, _)| name.into()).collect();
         }
-        let all: Vec<String> = shown.map(|name| names::demangle(name)).collect();
-        let present: HashSet<&str> = all.iter().map(String::as_str).collect();
+        let all: Vec<&String> = shown.map(|(_, demangled)| demangled).collect();
+        let present: HashSet<&str> = all.iter().map(|name| name.as_str()).collect();
         let wrapped: HashSet<&str> = all.iter().filter_map(|name| names::wrapped(name)).filter(|_| fold).collect();
         let last = |name: &str, suffix: &str| Some(Last { name: name.to_owned(), suffix: suffix.to_owned() });
         let rows = all.iter().filter_map(|name| match names::wrapped(name) {
@@ -251,7 +251,7 @@ pub fn notes(image: &Image) -> Vec<String> {
     ];
     notes.extend(flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, words)| words.to_owned()));
     notes.extend(image.properties.sanitizer());
-    notes.extend(split::requirements(image).into_iter().filter(|words| words != "ext_intel_esimd"));
+    notes.extend(split::requirements(image));
     notes
 }
 

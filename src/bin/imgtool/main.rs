@@ -12,6 +12,10 @@ use clap::{Parser, Subcommand};
 use std::process::ExitCode;
 use ui::{Exit, Failure, Ui};
 
+// Listing a large library is mostly small allocations, and page faults to back them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// List, dump, extract, compare and launch the device images inside SYCL programs
 #[derive(Parser)]
 #[command(name = "imgtool", version, max_term_width = 110, after_help = EXAMPLES)]
