@@ -65,8 +65,7 @@ impl Filter {
             Ok(None) => true,
             Err(_) => false,
         };
-        scan.files.iter_mut().for_each(|file| file.images.retain(|image| self.admits(image) && has_kernel(image)));
-        scan.files.retain(|file| !file.images.is_empty());
+        scan.retain(|_, image| self.admits(image) && has_kernel(image));
         outcome
     }
 
@@ -92,7 +91,7 @@ fn target_named(typed: &str) -> String {
     .to_owned()
 }
 
-fn nothing_matches(scan: &Scan) -> Error {
+pub fn nothing_matches(scan: &Scan) -> Error {
     let labels: BTreeSet<String> = scan.images().map(|(_, image)| image.label()).collect();
     let last = scan.images().map(|(_, image)| image.index).max().unwrap_or(0);
     let labels = labels.into_iter().collect::<Vec<_>>().join(", ");

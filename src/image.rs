@@ -152,6 +152,12 @@ impl Image {
         part.open(read).map_err(|error| error.or_at(self.offset))
     }
 
+    /// The plain payload, checked as far as it can be before a driver sees it.
+    pub fn verified_data(&self) -> Result<Bytes> {
+        let data = self.open(|payload| code::verify(payload).map(|()| Bytes::copy_from_slice(payload.bytes)));
+        data.map_err(|error| error.within(format_args!("image {}", self.index)))
+    }
+
     pub fn stored_size(&self) -> u64 {
         self.stored.len() as u64
     }
@@ -324,11 +330,6 @@ impl File {
     /// The SYCL runtime that a linked file needs, such as `libsycl.so.8`.
     pub fn runtime(&self) -> Option<String> {
         crate::host::summary::Summary::of(&self.data)?.runtime
-    }
-
-    /// `app image 3`, for messages.
-    pub fn place(&self, image: &Image) -> String {
-        format!("{} image {}", names::printable(self.name()), image.index)
     }
 }
 

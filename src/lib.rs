@@ -38,6 +38,8 @@ pub mod code;
 #[doc(hidden)]
 pub mod coverage;
 #[doc(hidden)]
+pub mod device;
+#[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
 pub mod extract;
@@ -45,6 +47,9 @@ pub mod extract;
 pub mod filter;
 #[doc(hidden)]
 pub mod image;
+#[cfg(unix)]
+#[doc(hidden)]
+pub mod launch;
 #[doc(hidden)]
 pub mod listing;
 #[doc(hidden)]
@@ -56,6 +61,8 @@ pub mod os;
 pub mod properties;
 #[doc(hidden)]
 pub mod scan;
+#[doc(hidden)]
+pub mod select;
 #[doc(hidden)]
 pub mod split;
 #[doc(hidden)]

@@ -21,6 +21,11 @@ pub fn demangle(name: &str) -> String {
     text
 }
 
+/// Like [`demangle`], but it keeps a free function and the kernel around it apart.
+pub fn function(name: &str) -> String {
+    if name.starts_with(FREE_FUNCTION_PREFIX) { name.to_owned() } else { demangle(name) }
+}
+
 fn try_demangle(name: &str) -> Option<String> {
     struct Capped(String);
     impl DemangleWrite for Capped {

@@ -36,6 +36,10 @@ fn arch_of_ip_version(major: u32, minor: u32) -> String {
     }
 }
 
+pub fn arch_of_packed_version(version: u32) -> String {
+    arch_of_ip_version(version >> 22, version >> 14 & 0xff)
+}
+
 /// Older zebins state only a product family, which can span several architectures.
 fn arch_of_product_family(family: u32) -> String {
     match family {
@@ -85,7 +89,7 @@ pub fn gpu_summary(payload: View, with_spirv: bool) -> Result<Summary> {
     }
     let notes = elf::notes(elf.section(".note.intelgt.compat").unwrap_or_default())?;
     let note = |kind| notes.iter().find(|note| note.owner == "IntelGT" && note.kind == kind)?.data.u32(0).ok();
-    let exact = note(NOTE_IP_VERSION).filter(|&ip| ip != 0).map(|ip| arch_of_ip_version(ip >> 22, ip >> 14 & 0xff));
+    let exact = note(NOTE_IP_VERSION).filter(|&ip| ip != 0).map(arch_of_packed_version);
     summary.archs.extend(exact.or_else(|| note(NOTE_PRODUCT_FAMILY).map(arch_of_product_family)));
     Ok(summary)
 }

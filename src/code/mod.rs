@@ -160,7 +160,7 @@ impl Summary {
     }
 }
 
-fn keep_first_of_each(names: &mut Vec<String>) {
+pub fn keep_first_of_each(names: &mut Vec<String>) {
     if names.len() > 1 {
         let mut seen = HashSet::default();
         let mut first = names.iter().map(|name| seen.insert(name.as_str())).collect::<Vec<_>>().into_iter();

@@ -73,6 +73,8 @@ fn describe(image: &mut Image, module: Result<View>, binary: Binary, found: &Fou
     image.properties.sets = properties::text::parse(module)?;
     image.properties.sets.extend(own);
     image.kernels = image.properties.symbols(set::KERNEL_NAMES).map(str::to_owned).collect();
+    // The run-time compiler lists each name with and without its prefix.
+    crate::code::keep_first_of_each(&mut image.kernels);
     Ok(())
 }
 

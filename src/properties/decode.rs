@@ -59,11 +59,6 @@ pub struct DeviceGlobal<'a> {
 }
 
 impl DeviceGlobal<'_> {
-    /// For coverage counters, the hash of their function's name.
-    pub fn counted_function(&self) -> Option<u64> {
-        self.key.strip_prefix(COUNTERS_PREFIX)?.parse().ok()
-    }
-
     pub fn name(&self) -> String {
         source_name(self.key)
     }
@@ -75,9 +70,14 @@ impl SpecConstant<'_> {
     }
 }
 
-/// The variable's name, without the `uid<hex>____` that makes a static one unique.
+/// For the key of coverage counters, the hash of their function's name.
+pub fn counted_function(key: &str) -> Option<u64> {
+    symbol(key).strip_prefix(COUNTERS_PREFIX)?.parse().ok()
+}
+
+/// The variable's name, without the `uid<hex>___` that makes a static one unique.
 fn source_name(key: &str) -> String {
-    names::demangle(key.split_once("____").filter(|_| key.starts_with("uid")).map_or(key, |(_, name)| name))
+    names::demangle(key.split_once("___").filter(|_| key.starts_with("uid")).map_or(key, |(_, name)| name))
 }
 
 /// One flag for each parameter in the source, set if the compiler removed it.
@@ -138,6 +138,13 @@ impl Properties {
     /// For a bfloat16 library image, whether it is the one for devices that convert natively.
     pub fn bfloat16_library(&self) -> Option<bool> {
         self.number(set::LIBRARY, "bfloat16").map(|kind| kind == 1)
+    }
+
+    /// The sets of virtual functions that the image defines or calls.
+    pub fn virtual_sets(&self) -> impl Iterator<Item = String> {
+        self.set(set::VIRTUAL_FUNCTIONS)
+            .iter()
+            .flat_map(|property| property.value.text().split(',').map(str::to_owned).collect::<Vec<_>>())
     }
 
     pub fn sanitizer(&self) -> Option<String> {

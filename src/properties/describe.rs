@@ -114,36 +114,31 @@ fn spec_constant(constant: &SpecConstant) -> (String, Json) {
     (format!("default: {words}"), json!({"name": constant.name(), "scalars": scalars.collect::<Vec<_>>()}))
 }
 
-/// The file records no types, so bytes that make an ordinary float are shown as one too.
-fn untyped(bytes: &[u8]) -> String {
-    let (integer, float) = match *bytes {
-        [a] => (i64::from(a as i8), 0.0),
-        [a, b] => (i16::from_le_bytes([a, b]).into(), 0.0),
-        [a, b, c, d] => (
-            i32::from_le_bytes([a, b, c, d]).into(),
-            f32::from_le_bytes([a, b, c, d]).to_string().parse().unwrap_or(0.0),
-        ),
-        _ => match bytes.try_into() {
-            Ok(eight) => (i64::from_le_bytes(eight), f64::from_le_bytes(eight)),
-            Err(_) => return format!("bytes {}", hex::encode(bytes)),
-        },
-    };
-    if (1e-9..1e12).contains(&float.abs()) {
-        format!("{integer:#x} ({float:?} as a float)")
-    } else {
-        integer.to_string()
+/// The value of bytes that make an ordinary float, as an integer's hardly ever do.
+pub fn as_float(bytes: &[u8]) -> Option<f64> {
+    let single = bytes.try_into().ok().and_then(|four| f32::from_le_bytes(four).to_string().parse().ok());
+    single.or(bytes.try_into().ok().map(f64::from_le_bytes)).filter(|float| (1e-9..1e12).contains(&float.abs()))
+}
+
+/// Bytes for a person. The file records no types, so what looks like a float is shown as one too.
+pub fn untyped(bytes: &[u8]) -> String {
+    if !matches!(bytes.len(), 1 | 2 | 4 | 8) {
+        return format!("bytes {}", hex::encode(bytes));
     }
+    let unused = 64 - 8 * bytes.len();
+    let integer = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte)) << unused >> unused;
+    as_float(bytes).map_or(integer.to_string(), |float| format!("{integer:#x} ({float:?} as a float)"))
 }
 
 fn device_global(global: &DeviceGlobal, functions: &HashMap<u64, String>) -> (String, Json) {
     let mut json = json!({"name": global.name(), "size": global.size, "device_image_scope": global.has_image_scope});
     let size = counted(global.size as usize, "byte");
-    let words = match global.counted_function() {
+    let words = match super::counted_function(global.key) {
         Some(hash) => {
             let (counters, function) = (global.size as usize / 8, functions.get(&hash));
             json["counters"] = json!(counters);
             json["function"] = json!(function);
-            let function = function.map_or("an unnamed function".to_owned(), |name| demangle(name));
+            let function = function.map_or("an unnamed function".to_owned(), |name| crate::names::function(name));
             format!("{} of {function}", counted(counters, "coverage counter"))
         }
         None if global.has_image_scope => format!("{size}, in the image (device_image_scope)"),

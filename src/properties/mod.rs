@@ -5,7 +5,7 @@ mod decode;
 pub mod describe;
 pub mod text;
 
-pub use decode::{DeviceGlobal, Requirements, SpecConstant};
+pub use decode::{DeviceGlobal, Requirements, SpecConstant, counted_function};
 
 use crate::error::Result;
 use crate::view::{self, View};

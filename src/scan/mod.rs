@@ -94,6 +94,26 @@ impl Scan {
         Scanner { progress, in_memory: AtomicU64::new(0) }.outermost(path, data, None, true)
     }
 
+    /// Keeps the images that `keep` accepts, given their file's number, and the files that have any.
+    #[doc(hidden)]
+    pub fn retain(&mut self, keep: impl Fn(usize, &Image) -> bool) {
+        self.files.iter_mut().for_each(|file| file.images.retain(|image| keep(file.number, image)));
+        self.files.retain(|file| !file.images.is_empty());
+    }
+
+    /// If a kernel that no image has was lost in a link, says so.
+    #[doc(hidden)]
+    pub fn explain_missing(&self, typed: &str) -> Option<Error> {
+        self.files.iter().chain(&self.mislinked).find_map(|file| {
+            let lost = absence::lost_kernels(file);
+            let kernel = crate::names::demangle(crate::filter::Kernels::new(&lost).candidates(typed).ok()?.first()?);
+            Some(Error::new(format_args!(
+                "{kernel} was compiled into {}, but the link dropped its code; link with `icpx -fsycl`",
+                file.path
+            )))
+        })
+    }
+
     fn failure(path: &str, error: &Error) -> Scan {
         Scan { errors: vec![Problem::new(path, None, error)], ..Scan::default() }
     }

@@ -24,9 +24,14 @@ impl Paths {
     ///
     /// The scan is never freed: for a large library that takes a tenth as long as reading it.
     pub fn scan(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
+        self.scan_quietly(ui, false)
+    }
+
+    /// With `expects_host_files`, a file without images is nothing to remark on.
+    pub fn scan_quietly(&self, ui: &mut Ui, expects_host_files: bool) -> ManuallyDrop<Scan> {
         let scan = with_progress("reading", |progress| Scan::with_progress(&self.paths, progress));
         ui.report(&scan.errors);
-        for file in scan.files.iter().filter(|file| file.images.is_empty()) {
+        for file in scan.files.iter().filter(|file| file.images.is_empty() && !expects_host_files) {
             let reason = file.note.as_ref().map_or(String::new(), |note| format!(": {note}"));
             ui.note(printable(&format!("{}: no device images{reason}", file.path)));
         }

@@ -1,12 +1,15 @@
 //! `imgtool extract`
 
 use crate::args::{Filters, Paths};
+use crate::choosing::{self, Selection, Target};
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::Scan;
 use imgtool::extract::{self, MANIFEST, Names, Naming, Options};
 use imgtool::listing::Listing;
 use imgtool::names::{bytes, counted};
+use imgtool::select;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 /// Write the images to a folder, decompressed, with a manifest.json
@@ -16,6 +19,7 @@ Examples:
   imgtool extract app -o out
   imgtool extract lib.so -o out -t nvptx64 --unpack    PTX and cubins beside each fatbin
   imgtool extract app -o out --names runtime           What SYCL_DUMP_IMAGES=1 would write
+  imgtool extract app -o out -k Gemm --for pvc         The runtime's choice, and what it links
 
 Exit status:
   0  Images were written
@@ -40,13 +44,22 @@ pub struct Opts {
     #[arg(short, long)]
     force: bool,
     #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
     filters: Filters,
 }
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan(ui);
     let names = Names::new(&scan, opts.names);
-    opts.filters.apply(&mut scan, ui);
+    if opts.target.is_given() {
+        let chosen = chosen(&opts, &scan, ui)?;
+        scan.retain(|file, image| chosen.contains(&(file, image.index)));
+    } else {
+        opts.filters.apply(&mut scan, ui);
+    }
     let options = Options { stored: opts.stored, unpack: opts.unpack, force: opts.force };
     let manifest = write(&scan, &names, &opts.output, options, ui)?;
     let images = || manifest.files.iter().flat_map(|file| &file.images);
@@ -71,6 +84,36 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let exit = (!written.is_empty()).into();
     std::mem::forget(manifest);
     Ok(exit)
+}
+
+/// The images that the runtime would use for the wanted kernels, or for all of them.
+fn chosen(opts: &Opts, scan: &Scan, ui: &mut Ui) -> Outcome<HashSet<(usize, usize)>> {
+    let filter = opts.filters.filter();
+    let registry = choosing::registry(scan, &filter);
+    let kernels = match filter.kernels.is_empty() {
+        true => Ok(choosing::kernels(&registry).all().to_vec()),
+        false => choosing::one_kernel(scan, &registry, &filter)?.map(|kernel| vec![kernel]),
+    };
+    let mut chosen = HashSet::new();
+    match (kernels, opts.target.resolve(&registry)?) {
+        (Err(cause), _) | (_, Err(cause)) => ui.note(cause),
+        (Ok(kernels), Ok(device)) => {
+            let choices: Vec<_> = kernels
+                .iter()
+                .map(|kernel| select::select(&registry, kernel, &device, opts.selection.options(false)))
+                .collect();
+            chosen.extend(
+                choices
+                    .iter()
+                    .flat_map(|choice| choice.dependencies.iter().copied().chain(choice.selected()))
+                    .map(|at| at.key()),
+            );
+            if let Some(choice) = choices.iter().find(|choice| !choice.is_workable()) {
+                ui.note(if choice.selected().is_some() { choice.warnings().join("; ") } else { choice.reason.clone() });
+            }
+        }
+    }
+    Ok(chosen)
 }
 
 /// Extracts all of `scan`. With no images in it, nothing is written.

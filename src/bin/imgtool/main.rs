@@ -1,14 +1,19 @@
 //! The command line: parses arguments, calls the library, and prints.
 
 mod args;
+mod choosing;
+mod devices;
 mod dump;
 mod extract;
 mod generate;
 mod list;
+mod run;
+mod select;
 mod table;
 mod ui;
 
 use clap::{Parser, Subcommand};
+use imgtool::launch::worker;
 use std::process::ExitCode;
 use ui::{Exit, Failure, Ui};
 
@@ -46,7 +51,13 @@ enum Command {
     List(list::Opts),
     Dump(dump::Opts),
     Extract(extract::Opts),
+    Select(select::Opts),
+    Run(Box<run::Opts>),
+    Devices(devices::Opts),
     Generate(generate::Opts),
+    /// The process in which `run` talks to drivers
+    #[command(name = worker::SUBCOMMAND, hide = true)]
+    Worker,
 }
 
 fn main() -> ExitCode {
@@ -58,6 +69,10 @@ fn main() -> ExitCode {
         Command::List(opts) => list::run(opts, ui),
         Command::Dump(opts) => dump::run(opts, ui),
         Command::Extract(opts) => extract::run(opts, ui),
+        Command::Select(opts) => select::run(opts, ui),
+        Command::Run(opts) => run::run(*opts, ui),
+        Command::Devices(opts) => devices::run(opts, ui),
+        Command::Worker => worker::serve().map(|()| Exit::Yes).map_err(Failure::from),
         Command::Generate(opts) => generate::run(opts, ui),
     };
     let exit = match outcome.and_then(|exit| ui.flush().map(|()| exit)) {

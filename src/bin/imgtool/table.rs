@@ -24,11 +24,17 @@ pub struct Table {
     /// A heading that starts with `>` makes its column right-aligned.
     headings: Vec<&'static str>,
     rows: Vec<(Style, Vec<String>, Last)>,
+    wraps: bool,
 }
 
 impl Table {
     pub fn new(headings: &[&'static str]) -> Table {
-        Table { headings: headings.to_vec(), rows: Vec::new() }
+        Table { headings: headings.to_vec(), rows: Vec::new(), wraps: false }
+    }
+
+    /// Makes the last column prose, which is wrapped instead of shortened.
+    pub fn wrapping(self) -> Table {
+        Table { wraps: true, ..self }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>, last: impl Into<Last>) {
@@ -64,6 +70,10 @@ impl Table {
             }
         }
         for (start, (style, _, last)) in grid.lines().chain(std::iter::repeat(String::new())).zip(&self.rows) {
+            if self.wraps {
+                ui.painted(ui.paint(*style, &start) + &ui.wrap(&last.name, start.chars().count()))?;
+                continue;
+            }
             let name = ui.fit(&last.name, start.chars().count() + last.suffix.chars().count());
             let line = ui.paint(*style, format!("{start}{name}").trim_end());
             ui.painted(if last.suffix.is_empty() { line } else { line + &ui.paint(DIM, &last.suffix) })?;

@@ -14,6 +14,7 @@ use std::time::Duration;
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 
 /// More errors than this in one file say nothing new. JSON has them all.
@@ -102,18 +103,24 @@ impl Ui {
 
     /// Prints prose after `lead`, wrapped under its own first word.
     pub fn paragraph(&mut self, style: Style, lead: &str, text: impl Display) -> Outcome {
-        let indent = lead.chars().count();
-        let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(indent).max(20));
-        let (text, mut lines) = (text.to_string(), vec![String::new()]);
-        for word in printable(&text).split(' ') {
+        let body = self.wrap(&text.to_string(), lead.chars().count());
+        self.painted(format!("{}{body}", self.paint(style, lead)).trim_end())
+    }
+
+    /// Prose made safe to print, and on a terminal broken into lines that start at column `indent`.
+    pub fn wrap(&self, text: &str, indent: usize) -> String {
+        let text = printable(text);
+        let Some(width) = self.width else { return text.into_owned() };
+        let room = width.saturating_sub(indent).max(20);
+        let mut lines = vec![String::new()];
+        for word in text.split(' ') {
             match lines.last_mut() {
                 Some(line) if line.is_empty() => *line += word,
                 Some(line) if line.chars().count() + word.chars().count() < room => *line += &format!(" {word}"),
                 _ => lines.push(word.to_owned()),
             }
         }
-        let body = lines.join(&format!("\n{:indent$}", ""));
-        self.painted(format!("{}{body}", self.paint(style, lead)).trim_end())
+        lines.join(&format!("\n{:indent$}", ""))
     }
 
     /// Prints code or a log, keeping its lines and tabs.

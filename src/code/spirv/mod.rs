@@ -1,10 +1,12 @@
 //! SPIR-V, read by a walk over words that needs to know only the opcodes it asks about.
 //! Modules from newer compilers, with opcodes and capabilities unknown here, read like any other.
 
+mod calls;
 mod declarations;
 mod grammar;
 mod text;
 
+pub use calls::constant_readers;
 pub use declarations::{Declarations, signatures};
 pub use text::disassemble;
 

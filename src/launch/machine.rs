@@ -1,0 +1,114 @@
+//! The devices of this machine, behind a worker process that is replaced whenever it is lost.
+
+use super::driver::Attempt;
+use super::plan::{Plan, Program, Results, Status};
+use super::worker::Worker;
+use crate::device::{Backend, Device, Inventory, Selector};
+use crate::error::{Error, LINE_BREAK, Result};
+use crate::listing::SCHEMA;
+use crate::select::{self, Registry};
+use std::time::Duration;
+
+const LAUNCHERS: [Backend; 2] = [Backend::Cuda, Backend::OpenCl];
+
+#[derive(Default)]
+pub struct Machine {
+    worker: Option<Worker>,
+    /// What the worker has built, and for which device, so that `--all` builds each image once.
+    built: Option<(String, Program, Attempt)>,
+    output: String,
+}
+
+impl Machine {
+    fn with_worker<T>(&mut self, request: impl FnOnce(&mut Worker) -> Attempt<T>) -> Attempt<T> {
+        let spawned = self.worker.take().map_or_else(Worker::spawn, Ok);
+        let mut worker = spawned.map_err(|cause| {
+            Status::Unsupported.because(format_args!("cannot start a process to launch in: {cause}"))
+        })?;
+        let answer = request(&mut worker);
+        self.output += &worker.take_output();
+        // After a fault, CUDA refuses everything in the same process.
+        if worker.is_alive() && !answer.as_ref().is_err_and(|failure| failure.status == Status::Fault) {
+            self.worker = Some(worker);
+        } else {
+            self.built.take_if(|(.., outcome)| outcome.is_ok());
+        }
+        answer
+    }
+
+    fn add_devices(&mut self, backend: Backend, selector: &Selector, inventory: &mut Inventory) {
+        let (devices, complaints) = self
+            .with_worker(|worker| worker.devices(backend))
+            .unwrap_or_else(|failure| (Vec::new(), vec![failure.message]));
+        let (matching, others): (Vec<_>, Vec<_>) = devices.into_iter().partition(|device| selector.matches(device));
+        let passed_over =
+            others.iter().filter(|_| matching.is_empty()).map(|device| format!("{device} does not match `{selector}`"));
+        inventory.missing.extend(
+            complaints.into_iter().chain(passed_over).map(|complaint| format!("{}: {complaint}", backend.title())),
+        );
+        inventory.devices.extend(matching);
+    }
+
+    fn backends(selector: &Selector) -> Vec<Backend> {
+        let is_wanted = |backend: &Backend| {
+            selector.may_match(*backend) && (LAUNCHERS.contains(backend) || selector.names(*backend))
+        };
+        Backend::ALL.into_iter().filter(is_wanted).collect()
+    }
+
+    pub fn inventory(&mut self, selector: &Selector) -> Inventory {
+        let mut inventory = Inventory { schema: SCHEMA, ..Inventory::default() };
+        Machine::backends(selector).into_iter().for_each(|backend| self.add_devices(backend, selector, &mut inventory));
+        inventory
+    }
+
+    /// The matching device that the runtime would default to. A driver is started only if it could
+    /// have a better one than is known already.
+    pub fn pick(&mut self, selector: &Selector, registry: &Registry) -> Result<Device> {
+        let mut backends = Machine::backends(selector);
+        let has_cuda_code = registry.has_image_for(&Device::nvidia(0, 0, String::new()));
+        backends.sort_by_key(|backend| *backend == Backend::Cuda && !has_cuda_code);
+        let mut inventory = Inventory::default();
+        for backend in backends {
+            let best = select::default_device(&inventory.devices, registry);
+            if best.is_some_and(|best| {
+                select::is_unbeatable(best, registry) || backend == Backend::Cuda && registry.has_image_for(best)
+            }) {
+                break;
+            }
+            self.add_devices(backend, selector, &mut inventory);
+        }
+        select::default_device(&inventory.devices, registry).cloned().ok_or_else(|| {
+            let lines = [format!("no usable device matches `{selector}`")].into_iter().chain(inventory.missing);
+            Error::new(lines.collect::<Vec<_>>().join(LINE_BREAK))
+        })
+    }
+
+    /// Builds the program unless it is the last one built, and looks the kernel up.
+    pub fn load(&mut self, device: &Device, program: Program, kernel: &str) -> Attempt<Duration> {
+        let time = match &self.built {
+            Some((id, built, outcome)) if *id == device.id && *built == program => {
+                outcome.clone().map(|()| Duration::ZERO)
+            }
+            _ => {
+                let time = self.with_worker(|worker| worker.build(device, program.clone()));
+                self.built = Some((device.id.clone(), program, time.clone().map(drop)));
+                time
+            }
+        };
+        Ok(time? + self.with_worker(|worker| worker.load(kernel))?)
+    }
+
+    pub fn launch(&mut self, plan: Plan, timeout: Duration) -> Attempt<Results> {
+        // A launch changes the device globals, and the next one must find them as they were built.
+        let has_state = !plan.globals.is_empty();
+        let results = self.with_worker(|worker| worker.launch(plan, timeout));
+        self.built.take_if(|_| has_state);
+        results
+    }
+
+    /// What kernels and drivers have printed since the last call.
+    pub fn take_output(&mut self) -> String {
+        std::mem::take(&mut self.output)
+    }
+}

@@ -1,0 +1,214 @@
+//! Launching a kernel from the image that the runtime would choose.
+//!
+//! A [`Job`] and a device become a [`plan::Plan`] here, where every argument is checked. Only then
+//! does a worker process build the image and run it.
+
+pub mod argument;
+mod bind;
+pub mod compare;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod driver;
+pub mod element;
+mod machine;
+pub mod npy;
+#[cfg(feature = "opencl")]
+mod opencl;
+mod options;
+pub mod plan;
+pub mod range;
+mod report;
+mod variables;
+pub mod worker;
+
+pub use machine::Machine;
+pub use report::{Counters, Run};
+pub use variables::Assignment;
+
+use crate::bail;
+use crate::device::{Backend, Device};
+use crate::error::Result;
+use crate::image::Image;
+use crate::select::{self, Choice, Ref, Registry, Verdict};
+use argument::{Argument, Buffer};
+use bind::Interface;
+use compare::Tolerance;
+use plan::{Failure, Plan, Program, Slot, Status};
+use std::time::Duration;
+
+/// The scratch memory of a kernel that uses some, unless the user says how much.
+const DEFAULT_SCRATCH: u64 = 16 << 10;
+
+/// What the user asks of each launch.
+#[derive(Debug, Clone)]
+pub struct Job {
+    /// Without any, they are invented.
+    pub arguments: Vec<Argument>,
+    pub range: range::Range,
+    pub scratch: Option<u64>,
+    pub constants: Vec<Assignment>,
+    pub globals: Vec<Assignment>,
+    /// Buffers by name, and what they should hold afterwards.
+    pub expectations: Vec<Assignment>,
+    /// The names of buffers that the caller will want.
+    pub wanted_buffers: Vec<String>,
+    pub tolerance: Tolerance,
+    pub seed: u64,
+    pub timeout: Duration,
+    pub load_only: bool,
+    pub selection: select::Options,
+}
+
+/// A launch that has been checked, and what its results are to be held against.
+struct Prepared {
+    plan: Plan,
+    expected: Vec<(usize, Buffer)>,
+    /// The source name of each global in the plan.
+    global_names: Vec<String>,
+}
+
+impl Job {
+    /// The seed of the `number`th argument.
+    pub fn seed_of(seed: u64, number: usize) -> u64 {
+        argument::mix(seed).wrapping_add(number as u64)
+    }
+
+    /// Runs one kernel on one device. An `Err` is the user's mistake; the kernel's own are a status.
+    pub fn run<'a>(
+        &self,
+        machine: &mut Machine,
+        registry: &Registry<'a>,
+        kernel: &str,
+        choice: &Choice<'a>,
+        device: &Device,
+    ) -> Result<Run<'a>> {
+        let mut run = Run::new(kernel, Some(device), choice);
+        let Some(at) = choice.selected() else {
+            let status =
+                if choice.with(Verdict::Unsupported).next().is_some() { Status::Unsupported } else { Status::NoImage };
+            return Ok(run.failed(status.because(&choice.reason)));
+        };
+        let images: Vec<&Image> = [at].iter().chain(&choice.dependencies).map(|at| at.image).collect();
+        if let Some(obstacle) = obstacle(at, device) {
+            return Ok(run.failed(obstacle));
+        }
+        let constants = variables::constants(at.image, &self.constants)?;
+        let prepared = (!self.load_only).then(|| {
+            self.prepare(&mut run, &Interface::of(registry, at, kernel)?, &images, device, constants.emulated)
+        });
+        let prepared = prepared.transpose()?;
+        let environment = |name: &str| std::env::var(name).ok();
+        let program = Program {
+            modules: images.iter().map(|image| image.verified_data()).collect::<Result<_>>()?,
+            compile_options: options::compile(at.image, device, environment),
+            link_options: options::link(at.image, environment),
+            constants: constants.native,
+        };
+        let outcome = machine.load(device, program, kernel).and_then(|time| {
+            run.build_time = Some(time);
+            prepared.map_or(Ok(()), |prepared| self.launch(machine, prepared, &images, &mut run))
+        });
+        run.output = machine.take_output();
+        Ok(if let Err(failure) = outcome { run.failed(failure) } else { run })
+    }
+
+    fn prepare(
+        &self,
+        run: &mut Run,
+        interface: &Interface,
+        images: &[&Image],
+        device: &Device,
+        mut constants: Vec<u8>,
+    ) -> Result<Prepared> {
+        let mut required = images[0].properties.requirements().work_group_size;
+        if let (Some(sizes), true) = (interface.group_size(), required.is_empty()) {
+            let needed = sizes.iter().rposition(|&size| size > 1).unwrap_or(0) + 1;
+            let dimensions = self.range.global.as_ref().map_or(needed, |global| global.len().clamp(needed, 3));
+            required = sizes[..dimensions].iter().rev().copied().collect();
+        }
+        let grid = self.range.grid(&required, device)?;
+        let mut arguments = self.arguments.clone();
+        if arguments.is_empty() {
+            run.invented = bind::invent(interface.params(), range::product(&grid.global));
+            arguments = run.invented.iter().map(|text| Argument::parse(text, 0)).collect::<Result<_>>()?;
+        }
+        let bound = interface.bind(&arguments)?;
+        let buffers = bound.buffers.iter().map(|(name, buffer)| (name.clone(), buffer.data.clone())).collect();
+        let (global_names, globals) = variables::globals(images, &self.globals)?.into_iter().unzip();
+        let mut plan =
+            Plan { kernel: run.kernel.clone(), buffers, slots: bound.slots, grid: grid.clone(), scratch: 0, globals };
+        if bound.wants_constants {
+            constants.resize(constants.len().max(8), 0);
+            plan.slots.push(Slot::Pointer(Some(plan.buffers.len())));
+            plan.buffers.push(("of specialization constants".to_owned(), constants.into()));
+        }
+        // PTX does not show whether a kernel uses scratch memory, and unused memory does no harm.
+        let may_use_scratch = interface.uses_scratch
+            || device.backend == Backend::Cuda && !plan.slots.iter().any(|slot| matches!(slot, Slot::Local(_)));
+        let scratch = self.scratch.unwrap_or(if interface.uses_scratch {
+            DEFAULT_SCRATCH
+        } else {
+            1024 * u64::from(may_use_scratch)
+        });
+        match interface.scratch_at {
+            Some(at) => plan.slots.insert(at.min(plan.slots.len()), Slot::Local(scratch.max(1))),
+            None => plan.scratch = scratch,
+        }
+        (run.grid, run.buffers) = (Some(grid), bound.buffers);
+        self.wanted_buffers.iter().try_for_each(|name| run.buffer_number(name).map(drop))?;
+        let expected =
+            self.expectations.iter().map(|expectation| self.expected(run, expectation)).collect::<Result<_>>()?;
+        Ok(Prepared { plan, expected, global_names })
+    }
+
+    fn expected(&self, run: &Run, Assignment { name, value }: &Assignment) -> Result<(usize, Buffer)> {
+        let number = run.buffer_number(name)?;
+        let actual = &run.buffers[number].1;
+        let spell = |buffer: &Buffer| format!("{}:{}", buffer.element, buffer.data.len() / buffer.element.size);
+        // Bare values take their type and length from the buffer.
+        let value = value.strip_prefix("acc:").unwrap_or(value);
+        let text = if value.contains([':', '@']) { value.to_owned() } else { format!("{}={value}", spell(actual)) };
+        let seed = Job::seed_of(self.seed, name.parse().unwrap_or(0));
+        let expected =
+            argument::buffer(&text, seed).map_err(|error| error.within(format_args!("--expect {name}={value}")))?;
+        if spell(&expected) != spell(actual) {
+            bail!("--expect {name} is {}, but the buffer is {}", spell(&expected), spell(actual));
+        }
+        Ok((number, expected))
+    }
+
+    fn launch(
+        &self,
+        machine: &mut Machine,
+        prepared: Prepared,
+        images: &[&Image],
+        run: &mut Run,
+    ) -> Result<(), Failure> {
+        let results = machine.launch(prepared.plan, self.timeout)?;
+        run.kernel_time = Some(results.time);
+        run.buffers.iter_mut().zip(results.buffers).for_each(|((_, buffer), data)| buffer.data = data);
+        run.record_globals(prepared.global_names.into_iter().zip(results.globals), images);
+        if let Some(trespass) = results.trespass {
+            return Err(Status::Fault.because(trespass));
+        }
+        let mismatch = prepared.expected.iter().find_map(|(number, expected)| {
+            let (name, actual) = &run.buffers[*number];
+            self.tolerance
+                .difference(actual, expected)
+                .map(|difference| format!("buffer {name} is not as expected: {difference}"))
+        });
+        mismatch.map_or(Ok(()), |mismatch| Err(Status::Mismatch.because(mismatch)))
+    }
+}
+
+/// What rules out handing this image to this driver at all.
+fn obstacle(at: Ref, device: &Device) -> Option<Failure> {
+    if (at.image.target == "nvptx64") != (device.backend == Backend::Cuda) || at.image.target == "amdgcn" {
+        return Some(Status::NoImage.because(format_args!("{} cannot load {at}", device.backend.title())));
+    }
+    let sanitizer = at.image.properties.sanitizer()?;
+    Some(
+        Status::Unsupported
+            .because(format_args!("{at} is built with {sanitizer}, which needs the SYCL runtime's shadow memory")),
+    )
+}

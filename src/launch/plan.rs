@@ -1,0 +1,96 @@
+//! A launch as plain data, the same for every backend. It is what the worker process is sent.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Ok,
+    Mismatch,
+    Fault,
+    Timeout,
+    BuildFailed,
+    Unsupported,
+    NoImage,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        ["ok", "mismatch", "fault", "timeout", "build-failed", "unsupported", "no-image"][self as usize]
+    }
+
+    pub fn because(self, message: impl std::fmt::Display) -> Failure {
+        Failure { status: self, message: message.to_string() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Failure {
+    pub status: Status,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    /// The kernel's image, then its dependencies.
+    pub modules: Vec<Bytes>,
+    pub compile_options: String,
+    pub link_options: String,
+    /// Native specialization constants, by id.
+    pub constants: Vec<(u32, Bytes)>,
+}
+
+/// The value of one parameter.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Slot {
+    /// Bytes by value. Each `(offset, buffer)` is a place for the address of that buffer.
+    Value {
+        bytes: Vec<u8>,
+        pointers: Vec<(usize, usize)>,
+    },
+    /// The address of a buffer, or null.
+    Pointer(Option<usize>),
+    Local(u64),
+}
+
+/// Sizes with x first, which is SYCL's last dimension.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Grid {
+    pub global: Vec<u64>,
+    pub local: Option<Vec<u64>>,
+    pub offset: Option<Vec<u64>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Global {
+    /// The name that the driver knows it by.
+    pub symbol: String,
+    pub size: usize,
+    /// Whether the variable holds a pointer to the value, which has to be allocated.
+    pub is_pointer: bool,
+    pub value: Option<Bytes>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Plan {
+    pub kernel: String,
+    /// Each buffer's contents, with its name for messages.
+    pub buffers: Vec<(String, Bytes)>,
+    pub slots: Vec<Slot>,
+    pub grid: Grid,
+    /// Work-group scratch memory that is no parameter, as on CUDA.
+    pub scratch: u64,
+    pub globals: Vec<Global>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Results {
+    pub buffers: Vec<Bytes>,
+    /// `None` for a variable that the compiler dropped.
+    pub globals: Vec<Option<Bytes>>,
+    pub time: Duration,
+    /// A write outside a buffer.
+    pub trespass: Option<String>,
+}

@@ -1,0 +1,203 @@
+//! The child process that talks to drivers, so that a crash or an endless kernel costs only itself.
+//!
+//! Requests and replies cross a socket that is the child's standard input. Its standard output and
+//! error go to a temporary file, where a kernel's `printf` cannot get into ours.
+
+use super::driver::{self, Attempt, Driver, Session, timed};
+use super::plan::{Failure, Plan, Program, Results, Status};
+use crate::device::{Backend, Device};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
+use std::sync::mpsc;
+use std::time::Duration;
+
+/// The hidden subcommand that makes the binary call [`serve`].
+pub const SUBCOMMAND: &str = "worker";
+/// Starting a driver or building an image takes minutes at worst.
+const PATIENCE: Duration = Duration::from_secs(600);
+const OUTPUT_LIMIT: u64 = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+enum Request {
+    Devices(Backend),
+    Build(Box<Device>, Program),
+    Load(String),
+    Launch(Plan),
+}
+
+pub struct Worker {
+    child: Child,
+    socket: BufReader<UnixStream>,
+    output: File,
+    output_read: u64,
+}
+
+impl Worker {
+    pub fn spawn() -> io::Result<Worker> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let output = tempfile::tempfile()?;
+        let mut command = Command::new(std::env::current_exe()?);
+        let child = command
+            .arg(SUBCOMMAND)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(output.try_clone()?)
+            .stderr(output.try_clone()?)
+            .spawn()?;
+        Ok(Worker { child, socket: BufReader::new(ours), output, output_read: 0 })
+    }
+
+    pub fn devices(&mut self, backend: Backend) -> Attempt<(Vec<Device>, Vec<String>)> {
+        self.ask(&Request::Devices(backend), PATIENCE, Status::Unsupported)
+    }
+
+    pub fn build(&mut self, device: &Device, program: Program) -> Attempt<Duration> {
+        self.ask(&Request::Build(Box::new(device.clone()), program), PATIENCE, Status::BuildFailed)
+    }
+
+    pub fn load(&mut self, kernel: &str) -> Attempt<Duration> {
+        self.ask(&Request::Load(kernel.to_owned()), PATIENCE, Status::BuildFailed)
+    }
+
+    pub fn launch(&mut self, plan: Plan, timeout: Duration) -> Attempt<Results> {
+        self.ask(&Request::Launch(plan), timeout, Status::Fault)
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// What the child has printed since the last call.
+    pub fn take_output(&mut self) -> String {
+        let end = self.output.metadata().map_or(0, |metadata| metadata.len());
+        let size = end.saturating_sub(self.output_read);
+        let mut printed = vec![0; size.min(OUTPUT_LIMIT) as usize];
+        let _ = self.output.read_exact_at(&mut printed, std::mem::replace(&mut self.output_read, end));
+        let cut = if size > OUTPUT_LIMIT { format!("\n[{} more bytes]\n", size - OUTPUT_LIMIT) } else { String::new() };
+        format!("{}{cut}", String::from_utf8_lossy(&printed))
+    }
+
+    /// `on_death` is the status if the child does not survive the request.
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request, timeout: Duration, on_death: Status) -> Attempt<T> {
+        let sent =
+            self.socket.get_ref().set_read_timeout(Some(timeout)).and_then(|()| send(self.socket.get_ref(), request));
+        match sent.and_then(|()| io::BufRead::fill_buf(&mut self.socket).map(drop)) {
+            Err(cause) if matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
+                self.stop();
+                Err(Status::Timeout
+                    .because(format_args!("it was still running after {} s, and was stopped", timeout.as_secs_f64())))
+            }
+            _ => rmp_serde::from_read(&mut self.socket).unwrap_or_else(|_| Err(on_death.because(self.stop()))),
+        }
+    }
+
+    /// Kills the child, since releasing a device would wait for its kernel, and says how it ended.
+    fn stop(&mut self) -> String {
+        let _ = self.child.kill();
+        match self.child.wait().map(|status| (status.signal(), status)) {
+            Ok((Some(libc::SIGSEGV | libc::SIGBUS), _)) => "it crashed with an invalid memory access".to_owned(),
+            Ok((Some(libc::SIGABRT), _)) => "it aborted, as a failed assert does".to_owned(),
+            Ok((_, status)) => format!("the process that ran it ended with {status}"),
+            Err(cause) => cause.to_string(),
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn send(socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut socket = BufWriter::new(socket);
+    rmp_serde::encode::write_named(&mut socket, message).map_err(io::Error::other)?;
+    socket.flush()
+}
+
+/// The child's side: answers requests until the parent goes away.
+pub fn serve() -> io::Result<()> {
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut requests = BufReader::new(socket.try_clone()?);
+    let (sender, receiver) = mpsc::channel::<Request>();
+    // This thread notices the parent's death even while a kernel is running.
+    std::thread::spawn(move || {
+        while rmp_serde::from_read(&mut requests).is_ok_and(|request| sender.send(request).is_ok()) {}
+        crate::os::exit_at_once();
+    });
+    crate::os::forgo_core_dumps();
+    let mut server = Server::default();
+    for request in receiver {
+        match request {
+            Request::Devices(backend) => reply(&socket, server.driver(backend).map(|driver| driver.devices())),
+            Request::Build(device, program) => {
+                reply(&socket, server.open(&device).and_then(|session| timed(|| session.build(&program))))
+            }
+            Request::Load(kernel) => {
+                reply(&socket, server.current().and_then(|session| timed(|| session.load(&kernel))))
+            }
+            Request::Launch(plan) => {
+                reply(&socket, server.current().and_then(|session| driver::execute(session, &plan)))
+            }
+        }?;
+    }
+    Ok(())
+}
+
+fn reply(socket: &UnixStream, answer: Attempt<impl Serialize>) -> io::Result<()> {
+    crate::os::flush_c_streams();
+    send(socket, &answer)
+}
+
+#[derive(Default)]
+struct Server {
+    drivers: Vec<(Backend, Box<dyn Driver>)>,
+    session: Option<(String, Box<dyn Session>)>,
+}
+
+impl Server {
+    fn driver(&mut self, backend: Backend) -> Attempt<&dyn Driver> {
+        let started = self.drivers.iter().position(|(known, _)| *known == backend).unwrap_or(self.drivers.len());
+        if started == self.drivers.len() {
+            self.drivers.push((backend, start(backend).map_err(|cause| Status::Unsupported.because(cause))?));
+        }
+        Ok(&*self.drivers[started].1)
+    }
+
+    fn open(&mut self, device: &Device) -> Attempt<&mut dyn Session> {
+        if self.session.as_ref().is_none_or(|(id, _)| *id != device.id) {
+            self.session = Some((device.id.clone(), self.driver(device.backend)?.open(device.index)?));
+        }
+        self.current()
+    }
+
+    fn current(&mut self) -> Result<&mut dyn Session, Failure> {
+        match &mut self.session {
+            Some((_, session)) => Ok(&mut **session),
+            None => Err(Status::Unsupported.because("no device is open")),
+        }
+    }
+}
+
+fn start(backend: Backend) -> Result<Box<dyn Driver>, String> {
+    match backend {
+        #[cfg(feature = "cuda")]
+        Backend::Cuda => super::cuda::start(),
+        #[cfg(feature = "opencl")]
+        Backend::OpenCl => super::opencl::start(),
+        Backend::LevelZero => {
+            Err("imgtool cannot launch on it; use the same GPU as opencl:gpu, or `select --for`".to_owned())
+        }
+        Backend::Hip | Backend::NativeCpu => {
+            Err("imgtool cannot launch on it, but `select --for` models it".to_owned())
+        }
+        #[allow(unreachable_patterns)]
+        _ => Err(format!("this build of imgtool lacks the `{}` feature", backend.name())),
+    }
+}
