@@ -67,5 +67,8 @@ pub mod select;
 pub mod split;
 #[doc(hidden)]
 pub mod totals;
+#[cfg(unix)]
+#[doc(hidden)]
+pub mod trace;
 #[doc(hidden)]
 pub mod view;

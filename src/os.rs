@@ -25,3 +25,20 @@ pub fn forgo_core_dumps() {
     // SAFETY: the pointer is to a live `rlimit`.
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
 }
+
+/// Ignores Ctrl-C for as long as it lives.
+pub struct IgnoredInterrupts(libc::sighandler_t);
+
+impl IgnoredInterrupts {
+    pub(crate) fn new() -> Self {
+        // SAFETY: ignoring a signal installs no handler and touches no memory.
+        IgnoredInterrupts(unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) })
+    }
+}
+
+impl Drop for IgnoredInterrupts {
+    fn drop(&mut self) {
+        // SAFETY: this puts back what was there before.
+        unsafe { libc::signal(libc::SIGINT, self.0) };
+    }
+}

@@ -41,14 +41,18 @@ pub fn read(host: &Host, found: &mut Found) {
     let unlisted = all_records.into_iter().filter(|record| listed.binary_search(&record.offset).is_err());
     records.extend(unlisted.filter_map(|record| Some((descriptors.len(), record, reader.recognise(record)?, false))));
 
-    let images = records.into_par_iter().with_min_len(64).map(|(descriptor, record, layout, is_listed)| {
+    let images = records.into_par_iter().with_min_len(64).filter_map(|(descriptor, record, layout, is_listed)| {
         let mut image = Image { origin: Origin::Registered { descriptor }, offset: record.offset, ..Image::default() };
         let metadata = reader.metadata(record, layout, &mut image);
         let payload = reader.payload(record, layout).map(|payload| found.attach(&mut image, payload));
+        // Other data can start like a record, but does not go on like one.
+        if !is_listed && (metadata.is_err() || image.stored.is_empty() || image.properties.sets.is_empty()) {
+            return None;
+        }
         let lost =
             (!is_listed).then(|| record.error(0, "no descriptor leads to this record, so the runtime will not see it"));
         image.damage = payload.and(metadata).err().map(|error| error.or_at(record.offset)).or(lost);
-        image
+        Some(image)
     });
     let images: Vec<Image> = images.collect();
     found.images = images;

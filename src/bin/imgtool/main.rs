@@ -10,6 +10,7 @@ mod list;
 mod run;
 mod select;
 mod table;
+mod trace;
 mod ui;
 
 use clap::{Parser, Subcommand};
@@ -53,6 +54,7 @@ enum Command {
     Extract(extract::Opts),
     Select(select::Opts),
     Run(Box<run::Opts>),
+    Trace(trace::Opts),
     Devices(devices::Opts),
     Generate(generate::Opts),
     /// The process in which `run` talks to drivers
@@ -71,6 +73,7 @@ fn main() -> ExitCode {
         Command::Extract(opts) => extract::run(opts, ui),
         Command::Select(opts) => select::run(opts, ui),
         Command::Run(opts) => run::run(*opts, ui),
+        Command::Trace(opts) => trace::run(opts, ui),
         Command::Devices(opts) => devices::run(opts, ui),
         Command::Worker => worker::serve().map(|()| Exit::Yes).map_err(Failure::from),
         Command::Generate(opts) => generate::run(opts, ui),

@@ -25,6 +25,8 @@ pub enum Exit {
     Yes,
     No,
     Trouble,
+    /// The status of a traced command.
+    Passed(u8),
 }
 
 impl From<bool> for Exit {
@@ -185,7 +187,13 @@ impl Ui {
     }
 
     pub fn exit_code(&self, exit: Exit) -> ExitCode {
-        ExitCode::from(if self.saw_damage { Exit::Trouble } else { exit } as u8)
+        ExitCode::from(match exit {
+            Exit::Passed(status) => status,
+            _ if self.saw_damage => 2,
+            Exit::Yes => 0,
+            Exit::No => 1,
+            Exit::Trouble => 2,
+        })
     }
 }
 

@@ -1,0 +1,195 @@
+# Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
+function __fish_imgtool_global_optspecs
+    string join \n json color= h/help V/version
+end
+
+function __fish_imgtool_needs_command
+    # Figure out if the current invocation already has a command.
+    set -l cmd (commandline -opc)
+    set -e cmd[1]
+    argparse -s (__fish_imgtool_global_optspecs) -- $cmd 2>/dev/null
+    or return
+    if set -q argv[1]
+        # Also print the command, so this can be used to figure out what it is.
+        echo $argv[1]
+        return 1
+    end
+    return 0
+end
+
+function __fish_imgtool_using_subcommand
+    set -l cmd (__fish_imgtool_needs_command)
+    test -z "$cmd"
+    and return 1
+    contains -- $cmd[1] $argv
+end
+
+complete -c imgtool -n "__fish_imgtool_needs_command" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_needs_command" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_needs_command" -s h -l help -d 'Print help'
+complete -c imgtool -n "__fish_imgtool_needs_command" -s V -l version -d 'Print version'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "list" -d 'Show what device code is in each file'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "ls" -d 'Show what device code is in each file'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "dump" -d 'Show everything about each image: properties decoded, and kernel signatures'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "extract" -d 'Write the images to a folder, decompressed, with a manifest.json'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "select" -d 'Explain which image the SYCL runtime would pick for a kernel, and why not the others'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "run" -d 'Launch a kernel, from the image that the SYCL runtime would pick'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "trace" -d 'Run a program, and report the images that it really used'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "devices" -d 'Show the devices that `run` can use here'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "generate" -d 'Print shell completions or man pages'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "worker" -d 'The process in which `run` talks to drivers'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l images -d 'Show a row for each image'
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l kernels -d 'Show a row for each kernel of each image'
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l mangled -d 'Show names as they are in the file'
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l esimd -d 'Only ESIMD images'
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l images -d 'Show a row for each image'
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l kernels -d 'Show a row for each kernel of each image'
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l mangled -d 'Show names as they are in the file'
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l esimd -d 'Only ESIMD images'
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l code -d 'Add each image\'s SPIR-V assembly or PTX'
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l esimd -d 'Only ESIMD images'
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s o -l output -d 'The folder to write to; it is made if it is missing' -r -f -a "(__fish_complete_directories)"
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l names -d 'How to name the files' -r -f -a "descriptive\t'FILE.INDEX.TARGET.KERNEL.EXT'
+runtime\t'As SYCL_DUMP_IMAGES=1 names them'"
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s d -l device -d 'A device that is present, in the syntax of ONEAPI_DEVICE_SELECTOR: cuda:0, opencl:cpu' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l for -d 'A device that is not: sm_90, intel_gpu_pvc, opencl:acm_g10, gfx90a, x86_64, or a file from `devices --json`' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l state -d 'Ask for a kernel bundle in this state; a SYCLBIN must be in it' -r -f -a "input\t''
+object\t''
+executable\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l syclbin-rules -d 'Which release\'s rule picks native code from a SYCLBIN' -r -f -a "early\t'Before September 2025: native code first, in every state'
+pr20197\t'Native code only for the executable state'
+pr22196\t'From June 2026: after IR, native code that is itself in the bundle\'s state'
+pr23197\t'From September 2026: after IR, any native code, but no Intel AOT code for the input state'"
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l stored -d 'Keep compressed images compressed'
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l unpack -d 'Also write the parts of each fatbin, bundle and multi-device archive'
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s f -l force -d 'Replace files that exist, unless they are inputs'
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l esimd -d 'Only ESIMD images'
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s d -l device -d 'A device that is present, in the syntax of ONEAPI_DEVICE_SELECTOR: cuda:0, opencl:cpu' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l for -d 'A device that is not: sm_90, intel_gpu_pvc, opencl:acm_g10, gfx90a, x86_64, or a file from `devices --json`' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l spec -d 'Suppose that the program sets a specialization constant' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l state -d 'Ask for a kernel bundle in this state; a SYCLBIN must be in it' -r -f -a "input\t''
+object\t''
+executable\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l syclbin-rules -d 'Which release\'s rule picks native code from a SYCLBIN' -r -f -a "early\t'Before September 2025: native code first, in every state'
+pr20197\t'Native code only for the executable state'
+pr22196\t'From June 2026: after IR, native code that is itself in the bundle\'s state'
+pr23197\t'From September 2026: after IR, any native code, but no Intel AOT code for the input state'"
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l esimd -d 'Only ESIMD images'
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s d -l device -d 'Where to run, in the syntax of ONEAPI_DEVICE_SELECTOR; repeat it to compare devices' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s a -l arg -d 'One parameter of the kernel, in signature order' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s g -l global -d 'The range in SYCL order, such as 1024 or 4,6 [default: one work-group]' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s l -l local -d 'The work-group size [default: the kernel\'s required size, else the driver\'s choice]' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l offset -d 'The global id of the first work item' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l scratch -d 'Work-group scratch memory [default: 16384 for a kernel that uses it]' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l spec -d 'Set a specialization constant, as in width=8 or \'pair={i32=1 f32=2}\'' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l set -d 'Set a device global, as in count=5 or table=i32:4=iota' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l seed -d 'The seed of `random` buffers' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l timeout -d 'Stop a kernel after this long' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l expect -d 'Compare buffer argument N, counted from 0, with values, a buffer or @FILE.npy' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l rtol -d 'The relative tolerance for floats' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l atol -d 'The absolute tolerance for floats' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l save -d 'Write buffer argument N to an .npy file, as the first device left it' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l coverage -d 'Write the coverage counters as a profile for llvm-profdata; one PATH must be the instrumented host file' -r -F
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l state -d 'Ask for a kernel bundle in this state; a SYCLBIN must be in it' -r -f -a "input\t''
+object\t''
+executable\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l syclbin-rules -d 'Which release\'s rule picks native code from a SYCLBIN' -r -f -a "early\t'Before September 2025: native code first, in every state'
+pr20197\t'Native code only for the executable state'
+pr22196\t'From June 2026: after IR, native code that is itself in the bundle\'s state'
+pr23197\t'From September 2026: after IR, any native code, but no Intel AOT code for the input state'"
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l load-only -d 'Build the image and find the kernel, but do not launch it'
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l all -d 'Take every kernel, or every one that --kernel matches'
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s f -l force -d 'Let --save and --coverage replace files, unless they are inputs'
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l esimd -d 'Only ESIMD images'
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c imgtool -n "__fish_imgtool_using_subcommand trace" -s o -l output -d 'Extract the used images to this folder, with a manifest' -r -f -a "(__fish_complete_directories)"
+complete -c imgtool -n "__fish_imgtool_using_subcommand trace" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand trace" -s f -l force -d 'Replace files that exist in that folder'
+complete -c imgtool -n "__fish_imgtool_using_subcommand trace" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand trace" -s h -l help -d 'Print help'
+complete -c imgtool -n "__fish_imgtool_using_subcommand devices" -s d -l device -d 'Only the devices that match, in the syntax of ONEAPI_DEVICE_SELECTOR' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand devices" -l for -d 'Show a built-in or saved description instead' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand devices" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand devices" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand devices" -s h -l help -d 'Print help'
+complete -c imgtool -n "__fish_imgtool_using_subcommand generate" -s o -l output -d 'Write files to this folder instead; for `man`, every page' -r -f -a "(__fish_complete_directories)"
+complete -c imgtool -n "__fish_imgtool_using_subcommand generate" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand generate" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand generate" -s h -l help -d 'Print help'
+complete -c imgtool -n "__fish_imgtool_using_subcommand worker" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand worker" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand worker" -s h -l help -d 'Print help'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "list" -d 'Show what device code is in each file'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "dump" -d 'Show everything about each image: properties decoded, and kernel signatures'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "extract" -d 'Write the images to a folder, decompressed, with a manifest.json'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "select" -d 'Explain which image the SYCL runtime would pick for a kernel, and why not the others'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "run" -d 'Launch a kernel, from the image that the SYCL runtime would pick'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "trace" -d 'Run a program, and report the images that it really used'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "devices" -d 'Show the devices that `run` can use here'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "generate" -d 'Print shell completions or man pages'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "worker" -d 'The process in which `run` talks to drivers'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -1,0 +1,127 @@
+use crate::support::*;
+
+const RECORD: &[u8] = b"\x02\0\x04\0\0\0\0\0";
+
+/// Lists a damaged copy of a fixture, which must exit 2 and name itself and an offset.
+#[track_caller]
+fn damaged(data: Vec<u8>) -> Output {
+    let scratch = Scratch::new();
+    imgtool("list --json").arg(scratch.write("damaged", data)).exits(2).says("/damaged").says("at offset 0x")
+}
+
+#[test]
+fn every_cut_is_reported() {
+    for name in [
+        "programs/vecadd",
+        "links/windows.dll",
+        "objects/first.o",
+        "objects/libboth.a",
+        "objects/v3.ccob",
+        "syclbin/input.syclbin",
+        "foreign/size.fatbin",
+    ] {
+        let data = read(name);
+        for length in [0, 3, 40, data.len() / 3, data.len() * 2 / 3] {
+            damaged(data[..length].to_vec());
+        }
+    }
+}
+
+#[test]
+fn what_is_left_of_a_cut_file_is_listed() {
+    let data = read("programs/vecadd");
+    let output = damaged(data[..data.len() - 100].to_vec()).says("cut short");
+    assert_eq!(images(&output.json()).len(), 2);
+}
+
+#[test]
+fn a_damaged_image_stays_in_the_count() {
+    let sound = read("split/per_kernel.so");
+    let record = find(&sound, RECORD);
+    let descriptor = find(&sound, b"\x01\0\x05\0\0\0\0\0");
+    let payload = find(&sound, b"\x03\x02\x23\x07");
+    for (at, byte) in [
+        (record, 9),
+        (record + 96, 9),
+        (record + 53, 1),
+        (record + 56, 1),
+        (record + 85, 1),
+        (descriptor, 7),
+        (descriptor + 2, 2),
+        (payload, 0),
+        (payload + 22, 0),
+    ] {
+        let mut data = sound.clone();
+        data[at] = byte;
+        let listing = damaged(data).says("image ").json();
+        assert_eq!(images(&listing).len(), 5, "byte {at:#x}");
+        assert!(images(&listing).iter().any(|image| image["damage"].is_string()));
+    }
+}
+
+#[test]
+fn bad_zstd_data_names_its_image_and_member() {
+    let mut data = read("links/zstd.so");
+    let frame = find(&data, b"\x28\xb5\x2f\xfd");
+    data[frame + 7..frame + 40].fill(0xff);
+    let scratch = Scratch::new();
+    let wheel = scratch.write("w.whl", zip(&[("bad.so", &data), ("good.so", &read("links/gnu.so"))]));
+    let output = imgtool("list --json").arg(wheel).exits(2).says("w.whl!bad.so: image 0: bad zstd data");
+    assert_eq!(images(&output.json()).len(), 2);
+}
+
+#[test]
+fn good_files_among_bad_ones_are_reported() {
+    let listing = imgtool("list missing src/first.cpp links/gnu.so").json(2);
+    assert_eq!(images(&listing).len(), 1);
+    assert_eq!(column(items(&listing["errors"]), "path"), ["missing", "src/first.cpp"]);
+}
+
+#[test]
+fn bombs_and_huge_counts_are_refused() {
+    let mut bomb = read("links/zstd.so");
+    let frame = find(&bomb, b"\x28\xb5\x2f\xfd");
+    bomb[frame + 4] = 0xe0;
+    bomb[frame + 5..frame + 13].copy_from_slice(&(1u64 << 40).to_le_bytes());
+    damaged(bomb).says("the limit is 1073741824");
+
+    let mut counted = read("syclbin/input.syclbin");
+    let header = find(&counted, b"IBYS");
+    counted[header + 8..header + 12].fill(0xff);
+    damaged(counted).says("module table runs past the end");
+
+    let scratch = Scratch::new();
+    let nested = (0..10).fold(read("links/gnu.so"), |inner, _| zip(&[("inner", &inner)]));
+    imgtool("list").arg(scratch.write("deep.zip", nested)).exits(2).says("nested more than 8 deep");
+}
+
+#[test]
+fn entries_that_share_their_bytes_hit_a_limit() {
+    let (count, id) = (20_000u64, b"sycl-spir64-unknown-unknown");
+    let payload = [&b"\x03\x02\x23\x07"[..], &[1; 1 << 20]].concat();
+    let entry =
+        [32 + count * (24 + id.len() as u64), payload.len() as u64, id.len() as u64].map(u64::to_le_bytes).concat();
+    let table = [&entry[..], id].concat().repeat(count as usize);
+    damaged([&b"__CLANG_OFFLOAD_BUNDLE__"[..], &count.to_le_bytes(), &table, &payload].concat())
+        .says("the same bytes over and over");
+}
+
+#[test]
+fn names_from_a_file_stay_text() {
+    let data = replaced(read("links/gnu.so"), b"_ZTS5Store", b"../\x1b[2J/\n\x07");
+    let scratch = Scratch::new();
+    let wheel = scratch.write("w.zip", zip(&[("../../\x1b]0;x", &replaced(data, b"spir64\0", b"../../\0"))]));
+    for command in ["list", "list --kernels", "dump --code", "select --for pvc"] {
+        let output = imgtool(command).arg(&wheel).0.output().unwrap();
+        let printed = [output.stdout, output.stderr].concat();
+        assert!(!printed.contains(&0x1b) && !printed.contains(&7), "{command}");
+        assert!(String::from_utf8(printed).unwrap().contains(r"\u{1b}[2J"), "{command}");
+    }
+    for names in ["descriptive", "runtime"] {
+        imgtool(&format!("extract -f --names {names} -o")).arg(scratch.path("a/b/out")).arg(&wheel).exits(0);
+    }
+    assert_eq!(
+        (scratch.names("").len(), scratch.names("a").len(), scratch.names("a/b").len(), scratch.names("a/b/out").len()),
+        (2, 1, 1, 3)
+    );
+}

@@ -1,0 +1,27 @@
+use crate::support::*;
+use std::fs;
+
+#[test]
+fn man_pages_and_completions_are_current() {
+    let scratch = Scratch::new();
+    for (what, folder) in [("man", "man"), ("bash", "completions"), ("zsh", "completions"), ("fish", "completions")] {
+        imgtool(&format!("generate {what} -o")).arg(scratch.path(folder)).exits(0);
+    }
+    for folder in ["man", "completions"] {
+        assert_eq!(scratch.names(folder).len(), fs::read_dir(root().join(folder)).unwrap().count());
+        for name in scratch.names(folder) {
+            let [fresh, committed] =
+                [scratch.path(folder), root().join(folder)].map(|folder| fs::read(folder.join(&name)).ok());
+            assert!(fresh == committed, "{folder}/{name} is stale; docs/development.md says how to generate it");
+        }
+    }
+}
+
+#[test]
+fn every_help_has_examples_and_exit_codes() {
+    for page in fs::read_dir(root().join("man")).unwrap() {
+        let page = page.unwrap().file_name().into_string().unwrap();
+        let command = page.trim_start_matches("imgtool").trim_start_matches('-').trim_end_matches(".1");
+        imgtool(&format!("{command} --help")).exits(0).says("Examples:").says("Exit status:");
+    }
+}

@@ -1,0 +1,14 @@
+//! Runs the binary as a user does, on real compiler output.
+
+mod bad_input;
+mod dump;
+mod extract;
+mod generated;
+mod inputs;
+mod list;
+mod mutation;
+#[cfg(feature = "opencl")]
+mod run;
+mod select;
+mod support;
+mod trace;

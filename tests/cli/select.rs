@@ -1,0 +1,124 @@
+use crate::support::*;
+use serde_json::{Value as Json, json};
+
+fn select(arguments: &str, code: i32) -> Json {
+    imgtool(&format!("select {arguments}")).json(code)
+}
+
+fn verdicts(choice: &Json) -> String {
+    column(items(&choice["candidates"]), "verdict").join(" ")
+}
+
+fn size(image: &Json) -> String {
+    let listing = imgtool(&format!("list {} -i {}", image["path"].as_str().unwrap(), image["index"])).json(0);
+    images(&listing)[0]["size"].to_string()
+}
+
+#[test]
+fn the_choice_is_that_of_the_real_runtime() {
+    let Some(runtime) = runtime() else { return };
+    let cases = recorded("select.txt");
+    assert!(cases.lines().count() >= 15);
+    for (arguments, outcome) in cases.lines().map(|line| line.split_once(" => ").unwrap()) {
+        let call = imgtool(&format!("select {arguments}")).on(runtime);
+        if let Some(error) = outcome.strip_prefix("error: ") {
+            let reason = call.json(1)["reason"].as_str().unwrap().to_lowercase();
+            // A module without a usable image is skipped silently, and the runtime fails on something else.
+            assert!(
+                reason.contains(error.to_lowercase().trim_end_matches('.')) || error.contains("get_kernel"),
+                "{arguments}: {reason}"
+            );
+            continue;
+        }
+        let choice = call.json(0);
+        let sizes: Vec<_> = [&choice["selected"]].into_iter().chain(items(&choice["dependencies"])).map(size).collect();
+        // The runtime links all modules of an object-state SYCLBIN, needed or not.
+        let is_linked_whole = arguments.contains("--state object") && outcome.split(' ').any(|size| sizes == [size]);
+        assert!(sizes.join(" ") == outcome || is_linked_whole, "{arguments}: {sizes:?}, not {outcome}");
+    }
+}
+
+#[test]
+fn cuda_takes_the_last_image_on_any_card() {
+    let choice = select("targets/sm80-sm90.so -k Add --for nvidia_gpu_sm_80", 0);
+    assert_eq!(
+        (&choice["selected"]["archs"], &choice["will_load"], &choice["better"]["index"]),
+        (&json!(["sm_90"]), &json!(false), &json!(0))
+    );
+    let choice = select("targets/sm90-sm80.so -k Add --for sm90", 0);
+    assert_eq!(
+        (&choice["selected"]["archs"], &choice["will_load"], &choice["better"]["index"]),
+        (&json!(["sm_80"]), &json!(true), &json!(0))
+    );
+    assert_eq!(verdicts(&select("targets/embed-ir.so -k Add --for sm_80", 0)), "wrong-target selected");
+}
+
+#[test]
+fn a_compile_target_lets_spirv_win_elsewhere() {
+    assert_eq!(verdicts(&select("targets/intel-legacy.so -k Add --for dg2-g10", 0)), "wrong-target selected outranked");
+    assert_eq!(verdicts(&select("targets/intel-legacy.so -k Add --for PVC", 0)), "wrong-target wrong-target selected");
+    assert_eq!(select("targets/intel-archive.so -k Add --for pvc", 0)["will_load"], false);
+    assert_eq!(select("targets/amd.so -k Add --for gfx90a", 0)["will_load"], true);
+    assert_eq!(select("targets/amd.so -k Add --for gfx1100", 0)["will_load"], false);
+}
+
+#[test]
+fn opencl_takes_the_first_spirv_image_and_level_zero_the_last() {
+    assert_eq!(verdicts(&select("links/gnu.so links/lld.so -k Add --for opencl:pvc", 0)), "selected outranked");
+    assert_eq!(verdicts(&select("links/gnu.so links/lld.so -k Add --for pvc", 0)), "outranked selected");
+}
+
+#[test]
+fn what_a_description_does_not_know_is_not_guessed() {
+    assert!(
+        select("programs/requirements -k Tenth --for acm_g10", 1)["reason"]
+            .as_str()
+            .unwrap()
+            .contains("aspect fp64 is not supported")
+    );
+    assert_eq!(select("programs/requirements -k Tenth --for cri", 0)["unknown"], json!(["required aspect fp64"]));
+    assert_eq!(
+        select("programs/requirements -k HugeGroup --for pvc", 0)["unknown"],
+        json!(["required work-group size 16384"])
+    );
+}
+
+#[test]
+fn native_code_serves_a_syclbin_by_the_rule_of_each_release() {
+    for (rules, codes) in [("early", [0, 0, 0]), ("pr20197", [1, 1, 0]), ("pr22196", [0, 1, 0]), ("pr23197", [0, 0, 0])]
+    {
+        for (state, code) in ["input", "object", "executable"].into_iter().zip(codes) {
+            select(&format!("syclbin/cuda-{state}.syclbin -k scale --for sm_80 --syclbin-rules {rules}"), code);
+        }
+    }
+    imgtool("select syclbin/cuda-input.syclbin -k scale --for sm_80").exits(1).says("-fsyclbin=executable");
+    imgtool("select syclbin/cpu.syclbin -k scale --for x86_64").exits(0).says("filed as SPIR-V");
+}
+
+#[test]
+fn dependencies_are_found_or_named() {
+    imgtool("select programs/importer -k Triple --for pvc").exits(1).says("external symbol triple(int)");
+    assert_eq!(column(items(&select("properties/virtual.so -k Corners --for pvc", 0)["dependencies"]), "index"), ["0"]);
+}
+
+#[test]
+fn a_saved_device_works_like_its_name() {
+    let scratch = Scratch::new();
+    let saved = imgtool("devices --for acm_g10 --json").exits(0).stdout;
+    let utf16: Vec<u8> = format!("\u{feff}{saved}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for file in [scratch.write("a.json", &saved), scratch.write("b.json", utf16)] {
+        assert_eq!(
+            imgtool("select programs/requirements -k Tenth --for").arg(file).json(1),
+            select("programs/requirements -k Tenth --for acm_g10", 1)
+        );
+    }
+}
+
+#[test]
+fn mistakes_say_what_to_type() {
+    imgtool("select programs/requirements -k lain --for pvc").exits(2).says("matches 2 kernels").says("AlsoPlain");
+    imgtool("select programs/vecadd -k VecAdd --for pvcc").exits(2).says("did you mean intel_gpu_pvc");
+    imgtool("select programs/vecadd -k VecAdd --device cuda").exits(2).says("try `cuda:*`");
+    imgtool("select links/unlinked.so -k Add --for pvc").exits(1).says("link with `icpx -fsycl`");
+    imgtool("select objects/first.o -k Add --for pvc").exits(1).says("not linked yet");
+}

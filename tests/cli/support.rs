@@ -1,0 +1,173 @@
+use serde_json::Value as Json;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_imgtool");
+pub const FIRST: [&str; 3] = ["Store", "Add", "math::Twice<int>"];
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    root().join("fixtures").join(name)
+}
+
+pub fn read(name: &str) -> Vec<u8> {
+    fs::read(fixture(name)).unwrap()
+}
+
+pub fn recorded(name: &str) -> String {
+    String::from_utf8_lossy(&read(&format!("recorded/{name}"))).into_owned()
+}
+
+/// The binary, in the fixtures' folder, with arguments that hold no spaces.
+pub fn imgtool(words: &str) -> Call {
+    let mut command = Command::new(BINARY);
+    command.current_dir(fixture("")).args(words.split_whitespace()).env_remove("ONEAPI_DEVICE_SELECTOR");
+    Call(command)
+}
+
+pub struct Call(pub Command);
+
+pub struct Output {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Call {
+    pub fn arg(mut self, word: impl AsRef<OsStr>) -> Call {
+        self.0.arg(word);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Call {
+        self.0.env(name, value);
+        self
+    }
+
+    pub fn on(self, runtime: &Path) -> Call {
+        let call = self.env("LD_LIBRARY_PATH", runtime).env("OCL_ICD_FILENAMES", runtime.join("libintelocl.so"));
+        call.env("ONEAPI_DEVICE_SELECTOR", "opencl:cpu")
+    }
+
+    #[track_caller]
+    pub fn exits(mut self, code: i32) -> Output {
+        let output = self.0.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(code), "{:?}\n{stdout}\n{stderr}", self.0);
+        Output { stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn json(self, code: i32) -> Json {
+        self.arg("--json").exits(code).json()
+    }
+}
+
+impl Output {
+    #[track_caller]
+    pub fn json(&self) -> Json {
+        let json: Json = serde_json::from_str(&self.stdout).unwrap();
+        assert_eq!(json["schema"], 1);
+        json
+    }
+
+    /// Whitespace does not count, since tables are padded.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Output {
+        let all = format!("{}\n{}", self.stdout, self.stderr);
+        assert!(all.split_whitespace().collect::<Vec<_>>().join(" ").contains(words), "no `{words}` in:\n{all}");
+        self
+    }
+}
+
+pub fn items(json: &Json) -> &[Json] {
+    json.as_array().unwrap()
+}
+
+pub fn images(listing: &Json) -> Vec<&Json> {
+    items(&listing["files"]).iter().flat_map(|file| items(&file["images"])).collect()
+}
+
+/// One key of each object, as text.
+pub fn column<'a>(objects: impl IntoIterator<Item = &'a Json>, key: &str) -> Vec<String> {
+    let text = |value: &Json| value.as_str().map_or(value.to_string(), str::to_owned);
+    objects.into_iter().map(|object| text(&object[key])).collect()
+}
+
+pub fn kernels(image: &Json) -> Vec<String> {
+    column(items(&image["kernels"]), "demangled")
+}
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Scratch {
+        Scratch(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, data: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, data).unwrap();
+        path
+    }
+
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+}
+
+pub fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, data) in members {
+        zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(data).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+pub fn find(data: &[u8], needle: &[u8]) -> usize {
+    memchr::memmem::find(data, needle).unwrap()
+}
+
+/// `data` with every `from` replaced by `to`, which has the same length.
+pub fn replaced(mut data: Vec<u8>, from: &[u8], to: &[u8]) -> Vec<u8> {
+    for at in memchr::memmem::find_iter(&data, from).collect::<Vec<_>>() {
+        data[at..at + from.len()].copy_from_slice(to);
+    }
+    data
+}
+
+/// The folder of Intel's OpenCL CPU device and SYCL runtime, which are fetched on first use.
+/// Without them a test says that it is skipped, except in CI, where it fails.
+pub fn runtime() -> Option<&'static Path> {
+    static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let folder = FOLDER.get_or_init(|| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtime");
+        let lock = File::create(folder.with_extension("lock")).unwrap();
+        lock.lock().unwrap();
+        let status = Command::new("bash").arg(root().join("tests/fetch-runtime.sh")).arg(&folder).status();
+        status.is_ok_and(|status| status.success()).then(|| folder.join("lib"))
+    });
+    if folder.is_none() {
+        assert!(std::env::var_os("CI").is_none(), "the OpenCL CPU device could not be installed");
+        // Written past the test harness, which hides what a passing test prints.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        writeln!(std::io::stderr(), "SKIPPED {test}: the OpenCL CPU device could not be installed").unwrap();
+    }
+    folder.as_deref()
+}

@@ -1,0 +1,109 @@
+#!/usr/bin/env python3
+"""Checks `imgtool run` on a real NVIDIA GPU of sm_70 or later. Needs the driver and a C compiler.
+
+Usage: tests/gpu.py [IMGTOOL]    (by default, target/release/imgtool)
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Iterator, Sequence, Union
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "fixtures"
+IMGTOOL = sys.argv[1] if len(sys.argv) > 1 else str(ROOT / "target/release/imgtool")
+VECTOR_SUM = ["-k", "VecAdd", "--global", "1000", "-a", "f32:1000", "-a", "f32:1000=iota", "-a", "f32:1000=1.5"]
+Check = tuple[str, bool, str]
+
+
+def imgtool(*arguments: Union[str, Path]) -> Any:
+    result = subprocess.run([IMGTOOL, *arguments, "--json"], stdout=subprocess.PIPE, cwd=FIXTURES)
+    return json.loads(result.stdout)
+
+
+def run(*arguments: str) -> Any:
+    return imgtool("run", *arguments, "--device", "cuda:0")["runs"][0]
+
+
+def gives(name: str, result: Any, buffer: str, expected: Sequence[float]) -> Check:
+    values = next((each["values"] for each in result["buffers"] if each["arg"] == buffer), None)
+    is_right = result["status"] == "ok" and values == list(expected) and result["image"]["target"] == "nvptx64"
+    return name, is_right, "" if is_right else f"{result['status']}: {result['message']}: {values}"
+
+
+def ends(name: str, result: Any, status: str, words: str) -> Check:
+    said = f"{result['message']} {result['output']}".strip()
+    return name, result["status"] == status and words in said, f"{result['status']}: {said}"
+
+
+def results() -> Iterator[Check]:
+    for program in ["vecadd", "vecadd-reversed"]:
+        yield gives(program, run(f"programs/{program}", *VECTOR_SUM), "0", [i + 1.5 for i in range(1000)])
+    cube = [100 * i + 10 * j + k for i in range(2) for j in range(3) for k in range(4)]
+    yield gives("3-D range", run("programs/vecadd", "-k", "Index3D", "--global", "2,3,4", "-a", "i32:24"), "0", cube)
+    scale = ["-k", "scale", "--global", "3", "-a", "f32:3=iota", "-a", "f32=2"]
+    yield gives("SYCLBIN", run("syclbin/two-targets.syclbin", *scale), "0", [0, 2, 4])
+    yield gives("bare PTX", run("foreign/vector.ptx", "-a", "i32:1=4", "-a", "i32=3"), "0", [7])
+    yield gives("--set", run("programs/launch", "-k", "Counter", "--set", "counter=5", "-a", "i32:1"), "0", [6])
+
+    recorded = dict(line.split(" ", 1) for line in (FIXTURES / "recorded/launch.txt").read_text().splitlines())
+    for line in (FIXTURES / "launch-cases.txt").read_text().splitlines():
+        if not line.startswith("#"):
+            name, buffer, *arguments = line.split("|")
+            result = run("programs/launch", "-k", name.split("-")[0], *arguments)
+            yield gives(name, result, buffer, [float(value) for value in recorded[name].split()])
+
+
+def failures() -> Iterator[Check]:
+    def launch(kernel: str, *arguments: str) -> Any:
+        return run("programs/launch", "-k", kernel, *arguments)
+
+    yield ends("printf", launch("Print", "-a", "i32:1=42"), "ok", "the kernel says 42")
+    yield ends("assert", launch("Assert", "-a", "i32:1=1"), "fault", "Assertion")
+    yield ends("null write", launch("Poke", "-a", "null", "-a", "i64=0"), "fault", "ILLEGAL_ADDRESS")
+    yield ends("write past the end", launch("Poke", "-a", "i32:4", "-a", "i64=4"), "fault", "past the end")
+    yield ends("timeout", launch("Spin", "-a", "i32:1", "--timeout", "2"), "timeout", "2 s")
+    yield ends("SYCLBIN in the input state", run("syclbin/cuda-input.syclbin", "-k", "scale"), "no-image", "only IR")
+    if imgtool("devices", "--device", "cuda:0")["devices"][0]["arch"] == "nvidia_gpu_sm_100":
+        print("SKIPPED an image too new for the card: this card takes the sm_100 fixture")
+    else:
+        yield ends("an image too new for the card", run("foreign/sm100.cubin"), "build-failed", "NO_BINARY_FOR_GPU")
+    statuses = [each["status"] for each in imgtool("run", "programs/launch", "--all", "--load-only")["runs"]]
+    yield "--all --load-only", statuses == ["ok"] * 22, f"{statuses.count('ok')} kernels"
+
+
+def speed(scratch: Path) -> None:
+    subprocess.run(["cc", "-O2", ROOT / "benches/bare_launch.c", "-o", scratch / "bare", "-ldl"], check=True)
+    image = imgtool("extract", "programs/vecadd", "-t", "nvptx64", "-o", scratch)["files"][0]["images"][0]["file"]
+    commands = [[IMGTOOL, "run", "programs/vecadd", *VECTOR_SUM], [scratch / "bare", scratch / image]]
+    times: list[list[float]] = [[], []]
+    for _ in range(11):
+        for command, samples in zip(commands, times):
+            start = time.perf_counter()
+            subprocess.run(command, stdout=subprocess.DEVNULL, check=True, cwd=FIXTURES)
+            samples.append(time.perf_counter() - start)
+    ours, bare = (statistics.median(samples[1:]) for samples in times)
+    print(f"a whole run / a bare launcher: {ours * 1000:.0f} ms / {bare * 1000:.0f} ms = {ours / bare:.2f}")
+
+
+def main() -> None:
+    devices = imgtool("devices", "--device", "cuda:0")["devices"]
+    if not devices:
+        sys.exit("there is no NVIDIA GPU here")
+    print(devices[0]["name"], devices[0]["arch"], devices[0]["driver"])
+    outcomes = []
+    for name, is_right, detail in [*results(), *failures()]:
+        print(f"{'ok    ' if is_right else 'FAILED'} {name}  {detail[:200]}")
+        outcomes.append(is_right)
+    with tempfile.TemporaryDirectory() as scratch:
+        speed(Path(scratch))
+    print(f"{sum(outcomes)} passed, {outcomes.count(False)} failed")
+    sys.exit(not all(outcomes))
+
+
+if __name__ == "__main__":
+    main()
