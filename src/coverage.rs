@@ -29,7 +29,7 @@ pub fn function_names(image: &Image) -> Result<HashMap<u64, String>> {
     image.open(|payload| {
         if let Some(module) = code::embedded_spirv(Format::sniff(payload.bytes), payload)? {
             let declared = Declarations::parse(module)?;
-            declared.names().for_each(|name| drop(names.insert(name_hash(name), name.to_owned())));
+            declared.names().for_each(|name| drop(names.insert(name_hash(&name), name.into_owned())));
             // A counter's own name says whose it is, even where the hash covers a file name too.
             for (key, variable) in declared.host_variables() {
                 if let (Some(hash), Some(function)) = (counted_function(key), variable.strip_prefix("__profc_")) {

@@ -192,6 +192,16 @@ impl Image {
         }
     }
 
+    /// Whether a SYCLBIN files machine code as IR, which the runtime takes for SPIR-V.
+    pub fn is_mislabelled(&self) -> bool {
+        matches!(self.origin, Origin::Syclbin { native: false, .. })
+            && !matches!(self.format, Format::Spirv | Format::Bitcode | Format::Unknown)
+    }
+
+    pub fn imports(&self) -> impl Iterator<Item = &str> {
+        self.properties.symbols(set::IMPORTS)
+    }
+
     /// `nvptx64 sm_80`, or just the target.
     pub fn label(&self) -> String {
         target_label(&self.target, &self.archs)
@@ -264,14 +274,11 @@ impl Image {
             (self.kernels, self.other_entries) = std::mem::take(&mut self.kernels).into_iter().partition(is_kernel);
         } else if let (Some(names), Some(in_payload)) = (&of_payload, in_payload) {
             let is_twin =
-                |name: &&String| name.strip_suffix(OFFSET_TWIN).is_some_and(|kernel| in_payload.contains(kernel));
+                |name: &&String| name.strip_suffix(code::OFFSET_TWIN).is_some_and(|kernel| in_payload.contains(kernel));
             self.kernels = names.iter().filter(|name| !is_twin(name)).cloned().collect();
         }
     }
 }
-
-/// On NVIDIA and AMD, the suffix of a kernel's copy that takes a global offset.
-pub const OFFSET_TWIN: &str = "_with_offset";
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))

@@ -34,11 +34,15 @@ mod limits;
 #[doc(hidden)]
 pub mod arch;
 #[doc(hidden)]
+pub mod check;
+#[doc(hidden)]
 pub mod code;
 #[doc(hidden)]
 pub mod coverage;
 #[doc(hidden)]
 pub mod device;
+#[doc(hidden)]
+pub mod diff;
 #[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
@@ -63,6 +67,8 @@ pub mod properties;
 pub mod scan;
 #[doc(hidden)]
 pub mod select;
+#[doc(hidden)]
+pub mod size;
 #[doc(hidden)]
 pub mod split;
 #[doc(hidden)]

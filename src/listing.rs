@@ -1,12 +1,13 @@
 //! The JSON of `list`, `dump` and the manifest of `extract`. Users store it, so keys are only added.
 
+use crate::code::fingerprint::{Fingerprint, fingerprints};
 use crate::code::{self, Esimd, Format, Param};
 use crate::compression::Compression;
 use crate::error::Result;
 use crate::image::{self, File, Image, Offload, Origin, Syclbin};
-use crate::properties::Requirements;
 use crate::properties::aspects::Aspect;
 use crate::properties::describe::describe;
+use crate::properties::{Requirements, set};
 use crate::scan::{Problem, Progress, Scan};
 use crate::split::{self, Split};
 use crate::view::View;
@@ -14,7 +15,7 @@ use crate::{coverage, names};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value as Json};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 pub const SCHEMA: u32 = 1;
 
@@ -71,13 +72,18 @@ pub struct ImageEntry {
     pub requirements: Requirements,
     pub compile_options: String,
     pub link_options: String,
+    pub opt_level: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native: Option<bool>,
     pub kernels: Vec<KernelEntry>,
+    /// Exported and virtual functions, and any other entry that is not a kernel.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub other_entries: Vec<String>,
+    pub functions: Vec<KernelEntry>,
+    /// The default of each specialization constant, in hexadecimal.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub constants: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<PartEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -103,6 +109,9 @@ pub struct KernelEntry {
     /// The positions, in the source, of the parameters that the compiler removed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub removed_params: Vec<usize>,
+    /// The parameters' types.
+    pub signature: Option<String>,
+    pub fingerprint: Fingerprint,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -174,7 +183,7 @@ impl ImageEntry {
         let mut entry = ImageEntry::of_metadata(image);
         let outcome = image.open(|payload| {
             entry.sha256 = (!payload.is_empty()).then(|| image::sha256(payload.bytes));
-            let outcome = entry.read_payload(image, payload, detail);
+            let outcome = entry.read_payload(payload, detail);
             also(&mut entry, payload).and(outcome)
         });
         if detail.properties {
@@ -196,6 +205,9 @@ impl ImageEntry {
                 ..KernelEntry::default()
             }
         };
+        let exports = image.properties.symbols(set::EXPORTS).map(str::to_owned);
+        let mut functions: Vec<String> = image.other_entries.iter().cloned().chain(exports).collect();
+        code::keep_first_of_each(&mut functions);
         let (module, native) = match image.origin {
             Origin::Syclbin { module, native } => (Some(module), Some(native)),
             _ => (None, None),
@@ -221,25 +233,45 @@ impl ImageEntry {
             module,
             native,
             kernels: image.named_kernels().map(kernel).collect(),
-            other_entries: image.other_entries.clone(),
+            functions: functions
+                .into_iter()
+                .map(|name| KernelEntry { demangled: names::demangle(&name), name, ..KernelEntry::default() })
+                .collect(),
+            constants: image
+                .properties
+                .spec_constants()
+                .iter()
+                .map(|constant| (constant.name(), hex::encode(constant.default)))
+                .collect(),
+            opt_level: image.properties.number(set::MISC, "optLevel"),
             damage: image.damage.as_ref().map(ToString::to_string),
             ..ImageEntry::default()
         }
     }
 
-    fn read_payload(&mut self, _image: &Image, payload: View, detail: Detail) -> Result<()> {
+    fn read_payload(&mut self, payload: View, detail: Detail) -> Result<()> {
         code::verify(payload)?;
         for part in code::parts(payload)? {
             let (format, size) = part.open(|plain| Ok((Format::sniff(plain.bytes), plain.len())))?;
             let (compression, stored_size) = (part.packed.map(|packed| packed.method), part.stored.len());
             self.parts.push(PartEntry { format, arch: part.arch, compression, stored_size, size, file: None });
         }
-        if detail.properties {
-            let mut signatures = code::signatures(payload)?;
-            for kernel in &mut self.kernels {
-                kernel.params = signatures.remove(&kernel.name).map(|signature| signature.params);
-            }
+        let mut signatures = code::signatures(payload)?;
+        for kernel in &mut self.kernels {
+            let params = signatures.remove(&kernel.name).map(|signature| signature.params);
+            let types = |params: &Vec<Param>| {
+                params.iter().map(|param| param.type_name.as_str()).collect::<Vec<_>>().join(", ")
+            };
+            kernel.signature = params.as_ref().map(|params| format!("({})", types(params)));
+            kernel.params = params.filter(|_| detail.properties);
         }
+        let names: Vec<&str> = self.kernels.iter().chain(&self.functions).map(|kernel| kernel.name.as_str()).collect();
+        let all = fingerprints(payload, &names, self.archs.first().map(String::as_str))?;
+        self.kernels
+            .iter_mut()
+            .chain(&mut self.functions)
+            .zip(all)
+            .for_each(|(kernel, fingerprint)| kernel.fingerprint = fingerprint);
         if detail.code {
             self.code = code::text(payload)?;
         }

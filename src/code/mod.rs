@@ -9,6 +9,7 @@ pub mod bundle;
 mod cubin;
 pub mod elf;
 pub mod fatbin;
+pub mod fingerprint;
 mod format;
 pub mod intel;
 pub mod ptx;
@@ -24,6 +25,9 @@ use crate::error::Result;
 use crate::limits::{self, Budget};
 use crate::view::View;
 use foldhash::HashSet;
+
+/// On NVIDIA and AMD, the suffix of a kernel's copy that takes a global offset.
+pub const OFFSET_TWIN: &str = "_with_offset";
 
 /// What a listing needs to know about a payload.
 #[derive(Debug, Default)]

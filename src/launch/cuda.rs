@@ -7,8 +7,8 @@
 
 use super::driver::{Attempt, Driver, Session, Value, timed};
 use super::plan::{Grid, Program, Status};
+use crate::code::OFFSET_TWIN;
 use crate::device::Device;
-use crate::image::OFFSET_TWIN;
 use crate::view::{text, until_nul};
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUjit_option, CUresult};

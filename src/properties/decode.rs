@@ -60,24 +60,19 @@ pub struct DeviceGlobal<'a> {
 
 impl DeviceGlobal<'_> {
     pub fn name(&self) -> String {
-        source_name(self.key)
+        names::demangle(super::without_unique_id(self.key))
     }
 }
 
 impl SpecConstant<'_> {
     pub fn name(&self) -> String {
-        source_name(self.key)
+        names::demangle(super::without_unique_id(self.key))
     }
 }
 
 /// For the key of coverage counters, the hash of their function's name.
 pub fn counted_function(key: &str) -> Option<u64> {
     symbol(key).strip_prefix(COUNTERS_PREFIX)?.parse().ok()
-}
-
-/// The variable's name, without the `uid<hex>___` that makes a static one unique.
-fn source_name(key: &str) -> String {
-    names::demangle(key.split_once("___").filter(|_| key.starts_with("uid")).map_or(key, |(_, name)| name))
 }
 
 /// One flag for each parameter in the source, set if the compiler removed it.

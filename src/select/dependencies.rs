@@ -30,7 +30,7 @@ pub fn collect<'a>(
     while let Some(&importer) = linked.get(next) {
         next += 1;
         let mut needed = Vec::new();
-        for symbol in importer.image.properties.symbols(set::IMPORTS).filter(|symbol| symbols.insert(*symbol)) {
+        for symbol in importer.image.imports().filter(|symbol| symbols.insert(*symbol)) {
             let exporters = registry.exporters.get(symbol).map_or(&[][..], Vec::as_slice);
             // Only the first bfloat16 library of each kind is kept. Otherwise the newest exporter is found first.
             let library =

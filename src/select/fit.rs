@@ -75,7 +75,7 @@ pub fn requirements(image: &Image, device: &Device) -> Result<Vec<String>, Strin
 /// What the driver will say about an image that the runtime hands it without looking inside.
 pub fn misfit(at: Ref, device: &Device) -> Option<Misfit> {
     let image = at.image;
-    if runtime_target(image) == "spir64" && !matches!(image.format, Format::Spirv | Format::Bitcode | Format::Unknown) {
+    if image.is_mislabelled() {
         let why = format!("{at} is {} code filed as SPIR-V, so the runtime fails with INVALID_BINARY", image.format);
         return Some(Misfit::Mislabelled(why));
     }

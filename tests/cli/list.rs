@@ -121,7 +121,7 @@ fn entries_that_are_not_kernels_are_not_counted() {
     let entries: Vec<_> = images(&listing)
         .into_iter()
         .filter(|image| kernels(image).is_empty())
-        .map(|image| image["other_entries"][0].clone())
+        .map(|image| image["functions"][0]["name"].clone())
         .collect();
     assert_eq!(entries, ["_Z6triplei", "__devicelib_assert_fail", "__assert_fail"]);
 }

@@ -1,6 +1,8 @@
 //! Runs the binary as a user does, on real compiler output.
 
 mod bad_input;
+mod check;
+mod diff;
 mod dump;
 mod extract;
 mod generated;
@@ -10,5 +12,6 @@ mod mutation;
 #[cfg(feature = "opencl")]
 mod run;
 mod select;
+mod size;
 mod support;
 mod trace;

@@ -5,7 +5,7 @@ use crate::list;
 use crate::ui::{BOLD, DIM, Exit, Outcome, RED, Ui, YELLOW, with_progress};
 use imgtool::code::{Esimd, Signature};
 use imgtool::listing::{Detail, ImageEntry, Listing};
-use imgtool::names::{self, counted, grouped};
+use imgtool::names::{counted, grouped};
 use imgtool::properties::describe::describe;
 use imgtool::{Image, Problem, coverage, split};
 
@@ -137,10 +137,10 @@ fn kernels(entry: &ImageEntry, wanted: &Wanted, ui: &mut Ui) -> Outcome {
             ui.styled(DIM, format_args!("      {}", kernel.name))?;
         }
     }
-    if !entry.other_entries.is_empty() {
+    if !entry.functions.is_empty() {
         ui.styled(BOLD, "  entries that are not kernels")?;
     }
-    entry.other_entries.iter().try_for_each(|name| ui.line(format_args!("    {}", names::demangle(name))))
+    entry.functions.iter().try_for_each(|function| ui.line(format_args!("    {}", function.demangled)))
 }
 
 fn properties(image: &Image, ui: &mut Ui) -> Outcome {

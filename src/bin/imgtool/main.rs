@@ -1,14 +1,17 @@
 //! The command line: parses arguments, calls the library, and prints.
 
 mod args;
+mod check;
 mod choosing;
 mod devices;
+mod diff;
 mod dump;
 mod extract;
 mod generate;
 mod list;
 mod run;
 mod select;
+mod size;
 mod table;
 mod trace;
 mod ui;
@@ -52,6 +55,9 @@ enum Command {
     List(list::Opts),
     Dump(dump::Opts),
     Extract(extract::Opts),
+    Size(size::Opts),
+    Diff(diff::Opts),
+    Check(check::Opts),
     Select(select::Opts),
     Run(Box<run::Opts>),
     Trace(trace::Opts),
@@ -71,6 +77,9 @@ fn main() -> ExitCode {
         Command::List(opts) => list::run(opts, ui),
         Command::Dump(opts) => dump::run(opts, ui),
         Command::Extract(opts) => extract::run(opts, ui),
+        Command::Size(opts) => size::run(opts, ui),
+        Command::Diff(opts) => diff::run(opts, ui),
+        Command::Check(opts) => check::run(opts, ui),
         Command::Select(opts) => select::run(opts, ui),
         Command::Run(opts) => run::run(*opts, ui),
         Command::Trace(opts) => trace::run(opts, ui),

@@ -3,10 +3,12 @@
 mod stream;
 mod types;
 
+use super::fingerprint::Hash;
 use super::{Signatures, Summary};
 use crate::error::Result;
 use crate::limits::Budget;
 use crate::view::{View, text};
+use std::collections::HashMap;
 use stream::{Block, BlockInfo, Entry};
 use types::Types;
 
@@ -16,6 +18,8 @@ pub const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 const MODULE_BLOCK: u64 = 8;
 const ATTRIBUTE_LIST_BLOCK: u64 = 9;
 const ATTRIBUTE_GROUP_BLOCK: u64 = 10;
+const CONSTANTS_BLOCK: u64 = 11;
+const FUNCTION_BLOCK: u64 = 12;
 const TYPE_BLOCK: u64 = 17;
 const STRING_TABLE_BLOCK: u64 = 23;
 const TRIPLE_RECORD: u64 = 2;
@@ -29,6 +33,10 @@ struct Module<'a> {
     kernels: Vec<Kernel>,
     types: Types,
     strings: View<'a>,
+    /// How many functions are defined, and the bodies that have been met, which come in the same order.
+    definitions: usize,
+    bodies: Vec<Block<'a>>,
+    info: BlockInfo,
 }
 
 struct Kernel {
@@ -36,6 +44,7 @@ struct Kernel {
     name_len: u64,
     function_type: u64,
     attributes: u64,
+    definition: usize,
 }
 
 /// The top-level blocks of the first bitcode file in `data`, and what follows that file.
@@ -63,7 +72,8 @@ pub fn extent(data: View) -> Result<View> {
 impl<'a> Module<'a> {
     fn parse(payload: View<'a>, with_types: bool) -> Result<Self> {
         let mut module = Module::default();
-        let info = &mut BlockInfo::default();
+        let mut block_info = BlockInfo::default();
+        let info = &mut block_info;
         let (blocks, _) = top_level(payload)?;
         if !blocks.iter().any(|block| block.id == MODULE_BLOCK) {
             return Err(payload.error(0, "the bitcode has no module"));
@@ -75,7 +85,7 @@ impl<'a> Module<'a> {
                 _ => {}
             }
         }
-        Ok(module)
+        Ok(Module { info: block_info, ..module })
     }
 
     fn read(&mut self, mut block: Block<'a>, info: &mut BlockInfo, with_types: bool) -> Result<()> {
@@ -84,13 +94,15 @@ impl<'a> Module<'a> {
                 Entry::Record(record) => match (record.code, &record.fields[..]) {
                     (TRIPLE_RECORD, triple) => self.triple = triple.iter().map(|&c| char::from(c as u8)).collect(),
                     // The zero says that the function is defined here.
-                    (FUNCTION_RECORD, &[name_at, name_len, function_type, convention, 0, _, attributes, ..])
-                        if KERNEL_CONVENTIONS.contains(&convention) =>
-                    {
-                        self.kernels.push(Kernel { name_at, name_len, function_type, attributes });
+                    (FUNCTION_RECORD, &[name_at, name_len, function_type, convention, 0, _, attributes, ..]) => {
+                        let kernel =
+                            Kernel { name_at, name_len, function_type, attributes, definition: self.definitions };
+                        self.kernels.extend(KERNEL_CONVENTIONS.contains(&convention).then_some(kernel));
+                        self.definitions += 1;
                     }
                     _ => {}
                 },
+                Entry::Block(inner) if inner.id == FUNCTION_BLOCK => self.bodies.push(inner),
                 Entry::Block(inner) if with_types => match inner.id {
                     TYPE_BLOCK => inner.for_each_record(info, |record| self.types.add_type(record))?,
                     ATTRIBUTE_LIST_BLOCK => {
@@ -135,4 +147,48 @@ pub fn signatures(payload: View) -> Result<Signatures> {
         Ok((name, params.into()))
     };
     module.names()?.into_iter().zip(&module.kernels).map(signature).collect()
+}
+
+/// For each kernel, a hash of its operations and its constants, but not of its operands, whose
+/// numbering depends on the rest of the module. Equal outlines do not prove equal code.
+pub fn outlines(payload: View) -> Result<HashMap<String, Hash>> {
+    const BINARY_OPERATION: u64 = 2;
+    const COMPARISON: u64 = 28;
+    const INTEGER: u64 = 4;
+    const FLOAT: u64 = 6;
+    const DEBUG_RECORDS: [u64; 7] = [33, 35, 61, 62, 63, 64, 65];
+    let mut module = Module::parse(payload, false)?;
+    let names = module.names()?;
+    let mut bodies: Vec<_> = module.bodies.drain(..).map(Some).collect();
+    let mut outlines = HashMap::new();
+    for (name, kernel) in names.into_iter().zip(&module.kernels) {
+        let Some(mut body) = bodies.get_mut(kernel.definition).and_then(Option::take) else { continue };
+        let (mut hash, mut constants) = (Hash::default(), 0u64);
+        while let Some(entry) = body.next(&mut module.info)? {
+            match entry {
+                Entry::Record(record) if !DEBUG_RECORDS.contains(&record.code) => {
+                    hash.add(record.code);
+                    hash.add(
+                        record
+                            .fields
+                            .get(2)
+                            .copied()
+                            .filter(|_| matches!(record.code, BINARY_OPERATION | COMPARISON))
+                            .unwrap_or(0),
+                    );
+                }
+                Entry::Block(block) if block.id == CONSTANTS_BLOCK => {
+                    block.for_each_record(&mut module.info, |record| {
+                        let value = record.fields.first().filter(|_| matches!(record.code, INTEGER | FLOAT));
+                        constants =
+                            constants.wrapping_add(value.map_or(0, |value| Hash::of_bytes(&value.to_le_bytes()).0));
+                    })?
+                }
+                _ => {}
+            }
+        }
+        hash.add(constants);
+        outlines.insert(name, hash);
+    }
+    Ok(outlines)
 }

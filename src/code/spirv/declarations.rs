@@ -1,6 +1,6 @@
 //! What a SPIR-V module declares: entry points, types with their C layout, and parameters.
 
-use super::{Instruction, instructions};
+use super::{DRAFT_HOST_ACCESS, Instruction, instructions};
 use crate::code::{Param, ParamKind, Signature, Signatures};
 use crate::error::Result;
 use crate::limits::{self, Budget};
@@ -12,8 +12,6 @@ use std::borrow::Cow;
 /// Type names are for people; past this length they stop being read.
 const NAME_LENGTH: usize = 200;
 const MAX_POINTERS: usize = 256;
-/// The number that Intel's compiler used for `HostAccessINTEL` before the extension was published.
-const DRAFT_HOST_ACCESS: u32 = 6147;
 
 #[derive(Clone)]
 struct Type {
@@ -36,7 +34,8 @@ impl Type {
 #[derive(Default)]
 pub struct Declarations<'a> {
     entry_points: Vec<(u32, Cow<'a, str>)>,
-    names: HashMap<u32, Cow<'a, str>>,
+    /// The `OpName` of each id, which is read only if it is asked for.
+    names: HashMap<u32, Instruction<'a>>,
     types: HashMap<u32, Type>,
     constants: HashMap<u32, u64>,
     packed: HashSet<u32>,
@@ -51,28 +50,43 @@ pub struct Declarations<'a> {
 impl<'a> Declarations<'a> {
     pub fn parse(module: View<'a>) -> Result<Self> {
         let mut all = Declarations::default();
-        let mut function = 0;
+        let (mut function, mut types) = (0, Vec::new());
         for instruction in instructions(module)? {
             let instruction = instruction?;
             let (first, second) = (instruction.word(0), instruction.word(1));
+            if function != 0 && !instruction.is(Op::Function) && !instruction.is(Op::FunctionParameter) {
+                continue;
+            }
             match instruction.op() {
                 Some(Op::Function) => function = second,
                 Some(Op::FunctionParameter) => all.params.entry(function).or_default().push((first, second)),
-                _ if function != 0 => {}
                 Some(Op::EntryPoint) => all.entry_points.push((second, instruction.string(2))),
                 Some(Op::ExecutionMode) if second == ExecutionMode::LocalSize as u32 => {
                     all.group_sizes.insert(first, [2, 3, 4].map(|index| instruction.word(index).into()));
                 }
-                Some(Op::Name) => drop(all.names.insert(first, instruction.string(1))),
+                Some(Op::Name) => drop(all.names.insert(first, instruction)),
                 Some(Op::Constant) => drop(all.constants.insert(second, instruction.word(2).into())),
                 Some(Op::Decorate) => all.decorate(instruction),
-                Some(op) => {
-                    if let Some(declared) = all.declared_type(op, instruction) {
-                        all.types.insert(first, declared);
-                    }
-                }
-                None => {}
+                Some(op) if op.is_type() => types.push((op, instruction)),
+                _ => {}
             }
+        }
+        // Most types are in no signature. A type comes after its members, so one pass back finds those that are.
+        let params = all
+            .entry_points
+            .iter()
+            .map(|(id, _)| *id)
+            .collect::<HashSet<_>>()
+            .into_iter()
+            .filter_map(|id| all.params.get(&id));
+        let mut needed: HashSet<u32> = params.flatten().map(|(type_id, _)| *type_id).collect();
+        for (_, declaration) in types.iter().rev() {
+            if needed.contains(&declaration.word(0)) {
+                needed.extend(declaration.words(1));
+            }
+        }
+        for (op, declaration) in types.into_iter().filter(|(_, declaration)| needed.contains(&declaration.word(0))) {
+            all.types.extend(all.declared_type(op, declaration).map(|declared| (declaration.word(0), declared)));
         }
         Ok(all)
     }
@@ -183,17 +197,18 @@ impl<'a> Declarations<'a> {
         param.name = self
             .names
             .get(&id)
-            .map(|name| name.strip_prefix("_arg_").unwrap_or(name).chars().take(NAME_LENGTH).collect());
+            .map(|name| name.string(1))
+            .map(|name| name.strip_prefix("_arg_").unwrap_or(&name).chars().take(NAME_LENGTH).collect());
         param
     }
 
     /// Each variable that the host can reach: the host's name for it, then its own.
-    pub fn host_variables(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.host_variables.iter().filter_map(|(id, key)| Some((key.as_ref(), self.names.get(id)?.as_ref())))
+    pub fn host_variables(&self) -> impl Iterator<Item = (&str, Cow<'a, str>)> {
+        self.host_variables.iter().filter_map(|(id, key)| Some((key.as_ref(), self.names.get(id)?.string(1))))
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.names.values().map(Cow::as_ref)
+    pub fn names(&self) -> impl Iterator<Item = Cow<'a, str>> {
+        self.names.values().map(|name| name.string(1))
     }
 }
 

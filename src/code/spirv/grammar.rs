@@ -45,6 +45,13 @@ pub fn operands<'a>(instruction: Instruction<'a>, is_wide: impl Fn(u32) -> bool,
     instruction.words(walk.at).for_each(|word| (walk.visit)(Operand::Unknown(word)));
 }
 
+/// The id that an instruction defines.
+pub fn result(instruction: Instruction) -> Option<u32> {
+    let position =
+        of(instruction.opcode.into())?.operands.iter().position(|operand| operand.kind == OperandKind::IdResult)?;
+    Some(instruction.word(position))
+}
+
 struct Walk<'a, F> {
     instruction: Instruction<'a>,
     at: usize,
@@ -121,6 +128,10 @@ impl<'a, F: FnMut(Operand<'a>)> Walk<'a, F> {
         let mut follow =
             |value| self.sequence(&enumerant(kind, value).map(|known| known.additional_operands()).unwrap_or_default());
         match kind {
+            // Nearly every load and store has this, and rspirv allocates for each answer.
+            OperandKind::MemoryAccess if value == spirv::MemoryAccess::ALIGNED.bits() => {
+                drop(self.word(Operand::Literal))
+            }
             OperandKind::Decoration | OperandKind::ExecutionMode => follow(value),
             _ if is_mask(kind) => bits(value).for_each(follow),
             _ => {}

@@ -3,12 +3,12 @@
 
 mod calls;
 mod declarations;
-mod grammar;
+pub mod grammar;
 mod text;
 
 pub use calls::constant_readers;
 pub use declarations::{Declarations, signatures};
-pub use text::disassemble;
+pub use text::{Printer, disassemble};
 
 use super::{Esimd, Summary};
 use crate::error::Result;
@@ -19,6 +19,8 @@ use std::collections::HashSet;
 
 pub const MAGIC: &[u8] = b"\x03\x02\x23\x07";
 const HEADER: u64 = 20;
+/// The number that Intel's compiler used for `HostAccessINTEL` before the extension was published.
+pub const DRAFT_HOST_ACCESS: u32 = 6147;
 
 #[derive(Clone, Copy)]
 pub struct Instruction<'a> {
@@ -151,4 +153,21 @@ pub fn extent(data: View) -> View {
         }
     }
     data.slice(0, end, "").unwrap_or(data)
+}
+
+/// Whether an extended instruction set has no effect on what the code does.
+pub fn is_debug_set(name: &str) -> bool {
+    name.contains("DebugInfo")
+        || name == "SPIRV.debug"
+        || name.starts_with("NonSemantic.") && name != "NonSemantic.DebugPrintf"
+}
+
+pub fn has_debug_information(module: View) -> Result<bool> {
+    let mut header =
+        instructions(module)?.map_while(Result::ok).take_while(|instruction| !instruction.is(Op::MemoryModel));
+    Ok(header.any(|instruction| {
+        instruction.is(Op::ExtInstImport)
+            && instruction.string(1).to_lowercase().contains("debug")
+            && is_debug_set(&instruction.string(1))
+    }))
 }

@@ -1,0 +1,103 @@
+//! `imgtool check`
+
+use crate::args::{Filters, Paths};
+use crate::choosing::Selection;
+use crate::ui::{BOLD, DIM, Exit, GREEN, Outcome, RED, Ui, YELLOW, with_progress};
+use clap::ValueEnum;
+use imgtool::check::{self, Finding, Id, Options, Severity};
+use imgtool::device::{self, Selector};
+use imgtool::error::Result;
+use imgtool::launch::Machine;
+use imgtool::listing::SCHEMA;
+use imgtool::names::counted;
+use imgtool::select::Registry;
+
+/// Find what will break at run time
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  imgtool check dist/*.whl
+  imgtool check app --for sm_80,dg2            Also on these devices
+  imgtool check lib.so --deny kernel-name-clash --max-size 50MB
+
+Exit status:
+  0  No finding is an error
+  1  One is
+  2  Bad usage, or unreadable or damaged input")]
+pub struct Opts {
+    #[command(flatten)]
+    paths: Paths,
+    /// Also check the runtime's choice for these architectures, or a file from `devices --json`
+    #[arg(long = "for", value_name = "NAME", value_delimiter = ',')]
+    described: Vec<String>,
+    /// Also check it for a device that is present
+    #[arg(short, long, value_name = "SELECTOR")]
+    device: Vec<Selector>,
+    /// Make this finding an error
+    #[arg(long, value_enum, value_name = "ID", value_delimiter = ',')]
+    deny: Vec<Id>,
+    /// Let this finding pass
+    #[arg(long, value_enum, value_name = "ID", value_delimiter = ',', hide_possible_values = true)]
+    allow: Vec<Id>,
+    /// The most that all images together may take as stored, such as 50MB
+    #[arg(long, value_name = "SIZE", value_parser = imgtool::size::parse)]
+    max_size: Option<u64>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+    let mut devices = opts.described.iter().map(|name| device::describe(name)).collect::<Result<Vec<_>>>()?.concat();
+    let mut scan = opts.paths.scan(ui);
+    opts.filters.apply(&mut scan, ui);
+    for selector in &opts.device {
+        devices.push(Machine::default().pick(selector, &Registry::new(&scan))?);
+    }
+    let is_filtered = !opts.filters.filter().is_empty();
+    let options = Options {
+        devices,
+        selection: opts.selection.options(false),
+        max_size: opts.max_size,
+        denied: opts.deny,
+        allowed: opts.allow,
+    };
+    let mut findings = with_progress("checking", |_| check::check(&scan, &options));
+    // These look for what is absent, and a filter makes things so.
+    findings.retain(|finding| {
+        !is_filtered
+            || !matches!(finding.id, Id::DeviceCodeNotLinked | Id::UnresolvedImport | Id::KernelMissingForTarget)
+    });
+    let has_device_code = scan.images().next().is_some() || !findings.is_empty();
+    let allowed = findings.split_off(findings.partition_point(|finding| finding.severity > Severity::Allowed));
+    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    if ui.json {
+        ui.print_json(
+            &serde_json::json!({"schema": SCHEMA, "findings": findings, "allowed": allowed, "errors": scan.errors}),
+        )?;
+    } else if has_device_code {
+        findings.iter().try_for_each(|finding| print(finding, ui))?;
+        let allowed = if allowed.is_empty() { String::new() } else { format!(", {} allowed", allowed.len()) };
+        let tally = format!("{}, {}{allowed}", counted(errors, "error"), counted(findings.len() - errors, "warning"));
+        ui.styled(
+            if errors > 0 { RED } else { GREEN },
+            format_args!("{tally} in {}", counted(scan.images().count(), "image")),
+        )?;
+    }
+    Ok((errors == 0).into())
+}
+
+fn print(finding: &Finding, ui: &mut Ui) -> Outcome {
+    let (style, severity) = if finding.severity == Severity::Error { (RED, "error") } else { (YELLOW, "warning") };
+    let id = finding.id.to_possible_value().map(|id| id.get_name().to_owned()).unwrap_or_default();
+    ui.painted(format!("{} {}", ui.paint(style, format_args!("{severity}[{id}]")), ui.paint(BOLD, &finding.path)))?;
+    ui.paragraph(DIM, "  ", &finding.message)?;
+    if finding.count > 0 {
+        let some = if finding.count > finding.examples.len() { ", such as" } else { "" };
+        ui.styled(DIM, format_args!("  {}{some}:", counted(finding.count, "kernel")))?;
+    }
+    finding.examples.iter().try_for_each(|name| ui.line(format_args!("    {}", ui.fit(name, 4))))?;
+    ui.paragraph(DIM, "  fix: ", &finding.fix)?;
+    ui.line("")
+}

@@ -1,0 +1,86 @@
+use crate::support::*;
+
+fn findings(arguments: &str) -> Vec<String> {
+    let output = imgtool(&format!("check --json {arguments}")).0.output().unwrap();
+    let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let findings = items(&report["findings"]);
+    assert_eq!(
+        output.status.code(),
+        Some(findings.iter().any(|finding| finding["severity"] == "error").into()),
+        "{arguments}"
+    );
+    column(findings, "severity")
+        .iter()
+        .zip(column(findings, "id"))
+        .map(|(severity, id)| format!("{severity} {id}"))
+        .collect()
+}
+
+#[test]
+fn each_finding_has_a_fixture_that_raises_it_and_one_that_does_not() {
+    let manual = std::fs::read_to_string(root().join("docs/findings.md")).unwrap();
+    for (finding, raises, passes) in [
+        ("error device-code-not-linked", "links/unlinked.so", "links/gnu.so"),
+        ("warning kernel-name-clash", "builds/base.so builds/edited.so", "builds/base.so builds/base-per-kernel.so"),
+        ("warning kernel-name-clash", "objects/first.o builds/edited.o", "objects/first.o objects/two-targets.o"),
+        (
+            "error esimd-flag-missing",
+            "properties/esimd-flag-lost.so",
+            "properties/esimd-mixed.so properties/invoke-simd.so",
+        ),
+        (
+            "error cannot-run",
+            "programs/requirements -k Tenth --for intel_gpu_acm_g10",
+            "programs/requirements -k Tenth --for pvc",
+        ),
+        ("error cannot-run", "programs/requirements -k SubGroup2 --for pvc", "programs/requirements"),
+        ("error cannot-run", "links/gnu.so --for sm_80", "builds/base.so --for sm_80"),
+        (
+            "error wrong-arch-selected",
+            "targets/sm80-sm90.so --for nvidia_gpu_sm_80",
+            "targets/sm90-sm80.so --for sm_80,sm_90",
+        ),
+        ("warning jit-fallback", "targets/intel-legacy.so --for pvc", "targets/intel-legacy.so --for tgllp"),
+        (
+            "error syclbin-no-usable-image",
+            "syclbin/cuda-object.syclbin",
+            "syclbin/cuda-executable.syclbin syclbin/input.syclbin",
+        ),
+        ("error syclbin-mislabelled", "syclbin/cpu.syclbin", "syclbin/two-targets.syclbin"),
+        ("warning unresolved-import", "programs/importer", "programs/importer programs/libexporter.so"),
+        ("warning kernel-missing-for-target", "builds/uneven.so", "programs/launch targets/embed-ir.so"),
+        ("warning instrumented", "syclbin/coverage.syclbin", "syclbin/object.syclbin"),
+        ("warning instrumented", "properties/asan.so", "programs/launch-aot"),
+        ("warning instrumented", "builds/debug-a.so", "builds/base.so"),
+        ("warning duplicate-images", "builds/duplicated.so", "links/gnu.so links/lld.so"),
+        ("error size-budget", "programs/vecadd --max-size 20kB", "programs/vecadd --max-size 0.1MiB"),
+    ] {
+        assert_eq!(findings(raises), [finding], "{raises}");
+        assert_eq!(findings(passes), [""; 0], "{passes}");
+        assert!(manual.contains(&format!("`{}`", finding.split_once(' ').unwrap().1)), "{finding} is not documented");
+    }
+}
+
+#[test]
+fn severities_can_be_changed() {
+    assert_eq!(findings("builds/uneven.so --deny kernel-missing-for-target"), ["error kernel-missing-for-target"]);
+    assert_eq!(findings("links/unlinked.so --allow device-code-not-linked"), [""; 0]);
+    imgtool("check links/gnu.so --deny clash").exits(2).says("kernel-name-clash");
+}
+
+#[test]
+fn kernels_with_one_cause_are_one_finding() {
+    imgtool("check programs/launch --for gfx90a")
+        .exits(1)
+        .says("22 kernels, such as:")
+        .says("add amd_gpu_gfx90a to -fsycl-targets")
+        .says("1 error");
+}
+
+#[test]
+fn lost_code_is_found_inside_a_wheel() {
+    let scratch = Scratch::new();
+    let wheel =
+        scratch.write("w.whl", zip(&[("good.so", &read("programs/vecadd")), ("bad.so", &read("links/unlinked.so"))]));
+    imgtool("check").arg(wheel).exits(1).says("w.whl!bad.so");
+}

@@ -1,0 +1,151 @@
+use crate::support::*;
+use serde_json::{Value as Json, json};
+
+fn diff(arguments: &str, code: i32) -> Json {
+    imgtool(&format!("diff {arguments}")).json(code)
+}
+
+fn entries(diff: &Json, kind: &str) -> Vec<String> {
+    let entries = items(&diff["kernels"][kind]);
+    column(entries, "demangled")
+        .iter()
+        .zip(column(entries, "target"))
+        .map(|(name, target)| format!("{name} {target}"))
+        .collect()
+}
+
+#[test]
+fn noise_is_ignored_and_named_unless_strict() {
+    for (pair, noise) in [
+        ("builds/lambdas-a.so builds/lambdas-b.so", "ids"),
+        ("links/gnu.so links/zstd.so", "compression"),
+        ("builds/debug-a.so builds/debug-b.so", "debug information"),
+        ("programs/vecadd programs/vecadd-reversed", "order"),
+    ] {
+        let report = diff(pair, 0);
+        assert!(report["identical"] == true && report["ignored"].to_string().contains(noise), "{pair}: {report}");
+        assert_eq!(diff(&format!("{pair} --strict"), 1)["identical"], false);
+    }
+    diff("links/gnu.so links/lld.so --strict", 0);
+}
+
+#[test]
+fn one_edited_constant_names_one_kernel() {
+    for split in ["", "-per-kernel"] {
+        let report = diff(&format!("builds/base{split}.so builds/edited{split}.so"), 1);
+        assert_eq!(entries(&report, "changed"), ["Add nvptx64", "Add spir64"]);
+        assert_eq!(report["kernels"]["unchanged"], 4);
+    }
+    assert_eq!(entries(&diff("targets/cpu.so builds/edited-cpu.so", 1), "changed"), ["Add spir64_x86_64"]);
+    assert_eq!(entries(&diff("targets/intel-zebin.so builds/edited-zebin.so", 1), "changed"), ["Add spir64_gen"]);
+    imgtool("diff builds/base.so builds/edited-per-kernel.so -k Add --code")
+        .exits(1)
+        .says("-mad.lo.s32 %r3, %r2, 7, %r1; +mad.lo.s32 %r3, %r2, 9, %r1;")
+        .says("((Int 32 0) 9)");
+}
+
+#[test]
+fn a_regrouping_is_a_change_of_split() {
+    for pair in ["builds/base.so builds/base-per-kernel.so", "split/off.so split/per_source.so"] {
+        let report = diff(pair, 1);
+        assert_eq!(report["kernels"]["changed"], json!([]), "{pair}");
+        assert!(items(&report["targets"]).iter().all(|target| target["regrouped"] != 0));
+    }
+}
+
+#[test]
+fn renumbered_lambdas_and_moved_namespaces_are_renames() {
+    let report = diff("builds/lambdas-a.so builds/lambdas-inserted.so -t spir64", 1);
+    assert_eq!(
+        ["added", "removed", "changed", "renamed"].map(|kind| items(&report["kernels"][kind]).len()),
+        [1, 0, 0, 2]
+    );
+    for option in ["", "--rename old=moved"] {
+        let report = diff(&format!("builds/lambdas-a.so builds/lambdas-moved.so {option}"), 1);
+        assert_eq!(
+            ["added", "removed", "changed", "renamed"].map(|kind| items(&report["kernels"][kind]).len()),
+            [0, 0, 0, 6]
+        );
+    }
+}
+
+#[test]
+fn losses_come_first() {
+    let output = imgtool("diff builds/base.so builds/uneven.so")
+        .exits(1)
+        .says("Kernels: 3 removed, 2 added")
+        .says("Store nvptx64");
+    assert!(output.stdout.find("Removed") < output.stdout.find("Added"));
+    imgtool("diff targets/sm80-sm90.so builds/base.so")
+        .exits(1)
+        .says("architectures lost nvptx64 sm_80, sm_90")
+        .says("spir64 new");
+    imgtool("diff properties/esimd.so properties/esimd-flag-lost.so")
+        .exits(1)
+        .says("esimd ESIMD → ESIMD without its flag");
+}
+
+#[test]
+fn a_kernel_that_changes_files_has_moved() {
+    let scratch = Scratch::new();
+    for (path, name) in [
+        ("old/a.so.1", "links/gnu.so"),
+        ("old/b.so", "programs/vecadd"),
+        ("new/c.so", "links/gnu.so"),
+        ("new/b.so.2", "programs/vecadd"),
+    ] {
+        scratch.write(path, read(name));
+    }
+    let report = imgtool("diff").arg(scratch.path("old")).arg(scratch.path("new")).json(1);
+    assert_eq!(column(items(&report["kernels"]["moved"]), "name"), ["_ZTS3Add", "_ZTS5Store", "_ZTSN4math5TwiceIiEE"]);
+}
+
+#[test]
+fn a_changed_function_is_found_although_it_is_no_kernel() {
+    let scratch = Scratch::new();
+
+    let mut data = read("programs/libexporter.so");
+    let constant = find(&data, b"\x2b\0\x04\0");
+    data[constant + 12] = 5;
+    let report = imgtool("diff programs/libexporter.so").arg(scratch.write("edited.so", data)).json(1);
+    assert_eq!(entries(&report, "changed"), ["triple(int) spir64"]);
+}
+
+#[test]
+fn a_saved_baseline_gives_the_same_answer() {
+    let scratch = Scratch::new();
+    imgtool("extract builds/base.so -o").arg(scratch.path("out")).exits(0);
+    let manifest = scratch.write("manifest.json", std::fs::read(scratch.path("out/manifest.json")).unwrap());
+    let saved = ["list", "dump"]
+        .map(|command| scratch.write(command, imgtool(&format!("{command} builds/base.so --json")).exits(0).stdout));
+    for baseline in saved.into_iter().chain([manifest]) {
+        assert_eq!(
+            imgtool("diff").arg(&baseline).arg("builds/edited.so").json(1),
+            diff("builds/base.so builds/edited.so", 1)
+        );
+        imgtool("diff").arg(&baseline).arg("builds/base.so").exits(0);
+    }
+    imgtool("diff builds/base.so").arg(scratch.write("other.json", "{\"a\": 1}")).exits(2).says("not a saved listing");
+    imgtool("diff builds/base.so missing.so").exits(2);
+}
+
+/// Users commit these, so their hashes may never change.
+#[test]
+fn a_baseline_of_schema_1_still_matches() {
+    let scratch = Scratch::new();
+    for name in ["builds/base.so", "programs/launch", "targets/intel-archive.so"] {
+        scratch.write(name, read(name));
+    }
+    imgtool("diff").arg(root().join("tests/baseline-1.json")).arg(scratch.path("")).exits(0);
+}
+
+#[test]
+fn names_cannot_break_out_of_markdown() {
+    let scratch = Scratch::new();
+    let hostile = scratch.write("a.so", replaced(read("split/off.so"), b"_ZTS6Negate", b"`|<b>@x\n# h"));
+    imgtool("diff --format markdown links/gnu.so")
+        .arg(hostile)
+        .exits(1)
+        .says("### Kernels: 2 added")
+        .says(r"- `ˋ∣<b>@x\n# h` `spir64");
+}
