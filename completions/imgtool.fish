@@ -34,6 +34,9 @@ complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "list" -d 'Show what
 complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "ls" -d 'Show what device code is in each file'
 complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "dump" -d 'Show everything about each image: properties decoded, and kernel signatures'
 complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "extract" -d 'Write the images to a folder, decompressed, with a manifest.json'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "size" -d 'Show where the bytes of device code go'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "diff" -d 'Show how the device code of two builds differs'
+complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "check" -d 'Find what will break at run time'
 complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "select" -d 'Explain which image the SYCL runtime would pick for a kernel, and why not the others'
 complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "run" -d 'Launch a kernel, from the image that the SYCL runtime would pick'
 complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "trace" -d 'Run a program, and report the images that it really used'
@@ -103,6 +106,84 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s f -l force -
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l esimd -d 'Only ESIMD images'
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -l by -d 'What to add the bytes up by' -r -f -a "file\t''
+target\t''
+arch\t''
+family\t'The kernel\'s name without template arguments'
+kernel\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s n -l top -d 'Show this many rows and a remainder; 0 for all [default: 20, and all in JSON]' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -l esimd -d 'Only ESIMD images'
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l rename -d 'Match kernels as if this name, such as a namespace, had been replaced in OLD' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l format -d '`markdown` suits a comment on a pull request' -r -f -a "text\t''
+markdown\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s n -l top -d 'Show this many rows of each kind; 0 for all [default: what fits on a screen]' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l strict -d 'Compare bytes, and ignore nothing but offsets'
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l code -d 'Show a unified diff of the SPIR-V or PTX of each changed kernel that --kernel matches'
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l esimd -d 'Only ESIMD images'
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s h -l help -d 'Print help'
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l for -d 'Also check the runtime\'s choice for these architectures, or a file from `devices --json`' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s d -l device -d 'Also check it for a device that is present' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l deny -d 'Make this finding an error' -r -f -a "device-code-not-linked\t''
+esimd-flag-missing\t''
+cannot-run\t''
+wrong-arch-selected\t''
+syclbin-no-usable-image\t''
+syclbin-mislabelled\t''
+size-budget\t''
+kernel-name-clash\t''
+jit-fallback\t''
+unresolved-import\t''
+kernel-missing-for-target\t''
+instrumented\t''
+duplicate-images\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l allow -d 'Let this finding pass' -r -f -a "device-code-not-linked\t''
+esimd-flag-missing\t''
+cannot-run\t''
+wrong-arch-selected\t''
+syclbin-no-usable-image\t''
+syclbin-mislabelled\t''
+size-budget\t''
+kernel-name-clash\t''
+jit-fallback\t''
+unresolved-import\t''
+kernel-missing-for-target\t''
+instrumented\t''
+duplicate-images\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l max-size -d 'The most that all images together may take as stored, such as 50MB' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l state -d 'Ask for a kernel bundle in this state; a SYCLBIN must be in it' -r -f -a "input\t''
+object\t''
+executable\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l syclbin-rules -d 'Which release\'s rule picks native code from a SYCLBIN' -r -f -a "early\t'Before September 2025: native code first, in every state'
+pr20197\t'Native code only for the executable state'
+pr22196\t'From June 2026: after IR, native code that is itself in the bundle\'s state'
+pr23197\t'From September 2026: after IR, any native code, but no Intel AOT code for the input state'"
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
+always\t''
+never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l esimd -d 'Only ESIMD images'
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l json -d 'Print one JSON object'
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s d -l device -d 'A device that is present, in the syntax of ONEAPI_DEVICE_SELECTOR: cuda:0, opencl:cpu' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l for -d 'A device that is not: sm_90, intel_gpu_pvc, opencl:acm_g10, gfx90a, x86_64, or a file from `devices --json`' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l spec -d 'Suppose that the program sets a specialization constant' -r
@@ -183,13 +264,16 @@ always\t''
 never\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand worker" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand worker" -s h -l help -d 'Print help'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "list" -d 'Show what device code is in each file'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "dump" -d 'Show everything about each image: properties decoded, and kernel signatures'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "extract" -d 'Write the images to a folder, decompressed, with a manifest.json'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "select" -d 'Explain which image the SYCL runtime would pick for a kernel, and why not the others'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "run" -d 'Launch a kernel, from the image that the SYCL runtime would pick'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "trace" -d 'Run a program, and report the images that it really used'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "devices" -d 'Show the devices that `run` can use here'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "generate" -d 'Print shell completions or man pages'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "worker" -d 'The process in which `run` talks to drivers'
-complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract select run trace devices generate worker help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "list" -d 'Show what device code is in each file'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "dump" -d 'Show everything about each image: properties decoded, and kernel signatures'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "extract" -d 'Write the images to a folder, decompressed, with a manifest.json'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "size" -d 'Show where the bytes of device code go'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "diff" -d 'Show how the device code of two builds differs'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "check" -d 'Find what will break at run time'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "select" -d 'Explain which image the SYCL runtime would pick for a kernel, and why not the others'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "run" -d 'Launch a kernel, from the image that the SYCL runtime would pick'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "trace" -d 'Run a program, and report the images that it really used'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "devices" -d 'Show the devices that `run` can use here'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "generate" -d 'Print shell completions or man pages'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "worker" -d 'The process in which `run` talks to drivers'
+complete -c imgtool -n "__fish_imgtool_using_subcommand help; and not __fish_seen_subcommand_from list dump extract size diff check select run trace devices generate worker help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -72,7 +72,7 @@ pub fn family(demangled: &str) -> String {
     let plain: String = outer_chars(name).map(|(_, c)| c).filter(|c| !"<>()".contains(*c)).collect();
     // A lambda belongs to the function around it, whose name may follow a return type.
     let function = plain.split("::{lambda").next().unwrap_or_default();
-    let function = function.trim_end_matches(" const");
+    let function = function.trim_end_matches(" const").trim_end_matches("::operator");
     function.rsplit(' ').next().unwrap_or_default().trim_start_matches("::").to_owned()
 }
 

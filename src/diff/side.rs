@@ -174,9 +174,9 @@ impl<'a> Kernel<'a> {
 /// A file's folder within its wheel and its name, without the versions and hashes of one release.
 fn place(path: &str) -> (Option<String>, String) {
     let unversioned = |text: &str| {
-        let words = text
-            .split(['-', '.'])
-            .filter(|word| !word.bytes().all(|byte| byte.is_ascii_hexdigit()) && !word.starts_with("cp"));
+        let is_hash = |word: &str| word.len() >= 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_version = |word: &str| word.trim_start_matches("cp").bytes().all(|byte| byte.is_ascii_digit());
+        let words = text.split(['-', '.']).filter(|word| !is_hash(word) && !is_version(word));
         words.collect::<Vec<_>>().join(".")
     };
     let name = crate::image::file_name(path);

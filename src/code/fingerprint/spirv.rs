@@ -3,7 +3,7 @@
 //! Types and constants are no nodes: each use of one stands for the hash of its definition.
 
 use super::graph::{Graph, Hash, Node};
-use crate::code::spirv::grammar::{self, Operand};
+use crate::code::spirv::grammar::{self, Operand, Shape};
 use crate::code::spirv::{DRAFT_HOST_ACCESS, Instruction, instructions};
 use crate::error::Result;
 use crate::properties::without_unique_id;
@@ -175,34 +175,43 @@ impl Reader {
 
     /// Adds an instruction to the current definition, and returns its result id.
     fn absorb(&mut self, instruction: Instruction, is_in_function: bool) -> Option<u32> {
-        let (mut result, mut is_wide) = (None, instruction.is(Op::TypeInt) && instruction.word(1) == 64);
-        let has_wide_cases = instruction.is(Op::Switch) && self.id(instruction.word(0)).is_wide;
         self.hash.add(instruction.opcode.into());
-        grammar::operands(
-            instruction,
-            |_| has_wide_cases,
-            |operand| match operand {
-                Operand::ResultType(id) => {
-                    is_wide = self.id(id).is_wide;
-                    self.mention(id);
+        let mut result = None;
+        if let Some(shape) = Shape::of(instruction) {
+            let result_at = if shape.has_result { usize::from(shape.has_type) } else { usize::MAX };
+            for (at, word) in instruction.words(0).enumerate() {
+                match at {
+                    _ if at == result_at => result = Some(self.define(instruction, word, is_in_function)),
+                    _ if shape.literals >> at.min(63) & 1 == 1 => self.hash.add(word.into()),
+                    _ => self.mention(word),
                 }
-                Operand::Result(id) => {
-                    result = Some(id);
-                    if is_in_function {
-                        self.mention(id);
-                    }
-                    let entry = self.id(id);
-                    (entry.is_local, entry.is_wide) = (is_in_function, is_wide);
-                    let decorations = entry.decorations;
-                    self.hash.add(decorations);
-                }
-                Operand::Id(id) => self.mention(id),
-                Operand::Literal(word) | Operand::Named(_, word) | Operand::Unknown(word) => self.hash.add(word.into()),
-                Operand::Number(bits) => self.hash.add(bits),
-                Operand::String(bytes) => self.hash.add_bytes(bytes),
-            },
-        );
+            }
+            return result;
+        }
+        let has_wide_cases = instruction.is(Op::Switch) && self.id(instruction.word(0)).is_wide;
+        let visit = |operand| match operand {
+            Operand::Result(id) => result = Some(self.define(instruction, id, is_in_function)),
+            Operand::ResultType(id) | Operand::Id(id) => self.mention(id),
+            Operand::Literal(word) | Operand::Named(_, word) | Operand::Unknown(word) => self.hash.add(word.into()),
+            Operand::Number(bits) => self.hash.add(bits),
+            Operand::String(bytes) => self.hash.add_bytes(bytes),
+        };
+        grammar::operands(instruction, |_| has_wide_cases, visit);
         result
+    }
+
+    #[inline]
+    fn define(&mut self, instruction: Instruction, id: u32, is_local: bool) -> u32 {
+        if is_local {
+            self.mention(id);
+        }
+        // The first operand is the result's type, or the result itself.
+        let is_wide = self.id(instruction.word(0)).is_wide || instruction.is(Op::TypeInt) && instruction.word(1) == 64;
+        let entry = self.id(id);
+        (entry.is_local, entry.is_wide) = (is_local, is_wide);
+        let decorations = entry.decorations;
+        self.hash.add(decorations);
+        id
     }
 
     #[inline]

@@ -34,8 +34,8 @@ impl Type {
 #[derive(Default)]
 pub struct Declarations<'a> {
     entry_points: Vec<(u32, Cow<'a, str>)>,
-    /// The `OpName` of each id, which is read only if it is asked for.
-    names: HashMap<u32, Instruction<'a>>,
+    /// Each `OpName`, in the order of their ids.
+    names: Vec<Instruction<'a>>,
     types: HashMap<u32, Type>,
     constants: HashMap<u32, u64>,
     packed: HashSet<u32>,
@@ -64,13 +64,14 @@ impl<'a> Declarations<'a> {
                 Some(Op::ExecutionMode) if second == ExecutionMode::LocalSize as u32 => {
                     all.group_sizes.insert(first, [2, 3, 4].map(|index| instruction.word(index).into()));
                 }
-                Some(Op::Name) => drop(all.names.insert(first, instruction)),
+                Some(Op::Name) => all.names.push(instruction),
                 Some(Op::Constant) => drop(all.constants.insert(second, instruction.word(2).into())),
                 Some(Op::Decorate) => all.decorate(instruction),
                 Some(op) if op.is_type() => types.push((op, instruction)),
                 _ => {}
             }
         }
+        all.names.sort_by_key(|name| name.word(0));
         // Most types are in no signature. A type comes after its members, so one pass back finds those that are.
         let params = all
             .entry_points
@@ -103,6 +104,10 @@ impl<'a> Declarations<'a> {
             }
             _ => {}
         }
+    }
+
+    fn name(&self, id: u32) -> Option<Cow<'a, str>> {
+        Some(self.names[self.names.binary_search_by_key(&id, |name| name.word(0)).ok()?].string(1))
     }
 
     fn type_of(&self, id: u32) -> Cow<'_, Type> {
@@ -194,21 +199,18 @@ impl<'a> Declarations<'a> {
             },
             None => Param::new(declared.kind, declared.size, declared.name.clone()),
         };
-        param.name = self
-            .names
-            .get(&id)
-            .map(|name| name.string(1))
-            .map(|name| name.strip_prefix("_arg_").unwrap_or(&name).chars().take(NAME_LENGTH).collect());
+        param.name =
+            self.name(id).map(|name| name.strip_prefix("_arg_").unwrap_or(&name).chars().take(NAME_LENGTH).collect());
         param
     }
 
     /// Each variable that the host can reach: the host's name for it, then its own.
     pub fn host_variables(&self) -> impl Iterator<Item = (&str, Cow<'a, str>)> {
-        self.host_variables.iter().filter_map(|(id, key)| Some((key.as_ref(), self.names.get(id)?.string(1))))
+        self.host_variables.iter().filter_map(|(id, key)| Some((key.as_ref(), self.name(*id)?)))
     }
 
     pub fn names(&self) -> impl Iterator<Item = Cow<'a, str>> {
-        self.names.values().map(|name| name.string(1))
+        self.names.iter().map(|name| name.string(1))
     }
 }
 

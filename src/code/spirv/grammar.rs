@@ -45,6 +45,49 @@ pub fn operands<'a>(instruction: Instruction<'a>, is_wide: impl Fn(u32) -> bool,
     instruction.words(walk.at).for_each(|word| (walk.visit)(Operand::Unknown(word)));
 }
 
+/// The layout of an instruction whose every operand is one word, and is an id or not by its position.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub has_type: bool,
+    pub has_result: bool,
+    /// Bit n is set if operand word n is a literal. The last bit goes for all later words.
+    pub literals: u64,
+    /// Where a memory access mask is, whose higher bits would bring ids with them.
+    access_at: Option<u8>,
+}
+
+impl Shape {
+    /// Nearly all instructions have a shape, and reading them by it is several times as fast as [`operands`].
+    #[inline]
+    pub fn of(instruction: Instruction) -> Option<Shape> {
+        static BY_OPCODE: LazyLock<Vec<Option<Shape>>> =
+            LazyLock::new(|| (0..512).map(|opcode| Shape::derive(of(opcode)?)).collect());
+        let shape = (*BY_OPCODE.get(usize::from(instruction.opcode))?)?;
+        shape.access_at.is_none_or(|at| instruction.word(at.into()) < 8).then_some(shape)
+    }
+
+    fn derive(grammar: Grammar) -> Option<Shape> {
+        use OperandKind as Kind;
+        let mut shape = Shape { has_type: false, has_result: false, literals: 0, access_at: None };
+        for (at, operand) in grammar.operands.iter().enumerate() {
+            let rest = if operand.quantifier == OperandQuantifier::One { 1 << at } else { !0 << at };
+            match operand.kind {
+                Kind::IdResultType => shape.has_type = true,
+                Kind::IdResult => shape.has_result = true,
+                Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics | Kind::PairIdRefIdRef => {}
+                Kind::LiteralInteger | Kind::LiteralExtInstInteger | Kind::StorageClass | Kind::FunctionControl => {
+                    shape.literals |= rest
+                }
+                Kind::MemoryAccess if at + 1 == grammar.operands.len() => {
+                    (shape.literals, shape.access_at) = (shape.literals | rest, Some(at as u8))
+                }
+                _ => return None,
+            }
+        }
+        Some(shape)
+    }
+}
+
 /// The id that an instruction defines.
 pub fn result(instruction: Instruction) -> Option<u32> {
     let position =
@@ -93,10 +136,10 @@ impl<'a, F: FnMut(Operand<'a>)> Walk<'a, F> {
     fn one(&mut self, kind: OperandKind) {
         use OperandKind as Kind;
         match kind {
-            Kind::IdResultType => drop(self.word(Operand::ResultType)),
-            Kind::IdResult => drop(self.word(Operand::Result)),
-            Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics => drop(self.word(Operand::Id)),
-            Kind::LiteralInteger | Kind::LiteralFloat => drop(self.word(Operand::Literal)),
+            Kind::IdResultType => _ = self.word(Operand::ResultType),
+            Kind::IdResult => _ = self.word(Operand::Result),
+            Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics => _ = self.word(Operand::Id),
+            Kind::LiteralInteger | Kind::LiteralFloat => _ = self.word(Operand::Literal),
             Kind::LiteralContextDependentNumber => self.number(self.left()),
             Kind::LiteralString => {
                 let string = self.instruction.string_bytes(self.at);
@@ -107,8 +150,8 @@ impl<'a, F: FnMut(Operand<'a>)> Walk<'a, F> {
                 self.number(self.case_words);
                 self.word(Operand::Id);
             }
-            Kind::PairIdRefLiteralInteger => drop((self.word(Operand::Id), self.word(Operand::Literal))),
-            Kind::PairIdRefIdRef => drop((self.word(Operand::Id), self.word(Operand::Id))),
+            Kind::PairIdRefLiteralInteger => _ = (self.word(Operand::Id), self.word(Operand::Literal)),
+            Kind::PairIdRefIdRef => _ = (self.word(Operand::Id), self.word(Operand::Id)),
             Kind::LiteralSpecConstantOpInteger => {
                 let inner = of(self.word(|opcode| Operand::Named(kind, opcode)))
                     .filter(|inner| inner.opcode != Op::SpecConstantOp);
@@ -128,10 +171,6 @@ impl<'a, F: FnMut(Operand<'a>)> Walk<'a, F> {
         let mut follow =
             |value| self.sequence(&enumerant(kind, value).map(|known| known.additional_operands()).unwrap_or_default());
         match kind {
-            // Nearly every load and store has this, and rspirv allocates for each answer.
-            OperandKind::MemoryAccess if value == spirv::MemoryAccess::ALIGNED.bits() => {
-                drop(self.word(Operand::Literal))
-            }
             OperandKind::Decoration | OperandKind::ExecutionMode => follow(value),
             _ if is_mask(kind) => bits(value).for_each(follow),
             _ => {}

@@ -46,9 +46,9 @@ pub struct Opts {
     /// `markdown` suits a comment on a pull request
     #[arg(long, value_enum, default_value = "text")]
     format: Style,
-    /// Show this many rows of each kind; 0 for all
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 5)]
-    top: usize,
+    /// Show this many rows of each kind; 0 for all [default: what fits on a screen]
+    #[arg(short = 'n', long, value_name = "N")]
+    top: Option<usize>,
     #[command(flatten)]
     filters: Filters,
 }
@@ -110,7 +110,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         }
         ui.print_json(&WithCode { diff: &diff, code: &patches })?;
     } else {
-        let outline = outline::of(&diff, if opts.top == 0 { usize::MAX } else { opts.top });
+        let outline = outline::of(&diff, opts.top.map(|top| if top == 0 { usize::MAX } else { top }));
         match opts.format {
             Style::Text => render::text(&outline, &patches, ui)?,
             Style::Markdown => render::markdown(&outline, &patches, ui)?,

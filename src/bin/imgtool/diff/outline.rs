@@ -5,6 +5,9 @@ use imgtool::image::file_name;
 use imgtool::names::{bytes, counted, demangle, grouped};
 use std::collections::{BTreeMap, HashSet};
 
+/// The lines that the sections may take together.
+const SCREEN: usize = 20;
+
 pub struct Outline {
     pub is_identical: bool,
     pub headline: String,
@@ -26,7 +29,17 @@ fn signed(change: i64) -> String {
     format!("{}{}", if change < 0 { '-' } else { '+' }, bytes(change.unsigned_abs()))
 }
 
-pub fn of(diff: &Diff, limit: usize) -> Outline {
+/// With no `limit`, the sections share a screen.
+pub fn of(diff: &Diff, limit: Option<usize>) -> Outline {
+    let mut outline = with_rows(diff, limit.unwrap_or(SCREEN));
+    let share = limit.unwrap_or((SCREEN / outline.sections.len().max(1)).saturating_sub(1).max(2));
+    for section in &mut outline.sections {
+        section.hidden += section.rows.split_off(share.min(section.rows.len())).len();
+    }
+    outline
+}
+
+fn with_rows(diff: &Diff, limit: usize) -> Outline {
     let kernels = &diff.kernels;
     let distinct = |entries: &[Entry]| entries.iter().map(|entry| &entry.name).collect::<HashSet<_>>().len();
     let transfers =
