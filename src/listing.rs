@@ -65,6 +65,8 @@ pub struct ImageEntry {
     pub size: u64,
     pub sha256: Option<String>,
     pub linked: bool,
+    /// Whether it came without properties, so that its aspects, masks and options are unknown.
+    pub bare: bool,
     pub esimd: bool,
     pub esimd_property: bool,
     pub esimd_code: Option<Esimd>,
@@ -223,6 +225,7 @@ impl ImageEntry {
             stored_size: image.stored_size(),
             size: image.size,
             linked: image.origin != Origin::Unlinked,
+            bare: matches!(image.origin, Origin::Bare | Origin::Unlinked),
             esimd: image.is_esimd(),
             esimd_property: image.properties.is_esimd(),
             esimd_code: image.esimd_code,

@@ -40,7 +40,8 @@ fn try_demangle(name: &str) -> Option<String> {
     let symbol = Symbol::new_with_options(name, &ParseOptions::default().recursion_limit(256)).ok()?;
     let mut text = Capped(String::with_capacity(2 * name.len()));
     symbol.structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(256)).ok()?;
-    Some(text.0)
+    // An empty parameter pack leaves its comma behind.
+    Some(if text.0.contains(", >") { text.0.replace(", >", ">") } else { text.0 })
 }
 
 /// Whether the compiler made this kernel to round up the range of another.
@@ -223,6 +224,7 @@ mod tests {
         assert_eq!(demangle("__sycl_kernel_scale"), "scale");
         assert_eq!(demangle("_Z16__sycl_kernel_ffPii"), "ff(int*, int)");
         assert_eq!(demangle("i"), "i");
+        assert_eq!(demangle("_ZTS1KIiJEE"), "K<int>");
     }
 
     #[test]

@@ -60,33 +60,35 @@ pub fn between(old: &Kernel, new: &Kernel, is_strict: bool) -> Vec<Change> {
         }));
     };
     compare("archs", Danger::Loss, &|copy| copy.image.archs.clone());
-    // By name, since the numbers changed between releases.
-    compare("aspects", Danger::Gain, &|copy| copy.image.aspects.iter().map(ToString::to_string).collect());
-    compare("esimd", Danger::Any, &|copy| {
-        vec![
-            match (copy.image.esimd, copy.image.esimd_property) {
-                (true, false) if copy.image.linked => "ESIMD without its flag",
-                (true, _) => "ESIMD",
-                (false, _) => "scalar",
-            }
-            .to_owned(),
-        ]
-    });
-    compare("requirements", Danger::Gain, &|copy| copy.image.requirements.phrases());
     compare("signature", Danger::Any, &|copy| copy.entry.signature.iter().cloned().collect());
-    compare("mask", Danger::Never, &|copy| {
-        copy.entry.removed_params.iter().map(|index| format!("without {index}")).collect()
-    });
-    compare("options", Danger::Never, &|copy| {
-        let words = [&copy.image.compile_options, &copy.image.link_options]
-            .into_iter()
-            .flat_map(|options| options.split_whitespace());
-        words
-            .filter(|option| is_strict || *option != "-g")
-            .map(str::to_owned)
-            .chain(copy.image.opt_level.map(|level| format!("-O{level}")))
-            .collect()
-    });
+    if [old, new].iter().all(|kernel| kernel.copies.iter().all(|copy| !copy.image.bare)) {
+        // By name, since the numbers changed between releases.
+        compare("aspects", Danger::Gain, &|copy| copy.image.aspects.iter().map(ToString::to_string).collect());
+        compare("esimd", Danger::Any, &|copy| {
+            vec![
+                match (copy.image.esimd, copy.image.esimd_property) {
+                    (true, false) => "ESIMD without its flag",
+                    (true, _) => "ESIMD",
+                    (false, _) => "scalar",
+                }
+                .to_owned(),
+            ]
+        });
+        compare("requirements", Danger::Gain, &|copy| copy.image.requirements.phrases());
+        compare("mask", Danger::Never, &|copy| {
+            copy.entry.removed_params.iter().map(|index| format!("without {index}")).collect()
+        });
+        compare("options", Danger::Never, &|copy| {
+            let words = [&copy.image.compile_options, &copy.image.link_options]
+                .into_iter()
+                .flat_map(|options| options.split_whitespace());
+            words
+                .filter(|option| is_strict || *option != "-g")
+                .map(str::to_owned)
+                .chain(copy.image.opt_level.map(|level| format!("-O{level}")))
+                .collect()
+        });
+    }
 
     let differs = |hash: &dyn for<'a> Fn(&Copy<'a>, &str) -> Option<(u64, &'a str)>| {
         let [before, after] = [old, new].map(|kernel| {

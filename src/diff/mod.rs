@@ -136,7 +136,7 @@ pub fn diff(old: &Listing, new: &Listing, options: &Options, is_wanted: &(dyn Fn
         }
     }
     diff.kernels.changed.sort_by_key(|entry| !entry.changes.iter().any(|change| change.is_dangerous));
-    diff.other = changed_constants(old, new);
+    diff.other = changed_constants(old, new, is_wanted);
 
     let Kernels { added, removed, changed, renamed, moved, .. } = &diff.kernels;
     let has_same_kernels = [added.len(), removed.len(), changed.len(), renamed.len(), moved.len()] == [0; 5];
@@ -230,10 +230,13 @@ fn regrouped(pairs: &[Pair]) -> usize {
 }
 
 /// Machine code takes its defaults from a property, where no kernel's hash sees them.
-fn changed_constants(old: &Listing, new: &Listing) -> Vec<String> {
+fn changed_constants(old: &Listing, new: &Listing, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
     let [before, after] = [old, new].map(|listing| {
         let mut defaults: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         images(listing)
+            .filter(|image| {
+                image.format != crate::Format::Spirv && image.kernels.iter().any(|kernel| is_wanted(&kernel.name))
+            })
             .flat_map(|image| &image.constants)
             .for_each(|(name, default)| _ = defaults.entry(name).or_default().insert(default));
         defaults

@@ -2,7 +2,7 @@
 
 use super::side::Kernel;
 use crate::names;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 pub enum Pair<'k, 'a> {
@@ -50,7 +50,12 @@ pub fn pair<'k, 'a>(old: &'k [Kernel<'a>], new: &'k [Kernel<'a>]) -> Vec<Pair<'k
         |kernel: &Kernel| kernel.entry().demangled.contains("{lambda") || kernel.entry().demangled.contains("'lambda");
     let family = |kernel: &Kernel| names::family(&kernel.entry().demangled);
     // A lambda's name is only its number, so its code says better which one it is.
-    matcher.round(|kernel| is_lambda(kernel).then(|| (&kernel.key, kernel.body())));
+    let old_bodies: HashMap<&str, _> =
+        old.iter().filter(|kernel| is_lambda(kernel)).map(|kernel| (&*kernel.key, kernel.body())).collect();
+    let keeps_code =
+        |kernel: &&Kernel| old_bodies.get(&*kernel.key).is_some_and(|body| !body.is_disjoint(&kernel.body()));
+    let settled: HashSet<&str> = new.iter().filter(keeps_code).map(|kernel| &*kernel.key).collect();
+    matcher.round(|kernel| settled.get(&*kernel.key));
     matcher.round(|kernel| is_lambda(kernel).then(|| (family(kernel), kernel.body())));
     matcher.round(|kernel| Some(&kernel.key));
     matcher.round(|kernel| Some((family(kernel), kernel.body())));

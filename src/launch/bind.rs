@@ -41,6 +41,7 @@ struct Piece {
     slot: Slot,
     class: Option<Class>,
     origin: usize,
+    is_accessor: bool,
 }
 
 impl Interface {
@@ -192,6 +193,9 @@ impl Piece {
         match (&self.slot, self.class) {
             (Slot::Pointer(_), _) => "a buffer".to_owned(),
             (Slot::Local(_), _) => "local memory".to_owned(),
+            (Slot::Value { bytes, .. }, _) if self.is_accessor => {
+                format!("an accessor with a {}-D range", bytes.len() / 8)
+            }
             (Slot::Value { bytes, .. }, Some(class)) => format!("a scalar {}", Element { class, size: bytes.len() }),
             (Slot::Value { bytes, .. }, None) => format!("a struct of {}", counted(bytes.len(), "byte")),
         }
@@ -205,7 +209,8 @@ impl Bound {
     }
 
     fn expand(&mut self, origin: usize, argument: &Argument) -> Vec<Piece> {
-        let piece = |slot| Piece { slot, class: None, origin };
+        let is_accessor = matches!(argument, Argument::Accessor(_) | Argument::LocalAccessor { .. });
+        let piece = |slot| Piece { slot, class: None, origin, is_accessor };
         // After an accessor's pointer come its access range, its memory range and its offset.
         let accessor = |pointer, shape: &[u64]| {
             let range = |scale: u64| {
@@ -227,7 +232,7 @@ impl Bound {
                 let (mut bytes, mut pointers) = (Vec::new(), Vec::new());
                 self.lay_out(origin.to_string(), argument, &mut bytes, &mut pointers);
                 let class = if let Argument::Scalar(element, _) = argument { Some(element.class) } else { None };
-                vec![Piece { slot: Slot::Value { bytes, pointers }, class, origin }]
+                vec![Piece { class, ..piece(Slot::Value { bytes, pointers }) }]
             }
         }
     }

@@ -109,6 +109,9 @@ impl Job {
             prepared.map_or(Ok(()), |prepared| self.launch(machine, prepared, &images, &mut run))
         });
         run.output = machine.take_output();
+        if outcome.is_err() && at.image.origin == crate::image::Origin::Bare {
+            run.warnings.push("a bare image lacks the properties for device globals, imports and constants; try the file that it came from".to_owned());
+        }
         Ok(if let Err(failure) = outcome { run.failed(failure) } else { run })
     }
 

@@ -8,6 +8,7 @@ use crate::code::Format;
 use crate::error::Result;
 use crate::image::Image;
 use crate::names::some_of;
+use crate::properties::describe::as_float;
 use crate::properties::set;
 use bytes::Bytes;
 
@@ -63,10 +64,13 @@ impl Assignment {
             _ if !matches!(size, 1 | 2 | 4 | 8) => bail!(
                 "{name} has {size} bytes; give a struct such as '{{i32=1 f32=2}}' or an array such as i32:4=1,2,3,4"
             ),
-            _ if !is_whole => format!("f{bits}={value}"),
-            _ if crate::properties::describe::as_float(default).is_some() => {
-                bail!("the default of {name} looks like a float; write f{bits}={value} or i{bits}={value}")
+            _ if default.iter().any(|&byte| byte != 0) && as_float(default).is_some() == is_whole => {
+                let kind = if is_whole { "a float" } else { "an integer" };
+                bail!(
+                    "the default of {name} looks like {kind}; give the type, as in {name}=f{bits}={value} or {name}=i{bits}=1"
+                )
             }
+            _ if !is_whole => format!("f{bits}={value}"),
             _ => format!("{}{bits}={value}", if value.starts_with('-') { 'i' } else { 'u' }),
         };
         let mut bytes = plain_bytes(&Argument::parse(&typed, 0)?)?;

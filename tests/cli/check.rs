@@ -34,6 +34,11 @@ fn each_finding_has_a_fixture_that_raises_it_and_one_that_does_not() {
             "programs/requirements -k Tenth --for pvc",
         ),
         ("error cannot-run", "programs/requirements -k SubGroup2 --for pvc", "programs/requirements"),
+        (
+            "warning kernel-name-clash",
+            "objects/first.o builds/store-two.o",
+            "objects/first.o objects/partial.o objects/lto.o",
+        ),
         ("error cannot-run", "links/gnu.so --for sm_80", "builds/base.so --for sm_80"),
         (
             "error wrong-arch-selected",

@@ -149,3 +149,25 @@ fn names_cannot_break_out_of_markdown() {
         .says("### Kernels: 2 added")
         .says(r"- `ˋ∣<b>@x\n# h` `spir64");
 }
+
+#[test]
+fn a_filter_that_matches_nothing_does_not_pass() {
+    imgtool("diff builds/base.so builds/edited.so -t spirv64").exits(2).says("nothing to compare");
+    imgtool("check builds/base.so -t amdgcn").exits(2).says("no image matches");
+}
+
+#[test]
+fn what_bare_images_do_not_say_is_not_a_change() {
+    let scratch = Scratch::new();
+    imgtool("extract programs/requirements -o").arg(scratch.path("")).exits(0);
+    imgtool("diff programs/requirements").arg(scratch.path("")).exits(0);
+}
+
+#[test]
+fn a_lambda_that_is_still_there_is_not_renamed() {
+    let scratch = Scratch::new();
+    for (path, name) in [("a.so", "builds/lambdas-a.so"), ("b.so", "builds/lambdas-inserted.so")] {
+        scratch.write(path, read(name));
+    }
+    assert_eq!(imgtool("diff builds/lambdas-a.so").arg(scratch.path("")).json(1)["kernels"]["renamed"], json!([]));
+}

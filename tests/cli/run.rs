@@ -121,6 +121,8 @@ fn a_wrong_argument_prints_the_signature() {
     ] {
         run(runtime, &format!("programs/vecadd -k Scale {arguments}")).exits(2).says(words).says("Scale(f32*, f32)");
     }
+    run(runtime, "programs/launch -k Accessor2D -a acc:i32:6").exits(2).says("an accessor with a 1-D range");
+    run(runtime, "programs/launch -k SpecConstants --spec answer=2.5").exits(2).says("looks like an integer");
     run(runtime, "programs/vecadd -k Scale --global 4,6 --local 3,3").exits(2).says("not a multiple");
     run(runtime, "programs/launch -k RequiredSize --global 4,4 --local 4,2").exits(2).says("requires --local 2,4");
 }

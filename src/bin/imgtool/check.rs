@@ -51,7 +51,8 @@ pub struct Opts {
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut devices = opts.described.iter().map(|name| device::describe(name)).collect::<Result<Vec<_>>>()?.concat();
     let mut scan = opts.paths.scan(ui);
-    opts.filters.apply(&mut scan, ui);
+    // A mistyped filter must not pass for a clean bill of health.
+    opts.filters.filter().apply(&mut scan)?;
     for selector in &opts.device {
         devices.push(Machine::default().pick(selector, &Registry::new(&scan))?);
     }

@@ -1,14 +1,15 @@
 //! LLVM bitcode: the triple, and the functions that have a kernel's calling convention.
 
+mod outline;
 mod stream;
 mod types;
 
-use super::fingerprint::Hash;
+pub use outline::outlines;
+
 use super::{Signatures, Summary};
 use crate::error::Result;
 use crate::limits::Budget;
 use crate::view::{View, text};
-use std::collections::HashMap;
 use stream::{Block, BlockInfo, Entry};
 use types::Types;
 
@@ -24,6 +25,8 @@ const TYPE_BLOCK: u64 = 17;
 const STRING_TABLE_BLOCK: u64 = 23;
 const TRIPLE_RECORD: u64 = 2;
 const FUNCTION_RECORD: u64 = 8;
+/// Variables, functions and aliases.
+const GLOBAL_RECORDS: [u64; 3] = [7, FUNCTION_RECORD, 14];
 /// PTX, SPIR and AMDGPU.
 const KERNEL_CONVENTIONS: [u64; 3] = [71, 76, 91];
 
@@ -37,6 +40,8 @@ struct Module<'a> {
     definitions: usize,
     bodies: Vec<Block<'a>>,
     info: BlockInfo,
+    /// A hash for each module-level value, in the order that instructions number them.
+    values: Vec<u64>,
 }
 
 struct Kernel {
@@ -90,6 +95,10 @@ impl<'a> Module<'a> {
 
     fn read(&mut self, mut block: Block<'a>, info: &mut BlockInfo, with_types: bool) -> Result<()> {
         while let Some(entry) = block.next(info)? {
+            if let Entry::Record(record) = &entry {
+                // The length of a name stands for the name, whose table has not been read yet.
+                self.values.extend(record.fields.get(1).filter(|_| GLOBAL_RECORDS.contains(&record.code)));
+            }
             match entry {
                 Entry::Record(record) => match (record.code, &record.fields[..]) {
                     (TRIPLE_RECORD, triple) => self.triple = triple.iter().map(|&c| char::from(c as u8)).collect(),
@@ -104,6 +113,7 @@ impl<'a> Module<'a> {
                 },
                 Entry::Block(inner) if inner.id == FUNCTION_BLOCK => self.bodies.push(inner),
                 Entry::Block(inner) if with_types => match inner.id {
+                    CONSTANTS_BLOCK => outline::read_constants(inner, info, &mut self.values)?,
                     TYPE_BLOCK => inner.for_each_record(info, |record| self.types.add_type(record))?,
                     ATTRIBUTE_LIST_BLOCK => {
                         inner.for_each_record(info, |record| self.types.add_attribute_list(record))?
@@ -147,48 +157,4 @@ pub fn signatures(payload: View) -> Result<Signatures> {
         Ok((name, params.into()))
     };
     module.names()?.into_iter().zip(&module.kernels).map(signature).collect()
-}
-
-/// For each kernel, a hash of its operations and its constants, but not of its operands, whose
-/// numbering depends on the rest of the module. Equal outlines do not prove equal code.
-pub fn outlines(payload: View) -> Result<HashMap<String, Hash>> {
-    const BINARY_OPERATION: u64 = 2;
-    const COMPARISON: u64 = 28;
-    const INTEGER: u64 = 4;
-    const FLOAT: u64 = 6;
-    const DEBUG_RECORDS: [u64; 7] = [33, 35, 61, 62, 63, 64, 65];
-    let mut module = Module::parse(payload, false)?;
-    let names = module.names()?;
-    let mut bodies: Vec<_> = module.bodies.drain(..).map(Some).collect();
-    let mut outlines = HashMap::new();
-    for (name, kernel) in names.into_iter().zip(&module.kernels) {
-        let Some(mut body) = bodies.get_mut(kernel.definition).and_then(Option::take) else { continue };
-        let (mut hash, mut constants) = (Hash::default(), 0u64);
-        while let Some(entry) = body.next(&mut module.info)? {
-            match entry {
-                Entry::Record(record) if !DEBUG_RECORDS.contains(&record.code) => {
-                    hash.add(record.code);
-                    hash.add(
-                        record
-                            .fields
-                            .get(2)
-                            .copied()
-                            .filter(|_| matches!(record.code, BINARY_OPERATION | COMPARISON))
-                            .unwrap_or(0),
-                    );
-                }
-                Entry::Block(block) if block.id == CONSTANTS_BLOCK => {
-                    block.for_each_record(&mut module.info, |record| {
-                        let value = record.fields.first().filter(|_| matches!(record.code, INTEGER | FLOAT));
-                        constants =
-                            constants.wrapping_add(value.map_or(0, |value| Hash::of_bytes(&value.to_le_bytes()).0));
-                    })?
-                }
-                _ => {}
-            }
-        }
-        hash.add(constants);
-        outlines.insert(name, hash);
-    }
-    Ok(outlines)
 }

@@ -19,6 +19,7 @@ struct Type {
     align: u64,
     /// Of a function type.
     params: Vec<u64>,
+    is_or_returns_void: bool,
 }
 
 const LOCAL_ADDRESS_SPACE: u64 = 3;
@@ -64,7 +65,12 @@ impl Types {
         };
         let is_function = record.code == 21;
         let params = record.fields.iter().skip(2).take(if is_function { limits::PARAMS } else { 0 }).copied().collect();
-        self.types.push(Type { kind, size, align, params });
+        let is_or_returns_void = record.code == 2 || is_function && self.returns_void(field(1));
+        self.types.push(Type { kind, size, align, params, is_or_returns_void });
+    }
+
+    pub fn returns_void(&self, function_type: u64) -> bool {
+        self.types.get(function_type as usize).is_some_and(|function| function.is_or_returns_void)
     }
 
     pub fn add_attribute_list(&mut self, mut record: Record) {

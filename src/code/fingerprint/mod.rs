@@ -51,6 +51,7 @@ pub fn fingerprints(payload: View, names: &[&str], arch: Option<&str>) -> Result
     let places: foldhash::HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
     let mut all = vec![Fingerprint::default(); names.len()];
     let mut has_spirv = false;
+    let mut surroundings = BTreeMap::new();
     leaves(payload, &mut |format, label, leaf| {
         let mut record = |is_ir: bool, arch: &str, name: &str, hash: Hash, size: u64| {
             if let Some(fingerprint) = places.get(name).map(|&place| &mut all[place]) {
@@ -77,14 +78,19 @@ pub fn fingerprints(payload: View, names: &[&str], arch: Option<&str>) -> Result
                 let own: foldhash::HashMap<_, _> = own.into_iter().collect();
                 for name in names.iter().filter(|name| own.is_empty() || own.contains_key(**name)) {
                     let code = own.get(*name).copied().unwrap_or_default();
-                    let mut hash = shared;
-                    hash.add_bytes(code.bytes);
-                    record(false, arch, name, hash, code.len());
+                    record(false, arch, name, Hash::of_bytes(code.bytes), code.len());
                 }
+                surroundings.insert(arch.to_owned(), shared);
             }
         }
         Ok(())
     })?;
+    // Without IR to say what a kernel reaches, everything around it has to count.
+    for Fingerprint { ir, binary, .. } in all.iter_mut().filter(|fingerprint| !fingerprint.ir.contains_key(GENERIC)) {
+        for (arch, hash) in binary.iter_mut().filter(|(arch, _)| !ir.contains_key(*arch)) {
+            *hash += &format!("{:016x}", surroundings[arch].0);
+        }
+    }
     Ok(all)
 }
 

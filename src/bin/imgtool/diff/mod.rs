@@ -88,6 +88,11 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     if [&old, &new].iter().any(|side| side.listing.files.is_empty() && !side.listing.errors.is_empty()) {
         return Ok(Exit::Trouble);
     }
+    if !filter.is_empty()
+        && [&old, &new].iter().all(|side| side.listing.files.iter().all(|file| file.images.is_empty()))
+    {
+        return Ok(ui.fail("the filters leave nothing to compare; `imgtool list` shows what there is"));
+    }
     let all = Kernels::new(old.kernel_names().chain(new.kernel_names()).filter(|_| !filter.kernels.is_empty()));
     let wanted: HashSet<&str> = filter
         .kernels

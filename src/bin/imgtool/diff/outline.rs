@@ -171,15 +171,13 @@ fn rows(entries: Vec<&Entry>) -> Vec<(String, String)> {
     let mut kernels: Vec<_> = by_name.into_values().collect();
     kernels.sort_by_key(|entries| std::cmp::Reverse(growth(entries).abs()));
     let row = |entries: Vec<&Entry>| {
-        let targets: Vec<_> = entries.iter().map(|entry| entry.target.as_str()).collect();
-        let mut remarks: Vec<String> =
-            entries.iter().flat_map(|entry| &entry.changes).map(ToString::to_string).collect();
-        imgtool::code::keep_first_of_each(&mut remarks);
-        remarks.extend(Some(growth(&entries)).filter(|growth| *growth != 0).map(signed));
-        (
-            entries[0].demangled.clone(),
-            format!("{}: {}", targets.join(", "), remarks.join("; ")).trim_end_matches([':', ' ']).to_owned(),
-        )
+        let remarks = entries.chunk_by(|a, b| a.changes == b.changes).map(|alike| {
+            let targets: Vec<_> = alike.iter().map(|entry| entry.target.as_str()).collect();
+            let changes = alike[0].changes.iter().map(ToString::to_string);
+            let facts: Vec<_> = changes.chain(Some(growth(alike)).filter(|growth| *growth != 0).map(signed)).collect();
+            format!("{}: {}", targets.join(", "), facts.join(", ")).trim_end_matches([':', ' ']).to_owned()
+        });
+        (entries[0].demangled.clone(), remarks.collect::<Vec<_>>().join("; "))
     };
     kernels.into_iter().map(row).collect()
 }
