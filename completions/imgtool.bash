@@ -292,7 +292,7 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__dump)
-            opts="-t -k -i -h --code --target --arch --kernel --index --esimd --json --color --help"
+            opts="-t -k -i -h --code --wgsl --target --arch --kernel --index --esimd --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

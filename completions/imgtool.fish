@@ -78,6 +78,7 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l color -d 'When 
 always\t''
 never\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l code -d 'Add each image\'s SPIR-V assembly or PTX'
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l wgsl -d 'Print only each spir64 kernel as the WGSL that `run --device wgpu:*` would make of it'
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l esimd -d 'Only ESIMD images'
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -204,7 +205,7 @@ never\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l esimd -d 'Only ESIMD images'
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s h -l help -d 'Print help (see more with \'--help\')'
-complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s d -l device -d 'Where to run, in the syntax of ONEAPI_DEVICE_SELECTOR; repeat it to compare devices' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s d -l device -d 'Where to run, in the syntax of ONEAPI_DEVICE_SELECTOR plus the backend wgpu; repeat it to compare devices' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s a -l arg -d 'One parameter of the kernel, in signature order' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s g -l global -d 'The range in SYCL order, such as 1024 or 4,6 [default: one work-group]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s l -l local -d 'The work-group size [default: the kernel\'s required size, else the driver\'s choice]' -r

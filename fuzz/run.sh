@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fuzzes the parsers for the given number of seconds, starting from the fixtures and their images.
-# Stable Rust is enough. Findings land in target/fuzz; keep each one, once fixed, in fuzz/findings.
+# Stable Rust is enough. Findings land in target/fuzz; keep each one, once fixed, as a test.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 seconds=${1:-1200}

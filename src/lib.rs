@@ -57,6 +57,8 @@ pub mod launch;
 #[doc(hidden)]
 pub mod listing;
 #[doc(hidden)]
+pub mod lower;
+#[doc(hidden)]
 pub mod names;
 #[cfg(unix)]
 #[doc(hidden)]

@@ -1,7 +1,12 @@
 #!/usr/bin/env python3
 """Checks `imgtool run` on a real NVIDIA GPU of sm_70 or later. Needs the driver and a C compiler.
 
-Usage: tests/gpu.py [IMGTOOL]    (by default, target/release/imgtool)
+It also needs the Vulkan loader, to run each spir64 image through wgpu beside its nvptx64 twin.
+
+Usage: tests/gpu.py [IMGTOOL [SAMPLE_DIR]]
+
+IMGTOOL is target/release/imgtool by default. SAMPLE_DIR is what `cargo bench --bench lowering --
+differ` recorded on the OpenCL CPU device; it is replayed through wgpu.
 """
 
 import json
@@ -10,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Iterator, Sequence, Union
 
@@ -56,6 +62,31 @@ def results() -> Iterator[Check]:
             name, buffer, *arguments = line.split("|")
             result = run("programs/launch", "-k", name.split("-")[0], *arguments)
             yield gives(name, result, buffer, [float(value) for value in recorded[name].split()])
+            devices = ["--device", "cuda:0", "--device", "wgpu:gpu"]
+            both = imgtool("run", "programs/launch", "-k", name.split("-")[0], *arguments, *devices)["runs"]
+            outcomes = [(each["status"], each["image"] and each["image"]["target"]) for each in both]
+            yield f"{name} on wgpu", outcomes == [("ok", "nvptx64"), ("ok", "spir64")], both[-1]["message"] or ""
+
+
+def replay(sample: Path) -> Check:
+    def is_close(ours: Any, theirs: Any) -> bool:
+        are_floats = isinstance(ours, float) and isinstance(theirs, float)
+        return bool(ours == theirs or are_floats and abs(ours - theirs) <= 1e-5 + 1e-4 * abs(theirs))
+
+    def agrees(case: Any) -> bool:
+        sizes = ",".join(map(str, case["range"]))
+        options = ["-k", case["kernel"], "--global", sizes, "--local", sizes, *(f"-a{each}" for each in case["arguments"])]
+        result = imgtool("run", sample / case["file"], *options, "--device", "wgpu:gpu")["runs"][0]
+        pairs = [zip(ours["values"], theirs["values"]) for ours, theirs in zip(result["buffers"], case["buffers"])]
+        wrong = [pair for buffer in pairs for pair in buffer if not is_close(*pair)]
+        if result["status"] != "ok" or wrong:
+            print(f"  {case['file']} {case['kernel'][:150]}: {result['status']} {result['message']} {wrong[:2]}")
+        return result["status"] == "ok" and not wrong
+
+    cases = json.loads((sample / "cases.json").read_text())
+    with ThreadPoolExecutor(8) as pool:
+        agreeing = sum(pool.map(agrees, cases))
+    return "the differential sample on wgpu", agreeing == len(cases), f"{agreeing} of {len(cases)} agree"
 
 
 def failures() -> Iterator[Check]:
@@ -96,7 +127,7 @@ def main() -> None:
         sys.exit("there is no NVIDIA GPU here")
     print(devices[0]["name"], devices[0]["arch"], devices[0]["driver"])
     outcomes = []
-    for name, is_right, detail in [*results(), *failures()]:
+    for name, is_right, detail in [*results(), *failures(), *(replay(Path(folder).resolve()) for folder in sys.argv[2:])]:
         print(f"{'ok    ' if is_right else 'FAILED'} {name}  {detail[:200]}")
         outcomes.append(is_right)
     with tempfile.TemporaryDirectory() as scratch:

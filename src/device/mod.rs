@@ -20,18 +20,20 @@ pub enum Backend {
     LevelZero,
     Hip,
     NativeCpu,
+    /// No backend of the SYCL runtime: SPIR-V is translated for it.
+    Wgpu,
 }
 
 impl Backend {
-    pub const ALL: [Backend; 5] =
-        [Backend::Cuda, Backend::OpenCl, Backend::LevelZero, Backend::Hip, Backend::NativeCpu];
+    pub const ALL: [Backend; 6] =
+        [Backend::Cuda, Backend::OpenCl, Backend::LevelZero, Backend::Hip, Backend::NativeCpu, Backend::Wgpu];
 
     pub fn name(self) -> &'static str {
-        ["cuda", "opencl", "level_zero", "hip", "native_cpu"][self as usize]
+        ["cuda", "opencl", "level_zero", "hip", "native_cpu", "wgpu"][self as usize]
     }
 
     pub fn title(self) -> &'static str {
-        ["CUDA", "OpenCL", "Level Zero", "HIP", "Native CPU"][self as usize]
+        ["CUDA", "OpenCL", "Level Zero", "HIP", "Native CPU", "wgpu"][self as usize]
     }
 }
 
@@ -102,9 +104,8 @@ impl Device {
         arch::canonical(self.arch.as_ref()?)
     }
 
-    /// Whether the kernel's target is one that Intel's compilers take SPIR-V for.
     pub fn takes_spirv(&self) -> bool {
-        matches!(self.backend, Backend::OpenCl | Backend::LevelZero)
+        matches!(self.backend, Backend::OpenCl | Backend::LevelZero | Backend::Wgpu)
     }
 }
 

@@ -48,7 +48,7 @@ impl Selector {
 
     /// Whether a device of this backend could match, and so whether its driver is worth starting.
     pub fn may_match(&self, backend: Backend) -> bool {
-        let has_only_gpus = !matches!(backend, Backend::OpenCl | Backend::NativeCpu);
+        let has_only_gpus = !matches!(backend, Backend::OpenCl | Backend::NativeCpu | Backend::Wgpu);
         self.admits(backend, |term| match term.device {
             _ if term.discards => term.device == Pattern::Any,
             Pattern::Kind(kind) => kind == Kind::Gpu || !has_only_gpus,

@@ -4,7 +4,7 @@ use super::argument::Buffer;
 use super::element::Number;
 use crate::names::grouped;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Tolerance {
     pub relative: f64,
     pub absolute: f64,

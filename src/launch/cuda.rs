@@ -7,6 +7,7 @@
 
 use super::driver::{Attempt, Driver, Session, Value, timed};
 use super::plan::{Grid, Program, Status};
+use super::range::{largest_divisor, padded};
 use crate::code::OFFSET_TWIN;
 use crate::device::Device;
 use crate::view::{text, until_nul};
@@ -240,18 +241,11 @@ impl Session for Gpu {
     }
 }
 
-fn padded(sizes: &[u64], filler: u64) -> [u64; 3] {
-    [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(filler))
-}
-
 /// The block that the runtime's CUDA adapter picks: the largest divisors within `budget` threads.
 fn guess_block(global: [u64; 3], budget: u64) -> [u64; 3] {
-    let largest = |size: u64, limit: u64, suits: fn(u64) -> bool| {
-        (1..=limit.min(size)).rfind(|&block| size.is_multiple_of(block) && suits(block)).unwrap_or(1)
-    };
-    let x = largest(global[0], budget, |block| block <= 32 || block.is_power_of_two());
-    let y = largest(global[1], budget / x, |_| true);
-    [x, y, largest(global[2], (budget / x / y).min(64), |_| true)]
+    let x = largest_divisor(global[0], budget, |block| block <= 32 || block.is_power_of_two());
+    let y = largest_divisor(global[1], budget / x, |_| true);
+    [x, y, largest_divisor(global[2], (budget / x / y).min(64), |_| true)]
 }
 
 #[cfg(test)]

@@ -25,6 +25,10 @@ pub enum Value {
 
 /// One device, with the program that was built last.
 pub trait Session {
+    /// Whether every access is checked, so that buffers need no guards.
+    fn checks_bounds(&self) -> bool {
+        false
+    }
     fn build(&mut self, program: &Program) -> Attempt;
     /// Looks a kernel up, which some drivers make the occasion to finish compiling it.
     fn load(&mut self, kernel: &str) -> Attempt;
@@ -45,12 +49,14 @@ pub fn timed(work: impl FnOnce() -> Attempt) -> Attempt<Duration> {
 
 pub fn execute(session: &mut dyn Session, plan: &Plan) -> Attempt<Results> {
     session.free_all();
+    let margin = if session.checks_bounds() { 0 } else { GUARD };
     // A different pattern for each buffer shows up a kernel that copies one guard to another.
-    let guard = |number: usize| -> Vec<u8> { (0..GUARD).map(|at| 0x81 + ((number * 7 + at % 4) % 60) as u8).collect() };
+    let guard =
+        |number: usize| -> Vec<u8> { (0..margin).map(|at| 0x81 + ((number * 7 + at % 4) % 60) as u8).collect() };
     let mut addresses = Vec::new();
     for (number, (_, data)) in plan.buffers.iter().enumerate() {
-        let address = session.allocate(data.len() + 2 * GUARD)? + GUARD as u64;
-        session.write(address - GUARD as u64, &[&guard(number), &data[..], &guard(number)].concat())?;
+        let address = session.allocate(data.len() + 2 * margin)? + margin as u64;
+        session.write(address - margin as u64, &[&guard(number), &data[..], &guard(number)].concat())?;
         addresses.push(address);
     }
     let homes = plan.globals.iter().map(|global| set_up(session, global)).collect::<Attempt<Vec<_>>>()?;
@@ -59,11 +65,11 @@ pub fn execute(session: &mut dyn Session, plan: &Plan) -> Attempt<Results> {
     let mut results =
         Results { time: session.launch(&plan.kernel, &values, &plan.grid, plan.scratch)?, ..Results::default() };
     for (number, ((name, data), address)) in plan.buffers.iter().zip(addresses).enumerate() {
-        let mut whole = vec![0; data.len() + 2 * GUARD];
-        session.read(address - GUARD as u64, &mut whole)?;
-        let (pattern, end) = (guard(number), GUARD + data.len());
+        let mut whole = vec![0; data.len() + 2 * margin];
+        session.read(address - margin as u64, &mut whole)?;
+        let (pattern, end) = (guard(number), margin + data.len());
         let after = whole[end..].iter().zip(&pattern).position(|(is, was)| is != was);
-        let before = whole[..GUARD].iter().zip(&pattern).rposition(|(is, was)| is != was);
+        let before = whole[..margin].iter().zip(&pattern).rposition(|(is, was)| is != was);
         let trespass = after
             .map(|at| {
                 format!(
@@ -72,9 +78,9 @@ pub fn execute(session: &mut dyn Session, plan: &Plan) -> Attempt<Results> {
                     data.len()
                 )
             })
-            .or(before.map(|at| format!("the kernel wrote {} bytes before the start of buffer {name}", GUARD - at)));
+            .or(before.map(|at| format!("the kernel wrote {} bytes before the start of buffer {name}", margin - at)));
         results.trespass = results.trespass.or(trespass);
-        results.buffers.push(Bytes::from(whole).slice(GUARD..end));
+        results.buffers.push(Bytes::from(whole).slice(margin..end));
     }
     for (global, home) in plan.globals.iter().zip(homes) {
         let mut value = vec![0; global.size];

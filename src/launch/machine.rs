@@ -9,7 +9,7 @@ use crate::listing::SCHEMA;
 use crate::select::{self, Registry};
 use std::time::Duration;
 
-const LAUNCHERS: [Backend; 2] = [Backend::Cuda, Backend::OpenCl];
+const LAUNCHERS: [Backend; 3] = [Backend::Cuda, Backend::OpenCl, Backend::Wgpu];
 
 #[derive(Default)]
 pub struct Machine {
@@ -40,6 +40,8 @@ impl Machine {
         let (devices, complaints) = self
             .with_worker(|worker| worker.devices(backend))
             .unwrap_or_else(|failure| (Vec::new(), vec![failure.message]));
+        // What a driver prints as it starts has nothing to do with any kernel.
+        self.output.clear();
         let (matching, others): (Vec<_>, Vec<_>) = devices.into_iter().partition(|device| selector.matches(device));
         let passed_over =
             others.iter().filter(|_| matching.is_empty()).map(|device| format!("{device} does not match `{selector}`"));
@@ -63,20 +65,34 @@ impl Machine {
     }
 
     /// The matching device that the runtime would default to. A driver is started only if it could
-    /// have a better one than is known already.
-    pub fn pick(&mut self, selector: &Selector, registry: &Registry) -> Result<Device> {
+    /// have a better one than is known already. wgpu has to be named, unless `can_launch` is given
+    /// and none of the runtime's devices passes it.
+    pub fn pick(
+        &mut self,
+        selector: &Selector,
+        registry: &Registry,
+        can_launch: Option<&dyn Fn(&Device) -> bool>,
+    ) -> Result<Device> {
         let mut backends = Machine::backends(selector);
         let has_cuda_code = registry.has_image_for(&Device::nvidia(0, 0, String::new()));
-        backends.sort_by_key(|backend| *backend == Backend::Cuda && !has_cuda_code);
+        backends.sort_by_key(|backend| (*backend == Backend::Wgpu, *backend == Backend::Cuda && !has_cuda_code));
+        let passes = |device: &Device| can_launch.is_none_or(|can_launch| can_launch(device));
         let mut inventory = Inventory::default();
         for backend in backends {
-            let best = select::default_device(&inventory.devices, registry);
-            if best.is_some_and(|best| {
-                select::is_unbeatable(best, registry) || backend == Backend::Cuda && registry.has_image_for(best)
-            }) {
-                break;
+            let best = select::default_device(&inventory.devices, registry).filter(|best| passes(best));
+            let is_needless = match backend {
+                Backend::Wgpu => {
+                    inventory.devices.iter().any(passes) || can_launch.is_none() && !selector.names(backend)
+                }
+                Backend::Cuda => best.is_some_and(|best| registry.has_image_for(best)),
+                _ => best.is_some_and(|best| select::is_unbeatable(best, registry)),
+            };
+            if !is_needless {
+                self.add_devices(backend, selector, &mut inventory);
             }
-            self.add_devices(backend, selector, &mut inventory);
+        }
+        if inventory.devices.iter().any(|device| device.backend == Backend::Wgpu && passes(device)) {
+            inventory.devices.retain(passes);
         }
         select::default_device(&inventory.devices, registry).cloned().ok_or_else(|| {
             let lines = [format!("no usable device matches `{selector}`")].into_iter().chain(inventory.missing);

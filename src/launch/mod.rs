@@ -19,6 +19,8 @@ pub mod plan;
 pub mod range;
 mod report;
 mod variables;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 pub mod worker;
 
 pub use machine::Machine;
@@ -40,7 +42,7 @@ use std::time::Duration;
 const DEFAULT_SCRATCH: u64 = 16 << 10;
 
 /// What the user asks of each launch.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Job {
     /// Without any, they are invented.
     pub arguments: Vec<Argument>,
@@ -91,6 +93,12 @@ impl Job {
         let images: Vec<&Image> = [at].iter().chain(&choice.dependencies).map(|at| at.image).collect();
         if let Some(obstacle) = obstacle(at, device) {
             return Ok(run.failed(obstacle));
+        }
+        if device.backend == Backend::Wgpu {
+            run.warnings.push(
+                "the kernel was translated for wgpu, so floats may differ slightly and its time says nothing"
+                    .to_owned(),
+            );
         }
         let constants = variables::constants(at.image, &self.constants)?;
         let prepared = (!self.load_only).then(|| {

@@ -62,3 +62,12 @@ impl Range {
 pub fn product(sizes: &[u64]) -> u64 {
     sizes.iter().fold(1, |product, &size| product.saturating_mul(size))
 }
+
+pub fn padded(sizes: &[u64], filler: u64) -> [u64; 3] {
+    [0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(filler))
+}
+
+/// The largest divisor of `size` up to `limit` that `suits`.
+pub fn largest_divisor(size: u64, limit: u64, suits: fn(u64) -> bool) -> u64 {
+    (1..=limit.min(size)).rfind(|&divisor| size.is_multiple_of(divisor) && suits(divisor)).unwrap_or(1)
+}

@@ -191,6 +191,8 @@ fn start(backend: Backend) -> Result<Box<dyn Driver>, String> {
         Backend::Cuda => super::cuda::start(),
         #[cfg(feature = "opencl")]
         Backend::OpenCl => super::opencl::start(),
+        #[cfg(feature = "wgpu")]
+        Backend::Wgpu => super::wgpu::start(),
         Backend::LevelZero => {
             Err("imgtool cannot launch on it; use the same GPU as opencl:gpu, or `select --for`".to_owned())
         }

@@ -12,6 +12,7 @@ pub fn native_target(device: &Device) -> &'static str {
         (Backend::Cuda, _) => "nvptx64",
         (Backend::Hip, _) => "amdgcn",
         (Backend::NativeCpu, _) => "native_cpu",
+        (Backend::Wgpu, _) => "spir64",
         (_, Kind::Cpu) => "spir64_x86_64",
         (_, Kind::Gpu) => "spir64_gen",
         (_, Kind::Accelerator) => "spir64_fpga",

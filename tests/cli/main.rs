@@ -15,3 +15,5 @@ mod select;
 mod size;
 mod support;
 mod trace;
+#[cfg(all(feature = "wgpu", feature = "opencl"))]
+mod wgpu;

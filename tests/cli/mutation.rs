@@ -44,11 +44,3 @@ fn no_mutation_of_a_fixture_panics() {
     // Damage to host code cannot be seen, but much of the rest must be.
     assert!(reported.sum::<usize>() > paths.len() * rounds as usize / 5);
 }
-
-#[test]
-fn what_the_fuzzer_found_stays_fixed() {
-    for entry in std::fs::read_dir(root().join("fuzz/findings")).unwrap() {
-        let path = entry.unwrap().path();
-        assert!(exercise::exercise(&std::fs::read(&path).unwrap()) > 0, "{path:?} is not reported as damaged");
-    }
-}

@@ -205,6 +205,7 @@ fn without_a_device_it_says_what_to_install() {
             .env("OCL_ICD_VENDORS", "/nonexistent")
             .env("OCL_ICD_FILENAMES", "")
             .env("CUDA_VISIBLE_DEVICES", "")
+            .env("VK_DRIVER_FILES", "/nonexistent")
     };
     bare("run programs/vecadd -k VecAdd").exits(1).says("NVIDIA driver").says("intel-opencl-rt");
     assert_eq!(bare("devices").json(1)["devices"], json!([]));

@@ -153,7 +153,6 @@ pub fn replaced(mut data: Vec<u8>, from: &[u8], to: &[u8]) -> Vec<u8> {
 }
 
 /// The folder of Intel's OpenCL CPU device and SYCL runtime, which are fetched on first use.
-/// Without them a test says that it is skipped, except in CI, where it fails.
 pub fn runtime() -> Option<&'static Path> {
     static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
     let folder = FOLDER.get_or_init(|| {
@@ -163,11 +162,13 @@ pub fn runtime() -> Option<&'static Path> {
         let status = Command::new("bash").arg(root().join("tests/fetch-runtime.sh")).arg(&folder).status();
         status.is_ok_and(|status| status.success()).then(|| folder.join("lib"))
     });
-    if folder.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "the OpenCL CPU device could not be installed");
-        // Written past the test harness, which hides what a passing test prints.
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIPPED {test}: the OpenCL CPU device could not be installed").unwrap();
-    }
-    folder.as_deref()
+    folder.as_deref().or_else(|| skip("the OpenCL CPU device could not be installed"))
+}
+
+/// Says that a test is skipped, except in CI, where it fails.
+pub fn skip<T>(reason: &str) -> Option<T> {
+    assert!(std::env::var_os("CI").is_none(), "{reason}");
+    // Written past the test harness, which hides what a passing test prints.
+    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", std::thread::current().name().unwrap_or_default()).unwrap();
+    None
 }

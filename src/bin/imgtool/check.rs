@@ -54,7 +54,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     // A mistyped filter must not pass for a clean bill of health.
     opts.filters.filter().apply(&mut scan)?;
     for selector in &opts.device {
-        devices.push(Machine::default().pick(selector, &Registry::new(&scan))?);
+        devices.push(Machine::default().pick(selector, &Registry::new(&scan), None)?);
     }
     let is_filtered = !opts.filters.filter().is_empty();
     let options = Options {

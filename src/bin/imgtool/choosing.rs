@@ -50,7 +50,7 @@ impl Target {
                     "{error}{LINE_BREAK}--for describes a device that is not here, as in --for sm_90"
                 ))
             };
-            return Ok(Machine::default().pick(&selector, registry).map_err(advice));
+            return Ok(Machine::default().pick(&selector, registry, None).map_err(advice));
         };
         let devices = device::describe(name)?;
         Ok(select::default_device(&devices, registry).cloned().ok_or_else(|| Error::new("no device is described")))

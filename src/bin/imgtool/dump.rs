@@ -5,9 +5,10 @@ use crate::list;
 use crate::ui::{BOLD, DIM, Exit, Outcome, RED, Ui, YELLOW, with_progress};
 use imgtool::code::{Esimd, Signature};
 use imgtool::listing::{Detail, ImageEntry, Listing};
-use imgtool::names::{counted, grouped};
+use imgtool::lower::{self, Launch, Module};
+use imgtool::names::{self, counted, grouped};
 use imgtool::properties::describe::describe;
-use imgtool::{Image, Problem, coverage, split};
+use imgtool::{Format, Image, Problem, Scan, coverage, split};
 
 /// Show everything about each image: properties decoded, and kernel signatures
 #[derive(clap::Args)]
@@ -19,7 +20,7 @@ Examples:
 
 Exit status:
   0  Images were found
-  1  There are none, or none that passes the filters
+  1  There are none, or none that passes the filters, or --wgsl refused a kernel
   2  Bad usage, or unreadable or damaged input")]
 pub struct Opts {
     #[command(flatten)]
@@ -27,6 +28,9 @@ pub struct Opts {
     /// Add each image's SPIR-V assembly or PTX
     #[arg(long)]
     code: bool,
+    /// Print only each spir64 kernel as the WGSL that `run --device wgpu:*` would make of it
+    #[arg(long, conflicts_with = "code")]
+    wgsl: bool,
     #[command(flatten)]
     filters: Filters,
 }
@@ -34,6 +38,9 @@ pub struct Opts {
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan(ui);
     let wanted = opts.filters.apply(&mut scan, ui);
+    if opts.wgsl {
+        return wgsl(&scan, &wanted, ui);
+    }
     let detail = Detail { properties: true, code: opts.code };
     if ui.json {
         let listing = with_progress("reading", |progress| Listing::new(&scan, detail, progress));
@@ -70,6 +77,40 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         }
     }
     Ok(scan.images().next().is_some().into())
+}
+
+fn wgsl(scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome<Exit> {
+    let (mut shaders, mut is_complete) = (Vec::new(), true);
+    for (file, image) in scan.images().filter(|(_, image)| image.format == Format::Spirv && image.damage.is_none()) {
+        let data = image.data()?;
+        let module = Module::link(&[&data]);
+        for (kernel, demangled) in image.named_kernels().filter(|(kernel, _)| wanted.contains(kernel)) {
+            let shader = module
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(|module| lower::lower(module, kernel, &Launch::typical(module, kernel)));
+            is_complete &= shader.is_ok();
+            match (&shader, ui.json) {
+                (Ok(shader), false) => {
+                    ui.line(format_args!("// {demangled}")).and_then(|()| ui.block("", &shader.wgsl))?
+                }
+                (Err(refusal), false) => ui.note(names::printable(&format!("{demangled}: {refusal}"))),
+                (_, true) => {}
+            }
+            let (wgsl, refusal) =
+                shader.map_or_else(|refusal| (None, Some(refusal.0)), |shader| (ui.json.then_some(shader.wgsl), None));
+            shaders.push(serde_json::json!({"path": file.path, "index": image.index, "kernel": kernel, "wgsl": wgsl, "unsupported": refusal}));
+        }
+    }
+    if shaders.is_empty() {
+        ui.note("there is no SPIR-V kernel to translate");
+    }
+    if ui.json {
+        ui.print_json(
+            &serde_json::json!({"schema": imgtool::listing::SCHEMA, "shaders": shaders, "errors": scan.errors}),
+        )?;
+    }
+    Ok((is_complete && !shaders.is_empty()).into())
 }
 
 fn facts(image: &Image, entry: &ImageEntry, ui: &mut Ui) -> Outcome {

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::limits::{self, Budget};
 use crate::view::View;
 use foldhash::{HashMap, HashSet};
-use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, Op, StorageClass};
+use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, MemoryModel, Op, StorageClass};
 use std::borrow::Cow;
 
 /// Type names are for people; past this length they stop being read.
@@ -38,6 +38,9 @@ pub struct Declarations<'a> {
     names: Vec<Instruction<'a>>,
     types: HashMap<u32, Type>,
     constants: HashMap<u32, u64>,
+    /// Of a Vulkan shader: the descriptor set and binding of each resource.
+    resources: HashMap<u32, [u32; 2]>,
+    is_vulkan: bool,
     packed: HashSet<u32>,
     by_value: HashSet<u32>,
     group_sizes: HashMap<u32, [u64; 3]>,
@@ -60,6 +63,7 @@ impl<'a> Declarations<'a> {
             match instruction.op() {
                 Some(Op::Function) => function = second,
                 Some(Op::FunctionParameter) => all.params.entry(function).or_default().push((first, second)),
+                Some(Op::MemoryModel) => all.is_vulkan = second != MemoryModel::OpenCL as u32,
                 Some(Op::EntryPoint) => all.entry_points.push((second, instruction.string(2))),
                 Some(Op::ExecutionMode) if second == ExecutionMode::LocalSize as u32 => {
                     all.group_sizes.insert(first, [2, 3, 4].map(|index| instruction.word(index).into()));
@@ -95,6 +99,8 @@ impl<'a> Declarations<'a> {
     fn decorate(&mut self, instruction: Instruction<'a>) {
         let (target, decoration) = (instruction.word(0), instruction.word(1));
         match Decoration::from_u32(decoration) {
+            Some(Decoration::DescriptorSet) => self.resources.entry(target).or_default()[0] = instruction.word(2),
+            Some(Decoration::Binding) => self.resources.entry(target).or_default()[1] = instruction.word(2),
             Some(Decoration::CPacked) => drop(self.packed.insert(target)),
             Some(Decoration::FuncParamAttr) if instruction.word(2) == FunctionParameterAttribute::ByVal as u32 => {
                 self.by_value.insert(target);
@@ -209,6 +215,12 @@ impl<'a> Declarations<'a> {
         self.host_variables.iter().filter_map(|(id, key)| Some((key.as_ref(), self.name(*id)?)))
     }
 
+    /// The set and binding of each resource of a Vulkan shader, in order; `None` for a kernel.
+    pub fn bindings(&self) -> Option<Vec<[u32; 2]>> {
+        let sorted: std::collections::BTreeSet<_> = self.resources.values().copied().collect();
+        self.is_vulkan.then(|| sorted.into_iter().take(64).collect())
+    }
+
     pub fn names(&self) -> impl Iterator<Item = Cow<'a, str>> {
         self.names.iter().map(|name| name.string(1))
     }
@@ -217,13 +229,15 @@ impl<'a> Declarations<'a> {
 pub fn signatures(module: View) -> Result<Signatures> {
     let all = Declarations::parse(module)?;
     let budget = Budget::references(module.len());
+    let buffers = vec![Param::untyped(ParamKind::Pointer, 8); all.bindings().map_or(0, |bindings| bindings.len())];
     let signature = |(id, name): &(u32, Cow<str>)| {
         let params = all.params.get(id).map_or(&[][..], Vec::as_slice);
         if params.len() > limits::PARAMS {
             return Err(module.error(0, format_args!("a kernel has more than {} parameters", limits::PARAMS)));
         }
         budget.spend(12 * params.len() as u64)?;
-        let params = params.iter().map(|&(type_id, id)| all.param(type_id, id)).collect();
+        let params =
+            params.iter().map(|&(type_id, id)| all.param(type_id, id)).chain(buffers.iter().cloned()).collect();
         Ok((name.to_string(), Signature { params, group_size: all.group_sizes.get(id).copied() }))
     };
     all.entry_points.iter().map(signature).collect()

@@ -49,7 +49,7 @@ Exit status:
 pub struct Opts {
     #[command(flatten)]
     paths: Paths,
-    /// Where to run, in the syntax of ONEAPI_DEVICE_SELECTOR; repeat it to compare devices
+    /// Where to run, in the syntax of ONEAPI_DEVICE_SELECTOR plus the backend wgpu; repeat it to compare devices
     #[arg(short, long, value_name = "SELECTOR")]
     device: Vec<Selector>,
     /// One parameter of the kernel, in signature order
@@ -179,11 +179,14 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let registry = choosing::registry(&scan, &filter);
     let kernels = opts.kernels(&scan, &registry, &filter)?.map_err(|cause| ui.note(cause)).unwrap_or_default();
 
+    let can_launch = |device: &Device| {
+        kernels.iter().any(|kernel| select::select(&registry, kernel, device, job.selection).selected().is_some())
+    };
     let mut machine = Machine::default();
     let mut runs: Vec<Run> = Vec::new();
     let mut first_device_runs = std::collections::HashMap::new();
     for selector in selectors.iter().filter(|_| !kernels.is_empty()) {
-        let device = match machine.pick(selector, &registry) {
+        let device = match machine.pick(selector, &registry, Some(&can_launch)) {
             Ok(device) => device,
             Err(cause) => {
                 ui.note(&cause);

@@ -1,0 +1,155 @@
+//! The OpenCL.std instructions. WGSL's own functions are too loose for checking results, and have
+//! no `f64` forms, so the transcendental ones are computed in `f64` by math.wgsl.
+
+use super::arithmetic::{
+    combine, convert_float, magnitude, narrowed, real, sign_bit, signed, stored, widened, wrapped,
+};
+use super::module::Inst;
+use super::types::Scalar;
+use super::{Lowered, Lowering, library, refuse};
+use rspirv::spirv::OpenclStd100Op;
+
+const DOUBLE: Scalar = Scalar::Float(64);
+
+impl Lowering<'_, '_> {
+    pub(super) fn extended(&mut self, inst: Inst) -> Lowered<Vec<String>> {
+        let set = self.module.definition(inst.id(2))?.raw.string(1);
+        let name = match OpenclStd100Op::from_u32(inst.word(3)) {
+            _ if crate::code::spirv::is_debug_set(&set) => return Ok(Vec::new()),
+            Some(known) if set == "OpenCL.std" => format!("{known:?}"),
+            _ => return refuse(format_args!("the instruction set {set}")),
+        };
+        // The fast forms may be as exact as the others.
+        let name = name.trim_start_matches("native_").trim_start_matches("half_");
+        match name {
+            "prefetch" => Ok(Vec::new()),
+            "printf" => refuse("printf"),
+            "sincos" | "modf" | "frexp" => {
+                let (first, second) = [("sin", "cos"), ("fraction", "trunc"), ("mantissa", "exponent")]
+                    [["sincos", "modf", "frexp"].iter().position(|known| *known == name).unwrap_or(0)];
+                let place = self.place(inst.id(5), inst, usize::MAX - 1)?;
+                for ((offset, to), (value, from)) in
+                    self.pointee(inst.id(5))?.scalars()?.into_iter().zip(self.typed(inst.id(4))?)
+                {
+                    let wide = format!("m_{second}({})", convert_float(from, DOUBLE, &value));
+                    let result = self.temporary(if name == "frexp" {
+                        format!("bitcast<u32>(i32({wide}))")
+                    } else {
+                        convert_float(DOUBLE, to, &wide)
+                    });
+                    self.emit(place.offset(offset).store(to, &result));
+                }
+                let lanes = self.typed(inst.id(4))?.into_iter();
+                Ok(lanes
+                    .map(|(value, scalar)| {
+                        convert_float(DOUBLE, scalar, &format!("m_{first}({})", convert_float(scalar, DOUBLE, &value)))
+                    })
+                    .collect())
+            }
+            _ => self.float_function(name, inst, 4),
+        }
+    }
+
+    /// Applies a function lane by lane to the operands from `first` on.
+    pub(super) fn float_function(&mut self, name: &str, inst: Inst, first: usize) -> Lowered<Vec<String>> {
+        if name.starts_with("vload") || name.starts_with("vstore") {
+            return refuse(format_args!("the function {name}"));
+        }
+        let operands = inst.ids(first).map(|id| self.typed(id)).collect::<Lowered<Vec<_>>>()?;
+        let results = self.scalars(inst.id(0))?;
+        if operands.iter().any(|operand| operand.len() != results.len() && operand.len() != 1) {
+            return refuse(format_args!("the function {name}"));
+        }
+        let lanes = results.into_iter().enumerate().map(|(lane, result)| {
+            let typed: Vec<_> = operands.iter().map(|operand| &operand[lane % operand.len()]).collect();
+            let values: Vec<&str> = typed.iter().map(|(value, _)| value.as_str()).collect();
+            if let Some(exact) = exact(name, result, &values) {
+                return exact;
+            }
+            if !matches!(result, Scalar::Float(_))
+                || !library::has(&format!("m_{name}"))
+                || name == "fmod" && result == DOUBLE
+            {
+                return refuse(format_args!("the function {name}{}", if result == DOUBLE { " of f64" } else { "" }));
+            }
+            let widen = |(value, scalar): &&(String, Scalar)| match scalar {
+                Scalar::Float(_) => convert_float(*scalar, DOUBLE, value),
+                _ => format!("f64({})", signed(*scalar, value)),
+            };
+            Ok(convert_float(
+                DOUBLE,
+                result,
+                &format!("m_{name}({})", typed.iter().map(widen).collect::<Vec<_>>().join(", ")),
+            ))
+        });
+        lanes.collect()
+    }
+}
+
+/// The functions that need no `f64`.
+fn exact(name: &str, scalar: Scalar, values: &[&str]) -> Option<Lowered<String>> {
+    let is_signed = name.starts_with("s_");
+    let ordered = |which: &str, a: &str, b: &str| {
+        combine(
+            &format!(
+                "{}{which}",
+                if name.starts_with('f') {
+                    'F'
+                } else if is_signed {
+                    'S'
+                } else {
+                    'U'
+                }
+            ),
+            scalar,
+            a,
+            b,
+        )
+    };
+    let integer = Scalar::Int(scalar.bits());
+    Some(match (name, values) {
+        ("s_min" | "u_min" | "fmin" | "fmin_common", [a, b]) => ordered("Min", a, b),
+        ("s_max" | "u_max" | "fmax" | "fmax_common", [a, b]) => ordered("Max", a, b),
+        ("s_clamp" | "u_clamp" | "fclamp", [x, low, high]) => {
+            ordered("Max", x, low).and_then(|raised| ordered("Min", &raised, high))
+        }
+        ("s_abs_diff" | "u_abs_diff", [a, b]) => {
+            ordered("Max", a, b).and_then(|high| combine("ISub", scalar, &high, &ordered("Min", a, b)?))
+        }
+        ("s_abs", [x]) => ordered("Max", x, &wrapped(scalar, &format!("~{x} + {}", scalar.literal(1)))),
+        ("u_abs", [x]) => Ok((*x).to_owned()),
+        ("s_mul24" | "u_mul24", [a, b]) => combine("IMul", scalar, a, b),
+        ("s_mad24" | "u_mad24", [a, b, c]) => Ok(format!("({a} * {b} + {c})")),
+        ("u_mul_hi", [a, b]) if scalar.bits() == 64 => Ok(format!("high_product({a}, {b})")),
+        ("s_mul_hi" | "u_mul_hi", [a, b]) if scalar.bits() < 64 => Ok(narrowed(
+            scalar,
+            &format!("({} * {}) >> {}u", widened(scalar, a, is_signed), widened(scalar, b, is_signed), scalar.bits()),
+        )),
+        ("popcount", [x]) => Ok(narrowed(scalar, &format!("count_ones(u64({x}))"))),
+        ("clz", [x]) => Ok(narrowed(scalar, &format!("leading_zeros(u64({x})) - {}lu", 64 - scalar.bits()))),
+        ("ctz", [x]) => Ok(narrowed(
+            scalar,
+            &format!("count_ones(u64({}))", wrapped(scalar, &format!("~{x} & ({x} - {})", scalar.literal(1)))),
+        )),
+        ("rotate", [x, by]) => {
+            let (left, mask) = (format!("low(u64({by}))"), scalar.bits() - 1);
+            Ok(wrapped(scalar, &format!("({x} << ({left} & {mask}u)) | ({x} >> ((0u - {left}) & {mask}u))")))
+        }
+        ("fabs", [x]) => Ok(scalar.of_bits(&magnitude(scalar, x).0)),
+        ("copysign", [x, sign]) => Ok(scalar.of_bits(&format!(
+            "({} | ({} & {}))",
+            magnitude(scalar, x).0,
+            scalar.to_bits(sign),
+            sign_bit(scalar)
+        ))),
+        ("nan", [_]) => Ok(scalar.of_bits(&integer.literal(u64::MAX >> (65 - scalar.bits())))),
+        ("divide", [a, b]) => combine("FDiv", scalar, a, b),
+        ("mad", [a, b, c]) => {
+            Ok(stored(scalar, &format!("{} * {} + {}", real(scalar, a), real(scalar, b), real(scalar, c))))
+        }
+        ("floor" | "ceil" | "trunc", [x]) if scalar != DOUBLE => {
+            Ok(stored(scalar, &format!("{name}({})", real(scalar, x))))
+        }
+        _ => return None,
+    })
+}

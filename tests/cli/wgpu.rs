@@ -1,0 +1,94 @@
+use crate::support::*;
+use std::path::Path;
+
+/// The OpenCL runtime, once wgpu is known to have a device too.
+fn devices() -> Option<&'static Path> {
+    let has_adapter = || imgtool("devices --device wgpu:*").0.output().unwrap().status.success();
+    static IS_READY: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    let install = || std::process::Command::new("bash").arg(root().join("tests/install-lavapipe.sh")).status().is_ok();
+    if !IS_READY.get_or_init(|| has_adapter() || install() && has_adapter()) {
+        return skip("wgpu has no device; install libvulkan1 and mesa-vulkan-drivers");
+    }
+    runtime()
+}
+
+fn run(arguments: &str) -> Call {
+    imgtool(&format!("run --device wgpu:* {arguments}"))
+}
+
+#[test]
+fn every_fixture_kernel_agrees_with_the_cpu_device() {
+    let Some(runtime) = devices() else { return };
+    let cases = String::from_utf8(read("launch-cases.txt")).unwrap();
+    for case in cases.lines().filter(|line| !line.starts_with('#')).map(|line| line.split('|').collect::<Vec<_>>()) {
+        let call =
+            run(&format!("programs/launch --device opencl:cpu --rtol 0 -k {}", case[0].split('-').next().unwrap()))
+                .on(runtime);
+        case[2..].iter().fold(call, Call::arg).exits(0).says("equal those of the first device");
+    }
+}
+
+#[test]
+fn imports_ranges_globals_and_counters_work() {
+    let Some(_) = devices() else { return };
+    run("programs/libexporter.so programs/importer -k Triple -a i32:1=5 --expect 0=15").exits(0).says("was translated");
+    run("programs/libexporter.so programs/importer -k Round -a f32:1=1.01 --expect 0=1.0078125").exits(0);
+    run("programs/vecadd -k Index3D --global 2,1,2 -a i32:4 --expect 0=0,1,100,101").exits(0);
+    run("programs/launch -k Counter --set counter=5 -a i32:1").exits(0).says("counter = 6");
+    run("syclbin/coverage.syclbin -a i32:2=5,0").exits(0).says("coverage cov: [1, 1]");
+}
+
+#[test]
+fn math_functions_agree_with_the_cpu_device() {
+    let Some(runtime) = devices() else { return };
+    let inputs = "0,-0,0.001,0.3,-0.5,1,-1,1.5,2.5,-2,7,-30,88,1000,inf,-inf,nan";
+    for (kernel, ty, tolerance) in [("Math<float>", "f32", "2e-6"), ("Math<double>", "f64", "1e-12")] {
+        let arguments =
+            format!("-k {kernel} --global 17 -a {ty}:17={inputs} -a {ty}:680 --rtol {tolerance} --atol 1e-37");
+        run(&format!("programs/libmath.so --device opencl:cpu {arguments}")).on(runtime).exits(0);
+    }
+}
+
+#[test]
+fn what_cannot_be_right_is_a_fault_or_a_refusal() {
+    let Some(_) = devices() else { return };
+    for (arguments, status, words) in [
+        ("programs/launch -k Poke -a i32:4 -a i64=4", "fault", "outside every buffer"),
+        ("programs/launch -k Poke -a null -a i64=0", "fault", "outside every buffer"),
+        ("programs/vecadd -k VecAdd --global 2 -a f32:2 -a f32:1 -a f32:2", "fault", "outside every buffer"),
+        ("programs/launch -k Print", "unsupported", "printf"),
+        ("programs/requirements -k Atomic64", "unsupported", "atomic64"),
+        ("properties/esimd-flag-lost.so", "unsupported", "ESIMD"),
+    ] {
+        assert_eq!(
+            run(&format!("{arguments} --json")).exits(1).says(words).json()["runs"][0]["status"],
+            status,
+            "{arguments}"
+        );
+    }
+    let status = &run("programs/launch -k Spin -a i32:1 --timeout 5").json(1)["runs"][0]["status"];
+    assert!(status == "fault" || status == "timeout");
+}
+
+#[test]
+fn a_vulkan_shader_runs_as_it_is() {
+    let Some(_) = devices() else { return };
+    run("foreign/vulkan.spv --global 4 -a f32:4=iota -a f32:4 --expect 1=0,2,4,6").exits(0);
+}
+
+#[test]
+fn wgpu_is_the_default_only_without_a_real_device() {
+    let Some(runtime) = devices() else { return };
+    let device = |call: Call| call.env("ONEAPI_DEVICE_SELECTOR", "*:*").json(0)["runs"][0]["device"].clone();
+    assert_eq!(device(imgtool("run links/gnu.so -k Add").on(runtime)), "opencl:0");
+    assert_eq!(
+        device(imgtool("run links/gnu.so -k Add").env("OCL_ICD_VENDORS", "/nonexistent").env("OCL_ICD_FILENAMES", "")),
+        "wgpu:0"
+    );
+}
+
+#[test]
+fn the_translation_can_be_printed() {
+    imgtool("dump programs/launch -k RequiredSize --wgsl").exits(0).says("@compute @workgroup_size(4, 2, 1)");
+    imgtool("dump programs/launch -k Print --wgsl").exits(1).says("does not support printf");
+}
