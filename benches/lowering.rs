@@ -128,7 +128,7 @@ impl<'a> Bench<'a> {
         let arguments = texts.iter().enumerate().map(|(number, text)| Argument::parse(text, Job::seed_of(0, number)));
         let arguments: Vec<_> =
             arguments.collect::<Result<_, _>>().map_err(|_| "skipped: no arguments could be made")?;
-        let job = Job { arguments, range: range.clone(), timeout: Duration::from_secs(5), ..Job::default() };
+        let job = Job { arguments, range: range.clone(), timeout: Duration::from_secs(3), ..Job::default() };
         let mut run = |side: usize| {
             let (machine, device) = &mut self.sides[side];
             let choice = select::force(&self.registry, kernel, at, device);

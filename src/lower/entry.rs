@@ -7,7 +7,7 @@ use super::{ARGUMENTS, Lowered, Lowering, refuse};
 use rspirv::spirv::{BuiltIn, StorageClass};
 
 impl Lowering<'_, '_> {
-    /// Returns the entry point, and where in the block of arguments each parameter is read from.
+    /// Returns the entry point, and where in the block of arguments each parameter starts and the last ends.
     pub(super) fn entry(&mut self, kernel: Id) -> Lowered<(String, Vec<u64>)> {
         let block = Place::fixed(Space::Global, u64::from(ARGUMENTS) << 32);
         let (mut arguments, mut offsets, mut end) = (Vec::new(), Vec::new(), 0u64);
@@ -30,6 +30,7 @@ impl Lowering<'_, '_> {
             offsets.push(end);
             end = (end + size).next_multiple_of(8);
         }
+        offsets.push(end);
         let name = self.function(kernel)?;
         for (builtin, address, ty) in std::mem::take(&mut self.builtins) {
             for (axis, (offset, scalar)) in ty.scalars()?.into_iter().take(3).enumerate() {
@@ -41,7 +42,8 @@ impl Lowering<'_, '_> {
         let head = "@builtin(local_invocation_id) inner: vec3u, @builtin(local_invocation_index) index: u32,\n        \
             @builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) groups: vec3u";
         let entry = format!(
-            "@compute @workgroup_size({x}, {y}, {z})\nfn main({head}) {{\n    item = index;\n{}    {name}({});\n}}\n",
+            "@compute @workgroup_size({x}, {y}, {z})\nfn main({head}) {{\n    item = index;\n    zero = groups.x >> 31u;\n{}    {name}({});\n    \
+             if failure != 0u {{ atomicMax(&arena[0], failure); }}\n}}\n",
             self.body,
             arguments.join(", ")
         );

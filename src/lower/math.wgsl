@@ -66,8 +66,8 @@ fn m_ldexp(x: f64, exponent: f64) -> f64 {
     return opaque(opaque(x * power_of_two(n / 3)) * power_of_two(n / 3)) * power_of_two(n - 2 * (n / 3));
 }
 
-// Keeps a driver from regrouping the arithmetic around it. It cannot know that the word is never 0.
-fn opaque(x: f64) -> f64 { return bitcast<f64>(bitcast<u64>(x) | u64(u32(atomicLoad(&arena[1]) == 0u))); }
+// Keeps a driver from regrouping the arithmetic around it. It cannot know that this is 0.
+fn opaque(x: f64) -> f64 { return bitcast<f64>(bitcast<u64>(x) | u64(zero)); }
 
 fn m_exponent(x: f64) -> f64 {
     if size_bits(x) == 0lu || !is_finite(x) { return 0.0lf; }

@@ -6,6 +6,7 @@ use super::module::{Id, Inst};
 use super::types::{Scalar, Shape};
 use super::{Lowered, Lowering, MODULE_DATA, refuse};
 use rspirv::spirv::{Decoration, FunctionParameterAttribute, Op, StorageClass};
+use std::ops::Range;
 
 /// Longer copies become loops.
 const UNROLLED: u64 = 256;
@@ -285,4 +286,21 @@ impl<'a> Lowering<'_, 'a> {
         ));
         Ok(vec![result])
     }
+}
+
+/// Places allocations in the arena, and writes the function that gives the start and size of each.
+pub fn lay_out_arena<'s>(sizes: impl Iterator<Item = &'s u64>) -> Lowered<(Vec<Range<usize>>, String)> {
+    let mut places = Vec::new();
+    let mut table = "\nfn allocation(number: u32) -> vec2u {\n    var place = vec2u();\n".to_owned();
+    let mut end = 8u64;
+    for (number, size) in (MODULE_DATA..).zip(sizes) {
+        let start = end.next_multiple_of(256);
+        end = start.saturating_add(*size);
+        if end > u32::MAX.into() {
+            return refuse("buffers of more than 4 GiB in all");
+        }
+        table += &format!("    place = select(place, vec2u({start}u, {size}u), number == {number}u);\n");
+        places.push(start as usize..end as usize);
+    }
+    Ok((places, table + "    return place;\n}\n\n"))
 }

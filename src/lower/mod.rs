@@ -78,6 +78,8 @@ pub struct Launch {
     /// The size of each local-memory parameter.
     pub local_sizes: Vec<u64>,
     pub constants: Vec<(u32, Bytes)>,
+    /// The size of each allocation after [`ARGUMENTS`].
+    pub buffer_sizes: Vec<u64>,
 }
 
 impl Launch {
@@ -100,6 +102,8 @@ pub struct Shader {
     pub wgsl: String,
     /// Where each parameter goes in the allocation [`ARGUMENTS`].
     pub offsets: Vec<u64>,
+    /// Where in the arena each allocation from [`MODULE_DATA`] on is.
+    pub allocations: Vec<std::ops::Range<usize>>,
     pub data: ModuleData,
     pub local_size: u64,
     pub uses_f64: bool,
@@ -158,19 +162,29 @@ pub fn lower(module: &Module, kernel: &str, launch: &Launch) -> Lowered<Shader> 
     if private_size > MAX_PRIVATE || local_size > u64::from(u32::MAX) {
         return refuse(format_args!("more than {MAX_PRIVATE} bytes of private memory"));
     }
-    let code = lowering.results.into_iter().chain(["\n".to_owned(), lowering.functions, entry]).collect::<String>();
+    let sizes = [lowering.data.len() as u64, offsets.last().copied().unwrap_or(0)];
+    let (allocations, table) = memory::lay_out_arena(sizes.iter().chain(&launch.buffer_sizes))?;
+    let code = lowering.results.into_iter().chain([table, lowering.functions, entry]).collect::<String>();
     let library = library::needed_by(&code);
     let uses_f64 = code.contains("f64") || library.contains("f64");
     let errors: String = (1..).zip(ERRORS).map(|(number, (name, ..))| format!("const {name} = {number}u;\n")).collect();
     let wgsl = format!(
         "{}{errors}const LOCAL_SIZE = {local_size}u;\nconst PRIVATE_SIZE = {private_size}u;\n\n\
          @group(0) @binding(0) var<storage, read_write> arena: array<atomic<u32>>;\n\
-         var<workgroup> local_memory: array<atomic<u32>, {}>;\nvar<private> private_memory: array<u32, {}>;\nvar<private> item: u32;\n\n{library}{code}",
+         var<workgroup> local_memory: array<atomic<u32>, {}>;\nvar<private> private_memory: array<u32, {}>;\nvar<private> item: u32;\n\
+         var<private> failure: u32;\nvar<private> zero: u32;\n\n{library}{code}",
         if uses_f64 { "enable wgpu_f64;\n\n" } else { "" },
-        local_size.div_ceil(4).max(1),
-        private_size.div_ceil(4).max(1),
+        local_size.div_ceil(4) + 1,
+        private_size.div_ceil(4) + 1,
     );
-    Ok(Shader { wgsl, offsets, data: ModuleData { bytes: lowering.data, globals }, local_size, uses_f64 })
+    Ok(Shader {
+        wgsl,
+        offsets,
+        allocations,
+        data: ModuleData { bytes: lowering.data, globals },
+        local_size: local_size.next_multiple_of(4) + 4,
+        uses_f64,
+    })
 }
 
 impl<'m, 'a> Lowering<'m, 'a> {

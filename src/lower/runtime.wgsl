@@ -1,7 +1,8 @@
 // Memory and bit operations for lowered kernels. A blank line separates functions, and none has one.
 //
-// The arena starts with the error word and the number of allocations. Words 2n and 2n + 1 hold the
-// start and the size of allocation n, in bytes.
+// Each access is inlined, and a branch or an atomic costs lavapipe dearly to compile, so the checks
+// have neither. An access that is not allowed goes to a spare word instead: word 1 of the arena, whose
+// word 0 is the error, or the last word of local or private memory.
 
 fn k32(value: u32) -> u32 { return value; }
 
@@ -11,92 +12,82 @@ fn low(value: u64) -> u32 { return u32(value & 0xfffffffflu); }
 
 fn high(value: u64) -> u32 { return u32(value >> 32u); }
 
-fn fail(error: u32) { atomicMax(&arena[0], error); }
+fn fail(error: u32) { failure = max(failure, error); }
 
 // Whether `size` bytes at this address lie within `limit` bytes, and within one word.
 fn fits(address: u64, size: u32, limit: u32) -> bool {
     let at = low(address);
-    if at >= limit || size > limit - at { fail(OUT_OF_BOUNDS); return false; }
-    if (at & 3u) + size > 4u { fail(MISALIGNED); return false; }
-    return true;
+    let error = select(select(0u, MISALIGNED, (at & 3u) + size > 4u), OUT_OF_BOUNDS, (at >= limit) | (size > limit - at));
+    fail(error);
+    return error == 0u;
 }
 
-// The arena word of a global address, or 0 if the access is not allowed.
 fn global_word(address: u64, size: u32) -> u32 {
-    let allocation = high(address);
-    if allocation < 3u || allocation >= atomicLoad(&arena[1]) { fail(OUT_OF_BOUNDS); return 0u; }
-    if !fits(address, size, atomicLoad(&arena[2u * allocation + 1u])) { return 0u; }
-    return (atomicLoad(&arena[2u * allocation]) + low(address)) >> 2u;
+    let place = allocation(high(address));
+    return select(1u, (place.x + low(address)) >> 2u, fits(address, size, place.y));
+}
+
+fn local_word(address: u64, size: u32) -> u32 {
+    return select((LOCAL_SIZE + 3u) >> 2u, low(address) >> 2u, fits(address, size, select(0u, LOCAL_SIZE, high(address) == 1u)));
+}
+
+fn private_word(address: u64, size: u32) -> u32 {
+    return select((PRIVATE_SIZE + 3u) >> 2u, low(address) >> 2u, fits(address, size, select(0u, PRIVATE_SIZE, high(address) == 2u)));
 }
 
 fn field_mask(address: u64, size: u32) -> u32 { return (0xffffffffu >> (32u - 8u * size)) << field_shift(address); }
 
 fn field_shift(address: u64) -> u32 { return 8u * (low(address) & 3u); }
 
-fn load_global(address: u64, size: u32) -> u32 {
-    let word = global_word(address, size);
-    return select((atomicLoad(&arena[word]) & field_mask(address, size)) >> field_shift(address), 0u, word == 0u);
-}
+fn field(word: u32, address: u64, size: u32) -> u32 { return (word & field_mask(address, size)) >> field_shift(address); }
 
-fn load_local(address: u64, size: u32) -> u32 {
-    if !fits(address, size, select(0u, LOCAL_SIZE, high(address) == 1u)) { return 0u; }
-    return (atomicLoad(&local_memory[low(address) >> 2u]) & field_mask(address, size)) >> field_shift(address);
-}
+fn load_global(address: u64, size: u32) -> u32 { return field(atomicLoad(&arena[global_word(address, size)]), address, size); }
 
-fn load_private(address: u64, size: u32) -> u32 {
-    if !fits(address, size, select(0u, PRIVATE_SIZE, high(address) == 2u)) { return 0u; }
-    return (private_memory[low(address) >> 2u] & field_mask(address, size)) >> field_shift(address);
-}
+fn load_local(address: u64, size: u32) -> u32 { return field(atomicLoad(&local_memory[local_word(address, size)]), address, size); }
+
+fn load_private(address: u64, size: u32) -> u32 { return field(private_memory[private_word(address, size)], address, size); }
 
 fn load_generic(address: u64, size: u32) -> u32 {
-    if high(address) == 1u { return load_local(address, size); }
-    if high(address) == 2u { return load_private(address, size); }
-    return load_global(address, size);
+    var value = 0u;
+    if high(address) == 2u { value = load_private(address, size); }
+    else if (LOCAL_SIZE > 0u) & (high(address) == 1u) { value = load_local(address, size); }
+    else { value = load_global(address, size); }
+    return value;
 }
 
 // Other work items may be writing the rest of the word, so a narrow store touches only its own bits.
 // It clears those that are 0 and sets those that are 1, so equal stores can race harmlessly.
 fn store_global(address: u64, size: u32, value: u32) {
-    let word = global_word(address, size);
-    if word == 0u { return; }
-    if size == 4u { atomicStore(&arena[word], value); return; }
+    let word = &arena[global_word(address, size)];
     let bits = (value << field_shift(address)) & field_mask(address, size);
-    atomicAnd(&arena[word], ~field_mask(address, size) | bits);
-    atomicOr(&arena[word], bits);
+    if size == 4u { atomicStore(word, value); } else { atomicAnd(word, ~field_mask(address, size) | bits); atomicOr(word, bits); }
 }
 
 fn store_local(address: u64, size: u32, value: u32) {
-    if !fits(address, size, select(0u, LOCAL_SIZE, high(address) == 1u)) { return; }
-    let word = low(address) >> 2u;
-    if size == 4u { atomicStore(&local_memory[word], value); return; }
+    let word = &local_memory[local_word(address, size)];
     let bits = (value << field_shift(address)) & field_mask(address, size);
-    atomicAnd(&local_memory[word], ~field_mask(address, size) | bits);
-    atomicOr(&local_memory[word], bits);
+    if size == 4u { atomicStore(word, value); } else { atomicAnd(word, ~field_mask(address, size) | bits); atomicOr(word, bits); }
 }
 
 fn store_private(address: u64, size: u32, value: u32) {
-    if !fits(address, size, select(0u, PRIVATE_SIZE, high(address) == 2u)) { return; }
-    let word = low(address) >> 2u;
+    let word = private_word(address, size);
     let mask = field_mask(address, size);
     private_memory[word] = (private_memory[word] & ~mask) | ((value << field_shift(address)) & mask);
 }
 
 fn store_generic(address: u64, size: u32, value: u32) {
-    if high(address) == 1u { store_local(address, size, value); return; }
-    if high(address) == 2u { store_private(address, size, value); return; }
-    store_global(address, size, value);
+    if high(address) == 2u { store_private(address, size, value); }
+    else if (LOCAL_SIZE > 0u) & (high(address) == 1u) { store_local(address, size, value); }
+    else { store_global(address, size, value); }
 }
 
-// Compare-and-swap. An access that is not allowed counts as done.
+// Compare-and-swap.
 fn swap(address: u64, old: u32, value: u32) -> bool {
-    if high(address) == 2u { store_private(address, 4u, value); return true; }
-    if high(address) == 1u {
-        if !fits(address, 4u, LOCAL_SIZE) { return true; }
-        return atomicCompareExchangeWeak(&local_memory[low(address) >> 2u], old, value).exchanged;
-    }
-    let word = global_word(address, 4u);
-    if word == 0u { return true; }
-    return atomicCompareExchangeWeak(&arena[word], old, value).exchanged;
+    var done = true;
+    if high(address) == 2u { store_private(address, 4u, value); }
+    else if high(address) == 1u { done = atomicCompareExchangeWeak(&local_memory[local_word(address, 4u)], old, value).exchanged; }
+    else { done = atomicCompareExchangeWeak(&arena[global_word(address, 4u)], old, value).exchanged; }
+    return done;
 }
 
 // Adds to a word, and returns what it held.

@@ -2,9 +2,8 @@
 
 use crate::launch::driver::Attempt;
 use crate::launch::plan::Status;
-use crate::lower::ARGUMENTS;
-
-const ALIGN: usize = 256;
+use crate::lower::{ARGUMENTS, MODULE_DATA};
+use std::ops::Range;
 
 /// Allocations by number. The high half of an address is that number.
 pub struct Arena(pub Vec<Vec<u8>>);
@@ -29,25 +28,23 @@ impl Arena {
         bytes.ok_or_else(|| Status::Fault.because("an address is outside every buffer"))
     }
 
-    /// The error word, the table of starts and sizes, and then the allocations.
-    pub fn pack(&self) -> Vec<u8> {
-        let mut packed = vec![0; 8 * self.0.len()];
-        for (number, bytes) in self.0.iter().enumerate() {
-            packed.resize(packed.len().next_multiple_of(ALIGN), 0);
-            let entry = if number == 0 { [0, self.0.len()] } else { [packed.len(), bytes.len()] };
-            packed[8 * number..][..8].copy_from_slice(entry.map(|word| (word as u32).to_le_bytes()).as_flattened());
-            packed.extend(bytes);
+    pub fn buffer_sizes(&self) -> Vec<u64> {
+        self.0[ARGUMENTS as usize + 1..].iter().map(|bytes| bytes.len() as u64).collect()
+    }
+
+    /// `places` are those that the shader was made for.
+    pub fn pack(&self, places: &[Range<usize>]) -> Vec<u8> {
+        let mut packed = vec![0; places.last().map_or(0, |last| last.end).next_multiple_of(4)];
+        for (bytes, place) in self.0[MODULE_DATA as usize..].iter().zip(places) {
+            packed[place.clone()].iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
         }
-        packed.resize(packed.len().next_multiple_of(ALIGN), 0);
         packed
     }
 
-    pub fn unpack(&mut self, packed: &[u8]) {
-        let mut start = 8 * self.0.len();
-        for bytes in &mut self.0 {
-            let (at, size) = (start.next_multiple_of(ALIGN), bytes.len());
-            bytes.copy_from_slice(&packed[at..at + size]);
-            start = at + size;
-        }
+    pub fn unpack(&mut self, packed: &[u8], places: &[Range<usize>]) {
+        self.0[MODULE_DATA as usize..]
+            .iter_mut()
+            .zip(places)
+            .for_each(|(bytes, place)| *bytes = packed[place.clone()].to_vec());
     }
 }

@@ -266,6 +266,7 @@ impl Session for Gpu {
                 .filter_map(|value| if let Value::Local(size) = value { Some(*size) } else { None })
                 .collect(),
             constants: self.program.constants.clone(),
+            buffer_sizes: self.arena.buffer_sizes(),
         };
         let (shader, module) = self.shader(&link(&self.program)?, kernel, &launch)?;
         let (mut data, shared) = (shader.data.bytes, self.globals.bytes.len());
@@ -280,13 +281,13 @@ impl Session for Gpu {
                 Value::Local(_) => {}
             }
         }
-        let mut buffers = [([0, 0], self.arena.pack())];
+        let mut buffers = [([0, 0], self.arena.pack(&shader.allocations))];
         let time = self.dispatch(&module, "main", &mut buffers, groups)?;
         let [(_, packed)] = buffers;
         match usize::from(packed[0]).checked_sub(1).and_then(|error| lower::ERRORS.get(error)) {
             Some((_, true, what)) => return Err(Status::Fault.because(what)),
             Some((_, false, what)) => return Err(Refusal((*what).to_owned()).into()),
-            None => self.arena.unpack(&packed),
+            None => self.arena.unpack(&packed, &shader.allocations),
         }
         self.globals.bytes.copy_from_slice(&self.arena.0[MODULE_DATA as usize][..shared]);
         Ok(time)
