@@ -124,7 +124,8 @@ impl<'a> Kernels<'a> {
         let squeezed: Vec<String> = demangled.iter().map(|name| squeeze(name)).collect();
         let is_free_function =
             |mangled: &str| mangled.contains(names::FREE_FUNCTION_PREFIX) || !mangled.starts_with("_ZTS");
-        let tests: [&dyn Fn(&str, &str) -> bool; 2] = [
+        type Test<'t> = &'t dyn Fn(&str, &str) -> bool;
+        let tests: [Test; 2] = [
             &|mangled, plain| plain == wanted || is_free_function(mangled) && plain.split('(').next() == Some(&wanted),
             &|mangled, plain| mangled.contains(typed) || plain.contains(&wanted),
         ];

@@ -100,7 +100,7 @@ pub fn parts(payload: View) -> Result<Vec<Part>> {
 }
 
 /// Calls `visit` with each payload that is not a collection of others, and its architecture's label.
-pub fn leaves(payload: View, visit: &mut dyn FnMut(Format, Option<&str>, View) -> Result<()>) -> Result<()> {
+pub fn leaves(payload: View, visit: &mut impl FnMut(Format, Option<&str>, View) -> Result<()>) -> Result<()> {
     let format = Format::sniff(payload.bytes);
     if !format.has_parts() {
         return visit(format, None, payload);

@@ -35,6 +35,9 @@ enum Danger {
     Never,
 }
 
+/// A copy's hash for an architecture, and the setting within which that hash can be compared.
+type HashOf = for<'a> fn(&Copy<'a>, &str) -> Option<(u64, &'a str)>;
+
 pub fn between(old: &Kernel, new: &Kernel, is_strict: bool) -> Vec<Change> {
     let mut changes = Vec::new();
     let mut compare = |what, danger, facts: &dyn Fn(&Copy) -> Vec<String>| {
@@ -90,7 +93,7 @@ pub fn between(old: &Kernel, new: &Kernel, is_strict: bool) -> Vec<Change> {
         });
     }
 
-    let differs = |hash: &dyn for<'a> Fn(&Copy<'a>, &str) -> Option<(u64, &'a str)>| {
+    let differs = |hash: HashOf| {
         let [before, after] = [old, new].map(|kernel| {
             let mut hashes: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
             for (copy, arch) in
@@ -105,12 +108,12 @@ pub fn between(old: &Kernel, new: &Kernel, is_strict: bool) -> Vec<Change> {
         before.iter().any(|(key, hashes)| after.get(key).is_some_and(|now| now != hashes))
     };
     let what = if is_strict {
-        differs(&|copy, _| Some((0, copy.image.sha256.as_deref()?))).then_some("code")
-    } else if differs(&|copy, arch| Some((0, copy.code(arch)))) {
+        differs(|copy, _| Some((0, copy.image.sha256.as_deref()?))).then_some("code")
+    } else if differs(|copy, arch| Some((0, copy.code(arch)))) {
         Some("code")
     } else {
         // Machine code moves with its neighbours, so it counts only where they are all the same.
-        differs(&|copy, arch| Some((copy.company, copy.entry.fingerprint.binary.get(arch)?))).then_some("machine code")
+        differs(|copy, arch| Some((copy.company, copy.entry.fingerprint.binary.get(arch)?))).then_some("machine code")
     };
     changes.extend(what.map(|what| Change { what, from: None, to: None, is_dangerous: false }));
     changes

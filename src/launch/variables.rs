@@ -32,7 +32,8 @@ impl Assignment {
     /// The position of the variable among `known` keys and source names.
     fn find(&self, what: &str, known: &[(&str, String)]) -> Result<usize> {
         let qualified = format!("::{}", self.name);
-        let tests: [&dyn Fn(&(&str, String)) -> bool; 2] =
+        type Test<'t> = &'t dyn Fn(&(&str, String)) -> bool;
+        let tests: [Test; 2] =
             [&|(key, name)| *key == self.name || *name == self.name, &|(_, name)| name.ends_with(&qualified)];
         let names: Vec<&str> = known.iter().map(|(_, name)| name.as_str()).collect();
         for test in tests {

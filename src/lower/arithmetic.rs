@@ -252,6 +252,9 @@ impl Lowering<'_, '_> {
             (first, ty) = (first + start as usize, member);
         }
         let new = if is_insert { self.values(inst.id(2))? } else { Vec::new() };
+        if is_insert && new.len() as u64 != ty.count || first + ty.count as usize > lanes.len() {
+            return refuse("a composite whose parts do not fit it");
+        }
         let old: Vec<String> = lanes.splice(first..first + ty.count as usize, new).collect();
         Ok(if is_insert { lanes } else { old })
     }

@@ -254,10 +254,10 @@ fn split_member(path: &Path) -> (&Path, Option<String>) {
         return (path, None);
     }
     let bytes = path.as_os_str().as_encoded_bytes();
-    let splits = memchr::memchr_iter(b'!', bytes).filter_map(|at| {
+    let mut splits = memchr::memchr_iter(b'!', bytes).filter_map(|at| {
         let outer = load::path_of(&bytes[..at]);
         (outer.is_file() || outer == Path::new("-"))
             .then(|| (outer, Some(String::from_utf8_lossy(&bytes[at + 1..]).into_owned())))
     });
-    splits.last().unwrap_or((path, None))
+    splits.next_back().unwrap_or((path, None))
 }

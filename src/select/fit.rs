@@ -50,7 +50,10 @@ pub fn requirements(image: &Image, device: &Device) -> Result<Vec<String>, Strin
     let mut demand = |what: String, is_met: Option<bool>| match is_met {
         Some(false) => Err(format!("{what} is not supported on the device")),
         Some(true) => Ok(()),
-        None => Ok(unknown.push(what)),
+        None => {
+            unknown.push(what);
+            Ok(())
+        }
     };
     for aspect in image.aspects() {
         demand(format!("required aspect {aspect}"), aspect.name.and_then(|name| device.aspects.get(&name).copied()))?;

@@ -9,6 +9,7 @@ use imgtool::listing::{Detail, Listing};
 use imgtool::names::{self, bytes, counted, grouped};
 use imgtool::totals::Totals;
 use imgtool::{File, Image, Offload, Scan, split};
+use rayon::prelude::*;
 use std::collections::HashSet;
 
 /// Up to this many lines, the images are shown without being asked for.
@@ -104,8 +105,12 @@ fn overview(files: &[&File], rows: &Rows, is_unfiltered: bool, ui: &mut Ui) -> O
         table.styled_row(style, [place, label, images, kernels, stored, bytes(totals.size), esimd], aspects.join(" "));
     };
     let (mut all, mut count) = (Totals::default(), 0);
-    for file in files {
-        for ((offload, target), totals) in Totals::by_target(file) {
+    let (by_file, splits) = rayon::join(
+        || files.par_iter().map(|file| Totals::by_target(file)).collect::<Vec<_>>(),
+        || if let ([file], true) = (files, is_unfiltered) { split::of(file) } else { Vec::new() },
+    );
+    for (file, by_target) in files.iter().zip(by_file) {
+        for ((offload, target), totals) in by_target {
             add(Default::default(), rows.places.of(file), label(offload, target, &totals.archs), &totals);
             all.absorb(&totals);
             count += 1;
@@ -124,10 +129,7 @@ fn overview(files: &[&File], rows: &Rows, is_unfiltered: bool, ui: &mut Ui) -> O
         ui.line("")?;
         rows.images(is_small).print(ui)?;
     }
-    let mut notes = Vec::new();
-    if let ([file], true) = (files, is_unfiltered) {
-        notes.extend(split::describe(&split::of(file)).into_iter().map(|words| (DIM, "split: ", words)));
-    }
+    let mut notes: Vec<_> = split::describe(&splits).into_iter().map(|words| (DIM, "split: ", words)).collect();
     let images = || rows.scan.images().map(|(_, image)| image);
     let warnings = [
         (images().filter(|image| image.esimd_conflict().is_some()).count(), "whose ESIMD property and code disagree"),
