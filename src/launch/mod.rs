@@ -3,6 +3,8 @@
 //! A [`Job`] and a device become a [`plan::Plan`] here, where every argument is checked. Only then
 //! does a worker process build the image and run it.
 
+#![cfg_attr(not(any(feature = "cuda", feature = "opencl", feature = "wgpu")), allow(dead_code))]
+
 pub mod argument;
 mod bind;
 pub mod compare;
