@@ -9,7 +9,7 @@ use crate::host::Host;
 use crate::image::{File, Image};
 use crate::limits::{self, Budget};
 use crate::properties::counted_function;
-use crate::view::{View, text};
+use crate::view::{View, skip_padding, text};
 use md5::{Digest, Md5};
 use std::collections::HashMap;
 
@@ -86,8 +86,7 @@ impl Profile {
                     Packed::new(Compression::Zlib, stored, size)?.unpack()?
                 };
                 names.extend(text(&plain).split('\u{1}').map(|name| (name_hash(name), name.to_owned())));
-                section = section.rest(stored.len());
-                section = section.rest(section.bytes.iter().take_while(|&&byte| byte == 0).count() as u64);
+                section = skip_padding(section.rest(stored.len()));
             }
         }
         // A record's size depends on the LLVM release, but each starts with a name's hash and then

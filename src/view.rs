@@ -138,6 +138,16 @@ pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// The unsigned integer in the first eight bytes, or in as many as there are.
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().take(8).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
+/// What follows the zeros that a linker pads with.
+pub fn skip_padding(data: View) -> View {
+    data.rest(data.bytes.iter().take_while(|&&byte| byte == 0).count() as u64)
+}
+
 /// `bytes` up to the first NUL, if there is one.
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]

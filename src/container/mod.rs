@@ -174,7 +174,3 @@ fn archs(label: Option<&str>) -> Vec<String> {
         })
         .collect()
 }
-
-fn skip_padding(data: View) -> View {
-    data.rest(data.bytes.iter().take_while(|&&byte| byte == 0).count() as u64)
-}

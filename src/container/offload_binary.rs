@@ -5,7 +5,7 @@ use super::Found;
 use crate::error::Result;
 use crate::image::{Image, Offload, Origin, target_of_triple};
 use crate::limits::Budget;
-use crate::view::{View, text};
+use crate::view::{View, skip_padding, text};
 use std::borrow::Cow;
 
 pub const MAGIC: &[u8] = b"\x10\xff\x10\xad";
@@ -92,7 +92,7 @@ pub fn read(mut data: View, origin: Origin, found: &mut Found) -> Result<()> {
                 entry.image,
             );
         }
-        data = super::skip_padding(data.rest(binary.size));
+        data = skip_padding(data.rest(binary.size));
     }
     Ok(())
 }

@@ -1,13 +1,13 @@
 //! Device code that has a host section of its own: that of unlinked objects, CUDA, HIP and OpenMP.
 
-use super::{Found, bundle_section, image_for, offload_binary, skip_padding};
+use super::{Found, bundle_section, image_for, offload_binary};
 use crate::code::bundle::{self, Bundle};
 use crate::code::{bitcode, fatbin, spirv};
 use crate::compression::{CCOB_MAGIC, Packed};
 use crate::error::Result;
 use crate::host::Host;
 use crate::image::{Image, Offload, Origin};
-use crate::view::View;
+use crate::view::{View, skip_padding};
 use memchr::memmem;
 
 pub fn read(host: &Host, found: &mut Found) {

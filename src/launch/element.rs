@@ -48,7 +48,7 @@ impl Element {
 
     pub fn numbers(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = Number> {
         bytes.chunks_exact(self.size).map(move |chunk| {
-            let bits = chunk.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            let bits = crate::view::little_endian(chunk);
             let unused = 64 - 8 * self.size;
             match (self.class, self.size) {
                 (Class::Float, 2) => Number::Float(f16::from_bits(bits as u16).into()),

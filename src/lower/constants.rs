@@ -5,6 +5,7 @@ use super::module::Id;
 use super::types::{Shape, Type};
 use super::{Lowered, Lowering, refuse};
 use crate::limits::{MIB, TYPE_DEPTH};
+use crate::view::little_endian;
 use rspirv::spirv::{Decoration, Op, StorageClass};
 
 const MAX_DATA: u64 = 256 * MIB;
@@ -108,8 +109,4 @@ pub fn step(outer: &Type, index: u64) -> Lowered<(u64, std::rc::Rc<Type>)> {
         Shape::Sequence(element, _) => Ok((index.wrapping_mul(element.size), element.clone())),
         _ => outer.member(index).map(|(offset, _, member)| (offset, member)),
     }
-}
-
-pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().take(8).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }

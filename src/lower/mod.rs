@@ -292,7 +292,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
         Ok(scalars
             .into_iter()
             .map(|(offset, scalar)| {
-                scalar.literal(constants::little_endian(&bytes[offset as usize..][..scalar.size() as usize]))
+                scalar.literal(crate::view::little_endian(&bytes[offset as usize..][..scalar.size() as usize]))
             })
             .collect())
     }

@@ -126,7 +126,7 @@ pub fn untyped(bytes: &[u8]) -> String {
         return format!("bytes {}", hex::encode(bytes));
     }
     let unused = 64 - 8 * bytes.len();
-    let integer = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte)) << unused >> unused;
+    let integer = (crate::view::little_endian(bytes) as i64) << unused >> unused;
     as_float(bytes).map_or(integer.to_string(), |float| format!("{integer:#x} ({float:?} as a float)"))
 }
 
