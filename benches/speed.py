@@ -121,6 +121,28 @@ def compare(
     print(f"{job}: {mine * 1000:.0f} ms / {theirs * 1000:.0f} ms = {mine / theirs:.2f} (at most {target}: {verdict})")
 
 
+def rewrapped(library: Path, count: int, tools: Path, cache: Path) -> Path:
+    """A library with `count` of another's images, evenly chosen, made by the compiler's own wrapper."""
+    output = cache / f"{count}-images.so"
+    if output.exists():
+        return output
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        run([IMGTOOL, "extract", library, "-o", work])
+        images = json.loads((work / "manifest.json").read_text())["files"][0]["images"]
+        rows = ["[Code|Symbols]"]
+        for image in (images[index * len(images) // count] for index in range(count)):
+            code = work / image["file"]
+            code.with_suffix(".sym").write_text("".join(f"{kernel['name']}\n" for kernel in image["kernels"]))
+            rows.append(f"{code}|{code.with_suffix('.sym')}")
+        (work / "table").write_text("\n".join(rows) + "\n")
+        options = ["-host=x86_64-unknown-linux-gnu", "-kind=sycl", "-target=spir64", "-batch"]
+        run([tools / "clang-offload-wrapper", *options, work / "table", "-o", work / "all.bc"])
+        run([tools / "llc", "-filetype=obj", "-relocation-model=pic", work / "all.bc", "-o", work / "all.o"])
+        run(["cc", "-shared", work / "all.o", "-o", output])
+    return output
+
+
 def check_speed(cache: Path, scratch: Path) -> None:
     ccl, itex = CCL.unpack(cache, "libccl.so.1.0"), ITEX.unpack(cache, "libitex_gpu_internal.so")
     dpnp, out = DPNP.fetch(cache), scratch / "out"
@@ -137,9 +159,12 @@ def check_speed(cache: Path, scratch: Path) -> None:
     if peer.exists():
         ours, theirs = [IMGTOOL, "extract", ccl, "-o", out], [peer, "-q", f"--stem={out}/image", ccl]
         compare("extract libccl / clang-offload-extract", 0.7, ours, theirs, 9, empty_output)
+        large, small = (rewrapped(ccl, count, peer.parent, cache) for count in (10000, 1000))
+        for command in (["list"], ["list", "--json"]):
+            job = f"{' '.join(command)} of 10,000 images / 1,000"
+            compare(job, 12, [IMGTOOL, *command, large], [IMGTOOL, *command, small], 9)
     else:
-        print(f"extract libccl: SKIPPED, {peer} is not installed")
-    compare("list libccl ten times / once", 12, [IMGTOOL, "list", *[ccl] * 10], [IMGTOOL, "list", ccl], 7)
+        print(f"extract libccl, and ten times the images: SKIPPED, {peer} is not installed")
 
     limited = ["prlimit", f"--data={512 << 20}", IMGTOOL]
     for job, command in [

@@ -4,7 +4,11 @@ use std::fmt;
 
 /// What went wrong, and at which byte of the input if that is known.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Error {
+pub struct Error(Box<Fault>);
+
+/// Boxed, so that the result of every checked read stays small.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Fault {
     message: String,
     offset: Option<u64>,
 }
@@ -17,34 +21,37 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     #[doc(hidden)]
+    #[cold]
     pub fn new(message: impl fmt::Display) -> Self {
-        Error { message: message.to_string(), offset: None }
+        Error(Box::new(Fault { message: message.to_string(), offset: None }))
     }
 
     pub(crate) fn at(offset: u64, message: impl fmt::Display) -> Self {
-        Error { message: message.to_string(), offset: Some(offset) }
+        Error::new(message).or_at(offset)
     }
 
     /// The offset of the byte at fault.
     pub fn offset(&self) -> Option<u64> {
-        self.offset
+        self.0.offset
     }
 
     /// Names the thing that was being read.
     #[doc(hidden)]
-    pub fn within(self, place: impl fmt::Display) -> Self {
-        Error { message: format!("{place}: {}", self.message), ..self }
+    pub fn within(mut self, place: impl fmt::Display) -> Self {
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
     }
 
     /// Gives a place to an error that has none.
-    pub(crate) fn or_at(self, offset: u64) -> Self {
-        Error { offset: self.offset.or(Some(offset)), ..self }
+    pub(crate) fn or_at(mut self, offset: u64) -> Self {
+        self.0.offset.get_or_insert(offset);
+        self
     }
 
     /// For an error inside decompressed data, whose offsets are not those of the file.
     pub(crate) fn in_compressed(self, offset: u64) -> Self {
-        match self.offset {
-            Some(inner) => Error::at(offset, format!("{} (byte {inner:#x} after decompression)", self.message)),
+        match self.0.offset {
+            Some(inner) => Error::at(offset, format!("{} (byte {inner:#x} after decompression)", self.0.message)),
             None => self.or_at(offset),
         }
     }
@@ -52,8 +59,8 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        self.offset.map_or(Ok(()), |offset| write!(f, ", at offset {offset:#x}"))
+        f.write_str(&self.0.message)?;
+        self.0.offset.map_or(Ok(()), |offset| write!(f, ", at offset {offset:#x}"))
     }
 }
 

@@ -3,10 +3,9 @@
 //! No file records the mode. Only the grouping of kernels into images is known, and that can rule
 //! modes out but never confirm one.
 
-use crate::code::Esimd;
 use crate::image::{File, Image, Offload, Origin};
 use crate::names::{counted, grouped, some_of};
-use rayon::prelude::*;
+use crate::properties::set;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -58,17 +57,23 @@ pub fn of(file: &File) -> Vec<Split> {
 fn judge(images: &[&Image]) -> Split {
     let counts = || images.iter().map(|image| image.kernels.len());
     let (fewest, most) = (counts().min().unwrap_or(0), counts().max().unwrap_or(0));
+    // Thousands of images share a handful of requirements, so each kind is put into words once.
+    let mut kinds = foldhash::HashMap::default();
+    for image in images {
+        let kind = (image.properties.set(set::REQUIREMENTS), image.properties.set(set::MISC), image.esimd_code);
+        kinds.entry(kind).or_insert((image, 0)).1 += 1;
+    }
     // Even `off` keeps ESIMD kernels in an image of their own.
-    let esimd = images.iter().filter(|image| image.esimd() == Esimd::Esimd).count();
+    let esimd: usize = kinds.values().filter(|(image, _)| image.is_esimd()).map(|(_, count)| count).sum();
     let fits = |mode: &&str| match *mode {
         "off" => esimd <= 1 && images.len() - esimd <= 1,
         "per_kernel" => most == 1,
         _ => true,
     };
     let mut set_apart = BTreeMap::new();
-    let causes = |image: &&Image| requirements(image).into_iter().chain(image.is_esimd().then(|| "ESIMD".to_owned()));
-    for cause in images.par_iter().with_min_len(256).flat_map_iter(causes).collect::<Vec<_>>() {
-        *set_apart.entry(cause).or_default() += 1;
+    for (image, count) in kinds.into_values() {
+        let causes = requirements(image).into_iter().chain(image.is_esimd().then(|| "ESIMD".to_owned()));
+        causes.for_each(|cause| *set_apart.entry(cause).or_default() += count);
     }
     set_apart.retain(|_, count| *count < images.len());
     Split {

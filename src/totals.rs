@@ -38,8 +38,9 @@ impl Totals {
             totals.kernels += image.kernels.iter().filter(|name| kernels.insert((row, *name))).count();
             totals.stored_size += image.stored_size();
             totals.size += image.size;
-            totals.esimd += usize::from(image.is_esimd());
-            totals.mixed += usize::from(image.esimd() == Esimd::Mixed);
+            let kind = image.esimd();
+            totals.esimd += usize::from(kind == Esimd::Esimd);
+            totals.mixed += usize::from(kind == Esimd::Mixed);
             let required =
                 image.properties.aspect_ids().filter(|id| aspects.insert((row, *id, image.properties.numbering as u8)));
             totals.aspects.extend(required.map(|id| image.properties.numbering.aspect(id).to_string()));

@@ -116,6 +116,7 @@ impl<'a> View<'a> {
     }
 
     /// The NUL-terminated string at `at`.
+    #[inline(always)]
     pub fn c_string(self, at: u64, what: &str) -> Result<Cow<'a, str>> {
         let rest = self.rest(at).bytes;
         match memchr::memchr(0, &rest[..rest.len().min(limits::STRING)]) {
@@ -128,6 +129,7 @@ impl<'a> View<'a> {
 }
 
 /// Bytes as text, with U+FFFD for whatever is not UTF-8.
+#[inline(always)]
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     // The strict check is several times as fast as the lossy one, and names are nearly always valid.
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)

@@ -33,6 +33,9 @@ pub enum Format {
     Archive,
     /// Code compiled ahead of time for Intel's OpenCL CPU device.
     IntelCpu,
+    /// The ELF wrapper around the SPIR-V or GPU code of Intel's OpenMP offloading.
+    #[serde(rename = "intel-openmp")]
+    IntelOpenMp,
     /// Any other ELF file.
     Elf,
     /// None of these.
@@ -65,6 +68,7 @@ impl Format {
             (_, 205) | (intel::ET_ZEBIN, _) => Format::Zebin,
             (intel::ET_OPENCL_EXECUTABLE, 62) => Format::IntelCpu,
             (0xff01..=intel::ET_OPENCL_EXECUTABLE, _) => Format::IntelLegacy,
+            _ if intel::openmp_parts(header).is_ok_and(|parts| !parts.is_empty()) => Format::IntelOpenMp,
             _ => Format::Elf,
         }
     }
@@ -92,6 +96,7 @@ impl Format {
             Format::IntelLegacy => ("intel-legacy", "bin"),
             Format::Archive => ("archive", "ar"),
             Format::IntelCpu => ("intel-cpu", "bin"),
+            Format::IntelOpenMp => ("intel-openmp", "elf"),
             Format::Elf => ("elf", "elf"),
             Format::Unknown => ("unknown", "bin"),
         }
@@ -99,13 +104,13 @@ impl Format {
 
     #[doc(hidden)]
     pub fn has_parts(self) -> bool {
-        matches!(self, Format::Fatbin | Format::Bundle | Format::Archive)
+        matches!(self, Format::Fatbin | Format::Bundle | Format::Archive | Format::IntelOpenMp)
     }
 
     /// The SYCL target that takes this format, for a payload that comes with no record.
     pub(crate) fn target(self) -> Option<&'static str> {
         match self {
-            Format::Spirv => Some("spir64"),
+            Format::Spirv | Format::IntelOpenMp => Some("spir64"),
             Format::Fatbin | Format::Ptx | Format::Cubin => Some("nvptx64"),
             Format::Bundle | Format::Hsaco => Some("amdgcn"),
             Format::Zebin | Format::IntelLegacy | Format::Archive => Some("spir64_gen"),

@@ -66,6 +66,12 @@ pub fn archive_parts(payload: View) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
+pub fn openmp_parts(payload: View) -> Result<Vec<Part>> {
+    let sections = Elf::parse(payload)?.sections.into_iter();
+    let images = sections.filter(|section| section.name.starts_with("__openmp_offload_spirv_"));
+    Ok(images.map(|section| Part::plain(None, section.data)).collect())
+}
+
 /// A member is named `64.<major>.<minor>.<stepping>`, or `64.<device>` by a recent ocloc.
 pub fn member_arch(name: &str) -> Option<String> {
     let device = name.strip_prefix("64.")?;

@@ -41,7 +41,7 @@ pub struct Summary {
 }
 
 /// Whether code is explicit SIMD.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Esimd {
     Scalar,
@@ -87,6 +87,7 @@ pub fn parts(payload: View) -> Result<Vec<Part>> {
         Format::Fatbin => fatbin::parts(payload)?,
         Format::Bundle => bundle::parts(payload)?,
         Format::Archive => intel::archive_parts(payload)?,
+        Format::IntelOpenMp => intel::openmp_parts(payload)?,
         _ => return Ok(Vec::new()),
     };
     let (references, expansion) =
@@ -174,7 +175,7 @@ pub fn keep_first_of_each(names: &mut Vec<String>) {
 
 /// Each kernel's parameters, from the most detailed description in the payload.
 pub fn signatures(payload: View) -> Result<Signatures> {
-    let mut all = Signatures::new();
+    let mut all = Signatures::default();
     leaves(payload, &mut |format, _, leaf| {
         let found = match (format, embedded_spirv(format, leaf)?) {
             (_, Some(spirv)) => spirv::signatures(spirv)?,
@@ -184,7 +185,7 @@ pub fn signatures(payload: View) -> Result<Signatures> {
             (Format::Hsaco, _) => amd::signatures(leaf)?,
             (Format::Zebin, _) => intel::zebin_signatures(leaf)?,
             (Format::IntelCpu, _) => intel::cpu_signatures(leaf)?,
-            _ => Signatures::new(),
+            _ => Signatures::default(),
         };
         // A cubin and a zebin know sizes only, so any other description replaces theirs.
         let sizes_only = matches!(format, Format::Cubin | Format::Zebin);

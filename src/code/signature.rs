@@ -1,11 +1,11 @@
 //! A kernel's parameters, in terms that every payload format can give.
 
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+
 use std::fmt;
 
 /// Signatures by mangled kernel name.
-pub type Signatures = HashMap<String, Signature>;
+pub type Signatures = foldhash::HashMap<String, Signature>;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Signature {

@@ -13,6 +13,9 @@ use crate::view::View;
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 
+/// The words that one thread searches at a time.
+const CHUNK: usize = 1 << 15;
+
 struct Descriptor<'a> {
     address: u64,
     records: View<'a>,
@@ -32,29 +35,30 @@ pub fn read(host: &Host, found: &mut Found) {
             break;
         }
         records.extend(
-            descriptor.records.records(descriptor.layout.size).map(|record| (number, record, descriptor.layout, true)),
+            descriptor.records.records(descriptor.layout.size).map(|record| (number, record, descriptor.layout)),
         );
     }
-    // A sound record that no descriptor leads to has lost its descriptor.
-    let mut listed: Vec<u64> = records.iter().map(|(_, record, ..)| record.offset).collect();
-    listed.sort_unstable();
-    let unlisted = all_records.into_iter().filter(|record| listed.binary_search(&record.offset).is_err());
-    records.extend(unlisted.filter_map(|record| Some((descriptors.len(), record, reader.recognise(record)?, false))));
 
-    let images = records.into_par_iter().with_min_len(64).filter_map(|(descriptor, record, layout, is_listed)| {
+    let read = |(descriptor, record, layout): (usize, View, Layout)| {
         let mut image = Image { origin: Origin::Registered { descriptor }, offset: record.offset, ..Image::default() };
         let metadata = reader.metadata(record, layout, &mut image);
         let payload = reader.payload(record, layout).map(|payload| found.attach(&mut image, payload));
+        image.damage = payload.and(metadata).err().map(|error| error.or_at(record.offset));
+        image
+    };
+    // A sound record that no descriptor leads to has lost its descriptor.
+    let mut listed: Vec<u64> = records.iter().map(|(_, record, _)| record.offset).collect();
+    listed.sort_unstable();
+    let unlisted = all_records.into_iter().filter(|record| listed.binary_search(&record.offset).is_err());
+    let lost = unlisted.filter_map(|record| {
+        let image = read((descriptors.len(), record, reader.recognise(record)?));
         // Other data can start like a record, but does not go on like one.
-        if !is_listed && (metadata.is_err() || image.stored.is_empty() || image.properties.sets.is_empty()) {
-            return None;
-        }
-        let lost =
-            (!is_listed).then(|| record.error(0, "no descriptor leads to this record, so the runtime will not see it"));
-        image.damage = payload.and(metadata).err().map(|error| error.or_at(record.offset)).or(lost);
-        Some(image)
+        let is_sound = image.damage.is_none() && !image.stored.is_empty() && !image.properties.sets.is_empty();
+        let damage = Some(record.error(0, "no descriptor leads to this record, so the runtime will not see it"));
+        is_sound.then(|| Image { damage, ..image })
     });
-    let images: Vec<Image> = images.collect();
+    let mut images: Vec<Image> = records.par_iter().copied().with_min_len(64).map(read).collect();
+    images.extend(lost);
     found.images = images;
 }
 
@@ -69,11 +73,12 @@ fn search<'a>(reader: Reader<'_, 'a>, errors: &mut Vec<Error>) -> (Vec<Descripto
         let skip = region.address.wrapping_neg() % 8;
         let words = region.data.rest(skip).bytes.as_chunks::<8>().0;
         // Both structures start with a small version, two more bytes, and four zeros.
-        let is_head = |word: &[u8; 8]| {
-            let word = u64::from_le_bytes(*word);
-            word & 0xffff_ffff_0000_fffc == 0 && word & 3 != 0 && word > 0xffff
-        };
-        let heads: Vec<usize> = words.par_iter().with_min_len(1 << 16).positions(is_head).collect();
+        // Pointers look half like that, so the tests are joined without a branch between them.
+        let is_head = |word: u64| (word & 0xffff_ffff_0000_fffc == 0) & (word & 3 != 0) & (word > 0xffff);
+        let heads = words.par_chunks(CHUNK).enumerate().flat_map_iter(|(chunk, words)| {
+            (chunk * CHUNK..).zip(words).filter(|(_, word)| is_head(u64::from_le_bytes(**word))).map(|(index, _)| index)
+        });
+        let heads: Vec<usize> = heads.collect();
         for at in heads.into_iter().map(|index| skip + 8 * index as u64) {
             let data = region.data.rest(at);
             match descriptor(reader, data) {
@@ -133,6 +138,7 @@ fn first_arguments<'a>(space: &Space<'a>, slot: View) -> impl Iterator<Item = u6
 /// Holds the images against `.tgtimg`, which has an address and a plain size for each, and
 /// recovers those that the descriptors did not lead to.
 pub fn cross_check(host: &Host, found: &mut Found, expansion: &Budget) {
+    let Some(slots) = host.sections_named(&[".tgtimg"]).next() else { return };
     let by_offset: foldhash::HashMap<u64, usize> =
         found.images.iter().map(|image| (image.offset, image.index)).collect();
     // An image whose record has lost its payload is the same image as a slot that has lost its record.
@@ -144,7 +150,7 @@ pub fn cross_check(host: &Host, found: &mut Found, expansion: &Budget) {
         .filter_map(|section| Some((section.data, bundle_section(&section.name)?)))
         .take(64)
         .collect();
-    for slot in host.sections_named(&[".tgtimg"]).take(1).flat_map(|section| section.data.records(16)) {
+    for slot in slots.data.records(16) {
         let (Ok(Some(data)), Ok(size)) = (host.space.follow(slot, 0, ""), slot.u64(8)) else { continue };
         if let Some(image) = by_offset.get(&data.offset).map(|&index| &mut found.images[index]) {
             if image.damage.is_none() && size != image.size && size != image.stored_size() {

@@ -159,7 +159,8 @@ fn image_for(id: &Id) -> Image {
     };
     Image {
         offload,
-        target: target_of_triple(&id.triple).to_owned(),
+        // Intel's OpenMP wrapper names its section after the format.
+        target: if id.triple == "spirv" { "spir64" } else { target_of_triple(&id.triple) }.to_owned(),
         archs: archs(id.arch.as_deref()),
         ..Image::default()
     }

@@ -2,11 +2,12 @@
 
 use crate::error::Result;
 use crate::host::Space;
-use crate::image::Image;
+use crate::image::{Image, target_of_triple};
 use crate::limits::Budget;
 use crate::properties::aspects::Numbering;
 use crate::properties::{Property, Set, Value};
 use crate::view::View;
+use std::borrow::Cow;
 
 const KIND_SYCL: u64 = 4;
 /// llvm-project numbers its offload kinds as flags.
@@ -58,8 +59,7 @@ impl<'a> Reader<'_, 'a> {
     /// Reads everything but the payload. What precedes an error stays in `image`.
     pub fn metadata(self, record: View, layout: Layout, image: &mut Image) -> Result<()> {
         image.properties.numbering = layout.numbering;
-        let target = self.string(record, 8, "the target")?;
-        image.target = if target.contains('-') { crate::image::target_of_triple(&target).to_owned() } else { target };
+        image.target = target_of_triple(&self.string::<Cow<str>>(record, 8, "the target")?).to_owned();
         if Layout::of(record.u64(0)?) != Some(layout) {
             return Err(record.error(0, "the image record has a bad version, kind or format"));
         }
@@ -71,16 +71,18 @@ impl<'a> Reader<'_, 'a> {
         Ok(())
     }
 
-    fn string(self, structure: View, field: u64, what: &str) -> Result<String> {
-        let Some(data) = self.space.follow(structure, field, what)? else { return Ok(String::new()) };
+    #[inline(always)]
+    fn string<T: From<Cow<'a, str>> + Default>(self, structure: View, field: u64, what: &str) -> Result<T> {
+        let Some(data) = self.space.follow(structure, field, what)? else { return Ok(T::default()) };
         let string = data.c_string(0, what)?;
         // Short strings are paid for by the table that points at them.
         if string.len() > 64 {
             self.budget.spend(string.len() as u64)?;
         }
-        Ok(string.into_owned())
+        Ok(string.into())
     }
 
+    #[inline(always)]
     fn table(self, structure: View, field: u64, what: &str) -> Result<View<'a>> {
         let table = self.space.range(structure, field, what)?;
         if table.len() > 256 {
@@ -109,7 +111,7 @@ impl<'a> Reader<'_, 'a> {
             && table.len().is_multiple_of(56)
             && self.space.pointer(table, 24)? != 0;
         let (size, name) = if is_new { (56, 24) } else { (32, 8) };
-        self.each(table, size, |entry| match self.string(entry, name, "an entry's name")? {
+        self.each(table, size, |entry| match self.string::<String>(entry, name, "an entry's name")? {
             name if name.is_empty() => Err(entry.error(0, "an entry has no name")),
             name => Ok(name),
         })

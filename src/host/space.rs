@@ -42,6 +42,7 @@ impl<'a> Space<'a> {
     }
 
     /// The bytes from `address` to the end of its region.
+    #[inline(always)]
     pub fn at(&self, address: u64) -> Option<View<'a>> {
         let region = &self.regions[self.regions.partition_point(|region| region.address <= address).checked_sub(1)?];
         let within = address - region.address;
@@ -49,22 +50,27 @@ impl<'a> Space<'a> {
     }
 
     /// The pointer at `field` of a structure in this space.
+    #[inline(always)]
     pub fn pointer(&self, structure: View, field: u64) -> Result<u64> {
         let in_place = structure.u64(field)?;
         if in_place != 0 && self.relocator.is_some() {
             return Ok(in_place);
         }
+        Ok(self.relocated(structure.offset + field).unwrap_or(in_place))
+    }
+
+    fn relocated(&self, at: u64) -> Option<u64> {
         let relocations = self.relocations.get_or_init(|| {
             let mut relocations = self.relocator.as_ref().map(|relocator| relocator(self)).unwrap_or_default();
             // Linkers write a few sorted runs, which a stable sort merges in linear time.
             relocations.sort_by_key(|(offset, _)| *offset);
             relocations
         });
-        let found = relocations.binary_search_by_key(&(structure.offset + field), |(offset, _)| *offset);
-        Ok(found.map_or(in_place, |index| relocations[index].1))
+        Some(relocations[relocations.binary_search_by_key(&at, |(offset, _)| *offset).ok()?].1)
     }
 
     /// What the pointer at `field` points at, to the end of its region; `None` if it is null.
+    #[inline(always)]
     pub fn follow(&self, structure: View, field: u64, what: &str) -> Result<Option<View<'a>>> {
         match self.pointer(structure, field)? {
             0 => Ok(None),
@@ -73,6 +79,7 @@ impl<'a> Space<'a> {
     }
 
     /// The bytes between the pointer at `field` and the one after it.
+    #[inline(always)]
     pub fn range(&self, structure: View, field: u64, what: &str) -> Result<View<'a>> {
         let (begin, end) = (self.pointer(structure, field)?, self.pointer(structure, field + 8)?);
         if begin == end {
@@ -86,6 +93,7 @@ impl<'a> Space<'a> {
     }
 }
 
+#[cold]
 fn unmapped(structure: View, field: u64, what: &str, address: u64) -> Error {
     structure.error(field, format_args!("{what} is at address {address:#x}, which is not in the file"))
 }

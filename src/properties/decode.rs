@@ -152,7 +152,7 @@ impl Properties {
     }
 
     /// Every kernel's mask, for callers that would otherwise search once for each.
-    pub fn argument_masks(&self) -> std::collections::HashMap<&str, Vec<bool>> {
+    pub fn argument_masks(&self) -> foldhash::HashMap<&str, Vec<bool>> {
         self.set(set::ARGUMENT_MASKS).iter().map(|mask| (symbol(&mask.key), argument_mask(&mask.value))).collect()
     }
 

@@ -9,6 +9,8 @@ pub use decode::{DeviceGlobal, Requirements, SpecConstant, counted_function};
 
 use crate::error::Result;
 use crate::view::{self, View};
+use compact_str::CompactString;
+use smallvec::SmallVec;
 use std::borrow::Cow;
 
 /// The names of the sets that are understood here.
@@ -33,17 +35,21 @@ pub mod set {
     pub const SYCLBIN_GLOBAL: &str = "SYCLBIN/global metadata";
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Names and values are mostly short, and a library has a hundred thousand, so they are kept inline.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Value {
     Number(u32),
-    Bytes { bits: u64, data: Box<[u8]> },
+    Bytes { bits: u64, data: SmallVec<[u8; 16]> },
 }
 
 impl Value {
     /// Reads a byte array, which starts with its length in bits.
     pub fn from_array(array: View) -> Result<Value> {
         let bits = array.u64(0)?;
-        Ok(Value::Bytes { bits, data: array.slice(8, bits.div_ceil(8), "a property's value")?.bytes.into() })
+        Ok(Value::Bytes {
+            bits,
+            data: SmallVec::from_slice(array.slice(8, bits.div_ceil(8), "a property's value")?.bytes),
+        })
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -74,15 +80,15 @@ impl Value {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Property {
-    pub key: String,
+    pub key: CompactString,
     pub value: Value,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Set {
-    pub name: String,
+    pub name: CompactString,
     pub properties: Vec<Property>,
 }
 

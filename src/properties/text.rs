@@ -10,7 +10,7 @@ pub fn parse(data: View) -> Result<Vec<Set>> {
         let fault = |cause: &str| data.locate(line).error(0, format_args!("a property line {cause}"));
         let line = text(line);
         if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            sets.push(Set { name: name.to_owned(), properties: Vec::new() });
+            sets.push(Set { name: name.into(), properties: Vec::new() });
             continue;
         }
         let (key, typed) = line.rsplit_once('=').ok_or_else(|| fault("has no `=`"))?;
@@ -23,7 +23,7 @@ pub fn parse(data: View) -> Result<Vec<Set>> {
             _ => return Err(fault("has an unknown type")),
         };
         let set = sets.last_mut().ok_or_else(|| fault("comes before any set"))?;
-        set.properties.push(Property { key: key.to_owned(), value });
+        set.properties.push(Property { key: key.into(), value });
     }
     Ok(sets)
 }

@@ -24,7 +24,9 @@ fn every_way_of_linking_gives_the_same_image() {
         assert_eq!(column(images(&listing), "sha256"), column(images(&expected), "sha256"), "{name}");
         assert_eq!(kernels(images(&listing)[0]), FIRST, "{name}");
     }
-    assert_eq!(kernels(images(&imgtool("list links/new-driver.so").json(0))[0]), FIRST);
+    for name in ["new-driver.so", "dpcpp-2022.so", "dpcpp-2024.so"] {
+        assert_eq!(kernels(images(&imgtool(&format!("list links/{name}")).json(0))[0]), FIRST, "{name}");
+    }
     assert_eq!(images(&imgtool("list links/zstd.so").json(0))[0]["compression"], "zstd");
 }
 
@@ -42,6 +44,7 @@ fn objects_and_archives_show_whether_they_are_linked() {
         ("two-targets.o", "bitcode bitcode", false),
         ("new-driver.o", "bitcode bitcode", false),
         ("lto.o", "bitcode", false),
+        ("v1.ccob", "bitcode", false),
         ("v2.ccob", "bitcode", false),
         ("v3.ccob", "bitcode", false),
         ("partial.o", "bitcode bitcode", false),
@@ -84,6 +87,7 @@ fn other_device_code_is_told_apart() {
         ("speed.fatbin size.fatbin", "cuda", json!(["sm_80", "sm_100"])),
         ("hip.o hip.so hip-compressed.so", "hip", json!(["gfx1100", "gfx90a"])),
         ("openmp.o openmp.so", "openmp", json!(["gfx90a"])),
+        ("intel-openmp.o intel-openmp.so", "openmp", json!([])),
     ] {
         for name in names.split(' ') {
             let listing = imgtool(&format!("list foreign/{name}")).json(0);

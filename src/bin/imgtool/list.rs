@@ -130,11 +130,13 @@ fn overview(files: &[&File], rows: &Rows, is_unfiltered: bool, ui: &mut Ui) -> O
         rows.images(is_small).print(ui)?;
     }
     let mut notes: Vec<_> = split::describe(&splits).into_iter().map(|words| (DIM, "split: ", words)).collect();
-    let images = || rows.scan.images().map(|(_, image)| image);
+    let count = |has: fn(&Image) -> bool| {
+        files.par_iter().flat_map(|file| file.images.par_iter().with_min_len(1024)).filter(|image| has(image)).count()
+    };
     let warnings = [
-        (images().filter(|image| image.esimd_conflict().is_some()).count(), "whose ESIMD property and code disagree"),
-        (images().filter(|image| image.origin == Origin::Unlinked).count(), "not linked yet, and so not split either"),
-        (images().filter(|image| image.damage.is_some()).count(), "damaged"),
+        (count(|image| image.esimd_conflict().is_some()), "whose ESIMD property and code disagree"),
+        (count(|image| image.origin == Origin::Unlinked), "not linked yet, and so not split either"),
+        (count(|image| image.damage.is_some()), "damaged"),
     ];
     let warnings = warnings.into_iter().filter(|(count, _)| *count > 0);
     notes.extend(warnings.map(|(count, what)| (YELLOW, "note: ", format!("{} {what}", counted(count, "image")))));

@@ -4,23 +4,33 @@
 
 use super::graph::{Graph, Hash, Node};
 use crate::code::spirv::grammar::{self, Operand, Shape};
-use crate::code::spirv::{DRAFT_HOST_ACCESS, Instruction, instructions};
+use crate::code::spirv::{DRAFT_HOST_ACCESS, Instruction, Instructions, instructions};
 use crate::error::Result;
 use crate::properties::without_unique_id;
 use crate::view::View;
 use rspirv::spirv::{Decoration, LinkageType, Op};
+use std::hint::select_unpredictable;
+use std::num::NonZeroU32;
 
+/// As the last mention of an id: it is a type or constant, whose token is the same everywhere.
+const VALUE: u32 = u32::MAX;
+
+/// What every operand needs to know about an id.
 #[derive(Clone, Copy, Default)]
 struct Id {
-    /// For a type or constant, the hash of its definition.
-    value: Option<Hash>,
+    /// What stands for it in a hash: its definition's hash if it is a value, and otherwise its
+    /// ordinal among the ids that the current definition mentions.
+    token: u64,
     /// The sum of its decorations' hashes, whose order means nothing.
     decorations: u64,
-    /// The definition that mentioned it last, counted from 1, and its ordinal there.
-    mention: (u32, u32),
-    node: Option<u32>,
+    /// The definition that mentioned it last, counted from 1.
+    mentioned_by: u32,
+    /// The first operand of its definition, which for a number is its type.
+    type_id: u32,
+    /// Its node, counted from 1.
+    node: Option<NonZeroU32>,
     is_local: bool,
-    is_wide: bool,
+    is_wide_type: bool,
     is_debug_set: bool,
     is_exported: bool,
 }
@@ -33,8 +43,9 @@ pub struct Reader {
     pub node_ids: Vec<u32>,
     /// The definition that is being read.
     number: u32,
-    hash: Hash,
+    /// Its first `mentions` entries are the ids that the definition mentions, in order.
     mentioned: Vec<u32>,
+    mentions: usize,
     /// Module-level instructions that the grammar does not know, which any kernel may depend on.
     unknown: Hash,
     exports: Vec<(String, u32)>,
@@ -44,32 +55,49 @@ impl Reader {
     pub fn read(module: View) -> Result<Reader> {
         // A real module has fewer ids than words, and the header's bound may say anything.
         let bound = module.size32(12)?.min(module.len() / 4 + 256) as usize;
-        let mut reader = Reader { ids: vec![Id::default(); bound + 1], ..Reader::default() };
-        let (mut function, mut size) = (None, 0);
-        for instruction in instructions(module)? {
-            let instruction = instruction?;
-            if reader.is_debug(instruction) || function.is_none() && reader.annotate(instruction) {
+        let mut reader =
+            Reader { ids: vec![Id::default(); bound + 1], mentioned: vec![0; bound + 2], ..Reader::default() };
+        let mut instructions = instructions(module)?;
+        while let Some(instruction) = instructions.next().transpose()? {
+            if reader.is_debug(instruction) || reader.annotate(instruction) {
                 continue;
             }
-            if function.is_none() {
-                (reader.number, reader.hash, size) = (reader.number + 1, Hash::default(), 0);
-                reader.mentioned.clear();
-            }
-            size += 4 + 4 * instruction.operands.len() as u64;
-            let result = reader.absorb(instruction, function.is_some());
-            match (function, result) {
-                (None, Some(id)) if instruction.is(Op::Function) => function = Some(id),
-                (Some(id), _) if instruction.is(Op::FunctionEnd) => {
-                    (function, _) = (None, reader.define_node(id, size))
+            (reader.number, reader.mentions) = (reader.number + 1, 0);
+            let mut hash = Hash::default();
+            let Some(id) = reader.absorb(instruction, false, &mut hash) else {
+                if instruction.op().is_none() {
+                    reader.unknown.add(hash.0);
                 }
-                (Some(_), _) => {}
-                (None, Some(id)) if reader.has_identity(instruction, id) => reader.define_node(id, size),
-                (None, Some(id)) => reader.id(id).value = Some(reader.hash),
-                (None, None) if grammar::of(instruction.opcode.into()).is_none() => reader.unknown.add(reader.hash.0),
-                (None, None) => {}
+                continue;
+            };
+            hash.add(reader.id(id).decorations);
+            reader.id(id).is_wide_type = instruction.is(Op::TypeInt) && instruction.word(1) == 64;
+            if instruction.is(Op::Function) {
+                let size = reader.body(&mut instructions, &mut hash)?;
+                reader.define_node(id, hash, instruction.size() + size);
+            } else if reader.has_identity(instruction, id) {
+                reader.define_node(id, hash, instruction.size());
+            } else {
+                (reader.id(id).token, reader.id(id).mentioned_by) = (hash.0, VALUE);
             }
         }
         Ok(reader)
+    }
+
+    /// Reads to the end of a function, and returns the size of what counts in it.
+    fn body(&mut self, instructions: &mut Instructions, hash: &mut Hash) -> Result<u64> {
+        let mut size = 0;
+        for instruction in instructions {
+            let instruction = instruction?;
+            if !self.is_debug(instruction) {
+                size += instruction.size();
+                self.absorb(instruction, true, hash);
+            }
+            if instruction.is(Op::FunctionEnd) {
+                break;
+            }
+        }
+        Ok(size)
     }
 
     pub fn into_graph(mut self) -> (Graph, Vec<u32>) {
@@ -89,15 +117,16 @@ impl Reader {
     }
 
     fn node(&mut self, id: u32) -> usize {
-        let next = self.graph.nodes.len() as u32;
+        let next = NonZeroU32::MIN.saturating_add(self.graph.nodes.len() as u32);
         let node = *self.id(id).node.get_or_insert(next);
         if node == next {
             self.graph.nodes.push(Node::default());
             self.node_ids.push(id);
         }
-        node as usize
+        node.get() as usize - 1
     }
 
+    #[inline(always)]
     pub fn is_debug(&mut self, instruction: Instruction) -> bool {
         const DEBUG: [Op; 8] = [
             Op::Name,
@@ -150,7 +179,7 @@ impl Reader {
             Some(Op::Decorate) if decoration == Decoration::SpecId as u32 => {}
             Some(Op::DecorateId | Op::ExecutionModeId) => {
                 hash.add(decoration.into());
-                instruction.words(2).for_each(|id| hash.add(self.id(id).value.unwrap_or_default().0));
+                instruction.words(2).for_each(|id| hash.add(self.id(id).token));
             }
             Some(
                 Op::Decorate | Op::DecorateString | Op::MemberDecorate | Op::MemberDecorateString | Op::ExecutionMode,
@@ -173,79 +202,80 @@ impl Reader {
         self.id(id).decorations = self.id(id).decorations.wrapping_add(hash);
     }
 
-    /// Adds an instruction to the current definition, and returns its result id.
-    fn absorb(&mut self, instruction: Instruction, is_in_function: bool) -> Option<u32> {
-        self.hash.add(instruction.opcode.into());
-        let mut result = None;
-        if let Some(shape) = Shape::of(instruction) {
-            let result_at = if shape.has_result { usize::from(shape.has_type) } else { usize::MAX };
-            for (at, word) in instruction.words(0).enumerate() {
-                match at {
-                    _ if at == result_at => result = Some(self.define(instruction, word, is_in_function)),
-                    _ if shape.literals >> at.min(63) & 1 == 1 => self.hash.add(word.into()),
-                    _ => self.mention(word),
-                }
-            }
+    /// Adds an instruction to the hash of the current definition, and returns its result id.
+    #[inline(always)]
+    fn absorb(&mut self, instruction: Instruction, is_local: bool, hash: &mut Hash) -> Option<u32> {
+        let Some(shape) = Shape::of(instruction) else {
+            let (result, own) = self.absorb_by_grammar(instruction, is_local);
+            hash.add(own.0);
             return result;
-        }
-        let has_wide_cases = instruction.is(Op::Switch) && self.id(instruction.word(0)).is_wide;
-        let visit = |operand| match operand {
-            Operand::Result(id) => result = Some(self.define(instruction, id, is_in_function)),
-            Operand::ResultType(id) | Operand::Id(id) => self.mention(id),
-            Operand::Literal(word) | Operand::Named(_, word) | Operand::Unknown(word) => self.hash.add(word.into()),
-            Operand::Number(bits) => self.hash.add(bits),
-            Operand::String(bytes) => self.hash.add_bytes(bytes),
         };
-        grammar::operands(instruction, |_| has_wide_cases, visit);
-        result
+        let result_at = usize::from(shape.has_type);
+        // Only a function mentions what it defines.
+        let skipped = if shape.has_result && !is_local { result_at } else { usize::MAX };
+        let mut own = Hash(instruction.opcode.into());
+        for (at, word) in instruction.words(0).enumerate().filter(|(at, _)| *at != skipped) {
+            own.add(if shape.literals >> at.min(63) & 1 == 1 { word.into() } else { self.mention(word) });
+        }
+        hash.add(own.0);
+        shape.has_result.then(|| self.define(instruction, instruction.word(result_at), is_local))
     }
 
-    #[inline]
+    #[cold]
+    fn absorb_by_grammar(&mut self, instruction: Instruction, is_local: bool) -> (Option<u32>, Hash) {
+        let (mut result, mut hash) = (None, Hash(instruction.opcode.into()));
+        let selector_type = self.id(instruction.word(0)).type_id;
+        let has_wide_cases = self.id(selector_type).is_wide_type;
+        let visit = |operand| match operand {
+            Operand::Result(id) => {
+                result = Some(self.define(instruction, id, is_local));
+                hash.add(if is_local { self.mention(id) } else { 0 });
+            }
+            Operand::ResultType(id) | Operand::Id(id) => hash.add(self.mention(id)),
+            Operand::Literal(word) | Operand::Named(_, word) | Operand::Unknown(word) => hash.add(word.into()),
+            Operand::Number(bits) => hash.add(bits),
+            Operand::String(bytes) => hash.add_bytes(bytes),
+        };
+        grammar::operands(instruction, |_| has_wide_cases, visit);
+        (result, hash)
+    }
+
+    #[inline(always)]
     fn define(&mut self, instruction: Instruction, id: u32, is_local: bool) -> u32 {
-        if is_local {
-            self.mention(id);
-        }
-        // The first operand is the result's type, or the result itself.
-        let is_wide = self.id(instruction.word(0)).is_wide || instruction.is(Op::TypeInt) && instruction.word(1) == 64;
         let entry = self.id(id);
-        (entry.is_local, entry.is_wide) = (is_local, is_wide);
-        let decorations = entry.decorations;
-        self.hash.add(decorations);
+        (entry.is_local, entry.type_id) = (is_local, instruction.word(0));
         id
     }
 
-    #[inline]
-    fn mention(&mut self, id: u32) {
-        let (number, next) = (self.number, self.mentioned.len() as u32);
+    /// The token of an id. Whether an id is new cannot be predicted, so this has no branch.
+    #[inline(always)]
+    fn mention(&mut self, id: u32) -> u64 {
+        let (number, next) = (self.number, self.mentions);
         let entry = self.id(id);
-        let value = match *entry {
-            Id { value: Some(value), .. } => value.0,
-            Id { mention: (by, ordinal), .. } if by == number => ordinal.into(),
-            _ => {
-                entry.mention = (number, next);
-                self.mentioned.push(id);
-                next.into()
-            }
-        };
-        self.hash.add(value);
+        let is_new = entry.mentioned_by < number;
+        let token = select_unpredictable(is_new, entry.decorations.wrapping_add(next as u64), entry.token);
+        (entry.token, entry.mentioned_by) = (token, entry.mentioned_by.max(number));
+        self.mentioned[next] = id;
+        self.mentions += usize::from(is_new);
+        token
     }
 
     /// Two of these with the same contents are still two things.
     fn has_identity(&mut self, instruction: Instruction, id: u32) -> bool {
         let kinds =
             [Op::Variable, Op::UntypedVariableKHR, Op::SpecConstant, Op::SpecConstantTrue, Op::SpecConstantFalse];
-        kinds.into_iter().any(|op| instruction.is(op)) || !self.mentioned.is_empty() || self.id(id).node.is_some()
+        kinds.into_iter().any(|op| instruction.is(op)) || self.mentions > 0 || self.id(id).node.is_some()
     }
 
-    fn define_node(&mut self, id: u32, size: u64) {
+    fn define_node(&mut self, id: u32, hash: Hash, size: u64) {
         let first = self.graph.edges.len();
-        for index in 0..self.mentioned.len() {
+        for index in 0..self.mentions {
             if !self.id(self.mentioned[index]).is_local {
                 let target = self.node(self.mentioned[index]);
                 self.graph.edges.push(target);
             }
         }
         let node = self.node(id);
-        self.graph.nodes[node] = Node { hash: self.hash, size, edges: first..self.graph.edges.len() };
+        self.graph.nodes[node] = Node { hash, size, edges: first..self.graph.edges.len() };
     }
 }

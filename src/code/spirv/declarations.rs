@@ -5,28 +5,32 @@ use crate::code::{Param, ParamKind, Signature, Signatures};
 use crate::error::Result;
 use crate::limits::{self, Budget};
 use crate::view::View;
-use foldhash::{HashMap, HashSet};
+use compact_str::{CompactString, format_compact};
+use foldhash::{HashMap, HashSet, HashSetExt};
 use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, MemoryModel, Op, StorageClass};
+use smallvec::SmallVec;
 use std::borrow::Cow;
 
 /// Type names are for people; past this length they stop being read.
 const NAME_LENGTH: usize = 200;
 const MAX_POINTERS: usize = 256;
+/// Room for the names, constants or types of a module with one kernel.
+const TYPICAL: usize = 112;
 
 #[derive(Clone)]
 struct Type {
     kind: ParamKind,
     size: u64,
     align: u64,
-    name: String,
-    pointer_offsets: Vec<u64>,
+    name: CompactString,
+    pointer_offsets: SmallVec<[u64; 2]>,
     /// Of a pointer to private memory, which is how a struct is passed by value.
     private_pointee: Option<u32>,
 }
 
 impl Type {
-    fn scalar(kind: ParamKind, size: u64, name: String) -> Type {
-        let pointer_offsets = if kind == ParamKind::Pointer { vec![0] } else { Vec::new() };
+    fn scalar(kind: ParamKind, size: u64, name: CompactString) -> Type {
+        let pointer_offsets = (kind == ParamKind::Pointer).then_some(0).into_iter().collect();
         Type { kind, size, align: size.max(1), name, pointer_offsets, private_pointee: None }
     }
 }
@@ -52,8 +56,9 @@ pub struct Declarations<'a> {
 
 impl<'a> Declarations<'a> {
     pub fn parse(module: View<'a>) -> Result<Self> {
-        let mut all = Declarations::default();
-        let (mut function, mut types) = (0, Vec::new());
+        let mut all = Declarations { names: Vec::with_capacity(TYPICAL), ..Declarations::default() };
+        all.constants.reserve(TYPICAL);
+        let (mut function, mut types) = (0, Vec::with_capacity(TYPICAL));
         for instruction in instructions(module)? {
             let instruction = instruction?;
             let (first, second) = (instruction.word(0), instruction.word(1));
@@ -84,12 +89,14 @@ impl<'a> Declarations<'a> {
             .collect::<HashSet<_>>()
             .into_iter()
             .filter_map(|id| all.params.get(&id));
-        let mut needed: HashSet<u32> = params.flatten().map(|(type_id, _)| *type_id).collect();
+        let mut needed = HashSet::with_capacity(TYPICAL);
+        needed.extend(params.flatten().map(|(type_id, _)| *type_id));
         for (_, declaration) in types.iter().rev() {
             if needed.contains(&declaration.word(0)) {
                 needed.extend(declaration.words(1));
             }
         }
+        all.types.reserve(needed.len().min(types.len()));
         for (op, declaration) in types.into_iter().filter(|(_, declaration)| needed.contains(&declaration.word(0))) {
             all.types.extend(all.declared_type(op, declaration).map(|declared| (declaration.word(0), declared)));
         }
@@ -98,17 +105,15 @@ impl<'a> Declarations<'a> {
 
     fn decorate(&mut self, instruction: Instruction<'a>) {
         let (target, decoration) = (instruction.word(0), instruction.word(1));
-        match Decoration::from_u32(decoration) {
-            Some(Decoration::DescriptorSet) => self.resources.entry(target).or_default()[0] = instruction.word(2),
-            Some(Decoration::Binding) => self.resources.entry(target).or_default()[1] = instruction.word(2),
-            Some(Decoration::CPacked) => drop(self.packed.insert(target)),
-            Some(Decoration::FuncParamAttr) if instruction.word(2) == FunctionParameterAttribute::ByVal as u32 => {
-                self.by_value.insert(target);
-            }
-            _ if decoration == DRAFT_HOST_ACCESS || decoration == Decoration::HostAccessINTEL as u32 => {
-                self.host_variables.push((target, instruction.string(3)));
-            }
-            _ => {}
+        let is = |known: Decoration| decoration == known as u32;
+        if is(Decoration::DescriptorSet) || is(Decoration::Binding) {
+            self.resources.entry(target).or_default()[usize::from(is(Decoration::Binding))] = instruction.word(2);
+        } else if is(Decoration::CPacked) {
+            self.packed.insert(target);
+        } else if is(Decoration::FuncParamAttr) && instruction.word(2) == FunctionParameterAttribute::ByVal as u32 {
+            self.by_value.insert(target);
+        } else if is(Decoration::HostAccessINTEL) || decoration == DRAFT_HOST_ACCESS {
+            self.host_variables.push((target, instruction.string(3)));
         }
     }
 
@@ -117,23 +122,23 @@ impl<'a> Declarations<'a> {
     }
 
     fn type_of(&self, id: u32) -> Cow<'_, Type> {
-        let opaque = || Cow::Owned(Type::scalar(ParamKind::Opaque, 8, "opaque".to_owned()));
+        let opaque = || Cow::Owned(Type::scalar(ParamKind::Opaque, 8, "opaque".into()));
         self.types.get(&id).map_or_else(opaque, Cow::Borrowed)
     }
 
     fn declared_type(&self, op: Op, instruction: Instruction) -> Option<Type> {
         let operand = instruction.word(1);
         let mut declared = match op {
-            Op::TypeVoid => Type::scalar(ParamKind::Opaque, 0, "void".to_owned()),
-            Op::TypeBool => Type::scalar(ParamKind::Int, 1, "bool".to_owned()),
-            Op::TypeInt => Type::scalar(ParamKind::Int, operand.div_ceil(8).into(), format!("i{operand}")),
-            Op::TypeFloat => Type::scalar(ParamKind::Float, operand.div_ceil(8).into(), format!("f{operand}")),
+            Op::TypeVoid => Type::scalar(ParamKind::Opaque, 0, "void".into()),
+            Op::TypeBool => Type::scalar(ParamKind::Int, 1, "bool".into()),
+            Op::TypeInt => Type::scalar(ParamKind::Int, operand.div_ceil(8).into(), format_compact!("i{operand}")),
+            Op::TypeFloat => Type::scalar(ParamKind::Float, operand.div_ceil(8).into(), format_compact!("f{operand}")),
             Op::TypeForwardPointer | Op::TypeUntypedPointerKHR => self.pointer(operand, None),
             Op::TypePointer => self.pointer(operand, Some(instruction.word(2))),
             Op::TypeVector => {
                 let (lane, lanes) = (self.type_of(operand), u64::from(instruction.word(2).min(1 << 16)));
                 let size = lane.size.min(8) * lanes.next_power_of_two();
-                Type::scalar(ParamKind::Struct, size, format!("{}x{lanes}", lane.name))
+                Type::scalar(ParamKind::Struct, size, format_compact!("{}x{lanes}", lane.name))
             }
             Op::TypeArray => {
                 let (element, count) =
@@ -147,7 +152,7 @@ impl<'a> Declarations<'a> {
                     ..Type::scalar(
                         ParamKind::Struct,
                         element.size.saturating_mul(count),
-                        format!("{}[{count}]", element.name),
+                        format_compact!("{}[{count}]", element.name),
                     )
                 }
             }
@@ -156,25 +161,26 @@ impl<'a> Declarations<'a> {
         };
         declared.size = declared.size.min(u32::MAX.into());
         if declared.name.len() > NAME_LENGTH {
-            declared.name = format!("bytes[{}]", declared.size);
+            declared.name = format_compact!("bytes[{}]", declared.size);
         }
         Some(declared)
     }
 
     fn pointer(&self, class: u32, pointee: Option<u32>) -> Type {
-        let name = pointee.map_or("void".to_owned(), |pointee| self.type_of(pointee).name.clone());
+        let pointed = pointee.map(|pointee| self.type_of(pointee));
+        let name = pointed.as_ref().map_or("void", |pointed| &pointed.name);
         match StorageClass::from_u32(class) {
-            Some(StorageClass::Workgroup) => Type::scalar(ParamKind::Local, 8, format!("local {name}*")),
+            Some(StorageClass::Workgroup) => Type::scalar(ParamKind::Local, 8, format_compact!("local {name}*")),
             class => Type {
                 private_pointee: pointee.filter(|_| class == Some(StorageClass::Function)),
-                ..Type::scalar(ParamKind::Pointer, 8, format!("{name}*"))
+                ..Type::scalar(ParamKind::Pointer, 8, format_compact!("{name}*"))
             },
         }
     }
 
     fn structure(&self, instruction: Instruction) -> Type {
         let is_packed = self.packed.contains(&instruction.word(0));
-        let mut whole = Type::scalar(ParamKind::Struct, 0, String::new());
+        let mut whole = Type::scalar(ParamKind::Struct, 0, CompactString::default());
         let mut names = Vec::new();
         for member in instruction.words(1).map(|member| self.type_of(member)) {
             let align = if is_packed { 1 } else { member.align };
@@ -189,7 +195,7 @@ impl<'a> Declarations<'a> {
         // A class that only wraps another adds braces and no information.
         whole.name = match &names[..] {
             [only] if only.starts_with('{') && only.ends_with('}') => only.clone(),
-            _ => format!("{{{}}}", names.join(", ")),
+            _ => format_compact!("{{{}}}", names.join(", ")),
         };
         whole
     }
@@ -200,13 +206,15 @@ impl<'a> Declarations<'a> {
             declared.private_pointee.filter(|_| self.by_value.contains(&id)).map(|pointee| self.type_of(pointee));
         let mut param = match pointee {
             Some(pointee) => Param {
-                pointer_offsets: pointee.pointer_offsets.clone(),
-                ..Param::new(ParamKind::Struct, pointee.size, pointee.name.clone())
+                pointer_offsets: pointee.pointer_offsets.to_vec(),
+                ..Param::new(ParamKind::Struct, pointee.size, pointee.name.as_str().into())
             },
-            None => Param::new(declared.kind, declared.size, declared.name.clone()),
+            None => Param::new(declared.kind, declared.size, declared.name.as_str().into()),
         };
-        param.name =
-            self.name(id).map(|name| name.strip_prefix("_arg_").unwrap_or(&name).chars().take(NAME_LENGTH).collect());
+        param.name = self.name(id).map(|name| {
+            let name = name.strip_prefix("_arg_").unwrap_or(&name);
+            name[..name.floor_char_boundary(NAME_LENGTH)].to_owned()
+        });
         param
     }
 

@@ -3,22 +3,44 @@
 use super::Instruction;
 use rspirv::dr;
 use rspirv::grammar::{self, INSTRUCTION_TABLE, OperandKind, OperandQuantifier};
-use rspirv::spirv::{self, Op};
+use rspirv::spirv::{self, MemoryAccess, Op};
 use std::sync::LazyLock;
 
 pub type Grammar = &'static grammar::Instruction<'static>;
 
-pub fn of(opcode: u32) -> Option<Grammar> {
-    // rspirv's own look-up is a linear search.
-    static BY_OPCODE: LazyLock<Vec<Option<Grammar>>> = LazyLock::new(|| {
-        let mut table = Vec::new();
-        for entry in INSTRUCTION_TABLE.iter() {
-            table.resize(table.len().max(entry.opcode as usize + 1), None);
-            table[entry.opcode as usize].get_or_insert(entry);
+/// What is known about one opcode.
+#[derive(Clone, Copy)]
+struct Entry {
+    op: Op,
+    grammar: Grammar,
+    shape: Option<Shape>,
+}
+
+#[inline]
+fn entry(opcode: u32) -> Option<&'static Entry> {
+    // rspirv's own look-ups are linear searches.
+    static BY_OPCODE: LazyLock<Vec<Option<Entry>>> = LazyLock::new(|| {
+        let opcodes = INSTRUCTION_TABLE.iter().map(|grammar| grammar.opcode as usize);
+        let mut table = vec![None; opcodes.max().unwrap_or(0) + 1];
+        for grammar in INSTRUCTION_TABLE.iter() {
+            table[grammar.opcode as usize].get_or_insert(Entry {
+                op: grammar.opcode,
+                grammar,
+                shape: Shape::derive(grammar),
+            });
         }
         table
     });
-    *BY_OPCODE.get(opcode as usize)?
+    BY_OPCODE.get(opcode as usize)?.as_ref()
+}
+
+#[inline]
+pub fn op(opcode: u32) -> Option<Op> {
+    entry(opcode).map(|entry| entry.op)
+}
+
+pub fn of(opcode: u32) -> Option<Grammar> {
+    entry(opcode).map(|entry| entry.grammar)
 }
 
 pub enum Operand<'a> {
@@ -52,7 +74,7 @@ pub struct Shape {
     pub has_result: bool,
     /// Bit n is set if operand word n is a literal. The last bit goes for all later words.
     pub literals: u64,
-    /// Where a memory access mask is, whose higher bits would bring ids with them.
+    /// Where the memory access masks start, whose bits decide what follows them.
     access_at: Option<u8>,
 }
 
@@ -60,10 +82,20 @@ impl Shape {
     /// Nearly all instructions have a shape, and reading them by it is several times as fast as [`operands`].
     #[inline]
     pub fn of(instruction: Instruction) -> Option<Shape> {
-        static BY_OPCODE: LazyLock<Vec<Option<Shape>>> =
-            LazyLock::new(|| (0..512).map(|opcode| Shape::derive(of(opcode)?)).collect());
-        let shape = (*BY_OPCODE.get(usize::from(instruction.opcode))?)?;
-        shape.access_at.is_none_or(|at| instruction.word(at.into()) < 8).then_some(shape)
+        // An aligned access is followed by a literal, and these by an id each.
+        const WITH_ID: MemoryAccess = MemoryAccess::MAKE_POINTER_AVAILABLE
+            .union(MemoryAccess::MAKE_POINTER_VISIBLE)
+            .union(MemoryAccess::ALIAS_SCOPE_INTEL_MASK)
+            .union(MemoryAccess::NO_ALIAS_INTEL_MASK);
+        let mut shape = entry(instruction.opcode.into())?.shape?;
+        let mut at = shape.access_at.map_or(usize::MAX, usize::from);
+        while at < instruction.operands.len().min(32) {
+            let mask = MemoryAccess::from_bits(instruction.word(at))?;
+            let is_aligned = mask.contains(MemoryAccess::ALIGNED);
+            shape.literals |= if is_aligned { 3 } else { 1 } << at;
+            at += 1 + usize::from(is_aligned) + (mask & WITH_ID).bits().count_ones() as usize;
+        }
+        Some(shape)
     }
 
     fn derive(grammar: Grammar) -> Option<Shape> {
@@ -78,8 +110,9 @@ impl Shape {
                 Kind::LiteralInteger | Kind::LiteralExtInstInteger | Kind::StorageClass | Kind::FunctionControl => {
                     shape.literals |= rest
                 }
-                Kind::MemoryAccess if at + 1 == grammar.operands.len() => {
-                    (shape.literals, shape.access_at) = (shape.literals | rest, Some(at as u8))
+                Kind::LiteralContextDependentNumber => shape.literals |= !0 << at,
+                Kind::MemoryAccess if grammar.operands[at..].iter().all(|later| later.kind == Kind::MemoryAccess) => {
+                    shape.access_at.get_or_insert(at as u8);
                 }
                 _ => return None,
             }

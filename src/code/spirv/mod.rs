@@ -30,12 +30,17 @@ pub struct Instruction<'a> {
 }
 
 impl<'a> Instruction<'a> {
+    #[inline]
     pub fn op(self) -> Option<Op> {
-        Op::from_u32(self.opcode.into())
+        grammar::op(self.opcode.into())
     }
 
     pub fn is(self, op: Op) -> bool {
         u32::from(self.opcode) == op as u32
+    }
+
+    pub fn size(self) -> u64 {
+        4 + 4 * self.operands.len() as u64
     }
 
     /// An operand word. A missing one reads as 0, which is never a valid id.
