@@ -2,9 +2,20 @@
 //!
 //! Images use `sm_80`, `gfx90a`, `intel_gpu_pvc` and `x86_64`.
 
-use crate::code::intel::GPUS;
-
 const INTEL: &str = "intel_gpu_";
+
+/// SYCL's architecture names, without `intel_gpu_`, by the major and minor hardware IP version.
+/// The third number is only a stepping.
+#[rustfmt::skip]
+pub const GPUS: &[(u32, u32, &str)] = &[
+    (8, 0, "bdw"), (9, 0, "skl"), (9, 1, "kbl"), (9, 2, "cfl"), (9, 3, "apl"), (9, 4, "glk"), (9, 5, "whl"),
+    (9, 6, "aml"), (9, 7, "cml"), (11, 0, "icllp"), (11, 2, "ehl"), (12, 0, "tgllp"), (12, 1, "rkl"),
+    (12, 2, "adl_s"), (12, 3, "adl_p"), (12, 4, "adl_n"), (12, 10, "dg1"), (12, 55, "acm_g10"),
+    (12, 56, "acm_g11"), (12, 57, "acm_g12"), (12, 60, "pvc"), (12, 61, "pvc_vg"), (12, 70, "mtl_u"),
+    (12, 71, "mtl_h"), (12, 74, "arl_h"), (20, 1, "bmg_g21"), (20, 2, "bmg_g31"), (20, 4, "lnl_m"),
+    (30, 0, "ptl_h"), (30, 1, "ptl_u"), (30, 3, "wcl"), (30, 4, "nvl_s"), (30, 5, "nvl_u"), (35, 10, "nvl_p"),
+    (35, 11, "cri"),
+];
 
 /// Other names of Intel GPUs, from the runtime's `device_architecture.def`.
 #[rustfmt::skip]
@@ -42,6 +53,13 @@ pub fn canonical(typed: &str) -> Option<String> {
     let gpu = GPUS.iter().find(|gpu| gpu.2 == name || by_version(gpu)).map(|gpu| gpu.2);
     let family = || FAMILIES.iter().map(|family| family.0).find(|family| *family == name);
     gpu.or_else(family).map(|name| format!("{INTEL}{name}"))
+}
+
+pub fn of_ip_version(major: u32, minor: u32) -> String {
+    match GPUS.iter().find(|gpu| (gpu.0, gpu.1) == (major, minor)) {
+        Some((.., name)) => format!("intel_gpu_{name}"),
+        None => format!("intel_gpu_{major}_{minor}"),
+    }
 }
 
 /// The architectures that a family such as `intel_gpu_dg2` stands for; none for any other name.

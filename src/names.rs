@@ -44,6 +44,11 @@ fn try_demangle(name: &str) -> Option<String> {
     Some(if text.0.contains(", >") { text.0.replace(", >", ">") } else { text.0 })
 }
 
+/// A name without the `uid<hex>___` that makes a static variable unique, and differs in every build.
+pub fn without_unique_id(key: &str) -> &str {
+    key.split_once("___").filter(|_| key.starts_with("uid")).map_or(key, |(_, name)| name)
+}
+
 /// Whether the compiler made this kernel to round up the range of another.
 pub fn is_wrapper(name: &str) -> bool {
     name.strip_prefix("_ZTSN4sycl3_V16detail").or_else(|| name.strip_prefix("_ZTSN2cl4sycl6detail")).is_some_and(

@@ -3,7 +3,7 @@
 use crate::code::fingerprint::fingerprints;
 use crate::image::{File, Image};
 use crate::names;
-use crate::scan::Scan;
+use crate::scan::{Problem, Scan};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -57,6 +57,7 @@ pub struct Report {
     pub duplicates: Duplicates,
     /// Largest first. They add up to the total.
     pub rows: Vec<Row>,
+    pub errors: Vec<Problem>,
 }
 
 /// The copies of images beyond the first of each.
@@ -83,6 +84,7 @@ pub fn report(scan: &Scan, by: By, top: Option<usize>) -> Report {
     }
     Report {
         schema: crate::listing::SCHEMA,
+        errors: scan.errors.clone(),
         by,
         total: images.iter().map(|(_, image)| Size::of(image)).sum(),
         file_size: scan.files.iter().filter(|file| !file.images.is_empty()).map(|file| file.size).sum(),

@@ -68,6 +68,12 @@ def results() -> Iterator[Check]:
             yield f"{name} on wgpu", outcomes == [("ok", "nvptx64"), ("ok", "spir64")], both[-1]["message"] or ""
 
 
+def sub_groups() -> Iterator[Check]:
+    launch = ["programs/libgroups.so", "--all", "--global", "128", "--local", "64", "-a", "i32:1024=random"]
+    for each in imgtool("run", *launch, "--device", "cuda:0", "--device", "wgpu:gpu")["runs"]:
+        yield f"{each['kernel']} on {each['device']}", each["status"] == "ok", each["message"] or ""
+
+
 def replay(sample: Path) -> Check:
     def is_close(ours: Any, theirs: Any) -> bool:
         are_floats = isinstance(ours, float) and isinstance(theirs, float)
@@ -127,7 +133,7 @@ def main() -> None:
         sys.exit("there is no NVIDIA GPU here")
     print(devices[0]["name"], devices[0]["arch"], devices[0]["driver"])
     outcomes = []
-    for name, is_right, detail in [*results(), *failures(), *(replay(Path(folder).resolve()) for folder in sys.argv[2:])]:
+    for name, is_right, detail in [*results(), *sub_groups(), *failures(), *(replay(Path(folder).resolve()) for folder in sys.argv[2:])]:
         print(f"{'ok    ' if is_right else 'FAILED'} {name}  {detail[:200]}")
         outcomes.append(is_right)
     with tempfile.TemporaryDirectory() as scratch:

@@ -87,6 +87,8 @@ pub struct Options {
     pub max_size: Option<u64>,
     pub denied: Vec<Id>,
     pub allowed: Vec<Id>,
+    /// Whether the scan has lost images to a filter.
+    pub is_filtered: bool,
 }
 
 /// The findings, gravest first.
@@ -97,6 +99,11 @@ pub fn check(scan: &Scan, options: &Options) -> Vec<Finding> {
     findings.extend(clashes::check(&registry));
     findings.extend(options.devices.iter().flat_map(|device| on_device::check(&registry, device, options.selection)));
     findings.extend(options.max_size.and_then(|limit| over_budget(scan, limit)));
+    // These look for what is absent, and a filter makes things so.
+    findings.retain(|finding| {
+        !options.is_filtered
+            || !matches!(finding.id, Id::DeviceCodeNotLinked | Id::UnresolvedImport | Id::KernelMissingForTarget)
+    });
     for finding in &mut findings {
         if options.allowed.contains(&finding.id) {
             finding.severity = Severity::Allowed;

@@ -3,8 +3,8 @@
 use super::elf::{self, Elf};
 use super::{Param, ParamKind, Part, Signature, Signatures, Summary, bitcode, spirv};
 use crate::error::Result;
-use crate::limits;
 use crate::view::{View, text, until_nul};
+use crate::{arch, limits};
 use object::read::archive::ArchiveFile;
 use std::collections::BTreeMap;
 
@@ -16,28 +16,8 @@ const PSEUDO_KERNEL: &str = "Intel_Symbol_Table_Void_Program";
 const NOTE_PRODUCT_FAMILY: u32 = 1;
 const NOTE_IP_VERSION: u32 = 6;
 
-/// SYCL's architecture names, without `intel_gpu_`, by the major and minor hardware IP version.
-/// The third number is only a stepping.
-#[rustfmt::skip]
-pub const GPUS: &[(u32, u32, &str)] = &[
-    (8, 0, "bdw"), (9, 0, "skl"), (9, 1, "kbl"), (9, 2, "cfl"), (9, 3, "apl"), (9, 4, "glk"), (9, 5, "whl"),
-    (9, 6, "aml"), (9, 7, "cml"), (11, 0, "icllp"), (11, 2, "ehl"), (12, 0, "tgllp"), (12, 1, "rkl"),
-    (12, 2, "adl_s"), (12, 3, "adl_p"), (12, 4, "adl_n"), (12, 10, "dg1"), (12, 55, "acm_g10"),
-    (12, 56, "acm_g11"), (12, 57, "acm_g12"), (12, 60, "pvc"), (12, 61, "pvc_vg"), (12, 70, "mtl_u"),
-    (12, 71, "mtl_h"), (12, 74, "arl_h"), (20, 1, "bmg_g21"), (20, 2, "bmg_g31"), (20, 4, "lnl_m"),
-    (30, 0, "ptl_h"), (30, 1, "ptl_u"), (30, 3, "wcl"), (30, 4, "nvl_s"), (30, 5, "nvl_u"), (35, 10, "nvl_p"),
-    (35, 11, "cri"),
-];
-
-fn arch_of_ip_version(major: u32, minor: u32) -> String {
-    match GPUS.iter().find(|gpu| (gpu.0, gpu.1) == (major, minor)) {
-        Some((.., name)) => format!("intel_gpu_{name}"),
-        None => format!("intel_gpu_{major}_{minor}"),
-    }
-}
-
 pub fn arch_of_packed_version(version: u32) -> String {
-    arch_of_ip_version(version >> 22, version >> 14 & 0xff)
+    arch::of_ip_version(version >> 22, version >> 14 & 0xff)
 }
 
 /// Older zebins state only a product family, which can span several architectures.
@@ -77,8 +57,8 @@ pub fn member_arch(name: &str) -> Option<String> {
     let device = name.strip_prefix("64.")?;
     let mut numbers = device.split('.').map(str::parse);
     Some(match (numbers.next(), numbers.next()) {
-        (Some(Ok(major)), Some(Ok(minor))) => arch_of_ip_version(major, minor),
-        _ => crate::arch::canonical(device).unwrap_or_else(|| device.to_owned()),
+        (Some(Ok(major)), Some(Ok(minor))) => arch::of_ip_version(major, minor),
+        _ => arch::canonical(device).unwrap_or_else(|| device.to_owned()),
     })
 }
 

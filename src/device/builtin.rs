@@ -21,7 +21,7 @@ pub fn describe(typed: &str) -> Result<Vec<Device>> {
         if Path::new(typed).exists() || typed.ends_with(".json") {
             return saved(typed);
         }
-        let intel: Vec<_> = crate::code::intel::GPUS.iter().map(|gpu| gpu.2).collect();
+        let intel: Vec<_> = arch::GPUS.iter().map(|gpu| gpu.2).collect();
         let near = names::nearest(arch::short(name), intel)
             .first()
             .map(|near| format!("did you mean intel_gpu_{near}? Else "));

@@ -3,9 +3,11 @@
 
 mod changes;
 mod pairing;
+mod patch;
 mod side;
 
 pub use changes::Change;
+pub use patch::{Patch, patches};
 pub use side::{Rename, Side};
 
 use crate::listing::{ImageEntry, Listing, SCHEMA};

@@ -5,7 +5,7 @@
 // declares, and handles that the driver returned. It all runs in the worker process, so a kernel
 // or a driver that misbehaves takes only that down.
 
-use super::driver::{Attempt, Driver, Session, Value, timed};
+use super::driver::{Attempt, Driver, Session, Value, c_string, timed};
 use super::plan::{Grid, Program, Status};
 use super::range::{largest_divisor, padded};
 use crate::code::OFFSET_TWIN;
@@ -13,7 +13,7 @@ use crate::device::Device;
 use crate::view::{text, until_nul};
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUjit_option, CUresult};
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::time::Duration;
 
@@ -52,10 +52,6 @@ fn explain(error: DriverError) -> String {
 
 fn check(status: Status, code: CUresult) -> Attempt {
     code.result().map_err(|error| status.because(explain(error)))
-}
-
-fn c_string(name: &str) -> CString {
-    CString::new(name).unwrap_or_default()
 }
 
 impl Driver for Cuda {

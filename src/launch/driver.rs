@@ -38,8 +38,18 @@ pub trait Session {
     fn read(&mut self, address: u64, data: &mut [u8]) -> Attempt;
     fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt;
     fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt;
+    /// Compiles whatever depends on the arguments and the range.
+    fn specialise(&mut self, _kernel: &str, _values: &[Value], _grid: &Grid) -> Attempt {
+        Ok(())
+    }
     /// Runs the kernel to its end, and says how long that took.
     fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, scratch: u64) -> Attempt<Duration>;
+}
+
+/// Text with a NUL in it names nothing.
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+pub fn c_string(text: &str) -> std::ffi::CString {
+    std::ffi::CString::new(text).unwrap_or_default()
 }
 
 pub fn timed(work: impl FnOnce() -> Attempt) -> Attempt<Duration> {
@@ -47,7 +57,8 @@ pub fn timed(work: impl FnOnce() -> Attempt) -> Attempt<Duration> {
     work().map(|()| start.elapsed())
 }
 
-pub fn execute(session: &mut dyn Session, plan: &Plan) -> Attempt<Results> {
+/// Calls `on_start` once only the kernel itself is left to wait for.
+pub fn execute(session: &mut dyn Session, plan: &Plan, on_start: impl FnOnce()) -> Attempt<Results> {
     session.free_all();
     let margin = if session.checks_bounds() { 0 } else { GUARD };
     // A different pattern for each buffer shows up a kernel that copies one guard to another.
@@ -61,6 +72,8 @@ pub fn execute(session: &mut dyn Session, plan: &Plan) -> Attempt<Results> {
     }
     let homes = plan.globals.iter().map(|global| set_up(session, global)).collect::<Attempt<Vec<_>>>()?;
     let values: Vec<Value> = plan.slots.iter().map(|slot| value(slot, &addresses)).collect();
+    session.specialise(&plan.kernel, &values, &plan.grid)?;
+    on_start();
 
     let mut results =
         Results { time: session.launch(&plan.kernel, &values, &plan.grid, plan.scratch)?, ..Results::default() };

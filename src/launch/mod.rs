@@ -6,6 +6,7 @@
 #![cfg_attr(not(any(feature = "cuda", feature = "opencl", feature = "wgpu")), allow(dead_code))]
 
 pub mod argument;
+mod batch;
 mod bind;
 pub mod compare;
 #[cfg(feature = "cuda")]
@@ -25,6 +26,7 @@ mod variables;
 mod wgpu;
 pub mod worker;
 
+pub use batch::Batch;
 pub use machine::Machine;
 pub use report::{Counters, Run};
 pub use variables::Assignment;
@@ -92,7 +94,7 @@ impl Job {
                 if choice.with(Verdict::Unsupported).next().is_some() { Status::Unsupported } else { Status::NoImage };
             return Ok(run.failed(status.because(&choice.reason)));
         };
-        let images: Vec<&Image> = [at].iter().chain(&choice.dependencies).map(|at| at.image).collect();
+        let images: Vec<&Image> = choice.images().map(|at| at.image).collect();
         if let Some(obstacle) = obstacle(at, device) {
             return Ok(run.failed(obstacle));
         }

@@ -29,6 +29,7 @@ enum Request {
     Devices(Backend),
     Build(Box<Device>, Program),
     Load(String),
+    /// Gets a reply when the kernel starts, and another when it has ended.
     Launch(Plan),
 }
 
@@ -66,7 +67,8 @@ impl Worker {
     }
 
     pub fn launch(&mut self, plan: Plan, timeout: Duration) -> Attempt<Results> {
-        self.ask(&Request::Launch(plan), timeout, Status::Fault)
+        self.ask::<()>(&Request::Launch(plan), PATIENCE, Status::BuildFailed)?;
+        self.receive(timeout, Status::Fault)
     }
 
     pub fn is_alive(&mut self) -> bool {
@@ -85,9 +87,17 @@ impl Worker {
 
     /// `on_death` is the status if the child does not survive the request.
     fn ask<T: DeserializeOwned>(&mut self, request: &Request, timeout: Duration, on_death: Status) -> Attempt<T> {
-        let sent =
-            self.socket.get_ref().set_read_timeout(Some(timeout)).and_then(|()| send(self.socket.get_ref(), request));
-        match sent.and_then(|()| io::BufRead::fill_buf(&mut self.socket).map(drop)) {
+        send(self.socket.get_ref(), request).map_err(|_| on_death.because(self.stop()))?;
+        self.receive(timeout, on_death)
+    }
+
+    fn receive<T: DeserializeOwned>(&mut self, timeout: Duration, on_death: Status) -> Attempt<T> {
+        match self
+            .socket
+            .get_ref()
+            .set_read_timeout(Some(timeout))
+            .and_then(|()| io::BufRead::fill_buf(&mut self.socket).map(drop))
+        {
             Err(cause) if matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
                 self.stop();
                 Err(Status::Timeout
@@ -143,7 +153,8 @@ pub fn serve() -> io::Result<()> {
                 reply(&socket, server.current().and_then(|session| timed(|| session.load(&kernel))))
             }
             Request::Launch(plan) => {
-                reply(&socket, server.current().and_then(|session| driver::execute(session, &plan)))
+                let on_start = || drop(reply(&socket, Ok(())));
+                reply(&socket, server.current().and_then(|session| driver::execute(session, &plan, on_start)))
             }
         }?;
     }

@@ -217,31 +217,45 @@ impl Lowering<'_, '_> {
             Op::Bitcast => return self.bitcast(inst, &results),
             _ => {}
         }
-        self.check_rounding(op, inst)?;
-        let (first, name) = (self.typed(inst.id(2))?, format!("{op:?}"));
+        let (mut first, name) = (self.typed(inst.id(2))?, inst.raw.name());
+        if let Some(function) = self.rounding(op, inst)? {
+            let double = Scalar::Float(64);
+            for (value, scalar) in &mut first {
+                (*value, *scalar) = (format!("{function}({})", convert_float(*scalar, double, value)), double);
+            }
+        }
         match inst.len() {
             3 => first.iter().zip(results).map(|((value, from), to)| unary(op, *from, to, value)).collect(),
             4 if op == Op::FRem => self.float_function("fmod", inst, 2),
+            4 if op == Op::Dot && !first.is_empty() => {
+                let products = first
+                    .iter()
+                    .zip(self.values(inst.id(3))?)
+                    .map(|((a, scalar), b)| format!("{} * {}", real(*scalar, a), real(*scalar, &b)));
+                Ok(vec![stored(first[0].1, &products.collect::<Vec<_>>().join(" + "))])
+            }
             4 if first.len() == results.len() => first
                 .iter()
                 .zip(self.values(inst.id(3))?.iter().cycle())
-                .map(|((a, scalar), b)| combine(&name, *scalar, a, b))
+                .map(|((a, scalar), b)| combine(name, *scalar, a, b))
                 .collect(),
             _ => refuse(format_args!("the instruction Op{op:?}")),
         }
     }
 
-    fn check_rounding(&self, op: Op, inst: Inst) -> Lowered<()> {
-        let usual =
-            if matches!(op, Op::ConvertFToS | Op::ConvertFToU) { FPRoundingMode::RTZ } else { FPRoundingMode::RTE };
-        let is_unusual = self
-            .module
-            .decoration(inst.id(1), Decoration::FPRoundingMode)
-            .is_some_and(|mode| mode.word(2) != usual as u32);
-        if is_unusual || self.module.decoration(inst.id(1), Decoration::SaturatedConversion).is_some() {
-            return refuse("a conversion that saturates or has its own rounding mode");
+    /// The function that a float has to go through before it is cut to an integer, if any.
+    fn rounding(&self, op: Op, inst: Inst) -> Lowered<Option<&'static str>> {
+        if self.module.decoration(inst.id(1), Decoration::SaturatedConversion).is_some() {
+            return refuse("a conversion that saturates");
         }
-        Ok(())
+        let Some(mode) = self.module.decoration(inst.id(1), Decoration::FPRoundingMode) else { return Ok(None) };
+        match (matches!(op, Op::ConvertFToS | Op::ConvertFToU), FPRoundingMode::from_u32(mode.word(2))) {
+            (true, Some(FPRoundingMode::RTZ)) | (false, Some(FPRoundingMode::RTE)) => Ok(None),
+            (true, Some(FPRoundingMode::RTE)) => Ok(Some("m_rint")),
+            (true, Some(FPRoundingMode::RTP)) => Ok(Some("m_ceil")),
+            (true, Some(FPRoundingMode::RTN)) => Ok(Some("m_floor")),
+            _ => refuse("a float that is not rounded to the nearest"),
+        }
     }
 
     fn composite(&mut self, inst: Inst, is_insert: bool) -> Lowered<Vec<String>> {

@@ -1,142 +1,218 @@
-//! Barriers, and the operations of a work-group or sub-group as a whole.
+//! The operations of a work-group or sub-group as a whole: shuffles, votes, scans and copies.
 //!
-//! Values are exchanged through local memory, which is right only if the whole work-group arrives
-//! together. So a sub-group operation is lowered only where the sub-group is a single work item, as
-//! it is unless the kernel requires a size, or where it is the whole work-group.
+//! Work items exchange values on a board in local memory, between two barriers. That is right for
+//! any sub-group size and however they diverge, since the work-group moves in step.
 
-use super::arithmetic::combine;
+use super::arithmetic::{combine, narrowed};
 use super::memory::{Place, Space};
-use super::module::{Id, Inst};
+use super::module::{Id, Inst, Module};
 use super::types::Scalar;
 use super::{Lowered, Lowering, refuse};
-use rspirv::spirv::{GroupOperation, Op, Scope};
+use rspirv::spirv::{ExecutionMode, GroupOperation, Op, Scope};
 
-const BARRIER: &str = "storageBarrier(); workgroupBarrier();";
+const WORD: Scalar = Scalar::Int(32);
+const MASK: Scalar = Scalar::Int(64);
 
-impl Lowering<'_, '_> {
-    /// How many work items take part. `scope` is `None` for an operation that is always a sub-group's.
-    fn participants(&mut self, scope: Option<Id>) -> Lowered<u64> {
-        let scope = scope.map_or(Ok(Some(Scope::Subgroup as u64)), |scope| self.known(scope))?;
-        match scope.and_then(|scope| Scope::from_u32(scope as u32)) {
-            Some(Scope::Workgroup) => Ok(self.launch.items()),
-            Some(Scope::Subgroup) if self.sub_group == 1 => Ok(1),
-            Some(Scope::Subgroup) if self.launch.items() <= self.sub_group => Ok(self.launch.items()),
-            Some(Scope::Subgroup) => refuse("an exchange within sub-groups of a required size, in a larger work-group"),
-            _ => refuse("a collective of a scope other than work-group or sub-group"),
+/// The required size. Else a warp, so that results equal CUDA's, unless one work item will do.
+pub fn sub_group_size(module: &Module, kernel: Id) -> Lowered<u64> {
+    let is_sub_group = |scope| module.definition(scope).is_ok_and(|scope| scope.word(2) == Scope::Subgroup as u32);
+    let exchanges = |inst: Inst| {
+        let name = inst.raw.name();
+        name.starts_with("SubgroupShuffle") || name.starts_with("Group") && is_sub_group(inst.id(2))
+    };
+    match module.annotations(kernel, Op::ExecutionMode, ExecutionMode::SubgroupSize as u32).next() {
+        None => Ok(if module.reached(kernel).any(exchanges) { 32 } else { 1 }),
+        Some(mode) if (1..=64).contains(&mode.word(2)) => Ok(mode.word(2).into()),
+        Some(mode) => refuse(format_args!("sub-groups of {}", mode.word(2))),
+    }
+}
+
+/// The work items that take part in an operation, and which of them each one looks at.
+#[derive(Clone, Copy)]
+struct Team {
+    scope: Scope,
+    width: u64,
+    kind: GroupOperation,
+}
+
+impl Team {
+    fn lane(self) -> String {
+        format!("(item % {}u)", self.width)
+    }
+
+    fn first(self) -> String {
+        format!("(item - {})", self.lane())
+    }
+
+    /// The first lane whose value does not count.
+    fn end(self) -> String {
+        match self.kind {
+            GroupOperation::InclusiveScan => format!("({} + 1u)", self.lane()),
+            GroupOperation::ExclusiveScan => self.lane(),
+            _ => format!("{}u", self.width),
         }
     }
+}
 
-    /// Lets every work item publish a value. `read` emits whatever uses them, given how to name one.
-    fn exchange(
-        &mut self,
-        scalar: Scalar,
-        value: &str,
-        read: impl FnOnce(&mut Self, &dyn Fn(&str) -> String) -> Lowered<String>,
-    ) -> Lowered<String> {
-        let board = self.board.unwrap_or_else(|| self.reserve(Space::Local, 8 * self.launch.items(), 8));
-        self.board = Some(board);
-        let slot =
-            |item: &str| Place { address: format!("({board}lu + 8lu * u64({item}))"), ..Place::fixed(Space::Local, 0) };
-        self.emit(format_args!("{} {BARRIER}", slot("item").store(scalar, value)));
-        let result = read(self, &|item| slot(item).load(scalar))?;
-        let result = self.temporary(result);
-        self.emit(BARRIER);
-        Ok(result)
-    }
+fn published(scalar: Scalar, item: &str) -> String {
+    scalar.of_bits(&narrowed(scalar, &format!("published({item})")))
+}
 
+impl Lowering<'_, '_> {
     /// `None` if the instruction is no collective.
     pub(super) fn collective(&mut self, op: Op, inst: Inst) -> Lowered<Option<Vec<String>>> {
-        let name = format!("{op:?}");
-        let operation = name.trim_start_matches("Group").trim_start_matches("NonUniform").trim_end_matches("KHR");
-        let (subject, source) = match op {
-            Op::ControlBarrier | Op::GroupWaitEvents => {
-                if self.participants(Some(inst.id(0)))? > 1 {
-                    self.emit(BARRIER);
-                }
-                return Ok(Some(Vec::new()));
-            }
-            Op::MemoryBarrier => return refuse("memory fences"),
+        let name = inst.raw.name();
+        let scope = match op {
             Op::GroupAsyncCopy => return self.group_copy(inst).map(Some),
             Op::SubgroupBlockReadINTEL | Op::SubgroupBlockWriteINTEL => {
                 return self.block_access(inst, op == Op::SubgroupBlockReadINTEL).map(Some);
             }
-            Op::GroupAll | Op::GroupNonUniformAll => {
-                return self.scan(inst, "LogicalAnd", GroupOperation::Reduce as u32, 3).map(Some);
-            }
-            Op::GroupAny | Op::GroupNonUniformAny => {
-                return self.scan(inst, "LogicalOr", GroupOperation::Reduce as u32, 3).map(Some);
-            }
-            Op::GroupBroadcast | Op::GroupNonUniformBroadcast | Op::GroupNonUniformShuffle => (3, "{}"),
-            Op::GroupNonUniformShuffleXor => (3, "lane ^ {}"),
-            Op::GroupNonUniformShuffleUp => (3, "lane - {}"),
-            Op::GroupNonUniformShuffleDown => (3, "lane + {}"),
-            Op::SubgroupShuffleINTEL => (2, "{}"),
-            Op::SubgroupShuffleXorINTEL => (2, "lane ^ {}"),
-            _ if name.starts_with("Group") && inst.len() == 5 => {
-                return self.scan(inst, operation, inst.word(3), 4).map(Some);
-            }
-            _ if name.starts_with("Group") || name.starts_with("Subgroup") => {
-                return refuse(format_args!("the instruction Op{name}"));
-            }
+            _ if name.starts_with("SubgroupShuffle") => Scope::Subgroup,
+            _ if name.starts_with("Group") => self.scope(inst.id(2))?,
             _ => return Ok(None),
         };
-        let count = self.participants((subject == 3).then(|| inst.id(2)))?;
-        let ids = self.values(inst.id(subject + 1))?;
-        let linear = ids
-            .iter()
-            .zip([1, self.launch.group[0], self.launch.group[0] * self.launch.group[1]])
-            .map(|(id, stride)| format!("low(u64({id})) * {stride}u"));
-        let source = source
-            .replace("lane", if count == 1 { "0u" } else { "item" })
-            .replace("{}", &format!("({})", linear.collect::<Vec<_>>().join(" + ")));
-        let source = self.temporary(source);
-        // With a size of its own choosing, the lowering must not make up another item's value.
-        if count == 1 && self.sub_group == 1 {
-            self.emit(format_args!("if {source} != 0u {{ fail(NO_SUCH_LANE); }}"));
-        }
-        let lanes = self.typed(inst.id(subject))?.into_iter().map(|(value, scalar)| match count {
-            1 => Ok(value),
-            _ => self.exchange(scalar, &value, |_, of| Ok(of(&format!("select(item, {source}, {source} < {count}u)")))),
-        });
-        lanes.collect::<Lowered<_>>().map(Some)
+        let team = Team { scope, width: self.width(scope), kind: GroupOperation::Reduce };
+        let operation = name.trim_start_matches("Group").trim_start_matches("NonUniform").trim_end_matches("KHR");
+        let values = match operation {
+            _ if operation.contains("Shuffle") || operation.starts_with("Broadcast") => self.shuffle(team, op, inst)?,
+            _ if operation.contains("Ballot") => self.ballot(team, op, inst)?,
+            "Elect" => vec![format!("{} == {}", self.lowest_lane(team)?, team.lane())],
+            "All" => self.scan(team, "LogicalAnd", inst.id(3))?,
+            "Any" => self.scan(team, "LogicalOr", inst.id(3))?,
+            _ if inst.len() >= 5 => {
+                let team = self.narrow(team, inst)?;
+                self.scan(team, operation, inst.id(4))?
+            }
+            _ => return refuse(format_args!("the instruction Op{name}")),
+        };
+        Ok(Some(values))
     }
 
-    fn scan(&mut self, inst: Inst, operation: &str, kind: u32, subject: usize) -> Lowered<Vec<String>> {
-        let count = self.participants(Some(inst.id(2)))?;
-        let end = match GroupOperation::from_u32(kind) {
-            Some(GroupOperation::Reduce) => format!("{count}u"),
-            Some(GroupOperation::InclusiveScan) => "item + 1u".to_owned(),
-            Some(GroupOperation::ExclusiveScan) => "item".to_owned(),
-            _ => return refuse("a clustered or partitioned collective"),
-        };
-        let lanes = self.typed(inst.id(subject))?.into_iter().map(|(value, scalar)| {
-            let start = identity(operation, scalar)?;
-            if count == 1 {
-                return Ok(if end == "item" { start } else { value });
-            }
-            self.exchange(scalar, &value, |this, of| {
-                let total = this.temporary_variable(scalar);
-                let step = combine(operation, scalar, &total, "next")?;
-                this.emit(format_args!(
-                    "{{ {total} = {start}; var i = 0u; for (; i < {end}; i++) {{ let next = {}; {total} = {step}; }} if i < {end} {{ fail(LOOP_CUT_SHORT); }} }}",
-                    of("i")
-                ));
-                Ok(total)
-            })
+    /// Applies an instruction's group operation.
+    fn narrow(&mut self, team: Team, inst: Inst) -> Lowered<Team> {
+        use GroupOperation::{ClusteredReduce, ExclusiveScan, InclusiveScan, Reduce};
+        match GroupOperation::from_u32(inst.word(3)) {
+            Some(kind @ (Reduce | InclusiveScan | ExclusiveScan)) => Ok(Team { kind, ..team }),
+            Some(ClusteredReduce) => match self.known(inst.id(5))? {
+                Some(width) if team.width.is_multiple_of(width) => Ok(Team { width, ..team }),
+                _ => refuse("clusters that do not divide their sub-group"),
+            },
+            _ => refuse("a partitioned collective"),
+        }
+    }
+
+    /// Publishes a value, lets `read` emit what fills a variable from the board, and returns that variable.
+    fn exchange(
+        &mut self,
+        team: Team,
+        scalar: Scalar,
+        value: &str,
+        read: impl FnOnce(&str) -> Lowered<String>,
+    ) -> Lowered<String> {
+        let result = self.temporary_variable(scalar);
+        self.uses_board = true;
+        self.emit(format_args!("publish(u64({}));", scalar.to_bits(value)));
+        self.barrier(team.scope);
+        self.emit(read(&result)?);
+        self.barrier(Scope::Subgroup);
+        Ok(result)
+    }
+
+    fn fold(&mut self, team: Team, operation: &str, scalar: Scalar, value: &str) -> Lowered<String> {
+        let (start, first, end) = (identity(operation, scalar)?, team.first(), team.end());
+        let next = published(scalar, &format!("{first} + i"));
+        self.exchange(team, scalar, value, |total| {
+            let step = combine(operation, scalar, total, "next")?;
+            Ok(format!(
+                "{total} = {start}; var i = 0u;\n    \
+                 for (; i < {end}; i++) {{ let next = {next}; {total} = select({total}, {step}, is_present({first} + i)); }}\n    \
+                 if i < {end} {{ fail(LOOP_CUT_SHORT); }}"
+            ))
+        })
+    }
+
+    fn scan(&mut self, team: Team, operation: &str, subject: Id) -> Lowered<Vec<String>> {
+        self.typed(subject)?.into_iter().map(|(value, scalar)| self.fold(team, operation, scalar, &value)).collect()
+    }
+
+    fn lowest_lane(&mut self, team: Team) -> Lowered<String> {
+        self.fold(team, "UMin", WORD, &team.lane())
+    }
+
+    /// The value that another lane has. That of an absent lane is undefined; as on CUDA, it is one's own.
+    fn value_in(&mut self, team: Team, subject: Id, lane: &str) -> Lowered<Vec<String>> {
+        let source = format!("({} + {lane})", team.first());
+        let source = format!("select(item, {source}, ({lane} < {}u) & is_present({source}))", team.width);
+        let parts = self.typed(subject)?.into_iter().map(|(value, scalar)| {
+            self.exchange(team, scalar, &value, |result| Ok(format!("{result} = {};", published(scalar, &source))))
         });
-        lanes.collect()
+        parts.collect()
+    }
+
+    fn shuffle(&mut self, team: Team, op: Op, inst: Inst) -> Lowered<Vec<String>> {
+        let (lane, width, [x, y, _]) = (team.lane(), team.width, self.launch.group);
+        // Only a work-group's id has several dimensions.
+        let ids = self.values(inst.id(inst.len() - 1))?.into_iter().zip([1, x, x * y]);
+        let id = ids.map(|(id, stride)| format!("low(u64({id})) * {stride}u")).collect::<Vec<_>>().join(" + ");
+        let (subject, source) = match op {
+            Op::GroupBroadcast | Op::GroupNonUniformBroadcast | Op::GroupNonUniformShuffle => (3, format!("({id})")),
+            Op::GroupNonUniformBroadcastFirst => (3, self.lowest_lane(team)?),
+            Op::GroupNonUniformShuffleXor => (3, format!("({lane} ^ ({id}))")),
+            Op::GroupNonUniformShuffleUp => (3, format!("({lane} - {id})")),
+            Op::GroupNonUniformShuffleDown => (3, format!("({lane} + {id})")),
+            Op::SubgroupShuffleINTEL => (2, format!("({id})")),
+            Op::SubgroupShuffleXorINTEL => (2, format!("({lane} ^ ({id}))")),
+            // These index two values of every lane, as if laid end to end.
+            Op::SubgroupShuffleUpINTEL | Op::SubgroupShuffleDownINTEL => {
+                let is_up = op == Op::SubgroupShuffleUpINTEL;
+                let at = if is_up { format!("({width}u + {lane} - {id})") } else { format!("({lane} + {id})") };
+                let source = format!("({at} % {width}u)");
+                let halves = self.value_in(team, inst.id(2), &source)?.into_iter();
+                let halves = halves.zip(self.value_in(team, inst.id(3), &source)?);
+                return Ok(halves
+                    .map(|(first, second)| format!("select({first}, {second}, {at} >= {width}u)"))
+                    .collect());
+            }
+            _ => return refuse(format_args!("the instruction Op{op:?}")),
+        };
+        self.value_in(team, inst.id(subject), &source)
+    }
+
+    /// A ballot is four words, of which a sub-group of up to 64 fills two.
+    fn ballot(&mut self, team: Team, op: Op, inst: Inst) -> Lowered<Vec<String>> {
+        if op == Op::GroupNonUniformBallot {
+            let vote = format!("(u64({}) << {})", self.single(inst.id(3))?, team.lane());
+            let all = self.fold(team, "BitwiseOr", MASK, &vote)?;
+            return Ok(vec![format!("low({all})"), format!("high({all})"), WORD.literal(0), WORD.literal(0)]);
+        }
+        let is_count = op == Op::GroupNonUniformBallotBitCount;
+        let team = if is_count { self.narrow(team, inst)? } else { team };
+        let [low, high, ..] = &self.values(inst.id(3 + usize::from(is_count)))?[..] else {
+            return refuse("a ballot of one word");
+        };
+        let mask = format!("(((u64({high}) << 32u) | u64({low})) & lanes_below({}))", team.end());
+        let has = |lane: &str| format!("(({mask} >> low(u64({lane}))) & 1lu) != 0lu");
+        Ok(vec![match op {
+            Op::GroupNonUniformInverseBallot => has(&team.lane()),
+            Op::GroupNonUniformBallotBitExtract => has(&self.single(inst.id(4))?),
+            Op::GroupNonUniformBallotBitCount => format!("low(count_ones({mask}))"),
+            Op::GroupNonUniformBallotFindLSB => format!("low(leading_zeros(reverse({mask})))"),
+            Op::GroupNonUniformBallotFindMSB => format!("63u - low(leading_zeros({mask}))"),
+            _ => return refuse(format_args!("the instruction Op{op:?}")),
+        }])
     }
 
     /// The work items share the copying. The wait that has to follow is a barrier.
     fn group_copy(&mut self, inst: Inst) -> Lowered<Vec<String>> {
-        let (count, size) = (self.participants(Some(inst.id(2)))?, self.pointee(inst.id(3))?.size);
+        let (scope, size) = (self.scope(inst.id(2))?, self.pointee(inst.id(3))?.size);
+        let width = self.width(scope);
         let is_gather = self.place(inst.id(3), inst, usize::MAX - 1)?.space == Space::Local;
         let [to, from, length, stride] = [3, 4, 5, 6].map(|at| self.single(inst.id(at)));
         let stride = format!("u64({})", stride?);
         let (to_stride, from_stride) = if is_gather { ("1lu", stride.as_str()) } else { (stride.as_str(), "1lu") };
-        let first = if count == 1 { "0u" } else { "item" };
+        let (first, count) = (format!("item % {width}u"), format!("team_size({width}u)"));
         self.emit(format_args!(
-            "copy_elements({}, {to_stride}, {}, {from_stride}, {size}lu, u64({}), u64({first}), {count}lu);",
+            "copy_elements({}, {to_stride}, {}, {from_stride}, {size}lu, u64({}), u64({first}), u64({count}));",
             to?, from?, length?
         ));
         Ok(vec![Scalar::Int(64).literal(0)])

@@ -78,19 +78,22 @@ impl<'a> Lowering<'_, 'a> {
         Ok(Flow { blocks, numbers, loops })
     }
 
-    /// Lowers a function on its first call, and returns its name.
-    pub(super) fn function(&mut self, id: Id) -> Lowered<String> {
+    /// Lowers a function on its first call. Returns its name, and whether the whole work-group has to
+    /// call it together. Its last parameter then says whether a work item takes part.
+    pub(super) fn function(&mut self, id: Id) -> Lowered<(String, bool)> {
         let name = format!("function_{id}");
         if self.callers.contains(&id) || self.callers.len() > MAX_CALL_DEPTH {
             return refuse("recursion");
         }
-        if !self.lowered.insert(id) {
-            return Ok(name);
+        if let Some(&is_collective) = self.lowered.get(&id) {
+            return Ok((name, is_collective));
         }
         let function = self.module.function(id)?;
         self.callers.push(id);
         let outer = (std::mem::take(&mut self.body), std::mem::take(&mut self.variables));
+        let (outer_block, meetings) = (self.block, self.meetings);
         let mut params = Vec::new();
+        self.emit("if pc == 0u {");
         for param in &function.params {
             let names = (0..).map(|lane| format!("p{}_{lane}", param.id(1)));
             let typed: Vec<_> = names.zip(self.scalars(param.id(0))?).collect();
@@ -98,15 +101,22 @@ impl<'a> Lowering<'_, 'a> {
             let values = self.own_copy(*param, typed.into_iter().map(|(name, _)| name).collect())?;
             self.assign(*param, values)?;
         }
+        self.emit("}");
         let flow = self.flow(function)?;
         self.region(&flow, &(0..flow.blocks.len()).collect::<Vec<_>>(), None, 0)?;
         // A driver that ends a loop early leaves `pc` inside it.
         self.emit(format_args!("if pc != {DONE} {{ fail(LOOP_CUT_SHORT); }}"));
         let (body, variables) =
             (std::mem::replace(&mut self.body, outer.0), std::mem::replace(&mut self.variables, outer.1));
-        self.functions += &format!("fn {name}({}) {{\n    var pc = 0u;\n{variables}{body}}}\n\n", params.join(", "));
+        let is_collective = self.meetings > meetings;
+        params.extend(is_collective.then(|| "is_here: bool".to_owned()));
+        let start = if is_collective { format!("select({DONE}, 0u, is_here)") } else { "0u".to_owned() };
+        self.functions +=
+            &format!("fn {name}({}) {{\n    var pc = {start};\n{variables}{body}}}\n\n", params.join(", "));
         self.callers.pop();
-        Ok(name)
+        self.block = outer_block;
+        self.lowered.insert(id, is_collective);
+        Ok((name, is_collective))
     }
 
     /// Emits `members`, which are all of a function, or all of the loop that starts at `header`.
@@ -119,13 +129,16 @@ impl<'a> Lowering<'_, 'a> {
                 Some(body) => {
                     let inner: Vec<usize> = members.iter().copied().filter(|member| body.contains(member)).collect();
                     self.spend(members.len() as u64 / 16)?;
-                    self.emit(format_args!("loop {{ if pc != {number}u {{ break; }}"));
+                    let (before, meetings) = (std::mem::take(&mut self.body), self.meetings);
                     self.region(flow, &inner, Some(number), depth + 1)?;
-                    self.emit("}");
+                    let turn = std::mem::replace(&mut self.body, before);
+                    let who = if self.meetings > meetings { "anyone" } else { "" };
+                    self.emit(format_args!("loop {{ if !{who}(pc == {number}u) {{ break; }}\n{turn}    }}"));
                     emitted.extend(inner);
                 }
                 None => {
-                    self.emit(format_args!("if pc == {number}u {{"));
+                    self.block = number;
+                    self.emit(format_args!("if {} {{", self.is_here()));
                     flow.blocks[number]
                         .body
                         .iter()
@@ -195,9 +208,15 @@ impl<'a> Lowering<'_, 'a> {
 
     fn call(&mut self, inst: Inst<'a>) -> Lowered<()> {
         let callee = self.module.resolve(inst.id(2))?;
-        let name = self.function(callee)?;
-        let arguments = inst.ids(3).map(|id| self.values(id)).collect::<Lowered<Vec<_>>>()?.concat();
-        self.emit(format_args!("{name}({});", arguments.join(", ")));
+        let (name, is_collective) = self.function(callee)?;
+        let mut arguments = inst.ids(3).map(|id| self.values(id)).collect::<Lowered<Vec<_>>>()?.concat();
+        arguments.extend(is_collective.then(|| self.is_here()));
+        let call = format!("{name}({});", arguments.join(", "));
+        if is_collective {
+            self.together(call)
+        } else {
+            self.emit(call)
+        }
         let scalars = self.scalars(inst.id(0))?;
         self.results.extend(
             scalars

@@ -31,9 +31,10 @@ impl Lowering<'_, '_> {
             end = (end + size).next_multiple_of(8);
         }
         offsets.push(end);
-        let name = self.function(kernel)?;
+        let (name, is_collective) = self.function(kernel)?;
+        arguments.extend(is_collective.then(|| "true".to_owned()));
         for (builtin, address, ty) in std::mem::take(&mut self.builtins) {
-            for (axis, (offset, scalar)) in ty.scalars()?.into_iter().take(3).enumerate() {
+            for (axis, (offset, scalar)) in ty.scalars()?.into_iter().take(4).enumerate() {
                 let value = super::arithmetic::narrowed(scalar, &self.builtin(builtin, axis)?);
                 self.emit(Place::fixed(Space::Private, address).offset(offset).store(scalar, &value));
             }
@@ -42,7 +43,8 @@ impl Lowering<'_, '_> {
         let head = "@builtin(local_invocation_id) inner: vec3u, @builtin(local_invocation_index) index: u32,\n        \
             @builtin(workgroup_id) group: vec3u, @builtin(num_workgroups) groups: vec3u";
         let entry = format!(
-            "@compute @workgroup_size({x}, {y}, {z})\nfn main({head}) {{\n    item = index;\n    zero = groups.x >> 31u;\n{}    {name}({});\n    \
+            "@compute @workgroup_size({x}, {y}, {z})\nfn main({head}) {{\n    item = index;\n    zero = groups.x >> 31u;\n    \
+             is_only_group = all(groups == vec3(1u));\n{}    {name}({});\n    \
              if failure != 0u {{ atomicMax(&arena[0], failure); }}\n}}\n",
             self.body,
             arguments.join(", ")
@@ -56,7 +58,18 @@ impl Lowering<'_, '_> {
         let constant = |value: u64| format!("k64({value}lu)");
         let id = |axis: usize| format!("(u64(group[{axis}]) * {}lu + u64(inner[{axis}]))", launch.group[axis]);
         let size = |axis: usize| format!("(u64(groups[{axis}]) * {}lu)", launch.group[axis]);
+        let below = |extra: u32| format!("lanes_below(index % {lanes}u + {extra}u)");
+        let mask = |bits: String| match axis {
+            0 | 1 => format!("(({bits}) & lanes_below(team_size({lanes}u))) >> {}u", 32 * axis),
+            _ => constant(0),
+        };
         Ok(match BuiltIn::from_u32(number) {
+            Some(BuiltIn::SubgroupEqMask) => mask(format!("{} ^ {}", below(0), below(1))),
+            Some(BuiltIn::SubgroupLtMask) => mask(below(0)),
+            Some(BuiltIn::SubgroupLeMask) => mask(below(1)),
+            Some(BuiltIn::SubgroupGeMask) => mask(format!("~{}", below(0))),
+            Some(BuiltIn::SubgroupGtMask) => mask(format!("~{}", below(1))),
+            _ if axis > 2 => constant(0),
             Some(BuiltIn::GlobalInvocationId) => format!("{} + {}lu", id(axis), launch.offset[axis]),
             Some(BuiltIn::GlobalSize) => size(axis),
             Some(BuiltIn::GlobalOffset) => constant(launch.offset[axis]),
@@ -68,9 +81,7 @@ impl Lowering<'_, '_> {
             Some(BuiltIn::WorkgroupSize | BuiltIn::EnqueuedWorkgroupSize) => constant(launch.group[axis]),
             Some(BuiltIn::WorkDim) => constant(launch.dimensions),
             Some(BuiltIn::SubgroupMaxSize) => constant(lanes),
-            Some(BuiltIn::SubgroupSize) => {
-                format!("u64(min({lanes}u, {}u - index / {lanes}u * {lanes}u))", launch.items())
-            }
+            Some(BuiltIn::SubgroupSize) => format!("u64(team_size({lanes}u))"),
             Some(BuiltIn::NumSubgroups | BuiltIn::NumEnqueuedSubgroups) => constant(launch.items().div_ceil(lanes)),
             Some(BuiltIn::SubgroupId) => format!("u64(index / {lanes}u)"),
             Some(BuiltIn::SubgroupLocalInvocationId) => format!("u64(index % {lanes}u)"),

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 /// Each function's text, by its name. The files separate their functions by blank lines.
 static FUNCTIONS: LazyLock<BTreeMap<&str, &str>> = LazyLock::new(|| {
-    let paragraphs =
-        [include_str!("runtime.wgsl"), include_str!("math.wgsl")].into_iter().flat_map(|file| file.split("\n\n"));
+    let paragraphs = [include_str!("runtime.wgsl"), include_str!("sync.wgsl"), include_str!("math.wgsl")]
+        .into_iter()
+        .flat_map(|file| file.split("\n\n"));
     paragraphs
         .filter_map(|text| Some((text.lines().find_map(|line| line.strip_prefix("fn "))?.split('(').next()?, text)))
         .collect()

@@ -66,11 +66,8 @@ impl Lowering<'_, '_> {
             if let Some(exact) = exact(name, result, &values) {
                 return exact;
             }
-            if !matches!(result, Scalar::Float(_))
-                || !library::has(&format!("m_{name}"))
-                || name == "fmod" && result == DOUBLE
-            {
-                return refuse(format_args!("the function {name}{}", if result == DOUBLE { " of f64" } else { "" }));
+            if !matches!(result, Scalar::Float(_)) || !library::has(&format!("m_{name}")) {
+                return refuse(format_args!("the function {name}"));
             }
             let widen = |(value, scalar): &&(String, Scalar)| match scalar {
                 Scalar::Float(_) => convert_float(*scalar, DOUBLE, value),
@@ -89,23 +86,12 @@ impl Lowering<'_, '_> {
 /// The functions that need no `f64`.
 fn exact(name: &str, scalar: Scalar, values: &[&str]) -> Option<Lowered<String>> {
     let is_signed = name.starts_with("s_");
-    let ordered = |which: &str, a: &str, b: &str| {
-        combine(
-            &format!(
-                "{}{which}",
-                if name.starts_with('f') {
-                    'F'
-                } else if is_signed {
-                    'S'
-                } else {
-                    'U'
-                }
-            ),
-            scalar,
-            a,
-            b,
-        )
+    let order = match name {
+        _ if name.starts_with('f') => 'F',
+        _ if is_signed => 'S',
+        _ => 'U',
     };
+    let ordered = |which: &str, a: &str, b: &str| combine(&format!("{order}{which}"), scalar, a, b);
     let integer = Scalar::Int(scalar.bits());
     Some(match (name, values) {
         ("s_min" | "u_min" | "fmin" | "fmin_common", [a, b]) => ordered("Min", a, b),
@@ -117,6 +103,10 @@ fn exact(name: &str, scalar: Scalar, values: &[&str]) -> Option<Lowered<String>>
             ordered("Max", a, b).and_then(|high| combine("ISub", scalar, &high, &ordered("Min", a, b)?))
         }
         ("s_abs", [x]) => ordered("Max", x, &wrapped(scalar, &format!("~{x} + {}", scalar.literal(1)))),
+        ("s_add_sat" | "u_add_sat" | "s_sub_sat" | "u_sub_sat", [a, b]) => {
+            saturating(scalar, is_signed, name.contains("add"), a, b)
+        }
+        ("nextafter", [x, toward]) => next_after(scalar, x, toward),
         ("u_abs", [x]) => Ok((*x).to_owned()),
         ("s_mul24" | "u_mul24", [a, b]) => combine("IMul", scalar, a, b),
         ("s_mad24" | "u_mad24", [a, b, c]) => Ok(format!("({a} * {b} + {c})")),
@@ -152,4 +142,27 @@ fn exact(name: &str, scalar: Scalar, values: &[&str]) -> Option<Lowered<String>>
         }
         _ => return None,
     })
+}
+
+/// A result has wrapped if it lies on the wrong side of `a`.
+fn saturating(scalar: Scalar, is_signed: bool, is_sum: bool, a: &str, b: &str) -> Lowered<String> {
+    let less = |x: &str, y: &str| combine(if is_signed { "SLessThan" } else { "ULessThan" }, scalar, x, y);
+    let result = combine(if is_sum { "IAdd" } else { "ISub" }, scalar, a, b)?;
+    let lowest = if is_signed { 1 << (scalar.bits() - 1) } else { 0u64 };
+    let (bottom, top) = (scalar.literal(lowest), scalar.literal(!lowest));
+    let upwards = format!("select({result}, {top}, {})", less(&result, a)?);
+    let downwards = format!("select({result}, {bottom}, {})", less(a, &result)?);
+    Ok(format!("select({upwards}, {downwards}, {} == {is_sum})", less(b, &scalar.literal(0))?))
+}
+
+/// Floats of one sign are ordered as their bits are, denormals too.
+fn next_after(scalar: Scalar, x: &str, toward: &str) -> Lowered<String> {
+    let [zero, one, nan] = [0, 1, u64::MAX].map(|bits| Scalar::Int(scalar.bits()).literal(bits));
+    let [(size, _), (goal_size, _)] = [x, toward].map(|value| magnitude(scalar, value));
+    let (bits, goal, sign) = (scalar.to_bits(x), scalar.to_bits(toward), sign_bit(scalar));
+    let grows = format!("((({bits} ^ {goal}) & {sign}) == {zero}) & ({goal_size} > {size})");
+    let next = format!("select({bits} - {one}, {bits} + {one}, {grows})");
+    let next = format!("select({next}, ({goal} & {sign}) | {one}, {size} == {zero})");
+    let next = format!("select({next}, {goal}, ({bits} == {goal}) | (({size} | {goal_size}) == {zero}))");
+    Ok(scalar.of_bits(&format!("select({next}, {nan}, {})", combine("Unordered", scalar, x, toward)?)))
 }

@@ -104,16 +104,25 @@ fn m_hypot(x: f64, y: f64) -> f64 {
     return m_ldexp(m_sqrt(a * a + b * b), scale);
 }
 
-// Exact for operands that came from f32, whose products f64 holds in full.
+// A denormal has the smallest exponent of the normal numbers, and no hidden bit.
+fn biased_exponent(x: f64) -> u32 { return max(high(size_bits(x)) >> 20u, 1u); }
+
+fn significand(x: f64) -> u64 { return size_bits(x) - (u64(biased_exponent(x) - 1u) << 52u); }
+
+// Long division of the significands, 11 bits at a time, which is exact.
 fn m_fmod(x: f64, y: f64) -> f64 {
     if !is_finite(x) || is_nan(y) || size_bits(y) == 0lu { return nan(); }
-    if is_infinite(y) { return x; }
-    let quotient = m_trunc(size_of(x) / size_of(y));
-    if quotient > 5e8lf { fail(HUGE_QUOTIENT); }
-    var rest = size_of(x) - quotient * size_of(y);
-    if rest < 0.0lf { rest += size_of(y); }
-    if rest >= size_of(y) { rest -= size_of(y); }
-    return with_sign(rest, x);
+    if size_bits(x) < size_bits(y) { return x; }
+    var rest = significand(x) % significand(y);
+    var left = biased_exponent(x) - biased_exponent(y);
+    for (; left > 0u; left -= min(left, 11u)) { rest = (rest << min(left, 11u)) % significand(y); }
+    if left > 0u { fail(LOOP_CUT_SHORT); }
+    return with_sign(m_ldexp(f64(rest), f64(biased_exponent(y)) - 1075.0lf), x);
+}
+
+fn m_logb(x: f64) -> f64 {
+    if size_bits(x) == 0lu { return -infinity(); }
+    return select(size_of(x), m_exponent(x) - 1.0lf, is_finite(x));
 }
 
 // exp(r) - 1, for |r| up to 0.35.
@@ -327,3 +336,33 @@ fn m_atanh(x: f64) -> f64 {
 fn m_degrees(x: f64) -> f64 { return x * 57.29577951308232lf; }
 
 fn m_radians(x: f64) -> f64 { return x * 0.017453292519943295lf; }
+
+// A series of positive terms, for a below 2.
+fn small_erf(a: f64) -> f64 {
+    var sum = 1.0lf;
+    var n = 34;
+    for (; n > 0; n--) { sum = 1.0lf + sum * 2.0lf * a * a / f64(2 * n + 1); }
+    if n > 0 { fail(LOOP_CUT_SHORT); }
+    return 1.1283791670955126lf * a * sum * m_exp(-a * a);
+}
+
+// A continued fraction, for a from 2.
+fn large_erfc(a: f64) -> f64 {
+    if a > 28.0lf { return 0.0lf; }
+    var rest = a;
+    var n = 56;
+    for (; n > 0; n--) { rest = a + 0.5lf * f64(n) / rest; }
+    if n > 0 { fail(LOOP_CUT_SHORT); }
+    return 0.5641895835477563lf * m_exp(-a * a) / rest;
+}
+
+fn m_erf(x: f64) -> f64 {
+    if is_nan(x) { return x; }
+    if size_of(x) < 2.0lf { return with_sign(small_erf(size_of(x)), x); }
+    return with_sign(1.0lf - large_erfc(size_of(x)), x);
+}
+
+fn m_erfc(x: f64) -> f64 {
+    if !is_nan(x) && x >= 2.0lf { return large_erfc(x); }
+    return 1.0lf - m_erf(x);
+}

@@ -10,8 +10,6 @@ use std::ops::Range;
 
 /// Longer copies become loops.
 const UNROLLED: u64 = 256;
-/// The acquire and release bits of memory semantics.
-const ORDERING: u64 = 0x1e;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Space {
@@ -200,7 +198,7 @@ impl<'a> Lowering<'_, 'a> {
                 vec![format!("select(k64(0lu), {pointer}, high({pointer}) {test})")]
             }
             Op::LifetimeStart | Op::LifetimeStop => Vec::new(),
-            _ if format!("{op:?}").starts_with("Atomic") => self.atomic(op, inst)?,
+            _ if inst.raw.name().starts_with("Atomic") => self.atomic(op, inst)?,
             _ => return Ok(None),
         }))
     }
@@ -226,65 +224,6 @@ impl<'a> Lowering<'_, 'a> {
         }
         terms.extend((fixed != 0).then(|| format!("{fixed}lu")));
         Ok(terms.join(" + "))
-    }
-
-    /// Whether any other word of the current function could be this instruction's result.
-    fn is_used(&mut self, inst: Inst) -> Lowered<bool> {
-        let function = self.module.function(self.callers.last().copied().unwrap_or(0))?;
-        let body = || function.blocks.iter().flat_map(|block| &block.body);
-        self.spend(body().count() as u64 / 16)?;
-        Ok(body().flat_map(|other| other.raw.words(0)).filter(|&word| word == inst.word(1)).count() > 1)
-    }
-
-    /// Every update is a loop of compare-and-swap, which serves signed and float operands too.
-    fn atomic(&mut self, op: Op, inst: Inst) -> Lowered<Vec<String>> {
-        let at = if op == Op::AtomicStore { 0 } else { 2 };
-        let scalar = self.scalar_of(inst.id(if op == Op::AtomicStore { 3 } else { 1 }))?;
-        let (place, last) =
-            (Place { align: 4, ..self.place(inst.id(at), inst, usize::MAX - 1)? }, inst.id(inst.len() - 1));
-        // Two 32-bit additions with a carry reach the right total, if no work item looks in between.
-        let is_counter = op == Op::AtomicIAdd && scalar.bits() == 64 && !self.is_used(inst)?;
-        if scalar.bits() != 32 && !is_counter {
-            return refuse(format_args!("{}-bit atomics", scalar.bits()));
-        }
-        // WGSL's atomics are relaxed.
-        if let Some(semantics) = self.known(inst.id(at + 2))? {
-            if semantics & ORDERING != 0 {
-                return refuse("atomics with an ordering other than relaxed");
-            }
-        } else {
-            let semantics = self.single(inst.id(at + 2))?;
-            self.emit(format_args!("if ({semantics} & {ORDERING}u) != 0u {{ fail(ORDERED_ATOMIC); }}"));
-        }
-        let operand = self.single(last)?;
-        let update = match op {
-            _ if is_counter => {
-                self.emit(format_args!("count({}, {operand});", place.address));
-                return Ok(Vec::new());
-            }
-            Op::AtomicLoad => return Ok(vec![place.load(scalar)]),
-            Op::AtomicStore => return self.store_all(&place, last).map(|()| Vec::new()),
-            Op::AtomicExchange => operand,
-            Op::AtomicCompareExchange | Op::AtomicCompareExchangeWeak => {
-                format!("select(old, {}, old == {operand})", self.single(inst.id(6))?)
-            }
-            Op::AtomicIIncrement => "old + 1u".to_owned(),
-            Op::AtomicIDecrement => "old - 1u".to_owned(),
-            _ => super::arithmetic::combine(
-                format!("{op:?}").trim_start_matches("Atomic").trim_end_matches("EXT"),
-                scalar,
-                "old",
-                &operand,
-            )?,
-        };
-        let (result, address) = (self.temporary_variable(scalar), &place.address);
-        self.emit(format_args!(
-            "{{ var done = false; while !done {{ let old = {}; {result} = old; done = swap({address}, {}, {}); }} if !done {{ fail(LOOP_CUT_SHORT); }} }}",
-            place.load(scalar),
-            scalar.to_bits("old"),
-            scalar.to_bits(&update),
-        ));
-        Ok(vec![result])
     }
 }
 

@@ -4,6 +4,7 @@
 //! name, and what goes wrong only at run time sets an error word. docs/lowering.md has the design.
 
 mod arithmetic;
+mod atomics;
 mod collectives;
 mod constants;
 mod control;
@@ -12,12 +13,13 @@ mod library;
 mod math;
 mod memory;
 mod module;
+mod sync;
 mod types;
 
 pub use module::Module;
 
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use memory::Space;
 use module::{Id, Inst};
 use rspirv::spirv::{Decoration, ExecutionMode, Op};
@@ -36,15 +38,14 @@ const MAX_WORK: u64 = 2_000_000;
 
 /// What a shader can report in the first word of the arena, from 1 on: its name in WGSL, whether it
 /// is the kernel's fault, and its meaning.
-pub const ERRORS: [(&str, bool, &str); 8] = [
+pub const ERRORS: [(&str, bool, &str); 7] = [
     ("OUT_OF_BOUNDS", true, "the kernel made an access outside every buffer"),
     ("MISALIGNED", true, "the kernel made an access that is not aligned as it declares"),
     ("LOOP_CUT_SHORT", true, "the driver cut a loop short, as lavapipe does after 65,535 iterations"),
     ("UNREACHABLE", true, "the kernel reached code that it marks as unreachable"),
-    ("NO_SUCH_LANE", false, "a shuffle between work items, in a kernel that requires no sub-group size"),
-    ("ORDERED_ATOMIC", false, "atomics with an ordering other than relaxed"),
+    ("OUT_OF_STEP", false, "a barrier that a work item skips, to wait at a later one"),
+    ("WIDE_FENCE", false, "fences or ordered atomics that reach beyond the work-group, in a range of several groups"),
     ("HUGE_ANGLE", false, "a trigonometric function of an angle above 1e6"),
-    ("HUGE_QUOTIENT", false, "a remainder whose quotient is above 5e8"),
 ];
 
 /// The feature that keeps a kernel from being lowered.
@@ -83,13 +84,13 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// For a kernel that is not about to run: its required work-group, else one sub-group, else 64 items.
+    /// For a kernel that is not about to run: its required work-group, else 64 items.
     pub fn typical(module: &Module, kernel: &str) -> Launch {
-        let mode = |mode: ExecutionMode| {
-            module.annotations(*module.kernels.get(kernel)?, Op::ExecutionMode, mode as u32).next()
-        };
-        let fallback = [mode(ExecutionMode::SubgroupSize).map_or(64, |size| size.word(2)), 1, 1];
-        let group = mode(ExecutionMode::LocalSize).map_or(fallback, |sizes| [2, 3, 4].map(|at| sizes.word(at)));
+        let required = module
+            .kernels
+            .get(kernel)
+            .and_then(|&id| module.annotations(id, Op::ExecutionMode, ExecutionMode::LocalSize as u32).next());
+        let group = required.map_or([64, 1, 1], |sizes| [2, 3, 4].map(|at| sizes.word(at)));
         Launch { group: group.map(|size| size.clamp(1, 1 << 16).into()), dimensions: 3, ..Launch::default() }
     }
 
@@ -128,10 +129,12 @@ struct Lowering<'m, 'a> {
     data: Vec<u8>,
     addresses: HashMap<Id, u64>,
     builtins: Vec<(u32, u64, Rc<Type>)>,
-    /// The local memory through which collectives exchange values.
-    board: Option<u64>,
+    uses_board: bool,
+    /// How many statements the whole work-group passes together, so far.
+    meetings: u64,
     callers: Vec<Id>,
-    lowered: HashSet<Id>,
+    /// Whether each function that is done has such a statement.
+    lowered: HashMap<Id, bool>,
     temporaries: u32,
     /// The declarations of the variables through which functions return.
     results: BTreeSet<String>,
@@ -139,6 +142,7 @@ struct Lowering<'m, 'a> {
     /// Of the function that is being lowered.
     variables: String,
     body: String,
+    block: usize,
 }
 
 /// The device globals alone, which a launcher needs before it knows the kernel.
@@ -154,8 +158,7 @@ pub fn lower(module: &Module, kernel: &str, launch: &Launch) -> Lowered<Shader> 
         return refuse("ESIMD");
     }
     let mut lowering = Lowering::new(module, launch);
-    let required = module.annotations(id, Op::ExecutionMode, ExecutionMode::SubgroupSize as u32).next();
-    lowering.sub_group = required.map_or(1, |size| size.word(2).clamp(1, 1 << 16).into());
+    lowering.sub_group = collectives::sub_group_size(module, id)?;
     let globals = lowering.place_globals()?;
     let (entry, offsets) = lowering.entry(id)?;
     let [_, local_size, private_size] = lowering.sizes;
@@ -167,22 +170,24 @@ pub fn lower(module: &Module, kernel: &str, launch: &Launch) -> Lowered<Shader> 
     let code = lowering.results.into_iter().chain([table, lowering.functions, entry]).collect::<String>();
     let library = library::needed_by(&code);
     let uses_f64 = code.contains("f64") || library.contains("f64");
-    let errors: String = (1..).zip(ERRORS).map(|(number, (name, ..))| format!("const {name} = {number}u;\n")).collect();
-    let wgsl = format!(
-        "{}{errors}const LOCAL_SIZE = {local_size}u;\nconst PRIVATE_SIZE = {private_size}u;\n\n\
-         @group(0) @binding(0) var<storage, read_write> arena: array<atomic<u32>>;\n\
-         var<workgroup> local_memory: array<atomic<u32>, {}>;\nvar<private> private_memory: array<u32, {}>;\nvar<private> item: u32;\n\
-         var<private> failure: u32;\nvar<private> zero: u32;\n\n{library}{code}",
-        if uses_f64 { "enable wgpu_f64;\n\n" } else { "" },
-        local_size.div_ceil(4) + 1,
-        private_size.div_ceil(4) + 1,
-    );
+    let (local_words, slots) = (local_size.div_ceil(4) + 1, if lowering.uses_board { launch.items() } else { 1 });
+    let sizes = [
+        ("ITEMS", launch.items()),
+        ("SLOTS", slots),
+        ("LOCAL_SIZE", local_size),
+        ("LOCAL_WORDS", local_words),
+        ("PRIVATE_SIZE", private_size),
+    ];
+    let constants = ERRORS.iter().map(|(name, ..)| *name).zip(1..).chain(sizes);
+    let constants: String = constants.map(|(name, value)| format!("const {name} = {value}u;\n")).collect();
+    let enable = if uses_f64 { "enable wgpu_f64;\n\n" } else { "" };
+    let wgsl = format!("{enable}{constants}\n{}\n{library}{code}", include_str!("state.wgsl"));
     Ok(Shader {
         wgsl,
         offsets,
         allocations,
         data: ModuleData { bytes: lowering.data, globals },
-        local_size: local_size.next_multiple_of(4) + 4,
+        local_size: 4 * local_words + 12 * slots + 8,
         uses_f64,
     })
 }
@@ -199,9 +204,11 @@ impl<'m, 'a> Lowering<'m, 'a> {
             data: Vec::new(),
             addresses: HashMap::default(),
             builtins: Vec::new(),
-            board: None,
+            uses_board: false,
+            meetings: 0,
+            block: 0,
             callers: Vec::new(),
-            lowered: HashSet::default(),
+            lowered: HashMap::default(),
             temporaries: 0,
             results: BTreeSet::new(),
             functions: String::new(),
@@ -346,6 +353,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
             Op::Nop | Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL | Op::AssumeTrueKHR => return Ok(()),
             Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => return Ok(()),
             Op::ExtInst => self.extended(inst)?,
+            _ if self.synchronise(op, inst)? => return Ok(()),
             _ => match self.memory(op, inst)? {
                 Some(values) => values,
                 None => self.collective(op, inst)?.map_or_else(|| self.arithmetic(op, inst), Ok)?,

@@ -3,7 +3,7 @@
 use super::{Lowered, refuse};
 use crate::code::spirv::{self, DRAFT_HOST_ACCESS, Instruction, grammar};
 use crate::view::View;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rspirv::spirv::{Decoration, LinkageType, Op};
 
 pub type Id = u32;
@@ -148,6 +148,21 @@ impl<'a> Module<'a> {
                 refuse(format_args!("the external symbol {}", crate::names::family(&crate::names::demangle(&name))))
             }
         }
+    }
+
+    /// The instructions of a function, and of all that it calls.
+    pub fn reached(&self, function: Id) -> impl Iterator<Item = Inst<'a>> {
+        let (mut pending, mut seen) = (vec![function], HashSet::default());
+        let body = |id| {
+            self.functions.get(&id).into_iter().flat_map(|function| &function.blocks).flat_map(|block| &block.body)
+        };
+        let functions = std::iter::from_fn(move || {
+            let id = pending.pop()?;
+            let callees = body(id).filter(|inst| inst.is(Op::FunctionCall)).flat_map(|call| self.resolve(call.id(2)));
+            pending.extend(callees.filter(|callee| seen.insert(*callee)));
+            Some(id)
+        });
+        functions.flat_map(body).copied()
     }
 
     pub fn function(&self, id: Id) -> Lowered<&Function<'a>> {

@@ -60,13 +60,13 @@ pub struct DeviceGlobal<'a> {
 
 impl DeviceGlobal<'_> {
     pub fn name(&self) -> String {
-        names::demangle(super::without_unique_id(self.key))
+        names::demangle(names::without_unique_id(self.key))
     }
 }
 
 impl SpecConstant<'_> {
     pub fn name(&self) -> String {
-        names::demangle(super::without_unique_id(self.key))
+        names::demangle(names::without_unique_id(self.key))
     }
 }
 

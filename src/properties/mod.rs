@@ -122,11 +122,6 @@ impl Properties {
     }
 }
 
-/// A key without the `uid<hex>___` that makes a static variable unique, and differs in every build.
-pub fn without_unique_id(key: &str) -> &str {
-    key.split_once("___").filter(|_| key.starts_with("uid")).map_or(key, |(_, name)| name)
-}
-
 /// A key without the `rtc_0$` that the run-time compiler puts before it, and not into the code.
 pub fn symbol(key: &str) -> &str {
     key.strip_prefix("rtc_")

@@ -101,19 +101,6 @@ impl Scan {
         self.files.retain(|file| !file.images.is_empty());
     }
 
-    /// If a kernel that no image has was lost in a link, says so.
-    #[doc(hidden)]
-    pub fn explain_missing(&self, typed: &str) -> Option<Error> {
-        self.files.iter().chain(&self.mislinked).find_map(|file| {
-            let lost = absence::lost_kernels(file);
-            let kernel = crate::names::demangle(crate::filter::Kernels::new(&lost).candidates(typed).ok()?.first()?);
-            Some(Error::new(format_args!(
-                "{kernel} was compiled into {}, but the link dropped its code; link with `icpx -fsycl`",
-                file.path
-            )))
-        })
-    }
-
     fn failure(path: &str, error: &Error) -> Scan {
         Scan { errors: vec![Problem::new(path, None, error)], ..Scan::default() }
     }

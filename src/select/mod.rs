@@ -6,6 +6,7 @@
 mod dependencies;
 mod fit;
 mod host;
+mod lookup;
 mod registry;
 mod syclbin;
 
@@ -75,6 +76,11 @@ pub struct Choice<'a> {
 impl<'a> Choice<'a> {
     pub fn selected(&self) -> Option<Ref<'a>> {
         self.with(Verdict::Selected).next().map(|candidate| candidate.at)
+    }
+
+    /// The selected image, then those that are linked with it.
+    pub fn images(&self) -> impl Iterator<Item = Ref<'a>> {
+        self.selected().into_iter().chain(self.dependencies.iter().copied())
     }
 
     pub fn with(&self, verdict: Verdict) -> impl DoubleEndedIterator<Item = &Candidate<'a>> {

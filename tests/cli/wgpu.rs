@@ -44,9 +44,21 @@ fn math_functions_agree_with_the_cpu_device() {
     let inputs = "0,-0,0.001,0.3,-0.5,1,-1,1.5,2.5,-2,7,-30,88,1000,inf,-inf,nan";
     for (kernel, ty, tolerance) in [("Math<float>", "f32", "2e-6"), ("Math<double>", "f64", "1e-12")] {
         let arguments =
-            format!("-k {kernel} --global 17 -a {ty}:17={inputs} -a {ty}:680 --rtol {tolerance} --atol 1e-37");
+            format!("-k {kernel} --global 17 -a {ty}:17={inputs} -a {ty}:765 --rtol {tolerance} --atol 1e-37");
         run(&format!("programs/libmath.so --device opencl:cpu {arguments}")).on(runtime).exits(0);
     }
+}
+
+#[test]
+fn sub_groups_exchange_values_as_on_the_cpu_device() {
+    let Some(runtime) = devices() else { return };
+    let arguments = "programs/libgroups.so --all --device opencl:cpu --global 128 --local 64 -a i32:1024=random";
+    assert_eq!(column(items(&run(arguments).on(runtime).json(0)["runs"]), "status"), ["ok"; 12]);
+    run("programs/libunordered.so -k AnySize --local 4 -a i32:4=iota --expect 0=1,0,3,2").exits(0);
+    run("programs/libunordered.so -k Broadcast --local 64 -a i32:64=iota --expect 0=40").exits(0);
+    run("programs/libunordered.so -k Leaves --local 4 -a i32:4=iota --expect 0=9,9,2,3").exits(0);
+    run("programs/libunordered.so -k DeviceFence --local 4 -a i32:4 --expect 0=1").exits(0);
+    run("programs/libunordered.so -k Skips --local 4 -a i32:4=2").exits(0);
 }
 
 #[test]
@@ -56,6 +68,16 @@ fn what_cannot_be_right_is_a_fault_or_a_refusal() {
         ("programs/launch -k Poke -a i32:4 -a i64=4", "fault", "outside every buffer"),
         ("programs/launch -k Poke -a null -a i64=0", "fault", "outside every buffer"),
         ("programs/vecadd -k VecAdd --global 2 -a f32:2 -a f32:1 -a f32:2", "fault", "outside every buffer"),
+        (
+            "programs/libunordered.so -k DeviceFence --global 8 --local 4 -a i32:8",
+            "unsupported",
+            "beyond the work-group",
+        ),
+        (
+            "programs/libunordered.so -k Skips --local 4 -a i32:4=iota",
+            "unsupported",
+            "a barrier that a work item skips",
+        ),
         ("programs/launch -k Print", "unsupported", "printf"),
         ("programs/requirements -k Atomic64", "unsupported", "atomic64"),
         ("properties/esimd-flag-lost.so", "unsupported", "ESIMD"),

@@ -56,20 +56,15 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     for selector in &opts.device {
         devices.push(Machine::default().pick(selector, &Registry::new(&scan), None)?);
     }
-    let is_filtered = !opts.filters.filter().is_empty();
     let options = Options {
         devices,
         selection: opts.selection.options(false),
         max_size: opts.max_size,
         denied: opts.deny,
         allowed: opts.allow,
+        is_filtered: !opts.filters.filter().is_empty(),
     };
     let mut findings = with_progress("checking", |_| check::check(&scan, &options));
-    // These look for what is absent, and a filter makes things so.
-    findings.retain(|finding| {
-        !is_filtered
-            || !matches!(finding.id, Id::DeviceCodeNotLinked | Id::UnresolvedImport | Id::KernelMissingForTarget)
-    });
     let has_device_code = scan.images().next().is_some() || !findings.is_empty();
     let allowed = findings.split_off(findings.partition_point(|finding| finding.severity > Severity::Allowed));
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();

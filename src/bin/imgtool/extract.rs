@@ -1,14 +1,14 @@
 //! `imgtool extract`
 
 use crate::args::{Filters, Paths};
-use crate::choosing::{self, Selection, Target};
+use crate::choosing::{Selection, Target};
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::Scan;
 use imgtool::extract::{self, MANIFEST, Names, Naming, Options};
 use imgtool::listing::Listing;
 use imgtool::names::{bytes, counted};
-use imgtool::select;
+use imgtool::select::{self, Registry};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -89,10 +89,10 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
 /// The images that the runtime would use for the wanted kernels, or for all of them.
 fn chosen(opts: &Opts, scan: &Scan, ui: &mut Ui) -> Outcome<HashSet<(usize, usize)>> {
     let filter = opts.filters.filter();
-    let registry = choosing::registry(scan, &filter);
+    let registry = Registry::filtered(scan, &filter);
     let kernels = match filter.kernels.is_empty() {
-        true => Ok(choosing::kernels(&registry).all().to_vec()),
-        false => choosing::one_kernel(scan, &registry, &filter)?.map(|kernel| vec![kernel]),
+        true => registry.all_kernels(scan, &filter),
+        false => registry.one_kernel(scan, &filter)?.map(|kernel| vec![kernel]),
     };
     let mut chosen = HashSet::new();
     match (kernels, opts.target.resolve(&registry)?) {
@@ -102,12 +102,7 @@ fn chosen(opts: &Opts, scan: &Scan, ui: &mut Ui) -> Outcome<HashSet<(usize, usiz
                 .iter()
                 .map(|kernel| select::select(&registry, kernel, &device, opts.selection.options(false)))
                 .collect();
-            chosen.extend(
-                choices
-                    .iter()
-                    .flat_map(|choice| choice.dependencies.iter().copied().chain(choice.selected()))
-                    .map(|at| at.key()),
-            );
+            chosen.extend(choices.iter().flat_map(|choice| choice.images()).map(|at| at.key()));
             if let Some(choice) = choices.iter().find(|choice| !choice.is_workable()) {
                 ui.note(if choice.selected().is_some() { choice.warnings().join("; ") } else { choice.reason.clone() });
             }

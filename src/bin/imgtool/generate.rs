@@ -5,6 +5,7 @@ use crate::ui::{Exit, Outcome, Ui};
 use clap::{CommandFactory, ValueEnum, ValueHint};
 use clap_complete::Shell;
 use imgtool::error::Context;
+use imgtool::listing::SCHEMA;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -49,13 +50,17 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     match (&opts.output, files.first()) {
         (_, None) => return Ok(ui.fail(format_args!("there is no page for `{}`", opts.command.unwrap_or_default()))),
         (None, Some((_, text))) if ui.json => {
-            ui.print_json(&serde_json::json!({"schema": 1, "text": String::from_utf8_lossy(text)}))?
+            ui.print_json(&serde_json::json!({"schema": SCHEMA, "text": String::from_utf8_lossy(text)}))?
         }
         (None, Some((_, text))) => ui.out.write_all(text)?,
         (Some(folder), _) => {
             let write = |(name, text): &&(String, Vec<u8>)| std::fs::write(folder.join(name), text);
             let written = std::fs::create_dir_all(folder).and_then(|()| files.iter().try_for_each(write));
             written.context(format_args!("cannot write to {}", folder.display()))?;
+            if ui.json {
+                let names: Vec<_> = files.iter().map(|(name, _)| name).collect();
+                ui.print_json(&serde_json::json!({"schema": SCHEMA, "files": names}))?;
+            }
         }
     }
     Ok(Exit::Yes)

@@ -70,7 +70,6 @@ enum Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    #[cfg(unix)]
     imgtool::os::survive_file_size_limit();
     let ui = &mut Ui::new(cli.json, cli.color);
     let outcome = match cli.command {

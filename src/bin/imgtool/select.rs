@@ -1,14 +1,14 @@
 //! `imgtool select`
 
 use crate::args::{Filters, Paths};
-use crate::choosing::{self, Selection, Target};
+use crate::choosing::{Selection, Target};
 use crate::table::Table;
 use crate::ui::{DIM, Exit, GREEN, Outcome, RED, Ui, YELLOW};
 use anstyle::Style;
 use imgtool::device::Device;
 use imgtool::listing::SCHEMA;
 use imgtool::names::{counted, demangle};
-use imgtool::select::{self, Choice, Verdict};
+use imgtool::select::{self, Choice, Registry, Verdict};
 use serde_json::json;
 
 /// One kernel of oneMKL is in 468 images.
@@ -43,8 +43,8 @@ pub struct Opts {
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let scan = opts.paths.scan(ui);
     let filter = opts.filters.filter();
-    let registry = choosing::registry(&scan, &filter);
-    let kernel = choosing::one_kernel(&scan, &registry, &filter)?;
+    let registry = Registry::filtered(&scan, &filter);
+    let kernel = registry.one_kernel(&scan, &filter)?;
     let (kernel, device) = match (kernel, opts.target.resolve(&registry)?) {
         (Ok(kernel), Ok(device)) => (kernel, device),
         (Err(cause), _) | (_, Err(cause)) => {

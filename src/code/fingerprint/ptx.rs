@@ -2,7 +2,7 @@
 
 use super::graph::{Graph, Hash, Node};
 use crate::code::ptx::{Item, is_word_char};
-use crate::properties::without_unique_id;
+use crate::names::without_unique_id;
 use foldhash::HashMap;
 
 /// A statement that only debug information refers to.

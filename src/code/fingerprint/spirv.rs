@@ -6,7 +6,7 @@ use super::graph::{Graph, Hash, Node};
 use crate::code::spirv::grammar::{self, Operand, Shape};
 use crate::code::spirv::{DRAFT_HOST_ACCESS, Instruction, Instructions, instructions};
 use crate::error::Result;
-use crate::properties::without_unique_id;
+use crate::names::without_unique_id;
 use crate::view::View;
 use rspirv::spirv::{Decoration, LinkageType, Op};
 use std::hint::select_unpredictable;

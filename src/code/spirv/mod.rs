@@ -35,6 +35,11 @@ impl<'a> Instruction<'a> {
         grammar::op(self.opcode.into())
     }
 
+    /// Its opcode's name without `Op`; empty if that is unknown.
+    pub fn name(self) -> &'static str {
+        grammar::of(self.opcode.into()).map_or("", |grammar| grammar.opname)
+    }
+
     pub fn is(self, op: Op) -> bool {
         u32::from(self.opcode) == op as u32
     }

@@ -5,10 +5,10 @@
 
 use super::api::{self, Core, Handle, Usm, Variables};
 use crate::code::spirv;
-use crate::launch::driver::{Attempt, Session, Value, timed};
+use crate::launch::driver::{Attempt, Session, Value, c_string, timed};
 use crate::launch::plan::{Grid, Program, Status};
 use crate::view::{text, until_nul};
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
@@ -39,10 +39,6 @@ fn create<T>(status: Status, doing: &str, call: impl FnOnce(*mut i32) -> T) -> A
     let mut code = 0;
     let created = call(&mut code);
     check(status, doing, code).map(|()| created)
-}
-
-fn c_string(text: &str) -> CString {
-    CString::new(text).unwrap_or_default()
 }
 
 impl Queue {

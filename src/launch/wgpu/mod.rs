@@ -1,6 +1,7 @@
 //! Any GPU that wgpu reaches, as a generic `spir64` device: finding and describing them.
 
 mod arena;
+mod gpu;
 mod session;
 
 use super::driver::{Attempt, Driver, Session};
@@ -52,6 +53,6 @@ impl Driver for Wgpu {
     }
 
     fn open(&self, index: usize) -> Attempt<Box<dyn Session>> {
-        Ok(Box::new(session::Gpu::open(&self.0[index])?))
+        Ok(Box::new(session::Translator::new(gpu::Gpu::open(&self.0[index])?)))
     }
 }

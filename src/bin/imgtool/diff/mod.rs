@@ -6,13 +6,11 @@ mod render;
 use crate::args::Filters;
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::{ValueEnum, ValueHint};
-use imgtool::diff::{self, Diff, Options, Rename, Side};
+use imgtool::diff::{self, Diff, Options, Patch, Rename, Side};
 use imgtool::error::Result;
 use imgtool::filter::Kernels;
-use imgtool::names::demangle;
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::time::Duration;
 
 /// Show how the device code of two builds differs
 #[derive(clap::Args)]
@@ -60,14 +58,6 @@ enum Style {
     Markdown,
 }
 
-/// A unified diff of one kernel's code.
-#[derive(serde::Serialize)]
-pub struct Patch {
-    name: String,
-    target: String,
-    diff: Option<String>,
-}
-
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let filter = opts.filters.filter();
     let (old, new) = with_progress("reading", |progress| {
@@ -104,7 +94,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         .collect();
     let options = Options { strict: opts.strict, renames: opts.rename };
     let diff = diff::diff(&old.listing, &new.listing, &options, &|name| wanted.is_empty() || wanted.contains(name));
-    let patches = if opts.code { patches(&diff, &old, &new)? } else { Vec::new() };
+    let patches = if opts.code { diff::patches(&diff, &old, &new)? } else { Vec::new() };
 
     if ui.json {
         #[derive(serde::Serialize)]
@@ -112,8 +102,10 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
             #[serde(flatten)]
             diff: &'a Diff,
             code: &'a [Patch],
+            errors: Vec<&'a imgtool::Problem>,
         }
-        ui.print_json(&WithCode { diff: &diff, code: &patches })?;
+        let errors = old.listing.errors.iter().chain(&new.listing.errors).collect();
+        ui.print_json(&WithCode { diff: &diff, code: &patches, errors })?;
     } else {
         let outline = outline::of(&diff, opts.top.map(|top| if top == 0 { usize::MAX } else { top }));
         match opts.format {
@@ -124,17 +116,4 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let exit = diff.identical.into();
     std::mem::forget((old, new));
     Ok(exit)
-}
-
-fn patches(diff: &Diff, old: &Side, new: &Side) -> Result<Vec<Patch>> {
-    let patches = diff.kernels.changed.iter().map(|entry| {
-        let before = old.code(entry.old_name.as_ref().unwrap_or(&entry.name), &entry.target)?;
-        let diff = before.zip(new.code(&entry.name, &entry.target)?).map(|(before, after)| {
-            let label = format!("{} ({})", demangle(&entry.name), entry.target);
-            let lines = similar::TextDiff::configure().timeout(Duration::from_secs(10)).diff_lines(&before, &after);
-            lines.unified_diff().header(&format!("old {label}"), &format!("new {label}")).to_string()
-        });
-        Ok(Patch { name: entry.name.clone(), target: entry.target.clone(), diff })
-    });
-    patches.collect()
 }

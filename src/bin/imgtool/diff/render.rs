@@ -1,9 +1,9 @@
 //! An outline as text or as Markdown.
 
-use super::Patch;
 use super::outline::Outline;
 use crate::table::{Last, Table};
 use crate::ui::{BOLD, DIM, GREEN, Outcome, RED, Ui};
+use imgtool::diff::Patch;
 use imgtool::names::{self, demangle, grouped, printable};
 
 /// A comment has limited room, and template names have none.

@@ -3,22 +3,20 @@
 mod show;
 
 use crate::args::{Filters, Paths};
-use crate::choosing::{self, Selection};
+use crate::choosing::Selection;
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::coverage::Profile;
-use imgtool::device::{Device, Selector};
+use imgtool::device::Selector;
 use imgtool::error::Result;
 use imgtool::extract::Guard;
-use imgtool::filter::Filter;
 use imgtool::launch::argument::{self, Argument};
 use imgtool::launch::compare::Tolerance;
-use imgtool::launch::plan::Status;
 use imgtool::launch::range::Range;
-use imgtool::launch::{Assignment, Job, Machine, Run, npy};
+use imgtool::launch::{Assignment, Batch, Job, Run, npy};
 use imgtool::listing::SCHEMA;
 use imgtool::names::counted;
-use imgtool::select::{self, Choice, Registry};
+use imgtool::select::Registry;
 use imgtool::{Scan, bail};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -153,20 +151,6 @@ impl Opts {
             .try_for_each(|path| guard.check(path))?;
         Ok(guard)
     }
-
-    /// The kernels to run. The inner error is a name that nothing has.
-    fn kernels<'a>(&self, scan: &Scan, registry: &Registry<'a>, filter: &Filter) -> Result<Result<Vec<&'a str>>> {
-        let all = choosing::kernels(registry);
-        Ok(match &filter.kernels[..] {
-            _ if !self.all || all.all().is_empty() => {
-                choosing::one_kernel(scan, registry, filter)?.map(|kernel| vec![kernel])
-            }
-            [] => Ok(all.all().to_vec()),
-            names => {
-                names.iter().map(|typed| all.matching(typed)).collect::<Result<Vec<_>>>().map(|found| found.concat())
-            }
-        })
-    }
 }
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
@@ -176,30 +160,22 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let guard = opts.guard(&scan)?;
     let profile = opts.coverage.as_ref().map(|_| Profile::of(&scan.files)).transpose()?;
     let filter = opts.filters.filter();
-    let registry = choosing::registry(&scan, &filter);
-    let kernels = opts.kernels(&scan, &registry, &filter)?.map_err(|cause| ui.note(cause)).unwrap_or_default();
-
-    let can_launch = |device: &Device| {
-        kernels.iter().any(|kernel| select::select(&registry, kernel, device, job.selection).selected().is_some())
+    let registry = Registry::filtered(&scan, &filter);
+    let kernels = match opts.all {
+        true => registry.all_kernels(&scan, &filter),
+        false => registry.one_kernel(&scan, &filter)?.map(|kernel| vec![kernel]),
     };
-    let mut machine = Machine::default();
-    let mut runs: Vec<Run> = Vec::new();
-    let mut first_device_runs = std::collections::HashMap::new();
-    for selector in selectors.iter().filter(|_| !kernels.is_empty()) {
-        let device = match machine.pick(selector, &registry, Some(&can_launch)) {
-            Ok(device) => device,
-            Err(cause) => {
-                ui.note(&cause);
-                runs.push(Run::new(kernels[0], None, &Choice::default()).failed(Status::Unsupported.because(cause)));
-                continue;
-            }
-        };
-        for mut run in on_device(&opts, &job, &mut machine, &registry, &kernels, &device)? {
-            let reference = *first_device_runs.entry(run.kernel.clone()).or_insert(runs.len());
-            runs.get(reference).into_iter().for_each(|reference| run.compare(reference, job.tolerance));
-            runs.push(run);
-        }
-    }
+    let kernels = kernels.map_err(|cause| ui.note(cause)).unwrap_or_default();
+    let batch = Batch {
+        job: &job,
+        registry: &registry,
+        kernels: &kernels,
+        is_forced: !filter.indexes.is_empty(),
+        goes_on: opts.all,
+    };
+    let runs = with_progress("running", |progress| batch.run(&selectors, progress))?;
+    let without_device = runs.iter().filter(|run| run.device.is_none()).flat_map(|run| &run.failure);
+    without_device.for_each(|failure| ui.note(&failure.message));
 
     if ui.json {
         ui.print_json(&serde_json::json!({"schema": SCHEMA, "runs": runs.iter().map(Run::json).collect::<Vec<_>>()}))?;
@@ -220,40 +196,6 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         ui.note(write_profile(&profile, &runs, path, &guard)?);
     }
     Ok((!runs.is_empty() && runs.iter().all(|run| run.failure.is_none())).into())
-}
-
-fn on_device<'a>(
-    opts: &Opts,
-    job: &Job,
-    machine: &mut Machine,
-    registry: &Registry<'a>,
-    kernels: &[&str],
-    device: &Device,
-) -> Result<Vec<Run<'a>>> {
-    let is_forced = !opts.filters.filter().indexes.is_empty();
-    let choose = |kernel| match registry.holders(kernel) {
-        [only] if is_forced => select::force(registry, kernel, *only, device),
-        _ => select::select(registry, kernel, device, job.selection),
-    };
-    let mut choices: Vec<_> = kernels.iter().map(|kernel| (*kernel, choose(kernel))).collect();
-    // Kernels of one image go together, so that it is built once.
-    choices.sort_by_key(|(_, choice)| choice.selected().map(|at| at.key()));
-    with_progress("running", |progress| {
-        progress.expect(choices.len() as u64);
-        let runs = choices.iter().map(|(kernel, choice)| {
-            let run = job.run(machine, registry, kernel, choice, device);
-            progress.advance(1);
-            // Among many kernels, one that the arguments do not suit is no reason to stop.
-            run.or_else(|error| {
-                if opts.all {
-                    Ok(Run::new(kernel, Some(device), choice).failed(Status::Unsupported.because(error)))
-                } else {
-                    Err(error)
-                }
-            })
-        });
-        runs.collect()
-    })
 }
 
 fn write_profile(profile: &Profile, runs: &[Run], path: &Path, guard: &Guard) -> Result<String> {

@@ -1,0 +1,65 @@
+//! Made-up arguments for kernels of which only the signature is known.
+
+use imgtool::Image;
+
+const LENGTH: usize = 1024;
+
+/// One way to guess. The first that keeps a kernel within its buffers is used.
+#[derive(Clone, Copy)]
+pub struct Guess {
+    /// The value of each 64-bit parameter, which is mostly a number of elements.
+    count: u32,
+    /// Whether an untyped pointer in a struct leads to shapes and strides, as in dpnp's indexers.
+    has_indexers: bool,
+}
+
+pub const GUESSES: [Guess; 3] = [
+    Guess { count: 24, has_indexers: true },
+    Guess { count: 3, has_indexers: true },
+    Guess { count: 3, has_indexers: false },
+];
+
+impl Guess {
+    /// `rank` is for each 32-bit member of a struct, which is mostly a number of dimensions.
+    pub fn arguments(self, image: &Image, kernel: &str, rank: u32) -> Vec<String> {
+        let (signature, name) = (image.signatures().unwrap().remove(kernel).unwrap(), imgtool::demangle(kernel));
+        let floats = [("double", "f64"), ("float", "f32"), ("half", "f16")];
+        let bytes = floats.into_iter().find(|(word, _)| name.contains(word)).map_or("u8", |(_, element)| element);
+        let parameter =
+            |ty: &str| if ty == "i64" { format!("i64={}", self.count) } else { self.argument(ty, bytes, rank) };
+        signature.params.iter().map(|param| parameter(&param.type_name)).collect()
+    }
+
+    /// An argument for a type as `dump` spells it. `bytes` is the element type of an untyped buffer.
+    fn argument(self, ty: &str, bytes: &str, rank: u32) -> String {
+        if let Some(pointee) = ty.strip_suffix('*') {
+            let element = pointee.trim_matches(['{', '}']).split([',', 'x', '[']).next().unwrap_or_default();
+            let is_typed = ["f16", "f32", "f64", "i16", "i32", "i64"].contains(&element);
+            return match if is_typed { element } else { bytes } {
+                _ if ty.starts_with("local ") => "local:2048".to_owned(),
+                // These are mostly shapes and strides.
+                "i64" => format!("i64:{LENGTH}=2"),
+                element => format!("{element}:{LENGTH}=random"),
+            };
+        }
+        if let Some((element, count)) = ty.strip_suffix(']').and_then(|ty| ty.rsplit_once('[')) {
+            return vec![self.argument(element, bytes, rank); count.parse().unwrap_or(1)].join(" ");
+        }
+        let Some(members) = ty.strip_prefix('{').and_then(|ty| ty.strip_suffix('}')) else {
+            let value = match ty {
+                "i8" => "1",
+                _ if ty.starts_with('f') => "0.75",
+                _ => "3",
+            };
+            return format!("{ty}={value}");
+        };
+        let mut depth = 0;
+        let members = members.split(|c| {
+            depth += i32::from(c == '{') - i32::from(c == '}');
+            c == ',' && depth == 0
+        });
+        let bytes = if self.has_indexers { "i64" } else { bytes };
+        let member = |ty: &str| if ty == "i32" { format!("i32={rank}") } else { self.argument(ty, bytes, rank) };
+        format!("{{{}}}", members.map(str::trim).map(member).collect::<Vec<_>>().join(" "))
+    }
+}

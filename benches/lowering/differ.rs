@@ -1,0 +1,170 @@
+//! Real kernels on wgpu and on the OpenCL CPU device, with the same arguments.
+
+use crate::arguments::GUESSES;
+use crate::{kernels, print_reasons};
+use imgtool::device::Device;
+use imgtool::launch::argument::{Argument, Buffer};
+use imgtool::launch::compare::Tolerance;
+use imgtool::launch::range::Range;
+use imgtool::launch::{Job, Machine, Run};
+use imgtool::lower::Module;
+use imgtool::names;
+use imgtool::select::{self, Ref, Registry};
+use serde_json::{Value as Json, json};
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+const TOLERANCE: Tolerance = Tolerance { relative: 1e-4, absolute: 1e-5 };
+/// The work items of a kernel whose work items work alone, and of one whose work items cooperate.
+const ALONE: u64 = 16;
+const TOGETHER: u64 = 64;
+const WGPU: usize = 0;
+const CPU: usize = 1;
+
+struct Case<'a> {
+    at: Ref<'a>,
+    kernel: &'a str,
+    texts: Vec<String>,
+    arguments: Vec<Argument>,
+    /// The sizes of its one work-group.
+    group: Vec<u64>,
+}
+
+struct Bench<'a> {
+    registry: Registry<'a>,
+    sides: [(Machine, Device); 2],
+}
+
+fn buffers(argument: &Argument) -> Vec<&Buffer> {
+    match argument {
+        Argument::Buffer(buffer) => vec![buffer],
+        Argument::Struct(members) => members.iter().flat_map(buffers).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn elements<'b>(buffers: impl IntoIterator<Item = &'b Buffer>) -> Vec<&'b [u8]> {
+    buffers.into_iter().flat_map(|buffer| buffer.data.chunks(buffer.element.size)).collect()
+}
+
+impl Case<'_> {
+    fn inputs(&self) -> Vec<&[u8]> {
+        elements(self.arguments.iter().flat_map(buffers))
+    }
+}
+
+fn outputs<'r>(run: &'r Run) -> Vec<&'r [u8]> {
+    elements(run.results().iter().map(|(_, buffer)| buffer))
+}
+
+fn cooperates(at: Ref, kernel: &str) -> bool {
+    let data = at.image.data().unwrap();
+    let module = Module::link(&[&data]).unwrap();
+    let mut names = module.reached(module.kernels[kernel]).map(|inst| inst.raw.name());
+    names.any(|name| ["Group", "SubgroupShuffle", "Atomic", "ControlBarrier"].iter().any(|kind| name.starts_with(kind)))
+}
+
+impl<'a> Bench<'a> {
+    fn launch(&mut self, side: usize, case: &Case<'a>, group: &[u64]) -> Result<Run<'a>, String> {
+        let (machine, device) = &mut self.sides[side];
+        let range = Range { local: Some(group.to_vec()), ..Range::default() };
+        let job = Job { arguments: case.arguments.clone(), range, timeout: Duration::from_secs(3), ..Job::default() };
+        let choice = select::force(&self.registry, case.kernel, case.at, device);
+        let run = job.run(machine, &self.registry, case.kernel, &choice, device);
+        let run = run.map_err(|_| "skipped: no arguments could be made")?;
+        match &run.failure {
+            Some(failure) => Err(format!("{} on {}: {}", failure.status.name(), device.id, failure.message)),
+            None => Ok(run),
+        }
+    }
+
+    /// Made-up strides can send two work items to one element, and then no result is the right one.
+    /// The CPU device alone shows that: with one more work item, a written element changes again.
+    fn races(&mut self, case: &Case<'a>) -> Result<bool, String> {
+        let runs = (1..=ALONE).map(|items| self.launch(CPU, case, &[items])).collect::<Result<Vec<_>, _>>()?;
+        let (inputs, states): (_, Vec<_>) = (case.inputs(), runs.iter().map(outputs).collect());
+        let rewrites =
+            |pair: &[Vec<&[u8]>]| (0..inputs.len()).any(|at| pair[0][at] != inputs[at] && pair[0][at] != pair[1][at]);
+        Ok(states.windows(2).any(rewrites))
+    }
+
+    /// The case and its reference run, if both devices agree and it changed a buffer.
+    fn compare(&mut self, mut case: Case<'a>) -> Result<Json, String> {
+        // wgpu goes first, since it catches the accesses that would crash the other.
+        let mut translated = self.launch(WGPU, &case, &case.group)?;
+        if case.group == [ALONE] && self.races(&case)? {
+            case.group = vec![1];
+            translated = self.launch(WGPU, &case, &case.group)?;
+        }
+        let reference = self.launch(CPU, &case, &case.group)?;
+        translated.compare(&reference, TOLERANCE);
+        if let Some(failure) = translated.failure {
+            println!("{} -k {} -l {:?} {:?}\n  {}", case.at, case.kernel, case.group, case.texts, failure.message);
+            return Err("DISAGREES".to_owned());
+        }
+        if case.inputs() == outputs(&reference) {
+            return Err("skipped: it wrote nothing".to_owned());
+        }
+        Ok(
+            json!({"kernel": case.kernel, "arguments": case.texts, "range": case.group, "buffers": reference.json()["buffers"]}),
+        )
+    }
+
+    fn try_guesses(&mut self, at: Ref<'a>, kernel: &'a str) -> Result<Json, String> {
+        let mut group = at.image.properties.requirements().work_group_size;
+        if group.is_empty() {
+            group.push(if cooperates(at, kernel) { TOGETHER } else { ALONE });
+        }
+        // `races` cannot judge work items that cooperate, so they get one dimension, whose strides cannot alias.
+        let rank = if group == [ALONE] { 3 } else { 1 };
+        let mut guesses = GUESSES.map(|guess| guess.arguments(at.image, kernel, rank)).to_vec();
+        guesses.dedup();
+        let mut reason = String::new();
+        for texts in guesses {
+            let arguments =
+                texts.iter().enumerate().map(|(number, text)| Argument::parse(text, Job::seed_of(0, number)));
+            let arguments = arguments.collect::<Result<_, _>>().map_err(|_| "skipped: no arguments could be made")?;
+            match self.compare(Case { at, kernel, texts, arguments, group: group.clone() }) {
+                Err(fault) if fault.starts_with("fault on wgpu") => reason = fault,
+                outcome => return outcome,
+            }
+        }
+        Err(reason)
+    }
+}
+
+pub fn run(step: usize, sample: &Path, paths: &[&str]) {
+    let scan = imgtool::scan(paths);
+    let registry = Registry::new(&scan);
+    let sides = ["wgpu:*", "opencl:cpu"].map(|selector| {
+        let mut machine = Machine::default();
+        let device = machine.pick(&selector.parse().unwrap(), &registry, None).unwrap();
+        (machine, device)
+    });
+    let mut bench = Bench { registry, sides };
+    let (mut families, mut cases, mut others) = (BTreeSet::new(), Vec::new(), Vec::new());
+    std::fs::create_dir_all(sample).unwrap();
+    // The CPU device builds a whole image for each kernel, so huge ones are left out.
+    for (at, kernel) in kernels(&scan).into_iter().filter(|(at, _)| at.image.size < 150_000).step_by(step) {
+        match bench.try_guesses(at, kernel) {
+            Ok(mut case) => {
+                families.insert(names::family(&imgtool::demangle(kernel)));
+                let file = format!("{}-{}.spv", at.file.number, at.image.index);
+                std::fs::write(sample.join(&file), at.image.data().unwrap()).unwrap();
+                case["file"] = file.into();
+                cases.push(case);
+            }
+            Err(reason) => others.push(reason),
+        }
+    }
+    std::fs::write(sample.join("cases.json"), serde_json::to_vec(&cases).unwrap()).unwrap();
+    let alone = cases.iter().filter(|case| case["range"] == json!([1])).count();
+    println!(
+        "{} kernels of {} families wrote something and agree, {alone} of them with one work item.",
+        cases.len(),
+        families.len()
+    );
+    println!("The other {}:", others.len());
+    print_reasons(others);
+}
