@@ -11,12 +11,12 @@ coverage='-Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table
     -Cllvm-args=-sanitizer-coverage-trace-compares'
 RUSTFLAGS="$(echo $coverage) -Coverflow-checks" \
-    cargo build --release --manifest-path fuzz/Cargo.toml --target "$host" --target-dir "$work"
+    cargo build --release --example parse --manifest-path fuzz/Cargo.toml --target "$host" --target-dir "$work"
 
 if [ ! -d "$work/corpus" ]; then
     cargo run --release -- extract fixtures --unpack -o "$work/corpus"
     cp fixtures/{links,objects,targets,properties,syclbin,foreign}/* "$work/corpus"
     (cd fixtures && zip -q "$work/corpus/seed.zip" syclbin/input.syclbin objects/wrapper.o)
 fi
-RAYON_NUM_THREADS=1 "$work/$host/release/parse" "$work/corpus" -artifact_prefix="$work/" \
+RAYON_NUM_THREADS=1 "$work/$host/release/examples/parse" "$work/corpus" -artifact_prefix="$work/" \
     -max_total_time="$seconds" -max_len=40000 -timeout=10 -fork=1 -ignore_crashes=1

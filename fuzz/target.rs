@@ -1,5 +1,6 @@
 #![no_main]
 
+#[path = "../tests/cli/exercise.rs"]
 mod exercise;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

@@ -4,6 +4,7 @@ mod bad_input;
 mod check;
 mod diff;
 mod dump;
+mod exercise;
 mod extract;
 mod generated;
 mod inputs;
@@ -11,6 +12,7 @@ mod list;
 mod mutation;
 #[cfg(feature = "opencl")]
 mod run;
+mod schema;
 mod select;
 mod size;
 mod support;

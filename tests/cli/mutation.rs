@@ -4,9 +4,6 @@ use crate::support::*;
 use imgtool::launch::argument::mix;
 use rayon::prelude::*;
 
-#[path = "../../fuzz/exercise.rs"]
-mod exercise;
-
 fn mutate(mut data: Vec<u8>, seed: u64) -> Vec<u8> {
     let mut state = seed;
     let mut below = |limit: usize| {
@@ -36,7 +33,7 @@ fn no_mutation_of_a_fixture_panics() {
     let reported = paths.par_iter().map(|path| {
         let sound = std::fs::read(path).unwrap();
         let outcome = |seed| {
-            std::panic::catch_unwind(|| exercise::exercise(&mutate(sound.clone(), seed)))
+            std::panic::catch_unwind(|| crate::exercise::exercise(&mutate(sound.clone(), seed)))
                 .unwrap_or_else(|_| panic!("{path:?}, seed {seed}"))
         };
         (0..rounds).filter(|&seed| outcome(seed) > 0).count()

@@ -38,6 +38,7 @@ pub struct Call(pub Command);
 pub struct Output {
     pub stdout: String,
     pub stderr: String,
+    command: String,
 }
 
 impl Call {
@@ -61,7 +62,8 @@ impl Call {
         let output = self.0.output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(code), "{:?}\n{stdout}\n{stderr}", self.0);
-        Output { stdout, stderr }
+        let command = self.0.get_args().next().unwrap_or_default().to_string_lossy().into_owned();
+        Output { stdout, stderr, command }
     }
 
     #[track_caller]
@@ -74,7 +76,9 @@ impl Output {
     #[track_caller]
     pub fn json(&self) -> Json {
         let json: Json = serde_json::from_str(&self.stdout).unwrap();
-        assert_eq!(json["schema"], 1);
+        if let Some(violation) = crate::schema::violation(&self.command, &json) {
+            panic!("{violation}");
+        }
         json
     }
 
