@@ -27,13 +27,15 @@ fn every_help_has_examples_and_exit_codes() {
 }
 
 #[test]
-fn the_readme_shows_real_output() {
-    let readme = fs::read_to_string(root().join("README.md")).unwrap();
-    let examples: Vec<_> =
-        readme.split("$ imgtool ").skip(1).map(|example| example.split("```").next().unwrap()).collect();
-    assert!(!examples.is_empty());
-    for (command, expected) in examples.iter().map(|example| example.split_once('\n').unwrap()) {
-        let output = imgtool(command).0.current_dir(root()).output().unwrap();
-        assert_eq!(String::from_utf8(output.stdout).unwrap(), expected);
+fn the_readme_and_the_recipes_show_real_output() {
+    for page in ["README.md", "docs/recipes.md"] {
+        let text = fs::read_to_string(root().join(page)).unwrap();
+        let examples: Vec<_> =
+            text.split("$ imgtool ").skip(1).map(|example| example.split("```").next().unwrap()).collect();
+        assert!(!examples.is_empty());
+        for (command, expected) in examples.iter().map(|example| example.split_once('\n').unwrap()) {
+            let output = imgtool(command).0.current_dir(root()).output().unwrap();
+            assert_eq!(String::from_utf8([output.stderr, output.stdout].concat()).unwrap(), expected);
+        }
     }
 }
