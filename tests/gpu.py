@@ -75,16 +75,16 @@ def sub_groups() -> Iterator[Check]:
 
 
 def replay(sample: Path) -> Check:
-    def is_close(ours: Any, theirs: Any) -> bool:
+    def is_close(case: Any, ours: Any, theirs: Any) -> bool:
         are_floats = isinstance(ours, float) and isinstance(theirs, float)
-        return bool(ours == theirs or are_floats and abs(ours - theirs) <= 1e-5 + 1e-4 * abs(theirs))
+        return bool(ours == theirs or are_floats and abs(ours - theirs) <= case["atol"] + case["rtol"] * abs(theirs))
 
     def agrees(case: Any) -> bool:
         sizes = ",".join(map(str, case["range"]))
         options = ["-k", case["kernel"], "--global", sizes, "--local", sizes, *(f"-a{each}" for each in case["arguments"])]
         result = imgtool("run", sample / case["file"], *options, "--device", "wgpu:gpu")["runs"][0]
         pairs = [zip(ours["values"], theirs["values"]) for ours, theirs in zip(result["buffers"], case["buffers"])]
-        wrong = [pair for buffer in pairs for pair in buffer if not is_close(*pair)]
+        wrong = [pair for buffer in pairs for pair in buffer if not is_close(case, *pair)]
         if result["status"] != "ok" or wrong:
             print(f"  {case['file']} {case['kernel'][:150]}: {result['status']} {result['message']} {wrong[:2]}")
         return result["status"] == "ok" and not wrong

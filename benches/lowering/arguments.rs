@@ -3,13 +3,15 @@
 use imgtool::Image;
 
 const LENGTH: usize = 1024;
+/// A cube of 2, then the contiguous strides of up to four arrays.
+const SHAPE_AND_STRIDES: &str = "i64:15=2,2,2,4,2,1,4,2,1,4,2,1,4,2,1";
 
 /// One way to guess. The first that keeps a kernel within its buffers is used.
 #[derive(Clone, Copy)]
 pub struct Guess {
     /// The value of each 64-bit parameter, which is mostly a number of elements.
     count: u32,
-    /// Whether an untyped pointer in a struct leads to shapes and strides, as in dpnp's indexers.
+    /// Whether an untyped pointer in a struct that starts with a rank leads to shapes and strides, as in dpnp's indexers.
     has_indexers: bool,
 }
 
@@ -58,8 +60,12 @@ impl Guess {
             depth += i32::from(c == '{') - i32::from(c == '}');
             c == ',' && depth == 0
         });
-        let bytes = if self.has_indexers { "i64" } else { bytes };
-        let member = |ty: &str| if ty == "i32" { format!("i32={rank}") } else { self.argument(ty, bytes, rank) };
+        let is_indexer = self.has_indexers && ty.starts_with("{i32, ");
+        let member = |ty: &str| match ty {
+            "i32" => format!("i32={rank}"),
+            "i8*" if is_indexer => SHAPE_AND_STRIDES.to_owned(),
+            _ => self.argument(ty, bytes, rank),
+        };
         format!("{{{}}}", members.map(str::trim).map(member).collect::<Vec<_>>().join(" "))
     }
 }

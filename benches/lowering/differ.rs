@@ -16,6 +16,8 @@ use std::path::Path;
 use std::time::Duration;
 
 const TOLERANCE: Tolerance = Tolerance { relative: 1e-4, absolute: 1e-5 };
+/// Two steps of a half, in which a device may round each partial result.
+const HALF_TOLERANCE: Tolerance = Tolerance { relative: 2e-3, absolute: 1e-4 };
 /// The work items of a kernel whose work items work alone, and of one whose work items cooperate.
 const ALONE: u64 = 16;
 const TOGETHER: u64 = 64;
@@ -98,7 +100,9 @@ impl<'a> Bench<'a> {
             translated = self.launch(WGPU, &case, &case.group)?;
         }
         let reference = self.launch(CPU, &case, &case.group)?;
-        translated.compare(&reference, TOLERANCE);
+        let has_halves = case.texts.iter().any(|text| text.contains("f16:"));
+        let tolerance = if has_halves { HALF_TOLERANCE } else { TOLERANCE };
+        translated.compare(&reference, tolerance);
         if let Some(failure) = translated.failure {
             println!("{} -k {} -l {:?} {:?}\n  {}", case.at, case.kernel, case.group, case.texts, failure.message);
             return Err("DISAGREES".to_owned());
@@ -106,9 +110,9 @@ impl<'a> Bench<'a> {
         if case.inputs() == outputs(&reference) {
             return Err("skipped: it wrote nothing".to_owned());
         }
-        Ok(
-            json!({"kernel": case.kernel, "arguments": case.texts, "range": case.group, "buffers": reference.json()["buffers"]}),
-        )
+        Ok(json!({"kernel": case.kernel, "arguments": case.texts, "range": case.group,
+"rtol": tolerance.relative, "atol": tolerance.absolute,
+ "buffers": reference.json()["buffers"]}))
     }
 
     fn try_guesses(&mut self, at: Ref<'a>, kernel: &'a str) -> Result<Json, String> {

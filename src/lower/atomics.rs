@@ -3,7 +3,7 @@
 use super::memory::Place;
 use super::module::Inst;
 use super::{Lowered, Lowering, refuse};
-use rspirv::spirv::{Op, Scope};
+use rspirv::spirv::Op;
 
 impl Lowering<'_, '_> {
     pub(super) fn atomic(&mut self, op: Op, inst: Inst) -> Lowered<Vec<String>> {
@@ -11,12 +11,12 @@ impl Lowering<'_, '_> {
         if !self.orders(inst.id(at + 1), inst.id(at + 2))? {
             return self.relaxed(op, inst, at);
         }
-        self.barrier(Scope::Subgroup);
+        self.keep_step();
         let values = self.relaxed(op, inst, at)?;
         if !values.is_empty() {
             self.assign(inst, values)?;
         }
-        self.barrier(Scope::Subgroup);
+        self.keep_step();
         Ok(Vec::new())
     }
 

@@ -30,7 +30,8 @@ pub fn sub_group_size(module: &Module, kernel: Id) -> Lowered<u64> {
 /// The work items that take part in an operation, and which of them each one looks at.
 #[derive(Clone, Copy)]
 struct Team {
-    scope: Scope,
+    /// Whether all of it must take part, as in any operation that is not called non-uniform.
+    is_whole: bool,
     width: u64,
     kind: GroupOperation,
 }
@@ -71,7 +72,11 @@ impl Lowering<'_, '_> {
             _ if name.starts_with("Group") => self.scope(inst.id(2))?,
             _ => return Ok(None),
         };
-        let team = Team { scope, width: self.width(scope), kind: GroupOperation::Reduce };
+        let team = Team {
+            is_whole: !name.starts_with("GroupNonUniform"),
+            width: self.width(scope),
+            kind: GroupOperation::Reduce,
+        };
         let operation = name.trim_start_matches("Group").trim_start_matches("NonUniform").trim_end_matches("KHR");
         let values = match operation {
             _ if operation.contains("Shuffle") || operation.starts_with("Broadcast") => self.shuffle(team, op, inst)?,
@@ -94,7 +99,7 @@ impl Lowering<'_, '_> {
         match GroupOperation::from_u32(inst.word(3)) {
             Some(kind @ (Reduce | InclusiveScan | ExclusiveScan)) => Ok(Team { kind, ..team }),
             Some(ClusteredReduce) => match self.known(inst.id(5))? {
-                Some(width) if team.width.is_multiple_of(width) => Ok(Team { width, ..team }),
+                Some(width) if team.width.is_multiple_of(width) => Ok(Team { width, is_whole: false, ..team }),
                 _ => refuse("clusters that do not divide their sub-group"),
             },
             _ => refuse("a partitioned collective"),
@@ -112,9 +117,13 @@ impl Lowering<'_, '_> {
         let result = self.temporary_variable(scalar);
         self.uses_board = true;
         self.emit(format_args!("publish(u64({}));", scalar.to_bits(value)));
-        self.barrier(team.scope);
+        if team.is_whole {
+            self.meet(team.width)
+        } else {
+            self.keep_step()
+        }
         self.emit(read(&result)?);
-        self.barrier(Scope::Subgroup);
+        self.keep_step();
         Ok(result)
     }
 

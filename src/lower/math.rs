@@ -20,10 +20,11 @@ impl Lowering<'_, '_> {
             _ => return refuse(format_args!("the instruction set {set}")),
         };
         // The fast forms may be as exact as the others.
-        let name = name.trim_start_matches("native_").trim_start_matches("half_");
+        let name = name.trim_start_matches("fast_").trim_start_matches("native_").trim_start_matches("half_");
         match name {
             "prefetch" => Ok(Vec::new()),
             "printf" => refuse("printf"),
+            "length" | "distance" | "normalize" | "cross" => self.geometric(name, inst),
             "sincos" | "modf" | "frexp" => {
                 let (first, second) = [("sin", "cos"), ("fraction", "trunc"), ("mantissa", "exponent")]
                     [["sincos", "modf", "frexp"].iter().position(|known| *known == name).unwrap_or(0)];
@@ -48,6 +49,35 @@ impl Lowering<'_, '_> {
             }
             _ => self.float_function(name, inst, 4),
         }
+    }
+
+    /// The functions of whole vectors.
+    fn geometric(&mut self, name: &str, inst: Inst) -> Lowered<Vec<String>> {
+        let scalar = self.scalar_of(inst.id(1))?;
+        let mut wide = |id| Ok(self.values(id)?.iter().map(|lane| convert_float(scalar, DOUBLE, lane)).collect());
+        let operands = inst.ids(4).map(&mut wide).collect::<Lowered<Vec<Vec<String>>>>()?;
+        let length =
+            |lanes: &[String]| lanes.iter().fold(DOUBLE.literal(0), |sum, lane| format!("m_hypot({sum}, {lane})"));
+        let results = match (name, &operands[..]) {
+            ("length", [x]) => vec![length(x)],
+            ("distance", [a, b]) => {
+                vec![length(&a.iter().zip(b).map(|(a, b)| format!("({a} - {b})")).collect::<Vec<_>>())]
+            }
+            ("normalize", [x]) => {
+                let length = self.temporary(length(x));
+                self.emit(format_args!("if is_infinite({length}) {{ fail(HUGE_VECTOR); }}"));
+                x.iter()
+                    .map(|lane| format!("select(divide({lane}, {length}), {lane}, size_bits({length}) == 0lu)"))
+                    .collect()
+            }
+            ("cross", [a, b]) if a.len() >= 3 && b.len() >= 3 => {
+                let lanes =
+                    [(1, 2), (2, 0), (0, 1)].map(|(i, j)| format!("({} * {} - {} * {})", a[i], b[j], a[j], b[i]));
+                lanes.into_iter().chain([DOUBLE.literal(0)]).take(a.len()).collect()
+            }
+            _ => return refuse(format_args!("this form of {name}")),
+        };
+        Ok(results.iter().map(|result| convert_float(DOUBLE, scalar, result)).collect())
     }
 
     /// Applies a function lane by lane to the operands from `first` on.
@@ -115,6 +145,17 @@ fn exact(name: &str, scalar: Scalar, values: &[&str]) -> Option<Lowered<String>>
             scalar,
             &format!("({} * {}) >> {}u", widened(scalar, a, is_signed), widened(scalar, b, is_signed), scalar.bits()),
         )),
+        ("s_mul_hi", [a, b]) => Ok(format!("(high_product({a}, {b}) - ({a} >> 63u) * {b} - ({b} >> 63u) * {a})")),
+        ("s_hadd" | "u_hadd" | "s_rhadd" | "u_rhadd", [a, b]) => {
+            let shift = if is_signed { "ShiftRightArithmetic" } else { "ShiftRightLogical" };
+            let (common, sign) = if name.ends_with("rhadd") { ('|', '-') } else { ('&', '+') };
+            let half = combine(shift, scalar, &format!("({a} ^ {b})"), "1u");
+            half.map(|half| wrapped(scalar, &format!("({a} {common} {b}) {sign} {half}")))
+        }
+        ("bitselect", [a, b, mask]) => {
+            let [a, b, mask] = [a, b, mask].map(|value| scalar.to_bits(value));
+            Ok(scalar.of_bits(&format!("(({a} & ~{mask}) | ({b} & {mask}))")))
+        }
         ("popcount", [x]) => Ok(narrowed(scalar, &format!("count_ones(u64({x}))"))),
         ("clz", [x]) => Ok(narrowed(scalar, &format!("leading_zeros(u64({x})) - {}lu", 64 - scalar.bits()))),
         ("ctz", [x]) => Ok(narrowed(

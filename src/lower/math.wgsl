@@ -38,6 +38,8 @@ fn m_mix(x: f64, y: f64, share: f64) -> f64 { return x + (y - x) * share; }
 
 fn m_fdim(x: f64, y: f64) -> f64 { return select(x - y, 0.0lf, x <= y && !is_nan(x) && !is_nan(y)); }
 
+fn m_step(edge: f64, x: f64) -> f64 { return select(1.0lf, 0.0lf, x < edge && !is_nan(x) && !is_nan(edge)); }
+
 fn m_sign(x: f64) -> f64 { return select(select(with_sign(1.0lf, x), x, size_bits(x) == 0lu), 0.0lf, is_nan(x)); }
 
 fn m_trunc(x: f64) -> f64 {
@@ -194,9 +196,23 @@ fn m_log(x: f64) -> f64 { return m_log2(x) * 0.6931471805599453lf; }
 
 fn m_log10(x: f64) -> f64 { return m_log2(x) * 0.3010299956639812lf; }
 
+// So small that a function with a slope of 1 at zero leaves it as it is.
+fn is_tiny(x: f64) -> bool { return size_bits(x) < bitcast<u64>(opaque(1e-17lf)); }
+
 fn m_log1p(x: f64) -> f64 {
+    if is_tiny(x) { return x; }
     if size_of(x) < 0.25lf { return small_log(x / (2.0lf + x)); }
     return m_log(1.0lf + x);
+}
+
+// By squaring, so that what a double can hold comes out exactly. The exponent is below 64.
+fn whole_power(x: f64, exponent: u32) -> f64 {
+    var power = 1.0lf;
+    var square = x;
+    var left = exponent;
+    for (; left > 0u; left >>= 1u) { power *= select(1.0lf, square, (left & 1u) == 1u); square *= square; }
+    if left > 0u { fail(LOOP_CUT_SHORT); }
+    return power;
 }
 
 fn m_pow(x: f64, y: f64) -> f64 {
@@ -204,13 +220,17 @@ fn m_pow(x: f64, y: f64) -> f64 {
     if is_nan(x) || is_nan(y) { return nan(); }
     if is_negative(x) && size_bits(x) != 0lu && is_finite(x) && m_fraction(y) != 0.0lf { return nan(); }
     var size = 1.0lf;
-    if size_of(x) != 1.0lf { size = m_exp2(y * m_log2(size_of(x))); }
+    if y > 0.0lf && y < 64.0lf && m_fraction(y) == 0.0lf { size = whole_power(size_of(x), u32(y)); }
+    else if size_of(x) != 1.0lf { size = m_exp2(y * m_log2(size_of(x))); }
     return select(size, -size, is_negative(x) && is_odd(y));
 }
 
 fn m_pown(x: f64, y: f64) -> f64 { return m_pow(x, y); }
 
-fn m_powr(x: f64, y: f64) -> f64 { return select(m_pow(size_of(x), y), nan(), x < 0.0lf || is_nan(x) || is_nan(y)); }
+fn m_powr(x: f64, y: f64) -> f64 {
+    let is_open = (size_bits(y) == 0lu && (size_bits(x) == 0lu || is_infinite(x))) || (x == 1.0lf && is_infinite(y));
+    return select(m_pow(size_of(x), y), nan(), is_open || x < 0.0lf || is_nan(x) || is_nan(y));
+}
 
 // The sine of x plus so many quarter turns.
 fn sine(x: f64, quarters: i32) -> f64 {
@@ -267,7 +287,7 @@ fn m_sinpi(x: f64) -> f64 {
 fn m_cospi(x: f64) -> f64 { return select(nan(), m_sinpi(0.5lf - size_of(2.0lf * m_fraction(0.5lf * x))), is_finite(x)); }
 
 fn m_atan(x: f64) -> f64 {
-    if is_nan(x) { return x; }
+    if is_nan(x) || is_tiny(x) { return x; }
     var t = select(size_of(x), m_recip(size_of(x)), size_of(x) > 1.0lf);
     // Each step halves the angle.
     t = t / (1.0lf + m_sqrt(1.0lf + t * t));

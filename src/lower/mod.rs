@@ -38,14 +38,19 @@ const MAX_WORK: u64 = 2_000_000;
 
 /// What a shader can report in the first word of the arena, from 1 on: its name in WGSL, whether it
 /// is the kernel's fault, and its meaning.
-pub const ERRORS: [(&str, bool, &str); 7] = [
+pub const ERRORS: [(&str, bool, &str); 8] = [
     ("OUT_OF_BOUNDS", true, "the kernel made an access outside every buffer"),
     ("MISALIGNED", true, "the kernel made an access that is not aligned as it declares"),
-    ("LOOP_CUT_SHORT", true, "the driver cut a loop short, as lavapipe does after 65,535 iterations"),
+    (
+        "LOOP_CUT_SHORT",
+        true,
+        "a loop did not end before the driver cut it short, as lavapipe does after 65,535 iterations",
+    ),
     ("UNREACHABLE", true, "the kernel reached code that it marks as unreachable"),
     ("OUT_OF_STEP", false, "a barrier that a work item skips, to wait at a later one"),
     ("WIDE_FENCE", false, "fences or ordered atomics that reach beyond the work-group, in a range of several groups"),
     ("HUGE_ANGLE", false, "a trigonometric function of an angle above 1e6"),
+    ("HUGE_VECTOR", false, "normalizing a vector of infinite length"),
 ];
 
 /// The feature that keeps a kernel from being lowered.
@@ -171,9 +176,11 @@ pub fn lower(module: &Module, kernel: &str, launch: &Launch) -> Lowered<Shader> 
     let library = library::needed_by(&code);
     let uses_f64 = code.contains("f64") || library.contains("f64");
     let (local_words, slots) = (local_size.div_ceil(4) + 1, if lowering.uses_board { launch.items() } else { 1 });
+    let teams = if lowering.sub_group > 1 { launch.items().div_ceil(lowering.sub_group) } else { 1 };
     let sizes = [
         ("ITEMS", launch.items()),
         ("SLOTS", slots),
+        ("TEAMS", teams),
         ("LOCAL_SIZE", local_size),
         ("LOCAL_WORDS", local_words),
         ("PRIVATE_SIZE", private_size),
@@ -187,7 +194,7 @@ pub fn lower(module: &Module, kernel: &str, launch: &Launch) -> Lowered<Shader> 
         offsets,
         allocations,
         data: ModuleData { bytes: lowering.data, globals },
-        local_size: 4 * local_words + 12 * slots + 8,
+        local_size: 4 * local_words + 12 * slots + 8 * teams,
         uses_f64,
     })
 }

@@ -36,11 +36,14 @@ impl Lowering<'_, '_> {
         if scope == Scope::Workgroup { self.launch.items() } else { self.sub_group }
     }
 
-    pub(super) fn barrier(&mut self, scope: Scope) {
-        match scope {
-            Scope::Workgroup => self.together(format_args!("meet({});", self.is_here())),
-            _ => self.together("keep_step();"),
-        }
+    /// A barrier that all `width` work items of a team have to reach together.
+    pub(super) fn meet(&mut self, width: u64) {
+        if width > 1 { self.together(format_args!("meet({width}u, {});", self.is_here())) } else { self.keep_step() }
+    }
+
+    /// A barrier that only orders memory, for whichever work items are there.
+    pub(super) fn keep_step(&mut self) {
+        self.together("keep_step();");
     }
 
     /// Whether memory semantics may ask for an order. Between work-groups WGSL has none to give,
@@ -68,12 +71,12 @@ impl Lowering<'_, '_> {
                     && self.orders(inst.id(1), inst.id(2))?
                     && self.known(inst.id(1))? != Some(scope as u64);
                 if self.width(scope) > 1 || is_fence {
-                    self.barrier(scope);
+                    self.meet(self.width(scope));
                 }
             }
             Op::MemoryBarrier => {
                 if self.orders(inst.id(0), inst.id(1))? {
-                    self.barrier(Scope::Subgroup);
+                    self.keep_step();
                 }
             }
             _ => return Ok(false),

@@ -7,18 +7,22 @@ fn keep_step() {
 }
 
 // Steps take turns with two words, so none is written while a slow work item still reads it.
-fn anyone(is_here: bool) -> bool {
-    if is_here { atomicStore(&attended[(steps + 1u) & 1u], steps + 1u); }
+fn anyone_of(width: u32, is_here: bool) -> bool {
+    let word = 2u * (item / width) + ((steps + 1u) & 1u);
+    if is_here { atomicStore(&attended[word], steps + 1u); }
     keep_step();
-    return atomicLoad(&attended[steps & 1u]) == steps;
+    return atomicLoad(&attended[word]) == steps;
 }
 
-// A work-group barrier. A work item may leave before it, as GPUs allow. If it turns up at a later
-// one instead, the others should have waited for it.
-fn meet(is_here: bool) {
-    let is_attended = anyone(is_here);
-    if is_here & has_skipped { fail(OUT_OF_STEP); }
-    has_skipped |= is_attended & !is_here;
+fn anyone(is_here: bool) -> bool { return anyone_of(ITEMS, is_here); }
+
+// A barrier for all of a work-group or sub-group. A work item may leave before it, as GPUs allow.
+// If it turns up at a later one instead, the others should have waited for it.
+fn meet(width: u32, is_here: bool) {
+    let scope = select(1u, 2u, width == ITEMS);
+    let is_attended = anyone_of(width, is_here);
+    if is_here & ((skipped & scope) != 0u) { fail(OUT_OF_STEP); }
+    skipped |= select(0u, scope, is_attended & !is_here);
 }
 
 fn publish(value: u64) { board[item] = Slot(low(value), high(value), steps + 1u); }

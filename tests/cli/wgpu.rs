@@ -41,6 +41,7 @@ fn imports_ranges_globals_and_counters_work() {
 #[test]
 fn math_functions_agree_with_the_cpu_device() {
     let Some(runtime) = devices() else { return };
+    run("programs/libunordered.so -k Square --local 4 -a i32:4=5,6,9,10 --expect 0=25,36,81,100").exits(0);
     let inputs = "0,-0,0.001,0.3,-0.5,1,-1,1.5,2.5,-2,7,-30,88,1000,inf,-inf,nan";
     for (kernel, ty, tolerance) in [("Math<float>", "f32", "2e-6"), ("Math<double>", "f64", "1e-12")] {
         let arguments =
@@ -53,7 +54,7 @@ fn math_functions_agree_with_the_cpu_device() {
 fn sub_groups_exchange_values_as_on_the_cpu_device() {
     let Some(runtime) = devices() else { return };
     let arguments = "programs/libgroups.so --all --device opencl:cpu --global 128 --local 64 -a i32:1024=random";
-    assert_eq!(column(items(&run(arguments).on(runtime).json(0)["runs"]), "status"), ["ok"; 12]);
+    assert_eq!(column(items(&run(arguments).on(runtime).json(0)["runs"]), "status"), ["ok"; 14]);
     run("programs/libunordered.so -k AnySize --local 4 -a i32:4=iota --expect 0=1,0,3,2").exits(0);
     run("programs/libunordered.so -k Broadcast --local 64 -a i32:64=iota --expect 0=40").exits(0);
     run("programs/libunordered.so -k Leaves --local 4 -a i32:4=iota --expect 0=9,9,2,3").exits(0);
@@ -78,6 +79,7 @@ fn what_cannot_be_right_is_a_fault_or_a_refusal() {
             "unsupported",
             "a barrier that a work item skips",
         ),
+        ("programs/libunordered.so -k LanesSkip --global 64 -a i32:64=iota", "unsupported", "a work item skips"),
         ("programs/launch -k Print", "unsupported", "printf"),
         ("programs/requirements -k Atomic64", "unsupported", "atomic64"),
         ("properties/esimd-flag-lost.so", "unsupported", "ESIMD"),
