@@ -83,7 +83,7 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l esimd -d 'Only 
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s o -l output -d 'The folder to write to; it is made if it is missing' -r -f -a "(__fish_complete_directories)"
-complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l names -d 'How to name the files' -r -f -a "descriptive\t'FILE.INDEX.TARGET.KERNEL.EXT'
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l names -d 'How to name the files' -r -f -a "descriptive\t'FILE@INDEX.TARGET.KERNEL.EXT'
 runtime\t'As SYCL_DUMP_IMAGES=1 names them'"
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s d -l device -d 'A device that is present, in the syntax of ONEAPI_DEVICE_SELECTOR: cuda:0, opencl:cpu' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l for -d 'A device that is not: sm_90, intel_gpu_pvc, opencl:acm_g10, gfx90a, x86_64, or a file from `devices --json`' -r

@@ -33,7 +33,28 @@ const FAMILIES: &[(&str, &[&str])] = &[
     ("ptl", &["ptl_h", "ptl_u", "wcl", "nvl_u", "nvl_s"]),
 ];
 
-/// The name that images use for what a person typed: `SM80`, `nvidia_gpu_sm_80`, `PVC`, `dg2-g10`.
+/// Well-known products of each architecture, without spaces.
+#[rustfmt::skip]
+const PRODUCTS: &[(&str, &[&str])] = &[
+    ("sm_70", &["v100"]), ("sm_75", &["t4"]), ("sm_80", &["a100", "a30"]),
+    ("sm_86", &["a10", "a40", "rtx3080", "rtx3090"]), ("sm_89", &["l4", "l40", "l40s", "rtx4080", "rtx4090"]),
+    ("sm_90", &["h100", "h200", "gh200"]), ("sm_100", &["b200", "gb200"]), ("sm_120", &["rtx5080", "rtx5090"]),
+    ("gfx908", &["mi100"]), ("gfx90a", &["mi210", "mi250", "mi250x"]), ("gfx942", &["mi300", "mi300a", "mi300x"]),
+    ("acm_g10", &["a580", "a750", "a770", "flex170"]), ("acm_g11", &["a310", "a380", "flex140"]),
+    ("bmg_g21", &["b570", "b580"]), ("pvc", &["max1100", "max1550"]),
+];
+
+/// Like [`canonical`], but also for what only people write: `A100`, `Intel Arc A770`, `8.0`.
+pub fn typed(text: &str) -> Option<String> {
+    let lower = text.to_lowercase();
+    let brands = ["nvidia", "tesla", "geforce", "amd", "instinct", "intel", "arc", "data", "center", "gpu"];
+    let product: String = lower.split([' ', '-', '_']).filter(|word| !brands.contains(word)).collect();
+    let of_product = || canonical(PRODUCTS.iter().find(|(_, names)| names.contains(&product.as_str()))?.0);
+    let of_capability = || canonical(&format!("sm{product}")).filter(|_| product.replace('.', "").len() <= 3);
+    canonical(text).or_else(of_product).or_else(of_capability)
+}
+
+/// The name that images use for another spelling of it: `SM80`, `nvidia_gpu_sm_80`, `PVC`, `dg2-g10`.
 pub fn canonical(typed: &str) -> Option<String> {
     let typed = typed.trim().to_lowercase().replace(['-', '.'], "_");
     let prefixes = ["nvidia_gpu_", "amd_gpu_", INTEL, "spir64_"];
@@ -99,9 +120,14 @@ mod tests {
             ("12.60.7", "intel_gpu_pvc"),
             ("amd_gpu_gfx90a", "gfx90a"),
             ("spir64_x86_64", "x86_64"),
+            ("A100", "sm_80"),
+            ("8.6", "sm_86"),
+            ("Intel Arc A770", "intel_gpu_acm_g10"),
+            ("Max 1550", "intel_gpu_pvc"),
+            ("MI250X", "gfx90a"),
         ] {
-            assert_eq!(canonical(typed).as_deref(), Some(name), "{typed}");
+            assert_eq!(super::typed(typed).as_deref(), Some(name), "{typed}");
         }
-        assert_eq!(canonical("small"), None);
+        assert_eq!([typed("small"), typed("1550")], [None, None]);
     }
 }

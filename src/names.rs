@@ -41,7 +41,8 @@ fn try_demangle(name: &str) -> Option<String> {
     let mut text = Capped(String::with_capacity(2 * name.len()));
     symbol.structured_demangle(&mut text, &DemangleOptions::new().recursion_limit(256)).ok()?;
     // An empty parameter pack leaves its comma behind.
-    Some(if text.0.contains(", >") { text.0.replace(", >", ">") } else { text.0 })
+    let has_stray_comma = text.0.contains(", >") || text.0.contains(", )");
+    Some(if has_stray_comma { text.0.replace(", >", ">").replace(", )", ")") } else { text.0 })
 }
 
 /// A name without the `uid<hex>___` that makes a static variable unique, and differs in every build.
@@ -58,6 +59,9 @@ pub fn is_wrapper(name: &str) -> bool {
         },
     )
 }
+
+/// What follows the name of a kernel to stand for its range wrapper.
+pub const WRAPPER_SUFFIX: &str = " (range wrapper)";
 
 /// The demangled name of the kernel that a range wrapper belongs to.
 pub fn wrapped(demangled: &str) -> Option<&str> {
@@ -102,7 +106,7 @@ pub fn shorten(name: &str, width: usize) -> Cow<'_, str> {
     if fits(name) {
         return name.into();
     }
-    let bare = without_namespaces(name);
+    let bare = without_namespaces(without_return_type(name));
     let deepest = nested_chars(&bare).map(|(.., depth)| depth).max().unwrap_or(0).min(4);
     let mut shortest = bare.clone();
     for depth in (1..=deepest).rev() {
@@ -118,10 +122,18 @@ pub fn shorten(name: &str, width: usize) -> Cow<'_, str> {
     elide(&shortest, width).into_owned().into()
 }
 
+/// The function around a lambda has its return type in front, if it is a template.
+fn without_return_type(name: &str) -> &str {
+    let is_call = |&(at, c): &(usize, char)| c == '(' && name[..at].ends_with('>');
+    let Some((call, _)) = outer_chars(name).find(is_call) else { return name };
+    let space = outer_chars(&name[..call]).filter(|&(at, c)| c == ' ' && !name[..at].ends_with(')')).last();
+    space.filter(|&(at, _)| !name[..at].contains("::{lambda")).map_or(name, |(at, _)| &name[at + 1..])
+}
+
 /// Drops each `name::`, but keeps the function that a lambda or local class sits in.
 fn without_namespaces(name: &str) -> String {
     let mut bare = String::new();
-    for piece in name.replace("(anonymous namespace)::", "").split_inclusive("::") {
+    for piece in name.replace("(anonymous namespace)::", "").replace(") const::", ")::").split_inclusive("::") {
         let kept =
             piece.strip_suffix("::").map(|scope| scope.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_'));
         bare += kept.filter(|kept| kept.len() + 2 < piece.len()).unwrap_or(piece);

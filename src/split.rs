@@ -4,7 +4,7 @@
 //! modes out but never confirm one.
 
 use crate::image::{File, Image, Offload, Origin};
-use crate::names::{counted, grouped, some_of};
+use crate::names::{counted, some_of};
 use crate::properties::set;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
@@ -113,7 +113,8 @@ pub fn describe(splits: &[Split]) -> Vec<String> {
         .for_each(|(cause, count)| *causes.entry(cause).or_default() += count);
     let mut causes: Vec<_> = causes.into_iter().collect();
     causes.sort_by_key(|(_, count)| Reverse(*count));
-    let causes: Vec<_> = causes.iter().map(|(cause, count)| format!("{cause} ({})", grouped(*count as u64))).collect();
+    // A link whose images all share a requirement does not count it, so the sums would mislead.
+    let causes: Vec<_> = causes.into_iter().map(|(cause, _)| cause).collect();
     if !causes.is_empty() {
         sentences.push(format!("images set apart by {}", some_of(&causes, 6)));
     }

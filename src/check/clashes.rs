@@ -29,25 +29,31 @@ pub fn check(registry: &Registry) -> Vec<Finding> {
         shared.into_iter().zip(bodies).map(move |(kernel, body)| (kernel, at, body))
     });
     let mut first = HashMap::new();
-    let mut clashes: BTreeMap<(&str, &str), Vec<&str>> = BTreeMap::new();
+    let mut clashes: BTreeMap<(&str, &str), Vec<(&str, [usize; 2])>> = BTreeMap::new();
     for (kernel, at, body) in bodies.collect::<Vec<_>>() {
         let key = (kernel, &at.image.target, &at.image.archs, at.image.format, at.image.origin == Origin::Unlinked);
         let (other, other_body) = first.entry(key).or_insert((at, body.clone()));
         if *other_body != body {
-            clashes.entry((&at.file.path, &other.file.path)).or_default().push(kernel);
+            clashes
+                .entry((&at.file.path, &other.file.path))
+                .or_default()
+                .push((kernel, [at.image.index, other.image.index]));
         }
     }
     let findings = clashes.into_iter().filter_map(|((path, other), kernels)| {
         let rival = if path == other { "another image of this file" } else { other };
-        let message =
-            format!("{rival} has other code under the same kernel names; one will silently run in place of the other");
+        let [ours, theirs] = kernels[0].1;
+        let message = format!(
+            "{rival} has other code under the same kernel names, as image {theirs} against {ours}; \
+             one will silently run in place of the other"
+        );
         Finding::new(
             Id::KernelNameClash,
             path,
             message,
             "give each kernel a name of its own, or build both from the same source and flags",
         )
-        .about(kernels)
+        .about(kernels.into_iter().map(|(kernel, _)| kernel))
     });
     findings.collect()
 }

@@ -97,7 +97,7 @@ pub fn check(scan: &Scan, options: &Options) -> Vec<Finding> {
     let files: Vec<_> = scan.files.iter().chain(&scan.mislinked).collect();
     let mut findings: Vec<Finding> = files.par_iter().flat_map_iter(|file| per_file::check(file, &registry)).collect();
     findings.extend(clashes::check(&registry));
-    findings.extend(options.devices.iter().flat_map(|device| on_device::check(&registry, device, options.selection)));
+    findings.extend(on_device::check(&registry, &options.devices, options.selection));
     findings.extend(options.max_size.and_then(|limit| over_budget(scan, limit)));
     // These look for what is absent, and a filter makes things so.
     findings.retain(|finding| {

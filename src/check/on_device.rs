@@ -4,35 +4,40 @@ use super::{Finding, Id};
 use crate::device::Device;
 use crate::select::{self, Choice, Misfit, Registry, Verdict};
 use rayon::prelude::*;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-pub fn check(registry: &Registry, device: &Device, options: select::Options) -> Vec<Finding> {
-    let kernels: BTreeSet<&str> =
-        registry.images().iter().flat_map(|at| &at.image.kernels).map(String::as_str).collect();
-    let verdicts = kernels.par_iter().filter_map(|kernel| {
-        let choice = select::select(registry, kernel, device, options);
-        let concerned = choice.candidates.iter().find(|candidate| candidate.verdict != Verdict::Ignored)?.at;
-        let (id, message, fix) = judge(&choice, registry, device)?;
-        Some(((choice.selected().unwrap_or(concerned).file.path.as_str(), id, message, fix), *kernel))
+/// Devices on which the same kernels have the same trouble share a finding.
+pub fn check(registry: &Registry, devices: &[Device], options: select::Options) -> Vec<Finding> {
+    let kernels = registry.kernels();
+    let mut alike: BTreeMap<_, Vec<&Device>> = BTreeMap::new();
+    for device in devices {
+        let verdicts = kernels.all().par_iter().filter_map(|kernel| {
+            let choice = select::select(registry, kernel, device, options);
+            let concerned = choice.candidates.iter().find(|candidate| candidate.verdict != Verdict::Ignored)?.at;
+            let path = choice.selected().unwrap_or(concerned).file.path.as_str();
+            Some(((path, judge(&choice, registry, &[])?), *kernel))
+        });
+        let mut by_cause: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+        for (cause, kernel) in verdicts.collect::<Vec<_>>() {
+            by_cause.entry(cause).or_default().push(kernel);
+        }
+        by_cause.into_iter().for_each(|trouble| alike.entry(trouble).or_default().push(device));
+    }
+    let findings = alike.into_iter().filter_map(|(((path, _), kernels), devices)| {
+        let (id, message, fix) = judge(&select::select(registry, kernels[0], devices[0], options), registry, &devices)?;
+        Finding::new(id, path, message, fix).about(kernels)
     });
-    let mut grouped: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    verdicts
-        .collect::<Vec<_>>()
-        .into_iter()
-        .for_each(|(finding, kernel)| grouped.entry(finding).or_default().push(kernel));
-    grouped
-        .into_iter()
-        .filter_map(|((path, id, message, fix), kernels)| Finding::new(id, path, message, fix).about(kernels))
-        .collect()
+    findings.collect()
 }
 
-/// The message names no image, so that kernels with one cause share it.
-fn judge(choice: &Choice, registry: &Registry, device: &Device) -> Option<(Id, String, String)> {
-    let name = &device.id;
-    let add_target = format!(
-        "add {} to -fsycl-targets",
-        device.arch.as_deref().map_or("its target", |arch| if arch == "x86_64" { "spir64_x86_64" } else { arch })
-    );
+/// The message names no image, and only the given devices, so that kernels with one cause share it.
+fn judge(choice: &Choice, registry: &Registry, devices: &[&Device]) -> Option<(Id, String, String)> {
+    let name = devices.iter().map(|device| device.id.as_str()).collect::<Vec<_>>().join(", ");
+    let targets = devices.iter().map(|device| match device.arch.as_deref() {
+        Some("x86_64") => "spir64_x86_64",
+        arch => arch.unwrap_or("its target"),
+    });
+    let add_target = format!("add {} to -fsycl-targets", targets.collect::<Vec<_>>().join(","));
     let Some(selected) = choice.selected() else {
         let (cause, fix) = match choice.with(Verdict::Unsupported).next() {
             // That has a finding of its own, since the exporter may just not have been given.

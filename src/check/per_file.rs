@@ -17,14 +17,15 @@ fn kernels<'a>(images: impl IntoIterator<Item = &'a Image>) -> impl Iterator<Ite
 pub fn check(file: &File, registry: &Registry) -> Vec<Finding> {
     let finding = |id, message: &str, fix: &str| Finding::new(id, &file.path, message, fix);
     let images = || file.images.iter();
-    let lost = if images().any(|image| image.damage.is_some()) { Vec::new() } else { absence::lost_kernels(file) };
+    let lost =
+        if images().any(|image| image.damage.is_some()) { Default::default() } else { absence::lost_kernels(file) };
     let simple = [
         finding(
             Id::DeviceCodeNotLinked,
             "kernels were compiled into this file, but have no image: each launch will fail with \"No kernel named …\"",
-            "link with `icpx -fsycl`, or add the object that `icpx -fsycl -fsycl-link` makes",
+            &lost.fix(),
         )
-        .about(lost.iter().map(String::as_str)),
+        .about(lost.kernels.iter().map(String::as_str)),
         finding(
             Id::EsimdFlagMissing,
             "the code is ESIMD but isEsimdImage is absent, so the runtime will build it without -vc-codegen and the build will fail",

@@ -3,27 +3,48 @@
 use super::Kind;
 use crate::host::Host;
 use crate::host::summary::Summary;
-use crate::image::File;
+use crate::image::{File, target_of_triple};
+use crate::names::some_of;
 use crate::view::{View, text};
 use std::collections::{BTreeSet, HashSet};
 
 /// Kernels that were compiled into a linked file's objects, and that none of its images holds.
-/// Linking without `-fsycl` drops the code but keeps its names, in `.tgtsym`.
-pub fn lost_kernels(file: &File) -> Vec<String> {
-    let Some(Kind::Host(kind)) = Kind::sniff(&file.data) else { return Vec::new() };
+#[derive(Default)]
+pub struct Lost {
+    pub kernels: Vec<String>,
+    /// The targets that they were compiled for, if a device link made images for other targets only.
+    left_out: Vec<String>,
+}
+
+impl Lost {
+    pub fn fix(&self) -> String {
+        match &self.left_out[..] {
+            [] => "link with `icpx -fsycl`, or add the object that `icpx -fsycl -fsycl-link` makes".to_owned(),
+            targets => format!("the code is for {}; add that to the -fsycl-targets of the link", some_of(targets, 4)),
+        }
+    }
+}
+
+/// A link drops the code that it was not asked for but keeps its names, in `.tgtsym`.
+pub fn lost_kernels(file: &File) -> Lost {
+    let Some(Kind::Host(kind)) = Kind::sniff(&file.data) else { return Lost::default() };
     let host = Host::parse(kind, View::new(&file.data)).unwrap_or_default();
     if !host.is_linked || host.is_debug_file {
-        return Vec::new();
+        return Lost::default();
     }
     let present: HashSet<&str> = file.images.iter().flat_map(|image| &image.kernels).map(String::as_str).collect();
     let symbols =
         host.sections_named(&[".tgtsym"]).take(1).flat_map(|section| section.data.bytes.split(|&byte| byte == 0));
     let kernels = symbols.map(text).filter_map(|symbol| {
-        let (_, name) = symbol.strip_prefix("sycl-")?.split_once('.')?;
+        let (triple, name) = symbol.strip_prefix("sycl-")?.split_once('.')?;
         let is_kernel = name.starts_with("_ZTS") || name.contains(crate::names::FREE_FUNCTION_PREFIX);
-        (is_kernel && !present.contains(name)).then(|| name.to_owned())
+        (is_kernel && !present.contains(name)).then(|| (name.to_owned(), target_of_triple(triple).to_owned()))
     });
-    kernels.collect::<BTreeSet<_>>().into_iter().collect()
+    let (kernels, mut targets): (BTreeSet<_>, BTreeSet<_>) = kernels.unzip();
+    if file.images.is_empty() || file.images.iter().any(|image| targets.contains(&image.target)) {
+        targets.clear();
+    }
+    Lost { kernels: kernels.into_iter().collect(), left_out: targets.into_iter().collect() }
 }
 
 /// Why a sound file has no images, if it shows why.
@@ -38,7 +59,7 @@ pub fn explain(file: &File) -> Option<String> {
     if host.is_debug_file {
         return Some("it is a separate debug file; the images are in the binary that it belongs to".to_owned());
     }
-    if let lost @ 1.. = lost_kernels(file).len() {
+    if let lost @ 1.. = lost_kernels(file).kernels.len() {
         let lost = crate::names::counted(lost, "kernel");
         return Some(format!(
             "it was linked without -fsycl, which dropped the code of {lost}; link with `icpx -fsycl`"

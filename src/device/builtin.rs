@@ -5,7 +5,7 @@
 //! states stays unknown.
 
 use super::{Backend, Device, Inventory, Kind};
-use crate::error::{Context, Result};
+use crate::error::{Context, LINE_BREAK, Result};
 use crate::{arch, bail, names};
 use std::path::Path;
 
@@ -16,13 +16,16 @@ const EXAMPLES: &str = "nvidia_gpu_sm_90, intel_gpu_pvc, opencl:intel_gpu_acm_g1
 pub fn describe(typed: &str) -> Result<Vec<Device>> {
     let (prefix, name) = typed.split_once(':').unwrap_or(("", typed));
     let backend = Backend::ALL.into_iter().find(|backend| prefix.eq_ignore_ascii_case(backend.name()));
-    let Some(arch) = arch::canonical(if backend.is_some() { name } else { typed.split(':').next().unwrap_or(typed) })
+    let Some(arch) = arch::typed(if backend.is_some() { name } else { typed.split(':').next().unwrap_or(typed) })
     else {
         if Path::new(typed).exists() || typed.ends_with(".json") {
             return saved(typed);
         }
+        if typed.contains(',') {
+            bail!("`{typed}` names several devices; this command takes one, and `check` several");
+        }
         let intel: Vec<_> = arch::GPUS.iter().map(|gpu| gpu.2).collect();
-        let near = names::nearest(arch::short(name), intel)
+        let near = names::nearest(arch::short(name), intel.iter().copied())
             .first()
             .map(|near| format!("did you mean intel_gpu_{near}? Else "));
         let hint = if backend.is_some() {
@@ -31,7 +34,9 @@ pub fn describe(typed: &str) -> Result<Vec<Device>> {
             near.unwrap_or_default()
         };
         bail!(
-            "`{typed}` is not an architecture or a file; {hint}name one such as {EXAMPLES}, or a file from `imgtool devices --json`"
+            "`{typed}` is not an architecture or a file; {hint}name one such as {EXAMPLES}, or a file from `imgtool devices --json`{LINE_BREAK}\
+             the Intel GPUs are {}",
+            intel.join(" ")
         );
     };
     let members = arch::members(&arch);

@@ -83,13 +83,15 @@ impl FromStr for Selector {
             let Some((backend, devices)) = term.split_once(':') else {
                 let example = match term {
                     "cpu" | "gpu" => format!("*:{term}"),
+                    "vulkan" => "wgpu:*".to_owned(),
                     _ if backends(term).is_ok() => format!("{term}:*"),
-                    _ if crate::arch::canonical(term).is_some() => {
+                    _ if crate::arch::typed(term).is_some() => {
                         bail!("`{term}` is an architecture, which --for takes")
                     }
                     _ => "cuda:0".to_owned(),
                 };
-                bail!("`{term}` is not BACKEND:DEVICE; try `{example}`");
+                let quotes = if example.contains('*') { ", in quotes" } else { "" };
+                bail!("`{term}` is not BACKEND:DEVICE; try `{example}`{quotes}");
             };
             for device in devices.split(',') {
                 terms.push(Term { discards, backends: backends(backend)?, device: pattern(device)? });

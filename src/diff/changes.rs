@@ -79,7 +79,7 @@ pub fn between(old: &Kernel, new: &Kernel, is_strict: bool) -> Vec<Change> {
         });
         compare("requirements", Danger::Gain, &|copy| copy.image.requirements.phrases());
         compare("mask", Danger::Never, &|copy| {
-            copy.entry.removed_params.iter().map(|index| format!("without {index}")).collect()
+            copy.entry.removed_params.iter().map(|index| format!("parameter {index} unused")).collect()
         });
         compare("options", Danger::Never, &|copy| {
             let words = [&copy.image.compile_options, &copy.image.link_options]

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Naming {
-    /// FILE.INDEX.TARGET.KERNEL.EXT
+    /// FILE@INDEX.TARGET.KERNEL.EXT
     #[default]
     Descriptive,
     /// As SYCL_DUMP_IMAGES=1 names them

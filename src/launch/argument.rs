@@ -3,7 +3,7 @@
 use super::element::{Class, Element, Number};
 use super::npy;
 use crate::bail;
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::limits;
 use bytes::Bytes;
 use std::path::Path;
@@ -98,7 +98,10 @@ fn split_members(members: &str) -> impl Iterator<Item = &str> {
 /// Sizes such as `4,6` or `4x6`.
 pub fn sizes(text: &str) -> Result<Vec<u64>> {
     let sizes = text.trim().trim_matches(['(', ')', '{', '}', '[', ']']).split([',', 'x', 'X', '×']);
-    let size = |size: &str| size.trim().replace('_', "").parse().context(format_args!("`{size}` is not a size"));
+    let size = |size: &str| {
+        let number = size.trim().replace('_', "").parse();
+        number.map_err(|_| Error::new(format_args!("`{size}` is not a size; write whole numbers, as in 1024 or 4,6")))
+    };
     sizes.map(size).collect()
 }
 

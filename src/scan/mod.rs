@@ -209,7 +209,7 @@ impl Scanner<'_> {
         }
         if !file.images.is_empty() || place.is_named && scan.errors.is_empty() {
             scan.files.push(file);
-        } else if !absence::lost_kernels(&file).is_empty() {
+        } else if !absence::lost_kernels(&file).kernels.is_empty() {
             scan.mislinked.push(file);
         }
         Ok(scan)

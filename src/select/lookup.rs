@@ -4,7 +4,7 @@ use super::{Ref, Registry};
 use crate::bail;
 use crate::container::absence;
 use crate::error::{Error, LINE_BREAK, Result};
-use crate::filter::{self, Filter, Kernels};
+use crate::filter::{Filter, Kernels};
 use crate::names::{self, counted};
 use crate::scan::Scan;
 
@@ -28,7 +28,7 @@ impl<'a> Registry<'a> {
 
     /// Every kernel that the filter names, or all if it names none.
     pub fn all_kernels(&self, scan: &Scan, filter: &Filter) -> Found<Vec<&'a str>> {
-        let all = self.any_kernels(scan)?;
+        let all = self.any_kernels(scan, filter)?;
         if filter.kernels.is_empty() {
             return Ok(all.all().to_vec());
         }
@@ -42,14 +42,17 @@ impl<'a> Registry<'a> {
             [typed] => Some(typed.as_str()),
             several => bail!("name one kernel, not {}", several.len()),
         };
-        let found = self.any_kernels(scan).and_then(|all| all.candidates(typed.unwrap_or_default()));
+        let found = self.any_kernels(scan, filter).and_then(|all| all.candidates(typed.unwrap_or_default()));
         let several = match found {
             Ok(found) if found.len() == 1 => return Ok(Ok(found[0])),
             Ok(several) => several,
             Err(cause) => return Ok(Err(typed.and_then(|typed| lost_in_link(scan, typed)).unwrap_or(cause))),
         };
         let lead = typed.map_or("there are".to_owned(), |typed| format!("`{typed}` matches"));
-        let mut lines = vec![format!("{lead} {}; name one of them with -k:", counted(several.len(), "kernel"))];
+        let mut lines = vec![format!(
+            "{lead} {}; name one of them with -k, or its image with -i:",
+            counted(several.len(), "kernel")
+        )];
         lines.extend(several.iter().take(SHOWN).map(|name| names::demangle(name)));
         if several.len() > SHOWN {
             lines.push(format!("and {} more, which `imgtool list --kernels` shows", several.len() - SHOWN));
@@ -57,10 +60,10 @@ impl<'a> Registry<'a> {
         Err(Error::new(lines.join(LINE_BREAK)))
     }
 
-    fn any_kernels(&self, scan: &Scan) -> Found<Kernels<'a>> {
+    fn any_kernels(&self, scan: &Scan, filter: &Filter) -> Found<Kernels<'a>> {
         match self.kernels() {
             all if !all.all().is_empty() => Ok(all),
-            _ if scan.images().any(|(_, image)| !image.kernels.is_empty()) => Err(filter::nothing_matches(scan)),
+            _ if scan.images().any(|(_, image)| !image.kernels.is_empty()) => Err(filter.why_nothing(scan)),
             _ => bail!("there are no kernels"),
         }
     }
@@ -70,10 +73,8 @@ impl<'a> Registry<'a> {
 fn lost_in_link(scan: &Scan, typed: &str) -> Option<Error> {
     scan.files.iter().chain(&scan.mislinked).find_map(|file| {
         let lost = absence::lost_kernels(file);
-        let kernel = names::demangle(Kernels::new(&lost).candidates(typed).ok()?.first()?);
-        let path = &file.path;
-        Some(Error::new(format_args!(
-            "{kernel} was compiled into {path}, but the link dropped its code; link with `icpx -fsycl`"
-        )))
+        let kernel = names::demangle(Kernels::new(&lost.kernels).candidates(typed).ok()?.first()?);
+        let (path, fix) = (&file.path, lost.fix());
+        Some(Error::new(format_args!("{kernel} was compiled into {path}, but the link dropped its code; {fix}")))
     })
 }

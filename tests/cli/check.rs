@@ -89,3 +89,16 @@ fn lost_code_is_found_inside_a_wheel() {
         scratch.write("w.whl", zip(&[("good.so", &read("programs/vecadd")), ("bad.so", &read("links/unlinked.so"))]));
     imgtool("check").arg(wheel).exits(1).says("w.whl!bad.so");
 }
+
+#[test]
+fn a_target_that_the_link_left_out_is_named() {
+    imgtool("check builds/target-left-out.so").exits(1).says("the code is for nvptx64; add that to the -fsycl-targets");
+}
+
+#[test]
+fn devices_with_the_same_trouble_share_a_finding() {
+    imgtool("check programs/requirements -k Tenth --for dg2,pvc")
+        .exits(1)
+        .says("launches on intel_gpu_acm_g10, intel_gpu_acm_g11, intel_gpu_acm_g12 will fail")
+        .says("1 error");
+}

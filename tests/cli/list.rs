@@ -139,9 +139,7 @@ fn a_split_is_reported_as_far_as_it_is_proved() {
     ] {
         assert_eq!(imgtool(&format!("list split/{mode}.so")).json(0)["files"][0]["splits"][0]["fits"], fits);
     }
-    imgtool("list programs/requirements")
-        .exits(0)
-        .says("set apart by GRF 256 (1), atomic64 (1), fp64 (1), gpu (1), sub-group 2 (1)");
+    imgtool("list programs/requirements").exits(0).says("set apart by GRF 256, atomic64, fp64, gpu, sub-group 2");
 }
 
 #[test]

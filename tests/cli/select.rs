@@ -122,3 +122,12 @@ fn mistakes_say_what_to_type() {
     imgtool("select links/unlinked.so -k Add --for pvc").exits(1).says("link with `icpx -fsycl`");
     imgtool("select objects/first.o -k Add --for pvc").exits(1).says("not linked yet");
 }
+
+#[test]
+fn a_misplaced_device_gets_advice() {
+    imgtool("select links/gnu.so -k Add --for sm_80,pvc").exits(2).says("this command takes one");
+    imgtool("run links/gnu.so -k Add --for pvc").exits(2).says("run takes --device");
+    imgtool("links/gnu.so").exits(2).says("imgtool list PATH");
+    imgtool("list targets/intel-archive.so --arch A770").exits(0);
+    imgtool("list targets/intel-archive.so --arch A999").exits(1).says("`A999` is no known architecture");
+}

@@ -76,9 +76,10 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         findings.iter().try_for_each(|finding| print(finding, ui))?;
         let allowed = if allowed.is_empty() { String::new() } else { format!(", {} allowed", allowed.len()) };
         let tally = format!("{}, {}{allowed}", counted(errors, "error"), counted(findings.len() - errors, "warning"));
+        let unread = if scan.errors.is_empty() { "" } else { "; some input could not be read" };
         ui.styled(
-            if errors > 0 { RED } else { GREEN },
-            format_args!("{tally} in {}", counted(scan.images().count(), "image")),
+            if errors > 0 || !scan.errors.is_empty() { RED } else { GREEN },
+            format_args!("{tally} in {}{unread}", counted(scan.images().count(), "image")),
         )?;
     }
     Ok((errors == 0).into())
@@ -87,7 +88,8 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
 fn print(finding: &Finding, ui: &mut Ui) -> Outcome {
     let (style, severity) = if finding.severity == Severity::Error { (RED, "error") } else { (YELLOW, "warning") };
     let id = finding.id.to_possible_value().map(|id| id.get_name().to_owned()).unwrap_or_default();
-    ui.painted(format!("{} {}", ui.paint(style, format_args!("{severity}[{id}]")), ui.paint(BOLD, &finding.path)))?;
+    let label = format!("{severity}[{id}]");
+    ui.painted(format!("{} {}", ui.paint(style, &label), ui.paint(BOLD, ui.fit_path(&finding.path, label.len() + 1))))?;
     ui.paragraph(DIM, "  ", &finding.message)?;
     if finding.count > 0 {
         let some = if finding.count > finding.examples.len() { ", such as" } else { "" };

@@ -51,7 +51,8 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan(ui);
     let wanted = opts.filters.apply(&mut scan, ui);
     let files: Vec<&File> = scan.files.iter().filter(|file| !file.images.is_empty()).collect();
-    let rows = Rows { scan: &scan, wanted: &wanted, mangled: opts.mangled, places: Places::new(&files, ui) };
+    let rows =
+        Rows { scan: &scan, wanted: &wanted, mangled: opts.mangled, places: Places::new(&files, ui), width: ui.width };
     if ui.json {
         let listing = with_progress("hashing", |progress| Listing::new(&scan, Detail::default(), progress));
         ui.report(&listing.errors[scan.errors.len()..]);
@@ -83,11 +84,9 @@ pub fn heading(file: &File, ui: &mut Ui) -> Outcome {
         ),
         None => file.container.to_owned(),
     };
-    ui.painted(format!(
-        "{}  {}",
-        ui.paint(BOLD, &file.path),
-        ui.paint(DIM, format_args!("{kind}, {}", bytes(file.size)))
-    ))
+    let facts = format!("{kind}, {}", bytes(file.size));
+    let path = ui.fit_path(&file.path, facts.len() + 2);
+    ui.painted(format!("{}  {}", ui.paint(BOLD, path), ui.paint(DIM, facts)))
 }
 
 fn overview(files: &[&File], rows: &Rows, is_unfiltered: bool, ui: &mut Ui) -> Outcome {
@@ -164,7 +163,7 @@ impl<'a> Places<'a> {
         Places {
             is_needed: files.len() > 1,
             prefix,
-            room: ui.width.map_or(usize::MAX, |width| (width * 2 / 3).saturating_sub(28).max(16)),
+            room: ui.width.map_or(usize::MAX, |width| (width * 2 / 3).saturating_sub(34).max(16)),
         }
     }
 
@@ -183,6 +182,7 @@ struct Rows<'a> {
     wanted: &'a Wanted,
     mangled: bool,
     places: Places<'a>,
+    width: Option<usize>,
 }
 
 impl Rows<'_> {
@@ -198,7 +198,7 @@ impl Rows<'_> {
         let last = |name: &str, suffix: &str| Some(Last { name: name.to_owned(), suffix: suffix.to_owned() });
         let rows = all.iter().filter_map(|name| match names::wrapped(name) {
             Some(kernel) if fold && present.contains(kernel) => None,
-            Some(kernel) => last(kernel, " (range wrapper)"),
+            Some(kernel) => last(kernel, names::WRAPPER_SUFFIX),
             None if wrapped.contains(name.as_str()) => last(name, " + range wrapper"),
             None => last(name, ""),
         });
@@ -220,16 +220,22 @@ impl Rows<'_> {
     /// A row for each image; with `spread`, a further line for each of its kernels.
     fn images(&self, spread: bool) -> Table {
         let mut table = Table::new(&["FILE", ">#", "TARGET", "FORMAT", ">SIZE", "NOTES", "KERNELS"]);
-        for (file, image) in self.scan.images() {
+        let all_notes: Vec<String> = self.scan.images().map(|(_, image)| notes(image).join(", ")).collect();
+        // A column would take its widest note's room from every name.
+        let are_notes_inline = self.width.is_some_and(|width| all_notes.iter().any(|notes| notes.len() > width / 6));
+        for ((file, image), mut notes) in self.scan.images().zip(all_notes) {
             let format = image
                 .compression
                 .map_or(image.format.to_string(), |method| format!("{}+{}", image.format, method.name()));
-            let cells = self.start(file, image).into_iter().chain([format, bytes(image.size), notes(image).join(", ")]);
             let mut names = self.names(image, true).into_iter();
             let mut first = names.next().unwrap_or_else(|| Last { name: purpose(image), suffix: String::new() });
             if !spread && names.len() > 0 {
                 first.suffix = format!(" and {} more", names.len());
             }
+            if are_notes_inline && !notes.is_empty() {
+                first.suffix += &format!(" [{}]", std::mem::take(&mut notes));
+            }
+            let cells = self.start(file, image).into_iter().chain([format, bytes(image.size), notes]);
             table.row(cells, first);
             names.filter(|_| spread).for_each(|name| table.row([], name));
         }

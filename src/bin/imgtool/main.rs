@@ -16,6 +16,7 @@ mod table;
 mod trace;
 mod ui;
 
+use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 use imgtool::launch::worker;
 use std::process::ExitCode;
@@ -68,8 +69,25 @@ enum Command {
     Worker,
 }
 
+/// clap would answer `--for` with `--force`, and a path in place of a command with `ls`.
+fn with_better_tip(mut error: clap::Error) -> clap::Error {
+    let text = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let (flag, command) = (text(ContextKind::InvalidArg), text(ContextKind::InvalidSubcommand));
+    let tip = match () {
+        () if flag == "--for" => {
+            "--for is for select, check, extract and devices; run takes --device, and the others --arch"
+        }
+        () if command.contains(['/', '.']) => "a command comes first, as in `imgtool list PATH`",
+        () => return error,
+    };
+    error.remove(ContextKind::SuggestedArg);
+    error.remove(ContextKind::SuggestedSubcommand);
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error
+}
+
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_better_tip(error).exit());
     imgtool::os::survive_file_size_limit();
     let ui = &mut Ui::new(cli.json, cli.color);
     let outcome = match cli.command {

@@ -63,8 +63,12 @@ fn print(report: &Report, ui: &mut Ui) -> Outcome {
         ]
     };
     let heading = ["FILE", "TARGET", "ARCH", "FAMILY", "KERNEL"][report.by as usize];
-    let mut table = Table::new(&[">STORED", ">PLAIN", ">SHARE", "", heading]);
-    report.rows.iter().for_each(|row| table.row(cells(row.size, true), &row.name));
+    let mut table = Table::new(&[">STORED", ">SIZE", ">SHARE", "", heading]);
+    let figures = 28 + ui.width.unwrap_or(0) / 8;
+    for row in &report.rows {
+        let name = if report.by == By::File { ui.fit_path(&row.name, figures) } else { row.name.clone() };
+        table.row(cells(row.size, true), name);
+    }
     table.styled_row(BOLD, cells(*total, false), "total");
     table.print(ui)?;
     let of_files = 100.0 * share(total.stored_size, report.file_size);

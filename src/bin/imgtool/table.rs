@@ -75,8 +75,10 @@ impl Table {
                 continue;
             }
             let name = ui.fit(&last.name, start.chars().count() + last.suffix.chars().count());
+            let room = ui.width.map(|width| width.saturating_sub(start.chars().count() + name.chars().count()));
+            let suffix = names::elide(&last.suffix, room.map_or(usize::MAX, |room| room.max(12)));
             let line = ui.paint(*style, format!("{start}{name}").trim_end());
-            ui.painted(if last.suffix.is_empty() { line } else { line + &ui.paint(DIM, &last.suffix) })?;
+            ui.painted(if last.suffix.is_empty() { line } else { line + &ui.paint(DIM, suffix) })?;
         }
         Ok(())
     }

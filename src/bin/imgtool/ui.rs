@@ -1,6 +1,7 @@
 //! The terminal: output, diagnostics, colour, progress and exit codes.
 
 use anstyle::{AnsiColor, Style};
+use imgtool::image::file_name;
 use imgtool::names::{self, printable};
 use imgtool::scan::{Problem, Progress};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -71,7 +72,8 @@ impl Ui {
             chosen => chosen == clap::ColorChoice::Always,
         };
         let columns = || {
-            let measured = terminal_size::terminal_size().map(|(width, _)| usize::from(width.0));
+            let size = rustix::termios::tcgetwinsize(io::stdout()).ok();
+            let measured = size.map(|size| usize::from(size.ws_col)).filter(|&columns| columns > 0);
             measured.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok()).unwrap_or(80).max(40)
         };
         Ui {
@@ -135,7 +137,16 @@ impl Ui {
 
     /// A demangled name, shortened on a terminal to leave `used` columns.
     pub fn fit(&self, name: &str, used: usize) -> String {
-        names::shorten(name, self.width.map_or(usize::MAX, |width| width.saturating_sub(used).max(24))).into_owned()
+        names::shorten(name, self.width.map_or(usize::MAX, |width| width.saturating_sub(used).max(16))).into_owned()
+    }
+
+    /// A path, without its folders on a terminal that has no room for them beside `used` columns.
+    pub fn fit_path(&self, path: &str, used: usize) -> String {
+        let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(used).max(24));
+        let (name, outer) = (file_name(path), path.split_once('!').map(|(outer, _)| file_name(outer)));
+        let forms = [Some(path.to_owned()), outer.map(|outer| format!("{outer}!…/{name}")), Some(format!("…/{name}"))];
+        let fitting = forms.into_iter().flatten().find(|form| form.chars().count() <= room);
+        fitting.unwrap_or_else(|| names::elide(name, room).into_owned())
     }
 
     pub fn print_json(&mut self, value: &impl Serialize) -> Outcome {

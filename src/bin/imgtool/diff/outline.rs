@@ -2,7 +2,7 @@
 
 use imgtool::diff::{Diff, Entry, Totals};
 use imgtool::image::file_name;
-use imgtool::names::{bytes, counted, demangle, grouped};
+use imgtool::names::{bytes, counted, demangle, grouped, is_wrapper, wrapped};
 use std::collections::{BTreeMap, HashSet};
 
 /// The lines that the sections may take together.
@@ -163,13 +163,14 @@ fn with_rows(diff: &Diff, limit: usize) -> Outline {
     }
 }
 
-/// One row for each kernel, however many targets it is in, with the largest change in size first.
+/// One row for each kernel, however many targets it is in, with the largest change in size first and
+/// range wrappers last.
 fn rows(entries: Vec<&Entry>) -> Vec<(String, String)> {
     let mut by_name: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
     entries.into_iter().for_each(|entry| by_name.entry(&entry.name).or_default().push(entry));
     let growth = |entries: &[&Entry]| entries.iter().map(|entry| entry.size_change).sum::<i64>();
     let mut kernels: Vec<_> = by_name.into_values().collect();
-    kernels.sort_by_key(|entries| std::cmp::Reverse(growth(entries).abs()));
+    kernels.sort_by_key(|entries| (is_wrapper(&entries[0].name), std::cmp::Reverse(growth(entries).abs())));
     let row = |entries: Vec<&Entry>| {
         let remarks = entries.chunk_by(|a, b| a.changes == b.changes).map(|alike| {
             let targets: Vec<_> = alike.iter().map(|entry| entry.target.as_str()).collect();
@@ -177,7 +178,9 @@ fn rows(entries: Vec<&Entry>) -> Vec<(String, String)> {
             let facts: Vec<_> = changes.chain(Some(growth(alike)).filter(|growth| *growth != 0).map(signed)).collect();
             format!("{}: {}", targets.join(", "), facts.join(", ")).trim_end_matches([':', ' ']).to_owned()
         });
-        (entries[0].demangled.clone(), remarks.collect::<Vec<_>>().join("; "))
+        let (name, remarks) = (&entries[0].demangled, remarks.collect::<Vec<_>>().join("; "));
+        wrapped(name)
+            .map_or((name.clone(), remarks.clone()), |kernel| (kernel.to_owned(), format!("range wrapper, {remarks}")))
     };
     kernels.into_iter().map(row).collect()
 }

@@ -17,7 +17,7 @@ fn no_patch(patch: &Patch) -> String {
 
 pub fn text(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
     ui.styled(if outline.is_identical { GREEN } else { BOLD }, &outline.headline)?;
-    let mut table = Table::new(&["TARGET", ">IMAGES", ">KERNELS", ">STORED", ">PLAIN", ""]);
+    let mut table = Table::new(&["TARGET", ">IMAGES", ">KERNELS", ">STORED", ">SIZE", ""]);
     let is_compressed = outline.targets.iter().any(|[.., stored, plain]| stored != plain);
     outline
         .targets
@@ -25,11 +25,15 @@ pub fn text(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
         .for_each(|cells| table.row(cells.iter().take(4 + usize::from(is_compressed)).cloned(), Last::default()));
     table.print(ui)?;
     for section in &outline.sections {
-        let more =
-            if section.hidden > 0 { format!(" (and {} more)", grouped(section.hidden as u64)) } else { String::new() };
+        let (shown, all) = (section.rows.len(), grouped((section.rows.len() + section.hidden) as u64));
+        let more = if section.hidden > 0 { format!(" ({shown} of {all}; -n 0 shows all)") } else { String::new() };
         ui.painted(ui.paint(if section.is_dangerous { RED } else { BOLD }, &section.title) + &ui.paint(DIM, more))?;
         for (name, remark) in &section.rows {
-            let remark = names::elide(remark, ui.width.map_or(usize::MAX, |width| width / 2));
+            if let Some(width) = ui.width.filter(|width| remark.chars().count() > width / 2) {
+                ui.line(format_args!("  {}", ui.fit(name, 2)))?;
+                ui.paragraph(DIM, "      ", names::elide(remark, 3 * width))?;
+                continue;
+            }
             let name = ui.fit(name, remark.chars().count() + 4);
             ui.painted(format!("  {}  {}", printable(&name), ui.paint(DIM, remark)).trim_end())?;
         }
@@ -62,7 +66,7 @@ fn span(text: &str) -> String {
 
 pub fn markdown(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
     ui.painted(format_args!(
-        "### {}\n\n| Target | Images | Kernels | Stored | Plain |\n|---|--:|--:|--:|--:|",
+        "### {}\n\n| Target | Images | Kernels | Stored | Size |\n|---|--:|--:|--:|--:|",
         outline.headline
     ))?;
     outline

@@ -1,0 +1,151 @@
+//! Finding kernels by a name that was typed or pasted.
+
+use crate::bail;
+use crate::error::Result;
+use crate::names;
+use rayon::prelude::*;
+use std::collections::{BTreeSet, HashSet};
+
+/// Mangled kernel names, to be searched.
+pub struct Kernels<'a>(Vec<&'a str>);
+
+impl<'a> Kernels<'a> {
+    pub fn new(names: impl IntoIterator<Item = &'a String>) -> Self {
+        let mut seen = HashSet::new();
+        Kernels(names.into_iter().map(String::as_str).filter(|name| seen.insert(*name)).collect())
+    }
+
+    pub fn all(&self) -> &[&'a str] {
+        &self.0
+    }
+
+    /// Those with exactly this mangled name; else exactly this source name; else this in their name.
+    pub fn matching(&self, typed: &str) -> Result<Vec<&'a str>> {
+        let whole = typed;
+        let typed = pasted_name(whole);
+        if typed.is_empty() && !whole.is_empty() {
+            bail!("there is no kernel name in `{whole}`");
+        }
+        let symbols = typed.split(|c: char| !is_word(c)).filter(|word| word.starts_with("_Z"));
+        if let Some(exact) =
+            [typed].into_iter().chain(symbols).find_map(|word| self.0.iter().find(|name| **name == word))
+        {
+            return Ok(vec![exact]);
+        }
+        // Demanglers disagree about spaces, as in `> >`.
+        let squeeze = |name: &str| name.replace(' ', "");
+        let wanted = squeeze(typed);
+        let demangled: Vec<String> = self.0.par_iter().map(|name| names::demangle(name)).collect();
+        let squeezed: Vec<String> = demangled.iter().map(|name| squeeze(name)).collect();
+        let is_free_function =
+            |mangled: &str| mangled.contains(names::FREE_FUNCTION_PREFIX) || !mangled.starts_with("_ZTS");
+        type Test<'t> = &'t dyn Fn(&str, &str) -> bool;
+        let tests: [Test; 2] = [
+            &|mangled, plain| plain == wanted || is_free_function(mangled) && plain.split('(').next() == Some(&wanted),
+            &|mangled, plain| mangled.contains(typed) || plain.contains(&wanted),
+        ];
+        for test in tests {
+            let found: Vec<_> =
+                self.0.iter().zip(&squeezed).filter(|(name, plain)| test(name, plain)).map(|(name, _)| *name).collect();
+            if !found.is_empty() {
+                return Ok(found);
+            }
+        }
+        let outline = skeleton(typed);
+        let alike = self.0.par_iter().zip(&demangled).filter(|(_, plain)| skeleton(plain).ends_with(&outline));
+        let numbers = lambda_numbers(typed);
+        let alike: Vec<_> =
+            alike.filter(|(_, plain)| lambda_numbers(plain).ends_with(&numbers)).map(|(name, _)| *name).collect();
+        if !alike.is_empty() && typed.contains(['<', '(']) {
+            return Ok(alike);
+        }
+        let families: BTreeSet<String> = demangled.iter().map(|name| names::family(name)).collect();
+        let near = names::nearest(&names::family(&names::demangle(typed)), families.iter().map(String::as_str));
+        let advice = if near.is_empty() {
+            "`imgtool list --kernels` shows them all".to_owned()
+        } else {
+            format!("did you mean {}?", near.join(" or "))
+        };
+        bail!("no kernel matches `{typed}`; {advice}")
+    }
+
+    /// Like [`Kernels::matching`], but a range wrapper gives way to the kernel that it wraps.
+    pub fn candidates(&self, typed: &str) -> Result<Vec<&'a str>> {
+        let mut found = self.matching(typed)?;
+        if found.iter().any(|name| !names::is_wrapper(name)) {
+            found.retain(|name| !names::is_wrapper(name));
+        }
+        Ok(found)
+    }
+}
+
+/// The name in something copied from the runtime's errors or from `c++filt`.
+fn pasted_name(typed: &str) -> &str {
+    let mut name = typed.trim();
+    for (before, after) in [("No kernel named ", " was found"), ("Kernel ", " has no image")] {
+        name = name.split_once(before).map_or(name, |(_, rest)| rest.split(after).next().unwrap_or(rest));
+    }
+    let name = name.trim_matches(['"', '\'', '`']);
+    let name = name.strip_suffix(names::WRAPPER_SUFFIX).or(name.strip_suffix(" + range wrapper")).unwrap_or(name);
+    name.strip_prefix("typeinfo name for ").unwrap_or(name)
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+/// The words of a demangled name that all demanglers agree on. They differ in brackets, in return
+/// types, and in writing `(long)2` as `2l`, or `{lambda()#2}` as `'lambda0'()`.
+fn skeleton(name: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    let mut rest = name;
+    while let Some(first) = rest.chars().next() {
+        let length = rest.find(|c| !is_word(c)).unwrap_or(rest.len()).max(first.len_utf8());
+        let (word, after) = rest.split_at(length);
+        rest = after;
+        match word {
+            "(" => {
+                let cast = after.find(['(', ')']).and_then(|end| after[end..].strip_prefix(')'));
+                rest =
+                    cast.filter(|value| value.starts_with(|c: char| c == '-' || c.is_ascii_digit())).unwrap_or(after);
+            }
+            "#" => rest = after.trim_start_matches(|c: char| c.is_ascii_digit()),
+            "void" | "auto" => {}
+            _ if word.starts_with("lambda") => words.push("lambda".to_owned()),
+            _ if first.is_ascii_digit() => words.push(word.trim_end_matches(['u', 'l']).to_owned()),
+            _ if is_word(first) || "*-".contains(first) => words.push(word.to_owned()),
+            _ => {}
+        }
+    }
+    words
+}
+
+/// Which lambda of its function each one is, counted from 1.
+fn lambda_numbers(name: &str) -> Vec<u32> {
+    let number =
+        |rest: &str| rest[..rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())].parse::<u32>().ok();
+    let quoted =
+        name.split("'lambda").skip(1).map(|rest| number(rest).map_or(1, |from_second| from_second.saturating_add(2)));
+    name.split('#').skip(1).filter_map(number).chain(quoted).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_as_other_tools_spell_it() {
+        let all = ["_ZTS1KIfLl2EE", "_ZTS1KIfLl3EE", "_ZTSZ1fIiEP1RT_EUlvE_"].map(str::to_owned);
+        for (typed, number) in [
+            ("typeinfo name for K<float, 2l>", 0),
+            ("K<float, (long)3> (range wrapper)", 1),
+            ("error: kernel _ZTS1KIfLl3EE: compiled SIMD32", 1),
+            ("f<int>(int)::{lambda()#1}", 2),
+            ("R* f<int>(int)::'lambda'()", 2),
+        ] {
+            assert_eq!(Kernels::new(&all).matching(typed).unwrap(), [&all[number]], "{typed}");
+        }
+        assert!(Kernels::new(&all).matching("K<float, 4l>").is_err());
+        assert!(Kernels::new(&all).matching("No kernel named  was found").is_err());
+    }
+}
