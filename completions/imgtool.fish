@@ -213,7 +213,7 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l offset -d 'The g
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l scratch -d 'Work-group scratch memory [default: 16384 for a kernel that uses it]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l spec -d 'Set a specialization constant, as in width=8 or \'pair={i32=1 f32=2}\'' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l set -d 'Set a device global, as in count=5 or table=i32:4=iota' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l seed -d 'The seed of `random` buffers' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l seed -d 'The seed of `random` buffers, and on wgpu of memory that a kernel reads before setting it' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l timeout -d 'Stop a kernel after this long' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l expect -d 'Compare buffer argument N, counted from 0, with values, a buffer or @FILE.npy' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l rtol -d 'The relative tolerance for floats' -r

@@ -14,7 +14,7 @@ RUSTFLAGS="$(echo $coverage) -Coverflow-checks" \
     cargo build --release --example parse --manifest-path fuzz/Cargo.toml --target "$host" --target-dir "$work"
 
 if [ ! -d "$work/corpus" ]; then
-    cargo run --release -- extract fixtures --unpack -o "$work/corpus"
+    cargo run -- extract fixtures --unpack -o "$work/corpus"
     cp fixtures/{links,objects,targets,properties,syclbin,foreign}/* "$work/corpus"
     (cd fixtures && zip -q "$work/corpus/seed.zip" syclbin/input.syclbin objects/wrapper.o)
 fi

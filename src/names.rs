@@ -138,7 +138,8 @@ fn without_namespaces(name: &str) -> String {
             piece.strip_suffix("::").map(|scope| scope.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_'));
         bare += kept.filter(|kept| kept.len() + 2 < piece.len()).unwrap_or(piece);
     }
-    bare.replace(" >", ">")
+    // Nearly every kernel sits in a command group's lambda, whose call says nothing.
+    bare.replace(" >", ">").replace("}::operator()(handler&)", "}").replace("{lambda(handler&)", "{lambda")
 }
 
 /// Replaces whatever lies inside more than `keep` brackets by an ellipsis.
@@ -264,6 +265,8 @@ mod tests {
         let name = "dpnp::kernels::add<std::complex<float>, dpnp::Strided<long> >";
         assert_eq!(shorten(name, 40), "add<complex<float>, Strided<long>>");
         assert_eq!(shorten(name, 30), "add<complex<…>, Strided<…>>");
+        let local = "void ns::f<int>(int)::{lambda(sycl::handler&)#2}::operator()(sycl::handler&) const::Name";
+        assert_eq!(shorten(local, 40), "f<int>(int)::{lambda#2}::Name");
     }
 
     proptest! {

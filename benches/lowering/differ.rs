@@ -31,6 +31,8 @@ struct Case<'a> {
     arguments: Vec<Argument>,
     /// The sizes of its one work-group.
     group: Vec<u64>,
+    /// Decides only what unset memory holds on wgpu, since the arguments are made already.
+    seed: u64,
 }
 
 struct Bench<'a> {
@@ -51,6 +53,10 @@ fn elements<'b>(buffers: impl IntoIterator<Item = &'b Buffer>) -> Vec<&'b [u8]> 
 }
 
 impl Case<'_> {
+    fn report(&self, trouble: &str) {
+        println!("{} -k {} -l {:?} {:?}\n  {trouble}", self.at, self.kernel, self.group, self.texts);
+    }
+
     fn inputs(&self) -> Vec<&[u8]> {
         elements(self.arguments.iter().flat_map(buffers))
     }
@@ -71,12 +77,24 @@ impl<'a> Bench<'a> {
     fn launch(&mut self, side: usize, case: &Case<'a>, group: &[u64]) -> Result<Run<'a>, String> {
         let (machine, device) = &mut self.sides[side];
         let range = Range { local: Some(group.to_vec()), ..Range::default() };
-        let job = Job { arguments: case.arguments.clone(), range, timeout: Duration::from_secs(3), ..Job::default() };
+        let job = Job {
+            arguments: case.arguments.clone(),
+            range,
+            seed: case.seed,
+            timeout: Duration::from_secs(3),
+            ..Job::default()
+        };
         let choice = select::force(&self.registry, case.kernel, case.at, device);
         let run = job.run(machine, &self.registry, case.kernel, &choice, device);
         let run = run.map_err(|_| "skipped: no arguments could be made")?;
         match &run.failure {
-            Some(failure) => Err(format!("{} on {}: {}", failure.status.name(), device.id, failure.message)),
+            Some(failure) => {
+                let reason = format!("{} on {}: {}", failure.status.name(), device.id, failure.message);
+                if side == CPU {
+                    case.report(&reason);
+                }
+                Err(reason)
+            }
             None => Ok(run),
         }
     }
@@ -103,8 +121,12 @@ impl<'a> Bench<'a> {
         let has_halves = case.texts.iter().any(|text| text.contains("f16:"));
         let tolerance = if has_halves { HALF_TOLERANCE } else { TOLERANCE };
         translated.compare(&reference, tolerance);
-        if let Some(failure) = translated.failure {
-            println!("{} -k {} -l {:?} {:?}\n  {}", case.at, case.kernel, case.group, case.texts, failure.message);
+        if let Some(failure) = &translated.failure {
+            case.seed = 1;
+            if !self.launch(WGPU, &case, &case.group).is_ok_and(|again| outputs(&again) == outputs(&translated)) {
+                return Err("skipped: with these arguments, it reads memory that it has not set".to_owned());
+            }
+            case.report(&failure.message);
             return Err("DISAGREES".to_owned());
         }
         if case.inputs() == outputs(&reference) {
@@ -129,7 +151,7 @@ impl<'a> Bench<'a> {
             let arguments =
                 texts.iter().enumerate().map(|(number, text)| Argument::parse(text, Job::seed_of(0, number)));
             let arguments = arguments.collect::<Result<_, _>>().map_err(|_| "skipped: no arguments could be made")?;
-            match self.compare(Case { at, kernel, texts, arguments, group: group.clone() }) {
+            match self.compare(Case { at, kernel, texts, arguments, group: group.clone(), seed: 0 }) {
                 Err(fault) if fault.starts_with("fault on wgpu") => reason = fault,
                 outcome => return outcome,
             }

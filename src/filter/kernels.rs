@@ -56,7 +56,7 @@ impl<'a> Kernels<'a> {
         let numbers = lambda_numbers(typed);
         let alike: Vec<_> =
             alike.filter(|(_, plain)| lambda_numbers(plain).ends_with(&numbers)).map(|(name, _)| *name).collect();
-        if !alike.is_empty() && typed.contains(['<', '(']) {
+        if !alike.is_empty() && !outline.is_empty() && typed.contains(['<', '(']) {
             return Ok(alike);
         }
         let families: BTreeSet<String> = demangled.iter().map(|name| names::family(name)).collect();
@@ -96,28 +96,41 @@ fn is_word(c: char) -> bool {
 
 /// The words of a demangled name that all demanglers agree on. They differ in brackets, in return
 /// types, and in writing `(long)2` as `2l`, or `{lambda()#2}` as `'lambda0'()`.
-fn skeleton(name: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    let mut rest = name;
+fn skeleton(name: &str) -> Vec<&str> {
+    /// After a space, these go on with a type. Any other word starts a function after its return type.
+    const TYPE_WORDS: [&str; 8] = ["const", "volatile", "char", "short", "int", "long", "double", "namespace"];
+    let is_digit = |c: char| c.is_ascii_digit();
+    // For each open bracket, where in `words` its current argument starts.
+    let (mut words, mut starts, mut rest) = (Vec::new(), vec![0], name);
     while let Some(first) = rest.chars().next() {
-        let length = rest.find(|c| !is_word(c)).unwrap_or(rest.len()).max(first.len_utf8());
-        let (word, after) = rest.split_at(length);
+        let (word, after) = split_word(rest);
         rest = after;
         match word {
-            "(" => {
+            "<" | "(" => {
                 let cast = after.find(['(', ')']).and_then(|end| after[end..].strip_prefix(')'));
-                rest =
-                    cast.filter(|value| value.starts_with(|c: char| c == '-' || c.is_ascii_digit())).unwrap_or(after);
+                match cast.filter(|value| word == "(" && value.starts_with(|c| c == '-' || is_digit(c))) {
+                    Some(value) => rest = value,
+                    None => starts.push(words.len()),
+                }
             }
-            "#" => rest = after.trim_start_matches(|c: char| c.is_ascii_digit()),
-            "void" | "auto" => {}
-            _ if word.starts_with("lambda") => words.push("lambda".to_owned()),
-            _ if first.is_ascii_digit() => words.push(word.trim_end_matches(['u', 'l']).to_owned()),
-            _ if is_word(first) || "*-".contains(first) => words.push(word.to_owned()),
+            ">" | ")" => drop(starts.pop()),
+            "," => starts.last_mut().into_iter().for_each(|start| *start = words.len()),
+            " " if after.starts_with(char::is_alphabetic) && !TYPE_WORDS.contains(&split_word(after).0) => {
+                words.truncate(starts.last().copied().unwrap_or(0));
+            }
+            "#" | "auto" => rest = after.trim_start_matches(':').trim_start_matches(is_digit),
+            _ if word.starts_with("lambda") => words.push("lambda"),
+            _ if is_digit(first) => words.push(word.trim_end_matches(['u', 'l'])),
+            _ if is_word(first) || "*-".contains(first) => words.push(word),
             _ => {}
         }
     }
     words
+}
+
+/// The first word, or else the first character, and the rest.
+fn split_word(text: &str) -> (&str, &str) {
+    text.split_at(text.find(|c| !is_word(c)).unwrap_or(text.len()).max(text.ceil_char_boundary(1)))
 }
 
 /// Which lambda of its function each one is, counted from 1.
@@ -135,12 +148,14 @@ mod tests {
 
     #[test]
     fn a_name_is_found_as_other_tools_spell_it() {
-        let all = ["_ZTS1KIfLl2EE", "_ZTS1KIfLl3EE", "_ZTSZ1fIiEP1RT_EUlvE_"].map(str::to_owned);
+        let all = ["_ZTS1KIfLl2EE", "_ZTS1KIfLl3EE", "_ZTSZ1fIiEP1RT_EUlvE_", "_ZTS1WIZ1gIiEP1RT_EUlvE_Li1EE"]
+            .map(str::to_owned);
         for (typed, number) in [
             ("typeinfo name for K<float, 2l>", 0),
             ("K<float, (long)3> (range wrapper)", 1),
             ("error: kernel _ZTS1KIfLl3EE: compiled SIMD32", 1),
             ("f<int>(int)::{lambda()#1}", 2),
+            ("W<g<int>(int)::{lambda()#1}, 1>", 3),
             ("R* f<int>(int)::'lambda'()", 2),
         ] {
             assert_eq!(Kernels::new(&all).matching(typed).unwrap(), [&all[number]], "{typed}");

@@ -39,7 +39,7 @@ pub trait Session {
     fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt;
     fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt;
     /// Compiles whatever depends on the arguments and the range.
-    fn specialise(&mut self, _kernel: &str, _values: &[Value], _grid: &Grid) -> Attempt {
+    fn specialise(&mut self, _plan: &Plan, _values: &[Value]) -> Attempt {
         Ok(())
     }
     /// Runs the kernel to its end, and says how long that took.
@@ -72,7 +72,7 @@ pub fn execute(session: &mut dyn Session, plan: &Plan, on_start: impl FnOnce()) 
     }
     let homes = plan.globals.iter().map(|global| set_up(session, global)).collect::<Attempt<Vec<_>>>()?;
     let values: Vec<Value> = plan.slots.iter().map(|slot| value(slot, &addresses)).collect();
-    session.specialise(&plan.kernel, &values, &plan.grid)?;
+    session.specialise(plan, &values)?;
     on_start();
 
     let mut results =

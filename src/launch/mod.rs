@@ -150,8 +150,15 @@ impl Job {
         let bound = interface.bind(&arguments)?;
         let buffers = bound.buffers.iter().map(|(name, buffer)| (name.clone(), buffer.data.clone())).collect();
         let (global_names, globals) = variables::globals(images, &self.globals)?.into_iter().unzip();
-        let mut plan =
-            Plan { kernel: run.kernel.clone(), buffers, slots: bound.slots, grid: grid.clone(), scratch: 0, globals };
+        let mut plan = Plan {
+            kernel: run.kernel.clone(),
+            buffers,
+            slots: bound.slots,
+            grid: grid.clone(),
+            scratch: 0,
+            globals,
+            unset: (self.seed as u32).wrapping_mul(0x9e37_79b9),
+        };
         if bound.wants_constants {
             constants.resize(constants.len().max(8), 0);
             plan.slots.push(Slot::Pointer(Some(plan.buffers.len())));

@@ -83,6 +83,8 @@ pub struct Plan {
     /// Work-group scratch memory that is no parameter, as on CUDA.
     pub scratch: u64,
     pub globals: Vec<Global>,
+    /// What local and private memory start as, where a backend can choose.
+    pub unset: u32,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

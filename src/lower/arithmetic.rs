@@ -177,7 +177,7 @@ impl Lowering<'_, '_> {
         let results = self.scalars(inst.id(0))?;
         let mut operand = |at| self.values(inst.id(at));
         match op {
-            Op::Undef => return Ok(results.iter().map(|scalar| scalar.literal(0)).collect()),
+            Op::Undef => return Ok(Vec::new()),
             Op::CopyObject | Op::ExpectKHR => return operand(2),
             Op::CompositeConstruct => return Ok((2..inst.len()).map(operand).collect::<Lowered<Vec<_>>>()?.concat()),
             Op::Any | Op::All => return Ok(vec![operand(2)?.join(if op == Op::Any { " || " } else { " && " })]),

@@ -29,7 +29,8 @@ impl Lowering<'_, '_> {
             (_, Some((_, value))) => value.to_vec(),
             (Op::Constant | Op::SpecConstant, _) => inst.raw.operands.get(2..).unwrap_or_default().concat(),
             (Op::ConstantTrue | Op::SpecConstantTrue, _) => vec![1],
-            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull | Op::Undef, _) => Vec::new(),
+            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull, _) => Vec::new(),
+            (Op::Undef, _) => self.launch.unset.to_le_bytes().repeat(ty.size.div_ceil(4) as usize),
             (Op::ConstantComposite | Op::SpecConstantComposite, _) => {
                 let mut bytes = Vec::new();
                 for (index, member) in (0..).zip(inst.ids(2)) {

@@ -86,6 +86,8 @@ pub struct Launch {
     pub constants: Vec<(u32, Bytes)>,
     /// The size of each allocation after [`ARGUMENTS`].
     pub buffer_sizes: Vec<u64>,
+    /// What a word reads as before the kernel has set it.
+    pub unset: u32,
 }
 
 impl Launch {
@@ -181,6 +183,7 @@ pub fn lower(module: &Module, kernel: &str, launch: &Launch) -> Lowered<Shader> 
         ("ITEMS", launch.items()),
         ("SLOTS", slots),
         ("TEAMS", teams),
+        ("UNSET", launch.unset.into()),
         ("LOCAL_SIZE", local_size),
         ("LOCAL_WORDS", local_words),
         ("PRIVATE_SIZE", private_size),

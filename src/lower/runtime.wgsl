@@ -43,9 +43,10 @@ fn field(word: u32, address: u64, size: u32) -> u32 { return (word & field_mask(
 
 fn load_global(address: u64, size: u32) -> u32 { return field(atomicLoad(&arena[global_word(address, size)]), address, size); }
 
-fn load_local(address: u64, size: u32) -> u32 { return field(atomicLoad(&local_memory[local_word(address, size)]), address, size); }
+// Local and private memory start as zeros, and hold each word XORed with UNSET, so that is what they read as.
+fn load_local(address: u64, size: u32) -> u32 { return field(atomicLoad(&local_memory[local_word(address, size)]) ^ UNSET, address, size); }
 
-fn load_private(address: u64, size: u32) -> u32 { return field(private_memory[private_word(address, size)], address, size); }
+fn load_private(address: u64, size: u32) -> u32 { return field(private_memory[private_word(address, size)] ^ UNSET, address, size); }
 
 fn load_generic(address: u64, size: u32) -> u32 {
     var value = 0u;
@@ -65,14 +66,14 @@ fn store_global(address: u64, size: u32, value: u32) {
 
 fn store_local(address: u64, size: u32, value: u32) {
     let word = &local_memory[local_word(address, size)];
-    let bits = (value << field_shift(address)) & field_mask(address, size);
-    if size == 4u { atomicStore(word, value); } else { atomicAnd(word, ~field_mask(address, size) | bits); atomicOr(word, bits); }
+    let bits = ((value << field_shift(address)) ^ UNSET) & field_mask(address, size);
+    if size == 4u { atomicStore(word, bits); } else { atomicAnd(word, ~field_mask(address, size) | bits); atomicOr(word, bits); }
 }
 
 fn store_private(address: u64, size: u32, value: u32) {
     let word = private_word(address, size);
     let mask = field_mask(address, size);
-    private_memory[word] = (private_memory[word] & ~mask) | ((value << field_shift(address)) & mask);
+    private_memory[word] = (private_memory[word] & ~mask) | (((value << field_shift(address)) ^ UNSET) & mask);
 }
 
 fn store_generic(address: u64, size: u32, value: u32) {
@@ -85,7 +86,7 @@ fn store_generic(address: u64, size: u32, value: u32) {
 fn swap(address: u64, old: u32, value: u32) -> bool {
     var done = true;
     if high(address) == 2u { store_private(address, 4u, value); }
-    else if high(address) == 1u { done = atomicCompareExchangeWeak(&local_memory[local_word(address, 4u)], old, value).exchanged; }
+    else if high(address) == 1u { done = atomicCompareExchangeWeak(&local_memory[local_word(address, 4u)], old ^ UNSET, value ^ UNSET).exchanged; }
     else { done = atomicCompareExchangeWeak(&arena[global_word(address, 4u)], old, value).exchanged; }
     return done;
 }

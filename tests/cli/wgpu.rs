@@ -21,9 +21,11 @@ fn every_fixture_kernel_agrees_with_the_cpu_device() {
     let Some(runtime) = devices() else { return };
     let cases = String::from_utf8(read("launch-cases.txt")).unwrap();
     for case in cases.lines().filter(|line| !line.starts_with('#')).map(|line| line.split('|').collect::<Vec<_>>()) {
-        let call =
-            run(&format!("programs/launch --device opencl:cpu --rtol 0 -k {}", case[0].split('-').next().unwrap()))
-                .on(runtime);
+        let call = run(&format!(
+            "programs/launch --device opencl:cpu --rtol 0 --seed 1 -k {}",
+            case[0].split('-').next().unwrap()
+        ))
+        .on(runtime);
         case[2..].iter().fold(call, Call::arg).exits(0).says("equal those of the first device");
     }
 }
@@ -92,6 +94,16 @@ fn what_cannot_be_right_is_a_fault_or_a_refusal() {
     }
     let status = &run("programs/launch -k Spin -a i32:1 --timeout 5").json(1)["runs"][0]["status"];
     assert!(status == "fault" || status == "timeout");
+}
+
+#[test]
+fn the_seed_shows_a_read_of_unset_memory() {
+    let Some(_) = devices() else { return };
+    let result = |options: &str| run(&format!("programs/libunordered.so --local 4 -a i32:4=iota {options}")).json(0);
+    let values = |options: &str| result(options)["runs"][0]["buffers"][0]["values"].clone();
+    assert_eq!(values("-k Unset"), serde_json::json!([7, 8, 0, 0]));
+    let pattern = 0x9e37_79b9_u32 as i32;
+    assert_eq!(values("-k Unset --seed 1"), serde_json::json!([7, 8, pattern, pattern]));
 }
 
 #[test]

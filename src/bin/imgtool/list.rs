@@ -163,7 +163,7 @@ impl<'a> Places<'a> {
         Places {
             is_needed: files.len() > 1,
             prefix,
-            room: ui.width.map_or(usize::MAX, |width| (width * 2 / 3).saturating_sub(34).max(16)),
+            room: ui.width.map_or(usize::MAX, |width| (width * 2 / 3).saturating_sub(28).max(16)),
         }
     }
 

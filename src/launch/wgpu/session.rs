@@ -5,7 +5,7 @@ use super::arena::Arena;
 use super::gpu::Gpu;
 use crate::code::spirv::Declarations;
 use crate::launch::driver::{Attempt, Session, Value};
-use crate::launch::plan::{Failure, Grid, Program, Status};
+use crate::launch::plan::{Failure, Grid, Plan, Program, Status};
 use crate::launch::range::{largest_divisor, padded};
 use crate::lower::{self, ARGUMENTS, Launch, MODULE_DATA, Module, ModuleData, Refusal, Shader};
 use crate::view::View;
@@ -167,7 +167,7 @@ impl Session for Translator {
         self.global(symbol, offset, data.len()).map(|bytes| data.copy_from_slice(bytes))
     }
 
-    fn specialise(&mut self, kernel: &str, values: &[Value], grid: &Grid) -> Attempt {
+    fn specialise(&mut self, Plan { kernel, grid, unset, .. }: &Plan, values: &[Value]) -> Attempt {
         let local_size = |value: &Value| if let Value::Local(size) = value { Some(*size) } else { None };
         let (module, interface) = self.shader(kernel, |_| Launch {
             group: divide(grid).0,
@@ -175,6 +175,7 @@ impl Session for Translator {
             dimensions: grid.global.len() as u64,
             local_sizes: values.iter().filter_map(local_size).collect(),
             buffer_sizes: self.arena.buffer_sizes(),
+            unset: *unset,
             ..Launch::default()
         })?;
         let entry = if matches!(interface, Interface::Vulkan(_)) { kernel } else { "main" };

@@ -71,7 +71,7 @@ pub struct Opts {
     /// Set a device global, as in count=5 or table=i32:4=iota
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<Assignment>,
-    /// The seed of `random` buffers
+    /// The seed of `random` buffers, and on wgpu of memory that a kernel reads before setting it
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Stop a kernel after this long
