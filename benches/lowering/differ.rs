@@ -7,9 +7,10 @@ use imgtool::launch::argument::{Argument, Buffer};
 use imgtool::launch::compare::Tolerance;
 use imgtool::launch::range::Range;
 use imgtool::launch::{Job, Machine, Run};
-use imgtool::lower::Module;
+use imgtool::lower::{ARGUMENTS, Module};
 use imgtool::names;
 use imgtool::select::{self, Ref, Registry};
+use imgtool::view::little_endian;
 use serde_json::{Value as Json, json};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -64,6 +65,16 @@ impl Case<'_> {
 
 fn outputs<'r>(run: &'r Run) -> Vec<&'r [u8]> {
     elements(run.results().iter().map(|(_, buffer)| buffer))
+}
+
+/// Whether each differing word is, on wgpu, an address in one of the buffers.
+fn differ_in_addresses(translated: &Run, reference: &Run) -> bool {
+    let allocations = u64::from(ARGUMENTS) + 1..=u64::from(ARGUMENTS) + translated.results().len() as u64;
+    let [ours, theirs] = [translated, reference].map(|run| {
+        let words = run.results().iter().flat_map(|(_, buffer)| buffer.data.chunks(8));
+        words.map(little_endian).collect::<Vec<_>>()
+    });
+    ours.into_iter().zip(theirs).all(|(ours, theirs)| ours == theirs || allocations.contains(&(ours >> 32)))
 }
 
 fn cooperates(at: Ref, kernel: &str) -> bool {
@@ -122,9 +133,15 @@ impl<'a> Bench<'a> {
         let tolerance = if has_halves { HALF_TOLERANCE } else { TOLERANCE };
         translated.compare(&reference, tolerance);
         if let Some(failure) = &translated.failure {
-            case.seed = 1;
-            if !self.launch(WGPU, &case, &case.group).is_ok_and(|again| outputs(&again) == outputs(&translated)) {
-                return Err("skipped: with these arguments, it reads memory that it has not set".to_owned());
+            if differ_in_addresses(&translated, &reference) {
+                return Err("skipped: it stores addresses".to_owned());
+            }
+            // As floats, their patterns are a tiny negative number and a huge positive one.
+            for seed in [1, 4] {
+                case.seed = seed;
+                if !self.launch(WGPU, &case, &case.group).is_ok_and(|again| outputs(&again) == outputs(&translated)) {
+                    return Err("skipped: with these arguments, it reads memory that it has not set".to_owned());
+                }
             }
             case.report(&failure.message);
             return Err("DISAGREES".to_owned());

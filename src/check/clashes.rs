@@ -29,7 +29,7 @@ pub fn check(registry: &Registry) -> Vec<Finding> {
         shared.into_iter().zip(bodies).map(move |(kernel, body)| (kernel, at, body))
     });
     let mut first = HashMap::new();
-    let mut clashes: BTreeMap<(&str, &str), Vec<(&str, [usize; 2])>> = BTreeMap::new();
+    let mut clashes: BTreeMap<(&str, &str), Vec<_>> = BTreeMap::new();
     for (kernel, at, body) in bodies.collect::<Vec<_>>() {
         let key = (kernel, &at.image.target, &at.image.archs, at.image.format, at.image.origin == Origin::Unlinked);
         let (other, other_body) = first.entry(key).or_insert((at, body.clone()));

@@ -31,8 +31,7 @@ impl Lowering<'_, '_> {
     /// Every update is a loop of compare-and-swap, which serves signed and float operands too.
     fn relaxed(&mut self, op: Op, inst: Inst, at: usize) -> Lowered<Vec<String>> {
         let scalar = self.scalar_of(inst.id(if op == Op::AtomicStore { 3 } else { 1 }))?;
-        let (place, last) =
-            (Place { align: 4, ..self.place(inst.id(at), inst, usize::MAX - 1)? }, inst.id(inst.len() - 1));
+        let (place, last) = (Place { align: 4, ..self.place(inst.id(at), inst, usize::MAX - 1)? }, inst.last_id());
         // Two 32-bit additions with a carry reach the right total, if no work item looks in between.
         let is_counter = op == Op::AtomicIAdd && scalar.bits() == 64 && !self.is_used(inst)?;
         if scalar.bits() != 32 && !is_counter {

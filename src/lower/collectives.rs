@@ -161,7 +161,7 @@ impl Lowering<'_, '_> {
     fn shuffle(&mut self, team: Team, op: Op, inst: Inst) -> Lowered<Vec<String>> {
         let (lane, width, [x, y, _]) = (team.lane(), team.width, self.launch.group);
         // Only a work-group's id has several dimensions.
-        let ids = self.values(inst.id(inst.len() - 1))?.into_iter().zip([1, x, x * y]);
+        let ids = self.values(inst.last_id())?.into_iter().zip([1, x, x * y]);
         let id = ids.map(|(id, stride)| format!("low(u64({id})) * {stride}u")).collect::<Vec<_>>().join(" + ");
         let (subject, source) = match op {
             Op::GroupBroadcast | Op::GroupNonUniformBroadcast | Op::GroupNonUniformShuffle => (3, format!("({id})")),

@@ -36,6 +36,10 @@ impl Inst<'_> {
         self.word(index).wrapping_add(self.base)
     }
 
+    pub fn last_id(self) -> Id {
+        self.id(self.len().saturating_sub(1))
+    }
+
     pub fn ids(self, from: usize) -> impl DoubleEndedIterator<Item = Id> {
         (from..self.len()).map(move |index| self.id(index))
     }
