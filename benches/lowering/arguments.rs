@@ -1,6 +1,8 @@
 //! Made-up arguments for kernels of which only the signature is known.
 
 use imgtool::Image;
+use imgtool::lower::Module;
+use rspirv::spirv::Op;
 
 const LENGTH: usize = 1024;
 /// A cube of 2, then the contiguous strides of up to four arrays.
@@ -21,12 +23,22 @@ pub const GUESSES: [Guess; 3] = [
     Guess { count: 3, has_indexers: false },
 ];
 
+fn stores_f32(image: &Image, kernel: &str) -> bool {
+    let data = image.data().unwrap();
+    let module = Module::link(&[&data]).unwrap();
+    let stores = module.reached(module.kernels[kernel]).filter(|inst| inst.is(Op::Store));
+    let mut types = stores.flat_map(|store| module.definition(module.definition(store.id(1))?.id(0)));
+    types.any(|ty| ty.is(Op::TypeFloat) && ty.word(1) == 32)
+}
+
 impl Guess {
     /// `rank` is for each 32-bit member of a struct, which is mostly a number of dimensions.
     pub fn arguments(self, image: &Image, kernel: &str, rank: u32) -> Vec<String> {
         let (signature, name) = (image.signatures().unwrap().remove(kernel).unwrap(), imgtool::demangle(kernel));
         let floats = [("double", "f64"), ("float", "f32"), ("half", "f16")];
-        let bytes = floats.into_iter().find(|(word, _)| name.contains(word)).map_or("u8", |(_, element)| element);
+        let has_nowhere_for_floats = signature.params.iter().all(|param| !param.type_name.contains("f32*"));
+        let unnamed = if has_nowhere_for_floats && stores_f32(image, kernel) { "f32" } else { "u8" };
+        let bytes = floats.into_iter().find(|(word, _)| name.contains(word)).map_or(unnamed, |(_, element)| element);
         let parameter =
             |ty: &str| if ty == "i64" { format!("i64={}", self.count) } else { self.argument(ty, bytes, rank) };
         signature.params.iter().map(|param| parameter(&param.type_name)).collect()
@@ -38,7 +50,7 @@ impl Guess {
             let element = pointee.trim_matches(['{', '}']).split([',', 'x', '[']).next().unwrap_or_default();
             let is_typed = ["f16", "f32", "f64", "i16", "i32", "i64"].contains(&element);
             return match if is_typed { element } else { bytes } {
-                _ if ty.starts_with("local ") => "local:2048".to_owned(),
+                _ if ty.starts_with("local ") => "local:4608".to_owned(),
                 // These are mostly shapes and strides.
                 "i64" => format!("i64:{LENGTH}=2"),
                 element => format!("{element}:{LENGTH}=random"),

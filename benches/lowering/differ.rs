@@ -136,8 +136,8 @@ impl<'a> Bench<'a> {
             if differ_in_addresses(&translated, &reference) {
                 return Err("skipped: it stores addresses".to_owned());
             }
-            // As floats, their patterns are a tiny negative number and a huge positive one.
-            for seed in [1, 4] {
+            // One pattern may have the effect of zeros, as a negative float has on a maximum.
+            for seed in 1..=8 {
                 case.seed = seed;
                 if !self.launch(WGPU, &case, &case.group).is_ok_and(|again| outputs(&again) == outputs(&translated)) {
                     return Err("skipped: with these arguments, it reads memory that it has not set".to_owned());

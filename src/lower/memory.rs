@@ -10,6 +10,8 @@ use std::ops::Range;
 
 /// Longer copies become loops.
 const UNROLLED: u64 = 256;
+/// The addresses of local arrays are this far apart, so that an overrun of one does not land in the next.
+pub const LOCAL_SPACING: u64 = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Space {
@@ -76,7 +78,9 @@ impl<'a> Lowering<'_, 'a> {
     pub(super) fn reserve(&mut self, space: Space, size: u64, align: u64) -> u64 {
         let start = self.sizes[space as usize].next_multiple_of(align.max(8));
         self.sizes[space as usize] = start + size;
-        [u64::from(MODULE_DATA), 1, 2][space as usize] << 32 | start & u64::from(u32::MAX)
+        let low = if space == Space::Local { self.locals.len() as u64 * LOCAL_SPACING } else { start };
+        self.locals.extend((space == Space::Local).then_some(start..start + size));
+        [u64::from(MODULE_DATA), 1, 2][space as usize] << 32 | low & u64::from(u32::MAX)
     }
 
     /// `access` is where the instruction's memory operands start.
@@ -227,19 +231,25 @@ impl<'a> Lowering<'_, 'a> {
     }
 }
 
-/// Places allocations in the arena, and writes the function that gives the start and size of each.
-pub fn lay_out_arena<'s>(sizes: impl Iterator<Item = &'s u64>) -> Lowered<(Vec<Range<usize>>, String)> {
-    let mut places = Vec::new();
-    let mut table = "\nfn allocation(number: u32) -> vec2u {\n    var place = vec2u();\n".to_owned();
-    let mut end = 8u64;
-    for (number, size) in (MODULE_DATA..).zip(sizes) {
+/// Places allocations in the arena.
+pub fn lay_out_arena<'s>(sizes: impl Iterator<Item = &'s u64>) -> Lowered<Vec<Range<u64>>> {
+    let (mut places, mut end) = (Vec::new(), 8u64);
+    for size in sizes {
         let start = end.next_multiple_of(256);
         end = start.saturating_add(*size);
         if end > u32::MAX.into() {
             return refuse("buffers of more than 4 GiB in all");
         }
-        table += &format!("    place = select(place, vec2u({start}u, {size}u), number == {number}u);\n");
-        places.push(start as usize..end as usize);
+        places.push(start..end);
     }
-    Ok((places, table + "    return place;\n}\n\n"))
+    Ok(places)
+}
+
+/// A function that gives the start and size of each of `places`, which are numbered from `first`.
+pub fn table(name: &str, first: u32, places: &[Range<u64>]) -> String {
+    let rows = (first..).zip(places).map(|(number, Range { start, end })| {
+        format!("    place = select(place, vec2u({start}u, {}u), number == {number}u);\n", end - start)
+    });
+    let rows: String = rows.collect();
+    format!("\nfn {name}(number: u32) -> vec2u {{\n    var place = vec2u();\n{rows}    return place;\n}}\n\n")
 }

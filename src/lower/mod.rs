@@ -20,7 +20,7 @@ pub use module::Module;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use memory::Space;
+use memory::{LOCAL_SPACING, Space};
 use module::{Id, Inst};
 use rspirv::spirv::{Decoration, ExecutionMode, Op};
 use std::collections::BTreeSet;
@@ -133,6 +133,8 @@ struct Lowering<'m, 'a> {
     work: u64,
     /// The bytes of module data, local memory and private memory that are taken.
     sizes: [u64; 3],
+    /// Where each array is in local memory.
+    locals: Vec<std::ops::Range<u64>>,
     data: Vec<u8>,
     addresses: HashMap<Id, u64>,
     builtins: Vec<(u32, u64, Rc<Type>)>,
@@ -169,12 +171,17 @@ pub fn lower(module: &Module, kernel: &str, launch: &Launch) -> Lowered<Shader> 
     let globals = lowering.place_globals()?;
     let (entry, offsets) = lowering.entry(id)?;
     let [_, local_size, private_size] = lowering.sizes;
-    if private_size > MAX_PRIVATE || local_size > u64::from(u32::MAX) {
+    if private_size > MAX_PRIVATE {
         return refuse(format_args!("more than {MAX_PRIVATE} bytes of private memory"));
     }
+    if local_size >= LOCAL_SPACING || lowering.locals.len() as u64 * LOCAL_SPACING > u32::MAX.into() {
+        return refuse(format_args!("{local_size} bytes of local memory in {} arrays", lowering.locals.len()));
+    }
     let sizes = [lowering.data.len() as u64, offsets.last().copied().unwrap_or(0)];
-    let (allocations, table) = memory::lay_out_arena(sizes.iter().chain(&launch.buffer_sizes))?;
-    let code = lowering.results.into_iter().chain([table, lowering.functions, entry]).collect::<String>();
+    let allocations = memory::lay_out_arena(sizes.iter().chain(&launch.buffer_sizes))?;
+    let tables =
+        memory::table("allocation", MODULE_DATA, &allocations) + &memory::table("local_array", 0, &lowering.locals);
+    let code = lowering.results.into_iter().chain([tables, lowering.functions, entry]).collect::<String>();
     let library = library::needed_by(&code);
     let uses_f64 = code.contains("f64") || library.contains("f64");
     let (local_words, slots) = (local_size.div_ceil(4) + 1, if lowering.uses_board { launch.items() } else { 1 });
@@ -186,6 +193,7 @@ pub fn lower(module: &Module, kernel: &str, launch: &Launch) -> Lowered<Shader> 
         ("UNSET", launch.unset.into()),
         ("LOCAL_SIZE", local_size),
         ("LOCAL_WORDS", local_words),
+        ("LOCAL_SPACING", LOCAL_SPACING),
         ("PRIVATE_SIZE", private_size),
     ];
     let constants = ERRORS.iter().map(|(name, ..)| *name).zip(1..).chain(sizes);
@@ -195,7 +203,7 @@ pub fn lower(module: &Module, kernel: &str, launch: &Launch) -> Lowered<Shader> 
     Ok(Shader {
         wgsl,
         offsets,
-        allocations,
+        allocations: allocations.into_iter().map(|place| place.start as usize..place.end as usize).collect(),
         data: ModuleData { bytes: lowering.data, globals },
         local_size: 4 * local_words + 12 * slots + 8 * teams,
         uses_f64,
@@ -211,6 +219,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
             types: Types::default(),
             work: 0,
             sizes: [0; 3],
+            locals: Vec::new(),
             data: Vec::new(),
             addresses: HashMap::default(),
             builtins: Vec::new(),

@@ -28,7 +28,9 @@ fn global_word(address: u64, size: u32) -> u32 {
 }
 
 fn local_word(address: u64, size: u32) -> u32 {
-    return select((LOCAL_SIZE + 3u) >> 2u, low(address) >> 2u, fits(address, size, select(0u, LOCAL_SIZE, high(address) == 1u)));
+    let place = local_array(low(address) / LOCAL_SPACING);
+    let at = low(address) % LOCAL_SPACING;
+    return select(LOCAL_WORDS - 1u, (place.x + at) >> 2u, fits(u64(at), size, select(0u, place.y, high(address) == 1u)));
 }
 
 fn private_word(address: u64, size: u32) -> u32 {

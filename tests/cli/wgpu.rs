@@ -82,6 +82,7 @@ fn what_cannot_be_right_is_a_fault_or_a_refusal() {
             "a barrier that a work item skips",
         ),
         ("programs/libunordered.so -k LanesSkip --global 64 -a i32:64=iota", "unsupported", "a work item skips"),
+        ("programs/launch -k TwoLocals --local 4 -a i64:4 -a local:2 -a local:32", "fault", "outside every buffer"),
         ("programs/launch -k Print", "unsupported", "printf"),
         ("programs/requirements -k Atomic64", "unsupported", "atomic64"),
         ("properties/esimd-flag-lost.so", "unsupported", "ESIMD"),
