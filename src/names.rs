@@ -62,6 +62,8 @@ pub fn is_wrapper(name: &str) -> bool {
 
 /// What follows the name of a kernel to stand for its range wrapper.
 pub const WRAPPER_SUFFIX: &str = " (range wrapper)";
+/// What follows it to stand for both.
+pub const WITH_WRAPPER_SUFFIX: &str = " + range wrapper";
 
 /// The demangled name of the kernel that a range wrapper belongs to.
 pub fn wrapped(demangled: &str) -> Option<&str> {
@@ -84,6 +86,11 @@ pub fn family(demangled: &str) -> String {
     let function = plain.split("::{lambda").next().unwrap_or_default();
     let function = function.trim_end_matches(" const").trim_end_matches("::operator");
     function.rsplit(' ').next().unwrap_or_default().trim_start_matches("::").to_owned()
+}
+
+/// Whether a character can be part of an identifier.
+pub fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
 }
 
 /// Each character with its position and the number of brackets around it.
@@ -134,8 +141,7 @@ fn without_return_type(name: &str) -> &str {
 fn without_namespaces(name: &str) -> String {
     let mut bare = String::new();
     for piece in name.replace("(anonymous namespace)::", "").replace(") const::", ")::").split_inclusive("::") {
-        let kept =
-            piece.strip_suffix("::").map(|scope| scope.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_'));
+        let kept = piece.strip_suffix("::").map(|scope| scope.trim_end_matches(is_word));
         bare += kept.filter(|kept| kept.len() + 2 < piece.len()).unwrap_or(piece);
     }
     // Nearly every kernel sits in a command group's lambda, whose call says nothing.

@@ -5,6 +5,7 @@ use crate::code::fingerprint::{self, GENERIC, Hash};
 use crate::error::{Context, Result};
 use crate::filter::Filter;
 use crate::listing::{Detail, ImageEntry, KernelEntry, Listing, SCHEMA};
+use crate::names::is_word;
 use crate::scan::{Progress, Scan, load};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
@@ -88,7 +89,6 @@ impl std::str::FromStr for Rename {
 impl Rename {
     fn apply(&self, name: &str) -> String {
         let Rename(old, new) = self;
-        let is_word = |c: char| c.is_alphanumeric() || c == '_';
         let (mut renamed, mut end) = (String::new(), 0);
         for (at, _) in name.match_indices(old.as_str()) {
             let is_inside_a_word = name[..at].ends_with(is_word) && old.starts_with(is_word)

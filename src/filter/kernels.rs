@@ -2,7 +2,7 @@
 
 use crate::bail;
 use crate::error::Result;
-use crate::names;
+use crate::names::{self, is_word};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashSet};
 
@@ -51,12 +51,8 @@ impl<'a> Kernels<'a> {
                 return Ok(found);
             }
         }
-        let outline = skeleton(typed);
-        let alike = self.0.par_iter().zip(&demangled).filter(|(_, plain)| skeleton(plain).ends_with(&outline));
-        let numbers = lambda_numbers(typed);
-        let alike: Vec<_> =
-            alike.filter(|(_, plain)| lambda_numbers(plain).ends_with(&numbers)).map(|(name, _)| *name).collect();
-        if !alike.is_empty() && !outline.is_empty() && typed.contains(['<', '(']) {
+        let alike = self.spelled_otherwise(typed, &demangled);
+        if !alike.is_empty() {
             return Ok(alike);
         }
         let families: BTreeSet<String> = demangled.iter().map(|name| names::family(name)).collect();
@@ -67,6 +63,16 @@ impl<'a> Kernels<'a> {
             format!("did you mean {}?", near.join(" or "))
         };
         bail!("no kernel matches `{typed}`; {advice}")
+    }
+
+    /// Those that another demangler would write as `typed`. Plain names are spelled alike by all.
+    fn spelled_otherwise(&self, typed: &str, demangled: &[String]) -> Vec<&'a str> {
+        let (words, numbers) = (skeleton(typed), lambda_numbers(typed));
+        if words.is_empty() || !typed.contains(['<', '(']) {
+            return Vec::new();
+        }
+        let is_alike = |plain: &str| skeleton(plain).ends_with(&words) && lambda_numbers(plain).ends_with(&numbers);
+        self.0.par_iter().zip(demangled).filter(|(_, plain)| is_alike(plain)).map(|(name, _)| *name).collect()
     }
 
     /// Like [`Kernels::matching`], but a range wrapper gives way to the kernel that it wraps.
@@ -86,12 +92,9 @@ fn pasted_name(typed: &str) -> &str {
         name = name.split_once(before).map_or(name, |(_, rest)| rest.split(after).next().unwrap_or(rest));
     }
     let name = name.trim_matches(['"', '\'', '`']);
-    let name = name.strip_suffix(names::WRAPPER_SUFFIX).or(name.strip_suffix(" + range wrapper")).unwrap_or(name);
+    let name =
+        name.strip_suffix(names::WRAPPER_SUFFIX).or(name.strip_suffix(names::WITH_WRAPPER_SUFFIX)).unwrap_or(name);
     name.strip_prefix("typeinfo name for ").unwrap_or(name)
-}
-
-fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
 }
 
 /// The words of a demangled name that all demanglers agree on. They differ in brackets, in return

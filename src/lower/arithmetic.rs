@@ -171,13 +171,12 @@ fn unary(op: Op, from: Scalar, to: Scalar, value: &str) -> Lowered<String> {
 
 impl Lowering<'_, '_> {
     pub(super) fn arithmetic(&mut self, op: Op, inst: Inst) -> Lowered<Vec<String>> {
-        if crate::code::spirv::grammar::result(inst.raw).is_none() || inst.len() < 3 && op != Op::Undef {
+        if crate::code::spirv::grammar::result(inst.raw).is_none() || inst.len() < 3 {
             return refuse(format_args!("the instruction Op{op:?}"));
         }
         let results = self.scalars(inst.id(0))?;
         let mut operand = |at| self.values(inst.id(at));
         match op {
-            Op::Undef => return Ok(Vec::new()),
             Op::CopyObject | Op::ExpectKHR => return operand(2),
             Op::CompositeConstruct => return Ok((2..inst.len()).map(operand).collect::<Lowered<Vec<_>>>()?.concat()),
             Op::Any | Op::All => return Ok(vec![operand(2)?.join(if op == Op::Any { " || " } else { " && " })]),

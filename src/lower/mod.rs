@@ -371,6 +371,8 @@ impl<'m, 'a> Lowering<'m, 'a> {
             // Hints, which cannot change a result.
             Op::Nop | Op::LoopMerge | Op::SelectionMerge | Op::LoopControlINTEL | Op::AssumeTrueKHR => return Ok(()),
             Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => return Ok(()),
+            // Like a constant, it is made where it is used.
+            Op::Undef => return Ok(()),
             Op::ExtInst => self.extended(inst)?,
             _ if self.synchronise(op, inst)? => return Ok(()),
             _ => match self.memory(op, inst)? {

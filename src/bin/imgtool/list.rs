@@ -199,7 +199,7 @@ impl Rows<'_> {
         let rows = all.iter().filter_map(|name| match names::wrapped(name) {
             Some(kernel) if fold && present.contains(kernel) => None,
             Some(kernel) => last(kernel, names::WRAPPER_SUFFIX),
-            None if wrapped.contains(name.as_str()) => last(name, " + range wrapper"),
+            None if wrapped.contains(name.as_str()) => last(name, names::WITH_WRAPPER_SUFFIX),
             None => last(name, ""),
         });
         rows.collect()

@@ -179,8 +179,10 @@ fn rows(entries: Vec<&Entry>) -> Vec<(String, String)> {
             format!("{}: {}", targets.join(", "), facts.join(", ")).trim_end_matches([':', ' ']).to_owned()
         });
         let (name, remarks) = (&entries[0].demangled, remarks.collect::<Vec<_>>().join("; "));
-        wrapped(name)
-            .map_or((name.clone(), remarks.clone()), |kernel| (kernel.to_owned(), format!("range wrapper, {remarks}")))
+        match wrapped(name) {
+            Some(kernel) => (kernel.to_owned(), format!("range wrapper, {remarks}")),
+            None => (name.clone(), remarks),
+        }
     };
     kernels.into_iter().map(row).collect()
 }
