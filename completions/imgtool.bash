@@ -696,7 +696,7 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__run)
-            opts="-d -a -g -l -f -t -k -i -h --device --arg --global --local --offset --scratch --spec --set --seed --timeout --load-only --all --expect --rtol --atol --save --coverage --force --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --help"
+            opts="-d -a -g -l -f -t -k -i -h --device --arg --global --local --offset --scratch --spec --set --seed --timeout --build-timeout --load-only --all --expect --rtol --atol --save --coverage --force --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -755,6 +755,10 @@ _imgtool() {
                     return 0
                     ;;
                 --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --build-timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -210,11 +210,12 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s a -l arg -d 'One
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s g -l global -d 'The range in SYCL order, such as 1024 or 4,6 [default: one work-group]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s l -l local -d 'The work-group size [default: the kernel\'s required size, else the driver\'s choice]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l offset -d 'The global id of the first work item' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l scratch -d 'Work-group scratch memory [default: 16384 for a kernel that uses it]' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l scratch -d 'Work-group scratch memory [default: 16384 for a kernel that uses it; on CUDA, none beside local arguments]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l spec -d 'Set a specialization constant, as in width=8 or \'pair={i32=1 f32=2}\'' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l set -d 'Set a device global, as in count=5 or table=i32:4=iota' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l seed -d 'The seed of `random` buffers, and on wgpu of memory that a kernel reads before setting it' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l timeout -d 'Stop a kernel after this long' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l build-timeout -d 'Stop a build after this long [default: 20 times --timeout, and at least 20]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l expect -d 'Compare buffer argument N, counted from 0, with values, a buffer or @FILE.npy' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l rtol -d 'The relative tolerance for floats' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l atol -d 'The absolute tolerance for floats' -r
@@ -234,7 +235,7 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s i -l index -d 'O
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l load-only -d 'Build the image and find the kernel, but do not launch it'
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l load-only -d 'Build the kernel, but do not launch it'
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l all -d 'Take every kernel, or every one that --kernel matches'
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s f -l force -d 'Let --save and --coverage replace files, unless they are inputs'
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l esimd -d 'Only ESIMD images'

@@ -110,6 +110,11 @@ pub struct Image {
     /// What the code says, whatever the property does.
     #[doc(hidden)]
     pub esimd_code: Option<Esimd>,
+    /// Whether it was extracted, and has got its properties back from the manifest.
+    #[doc(hidden)]
+    pub is_restored: bool,
+    /// Why it is never to be decompressed.
+    pub(crate) refusal: Option<Error>,
     pub(crate) stored: Bytes,
     pub(crate) demangled: OnceLock<Vec<String>>,
 }
@@ -120,9 +125,9 @@ impl Image {
         &self.stored
     }
 
-    /// The bytes after decompression.
+    /// The bytes after decompression. It is an error if they are damaged, or past the limit on what a file may expand to.
     pub fn data(&self) -> Result<Cow<'_, [u8]>> {
-        Ok(match Packed::sniff(self.stored_view())? {
+        Ok(match self.packed()? {
             Some(packed) => packed.unpack()?.into(),
             None => self.stored().into(),
         })
@@ -138,6 +143,13 @@ impl Image {
         self.properties.is_esimd() || self.esimd_code == Some(Esimd::Esimd)
     }
 
+    fn packed(&self) -> Result<Option<Packed<'_>>> {
+        match &self.refusal {
+            Some(refusal) => Err(refusal.clone()),
+            None => Packed::sniff(self.stored_view()),
+        }
+    }
+
     fn stored_view(&self) -> View<'_> {
         View { bytes: &self.stored, offset: self.offset }
     }
@@ -148,7 +160,7 @@ impl Image {
     /// Calls `read` with the plain payload, and places its errors in the file.
     pub fn open<T>(&self, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
         let stored = self.stored_view();
-        let part = code::Part { arch: None, stored, packed: Packed::sniff(stored)? };
+        let part = code::Part { arch: None, stored, packed: self.packed()? };
         part.open(read).map_err(|error| error.or_at(self.offset))
     }
 
@@ -213,9 +225,9 @@ impl Image {
         if let Some(Packed { method, size, .. }) = Packed::sniff(self.stored_view())? {
             self.compression = Some(method);
             if let Err(error) = expansion.spend(size) {
-                // Without its bytes, no later command can be made to decompress it after all.
-                self.stored.clear();
-                return Err(error.or_at(self.offset));
+                let refusal = error.or_at(self.offset);
+                self.refusal = Some(refusal.clone());
+                return Err(refusal);
             }
             self.size = size;
         }
@@ -325,6 +337,7 @@ pub struct File {
     pub syclbin: Option<Syclbin>,
     #[doc(hidden)]
     pub data: Bytes,
+    pub(crate) needs: crate::host::Needs,
 }
 
 #[doc(hidden)]

@@ -3,7 +3,7 @@
 use crate::code::fingerprint::{Fingerprint, fingerprints};
 use crate::code::{self, Esimd, Format, Param};
 use crate::compression::Compression;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::image::{self, File, Image, Offload, Origin, Syclbin};
 use crate::properties::aspects::Aspect;
 use crate::properties::describe::describe;
@@ -44,7 +44,7 @@ pub struct FileEntry {
 
 /// The images of a large file take one line each, which lets every core write some.
 fn serialize_images<S: Serializer>(images: &[ImageEntry], serializer: S) -> Result<S::Ok, S::Error> {
-    if images.len() < 500 {
+    if images.len() < 500 || images.iter().any(|image| image.code.is_some()) {
         return images.serialize(serializer);
     }
     let lines: Result<Vec<_>, _> = images.par_iter().map(serde_json::value::to_raw_value).collect();
@@ -90,8 +90,11 @@ pub struct ImageEntry {
     pub parts: Vec<PartEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub properties: Option<Map<String, Json>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub code: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    pub code: Option<Code>,
+    /// In a manifest, the properties that `run` needs and the other keys do not give.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub raw_properties: crate::extract::RawProperties,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,6 +131,32 @@ pub struct PartEntry {
     pub file: Option<String>,
 }
 
+/// An image's SPIR-V assembly or PTX. It is made as it is written, and never held whole.
+#[derive(Debug)]
+pub struct Code(Box<Image>);
+
+impl Code {
+    /// Calls `write` with one or more whole lines at a time.
+    pub fn write(&self, write: &mut dyn FnMut(&str)) {
+        // The payload was checked when the entry was made.
+        let _ = self.0.open(|payload| code::write_text(payload, write));
+    }
+}
+
+impl std::fmt::Display for Code {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut outcome = Ok(());
+        self.write(&mut |lines| outcome = outcome.and_then(|()| f.write_str(lines)));
+        outcome
+    }
+}
+
+impl Serialize for Code {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 /// What to add to what `list` gives.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Detail {
@@ -136,6 +165,16 @@ pub struct Detail {
 }
 
 impl Listing {
+    /// Reads a saved `list --json`, `dump --json` or manifest.
+    pub fn parse(data: &[u8]) -> Result<Listing> {
+        let listing: Listing =
+            serde_json::from_str(&crate::view::decode_text(data)).context("it is not a saved listing or manifest")?;
+        if listing.schema != SCHEMA {
+            crate::bail!("it has schema {}, and this imgtool reads {SCHEMA}", listing.schema);
+        }
+        Ok(listing)
+    }
+
     pub fn new(scan: &Scan, detail: Detail, progress: &dyn Progress) -> Listing {
         Listing::with(scan, progress, |_, image| ImageEntry::new(image, detail, |_, _| Ok(())))
     }
@@ -185,7 +224,12 @@ impl ImageEntry {
         let mut entry = ImageEntry::of_metadata(image);
         let outcome = image.open(|payload| {
             entry.sha256 = (!payload.is_empty()).then(|| image::sha256(payload.bytes));
-            let outcome = entry.read_payload(payload, detail);
+            let outcome = entry.read_payload(payload, detail).and_then(|()| {
+                if detail.code && code::has_text(payload)? {
+                    entry.code = Some(Code(Box::new(image.clone())));
+                }
+                Ok(())
+            });
             also(&mut entry, payload).and(outcome)
         });
         if detail.properties {
@@ -275,9 +319,6 @@ impl ImageEntry {
             .chain(&mut self.functions)
             .zip(all)
             .for_each(|(kernel, fingerprint)| kernel.fingerprint = fingerprint);
-        if detail.code {
-            self.code = code::text(payload)?;
-        }
         Ok(())
     }
 }

@@ -217,6 +217,18 @@ pub fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
+/// Commas separate the items of a list, so `1,024` would be read as 1 and 24. Its leading zero gives it away.
+pub fn refuse_thousands(list: &str) -> crate::error::Result<()> {
+    let has_leading_zero = |item: &&str| matches!(item.as_bytes(), [b'0', b'0'..=b'9', ..]);
+    if let Some(item) = list.split(',').skip(1).find(has_leading_zero) {
+        crate::bail!(
+            "`{item}` has a leading zero, so its comma looks like a thousands separator; \
+             commas separate the items of a list, so write 1024 or 1_024"
+        );
+    }
+    Ok(())
+}
+
 /// A size in three digits and a decimal unit: `812 B`, `14.4 kB`, `231 MB`.
 pub fn bytes(size: u64) -> String {
     let (mut value, mut units) = (size as f64, ["B", "kB", "MB", "GB", "TB"].as_slice());

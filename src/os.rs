@@ -26,19 +26,30 @@ pub fn forgo_core_dumps() {
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
 }
 
-/// Ignores Ctrl-C for as long as it lives.
-pub struct IgnoredInterrupts(libc::sighandler_t);
-
-impl IgnoredInterrupts {
-    pub(crate) fn new() -> Self {
-        // SAFETY: ignoring a signal installs no handler and touches no memory.
-        IgnoredInterrupts(unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) })
+/// Whether this process was started with a signal ignored, as `nohup` does.
+pub fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only reads the current one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
     }
 }
 
-impl Drop for IgnoredInterrupts {
-    fn drop(&mut self) {
-        // SAFETY: this puts back what was there before.
-        unsafe { libc::signal(libc::SIGINT, self.0) };
+/// What all links to one file have in common.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FileId {
+    device: u64,
+    inode: u64,
+}
+
+impl FileId {
+    pub fn of(metadata: &std::fs::Metadata) -> FileId {
+        use std::os::unix::fs::MetadataExt;
+        FileId { device: metadata.dev(), inode: metadata.ino() }
     }
+}
+
+/// Whether following a symbolic link failed because no file is at its end.
+pub fn leads_nowhere(error: &std::io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP))
 }

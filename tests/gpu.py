@@ -74,6 +74,32 @@ def sub_groups() -> Iterator[Check]:
         yield f"{each['kernel']} on {each['device']}", each["status"] == "ok", each["message"] or ""
 
 
+def local_memory() -> Iterator[Check]:
+    def launch(kernel: str, *arguments: str) -> list[str]:
+        return ["programs/liblocal-cuda.so", "-k", kernel, "--global", "32", "--local", "32", "-a", "i32:32", *arguments]
+
+    backwards = list(reversed(range(32)))
+    tile = ["-a", "acc:local:i32:32"]
+    yield gives("48 KiB of static local memory", run(*launch("FullStatic")), "0", backwards)
+    yield gives("only scratch memory", run(*launch("OnlyScratch")), "0", backwards)
+    yield gives("two local accessors", run(*launch("TwoTiles", "-a", "i32=5", *tile, *tile)), "0", [i + 5 for i in backwards])
+    yield gives("scratch and an accessor", run(*launch("ScratchAndAccessor", *tile, "--scratch", "128")), "0", [12] * 32)
+    unsized = subprocess.run([IMGTOOL, "run", *launch("ScratchAndAccessor", *tile)], capture_output=True, text=True, cwd=FIXTURES)
+    yield "scratch of unknown size", unsized.returncode == 2 and "--scratch BYTES" in unsized.stderr, unsized.stderr
+
+
+def asserts() -> Iterator[Check]:
+    for device in ["cuda:0", "wgpu:gpu"]:
+        for value, status, words in [(0, "fault", "asserts.cpp:12"), (1, "ok", "")]:
+            result = imgtool("run", "programs/asserts", "-a", f"i32:1={value}", "--device", device)["runs"][0]
+            yield ends(f"assert of {value} on {device}", result, status, words)
+
+
+def invented_arguments() -> Iterator[Check]:
+    for kernel in ["Accessors", "Accessor2D", "TwoLocals", "ByValue"]:
+        yield ends(f"invented arguments for {kernel}", run("programs/launch", "-k", kernel), "ok", "")
+
+
 def replay(sample: Path) -> Check:
     def is_close(case: Any, ours: Any, theirs: Any) -> bool:
         are_floats = isinstance(ours, float) and isinstance(theirs, float)
@@ -133,7 +159,9 @@ def main() -> None:
         sys.exit("there is no NVIDIA GPU here")
     print(devices[0]["name"], devices[0]["arch"], devices[0]["driver"])
     outcomes = []
-    for name, is_right, detail in [*results(), *sub_groups(), *failures(), *(replay(Path(folder).resolve()) for folder in sys.argv[2:])]:
+    checks = [*results(), *sub_groups(), *local_memory(), *asserts(), *invented_arguments(), *failures()]
+    checks += [replay(Path(folder).resolve()) for folder in sys.argv[2:]]
+    for name, is_right, detail in checks:
         print(f"{'ok    ' if is_right else 'FAILED'} {name}  {detail[:200]}")
         outcomes.append(is_right)
     with tempfile.TemporaryDirectory() as scratch:

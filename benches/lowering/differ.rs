@@ -3,7 +3,7 @@
 use crate::arguments::GUESSES;
 use crate::{kernels, print_reasons};
 use imgtool::device::Device;
-use imgtool::launch::argument::{Argument, Buffer};
+use imgtool::launch::argument::{Argument, Buffer, seed_of};
 use imgtool::launch::compare::Tolerance;
 use imgtool::launch::range::Range;
 use imgtool::launch::{Job, Machine, Run};
@@ -166,7 +166,7 @@ impl<'a> Bench<'a> {
         let mut reason = String::new();
         for texts in guesses {
             let arguments =
-                texts.iter().enumerate().map(|(number, text)| Argument::parse(text, Job::seed_of(0, number)));
+                texts.iter().enumerate().map(|(number, text)| Argument::parse(text, seed_of(0, &number.to_string())));
             let arguments = arguments.collect::<Result<_, _>>().map_err(|_| "skipped: no arguments could be made")?;
             match self.compare(Case { at, kernel, texts, arguments, group: group.clone(), seed: 0 }) {
                 Err(fault) if fault.starts_with("fault on wgpu") => reason = fault,

@@ -1,9 +1,8 @@
 //! Kernels that share a name and not their code.
 
 use super::{Finding, Id};
-use crate::code::fingerprint::fingerprints;
-use crate::code::{Format, bitcode};
 use crate::image::{Offload, Origin};
+use crate::select::rivals::bodies;
 use crate::select::{Ref, Registry};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap};
@@ -56,16 +55,4 @@ pub fn check(registry: &Registry) -> Vec<Finding> {
         .about(kernels.into_iter().map(|(kernel, _)| kernel))
     });
     findings.collect()
-}
-
-fn bodies(at: Ref, kernels: &[&str]) -> Vec<String> {
-    let bodies = at.image.open(|payload| {
-        if at.image.format == Format::Bitcode {
-            let outlines = bitcode::outlines(payload)?;
-            return Ok(kernels.iter().map(|kernel| format!("{:?}", outlines.get(*kernel))).collect());
-        }
-        let all = fingerprints(payload, kernels, None)?;
-        Ok(all.iter().map(|each| format!("{:?}", if each.ir.is_empty() { &each.binary } else { &each.ir })).collect())
-    });
-    bodies.unwrap_or_default()
 }

@@ -4,6 +4,7 @@
 //! run only for the images that a command looks into.
 
 pub mod amd;
+pub mod assert_record;
 pub mod bitcode;
 pub mod bundle;
 mod cubin;
@@ -17,7 +18,7 @@ mod signature;
 pub mod spirv;
 
 pub use format::Format;
-pub use signature::{Param, ParamKind, Signature, Signatures};
+pub use signature::{Field, Param, ParamKind, Signature, Signatures};
 
 use crate::bail;
 use crate::compression::Packed;
@@ -199,6 +200,18 @@ pub fn signatures(payload: View) -> Result<Signatures> {
     Ok(all)
 }
 
+/// What a kernel's PTX shows of its parameters and shared memory; `None` if the payload has no PTX of it.
+pub fn ptx_usage(payload: View, kernel: &str) -> Result<Option<ptx::Usage>> {
+    let mut usage = None;
+    leaves(payload, &mut |format, _, leaf| {
+        if format == Format::Ptx && usage.is_none() {
+            usage = ptx::Usage::of(&ptx::items(&ptx::code(leaf))?, kernel);
+        }
+        Ok(())
+    })?;
+    Ok(usage)
+}
+
 /// Reads whatever [`Summary::of`] skipped and can still be checked.
 pub fn verify(payload: View) -> Result<()> {
     match Format::sniff(payload.bytes) {
@@ -207,20 +220,37 @@ pub fn verify(payload: View) -> Result<()> {
     }
 }
 
-/// The payload as SPIR-V assembly or PTX; `None` if it holds neither.
-pub fn text(payload: View) -> Result<Option<String>> {
-    let mut texts: Vec<String> = Vec::new();
+/// Whether a payload holds SPIR-V or PTX.
+pub fn has_text(payload: View) -> Result<bool> {
+    let mut has_text = false;
     leaves(payload, &mut |format, _, leaf| {
-        let text = match embedded_spirv(format, leaf)? {
-            Some(spirv) => spirv::disassemble(spirv)?,
-            None if format == Format::Ptx => ptx::source(leaf).into_owned(),
-            None => return Ok(()),
-        };
-        // Each member of an Intel archive keeps the same SPIR-V.
-        if texts.last() != Some(&text) {
-            texts.push(text);
+        if let Some(module) = embedded_spirv(format, leaf)? {
+            spirv::verify(module)?;
+            has_text = true;
         }
+        has_text |= format == Format::Ptx;
         Ok(())
     })?;
-    Ok((!texts.is_empty()).then(|| texts.join("\n")))
+    Ok(has_text)
+}
+
+/// Hands over the SPIR-V assembly or PTX of a payload in whole lines, since it can be ten times as large.
+pub fn write_text(payload: View, write: &mut dyn FnMut(&str)) -> Result<()> {
+    let mut previous = None;
+    leaves(payload, &mut |format, _, leaf| {
+        let module = embedded_spirv(format, leaf)?;
+        let Some(source) = module.or((format == Format::Ptx).then_some(leaf)) else { return Ok(()) };
+        // Each member of an Intel archive keeps the same SPIR-V.
+        let hash = fingerprint::Hash::of_bytes(source.bytes);
+        match previous.replace(hash) {
+            Some(previous) if previous == hash => return Ok(()),
+            Some(_) => write("\n"),
+            None => {}
+        }
+        match module {
+            Some(module) => spirv::disassemble(module, write)?,
+            None => write(&ptx::source(leaf)),
+        }
+        Ok(())
+    })
 }

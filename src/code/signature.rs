@@ -41,11 +41,44 @@ pub struct Param {
     /// Where a struct is known to hold pointers to global memory.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pointer_offsets: Vec<u64>,
+    /// The scalars of a struct, or of what a pointer points to, as far as they are known.
+    #[serde(skip)]
+    pub fields: Vec<Field>,
+}
+
+/// One scalar or pointer within a larger type. Unions and arrays of bytes may hold anything, and so have none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Field {
+    pub offset: u64,
+    pub size: u64,
+    pub kind: ParamKind,
+}
+
+impl Field {
+    /// No more than this many of a type are kept.
+    const LIMIT: usize = 256;
+
+    /// Adds the fields of a member that starts at `start`.
+    pub fn append(whole: &mut Vec<Field>, member: &[Field], start: u64) {
+        let shifted = member.iter().map(|field| Field { offset: start.saturating_add(field.offset), ..*field });
+        whole.extend(shifted.take(Field::LIMIT - whole.len()));
+    }
+
+    /// The fields of an array or vector.
+    pub fn repeat(element: &[Field], element_size: u64, length: u64) -> Vec<Field> {
+        let mut whole = Vec::new();
+        if element_size > 1 && !element.is_empty() {
+            for index in 0..length.min(Field::LIMIT as u64) {
+                Field::append(&mut whole, element, index.saturating_mul(element_size));
+            }
+        }
+        whole
+    }
 }
 
 impl Param {
     pub fn new(kind: ParamKind, size: u64, type_name: String) -> Self {
-        Param { kind, size, type_name, name: None, pointer_offsets: Vec::new() }
+        Param { kind, size, type_name, name: None, pointer_offsets: Vec::new(), fields: Vec::new() }
     }
 
     /// A parameter of which only the kind and size are known.

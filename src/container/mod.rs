@@ -83,6 +83,7 @@ fn fill(kind: Kind, file: &mut File, found: &mut Found, expansion: &Budget) -> R
         Kind::Host(kind) => {
             let mut host = Host::parse(kind, data)?;
             found.errors.append(&mut host.damage);
+            file.needs = std::mem::take(&mut host.needs);
             descriptors::read(&host, found);
             sections::read(&host, found);
             found.inspect_payloads(expansion);

@@ -2,9 +2,9 @@
 
 use super::Options;
 use crate::code::fingerprint::{self, GENERIC, Hash};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::filter::Filter;
-use crate::listing::{Detail, ImageEntry, KernelEntry, Listing, SCHEMA};
+use crate::listing::{Detail, ImageEntry, KernelEntry, Listing};
 use crate::names::is_word;
 use crate::scan::{Progress, Scan, load};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -26,7 +26,7 @@ impl Side {
             .flatten();
         let mut side = match loaded {
             Some(data) if is_json(&data) => {
-                Side { listing: saved(&data).map_err(|error| error.within(path.display()))?, scan: None }
+                Side { listing: Listing::parse(&data).map_err(|error| error.within(path.display()))?, scan: None }
             }
             _ => {
                 let scan = loaded.map_or_else(
@@ -59,15 +59,6 @@ impl Side {
         let image = scan.images().map(|(_, image)| image).find(|image| holds(image));
         image.map_or(Ok(None), |image| image.open(|payload| fingerprint::text::kernel(payload, kernel)))
     }
-}
-
-fn saved(data: &[u8]) -> Result<Listing> {
-    let listing: Listing =
-        serde_json::from_str(&crate::view::decode_text(data)).context("it is not a saved listing or manifest")?;
-    if listing.schema != SCHEMA {
-        crate::bail!("it has schema {}, and this imgtool reads {SCHEMA}", listing.schema);
-    }
-    Ok(listing)
 }
 
 /// `OLD=NEW`, for whole identifiers in the old side's demangled names.

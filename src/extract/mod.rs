@@ -1,8 +1,10 @@
 //! Writing images to a folder, with a manifest.
 
+mod manifest;
 mod naming;
 mod output;
 
+pub use manifest::{RawProperties, restore};
 pub use naming::Naming;
 pub use output::Guard;
 
@@ -60,9 +62,8 @@ pub fn extract(
         .collect();
     let guard = Guard::new(&scan.inputs, options.force);
     let all_names = plans.iter().flatten().flat_map(|plan| std::iter::once(&plan.name).chain(&plan.part_names));
-    guard.prepare(folder, all_names.map(String::as_str).chain([MANIFEST]))?;
-    // An old manifest must not outlive the files that it describes.
-    let _ = std::fs::remove_file(folder.join(MANIFEST));
+    let all_names: Vec<&str> = all_names.map(String::as_str).chain([MANIFEST]).collect();
+    let batch = guard.batch(folder, &all_names)?;
 
     let failure = OnceLock::new();
     let listing = Listing::with(scan, progress, |number, image| {
@@ -70,10 +71,11 @@ pub fn extract(
             let Some(plan) = plans[number].as_ref().filter(|_| failure.get().is_none() && !payload.is_empty()) else {
                 return Ok(());
             };
-            let write = |name: &String, bytes: &[u8]| match guard.write(&folder.join(name), bytes) {
+            let write = |name: &String, bytes: &[u8]| match batch.write_with(name, |file| file.write_all(bytes)) {
                 Ok(()) => Some(name.clone()),
                 Err(error) => failure.set(error).ok().and(None),
             };
+            entry.raw_properties = manifest::raw_properties(&image.properties);
             entry.file = write(&plan.name, if options.stored { image.stored() } else { payload.bytes });
             if !plan.part_names.is_empty() {
                 for ((part, name), listed) in code::parts(payload)?.iter().zip(&plan.part_names).zip(&mut entry.parts) {
@@ -86,11 +88,12 @@ pub fn extract(
     if let Some(error) = failure.into_inner() {
         return Err(error);
     }
-    guard.write_with(&folder.join(MANIFEST), |file| {
+    batch.write_with(MANIFEST, |file| {
         let mut file = BufWriter::with_capacity(1 << 18, file);
         serde_json::to_writer_pretty(&mut file, &listing)?;
         writeln!(file).and_then(|()| file.flush())
     })?;
+    batch.finish(&all_names)?;
     Ok(listing)
 }
 

@@ -9,6 +9,36 @@ use std::collections::{BTreeSet, HashSet};
 /// Mangled kernel names, to be searched.
 pub struct Kernels<'a>(Vec<&'a str>);
 
+/// How a typed name lies in a source name, from the best way to the worst.
+#[derive(Clone, Copy)]
+enum Fit {
+    Whole,
+    /// `Vec` in `main::Vec`.
+    LastComponents,
+    Anywhere,
+}
+
+impl Fit {
+    /// Neither `wanted` nor `plain` has spaces.
+    fn holds(self, wanted: &str, mangled: &str, plain: &str) -> bool {
+        let is_free_function = mangled.contains(names::FREE_FUNCTION_PREFIX) || !mangled.starts_with("_ZTS");
+        let without_params = if is_free_function { plain.split('(').next().unwrap_or(plain) } else { plain };
+        match self {
+            Fit::Whole => plain == wanted || without_params == wanted,
+            Fit::LastComponents => {
+                let kernel = names::wrapped(plain).unwrap_or(without_params);
+                ends_with_components(kernel, wanted)
+            }
+            Fit::Anywhere => mangled.contains(wanted) || plain.contains(wanted),
+        }
+    }
+}
+
+fn ends_with_components(name: &str, components: &str) -> bool {
+    let scope = name.strip_suffix(components);
+    scope.is_some_and(|scope| scope.ends_with("::") || scope.ends_with(names::FREE_FUNCTION_PREFIX))
+}
+
 impl<'a> Kernels<'a> {
     pub fn new(names: impl IntoIterator<Item = &'a String>) -> Self {
         let mut seen = HashSet::new();
@@ -19,7 +49,7 @@ impl<'a> Kernels<'a> {
         &self.0
     }
 
-    /// Those with exactly this mangled name; else exactly this source name; else this in their name.
+    /// Those with exactly this mangled name; else those whose source name has the best [`Fit`].
     pub fn matching(&self, typed: &str) -> Result<Vec<&'a str>> {
         let whole = typed;
         let typed = pasted_name(whole);
@@ -37,16 +67,9 @@ impl<'a> Kernels<'a> {
         let wanted = squeeze(typed);
         let demangled: Vec<String> = self.0.par_iter().map(|name| names::demangle(name)).collect();
         let squeezed: Vec<String> = demangled.iter().map(|name| squeeze(name)).collect();
-        let is_free_function =
-            |mangled: &str| mangled.contains(names::FREE_FUNCTION_PREFIX) || !mangled.starts_with("_ZTS");
-        type Test<'t> = &'t dyn Fn(&str, &str) -> bool;
-        let tests: [Test; 2] = [
-            &|mangled, plain| plain == wanted || is_free_function(mangled) && plain.split('(').next() == Some(&wanted),
-            &|mangled, plain| mangled.contains(typed) || plain.contains(&wanted),
-        ];
-        for test in tests {
-            let found: Vec<_> =
-                self.0.iter().zip(&squeezed).filter(|(name, plain)| test(name, plain)).map(|(name, _)| *name).collect();
+        for fit in [Fit::Whole, Fit::LastComponents, Fit::Anywhere] {
+            let fitting = self.0.iter().zip(&squeezed).filter(|(mangled, plain)| fit.holds(&wanted, mangled, plain));
+            let found: Vec<&str> = fitting.map(|(mangled, _)| *mangled).collect();
             if !found.is_empty() {
                 return Ok(found);
             }
@@ -75,11 +98,19 @@ impl<'a> Kernels<'a> {
         self.0.par_iter().zip(demangled).filter(|(_, plain)| is_alike(plain)).map(|(name, _)| *name).collect()
     }
 
-    /// Like [`Kernels::matching`], but a range wrapper gives way to the kernel that it wraps.
+    /// Like [`Kernels::matching`], but for picking one: a range wrapper gives way to the kernel that it
+    /// wraps, and `Fill` means `Fill<float>` rather than `FillAll`.
     pub fn candidates(&self, typed: &str) -> Result<Vec<&'a str>> {
         let mut found = self.matching(typed)?;
         if found.iter().any(|name| !names::is_wrapper(name)) {
             found.retain(|name| !names::is_wrapper(name));
+        }
+        let is_of_template = |name: &&str| {
+            let family = names::family(&names::demangle(name));
+            family == typed || ends_with_components(&family, typed)
+        };
+        if found.len() > 1 && found.iter().any(is_of_template) {
+            found.retain(is_of_template);
         }
         Ok(found)
     }

@@ -1,7 +1,7 @@
 //! Linked ELF files. Program headers are all that is needed; section headers are a bonus.
 
 use super::space::Relocation;
-use super::{Host, Region, Section, Space};
+use super::{Host, Needs, Region, Section, Space};
 use crate::error::{Context, Error, Result};
 use crate::limits::Budget;
 use crate::view::{View, text};
@@ -10,9 +10,12 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use std::collections::HashMap;
 
+const DT_NEEDED: u64 = 1;
+const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
 const DT_RELA: u64 = 7;
 const DT_RELASZ: u64 = 8;
+const DT_SONAME: u64 = 14;
 const DT_TEXTREL: u64 = 22;
 const DT_INIT_ARRAY: u64 = 25;
 const DT_INIT_ARRAYSZ: u64 = 27;
@@ -38,7 +41,8 @@ pub fn linked(file: View) -> Result<Host> {
     let dynamic = dynamic.map(|segment| file.rest(segment.p_offset(LE))).unwrap_or_default();
     let entries =
         dynamic.records(16).map_while(|entry| Some((entry.u64(0).ok().filter(|&tag| tag != 0)?, entry.u64(8).ok()?)));
-    let tags: HashMap<u64, u64> = entries.take(4096).collect();
+    let entries: Vec<(u64, u64)> = entries.take(4096).collect();
+    let tags: HashMap<u64, u64> = entries.iter().copied().collect();
 
     // Position-independent code keeps its pointers in writable segments, where the loader fixes them.
     let relocates_text =
@@ -54,6 +58,9 @@ pub fn linked(file: View) -> Result<Host> {
     if host.damage.is_empty() {
         host.damage.extend(section_damage);
     }
+
+    let strings = tags.get(&DT_STRTAB).and_then(|&address| space.at(address)).unwrap_or_default();
+    host.needs = needs(&entries, strings);
 
     let table = |address, size| {
         let (Some(&address), Some(&size)) = (tags.get(&address), tags.get(&size)) else { return Ok(View::default()) };
@@ -77,6 +84,24 @@ pub fn linked(file: View) -> Result<Host> {
         plain.chain(packed.iter().copied()).filter_map(|rela| resolve(space, symbols, rela)).collect()
     });
     Ok(host)
+}
+
+fn needs(dynamic_entries: &[(u64, u64)], strings: View) -> Needs {
+    /// No path is longer.
+    const PATH_MAX: u64 = 4096;
+    let name_at = |at: u64| {
+        let rest = strings.rest(at);
+        rest.slice(0, PATH_MAX, "").unwrap_or(rest).c_string(0, "a library's name").ok().map(String::from)
+    };
+    let mut needs = Needs::default();
+    for &(tag, value) in dynamic_entries {
+        match tag {
+            DT_NEEDED => needs.libraries.extend(name_at(value)),
+            DT_SONAME => needs.soname = name_at(value),
+            _ => {}
+        }
+    }
+    needs
 }
 
 fn read_sections<'a>(host: &mut Host<'a>, header: &FileHeader64<LE>, file: View<'a>) -> Result<()> {

@@ -27,12 +27,20 @@ pub struct Section<'a> {
     pub data: View<'a>,
 }
 
+/// How the dynamic loader knows a file, and what it loads with it.
+#[derive(Debug, Clone, Default)]
+pub struct Needs {
+    pub soname: Option<String>,
+    pub libraries: Vec<String>,
+}
+
 #[derive(Default)]
 pub struct Host<'a> {
     pub space: Space<'a>,
     pub sections: Vec<Section<'a>>,
     /// The pointers to the functions that run at start-up, in order.
     pub constructors: View<'a>,
+    pub needs: Needs,
     pub is_linked: bool,
     pub is_debug_file: bool,
     /// What is wrong with the file, short of making it unreadable.

@@ -5,6 +5,7 @@ use super::npy;
 use crate::bail;
 use crate::error::{Context, Error, Result};
 use crate::limits;
+use crate::names::refuse_thousands;
 use bytes::Bytes;
 use std::path::Path;
 
@@ -45,7 +46,7 @@ fn parse(text: &str, seed: u64, depth: usize) -> Result<Argument> {
         let Some(members) = members.strip_suffix('}').filter(|_| depth < limits::NESTING) else {
             bail!("the struct has no closing brace; quote it for the shell, as in '{{i32=1 f32:16}}'");
         };
-        let member = |(number, text)| match parse(text, mix(seed) ^ number, depth + 1)? {
+        let member = |(number, text)| match parse(text, member_seed(seed, number), depth + 1)? {
             Argument::Local(_) | Argument::Accessor(_) | Argument::LocalAccessor { .. } => {
                 bail!("a struct cannot hold `{text}`: the compiler passes the members of such a struct one by one")
             }
@@ -97,6 +98,7 @@ fn split_members(members: &str) -> impl Iterator<Item = &str> {
 
 /// Sizes such as `4,6` or `4x6`.
 pub fn sizes(text: &str) -> Result<Vec<u64>> {
+    refuse_thousands(text)?;
     let sizes = text.trim().trim_matches(['(', ')', '{', '}', '[', ']']).split([',', 'x', 'X', '×']);
     let size = |size: &str| {
         let number = size.trim().replace('_', "").parse();
@@ -134,6 +136,7 @@ pub fn buffer(text: &str, seed: u64) -> Result<Buffer> {
             (0..length).for_each(|index| element.push(random(element, mix(mix(seed) ^ index as u64)), &mut data))
         }
         list => {
+            refuse_thousands(list)?;
             let values = list.split(',').map(|value| element.parse(value)).collect::<Result<Vec<_>>>()?;
             if values.len() != 1 && values.len() != length {
                 bail!("{} values are listed for a buffer of {length}", values.len());
@@ -142,6 +145,17 @@ pub fn buffer(text: &str, seed: u64) -> Result<Buffer> {
         }
     }
     Ok(Buffer { element, shape, data: data.into() })
+}
+
+/// The seed of the buffer with this name, such as `1` or `0.2`, as its argument gets it.
+pub fn seed_of(seed: u64, buffer: &str) -> u64 {
+    let mut numbers = buffer.split('.').map(|number| number.parse().unwrap_or(0));
+    let of_argument = mix(seed).wrapping_add(numbers.next().unwrap_or(0));
+    numbers.fold(of_argument, member_seed)
+}
+
+fn member_seed(seed: u64, member: u64) -> u64 {
+    mix(seed) ^ member
 }
 
 /// SplitMix64, written out so that a seed gives the same buffer in every release.

@@ -28,7 +28,8 @@ impl<'a> Batch<'_, 'a> {
                 |kernel| select::select(self.registry, kernel, device, self.job.selection).selected().is_some();
             self.kernels.iter().copied().any(has_image)
         };
-        let (mut machine, mut runs, mut references) = (Machine::default(), Vec::new(), HashMap::new());
+        let (mut machine, mut runs, mut references) =
+            (Machine::with_patience(self.job.build_timeout), Vec::new(), HashMap::new());
         for selector in selectors {
             let device = match machine.pick(selector, self.registry, Some(&can_launch)) {
                 Ok(device) => device,
@@ -63,6 +64,9 @@ impl<'a> Batch<'_, 'a> {
             _ => select::select(self.registry, kernel, device, self.job.selection),
         };
         let mut choices: Vec<_> = self.kernels.iter().map(|&kernel| (kernel, choose(kernel))).collect();
+        for (kernel, choice) in &mut choices {
+            choice.clash = select::rivals::warning(self.registry, kernel, choice);
+        }
         choices.sort_by_key(|(_, choice)| choice.selected().map(|at| at.key()));
         choices
     }

@@ -1,30 +1,14 @@
 //! Matching typed arguments to a kernel's parameters.
 
 use super::argument::{Argument, Buffer};
-use super::element::{Class, Element, Number};
+use super::conform::{self, Member, Objection};
+use super::element::{Element, Number};
+use super::interface::{Interface, Reading};
 use super::plan::Slot;
 use crate::bail;
-use crate::code::{Format, Param, ParamKind, Signature};
-use crate::error::{LINE_BREAK, Result};
+use crate::code::{Param, ParamKind, Signature};
+use crate::error::{Error, LINE_BREAK, Result};
 use crate::names::{counted, demangle};
-use crate::properties::set;
-use crate::select::{Ref, Registry};
-
-/// A kernel's parameters, told apart into the user's and the runtime's.
-pub struct Interface {
-    kernel: String,
-    /// Without the scratch pointer.
-    signature: Signature,
-    /// For each parameter in the source, whether the compiler removed it.
-    removed: Vec<bool>,
-    /// Where the scratch pointer goes among the parameters.
-    pub scratch_at: Option<usize>,
-    pub uses_scratch: bool,
-    /// Whether the last parameter in the source is a `kernel_handler`; `None` if it may be.
-    has_handler: Option<bool>,
-    /// PTX and cubins show pointers and local memory as plain integers.
-    is_typed: bool,
-}
 
 /// The outcome of binding.
 #[derive(Default)]
@@ -34,231 +18,193 @@ pub struct Bound {
     pub buffers: Vec<(String, Buffer)>,
     /// Whether the buffer of specialization constants has to follow.
     pub wants_constants: bool,
+    /// Types that may be misread.
+    pub warnings: Vec<String>,
 }
 
 /// One parameter's worth of an argument.
-struct Piece {
+struct Piece<'a> {
     slot: Slot,
-    class: Option<Class>,
+    /// The position of its `-a`.
     origin: usize,
-    is_accessor: bool,
+    argument: &'a Argument,
+    /// Of a scalar or struct.
+    members: Vec<Member>,
 }
 
-impl Interface {
-    pub fn of(registry: &Registry, at: Ref, kernel: &str) -> Result<Interface> {
-        let Some(mut own) = Interface::of_image(at, kernel)? else {
-            bail!("{at} does not describe the parameters of {}", demangle(kernel))
-        };
-        own.has_handler = registry.takes_kernel_handler(kernel);
-        // SPIR-V of the same kernel knows the types, and which integers of PTX are local memory.
-        let spirv = registry
-            .holders(kernel)
-            .iter()
-            .find(|other| other.file.number == at.file.number && other.image.format == Format::Spirv);
-        if let Some(Ok(Some(typed))) =
-            spirv.filter(|other| **other != at).map(|other| Interface::of_image(*other, kernel))
-        {
-            own.uses_scratch |= typed.uses_scratch;
-            let shared = own.removed.len().saturating_sub(usize::from(own.has_handler == Some(true)));
-            let mut pairs = own.signature.params.iter().zip(&typed.signature.params);
-            if typed.removed.get(..shared) == own.removed.get(..shared)
-                && pairs.all(|(own, typed)| own.size == typed.size || typed.kind == ParamKind::Local)
-            {
-                own.signature.params.iter_mut().zip(typed.signature.params).for_each(|(own, typed)| *own = typed);
-                own.is_typed = true;
-            }
-        }
-        Ok(own)
-    }
+/// A value in C layout.
+#[derive(Default)]
+struct Value {
+    bytes: Vec<u8>,
+    /// Where in `bytes` the address of each buffer goes.
+    pointers: Vec<(usize, usize)>,
+    members: Vec<Member>,
+}
 
-    fn of_image(at: Ref, kernel: &str) -> Result<Option<Interface>> {
-        let Some(mut signature) = at.image.signatures()?.remove(kernel) else { return Ok(None) };
-        let properties = &at.image.properties;
-        let scratch_at = properties.of_symbol(set::IMPLICIT_LOCAL, kernel).and_then(|index| index.number());
-        let count = signature.params.len();
-        let mut removed = properties.argument_mask(kernel).unwrap_or_default();
-        if removed.iter().filter(|is_removed| !**is_removed).count() != count {
-            removed = vec![false; count];
-        }
-        // The compiler appends the scratch pointer, so it is last in the mask too.
-        let scratch_at =
-            scratch_at.and_then(|_| signature.params.pop_if(|last| last.kind == ParamKind::Local)).map(|_| count - 1);
-        if scratch_at.is_some() {
-            removed.truncate(removed.iter().rposition(|is_removed| !is_removed).unwrap_or(0));
-        }
-        let is_typed = at.image.target != "nvptx64";
-        Ok(Some(Interface {
-            kernel: kernel.to_owned(),
-            signature,
-            removed,
-            scratch_at,
-            uses_scratch: scratch_at.is_some(),
-            has_handler: None,
-            is_typed,
-        }))
-    }
+pub fn bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
+    try_bind(interface, arguments).map_err(|error| {
+        let signature = Signature::from(interface.likeliest().params.to_vec());
+        Error::new(format_args!("{error}{LINE_BREAK}the signature is {}{signature}", demangle(&interface.kernel)))
+    })
+}
 
-    /// The work-group size that the code demands, x first.
-    pub fn group_size(&self) -> Option<[u64; 3]> {
-        self.signature.group_size
+fn try_bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
+    let mut bound = Bound::default();
+    let mut pieces = Vec::new();
+    for (origin, argument) in arguments.iter().enumerate() {
+        pieces.extend(bound.expand(origin, argument));
     }
-
-    /// The user's parameters and their mask, with the last one taken for a handler or not.
-    fn reading(&self, as_handler: bool) -> Option<(&[Param], &[bool])> {
-        let params = &self.signature.params[..];
-        match (as_handler, self.removed.split_last(), params.split_last()) {
-            (false, ..) => Some((params, &self.removed)),
-            (true, Some((true, removed)), _) => Some((params, removed)),
-            (true, Some((false, removed)), Some((last, params))) if last.size == 8 => Some((params, removed)),
-            _ => None,
-        }
+    let reading = reading_for(interface, pieces.len())?;
+    if pieces.len() == reading.removed.len() {
+        let kept = pieces.into_iter().zip(reading.removed).filter(|(_, is_removed)| !**is_removed);
+        pieces = kept.map(|(piece, _)| piece).collect();
     }
-
-    fn readings(&self) -> impl Iterator<Item = (&[Param], &[bool])> {
-        let order = if self.has_handler == Some(true) { [true, false] } else { [false, true] };
-        order.into_iter().filter_map(|as_handler| self.reading(as_handler)).take(if self.has_handler.is_some() {
-            1
-        } else {
-            2
-        })
-    }
-
-    /// The parameters that a user types.
-    pub fn params(&self) -> &[Param] {
-        self.readings().next().map_or(&[], |(params, _)| params)
-    }
-
-    pub fn bind(&self, arguments: &[Argument]) -> Result<Bound> {
-        self.try_bind(arguments).map_err(|error| {
-            let signature = Signature::from(self.params().to_vec());
-            crate::Error::new(format_args!("{error}{LINE_BREAK}the signature is {}{signature}", demangle(&self.kernel)))
-        })
-    }
-
-    fn try_bind(&self, arguments: &[Argument]) -> Result<Bound> {
-        let mut bound = Bound::default();
-        let mut pieces: Vec<Piece> =
-            arguments.iter().enumerate().flat_map(|(origin, argument)| bound.expand(origin, argument)).collect();
-        let fits =
-            |(params, removed): &(&[Param], &[bool])| pieces.len() == removed.len() || pieces.len() == params.len();
-        let Some((params, removed)) = self.readings().find(fits) else {
-            let (params, removed) = self.readings().next().unwrap_or_default();
-            let unpruned = if removed.len() > params.len() {
-                format!(", or {} with the unused ones", removed.len())
-            } else {
-                String::new()
-            };
+    for (piece, param) in pieces.into_iter().zip(reading.params) {
+        if !accepts(param, &piece, interface.is_typed) {
             bail!(
-                "the kernel takes {}{unpruned}, and the arguments make {}",
-                counted(params.len(), "parameter"),
-                pieces.len()
+                "argument {} is {}, but its parameter is {} ({})",
+                piece.origin,
+                piece.describe(),
+                param.type_name,
+                counted(param.size as usize, "byte")
             );
-        };
-        if pieces.len() == removed.len() {
-            let mut flags = removed.iter();
-            pieces.retain(|_| flags.next() == Some(&false));
         }
-        for (piece, param) in pieces.into_iter().zip(params) {
-            if !self.accepts(param, &piece) {
-                bail!(
-                    "argument {} is {}, but its parameter is {} ({})",
-                    piece.origin,
-                    piece.describe(),
-                    param.type_name,
-                    counted(param.size as usize, "byte")
-                );
+        for objection in piece.objections(param) {
+            match objection {
+                Objection::Certain(words) => bail!("{words}"),
+                Objection::Doubtful(words) => bound.warnings.push(words),
             }
-            bound.slots.push(piece.slot);
         }
-        bound.wants_constants = params.len() < self.signature.params.len();
-        Ok(bound)
+        bound.slots.push(piece.slot);
     }
+    bound.wants_constants = reading.params.len() < interface.signature.params.len();
+    Ok(bound)
+}
 
-    fn accepts(&self, param: &Param, piece: &Piece) -> bool {
-        let is_raw =
-            |size| !self.is_typed && matches!(param.kind, ParamKind::Int | ParamKind::Struct) && param.size == size;
-        match (&piece.slot, param.kind) {
-            (Slot::Pointer(_), kind) => kind == ParamKind::Pointer || is_raw(8),
-            (Slot::Local(_), kind) => kind == ParamKind::Local || is_raw(4),
-            (Slot::Value { bytes, .. }, _) if bytes.len() as u64 != param.size => false,
-            (_, ParamKind::Int) => piece.class.is_some_and(|class| class != Class::Float),
-            (_, ParamKind::Float) => piece.class == Some(Class::Float),
-            (_, kind) => kind == ParamKind::Struct,
-        }
+/// The reading that has `count` parameters, in the source or in the image.
+fn reading_for(interface: &Interface, count: usize) -> Result<Reading<'_>> {
+    let fits = |reading: &Reading| count == reading.removed.len() || count == reading.params.len();
+    if let Some(reading) = interface.readings().into_iter().find(fits) {
+        return Ok(reading);
+    }
+    let Reading { params, removed } = interface.likeliest();
+    let mut message = format!("the kernel takes {}", counted(params.len(), "parameter"));
+    if removed.len() > params.len() {
+        message += &format!(", or {} with the unused ones", removed.len());
+    }
+    message += &format!(", and the arguments make {count}");
+    if interface.lacks_mask && count > params.len() {
+        message += "; without the manifest.json of `extract` beside it, a bare image does not say which were removed";
+    }
+    Err(Error::new(message))
+}
+
+/// Whether a piece is of the right kind and size.
+fn accepts(param: &Param, piece: &Piece, is_typed: bool) -> bool {
+    let is_raw = |size| !is_typed && matches!(param.kind, ParamKind::Int | ParamKind::Struct) && param.size == size;
+    let scalar = match piece.argument {
+        Argument::Scalar(element, _) => Some(element),
+        _ => None,
+    };
+    match (&piece.slot, param.kind) {
+        (Slot::Pointer(_), kind) => kind == ParamKind::Pointer || is_raw(8),
+        (Slot::Local(_), kind) => kind == ParamKind::Local || is_raw(4),
+        (Slot::Value { bytes, .. }, _) if bytes.len() as u64 != param.size => false,
+        // In PTX, local memory is an offset that a user may also work out.
+        (_, ParamKind::Local) => !is_typed && scalar.is_some_and(|element| !element.is_float()),
+        (_, ParamKind::Int) => scalar.is_some_and(|element| !element.is_float()),
+        (_, ParamKind::Float) => scalar.is_some_and(|element| element.is_float()),
+        (_, kind) => kind == ParamKind::Struct,
     }
 }
 
-impl Piece {
+impl Piece<'_> {
     fn describe(&self) -> String {
-        match (&self.slot, self.class) {
+        match (&self.slot, self.argument) {
             (Slot::Pointer(_), _) => "a buffer".to_owned(),
             (Slot::Local(_), _) => "local memory".to_owned(),
-            (Slot::Value { bytes, .. }, _) if self.is_accessor => {
-                format!("an accessor with a {}-D range", bytes.len() / 8)
+            (_, Argument::Scalar(element, _)) => format!("a scalar {element}"),
+            (Slot::Value { bytes, .. }, Argument::Struct(_)) => format!("a struct of {}", counted(bytes.len(), "byte")),
+            (Slot::Value { bytes, .. }, _) => format!("an accessor with a {}-D range", bytes.len() / 8),
+        }
+    }
+
+    fn objections(&self, param: &Param) -> Vec<Objection> {
+        match (param.kind, self.argument) {
+            (ParamKind::Pointer, Argument::Buffer(buffer) | Argument::Accessor(buffer)) => {
+                conform::of_buffer(&self.origin.to_string(), buffer, param).into_iter().collect()
             }
-            (Slot::Value { bytes, .. }, Some(class)) => format!("a scalar {}", Element { class, size: bytes.len() }),
-            (Slot::Value { bytes, .. }, None) => format!("a struct of {}", counted(bytes.len(), "byte")),
+            (ParamKind::Struct, _) => {
+                self.members.iter().filter_map(|member| conform::of_member(member, param)).collect()
+            }
+            _ => Vec::new(),
         }
     }
 }
 
 impl Bound {
+    /// Returns the buffer's number.
     fn keep(&mut self, name: String, buffer: &Buffer) -> usize {
         self.buffers.push((name, buffer.clone()));
         self.buffers.len() - 1
     }
 
-    fn expand(&mut self, origin: usize, argument: &Argument) -> Vec<Piece> {
-        let is_accessor = matches!(argument, Argument::Accessor(_) | Argument::LocalAccessor { .. });
-        let piece = |slot| Piece { slot, class: None, origin, is_accessor };
-        // After an accessor's pointer come its access range, its memory range and its offset.
-        let accessor = |pointer, shape: &[u64]| {
-            let range = |scale: u64| {
-                let mut bytes = Vec::new();
-                shape.iter().for_each(|length| Element::U64.push(Number::Int((length * scale).into()), &mut bytes));
-                Slot::Value { bytes, pointers: Vec::new() }
-            };
-            [pointer, range(1), range(1), range(0)].map(piece).into()
-        };
-        match argument {
-            Argument::Null => vec![piece(Slot::Pointer(None))],
-            Argument::Local(bytes) => vec![piece(Slot::Local(*bytes))],
-            Argument::Buffer(buffer) => vec![piece(Slot::Pointer(Some(self.keep(origin.to_string(), buffer))))],
-            Argument::Accessor(buffer) => {
-                accessor(Slot::Pointer(Some(self.keep(origin.to_string(), buffer))), &buffer.shape)
-            }
+    fn expand<'a>(&mut self, origin: usize, argument: &'a Argument) -> Vec<Piece<'a>> {
+        let name = origin.to_string();
+        let slots = match argument {
+            Argument::Null => vec![Slot::Pointer(None)],
+            Argument::Local(bytes) => vec![Slot::Local(*bytes)],
+            Argument::Buffer(buffer) => vec![Slot::Pointer(Some(self.keep(name, buffer)))],
+            Argument::Accessor(buffer) => accessor(Slot::Pointer(Some(self.keep(name, buffer))), &buffer.shape),
             Argument::LocalAccessor { bytes, shape } => accessor(Slot::Local(*bytes), shape),
             Argument::Scalar(..) | Argument::Struct(_) => {
-                let (mut bytes, mut pointers) = (Vec::new(), Vec::new());
-                self.lay_out(origin.to_string(), argument, &mut bytes, &mut pointers);
-                let class = if let Argument::Scalar(element, _) = argument { Some(element.class) } else { None };
-                vec![Piece { class, ..piece(Slot::Value { bytes, pointers }) }]
+                let mut value = Value::default();
+                self.lay_out(name, argument, &mut value);
+                let Value { bytes, pointers, members } = value;
+                return vec![Piece { slot: Slot::Value { bytes, pointers }, origin, argument, members }];
             }
-        }
+        };
+        slots.into_iter().map(|slot| Piece { slot, origin, argument, members: Vec::new() }).collect()
     }
 
-    /// Appends a value in C layout.
-    fn lay_out(&mut self, name: String, value: &Argument, bytes: &mut Vec<u8>, pointers: &mut Vec<(usize, usize)>) {
-        let align = |bytes: &mut Vec<u8>| bytes.resize(bytes.len().next_multiple_of(alignment(value)), 0);
-        align(bytes);
-        match value {
-            Argument::Scalar(element, number) => element.push(*number, bytes),
-            Argument::Struct(members) if members.is_empty() => bytes.push(0),
+    /// Appends an argument to `value`, in C layout.
+    fn lay_out(&mut self, name: String, argument: &Argument, value: &mut Value) {
+        let align = |bytes: &mut Vec<u8>| bytes.resize(bytes.len().next_multiple_of(alignment(argument)), 0);
+        align(&mut value.bytes);
+        let start = value.bytes.len();
+        match argument {
+            Argument::Struct(members) if members.is_empty() => value.bytes.push(0),
             Argument::Struct(members) => {
-                members
-                    .iter()
-                    .enumerate()
-                    .for_each(|(number, member)| self.lay_out(format!("{name}.{number}"), member, bytes, pointers));
-                align(bytes);
-            }
-            other => {
-                if let Argument::Buffer(buffer) = other {
-                    pointers.push((bytes.len(), self.keep(name, buffer)));
+                for (number, member) in members.iter().enumerate() {
+                    self.lay_out(format!("{name}.{number}"), member, value);
                 }
-                bytes.extend([0; 8]);
+                align(&mut value.bytes);
             }
+            Argument::Scalar(element, number) => {
+                element.push(*number, &mut value.bytes);
+                let is_zero = value.bytes[start..].iter().all(|&byte| byte == 0);
+                value.members.push(Member { name, offset: start as u64, element: Some(*element), is_zero });
+            }
+            Argument::Buffer(buffer) => {
+                value.pointers.push((start, self.keep(name.clone(), buffer)));
+                value.bytes.extend([0; 8]);
+                value.members.push(Member { name, offset: start as u64, element: None, is_zero: false });
+            }
+            _ => value.bytes.extend([0; 8]),
         }
     }
+}
+
+/// After an accessor's pointer come its access range, its memory range and its offset.
+fn accessor(pointer: Slot, shape: &[u64]) -> Vec<Slot> {
+    let by_value = |sizes: &[u64]| {
+        let mut bytes = Vec::new();
+        for &size in sizes {
+            Element::U64.push(Number::Int(size.into()), &mut bytes);
+        }
+        Slot::Value { bytes, pointers: Vec::new() }
+    };
+    vec![pointer, by_value(shape), by_value(shape), by_value(&vec![0; shape.len()])]
 }
 
 fn alignment(value: &Argument) -> usize {
@@ -270,41 +216,15 @@ fn alignment(value: &Argument) -> usize {
 }
 
 /// The bytes of a value that is no parameter: a specialization constant or a device global.
-pub fn plain_bytes(value: &Argument) -> Result<Vec<u8>> {
-    let (mut bytes, mut pointers) = (Vec::new(), Vec::new());
-    match value {
-        Argument::Buffer(array) => bytes.extend_from_slice(&array.data),
-        Argument::Scalar(..) | Argument::Struct(_) => {
-            Bound::default().lay_out(String::new(), value, &mut bytes, &mut pointers)
-        }
+pub fn plain_bytes(argument: &Argument) -> Result<Vec<u8>> {
+    let mut value = Value::default();
+    match argument {
+        Argument::Buffer(array) => value.bytes.extend_from_slice(&array.data),
+        Argument::Scalar(..) | Argument::Struct(_) => Bound::default().lay_out(String::new(), argument, &mut value),
         _ => bail!("expected a scalar, an array or a struct"),
     }
-    if !pointers.is_empty() {
+    if !value.pointers.is_empty() {
         bail!("the value cannot hold a buffer; list an array's elements as members");
     }
-    Ok(bytes)
-}
-
-/// Arguments that are likely to keep a kernel inside its buffers, as a user would type them.
-pub fn invent(params: &[Param], work_items: u64) -> Vec<String> {
-    let length = work_items.saturating_mul(4).clamp(256, 1 << 24);
-    let invented = params.iter().map(|param| match param.kind {
-        ParamKind::Pointer => {
-            let pointee = param.type_name.trim_end_matches('*');
-            format!("{}:{length}=iota", if pointee.parse::<Element>().is_ok() { pointee } else { "i32" })
-        }
-        ParamKind::Local => "local:4096".to_owned(),
-        ParamKind::Int | ParamKind::Float => format!("{}=1", param.type_name),
-        ParamKind::Struct | ParamKind::Opaque => {
-            let word = [8, 4, 2, 1].into_iter().find(|word| param.size.is_multiple_of(*word)).unwrap_or(1);
-            let members = (0..param.size.min(1 << 16)).step_by(word as usize).map(|offset| {
-                match word == 8 && param.pointer_offsets.contains(&offset) {
-                    true => format!("i64:{length}"),
-                    false => format!("u{}=0", 8 * word),
-                }
-            });
-            format!("{{{}}}", members.collect::<Vec<_>>().join(" "))
-        }
-    });
-    invented.collect()
+    Ok(value.bytes)
 }

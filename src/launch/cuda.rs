@@ -18,7 +18,7 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 const INSTALL: &str = "install the NVIDIA driver";
-/// Shared memory beyond this has to be asked for.
+/// Shared memory beyond this, static and dynamic together, has to be asked for.
 const DEFAULT_SHARED_LIMIT: u64 = 48 << 10;
 
 pub struct Cuda(Vec<Device>);
@@ -134,7 +134,9 @@ impl Session for Gpu {
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
         let mut address = 0;
-        check(Status::Unsupported, unsafe { sys::cuMemAlloc_v2(&mut address, size) })?;
+        unsafe { sys::cuMemAlloc_v2(&mut address, size) }.result().map_err(|error| {
+            Status::Unsupported.because(format_args!("cannot allocate {size} bytes: {}", explain(error)))
+        })?;
         self.allocations.push(address);
         Ok(address)
     }
@@ -193,15 +195,7 @@ impl Session for Gpu {
             }
             None => self.function(kernel)?,
         };
-        if shared > DEFAULT_SHARED_LIMIT {
-            let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            let refused = |_| {
-                Status::Unsupported.because(format_args!("the device does not have {shared} bytes of local memory"))
-            };
-            unsafe { sys::cuFuncSetAttribute(function, attribute, shared.min(i32::MAX as u64) as i32) }
-                .result()
-                .map_err(refused)?;
-        }
+        allow_shared_memory(function, shared)?;
         let global = padded(&grid.global, 1);
         let local = match &grid.local {
             Some(local) => padded(local, 1),
@@ -235,6 +229,27 @@ impl Session for Gpu {
             check(Status::Fault, unsafe { sys::cuCtxSynchronize() })
         })
     }
+}
+
+/// Lets a function have `dynamic` bytes of shared memory beside its static ones.
+fn allow_shared_memory(function: sys::CUfunction, dynamic: u64) -> Attempt {
+    use sys::CUfunction_attribute::{
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+    };
+    let mut fixed = 0;
+    check(Status::Unsupported, unsafe {
+        sys::cuFuncGetAttribute(&mut fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function)
+    })?;
+    if fixed as u64 + dynamic <= DEFAULT_SHARED_LIMIT {
+        return Ok(());
+    }
+    let wanted = i32::try_from(dynamic).unwrap_or(i32::MAX);
+    let code = unsafe { sys::cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, wanted) };
+    code.result().map_err(|_| {
+        Status::Unsupported.because(format_args!(
+            "the device does not have {dynamic} bytes of local memory beside the kernel's own {fixed}"
+        ))
+    })
 }
 
 /// The block that the runtime's CUDA adapter picks: the largest divisors within `budget` threads.

@@ -30,6 +30,21 @@ pub enum Number {
 impl Element {
     pub const U64: Element = Element { class: Class::Unsigned, size: 8 };
 
+    pub fn is_float(self) -> bool {
+        self.class == Class::Float
+    }
+
+    /// The name of its NumPy dtype.
+    pub fn numpy_name(self) -> String {
+        let bits = 8 * self.size;
+        match self.class {
+            Class::Signed => format!("int{bits}"),
+            Class::Unsigned => format!("uint{bits}"),
+            Class::Float => format!("float{bits}"),
+            Class::Bool => "bool".to_owned(),
+        }
+    }
+
     /// Appends a number, wrapping or rounding it to fit.
     pub fn push(self, number: Number, bytes: &mut Vec<u8>) {
         let (int, float) = match number {

@@ -11,17 +11,31 @@ use std::time::Duration;
 
 const LAUNCHERS: [Backend; 3] = [Backend::Cuda, Backend::OpenCl, Backend::Wgpu];
 
-#[derive(Default)]
+/// Starting a driver or building an image takes minutes at worst.
+const PATIENCE: Duration = Duration::from_secs(600);
+
 pub struct Machine {
+    /// The bound on everything but a kernel's own run.
+    patience: Duration,
     worker: Option<Worker>,
     /// What the worker has built, and for which device, so that `--all` builds each image once.
     built: Option<(String, Program, Attempt)>,
     output: String,
 }
 
+impl Default for Machine {
+    fn default() -> Machine {
+        Machine::with_patience(PATIENCE)
+    }
+}
+
 impl Machine {
+    pub fn with_patience(patience: Duration) -> Machine {
+        Machine { patience, worker: None, built: None, output: String::new() }
+    }
+
     fn with_worker<T>(&mut self, request: impl FnOnce(&mut Worker) -> Attempt<T>) -> Attempt<T> {
-        let spawned = self.worker.take().map_or_else(Worker::spawn, Ok);
+        let spawned = self.worker.take().map_or_else(|| Worker::spawn(self.patience), Ok);
         let mut worker = spawned.map_err(|cause| {
             Status::Unsupported.because(format_args!("cannot start a process to launch in: {cause}"))
         })?;
@@ -100,27 +114,36 @@ impl Machine {
         })
     }
 
-    /// Builds the program unless it is the last one built, and looks the kernel up.
-    pub fn load(&mut self, device: &Device, program: Program, kernel: &str) -> Attempt<Duration> {
-        let time = match &self.built {
-            Some((id, built, outcome)) if *id == device.id && *built == program => {
-                outcome.clone().map(|()| Duration::ZERO)
-            }
-            _ => {
-                let time = self.with_worker(|worker| worker.build(device, program.clone()));
-                self.built = Some((device.id.clone(), program, time.clone().map(drop)));
-                time
-            }
-        };
-        Ok(time? + self.with_worker(|worker| worker.load(kernel))?)
+    /// Builds the program, unless it is the last one built.
+    pub fn build(&mut self, device: &Device, program: Program) -> Attempt<Duration> {
+        if let Some((id, built, outcome)) = &self.built
+            && *id == device.id
+            && *built == program
+        {
+            return outcome.clone().map(|()| Duration::ZERO);
+        }
+        let time = self.with_worker(|worker| worker.build(device, program.clone()));
+        self.built = Some((device.id.clone(), program, time.clone().map(drop)));
+        time
     }
 
-    pub fn launch(&mut self, plan: Plan, timeout: Duration) -> Attempt<Results> {
+    /// Builds what is left to build of a kernel that is not going to run.
+    pub fn load(&mut self, kernel: &str) -> Attempt<Duration> {
+        self.with_worker(|worker| worker.load(kernel))
+    }
+
+    /// Does all but run the kernel, and says how much of that was building.
+    pub fn prepare(&mut self, plan: Plan) -> Attempt<Duration> {
         // A launch changes the device globals, and the next one must find them as they were built.
-        let has_state = !plan.globals.is_empty();
-        let results = self.with_worker(|worker| worker.launch(plan, timeout));
-        self.built.take_if(|_| has_state);
-        results
+        if !plan.globals.is_empty() {
+            self.built = None;
+        }
+        self.with_worker(|worker| worker.prepare(plan))
+    }
+
+    /// Waits for the kernel that was prepared.
+    pub fn launch(&mut self, timeout: Duration) -> Attempt<Results> {
+        self.with_worker(|worker| worker.launch(timeout))
     }
 
     /// What kernels and drivers have printed since the last call.

@@ -6,13 +6,18 @@
 #![cfg_attr(not(any(feature = "cuda", feature = "opencl", feature = "wgpu")), allow(dead_code))]
 
 pub mod argument;
+mod asserts;
 mod batch;
 mod bind;
 pub mod compare;
+mod conform;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod driver;
 pub mod element;
+mod execute;
+mod interface;
+mod invent;
 mod machine;
 pub mod npy;
 #[cfg(feature = "opencl")]
@@ -21,6 +26,7 @@ mod options;
 pub mod plan;
 pub mod range;
 mod report;
+mod scratch;
 mod variables;
 #[cfg(feature = "wgpu")]
 mod wgpu;
@@ -32,18 +38,16 @@ pub use report::{Counters, Run};
 pub use variables::Assignment;
 
 use crate::bail;
-use crate::device::{Backend, Device};
+use crate::code::assert_record;
+use crate::device::{Backend, Device, Kind};
 use crate::error::Result;
-use crate::image::Image;
+use crate::image::{Image, Origin};
 use crate::select::{self, Choice, Ref, Registry, Verdict};
 use argument::{Argument, Buffer};
-use bind::Interface;
 use compare::Tolerance;
-use plan::{Failure, Plan, Program, Slot, Status};
+use interface::Interface;
+use plan::{Failure, Plan, Program, Results, Slot, Status};
 use std::time::Duration;
-
-/// The scratch memory of a kernel that uses some, unless the user says how much.
-const DEFAULT_SCRATCH: u64 = 16 << 10;
 
 /// What the user asks of each launch.
 #[derive(Debug, Clone, Default)]
@@ -61,6 +65,7 @@ pub struct Job {
     pub tolerance: Tolerance,
     pub seed: u64,
     pub timeout: Duration,
+    pub build_timeout: Duration,
     pub load_only: bool,
     pub selection: select::Options,
 }
@@ -74,11 +79,6 @@ struct Prepared {
 }
 
 impl Job {
-    /// The seed of the `number`th argument.
-    pub fn seed_of(seed: u64, number: usize) -> u64 {
-        argument::mix(seed).wrapping_add(number as u64)
-    }
-
     /// Runs one kernel on one device. An `Err` is the user's mistake; the kernel's own are a status.
     pub fn run<'a>(
         &self,
@@ -116,15 +116,54 @@ impl Job {
             link_options: options::link(at.image, environment),
             constants: constants.native,
         };
-        let outcome = machine.load(device, program, kernel).and_then(|time| {
-            run.build_time = Some(time);
-            prepared.map_or(Ok(()), |prepared| self.launch(machine, prepared, &images, &mut run))
-        });
+        if let Some(refusal) = sanitizer_in_code(at, &program) {
+            return Ok(run.failed(refusal));
+        }
+        let outcome = self.build_and_launch(machine, device, program, prepared, &images, &mut run);
         run.output = machine.take_output();
-        if outcome.is_err() && at.image.origin == crate::image::Origin::Bare {
+        // The driver's own words have the file and line.
+        let has_faulted = outcome.as_ref().is_err_and(|failure| failure.status == Status::Fault);
+        let outcome = match asserts::printed(&run.output, has_faulted) {
+            Some(assert) => Err(Status::Fault.because(assert)),
+            None => outcome,
+        };
+        let Err(mut failure) = outcome else { return Ok(run) };
+        if at.image.origin == Origin::Bare && !at.image.is_restored {
             run.warnings.push("a bare image lacks the properties for device globals, imports and constants; try the file that it came from".to_owned());
         }
-        Ok(if let Err(failure) = outcome { run.failed(failure) } else { run })
+        if !run.invented.is_empty()
+            && run.build_time.is_some()
+            && matches!(failure.status, Status::Fault | Status::Timeout)
+        {
+            failure.add_remark("the arguments were invented, and may not suit the kernel");
+        }
+        Ok(run.failed(failure))
+    }
+
+    fn build_and_launch(
+        &self,
+        machine: &mut Machine,
+        device: &Device,
+        program: Program,
+        prepared: Option<Prepared>,
+        images: &[&Image],
+        run: &mut Run,
+    ) -> Result<(), Failure> {
+        let may_record_assert = program.mentions(assert_record::SYMBOL) || device.backend == Backend::Wgpu;
+        let image_time = machine.build(device, program)?;
+        let Some(mut prepared) = prepared else {
+            run.build_time = Some(image_time + machine.load(&run.kernel)?);
+            return Ok(());
+        };
+        prepared.plan.may_record_assert = may_record_assert;
+        run.build_time = Some(image_time + machine.prepare(std::mem::take(&mut prepared.plan))?);
+        let results = machine.launch(self.timeout)?;
+        // Intel's CPU device aborts instead, and on wgpu a record is missing only where nothing asserts.
+        if results.is_assert_unread && device.backend == Backend::OpenCl && device.kind != Kind::Cpu {
+            run.warnings
+                .push("the driver gives no access to the record of a failed assert, so one may go unseen".to_owned());
+        }
+        self.judge(results, prepared, images, run)
     }
 
     fn prepare(
@@ -136,7 +175,7 @@ impl Job {
         mut constants: Vec<u8>,
     ) -> Result<Prepared> {
         let mut required = images[0].properties.requirements().work_group_size;
-        if let (Some(sizes), true) = (interface.group_size(), required.is_empty()) {
+        if let (Some(sizes), true) = (interface.signature.group_size, required.is_empty()) {
             let needed = sizes.iter().rposition(|&size| size > 1).unwrap_or(0) + 1;
             let dimensions = self.range.global.as_ref().map_or(needed, |global| global.len().clamp(needed, 3));
             required = sizes[..dimensions].iter().rev().copied().collect();
@@ -144,10 +183,11 @@ impl Job {
         let grid = self.range.grid(&required, device)?;
         let mut arguments = self.arguments.clone();
         if arguments.is_empty() {
-            run.invented = bind::invent(interface.params(), range::product(&grid.global));
+            run.invented = invent::arguments(interface.likeliest(), range::product(&grid.global));
             arguments = run.invented.iter().map(|text| Argument::parse(text, 0)).collect::<Result<_>>()?;
         }
-        let bound = interface.bind(&arguments)?;
+        let bound = bind::bind(interface, &arguments)?;
+        run.warnings.extend(bound.warnings);
         let buffers = bound.buffers.iter().map(|(name, buffer)| (name.clone(), buffer.data.clone())).collect();
         let (global_names, globals) = variables::globals(images, &self.globals)?.into_iter().unzip();
         let mut plan = Plan {
@@ -157,6 +197,7 @@ impl Job {
             grid: grid.clone(),
             scratch: 0,
             globals,
+            may_record_assert: false,
             unset: (self.seed as u32).wrapping_mul(0x9e37_79b9),
         };
         if bound.wants_constants {
@@ -164,18 +205,12 @@ impl Job {
             plan.slots.push(Slot::Pointer(Some(plan.buffers.len())));
             plan.buffers.push(("of specialization constants".to_owned(), constants.into()));
         }
-        // PTX does not show whether a kernel uses scratch memory, and unused memory does no harm.
-        let may_use_scratch = interface.uses_scratch
-            || device.backend == Backend::Cuda && !plan.slots.iter().any(|slot| matches!(slot, Slot::Local(_)));
-        let scratch = self.scratch.unwrap_or(if interface.uses_scratch {
-            DEFAULT_SCRATCH
-        } else {
-            1024 * u64::from(may_use_scratch)
-        });
-        match interface.scratch_at {
-            Some(at) => plan.slots.insert(at.min(plan.slots.len()), Slot::Local(scratch.max(1))),
-            None => plan.scratch = scratch,
-        }
+        let scratch_size = match self.scratch {
+            Some(bytes) => scratch::Size::Given(bytes),
+            None if self.arguments.is_empty() => scratch::Size::Invented,
+            None => scratch::Size::Missing,
+        };
+        run.warnings.extend(scratch::provide(&mut plan, interface.scratch, scratch_size)?);
         (run.grid, run.buffers) = (Some(grid), bound.buffers);
         self.wanted_buffers.iter().try_for_each(|name| run.buffer_number(name).map(drop))?;
         let expected =
@@ -190,7 +225,7 @@ impl Job {
         // Bare values take their type and length from the buffer.
         let value = value.strip_prefix("acc:").unwrap_or(value);
         let text = if value.contains([':', '@']) { value.to_owned() } else { format!("{}={value}", spell(actual)) };
-        let seed = Job::seed_of(self.seed, name.parse().unwrap_or(0));
+        let seed = argument::seed_of(self.seed, &run.buffers[number].0);
         let expected =
             argument::buffer(&text, seed).map_err(|error| error.within(format_args!("--expect {name}={value}")))?;
         if spell(&expected) != spell(actual) {
@@ -199,14 +234,7 @@ impl Job {
         Ok((number, expected))
     }
 
-    fn launch(
-        &self,
-        machine: &mut Machine,
-        prepared: Prepared,
-        images: &[&Image],
-        run: &mut Run,
-    ) -> Result<(), Failure> {
-        let results = machine.launch(prepared.plan, self.timeout)?;
+    fn judge(&self, results: Results, prepared: Prepared, images: &[&Image], run: &mut Run) -> Result<(), Failure> {
         run.kernel_time = Some(results.time);
         run.buffers.iter_mut().zip(results.buffers).for_each(|((_, buffer), data)| buffer.data = data);
         run.record_globals(prepared.global_names.into_iter().zip(results.globals), images);
@@ -228,9 +256,18 @@ fn obstacle(at: Ref, device: &Device) -> Option<Failure> {
     if (at.image.target == "nvptx64") != (device.backend == Backend::Cuda) || at.image.target == "amdgcn" {
         return Some(Status::NoImage.because(format_args!("{} cannot load {at}", device.backend.title())));
     }
-    let sanitizer = at.image.properties.sanitizer()?;
-    Some(
-        Status::Unsupported
-            .because(format_args!("{at} is built with {sanitizer}, which needs the SYCL runtime's shadow memory")),
-    )
+    Some(needs_shadow_memory(at, &at.image.properties.sanitizer()?))
+}
+
+/// A sanitizer reports through variables that the runtime sets up and reads. They betray it in a bare image too.
+fn sanitizer_in_code(at: Ref, program: &Program) -> Option<Failure> {
+    const VARIABLES: [(&str, &str); 3] =
+        [("asan", "__AsanKernelMetadata"), ("msan", "__MsanKernelMetadata"), ("tsan", "__TsanKernelMetadata")];
+    let (sanitizer, _) = VARIABLES.into_iter().find(|(_, variable)| program.mentions(variable))?;
+    Some(needs_shadow_memory(at, sanitizer))
+}
+
+fn needs_shadow_memory(at: Ref, sanitizer: &str) -> Failure {
+    Status::Unsupported
+        .because(format_args!("{at} is built with {sanitizer}, which needs the SYCL runtime's shadow memory"))
 }

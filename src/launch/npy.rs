@@ -4,14 +4,20 @@ use super::argument::{Buffer, byte_size};
 use super::element::{Class, Element};
 use crate::bail;
 use crate::error::{Context, Result};
+use crate::view::View;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 use std::io::{self, Write};
 use std::path::Path;
 
+const MAGIC: &[u8] = b"\x93NUMPY";
+/// NumPy's own limit.
+const MAX_HEADER: u64 = 10_000;
+
 pub fn read(path: &Path) -> Result<Buffer> {
-    let file = crate::scan::load::file(path, |head| head.starts_with(b"\x93NUMPY"))?;
+    let file = crate::scan::load::file(path, |head| head.starts_with(MAGIC))?;
+    check_header(View::new(&file))?;
     let mut rest = &file[..];
-    let header = NpyHeader::from_reader(&mut rest).context("it is not an .npy file")?;
+    let header = NpyHeader::from_reader(&mut rest).context("bad .npy header")?;
     let DType::Plain(described) = header.dtype() else { bail!("arrays of records are not supported") };
     let (size, dtype) = (described.size_field() as usize, described.to_string());
     let class = match (described.type_char(), size) {
@@ -29,11 +35,37 @@ pub fn read(path: &Path) -> Result<Buffer> {
     let Some(data) = rest.get(..byte_size(element, &shape)? as usize) else {
         bail!("the file is shorter than its shape says")
     };
-    let mut data = data.to_vec();
-    if described.endianness() == Endianness::Big {
-        data.chunks_exact_mut(size).for_each(<[u8]>::reverse);
+    let data = match described.endianness() {
+        Endianness::Big => data.chunks_exact(size).flat_map(|number| number.iter().rev().copied()).collect(),
+        _ => file.slice_ref(data),
+    };
+    Ok(Buffer { element, shape, data })
+}
+
+/// npyz trusts the header's length, takes exponential time over nested brackets, and multiplies the shape unchecked.
+fn check_header(file: View) -> Result<()> {
+    if !file.starts_with(MAGIC) {
+        bail!("it is not an .npy file");
     }
-    Ok(Buffer { element, shape, data: data.into() })
+    let (start, length) = match file.u8(6)? {
+        1 => (10, file.u16(8)?.into()),
+        _ => (12, file.size32(8)?),
+    };
+    if length > MAX_HEADER {
+        return Err(file.error(8, format_args!("the .npy header declares {length} bytes; the limit is {MAX_HEADER}")));
+    }
+    let header = file.slice(start, length, "the .npy header")?;
+    // The header of a plain array is one dictionary, with one tuple in it.
+    if header.bytes.iter().filter(|byte| b"{[(".contains(byte)).count() > 2 {
+        return Err(header.error(0, "the .npy header has nested lists; only arrays of plain numbers are supported"));
+    }
+    let text = crate::view::text(header.bytes);
+    let shape = text.split(['(', '[']).nth(1).and_then(|rest| rest.split([')', ']']).next()).unwrap_or_default();
+    let mut lengths = shape.split(',').filter_map(|length| length.trim().parse::<u64>().ok());
+    match lengths.try_fold(1u64, |count, length| count.checked_mul(length.max(1))) {
+        Some(_) => Ok(()),
+        None => Err(header.error(0, "the shape has more elements than can be counted")),
+    }
 }
 
 pub fn write(buffer: &Buffer, file: impl Write) -> io::Result<()> {

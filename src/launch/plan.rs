@@ -32,6 +32,15 @@ pub struct Failure {
     pub message: String,
 }
 
+impl Failure {
+    /// Adds to the first line. Those after it are a log.
+    pub fn add_remark(&mut self, remark: &str) {
+        let end = self.message.find('\n').unwrap_or(self.message.len());
+        let sentence_end = self.message[..end].trim_end_matches('.').len();
+        self.message.replace_range(sentence_end..end, &format!("; {remark}"));
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Program {
     /// The kernel's image, then its dependencies.
@@ -40,6 +49,13 @@ pub struct Program {
     pub link_options: String,
     /// Native specialization constants, by id.
     pub constants: Vec<(u32, Bytes)>,
+}
+
+impl Program {
+    /// Whether any of the code has this name in it.
+    pub fn mentions(&self, symbol: &str) -> bool {
+        self.modules.iter().any(|code| memchr::memmem::find(code, symbol.as_bytes()).is_some())
+    }
 }
 
 /// The value of one parameter.
@@ -83,6 +99,8 @@ pub struct Plan {
     /// Work-group scratch memory that is no parameter, as on CUDA.
     pub scratch: u64,
     pub globals: Vec<Global>,
+    /// Whether a failed assert may show only in a variable.
+    pub may_record_assert: bool,
     /// What local and private memory start as, where a backend can choose.
     pub unset: u32,
 }
@@ -95,4 +113,6 @@ pub struct Results {
     pub time: Duration,
     /// A write outside a buffer.
     pub trespass: Option<String>,
+    /// Whether the variable that records a failed assert could not be read.
+    pub is_assert_unread: bool,
 }

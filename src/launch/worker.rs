@@ -3,7 +3,8 @@
 //! Requests and replies cross a socket that is the child's standard input. Its standard output and
 //! error go to a temporary file, where a kernel's `printf` cannot get into ours.
 
-use super::driver::{self, Attempt, Driver, Session, timed};
+use super::driver::{Attempt, Driver, Session, timed};
+use super::execute::Ready;
 use super::plan::{Failure, Plan, Program, Results, Status};
 use crate::device::{Backend, Device};
 use serde::de::DeserializeOwned;
@@ -20,8 +21,8 @@ use std::time::Duration;
 
 /// The hidden subcommand that makes the binary call [`serve`].
 pub const SUBCOMMAND: &str = "worker";
-/// Starting a driver or building an image takes minutes at worst.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// A driver may take this long to start, however short the bound on builds.
+const SHORTEST_START: Duration = Duration::from_secs(20);
 const OUTPUT_LIMIT: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -29,19 +30,50 @@ enum Request {
     Devices(Backend),
     Build(Box<Device>, Program),
     Load(String),
-    /// Gets a reply when the kernel starts, and another when it has ended.
-    Launch(Plan),
+    Prepare(Plan),
+    Launch,
+}
+
+/// What the child is busy with, which decides what its death or its silence means.
+#[derive(Clone, Copy)]
+enum Phase {
+    Starting,
+    Building,
+    Running,
+}
+
+impl Phase {
+    fn overdue(self, bound: Duration) -> Failure {
+        let seconds = bound.as_secs_f64();
+        Status::Timeout.because(match self {
+            Phase::Starting => format!("the driver had not started after {seconds} s; --build-timeout sets that bound"),
+            Phase::Building => {
+                format!("the build had not ended after {seconds} s, and was stopped; --build-timeout sets that bound")
+            }
+            Phase::Running => format!("it was still running after {seconds} s, and was stopped"),
+        })
+    }
+
+    fn died(self, how: &str) -> Failure {
+        match self {
+            Phase::Starting => Status::Unsupported.because(format_args!("the driver {how} as it started")),
+            Phase::Building => Status::BuildFailed.because(format_args!("the driver {how} during the build")),
+            Phase::Running => Status::Fault.because(format_args!("it {how}")),
+        }
+    }
 }
 
 pub struct Worker {
     child: Child,
+    /// The bound on each request but a launch.
+    patience: Duration,
     socket: BufReader<UnixStream>,
     output: File,
     output_read: u64,
 }
 
 impl Worker {
-    pub fn spawn() -> io::Result<Worker> {
+    pub fn spawn(patience: Duration) -> io::Result<Worker> {
         let (ours, theirs) = UnixStream::pair()?;
         let output = tempfile::tempfile()?;
         let mut command = Command::new(std::env::current_exe()?);
@@ -51,24 +83,27 @@ impl Worker {
             .stdout(output.try_clone()?)
             .stderr(output.try_clone()?)
             .spawn()?;
-        Ok(Worker { child, socket: BufReader::new(ours), output, output_read: 0 })
+        Ok(Worker { child, patience, socket: BufReader::new(ours), output, output_read: 0 })
     }
 
     pub fn devices(&mut self, backend: Backend) -> Attempt<(Vec<Device>, Vec<String>)> {
-        self.ask(&Request::Devices(backend), PATIENCE, Status::Unsupported)
+        self.ask(&Request::Devices(backend), self.patience.max(SHORTEST_START), Phase::Starting)
     }
 
     pub fn build(&mut self, device: &Device, program: Program) -> Attempt<Duration> {
-        self.ask(&Request::Build(Box::new(device.clone()), program), PATIENCE, Status::BuildFailed)
+        self.ask(&Request::Build(Box::new(device.clone()), program), self.patience, Phase::Building)
     }
 
     pub fn load(&mut self, kernel: &str) -> Attempt<Duration> {
-        self.ask(&Request::Load(kernel.to_owned()), PATIENCE, Status::BuildFailed)
+        self.ask(&Request::Load(kernel.to_owned()), self.patience, Phase::Building)
     }
 
-    pub fn launch(&mut self, plan: Plan, timeout: Duration) -> Attempt<Results> {
-        self.ask::<()>(&Request::Launch(plan), PATIENCE, Status::BuildFailed)?;
-        self.receive(timeout, Status::Fault)
+    pub fn prepare(&mut self, plan: Plan) -> Attempt<Duration> {
+        self.ask(&Request::Prepare(plan), self.patience, Phase::Building)
+    }
+
+    pub fn launch(&mut self, timeout: Duration) -> Attempt<Results> {
+        self.ask(&Request::Launch, timeout, Phase::Running)
     }
 
     pub fn is_alive(&mut self) -> bool {
@@ -85,36 +120,27 @@ impl Worker {
         format!("{}{cut}", String::from_utf8_lossy(&printed))
     }
 
-    /// `on_death` is the status if the child does not survive the request.
-    fn ask<T: DeserializeOwned>(&mut self, request: &Request, timeout: Duration, on_death: Status) -> Attempt<T> {
-        send(self.socket.get_ref(), request).map_err(|_| on_death.because(self.stop()))?;
-        self.receive(timeout, on_death)
-    }
-
-    fn receive<T: DeserializeOwned>(&mut self, timeout: Duration, on_death: Status) -> Attempt<T> {
-        match self
-            .socket
-            .get_ref()
-            .set_read_timeout(Some(timeout))
-            .and_then(|()| io::BufRead::fill_buf(&mut self.socket).map(drop))
-        {
-            Err(cause) if matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
-                self.stop();
-                Err(Status::Timeout
-                    .because(format_args!("it was still running after {} s, and was stopped", timeout.as_secs_f64())))
-            }
-            _ => rmp_serde::from_read(&mut self.socket).unwrap_or_else(|_| Err(on_death.because(self.stop()))),
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request, bound: Duration, phase: Phase) -> Attempt<T> {
+        let socket = self.socket.get_ref();
+        let sent = send(socket, request).and_then(|()| socket.set_read_timeout(Some(bound)));
+        let answered = sent.and_then(|()| io::BufRead::fill_buf(&mut self.socket).map(drop));
+        if answered.is_err_and(|cause| matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut)) {
+            self.stop();
+            return Err(phase.overdue(bound));
         }
+        // Once the answer has begun, the time that its bytes take is not the kernel's.
+        let _ = self.socket.get_ref().set_read_timeout(Some(self.patience.max(bound)));
+        rmp_serde::from_read(&mut self.socket).unwrap_or_else(|_| Err(phase.died(&self.stop())))
     }
 
     /// Kills the child, since releasing a device would wait for its kernel, and says how it ended.
     fn stop(&mut self) -> String {
         let _ = self.child.kill();
         match self.child.wait().map(|status| (status.signal(), status)) {
-            Ok((Some(libc::SIGSEGV | libc::SIGBUS), _)) => "it crashed with an invalid memory access".to_owned(),
-            Ok((Some(libc::SIGABRT), _)) => "it aborted, as a failed assert does".to_owned(),
-            Ok((_, status)) => format!("the process that ran it ended with {status}"),
-            Err(cause) => cause.to_string(),
+            Ok((Some(libc::SIGSEGV | libc::SIGBUS), _)) => "crashed with an invalid memory access".to_owned(),
+            Ok((Some(libc::SIGABRT), _)) => "aborted".to_owned(),
+            Ok((_, status)) => format!("ended with {status}"),
+            Err(cause) => format!("was lost: {cause}"),
         }
     }
 }
@@ -152,10 +178,8 @@ pub fn serve() -> io::Result<()> {
             Request::Load(kernel) => {
                 reply(&socket, server.current().and_then(|session| timed(|| session.load(&kernel))))
             }
-            Request::Launch(plan) => {
-                let on_start = || drop(reply(&socket, Ok(())));
-                reply(&socket, server.current().and_then(|session| driver::execute(session, &plan, on_start)))
-            }
+            Request::Prepare(plan) => reply(&socket, server.prepare(plan)),
+            Request::Launch => reply(&socket, server.launch()),
         }?;
     }
     Ok(())
@@ -170,6 +194,7 @@ fn reply(socket: &UnixStream, answer: Attempt<impl Serialize>) -> io::Result<()>
 struct Server {
     drivers: Vec<(Backend, Box<dyn Driver>)>,
     session: Option<(String, Box<dyn Session>)>,
+    ready: Option<Ready>,
 }
 
 impl Server {
@@ -186,6 +211,16 @@ impl Server {
             self.session = Some((device.id.clone(), self.driver(device.backend)?.open(device.index)?));
         }
         self.current()
+    }
+
+    fn prepare(&mut self, plan: Plan) -> Attempt<Duration> {
+        let ready = Ready::new(self.current()?, plan)?;
+        Ok(self.ready.insert(ready).build_time)
+    }
+
+    fn launch(&mut self) -> Attempt<Results> {
+        let ready = self.ready.take().ok_or_else(|| Status::Unsupported.because("no launch is prepared"))?;
+        ready.launch(self.current()?)
     }
 
     fn current(&mut self) -> Result<&mut dyn Session, Failure> {

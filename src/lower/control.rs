@@ -191,7 +191,7 @@ impl<'a> Lowering<'_, 'a> {
 
     /// Sets the target's phis all at once, since one may read another.
     fn jump(&mut self, flow: &Flow<'_, 'a>, from: Id, to: Id) -> Lowered<()> {
-        let number = flow.numbers[&to];
+        let Some(&number) = flow.numbers.get(&to) else { return refuse("a branch to a missing block") };
         let mut assignments = Vec::new();
         for phi in flow.blocks[number].body.iter().filter(|inst| inst.is(Op::Phi)) {
             let Some(at) = (2..phi.len()).step_by(2).find(|&at| phi.id(at + 1) == from) else {
@@ -206,7 +206,25 @@ impl<'a> Lowering<'_, 'a> {
         Ok(())
     }
 
+    /// Does what the device library would. The first work item to fail fills the record in.
+    fn report_assert(&mut self, call: Inst) -> Lowered<()> {
+        use crate::code::assert_record::{EXPRESSION, FILE, FUNCTION, LINE};
+        let record = self.assert_record;
+        let field = |start: usize| format!("k64({}lu)", record + start as u64);
+        self.emit(format_args!("if fetch_add({}, 1u) == 0u {{", field(0)));
+        for (at, place) in [(3, EXPRESSION), (4, FILE), (6, FUNCTION)] {
+            let text = self.single(call.id(at))?;
+            self.emit(format_args!("copy_text({}, {text}, {}u);", field(place.start), place.len() - 1));
+        }
+        let line = self.single(call.id(5))?;
+        self.emit(format_args!("store_global({}, 4u, {line}); }}", field(LINE.start)));
+        Ok(())
+    }
+
     fn call(&mut self, inst: Inst<'a>) -> Lowered<()> {
+        if self.module.is_assert_reporter(inst.id(2)) {
+            return self.report_assert(inst);
+        }
         let callee = self.module.resolve(inst.id(2))?;
         let (name, is_collective) = self.function(callee)?;
         let mut arguments = inst.ids(3).map(|id| self.values(id)).collect::<Lowered<Vec<_>>>()?.concat();

@@ -18,6 +18,7 @@ mod types;
 
 pub use module::Module;
 
+use crate::code::assert_record;
 use bytes::Bytes;
 use foldhash::HashMap;
 use memory::{LOCAL_SPACING, Space};
@@ -138,6 +139,7 @@ struct Lowering<'m, 'a> {
     data: Vec<u8>,
     addresses: HashMap<Id, u64>,
     builtins: Vec<(u32, u64, Rc<Type>)>,
+    assert_record: u64,
     uses_board: bool,
     /// How many statements the whole work-group passes together, so far.
     meetings: u64,
@@ -223,6 +225,7 @@ impl<'m, 'a> Lowering<'m, 'a> {
             data: Vec::new(),
             addresses: HashMap::default(),
             builtins: Vec::new(),
+            assert_record: 0,
             uses_board: false,
             meetings: 0,
             block: 0,
@@ -247,6 +250,14 @@ impl<'m, 'a> Lowering<'m, 'a> {
                 let start = address as u32 as usize;
                 globals.push((name.clone(), start..start + self.pointee(*id)?.size as usize));
             }
+        }
+        if self.module.imports_assert {
+            self.assert_record = addresses.get(assert_record::SYMBOL).copied().unwrap_or_else(|| {
+                let address = self.reserve(Space::Global, assert_record::SIZE as u64, 8);
+                let start = address as u32 as usize;
+                globals.push((assert_record::SYMBOL.to_owned(), start..start + assert_record::SIZE));
+                address
+            });
         }
         self.data.resize(self.sizes[Space::Global as usize] as usize, 0);
         Ok(globals)

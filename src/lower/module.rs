@@ -1,6 +1,7 @@
 //! SPIR-V modules, linked: every definition by id, and functions as blocks.
 
 use super::{Lowered, refuse};
+use crate::code::assert_record;
 use crate::code::spirv::{self, DRAFT_HOST_ACCESS, Instruction, grammar};
 use crate::view::View;
 use foldhash::{HashMap, HashSet};
@@ -65,6 +66,8 @@ pub struct Module<'a> {
     functions: HashMap<Id, Function<'a>>,
     exports: HashMap<String, Id>,
     pub kernels: HashMap<String, Id>,
+    /// Whether a function that reports a failed assert is left to the driver.
+    pub imports_assert: bool,
     /// Device globals, by the name that the host knows them by.
     pub host_variables: Vec<(String, Id)>,
 }
@@ -102,6 +105,9 @@ impl<'a> Module<'a> {
                     _ = self.kernels.entry(inst.raw.string(2).into_owned()).or_insert(inst.id(1))
                 }
                 (Some(Op::Decorate | Op::ExecutionMode), _) => self.annotate(inst),
+                (Some(Op::Name), _) if inst.raw.string_bytes(1) == assert_record::SYMBOL.as_bytes() => {
+                    self.host_variables.push((assert_record::SYMBOL.to_owned(), inst.id(0)));
+                }
                 (Some(Op::GroupDecorate), _) => {
                     let shared = self.annotations.get(&inst.id(0)).cloned().unwrap_or_default();
                     inst.ids(1).for_each(|id| self.annotations.entry(id).or_default().extend(shared.iter().take(16)));
@@ -116,7 +122,12 @@ impl<'a> Module<'a> {
         let decoration = if inst.is(Op::Decorate) { inst.word(1) } else { u32::MAX };
         if decoration == Decoration::LinkageAttributes as u32 && inst.word(inst.len() - 1) != LinkageType::Import as u32
         {
+            if inst.raw.string(2) == assert_record::SYMBOL {
+                self.host_variables.push((assert_record::SYMBOL.to_owned(), inst.id(0)));
+            }
             self.exports.entry(inst.raw.string(2).into_owned()).or_insert(inst.id(0));
+        } else if decoration == Decoration::LinkageAttributes as u32 {
+            self.imports_assert |= assert_record::REPORTERS.contains(&&*inst.raw.string(2));
         } else if decoration == DRAFT_HOST_ACCESS || decoration == Decoration::HostAccessINTEL as u32 {
             self.host_variables.push((inst.raw.string(3).into_owned(), inst.id(0)));
         }
@@ -152,6 +163,12 @@ impl<'a> Module<'a> {
                 refuse(format_args!("the external symbol {}", crate::names::family(&crate::names::demangle(&name))))
             }
         }
+    }
+
+    pub fn is_assert_reporter(&self, function: Id) -> bool {
+        let linkage = self.decoration(function, Decoration::LinkageAttributes);
+        self.resolve(function).is_err()
+            && linkage.is_some_and(|linkage| assert_record::REPORTERS.contains(&&*linkage.raw.string(2)))
     }
 
     /// The instructions of a function, and of all that it calls.

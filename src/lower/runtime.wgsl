@@ -114,6 +114,14 @@ fn copy(to: u64, source: u64, size: u64, unit: u32) {
     if at < size { fail(LOOP_CUT_SHORT); }
 }
 
+fn copy_text(to: u64, source: u64, room: u32) {
+    for (var at = 0u; at < room; at++) {
+        let letter = load_generic(source + u64(at), 1u);
+        if letter == 0u { break; }
+        store_global(to + u64(at), 1u, letter);
+    }
+}
+
 fn copy_elements(to: u64, to_stride: u64, source: u64, source_stride: u64, size: u64, count: u64, first: u64, stride: u64) {
     var i = first;
     for (; i < count; i += stride) { copy(to + i * to_stride * size, source + i * source_stride * size, size, 1u); }

@@ -6,6 +6,8 @@ use crate::names;
 use serde::{Deserialize, Serialize};
 
 const PADDING_ID: u32 = u32::MAX;
+/// The position of the scratch pointer of a kernel that has none: -1.
+pub(super) const NO_PARAMETER: u32 = u32::MAX;
 const COUNTERS_PREFIX: &str = "__profc_";
 
 /// What an image demands of a device, apart from its aspects and compile target.
@@ -145,6 +147,11 @@ impl Properties {
     pub fn sanitizer(&self) -> Option<String> {
         let named = self.get(set::MISC, "sanUsed").map(|name| name.text().into_owned());
         named.or_else(|| self.get(set::MISC, "asanUsed").map(|_| "asan".to_owned()))
+    }
+
+    /// Whether the compiler has given a kernel a last parameter that points to work-group scratch memory.
+    pub fn has_scratch_parameter(&self, kernel: &str) -> bool {
+        self.of_symbol(set::IMPLICIT_LOCAL, kernel).and_then(Value::number).is_some_and(|at| at != NO_PARAMETER)
     }
 
     pub fn argument_mask(&self, kernel: &str) -> Option<Vec<bool>> {

@@ -1,6 +1,6 @@
 //! Every property decoded twice over: in words for a person, and as JSON for a script.
 
-use super::decode::argument_mask;
+use super::decode::{NO_PARAMETER, argument_mask};
 use super::{DeviceGlobal, Properties, Property, SpecConstant, Value, set, symbol};
 use crate::names::{counted, demangle};
 use serde_json::{Value as Json, json};
@@ -78,6 +78,7 @@ fn known(all: &Properties, set: &str, Property { key, value }: &Property) -> Opt
             Some((counted(value.bytes().len(), "byte"), json!({"hex": hex::encode(value.bytes())})))
         }
         (set::KERNEL_NAMES | set::EXPORTS | set::IMPORTS | set::ASSERTS, _) => numbered(""),
+        (set::IMPLICIT_LOCAL, _) if number == Some(NO_PARAMETER) => numbered("no work-group scratch memory"),
         (set::IMPLICIT_LOCAL, _) => numbered(&format!("parameter {} is work-group scratch memory", number?)),
         (set::LIBRARY, "bfloat16") => {
             numbered(if number? == 1 { "the native library" } else { "the fallback library" })

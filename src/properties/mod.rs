@@ -80,6 +80,13 @@ impl Value {
     }
 }
 
+impl FromIterator<u8> for Value {
+    fn from_iter<I: IntoIterator<Item = u8>>(bytes: I) -> Value {
+        let data: SmallVec<_> = bytes.into_iter().collect();
+        Value::Bytes { bits: 8 * data.len() as u64, data }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Property {
     pub key: CompactString,
@@ -101,6 +108,15 @@ pub struct Properties {
 impl Properties {
     pub fn set(&self, name: &str) -> &[Property] {
         self.sets.iter().find(|set| set.name == name).map_or(&[], |set| &set.properties)
+    }
+
+    /// Adds a property at the end of its set.
+    pub fn insert(&mut self, set: &str, key: &str, value: Value) {
+        let property = Property { key: key.into(), value };
+        match self.sets.iter_mut().find(|known| known.name == set) {
+            Some(known) => known.properties.push(property),
+            None => self.sets.push(Set { name: set.into(), properties: vec![property] }),
+        }
     }
 
     pub fn get(&self, set: &str, key: &str) -> Option<&Value> {

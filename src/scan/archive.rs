@@ -13,7 +13,8 @@ use std::cmp::Reverse;
 use std::io::{Cursor, Read};
 use std::path::Path;
 use std::sync::atomic::Ordering;
-use zip::ZipArchive;
+use zip::read::OwnedZipFileEntry;
+use zip::unstable::read::ZipIterable;
 
 /// Members are inflated into memory until they add up to this, and into temporary files after.
 const IN_MEMORY: u64 = 160 * MIB;
@@ -87,16 +88,16 @@ impl Scanner<'_> {
     }
 
     pub(super) fn zip(&self, place: &Place, data: &Bytes) -> Result<Scan> {
-        let zip = ZipArchive::new(Cursor::new(data.clone())).context("bad or cut zip");
-        let zip = zip.map_err(|error| error.or_at(data.len() as u64))?;
-        let name = |index| zip.name_for_index(index).and_then(Result::ok).unwrap_or_default().replace('\\', "/");
-        let mut members = place.members(&(0..zip.len()).map(name).collect::<Vec<_>>())?;
-        let size = |index| zip.by_index_data(index).map_or(0, |entry| entry.size());
+        let entries = zip_entries(data).context("bad or cut zip").map_err(|error| error.or_at(data.len() as u64))?;
+        let name =
+            |entry: &OwnedZipFileEntry| entry.name().unwrap_or_else(|_| text(entry.name_raw())).replace('\\', "/");
+        let mut members = place.members(&entries.iter().map(name).collect::<Vec<_>>())?;
+        let size = |index: usize| entries[index].size();
         // The largest go first, so that no core is left with one of them at the end.
         members.sort_by_cached_key(|(index, _)| Reverse(size(*index)));
         self.progress.expect(members.iter().map(|(index, _)| size(*index)).fold(0, u64::saturating_add));
         let scans = members.into_iter().par_bridge().map(|(index, inner)| {
-            let scan = self.bytes(&inner, self.inflate(zip.clone(), index, &inner));
+            let scan = self.bytes(&inner, self.inflate(data, &entries[index], &inner));
             (index, scan)
         });
         let mut scans: Vec<_> = scans.collect();
@@ -105,8 +106,9 @@ impl Scanner<'_> {
     }
 
     /// A member's bytes, or only the first of them if those show that it cannot hold images.
-    fn inflate(&self, mut zip: ZipArchive<Cursor<Bytes>>, index: usize, place: &Place) -> Result<Bytes> {
-        let mut member = zip.by_index(index).context("cannot open the member")?;
+    fn inflate(&self, zip: &[u8], entry: &OwnedZipFileEntry, place: &Place) -> Result<Bytes> {
+        let mut zip = Cursor::new(zip);
+        let mut member = entry.as_ref().with_reader(&mut zip, Default::default()).context("cannot open the member")?;
         let size = member.size();
         let head = load::head(&mut member).context("cannot inflate the member")?;
         if head.len() < Kind::HEAD || Kind::sniff(&head).is_none() {
@@ -126,6 +128,11 @@ impl Scanner<'_> {
             _ => crate::bail!("the member is longer than the {size} bytes it declares"),
         }
     }
+}
+
+/// Every entry of the central directory. A reader that looks members up by name would lose all but one of a name.
+fn zip_entries(data: &[u8]) -> zip::result::ZipResult<Vec<OwnedZipFileEntry>> {
+    ZipIterable::try_new(Cursor::new(data), Default::default())?.files()?.map(|entry| Ok(entry?.into())).collect()
 }
 
 struct Reporting<'a, R> {

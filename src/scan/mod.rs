@@ -3,6 +3,7 @@
 mod archive;
 mod folder;
 pub mod load;
+pub mod load_order;
 
 use crate::container::{self, Kind, absence};
 use crate::error::{Error, Result};
@@ -26,6 +27,8 @@ pub struct Scan {
     /// Files that were passed over for having no images, but that lost some in their link.
     #[doc(hidden)]
     pub mislinked: Vec<File>,
+    /// Every file that was read, also those without images, with the libraries that it needs.
+    pub(crate) linked: Vec<load_order::Linked>,
     /// The files on disk that held any of this.
     #[doc(hidden)]
     pub inputs: Vec<PathBuf>,
@@ -113,6 +116,7 @@ impl FromIterator<Scan> for Scan {
             all.files.extend(one.files.into_iter().zip(numbers).map(|(file, number)| File { number, ..file }));
             all.errors.append(&mut one.errors);
             all.mislinked.append(&mut one.mislinked);
+            all.linked.append(&mut one.linked);
             all.inputs.append(&mut one.inputs);
             all
         })
@@ -143,7 +147,7 @@ impl Scanner<'_> {
     fn argument(&self, path: &Path) -> Scan {
         let (path, member) = split_member(path);
         if path.is_dir() && member.is_none() && path != Path::new("-") {
-            let (files, errors) = folder::walk(path);
+            let folder::Contents { files, errors } = folder::walk(path);
             self.progress.expect(files.iter().map(|(_, size)| size).sum());
             let scans: Vec<Scan> = files.par_iter().map(|(file, size)| self.file(file, *size, None, false)).collect();
             return scans.into_iter().chain([Scan { errors, ..Scan::default() }]).collect();
@@ -203,7 +207,8 @@ impl Scanner<'_> {
         let of_images = file.images.iter().filter_map(|image| Some((Some(image.index), image.damage.as_ref()?)));
         let errors = damage.iter().map(|error| (None, error)).chain(of_images);
         let errors: Vec<_> = errors.map(|(image, error)| Problem::new(&file.path, image, error)).collect();
-        let mut scan = Scan { errors, ..Scan::default() };
+        let linked = vec![load_order::Linked { path: file.path.clone(), needs: std::mem::take(&mut file.needs) }];
+        let mut scan = Scan { errors, linked, ..Scan::default() };
         if file.images.is_empty() && place.is_named && scan.errors.is_empty() {
             file.note = absence::explain(&file);
         }

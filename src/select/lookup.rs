@@ -19,7 +19,7 @@ impl<'a> Registry<'a> {
     pub fn filtered(scan: &'a Scan, filter: &Filter) -> Registry<'a> {
         let sound = scan.images().filter(|(_, image)| image.damage.is_none());
         let wanted = sound.filter(|(_, image)| filter.admits(image) || image.kernels.is_empty());
-        Registry::of(wanted.map(|(file, image)| Ref { file, image }))
+        Registry::of(scan, wanted.map(|(file, image)| Ref { file, image }))
     }
 
     pub fn kernels(&self) -> Kernels<'a> {
@@ -53,7 +53,7 @@ impl<'a> Registry<'a> {
             "{lead} {}; name one of them with -k, or its image with -i:",
             counted(several.len(), "kernel")
         )];
-        lines.extend(several.iter().take(SHOWN).map(|name| names::demangle(name)));
+        lines.extend(several.iter().take(SHOWN).map(|name| names::printable(&names::demangle(name)).into_owned()));
         if several.len() > SHOWN {
             lines.push(format!("and {} more, which `imgtool list --kernels` shows", several.len() - SHOWN));
         }

@@ -8,6 +8,7 @@ mod fit;
 mod host;
 mod lookup;
 mod registry;
+pub mod rivals;
 mod syclbin;
 
 pub use registry::{Ref, Registry};
@@ -71,6 +72,8 @@ pub struct Choice<'a> {
     pub misfit: Option<Misfit>,
     /// An image that would have served the device better than the runtime's choice.
     pub better: Option<Ref<'a>>,
+    /// What [`rivals::warning`] has to say, for a caller that wants to pay for it.
+    pub clash: Option<String>,
 }
 
 impl<'a> Choice<'a> {
@@ -95,6 +98,7 @@ impl<'a> Choice<'a> {
             .map(|better| format!("{} would have fitted{}", better, if self.is_workable() { " better" } else { "" }));
         misfit
             .chain(better)
+            .chain(self.clash.clone())
             .chain(self.unknown.iter().map(|what| format!("it is unknown whether the device supports {what}")))
             .collect()
     }

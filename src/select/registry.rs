@@ -6,6 +6,7 @@ use crate::device::Device;
 use crate::image::{File, Image, Origin};
 use crate::properties::set;
 use crate::scan::Scan;
+use crate::scan::load_order::{self, Turn};
 use foldhash::HashMap;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use std::fmt;
@@ -49,7 +50,7 @@ impl Serialize for Ref<'_> {
     }
 }
 
-/// Files register in the order of the scan.
+/// Files register as the dynamic loader starts them. Where that is open, it is in the order of the scan.
 #[derive(Default)]
 pub struct Registry<'a> {
     pub(super) images: Vec<Ref<'a>>,
@@ -59,16 +60,25 @@ pub struct Registry<'a> {
     pub(super) virtual_sets: HashMap<String, Vec<Ref<'a>>>,
     /// For each SPIR-V image that has been asked about, its kernels that read a specialization constant.
     constant_readers: Mutex<HashMap<(usize, usize), foldhash::HashSet<String>>>,
+    /// For each image that has been asked about, what stands for the code of each of its kernels.
+    bodies: Mutex<HashMap<(usize, usize), HashMap<&'a str, String>>>,
+    /// By path.
+    turns: HashMap<&'a str, Turn>,
 }
 
 impl<'a> Registry<'a> {
     pub fn new(scan: &'a Scan) -> Self {
-        Registry::of(scan.images().map(|(file, image)| Ref { file, image }))
+        Registry::of(scan, scan.images().map(|(file, image)| Ref { file, image }))
     }
 
-    pub fn of(images: impl IntoIterator<Item = Ref<'a>>) -> Self {
+    pub fn of(scan: &'a Scan, images: impl IntoIterator<Item = Ref<'a>>) -> Self {
         let mut registry = Registry { images: images.into_iter().collect(), ..Registry::default() };
-        for &at in &registry.images {
+        for (file, turn) in scan.linked.iter().zip(load_order::turns(&scan.linked)) {
+            registry.turns.entry(&file.path).or_insert(turn);
+        }
+        let mut in_order = registry.images.clone();
+        in_order.sort_by_cached_key(|at| registry.turns.get(at.file.path.as_str()).copied());
+        for at in in_order {
             at.image.kernels.iter().for_each(|kernel| registry.holders.entry(kernel).or_default().push(at));
             if at.image.origin != Origin::Unlinked {
                 at.image
@@ -90,6 +100,22 @@ impl<'a> Registry<'a> {
 
     pub fn holders(&self, kernel: &str) -> &[Ref<'a>] {
         self.holders.get(kernel).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether one program or library loads both files, which settles the order in which they register.
+    pub fn is_order_known(&self, a: &File, b: &File) -> bool {
+        let root = |file: &File| self.turns.get(file.path.as_str()).map(|turn| turn.root);
+        root(a) == root(b)
+    }
+
+    /// Text that is equal for images with the same code for a kernel.
+    pub(super) fn body(&self, at: Ref<'a>, kernel: &str) -> Option<String> {
+        let mut known = self.bodies.lock().ok()?;
+        let of_image = known.entry(at.key()).or_insert_with(|| {
+            let kernels: Vec<&str> = at.image.kernels.iter().map(String::as_str).collect();
+            kernels.iter().copied().zip(super::rivals::bodies(at, &kernels)).collect()
+        });
+        of_image.get(kernel).cloned()
     }
 
     pub fn is_exported(&self, symbol: &str) -> bool {

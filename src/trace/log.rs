@@ -9,6 +9,9 @@ pub struct Program {
     pub size: u64,
     /// Whether it was linked with others, so that its kernels may be theirs.
     pub is_linked: bool,
+    /// How many images the adapter was offered just before, and the position of the one that it took.
+    pub offered_among: u64,
+    pub offered_at: Option<u64>,
     /// Launches by kernel; 0 for one that was only created.
     pub kernels: BTreeMap<String, u64>,
 }
@@ -21,6 +24,8 @@ pub struct Log {
     /// The programs behind each live handle. A handle that is used again is simply replaced.
     program_handles: HashMap<u64, Vec<usize>>,
     kernel_handles: HashMap<u64, (Vec<usize>, String)>,
+    /// The last choice among images: their number, and the position of the one taken.
+    last_choice: (u64, Option<u64>),
 }
 
 /// The text after `.name = ` in a call's arguments.
@@ -57,6 +62,9 @@ impl Log {
                 self.add(number(field(call, "pIL")?)?, number(field(call, "length")?)?, created("phProgram"))
             }
             "urProgramCreateWithBinary" => self.add(created("ppBinaries")?, created("pLengths")?, created("phProgram")),
+            "urDeviceSelectBinary" => {
+                self.last_choice = (number(field(call, "NumBinaries")?)?, created("pSelectedBinary"))
+            }
             "urProgramLink" | "urProgramLinkExp" => {
                 let handles = pointee(call, "phPrograms")?.split(',').filter_map(number);
                 let parts: Vec<usize> =
@@ -78,7 +86,8 @@ impl Log {
 
     fn add(&mut self, address: u64, size: u64, handle: Option<u64>) {
         self.program_handles.extend(handle.map(|handle| (handle, vec![self.programs.len()])));
-        self.programs.push(Program { address, size, ..Program::default() });
+        let (offered_among, offered_at) = std::mem::take(&mut self.last_choice);
+        self.programs.push(Program { address, size, offered_among, offered_at, ..Program::default() });
     }
 
     fn count(&mut self, kernel: u64, launches: u64) -> Option<()> {

@@ -1,18 +1,23 @@
 //! Which images a program really used: the runtime's call trace, mapped back to files.
 
+mod loader;
 mod log;
+mod signals;
 mod watch;
 
 pub use log::Program;
-pub use watch::{Recording, record};
+pub use watch::{Recording, overridden_settings, record};
 
 use crate::image::{Offload, Origin};
 use crate::scan::Scan;
 use crate::select::Ref;
+use loader::Loaded;
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 
 const PAGE: u64 = 4096;
 
+/// An image that the runtime built.
 pub struct Use<'a> {
     pub at: Ref<'a>,
     /// Other images that the trace cannot tell from this one.
@@ -21,6 +26,7 @@ pub struct Use<'a> {
     pub kernels: BTreeMap<&'a str, u64>,
 }
 
+/// What became of the programs in a trace.
 #[derive(Default)]
 pub struct Usage<'a> {
     /// Each image once, in the order of the scan.
@@ -30,7 +36,7 @@ pub struct Usage<'a> {
 }
 
 /// The trace gives each image's size and address, and the kernels that were made from it.
-pub fn attribute<'a>(programs: &'a [Program], scan: &'a Scan) -> Usage<'a> {
+pub fn attribute<'a>(recording: &'a Recording, scan: &'a Scan) -> Usage<'a> {
     let mut by_size: HashMap<u64, Vec<Ref>> = HashMap::new();
     for (file, image) in scan
         .images()
@@ -40,13 +46,14 @@ pub fn attribute<'a>(programs: &'a [Program], scan: &'a Scan) -> Usage<'a> {
     }
     let mut used: BTreeMap<_, Use> = BTreeMap::new();
     let mut usage = Usage::default();
-    for program in programs {
-        let mut candidates = candidates(program, by_size.get(&program.size).map_or(&[], Vec::as_slice));
+    for program in &recording.log.programs {
+        let same_size = by_size.get(&program.size).map_or(&[][..], Vec::as_slice);
+        let mut candidates = candidates(program, same_size, &recording.loaded);
         if candidates.is_empty() {
             usage.unmatched.push(program);
             continue;
         }
-        let at = candidates.remove(0);
+        let at = candidates.remove(likeliest(program, &candidates, &recording.loaded));
         let entry = used.entry(at.key()).or_insert(Use { at, lookalikes: candidates, kernels: BTreeMap::new() });
         for (kernel, launches) in program.kernels.iter().filter(|(kernel, _)| at.image.kernels.contains(kernel)) {
             *entry.kernels.entry(kernel).or_default() += launches;
@@ -55,10 +62,14 @@ pub fn attribute<'a>(programs: &'a [Program], scan: &'a Scan) -> Usage<'a> {
     Usage { used: used.into_values().collect(), ..usage }
 }
 
-fn candidates<'a>(program: &Program, same_size: &[Ref<'a>]) -> Vec<Ref<'a>> {
-    // A plain image is used where it was mapped, which keeps its place within a page. Compressed
+fn candidates<'a>(program: &Program, same_size: &[Ref<'a>], loaded: &[Loaded]) -> Vec<Ref<'a>> {
+    // A plain image is used where its file was mapped, which keeps its place within a page. Compressed
     // images and the bfloat16 libraries are copied first.
-    let is_in_place = |at: &Ref| at.image.compression.is_none() && at.image.offset % PAGE == program.address % PAGE;
+    let is_in_place = |at: &Ref| {
+        at.image.compression.is_none()
+            && at.image.offset % PAGE == program.address % PAGE
+            && may_lie_at(program.address, *at, loaded)
+    };
     let is_copied = |at: &Ref| at.image.compression.is_some() || at.image.properties.bfloat16_library().is_some();
     let holds_kernels = |at: &Ref| program.kernels.keys().all(|kernel| at.image.kernels.contains(kernel));
     let tests: [&dyn Fn(&Ref) -> bool; 3] = [
@@ -68,4 +79,25 @@ fn candidates<'a>(program: &Program, same_size: &[Ref<'a>]) -> Vec<Ref<'a>> {
     ];
     let matches = tests.into_iter().map(|test| same_size.iter().copied().filter(test).collect::<Vec<_>>());
     matches.into_iter().find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+/// False if the image is in a library that was loaded elsewhere.
+fn may_lie_at(address: u64, at: Ref, loaded: &[Loaded]) -> bool {
+    let mut copies = loaded.iter().filter(|file| file.path == Path::new(&at.file.path)).peekable();
+    copies.peek().is_none() || copies.any(|file| file.addresses.as_ref().is_none_or(|range| range.contains(&address)))
+}
+
+/// Which of several images the runtime took. It offers them to the adapter newest first, and the trace has the
+/// adapter's answer. Only OpenCL looks past the first of a target, to the last SPIR-V image.
+fn likeliest(program: &Program, candidates: &[Ref], loaded: &[Loaded]) -> usize {
+    let start = |at: &Ref| loaded.iter().position(|file| file.path == Path::new(&at.file.path));
+    let registered = candidates.iter().enumerate().map(|(number, at)| ((start(at), at.image.index), number));
+    let is_oldest = program.offered_at != Some(0) && candidates[0].image.target == "spir64";
+    let taken = match program.offered_among {
+        // The images were not rivals within one process, so nothing speaks for any of them.
+        0 | 1 => None,
+        _ if is_oldest => registered.min(),
+        _ => registered.max(),
+    };
+    taken.map_or(0, |(_, number)| number)
 }

@@ -125,3 +125,19 @@ fn names_from_a_file_stay_text() {
         (2, 1, 1, 3)
     );
 }
+
+#[test]
+fn the_data_of_an_image_past_the_limit_is_an_error() {
+    // Each frame claims 1 GiB, which is allowed for one image but not for so small a file.
+    let mut bomb = read("programs/launch");
+    for frame in memchr::memmem::find_iter(&bomb, b"\x28\xb5\x2f\xfd").collect::<Vec<_>>() {
+        bomb[frame + 4] = 0xe0;
+        bomb[frame + 5..frame + 13].copy_from_slice(&(1u64 << 30).to_le_bytes());
+    }
+    let scratch = Scratch::new();
+    let scan = imgtool::scan(&[scratch.write("bomb", bomb)]);
+    let is_refused =
+        |image: &&imgtool::Image| image.damage.as_ref().is_some_and(|why| why.to_string().contains("too much"));
+    let refused = scan.images().map(|(_, image)| image).find(is_refused).unwrap();
+    assert_eq!(refused.data().err(), refused.damage);
+}

@@ -158,3 +158,35 @@ fn code_is_printed_even_with_intel_extensions() {
     imgtool("dump targets/sm80-sm90.so -i 0 --code").exits(0).says("mad.lo.s32 %r3, %r2, 7, %r1;");
     imgtool("dump targets/intel-zebin.so --code").exits(0).says("OpIMul");
 }
+
+#[test]
+fn the_translation_can_be_printed() {
+    imgtool("dump programs/launch -k RequiredSize --wgsl").exits(0).says("@compute @workgroup_size(4, 2, 1)");
+    imgtool("dump programs/launch -k Print --wgsl").exits(1).says("does not support printf");
+}
+
+#[test]
+fn only_a_real_scratch_parameter_is_named() {
+    assert!(!imgtool("dump programs/libunordered.so").exits(0).stdout.contains("4294967295"));
+    imgtool("dump programs/liblocal.so -k OnlyScratch").exits(0).says("parameter 1 is work-group scratch memory");
+}
+
+#[test]
+fn a_control_character_in_a_name_stays_out_of_the_code() {
+    let scratch = Scratch::new();
+    let file = scratch.write("odd.so", replaced(read("links/gnu.so"), b"_ZTS5Store", b"_ZTS5St\nre"));
+    let code = imgtool("dump --code").arg(file).exits(0).says(r#"; "_ZTS5St\nre""#).stdout;
+    assert!(!code.contains("St\nre"));
+}
+
+#[test]
+fn the_code_of_a_large_module_is_streamed() {
+    // No compiler makes such a module: it is a real one, followed by a million times a capability with a long name.
+    let mut module = read("foreign/vulkan.spv");
+    module.extend([0x0002_0011_u32, 5312].map(u32::to_le_bytes).concat().repeat(1 << 20));
+    let scratch = Scratch::new();
+    let mut limited = std::process::Command::new("sh");
+    // The text alone takes 65 MiB.
+    limited.args(["-c", r#"ulimit -d 64000; exec "$@" >/dev/null"#, "sh", BINARY, "dump", "--code"]);
+    Call(limited).arg(scratch.write("large.spv", module)).env("RAYON_NUM_THREADS", "2").exits(0);
+}

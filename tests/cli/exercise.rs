@@ -9,17 +9,23 @@ use imgtool::{Scan, device};
 pub fn exercise(data: &[u8]) -> usize {
     let scan = Scan::of_bytes("input".as_ref(), data.to_vec().into(), &());
     let listing = Listing::new(&scan, Detail { properties: true, code: true }, &());
-    serde_json::to_vec(&listing).unwrap();
+    // Whatever the input, the JSON can be read back, and holds every image.
+    let json: serde_json::Value = serde_json::from_slice(&serde_json::to_vec(&listing).unwrap()).unwrap();
+    let files = json["files"].as_array().unwrap();
+    assert_eq!(files.iter().map(|file| file["images"].as_array().unwrap().len()).sum::<usize>(), scan.images().count());
+    assert!(scan.images().all(|(_, image)| image.damage.is_none()) || !listing.errors.is_empty());
     let _ = imgtool::coverage::Profile::of(&scan.files);
     let registry = Registry::new(&scan);
     for (_, image) in scan.images().take(4) {
         for (kernel, demangled) in image.named_kernels().take(2) {
-            imgtool::names::shorten(demangled, 30);
+            assert!(imgtool::names::shorten(demangled, 30).chars().count() <= 30);
             if let Ok(module) = Module::link(&[image.stored()]) {
                 let _ = lower::lower(&module, kernel, &Launch::typical(&module, kernel));
             }
             for name in ["sm_90", "x86_64"] {
-                select::select(&registry, kernel, &device::describe(name).unwrap()[0], Default::default());
+                let choice = select::select(&registry, kernel, &device::describe(name).unwrap()[0], Default::default());
+                assert!(!choice.reason.is_empty());
+                assert!(choice.selected().is_none_or(|at| at.image.kernels.contains(kernel)));
             }
         }
     }

@@ -122,3 +122,15 @@ fn with_a_device_only_its_choice_is_written() {
     assert_eq!(column(images(&manifest), "size"), ["268", "1656", "7348"]);
     extract("programs/vecadd -k VecAdd --for gfx90a", &Scratch::new()).exits(1).says("HIP on a GPU does not take");
 }
+
+#[test]
+fn a_failed_replacement_leaves_the_old_files() {
+    let scratch = Scratch::new();
+    extract("programs/vecadd", &scratch).exits(0);
+    let contents = || scratch.names("out").into_iter().map(|name| (sha256(scratch.path("out").join(&name)), name));
+    let before: Vec<_> = contents().collect();
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -f 1; exec "$@""#, "sh", BINARY, "extract", "--force", "-o"]);
+    Call(limited).arg(scratch.path("out")).arg(fixture("programs/vecadd")).exits(2).says("File too large");
+    assert_eq!(contents().collect::<Vec<_>>(), before);
+}

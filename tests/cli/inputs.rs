@@ -2,7 +2,8 @@ use crate::support::*;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 
 #[test]
 fn wheels_are_read_in_place_and_members_are_paths() {
@@ -61,4 +62,57 @@ fn a_closed_pipe_is_silent_and_a_full_disk_is_not() {
     let mut call = imgtool("list programs/vecadd");
     call.0.stdout(File::create("/dev/full").unwrap());
     call.exits(2).says("No space left");
+}
+
+#[test]
+fn a_hard_link_counts_once() {
+    let scratch = Scratch::new();
+    std::fs::hard_link(scratch.write("tree/a.so", read("links/gnu.so")), scratch.path("tree/b.so")).unwrap();
+    assert_eq!(images(&imgtool("list").arg(scratch.path("tree")).json(0)).len(), 1);
+}
+
+#[test]
+fn an_entry_that_may_not_be_looked_at_is_reported() {
+    let scratch = Scratch::new();
+    scratch.write("tree/open.so", read("links/gnu.so"));
+    scratch.write("tree/locked/hidden.so", read("links/lld.so"));
+    let set_mode = |mode| std::fs::set_permissions(scratch.path("tree/locked"), PermissionsExt::from_mode(mode));
+    // The names can be listed, but not followed.
+    set_mode(0o444).unwrap();
+    let mut call = imgtool("list --json").arg(scratch.path("tree"));
+    // SAFETY: the child only makes system calls. They take away root's right to ignore modes, and fail for others.
+    unsafe {
+        call.0.pre_exec(|| {
+            const CAP_DAC_OVERRIDE: libc::c_ulong = 1;
+            const CAP_DAC_READ_SEARCH: libc::c_ulong = 2;
+            libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_OVERRIDE);
+            libc::prctl(libc::PR_CAPBSET_DROP, CAP_DAC_READ_SEARCH);
+            Ok(())
+        });
+    }
+    let output = call.exits(2).says("hidden.so: Permission denied");
+    set_mode(0o755).unwrap();
+    assert_eq!(images(&output.json()).len(), 1);
+}
+
+#[test]
+fn a_path_that_is_too_long_is_reported() {
+    let scratch = Scratch::new();
+    scratch.write("tree/deep.so", read("links/gnu.so"));
+    // Each step puts the tree into a new folder, so that no call sees a long path.
+    for _ in 0..25 {
+        std::fs::create_dir(scratch.path("outer")).unwrap();
+        std::fs::rename(scratch.path("tree"), scratch.path("outer").join("x".repeat(200))).unwrap();
+        std::fs::rename(scratch.path("outer"), scratch.path("tree")).unwrap();
+    }
+    scratch.write("tree/shallow.so", read("links/lld.so"));
+    imgtool("list").arg(scratch.path("tree")).exits(2).says("File name too long");
+}
+
+#[test]
+fn zip_members_with_one_name_are_all_read() {
+    let wheel = zip(&[("one.so", &read("programs/vecadd")), ("two.so", &read("links/gnu.so"))]);
+    let scratch = Scratch::new();
+    let listing = imgtool("list").arg(scratch.write("w.whl", replaced(wheel, b"two.so", b"one.so"))).json(0);
+    assert_eq!(column(images(&listing), "target"), ["nvptx64", "spir64", "spir64"]);
 }

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod check;
+mod closed_pipe;
 mod diff;
 mod dump;
 mod exercise;
@@ -10,12 +11,10 @@ mod generated;
 mod inputs;
 mod list;
 mod mutation;
-#[cfg(feature = "opencl")]
 mod run;
 mod schema;
 mod select;
 mod size;
+#[path = "../support/mod.rs"]
 mod support;
 mod trace;
-#[cfg(all(feature = "wgpu", feature = "opencl"))]
-mod wgpu;

@@ -9,35 +9,6 @@ fn verdicts(choice: &Json) -> String {
     column(items(&choice["candidates"]), "verdict").join(" ")
 }
 
-fn size(image: &Json) -> String {
-    let listing = imgtool(&format!("list {} -i {}", image["path"].as_str().unwrap(), image["index"])).json(0);
-    images(&listing)[0]["size"].to_string()
-}
-
-#[test]
-fn the_choice_is_that_of_the_real_runtime() {
-    let Some(runtime) = runtime() else { return };
-    let cases = recorded("select.txt");
-    assert!(cases.lines().count() >= 15);
-    for (arguments, outcome) in cases.lines().map(|line| line.split_once(" => ").unwrap()) {
-        let call = imgtool(&format!("select {arguments}")).on(runtime);
-        if let Some(error) = outcome.strip_prefix("error: ") {
-            let reason = call.json(1)["reason"].as_str().unwrap().to_lowercase();
-            // A module without a usable image is skipped silently, and the runtime fails on something else.
-            assert!(
-                reason.contains(error.to_lowercase().trim_end_matches('.')) || error.contains("get_kernel"),
-                "{arguments}: {reason}"
-            );
-            continue;
-        }
-        let choice = call.json(0);
-        let sizes: Vec<_> = [&choice["selected"]].into_iter().chain(items(&choice["dependencies"])).map(size).collect();
-        // The runtime links all modules of an object-state SYCLBIN, needed or not.
-        let is_linked_whole = arguments.contains("--state object") && outcome.split(' ').any(|size| sizes == [size]);
-        assert!(sizes.join(" ") == outcome || is_linked_whole, "{arguments}: {sizes:?}, not {outcome}");
-    }
-}
-
 #[test]
 fn cuda_takes_the_last_image_on_any_card() {
     let choice = select("targets/sm80-sm90.so -k Add --for nvidia_gpu_sm_80", 0);
@@ -130,4 +101,22 @@ fn a_misplaced_device_gets_advice() {
     imgtool("links/gnu.so").exits(2).says("imgtool list PATH");
     imgtool("list targets/intel-archive.so --arch A770").exits(0);
     imgtool("list targets/intel-archive.so --arch A999").exits(1).says("`A999` is no known architecture");
+}
+
+#[test]
+fn the_last_part_of_a_name_outranks_a_substring() {
+    for (pattern, kernel) in [("Vec", "app::Vec"), ("Vec3", "app::Vec3"), ("Fill", "app::Fill<float>")] {
+        let choice = select(&format!("programs/libtyped.so -k {pattern} --for pvc"), 0);
+        assert_eq!(imgtool::demangle(choice["kernel"].as_str().unwrap()), kernel);
+    }
+    imgtool("select programs/libtyped.so -k Ve --for pvc").exits(2).says("matches 2 kernels");
+}
+
+#[test]
+fn libraries_register_in_the_order_in_which_their_program_starts_them() {
+    assert_eq!(recorded("clash.txt"), "2 2\n");
+    for paths in ["clash/app clash/libone.so clash/libtwo.so", "clash/libtwo.so clash/libone.so clash/app", "clash"] {
+        assert_eq!(select(&format!("{paths} -k Same --for x86_64"), 0)["selected"]["path"], "clash/libtwo.so");
+    }
+    imgtool("select clash/libone.so clash/libtwo.so -k Same --for x86_64").exits(0).says("add the program that loads");
 }

@@ -43,6 +43,13 @@ impl Paths {
     }
 }
 
+/// Gives extracted images their properties back, from the manifest beside them.
+pub fn restore_extracted(scan: &mut Scan, ui: &mut Ui) {
+    for note in imgtool::extract::restore(scan) {
+        ui.note(printable(&note));
+    }
+}
+
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
@@ -56,11 +63,23 @@ pub struct Filters {
     #[arg(short, long)]
     kernel: Vec<String>,
     /// Only the images with these indexes, such as 3 or 0,10-19
-    #[arg(short, long, value_delimiter = ',', value_parser = index_range)]
-    index: Vec<RangeInclusive<usize>>,
+    #[arg(short, long, value_parser = index_ranges)]
+    index: Vec<Indexes>,
     /// Only ESIMD images
     #[arg(long)]
     esimd: bool,
+}
+
+/// An alias keeps clap from taking one list for a repeated flag.
+type Indexes = Vec<RangeInclusive<usize>>;
+
+fn index_ranges(list: &str) -> Result<Indexes, imgtool::Error> {
+    // Indexes that are pasted from the names of extracted files have leading zeros too, but all of one length.
+    let first_length = list.find([',', '-']).unwrap_or(list.len());
+    if list.split(',').any(|item| item.len() == 3 && item.len() > first_length) {
+        imgtool::names::refuse_thousands(list)?;
+    }
+    list.split(',').map(|item| index_range(item).map_err(imgtool::Error::new)).collect()
 }
 
 fn index_range(typed: &str) -> Result<RangeInclusive<usize>, &'static str> {
@@ -87,7 +106,7 @@ impl Filters {
             targets: target.clone(),
             archs: arch.clone(),
             kernels: kernel.clone(),
-            indexes: index.clone(),
+            indexes: index.concat(),
             esimd: *esimd,
         }
     }

@@ -68,7 +68,11 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
             kernels(&entry, &wanted, ui)?;
             properties(image, ui)?;
             match entry.code {
-                Some(code) => ui.line("").and_then(|()| ui.block("", &code))?,
+                Some(code) => {
+                    ui.line("")?;
+                    // Output takes every write.
+                    code.write(&mut |lines| _ = ui.block("", lines));
+                }
                 None if opts.code => {
                     ui.styled(DIM, format_args!("  no code: this {} holds neither SPIR-V nor PTX", image.format))?
                 }

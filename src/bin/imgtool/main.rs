@@ -9,6 +9,7 @@ mod dump;
 mod extract;
 mod generate;
 mod list;
+mod output;
 mod run;
 mod select;
 mod size;
@@ -104,9 +105,8 @@ fn main() -> ExitCode {
         Command::Worker => worker::serve().map(|()| Exit::Yes).map_err(Failure::from),
         Command::Generate(opts) => generate::run(opts, ui),
     };
-    let exit = match outcome.and_then(|exit| ui.flush().map(|()| exit)) {
+    let exit = match outcome.and_then(|exit| ui.finish().map(|()| exit)) {
         Ok(exit) => exit,
-        Err(Failure::Output(cause)) if cause.kind() == std::io::ErrorKind::BrokenPipe => Exit::Yes,
         Err(Failure::Output(cause)) => ui.fail(format_args!("cannot write the output: {cause}")),
         Err(Failure::Other(error)) => ui.fail(error),
     };

@@ -20,7 +20,7 @@ const ROWS: usize = 24;
 Examples:
   imgtool select app -k VecAdd                     On this machine's default device
   imgtool select app -k VecAdd --for sm_80         On a device that is not here
-  imgtool select libdep.so app -k Gemm --for pvc   Files register in the order given
+  imgtool select libdep.so app -k Gemm --for pvc   A program with its libraries
 
 Exit status:
   0  The runtime picks an image
@@ -41,7 +41,8 @@ pub struct Opts {
 }
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
-    let scan = opts.paths.scan(ui);
+    let mut scan = opts.paths.scan(ui);
+    crate::args::restore_extracted(&mut scan, ui);
     let filter = opts.filters.filter();
     let registry = Registry::filtered(&scan, &filter);
     let kernel = registry.one_kernel(&scan, &filter)?;
@@ -55,7 +56,8 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
             return Ok(Exit::No);
         }
     };
-    let choice = select::select(&registry, kernel, &device, opts.selection.options(!opts.spec.is_empty()));
+    let mut choice = select::select(&registry, kernel, &device, opts.selection.options(!opts.spec.is_empty()));
+    choice.clash = select::rivals::warning(&registry, kernel, &choice);
     if ui.json {
         print_json(Some(kernel), Some(&device), &choice, ui)?;
     } else {

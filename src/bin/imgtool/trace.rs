@@ -41,14 +41,26 @@ pub struct Opts {
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     // The command may run for hours, so a folder that is in use is refused first.
-    opts.output.iter().try_for_each(|folder| Guard::new(&[], opts.force).prepare(folder, [MANIFEST].into_iter()))?;
+    if let Some(folder) = &opts.output {
+        Guard::new(&[], opts.force).batch(folder, &[MANIFEST])?;
+    }
+    for setting in trace::overridden_settings() {
+        ui.note(setting);
+    }
     let recording = trace::record(&opts.command, if ui.json { std::io::stderr().into() } else { Stdio::inherit() })?;
     let mut scan = with_progress("reading", |progress| Scan::with_progress(&recording.files, progress));
     scan.errors.iter().take(10).for_each(|problem| ui.note(imgtool::names::printable(&problem.to_string())));
-    let usage = trace::attribute(&recording.log.programs, &scan);
+    let usage = trace::attribute(&recording, &scan);
     let status = recording.status.code().unwrap_or_else(|| 128 + recording.status.signal().unwrap_or(0));
     if !recording.log.has_calls {
-        ui.note("the command made no traced call: it did not start a SYCL runtime of 2025.0 or later, or cleared its environment");
+        ui.note("the command made no traced call: it did not start a SYCL runtime of 2025.0 or later, or changed the environment that imgtool gave it, as by setting SYCL_UR_TRACE");
+    }
+    let is_in_a_file = |kernel: &String| scan.images().any(|(_, image)| image.kernels.contains(kernel));
+    if usage.unmatched.iter().any(|program| program.kernels.keys().any(is_in_a_file)) {
+        ui.note(
+            "kernels of loaded files ran from code that is none of their images, so the report lacks them; \
+             the command may set SYCL_CACHE_PERSISTENT or SYCL_USE_KERNEL_SPV itself",
+        );
     }
     if let Some(signal) = recording.status.signal() {
         ui.note(format_args!("the command was ended by signal {signal}; this is what it used until then"));

@@ -1,5 +1,6 @@
 //! The terminal: output, diagnostics, colour, progress and exit codes.
 
+use crate::output::{Output, TerminalSafe};
 use anstyle::{AnsiColor, Style};
 use imgtool::image::file_name;
 use imgtool::names::{self, printable};
@@ -7,7 +8,7 @@ use imgtool::scan::{Problem, Progress};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 use std::fmt::Display;
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -60,7 +61,7 @@ pub struct Ui {
     pub color: bool,
     /// `None` in a pipe, where nothing is shortened.
     pub width: Option<usize>,
-    pub out: BufWriter<Stdout>,
+    pub out: BufWriter<Output>,
     color_stderr: bool,
     saw_damage: bool,
 }
@@ -81,7 +82,7 @@ impl Ui {
             color: wants(anstream::AutoStream::choice(&io::stdout())),
             color_stderr: wants(anstream::AutoStream::choice(&io::stderr())),
             width: io::stdout().is_terminal().then(columns),
-            out: BufWriter::with_capacity(1 << 16, io::stdout()),
+            out: BufWriter::with_capacity(1 << 16, Output::default()),
             saw_damage: false,
         }
     }
@@ -150,22 +151,18 @@ impl Ui {
     }
 
     pub fn print_json(&mut self, value: &impl Serialize) -> Outcome {
-        if self.width.is_none() {
-            serde_json::to_writer_pretty(&mut self.out, value).map_err(io::Error::from)?;
-            return self.painted("");
-        }
-        // JSON allows the C1 controls unescaped, and some terminals obey them.
-        for c in serde_json::to_string_pretty(value).map_err(io::Error::from)?.chars() {
-            match c != '\n' && names::steers_terminal(c) {
-                true => write!(self.out, "\\u{:04x}", u32::from(c))?,
-                false => write!(self.out, "{c}")?,
-            }
-        }
+        let written = match self.width {
+            None => serde_json::to_writer_pretty(&mut self.out, value),
+            Some(_) => serde_json::to_writer_pretty(TerminalSafe(&mut self.out), value),
+        };
+        written.map_err(io::Error::from)?;
         self.painted("")
     }
 
-    pub fn flush(&mut self) -> Outcome {
-        Ok(self.out.flush()?)
+    /// Writes what is left, and fails if any output was lost other than to a reader that left.
+    pub fn finish(&mut self) -> Outcome {
+        self.out.flush()?;
+        Ok(self.out.get_mut().outcome()?)
     }
 
     fn diagnose(&mut self, style: Style, label: &str, message: impl Display) {

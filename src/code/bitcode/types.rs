@@ -1,7 +1,7 @@
 //! The types and parameter attributes of a bitcode module, as far as signatures need them.
 
 use super::stream::Record;
-use crate::code::{Param, ParamKind};
+use crate::code::{Field, Param, ParamKind};
 use crate::limits;
 use std::collections::HashMap;
 
@@ -11,12 +11,14 @@ pub struct Types {
     /// Attribute groups that pass a parameter by value: the parameter's number from 1, and its type.
     by_value: HashMap<u64, (u64, u64)>,
     attribute_lists: Vec<Vec<u64>>,
+    is_next_a_union: bool,
 }
 
 struct Type {
     kind: ParamKind,
     size: u64,
     align: u64,
+    fields: Vec<Field>,
     /// Of a function type.
     params: Vec<u64>,
     is_or_returns_void: bool,
@@ -31,13 +33,24 @@ impl Types {
         self.types.get(id as usize).map_or((0, 1), |ty| (ty.size, ty.align))
     }
 
+    fn fields(&self, id: u64) -> &[Field] {
+        self.types.get(id as usize).map_or(&[], |ty| &ty.fields)
+    }
+
     pub fn add_type(&mut self, record: Record) {
         let field = |index: usize| record.fields.get(index).copied().unwrap_or(0);
         let scalar = |kind, size| (kind, size, size);
         let pointer =
             |space| scalar(if space == LOCAL_ADDRESS_SPACE { ParamKind::Local } else { ParamKind::Pointer }, 8);
+        let mut fields = Vec::new();
         let (kind, size, align) = match record.code {
-            1 | 19 => return, // the count of types; the name of the next struct
+            // The count of types.
+            1 => return,
+            // The name of the next struct.
+            19 => {
+                self.is_next_a_union = record.fields.starts_with(&b"union.".map(u64::from));
+                return;
+            }
             3 => scalar(ParamKind::Float, 4),
             4 => scalar(ParamKind::Float, 8),
             10 | 23 => scalar(ParamKind::Float, 2),
@@ -46,6 +59,7 @@ impl Types {
             25 => pointer(field(0)),
             11 => {
                 let (size, align) = self.layout(field(1));
+                fields = Field::repeat(self.fields(field(1)), size, field(0));
                 (ParamKind::Struct, size.saturating_mul(field(0)), align)
             }
             12 => {
@@ -54,19 +68,29 @@ impl Types {
             }
             18 | 20 => {
                 let is_packed = field(0) != 0;
-                let members = record.fields.iter().skip(1).map(|&member| self.layout(member));
-                let (size, align) = members.fold((0u64, 1), |(end, widest), (size, align)| {
-                    let align = if is_packed { 1 } else { align };
-                    (end.next_multiple_of(align).saturating_add(size).min(u32::MAX.into()), align.max(widest))
-                });
+                let (mut size, mut align) = (0u64, 1);
+                for &member in record.fields.iter().skip(1) {
+                    let (member_size, natural) = self.layout(member);
+                    let member_align = if is_packed { 1 } else { natural };
+                    let start = size.next_multiple_of(member_align);
+                    Field::append(&mut fields, self.fields(member), start);
+                    size = start.saturating_add(member_size).min(u32::MAX.into());
+                    align = align.max(member_align);
+                }
                 (ParamKind::Struct, size.next_multiple_of(align), align)
             }
             _ => scalar(ParamKind::Opaque, 8),
         };
+        if matches!(kind, ParamKind::Int | ParamKind::Float | ParamKind::Pointer) {
+            fields.push(Field { offset: 0, size, kind });
+        }
+        if std::mem::take(&mut self.is_next_a_union) {
+            fields.clear();
+        }
         let is_function = record.code == 21;
         let params = record.fields.iter().skip(2).take(if is_function { limits::PARAMS } else { 0 }).copied().collect();
         let is_or_returns_void = record.code == 2 || is_function && self.returns_void(field(1));
-        self.types.push(Type { kind, size, align, params, is_or_returns_void });
+        self.types.push(Type { kind, size, align, fields, params, is_or_returns_void });
     }
 
     pub fn returns_void(&self, function_type: u64) -> bool {
@@ -107,7 +131,10 @@ impl Types {
             groups.into_iter().flatten().filter_map(|group| self.by_value.get(group).copied()).collect();
         let params = self.types.get(function_type as usize).map_or(&[][..], |function| &function.params);
         let param = |(number, &id): (u64, &u64)| match (by_value.get(&number), self.types.get(id as usize)) {
-            (Some(&pointee), _) => Param::untyped(ParamKind::Struct, self.layout(pointee).0),
+            (Some(&pointee), _) => Param {
+                fields: self.fields(pointee).to_vec(),
+                ..Param::untyped(ParamKind::Struct, self.layout(pointee).0)
+            },
             (None, Some(ty)) => Param::untyped(ty.kind, ty.size),
             (None, None) => Param::untyped(ParamKind::Opaque, 0),
         };

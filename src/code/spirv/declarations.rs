@@ -1,7 +1,7 @@
 //! What a SPIR-V module declares: entry points, types with their C layout, and parameters.
 
 use super::{DRAFT_HOST_ACCESS, Instruction, instructions};
-use crate::code::{Param, ParamKind, Signature, Signatures};
+use crate::code::{Field, Param, ParamKind, Signature, Signatures};
 use crate::error::Result;
 use crate::limits::{self, Budget};
 use crate::view::View;
@@ -24,6 +24,8 @@ struct Type {
     align: u64,
     name: CompactString,
     pointer_offsets: SmallVec<[u64; 2]>,
+    fields: Vec<Field>,
+    pointee: Option<u32>,
     /// Of a pointer to private memory, which is how a struct is passed by value.
     private_pointee: Option<u32>,
 }
@@ -31,7 +33,9 @@ struct Type {
 impl Type {
     fn scalar(kind: ParamKind, size: u64, name: CompactString) -> Type {
         let pointer_offsets = (kind == ParamKind::Pointer).then_some(0).into_iter().collect();
-        Type { kind, size, align: size.max(1), name, pointer_offsets, private_pointee: None }
+        let is_field = matches!(kind, ParamKind::Int | ParamKind::Float | ParamKind::Pointer);
+        let fields = is_field.then_some(Field { offset: 0, size, kind }).into_iter().collect();
+        Type { kind, size, align: size.max(1), name, pointer_offsets, fields, pointee: None, private_pointee: None }
     }
 }
 
@@ -138,7 +142,10 @@ impl<'a> Declarations<'a> {
             Op::TypeVector => {
                 let (lane, lanes) = (self.type_of(operand), u64::from(instruction.word(2).min(1 << 16)));
                 let size = lane.size.min(8) * lanes.next_power_of_two();
-                Type::scalar(ParamKind::Struct, size, format_compact!("{}x{lanes}", lane.name))
+                Type {
+                    fields: Field::repeat(&lane.fields, lane.size, lanes),
+                    ..Type::scalar(ParamKind::Struct, size, format_compact!("{}x{lanes}", lane.name))
+                }
             }
             Op::TypeArray => {
                 let (element, count) =
@@ -148,6 +155,7 @@ impl<'a> Declarations<'a> {
                     starts.flat_map(|start| element.pointer_offsets.iter().map(move |offset| start + offset));
                 Type {
                     align: element.align,
+                    fields: Field::repeat(&element.fields, element.size, count),
                     pointer_offsets: pointers.take(MAX_POINTERS).collect(),
                     ..Type::scalar(
                         ParamKind::Struct,
@@ -172,6 +180,7 @@ impl<'a> Declarations<'a> {
         match StorageClass::from_u32(class) {
             Some(StorageClass::Workgroup) => Type::scalar(ParamKind::Local, 8, format_compact!("local {name}*")),
             class => Type {
+                pointee,
                 private_pointee: pointee.filter(|_| class == Some(StorageClass::Function)),
                 ..Type::scalar(ParamKind::Pointer, 8, format_compact!("{name}*"))
             },
@@ -187,11 +196,15 @@ impl<'a> Declarations<'a> {
             let start = whole.size.next_multiple_of(align);
             let room = MAX_POINTERS - whole.pointer_offsets.len();
             whole.pointer_offsets.extend(member.pointer_offsets.iter().take(room).map(|offset| start + offset));
+            Field::append(&mut whole.fields, &member.fields, start);
             whole.size = start + member.size;
             whole.align = whole.align.max(align);
             names.push(member.name.clone());
         }
         whole.size = whole.size.next_multiple_of(whole.align);
+        if self.name(instruction.word(0)).is_some_and(|name| name.starts_with("union.")) {
+            whole.fields.clear();
+        }
         // A class that only wraps another adds braces and no information.
         whole.name = match &names[..] {
             [only] if only.starts_with('{') && only.ends_with('}') => only.clone(),
@@ -211,6 +224,10 @@ impl<'a> Declarations<'a> {
             },
             None => Param::new(declared.kind, declared.size, declared.name.as_str().into()),
         };
+        param.fields = declared.pointee.map_or(declared.clone(), |pointee| self.type_of(pointee)).fields.clone();
+        if declared.kind == ParamKind::Pointer && declared.pointee.is_none() {
+            param.fields.clear();
+        }
         param.name = self.name(id).map(|name| {
             let name = name.strip_prefix("_arg_").unwrap_or(&name);
             name[..name.floor_char_boundary(NAME_LENGTH)].to_owned()

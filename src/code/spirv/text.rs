@@ -4,11 +4,11 @@
 use super::grammar::{self, Operand};
 use super::{Instruction, instructions};
 use crate::error::Result;
-use crate::view::{View, text};
+use crate::names::{printable, steers_terminal};
+use crate::view::{View, little_endian, text};
 use foldhash::HashMap;
 use rspirv::grammar::OperandKind;
 use rspirv::spirv::{Op, OpenclStd100Op};
-use std::fmt::Write;
 
 #[derive(Clone, Copy)]
 enum Number {
@@ -50,8 +50,15 @@ impl Printer {
             None => format!("!{:#010x}", (instruction.operands.len() as u32 + 1) << 16 | u32::from(instruction.opcode)),
         };
         let is_wide = |value| matches!(self.numbers.get(&value), Some(Number::Int(64)));
+        let mut comment = String::new();
         grammar::operands(instruction, is_wide, |operand| {
             let spelled = match operand {
+                // The assembler has no escape for a control character, and takes no names after a raw word.
+                Operand::String(bytes) if text(bytes).contains(steers_terminal) => {
+                    comment += &format!(" ; \"{}\"", printable(&text(bytes)));
+                    raw_words(bytes)
+                }
+                Operand::Named(_, word) if !comment.is_empty() => format!("!{word}"),
                 Operand::Result(value) => return result = Some(id(value)),
                 Operand::ResultType(value) | Operand::Id(value) => id(value),
                 Operand::Literal(value) => value.to_string(),
@@ -67,8 +74,15 @@ impl Printer {
             line.push(' ');
             line += &spelled;
         });
-        (result, line)
+        (result, line + &comment)
     }
+}
+
+/// A string as the words that hold it and its NUL.
+fn raw_words(string: &[u8]) -> String {
+    let terminated = [string, &[0]].concat();
+    let words: Vec<String> = terminated.chunks(4).map(|word| format!("!{:#x}", little_endian(word))).collect();
+    words.join(" ")
 }
 
 fn number(bits: u64, declared: Option<Number>) -> String {
@@ -86,16 +100,17 @@ fn number(bits: u64, declared: Option<Number>) -> String {
     }
 }
 
-pub fn disassemble(module: View) -> Result<String> {
+/// Calls `write` with each line.
+pub fn disassemble(module: View, write: &mut dyn FnMut(&str)) -> Result<()> {
     let instructions = instructions(module)?;
     let (major, minor, generator, bound) = (module.u8(6)?, module.u8(5)?, module.u32(8)?, module.u32(12)?);
-    let mut assembly = format!("; SPIR-V\n; Version: {major}.{minor}\n; Generator: {generator:#x}\n; Bound: {bound}\n");
+    write(&format!("; SPIR-V\n; Version: {major}.{minor}\n; Generator: {generator:#x}\n; Bound: {bound}\n"));
     let mut printer = Printer::default();
     for instruction in instructions {
         let instruction = instruction?;
         printer.observe(instruction);
         let (result, line) = printer.line(instruction, &mut |id| format!("%{id}"));
-        let _ = writeln!(assembly, "{:>9} {line}", result.map_or(String::new(), |result| result + " ="));
+        write(&format!("{:>9} {line}\n", result.map_or(String::new(), |result| result + " =")));
     }
-    Ok(assembly)
+    Ok(())
 }

@@ -7,13 +7,14 @@ use super::api::{self, Core, Handle, Usm, Variables};
 use crate::code::spirv;
 use crate::launch::driver::{Attempt, Session, Value, c_string, timed};
 use crate::launch::plan::{Grid, Program, Status};
-use crate::view::{text, until_nul};
+use crate::view::{little_endian, text, until_nul};
 use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 const BLOCKING: u32 = 1;
 const READ_WRITE: u64 = 1;
+const MAX_ALLOCATION: u32 = 0x1010;
 const BUILD_LOG: u32 = 0x1183;
 const SVM_POINTERS: u32 = 0x11b6;
 const INDIRECT_ACCESS: [u32; 3] = [0x4200, 0x4201, 0x4202];
@@ -149,12 +150,22 @@ impl Session for Queue {
     }
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
+        // SVM gives no cause.
+        let mut code = 0;
         let address = match self.usm {
-            Some(usm) => unsafe { (usm.clDeviceMemAllocINTEL)(self.context, self.device, null(), size, 0, &mut 0) },
+            Some(usm) => unsafe { (usm.clDeviceMemAllocINTEL)(self.context, self.device, null(), size, 0, &mut code) },
             None => unsafe { (self.api.clSVMAlloc)(self.context, READ_WRITE, size, 0) },
         };
         if address == 0 {
-            return Err(Status::Unsupported.because(format_args!("cannot allocate {size} bytes of USM or SVM")));
+            let limit = little_endian(&api::query(|size, answer, needed| unsafe {
+                (self.api.clGetDeviceInfo)(self.device, MAX_ALLOCATION, size, answer, needed)
+            }));
+            let cause = match code {
+                _ if size as u64 > limit => format!("the device takes at most {limit} in one allocation"),
+                0 => "the device is out of memory".to_owned(),
+                _ => api::error_name(code),
+            };
+            return Err(Status::Unsupported.because(format_args!("cannot allocate {size} bytes: {cause}")));
         }
         self.allocations.push(address);
         Ok(address)

@@ -1,6 +1,6 @@
 //! The allocations of a launch, kept on the host and packed into the one buffer that a shader sees.
 
-use crate::launch::driver::Attempt;
+use crate::launch::driver::{Attempt, zeros};
 use crate::launch::plan::Status;
 use crate::lower::{ARGUMENTS, MODULE_DATA};
 use std::ops::Range;
@@ -15,9 +15,9 @@ impl Default for Arena {
 }
 
 impl Arena {
-    pub fn allocate(&mut self, size: usize) -> u64 {
-        self.0.push(vec![0; size]);
-        (self.0.len() as u64 - 1) << 32
+    pub fn allocate(&mut self, size: usize) -> Attempt<u64> {
+        self.0.push(zeros(size)?);
+        Ok((self.0.len() as u64 - 1) << 32)
     }
 
     pub fn at(&mut self, address: u64, size: usize) -> Attempt<&mut [u8]> {
@@ -33,12 +33,12 @@ impl Arena {
     }
 
     /// `places` are those that the shader was made for.
-    pub fn pack(&self, places: &[Range<usize>]) -> Vec<u8> {
-        let mut packed = vec![0; places.last().map_or(0, |last| last.end).next_multiple_of(4)];
+    pub fn pack(&self, places: &[Range<usize>]) -> Attempt<Vec<u8>> {
+        let mut packed = zeros(places.last().map_or(0, |last| last.end).next_multiple_of(4))?;
         for (bytes, place) in self.0[MODULE_DATA as usize..].iter().zip(places) {
             packed[place.clone()].iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
         }
-        packed
+        Ok(packed)
     }
 
     pub fn unpack(&mut self, packed: &[u8], places: &[Range<usize>]) {

@@ -7,6 +7,9 @@ use std::time::Duration;
 use wgpu::util::DeviceExt;
 use wgpu::{BufferUsages, ComputePipeline, Features, ShaderModule, ShaderSource};
 
+/// Enough for the fixed part of any usual shader's buffer.
+const SPARE_BUFFER: usize = 1 << 16;
+
 pub struct Gpu {
     device: wgpu::Device,
     queue: wgpu::Queue,
@@ -28,7 +31,7 @@ impl Gpu {
             .map(|filter| self.device.push_error_scope(filter));
         let result = work();
         let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
-        errors.first().map_or(Ok(result), |error| Err(status.because(error)))
+        errors.first().map_or(Ok(result), |error| Err(status.because(explain(error))))
     }
 
     pub fn validate(&self, source: ShaderSource) -> Attempt<ShaderModule> {
@@ -57,7 +60,8 @@ impl Gpu {
         self.validate(ShaderSource::Wgsl(shader.wgsl.as_str().into()))
     }
 
-    pub fn compile(&self, module: &ShaderModule, entry: &str) -> Attempt<ComputePipeline> {
+    /// `bindings` has the group and binding of each of the shader's buffers.
+    pub fn compile(&self, module: &ShaderModule, entry: &str, bindings: &[[u32; 2]]) -> Attempt<ComputePipeline> {
         let descriptor = wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,
@@ -66,7 +70,12 @@ impl Gpu {
             compilation_options: Default::default(),
             cache: None,
         };
-        self.guarded(Status::BuildFailed, || self.device.create_compute_pipeline(&descriptor))
+        let pipeline = self.guarded(Status::BuildFailed, || self.device.create_compute_pipeline(&descriptor))?;
+        // lavapipe compiles only at the first dispatch, so it gets one without work-groups.
+        let mut buffers: Vec<_> = bindings.iter().map(|binding| (*binding, vec![0; SPARE_BUFFER])).collect();
+        self.dispatch(&pipeline, &mut buffers, [0; 3])
+            .map_err(|failure| Status::BuildFailed.because(failure.message))?;
+        Ok(pipeline)
     }
 
     /// Runs a shader over `buffers`, each with its group and binding, and reads them back.
@@ -102,6 +111,14 @@ impl Gpu {
         }
         Ok(time)
     }
+}
+
+/// The first line of wgpu's own text is only the kind of error, and the cause is at the end of a chain.
+fn explain(error: &wgpu::Error) -> String {
+    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let cause = chain.last().map(ToString::to_string).unwrap_or_default();
+    let cause = cause.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    format!("{cause}\n{}", error.to_string().trim_end())
 }
 
 fn record(

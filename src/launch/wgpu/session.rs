@@ -70,6 +70,19 @@ impl Translator {
         Ok((self.gpu.validate_lowered(&shader)?, Interface::Lowered(shader)))
     }
 
+    fn compile(
+        &self,
+        kernel: &str,
+        launch: impl FnOnce(&Module) -> Launch,
+    ) -> Attempt<(wgpu::ComputePipeline, Interface)> {
+        let (module, interface) = self.shader(kernel, launch)?;
+        let pipeline = match &interface {
+            Interface::Vulkan(bindings) => self.gpu.compile(&module, kernel, bindings)?,
+            Interface::Lowered(_) => self.gpu.compile(&module, "main", &[[0, 0]])?,
+        };
+        Ok((pipeline, interface))
+    }
+
     fn launch_vulkan(
         &mut self,
         pipeline: &wgpu::ComputePipeline,
@@ -109,16 +122,16 @@ impl Translator {
                 Value::Local(_) => {}
             }
         }
-        let mut buffers = [([0, 0], self.arena.pack(&shader.allocations))];
+        let mut buffers = [([0, 0], self.arena.pack(&shader.allocations)?)];
         let time = self.gpu.dispatch(pipeline, &mut buffers, groups)?;
         let [(_, packed)] = buffers;
-        match usize::from(packed[0]).checked_sub(1).and_then(|error| lower::ERRORS.get(error)) {
-            Some((_, true, what)) => return Err(Status::Fault.because(what)),
-            Some((_, false, what)) => return Err(Refusal((*what).to_owned()).into()),
-            None => self.arena.unpack(&packed, &shader.allocations),
-        }
+        self.arena.unpack(&packed, &shader.allocations);
         self.globals.bytes.copy_from_slice(&self.arena.0[MODULE_DATA as usize][..shared]);
-        Ok(time)
+        match usize::from(packed[0]).checked_sub(1).and_then(|error| lower::ERRORS.get(error)) {
+            Some((_, true, what)) => Err(Status::Fault.because(what)),
+            Some((_, false, what)) => Err(Refusal((*what).to_owned()).into()),
+            None => Ok(time),
+        }
     }
 
     fn global(&mut self, symbol: &str, offset: usize, size: usize) -> Attempt<&mut [u8]> {
@@ -140,11 +153,11 @@ impl Session for Translator {
     }
 
     fn load(&mut self, kernel: &str) -> Attempt {
-        self.shader(kernel, |module| Launch::typical(module, kernel)).map(drop)
+        self.compile(kernel, |module| Launch::typical(module, kernel)).map(drop)
     }
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
-        Ok(self.arena.allocate(size))
+        self.arena.allocate(size)
     }
 
     fn free_all(&mut self) {
@@ -169,7 +182,7 @@ impl Session for Translator {
 
     fn specialise(&mut self, Plan { kernel, grid, unset, .. }: &Plan, values: &[Value]) -> Attempt {
         let local_size = |value: &Value| if let Value::Local(size) = value { Some(*size) } else { None };
-        let (module, interface) = self.shader(kernel, |_| Launch {
+        let ready = self.compile(kernel, |_| Launch {
             group: divide(grid).0,
             offset: padded(grid.offset.as_deref().unwrap_or_default(), 0),
             dimensions: grid.global.len() as u64,
@@ -178,8 +191,7 @@ impl Session for Translator {
             unset: *unset,
             ..Launch::default()
         })?;
-        let entry = if matches!(interface, Interface::Vulkan(_)) { kernel } else { "main" };
-        self.ready = Some((self.gpu.compile(&module, entry)?, interface));
+        self.ready = Some(ready);
         Ok(())
     }
 

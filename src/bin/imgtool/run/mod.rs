@@ -62,7 +62,7 @@ pub struct Opts {
     /// The global id of the first work item
     #[arg(long, value_name = "SIZES", value_parser = argument::sizes)]
     offset: Option<Sizes>,
-    /// Work-group scratch memory [default: 16384 for a kernel that uses it]
+    /// Work-group scratch memory [default: 16384 for a kernel that uses it; on CUDA, none beside local arguments]
     #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32))]
     scratch: Option<u32>,
     /// Set a specialization constant, as in width=8 or 'pair={i32=1 f32=2}'
@@ -77,7 +77,10 @@ pub struct Opts {
     /// Stop a kernel after this long
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     timeout: Duration,
-    /// Build the image and find the kernel, but do not launch it
+    /// Stop a build after this long [default: 20 times --timeout, and at least 20]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    build_timeout: Option<Duration>,
+    /// Build the kernel, but do not launch it
     #[arg(long, conflicts_with_all = ["expect", "save", "coverage"])]
     load_only: bool,
     /// Take every kernel, or every one that --kernel matches
@@ -118,8 +121,11 @@ fn tolerance(text: &str) -> Result<f64, &'static str> {
 
 impl Opts {
     fn job(&self) -> Result<Job> {
-        let arguments =
-            self.arg.iter().enumerate().map(|(number, text)| Argument::parse(text, Job::seed_of(self.seed, number)));
+        let arguments = self
+            .arg
+            .iter()
+            .enumerate()
+            .map(|(number, text)| Argument::parse(text, argument::seed_of(self.seed, &number.to_string())));
         Ok(Job {
             arguments: arguments.collect::<Result<_>>()?,
             range: Range { global: self.global.clone(), local: self.local.clone(), offset: self.offset.clone() },
@@ -131,6 +137,7 @@ impl Opts {
             tolerance: Tolerance { relative: self.rtol, absolute: self.atol },
             seed: self.seed,
             timeout: self.timeout,
+            build_timeout: self.build_timeout.unwrap_or(self.timeout.max(Duration::from_secs(1)).saturating_mul(20)),
             load_only: self.load_only,
             selection: self.selection.options(!self.spec.is_empty()),
         })
@@ -144,11 +151,9 @@ impl Opts {
             .flat_map(|rest| [rest, rest.split([' ', '}']).next().unwrap_or(rest)]);
         let guard =
             Guard::new(&arrays.map(PathBuf::from).chain(scan.inputs.iter().cloned()).collect::<Vec<_>>(), self.force);
-        self.save
-            .iter()
-            .map(|save| Path::new(&save.value))
-            .chain(self.coverage.as_deref())
-            .try_for_each(|path| guard.check(path))?;
+        let outputs: Vec<&Path> =
+            self.save.iter().map(|save| Path::new(&save.value)).chain(self.coverage.as_deref()).collect();
+        guard.check_all(&outputs)?;
         Ok(guard)
     }
 }
@@ -156,7 +161,8 @@ impl Opts {
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let job = opts.job()?;
     let selectors = if opts.device.is_empty() { vec![Selector::from_environment()?] } else { opts.device.clone() };
-    let scan = opts.paths.scan_quietly(ui, opts.coverage.is_some());
+    let mut scan = opts.paths.scan_quietly(ui, opts.coverage.is_some());
+    crate::args::restore_extracted(&mut scan, ui);
     let guard = opts.guard(&scan)?;
     let profile = opts.coverage.as_ref().map(|_| Profile::of(&scan.files)).transpose()?;
     let filter = opts.filters.filter();
@@ -177,6 +183,8 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let without_device = runs.iter().filter(|run| run.device.is_none()).flat_map(|run| &run.failure);
     without_device.for_each(|failure| ui.note(&failure.message));
 
+    // The files come first, since a reader may take its time.
+    let written = write_files(&opts, &runs, profile.as_ref(), &guard);
     if ui.json {
         ui.print_json(&serde_json::json!({"schema": SCHEMA, "runs": runs.iter().map(Run::json).collect::<Vec<_>>()}))?;
     } else if opts.all {
@@ -184,18 +192,28 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     } else {
         show::each(&runs, ui)?;
     }
-    for save in &opts.save {
-        if let Some(run) = runs.iter().find(|run| !run.results().is_empty()) {
-            let (_, buffer) = &run.results()[run.buffer_number(&save.name)?];
-            guard.write_with(Path::new(&save.value), |file| npy::write(buffer, file))?;
-        }
-    }
-    if let (Some(path), Some(profile), true) =
-        (&opts.coverage, profile, runs.iter().any(|run| run.kernel_time.is_some()))
-    {
-        ui.note(write_profile(&profile, &runs, path, &guard)?);
+    for note in written? {
+        ui.note(note);
     }
     Ok((!runs.is_empty() && runs.iter().all(|run| run.failure.is_none())).into())
+}
+
+/// Writes what `--save` and `--coverage` ask for, and returns what there is to say about that.
+fn write_files(opts: &Opts, runs: &[Run], profile: Option<&Profile>, guard: &Guard) -> Result<Vec<String>> {
+    let Some(finished) = runs.iter().find(|run| run.kernel_time.is_some()) else {
+        let paths = opts.save.iter().map(|save| Path::new(&save.value)).chain(opts.coverage.as_deref());
+        return Ok(paths
+            .map(|path| format!("no kernel ran to its end, so {} was not written", path.display()))
+            .collect());
+    };
+    for save in &opts.save {
+        let (_, buffer) = &finished.results()[finished.buffer_number(&save.name)?];
+        guard.write_with(Path::new(&save.value), |file| npy::write(buffer, file))?;
+    }
+    match (&opts.coverage, profile) {
+        (Some(path), Some(profile)) => Ok(vec![write_profile(profile, runs, path, guard)?]),
+        _ => Ok(Vec::new()),
+    }
 }
 
 fn write_profile(profile: &Profile, runs: &[Run], path: &Path, guard: &Guard) -> Result<String> {

@@ -111,6 +111,18 @@ fn duration(time: Duration) -> String {
     }
 }
 
+/// Each warning once, with the number of kernels that have it.
+fn warnings(runs: &[Run], ui: &mut Ui) -> Outcome {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for warning in runs.iter().flat_map(|run| &run.warnings) {
+        *counts.entry(warning).or_default() += 1;
+    }
+    for (warning, count) in counts.iter().take(FAILURES) {
+        ui.paragraph(YELLOW, "warning: ", format_args!("{warning} ({})", counted(*count, "kernel")))?;
+    }
+    Ok(())
+}
+
 /// For `--all`: the failures, grouped by cause, and a line of totals for each device.
 pub fn summary(runs: &[Run], ui: &mut Ui) -> Outcome {
     for runs in runs.chunk_by(|a, b| a.device == b.device) {
@@ -139,6 +151,7 @@ pub fn summary(runs: &[Run], ui: &mut Ui) -> Outcome {
         if causes.len() > FAILURES {
             ui.styled(DIM, format_args!("and {}, which --json lists", counted(causes.len() - FAILURES, "more cause")))?;
         }
+        warnings(runs, ui)?;
         let images: HashSet<_> = runs.iter().filter_map(|run| Some(run.image?.key())).collect();
         let tally: Vec<_> =
             statuses.iter().map(|(status, count)| format!("{} {}", grouped(*count), status.name())).collect();

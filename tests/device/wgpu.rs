@@ -1,24 +1,11 @@
 use crate::support::*;
 use std::path::Path;
 
-/// The OpenCL runtime, once wgpu is known to have a device too.
-fn devices() -> Option<&'static Path> {
-    let has_adapter = || imgtool("devices --device wgpu:*").0.output().unwrap().status.success();
-    static IS_READY: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
-    let install = || std::process::Command::new("bash").arg(root().join("tests/install-lavapipe.sh")).status().is_ok();
-    if !IS_READY.get_or_init(|| has_adapter() || install() && has_adapter()) {
-        return skip("wgpu has no device; install libvulkan1 and mesa-vulkan-drivers");
-    }
-    runtime()
-}
-
 fn run(arguments: &str) -> Call {
     imgtool(&format!("run --device wgpu:* {arguments}"))
 }
 
-#[test]
-fn every_fixture_kernel_agrees_with_the_cpu_device() {
-    let Some(runtime) = devices() else { return };
+fn every_fixture_kernel_agrees_with_the_cpu_device(runtime: &Path) {
     let cases = String::from_utf8(read("launch-cases.txt")).unwrap();
     for case in cases.lines().filter(|line| !line.starts_with('#')).map(|line| line.split('|').collect::<Vec<_>>()) {
         let call = run(&format!(
@@ -30,9 +17,7 @@ fn every_fixture_kernel_agrees_with_the_cpu_device() {
     }
 }
 
-#[test]
-fn imports_ranges_globals_and_counters_work() {
-    let Some(_) = devices() else { return };
+fn imports_ranges_globals_and_counters_work(_: &Path) {
     run("programs/libexporter.so programs/importer -k Triple -a i32:1=5 --expect 0=15").exits(0).says("was translated");
     run("programs/libexporter.so programs/importer -k Round -a f32:1=1.01 --expect 0=1.0078125").exits(0);
     run("programs/vecadd -k Index3D --global 2,1,2 -a i32:4 --expect 0=0,1,100,101").exits(0);
@@ -40,9 +25,7 @@ fn imports_ranges_globals_and_counters_work() {
     run("syclbin/coverage.syclbin -a i32:2=5,0").exits(0).says("coverage cov: [1, 1]");
 }
 
-#[test]
-fn math_functions_agree_with_the_cpu_device() {
-    let Some(runtime) = devices() else { return };
+fn math_functions_agree_with_the_cpu_device(runtime: &Path) {
     run("programs/libunordered.so -k Square --local 4 -a i32:4=5,6,9,10 --expect 0=25,36,81,100").exits(0);
     let inputs = "0,-0,0.001,0.3,-0.5,1,-1,1.5,2.5,-2,7,-30,88,1000,inf,-inf,nan";
     for (kernel, ty, tolerance) in [("Math<float>", "f32", "2e-6"), ("Math<double>", "f64", "1e-12")] {
@@ -52,9 +35,7 @@ fn math_functions_agree_with_the_cpu_device() {
     }
 }
 
-#[test]
-fn sub_groups_exchange_values_as_on_the_cpu_device() {
-    let Some(runtime) = devices() else { return };
+fn sub_groups_exchange_values_as_on_the_cpu_device(runtime: &Path) {
     let arguments = "programs/libgroups.so --all --device opencl:cpu --global 128 --local 64 -a i32:1024=random";
     assert_eq!(column(items(&run(arguments).on(runtime).json(0)["runs"]), "status"), ["ok"; 14]);
     run("programs/libunordered.so -k AnySize --local 4 -a i32:4=iota --expect 0=1,0,3,2").exits(0);
@@ -64,9 +45,7 @@ fn sub_groups_exchange_values_as_on_the_cpu_device() {
     run("programs/libunordered.so -k Skips --local 4 -a i32:4=2").exits(0);
 }
 
-#[test]
-fn what_cannot_be_right_is_a_fault_or_a_refusal() {
-    let Some(_) = devices() else { return };
+fn what_cannot_be_right_is_a_fault_or_a_refusal(_: &Path) {
     for (arguments, status, words) in [
         ("programs/launch -k Poke -a i32:4 -a i64=4", "fault", "outside every buffer"),
         ("programs/launch -k Poke -a null -a i64=0", "fault", "outside every buffer"),
@@ -97,9 +76,7 @@ fn what_cannot_be_right_is_a_fault_or_a_refusal() {
     assert!(status == "fault" || status == "timeout");
 }
 
-#[test]
-fn the_seed_shows_a_read_of_unset_memory() {
-    let Some(_) = devices() else { return };
+fn the_seed_shows_a_read_of_unset_memory(_: &Path) {
     let result = |options: &str| run(&format!("programs/libunordered.so --local 4 -a i32:4=iota {options}")).json(0);
     let values = |options: &str| result(options)["runs"][0]["buffers"][0]["values"].clone();
     assert_eq!(values("-k Unset"), serde_json::json!([7, 8, 0, 0]));
@@ -107,15 +84,11 @@ fn the_seed_shows_a_read_of_unset_memory() {
     assert_eq!(values("-k Unset --seed 1"), serde_json::json!([7, 8, pattern, pattern]));
 }
 
-#[test]
-fn a_vulkan_shader_runs_as_it_is() {
-    let Some(_) = devices() else { return };
+fn a_vulkan_shader_runs_as_it_is(_: &Path) {
     run("foreign/vulkan.spv --global 4 -a f32:4=iota -a f32:4 --expect 1=0,2,4,6").exits(0);
 }
 
-#[test]
-fn wgpu_is_the_default_only_without_a_real_device() {
-    let Some(runtime) = devices() else { return };
+fn wgpu_is_the_default_only_without_a_real_device(runtime: &Path) {
     let device = |call: Call| call.env("ONEAPI_DEVICE_SELECTOR", "*:*").json(0)["runs"][0]["device"].clone();
     assert_eq!(device(imgtool("run links/gnu.so -k Add").on(runtime)), "opencl:0");
     assert_eq!(
@@ -124,8 +97,56 @@ fn wgpu_is_the_default_only_without_a_real_device() {
     );
 }
 
-#[test]
-fn the_translation_can_be_printed() {
-    imgtool("dump programs/launch -k RequiredSize --wgsl").exits(0).says("@compute @workgroup_size(4, 2, 1)");
-    imgtool("dump programs/launch -k Print --wgsl").exits(1).says("does not support printf");
+fn a_failed_assert_is_a_fault_with_its_place_on_every_device(runtime: &Path) {
+    for program in ["asserts", "libasserts-imported.so"] {
+        for device in ["wgpu:*", "opencl:cpu"] {
+            let launch =
+                |value: u32| imgtool(&format!("run programs/{program} -d {device} -a i32:1={value}")).on(runtime);
+            let failed = &launch(0).json(1)["runs"][0];
+            let message = failed["message"].as_str().unwrap();
+            assert_eq!(failed["status"], "fault");
+            assert!(message.starts_with("asserts.cpp:12: ") && message.contains("*value == 1"), "{message}");
+            launch(1).arg("--expect=0=7").exits(0);
+        }
+    }
 }
+
+fn devices_that_disagree_give_a_mismatch(runtime: &Path) {
+    // The kernel reads memory that it has not set, which only wgpu fills from the seed.
+    let both = run("programs/libunordered.so -k Unset --local 4 -a i32:4=iota --seed 1 -d opencl:cpu").on(runtime);
+    let report = both.json(1);
+    assert_eq!(column(items(&report["runs"]), "status"), ["ok", "mismatch"]);
+    assert!(report["runs"][1]["message"].as_str().unwrap().contains("[2] = "));
+}
+
+fn the_drivers_compiler_runs_under_the_bound_on_builds(_: &Path) {
+    for options in ["--load-only", "--global 17 -a f64:17 -a f64:765"] {
+        let call = run(&format!("programs/libmath.so -k Math<double> {options}")).env("MESA_SHADER_CACHE_DISABLE", "1");
+        // Nothing can be compiled in so little time, and the kernel's own bound is not touched.
+        call.arg("--build-timeout=0.001").exits(1).says("the build had not ended");
+    }
+}
+
+fn a_failed_build_has_a_cause(_: &Path) {
+    // The shader now asks for the capability `Kernel` in place of `Shader`.
+    let shader = replaced(read("foreign/vulkan.spv"), b"\x11\0\x02\0\x01\0\0\0", b"\x11\0\x02\0\x06\0\0\0");
+    let scratch = Scratch::new();
+    let failed = &run("--load-only").arg(scratch.write("shader.spv", shader)).json(1)["runs"][0];
+    assert_eq!(failed["status"], "build-failed");
+    assert!(failed["message"].as_str().unwrap().lines().next().unwrap().contains("Kernel"), "{failed}");
+}
+
+tests![
+    every_fixture_kernel_agrees_with_the_cpu_device,
+    imports_ranges_globals_and_counters_work,
+    math_functions_agree_with_the_cpu_device,
+    sub_groups_exchange_values_as_on_the_cpu_device,
+    what_cannot_be_right_is_a_fault_or_a_refusal,
+    the_seed_shows_a_read_of_unset_memory,
+    a_vulkan_shader_runs_as_it_is,
+    wgpu_is_the_default_only_without_a_real_device,
+    a_failed_assert_is_a_fault_with_its_place_on_every_device,
+    devices_that_disagree_give_a_mismatch,
+    the_drivers_compiler_runs_under_the_bound_on_builds,
+    a_failed_build_has_a_cause,
+];

@@ -1,5 +1,9 @@
 //! PTX text, read as far as its top-level declarations.
 
+mod usage;
+
+pub use usage::Usage;
+
 use super::{Param, ParamKind, Signature, Signatures, Summary};
 use crate::error::Result;
 use crate::view::{View, text, until_nul};

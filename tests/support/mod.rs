@@ -1,10 +1,16 @@
+//! What the test programs share. Each uses a part of it.
+#![allow(dead_code)]
+
+pub mod closed_pipe;
+pub mod schema;
+
 use serde_json::Value as Json;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::time::Duration;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_imgtool");
@@ -76,7 +82,7 @@ impl Output {
     #[track_caller]
     pub fn json(&self) -> Json {
         let json: Json = serde_json::from_str(&self.stdout).unwrap();
-        if let Some(violation) = crate::schema::violation(&self.command, &json) {
+        if let Some(violation) = schema::violation(&self.command, &json) {
             panic!("{violation}");
         }
         json
@@ -127,6 +133,15 @@ impl Scratch {
         path
     }
 
+    /// A copy of a fixture that can be run.
+    pub fn program(&self, name: &str, fixture: &str) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        // A file that this process had open for writing could still be busy in another test's child.
+        assert!(Command::new("install").arg(self::fixture(fixture)).arg(&path).status().unwrap().success());
+        path
+    }
+
     pub fn names(&self, folder: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).unwrap();
         let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
@@ -156,24 +171,33 @@ pub fn replaced(mut data: Vec<u8>, from: &[u8], to: &[u8]) -> Vec<u8> {
     data
 }
 
-/// The folder of Intel's OpenCL CPU device and SYCL runtime, which are fetched on first use.
-pub fn runtime() -> Option<&'static Path> {
-    static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
-    let folder = FOLDER.get_or_init(|| {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtime");
-        let lock = File::create(folder.with_extension("lock")).unwrap();
-        lock.lock().unwrap();
-        let status = Command::new("bash").arg(root().join("tests/fetch-runtime.sh")).arg(&folder).status();
-        status.is_ok_and(|status| status.success()).then(|| folder.join("lib"))
-    });
-    folder.as_deref().or_else(|| skip("the OpenCL CPU device could not be installed"))
+/// Waits up to a minute for `look` to find something.
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    for _ in 0..6000 {
+        if let Some(found) = look() {
+            return found;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    panic!("it never happened");
 }
 
-/// Says that a test is skipped, except in CI, where it fails.
-pub fn skip<T>(reason: &str) -> Option<T> {
-    assert!(std::env::var_os("CI").is_none(), "{reason}");
-    // Written past the test harness, which hides what a passing test prints.
-    let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or_default());
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
-    None
+/// A file that NumPy would write for a list of `descr`, such as `<f8`.
+pub fn npy(descr: &str, length: usize, data: &[u8]) -> Vec<u8> {
+    npy_with_header(&format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({length},), }}\n"), data)
+}
+
+pub fn npy_with_header(header: &str, data: &[u8]) -> Vec<u8> {
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+/// The fields of `/proc/PID/stat`; none once the process is gone.
+pub fn process_stat(pid: u32) -> Vec<String> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    stat.split_whitespace().map(str::to_owned).collect()
+}
+
+pub fn has_ended(pid: u32) -> bool {
+    process_stat(pid).get(2).is_none_or(|state| state == "Z")
 }

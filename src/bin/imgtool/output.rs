@@ -1,0 +1,57 @@
+//! Standard output, on which neither a verdict nor a written file may depend.
+
+use imgtool::names;
+use std::io::{self, Write};
+
+/// Takes every write. After one fails, the rest is dropped, and the command runs to its end.
+#[derive(Default)]
+pub struct Output {
+    failure: Option<io::Error>,
+}
+
+impl Output {
+    /// A reader that leaves early, as `head` does, is no failure.
+    pub fn outcome(&mut self) -> io::Result<()> {
+        match self.failure.take() {
+            Some(failure) if failure.kind() != io::ErrorKind::BrokenPipe => Err(failure),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.failure.is_none() {
+            self.failure = io::stdout().write_all(bytes).err();
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if self.failure.is_none() {
+            self.failure = io::stdout().flush().err();
+        }
+        Ok(())
+    }
+}
+
+/// For JSON, which allows the C1 controls unescaped although some terminals obey them.
+pub struct TerminalSafe<W>(pub W);
+
+impl<W: Write> Write for TerminalSafe<W> {
+    /// The serializer writes whole characters.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for c in String::from_utf8_lossy(bytes).chars() {
+            if c != '\n' && names::steers_terminal(c) {
+                write!(self.0, "\\u{:04x}", u32::from(c))?;
+            } else {
+                write!(self.0, "{c}")?;
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

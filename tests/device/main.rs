@@ -1,0 +1,76 @@
+//! The tests that need a device. Without it they count as ignored, and in CI they fail.
+
+/// Lists a module's tests. The compiler warns of one that is left out, since nothing calls it.
+macro_rules! tests {
+    ($($test:ident),* $(,)?) => {
+        pub const TESTS: &[crate::Test] = &[$((stringify!($test), $test)),*];
+    };
+}
+
+mod arguments;
+mod run;
+mod select;
+#[path = "../support/mod.rs"]
+mod support;
+mod trace;
+mod wgpu;
+
+use libtest_mimic::{Arguments, Trial};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use support::{imgtool, root};
+
+/// A name, and a function that is given the folder of the runtime.
+type Test = (&'static str, fn(&Path));
+/// That folder, or why a device is missing.
+type Devices = Result<PathBuf, &'static str>;
+
+/// Intel's OpenCL CPU device and the SYCL runtime, which are fetched on first use.
+fn cpu_device() -> Devices {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("runtime");
+    let lock = File::create(folder.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    let status = Command::new("bash").arg(root().join("tests/fetch-runtime.sh")).arg(&folder).status();
+    match status {
+        Ok(status) if status.success() => Ok(folder.join("lib")),
+        _ => Err("the OpenCL CPU device could not be installed"),
+    }
+}
+
+fn with_wgpu(cpu: &Devices) -> Devices {
+    let has_adapter = || imgtool("devices --device wgpu:*").0.output().unwrap().status.success();
+    let install = || Command::new("bash").arg(root().join("tests/install-lavapipe.sh")).status().is_ok();
+    if has_adapter() || install() && has_adapter() {
+        return cpu.clone();
+    }
+    Err("wgpu has no device; install libvulkan1 and mesa-vulkan-drivers")
+}
+
+fn main() -> ExitCode {
+    let is_ci = std::env::var_os("CI").is_some();
+    let cpu = cpu_device();
+    let both = with_wgpu(&cpu);
+    let modules = [
+        ("arguments", arguments::TESTS, &cpu),
+        ("run", run::TESTS, &cpu),
+        ("select", select::TESTS, &cpu),
+        ("trace", trace::TESTS, &cpu),
+        ("wgpu", wgpu::TESTS, &both),
+    ];
+    let mut trials = Vec::new();
+    for (module, tests, devices) in modules {
+        if let Err(reason) = devices {
+            eprintln!("The tests in `{module}` cannot run: {reason}");
+        }
+        for &(name, test) in tests {
+            let runtime = devices.clone();
+            let trial = Trial::test(format!("{module}::{name}"), move || {
+                test(&runtime?);
+                Ok(())
+            });
+            trials.push(trial.with_ignored_flag(devices.is_err() && !is_ci));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}

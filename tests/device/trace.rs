@@ -1,0 +1,94 @@
+use crate::support::*;
+use std::path::Path;
+
+/// Traces a shell script in a folder of runnable copies of the programs.
+fn trace(runtime: &Path, scratch: &Scratch, options: &str, script: &str) -> Call {
+    for name in ["vecadd", "launch", "requirements", "importer", "libexporter.so"] {
+        scratch.program(&format!("bin/{name}"), &format!("programs/{name}"));
+    }
+    let libraries = std::env::join_paths([runtime, &scratch.path("bin")]).unwrap();
+    let mut call =
+        imgtool(&format!("trace {options} -- sh -c")).arg(script).on(runtime).env("LD_LIBRARY_PATH", libraries);
+    call.0.current_dir(scratch.path(""));
+    call
+}
+
+fn used(report: &serde_json::Value) -> Vec<String> {
+    let describe = |image: &serde_json::Value| {
+        let name = image["path"].as_str().unwrap().rsplit('/').next().unwrap();
+        format!("{name} {} {}", image["index"], kernels(image).join(",")).trim().to_owned()
+    };
+    items(&report["used"]).iter().map(describe).collect()
+}
+
+fn output_and_status_pass_through(runtime: &Path) {
+    trace(runtime, &Scratch::new(), "", "bin/vecadd; exit 7")
+        .exits(7)
+        .says("49 123")
+        .says("1 VecAdd")
+        .says("used 1 of 2 images");
+}
+
+fn children_libraries_and_a_crash_are_followed(runtime: &Path) {
+    let script = "cd bin; ./importer Triple & ./requirements Tenth; ./requirements Tenth; wait; kill -SEGV $$";
+    let report = trace(runtime, &Scratch::new(), "--json", script).exits(139).json();
+    let tenth = &images(&imgtool("list programs/requirements -k Tenth").json(0))[0]["index"].clone();
+    assert_eq!(
+        used(&report),
+        ["importer 0 Triple", "importer 1", "libexporter.so 0", &format!("requirements {tenth} Tenth")]
+    );
+    assert_eq!(report["used"][3]["kernels"][0]["launches"], 2);
+}
+
+fn compressed_images_are_matched_and_extracted(runtime: &Path) {
+    let scratch = Scratch::new();
+    let report = trace(runtime, &scratch, "--json -o used", "bin/launch").exits(0).json();
+    assert_eq!((used(&report).len(), report["total"].as_u64()), (18, Some(46)));
+    assert_eq!(scratch.names("used").len(), 18 + 1);
+}
+
+fn copies_that_cannot_be_told_apart_are_called_ambiguous(runtime: &Path) {
+    trace(runtime, &Scratch::new(), "", "cp bin/vecadd bin/twin; bin/vecadd; bin/twin")
+        .exits(0)
+        .says("ambiguous: image 1 of twin");
+}
+
+fn settings_that_would_hide_the_trace_are_overridden(runtime: &Path) {
+    let scratch = Scratch::new();
+    for (name, value) in [("SYCL_CACHE_PERSISTENT", "1"), ("SYCL_CACHE_PERSISTENT", "1"), ("SYCL_UR_TRACE", "2")] {
+        let call = trace(runtime, &scratch, "", "bin/vecadd").env("SYCL_CACHE_DIR", scratch.path("cache"));
+        call.env(name, value).exits(0).says("used 1 of 2 images").says(name);
+    }
+}
+
+fn of_two_libraries_with_one_kernel_the_one_that_ran_is_named(runtime: &Path) {
+    for folder in ["clash", "clash-compressed"] {
+        let scratch = Scratch::new();
+        scratch.program("bin/app", "clash/app");
+        for library in ["libone.so", "libtwo.so"] {
+            scratch.program(&format!("bin/{library}"), &format!("{folder}/{library}"));
+        }
+        // Each library's kernel gives that library's number.
+        let output = trace(runtime, &scratch, "--json", "bin/app").exits(0).says("2 2");
+        assert_eq!(used(&output.json()), ["libtwo.so 0 Same"], "{folder}");
+    }
+}
+
+fn the_status_and_the_files_do_not_depend_on_the_reader(runtime: &Path) {
+    let programs = Scratch::new();
+    let command = |scratch: &Scratch| {
+        let options = format!("--output {}", scratch.path("used").display());
+        trace(runtime, &programs, &options, "bin/vecadd >/dev/null; exit 3")
+    };
+    closed_pipe::holds_for(command, 3, 2);
+}
+
+tests![
+    the_status_and_the_files_do_not_depend_on_the_reader,
+    output_and_status_pass_through,
+    children_libraries_and_a_crash_are_followed,
+    compressed_images_are_matched_and_extracted,
+    copies_that_cannot_be_told_apart_are_called_ambiguous,
+    settings_that_would_hide_the_trace_are_overridden,
+    of_two_libraries_with_one_kernel_the_one_that_ran_is_named,
+];
