@@ -36,7 +36,17 @@ impl Gpu {
 
     pub fn validate(&self, source: ShaderSource) -> Attempt<ShaderModule> {
         let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
-        self.guarded(Status::BuildFailed, || self.device.create_shader_module(descriptor))
+        let mut log = Vec::new();
+        let module = self.guarded(Status::BuildFailed, || {
+            let module = self.device.create_shader_module(descriptor);
+            log = pollster::block_on(module.get_compilation_info()).messages;
+            module
+        });
+        // The error says only that there is one. Its cause is in the log.
+        module.map_err(|failure| match log.first() {
+            Some(entry) => Status::BuildFailed.because(entry.message.trim()),
+            None => failure,
+        })
     }
 
     /// Also checks that the device has what a lowered kernel needs.
