@@ -13,70 +13,33 @@
 //! # Ok::<(), imgtool::Error>(())
 //! ```
 //!
-//! What this page lists is the whole public interface. The hidden modules serve the `imgtool`
-//! binary, and change without notice.
+//! What this page lists is the whole public interface.
 
 #![deny(unsafe_code)]
 
-pub use code::Format;
-pub use compression::Compression;
-pub use error::Error;
-pub use image::{File, Image, Offload};
-pub use names::demangle;
-pub use properties::aspects::Aspect;
-pub use scan::{Problem, Scan, scan};
+pub use base::compression::Compression;
+pub use base::error::{Error, ErrorKind};
+pub use base::names::demangle;
+pub use input::scan::{Problem, Scan, scan};
+pub use model::file::File;
+pub use model::format::Format;
+pub use model::image::{Image, Offload};
+pub use model::properties::aspects::Aspect;
 
-mod compression;
-mod container;
-mod host;
-mod limits;
+#[cfg(unix)]
+mod backend;
+mod base;
+mod format;
+mod input;
+#[cfg(unix)]
+mod launch;
+mod model;
+mod report;
+mod runtime;
+mod spirv;
+mod sys;
+#[cfg(unix)]
+mod watch;
 
 #[doc(hidden)]
-pub mod arch;
-#[doc(hidden)]
-pub mod check;
-#[doc(hidden)]
-pub mod code;
-#[doc(hidden)]
-pub mod coverage;
-#[doc(hidden)]
-pub mod device;
-#[doc(hidden)]
-pub mod diff;
-#[doc(hidden)]
-pub mod error;
-#[doc(hidden)]
-pub mod extract;
-#[doc(hidden)]
-pub mod filter;
-#[doc(hidden)]
-pub mod image;
-#[cfg(unix)]
-#[doc(hidden)]
-pub mod launch;
-#[doc(hidden)]
-pub mod listing;
-#[doc(hidden)]
-pub mod lower;
-#[doc(hidden)]
-pub mod names;
-#[cfg(unix)]
-#[doc(hidden)]
-pub mod os;
-#[doc(hidden)]
-pub mod properties;
-#[doc(hidden)]
-pub mod scan;
-#[doc(hidden)]
-pub mod select;
-#[doc(hidden)]
-pub mod size;
-#[doc(hidden)]
-pub mod split;
-#[doc(hidden)]
-pub mod totals;
-#[cfg(unix)]
-#[doc(hidden)]
-pub mod trace;
-#[doc(hidden)]
-pub mod view;
+pub mod internal;

@@ -1,7 +1,7 @@
 //! Made-up arguments for kernels of which only the signature is known.
 
 use imgtool::Image;
-use imgtool::lower::Module;
+use imgtool::internal::backend::wgpu::lower::Module;
 use rspirv::spirv::Op;
 
 const LENGTH: usize = 1024;

@@ -2,15 +2,16 @@
 
 use crate::arguments::GUESSES;
 use crate::{kernels, print_reasons};
-use imgtool::device::Device;
-use imgtool::launch::argument::{Argument, Buffer, seed_of};
-use imgtool::launch::compare::Tolerance;
-use imgtool::launch::range::Range;
-use imgtool::launch::{Job, Machine, Run};
-use imgtool::lower::{ARGUMENTS, Module};
-use imgtool::names;
-use imgtool::select::{self, Ref, Registry};
-use imgtool::view::little_endian;
+use imgtool::internal::backend::wgpu::lower::{ARGUMENTS, Module};
+use imgtool::internal::base::names;
+use imgtool::internal::base::view::little_endian;
+use imgtool::internal::launch::argument::{Argument, Buffer, seed_of};
+use imgtool::internal::launch::compare::Tolerance;
+use imgtool::internal::launch::range::Range;
+use imgtool::internal::launch::{Job, Machine, Run};
+use imgtool::internal::runtime::device::Device;
+use imgtool::internal::runtime::select;
+use imgtool::internal::runtime::select::{Ref, Registry};
 use serde_json::{Value as Json, json};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -155,7 +156,7 @@ impl<'a> Bench<'a> {
     }
 
     fn try_guesses(&mut self, at: Ref<'a>, kernel: &'a str) -> Result<Json, String> {
-        let mut group = at.image.properties.requirements().work_group_size;
+        let mut group = at.image.metadata.properties.requirements().work_group_size;
         if group.is_empty() {
             group.push(if cooperates(at, kernel) { TOGETHER } else { ALONE });
         }

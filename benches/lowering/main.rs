@@ -9,15 +9,15 @@ mod differ;
 mod share;
 
 use imgtool::Format;
-use imgtool::launch::worker;
-use imgtool::select::Ref;
+use imgtool::internal::launch::worker;
+use imgtool::internal::runtime::select::Ref;
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [worker::SUBCOMMAND] => worker::serve().unwrap(),
+        [worker::SUBCOMMAND] => worker::serve(imgtool::internal::backend::start).unwrap(),
         ["share", ref paths @ ..] => share::run(paths),
         ["differ", step, sample, ref paths @ ..] => differ::run(step.parse().unwrap(), Path::new(sample), paths),
         _ => eprintln!("usage: cargo bench --bench lowering -- share PATH… | differ STEP SAMPLE_DIR PATH…"),

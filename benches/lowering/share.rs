@@ -1,7 +1,8 @@
 //! How many real kernels lower to valid WGSL.
 
 use crate::{kernels, print_reasons};
-use imgtool::lower::{self, Launch, Module};
+use imgtool::internal::backend::wgpu::lower;
+use imgtool::internal::backend::wgpu::lower::{Launch, Module};
 use rayon::prelude::*;
 use wgpu::naga;
 
@@ -28,7 +29,7 @@ pub fn run(paths: &[&str]) {
         let lowered = kernels.len() - refusals.len();
         println!(
             "{}: {lowered} of {} ({:.1}%)",
-            imgtool::image::file_name(path),
+            imgtool::internal::model::file::file_name(path),
             kernels.len(),
             100.0 * lowered as f64 / kernels.len() as f64
         );

@@ -3,9 +3,9 @@
 use super::element::{Class, Element, Number};
 use super::npy;
 use crate::bail;
-use crate::error::{Context, Error, Result};
-use crate::limits;
-use crate::names::refuse_thousands;
+use crate::base::error::{Context, Error, ErrorKind, Result};
+use crate::base::limits;
+use crate::base::prose::refuse_thousands;
 use bytes::Bytes;
 use std::path::Path;
 
@@ -44,11 +44,14 @@ impl Argument {
 fn parse(text: &str, seed: u64, depth: usize) -> Result<Argument> {
     if let Some(members) = text.strip_prefix('{') {
         let Some(members) = members.strip_suffix('}').filter(|_| depth < limits::NESTING) else {
-            bail!("the struct has no closing brace; quote it for the shell, as in '{{i32=1 f32:16}}'");
+            bail!(Usage, "the struct has no closing brace; quote it for the shell, as in '{{i32=1 f32:16}}'");
         };
         let member = |(number, text)| match parse(text, member_seed(seed, number), depth + 1)? {
             Argument::Local(_) | Argument::Accessor(_) | Argument::LocalAccessor { .. } => {
-                bail!("a struct cannot hold `{text}`: the compiler passes the members of such a struct one by one")
+                bail!(
+                    Usage,
+                    "a struct cannot hold `{text}`: the compiler passes the members of such a struct one by one"
+                )
             }
             member => Ok(member),
         };
@@ -61,7 +64,7 @@ fn parse(text: &str, seed: u64, depth: usize) -> Result<Argument> {
     if let Some(rest) = text.strip_prefix("acc:") {
         let buffer = buffer(rest, seed)?;
         if buffer.shape.len() > 3 {
-            bail!("an accessor has at most three dimensions");
+            bail!(Usage, "an accessor has at most three dimensions");
         }
         return Ok(Argument::Accessor(buffer));
     }
@@ -78,9 +81,10 @@ fn parse(text: &str, seed: u64, depth: usize) -> Result<Argument> {
         }
         _ if text.contains([':', '@']) => buffer(text, seed).map(Argument::Buffer),
         _ if text.parse::<f64>().is_ok() => {
-            bail!("a number needs its type, as in {}={text}", if text.contains('.') { "f32" } else { "i32" })
+            bail!(Usage, "a number needs its type, as in {}={text}", if text.contains('.') { "f32" } else { "i32" })
         }
         _ => bail!(
+            Usage,
             "expected a scalar such as f32=2.5, a buffer such as f32:16=iota or @in.npy, local:BYTES, acc:… or {{…}}"
         ),
     }
@@ -102,21 +106,23 @@ pub fn sizes(text: &str) -> Result<Vec<u64>> {
     let sizes = text.trim().trim_matches(['(', ')', '{', '}', '[', ']']).split([',', 'x', 'X', '×']);
     let size = |size: &str| {
         let number = size.trim().replace('_', "").parse();
-        number.map_err(|_| Error::new(format_args!("`{size}` is not a size; write whole numbers, as in 1024 or 4,6")))
+        number.map_err(|_| {
+            Error::new(ErrorKind::Usage, format_args!("`{size}` is not a size; write whole numbers, as in 1024 or 4,6"))
+        })
     };
     sizes.map(size).collect()
 }
 
 fn element_and_shape(text: &str) -> Result<(Element, Vec<u64>)> {
-    let Some((element, shape)) = text.split_once(':') else { bail!("expected TYPE:LENGTH, as in f32:16") };
+    let Some((element, shape)) = text.split_once(':') else { bail!(Usage, "expected TYPE:LENGTH, as in f32:16") };
     Ok((element.parse()?, sizes(shape)?))
 }
 
 pub fn byte_size(element: Element, shape: &[u64]) -> Result<u64> {
     match shape.iter().try_fold(element.size as u64, |size, &length| size.checked_mul(length)) {
-        Some(0) => bail!("the length must be at least 1"),
+        Some(0) => bail!(Usage, "the length must be at least 1"),
         Some(size) if size <= MAX_BUFFER => Ok(size),
-        _ => bail!("it is larger than the limit of {MAX_BUFFER} bytes"),
+        _ => bail!(Usage, "it is larger than the limit of {MAX_BUFFER} bytes"),
     }
 }
 
@@ -129,7 +135,7 @@ pub fn buffer(text: &str, seed: u64) -> Result<Buffer> {
     let size = byte_size(element, &shape)? as usize;
     let length = size / element.size;
     let mut data = Vec::new();
-    data.try_reserve_exact(size).context("cannot hold the buffer")?;
+    data.try_reserve_exact(size).context(ErrorKind::Usage, "cannot hold the buffer")?;
     match fill.trim() {
         "iota" => (0..length).for_each(|index| element.push(Number::Int(index as i128), &mut data)),
         "random" => {
@@ -139,7 +145,7 @@ pub fn buffer(text: &str, seed: u64) -> Result<Buffer> {
             refuse_thousands(list)?;
             let values = list.split(',').map(|value| element.parse(value)).collect::<Result<Vec<_>>>()?;
             if values.len() != 1 && values.len() != length {
-                bail!("{} values are listed for a buffer of {length}", values.len());
+                bail!(Usage, "{} values are listed for a buffer of {length}", values.len());
             }
             values.iter().cycle().take(length).for_each(|value| element.push(*value, &mut data));
         }

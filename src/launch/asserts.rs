@@ -3,8 +3,9 @@
 //! CUDA and Intel's CPU device print it. Elsewhere the image's own code fills in a variable and goes
 //! on, and it is for the runtime to look at that afterwards.
 
-use crate::code::assert_record::{self as record, SIZE};
-use crate::view::{little_endian, text, until_nul};
+use crate::base::view::{little_endian, text, until_nul};
+use crate::model::assert_record as record;
+use crate::model::assert_record::SIZE;
 use std::ops::Range;
 
 /// The assert that the variable tells of, if one failed.

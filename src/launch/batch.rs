@@ -2,10 +2,11 @@
 
 use super::plan::Status;
 use super::{Job, Machine, Run};
-use crate::device::{Device, Selector};
-use crate::error::Result;
-use crate::scan::Progress;
-use crate::select::{self, Choice, Registry};
+use crate::base::error::Result;
+use crate::input::scan::Progress;
+use crate::runtime::device::{Device, Selector};
+use crate::runtime::select;
+use crate::runtime::select::{Choice, Registry};
 use std::collections::HashMap;
 
 pub struct Batch<'b, 'a> {

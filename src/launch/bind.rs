@@ -1,14 +1,16 @@
 //! Matching typed arguments to a kernel's parameters.
 
 use super::argument::{Argument, Buffer};
-use super::conform::{self, Member, Objection};
+use super::conform;
+use super::conform::{Member, Objection};
 use super::element::{Element, Number};
 use super::interface::{Interface, Reading};
 use super::plan::Slot;
 use crate::bail;
-use crate::code::{Param, ParamKind, Signature};
-use crate::error::{Error, LINE_BREAK, Result};
-use crate::names::{counted, demangle};
+use crate::base::error::{Error, ErrorKind, LINE_BREAK, Result};
+use crate::base::names::demangle;
+use crate::base::prose::counted;
+use crate::model::signature::{Param, ParamKind, Signature};
 
 /// The outcome of binding.
 #[derive(Default)]
@@ -44,7 +46,10 @@ struct Value {
 pub fn bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
     try_bind(interface, arguments).map_err(|error| {
         let signature = Signature::from(interface.likeliest().params.to_vec());
-        Error::new(format_args!("{error}{LINE_BREAK}the signature is {}{signature}", demangle(&interface.kernel)))
+        Error::new(
+            ErrorKind::Usage,
+            format_args!("{error}{LINE_BREAK}the signature is {}{signature}", demangle(&interface.kernel)),
+        )
     })
 }
 
@@ -62,6 +67,7 @@ fn try_bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
     for (piece, param) in pieces.into_iter().zip(reading.params) {
         if !accepts(param, &piece, interface.is_typed) {
             bail!(
+                Usage,
                 "argument {} is {}, but its parameter is {} ({})",
                 piece.origin,
                 piece.describe(),
@@ -71,7 +77,7 @@ fn try_bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
         }
         for objection in piece.objections(param) {
             match objection {
-                Objection::Certain(words) => bail!("{words}"),
+                Objection::Certain(words) => bail!(Usage, "{words}"),
                 Objection::Doubtful(words) => bound.warnings.push(words),
             }
         }
@@ -96,7 +102,7 @@ fn reading_for(interface: &Interface, count: usize) -> Result<Reading<'_>> {
     if interface.lacks_mask && count > params.len() {
         message += "; without the manifest.json of `extract` beside it, a bare image does not say which were removed";
     }
-    Err(Error::new(message))
+    Err(Error::new(ErrorKind::Usage, message))
 }
 
 /// Whether a piece is of the right kind and size.
@@ -221,10 +227,10 @@ pub fn plain_bytes(argument: &Argument) -> Result<Vec<u8>> {
     match argument {
         Argument::Buffer(array) => value.bytes.extend_from_slice(&array.data),
         Argument::Scalar(..) | Argument::Struct(_) => Bound::default().lay_out(String::new(), argument, &mut value),
-        _ => bail!("expected a scalar, an array or a struct"),
+        _ => bail!(Usage, "expected a scalar, an array or a struct"),
     }
     if !value.pointers.is_empty() {
-        bail!("the value cannot hold a buffer; list an array's elements as members");
+        bail!(Usage, "the value cannot hold a buffer; list an array's elements as members");
     }
     Ok(value.bytes)
 }

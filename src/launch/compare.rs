@@ -2,7 +2,7 @@
 
 use super::argument::Buffer;
 use super::element::Number;
-use crate::names::grouped;
+use crate::base::prose::grouped;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tolerance {

@@ -5,7 +5,7 @@
 
 use super::argument::Buffer;
 use super::element::{Class, Element};
-use crate::code::{Field, Param, ParamKind};
+use crate::model::signature::{Field, Param, ParamKind};
 
 /// Each holds what is wrong, in words.
 #[derive(Debug, PartialEq)]

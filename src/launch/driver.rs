@@ -1,7 +1,7 @@
 //! What a backend provides.
 
 use super::plan::{Failure, Grid, Plan, Program, Status};
-use crate::device::Device;
+use crate::runtime::device::Device;
 use std::time::{Duration, Instant};
 
 pub type Attempt<T = ()> = Result<T, Failure>;

@@ -1,7 +1,7 @@
 //! The scalar types of arguments, and conversions between their bytes, numbers and text.
 
 use crate::bail;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use half::f16;
 use serde_json::{Value as Json, json};
 use std::fmt;
@@ -63,7 +63,7 @@ impl Element {
 
     pub fn numbers(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = Number> {
         bytes.chunks_exact(self.size).map(move |chunk| {
-            let bits = crate::view::little_endian(chunk);
+            let bits = crate::base::view::little_endian(chunk);
             let unused = 64 - 8 * self.size;
             match (self.class, self.size) {
                 (Class::Float, 2) => Number::Float(f16::from_bits(bits as u16).into()),
@@ -82,11 +82,11 @@ impl Element {
         let range = match self.class {
             Class::Float => {
                 let Ok(float) = text.parse().or_else(|_| text.trim_end_matches('f').parse::<f64>()) else {
-                    bail!("`{text}` is not a number")
+                    bail!(Usage, "`{text}` is not a number")
                 };
                 let largest = [f16::MAX.into(), f32::MAX.into(), f64::MAX][self.size / 4];
                 if float.is_finite() && float.abs() > largest * (1.0 + 1e-7) {
-                    bail!("{text} does not fit {self}");
+                    bail!(Usage, "{text} does not fit {self}");
                 }
                 return Ok(Number::Float(float));
             }
@@ -103,8 +103,8 @@ impl Element {
         };
         match int {
             Ok(int) if range.contains(&int) => Ok(Number::Int(int)),
-            Ok(_) => bail!("{text} does not fit {self}"),
-            Err(_) => bail!("`{text}` is not a whole number, as {self} needs"),
+            Ok(_) => bail!(Usage, "{text} does not fit {self}"),
+            Err(_) => bail!(Usage, "`{text}` is not a whole number, as {self} needs"),
         }
     }
 
@@ -148,7 +148,7 @@ impl FromStr for Element {
             ("i" | "int", "8" | "16" | "32" | "64") => Class::Signed,
             ("u" | "uint", "8" | "16" | "32" | "64") => Class::Unsigned,
             ("f" | "float", "16" | "32" | "64") => Class::Float,
-            _ => bail!("`{lower}` is not a type; those are i8 to i64, u8 to u64, f16, f32, f64 and bool"),
+            _ => bail!(Usage, "`{lower}` is not a type; those are i8 to i64, u8 to u64, f16, f32, f64 and bool"),
         };
         Ok(Element { class, size: bits.parse().unwrap_or(8) / 8 })
     }

@@ -3,7 +3,7 @@
 use super::asserts;
 use super::driver::{Attempt, Session, Value, timed, zeros};
 use super::plan::{Global, Plan, Results, Slot, Status};
-use crate::code::assert_record;
+use crate::model::assert_record;
 use std::time::Duration;
 
 /// The bytes on each side of a buffer that no kernel may touch.

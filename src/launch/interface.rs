@@ -1,11 +1,13 @@
 //! A kernel's parameters, told apart into the user's and the runtime's.
 
 use crate::bail;
-use crate::code::{self, Field, Format, Param, ParamKind, Signature};
-use crate::error::Result;
-use crate::image::Origin;
-use crate::names::demangle;
-use crate::select::{Ref, Registry};
+use crate::base::error::Result;
+use crate::base::names::demangle;
+use crate::format::payload;
+use crate::model::format::Format;
+use crate::model::image::Origin;
+use crate::model::signature::{Field, Param, ParamKind, Signature};
+use crate::runtime::select::{Ref, Registry};
 
 /// How a kernel comes by work-group scratch memory, whose size only the host program knows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,7 +57,7 @@ impl Reading<'_> {
 impl Interface {
     pub fn of<'a>(registry: &Registry<'a>, at: Ref<'a>, kernel: &str) -> Result<Interface> {
         let Some(mut own) = Interface::of_image(at, kernel)? else {
-            bail!("{at} does not describe the parameters of {}", demangle(kernel))
+            bail!(Usage, "{at} does not describe the parameters of {}", demangle(kernel))
         };
         own.has_handler = registry.takes_kernel_handler(kernel);
         let is_twin =
@@ -73,7 +75,7 @@ impl Interface {
         let image = at.image;
         let Some(mut signature) = image.signatures()?.remove(kernel) else { return Ok(None) };
         let count = signature.params.len();
-        let mut removed = image.properties.argument_mask(kernel).unwrap_or_default();
+        let mut removed = image.metadata.properties.argument_mask(kernel).unwrap_or_default();
         if removed.iter().filter(|is_removed| !**is_removed).count() != count {
             removed = vec![false; count];
         }
@@ -81,11 +83,11 @@ impl Interface {
         let is_cuda = image.target == "nvptx64";
         let ends_in_local = signature.params.last().is_some_and(|last| last.kind == ParamKind::Local);
         let scratch = if is_cuda {
-            match image.open(|payload| code::ptx_usage(payload, kernel))? {
+            match image.open(|payload| payload::ptx_usage(payload, kernel))? {
                 Some(usage) => apply_usage(&usage, &mut signature),
                 None => Scratch::Unknown,
             }
-        } else if ends_in_local && image.properties.has_scratch_parameter(kernel) {
+        } else if ends_in_local && image.metadata.properties.has_scratch_parameter(kernel) {
             // The compiler appends the scratch pointer, so it is last in the mask too.
             signature.params.pop();
             removed.truncate(removed.iter().rposition(|is_removed| !is_removed).unwrap_or(0));
@@ -99,9 +101,9 @@ impl Interface {
             removed,
             scratch,
             has_handler: None,
-            is_restored: image.is_restored,
+            is_restored: image.metadata.is_restored,
             is_typed: !is_cuda,
-            lacks_mask: image.origin == Origin::Bare && !image.is_restored,
+            lacks_mask: image.metadata.origin == Origin::Bare && !image.metadata.is_restored,
         }))
     }
 
@@ -146,7 +148,7 @@ impl Interface {
 }
 
 /// Gives a PTX signature what the kernel's instructions show.
-fn apply_usage(usage: &code::ptx::Usage, signature: &mut Signature) -> Scratch {
+fn apply_usage(usage: &payload::ptx::Usage, signature: &mut Signature) -> Scratch {
     for (number, param) in signature.params.iter_mut().enumerate() {
         if param.size == 4 && usage.local_params.contains(&number) {
             *param = Param::untyped(ParamKind::Local, 4);

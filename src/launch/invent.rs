@@ -3,7 +3,7 @@
 use super::conform::element_of;
 use super::element::{Class, Element};
 use super::interface::Reading;
-use crate::code::{Field, Param, ParamKind};
+use crate::model::signature::{Field, Param, ParamKind};
 
 const LOCAL_BYTES: u64 = 4096;
 /// What a pointer is taken to point to where the code does not say.

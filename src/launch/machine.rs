@@ -3,10 +3,11 @@
 use super::driver::Attempt;
 use super::plan::{Plan, Program, Results, Status};
 use super::worker::Worker;
-use crate::device::{Backend, Device, Inventory, Selector};
-use crate::error::{Error, LINE_BREAK, Result};
-use crate::listing::SCHEMA;
-use crate::select::{self, Registry};
+use crate::base::error::{Error, ErrorKind, LINE_BREAK, Result};
+use crate::report::listing::SCHEMA;
+use crate::runtime::device::{Backend, Device, Inventory, Selector};
+use crate::runtime::select;
+use crate::runtime::select::Registry;
 use std::time::Duration;
 
 const LAUNCHERS: [Backend; 3] = [Backend::Cuda, Backend::OpenCl, Backend::Wgpu];
@@ -110,7 +111,7 @@ impl Machine {
         }
         select::default_device(&inventory.devices, registry).cloned().ok_or_else(|| {
             let lines = [format!("no usable device matches `{selector}`")].into_iter().chain(inventory.missing);
-            Error::new(lines.collect::<Vec<_>>().join(LINE_BREAK))
+            Error::new(ErrorKind::Usage, lines.collect::<Vec<_>>().join(LINE_BREAK))
         })
     }
 

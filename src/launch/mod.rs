@@ -11,25 +11,19 @@ mod batch;
 mod bind;
 pub mod compare;
 mod conform;
-#[cfg(feature = "cuda")]
-mod cuda;
-mod driver;
+pub mod driver;
 pub mod element;
 mod execute;
 mod interface;
 mod invent;
 mod machine;
 pub mod npy;
-#[cfg(feature = "opencl")]
-mod opencl;
 mod options;
 pub mod plan;
 pub mod range;
 mod report;
 mod scratch;
 mod variables;
-#[cfg(feature = "wgpu")]
-mod wgpu;
 pub mod worker;
 
 pub use batch::Batch;
@@ -38,11 +32,12 @@ pub use report::{Counters, Run};
 pub use variables::Assignment;
 
 use crate::bail;
-use crate::code::assert_record;
-use crate::device::{Backend, Device, Kind};
-use crate::error::Result;
-use crate::image::{Image, Origin};
-use crate::select::{self, Choice, Ref, Registry, Verdict};
+use crate::base::error::Result;
+use crate::model::assert_record;
+use crate::model::image::{Image, Origin};
+use crate::runtime::device::{Backend, Device, Kind};
+use crate::runtime::select;
+use crate::runtime::select::{Choice, Ref, Registry, Verdict};
 use argument::{Argument, Buffer};
 use compare::Tolerance;
 use interface::Interface;
@@ -128,7 +123,7 @@ impl Job {
             None => outcome,
         };
         let Err(mut failure) = outcome else { return Ok(run) };
-        if at.image.origin == Origin::Bare && !at.image.is_restored {
+        if at.image.metadata.origin == Origin::Bare && !at.image.metadata.is_restored {
             run.warnings.push("a bare image lacks the properties for device globals, imports and constants; try the file that it came from".to_owned());
         }
         if !run.invented.is_empty()
@@ -174,7 +169,7 @@ impl Job {
         device: &Device,
         mut constants: Vec<u8>,
     ) -> Result<Prepared> {
-        let mut required = images[0].properties.requirements().work_group_size;
+        let mut required = images[0].metadata.properties.requirements().work_group_size;
         if let (Some(sizes), true) = (interface.signature.group_size, required.is_empty()) {
             let needed = sizes.iter().rposition(|&size| size > 1).unwrap_or(0) + 1;
             let dimensions = self.range.global.as_ref().map_or(needed, |global| global.len().clamp(needed, 3));
@@ -229,7 +224,7 @@ impl Job {
         let expected =
             argument::buffer(&text, seed).map_err(|error| error.within(format_args!("--expect {name}={value}")))?;
         if spell(&expected) != spell(actual) {
-            bail!("--expect {name} is {}, but the buffer is {}", spell(&expected), spell(actual));
+            bail!(Usage, "--expect {name} is {}, but the buffer is {}", spell(&expected), spell(actual));
         }
         Ok((number, expected))
     }
@@ -256,7 +251,7 @@ fn obstacle(at: Ref, device: &Device) -> Option<Failure> {
     if (at.image.target == "nvptx64") != (device.backend == Backend::Cuda) || at.image.target == "amdgcn" {
         return Some(Status::NoImage.because(format_args!("{} cannot load {at}", device.backend.title())));
     }
-    Some(needs_shadow_memory(at, &at.image.properties.sanitizer()?))
+    Some(needs_shadow_memory(at, &at.image.metadata.properties.sanitizer()?))
 }
 
 /// A sanitizer reports through variables that the runtime sets up and reads. They betray it in a bare image too.

@@ -3,10 +3,11 @@
 use super::argument::{Buffer, byte_size};
 use super::element::{Class, Element};
 use crate::bail;
-use crate::error::{Context, Result};
-use crate::view::View;
+use crate::base::error::{Context, ErrorKind, Result};
+use crate::base::view::View;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::path::Path;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -14,26 +15,26 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER: u64 = 10_000;
 
 pub fn read(path: &Path) -> Result<Buffer> {
-    let file = crate::scan::load::file(path, |head| head.starts_with(MAGIC))?;
+    let file = crate::input::scan::load::file(path, |head| head.starts_with(MAGIC))?;
     check_header(View::new(&file))?;
     let mut rest = &file[..];
-    let header = NpyHeader::from_reader(&mut rest).context("bad .npy header")?;
-    let DType::Plain(described) = header.dtype() else { bail!("arrays of records are not supported") };
+    let header = NpyHeader::from_reader(&mut rest).context(ErrorKind::Usage, "bad .npy header")?;
+    let DType::Plain(described) = header.dtype() else { bail!(Usage, "arrays of records are not supported") };
     let (size, dtype) = (described.size_field() as usize, described.to_string());
     let class = match (described.type_char(), size) {
         (TypeChar::Int, 1 | 2 | 4 | 8) => Class::Signed,
         (TypeChar::Uint, 1 | 2 | 4 | 8) => Class::Unsigned,
         (TypeChar::Float, 2 | 4 | 8) => Class::Float,
         (TypeChar::Bool, 1) => Class::Bool,
-        _ => bail!("the dtype {dtype} is not supported; save a view of it as integers or floats"),
+        _ => bail!(Usage, "the dtype {dtype} is not supported; save a view of it as integers or floats"),
     };
     if header.order() == Order::Fortran && header.shape().iter().filter(|&&length| length > 1).count() > 1 {
-        bail!("the array is in Fortran order; save numpy.ascontiguousarray of it");
+        bail!(Usage, "the array is in Fortran order; save numpy.ascontiguousarray of it");
     }
     let element = Element { class, size };
     let shape = if header.shape().is_empty() { vec![1] } else { header.shape().to_vec() };
     let Some(data) = rest.get(..byte_size(element, &shape)? as usize) else {
-        bail!("the file is shorter than its shape says")
+        bail!(Usage, "the file is shorter than its shape says")
     };
     let data = match described.endianness() {
         Endianness::Big => data.chunks_exact(size).flat_map(|number| number.iter().rev().copied()).collect(),
@@ -45,7 +46,7 @@ pub fn read(path: &Path) -> Result<Buffer> {
 /// npyz trusts the header's length, takes exponential time over nested brackets, and multiplies the shape unchecked.
 fn check_header(file: View) -> Result<()> {
     if !file.starts_with(MAGIC) {
-        bail!("it is not an .npy file");
+        bail!(Usage, "it is not an .npy file");
     }
     let (start, length) = match file.u8(6)? {
         1 => (10, file.u16(8)?.into()),
@@ -59,7 +60,7 @@ fn check_header(file: View) -> Result<()> {
     if header.bytes.iter().filter(|byte| b"{[(".contains(byte)).count() > 2 {
         return Err(header.error(0, "the .npy header has nested lists; only arrays of plain numbers are supported"));
     }
-    let text = crate::view::text(header.bytes);
+    let text = crate::base::view::text(header.bytes);
     let shape = text.split(['(', '[']).nth(1).and_then(|rest| rest.split([')', ']']).next()).unwrap_or_default();
     let mut lengths = shape.split(',').filter_map(|length| length.trim().parse::<u64>().ok());
     match lengths.try_fold(1u64, |count, length| count.checked_mul(length.max(1))) {

@@ -1,16 +1,16 @@
 //! The build options that the runtime gives the driver. An image's own would make the build fail.
 
-use crate::device::{Device, Kind};
-use crate::image::Image;
-use crate::properties::set;
+use crate::model::image::Image;
+use crate::model::properties::set;
+use crate::runtime::device::{Device, Kind};
 
 const REGISTER_MODE: &str = "-ftarget-register-alloc-mode=";
 
 /// `environment` looks up the variables with which a user replaces or extends the options.
 pub fn compile(image: &Image, device: &Device, environment: impl Fn(&str) -> Option<String>) -> String {
     let replaced = environment("SYCL_PROGRAM_COMPILE_OPTIONS");
-    let own = replaced.as_ref().unwrap_or(&image.compile_options);
-    let is_esimd = image.properties.is_esimd();
+    let own = replaced.as_ref().unwrap_or(&image.metadata.compile_options);
+    let is_esimd = image.metadata.properties.is_esimd();
     let arch = device.arch.as_deref().unwrap_or_default();
     let is_intel_gpu = device.kind == Kind::Gpu && arch.starts_with("intel_gpu_");
 
@@ -24,14 +24,15 @@ pub fn compile(image: &Image, device: &Device, environment: impl Fn(&str) -> Opt
             None => option,
         },
     });
-    let registers = match image.properties.requirements().grf_size {
+    let registers = match image.metadata.properties.requirements().grf_size {
         Some(256) if is_esimd => "-doubleGRF",
         Some(256) => "-ze-opt-large-register-file",
         Some(512) => "-ze-opt-register-file-size=512",
         Some(0) => "-ze-intel-enable-auto-large-GRF-mode",
         _ => "",
     };
-    let is_unoptimised = image.properties.number(set::MISC, "optLevel") == Some(0) && !is_esimd && replaced.is_none();
+    let is_unoptimised =
+        image.metadata.properties.number(set::MISC, "optLevel") == Some(0) && !is_esimd && replaced.is_none();
     let appended = environment("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS").unwrap_or_default();
     let added = [
         if is_esimd { "-vc-codegen -disable-finalizer-msg" } else { "" },
@@ -46,7 +47,7 @@ pub fn compile(image: &Image, device: &Device, environment: impl Fn(&str) -> Opt
 }
 
 pub fn link(image: &Image, environment: impl Fn(&str) -> Option<String>) -> String {
-    let own = environment("SYCL_PROGRAM_LINK_OPTIONS").unwrap_or_else(|| image.link_options.clone());
+    let own = environment("SYCL_PROGRAM_LINK_OPTIONS").unwrap_or_else(|| image.metadata.link_options.clone());
     format!("{own} {}", environment("SYCL_PROGRAM_APPEND_LINK_OPTIONS").unwrap_or_default()).trim().to_owned()
 }
 
@@ -58,7 +59,7 @@ mod tests {
         let scan = crate::scan(&[format!("fixtures/{fixture}")]);
         let (_, image) =
             scan.images().find(|(_, image)| image.kernels.iter().any(|name| name.ends_with(kernel))).unwrap();
-        compile(image, &crate::device::describe(device).unwrap()[0], |_| None)
+        compile(image, &crate::runtime::device::describe(device).unwrap()[0], |_| None)
     }
 
     #[test]

@@ -2,8 +2,8 @@
 
 use super::plan::Grid;
 use crate::bail;
-use crate::device::Device;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::runtime::device::Device;
 
 /// Sizes as the user gives them, in SYCL order.
 #[derive(Debug, Clone, Default)]
@@ -23,22 +23,22 @@ impl Range {
     pub fn grid(&self, required: &[u64], device: &Device) -> Result<Grid> {
         let local = self.local.as_deref().or((!required.is_empty()).then_some(required));
         if local.is_some_and(|local| !required.is_empty() && local != required) {
-            bail!("the kernel requires --local {}", spell(required));
+            bail!(Usage, "the kernel requires --local {}", spell(required));
         }
         let one = vec![1; self.offset.as_ref().map_or(1, Vec::len)];
         let global = self.global.as_deref().or(local).unwrap_or(&one);
         if global.len() > 3 || global.iter().chain(local.unwrap_or_default()).any(|&size| size == 0) {
-            bail!("a range has one to three sizes, each at least 1");
+            bail!(Usage, "a range has one to three sizes, each at least 1");
         }
         let local_name = if self.local.is_some() { "--local" } else { "the kernel's required work-group size" };
         for (name, sizes) in [(local_name, local), ("--offset", self.offset.as_deref())] {
             if let Some(sizes) = sizes.filter(|sizes| sizes.len() != global.len()) {
-                bail!("--global {} and {name} {} differ in their dimensions", spell(global), spell(sizes));
+                bail!(Usage, "--global {} and {name} {} differ in their dimensions", spell(global), spell(sizes));
             }
         }
         if let Some(local) = local {
             if global.iter().zip(local).any(|(global, local)| global % local != 0) {
-                bail!("--global {} is not a multiple of {local_name} {}", spell(global), spell(local));
+                bail!(Usage, "--global {} is not a multiple of {local_name} {}", spell(global), spell(local));
             }
             let is_too_wide = local
                 .iter()
@@ -47,6 +47,7 @@ impl Range {
                 .any(|(&size, limit)| size > limit);
             if let Some(limit) = device.max_work_group_size.filter(|&limit| is_too_wide || product(local) > limit) {
                 bail!(
+                    Usage,
                     "a work-group of {} is too large for {}, which takes {limit} work items",
                     spell(local),
                     device.id

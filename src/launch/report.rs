@@ -4,11 +4,11 @@ use super::argument::Buffer;
 use super::compare::Tolerance;
 use super::plan::{Failure, Grid, Status};
 use crate::bail;
-use crate::device::Device;
-use crate::error::{LINE_BREAK, Result};
-use crate::image::Image;
-use crate::properties::counted_function;
-use crate::select::{Choice, Ref};
+use crate::base::error::{LINE_BREAK, Result};
+use crate::model::image::Image;
+use crate::model::properties::counted_function;
+use crate::runtime::device::Device;
+use crate::runtime::select::{Choice, Ref};
 use bytes::Bytes;
 use serde_json::{Value as Json, json};
 use std::time::Duration;
@@ -96,14 +96,17 @@ impl<'a> Run<'a> {
         }
         let names: Vec<&str> = self.buffers.iter().map(|(name, _)| name.as_str()).collect();
         bail!(
+            Usage,
             "argument {name} is not a buffer; counting from 0, those are: {}",
             if names.is_empty() { "none".to_owned() } else { names.join(", ") }
         )
     }
 
     pub(super) fn record_globals(&mut self, values: impl Iterator<Item = (String, Option<Bytes>)>, images: &[&Image]) {
-        let functions: std::collections::HashMap<_, _> =
-            images.iter().flat_map(|image| crate::coverage::function_names(image).unwrap_or_default()).collect();
+        let functions: std::collections::HashMap<_, _> = images
+            .iter()
+            .flat_map(|image| crate::report::coverage::function_names(image).unwrap_or_default())
+            .collect();
         for (name, value) in values.filter_map(|(name, value)| Some((name, value?))) {
             match counted_function(&name) {
                 Some(hash) => {

@@ -3,7 +3,7 @@
 use super::interface::Scratch;
 use super::plan::{Plan, Slot};
 use crate::bail;
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// For a kernel that uses some, where too little cannot go unnoticed in a neighbour.
 const DEFAULT: u64 = 16 << 10;
@@ -23,6 +23,7 @@ pub fn provide(plan: &mut Plan, scratch: Scratch, size: Size) -> Result<Option<S
     let (bytes, warning) = match (size, scratch) {
         (Size::Given(bytes), _) => (bytes, None),
         (Size::Missing, Scratch::SharedBlock) if has_local_params => bail!(
+            Usage,
             "the kernel uses work-group scratch memory, whose size is not in the file, and on CUDA its local \
              arguments lie right behind that; give the program's work_group_scratch_size with --scratch BYTES"
         ),

@@ -4,12 +4,12 @@ use super::argument::Argument;
 use super::bind::plain_bytes;
 use super::plan::Global;
 use crate::bail;
-use crate::code::Format;
-use crate::error::Result;
-use crate::image::Image;
-use crate::names::some_of;
-use crate::properties::describe::as_float;
-use crate::properties::set;
+use crate::base::error::Result;
+use crate::base::prose::some_of;
+use crate::model::format::Format;
+use crate::model::image::Image;
+use crate::model::properties::describe::as_float;
+use crate::model::properties::set;
 use bytes::Bytes;
 
 /// `NAME=VALUE`.
@@ -41,6 +41,7 @@ impl Assignment {
                 [] => {}
                 [only] => return Ok(only),
                 ref several => bail!(
+                    Usage,
                     "`{}` names several; use one of {}",
                     self.name,
                     some_of(&several.iter().map(|&index| known[index].0).collect::<Vec<_>>(), 8)
@@ -48,6 +49,7 @@ impl Assignment {
             }
         }
         bail!(
+            Usage,
             "the image has no {what} `{}`; it has {}",
             self.name,
             if names.is_empty() { "none".to_owned() } else { some_of(&names, 12) }
@@ -63,11 +65,13 @@ impl Assignment {
             "true" | "false" => format!("bool={value}"),
             _ if !is_whole && value.parse::<f64>().is_err() => value.to_owned(),
             _ if !matches!(size, 1 | 2 | 4 | 8) => bail!(
+                Usage,
                 "{name} has {size} bytes; give a struct such as '{{i32=1 f32=2}}' or an array such as i32:4=1,2,3,4"
             ),
             _ if default.iter().any(|&byte| byte != 0) && as_float(default).is_some() == is_whole => {
                 let kind = if is_whole { "a float" } else { "an integer" };
                 bail!(
+                    Usage,
                     "the default of {name} looks like {kind}; give the type, as in {name}=f{bits}={value} or {name}=i{bits}=1"
                 )
             }
@@ -77,7 +81,7 @@ impl Assignment {
         let mut bytes = plain_bytes(&Argument::parse(&typed, 0)?)?;
         // A constant's size leaves out the padding at the end of a struct.
         if !(size..=size.next_multiple_of(8)).contains(&bytes.len()) || bytes.len() > size && !typed.starts_with('{') {
-            bail!("{name} has {size} bytes, but `{value}` has {}", bytes.len());
+            bail!(Usage, "{name} has {size} bytes, but `{value}` has {}", bytes.len());
         }
         bytes.truncate(size);
         Ok(bytes)
@@ -93,9 +97,9 @@ pub struct Constants {
 }
 
 pub fn constants(image: &Image, assignments: &[Assignment]) -> Result<Constants> {
-    let all = image.properties.spec_constants();
+    let all = image.metadata.properties.spec_constants();
     let known: Vec<_> = all.iter().map(|constant| (constant.key, constant.name())).collect();
-    let mut constants = Constants { native: Vec::new(), emulated: image.properties.spec_defaults().to_vec() };
+    let mut constants = Constants { native: Vec::new(), emulated: image.metadata.properties.spec_defaults().to_vec() };
     for assignment in assignments {
         let constant = &all[assignment.find("specialization constant", &known)?];
         let bytes = Bytes::from(assignment.bytes(constant.default.len(), constant.default)?);
@@ -115,12 +119,13 @@ pub fn globals(images: &[&Image], assignments: &[Assignment]) -> Result<Vec<(Str
     let mut seen = std::collections::HashSet::new();
     let all = images
         .iter()
-        .flat_map(|image| image.properties.device_globals().into_iter().map(move |global| (image, global)));
+        .flat_map(|image| image.metadata.properties.device_globals().into_iter().map(move |global| (image, global)));
     let all: Vec<_> = all.filter(|(_, global)| seen.insert(global.key)).collect();
     let known: Vec<_> = all.iter().map(|(_, global)| (global.key, global.name())).collect();
     let globals = all.iter().map(|(image, global)| {
         // OpenCL knows a variable by its unique id, and CUDA by its symbol.
-        let mapping = image.properties.of_symbol(set::PROGRAM_METADATA, &format!("{}@global_id_mapping", global.key));
+        let mapping =
+            image.metadata.properties.of_symbol(set::PROGRAM_METADATA, &format!("{}@global_id_mapping", global.key));
         let symbol = mapping
             .filter(|_| image.target == "nvptx64")
             .map_or(global.key.to_owned(), |symbol| symbol.text().into_owned());

@@ -6,11 +6,12 @@
 use super::driver::{Attempt, Driver, Session, timed};
 use super::execute::Ready;
 use super::plan::{Failure, Plan, Program, Results, Status};
-use crate::device::{Backend, Device};
+use crate::runtime::device::{Backend, Device};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io;
+use std::io::{BufReader, BufWriter, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
@@ -24,6 +25,9 @@ pub const SUBCOMMAND: &str = "worker";
 /// A driver may take this long to start, however short the bound on builds.
 const SHORTEST_START: Duration = Duration::from_secs(20);
 const OUTPUT_LIMIT: u64 = 1 << 20;
+
+/// Starts a backend's driver, or says why it cannot be used.
+pub type StartDriver = fn(Backend) -> Result<Box<dyn Driver>, String>;
 
 #[derive(Serialize, Deserialize)]
 enum Request {
@@ -158,17 +162,17 @@ fn send(socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
 }
 
 /// The child's side: answers requests until the parent goes away.
-pub fn serve() -> io::Result<()> {
+pub fn serve(start: StartDriver) -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut requests = BufReader::new(socket.try_clone()?);
     let (sender, receiver) = mpsc::channel::<Request>();
     // This thread notices the parent's death even while a kernel is running.
     std::thread::spawn(move || {
         while rmp_serde::from_read(&mut requests).is_ok_and(|request| sender.send(request).is_ok()) {}
-        crate::os::exit_at_once();
+        crate::sys::process::exit_at_once();
     });
-    crate::os::forgo_core_dumps();
-    let mut server = Server::default();
+    crate::sys::process::forgo_core_dumps();
+    let mut server = Server { start, drivers: Vec::new(), session: None, ready: None };
     for request in receiver {
         match request {
             Request::Devices(backend) => reply(&socket, server.driver(backend).map(|driver| driver.devices())),
@@ -186,12 +190,12 @@ pub fn serve() -> io::Result<()> {
 }
 
 fn reply(socket: &UnixStream, answer: Attempt<impl Serialize>) -> io::Result<()> {
-    crate::os::flush_c_streams();
+    crate::sys::process::flush_c_streams();
     send(socket, &answer)
 }
 
-#[derive(Default)]
 struct Server {
+    start: StartDriver,
     drivers: Vec<(Backend, Box<dyn Driver>)>,
     session: Option<(String, Box<dyn Session>)>,
     ready: Option<Ready>,
@@ -201,7 +205,7 @@ impl Server {
     fn driver(&mut self, backend: Backend) -> Attempt<&dyn Driver> {
         let started = self.drivers.iter().position(|(known, _)| *known == backend).unwrap_or(self.drivers.len());
         if started == self.drivers.len() {
-            self.drivers.push((backend, start(backend).map_err(|cause| Status::Unsupported.because(cause))?));
+            self.drivers.push((backend, (self.start)(backend).map_err(|cause| Status::Unsupported.because(cause))?));
         }
         Ok(&*self.drivers[started].1)
     }
@@ -228,24 +232,5 @@ impl Server {
             Some((_, session)) => Ok(&mut **session),
             None => Err(Status::Unsupported.because("no device is open")),
         }
-    }
-}
-
-fn start(backend: Backend) -> Result<Box<dyn Driver>, String> {
-    match backend {
-        #[cfg(feature = "cuda")]
-        Backend::Cuda => super::cuda::start(),
-        #[cfg(feature = "opencl")]
-        Backend::OpenCl => super::opencl::start(),
-        #[cfg(feature = "wgpu")]
-        Backend::Wgpu => super::wgpu::start(),
-        Backend::LevelZero => {
-            Err("imgtool cannot launch on it; use the same GPU as opencl:gpu, or `select --for`".to_owned())
-        }
-        Backend::Hip | Backend::NativeCpu => {
-            Err("imgtool cannot launch on it, but `select --for` models it".to_owned())
-        }
-        #[allow(unreachable_patterns)]
-        _ => Err(format!("this build of imgtool lacks the `{}` feature", backend.name())),
     }
 }

@@ -1,9 +1,11 @@
 //! Puts one input through every parser. The fuzzer and the mutation test share it.
 
-use imgtool::listing::{Detail, Listing};
-use imgtool::lower::{self, Launch, Module};
-use imgtool::select::{self, Registry};
-use imgtool::{Scan, device};
+use imgtool::Scan;
+use imgtool::internal::backend::wgpu::lower;
+use imgtool::internal::backend::wgpu::lower::{Launch, Module};
+use imgtool::internal::report::listing::{Detail, Listing};
+use imgtool::internal::runtime::select::Registry;
+use imgtool::internal::runtime::{device, select};
 
 /// Returns how many errors were reported.
 pub fn exercise(data: &[u8]) -> usize {
@@ -14,11 +16,11 @@ pub fn exercise(data: &[u8]) -> usize {
     let files = json["files"].as_array().unwrap();
     assert_eq!(files.iter().map(|file| file["images"].as_array().unwrap().len()).sum::<usize>(), scan.images().count());
     assert!(scan.images().all(|(_, image)| image.damage.is_none()) || !listing.errors.is_empty());
-    let _ = imgtool::coverage::Profile::of(&scan.files);
+    let _ = imgtool::internal::report::coverage::Profile::of(&scan.files);
     let registry = Registry::new(&scan);
     for (_, image) in scan.images().take(4) {
         for (kernel, demangled) in image.named_kernels().take(2) {
-            assert!(imgtool::names::shorten(demangled, 30).chars().count() <= 30);
+            assert!(imgtool::internal::base::names::shorten(demangled, 30).chars().count() <= 30);
             if let Ok(module) = Module::link(&[image.stored()]) {
                 let _ = lower::lower(&module, kernel, &Launch::typical(&module, kernel));
             }

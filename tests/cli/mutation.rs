@@ -1,7 +1,7 @@
 //! Every fixture, damaged at seeded places, through everything that reads a file.
 
 use crate::support::*;
-use imgtool::launch::argument::mix;
+use imgtool::internal::launch::argument::mix;
 use rayon::prelude::*;
 
 fn mutate(mut data: Vec<u8>, seed: u64) -> Vec<u8> {

@@ -3,8 +3,8 @@
 use crate::ui::{Ui, with_progress};
 use clap::{Args, ValueHint};
 use imgtool::Scan;
-use imgtool::filter::Filter;
-use imgtool::names::printable;
+use imgtool::internal::base::prose::printable;
+use imgtool::internal::input::filter::Filter;
 use std::collections::HashSet;
 use std::mem::ManuallyDrop;
 use std::ops::RangeInclusive;
@@ -45,7 +45,7 @@ impl Paths {
 
 /// Gives extracted images their properties back, from the manifest beside them.
 pub fn restore_extracted(scan: &mut Scan, ui: &mut Ui) {
-    for note in imgtool::extract::restore(scan) {
+    for note in imgtool::internal::report::extract::restore(scan) {
         ui.note(printable(&note));
     }
 }
@@ -77,9 +77,11 @@ fn index_ranges(list: &str) -> Result<Indexes, imgtool::Error> {
     // Indexes that are pasted from the names of extracted files have leading zeros too, but all of one length.
     let first_length = list.find([',', '-']).unwrap_or(list.len());
     if list.split(',').any(|item| item.len() == 3 && item.len() > first_length) {
-        imgtool::names::refuse_thousands(list)?;
+        imgtool::internal::base::prose::refuse_thousands(list)?;
     }
-    list.split(',').map(|item| index_range(item).map_err(imgtool::Error::new)).collect()
+    list.split(',')
+        .map(|item| index_range(item).map_err(|cause| imgtool::Error::new(imgtool::ErrorKind::Usage, cause)))
+        .collect()
 }
 
 fn index_range(typed: &str) -> Result<RangeInclusive<usize>, &'static str> {

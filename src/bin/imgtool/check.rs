@@ -3,14 +3,16 @@
 use crate::args::{Filters, Paths};
 use crate::choosing::Selection;
 use crate::ui::{BOLD, DIM, Exit, GREEN, Outcome, RED, Ui, YELLOW, with_progress};
-use clap::ValueEnum;
-use imgtool::check::{self, Finding, Id, Options, Severity};
-use imgtool::device::{self, Selector};
-use imgtool::error::Result;
-use imgtool::launch::Machine;
-use imgtool::listing::SCHEMA;
-use imgtool::names::counted;
-use imgtool::select::Registry;
+use crate::values::one_of;
+use imgtool::internal::base::error::Result;
+use imgtool::internal::base::prose::counted;
+use imgtool::internal::launch::Machine;
+use imgtool::internal::report::check;
+use imgtool::internal::report::check::{Finding, Id, Options, Severity};
+use imgtool::internal::report::listing::SCHEMA;
+use imgtool::internal::runtime::device;
+use imgtool::internal::runtime::device::Selector;
+use imgtool::internal::runtime::select::Registry;
 
 /// Find what will break at run time
 #[derive(clap::Args)]
@@ -34,13 +36,13 @@ pub struct Opts {
     #[arg(short, long, value_name = "SELECTOR")]
     device: Vec<Selector>,
     /// Make this finding an error
-    #[arg(long, value_enum, value_name = "ID", value_delimiter = ',')]
+    #[arg(long, value_parser = one_of::<Id>(), value_name = "ID", value_delimiter = ',')]
     deny: Vec<Id>,
     /// Let this finding pass
-    #[arg(long, value_enum, value_name = "ID", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(long, value_parser = one_of::<Id>(), value_name = "ID", value_delimiter = ',', hide_possible_values = true)]
     allow: Vec<Id>,
     /// The most that all images together may take as stored, such as 50MB
-    #[arg(long, value_name = "SIZE", value_parser = imgtool::size::parse)]
+    #[arg(long, value_name = "SIZE", value_parser = imgtool::internal::report::size::parse)]
     max_size: Option<u64>,
     #[command(flatten)]
     selection: Selection,
@@ -87,7 +89,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
 
 fn print(finding: &Finding, ui: &mut Ui) -> Outcome {
     let (style, severity) = if finding.severity == Severity::Error { (RED, "error") } else { (YELLOW, "warning") };
-    let id = finding.id.to_possible_value().map(|id| id.get_name().to_owned()).unwrap_or_default();
+    let id: &str = finding.id.into();
     let label = format!("{severity}[{id}]");
     ui.painted(format!("{} {}", ui.paint(style, &label), ui.paint(BOLD, ui.fit_path(&finding.path, label.len() + 1))))?;
     ui.paragraph(DIM, "  ", &finding.message)?;

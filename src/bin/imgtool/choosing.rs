@@ -1,20 +1,22 @@
 //! What the commands that make the runtime's choice share: their flags.
 
+use crate::values::one_of;
 use imgtool::Error;
-use imgtool::device::{self, Device, Selector};
-use imgtool::error::{LINE_BREAK, Result};
-use imgtool::image::State;
-use imgtool::launch::Machine;
-use imgtool::select::{self, Registry, Rules};
+use imgtool::internal::base::error::{ErrorKind, LINE_BREAK, Result};
+use imgtool::internal::launch::Machine;
+use imgtool::internal::model::file::State;
+use imgtool::internal::runtime::device::{Device, Selector};
+use imgtool::internal::runtime::select::{Registry, Rules};
+use imgtool::internal::runtime::{device, select};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
 pub struct Selection {
     /// Ask for a kernel bundle in this state; a SYCLBIN must be in it
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<State>())]
     state: Option<State>,
     /// Which release's rule picks native code from a SYCLBIN
-    #[arg(long, value_enum, default_value_t, value_name = "RULES")]
+    #[arg(long, value_parser = one_of::<Rules>(), default_value = "pr20197", value_name = "RULES")]
     syclbin_rules: Rules,
 }
 
@@ -44,13 +46,16 @@ impl Target {
         let Some(name) = &self.described else {
             let selector = self.device.clone().map_or_else(Selector::from_environment, Ok)?;
             let advice = |error| {
-                Error::new(format_args!(
-                    "{error}{LINE_BREAK}--for describes a device that is not here, as in --for sm_90"
-                ))
+                Error::new(
+                    ErrorKind::Usage,
+                    format_args!("{error}{LINE_BREAK}--for describes a device that is not here, as in --for sm_90"),
+                )
             };
             return Ok(Machine::default().pick(&selector, registry, None).map_err(advice));
         };
         let devices = device::describe(name)?;
-        Ok(select::default_device(&devices, registry).cloned().ok_or_else(|| Error::new("no device is described")))
+        Ok(select::default_device(&devices, registry)
+            .cloned()
+            .ok_or_else(|| Error::new(ErrorKind::Usage, "no device is described")))
     }
 }

@@ -2,9 +2,10 @@
 
 use crate::table::Table;
 use crate::ui::{DIM, Exit, Outcome, Ui};
-use imgtool::device::{self, Inventory, Selector};
-use imgtool::launch::Machine;
-use imgtool::listing::SCHEMA;
+use imgtool::internal::launch::Machine;
+use imgtool::internal::report::listing::SCHEMA;
+use imgtool::internal::runtime::device;
+use imgtool::internal::runtime::device::{Inventory, Selector};
 
 /// Show the devices that `run` can use here
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
                 .chain(&inventory.missing)
                 .cloned()
                 .collect::<Vec<_>>()
-                .join(imgtool::error::LINE_BREAK),
+                .join(imgtool::internal::base::error::LINE_BREAK),
         );
     } else {
         let mut table = Table::new(&["DEVICE", "TYPE", "ARCH", "SUB-GROUPS", "HAS", "NAME"]);

@@ -3,12 +3,16 @@
 use crate::args::{Filters, Paths, Wanted};
 use crate::list;
 use crate::ui::{BOLD, DIM, Exit, Outcome, RED, Ui, YELLOW, with_progress};
-use imgtool::code::{Esimd, Signature};
-use imgtool::listing::{Detail, ImageEntry, Listing};
-use imgtool::lower::{self, Launch, Module};
-use imgtool::names::{self, counted, grouped};
-use imgtool::properties::describe::describe;
-use imgtool::{Format, Image, Problem, Scan, coverage, split};
+use imgtool::internal::backend::wgpu::lower;
+use imgtool::internal::backend::wgpu::lower::{Launch, Module};
+use imgtool::internal::base::prose;
+use imgtool::internal::base::prose::{counted, grouped};
+use imgtool::internal::model::format::Esimd;
+use imgtool::internal::model::properties::describe::describe;
+use imgtool::internal::model::signature::Signature;
+use imgtool::internal::report::listing::{Detail, ImageEntry, Listing};
+use imgtool::internal::report::{coverage, split};
+use imgtool::{Format, Image, Problem, Scan};
 
 /// Show everything about each image: properties decoded, and kernel signatures
 #[derive(clap::Args)]
@@ -98,7 +102,7 @@ fn wgsl(scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome<Exit> {
                 (Ok(shader), false) => {
                     ui.line(format_args!("// {demangled}")).and_then(|()| ui.block("", &shader.wgsl))?
                 }
-                (Err(refusal), false) => ui.note(names::printable(&format!("{demangled}: {refusal}"))),
+                (Err(refusal), false) => ui.note(prose::printable(&format!("{demangled}: {refusal}"))),
                 (_, true) => {}
             }
             let (wgsl, refusal) =
@@ -111,7 +115,7 @@ fn wgsl(scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome<Exit> {
     }
     if ui.json {
         ui.print_json(
-            &serde_json::json!({"schema": imgtool::listing::SCHEMA, "shaders": shaders, "errors": scan.errors}),
+            &serde_json::json!({"schema": imgtool::internal::report::listing::SCHEMA, "shaders": shaders, "errors": scan.errors}),
         )?;
     }
     Ok((is_complete && !shaders.is_empty()).into())
@@ -146,12 +150,12 @@ fn facts(image: &Image, entry: &ImageEntry, ui: &mut Ui) -> Outcome {
         )
     }));
     let by_property = if entry.esimd_property { "set" } else { "absent" };
-    let by_code = image.esimd_code.map_or("unknown", Esimd::name);
+    let by_code = image.contents.esimd_code.map_or("unknown", Esimd::name);
     fields.extend([
         ("kind", format!("{} (isEsimdImage {by_property}, code {by_code})", image.esimd().name())),
         ("notes", list::notes(image).join(", ")),
-        ("options", image.compile_options.clone()),
-        ("linking", image.link_options.clone()),
+        ("options", image.metadata.compile_options.clone()),
+        ("linking", image.metadata.link_options.clone()),
     ]);
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
         ui.paragraph(DIM, &format!("  {name:9}"), value)?;
@@ -190,7 +194,7 @@ fn kernels(entry: &ImageEntry, wanted: &Wanted, ui: &mut Ui) -> Outcome {
 
 fn properties(image: &Image, ui: &mut Ui) -> Outcome {
     let functions = coverage::function_names(image).unwrap_or_default();
-    for (set, properties) in describe(&image.properties, &functions) {
+    for (set, properties) in describe(&image.metadata.properties, &functions) {
         ui.painted(format!(
             "  {}{}",
             ui.paint(BOLD, set),

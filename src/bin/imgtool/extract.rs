@@ -3,12 +3,15 @@
 use crate::args::{Filters, Paths};
 use crate::choosing::{Selection, Target};
 use crate::ui::{Exit, Outcome, Ui, with_progress};
+use crate::values::one_of;
 use clap::ValueHint;
 use imgtool::Scan;
-use imgtool::extract::{self, MANIFEST, Names, Naming, Options};
-use imgtool::listing::Listing;
-use imgtool::names::{bytes, counted};
-use imgtool::select::{self, Registry};
+use imgtool::internal::base::prose::{bytes, counted};
+use imgtool::internal::report::extract;
+use imgtool::internal::report::extract::{MANIFEST, Names, Naming, Options};
+use imgtool::internal::report::listing::Listing;
+use imgtool::internal::runtime::select;
+use imgtool::internal::runtime::select::Registry;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -32,7 +35,7 @@ pub struct Opts {
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output: PathBuf,
     /// How to name the files
-    #[arg(long, value_enum, default_value_t, value_name = "STYLE")]
+    #[arg(long, value_parser = one_of::<Naming>(), default_value = "descriptive", value_name = "STYLE")]
     names: Naming,
     /// Keep compressed images compressed
     #[arg(long)]

@@ -4,8 +4,8 @@ use crate::Cli;
 use crate::ui::{Exit, Outcome, Ui};
 use clap::{CommandFactory, ValueEnum, ValueHint};
 use clap_complete::Shell;
-use imgtool::error::Context;
-use imgtool::listing::SCHEMA;
+use imgtool::internal::base::error::{Context, ErrorKind};
+use imgtool::internal::report::listing::SCHEMA;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -56,7 +56,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         (Some(folder), _) => {
             let write = |(name, text): &&(String, Vec<u8>)| std::fs::write(folder.join(name), text);
             let written = std::fs::create_dir_all(folder).and_then(|()| files.iter().try_for_each(write));
-            written.context(format_args!("cannot write to {}", folder.display()))?;
+            written.context(ErrorKind::Usage, format_args!("cannot write to {}", folder.display()))?;
             if ui.json {
                 let names: Vec<_> = files.iter().map(|(name, _)| name).collect();
                 ui.print_json(&serde_json::json!({"schema": SCHEMA, "files": names}))?;

@@ -3,12 +3,15 @@
 use crate::args::{Filters, Paths, Wanted};
 use crate::table::{Last, Table, common_prefix};
 use crate::ui::{BOLD, DIM, Exit, Outcome, Ui, YELLOW, with_progress};
-use imgtool::code::Esimd;
-use imgtool::image::{Origin, target_label};
-use imgtool::listing::{Detail, Listing};
-use imgtool::names::{self, bytes, counted, grouped};
-use imgtool::totals::Totals;
-use imgtool::{File, Image, Offload, Scan, split};
+use imgtool::internal::base::prose::{bytes, counted, grouped};
+use imgtool::internal::base::{names, prose};
+use imgtool::internal::model::format::Esimd;
+use imgtool::internal::model::image::Origin;
+use imgtool::internal::model::target::target_label;
+use imgtool::internal::report::listing::{Detail, Listing};
+use imgtool::internal::report::split;
+use imgtool::internal::report::totals::Totals;
+use imgtool::{File, Image, Offload, Scan};
 use rayon::prelude::*;
 use std::collections::HashSet;
 
@@ -134,7 +137,7 @@ fn overview(files: &[&File], rows: &Rows, is_unfiltered: bool, ui: &mut Ui) -> O
     };
     let warnings = [
         (count(|image| image.esimd_conflict().is_some()), "whose ESIMD property and code disagree"),
-        (count(|image| image.origin == Origin::Unlinked), "not linked yet, and so not split either"),
+        (count(|image| image.metadata.origin == Origin::Unlinked), "not linked yet, and so not split either"),
         (count(|image| image.damage.is_some()), "damaged"),
     ];
     let warnings = warnings.into_iter().filter(|(count, _)| *count > 0);
@@ -172,7 +175,7 @@ impl<'a> Places<'a> {
         if path.chars().count() <= self.room {
             path.to_owned()
         } else {
-            names::elide(file.name(), self.room).into_owned()
+            prose::elide(file.name(), self.room).into_owned()
         }
     }
 }
@@ -246,7 +249,7 @@ impl Rows<'_> {
 /// What sets an image apart, in a few words each.
 pub fn notes(image: &Image) -> Vec<String> {
     let mut notes = Vec::new();
-    match image.origin {
+    match image.metadata.origin {
         Origin::Syclbin { module, native } => {
             notes.push(format!("module {module} {}", if native { "native" } else { "IR" }))
         }
@@ -257,16 +260,16 @@ pub fn notes(image: &Image) -> Vec<String> {
         (image.damage.is_some(), "damaged"),
         (image.esimd() != Esimd::Scalar, image.esimd().name()),
         (image.esimd_conflict().is_some(), "flag disagrees"),
-        (image.properties.is_default_constants_twin(), "default constants"),
+        (image.metadata.properties.is_default_constants_twin(), "default constants"),
     ];
     notes.extend(flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, words)| words.to_owned()));
-    notes.extend(image.properties.sanitizer());
+    notes.extend(image.metadata.properties.sanitizer());
     notes.extend(split::requirements(image));
     notes
 }
 
 fn purpose(image: &Image) -> String {
-    match (image.properties.bfloat16_library(), image.other_entries.len()) {
+    match (image.metadata.properties.bfloat16_library(), image.contents.other_entries.len()) {
         (Some(_), _) => "(bfloat16 library)".to_owned(),
         (None, 0) => "(none)".to_owned(),
         (None, functions) => format!("({})", counted(functions, "device function")),

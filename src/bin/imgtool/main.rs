@@ -16,10 +16,11 @@ mod size;
 mod table;
 mod trace;
 mod ui;
+mod values;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
-use imgtool::launch::worker;
+use imgtool::internal::launch::worker;
 use std::process::ExitCode;
 use ui::{Exit, Failure, Ui};
 
@@ -89,7 +90,7 @@ fn with_better_tip(mut error: clap::Error) -> clap::Error {
 
 fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| with_better_tip(error).exit());
-    imgtool::os::survive_file_size_limit();
+    imgtool::internal::sys::process::survive_file_size_limit();
     let ui = &mut Ui::new(cli.json, cli.color);
     let outcome = match cli.command {
         Command::List(opts) => list::run(opts, ui),
@@ -102,7 +103,7 @@ fn main() -> ExitCode {
         Command::Run(opts) => run::run(*opts, ui),
         Command::Trace(opts) => trace::run(opts, ui),
         Command::Devices(opts) => devices::run(opts, ui),
-        Command::Worker => worker::serve().map(|()| Exit::Yes).map_err(Failure::from),
+        Command::Worker => worker::serve(imgtool::internal::backend::start).map(|()| Exit::Yes).map_err(Failure::from),
         Command::Generate(opts) => generate::run(opts, ui),
     };
     let exit = match outcome.and_then(|exit| ui.finish().map(|()| exit)) {

@@ -1,7 +1,8 @@
 //! Standard output, on which neither a verdict nor a written file may depend.
 
-use imgtool::names;
-use std::io::{self, Write};
+use imgtool::internal::base::prose;
+use std::io;
+use std::io::Write;
 
 /// Takes every write. After one fails, the rest is dropped, and the command runs to its end.
 #[derive(Default)]
@@ -42,7 +43,7 @@ impl<W: Write> Write for TerminalSafe<W> {
     /// The serializer writes whole characters.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         for c in String::from_utf8_lossy(bytes).chars() {
-            if c != '\n' && names::steers_terminal(c) {
+            if c != '\n' && prose::steers_terminal(c) {
                 write!(self.0, "\\u{:04x}", u32::from(c))?;
             } else {
                 write!(self.0, "{c}")?;

@@ -5,10 +5,12 @@ use crate::choosing::{Selection, Target};
 use crate::table::Table;
 use crate::ui::{DIM, Exit, GREEN, Outcome, RED, Ui, YELLOW};
 use anstyle::Style;
-use imgtool::device::Device;
-use imgtool::listing::SCHEMA;
-use imgtool::names::{counted, demangle};
-use imgtool::select::{self, Choice, Registry, Verdict};
+use imgtool::internal::base::names::demangle;
+use imgtool::internal::base::prose::counted;
+use imgtool::internal::report::listing::SCHEMA;
+use imgtool::internal::runtime::device::Device;
+use imgtool::internal::runtime::select;
+use imgtool::internal::runtime::select::{Choice, Registry, Verdict};
 use serde_json::json;
 
 /// One kernel of oneMKL is in 468 images.

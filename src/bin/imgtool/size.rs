@@ -3,8 +3,10 @@
 use crate::args::{Filters, Paths};
 use crate::table::Table;
 use crate::ui::{BOLD, Exit, Outcome, Ui, with_progress};
-use imgtool::names::{bytes, counted};
-use imgtool::size::{self, By, Report, Size};
+use crate::values::one_of;
+use imgtool::internal::base::prose::{bytes, counted};
+use imgtool::internal::report::size;
+use imgtool::internal::report::size::{By, Report, Size};
 
 const ROWS: usize = 20;
 
@@ -26,7 +28,7 @@ pub struct Opts {
     #[command(flatten)]
     paths: Paths,
     /// What to add the bytes up by
-    #[arg(long, value_enum, default_value = "family")]
+    #[arg(long, value_parser = one_of::<By>(), default_value = "family")]
     by: By,
     /// Show this many rows and a remainder; 0 for all [default: 20, and all in JSON]
     #[arg(short = 'n', long, value_name = "N")]

@@ -3,7 +3,8 @@
 use crate::ui::{DIM, Outcome, Ui};
 use anstyle::Style;
 use comfy_table::{CellAlignment, presets};
-use imgtool::names::{self, printable};
+use imgtool::internal::base::prose;
+use imgtool::internal::base::prose::printable;
 
 const GAP: u16 = 2;
 
@@ -59,7 +60,7 @@ impl Table {
         grid.load_style(presets::NOTHING);
         for (_, cells, _) in &self.rows {
             let cell = |&column: &usize| {
-                names::elide(&printable(cells.get(column).map_or("", String::as_str)), 4096).into_owned()
+                prose::elide(&printable(cells.get(column).map_or("", String::as_str)), 4096).into_owned()
             };
             grid.add_row(columns.iter().map(cell).collect::<Vec<_>>());
         }
@@ -76,7 +77,7 @@ impl Table {
             }
             let name = ui.fit(&last.name, start.chars().count() + last.suffix.chars().count());
             let room = ui.width.map(|width| width.saturating_sub(start.chars().count() + name.chars().count()));
-            let suffix = names::elide(&last.suffix, room.map_or(usize::MAX, |room| room.max(12)));
+            let suffix = prose::elide(&last.suffix, room.map_or(usize::MAX, |room| room.max(12)));
             let line = ui.paint(*style, format!("{start}{name}").trim_end());
             ui.painted(if last.suffix.is_empty() { line } else { line + &ui.paint(DIM, suffix) })?;
         }

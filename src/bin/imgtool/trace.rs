@@ -4,10 +4,12 @@ use crate::table::{Last, Table};
 use crate::ui::{BOLD, DIM, Exit, Outcome, Ui, YELLOW, with_progress};
 use clap::ValueHint;
 use imgtool::Scan;
-use imgtool::extract::{Guard, MANIFEST, Names, Naming, Options};
-use imgtool::listing::SCHEMA;
-use imgtool::names::{bytes, counted, demangle, grouped, some_of};
-use imgtool::trace::{self, Usage};
+use imgtool::internal::base::names::demangle;
+use imgtool::internal::base::prose::{bytes, counted, grouped, some_of};
+use imgtool::internal::report::extract::{Guard, MANIFEST, Names, Naming, Options};
+use imgtool::internal::report::listing::SCHEMA;
+use imgtool::internal::watch::trace;
+use imgtool::internal::watch::trace::Usage;
 use serde_json::json;
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -49,7 +51,10 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     }
     let recording = trace::record(&opts.command, if ui.json { std::io::stderr().into() } else { Stdio::inherit() })?;
     let mut scan = with_progress("reading", |progress| Scan::with_progress(&recording.files, progress));
-    scan.errors.iter().take(10).for_each(|problem| ui.note(imgtool::names::printable(&problem.to_string())));
+    scan.errors
+        .iter()
+        .take(10)
+        .for_each(|problem| ui.note(imgtool::internal::base::prose::printable(&problem.to_string())));
     let usage = trace::attribute(&recording, &scan);
     let status = recording.status.code().unwrap_or_else(|| 128 + recording.status.signal().unwrap_or(0));
     if !recording.log.has_calls {
@@ -81,7 +86,8 @@ fn print(usage: &Usage, scan: &Scan, ui: &mut Ui) -> Outcome {
     let mut table = Table::new(&["FILE", ">#", "TARGET", ">SIZE", ">LAUNCHES", "KERNEL"]);
     for used in &usage.used {
         let (file, image) = (used.at.file, used.at.image);
-        let name = imgtool::names::elide(file.name(), ui.width.map_or(usize::MAX, |width| width / 4)).into_owned();
+        let name = imgtool::internal::base::prose::elide(file.name(), ui.width.map_or(usize::MAX, |width| width / 4))
+            .into_owned();
         let mut cells = [name, image.index.to_string(), image.label(), bytes(image.size)];
         if used.kernels.is_empty() {
             table.row(cells.clone(), Last { name: String::new(), suffix: "  (built or linked only)".to_owned() });

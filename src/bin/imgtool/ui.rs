@@ -2,13 +2,15 @@
 
 use crate::output::{Output, TerminalSafe};
 use anstyle::{AnsiColor, Style};
-use imgtool::image::file_name;
-use imgtool::names::{self, printable};
-use imgtool::scan::{Problem, Progress};
+use imgtool::internal::base::prose::printable;
+use imgtool::internal::base::{names, prose};
+use imgtool::internal::input::scan::{Problem, Progress};
+use imgtool::internal::model::file::file_name;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use serde::Serialize;
 use std::fmt::Display;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io;
+use std::io::{BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -147,7 +149,7 @@ impl Ui {
         let (name, outer) = (file_name(path), path.split_once('!').map(|(outer, _)| file_name(outer)));
         let forms = [Some(path.to_owned()), outer.map(|outer| format!("{outer}!…/{name}")), Some(format!("…/{name}"))];
         let fitting = forms.into_iter().flatten().find(|form| form.chars().count() <= room);
-        fitting.unwrap_or_else(|| names::elide(name, room).into_owned())
+        fitting.unwrap_or_else(|| prose::elide(name, room).into_owned())
     }
 
     pub fn print_json(&mut self, value: &impl Serialize) -> Outcome {
@@ -168,7 +170,7 @@ impl Ui {
     fn diagnose(&mut self, style: Style, label: &str, message: impl Display) {
         let _ = self.out.flush();
         let message = message.to_string();
-        let lines: Vec<_> = message.split(imgtool::error::LINE_BREAK).map(printable).collect();
+        let lines: Vec<_> = message.split(imgtool::internal::base::error::LINE_BREAK).map(printable).collect();
         let _ = writeln!(io::stderr(), "{} {}", paint(self.color_stderr, style, label), lines.join("\n  "));
     }
 

@@ -6,9 +6,10 @@ mod render;
 use crate::args::Filters;
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::{ValueEnum, ValueHint};
-use imgtool::diff::{self, Diff, Options, Patch, Rename, Side};
-use imgtool::error::Result;
-use imgtool::filter::Kernels;
+use imgtool::internal::base::error::Result;
+use imgtool::internal::input::filter::Kernels;
+use imgtool::internal::report::diff;
+use imgtool::internal::report::diff::{Diff, Options, Patch, Rename, Side};
 use std::collections::HashSet;
 use std::path::PathBuf;
 

@@ -1,8 +1,9 @@
 //! A diff boiled down to what fits on a screen, with the dangerous changes first.
 
-use imgtool::diff::{Diff, Entry, Totals};
-use imgtool::image::file_name;
-use imgtool::names::{bytes, counted, demangle, grouped, is_wrapper, wrapped};
+use imgtool::internal::base::names::{demangle, is_wrapper, wrapped};
+use imgtool::internal::base::prose::{bytes, counted, grouped};
+use imgtool::internal::model::file::file_name;
+use imgtool::internal::report::diff::{Diff, Entry, Totals};
 use std::collections::{BTreeMap, HashSet};
 
 /// The lines that the sections may take together.
@@ -42,8 +43,9 @@ pub fn of(diff: &Diff, limit: Option<usize>) -> Outline {
 fn with_rows(diff: &Diff, limit: usize) -> Outline {
     let kernels = &diff.kernels;
     let distinct = |entries: &[Entry]| entries.iter().map(|entry| &entry.name).collect::<HashSet<_>>().len();
-    let transfers =
-        |all: &[imgtool::diff::Transfer]| all.iter().map(|transfer| &transfer.name).collect::<HashSet<_>>().len();
+    let transfers = |all: &[imgtool::internal::report::diff::Transfer]| {
+        all.iter().map(|transfer| &transfer.name).collect::<HashSet<_>>().len()
+    };
     let counts = [
         (distinct(&kernels.removed), "removed"),
         (distinct(&kernels.changed), "changed"),
@@ -67,7 +69,7 @@ fn with_rows(diff: &Diff, limit: usize) -> Outline {
         let hidden = rows.split_off(limit.min(rows.len())).len();
         sections.extend((!rows.is_empty()).then(|| Section { title: title.to_owned(), is_dangerous, rows, hidden }));
     };
-    let of_targets = |remark: &dyn Fn(&imgtool::diff::Target) -> Option<String>| {
+    let of_targets = |remark: &dyn Fn(&imgtool::internal::report::diff::Target) -> Option<String>| {
         diff.targets.iter().filter_map(|target| Some((target.target.clone(), remark(target)?))).collect()
     };
     let listed = |archs: &[String]| (!archs.is_empty()).then(|| archs.join(", "));

@@ -3,8 +3,10 @@
 use super::outline::Outline;
 use crate::table::{Last, Table};
 use crate::ui::{BOLD, DIM, GREEN, Outcome, RED, Ui};
-use imgtool::diff::Patch;
-use imgtool::names::{self, demangle, grouped, printable};
+use imgtool::internal::base::names::demangle;
+use imgtool::internal::base::prose::{grouped, printable};
+use imgtool::internal::base::{names, prose};
+use imgtool::internal::report::diff::Patch;
 
 /// A comment has limited room, and template names have none.
 const MARKDOWN_WIDTH: usize = 200;
@@ -31,7 +33,7 @@ pub fn text(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
         for (name, remark) in &section.rows {
             if let Some(width) = ui.width.filter(|width| remark.chars().count() > width / 2) {
                 ui.line(format_args!("  {}", ui.fit(name, 2)))?;
-                ui.paragraph(DIM, "      ", names::elide(remark, 3 * width))?;
+                ui.paragraph(DIM, "      ", prose::elide(remark, 3 * width))?;
                 continue;
             }
             let name = ui.fit(name, remark.chars().count() + 4);
@@ -77,7 +79,7 @@ pub fn markdown(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
         ui.painted(format_args!("\n**{}{}**\n", if section.is_dangerous { "⚠ " } else { "" }, section.title))?;
         for (name, remark) in &section.rows {
             let [name, remark] =
-                [names::shorten(name, MARKDOWN_WIDTH), names::elide(remark, MARKDOWN_WIDTH)].map(|text| span(&text));
+                [names::shorten(name, MARKDOWN_WIDTH), prose::elide(remark, MARKDOWN_WIDTH)].map(|text| span(&text));
             ui.painted(format!("- {name} {remark}").trim_end())?;
         }
         if section.hidden > 0 {

@@ -6,17 +6,17 @@ use crate::args::{Filters, Paths};
 use crate::choosing::Selection;
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::ValueHint;
-use imgtool::coverage::Profile;
-use imgtool::device::Selector;
-use imgtool::error::Result;
-use imgtool::extract::Guard;
-use imgtool::launch::argument::{self, Argument};
-use imgtool::launch::compare::Tolerance;
-use imgtool::launch::range::Range;
-use imgtool::launch::{Assignment, Batch, Job, Run, npy};
-use imgtool::listing::SCHEMA;
-use imgtool::names::counted;
-use imgtool::select::Registry;
+use imgtool::internal::base::error::Result;
+use imgtool::internal::base::prose::counted;
+use imgtool::internal::launch::argument::Argument;
+use imgtool::internal::launch::compare::Tolerance;
+use imgtool::internal::launch::range::Range;
+use imgtool::internal::launch::{Assignment, Batch, Job, Run, argument, npy};
+use imgtool::internal::report::coverage::Profile;
+use imgtool::internal::report::extract::Guard;
+use imgtool::internal::report::listing::SCHEMA;
+use imgtool::internal::runtime::device::Selector;
+use imgtool::internal::runtime::select::Registry;
 use imgtool::{Scan, bail};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -220,9 +220,13 @@ fn write_profile(profile: &Profile, runs: &[Run], path: &Path, guard: &Guard) ->
     let counted_functions = || runs.iter().flat_map(|run| &run.coverage);
     let (text, functions) = profile.text(counted_functions().map(|function| (function.hash, &function.counters[..])));
     match (functions, counted_functions().count()) {
-        (_, 0) => bail!("the image has no coverage counters, so {} was not written", path.display()),
+        (_, 0) => bail!(Usage, "the image has no coverage counters, so {} was not written", path.display()),
         (0, _) => {
-            bail!("the host file knows none of the image's counted functions, so {} was not written", path.display())
+            bail!(
+                Usage,
+                "the host file knows none of the image's counted functions, so {} was not written",
+                path.display()
+            )
         }
         _ => guard.write(path, text.as_bytes())?,
     }

@@ -2,11 +2,13 @@
 
 use crate::table::Table;
 use crate::ui::{DIM, GREEN, Outcome, RED, Ui, YELLOW};
-use imgtool::launch::Run;
-use imgtool::launch::argument::Buffer;
-use imgtool::launch::plan::Status;
-use imgtool::launch::range::spell;
-use imgtool::names::{self, counted, demangle, grouped};
+use imgtool::internal::base::names;
+use imgtool::internal::base::names::demangle;
+use imgtool::internal::base::prose::{counted, grouped};
+use imgtool::internal::launch::Run;
+use imgtool::internal::launch::argument::Buffer;
+use imgtool::internal::launch::plan::Status;
+use imgtool::internal::launch::range::spell;
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
@@ -76,9 +78,13 @@ fn results(run: &Run, ui: &mut Ui) -> Outcome {
             .0
             .iter()
             .take(VALUES)
-            .map(|word| imgtool::properties::describe::untyped(&<[u8; 4]>::clone(word)))
+            .map(|word| imgtool::internal::model::properties::describe::untyped(&<[u8; 4]>::clone(word)))
             .collect();
-        let value = if words.is_empty() { imgtool::properties::describe::untyped(value) } else { words.join(" ") };
+        let value = if words.is_empty() {
+            imgtool::internal::model::properties::describe::untyped(value)
+        } else {
+            words.join(" ")
+        };
         ui.paragraph(DIM, "global    ", format_args!("{name} = {value}"))?;
     }
     for function in &run.coverage {

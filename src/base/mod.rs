@@ -1,0 +1,8 @@
+//! What every other folder builds on: errors, checked reads, limits, compression and names.
+
+pub mod compression;
+pub mod error;
+pub mod limits;
+pub mod names;
+pub mod prose;
+pub mod view;

@@ -1,0 +1,25 @@
+//! The library's enums as values of flags.
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use strum::{EnumMessage, VariantArray};
+
+/// Takes any variant by its name or an alias. Its doc comment is its help.
+pub fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantArray + EnumMessage + Into<&'static str> + Copy + Send + Sync + 'static,
+{
+    let mut possible = Vec::new();
+    for &variant in T::VARIANTS {
+        let name: &str = variant.into();
+        let aliases = variant.get_serializations().iter().filter(|alias| **alias != name);
+        let value = PossibleValue::new(name).aliases(aliases);
+        possible.push(match variant.get_documentation() {
+            Some(help) => value.help(help),
+            None => value,
+        });
+    }
+    PossibleValuesParser::new(possible).try_map(|typed| {
+        let named = T::VARIANTS.iter().find(|variant| variant.get_serializations().contains(&typed.as_str()));
+        named.copied().ok_or("no such value")
+    })
+}

@@ -1,0 +1,87 @@
+//! A file that holds images, and what it says about itself.
+
+use super::image::Image;
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+/// The state of a kernel bundle.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::VariantArray,
+    strum::IntoStaticStr,
+    strum::EnumMessage,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Input,
+    Object,
+    Executable,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        ["input", "object", "executable"][self as usize]
+    }
+}
+
+/// How the dynamic loader knows a file, and what it loads with it.
+#[derive(Debug, Clone, Default)]
+pub struct Needs {
+    pub soname: Option<String>,
+    pub libraries: Vec<String>,
+}
+
+/// What a SYCLBIN says about itself.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Syclbin {
+    pub version: u32,
+    /// The version of the OffloadBinary around it, if there is one.
+    pub envelope: Option<u32>,
+    pub state: State,
+    pub modules: usize,
+}
+
+/// One file, or one member of an archive or wheel.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct File {
+    /// Its path. That of a member reads `archive!member`.
+    pub path: String,
+    /// What kind of file it is: `elf`, `pe`, `coff`, `syclbin`, `bundle`, `offload-binary` or `image`.
+    pub container: &'static str,
+    /// Its size.
+    pub size: u64,
+    /// Its images, in the order in which the runtime registers them.
+    pub images: Vec<Image>,
+    /// For a file without images, the reason, if the file shows one.
+    pub note: Option<String>,
+    /// Its place in the scan. Paths can repeat, as members of an archive do.
+    #[doc(hidden)]
+    pub number: usize,
+    #[doc(hidden)]
+    pub syclbin: Option<Syclbin>,
+    #[doc(hidden)]
+    pub data: Bytes,
+    pub(crate) needs: Needs,
+}
+
+#[doc(hidden)]
+impl File {
+    /// The last component of the path.
+    pub fn name(&self) -> &str {
+        file_name(&self.path)
+    }
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit(['/', '!', '\\']).next().unwrap_or(path)
+}

@@ -1,0 +1,10 @@
+//! Files, images, targets and properties, as plain data.
+
+pub mod arch;
+pub mod assert_record;
+pub mod file;
+pub mod format;
+pub mod image;
+pub mod properties;
+pub mod signature;
+pub mod target;

@@ -1,0 +1,10 @@
+//! The answers that need no device: listings, sizes, differences, findings and extracted files.
+
+pub mod check;
+pub mod coverage;
+pub mod diff;
+pub mod extract;
+pub mod listing;
+pub mod size;
+pub mod split;
+pub mod totals;

@@ -1,0 +1,7 @@
+//! Everything that differs by operating system.
+
+pub mod files;
+#[cfg(unix)]
+pub mod process;
+#[cfg(unix)]
+pub mod signals;

@@ -1,0 +1,3 @@
+//! Watching a real program as it runs.
+
+pub mod trace;
