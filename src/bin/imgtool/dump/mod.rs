@@ -1,18 +1,17 @@
 //! `imgtool dump`
 
+mod wgsl;
+
 use crate::args::{Filters, Paths, Wanted};
 use crate::list;
 use crate::ui::{BOLD, DIM, Exit, Outcome, RED, Ui, YELLOW, with_progress};
-use imgtool::internal::backend::wgpu::lower;
-use imgtool::internal::backend::wgpu::lower::{Launch, Module};
-use imgtool::internal::base::prose;
 use imgtool::internal::base::prose::{counted, grouped};
 use imgtool::internal::model::format::Esimd;
 use imgtool::internal::model::properties::describe::describe;
 use imgtool::internal::model::signature::Signature;
 use imgtool::internal::report::listing::{Detail, ImageEntry, Listing};
 use imgtool::internal::report::{coverage, split};
-use imgtool::{Format, Image, Problem, Scan};
+use imgtool::{Image, Problem};
 
 /// Show everything about each image: properties decoded, and kernel signatures
 #[derive(clap::Args)]
@@ -43,7 +42,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan(ui);
     let wanted = opts.filters.apply(&mut scan, ui);
     if opts.wgsl {
-        return wgsl(&scan, &wanted, ui);
+        return wgsl::wgsl(&scan, &wanted, ui);
     }
     let detail = Detail { properties: true, code: opts.code };
     if ui.json {
@@ -85,40 +84,6 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         }
     }
     Ok(scan.images().next().is_some().into())
-}
-
-fn wgsl(scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome<Exit> {
-    let (mut shaders, mut is_complete) = (Vec::new(), true);
-    for (file, image) in scan.images().filter(|(_, image)| image.format == Format::Spirv && image.damage.is_none()) {
-        let data = image.data()?;
-        let module = Module::link(&[&data]);
-        for (kernel, demangled) in image.named_kernels().filter(|(kernel, _)| wanted.contains(kernel)) {
-            let shader = module
-                .as_ref()
-                .map_err(Clone::clone)
-                .and_then(|module| lower::lower(module, kernel, &Launch::typical(module, kernel)));
-            is_complete &= shader.is_ok();
-            match (&shader, ui.json) {
-                (Ok(shader), false) => {
-                    ui.line(format_args!("// {demangled}")).and_then(|()| ui.block("", &shader.wgsl))?
-                }
-                (Err(refusal), false) => ui.note(prose::printable(&format!("{demangled}: {refusal}"))),
-                (_, true) => {}
-            }
-            let (wgsl, refusal) =
-                shader.map_or_else(|refusal| (None, Some(refusal.0)), |shader| (ui.json.then_some(shader.wgsl), None));
-            shaders.push(serde_json::json!({"path": file.path, "index": image.index, "kernel": kernel, "wgsl": wgsl, "unsupported": refusal}));
-        }
-    }
-    if shaders.is_empty() {
-        ui.note("there is no SPIR-V kernel to translate");
-    }
-    if ui.json {
-        ui.print_json(
-            &serde_json::json!({"schema": imgtool::internal::report::listing::SCHEMA, "shaders": shaders, "errors": scan.errors}),
-        )?;
-    }
-    Ok((is_complete && !shaders.is_empty()).into())
 }
 
 fn facts(image: &Image, entry: &ImageEntry, ui: &mut Ui) -> Outcome {
