@@ -34,9 +34,11 @@ struct Fault {
 #[doc(hidden)]
 pub const LINE_BREAK: &str = "\n  ";
 
+/// The result of anything here that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    /// An error with no place in the input.
     #[doc(hidden)]
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
@@ -73,9 +75,10 @@ impl Error {
 
     /// For an error inside decompressed data, whose offsets are not those of the file.
     pub(crate) fn in_compressed(mut self, offset: u64) -> Self {
-        if let Some(inner) = self.0.offset.replace(offset) {
+        if let Some(inner) = self.0.offset {
             self.0.message += &format!(" (byte {inner:#x} after decompression)");
         }
+        self.0.offset = Some(offset);
         self
     }
 }
@@ -83,12 +86,16 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.message)?;
-        self.0.offset.map_or(Ok(()), |offset| write!(f, ", at offset {offset:#x}"))
+        if let Some(offset) = self.0.offset {
+            write!(f, ", at offset {offset:#x}")?;
+        }
+        Ok(())
     }
 }
 
 impl std::error::Error for Error {}
 
+/// Turns the error of a library into an [`Error`].
 #[doc(hidden)]
 pub trait Context<T> {
     /// Says what was being done when a library call failed.

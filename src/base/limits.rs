@@ -1,9 +1,9 @@
 //! Caps that keep the cost of any input linear in its size. docs/formats.md lists them for users.
 
-use crate::bail;
-use crate::base::error::Result;
+use crate::base::error::{Error, ErrorKind, Result};
 use std::sync::atomic::{AtomicU64, Ordering};
 
+/// One mebibyte.
 pub const MIB: u64 = 1 << 20;
 
 /// One decompressed image or part. The largest seen is 64.5 MB.
@@ -23,34 +23,52 @@ pub const PARAMS: usize = 4096;
 pub struct Budget {
     limit: u64,
     spent: AtomicU64,
+    /// What is wrong with an input that overspends.
     excess: &'static str,
 }
 
 impl Budget {
+    /// How many bytes the tables may point at, for each byte of the input.
+    const REFERENCE_RATIO: u64 = 16;
+    /// How many bytes each byte of the input may decompress to.
+    const EXPANSION_RATIO: u64 = 256;
+
     /// For what the tables of `size` bytes point at. Tables that share their targets exceed it.
     pub fn references(size: u64) -> Self {
-        Budget::new(size.saturating_mul(16).saturating_add(MIB), "its tables point at the same bytes over and over")
+        let limit = size.saturating_mul(Budget::REFERENCE_RATIO).saturating_add(MIB);
+        Budget::new(limit, "its tables point at the same bytes over and over")
     }
 
     /// For what `size` bytes decompress to. `floor` leaves room for a small input full of zeros.
     pub fn expansion(size: u64, floor: u64) -> Self {
-        Budget::new(size.saturating_mul(256).saturating_add(floor), "it decompresses to too much for its size")
+        let limit = size.saturating_mul(Budget::EXPANSION_RATIO).saturating_add(floor);
+        Budget::new(limit, "it decompresses to too much for its size")
     }
 
     fn new(limit: u64, excess: &'static str) -> Self {
         Budget { limit, spent: AtomicU64::new(0), excess }
     }
 
+    /// Takes `bytes` from the allowance. Once that has failed, it always fails.
     pub fn spend(&self, bytes: u64) -> Result<()> {
-        // Clamped, so that no run of huge declared sizes can wrap the sum.
+        // The early return and the clamp keep a run of huge declared sizes from wrapping the sum.
+        if self.is_spent() {
+            return Err(self.overspent());
+        }
         let bytes = bytes.min(self.limit + 1);
-        if self.is_spent() || self.spent.fetch_add(bytes, Ordering::Relaxed) + bytes > self.limit {
-            bail!(Limit, "{} (the limit is {} bytes)", self.excess, self.limit);
+        let before = self.spent.fetch_add(bytes, Ordering::Relaxed);
+        if before + bytes > self.limit {
+            return Err(self.overspent());
         }
         Ok(())
     }
 
+    /// Whether more has been asked for than was allowed.
     pub fn is_spent(&self) -> bool {
         self.spent.load(Ordering::Relaxed) > self.limit
+    }
+
+    fn overspent(&self) -> Error {
+        Error::new(ErrorKind::Limit, format_args!("{} (the limit is {} bytes)", self.excess, self.limit))
     }
 }

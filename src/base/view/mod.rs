@@ -1,10 +1,15 @@
 //! A bounds-checked little-endian view that knows where in its file it lies.
 
-use crate::base::error::{Error, Result};
+mod plain;
+
+pub use plain::{decode_text, little_endian, text, until_nul};
+
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits;
 use std::borrow::Cow;
 use std::fmt::Display;
 
+/// Some bytes of a file. Positions count from the start of the view, and a read past its end is an error.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct View<'a> {
     pub bytes: &'a [u8],
@@ -13,6 +18,7 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    /// The view of a whole file.
     pub fn new(bytes: &'a [u8]) -> Self {
         View { bytes, offset: 0 }
     }
@@ -29,8 +35,15 @@ impl<'a> View<'a> {
         self.bytes.starts_with(magic)
     }
 
+    /// Damage at `at`, or at the end of the view if `at` is past it.
     pub fn error(self, at: u64, message: impl Display) -> Error {
-        Error::at(self.offset.saturating_add(at.min(self.len())), message)
+        self.error_of(ErrorKind::Damaged, at, message)
+    }
+
+    /// Like [`View::error`], for an error of any kind.
+    pub fn error_of(self, kind: ErrorKind, at: u64, message: impl Display) -> Error {
+        let offset = self.offset.saturating_add(at.min(self.len()));
+        Error::new(kind, message).or_at(offset)
     }
 
     /// The `len` bytes at `at`. `what` names them if they do not fit.
@@ -64,7 +77,8 @@ impl<'a> View<'a> {
 
     /// `count` records of `size` bytes at `at`. A count that cannot fit is refused before any work.
     pub fn table(self, at: u64, count: u64, size: u64, what: &str) -> Result<Records<'a>> {
-        Ok(self.slice(at, count.saturating_mul(size), what)?.records(size))
+        let table = self.slice(at, count.saturating_mul(size), what)?;
+        Ok(table.records(size))
     }
 
     /// The whole records of `size` bytes in this view.
@@ -100,61 +114,56 @@ impl<'a> View<'a> {
         self.u32(at).map(u64::from)
     }
 
-    /// Reads an LEB128 number and steps over it.
+    /// Reads an LEB128 number and steps over it. A signed one comes back in two's complement.
     pub fn take_leb128(&mut self, signed: bool) -> Result<u64> {
+        const DIGIT_BITS: u64 = 7;
+        const MOST_DIGITS: u64 = 64u64.div_ceil(DIGIT_BITS);
+        const CONTINUES: u8 = 0x80;
+        const SIGN: u8 = 0x40;
+
         let mut value = 0;
-        for index in 0..10 {
+        for index in 0..MOST_DIGITS {
             let byte = self.u8(index)?;
-            value |= u64::from(byte & 0x7f) << (7 * index);
-            if byte & 0x80 == 0 {
-                *self = self.rest(index + 1);
-                let negative = signed && byte & 0x40 != 0 && index < 9;
-                return Ok(if negative { value | !0 << (7 * index + 7) } else { value });
+            value |= u64::from(byte & !CONTINUES) << (DIGIT_BITS * index);
+            if byte & CONTINUES != 0 {
+                continue;
             }
+            let bits = DIGIT_BITS * (index + 1);
+            if signed && byte & SIGN != 0 && bits < 64 {
+                value |= u64::MAX << bits;
+            }
+            *self = self.rest(index + 1);
+            return Ok(value);
         }
         Err(self.error(0, "an LEB128 number is longer than 64 bits"))
     }
 
-    /// The NUL-terminated string at `at`.
+    /// The NUL-terminated string at `at`. `what` names it if it has no end.
     #[inline(always)]
     pub fn c_string(self, at: u64, what: &str) -> Result<Cow<'a, str>> {
         let rest = self.rest(at).bytes;
-        match memchr::memchr(0, &rest[..rest.len().min(limits::STRING)]) {
+        let searched = &rest[..rest.len().min(limits::STRING)];
+        match memchr::memchr(0, searched) {
             Some(end) => Ok(text(&rest[..end])),
-            None => {
-                Err(self.error(at, format_args!("{what} has no end within {} bytes", limits::STRING.min(rest.len()))))
-            }
+            None => Err(self.endless_string(at, what)),
         }
     }
-}
 
-/// Bytes as text, with U+FFFD for whatever is not UTF-8.
-#[inline(always)]
-pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    // The strict check is several times as fast as the lossy one, and names are nearly always valid.
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
-}
-
-/// A text file's contents. PowerShell redirects to UTF-16, which its byte-order mark shows.
-pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
-}
-
-/// The unsigned integer in the first eight bytes, or in as many as there are.
-pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().take(8).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    #[cold]
+    fn endless_string(self, at: u64, what: &str) -> Error {
+        let left = self.rest(at).bytes.len();
+        let kind = if left > limits::STRING { ErrorKind::Limit } else { ErrorKind::Damaged };
+        self.error_of(kind, at, format_args!("{what} has no end within {} bytes", left.min(limits::STRING)))
+    }
 }
 
 /// What follows the zeros that a linker pads with.
 pub fn skip_padding(data: View) -> View {
-    data.rest(data.bytes.iter().take_while(|&&byte| byte == 0).count() as u64)
+    let zeros = data.bytes.iter().take_while(|&&byte| byte == 0).count();
+    data.rest(zeros as u64)
 }
 
-/// `bytes` up to the first NUL, if there is one.
-pub fn until_nul(bytes: &[u8]) -> &[u8] {
-    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
-}
-
+/// An iterator over the records of a table, which all have one size.
 #[derive(Clone)]
 pub struct Records<'a> {
     rest: View<'a>,
@@ -165,7 +174,8 @@ impl<'a> Iterator for Records<'a> {
     type Item = View<'a>;
 
     fn next(&mut self) -> Option<View<'a>> {
-        let record = View { bytes: self.rest.bytes.get(..self.size as usize)?, offset: self.rest.offset };
+        let bytes = self.rest.bytes.get(..self.size as usize)?;
+        let record = View { bytes, offset: self.rest.offset };
         self.rest = self.rest.rest(self.size);
         Some(record)
     }

@@ -1,0 +1,79 @@
+//! The nesting of `<>` and `()` in a demangled name. The brackets need not balance.
+
+use std::str::CharIndices;
+
+/// One character of a name.
+struct Nested {
+    at: usize,
+    char: char,
+    /// The number of brackets around it. A bracket lies outside its own pair.
+    depth: usize,
+}
+
+/// An iterator over the characters of a name, with their depths.
+struct NestedChars<'a> {
+    chars: CharIndices<'a>,
+    depth: usize,
+}
+
+impl Iterator for NestedChars<'_> {
+    type Item = Nested;
+
+    fn next(&mut self) -> Option<Nested> {
+        let (at, char) = self.chars.next()?;
+        if closes(char) {
+            self.depth = self.depth.saturating_sub(1);
+        }
+        let nested = Nested { at, char, depth: self.depth };
+        if opens(char) {
+            self.depth += 1;
+        }
+        Some(nested)
+    }
+}
+
+fn nested_chars(name: &str) -> NestedChars<'_> {
+    NestedChars { chars: name.char_indices(), depth: 0 }
+}
+
+pub fn opens(c: char) -> bool {
+    matches!(c, '<' | '(')
+}
+
+fn closes(c: char) -> bool {
+    matches!(c, '>' | ')')
+}
+
+/// The greatest number of brackets around any character.
+pub fn deepest(name: &str) -> usize {
+    nested_chars(name).map(|nested| nested.depth).max().unwrap_or(0)
+}
+
+/// The positions at which `wanted` stands outside all brackets.
+pub fn outer_positions(name: &str, wanted: char) -> impl Iterator<Item = usize> {
+    nested_chars(name).filter(move |nested| nested.depth == 0 && nested.char == wanted).map(|nested| nested.at)
+}
+
+/// The name without its brackets and all that is in them.
+pub fn removed(name: &str) -> String {
+    let mut outside = String::new();
+    for Nested { char, depth, .. } in nested_chars(name) {
+        if depth == 0 && !opens(char) && !closes(char) {
+            outside.push(char);
+        }
+    }
+    outside
+}
+
+/// Replaces whatever lies inside more than `keep` brackets by an ellipsis.
+pub fn fold_below(name: &str, keep: usize) -> String {
+    let mut folded = String::new();
+    for Nested { char, depth, .. } in nested_chars(name) {
+        if depth <= keep {
+            folded.push(char);
+        } else if !folded.ends_with('…') {
+            folded.push('…');
+        }
+    }
+    folded
+}
