@@ -3,21 +3,12 @@
 use super::image::Image;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 /// The state of a kernel bundle.
+// A doc comment on a variant would become help text of `--state`.
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::VariantArray,
-    strum::IntoStaticStr,
-    strum::EnumMessage,
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray, IntoStaticStr, EnumMessage,
 )]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "lowercase")]
@@ -28,8 +19,13 @@ pub enum State {
 }
 
 impl State {
+    /// The state that a SYCLBIN records as this number.
+    pub fn of_number(number: u32) -> Option<State> {
+        State::VARIANTS.get(number as usize).copied()
+    }
+
     pub fn name(self) -> &'static str {
-        ["input", "object", "executable"][self as usize]
+        self.into()
     }
 }
 
@@ -47,6 +43,7 @@ pub struct Syclbin {
     /// The version of the OffloadBinary around it, if there is one.
     pub envelope: Option<u32>,
     pub state: State,
+    /// How many abstract modules it has.
     pub modules: usize,
 }
 
@@ -67,8 +64,10 @@ pub struct File {
     /// Its place in the scan. Paths can repeat, as members of an archive do.
     #[doc(hidden)]
     pub number: usize,
+    /// What it says about itself, if it is a SYCLBIN.
     #[doc(hidden)]
     pub syclbin: Option<Syclbin>,
+    /// All its bytes, which its images share.
     #[doc(hidden)]
     pub data: Bytes,
     pub(crate) needs: Needs,
@@ -82,6 +81,7 @@ impl File {
     }
 }
 
+/// The last component of a path, which may lead into an archive or come from Windows.
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '!', '\\']).next().unwrap_or(path)
 }

@@ -1,5 +1,8 @@
 //! The kinds of code that an image can hold.
 
+pub use super::image::Esimd;
+
+use super::target::Target;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -44,73 +47,63 @@ pub enum Format {
 impl Format {
     /// The name used in JSON, such as `spirv`.
     pub fn name(self) -> &'static str {
-        self.name_and_extension().0
+        match self {
+            Format::Spirv => "spirv",
+            Format::Bitcode => "bitcode",
+            Format::Fatbin => "fatbin",
+            Format::Ptx => "ptx",
+            Format::Cubin => "cubin",
+            Format::Bundle => "bundle",
+            Format::Hsaco => "hsaco",
+            Format::Zebin => "zebin",
+            Format::IntelLegacy => "intel-legacy",
+            Format::Archive => "archive",
+            Format::IntelCpu => "intel-cpu",
+            Format::IntelOpenMp => "intel-openmp",
+            Format::Elf => "elf",
+            Format::Unknown => "unknown",
+        }
     }
 
     /// The usual file extension, such as `spv`.
     pub fn extension(self) -> &'static str {
-        self.name_and_extension().1
-    }
-
-    fn name_and_extension(self) -> (&'static str, &'static str) {
         match self {
-            Format::Spirv => ("spirv", "spv"),
-            Format::Bitcode => ("bitcode", "bc"),
-            Format::Fatbin => ("fatbin", "fatbin"),
-            Format::Ptx => ("ptx", "ptx"),
-            Format::Cubin => ("cubin", "cubin"),
-            Format::Bundle => ("bundle", "hipfb"),
-            Format::Hsaco => ("hsaco", "hsaco"),
-            Format::Zebin => ("zebin", "zebin"),
-            Format::IntelLegacy => ("intel-legacy", "bin"),
-            Format::Archive => ("archive", "ar"),
-            Format::IntelCpu => ("intel-cpu", "bin"),
-            Format::IntelOpenMp => ("intel-openmp", "elf"),
-            Format::Elf => ("elf", "elf"),
-            Format::Unknown => ("unknown", "bin"),
+            Format::Spirv => "spv",
+            Format::Bitcode => "bc",
+            Format::Fatbin => "fatbin",
+            Format::Ptx => "ptx",
+            Format::Cubin => "cubin",
+            Format::Bundle => "hipfb",
+            Format::Hsaco => "hsaco",
+            Format::Zebin => "zebin",
+            Format::Archive => "ar",
+            Format::IntelOpenMp | Format::Elf => "elf",
+            Format::IntelLegacy | Format::IntelCpu | Format::Unknown => "bin",
         }
     }
 
+    /// Whether it wraps other payloads.
     #[doc(hidden)]
     pub fn has_parts(self) -> bool {
         matches!(self, Format::Fatbin | Format::Bundle | Format::Archive | Format::IntelOpenMp)
     }
 
-    /// The SYCL target that takes this format, for a payload that comes with no record.
+    /// The name of the SYCL target that takes this format, for a payload that comes with no record.
     pub(crate) fn target(self) -> Option<&'static str> {
-        match self {
-            Format::Spirv | Format::IntelOpenMp => Some("spir64"),
-            Format::Fatbin | Format::Ptx | Format::Cubin => Some("nvptx64"),
-            Format::Bundle | Format::Hsaco => Some("amdgcn"),
-            Format::Zebin | Format::IntelLegacy | Format::Archive => Some("spir64_gen"),
-            Format::IntelCpu => Some("spir64_x86_64"),
-            Format::Bitcode | Format::Elf | Format::Unknown => None,
-        }
+        let target = match self {
+            Format::Spirv | Format::IntelOpenMp => Target::Spir64,
+            Format::Fatbin | Format::Ptx | Format::Cubin => Target::Nvptx64,
+            Format::Bundle | Format::Hsaco => Target::Amdgcn,
+            Format::Zebin | Format::IntelLegacy | Format::Archive => Target::Spir64Gen,
+            Format::IntelCpu => Target::Spir64X86_64,
+            Format::Bitcode | Format::Elf | Format::Unknown => return None,
+        };
+        Some(target.into())
     }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
-    }
-}
-
-/// Whether code is explicit SIMD.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Esimd {
-    Scalar,
-    Esimd,
-    /// Scalar and ESIMD kernels together, or scalar kernels that call ESIMD functions.
-    Mixed,
-}
-
-impl Esimd {
-    pub fn name(self) -> &'static str {
-        match self {
-            Esimd::Scalar => "scalar",
-            Esimd::Esimd => "ESIMD",
-            Esimd::Mixed => "mixed",
-        }
     }
 }

@@ -1,12 +1,12 @@
 //! A kernel's parameters, in terms that every payload format can give.
 
 use serde::{Deserialize, Serialize};
-
 use std::fmt;
 
 /// Signatures by mangled kernel name.
 pub type Signatures = foldhash::HashMap<String, Signature>;
 
+/// What a kernel takes, after the compiler has removed the parameters that it does not use.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Signature {
     pub params: Vec<Param>,
@@ -14,6 +14,7 @@ pub struct Signature {
     pub group_size: Option<[u64; 3]>,
 }
 
+/// How a parameter is passed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ParamKind {
@@ -29,9 +30,11 @@ pub enum ParamKind {
     Opaque,
 }
 
+/// One parameter of a kernel.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Param {
     pub kind: ParamKind,
+    /// In bytes.
     pub size: u64,
     /// As precise as the format allows: `f32*`, `i32`, `{i8, f64, i8*}`, `bytes[24]`.
     #[serde(rename = "type")]
@@ -60,34 +63,40 @@ impl Field {
 
     /// Adds the fields of a member that starts at `start`.
     pub fn append(whole: &mut Vec<Field>, member: &[Field], start: u64) {
-        let shifted = member.iter().map(|field| Field { offset: start.saturating_add(field.offset), ..*field });
-        whole.extend(shifted.take(Field::LIMIT - whole.len()));
+        let room = Field::LIMIT - whole.len();
+        for field in member.iter().take(room) {
+            whole.push(Field { offset: start.saturating_add(field.offset), ..*field });
+        }
     }
 
     /// The fields of an array or vector.
     pub fn repeat(element: &[Field], element_size: u64, length: u64) -> Vec<Field> {
         let mut whole = Vec::new();
-        if element_size > 1 && !element.is_empty() {
-            for index in 0..length.min(Field::LIMIT as u64) {
-                Field::append(&mut whole, element, index.saturating_mul(element_size));
-            }
+        let is_of_bytes = element_size <= 1;
+        if is_of_bytes || element.is_empty() {
+            return whole;
+        }
+        for index in 0..length.min(Field::LIMIT as u64) {
+            Field::append(&mut whole, element, index.saturating_mul(element_size));
         }
         whole
     }
 }
 
 impl Param {
+    /// A parameter with no name, of whose insides nothing is known.
     pub fn new(kind: ParamKind, size: u64, type_name: String) -> Self {
         Param { kind, size, type_name, name: None, pointer_offsets: Vec::new(), fields: Vec::new() }
     }
 
     /// A parameter of which only the kind and size are known.
     pub fn untyped(kind: ParamKind, size: u64) -> Self {
+        let bits = size.saturating_mul(8);
         let type_name = match kind {
             ParamKind::Pointer => "void*".to_owned(),
             ParamKind::Local => "local void*".to_owned(),
-            ParamKind::Int => format!("i{}", size.saturating_mul(8)),
-            ParamKind::Float => format!("f{}", size.saturating_mul(8)),
+            ParamKind::Int => format!("i{bits}"),
+            ParamKind::Float => format!("f{bits}"),
             ParamKind::Struct => format!("bytes[{size}]"),
             ParamKind::Opaque => "opaque".to_owned(),
         };
@@ -104,12 +113,16 @@ impl From<Vec<Param>> for Signature {
 impl fmt::Display for Param {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.type_name)?;
-        self.name.as_ref().map_or(Ok(()), |name| write!(f, " {name}"))
+        if let Some(name) = &self.name {
+            write!(f, " {name}")?;
+        }
+        Ok(())
     }
 }
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "({})", self.params.iter().map(Param::to_string).collect::<Vec<_>>().join(", "))
+        let params: Vec<String> = self.params.iter().map(Param::to_string).collect();
+        write!(f, "({})", params.join(", "))
     }
 }

@@ -1,6 +1,6 @@
 //! What an image is compiled for.
 
-use super::arch;
+use super::arch::Arch;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 use std::fmt;
@@ -18,8 +18,10 @@ pub enum Target {
     /// Machine code for Intel's OpenCL CPU device.
     #[strum(serialize = "spir64_x86_64")]
     Spir64X86_64,
+    /// Code for NVIDIA GPUs.
     #[strum(serialize = "nvptx64")]
     Nvptx64,
+    /// Code for AMD GPUs.
     #[strum(serialize = "amdgcn")]
     Amdgcn,
     /// Any other, by the name in the file.
@@ -28,6 +30,12 @@ pub enum Target {
 }
 
 impl Target {
+    /// [`Target::Nvptx64`] for `nvptx64-nvidia-cuda`.
+    pub fn of_triple(triple: &str) -> Target {
+        Target::from(target_of_triple(triple))
+    }
+
+    /// The name that the runtime uses, such as `spir64_gen`.
     pub fn name(&self) -> &str {
         match self {
             Target::Other(name) => name,
@@ -72,9 +80,22 @@ impl fmt::Display for Target {
     }
 }
 
+/// A target and its architectures, for a person: `nvptx64 sm_80,sm_90`.
 pub fn target_label(target: &str, archs: &[String]) -> String {
-    let archs: Vec<_> = archs.iter().map(|name| arch::short(name)).filter(|name| !target.ends_with(name)).collect();
-    format!("{target} {}", archs.join(",")).trim_end().to_owned()
+    let mut label = target.to_owned();
+    let mut separator = ' ';
+    for name in archs {
+        let arch = Arch::verbatim(name);
+        // `spir64_x86_64` names its architecture already.
+        if target.ends_with(arch.short()) {
+            continue;
+        }
+        label.push(separator);
+        label.push_str(arch.short());
+        separator = ',';
+    }
+    label.truncate(label.trim_end().len());
+    label
 }
 
 /// `nvptx64` for `nvptx64-nvidia-cuda`.

@@ -3,16 +3,17 @@
 pub mod aspects;
 mod decode;
 pub mod describe;
+mod requirements;
 pub mod text;
+mod untyped;
+mod value;
+mod variables;
 
-pub use decode::{DeviceGlobal, Requirements, SpecConstant, counted_function};
+pub use requirements::Requirements;
+pub use value::Value;
+pub use variables::{DeviceGlobal, SpecConstant, counted_function};
 
-use crate::base::error::Result;
-use crate::base::view;
-use crate::base::view::View;
 use compact_str::CompactString;
-use smallvec::SmallVec;
-use std::borrow::Cow;
 
 /// The names of the sets that are understood here.
 pub mod set {
@@ -36,79 +37,68 @@ pub mod set {
     pub const SYCLBIN_GLOBAL: &str = "SYCLBIN/global metadata";
 }
 
-/// Names and values are mostly short, and a library has a hundred thousand, so they are kept inline.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Value {
-    Number(u32),
-    Bytes { bits: u64, data: SmallVec<[u8; 16]> },
+/// The keys that are understood here, in the sets whose keys are not symbols.
+pub mod key {
+    // In `set::REQUIREMENTS`.
+    pub const ASPECTS: &str = "aspects";
+    pub const COMPILE_TARGET: &str = "compile_target";
+    pub const WORK_GROUP_SIZE_32: &str = "reqd_work_group_size";
+    pub const WORK_GROUP_SIZE_64: &str = "reqd_work_group_size_uint64_t";
+    pub const WORK_GROUP_DIMENSIONS: &str = "work_group_num_dim";
+    pub const SUB_GROUP_SIZE: &str = "reqd_sub_group_size";
+    pub const JOINT_MATRIX: &str = "joint_matrix";
+    pub const JOINT_MATRIX_MAD: &str = "joint_matrix_mad";
+
+    // In `set::MISC`.
+    pub const ESIMD: &str = "isEsimdImage";
+    pub const DEFAULT_CONSTANTS: &str = "specConstsReplacedWithDefault";
+    pub const GRF_SIZE: &str = "sycl-grf-size";
+    pub const REGISTER_MODE: &str = "sycl-register-alloc-mode";
+    pub const SANITIZER: &str = "sanUsed";
+    pub const ADDRESS_SANITIZER: &str = "asanUsed";
+
+    /// In `set::SPEC_DEFAULTS`.
+    pub const ALL_DEFAULTS: &str = "all";
+    /// In `set::LIBRARY`.
+    pub const BFLOAT16: &str = "bfloat16";
+    /// In `set::SYCLBIN_GLOBAL`.
+    pub const STATE: &str = "state";
 }
 
-impl Value {
-    /// Reads a byte array, which starts with its length in bits.
-    pub fn from_array(array: View) -> Result<Value> {
-        let bits = array.u64(0)?;
-        Ok(Value::Bytes {
-            bits,
-            data: SmallVec::from_slice(array.slice(8, bits.div_ceil(8), "a property's value")?.bytes),
-        })
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        match self {
-            Value::Number(_) => &[],
-            Value::Bytes { data, .. } => data,
-        }
-    }
-
-    /// Producers disagree on whether some numbers are numbers or four bytes.
-    pub fn number(&self) -> Option<u32> {
-        match self {
-            Value::Number(number) => Some(*number),
-            Value::Bytes { .. } => self.words().next(),
-        }
-    }
-
-    pub fn words(&self) -> impl Iterator<Item = u32> {
-        self.bytes().as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))
-    }
-
-    pub fn double_words(&self) -> impl Iterator<Item = u64> {
-        self.bytes().as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
-    }
-
-    pub fn text(&self) -> Cow<'_, str> {
-        view::text(view::until_nul(self.bytes()))
-    }
-}
-
-impl FromIterator<u8> for Value {
-    fn from_iter<I: IntoIterator<Item = u8>>(bytes: I) -> Value {
-        let data: SmallVec<_> = bytes.into_iter().collect();
-        Value::Bytes { bits: 8 * data.len() as u64, data }
-    }
-}
-
+/// One entry of a set.
+///
+/// Keys and values are mostly short, and a library has a hundred thousand, so they are kept inline.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Property {
     pub key: CompactString,
     pub value: Value,
 }
 
+/// The properties under one name, in the order of the file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Set {
     pub name: CompactString,
     pub properties: Vec<Property>,
 }
 
+/// All the property sets of an image.
+///
+/// These are lists and not maps, since a file may repeat a name or a key, and each repeat is shown.
+/// A search finds the first.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Properties {
     pub sets: Vec<Set>,
+    /// What the numbers of its aspects mean.
     pub numbering: aspects::Numbering,
 }
 
 impl Properties {
+    /// The properties of a set; none if there is no such set.
     pub fn set(&self, name: &str) -> &[Property] {
-        self.sets.iter().find(|set| set.name == name).map_or(&[], |set| &set.properties)
+        match self.sets.iter().find(|set| set.name == name) {
+            Some(set) => &set.properties,
+            None => &[],
+        }
     }
 
     /// Adds a property at the end of its set.
@@ -121,9 +111,11 @@ impl Properties {
     }
 
     pub fn get(&self, set: &str, key: &str) -> Option<&Value> {
-        self.set(set).iter().find(|property| property.key == key).map(|property| &property.value)
+        let property = self.set(set).iter().find(|property| property.key == key)?;
+        Some(&property.value)
     }
 
+    /// The value of a property, if it is a number.
     pub fn number(&self, set: &str, key: &str) -> Option<u32> {
         self.get(set, key)?.number()
     }
@@ -135,13 +127,14 @@ impl Properties {
 
     /// What a set that is keyed by symbol says about this one.
     pub fn of_symbol(&self, set: &str, name: &str) -> Option<&Value> {
-        self.set(set).iter().find(|property| symbol(&property.key) == name).map(|property| &property.value)
+        let property = self.set(set).iter().find(|property| symbol(&property.key) == name)?;
+        Some(&property.value)
     }
 }
 
 /// A key without the `rtc_0$` that the run-time compiler puts before it, and not into the code.
 pub fn symbol(key: &str) -> &str {
-    key.strip_prefix("rtc_")
-        .and_then(|rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix('$'))
-        .unwrap_or(key)
+    let Some(numbered) = key.strip_prefix("rtc_") else { return key };
+    let after_number = numbered.trim_start_matches(|c: char| c.is_ascii_digit());
+    after_number.strip_prefix('$').unwrap_or(key)
 }

@@ -4,41 +4,63 @@ use super::{Property, Set, Value};
 use crate::base::error::Result;
 use crate::base::view::{View, text, until_nul};
 
+// The types of value.
+const NUMBER: &str = "1";
+const BYTE_ARRAY: &str = "2";
+
+/// Reads the sets in `data`, up to its end or its first NUL.
 pub fn parse(data: View) -> Result<Vec<Set>> {
-    let mut sets: Vec<Set> = Vec::new();
-    for line in until_nul(data.bytes).split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
-        let fault = |cause: &str| data.locate(line).error(0, format_args!("a property line {cause}"));
-        let line = text(line);
-        if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            sets.push(Set { name: name.into(), properties: Vec::new() });
-            continue;
+    let mut sets = Vec::new();
+    for line in until_nul(data.bytes).split(|&byte| byte == b'\n') {
+        if let Err(fault) = add_line(&mut sets, &text(line)) {
+            return Err(data.locate(line).error(0, format_args!("a property line {fault}")));
         }
-        let (key, typed) = line.rsplit_once('=').ok_or_else(|| fault("has no `=`"))?;
-        let value = match typed.split_once('|') {
-            Some(("1", number)) => Value::Number(number.parse().map_err(|_| fault("has a bad number"))?),
-            Some(("2", digits)) => {
-                let array = base64(digits).ok_or_else(|| fault("has bad base64"))?;
-                Value::from_array(View::new(&array)).map_err(|_| fault("has fewer bytes than it declares"))?
-            }
-            _ => return Err(fault("has an unknown type")),
-        };
-        let set = sets.last_mut().ok_or_else(|| fault("comes before any set"))?;
-        set.properties.push(Property { key: key.into(), value });
     }
     Ok(sets)
+}
+
+/// Starts a set, or adds a property to the last one. An error says what is wrong with the line.
+fn add_line(sets: &mut Vec<Set>, line: &str) -> Result<(), &'static str> {
+    if line.is_empty() {
+        return Ok(());
+    }
+    if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        sets.push(Set { name: name.into(), properties: Vec::new() });
+        return Ok(());
+    }
+    let (key, typed_value) = line.rsplit_once('=').ok_or("has no `=`")?;
+    let value = parse_value(typed_value)?;
+    let set = sets.last_mut().ok_or("comes before any set")?;
+    set.properties.push(Property { key: key.into(), value });
+    Ok(())
+}
+
+fn parse_value(typed_value: &str) -> Result<Value, &'static str> {
+    match typed_value.split_once('|') {
+        Some((NUMBER, digits)) => digits.parse().map(Value::Number).map_err(|_| "has a bad number"),
+        Some((BYTE_ARRAY, digits)) => {
+            let array = base64(digits).ok_or("has bad base64")?;
+            Value::from_array(View::new(&array)).map_err(|_| "has fewer bytes than it declares")
+        }
+        _ => Err("has an unknown type"),
+    }
 }
 
 /// The usual alphabet, but packed least significant bit first, which no base64 library does.
 fn base64(digits: &str) -> Option<Vec<u8>> {
     const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    const DIGIT_BITS: u32 = 6;
+
     let mut bytes = Vec::new();
-    let (mut pending, mut bits) = (0, 0);
+    let mut pending = 0;
+    let mut pending_bits = 0;
     for digit in digits.bytes() {
-        pending |= memchr::memchr(digit, ALPHABET)? << bits;
-        bits += 6;
-        if bits >= 8 {
+        pending |= memchr::memchr(digit, ALPHABET)? << pending_bits;
+        pending_bits += DIGIT_BITS;
+        if pending_bits >= u8::BITS {
             bytes.push(pending as u8);
-            (pending, bits) = (pending >> 8, bits - 8);
+            pending >>= u8::BITS;
+            pending_bits -= u8::BITS;
         }
     }
     Some(bytes)

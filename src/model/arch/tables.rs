@@ -1,0 +1,113 @@
+//! The architectures that are known by name. Intel GPUs are written without their `intel_gpu_`.
+
+/// An Intel GPU, by SYCL's name for it and its hardware IP version. The version's third number is only a stepping.
+pub struct IntelGpu {
+    pub name: &'static str,
+    pub major: u32,
+    pub minor: u32,
+}
+
+pub const INTEL_GPUS: &[IntelGpu] = &[
+    IntelGpu { name: "bdw", major: 8, minor: 0 },
+    IntelGpu { name: "skl", major: 9, minor: 0 },
+    IntelGpu { name: "kbl", major: 9, minor: 1 },
+    IntelGpu { name: "cfl", major: 9, minor: 2 },
+    IntelGpu { name: "apl", major: 9, minor: 3 },
+    IntelGpu { name: "glk", major: 9, minor: 4 },
+    IntelGpu { name: "whl", major: 9, minor: 5 },
+    IntelGpu { name: "aml", major: 9, minor: 6 },
+    IntelGpu { name: "cml", major: 9, minor: 7 },
+    IntelGpu { name: "icllp", major: 11, minor: 0 },
+    IntelGpu { name: "ehl", major: 11, minor: 2 },
+    IntelGpu { name: "tgllp", major: 12, minor: 0 },
+    IntelGpu { name: "rkl", major: 12, minor: 1 },
+    IntelGpu { name: "adl_s", major: 12, minor: 2 },
+    IntelGpu { name: "adl_p", major: 12, minor: 3 },
+    IntelGpu { name: "adl_n", major: 12, minor: 4 },
+    IntelGpu { name: "dg1", major: 12, minor: 10 },
+    IntelGpu { name: "acm_g10", major: 12, minor: 55 },
+    IntelGpu { name: "acm_g11", major: 12, minor: 56 },
+    IntelGpu { name: "acm_g12", major: 12, minor: 57 },
+    IntelGpu { name: "pvc", major: 12, minor: 60 },
+    IntelGpu { name: "pvc_vg", major: 12, minor: 61 },
+    IntelGpu { name: "mtl_u", major: 12, minor: 70 },
+    IntelGpu { name: "mtl_h", major: 12, minor: 71 },
+    IntelGpu { name: "arl_h", major: 12, minor: 74 },
+    IntelGpu { name: "bmg_g21", major: 20, minor: 1 },
+    IntelGpu { name: "bmg_g31", major: 20, minor: 2 },
+    IntelGpu { name: "lnl_m", major: 20, minor: 4 },
+    IntelGpu { name: "ptl_h", major: 30, minor: 0 },
+    IntelGpu { name: "ptl_u", major: 30, minor: 1 },
+    IntelGpu { name: "wcl", major: 30, minor: 3 },
+    IntelGpu { name: "nvl_s", major: 30, minor: 4 },
+    IntelGpu { name: "nvl_u", major: 30, minor: 5 },
+    IntelGpu { name: "nvl_p", major: 35, minor: 10 },
+    IntelGpu { name: "cri", major: 35, minor: 11 },
+];
+
+/// Another name of an Intel GPU or family.
+pub struct Alias {
+    pub name: &'static str,
+    pub means: &'static str,
+}
+
+/// From the runtime's `device_architecture.def`.
+pub const ALIASES: &[Alias] = &[
+    Alias { name: "bxt", means: "apl" },
+    Alias { name: "icl", means: "icllp" },
+    Alias { name: "jsl", means: "ehl" },
+    Alias { name: "tgl", means: "tgllp" },
+    Alias { name: "rpl_s", means: "adl_s" },
+    Alias { name: "dg2_g10", means: "acm_g10" },
+    Alias { name: "dg2_g11", means: "acm_g11" },
+    Alias { name: "dg2_g12", means: "acm_g12" },
+    Alias { name: "mtl_s", means: "mtl_u" },
+    Alias { name: "arl_u", means: "mtl_u" },
+    Alias { name: "arl_s", means: "mtl_u" },
+    Alias { name: "acm", means: "dg2" },
+    Alias { name: "lnl", means: "lnl_m" },
+];
+
+/// A compile target that stands for several Intel GPUs.
+pub struct Family {
+    pub name: &'static str,
+    pub members: &'static [&'static str],
+}
+
+pub const FAMILIES: &[Family] = &[
+    Family { name: "dg2", members: &["acm_g10", "acm_g11", "acm_g12"] },
+    Family { name: "mtl", members: &["mtl_u", "mtl_h"] },
+    Family { name: "bmg", members: &["bmg_g21", "bmg_g31", "lnl_m"] },
+    Family { name: "ptl", members: &["ptl_h", "ptl_u", "wcl", "nvl_u", "nvl_s"] },
+];
+
+/// The well-known products of an architecture, in lower case and without spaces or [`BRAND_WORDS`].
+pub struct Products {
+    pub arch: &'static str,
+    pub names: &'static [&'static str],
+}
+
+pub const PRODUCTS: &[Products] = &[
+    Products { arch: "sm_70", names: &["v100"] },
+    Products { arch: "sm_75", names: &["t4"] },
+    Products { arch: "sm_80", names: &["a100", "a30"] },
+    Products { arch: "sm_86", names: &["a10", "a40", "rtx3080", "rtx3090"] },
+    Products { arch: "sm_89", names: &["l4", "l40", "l40s", "rtx4080", "rtx4090"] },
+    Products { arch: "sm_90", names: &["h100", "h200", "gh200"] },
+    Products { arch: "sm_100", names: &["b200", "gb200"] },
+    Products { arch: "sm_120", names: &["rtx5080", "rtx5090"] },
+    Products { arch: "gfx908", names: &["mi100"] },
+    Products { arch: "gfx90a", names: &["mi210", "mi250", "mi250x"] },
+    Products { arch: "gfx942", names: &["mi300", "mi300a", "mi300x"] },
+    Products { arch: "acm_g10", names: &["a580", "a750", "a770", "flex170"] },
+    Products { arch: "acm_g11", names: &["a310", "a380", "flex140"] },
+    Products { arch: "bmg_g21", names: &["b570", "b580"] },
+    Products { arch: "pvc", names: &["max1100", "max1550"] },
+];
+
+/// The words of a product's name that do not tell it from another.
+pub const BRAND_WORDS: &[&str] =
+    &["nvidia", "tesla", "geforce", "amd", "instinct", "intel", "arc", "data", "center", "gpu"];
+
+/// The names of the one CPU architecture.
+pub const CPU_NAMES: &[&str] = &["x86_64", "x64", "cpu", "intel_cpu_spr", "intel_cpu_gnr", "intel_cpu_dmr"];
