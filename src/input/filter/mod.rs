@@ -1,28 +1,33 @@
 //! Picking images and kernels by what a user typed.
 
 mod kernels;
+mod spelling;
 
 pub use kernels::Kernels;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::input::scan::Scan;
-use crate::model::arch;
+use crate::model::arch::Arch;
 use crate::model::image::Image;
-use crate::model::target::target_of_triple;
+use crate::model::target::Target;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::RangeInclusive;
 
 /// An image passes if it meets each condition that is given, by any one of its values.
+///
+/// Names are kept as they were typed, so that a message can quote them.
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
     pub targets: Vec<String>,
     pub archs: Vec<String>,
     pub kernels: Vec<String>,
     pub indexes: Vec<RangeInclusive<usize>>,
+    /// Whether only explicit SIMD images pass.
     pub esimd: bool,
 }
 
 impl Filter {
+    /// Whether no condition is given, so that everything passes.
     pub fn is_empty(&self) -> bool {
         self.targets.is_empty()
             && self.archs.is_empty()
@@ -36,22 +41,13 @@ impl Filter {
         self.admits_parts(image.index, &image.target, &image.archs, image.is_esimd())
     }
 
+    /// Like [`Filter::admits`], for an image that is known only from a saved listing.
     pub fn admits_parts(&self, index: usize, target: &str, archs: &[String], is_esimd: bool) -> bool {
-        let has_arch = |typed: &String| {
-            let wanted = arch::typed(typed).unwrap_or_else(|| typed.clone());
-            let matches = |has: &String| {
-                arch::covers(&wanted, has)
-                    || arch::covers(has, &wanted)
-                    || has.strip_suffix(['a', 'f']) == Some(&wanted) && has.starts_with("sm_")
-            };
-            archs.iter().any(matches)
-        };
-        // `-fsycl-targets` takes architectures too, so people expect them here.
-        let has_target = |typed: &String| target_named(typed) == target || has_arch(typed);
-        (self.targets.is_empty() || self.targets.iter().any(has_target))
-            && (self.archs.is_empty() || self.archs.iter().any(has_arch))
-            && (self.indexes.is_empty() || self.indexes.iter().any(|range| range.contains(&index)))
-            && (!self.esimd || is_esimd)
+        // `-fsycl-targets` takes architectures too, so people expect them among the targets.
+        meets(&self.targets, |typed| target_named(typed).name() == target || has_arch(archs, typed))
+            && meets(&self.archs, |typed| has_arch(archs, typed))
+            && meets(&self.indexes, |range| range.contains(&index))
+            && (is_esimd || !self.esimd)
     }
 
     /// Drops the images that do not pass, and returns the kernels that were asked for, if any were.
@@ -60,51 +56,80 @@ impl Filter {
         if self.is_empty() || scan.images().next().is_none() {
             return Ok(None);
         }
-        let outcome = match scan.images().any(|(_, image)| self.admits(image)) {
-            true => self.wanted_kernels(scan),
-            false => Err(self.why_nothing(scan)),
-        };
-        let has_kernel = |image: &Image| match &outcome {
-            Ok(Some(wanted)) => image.kernels.iter().any(|kernel| wanted.contains(kernel)),
-            Ok(None) => true,
-            Err(_) => false,
-        };
-        scan.retain(|_, image| self.admits(image) && has_kernel(image));
+        let outcome = self.wanted_kernels(scan);
+        match &outcome {
+            Ok(None) => scan.retain(|_, image| self.admits(image)),
+            Ok(Some(wanted)) => {
+                scan.retain(|_, image| self.admits(image) && image.kernels.iter().any(|name| wanted.contains(name)));
+            }
+            Err(_) => scan.retain(|_, _| false),
+        }
         outcome
     }
 
-    /// For a filter that no image of `scan` passes.
-    pub fn why_nothing(&self, scan: &Scan) -> Error {
-        let labels: BTreeSet<String> = scan.images().map(|(_, image)| image.label()).collect();
-        let labels = labels.into_iter().collect::<Vec<_>>().join(", ");
-        let there = match scan.images().map(|(_, image)| image.index).max() {
-            Some(last @ 1..) => format!("there are images 0 to {last}, for {labels}"),
-            _ => format!("there is only image 0, for {labels}"),
-        };
-        match self.archs.iter().find(|typed| arch::typed(typed).is_none()) {
-            Some(typed) => Error::new(ErrorKind::Usage, format_args!("`{typed}` is no known architecture; {there}")),
-            None => Error::new(ErrorKind::Usage, format_args!("no image matches the filters; {there}")),
-        }
-    }
-
+    /// The mangled names of the kernels that were asked for, among the images that meet the other conditions.
     fn wanted_kernels(&self, scan: &Scan) -> Result<Option<HashSet<String>>> {
+        let mut admitted = scan.images().map(|(_, image)| image).filter(|image| self.admits(image)).peekable();
+        if admitted.peek().is_none() {
+            return Err(self.why_nothing(scan));
+        }
         if self.kernels.is_empty() {
             return Ok(None);
         }
-        let all =
-            Kernels::new(scan.images().filter(|(_, image)| self.admits(image)).flat_map(|(_, image)| &image.kernels));
-        let found = self.kernels.iter().map(|typed| all.matching(typed)).collect::<Result<Vec<_>>>()?;
-        Ok(Some(found.into_iter().flatten().map(str::to_owned).collect()))
+        let kernels = Kernels::new(admitted.flat_map(|image| &image.kernels));
+        let mut wanted = HashSet::new();
+        for typed in &self.kernels {
+            wanted.extend(kernels.matching(typed)?.into_iter().map(str::to_owned));
+        }
+        Ok(Some(wanted))
+    }
+
+    /// The error for a filter that no image of `scan` passes.
+    pub fn why_nothing(&self, scan: &Scan) -> Error {
+        let cause = match self.archs.iter().find(|typed| Arch::typed(typed).is_none()) {
+            Some(typed) => format!("`{typed}` is no known architecture"),
+            None => "no image matches the filters".to_owned(),
+        };
+        Error::new(ErrorKind::Usage, format_args!("{cause}; {}", what_there_is(scan)))
     }
 }
 
-fn target_named(typed: &str) -> String {
-    let typed = typed.trim().to_lowercase();
-    match target_of_triple(&typed) {
-        "cuda" | "nvidia" | "nvptx" | "ptx" => "nvptx64",
-        "hip" | "amd" | "amdgpu" => "amdgcn",
-        "spirv" | "spv" => "spir64",
-        target => target,
+/// Whether a condition is not given, or holds for one of its values.
+fn meets<T>(values: &[T], holds: impl Fn(&T) -> bool) -> bool {
+    values.is_empty() || values.iter().any(holds)
+}
+
+/// Whether one of `archs` is what was typed. A family finds its members, and a member its family.
+fn has_arch(archs: &[String], typed: &str) -> bool {
+    // A file may name an architecture that is not known here.
+    let wanted = Arch::typed(typed).unwrap_or_else(|| Arch::verbatim(typed));
+    let mut archs = archs.iter().map(|name| Arch::verbatim(name));
+    archs.any(|arch| wanted.covers(&arch) || arch.covers(&wanted) || arch.is_variant_of(&wanted))
+}
+
+/// The target that a triple, or an everyday name such as `cuda`, stands for.
+fn target_named(typed: &str) -> Target {
+    let target = Target::of_triple(&typed.trim().to_lowercase());
+    match target.name() {
+        "cuda" | "nvidia" | "nvptx" | "ptx" => Target::Nvptx64,
+        "hip" | "amd" | "amdgpu" => Target::Amdgcn,
+        "spirv" | "spv" => Target::Spir64,
+        _ => target,
     }
-    .to_owned()
+}
+
+/// The indexes and targets that a filter could have asked for.
+fn what_there_is(scan: &Scan) -> String {
+    let mut labels = BTreeSet::new();
+    let mut last = 0;
+    for (_, image) in scan.images() {
+        labels.insert(image.label());
+        last = last.max(image.index);
+    }
+    let labels = Vec::from_iter(labels).join(", ");
+    if last == 0 {
+        format!("there is only image 0, for {labels}")
+    } else {
+        format!("there are images 0 to {last}, for {labels}")
+    }
 }

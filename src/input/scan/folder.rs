@@ -2,7 +2,7 @@
 
 use super::Problem;
 use crate::base::error::{Error, ErrorKind};
-use crate::sys::files::FileId;
+use crate::sys::files::{FileId, leads_nowhere};
 use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -10,43 +10,55 @@ use std::{fs, io};
 /// What is under a folder.
 #[derive(Default)]
 pub struct Contents {
-    /// The regular files with their sizes, in path order.
-    pub files: Vec<(PathBuf, u64)>,
+    /// The regular files, in path order.
+    pub files: Vec<Entry>,
     /// The entries that could not be looked at.
     pub errors: Vec<Problem>,
 }
 
-#[derive(Default)]
-struct Walk {
-    contents: Contents,
-    queue: VecDeque<PathBuf>,
-    seen: HashSet<FileId>,
+/// A regular file.
+pub struct Entry {
+    pub path: PathBuf,
+    pub size: u64,
 }
 
+/// Lists everything under `root`, through symbolic links too.
 pub fn walk(root: &Path) -> Contents {
     let mut walk = Walk::default();
     walk.queue.push_back(root.to_owned());
     while let Some(path) = walk.queue.pop_front() {
         if let Err(cause) = walk.visit(&path) {
-            walk.contents.errors.push(Problem::new(&path.to_string_lossy(), None, &Error::new(ErrorKind::Io, cause)));
+            let error = Error::new(ErrorKind::Io, cause);
+            walk.contents.errors.push(Problem::new(&path.to_string_lossy(), None, &error));
         }
     }
-    walk.contents.files.sort();
+    walk.contents.files.sort_by(|a, b| a.path.cmp(&b.path));
     walk.contents
+}
+
+/// A walk in progress.
+#[derive(Default)]
+struct Walk {
+    contents: Contents,
+    /// The paths that are still to be visited.
+    queue: VecDeque<PathBuf>,
+    /// Folders as well as files, so that a circle of links ends.
+    seen: HashSet<FileId>,
 }
 
 impl Walk {
     fn visit(&mut self, path: &Path) -> io::Result<()> {
         let metadata = match fs::metadata(path) {
+            Ok(metadata) => metadata,
             // Nothing is behind such a link, so nothing is missed.
-            Err(cause) if path.is_symlink() && crate::sys::files::leads_nowhere(&cause) => return Ok(()),
-            other => other?,
+            Err(cause) if path.is_symlink() && leads_nowhere(&cause) => return Ok(()),
+            Err(cause) => return Err(cause),
         };
         if !self.seen.insert(FileId::of(&metadata)) {
             return Ok(());
         }
         if metadata.is_file() {
-            self.contents.files.push((path.to_owned(), metadata.len()));
+            self.contents.files.push(Entry { path: path.to_owned(), size: metadata.len() });
         } else if metadata.is_dir() {
             self.enqueue_entries(path)?;
         }
@@ -57,12 +69,17 @@ impl Walk {
     fn enqueue_entries(&mut self, folder: &Path) -> io::Result<()> {
         let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_cached_key(fs::DirEntry::file_name);
-        let (links, others): (Vec<_>, Vec<_>) =
-            entries.iter().partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-        self.queue.extend(links.into_iter().map(fs::DirEntry::path));
-        for entry in others.into_iter().rev() {
+        let (links, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(is_link);
+        for link in links {
+            self.queue.push_back(link.path());
+        }
+        for entry in others.iter().rev() {
             self.queue.push_front(entry.path());
         }
         Ok(())
     }
+}
+
+fn is_link(entry: &fs::DirEntry) -> bool {
+    entry.file_type().is_ok_and(|kind| kind.is_symlink())
 }

@@ -1,4 +1,6 @@
 //! The order in which the dynamic loader initialises files, which is when they register their images.
+//!
+//! Files are known here by their positions in one list.
 
 use crate::model::file::{Needs, file_name};
 use std::collections::{HashMap, HashSet};
@@ -10,11 +12,24 @@ pub struct Linked {
     pub needs: Needs,
 }
 
+impl Linked {
+    /// Its path up to its name.
+    fn folder(&self) -> &str {
+        &self.path[..self.path.len() - file_name(&self.path).len()]
+    }
+
+    /// The names by which another file can ask for it.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.needs.soname.as_deref().into_iter().chain([file_name(&self.path)])
+    }
+}
+
 /// When a file is initialised, and for which program or library that no other file needs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Turn {
     /// The position of that outermost file. Between two of those, the order is not known.
     pub root: usize,
+    /// How many files are initialised for it before this one.
     pub step: usize,
 }
 
@@ -22,12 +37,16 @@ pub struct Turn {
 pub fn turns(files: &[Linked]) -> Vec<Turn> {
     let dependencies = dependencies(files);
     let needed: HashSet<usize> = dependencies.iter().flatten().copied().collect();
-    let (needed_files, roots): (Vec<usize>, Vec<usize>) = (0..files.len()).partition(|file| needed.contains(file));
+    let (libraries, roots): (Vec<usize>, Vec<usize>) = (0..files.len()).partition(|file| needed.contains(file));
+
     let mut turns: Vec<Option<Turn>> = vec![None; files.len()];
     // Files that need each other in a circle have no root, and so come last.
-    for root in roots.into_iter().chain(needed_files) {
-        let is_new = |file: usize| turns[file].is_none();
-        for (step, file) in initialisation_order(root, &dependencies, is_new).into_iter().enumerate() {
+    for root in roots.into_iter().chain(libraries) {
+        if turns[root].is_some() {
+            continue;
+        }
+        let loaded = loading_order(root, &dependencies, &turns);
+        for (step, file) in initialisation_order(&loaded, &dependencies).into_iter().enumerate() {
             turns[file] = Some(Turn { root, step });
         }
     }
@@ -36,54 +55,63 @@ pub fn turns(files: &[Linked]) -> Vec<Turn> {
 
 /// For each file, those among `files` that it needs. Of several with one name, that in its own folder is taken.
 fn dependencies(files: &[Linked]) -> Vec<Vec<usize>> {
-    fn folder(path: &str) -> &str {
-        &path[..path.len() - file_name(path).len()]
-    }
-    let mut by_name: HashMap<(Option<&str>, &str), usize> = HashMap::new();
-    for (number, file) in files.iter().enumerate() {
-        for name in file.needs.soname.as_deref().into_iter().chain([file_name(&file.path)]) {
-            by_name.entry((Some(folder(&file.path)), name)).or_insert(number);
-            by_name.entry((None, name)).or_insert(number);
+    let mut by_folder_and_name = HashMap::new();
+    let mut by_name = HashMap::new();
+    for (position, file) in files.iter().enumerate() {
+        for name in file.names() {
+            by_folder_and_name.entry((file.folder(), name)).or_insert(position);
+            by_name.entry(name).or_insert(position);
         }
     }
-    let find = |user: &Linked, name: &str| {
-        by_name.get(&(Some(folder(&user.path)), name)).or_else(|| by_name.get(&(None, name))).copied()
-    };
-    let of_file = |user: &Linked| user.needs.libraries.iter().filter_map(|name| find(user, file_name(name))).collect();
-    files.iter().map(of_file).collect()
+
+    let mut dependencies = Vec::with_capacity(files.len());
+    for file in files {
+        let mut needed = Vec::new();
+        for library in &file.needs.libraries {
+            let name = file_name(library);
+            if let Some(&position) = by_folder_and_name.get(&(file.folder(), name)).or_else(|| by_name.get(name)) {
+                needed.push(position);
+            }
+        }
+        dependencies.push(needed);
+    }
+    dependencies
 }
 
-/// glibc loads breadth first. It then initialises from the last file to the first, each after what it needs.
-fn initialisation_order(root: usize, dependencies: &[Vec<usize>], is_new: impl Fn(usize) -> bool) -> Vec<usize> {
-    if !is_new(root) {
-        return Vec::new();
-    }
+/// `root` and all that it needs, breadth first as glibc loads them. A file that has had its turn is loaded already.
+fn loading_order(root: usize, dependencies: &[Vec<usize>], turns: &[Option<Turn>]) -> Vec<usize> {
     let mut loaded = vec![root];
-    let mut waiting = HashSet::from([root]);
+    let mut seen = HashSet::from([root]);
     let mut next = 0;
     while let Some(&file) = loaded.get(next) {
         for &library in &dependencies[file] {
-            if is_new(library) && waiting.insert(library) {
+            if turns[library].is_none() && seen.insert(library) {
                 loaded.push(library);
             }
         }
         next += 1;
     }
+    loaded
+}
 
+/// glibc initialises from the last file that it loaded to the first, each after what it needs.
+fn initialisation_order(loaded: &[usize], dependencies: &[Vec<usize>]) -> Vec<usize> {
+    let mut waiting: HashSet<usize> = loaded.iter().copied().collect();
     let mut order = Vec::new();
-    for start in loaded.into_iter().rev() {
+    for &start in loaded.iter().rev() {
         if !waiting.remove(&start) {
             continue;
         }
+        // Depth first, on a stack of our own, since the input decides how long a chain of libraries is.
         let mut stack = vec![(start, dependencies[start].iter())];
         while let Some((file, libraries)) = stack.last_mut() {
-            match libraries.next() {
-                Some(library) if waiting.remove(library) => stack.push((*library, dependencies[*library].iter())),
-                Some(_) => {}
-                None => {
-                    order.push(*file);
-                    stack.pop();
-                }
+            let Some(&library) = libraries.next() else {
+                order.push(*file);
+                stack.pop();
+                continue;
+            };
+            if waiting.remove(&library) {
+                stack.push((library, dependencies[library].iter()));
             }
         }
     }

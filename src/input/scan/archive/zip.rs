@@ -1,162 +1,108 @@
-//! The members of static archives and of zips, which wheels are.
+//! Zips, which wheels are.
 
-use super::{Place, Scan, Scanner, load};
-use crate::base::error::{Context, Error, ErrorKind, Result};
-use crate::base::limits::MIB;
-use crate::base::prose;
-use crate::base::view::{View, text};
+use super::Archive;
+use crate::bail;
+use crate::base::error::{Context, ErrorKind, Result};
+use crate::base::view::text;
 use crate::format::container::Kind;
-use crate::sys::files::path_of;
+use crate::input::scan::place::Place;
+use crate::input::scan::scanner::Scanner;
+use crate::input::scan::{Progress, Scan, is_recognised, load};
 use bytes::Bytes;
-use object::read::archive::{ArchiveFile, ArchiveMember};
 use rayon::prelude::*;
 use std::cmp::Reverse;
-use std::io::{Cursor, Read};
-use std::path::Path;
-use std::sync::atomic::Ordering;
-use zip::read::OwnedZipFileEntry;
+use std::io::{self, Cursor, Read};
+use zip::read::OwnedZipFileEntry as Entry;
+use zip::result::ZipResult;
 use zip::unstable::read::ZipIterable;
 
-/// Members are inflated into memory until they add up to this, and into temporary files after.
-const IN_MEMORY: u64 = 160 * MIB;
+pub const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(Kind::Zip), read };
 
-impl<'a> Place<'a> {
-    /// The place of a member, unless the path names another one.
-    fn enter(&self, name: &str) -> Option<Place<'a>> {
-        let (member, is_named) = match self.member.map(|wanted| (wanted, wanted.strip_prefix(name))) {
-            None => (None, false),
-            Some((_, Some(""))) => (None, !name.ends_with('/')),
-            Some((_, Some(rest))) if rest.starts_with('!') => (Some(&rest[1..]), true),
-            Some((folder, _)) if name.strip_prefix(folder.trim_end_matches('/'))?.starts_with('/') => (None, false),
-            Some(_) => return None,
-        };
-        let path = format!("{}!{name}", self.path);
-        Some(Place { path, on_disk: None, member, is_named, depth: self.depth + 1, budget: self.budget })
-    }
+const CANNOT_INFLATE: &str = "cannot inflate the member";
 
-    /// The places of the members that the path leads to, with their positions among `names`.
-    fn members(&self, names: &[String]) -> Result<Vec<(usize, Place<'a>)>> {
-        let members: Vec<_> =
-            names.iter().enumerate().filter_map(|(index, name)| Some((index, self.enter(name)?))).collect();
-        let (Some(wanted), true) = (self.member, members.is_empty()) else { return Ok(members) };
-        let all = || names.iter().map(String::as_str);
-        let near = all().find(|name| name.ends_with(wanted)).or_else(|| prose::nearest(wanted, all()).first().copied());
-        crate::bail!(
-            Damaged,
-            "it has no member {wanted}{}",
-            near.map_or(String::new(), |name| format!("; did you mean {name}?"))
-        )
-    }
-}
+fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
+    // The directory is found from the end of the file, so that is where the fault is.
+    let end = data.len() as u64;
+    let entries = directory(data).context(ErrorKind::Damaged, "bad or cut zip").map_err(|error| error.or_at(end))?;
+    let names: Vec<String> = entries.iter().map(name).collect();
+    let mut members = place.members(&names)?;
 
-impl Scanner<'_> {
-    pub(super) fn archive(&self, place: &Place, data: &Bytes) -> Result<Scan> {
-        let archive =
-            ArchiveFile::parse(&data[..]).context(ErrorKind::Damaged, "bad archive").map_err(|error| error.or_at(0))?;
-        let (mut members, mut damage) = (Vec::new(), None);
-        for member in archive.members() {
-            let end =
-                members.last().map(ArchiveMember::file_range).map_or(8, |(offset, size)| offset.saturating_add(size));
-            match member {
-                Ok(member) => members.push(member),
-                Err(cause) => {
-                    damage =
-                        Some(Error::at(end.min(data.len() as u64), format_args!("bad or cut archive member: {cause}")))
-                }
-            }
-        }
-        place.budget.spend(64 * members.iter().map(|member| member.name().len() as u64).sum::<u64>())?;
-        let names: Vec<String> = members.iter().map(|member| text(member.name()).into_owned()).collect();
-        let scans = place.members(&names)?.into_par_iter().map(|(index, inner)| {
-            if members[index].is_thin() {
-                return self.thin_member(place, &inner, path_of(members[index].name()));
-            }
-            let (offset, size) = members[index].file_range();
-            let member = View::new(data).slice(offset, size, "the member");
-            self.bytes(&inner, member.map(|member| data.slice_ref(member.bytes)))
-        });
-        let damage = damage.map(|error| Scan::failure(&place.path, &error));
-        Ok(scans.collect::<Vec<_>>().into_iter().chain(damage).collect())
+    let mut total: u64 = 0;
+    for member in &members {
+        total = total.saturating_add(entries[member.index].size());
     }
+    scanner.progress.expect(total);
 
-    /// A thin archive holds only the paths of its members, relative to itself.
-    fn thin_member(&self, archive: &Place, member: &Place, name: &Path) -> Scan {
-        let folder = archive.on_disk.and_then(|path| Some(path.canonicalize().ok()?.parent()?.to_owned()));
-        let Some(path) = folder.map(|folder| folder.join(name)).filter(|path| path.is_file()) else {
-            return Scan::failure(
-                &member.path,
-                &Error::new(ErrorKind::Damaged, "the archive is thin, and this member is not beside it"),
-            );
-        };
-        let mut scan = self.bytes(member, load::file(&path, |head| Kind::sniff(head).is_some()));
-        scan.inputs.push(path);
-        scan
-    }
-
-    pub(super) fn zip(&self, place: &Place, data: &Bytes) -> Result<Scan> {
-        let entries = zip_entries(data)
-            .context(ErrorKind::Damaged, "bad or cut zip")
-            .map_err(|error| error.or_at(data.len() as u64))?;
-        let name =
-            |entry: &OwnedZipFileEntry| entry.name().unwrap_or_else(|_| text(entry.name_raw())).replace('\\', "/");
-        let mut members = place.members(&entries.iter().map(name).collect::<Vec<_>>())?;
-        let size = |index: usize| entries[index].size();
-        // The largest go first, so that no core is left with one of them at the end.
-        members.sort_by_cached_key(|(index, _)| Reverse(size(*index)));
-        self.progress.expect(members.iter().map(|(index, _)| size(*index)).fold(0, u64::saturating_add));
-        let scans = members.into_iter().par_bridge().map(|(index, inner)| {
-            let scan = self.bytes(&inner, self.inflate(data, &entries[index], &inner));
-            (index, scan)
-        });
-        let mut scans: Vec<_> = scans.collect();
-        scans.sort_by_key(|(index, _)| *index);
-        Ok(scans.into_iter().map(|(_, scan)| scan).collect())
-    }
-
-    /// A member's bytes, or only the first of them if those show that it cannot hold images.
-    fn inflate(&self, zip: &[u8], entry: &OwnedZipFileEntry, place: &Place) -> Result<Bytes> {
-        let mut zip = Cursor::new(zip);
-        let mut member = entry
-            .as_ref()
-            .with_reader(&mut zip, Default::default())
-            .context(ErrorKind::Damaged, "cannot open the member")?;
-        let size = member.size();
-        let head = load::head(&mut member).context(ErrorKind::Damaged, "cannot inflate the member")?;
-        if head.len() < Kind::HEAD || Kind::sniff(&head).is_none() {
-            self.progress.advance(size);
-            return Ok(head.into());
-        }
-        place.budget.spend(size)?;
-        let mut stream = Reporting { inner: head.chain(member), scanner: self };
-        let fits = |held: u64| held.checked_add(size).filter(|&total| total <= IN_MEMORY);
-        if self.in_memory.fetch_update(Ordering::Relaxed, Ordering::Relaxed, fits).is_err() {
-            return load::spill(stream, size).map_err(|error| error.within("cannot inflate the member"));
-        }
-        let mut data = vec![0; size as usize];
-        // Only a read at the very end makes the zip reader check the CRC.
-        match stream
-            .read_exact(&mut data)
-            .and_then(|()| stream.read(&mut [0]))
-            .context(ErrorKind::Damaged, "cannot inflate the member")?
-        {
-            0 => Ok(data.into()),
-            _ => crate::bail!(Damaged, "the member is longer than the {size} bytes it declares"),
-        }
-    }
+    // The largest go first, so that no core is left with one of them at the end. A bridge hands
+    // them out in that order, where a parallel iterator would split the list.
+    members.sort_by_cached_key(|member| Reverse(entries[member.index].size()));
+    let scans = members.into_iter().par_bridge().map(|member| {
+        let contents = inflate(scanner, &member.place, data, &entries[member.index]);
+        (member.index, scanner.read(&member.place, contents))
+    });
+    let mut scans: Vec<(usize, Scan)> = scans.collect();
+    scans.sort_by_key(|(index, _)| *index);
+    Ok(scans.into_iter().map(|(_, scan)| scan).collect())
 }
 
 /// Every entry of the central directory. A reader that looks members up by name would lose all but one of a name.
-fn zip_entries(data: &[u8]) -> zip::result::ZipResult<Vec<OwnedZipFileEntry>> {
-    ZipIterable::try_new(Cursor::new(data), Default::default())?.files()?.map(|entry| Ok(entry?.into())).collect()
+fn directory(data: &[u8]) -> ZipResult<Vec<Entry>> {
+    let mut zip = ZipIterable::try_new(Cursor::new(data), Default::default())?;
+    let mut entries = Vec::new();
+    for entry in zip.files()? {
+        entries.push(entry?.into());
+    }
+    Ok(entries)
 }
 
+/// A member's name, with `/` between its folders even if it was packed on Windows.
+fn name(entry: &Entry) -> String {
+    let name = entry.name().unwrap_or_else(|_| text(entry.name_raw()));
+    name.replace('\\', "/")
+}
+
+/// A member's bytes, or only the first of them if those show that it cannot hold images.
+fn inflate(scanner: &Scanner, place: &Place, zip: &[u8], entry: &Entry) -> Result<Bytes> {
+    let mut zip = Cursor::new(zip);
+    let opened = entry.as_ref().with_reader(&mut zip, Default::default());
+    let mut member = opened.context(ErrorKind::Damaged, "cannot open the member")?;
+    let size = member.size();
+    let head = load::head(&mut member).context(ErrorKind::Damaged, CANNOT_INFLATE)?;
+    if load::is_whole(&head) || !is_recognised(&head) {
+        scanner.progress.advance(size);
+        return Ok(head.into());
+    }
+
+    place.budget.spend(size)?;
+    let stream = Reporting { inner: head.chain(member), progress: scanner.progress };
+    if scanner.try_hold(size) {
+        inflate_into_memory(stream, size)
+    } else {
+        load::spill(stream, size, ErrorKind::Damaged).map_err(|error| error.within(CANNOT_INFLATE))
+    }
+}
+
+fn inflate_into_memory(mut stream: impl Read, size: u64) -> Result<Bytes> {
+    let mut data = vec![0; size as usize];
+    stream.read_exact(&mut data).context(ErrorKind::Damaged, CANNOT_INFLATE)?;
+    // Only a read at the very end makes the zip reader check the CRC.
+    let excess = stream.read(&mut [0]).context(ErrorKind::Damaged, CANNOT_INFLATE)?;
+    if excess > 0 {
+        bail!(Damaged, "the member is longer than the {size} bytes it declares");
+    }
+    Ok(data.into())
+}
+
+/// A reader that counts each byte as progress.
 struct Reporting<'a, R> {
     inner: R,
-    scanner: &'a Scanner<'a>,
+    progress: &'a dyn Progress,
 }
 
 impl<R: Read> Read for Reporting<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        self.inner.read(buffer).inspect(|&count| self.scanner.progress.advance(count as u64))
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.progress.advance(count as u64);
+        Ok(count)
     }
 }

@@ -1,0 +1,93 @@
+//! Static libraries: `.a` and `.lib` files, whole or thin.
+
+use super::Archive;
+use crate::base::error::{Context, Error, ErrorKind, Result};
+use crate::base::view::{View, text};
+use crate::format::container::Kind;
+use crate::input::scan::place::Place;
+use crate::input::scan::scanner::Scanner;
+use crate::input::scan::{Scan, is_recognised, load};
+use crate::sys::files::path_of;
+use bytes::Bytes;
+use object::read::archive::{ArchiveFile, ArchiveMember};
+use rayon::prelude::*;
+use std::path::{Path, PathBuf};
+
+pub const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(Kind::Archive), read };
+
+/// What each byte of a member's name costs the budget. Any number of members can share one long name,
+/// which is then copied into the path of each.
+const NAME_COST: u64 = 64;
+
+/// The members up to the first that is damaged.
+struct Directory<'a> {
+    entries: Vec<ArchiveMember<'a>>,
+    damage: Option<Error>,
+}
+
+fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
+    let Directory { entries, damage } = directory(data)?;
+    let name_bytes: u64 = entries.iter().map(|entry| entry.name().len() as u64).sum();
+    place.budget.spend(NAME_COST * name_bytes)?;
+    let names: Vec<String> = entries.iter().map(|entry| text(entry.name()).into_owned()).collect();
+
+    let members = place.members(&names)?;
+    let scans = members.into_par_iter().map(|member| {
+        let entry = &entries[member.index];
+        if entry.is_thin() {
+            read_thin_member(scanner, &member.place, thin_path(place, entry))
+        } else {
+            scanner.read(&member.place, contents(data, entry))
+        }
+    });
+    let mut scan = Scan::from_iter(scans.collect::<Vec<_>>());
+    if let Some(error) = damage {
+        scan.append(Scan::failure(&place.path, &error));
+    }
+    Ok(scan)
+}
+
+fn directory(data: &[u8]) -> Result<Directory<'_>> {
+    let archive =
+        ArchiveFile::parse(data).context(ErrorKind::Damaged, "bad archive").map_err(|error| error.or_at(0))?;
+    let mut directory = Directory { entries: Vec::new(), damage: None };
+    // Where the last sound member ends.
+    let mut end = object::archive::MAGIC.len() as u64;
+    for entry in archive.members() {
+        match entry {
+            Ok(entry) => {
+                let (offset, size) = entry.file_range();
+                end = offset.saturating_add(size);
+                directory.entries.push(entry);
+            }
+            Err(cause) => {
+                let error = View::new(data).error(end, format_args!("bad or cut archive member: {cause}"));
+                directory.damage = Some(error);
+            }
+        }
+    }
+    Ok(directory)
+}
+
+fn contents(data: &Bytes, entry: &ArchiveMember) -> Result<Bytes> {
+    let (offset, size) = entry.file_range();
+    let member = View::new(data).slice(offset, size, "the member")?;
+    Ok(data.slice_ref(member.bytes))
+}
+
+/// The file that a member stands for. A thin archive holds only paths, relative to itself.
+fn thin_path(archive: &Place, entry: &ArchiveMember) -> Option<PathBuf> {
+    let archive = archive.on_disk.map(Path::canonicalize)?.ok()?;
+    let path = archive.parent()?.join(path_of(entry.name()));
+    path.is_file().then_some(path)
+}
+
+fn read_thin_member(scanner: &Scanner, place: &Place, path: Option<PathBuf>) -> Scan {
+    let Some(path) = path else {
+        let error = Error::new(ErrorKind::Io, "the archive is thin, and this member is not beside it");
+        return Scan::failure(&place.path, &error);
+    };
+    let mut scan = scanner.read(place, load::file(&path, is_recognised));
+    scan.inputs.push(path);
+    scan
+}

@@ -1,0 +1,99 @@
+//! Where a scan is, and which members a path such as `a.whl!lib/b.a!c.o` leads to.
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::limits::Budget;
+use crate::base::prose;
+use std::path::Path;
+
+/// How a scan came to a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reached {
+    /// The user named it, and so deserves to hear why it has no images.
+    ByName,
+    /// It lies in a folder or archive that the user named.
+    InPassing,
+}
+
+/// A file or member that is about to be read.
+pub struct Place<'a> {
+    /// Its path for people. That of a member reads `archive!member`.
+    pub path: String,
+    /// Its path for the system, unless it is a member.
+    pub on_disk: Option<&'a Path>,
+    /// The member to descend to, if the path goes on after this file.
+    pub member: Option<&'a str>,
+    pub reached: Reached,
+    /// How many archives are around it.
+    pub depth: usize,
+    /// For all that the outermost file unpacks to.
+    pub budget: &'a Budget,
+}
+
+/// A member of an archive that is to be read.
+pub struct Member<'a> {
+    /// Its position among all the members.
+    pub index: usize,
+    pub place: Place<'a>,
+}
+
+impl<'a> Place<'a> {
+    /// The place of a file that is in no archive.
+    pub fn outermost(path: &'a Path, member: Option<&'a str>, reached: Reached, budget: &'a Budget) -> Self {
+        Place { path: path.to_string_lossy().into_owned(), on_disk: Some(path), member, reached, depth: 0, budget }
+    }
+
+    /// Of an archive's members, those that the path leads to: all of them, unless it goes on.
+    pub fn members(&self, names: &[String]) -> Result<Vec<Member<'a>>> {
+        let mut members = Vec::new();
+        for (index, name) in names.iter().enumerate() {
+            if let Some(place) = self.enter(name) {
+                members.push(Member { index, place });
+            }
+        }
+        match self.member {
+            Some(wanted) if members.is_empty() => Err(no_such_member(wanted, names)),
+            _ => Ok(members),
+        }
+    }
+
+    /// The place of a member, unless the path names another one.
+    fn enter(&self, name: &str) -> Option<Place<'a>> {
+        let Some(wanted) = self.member else {
+            return Some(self.inner(name, None, Reached::InPassing));
+        };
+        if wanted == name {
+            // A zip has entries for its folders, and nobody expects images in those.
+            let reached = if name.ends_with('/') { Reached::InPassing } else { Reached::ByName };
+            return Some(self.inner(name, None, reached));
+        }
+        if let Some(deeper) = wanted.strip_prefix(name).and_then(|rest| rest.strip_prefix('!')) {
+            return Some(self.inner(name, Some(deeper), Reached::ByName));
+        }
+        is_in_folder(name, wanted).then(|| self.inner(name, None, Reached::InPassing))
+    }
+
+    fn inner(&self, name: &str, member: Option<&'a str>, reached: Reached) -> Place<'a> {
+        let path = format!("{}!{name}", self.path);
+        Place { path, on_disk: None, member, reached, depth: self.depth + 1, budget: self.budget }
+    }
+}
+
+fn is_in_folder(name: &str, folder: &str) -> bool {
+    name.strip_prefix(folder.trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/'))
+}
+
+fn no_such_member(wanted: &str, names: &[String]) -> Error {
+    let mut message = format!("it has no member {wanted}");
+    if let Some(name) = likely_member(wanted, names) {
+        message += &format!("; did you mean {name}?");
+    }
+    Error::new(ErrorKind::Usage, message)
+}
+
+/// The member whose folder was left out, or else the one that is spelled most alike.
+fn likely_member<'a>(wanted: &str, names: &'a [String]) -> Option<&'a str> {
+    if let Some(name) = names.iter().find(|name| name.ends_with(wanted)) {
+        return Some(name);
+    }
+    prose::nearest(wanted, names.iter().map(String::as_str)).first().copied()
+}

@@ -1,0 +1,166 @@
+//! The descent from a path, through folders and archives, to the files that may hold images.
+
+use super::content::{self, Content};
+use super::load_order::Linked;
+use super::place::{Place, Reached};
+use super::{Problem, Progress, Scan, folder, load};
+use crate::bail;
+use crate::base::error::{Error, Result};
+use crate::base::limits::{self, Budget, MIB};
+use crate::format::container::{self, Kind, absence};
+use crate::model::file::File;
+use crate::sys::files::path_of;
+use bytes::Bytes;
+use rayon::prelude::*;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// Members are unpacked into memory until they add up to this, and into temporary files after.
+const IN_MEMORY: u64 = 160 * MIB;
+/// What even the smallest archive may unpack to.
+const UNPACKED_FLOOR: u64 = 2048 * MIB;
+
+/// What the threads of one scan share.
+pub struct Scanner<'a> {
+    pub progress: &'a dyn Progress,
+    /// How many bytes of members have been unpacked into memory.
+    in_memory: AtomicU64,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(progress: &'a dyn Progress) -> Self {
+        Scanner { progress, in_memory: AtomicU64::new(0) }
+    }
+
+    /// Reads what a user named: a folder, a file, or a member of one.
+    pub fn argument(&self, path: &Path) -> Scan {
+        let (path, member) = split_member(path);
+        if path.is_dir() && member.is_none() && !load::is_stdin(path) {
+            return self.folder(path);
+        }
+        let size = path.metadata().map_or(0, |metadata| metadata.len());
+        self.progress.expect(size);
+        let scan = self.file(path, member.as_deref(), Reached::ByName);
+        self.progress.advance(size);
+        scan
+    }
+
+    /// Reads a file that a user named, and that is loaded already.
+    pub fn loaded_argument(&self, path: &Path, data: Bytes) -> Scan {
+        self.outermost(path, data, None, Reached::ByName)
+    }
+
+    fn folder(&self, path: &Path) -> Scan {
+        let folder::Contents { files, errors } = folder::walk(path);
+        self.progress.expect(files.iter().map(|file| file.size).sum());
+        let scans: Vec<Scan> = files.par_iter().map(|file| self.file_in_folder(file)).collect();
+        let mut scan = Scan::from_iter(scans);
+        scan.errors.extend(errors);
+        scan
+    }
+
+    fn file_in_folder(&self, file: &folder::Entry) -> Scan {
+        let scan = self.file(&file.path, None, Reached::InPassing);
+        self.progress.advance(file.size);
+        scan
+    }
+
+    fn file(&self, path: &Path, member: Option<&str>, reached: Reached) -> Scan {
+        match load::file(path, content::is_recognised) {
+            Ok(data) => self.outermost(path, data, member, reached),
+            Err(error) => Scan::failure(&path.to_string_lossy(), &error),
+        }
+    }
+
+    /// Reads a file that is in no archive. Its size sets the budget of all that is in it.
+    fn outermost(&self, path: &Path, data: Bytes, member: Option<&str>, reached: Reached) -> Scan {
+        let budget = Budget::expansion(data.len() as u64, UNPACKED_FLOOR);
+        let place = Place::outermost(path, member, reached, &budget);
+        let mut scan = self.read(&place, Ok(data));
+        if reached == Reached::ByName || !scan.files.is_empty() {
+            scan.inputs.push(path.to_owned());
+        }
+        scan
+    }
+
+    /// Reads a file or member. A failure to get its bytes, or to read them, becomes a problem of the scan.
+    pub fn read(&self, place: &Place, data: Result<Bytes>) -> Scan {
+        match data.and_then(|data| self.try_read(place, data)) {
+            Ok(scan) => scan,
+            Err(error) => Scan::failure(&place.path, &error),
+        }
+    }
+
+    fn try_read(&self, place: &Place, data: Bytes) -> Result<Scan> {
+        let content = Content::sniff(&data);
+        if let Content::Archive(archive) = content {
+            if place.depth >= limits::NESTING {
+                bail!(Limit, "archives are nested more than {} deep", limits::NESTING);
+            }
+            return (archive.read)(self, place, &data);
+        }
+        if let Some(member) = place.member {
+            bail!(Usage, "it is not an archive or a zip, so it has no member {member}");
+        }
+        match (content, place.reached) {
+            (Content::Container(_), Reached::InPassing) if content::is_other_zstd_file(&data) => Ok(Scan::default()),
+            (Content::Container(kind), _) => Ok(read_container(kind, place, data)),
+            (_, Reached::InPassing) => Ok(Scan::default()),
+            (_, Reached::ByName) => Err(content::why_unrecognised(&data)),
+        }
+    }
+
+    /// Sets `size` bytes of memory aside for a member, unless the scan holds too much already.
+    pub fn try_hold(&self, size: u64) -> bool {
+        let add = |held: u64| held.checked_add(size).filter(|&total| total <= IN_MEMORY);
+        self.in_memory.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).is_ok()
+    }
+}
+
+/// Reads the images of one file, and decides whether the file is worth reporting.
+fn read_container(kind: Kind, place: &Place, data: Bytes) -> Scan {
+    let (mut file, damage) = container::read(kind, place.path.clone(), data);
+    let needs = std::mem::take(&mut file.needs);
+    let linked = vec![Linked { path: file.path.clone(), needs }];
+    let mut scan = Scan { errors: problems(&file, &damage), linked, ..Scan::default() };
+
+    if !file.images.is_empty() {
+        scan.files.push(file);
+    } else if place.reached == Reached::ByName && scan.errors.is_empty() {
+        file.note = absence::explain(&file);
+        scan.files.push(file);
+    } else if !absence::lost_kernels(&file).kernels.is_empty() {
+        scan.mislinked.push(file);
+    }
+    scan
+}
+
+/// The damage to a file as a whole, and then that to each of its images.
+fn problems(file: &File, damage: &[Error]) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for error in damage {
+        problems.push(Problem::new(&file.path, None, error));
+    }
+    for image in &file.images {
+        if let Some(error) = &image.damage {
+            problems.push(Problem::new(&file.path, Some(image.index), error));
+        }
+    }
+    problems
+}
+
+/// Splits `archive!member`. A file that really has a `!` in its name wins, so the last split is tried first.
+fn split_member(path: &Path) -> (&Path, Option<String>) {
+    if path.symlink_metadata().is_ok() {
+        return (path, None);
+    }
+    let bytes = path.as_os_str().as_encoded_bytes();
+    for at in memchr::memrchr_iter(b'!', bytes) {
+        let archive = path_of(&bytes[..at]);
+        if archive.is_file() || load::is_stdin(archive) {
+            let member = String::from_utf8_lossy(&bytes[at + 1..]);
+            return (archive, Some(member.into_owned()));
+        }
+    }
+    (path, None)
+}
