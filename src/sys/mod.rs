@@ -5,3 +5,4 @@ pub mod files;
 pub mod process;
 #[cfg(unix)]
 pub mod signals;
+pub mod unnamed;

@@ -1,10 +1,8 @@
 //! `imgtool check`
 
-use crate::args::{Filters, Paths};
-use crate::choosing::Selection;
+use crate::args::{Filters, Paths, Selection, one_of};
 use crate::ui::{BOLD, DIM, Exit, GREEN, Outcome, RED, Ui, YELLOW, with_progress};
-use crate::values::one_of;
-use imgtool::internal::base::error::Result;
+use imgtool::Scan;
 use imgtool::internal::base::prose::counted;
 use imgtool::internal::launch::Machine;
 use imgtool::internal::report::check;
@@ -13,6 +11,7 @@ use imgtool::internal::report::listing::SCHEMA;
 use imgtool::internal::runtime::device;
 use imgtool::internal::runtime::device::Selector;
 use imgtool::internal::runtime::select::Registry;
+use serde_json::json;
 
 /// Find what will break at run time
 #[derive(clap::Args)]
@@ -51,7 +50,10 @@ pub struct Opts {
 }
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
-    let mut devices = opts.described.iter().map(|name| device::describe(name)).collect::<Result<Vec<_>>>()?.concat();
+    let mut devices = Vec::new();
+    for name in &opts.described {
+        devices.extend(device::describe(name)?);
+    }
     let mut scan = opts.paths.scan(ui);
     // A mistyped filter must not pass for a clean bill of health.
     opts.filters.filter().apply(&mut scan)?;
@@ -60,44 +62,79 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     }
     let options = Options {
         devices,
-        selection: opts.selection.options(false),
+        selection: opts.selection.options(),
         max_size: opts.max_size,
         denied: opts.deny,
         allowed: opts.allow,
-        is_filtered: !opts.filters.filter().is_empty(),
+        is_filtered: !opts.filters.is_empty(),
     };
-    let mut findings = with_progress("checking", |_| check::check(&scan, &options));
-    let has_device_code = scan.images().next().is_some() || !findings.is_empty();
-    let allowed = findings.split_off(findings.partition_point(|finding| finding.severity > Severity::Allowed));
-    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    let all = with_progress("checking", |_| check::check(&scan, &options));
+    let has_device_code = scan.images().next().is_some() || !all.is_empty();
+    let (allowed, findings): (Vec<_>, Vec<_>) = all.iter().partition(|finding| finding.severity == Severity::Allowed);
+    let tally = Tally::of(&all);
+
     if ui.json {
-        ui.print_json(
-            &serde_json::json!({"schema": SCHEMA, "findings": findings, "allowed": allowed, "errors": scan.errors}),
-        )?;
+        ui.print_json(&json!({"schema": SCHEMA, "findings": findings, "allowed": allowed, "errors": scan.errors}))?;
     } else if has_device_code {
-        findings.iter().try_for_each(|finding| print(finding, ui))?;
-        let allowed = if allowed.is_empty() { String::new() } else { format!(", {} allowed", allowed.len()) };
-        let tally = format!("{}, {}{allowed}", counted(errors, "error"), counted(findings.len() - errors, "warning"));
-        let unread = if scan.errors.is_empty() { "" } else { "; some input could not be read" };
-        ui.styled(
-            if errors > 0 || !scan.errors.is_empty() { RED } else { GREEN },
-            format_args!("{tally} in {}{unread}", counted(scan.images().count(), "image")),
-        )?;
+        for finding in findings {
+            print_finding(finding, ui)?;
+        }
+        tally.print(&scan, ui)?;
     }
-    Ok((errors == 0).into())
+    Ok(Exit::from(tally.errors == 0))
 }
 
-fn print(finding: &Finding, ui: &mut Ui) -> Outcome {
+fn print_finding(finding: &Finding, ui: &mut Ui) -> Outcome {
+    const EXAMPLE_INDENT: &str = "    ";
+
     let (style, severity) = if finding.severity == Severity::Error { (RED, "error") } else { (YELLOW, "warning") };
     let id: &str = finding.id.into();
     let label = format!("{severity}[{id}]");
-    ui.painted(format!("{} {}", ui.paint(style, &label), ui.paint(BOLD, ui.fit_path(&finding.path, label.len() + 1))))?;
+    let path = ui.fit_path(&finding.path, label.len() + 1);
+    ui.painted(format!("{} {}", ui.paint(style, label), ui.paint(BOLD, path)))?;
     ui.paragraph(DIM, "  ", &finding.message)?;
     if finding.count > 0 {
-        let some = if finding.count > finding.examples.len() { ", such as" } else { "" };
-        ui.styled(DIM, format_args!("  {}{some}:", counted(finding.count, "kernel")))?;
+        let such_as = if finding.count > finding.examples.len() { ", such as" } else { "" };
+        ui.styled(DIM, format_args!("  {}{such_as}:", counted(finding.count, "kernel")))?;
     }
-    finding.examples.iter().try_for_each(|name| ui.line(format_args!("    {}", ui.fit(name, 4))))?;
+    for name in &finding.examples {
+        ui.line(format_args!("{EXAMPLE_INDENT}{}", ui.fit(name, EXAMPLE_INDENT.len())))?;
+    }
     ui.paragraph(DIM, "  fix: ", &finding.fix)?;
-    ui.line("")
+    ui.blank_line()
+}
+
+/// How many findings there are of each severity.
+#[derive(Default)]
+struct Tally {
+    errors: usize,
+    warnings: usize,
+    allowed: usize,
+}
+
+impl Tally {
+    fn of(findings: &[Finding]) -> Tally {
+        let mut tally = Tally::default();
+        for finding in findings {
+            match finding.severity {
+                Severity::Error => tally.errors += 1,
+                Severity::Warning => tally.warnings += 1,
+                Severity::Allowed => tally.allowed += 1,
+            }
+        }
+        tally
+    }
+
+    fn print(&self, scan: &Scan, ui: &mut Ui) -> Outcome {
+        let mut line = format!("{}, {}", counted(self.errors, "error"), counted(self.warnings, "warning"));
+        if self.allowed > 0 {
+            line += &format!(", {} allowed", self.allowed);
+        }
+        line += &format!(" in {}", counted(scan.images().count(), "image"));
+        if !scan.errors.is_empty() {
+            line += "; some input could not be read";
+        }
+        let is_clean = self.errors == 0 && scan.errors.is_empty();
+        ui.styled(if is_clean { GREEN } else { RED }, line)
+    }
 }

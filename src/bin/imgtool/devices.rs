@@ -1,11 +1,17 @@
 //! `imgtool devices`
 
-use crate::table::Table;
+use crate::ui::table::Column::Left;
+use crate::ui::table::Table;
 use crate::ui::{DIM, Exit, Outcome, Ui};
+use imgtool::internal::base::error::{LINE_BREAK, Result};
 use imgtool::internal::launch::Machine;
 use imgtool::internal::report::listing::SCHEMA;
 use imgtool::internal::runtime::device;
-use imgtool::internal::runtime::device::{Inventory, Selector};
+use imgtool::internal::runtime::device::{Device, Inventory, Selector};
+
+/// The aspects that most often keep an image from a device. JSON has them all.
+const SHOWN_ASPECTS: [&str; 3] = ["fp16", "fp64", "atomic64"];
+const UNKNOWN: &str = "unknown";
 
 /// Show the devices that `run` can use here
 #[derive(clap::Args)]
@@ -29,44 +35,59 @@ pub struct Opts {
 }
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
-    let inventory = match opts.described {
-        Some(name) => Inventory { schema: SCHEMA, devices: device::describe(&name)?, missing: Vec::new() },
-        None => Machine::default().inventory(&opts.device.map_or_else(Selector::from_environment, Ok)?),
-    };
+    let inventory = take_inventory(opts)?;
     if ui.json {
         ui.print_json(&inventory)?;
     } else if inventory.devices.is_empty() {
-        ui.note(
-            ["no usable device".to_owned()]
-                .iter()
-                .chain(&inventory.missing)
-                .cloned()
-                .collect::<Vec<_>>()
-                .join(imgtool::internal::base::error::LINE_BREAK),
-        );
+        let mut lines = vec!["no usable device"];
+        lines.extend(inventory.missing.iter().map(String::as_str));
+        ui.note(lines.join(LINE_BREAK));
     } else {
-        let mut table = Table::new(&["DEVICE", "TYPE", "ARCH", "SUB-GROUPS", "HAS", "NAME"]);
-        for device in &inventory.devices {
-            let sizes = device
-                .sub_group_sizes
-                .as_ref()
-                .map(|sizes| sizes.iter().map(u32::to_string).collect::<Vec<_>>().join(","));
-            let has = ["fp16", "fp64", "atomic64"].into_iter().filter_map(|name| match device.aspects.get(name) {
-                Some(is_present) => is_present.then(|| name.to_owned()),
-                None => Some(format!("{name}?")),
-            });
-            let known = |fact: Option<String>| fact.unwrap_or_else(|| "unknown".to_owned());
-            let cells = [
-                device.id.clone(),
-                device.kind.name().to_owned(),
-                known(device.image_arch()),
-                known(sizes),
-                has.collect::<Vec<_>>().join(" "),
-            ];
-            table.row(cells, &device.name);
-        }
-        table.print(ui)?;
-        inventory.missing.iter().try_for_each(|missing| ui.paragraph(DIM, "not available: ", missing))?;
+        print(&inventory, ui)?;
     }
-    Ok((!inventory.devices.is_empty()).into())
+    Ok(Exit::from(!inventory.devices.is_empty()))
+}
+
+fn take_inventory(opts: Opts) -> Result<Inventory> {
+    if let Some(name) = opts.described {
+        return Ok(Inventory { schema: SCHEMA, devices: device::describe(&name)?, missing: Vec::new() });
+    }
+    let selector = match opts.device {
+        Some(selector) => selector,
+        None => Selector::from_environment()?,
+    };
+    Ok(Machine::default().inventory(&selector))
+}
+
+fn print(inventory: &Inventory, ui: &mut Ui) -> Outcome {
+    let mut table = Table::new(&[Left("DEVICE"), Left("TYPE"), Left("ARCH"), Left("SUB-GROUPS"), Left("HAS")], "NAME");
+    for device in &inventory.devices {
+        let arch = device.image_arch().unwrap_or_else(|| UNKNOWN.to_owned());
+        let cells = [device.id.clone(), device.kind.name().to_owned(), arch, sub_group_sizes(device), aspects(device)];
+        table.row(cells, &device.name);
+    }
+    table.print(ui)?;
+    for missing in &inventory.missing {
+        ui.paragraph(DIM, "not available: ", missing)?;
+    }
+    Ok(())
+}
+
+fn sub_group_sizes(device: &Device) -> String {
+    let Some(sizes) = &device.sub_group_sizes else { return UNKNOWN.to_owned() };
+    let sizes: Vec<String> = sizes.iter().map(u32::to_string).collect();
+    sizes.join(",")
+}
+
+/// The aspects that a device has, and with a question mark those that it may have.
+fn aspects(device: &Device) -> String {
+    let mut words = Vec::new();
+    for name in SHOWN_ASPECTS {
+        match device.aspects.get(name) {
+            Some(true) => words.push(name.to_owned()),
+            Some(false) => {}
+            None => words.push(format!("{name}?")),
+        }
+    }
+    words.join(" ")
 }

@@ -6,8 +6,10 @@ use clap::{CommandFactory, ValueEnum, ValueHint};
 use clap_complete::Shell;
 use imgtool::internal::base::error::{Context, ErrorKind};
 use imgtool::internal::report::listing::SCHEMA;
+use serde_json::json;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 /// Print shell completions or man pages
 #[derive(clap::Args)]
@@ -30,6 +32,7 @@ pub struct Opts {
     output: Option<PathBuf>,
 }
 
+/// What can be generated.
 #[derive(Clone, Copy, ValueEnum)]
 enum What {
     Bash,
@@ -38,56 +41,83 @@ enum What {
     Man,
 }
 
+/// A script or a page, with the file name that its reader looks for.
+struct Generated {
+    name: String,
+    text: Vec<u8>,
+}
+
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
-    let files = match opts.what {
+    let mut files = match opts.what {
         What::Bash => vec![completions(Shell::Bash, "imgtool.bash")],
         What::Zsh => vec![completions(Shell::Zsh, "_imgtool")],
         What::Fish => vec![completions(Shell::Fish, "imgtool.fish")],
         What::Man => man_pages()?,
     };
-    let page = opts.command.as_ref().map(|command| format!("imgtool-{command}.1"));
-    let files: Vec<_> = files.iter().filter(|(name, _)| page.as_ref().is_none_or(|page| page == name)).collect();
-    match (&opts.output, files.first()) {
-        (_, None) => return Ok(ui.fail(format_args!("there is no page for `{}`", opts.command.unwrap_or_default()))),
-        (None, Some((_, text))) if ui.json => {
-            ui.print_json(&serde_json::json!({"schema": SCHEMA, "text": String::from_utf8_lossy(text)}))?
+    if let Some(command) = &opts.command {
+        let page = format!("imgtool-{command}.1");
+        files.retain(|file| file.name == page);
+    }
+    let Some(first) = files.first() else {
+        return Ok(ui.fail(format_args!("there is no page for `{}`", opts.command.unwrap_or_default())));
+    };
+
+    if let Some(folder) = &opts.output {
+        write_all(&files, folder).context(ErrorKind::Io, format_args!("cannot write to {}", folder.display()))?;
+        if ui.json {
+            let names: Vec<_> = files.iter().map(|file| &file.name).collect();
+            ui.print_json(&json!({"schema": SCHEMA, "files": names}))?;
         }
-        (None, Some((_, text))) => ui.out.write_all(text)?,
-        (Some(folder), _) => {
-            let write = |(name, text): &&(String, Vec<u8>)| std::fs::write(folder.join(name), text);
-            let written = std::fs::create_dir_all(folder).and_then(|()| files.iter().try_for_each(write));
-            written.context(ErrorKind::Usage, format_args!("cannot write to {}", folder.display()))?;
-            if ui.json {
-                let names: Vec<_> = files.iter().map(|(name, _)| name).collect();
-                ui.print_json(&serde_json::json!({"schema": SCHEMA, "files": names}))?;
-            }
-        }
+    } else if ui.json {
+        ui.print_json(&json!({"schema": SCHEMA, "text": String::from_utf8_lossy(&first.text)}))?;
+    } else {
+        ui.verbatim(&first.text)?;
     }
     Ok(Exit::Yes)
 }
 
-fn completions(shell: Shell, name: &str) -> (String, Vec<u8>) {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "imgtool", &mut script);
-    (name.to_owned(), script)
+fn write_all(files: &[Generated], folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for file in files {
+        fs::write(folder.join(&file.name), &file.text)?;
+    }
+    Ok(())
 }
 
-fn man_pages() -> Outcome<Vec<(String, Vec<u8>)>> {
+fn completions(shell: Shell, name: &str) -> Generated {
+    let mut text = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "imgtool", &mut text);
+    Generated { name: name.to_owned(), text }
+}
+
+/// The page of imgtool itself, then that of each command.
+fn man_pages() -> io::Result<Vec<Generated>> {
     let mut top = Cli::command().disable_help_subcommand(true);
+    // This gives each command its full name and the global flags.
     top.build();
-    let commands = [&top].into_iter().chain(top.get_subcommands().filter(|command| !command.is_hide_set()));
-    let page = |command: &clap::Command| {
-        let man = clap_mangen::Man::new(command.clone().after_help(None::<&str>))
-            .source(concat!("imgtool ", env!("CARGO_PKG_VERSION")));
-        let mut text = Vec::new();
-        man.render(&mut text)?;
-        // The examples and exit codes become sections of their own, with their layout kept.
-        for section in command.get_after_help().map(ToString::to_string).unwrap_or_default().split("\n\n") {
-            let (title, body) = section.split_once(":\n").unwrap_or(("Notes", section));
-            let body = body.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq");
-            writeln!(text, ".SH \"{}\"\n.nf\n{body}\n.fi", title.to_uppercase())?;
-        }
-        Ok((man.get_filename(), text))
-    };
-    commands.map(page).collect()
+    let mut pages = vec![man_page(&top)?];
+    for command in top.get_subcommands().filter(|command| !command.is_hide_set()) {
+        pages.push(man_page(command)?);
+    }
+    Ok(pages)
+}
+
+fn man_page(command: &clap::Command) -> io::Result<Generated> {
+    let without_examples = command.clone().after_help(None::<&str>);
+    let man = clap_mangen::Man::new(without_examples).source(concat!("imgtool ", env!("CARGO_PKG_VERSION")));
+    let mut text = Vec::new();
+    man.render(&mut text)?;
+
+    // The examples and exit codes become sections of their own, with their layout kept.
+    let after_help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    for section in after_help.split("\n\n") {
+        let (title, body) = section.split_once(":\n").unwrap_or(("Notes", section));
+        writeln!(text, ".SH \"{}\"\n.nf\n{}\n.fi", title.to_uppercase(), escape_roff(body))?;
+    }
+    Ok(Generated { name: man.get_filename(), text })
+}
+
+/// roff would turn hyphens and quotes into typographic ones, which no shell takes.
+fn escape_roff(text: &str) -> String {
+    text.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq")
 }

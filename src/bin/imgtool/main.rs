@@ -1,28 +1,28 @@
 //! The command line: parses arguments, calls the library, and prints.
+//!
+//! Each command is a module with an `Opts` and a `run`. What they share is in [`args`] and [`ui`].
+//! The doc comments on a type that clap derives from are its help.
 
 mod args;
 mod check;
-mod choosing;
 mod devices;
 mod diff;
 mod dump;
 mod extract;
 mod generate;
 mod list;
-mod output;
 mod run;
 mod select;
 mod size;
-mod table;
 mod trace;
 mod ui;
-mod values;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 use imgtool::internal::launch::worker;
+use imgtool::internal::{backend, sys};
 use std::process::ExitCode;
-use ui::{Exit, Failure, Ui};
+use ui::{Exit, Failure, Outcome, Ui};
 
 // Listing a large library is mostly small allocations, and page faults to back them.
 #[global_allocator]
@@ -71,45 +71,56 @@ enum Command {
     Worker,
 }
 
-/// clap would answer `--for` with `--force`, and a path in place of a command with `ls`.
-fn with_better_tip(mut error: clap::Error) -> clap::Error {
-    let text = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
-    let (flag, command) = (text(ContextKind::InvalidArg), text(ContextKind::InvalidSubcommand));
-    let tip = match () {
-        () if flag == "--for" => {
-            "--for is for select, check, extract and devices; run takes --device, and the others --arch"
-        }
-        () if command.contains(['/', '.']) => "a command comes first, as in `imgtool list PATH`",
-        () => return error,
-    };
-    error.remove(ContextKind::SuggestedArg);
-    error.remove(ContextKind::SuggestedSubcommand);
-    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
-    error
-}
-
 fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| with_better_tip(error).exit());
-    imgtool::internal::sys::process::survive_file_size_limit();
-    let ui = &mut Ui::new(cli.json, cli.color);
-    let outcome = match cli.command {
-        Command::List(opts) => list::run(opts, ui),
-        Command::Dump(opts) => dump::run(opts, ui),
-        Command::Extract(opts) => extract::run(opts, ui),
-        Command::Size(opts) => size::run(opts, ui),
-        Command::Diff(opts) => diff::run(opts, ui),
-        Command::Check(opts) => check::run(opts, ui),
-        Command::Select(opts) => select::run(opts, ui),
-        Command::Run(opts) => run::run(*opts, ui),
-        Command::Trace(opts) => trace::run(opts, ui),
-        Command::Devices(opts) => devices::run(opts, ui),
-        Command::Worker => worker::serve(imgtool::internal::backend::start).map(|()| Exit::Yes).map_err(Failure::from),
-        Command::Generate(opts) => generate::run(opts, ui),
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => with_better_tip(error).exit(),
     };
-    let exit = match outcome.and_then(|exit| ui.finish().map(|()| exit)) {
+    sys::process::survive_file_size_limit();
+    let mut ui = Ui::new(cli.json, cli.color);
+    let exit = match execute(cli.command, &mut ui) {
         Ok(exit) => exit,
         Err(Failure::Output(cause)) => ui.fail(format_args!("cannot write the output: {cause}")),
         Err(Failure::Other(error)) => ui.fail(error),
     };
     ui.exit_code(exit)
+}
+
+/// Runs a command, and writes out all that it printed.
+fn execute(command: Command, ui: &mut Ui) -> Outcome<Exit> {
+    let exit = match command {
+        Command::List(opts) => list::run(opts, ui)?,
+        Command::Dump(opts) => dump::run(opts, ui)?,
+        Command::Extract(opts) => extract::run(opts, ui)?,
+        Command::Size(opts) => size::run(opts, ui)?,
+        Command::Diff(opts) => diff::run(opts, ui)?,
+        Command::Check(opts) => check::run(opts, ui)?,
+        Command::Select(opts) => select::run(opts, ui)?,
+        Command::Run(opts) => run::run(*opts, ui)?,
+        Command::Trace(opts) => trace::run(opts, ui)?,
+        Command::Devices(opts) => devices::run(opts, ui)?,
+        Command::Generate(opts) => generate::run(opts, ui)?,
+        Command::Worker => {
+            worker::serve(backend::start)?;
+            Exit::Yes
+        }
+    };
+    ui.finish()?;
+    Ok(exit)
+}
+
+/// clap would answer `--for` with `--force`, and a path in place of a command with `ls`.
+fn with_better_tip(mut error: clap::Error) -> clap::Error {
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let tip = if context(ContextKind::InvalidArg) == "--for" {
+        "--for is for select, check, extract and devices; run takes --device, and the others --arch"
+    } else if context(ContextKind::InvalidSubcommand).contains(['/', '.']) {
+        "a command comes first, as in `imgtool list PATH`"
+    } else {
+        return error;
+    };
+    error.remove(ContextKind::SuggestedArg);
+    error.remove(ContextKind::SuggestedSubcommand);
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error
 }

@@ -1,14 +1,16 @@
 //! `imgtool size`
 
-use crate::args::{Filters, Paths};
-use crate::table::Table;
+use crate::args::{Filters, Paths, one_of};
+use crate::ui::table::Column::{Left, Right};
+use crate::ui::table::Table;
 use crate::ui::{BOLD, Exit, Outcome, Ui, with_progress};
-use crate::values::one_of;
 use imgtool::internal::base::prose::{bytes, counted};
 use imgtool::internal::report::size;
 use imgtool::internal::report::size::{By, Report, Size};
 
-const ROWS: usize = 20;
+const DEFAULT_ROWS: usize = 20;
+/// The columns that the three figures of a row take, with their gaps.
+const FIGURES_WIDTH: usize = 28;
 
 /// Show where the bytes of device code go
 #[derive(clap::Args)]
@@ -40,52 +42,75 @@ pub struct Opts {
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan(ui);
     opts.filters.apply(&mut scan, ui);
-    let top = opts.top.or((!ui.json).then_some(ROWS)).filter(|&top| top > 0);
+    let top = match opts.top {
+        Some(0) => None,
+        Some(rows) => Some(rows),
+        None if ui.json => None,
+        None => Some(DEFAULT_ROWS),
+    };
     let report = with_progress("measuring", |_| size::report(&scan, opts.by, top));
     if ui.json {
         ui.print_json(&report)?;
     } else if !report.rows.is_empty() {
-        print(&report, ui)?;
+        print_rows(&report, ui)?;
+        print_remarks(&report, ui)?;
     }
-    Ok((!report.rows.is_empty()).into())
+    Ok(Exit::from(!report.rows.is_empty()))
 }
 
-fn print(report: &Report, ui: &mut Ui) -> Outcome {
-    let Report { total, duplicates, .. } = report;
-    let share = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
-    let cells = |size: Size, has_bar: bool| {
-        let share = share(size.stored_size, total.stored_size);
-        let plain = if total.size == total.stored_size { String::new() } else { bytes(size.size) };
-        let width = ui.width.filter(|_| has_bar).map(|width| width / 8);
-        [
-            bytes(size.stored_size),
-            plain,
-            format!("{:.1}%", 100.0 * share),
-            width.map_or(String::new(), |width| bar(share * width as f64)),
-        ]
+fn print_rows(report: &Report, ui: &mut Ui) -> Outcome {
+    let heading = match report.by {
+        By::File => "FILE",
+        By::Target => "TARGET",
+        By::Arch => "ARCH",
+        By::Family => "FAMILY",
+        By::Kernel => "KERNEL",
     };
-    let heading = ["FILE", "TARGET", "ARCH", "FAMILY", "KERNEL"][report.by as usize];
-    let mut table = Table::new(&[">STORED", ">SIZE", ">SHARE", "", heading]);
-    let figures = 28 + ui.width.unwrap_or(0) / 8;
+    // A pipe gets no bars.
+    let bar_width = ui.width.map_or(0, |width| width / 8);
+    let mut table = Table::new(&[Right("STORED"), Right("SIZE"), Right("SHARE"), Left("")], heading);
     for row in &report.rows {
-        let name = if report.by == By::File { ui.fit_path(&row.name, figures) } else { row.name.clone() };
-        table.row(cells(row.size, true), name);
+        let mut cells = figures(row.size, report.total);
+        cells.push(bar(share(row.size.stored_size, report.total.stored_size) * bar_width as f64));
+        let name = match report.by {
+            By::File => ui.fit_path(&row.name, FIGURES_WIDTH + bar_width),
+            _ => row.name.clone(),
+        };
+        table.row(cells, name);
     }
-    table.styled_row(BOLD, cells(*total, false), "total");
-    table.print(ui)?;
-    let of_files = 100.0 * share(total.stored_size, report.file_size);
-    ui.line(format_args!("device code is {of_files:.1}% of the {} of its files", bytes(report.file_size)))?;
-    match duplicates.images {
-        0 => ui.line("no image is a duplicate"),
-        copies => ui.line(format_args!(
-            "duplicates take {} in {}",
-            bytes(duplicates.size.stored_size),
-            counted(copies, "image")
-        )),
-    }
+    table.styled_row(BOLD, figures(report.total, report.total), "total");
+    table.print(ui)
 }
 
+/// The stored size, the plain size if anything is compressed, and the share of the total.
+fn figures(size: Size, total: Size) -> Vec<String> {
+    let plain = if total.size == total.stored_size { String::new() } else { bytes(size.size) };
+    vec![bytes(size.stored_size), plain, percent(size.stored_size, total.stored_size)]
+}
+
+fn print_remarks(report: &Report, ui: &mut Ui) -> Outcome {
+    let of_files = percent(report.total.stored_size, report.file_size);
+    ui.line(format_args!("device code is {of_files} of the {} of its files", bytes(report.file_size)))?;
+    let duplicates = &report.duplicates;
+    if duplicates.images == 0 {
+        return ui.line("no image is a duplicate");
+    }
+    let size = bytes(duplicates.size.stored_size);
+    ui.line(format_args!("duplicates take {size} in {}", counted(duplicates.images, "image")))
+}
+
+fn share(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+fn percent(part: u64, whole: u64) -> String {
+    format!("{:.1}%", 100.0 * share(part, whole))
+}
+
+/// A bar of this length, to the nearest eighth of a column.
 fn bar(columns: f64) -> String {
+    const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+
     let eighths = (8.0 * columns).round() as usize;
-    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+    "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
 }

@@ -2,40 +2,59 @@
 
 use crate::bail;
 use crate::base::error::{Context, Error, ErrorKind, Result};
+use crate::sys::unnamed;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fs, io};
 use tempfile::TempDir;
 
 /// Starts the name of what is not whole yet.
 const PARTIAL: &str = ".partial-";
 
-/// What may be replaced.
+/// What to do about a file that has the name of a new one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Existing {
+    /// Keep it, and fail.
+    #[default]
+    Keep,
+    Replace,
+}
+
+impl Existing {
+    /// From whether `--force` was given.
+    pub fn from_force(force: bool) -> Existing {
+        if force { Existing::Replace } else { Existing::Keep }
+    }
+}
+
+/// Knows which files may be replaced. An input never may.
 pub struct Guard {
+    /// With links followed.
     inputs: HashSet<PathBuf>,
-    force: bool,
+    existing: Existing,
 }
 
 impl Guard {
-    pub fn new(inputs: &[PathBuf], force: bool) -> Guard {
-        Guard { inputs: inputs.iter().filter_map(|path| path.canonicalize().ok()).collect(), force }
+    pub fn new(inputs: &[PathBuf], existing: Existing) -> Guard {
+        Guard { inputs: inputs.iter().filter_map(|path| path.canonicalize().ok()).collect(), existing }
     }
 
-    /// Refuses a path that is an input, or that exists when nothing is to be replaced.
-    pub fn check(&self, path: &Path) -> Result<()> {
-        match path.symlink_metadata() {
-            Err(_) => Ok(()),
-            Ok(_) if path.canonicalize().is_ok_and(|real| self.inputs.contains(&real)) => {
-                bail!(Io, "{} is an input, and is never overwritten", path.display())
-            }
-            Ok(_) if !self.force => bail!(Io, "{} exists; --force replaces it", path.display()),
-            Ok(existing) if !existing.is_file() && !existing.is_symlink() => {
-                bail!(Io, "{} is not a regular file", path.display())
-            }
-            Ok(_) => Ok(()),
+    /// Refuses a path that may not be written. Returns whether writing it would replace a file.
+    fn check(&self, path: &Path) -> Result<bool> {
+        let Ok(old) = path.symlink_metadata() else { return Ok(false) };
+        if path.canonicalize().is_ok_and(|real| self.inputs.contains(&real)) {
+            bail!(Usage, "{} is an input, and is never overwritten", path.display());
         }
+        if self.existing == Existing::Keep {
+            bail!(Usage, "{} exists; --force replaces it", path.display());
+        }
+        if !old.is_file() && !old.is_symlink() {
+            bail!(Usage, "{} is not a regular file", path.display());
+        }
+        Ok(true)
     }
 
     /// Refuses files that could not all be written later on.
@@ -45,12 +64,17 @@ impl Guard {
             self.check(path)?;
             let cannot = format!("cannot write {}", path.display());
             let folder = folder_of(path).canonicalize().context(ErrorKind::Io, &cannot)?;
+            // Only trying shows whether a folder takes new files.
             tempfile::tempfile_in(&folder).context(ErrorKind::Io, &cannot)?;
-            let Some(name) = path.file_name().filter(|_| !path.as_os_str().as_encoded_bytes().ends_with(b"/")) else {
-                bail!(Io, "{cannot}: it is not the name of a file");
+            // `file_name` overlooks a final slash.
+            let ends_with_slash = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+            let name = match path.file_name() {
+                Some(name) if !ends_with_slash => name,
+                _ => bail!(Usage, "{cannot}: it is not the name of a file"),
             };
-            if !places.insert(folder.join(name)) {
-                bail!(Io, "{} is named for two outputs", path.display());
+            let is_first_use = places.insert(folder.join(name));
+            if !is_first_use {
+                bail!(Usage, "{} is named for two outputs", path.display());
             }
         }
         Ok(())
@@ -60,20 +84,24 @@ impl Guard {
     pub fn batch<'a>(&self, folder: &'a Path, names: &[&str]) -> Result<Batch<'a>> {
         let cannot = format!("cannot write to {}", folder.display());
         fs::create_dir_all(folder).context(ErrorKind::Io, &cannot)?;
+        // One look at an empty folder saves a system call for each name.
+        let is_empty = fs::read_dir(folder).context(ErrorKind::Io, &cannot)?.next().is_none();
         let mut replaces_any = false;
-        if fs::read_dir(folder).context(ErrorKind::Io, &cannot)?.next().is_some() {
-            for path in names.iter().map(|name| folder.join(name)) {
-                self.check(&path)?;
-                replaces_any |= path.symlink_metadata().is_ok();
+        if !is_empty {
+            for name in names {
+                replaces_any |= self.check(&folder.join(name))?;
             }
         }
-        let staging = replaces_any.then(|| tempfile::Builder::new().prefix(PARTIAL).tempdir_in(folder));
-        Ok(Batch { folder, staging: staging.transpose().context(ErrorKind::Io, cannot)? })
+        let mut staging = None;
+        if replaces_any {
+            staging = Some(tempfile::Builder::new().prefix(PARTIAL).tempdir_in(folder).context(ErrorKind::Io, cannot)?);
+        }
+        Ok(Batch { folder, staging, failure: OnceLock::new() })
     }
 
-    /// Writes a file that gets its name only once it is whole.
+    /// Writes a file that gets its name only once it is whole. `fill` may be called twice.
     pub fn write_with(&self, path: &Path, fill: impl Fn(&mut File) -> io::Result<()>) -> Result<()> {
-        write_whole(path, self.force, fill).context(ErrorKind::Io, format_args!("cannot write {}", path.display()))
+        write_whole(path, self.existing, fill).map_err(|cause| cannot_write(path, cause))
     }
 
     pub fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
@@ -81,69 +109,77 @@ impl Guard {
     }
 }
 
-/// Files for one folder. If any replaces an old one, they wait in a folder of their own until all are
-/// written, so that a failure leaves the old files and their manifest as they were.
+/// Files for one folder, which any number of threads may write.
+///
+/// If any replaces an old one, they wait in a folder of their own until all are written, so that a
+/// failure leaves the old files and their manifest as they were.
+///
+/// After a write has failed, the later ones do nothing, and [`Batch::finish`] returns the failure. That
+/// keeps a full disk from being taken for damage in the image that was being read.
 pub struct Batch<'a> {
     folder: &'a Path,
     staging: Option<TempDir>,
+    failure: OnceLock<Error>,
 }
 
 impl Batch<'_> {
-    pub fn write_with(&self, name: &str, fill: impl Fn(&mut File) -> io::Result<()>) -> Result<()> {
+    pub fn write(&self, name: &str, bytes: &[u8]) {
+        self.write_with(name, |file| file.write_all(bytes));
+    }
+
+    /// `fill` may be called twice.
+    pub fn write_with(&self, name: &str, fill: impl Fn(&mut File) -> io::Result<()>) {
+        if self.failure.get().is_some() {
+            return;
+        }
         let folder = self.staging.as_ref().map_or(self.folder, TempDir::path);
-        let written = write_whole(&folder.join(name), false, fill);
-        written.map_err(|cause| self.cannot_write(name, cause))
+        if let Err(cause) = write_whole(&folder.join(name), Existing::Keep, fill) {
+            // Of failures on several threads, the first is kept.
+            let _ = self.failure.set(cannot_write(&self.folder.join(name), cause));
+        }
     }
 
     /// Puts those of `names` that were written in their places, in this order.
     pub fn finish(self, names: &[&str]) -> Result<()> {
-        let Some(staging) = &self.staging else { return Ok(()) };
+        if let Some(failure) = self.failure.into_inner() {
+            return Err(failure);
+        }
+        let Some(staging) = self.staging else { return Ok(()) };
         for name in names {
-            match fs::rename(staging.path().join(name), self.folder.join(name)) {
-                Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(self.cannot_write(name, cause)),
-                _ => {}
+            let path = self.folder.join(name);
+            if let Err(cause) = fs::rename(staging.path().join(name), &path)
+                && cause.kind() != io::ErrorKind::NotFound
+            {
+                return Err(cannot_write(&path, cause));
             }
         }
         Ok(())
     }
+}
 
-    fn cannot_write(&self, name: &str, cause: io::Error) -> Error {
-        Error::new(ErrorKind::Io, format_args!("cannot write {}: {cause}", self.folder.join(name).display()))
-    }
+fn cannot_write(path: &Path, cause: io::Error) -> Error {
+    Error::new(ErrorKind::Io, format_args!("cannot write {}: {cause}", path.display()))
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    match path.parent() {
+        Some(folder) if !folder.as_os_str().is_empty() => folder,
+        _ => Path::new("."),
+    }
 }
 
-fn write_whole(path: &Path, may_replace: bool, fill: impl Fn(&mut File) -> io::Result<()>) -> io::Result<()> {
+/// Writes a file without a name if the system can, and else under a temporary one.
+fn write_whole(path: &Path, existing: Existing, fill: impl Fn(&mut File) -> io::Result<()>) -> io::Result<()> {
     let folder = folder_of(path);
-    #[cfg(target_os = "linux")]
-    if write_unnamed(folder, path, &fill).is_ok() {
+    if unnamed::write(folder, path, &fill).is_ok() {
         return Ok(());
     }
+    // tempfile's own way of creating it would leave the file readable by its owner alone.
     let mut partial = tempfile::Builder::new().prefix(PARTIAL).make_in(folder, |path| File::create_new(path))?;
     fill(partial.as_file_mut())?;
-    let kept = if may_replace { partial.persist(path) } else { partial.persist_noclobber(path) };
-    kept.map(drop).map_err(|failure| failure.error)
-}
-
-/// Linux can name a file after writing it, which takes the folder's lock once where a rename takes
-/// it twice. That fails on some file systems, and if the name is taken.
-#[cfg(target_os = "linux")]
-fn write_unnamed(folder: &Path, path: &Path, fill: impl Fn(&mut File) -> io::Result<()>) -> io::Result<()> {
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
-    let mut file = File::from(open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::from(0o666))?);
-    fill(&mut file)?;
-    // Before Linux 6.10 only root may link by descriptor.
-    let by_proc = |_| {
-        linkat(
-            CWD,
-            format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file)),
-            CWD,
-            path,
-            AtFlags::SYMLINK_FOLLOW,
-        )
+    match existing {
+        Existing::Keep => partial.persist_noclobber(path)?,
+        Existing::Replace => partial.persist(path)?,
     };
-    Ok(linkat(&file, "", CWD, path, AtFlags::EMPTY_PATH).or_else(by_proc)?)
+    Ok(())
 }

@@ -1,17 +1,21 @@
 //! `imgtool diff`
 
+mod markdown;
 mod outline;
-mod render;
+mod rows;
+mod text;
 
 use crate::args::Filters;
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::{ValueEnum, ValueHint};
+use imgtool::Problem;
 use imgtool::internal::base::error::Result;
-use imgtool::internal::input::filter::Kernels;
+use imgtool::internal::input::filter::{Filter, Kernels};
 use imgtool::internal::report::diff;
 use imgtool::internal::report::diff::{Diff, Options, Patch, Rename, Side};
+use outline::{Limit, Outline};
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Show how the device code of two builds differs
 #[derive(clap::Args)]
@@ -52,11 +56,21 @@ pub struct Opts {
     filters: Filters,
 }
 
+/// The forms of the report for people.
 #[derive(Clone, Copy, ValueEnum)]
 enum Style {
     Text,
     #[value(alias = "md")]
     Markdown,
+}
+
+/// What `--json` prints.
+#[derive(serde::Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    diff: &'a Diff,
+    code: &'a [Patch],
+    errors: Vec<&'a Problem>,
 }
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
@@ -65,56 +79,63 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         rayon::join(|| Side::read(&opts.old, &filter, progress), || Side::read(&opts.new, &filter, progress))
     });
     let (old, new) = (old?, new?);
-    for (side, path) in [(&old, &opts.old), (&new, &opts.new)] {
-        ui.report(&side.listing.errors);
-        if side.listing.files.iter().all(|file| file.images.is_empty()) && side.listing.errors.is_empty() {
-            ui.note(format_args!(
-                "{} has no device images{}",
-                path.display(),
-                if filter.is_empty() { "" } else { " that pass the filters" }
-            ));
-        }
-    }
+    report_on_side(&old, &opts.old, &filter, ui);
+    report_on_side(&new, &opts.new, &filter, ui);
     // A side that could not be read at all would look like the loss of every kernel.
-    if [&old, &new].iter().any(|side| side.listing.files.is_empty() && !side.listing.errors.is_empty()) {
+    if is_unreadable(&old) || is_unreadable(&new) {
         return Ok(Exit::Trouble);
     }
-    if !filter.is_empty()
-        && [&old, &new].iter().all(|side| side.listing.files.iter().all(|file| file.images.is_empty()))
-    {
+    if !filter.is_empty() && !has_images(&old) && !has_images(&new) {
         return Ok(ui.fail("the filters leave nothing to compare; `imgtool list` shows what there is"));
     }
-    let all = Kernels::new(old.kernel_names().chain(new.kernel_names()).filter(|_| !filter.kernels.is_empty()));
-    let wanted: HashSet<&str> = filter
-        .kernels
-        .iter()
-        .map(|typed| all.matching(typed))
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .flatten()
-        .collect();
+
+    let named = named_kernels(&filter, &old, &new)?;
+    let is_wanted = |name: &str| named.is_empty() || named.contains(name);
     let options = Options { strict: opts.strict, renames: opts.rename };
-    let diff = diff::diff(&old.listing, &new.listing, &options, &|name| wanted.is_empty() || wanted.contains(name));
+    let diff = diff::diff(&old.listing, &new.listing, &options, &is_wanted);
     let patches = if opts.code { diff::patches(&diff, &old, &new)? } else { Vec::new() };
 
     if ui.json {
-        #[derive(serde::Serialize)]
-        struct WithCode<'a> {
-            #[serde(flatten)]
-            diff: &'a Diff,
-            code: &'a [Patch],
-            errors: Vec<&'a imgtool::Problem>,
-        }
         let errors = old.listing.errors.iter().chain(&new.listing.errors).collect();
-        ui.print_json(&WithCode { diff: &diff, code: &patches, errors })?;
+        ui.print_json(&Json { diff: &diff, code: &patches, errors })?;
     } else {
-        let outline = outline::of(&diff, opts.top.map(|top| if top == 0 { usize::MAX } else { top }));
+        let outline = Outline::new(&diff, Limit::from_flag(opts.top));
         match opts.format {
-            Style::Text => render::text(&outline, &patches, ui)?,
-            Style::Markdown => render::markdown(&outline, &patches, ui)?,
+            Style::Text => text::print(&outline, &patches, ui)?,
+            Style::Markdown => markdown::print(&outline, &patches, ui)?,
         }
     }
-    let exit = diff.identical.into();
+    // The process is about to end, which frees large listings sooner than dropping them does.
     std::mem::forget((old, new));
-    Ok(exit)
+    Ok(Exit::from(diff.identical))
+}
+
+/// Says what is damaged in a side, or that it is empty.
+fn report_on_side(side: &Side, path: &Path, filter: &Filter, ui: &mut Ui) {
+    ui.report(&side.listing.errors);
+    if !has_images(side) && side.listing.errors.is_empty() {
+        let which = if filter.is_empty() { "" } else { " that pass the filters" };
+        ui.note(format_args!("{} has no device images{which}", path.display()));
+    }
+}
+
+fn has_images(side: &Side) -> bool {
+    side.listing.files.iter().any(|file| !file.images.is_empty())
+}
+
+fn is_unreadable(side: &Side) -> bool {
+    side.listing.files.is_empty() && !side.listing.errors.is_empty()
+}
+
+/// The kernels of either side that `--kernel` matches; none without that flag.
+fn named_kernels<'a>(filter: &Filter, old: &'a Side, new: &'a Side) -> Result<HashSet<&'a str>> {
+    let mut named = HashSet::new();
+    if filter.kernels.is_empty() {
+        return Ok(named);
+    }
+    let all = Kernels::new(old.kernel_names().chain(new.kernel_names()));
+    for typed in &filter.kernels {
+        named.extend(all.matching(typed)?);
+    }
+    Ok(named)
 }

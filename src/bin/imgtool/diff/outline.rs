@@ -1,197 +1,189 @@
 //! A diff boiled down to what fits on a screen, with the dangerous changes first.
 
-use imgtool::internal::base::names::{demangle, is_wrapper, wrapped};
-use imgtool::internal::base::prose::{bytes, counted, grouped};
-use imgtool::internal::model::file::file_name;
-use imgtool::internal::report::diff::{Diff, Entry, Totals};
-use std::collections::{BTreeMap, HashSet};
+use super::rows;
+use super::rows::{Row, signed_bytes};
+use imgtool::internal::base::names::demangle;
+use imgtool::internal::base::prose::{bytes, grouped};
+use imgtool::internal::report::diff::{Diff, Entry, Patch, Target};
+use std::collections::HashSet;
 
 /// The lines that the sections may take together.
 const SCREEN: usize = 20;
+/// What a section gets, however many others there are.
+const MIN_ROWS: usize = 2;
 
+/// How many rows each section may show.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    /// An equal share of a screen.
+    Screen,
+    Rows(usize),
+}
+
+impl Limit {
+    /// From `--top`, where 0 means all.
+    pub fn from_flag(top: Option<usize>) -> Limit {
+        match top {
+            None => Limit::Screen,
+            Some(0) => Limit::Rows(usize::MAX),
+            Some(rows) => Limit::Rows(rows),
+        }
+    }
+
+    /// The rows for each of this many sections. A title takes a line too.
+    fn rows_each(self, sections: usize) -> usize {
+        match self {
+            Limit::Screen => (SCREEN / sections.max(1)).saturating_sub(1).max(MIN_ROWS),
+            Limit::Rows(rows) => rows,
+        }
+    }
+}
+
+/// The words of a report, in no particular markup.
 pub struct Outline {
     pub is_identical: bool,
     pub headline: String,
-    /// Target, images, kernels, stored size and plain size.
-    pub targets: Vec<[String; 5]>,
+    pub targets: Vec<TargetRow>,
+    /// Only those with something to show.
     pub sections: Vec<Section>,
+    /// The kinds of noise that were passed over.
     pub ignored: String,
 }
 
+impl Outline {
+    pub fn new(diff: &Diff, limit: Limit) -> Outline {
+        let most_rows = limit.rows_each(1);
+        let mut sections = sections(diff, most_rows);
+        sections.retain(|section| !section.rows.is_empty());
+        let rows_each = limit.rows_each(sections.len());
+        for section in &mut sections {
+            section.rows.truncate(rows_each);
+        }
+        Outline {
+            is_identical: diff.identical,
+            headline: headline(diff),
+            targets: diff.targets.iter().map(TargetRow::new).collect(),
+            sections,
+            ignored: diff.ignored.join("; "),
+        }
+    }
+}
+
+/// The figures of one target, each with its change.
+pub struct TargetRow {
+    pub target: String,
+    pub images: String,
+    pub kernels: String,
+    pub stored_size: String,
+    pub size: String,
+}
+
+impl TargetRow {
+    fn new(target: &Target) -> TargetRow {
+        let Target { old, new, .. } = target;
+        TargetRow {
+            target: target.target.clone(),
+            images: count_change(old.images, new.images),
+            kernels: count_change(old.kernels, new.kernels),
+            stored_size: size_change(old.stored_size, new.stored_size),
+            size: size_change(old.size, new.size),
+        }
+    }
+}
+
+/// `3`, or `3 → 4`.
+fn count_change(old: usize, new: usize) -> String {
+    if old == new { grouped(new as u64) } else { format!("{} → {}", grouped(old as u64), grouped(new as u64)) }
+}
+
+/// `14.4 kB`, or `14.4 kB (+812 B)`.
+fn size_change(old: u64, new: u64) -> String {
+    if old == new { bytes(new) } else { format!("{} ({})", bytes(new), signed_bytes(new.wrapping_sub(old) as i64)) }
+}
+
+/// The changes of one kind.
 pub struct Section {
-    pub title: String,
+    pub title: &'static str,
+    /// Whether such a change can break a program that worked.
     pub is_dangerous: bool,
-    /// The name of a kernel or file, and what there is to say about it.
-    pub rows: Vec<(String, String)>,
-    pub hidden: usize,
+    /// Those that are shown.
+    pub rows: Vec<Row>,
+    /// How many there are in all.
+    pub total: usize,
 }
 
-fn signed(change: i64) -> String {
-    format!("{}{}", if change < 0 { '-' } else { '+' }, bytes(change.unsigned_abs()))
-}
-
-/// With no `limit`, the sections share a screen.
-pub fn of(diff: &Diff, limit: Option<usize>) -> Outline {
-    let mut outline = with_rows(diff, limit.unwrap_or(SCREEN));
-    let share = limit.unwrap_or((SCREEN / outline.sections.len().max(1)).saturating_sub(1).max(2));
-    for section in &mut outline.sections {
-        section.hidden += section.rows.split_off(share.min(section.rows.len())).len();
+impl Section {
+    fn harmless(title: &'static str, rows: Vec<Row>) -> Section {
+        Section { title, is_dangerous: false, total: rows.len(), rows }
     }
-    outline
+
+    fn dangerous(title: &'static str, rows: Vec<Row>) -> Section {
+        Section { is_dangerous: true, ..Section::harmless(title, rows) }
+    }
+
+    /// How many rows are not shown.
+    pub fn hidden(&self) -> usize {
+        self.total - self.rows.len()
+    }
 }
 
-fn with_rows(diff: &Diff, limit: usize) -> Outline {
+/// Every section in its order, also the empty ones. None will show more than `most_rows`.
+fn sections(diff: &Diff, most_rows: usize) -> Vec<Section> {
     let kernels = &diff.kernels;
-    let distinct = |entries: &[Entry]| entries.iter().map(|entry| &entry.name).collect::<HashSet<_>>().len();
-    let transfers = |all: &[imgtool::internal::report::diff::Transfer]| {
-        all.iter().map(|transfer| &transfer.name).collect::<HashSet<_>>().len()
-    };
-    let counts = [
-        (distinct(&kernels.removed), "removed"),
-        (distinct(&kernels.changed), "changed"),
-        (distinct(&kernels.added), "added"),
-        (transfers(&kernels.renamed), "renamed"),
-        (transfers(&kernels.moved), "moved"),
-    ];
-    let counts: Vec<_> = counts
-        .iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{} {what}", grouped(*count as u64)))
-        .collect();
-    let headline = match (diff.identical, counts.is_empty()) {
-        (true, _) => "The device code is identical".to_owned(),
-        (false, true) => "The kernels are the same, but not the images".to_owned(),
-        (false, false) => format!("Kernels: {}", counts.join(", ")),
-    };
-
-    let mut sections = Vec::new();
-    let mut add = |title: &str, is_dangerous, mut rows: Vec<(String, String)>| {
-        let hidden = rows.split_off(limit.min(rows.len())).len();
-        sections.extend((!rows.is_empty()).then(|| Section { title: title.to_owned(), is_dangerous, rows, hidden }));
-    };
-    let of_targets = |remark: &dyn Fn(&imgtool::internal::report::diff::Target) -> Option<String>| {
-        diff.targets.iter().filter_map(|target| Some((target.target.clone(), remark(target)?))).collect()
-    };
-    let listed = |archs: &[String]| (!archs.is_empty()).then(|| archs.join(", "));
-    let (risky, plain): (Vec<_>, Vec<_>) =
+    let (risky, plain): (Vec<&Entry>, Vec<&Entry>) =
         kernels.changed.iter().partition(|entry| entry.changes.iter().any(|change| change.is_dangerous));
-    add(
-        "Targets and architectures lost",
-        true,
-        of_targets(&|target| {
-            if target.new.images == 0 { Some("all of it".to_owned()) } else { listed(&target.archs_lost) }
-        }),
-    );
-    add("Removed", true, rows(kernels.removed.iter().collect()));
-    add("Changed in what they need or take", true, rows(risky));
-    add("Changed", false, rows(plain));
-    add(
-        "Targets and architectures gained",
-        false,
-        of_targets(&|target| {
-            if target.old.images == 0 { Some("new".to_owned()) } else { listed(&target.archs_gained) }
-        }),
-    );
-    add("Added", false, rows(kernels.added.iter().collect()));
-    let renamed: BTreeMap<_, _> = kernels.renamed.iter().map(|transfer| (&transfer.to, &transfer.from)).collect();
-    // Demangling is slow, so only the rows that will be shown get it.
-    let renamed = renamed.iter().enumerate().map(|(row, (to, from))| {
-        if row < limit {
-            (demangle(to), format!("was {}", what_differs(&demangle(from), &demangle(to))))
-        } else {
-            Default::default()
-        }
-    });
-    add("Renamed", false, renamed.collect());
-    let mut routes: BTreeMap<_, HashSet<_>> = BTreeMap::new();
-    kernels
-        .moved
-        .iter()
-        .for_each(|transfer| _ = routes.entry((&transfer.from, &transfer.to)).or_default().insert(&transfer.name));
-    let mut routes: Vec<_> = routes.into_iter().collect();
-    routes.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
-    let source = |from: &str, to: &str| {
-        if file_name(from) == file_name(to) {
-            file_name(from.split('!').next().unwrap_or(from))
-        } else {
-            file_name(from)
-        }
-        .to_owned()
-    };
-    add(
-        "Moved to",
-        false,
-        routes
-            .iter()
-            .map(|((from, to), names)| {
-                (file_name(to).to_owned(), format!("{} from {}", grouped(names.len() as u64), source(from, to)))
-            })
-            .collect(),
-    );
-    add(
-        "Split differently",
-        false,
-        of_targets(&|target| {
-            (target.regrouped > 0).then(|| format!("{} regrouped", counted(target.regrouped, "kernel")))
-        }),
-    );
-    add("Other", false, diff.other.iter().map(|words| (words.clone(), String::new())).collect());
+    let renames = rows::distinct_renames(&kernels.renamed);
+    // Demangling is slow, so only the rows that can be shown are made.
+    let renamed = renames.iter().take(most_rows).map(|(new, old)| rows::renamed(old, new)).collect();
+    vec![
+        Section::dangerous("Targets and architectures lost", diff.targets.iter().filter_map(rows::lost).collect()),
+        Section::dangerous("Removed", rows::kernels(&kernels.removed)),
+        Section::dangerous("Changed in what they need or take", rows::kernels(risky)),
+        Section::harmless("Changed", rows::kernels(plain)),
+        Section::harmless("Targets and architectures gained", diff.targets.iter().filter_map(rows::gained).collect()),
+        Section::harmless("Added", rows::kernels(&kernels.added)),
+        Section { total: renames.len(), ..Section::harmless("Renamed", renamed) },
+        Section::harmless("Moved to", rows::moves(&kernels.moved)),
+        Section::harmless("Split differently", diff.targets.iter().filter_map(rows::regrouped).collect()),
+        Section::harmless("Other", diff.other.iter().map(|words| Row::new(words, "")).collect()),
+    ]
+}
 
-    let targets = diff.targets.iter().map(|target| {
-        let count = |field: fn(&Totals) -> usize| match [&target.old, &target.new]
-            .map(|totals| grouped(field(totals) as u64))
-        {
-            [old, new] if old == new => new,
-            [old, new] => format!("{old} → {new}"),
-        };
-        let size = |field: fn(&Totals) -> u64| match field(&target.new).wrapping_sub(field(&target.old)) as i64 {
-            0 => bytes(field(&target.new)),
-            change => format!("{} ({})", bytes(field(&target.new)), signed(change)),
-        };
-        [
-            target.target.clone(),
-            count(|totals| totals.images),
-            count(|totals| totals.kernels),
-            size(|totals| totals.stored_size),
-            size(|totals| totals.size),
-        ]
-    });
-    Outline {
-        is_identical: diff.identical,
-        headline,
-        targets: targets.collect(),
-        sections,
-        ignored: diff.ignored.join("; "),
+fn headline(diff: &Diff) -> String {
+    if diff.identical {
+        return "The device code is identical".to_owned();
     }
-}
-
-/// One row for each kernel, however many targets it is in, with the largest change in size first and
-/// range wrappers last.
-fn rows(entries: Vec<&Entry>) -> Vec<(String, String)> {
-    let mut by_name: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
-    entries.into_iter().for_each(|entry| by_name.entry(&entry.name).or_default().push(entry));
-    let growth = |entries: &[&Entry]| entries.iter().map(|entry| entry.size_change).sum::<i64>();
-    let mut kernels: Vec<_> = by_name.into_values().collect();
-    kernels.sort_by_key(|entries| (is_wrapper(&entries[0].name), std::cmp::Reverse(growth(entries).abs())));
-    let row = |entries: Vec<&Entry>| {
-        let remarks = entries.chunk_by(|a, b| a.changes == b.changes).map(|alike| {
-            let targets: Vec<_> = alike.iter().map(|entry| entry.target.as_str()).collect();
-            let changes = alike[0].changes.iter().map(ToString::to_string);
-            let facts: Vec<_> = changes.chain(Some(growth(alike)).filter(|growth| *growth != 0).map(signed)).collect();
-            format!("{}: {}", targets.join(", "), facts.join(", ")).trim_end_matches([':', ' ']).to_owned()
-        });
-        let (name, remarks) = (&entries[0].demangled, remarks.collect::<Vec<_>>().join("; "));
-        match wrapped(name) {
-            Some(kernel) => (kernel.to_owned(), format!("range wrapper, {remarks}")),
-            None => (name.clone(), remarks),
+    let kernels = &diff.kernels;
+    let counts = [
+        (count_distinct(kernels.removed.iter().map(|entry| &entry.name)), "removed"),
+        (count_distinct(kernels.changed.iter().map(|entry| &entry.name)), "changed"),
+        (count_distinct(kernels.added.iter().map(|entry| &entry.name)), "added"),
+        (count_distinct(kernels.renamed.iter().map(|transfer| &transfer.name)), "renamed"),
+        (count_distinct(kernels.moved.iter().map(|transfer| &transfer.name)), "moved"),
+    ];
+    let mut pieces = Vec::new();
+    for (count, fate) in counts {
+        if count > 0 {
+            pieces.push(format!("{} {fate}", grouped(count as u64)));
         }
-    };
-    kernels.into_iter().map(row).collect()
+    }
+    if pieces.is_empty() {
+        return "The kernels are the same, but not the images".to_owned();
+    }
+    format!("Kernels: {}", pieces.join(", "))
 }
 
-/// The old name, or only its differing part if it is long.
-fn what_differs(old: &str, new: &str) -> String {
-    let is_word = |c: char| c.is_alphanumeric() || "_#{}()".contains(c);
-    let differing = old.split(|c| !is_word(c)).zip(new.split(|c| !is_word(c))).find(|(old, new)| old != new);
-    differing.filter(|_| old.len() > 40).map_or(old.to_owned(), |(word, _)| format!("…{word}…"))
+/// A kernel counts once, however many targets it is in.
+fn count_distinct<'a>(names: impl Iterator<Item = &'a String>) -> usize {
+    names.collect::<HashSet<_>>().len()
+}
+
+/// The unified diff of a patch, or else a sentence on why it has none.
+pub fn patch_text(patch: &Patch) -> Result<&str, String> {
+    let why = match patch.diff.as_deref() {
+        Some("") => "has the same SPIR-V or PTX",
+        Some(diff) => return Ok(diff),
+        None => "has neither SPIR-V nor PTX to show",
+    };
+    Err(format!("{} for {} {why}", demangle(&patch.name), patch.target))
 }

@@ -1,174 +1,166 @@
-//! The results of `imgtool run`, for a person.
+//! The launch of one kernel on each device, in full.
 
-use crate::table::Table;
-use crate::ui::{DIM, GREEN, Outcome, RED, Ui, YELLOW};
+use crate::ui::{DIM, FIELD_INDENT, GREEN, Outcome, RED, Ui, YELLOW};
 use imgtool::internal::base::names;
-use imgtool::internal::base::names::demangle;
-use imgtool::internal::base::prose::{counted, grouped};
 use imgtool::internal::launch::Run;
 use imgtool::internal::launch::argument::Buffer;
-use imgtool::internal::launch::plan::Status;
+use imgtool::internal::launch::plan::{Failure, Grid};
 use imgtool::internal::launch::range::spell;
-use std::collections::{BTreeMap, HashSet};
+use imgtool::internal::model::properties::describe::untyped;
 use std::time::Duration;
 
-const VALUES: usize = 16;
-const FAILURES: usize = 20;
+/// How many values of a buffer or a global are shown.
+const MAX_VALUES: usize = 16;
 
-pub fn each(runs: &[Run], ui: &mut Ui) -> Outcome {
+pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
     for (number, run) in runs.iter().enumerate() {
         let Some(device) = &run.device else { continue };
-        match number {
-            0 => ui.paragraph(DIM, "kernel    ", ui.fit(&demangle(&run.kernel), 10))?,
-            _ => ui.line("")?,
+        let is_first = number == 0;
+        if is_first {
+            ui.field(DIM, "kernel", ui.fit(&names::demangle(&run.kernel), FIELD_INDENT))?;
+        } else {
+            ui.blank_line()?;
         }
-        ui.paragraph(DIM, "device    ", device)?;
-        run.image.map_or(Ok(()), |image| ui.paragraph(DIM, "image     ", format_args!("{image}: {}", run.reason)))?;
-        run.dependencies.iter().try_for_each(|dependency| ui.paragraph(DIM, "links     ", dependency))?;
-        run.warnings.iter().try_for_each(|warning| ui.paragraph(YELLOW, "warning   ", warning))?;
-        if let Some(grid) = &run.grid {
-            let sizes =
-                [("global", Some(&grid.global)), ("local", grid.local.as_ref()), ("offset", grid.offset.as_ref())];
-            let sizes = sizes.into_iter().filter_map(|(name, sizes)| {
-                Some(format!("{name} {}", spell(&sizes?.iter().rev().copied().collect::<Vec<_>>())))
-            });
-            ui.paragraph(DIM, "range     ", sizes.collect::<Vec<_>>().join(", "))?;
-        }
-        if !run.invented.is_empty() && number == 0 {
-            ui.paragraph(YELLOW, "arguments ", "none were given, so these were invented; edit them and run again:")?;
+        ui.field(DIM, "device", device)?;
+        print_setup(run, ui)?;
+        if is_first && !run.invented.is_empty() {
+            ui.field(YELLOW, "arguments", "none were given, so these were invented; edit them and run again:")?;
             ui.line(format_args!("  {}", command_line(&run.invented)))?;
         }
-        let times = [("build", run.build_time), ("kernel", run.kernel_time)];
-        let times: Vec<_> =
-            times.into_iter().filter_map(|(what, time)| Some(format!("{what} {}", duration(time?)))).collect();
-        if !times.is_empty() {
-            ui.paragraph(DIM, "time      ", times.join(", "))?;
-        }
-        results(run, ui)?;
+        print_times(run, ui)?;
+        print_results(run, ui)?;
+
+        let was_compared = !is_first && runs[0].failure.is_none() && run.kernel_time.is_some();
         match &run.failure {
-            None if number > 0 && runs[0].failure.is_none() && run.kernel_time.is_some() => {
-                ui.paragraph(GREEN, "ok        ", "the buffers equal those of the first device")?
-            }
-            None => ui.paragraph(GREEN, "ok", "")?,
-            Some(failure) => {
-                let (cause, log) = failure.message.split_once('\n').unwrap_or((&failure.message, ""));
-                ui.paragraph(RED, &format!("{:9} ", failure.status.name()), cause)?;
-                ui.block("  ", log)?;
-            }
+            Some(failure) => print_failure(failure, ui)?,
+            None if was_compared => ui.field(GREEN, "ok", "the buffers equal those of the first device")?,
+            None => ui.styled(GREEN, "ok")?,
         }
     }
     Ok(())
 }
 
-fn results(run: &Run, ui: &mut Ui) -> Outcome {
-    for (name, Buffer { element, data, .. }) in run.results() {
-        let values: Vec<_> = element.numbers(data).take(VALUES).map(|number| element.text(number)).collect();
-        let length = data.len() / element.size;
-        let more = if length > VALUES { " …" } else { "" };
-        ui.paragraph(
-            DIM,
-            &format!("buffer {name:2} "),
-            format_args!("{element}[{length}] {}{more}", values.join(" ")),
-        )?;
+/// Prints which code was taken, and the range that it ran over.
+fn print_setup(run: &Run, ui: &mut Ui) -> Outcome {
+    if let Some(image) = run.image {
+        ui.field(DIM, "image", format_args!("{image}: {}", run.reason))?;
+    }
+    for dependency in &run.dependencies {
+        ui.field(DIM, "links", dependency)?;
+    }
+    for warning in &run.warnings {
+        ui.field(YELLOW, "warning", warning)?;
+    }
+    if let Some(grid) = &run.grid {
+        ui.field(DIM, "range", range(grid))?;
+    }
+    Ok(())
+}
+
+fn range(grid: &Grid) -> String {
+    let mut words = format!("global {}", in_sycl_order(&grid.global));
+    if let Some(local) = &grid.local {
+        words += &format!(", local {}", in_sycl_order(local));
+    }
+    if let Some(offset) = &grid.offset {
+        words += &format!(", offset {}", in_sycl_order(offset));
+    }
+    words
+}
+
+/// A grid has the driver's order of dimensions, which is the reverse of SYCL's.
+fn in_sycl_order(sizes: &[u64]) -> String {
+    let reversed: Vec<u64> = sizes.iter().rev().copied().collect();
+    spell(&reversed)
+}
+
+fn print_times(run: &Run, ui: &mut Ui) -> Outcome {
+    let mut times = Vec::new();
+    if let Some(time) = run.build_time {
+        times.push(format!("build {}", duration(time)));
+    }
+    if let Some(time) = run.kernel_time {
+        times.push(format!("kernel {}", duration(time)));
+    }
+    if times.is_empty() {
+        return Ok(());
+    }
+    ui.field(DIM, "time", times.join(", "))
+}
+
+/// Prints all that the kernel left behind.
+fn print_results(run: &Run, ui: &mut Ui) -> Outcome {
+    for (name, buffer) in run.results() {
+        ui.field(DIM, &format!("buffer {name}"), buffer_values(buffer))?;
     }
     for (name, value) in &run.globals {
-        // The file does not record a global's type.
-        let words: Vec<_> = value
-            .as_chunks()
-            .0
-            .iter()
-            .take(VALUES)
-            .map(|word| imgtool::internal::model::properties::describe::untyped(&<[u8; 4]>::clone(word)))
-            .collect();
-        let value = if words.is_empty() {
-            imgtool::internal::model::properties::describe::untyped(value)
-        } else {
-            words.join(" ")
-        };
-        ui.paragraph(DIM, "global    ", format_args!("{name} = {value}"))?;
+        ui.field(DIM, "global", format_args!("{name} = {}", global_values(value)))?;
     }
     for function in &run.coverage {
-        let name = function.function.as_deref().map_or(format!("function {}", function.hash), names::function);
-        ui.paragraph(DIM, "coverage  ", format_args!("{name}: {:?}", function.counters))?;
+        let name = match &function.function {
+            Some(mangled) => names::function(mangled),
+            None => format!("function {}", function.hash),
+        };
+        ui.field(DIM, "coverage", format_args!("{name}: {:?}", function.counters))?;
     }
     if !run.output.is_empty() {
         ui.styled(DIM, "output")?;
+        ui.block("  ", &run.output)?;
     }
-    ui.block("  ", &run.output)
+    Ok(())
+}
+
+/// The type and length of a buffer, and its first values.
+fn buffer_values(buffer: &Buffer) -> String {
+    let Buffer { element, data, .. } = buffer;
+    let values: Vec<_> = element.numbers(data).take(MAX_VALUES).map(|number| element.text(number)).collect();
+    let length = data.len() / element.size;
+    let more = if length > MAX_VALUES { " …" } else { "" };
+    format!("{element}[{length}] {}{more}", values.join(" "))
+}
+
+/// The file does not record a global's type, so it is shown as 32-bit words.
+fn global_values(value: &[u8]) -> String {
+    let (words, _) = value.as_chunks::<4>();
+    if words.is_empty() {
+        return untyped(value);
+    }
+    let values: Vec<_> = words.iter().take(MAX_VALUES).map(|word| untyped(word)).collect();
+    values.join(" ")
+}
+
+/// The first line of a message is the cause, and the rest the driver's log.
+fn print_failure(failure: &Failure, ui: &mut Ui) -> Outcome {
+    let (cause, log) = failure.message.split_once('\n').unwrap_or((&failure.message, ""));
+    ui.field(RED, failure.status.name(), cause)?;
+    ui.block("  ", log)
 }
 
 /// The command that was typed, with the invented arguments added.
 fn command_line(invented: &[String]) -> String {
-    let typed = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    let words: Vec<String> =
-        typed.chain(invented.iter().flat_map(|argument| ["-a".to_owned(), argument.clone()])).collect();
-    let quoted = |word: &String| match word.chars().all(|c| c.is_alphanumeric() || "-_=:,./@+".contains(c)) {
-        true => word.clone(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    format!("imgtool {}", words.iter().map(quoted).collect::<Vec<_>>().join(" "))
+    let mut words = vec!["imgtool".to_owned()];
+    for typed in std::env::args_os().skip(1) {
+        words.push(shell_quoted(&typed.to_string_lossy()));
+    }
+    for argument in invented {
+        words.push(format!("-a {}", shell_quoted(argument)));
+    }
+    words.join(" ")
 }
 
-fn duration(time: Duration) -> String {
-    match time.as_secs_f64() {
-        seconds @ 1.0.. => format!("{seconds:.2} s"),
-        seconds @ 0.01.. => format!("{:.0} ms", seconds * 1e3),
-        seconds => format!("{:.2} ms", seconds * 1e3),
-    }
+fn shell_quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_=:,./@+".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-/// Each warning once, with the number of kernels that have it.
-fn warnings(runs: &[Run], ui: &mut Ui) -> Outcome {
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-    for warning in runs.iter().flat_map(|run| &run.warnings) {
-        *counts.entry(warning).or_default() += 1;
+/// A time in about three digits: `1.25 s`, `125 ms`, `1.25 ms`.
+pub fn duration(time: Duration) -> String {
+    let seconds = time.as_secs_f64();
+    if seconds >= 1.0 {
+        format!("{seconds:.2} s")
+    } else if seconds >= 0.01 {
+        format!("{:.0} ms", seconds * 1e3)
+    } else {
+        format!("{:.2} ms", seconds * 1e3)
     }
-    for (warning, count) in counts.iter().take(FAILURES) {
-        ui.paragraph(YELLOW, "warning: ", format_args!("{warning} ({})", counted(*count, "kernel")))?;
-    }
-    Ok(())
-}
-
-/// For `--all`: the failures, grouped by cause, and a line of totals for each device.
-pub fn summary(runs: &[Run], ui: &mut Ui) -> Outcome {
-    for runs in runs.chunk_by(|a, b| a.device == b.device) {
-        let Some(device) = &runs[0].device else { continue };
-        let mut causes: BTreeMap<(Status, &str), Vec<&str>> = BTreeMap::new();
-        let mut statuses: BTreeMap<Status, u64> = BTreeMap::new();
-        for run in runs {
-            *statuses.entry(run.status()).or_default() += 1;
-            if let Some(failure) = &run.failure {
-                let cause = failure.message.lines().next().unwrap_or_default();
-                causes
-                    .entry((failure.status, cause.rsplit(", but ").next().unwrap_or(cause)))
-                    .or_default()
-                    .push(&run.kernel);
-            }
-        }
-        let mut table = Table::new(&["STATUS", ">KERNELS", "SUCH AS", "CAUSE"]).wrapping();
-        for ((status, cause), kernels) in causes.iter().take(FAILURES) {
-            let example =
-                names::shorten(&demangle(kernels[0]), ui.width.map_or(usize::MAX, |width| width / 4)).into_owned();
-            table.row([status.name().to_owned(), grouped(kernels.len() as u64), example], *cause);
-        }
-        if !causes.is_empty() {
-            table.print(ui)?;
-        }
-        if causes.len() > FAILURES {
-            ui.styled(DIM, format_args!("and {}, which --json lists", counted(causes.len() - FAILURES, "more cause")))?;
-        }
-        warnings(runs, ui)?;
-        let images: HashSet<_> = runs.iter().filter_map(|run| Some(run.image?.key())).collect();
-        let tally: Vec<_> =
-            statuses.iter().map(|(status, count)| format!("{} {}", grouped(*count), status.name())).collect();
-        let built = duration(runs.iter().filter_map(|run| run.build_time).sum());
-        let line = format!(
-            "{} in {} on {device}: {}; building took {built}",
-            counted(runs.len(), "kernel"),
-            counted(images.len(), "image"),
-            tally.join(", ")
-        );
-        ui.styled(if causes.is_empty() { GREEN } else { RED }, line)?;
-    }
-    Ok(())
 }

@@ -1,0 +1,13 @@
+//! Arguments that several commands share.
+//!
+//! The structs here are flattened into a command's own, whose doc comment clap prefers to theirs.
+
+mod choosing;
+mod filters;
+mod paths;
+mod values;
+
+pub use choosing::{DeviceFlags, Selection};
+pub use filters::{Filters, Wanted};
+pub use paths::{Paths, restore_extracted};
+pub use values::one_of;

@@ -1,0 +1,54 @@
+//! The inputs that a user names, and reading them.
+
+use crate::ui::{Ui, with_progress};
+use clap::{Args, ValueHint};
+use imgtool::Scan;
+use imgtool::internal::base::prose::printable;
+use imgtool::internal::report::extract;
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+
+/// The files to read.
+#[derive(Args)]
+pub struct Paths {
+    /// Executables, libraries, objects, archives, SYCLBINs, bare images, wheels, zips or folders
+    ///
+    /// A member is named `archive!member`, and `-` is standard input.
+    #[arg(required = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    pub paths: Vec<PathBuf>,
+}
+
+impl Paths {
+    /// Reads the paths, and says on standard error what is damaged or has no images.
+    pub fn scan(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
+        let scan = self.scan_with_host_files(ui);
+        for file in scan.files.iter().filter(|file| file.images.is_empty()) {
+            let message = match &file.note {
+                Some(reason) => format!("{}: no device images: {reason}", file.path),
+                None => format!("{}: no device images", file.path),
+            };
+            ui.note(printable(&message));
+        }
+        scan
+    }
+
+    /// Like [`Paths::scan`], but a file without images is nothing to remark on.
+    ///
+    /// The scan is never freed: for a large library that takes a tenth as long as reading it.
+    pub fn scan_with_host_files(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
+        let scan = with_progress("reading", |progress| Scan::with_progress(&self.paths, progress));
+        ui.report(&scan.errors);
+        if scan.files.is_empty() && scan.errors.is_empty() {
+            let paths: Vec<_> = self.paths.iter().map(|path| path.to_string_lossy()).collect();
+            ui.note(printable(&format!("no device images in {}", paths.join(", "))));
+        }
+        ManuallyDrop::new(scan)
+    }
+}
+
+/// Gives extracted images their properties back, from the manifest beside them.
+pub fn restore_extracted(scan: &mut Scan, ui: &mut Ui) {
+    for note in extract::restore(scan) {
+        ui.note(printable(&note));
+    }
+}

@@ -1,0 +1,71 @@
+//! An outline for a comment on a pull request.
+
+use super::outline::{Outline, Section, TargetRow, patch_text};
+use crate::ui::{Outcome, Ui};
+use imgtool::internal::base::names;
+use imgtool::internal::base::prose::{elide, grouped, printable};
+use imgtool::internal::report::diff::Patch;
+
+/// A comment has limited room, and template names have no limit.
+const MAX_WIDTH: usize = 200;
+const MAX_PATCH_LINES: usize = 300;
+
+// Lookalikes for the characters with which text from a file could end its code span or its cell.
+const SAFE_BACKTICK: &str = "ˋ";
+const SAFE_BAR: &str = "∣";
+
+pub fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
+    ui.painted(format_args!("### {}\n", outline.headline))?;
+    ui.painted("| Target | Images | Kernels | Stored | Size |")?;
+    ui.painted("|---|--:|--:|--:|--:|")?;
+    for TargetRow { target, images, kernels, stored_size, size } in &outline.targets {
+        ui.painted(format_args!("| {} | {images} | {kernels} | {stored_size} | {size} |", span(target)))?;
+    }
+    for section in &outline.sections {
+        print_section(section, ui)?;
+    }
+    for patch in patches {
+        ui.blank_line()?;
+        match patch_text(patch) {
+            Ok(diff) => print_diff(diff, ui)?,
+            Err(why_not) => ui.painted(span(&why_not))?,
+        }
+    }
+    if !outline.ignored.is_empty() {
+        ui.painted(format_args!("\nIgnored: {}.", outline.ignored))?;
+    }
+    Ok(())
+}
+
+fn print_section(section: &Section, ui: &mut Ui) -> Outcome {
+    let sign = if section.is_dangerous { "⚠ " } else { "" };
+    ui.painted(format_args!("\n**{sign}{}**\n", section.title))?;
+    for row in &section.rows {
+        let name = span(&names::shorten(&row.name, MAX_WIDTH));
+        let remark = span(&elide(&row.remark, MAX_WIDTH));
+        ui.painted(format!("- {name} {remark}").trim_end())?;
+    }
+    if section.hidden() > 0 {
+        ui.painted(format_args!("- and {} more", grouped(section.hidden() as u64)))?;
+    }
+    Ok(())
+}
+
+fn print_diff(diff: &str, ui: &mut Ui) -> Outcome {
+    ui.painted("```diff")?;
+    for line in diff.lines().take(MAX_PATCH_LINES) {
+        ui.line(line.replace('`', SAFE_BACKTICK).replace('\t', " "))?;
+    }
+    if diff.lines().count() > MAX_PATCH_LINES {
+        ui.painted("…")?;
+    }
+    ui.painted("```")
+}
+
+/// Text from a file as a code span, inside which Markdown interprets nothing but a table's bars.
+fn span(text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    format!("`{}`", printable(text).replace('`', SAFE_BACKTICK).replace('|', SAFE_BAR))
+}

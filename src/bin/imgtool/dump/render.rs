@@ -1,0 +1,139 @@
+//! The sections that `dump` prints for one image.
+
+use crate::args::Wanted;
+use crate::list::describe::{image_label, notes};
+use crate::ui::{BOLD, DIM, Outcome, PLAIN, RED, Ui, YELLOW, columns};
+use anstyle::Style;
+use imgtool::internal::base::prose::{counted, grouped};
+use imgtool::internal::model::format::Esimd;
+use imgtool::internal::model::properties::describe::describe;
+use imgtool::internal::model::signature::Signature;
+use imgtool::internal::report::coverage;
+use imgtool::internal::report::listing::{ImageEntry, KernelEntry};
+use imgtool::{Compression, Image};
+
+/// The most room that the value of a property may take from its label.
+const MAX_VALUE_ROOM: usize = 40;
+
+/// Prints the title of an image, and what its container and payload say of it as a whole.
+pub fn facts(image: &Image, entry: &ImageEntry, ui: &mut Ui) -> Outcome {
+    ui.styled(BOLD, format_args!("image {}: {}", image.index, image_label(image)))?;
+
+    let size = sizes(image.size, entry.stored_size, image.compression);
+    fact(DIM, "payload", &format!("{}, {size} at offset {:#x}", image.format, image.offset), ui)?;
+    fact(DIM, "sha256", entry.sha256.as_deref().unwrap_or_default(), ui)?;
+    for part in &entry.parts {
+        let arch = part.arch.as_deref().unwrap_or("generic");
+        let size = sizes(part.size, part.stored_size, part.compression);
+        fact(DIM, "part", &format!("{} {arch}, {size}", part.format), ui)?;
+    }
+
+    let by_property = if entry.esimd_property { "set" } else { "absent" };
+    let by_code = image.contents.esimd_code.map_or("unknown", Esimd::name);
+    fact(DIM, "kind", &format!("{} (isEsimdImage {by_property}, code {by_code})", image.esimd().name()), ui)?;
+    fact(DIM, "notes", &notes(image), ui)?;
+    fact(DIM, "options", &image.metadata.compile_options, ui)?;
+    fact(DIM, "linking", &image.metadata.link_options, ui)?;
+    if let Some(conflict) = image.esimd_conflict() {
+        fact(YELLOW, "warning", conflict, ui)?;
+    }
+    if let Some(damage) = &image.damage {
+        fact(RED, "damaged", &damage.to_string(), ui)?;
+    }
+    Ok(())
+}
+
+/// Prints a labelled value, unless it is empty.
+fn fact(style: Style, label: &str, value: &str, ui: &mut Ui) -> Outcome {
+    if value.is_empty() {
+        return Ok(());
+    }
+    ui.paragraph(style, &format!("  {label:9}"), value)
+}
+
+/// `1,024 bytes`, or `1,024 bytes (300 as zstd)`.
+fn sizes(size: u64, stored_size: u64, compression: Option<Compression>) -> String {
+    match compression {
+        Some(method) => format!("{} bytes ({} as {})", grouped(size), grouped(stored_size), method.name()),
+        None => format!("{} bytes", grouped(size)),
+    }
+}
+
+/// Prints the wanted kernels with their signatures.
+pub fn kernels(entry: &ImageEntry, wanted: &Wanted, ui: &mut Ui) -> Outcome {
+    let shown: Vec<_> = entry.kernels.iter().filter(|kernel| wanted.contains(&kernel.name)).collect();
+    if shown.is_empty() {
+        return Ok(());
+    }
+    let total = counted(entry.kernels.len(), "kernel");
+    if shown.len() < entry.kernels.len() {
+        ui.styled(BOLD, format_args!("  {} of {total}", shown.len()))?;
+    } else {
+        ui.styled(BOLD, format_args!("  {total}"))?;
+    }
+    for kernel in shown {
+        ui.paragraph(PLAIN, "    ", declaration(kernel))?;
+        if kernel.name != kernel.demangled {
+            ui.styled(DIM, format_args!("      {}", kernel.name))?;
+        }
+    }
+    Ok(())
+}
+
+/// A kernel's name, and its parameters if they are known.
+fn declaration(kernel: &KernelEntry) -> String {
+    let name = match &kernel.wraps {
+        Some(wrapped) => format!("range wrapper of {wrapped}"),
+        None => kernel.demangled.clone(),
+    };
+    match &kernel.params {
+        Some(params) => format!("{name} {}", Signature::from(params.clone())),
+        None => name,
+    }
+}
+
+/// Prints the entries that are not kernels.
+pub fn functions(entry: &ImageEntry, ui: &mut Ui) -> Outcome {
+    if !entry.functions.is_empty() {
+        ui.styled(BOLD, "  entries that are not kernels")?;
+    }
+    for function in &entry.functions {
+        ui.line(format_args!("    {}", function.demangled))?;
+    }
+    Ok(())
+}
+
+/// Prints each property set, decoded.
+pub fn properties(image: &Image, ui: &mut Ui) -> Outcome {
+    const INDENT: &str = "    ";
+    const COLON: &str = ": ";
+
+    let functions = coverage::function_names(image).unwrap_or_default();
+    for (set, properties) in describe(&image.metadata.properties, &functions) {
+        let remark = if properties.is_empty() { " (empty)" } else { "" };
+        ui.painted(format!("  {}{}", ui.paint(BOLD, set), ui.paint(DIM, remark)))?;
+        for property in properties {
+            let value = &property.words;
+            let label = ui.fit(&property.label, INDENT.len() + COLON.len() + columns(value).min(MAX_VALUE_ROOM));
+            if value.is_empty() {
+                ui.line(format_args!("{INDENT}{label}"))?;
+            } else {
+                ui.line(format_args!("{INDENT}{label}{COLON}{value}"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Prints the SPIR-V assembly or PTX, or that there is none.
+pub fn code(entry: &ImageEntry, ui: &mut Ui) -> Outcome {
+    let Some(code) = &entry.code else {
+        return ui.styled(DIM, format_args!("  no code: this {} holds neither SPIR-V nor PTX", entry.format));
+    };
+    ui.blank_line()?;
+    code.write(&mut |lines| {
+        // Standard output takes every write, and keeps a failure for the end.
+        let _ = ui.block("", lines);
+    });
+    Ok(())
+}

@@ -1,0 +1,144 @@
+//! `imgtool extract`
+
+mod tally;
+
+use crate::args::{DeviceFlags, Filters, Paths, Selection, one_of};
+use crate::ui::{Exit, Outcome, Ui, with_progress};
+use clap::ValueHint;
+use imgtool::Scan;
+use imgtool::internal::base::prose::counted;
+use imgtool::internal::report::extract;
+use imgtool::internal::report::extract::{Existing, MANIFEST, Names, Naming, Options};
+use imgtool::internal::report::listing::{Detail, Listing};
+use imgtool::internal::runtime::select;
+use imgtool::internal::runtime::select::{Choice, Registry};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use tally::Tally;
+
+/// Write the images to a folder, decompressed, with a manifest.json
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  imgtool extract app -o out
+  imgtool extract lib.so -o out -t nvptx64 --unpack    PTX and cubins beside each fatbin
+  imgtool extract app -o out --names runtime           What SYCL_DUMP_IMAGES=1 would write
+  imgtool extract app -o out -k Gemm --for pvc         The runtime's choice, and what it links
+
+Exit status:
+  0  Images were written
+  1  There are none, or none that passes the filters
+  2  Bad usage, unreadable or damaged input, or a failed write")]
+pub struct Opts {
+    #[command(flatten)]
+    paths: Paths,
+    /// The folder to write to; it is made if it is missing
+    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    output: PathBuf,
+    /// How to name the files
+    #[arg(long, value_parser = one_of::<Naming>(), default_value = "descriptive", value_name = "STYLE")]
+    names: Naming,
+    /// Keep compressed images compressed
+    #[arg(long)]
+    stored: bool,
+    /// Also write the parts of each fatbin, bundle and multi-device archive
+    #[arg(long)]
+    unpack: bool,
+    /// Replace files that exist, unless they are inputs
+    #[arg(short, long)]
+    force: bool,
+    #[command(flatten)]
+    device: DeviceFlags,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Opts {
+    fn options(&self) -> Options {
+        Options { stored: self.stored, unpack: self.unpack, existing: Existing::from_force(self.force) }
+    }
+}
+
+pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+    let mut scan = opts.paths.scan(ui);
+    let names = Names::new(&scan, opts.names);
+    if opts.device.is_given() {
+        let chosen = chosen_images(&opts, &scan, ui)?;
+        scan.retain(|file, image| chosen.contains(&(file, image.index)));
+    } else {
+        opts.filters.apply(&mut scan, ui);
+    }
+
+    let manifest = write_with_manifest(&scan, &names, &opts.output, opts.options(), ui)?;
+    let tally = Tally::of_manifest(&manifest, opts.options());
+    note_left_out(&tally, opts.names, ui);
+    if ui.json {
+        ui.print_json(&manifest)?;
+    } else if scan.images().next().is_some() {
+        ui.line(format_args!("wrote {tally} and {MANIFEST} to {}", opts.output.display()))?;
+    }
+    // The process is about to end, which frees a large manifest sooner than dropping it does.
+    std::mem::forget(manifest);
+    Ok(Exit::from(tally.images > 0))
+}
+
+/// Extracts all of `scan`. With no images in it, nothing is written.
+pub fn write_with_manifest(
+    scan: &Scan,
+    names: &Names,
+    folder: &Path,
+    options: Options,
+    ui: &mut Ui,
+) -> Outcome<Listing> {
+    if scan.images().next().is_none() {
+        return Ok(Listing::new(scan, Detail::default(), &()));
+    }
+    let manifest = with_progress("writing", |progress| extract::with_manifest(scan, names, folder, options, progress))?;
+    ui.report(&manifest.errors[scan.errors.len()..]);
+    Ok(manifest)
+}
+
+fn note_left_out(tally: &Tally, naming: Naming, ui: &mut Ui) {
+    if naming == Naming::Runtime && tally.left_out > 0 {
+        ui.note(format_args!("left out {} that the runtime does not dump", counted(tally.left_out, "image")));
+    }
+}
+
+/// The file's number and the index of each image that the runtime would use for the wanted kernel, or for all.
+fn chosen_images(opts: &Opts, scan: &Scan, ui: &mut Ui) -> Outcome<HashSet<(usize, usize)>> {
+    let filter = opts.filters.filter();
+    let registry = Registry::filtered(scan, &filter);
+    let kernels = if filter.kernels.is_empty() {
+        registry.all_kernels(scan, &filter)
+    } else {
+        registry.one_kernel(scan, &filter)?.map(|kernel| vec![kernel])
+    };
+    let device = opts.device.resolve(&registry)?;
+    let (kernels, device) = match (kernels, device) {
+        (Ok(kernels), Ok(device)) => (kernels, device),
+        (Err(cause), _) | (_, Err(cause)) => {
+            ui.note(cause);
+            return Ok(HashSet::new());
+        }
+    };
+
+    let mut chosen = HashSet::new();
+    let mut first_trouble = None;
+    for kernel in kernels {
+        let choice = select::select(&registry, kernel, &device, opts.selection.options());
+        chosen.extend(choice.images().map(|image| image.key()));
+        if first_trouble.is_none() && !choice.is_workable() {
+            first_trouble = Some(why_unworkable(&choice));
+        }
+    }
+    if let Some(trouble) = first_trouble {
+        ui.note(trouble);
+    }
+    Ok(chosen)
+}
+
+fn why_unworkable(choice: &Choice) -> String {
+    if choice.selected().is_some() { choice.warnings().join("; ") } else { choice.reason.clone() }
+}

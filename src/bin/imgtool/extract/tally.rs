@@ -1,0 +1,43 @@
+//! How much `extract` wrote.
+
+use imgtool::internal::base::prose::{bytes, counted};
+use imgtool::internal::report::extract::Options;
+use imgtool::internal::report::listing::Listing;
+use std::fmt;
+
+/// Reads as `2 images (14.4 kB), 5 parts`.
+#[derive(Default)]
+pub struct Tally {
+    pub images: usize,
+    /// Of the images, without their parts.
+    size: u64,
+    parts: usize,
+    /// Sound images that got no file.
+    pub left_out: usize,
+}
+
+impl Tally {
+    pub fn of_manifest(manifest: &Listing, options: Options) -> Tally {
+        let mut tally = Tally::default();
+        for image in manifest.files.iter().flat_map(|file| &file.images) {
+            if image.file.is_some() {
+                tally.images += 1;
+                tally.size += if options.stored { image.stored_size } else { image.size };
+                tally.parts += image.parts.iter().filter(|part| part.file.is_some()).count();
+            } else if image.damage.is_none() {
+                tally.left_out += 1;
+            }
+        }
+        tally
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", counted(self.images, "image"), bytes(self.size))?;
+        if self.parts > 0 {
+            write!(f, ", {}", counted(self.parts, "part"))?;
+        }
+        Ok(())
+    }
+}

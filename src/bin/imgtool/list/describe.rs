@@ -1,0 +1,61 @@
+//! Files and images in a few words, as both `list` and `dump` put them.
+
+use crate::ui::{BOLD, DIM, Outcome, Ui};
+use imgtool::internal::base::prose::{bytes, counted};
+use imgtool::internal::model::format::Esimd;
+use imgtool::internal::model::image::Origin;
+use imgtool::internal::model::target::target_label;
+use imgtool::internal::report::split;
+use imgtool::{File, Image, Offload};
+
+/// Prints a file's path, kind and size.
+pub fn heading(file: &File, ui: &mut Ui) -> Outcome {
+    let kind = match &file.syclbin {
+        Some(syclbin) => {
+            let modules = counted(syclbin.modules, "abstract module");
+            format!("SYCLBIN v{}, {} state, {modules}", syclbin.version, syclbin.state.name())
+        }
+        None => file.container.to_owned(),
+    };
+    let facts = format!("{kind}, {}", bytes(file.size));
+    let path = ui.fit_path(&file.path, facts.len() + 2);
+    ui.painted(format!("{}  {}", ui.paint(BOLD, path), ui.paint(DIM, facts)))
+}
+
+/// A target with its architectures, after the programming model if that is not SYCL.
+pub fn label(offload: Offload, target: &str, archs: &[String]) -> String {
+    let label = target_label(target, archs);
+    if offload == Offload::Sycl { label } else { format!("{}: {label}", offload.name()) }
+}
+
+/// The [`label`] of one image.
+pub fn image_label(image: &Image) -> String {
+    label(image.offload, &image.target, &image.archs)
+}
+
+/// What sets an image apart; empty if nothing does.
+pub fn notes(image: &Image) -> String {
+    let properties = &image.metadata.properties;
+    let mut notes = Vec::new();
+    match image.metadata.origin {
+        Origin::Syclbin { module, native: true } => notes.push(format!("module {module} native")),
+        Origin::Syclbin { module, native: false } => notes.push(format!("module {module} IR")),
+        Origin::Unlinked => notes.push("unlinked".to_owned()),
+        Origin::Registered { .. } | Origin::Bare => {}
+    }
+    if image.damage.is_some() {
+        notes.push("damaged".to_owned());
+    }
+    if image.esimd() != Esimd::Scalar {
+        notes.push(image.esimd().name().to_owned());
+    }
+    if image.esimd_conflict().is_some() {
+        notes.push("flag disagrees".to_owned());
+    }
+    if properties.is_default_constants_twin() {
+        notes.push("default constants".to_owned());
+    }
+    notes.extend(properties.sanitizer());
+    notes.extend(split::requirements(image));
+    notes.join(", ")
+}

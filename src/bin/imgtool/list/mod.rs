@@ -1,0 +1,84 @@
+//! `imgtool list`
+
+pub mod describe;
+mod overview;
+mod places;
+mod rows;
+
+use crate::args::{Filters, Paths, Wanted};
+use crate::ui::{BOLD, Exit, Outcome, Ui, with_progress};
+use imgtool::internal::report::listing::{Detail, Listing};
+use imgtool::{File, Scan};
+use overview::Scope;
+use places::Places;
+use rows::{Kernels, Rows, Spelling};
+
+/// Show what device code is in each file
+#[derive(clap::Args)]
+#[command(
+    visible_alias = "ls",
+    after_help = "\
+Examples:
+  imgtool list app                     A summary by target; a small file shows its images too
+  imgtool list dpnp.whl                Every library in a wheel, without unpacking it
+  imgtool list lib.so --images --esimd One row for each ESIMD image
+  imgtool list lib.so --kernels -k gemm
+
+Exit status:
+  0  Images were found
+  1  There are none, or none that passes the filters
+  2  Bad usage, or unreadable or damaged input"
+)]
+pub struct Opts {
+    #[command(flatten)]
+    paths: Paths,
+    /// Show a row for each image
+    #[arg(long)]
+    images: bool,
+    /// Show a row for each kernel of each image
+    #[arg(long)]
+    kernels: bool,
+    /// Show names as they are in the file
+    #[arg(long)]
+    mangled: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+    let mut scan = opts.paths.scan(ui);
+    let wanted = opts.filters.apply(&mut scan, ui);
+    let has_images = scan.images().next().is_some();
+    if ui.json {
+        let listing = with_progress("hashing", |progress| Listing::new(&scan, Detail::default(), progress));
+        ui.report(&listing.errors[scan.errors.len()..]);
+        ui.print_json(&listing)?;
+    } else if has_images {
+        print(&opts, &scan, &wanted, ui)?;
+    }
+    Ok(Exit::from(has_images))
+}
+
+fn print(opts: &Opts, scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome {
+    let files: Vec<&File> = scan.files.iter().filter(|file| !file.images.is_empty()).collect();
+    let places = Places::new(&files, ui);
+
+    // Rows that go to a pipe are for a script, which has no use for a title.
+    let is_for_script = !ui.is_terminal() && (opts.images || opts.kernels);
+    match files[..] {
+        [file] if !is_for_script => describe::heading(file, ui)?,
+        _ if !places.prefix.is_empty() => ui.styled(BOLD, places.prefix)?,
+        _ => {}
+    }
+
+    let spelling = if opts.mangled { Spelling::Mangled } else { Spelling::Demangled };
+    let rows = Rows { scan, wanted, spelling, places };
+    if opts.kernels {
+        rows.print_kernels(ui)
+    } else if opts.images {
+        rows.print_images(Kernels::First, ui)
+    } else {
+        let scope = if opts.filters.is_empty() { Scope::WholeFiles } else { Scope::Filtered };
+        overview::print(&files, &rows, scope, ui)
+    }
+}

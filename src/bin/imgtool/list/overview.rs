@@ -1,0 +1,127 @@
+//! What `list` shows unasked: totals by target, the images if they are few, and remarks.
+
+use super::describe;
+use super::rows::{Kernels, Rows};
+use crate::ui::table::Column::{Left, Right};
+use crate::ui::table::{Column, Table};
+use crate::ui::{BOLD, DIM, Outcome, Ui, YELLOW};
+use imgtool::internal::base::prose::{bytes, counted, grouped};
+use imgtool::internal::model::image::Origin;
+use imgtool::internal::report::split;
+use imgtool::internal::report::split::Split;
+use imgtool::internal::report::totals::Totals;
+use imgtool::{File, Image};
+use rayon::prelude::*;
+
+/// Up to this many lines, the images are shown without being asked for.
+const FEW_LINES: usize = 32;
+/// Fewer images than this are counted sooner than another thread wakes.
+const IMAGES_PER_TASK: usize = 1024;
+
+const COLUMNS: [Column; 7] =
+    [Left("FILE"), Left("TARGET"), Right("IMAGES"), Right("KERNELS"), Right("STORED"), Right("SIZE"), Right("ESIMD")];
+
+/// Whether the files still have all their images.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    WholeFiles,
+    Filtered,
+}
+
+pub fn print(files: &[&File], rows: &Rows, scope: Scope, ui: &mut Ui) -> Outcome {
+    let (totals, splits) = rayon::join(|| totals_table(files, rows), || splits(files, scope));
+    totals.print(ui)?;
+
+    let images: usize = files.iter().map(|file| file.images.len()).sum();
+    if images <= FEW_LINES {
+        let kernels = if rows.lines_for_all_kernels() <= FEW_LINES { Kernels::All } else { Kernels::First };
+        ui.blank_line()?;
+        rows.print_images(kernels, ui)?;
+    }
+
+    let splits = split::describe(&splits);
+    let warnings = warnings(files);
+    if !splits.is_empty() || !warnings.is_empty() {
+        ui.blank_line()?;
+    }
+    for words in splits {
+        ui.paragraph(DIM, "split: ", words)?;
+    }
+    for words in warnings {
+        ui.paragraph(YELLOW, "note: ", words)?;
+    }
+    Ok(())
+}
+
+/// How the code was split is told for one file only, and shows only in all of its images.
+fn splits(files: &[&File], scope: Scope) -> Vec<Split> {
+    match files {
+        [file] if scope == Scope::WholeFiles => split::of(file),
+        _ => Vec::new(),
+    }
+}
+
+/// A row for each target of each file, and their sum if there are several.
+fn totals_table(files: &[&File], rows: &Rows) -> Table {
+    let by_file: Vec<_> = files.par_iter().map(|file| Totals::by_target(file)).collect();
+    let row_count: usize = by_file.iter().map(Vec::len).sum();
+
+    let mut table = Table::new(&COLUMNS, "REQUIRES");
+    let mut sum = Totals::default();
+    for (file, by_target) in files.iter().zip(by_file) {
+        for ((offload, target), totals) in by_target {
+            let label = describe::label(offload, target, &totals.archs);
+            table.row(cells(rows.places.of(file), label, &totals), required_aspects(&totals));
+            sum.absorb(&totals);
+        }
+    }
+    if files.len() > 1 {
+        table.styled_row(BOLD, cells(counted(files.len(), "file"), String::new(), &sum), "");
+    } else if row_count > 1 {
+        table.styled_row(BOLD, cells(String::new(), "total".to_owned(), &sum), "");
+    }
+    table
+}
+
+fn cells(place: String, label: String, totals: &Totals) -> [String; COLUMNS.len()] {
+    let images = grouped(totals.images as u64);
+    let kernels = grouped(totals.kernels as u64);
+    let stored = if totals.stored_size == totals.size { String::new() } else { bytes(totals.stored_size) };
+    let esimd = match (totals.esimd, totals.mixed) {
+        (0, 0) => String::new(),
+        (esimd, 0) => grouped(esimd as u64),
+        (0, mixed) => format!("{mixed} mixed"),
+        (esimd, mixed) => format!("{esimd}, {mixed} mixed"),
+    };
+    [place, label, images, kernels, stored, bytes(totals.size), esimd]
+}
+
+fn required_aspects(totals: &Totals) -> String {
+    let names: Vec<&str> = totals.aspects.iter().map(|aspect| aspect.trim_start_matches("ext_intel_")).collect();
+    names.join(" ")
+}
+
+/// A line for each oddity that some images have.
+fn warnings(files: &[&File]) -> Vec<String> {
+    let counts = [
+        (count_images(files, |image| image.esimd_conflict().is_some()), "whose ESIMD property and code disagree"),
+        (count_images(files, is_unlinked), "not linked yet, and so not split either"),
+        (count_images(files, |image| image.damage.is_some()), "damaged"),
+    ];
+    let mut warnings = Vec::new();
+    for (count, oddity) in counts {
+        if count > 0 {
+            warnings.push(format!("{} {oddity}", counted(count, "image")));
+        }
+    }
+    warnings
+}
+
+fn is_unlinked(image: &Image) -> bool {
+    image.metadata.origin == Origin::Unlinked
+}
+
+fn count_images(files: &[&File], is_counted: fn(&Image) -> bool) -> usize {
+    let images = files.par_iter().flat_map(|file| file.images.par_iter().with_min_len(IMAGES_PER_TASK));
+    images.filter(|image| is_counted(image)).count()
+}

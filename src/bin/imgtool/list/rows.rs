@@ -1,0 +1,155 @@
+//! The tables with a row for each image, or for each kernel.
+
+use super::describe;
+use super::places::Places;
+use crate::args::Wanted;
+use crate::ui::table::Column::{Left, Right};
+use crate::ui::table::{Last, Table};
+use crate::ui::{Outcome, Ui};
+use imgtool::internal::base::names;
+use imgtool::internal::base::prose::{bytes, counted};
+use imgtool::{File, Image, Scan};
+use std::collections::HashSet;
+
+/// How kernel names are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Spelling {
+    Mangled,
+    Demangled,
+}
+
+/// Which of its kernels the row of an image names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kernels {
+    /// The first, with a count of the rest.
+    First,
+    /// All of them, on a line each.
+    All,
+}
+
+/// What the rows are made from.
+pub struct Rows<'a> {
+    pub scan: &'a Scan,
+    pub wanted: &'a Wanted,
+    pub spelling: Spelling,
+    pub places: Places<'a>,
+}
+
+impl Rows<'_> {
+    /// Prints a row for each kernel of each image.
+    pub fn print_kernels(&self, ui: &mut Ui) -> Outcome {
+        let mut table = Table::new(&[Left("FILE"), Right("#"), Left("TARGET")], "KERNEL");
+        for (file, image) in self.scan.images() {
+            for name in self.names(image) {
+                table.row(self.first_cells(file, image), self.name_cell(name));
+            }
+        }
+        table.print(ui)
+    }
+
+    /// Prints a row for each image.
+    pub fn print_images(&self, kernels: Kernels, ui: &mut Ui) -> Outcome {
+        let columns = [Left("FILE"), Right("#"), Left("TARGET"), Left("FORMAT"), Right("SIZE"), Left("NOTES")];
+        let mut table = Table::new(&columns, "KERNELS");
+        let all_notes: Vec<String> = self.scan.images().map(|(_, image)| describe::notes(image)).collect();
+        // A column would take its widest note's room from every name.
+        let are_notes_inline = ui.width.is_some_and(|width| all_notes.iter().any(|notes| notes.len() > width / 6));
+
+        for ((file, image), notes) in self.scan.images().zip(all_notes) {
+            let mut cells = self.first_cells(file, image);
+            cells.extend([stored_format(image), bytes(image.size)]);
+            let mut names = self.folded_name_cells(image).into_iter();
+            let mut first = names.next().unwrap_or_else(|| Last::from(purpose(image)));
+            if kernels == Kernels::First && names.len() > 0 {
+                first.suffix = format!(" and {} more", names.len());
+            }
+            if !are_notes_inline {
+                cells.push(notes);
+            } else if !notes.is_empty() {
+                first.suffix += &format!(" [{notes}]");
+            }
+            table.row(cells, first);
+            if kernels == Kernels::All {
+                for name in names {
+                    table.row([], name);
+                }
+            }
+        }
+        table.print(ui)
+    }
+
+    /// The most lines that [`Kernels::All`] would take.
+    pub fn lines_for_all_kernels(&self) -> usize {
+        let mut lines = 0;
+        for (_, image) in self.scan.images() {
+            let kernels = image.kernels.iter().filter(|name| self.wanted.contains(name)).count();
+            lines += kernels.max(1);
+        }
+        lines
+    }
+
+    fn first_cells(&self, file: &File, image: &Image) -> Vec<String> {
+        vec![self.places.of(file), image.index.to_string(), describe::image_label(image)]
+    }
+
+    /// The wanted kernels of an image.
+    fn names<'i>(&self, image: &'i Image) -> Vec<&'i str> {
+        let wanted = image.named_kernels().filter(|(mangled, _)| self.wanted.contains(mangled));
+        match self.spelling {
+            Spelling::Mangled => wanted.map(|(mangled, _)| mangled.as_str()).collect(),
+            Spelling::Demangled => wanted.map(|(_, demangled)| demangled.as_str()).collect(),
+        }
+    }
+
+    /// The kernel that `name` is the range wrapper of, unless names are to be shown as they are.
+    fn wrapped<'n>(&self, name: &'n str) -> Option<&'n str> {
+        match self.spelling {
+            Spelling::Mangled => None,
+            Spelling::Demangled => names::wrapped(name),
+        }
+    }
+
+    fn name_cell(&self, name: &str) -> Last {
+        match self.wrapped(name) {
+            Some(kernel) => Last::new(kernel, names::WRAPPER_SUFFIX),
+            None => Last::from(name),
+        }
+    }
+
+    /// A cell for each kernel of an image, which its range wrapper shares.
+    fn folded_name_cells(&self, image: &Image) -> Vec<Last> {
+        let all = self.names(image);
+        let present: HashSet<&str> = all.iter().copied().collect();
+        let with_wrapper: HashSet<&str> = all.iter().filter_map(|name| self.wrapped(name)).collect();
+        let mut cells = Vec::new();
+        for name in all {
+            match self.wrapped(name) {
+                Some(kernel) if present.contains(kernel) => {}
+                Some(kernel) => cells.push(Last::new(kernel, names::WRAPPER_SUFFIX)),
+                None if with_wrapper.contains(name) => cells.push(Last::new(name, names::WITH_WRAPPER_SUFFIX)),
+                None => cells.push(Last::from(name)),
+            }
+        }
+        cells
+    }
+}
+
+/// `spirv`, or `spirv+zstd`.
+fn stored_format(image: &Image) -> String {
+    match image.compression {
+        Some(method) => format!("{}+{}", image.format, method.name()),
+        None => image.format.to_string(),
+    }
+}
+
+/// What an image without kernels is for.
+fn purpose(image: &Image) -> String {
+    let functions = image.contents.other_entries.len();
+    if image.metadata.properties.bfloat16_library().is_some() {
+        "(bfloat16 library)".to_owned()
+    } else if functions > 0 {
+        format!("({})", counted(functions, "device function"))
+    } else {
+        "(none)".to_owned()
+    }
+}

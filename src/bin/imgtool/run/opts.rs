@@ -1,0 +1,154 @@
+//! The flags of `imgtool run`, and the job that they describe.
+
+use crate::args::{Filters, Paths, Selection};
+use clap::ValueHint;
+use imgtool::internal::base::error::Result;
+use imgtool::internal::launch::argument::Argument;
+use imgtool::internal::launch::compare::Tolerance;
+use imgtool::internal::launch::range::Range;
+use imgtool::internal::launch::{Assignment, Job, argument};
+use imgtool::internal::runtime::device::Selector;
+use imgtool::internal::runtime::select;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// By default, a build may take this many times as long as a kernel.
+const BUILD_TIMEOUT_FACTOR: u32 = 20;
+
+/// An alias keeps clap from taking one list for a repeated flag.
+type Sizes = Vec<u64>;
+
+/// Launch a kernel, from the image that the SYCL runtime would pick
+#[derive(clap::Args)]
+#[command(after_help = "\
+Arguments, one -a for each parameter:
+  f32=2.5                  A scalar: i8 to i64, u8 to u64, f16, f32, f64, bool
+  f32:16                   A buffer of zeros; or =iota, =random, =1.5, f32:3=1,2,3
+  @in.npy                  A buffer from a file
+  local:256                Bytes of local memory
+  '{i8=-3 f64=0.5 f32:16}' A struct by value; a buffer inside becomes a pointer
+  acc:f32:4x8=iota         An accessor; acc:local:i32:64 is a local one
+
+Examples:
+  imgtool run app -k VecAdd --global 4 -a f32:4 -a f32:4=iota -a f32:4=1 --expect 0=1,2,3,4
+  imgtool run app -k VecAdd                Invent arguments, and print them to edit
+  imgtool run lib.so --all --load-only     Does every image build on this device?
+
+Exit status:
+  0  Every launch succeeded
+  1  One failed, or there is no such kernel, image or device
+  2  Bad usage or arguments, or unreadable or damaged input")]
+pub struct Opts {
+    #[command(flatten)]
+    pub paths: Paths,
+    /// Where to run, in the syntax of ONEAPI_DEVICE_SELECTOR plus the backend wgpu; repeat it to compare devices
+    #[arg(short, long, value_name = "SELECTOR")]
+    pub device: Vec<Selector>,
+    /// One parameter of the kernel, in signature order
+    #[arg(short, long = "arg", value_name = "ARG", allow_hyphen_values = true)]
+    pub arg: Vec<String>,
+    /// The range in SYCL order, such as 1024 or 4,6 [default: one work-group]
+    #[arg(short, long, value_name = "SIZES", value_parser = argument::sizes)]
+    pub global: Option<Sizes>,
+    /// The work-group size [default: the kernel's required size, else the driver's choice]
+    #[arg(short, long, value_name = "SIZES", value_parser = argument::sizes)]
+    pub local: Option<Sizes>,
+    /// The global id of the first work item
+    #[arg(long, value_name = "SIZES", value_parser = argument::sizes)]
+    pub offset: Option<Sizes>,
+    /// Work-group scratch memory [default: 16384 for a kernel that uses it; on CUDA, none beside local arguments]
+    #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32))]
+    pub scratch: Option<u32>,
+    /// Set a specialization constant, as in width=8 or 'pair={i32=1 f32=2}'
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub spec: Vec<Assignment>,
+    /// Set a device global, as in count=5 or table=i32:4=iota
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub set: Vec<Assignment>,
+    /// The seed of `random` buffers, and on wgpu of memory that a kernel reads before setting it
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+    /// Stop a kernel after this long
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    pub timeout: Duration,
+    /// Stop a build after this long [default: 20 times --timeout, and at least 20]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub build_timeout: Option<Duration>,
+    /// Build the kernel, but do not launch it
+    #[arg(long, conflicts_with_all = ["expect", "save", "coverage"])]
+    pub load_only: bool,
+    /// Take every kernel, or every one that --kernel matches
+    #[arg(long, conflicts_with = "save")]
+    pub all: bool,
+    /// Compare buffer argument N, counted from 0, with values, a buffer or @FILE.npy
+    #[arg(long, value_name = "N=SPEC", help_heading = "Results")]
+    pub expect: Vec<Assignment>,
+    /// The relative tolerance for floats
+    #[arg(long, default_value = "1e-5", value_parser = tolerance, help_heading = "Results")]
+    pub rtol: f64,
+    /// The absolute tolerance for floats
+    #[arg(long, default_value = "1e-8", value_parser = tolerance, help_heading = "Results")]
+    pub atol: f64,
+    /// Write buffer argument N to an .npy file, as the first device left it
+    #[arg(long, value_name = "N=FILE", help_heading = "Results")]
+    pub save: Vec<Assignment>,
+    /// Write the coverage counters as a profile for llvm-profdata; one PATH must be the instrumented host file
+    #[arg(long, value_name = "OUT", value_hint = ValueHint::FilePath, help_heading = "Results")]
+    pub coverage: Option<PathBuf>,
+    /// Let --save and --coverage replace files, unless they are inputs
+    #[arg(short, long, help_heading = "Results")]
+    pub force: bool,
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub filters: Filters,
+}
+
+impl Opts {
+    /// What to do with each kernel on each device.
+    pub fn job(&self) -> Result<Job> {
+        let mut arguments = Vec::new();
+        for (number, text) in self.arg.iter().enumerate() {
+            let seed = argument::seed_of(self.seed, &number.to_string());
+            arguments.push(Argument::parse(text, seed)?);
+        }
+        let default_build_timeout = self.timeout.max(Duration::from_secs(1)).saturating_mul(BUILD_TIMEOUT_FACTOR);
+        Ok(Job {
+            arguments,
+            range: Range { global: self.global.clone(), local: self.local.clone(), offset: self.offset.clone() },
+            scratch: self.scratch.map(u64::from),
+            constants: self.spec.clone(),
+            globals: self.set.clone(),
+            expectations: self.expect.clone(),
+            wanted_buffers: self.save.iter().map(|save| save.name.clone()).collect(),
+            tolerance: Tolerance { relative: self.rtol, absolute: self.atol },
+            seed: self.seed,
+            timeout: self.timeout,
+            build_timeout: self.build_timeout.unwrap_or(default_build_timeout),
+            load_only: self.load_only,
+            selection: select::Options { sets_constants: !self.spec.is_empty(), ..self.selection.options() },
+        })
+    }
+
+    /// The devices that were named, or else the one that the environment names.
+    pub fn selectors(&self) -> Result<Vec<Selector>> {
+        if self.device.is_empty() { Ok(vec![Selector::from_environment()?]) } else { Ok(self.device.clone()) }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    const EXPECTED: &str = "expected a number of seconds above 0";
+
+    let seconds: f64 = text.trim_end_matches('s').parse().map_err(|_| EXPECTED)?;
+    match Duration::try_from_secs_f64(seconds) {
+        Ok(time) if !time.is_zero() => Ok(time),
+        _ => Err(EXPECTED),
+    }
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    match text.parse() {
+        Ok(tolerance) if tolerance >= 0.0 => Ok(tolerance),
+        _ => Err("expected a number that is not negative"),
+    }
+}

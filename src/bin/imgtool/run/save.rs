@@ -1,0 +1,87 @@
+//! The files that `--save` and `--coverage` ask for.
+
+use super::Opts;
+use imgtool::internal::base::error::Result;
+use imgtool::internal::base::prose::counted;
+use imgtool::internal::launch::{Run, npy};
+use imgtool::internal::report::coverage::Profile;
+use imgtool::internal::report::extract::{Existing, Guard};
+use imgtool::{Scan, bail};
+use std::path::{Path, PathBuf};
+
+/// Files that are known to be writable, and wait for their contents.
+pub struct Outputs<'a> {
+    opts: &'a Opts,
+    guard: Guard,
+    /// With `--coverage`, what the host file knows of the counted functions.
+    profile: Option<Profile>,
+}
+
+impl<'a> Outputs<'a> {
+    /// Refuses what could not be written, before anything is launched.
+    pub fn prepare(opts: &'a Opts, scan: &Scan) -> Result<Self> {
+        let mut inputs = array_paths(opts);
+        inputs.extend_from_slice(&scan.inputs);
+        let guard = Guard::new(&inputs, Existing::from_force(opts.force));
+        guard.check_all(&output_paths(opts))?;
+        let profile = if opts.coverage.is_some() { Some(Profile::of(&scan.files)?) } else { None };
+        Ok(Outputs { opts, guard, profile })
+    }
+
+    /// Writes the files, and returns what there is to say about that.
+    pub fn write(&self, runs: &[Run]) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        let Some(finished) = runs.iter().find(|run| run.kernel_time.is_some()) else {
+            for path in output_paths(self.opts) {
+                notes.push(format!("no kernel ran to its end, so {} was not written", path.display()));
+            }
+            return Ok(notes);
+        };
+        for save in &self.opts.save {
+            let (_, buffer) = &finished.results()[finished.buffer_number(&save.name)?];
+            self.guard.write_with(Path::new(&save.value), |file| npy::write(buffer, file))?;
+        }
+        if let (Some(path), Some(profile)) = (&self.opts.coverage, &self.profile) {
+            let functions = self.write_profile(profile, runs, path)?;
+            notes.push(format!("wrote the counters of {} to {}", counted(functions, "function"), path.display()));
+        }
+        Ok(notes)
+    }
+
+    /// Returns how many functions the profile holds.
+    fn write_profile(&self, profile: &Profile, runs: &[Run], path: &Path) -> Result<usize> {
+        let name = path.display();
+        let counted: Vec<_> = runs.iter().flat_map(|run| &run.coverage).collect();
+        if counted.is_empty() {
+            bail!(Usage, "the image has no coverage counters, so {name} was not written");
+        }
+        let (text, functions) = profile.text(counted.iter().map(|function| (function.hash, &function.counters[..])));
+        if functions == 0 {
+            bail!(Usage, "the host file knows none of the image's counted functions, so {name} was not written");
+        }
+        self.guard.write(path, text.as_bytes())?;
+        Ok(functions)
+    }
+}
+
+fn output_paths(opts: &Opts) -> Vec<&Path> {
+    let mut paths: Vec<&Path> = opts.save.iter().map(|save| Path::new(&save.value)).collect();
+    paths.extend(opts.coverage.as_deref());
+    paths
+}
+
+/// Whatever may be the path of an `@FILE` in an argument or an expectation.
+fn array_paths(opts: &Opts) -> Vec<PathBuf> {
+    let expected = opts.expect.iter().map(|expectation| &expectation.value);
+    let mut paths = Vec::new();
+    for text in opts.arg.iter().chain(expected) {
+        for rest in text.split('@').skip(1) {
+            paths.push(PathBuf::from(rest));
+            // Inside a struct, the path ends with its member.
+            if let Some((member, _)) = rest.split_once([' ', '}']) {
+                paths.push(PathBuf::from(member));
+            }
+        }
+    }
+    paths
+}

@@ -1,0 +1,88 @@
+//! The launches of `--all`: the failures grouped by cause, and a line of totals for each device.
+
+use super::show::duration;
+use crate::ui::table::Column::{Left, Right};
+use crate::ui::table::Table;
+use crate::ui::{DIM, GREEN, Outcome, RED, Ui, YELLOW};
+use imgtool::internal::base::names;
+use imgtool::internal::base::prose::{counted, grouped};
+use imgtool::internal::launch::Run;
+use imgtool::internal::launch::plan::{Failure, Status};
+use imgtool::internal::runtime::device::Device;
+use std::collections::{BTreeMap, HashSet};
+
+/// How many causes, and how many warnings, are shown for a device.
+const MAX_ROWS: usize = 20;
+
+pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
+    for on_device in runs.chunk_by(|a, b| a.device == b.device) {
+        let Some(device) = &on_device[0].device else { continue };
+        print_failures(on_device, ui)?;
+        print_warnings(on_device, ui)?;
+        print_totals(on_device, device, ui)?;
+    }
+    Ok(())
+}
+
+fn print_failures(runs: &[Run], ui: &mut Ui) -> Outcome {
+    let mut kernels_by_cause: BTreeMap<(Status, &str), Vec<&str>> = BTreeMap::new();
+    for run in runs {
+        if let Some(failure) = &run.failure {
+            kernels_by_cause.entry((failure.status, shared_cause(failure))).or_default().push(&run.kernel);
+        }
+    }
+    if kernels_by_cause.is_empty() {
+        return Ok(());
+    }
+
+    let mut table = Table::new(&[Left("STATUS"), Right("KERNELS"), Left("SUCH AS")], "CAUSE").wrapping();
+    for ((status, cause), kernels) in kernels_by_cause.iter().take(MAX_ROWS) {
+        let example = names::shorten(&names::demangle(kernels[0]), ui.quarter_width()).into_owned();
+        table.row([status.name().to_owned(), grouped(kernels.len() as u64), example], *cause);
+    }
+    table.print(ui)?;
+    if kernels_by_cause.len() > MAX_ROWS {
+        let more = counted(kernels_by_cause.len() - MAX_ROWS, "more cause");
+        ui.styled(DIM, format_args!("and {more}, which --json lists"))?;
+    }
+    Ok(())
+}
+
+/// The part of a message that other kernels may share. What comes before a "but" is about this one.
+fn shared_cause(failure: &Failure) -> &str {
+    let first_line = failure.message.lines().next().unwrap_or_default();
+    first_line.rsplit_once(", but ").map_or(first_line, |(_, cause)| cause)
+}
+
+/// Prints each warning once, with the number of kernels that have it.
+fn print_warnings(runs: &[Run], ui: &mut Ui) -> Outcome {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for warning in runs.iter().flat_map(|run| &run.warnings) {
+        *counts.entry(warning).or_default() += 1;
+    }
+    for (warning, count) in counts.into_iter().take(MAX_ROWS) {
+        ui.paragraph(YELLOW, "warning: ", format_args!("{warning} ({})", counted(count, "kernel")))?;
+    }
+    Ok(())
+}
+
+fn print_totals(runs: &[Run], device: &Device, ui: &mut Ui) -> Outcome {
+    let mut statuses: BTreeMap<Status, u64> = BTreeMap::new();
+    let mut images = HashSet::new();
+    for run in runs {
+        *statuses.entry(run.status()).or_default() += 1;
+        if let Some(image) = run.image {
+            images.insert(image.key());
+        }
+    }
+    let kernels = counted(runs.len(), "kernel");
+    let images = counted(images.len(), "image");
+    let tally: Vec<_> =
+        statuses.iter().map(|(status, count)| format!("{} {}", grouped(*count), status.name())).collect();
+    let build_time = duration(runs.iter().filter_map(|run| run.build_time).sum());
+    let style = if runs.iter().all(|run| run.failure.is_none()) { GREEN } else { RED };
+    ui.styled(
+        style,
+        format_args!("{kernels} in {images} on {device}: {}; building took {build_time}", tally.join(", ")),
+    )
+}

@@ -1,0 +1,70 @@
+//! `imgtool select`
+
+mod render;
+
+use crate::args::{DeviceFlags, Filters, Paths, Selection, restore_extracted};
+use crate::ui::{Exit, Outcome, Ui};
+use imgtool::Error;
+use imgtool::internal::runtime::select;
+use imgtool::internal::runtime::select::{Choice, Registry};
+
+/// Explain which image the SYCL runtime would pick for a kernel, and why not the others
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  imgtool select app -k VecAdd                     On this machine's default device
+  imgtool select app -k VecAdd --for sm_80         On a device that is not here
+  imgtool select libdep.so app -k Gemm --for pvc   A program with its libraries
+
+Exit status:
+  0  The runtime picks an image
+  1  It has none for the device, or there is no such kernel or device
+  2  Bad usage, or unreadable or damaged input")]
+pub struct Opts {
+    #[command(flatten)]
+    paths: Paths,
+    #[command(flatten)]
+    device: DeviceFlags,
+    /// Suppose that the program sets a specialization constant
+    #[arg(long, value_name = "NAME=VALUE")]
+    spec: Vec<String>,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+    let mut scan = opts.paths.scan(ui);
+    restore_extracted(&mut scan, ui);
+    let filter = opts.filters.filter();
+    let registry = Registry::filtered(&scan, &filter);
+    let kernel = registry.one_kernel(&scan, &filter)?;
+    let device = opts.device.resolve(&registry)?;
+    let (kernel, device) = match (kernel, device) {
+        (Ok(kernel), Ok(device)) => (kernel, device),
+        (Err(cause), _) | (_, Err(cause)) => return nothing_to_choose(&cause, ui),
+    };
+
+    let options = select::Options { sets_constants: !opts.spec.is_empty(), ..opts.selection.options() };
+    let mut choice = select::select(&registry, kernel, &device, options);
+    choice.clash = select::rivals::warning(&registry, kernel, &choice);
+    if ui.json {
+        ui.print_json(&render::json(Some(kernel), Some(&device), &choice))?;
+    } else {
+        render::verdict(kernel, &device, &choice, ui)?;
+        ui.blank_line()?;
+        render::candidates(&choice, &scan, ui)?;
+    }
+    Ok(Exit::from(choice.selected().is_some()))
+}
+
+/// A kernel or device that is not there is an answer, so JSON keeps its usual shape.
+fn nothing_to_choose(cause: &Error, ui: &mut Ui) -> Outcome<Exit> {
+    ui.note(cause);
+    if ui.json {
+        let choice = Choice { reason: cause.to_string(), ..Choice::default() };
+        ui.print_json(&render::json(None, None, &choice))?;
+    }
+    Ok(Exit::No)
+}

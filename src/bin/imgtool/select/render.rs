@@ -1,0 +1,83 @@
+//! The runtime's choice, as text or as JSON.
+
+use crate::ui::table::Column::{Left, Right};
+use crate::ui::table::Table;
+use crate::ui::{DIM, FIELD_INDENT, GREEN, Outcome, PLAIN, RED, Ui, YELLOW};
+use imgtool::Scan;
+use imgtool::internal::base::names::demangle;
+use imgtool::internal::base::prose::counted;
+use imgtool::internal::report::listing::SCHEMA;
+use imgtool::internal::runtime::device::Device;
+use imgtool::internal::runtime::select::{Candidate, Choice, Ref, Verdict};
+use serde_json::{Value as Json, json};
+
+/// One kernel of oneMKL is in 468 images.
+const MAX_ROWS: usize = 24;
+
+/// Prints what was asked, and what the runtime takes.
+pub fn verdict(kernel: &str, device: &Device, choice: &Choice, ui: &mut Ui) -> Outcome {
+    ui.field(DIM, "kernel", ui.fit(&demangle(kernel), FIELD_INDENT))?;
+    ui.field(DIM, "device", device)?;
+    match choice.selected() {
+        Some(selected) => ui.field(GREEN, "selected", format_args!("{selected}: {}", choice.reason))?,
+        None => ui.field(RED, "no image", &choice.reason)?,
+    }
+    for dependency in &choice.dependencies {
+        ui.field(DIM, "links", dependency)?;
+    }
+    for warning in choice.warnings() {
+        ui.field(YELLOW, "warning", warning)?;
+    }
+    Ok(())
+}
+
+/// Prints the first images that hold the kernel, and the selected one wherever it comes.
+pub fn candidates(choice: &Choice, scan: &Scan, ui: &mut Ui) -> Outcome {
+    let mut table = Table::new(&[Left("FILE"), Right("#"), Left("TARGET"), Left("VERDICT")], "REASON").wrapping();
+    let mut hidden = 0;
+    for (row, candidate) in choice.candidates.iter().enumerate() {
+        let is_selected = candidate.verdict == Verdict::Selected;
+        if row >= MAX_ROWS && !is_selected {
+            hidden += 1;
+            continue;
+        }
+        let Ref { file, image } = candidate.at;
+        let place = if scan.files.len() > 1 { file.name() } else { "" };
+        let cells = [place.to_owned(), image.index.to_string(), image.label(), candidate.verdict.name().to_owned()];
+        table.styled_row(if is_selected { GREEN } else { PLAIN }, cells, &candidate.reason);
+    }
+    table.print(ui)?;
+    if hidden > 0 {
+        ui.styled(DIM, format_args!("and {}, which --json lists", counted(hidden, "more image")))?;
+    }
+    Ok(())
+}
+
+pub fn json(kernel: Option<&str>, device: Option<&Device>, choice: &Choice) -> Json {
+    let candidates: Vec<Json> = choice.candidates.iter().map(candidate_json).collect();
+    json!({
+        "schema": SCHEMA,
+        "kernel": kernel,
+        "device": device,
+        "selected": choice.selected(),
+        "dependencies": choice.dependencies,
+        "candidates": candidates,
+        "reason": choice.reason,
+        "will_load": choice.is_workable(),
+        "better": choice.better,
+        "unknown": choice.unknown,
+        "warnings": choice.warnings(),
+    })
+}
+
+fn candidate_json(candidate: &Candidate) -> Json {
+    let Ref { file, image } = candidate.at;
+    json!({
+        "path": file.path,
+        "index": image.index,
+        "target": image.target,
+        "archs": image.archs,
+        "verdict": candidate.verdict,
+        "reason": candidate.reason,
+    })
+}

@@ -1,0 +1,105 @@
+//! `imgtool trace`
+
+mod render;
+
+use crate::ui::{Exit, Outcome, Ui, with_progress};
+use clap::ValueHint;
+use imgtool::Scan;
+use imgtool::internal::base::prose::{counted, printable};
+use imgtool::internal::report::extract::{Existing, Guard, MANIFEST, Names, Naming, Options};
+use imgtool::internal::watch::trace;
+use imgtool::internal::watch::trace::{Recording, Usage};
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+
+/// The most problems with the command's files that are mentioned.
+const MAX_PROBLEMS: usize = 10;
+/// A shell adds the number of a fatal signal to this.
+const SIGNAL_BASE: i32 = 128;
+
+/// Run a program, and report the images that it really used
+#[derive(clap::Args)]
+#[command(after_help = "\
+With --json, the command's standard output goes to standard error.
+
+Examples:
+  imgtool trace -- ./app --size 100
+  imgtool trace -o used -- python train.py     Extract just those images
+
+Exit status:
+  That of the command, or 128 plus the signal that ended it
+  2  Bad usage, a command that cannot be started, or a failed write")]
+pub struct Opts {
+    /// Extract the used images to this folder, with a manifest
+    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    output: Option<PathBuf>,
+    /// Replace files that exist in that folder
+    #[arg(short, long, requires = "output")]
+    force: bool,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+    let existing = Existing::from_force(opts.force);
+    // The command may run for hours, so a folder that is in use is refused first.
+    if let Some(folder) = &opts.output {
+        Guard::new(&[], existing).batch(folder, &[MANIFEST])?;
+    }
+    for setting in trace::overridden_settings() {
+        ui.note(setting);
+    }
+    let stdout = if ui.json { Stdio::from(std::io::stderr()) } else { Stdio::inherit() };
+    let recording = trace::record(&opts.command, stdout)?;
+    let status = shell_status(recording.status);
+
+    let mut scan = with_progress("reading", |progress| Scan::with_progress(&recording.files, progress));
+    let usage = trace::attribute(&recording, &scan);
+    note_gaps(&recording, &usage, &scan, ui);
+    if ui.json {
+        ui.print_json(&render::json(&usage, &scan, status))?;
+    } else {
+        render::text(&usage, &scan, ui)?;
+    }
+
+    if let Some(folder) = &opts.output {
+        let keys: HashSet<_> = usage.used.iter().map(|used| used.at.key()).collect();
+        let names = Names::new(&scan, Naming::Descriptive);
+        scan.retain(|file, image| keys.contains(&(file, image.index)));
+        crate::extract::write_with_manifest(&scan, &names, folder, Options { existing, ..Options::default() }, ui)?;
+        ui.note(format_args!("wrote {} to {}", counted(keys.len(), "image"), folder.display()));
+    }
+    Ok(Exit::Passed(status as u8))
+}
+
+/// The status as a shell would report it.
+fn shell_status(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| SIGNAL_BASE + status.signal().unwrap_or(0))
+}
+
+/// Gives each reason why the report may lack something.
+fn note_gaps(recording: &Recording, usage: &Usage, scan: &Scan, ui: &mut Ui) {
+    for problem in scan.errors.iter().take(MAX_PROBLEMS) {
+        ui.note(printable(&problem.to_string()));
+    }
+    if !recording.log.has_calls {
+        ui.note(
+            "the command made no traced call: it did not start a SYCL runtime of 2025.0 or later, \
+             or changed the environment that imgtool gave it, as by setting SYCL_UR_TRACE",
+        );
+    }
+    let is_in_a_file = |kernel: &String| scan.images().any(|(_, image)| image.kernels.contains(kernel));
+    if usage.unmatched.iter().any(|program| program.kernels.keys().any(is_in_a_file)) {
+        ui.note(
+            "kernels of loaded files ran from code that is none of their images, so the report lacks them; \
+             the command may set SYCL_CACHE_PERSISTENT or SYCL_USE_KERNEL_SPV itself",
+        );
+    }
+    if let Some(signal) = recording.status.signal() {
+        ui.note(format_args!("the command was ended by signal {signal}; this is what it used until then"));
+    }
+}

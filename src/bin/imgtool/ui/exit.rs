@@ -1,0 +1,55 @@
+//! How a command ends.
+
+use super::Ui;
+use std::io;
+use std::process::ExitCode;
+
+/// The answer of a command that ran to its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Yes,
+    No,
+    /// There is no answer, and the reason has been printed.
+    Trouble,
+    /// The status of a traced command.
+    Passed(u8),
+}
+
+impl From<bool> for Exit {
+    fn from(is_yes: bool) -> Exit {
+        if is_yes { Exit::Yes } else { Exit::No }
+    }
+}
+
+/// Why a command stopped early.
+pub enum Failure {
+    /// Standard output could not be written.
+    Output(io::Error),
+    Other(imgtool::Error),
+}
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+impl From<io::Error> for Failure {
+    fn from(cause: io::Error) -> Failure {
+        Failure::Output(cause)
+    }
+}
+
+impl From<imgtool::Error> for Failure {
+    fn from(error: imgtool::Error) -> Failure {
+        Failure::Other(error)
+    }
+}
+
+impl Ui {
+    /// An answer about damaged input is not to be relied on, so damage outranks it.
+    pub fn exit_code(&self, exit: Exit) -> ExitCode {
+        ExitCode::from(match exit {
+            Exit::Passed(status) => status,
+            Exit::Yes if !self.saw_damage => 0,
+            Exit::No if !self.saw_damage => 1,
+            Exit::Yes | Exit::No | Exit::Trouble => 2,
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! The styles of text, and whether a stream gets them.
+
+use anstream::AutoStream;
+use anstream::stream::RawStream;
+use anstyle::{AnsiColor, Style};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default().bold();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+/// Whether a stream is written in colour.
+#[derive(Clone, Copy)]
+pub enum Palette {
+    Color,
+    Monochrome,
+}
+
+impl Palette {
+    /// Follows `--color`, and where that is `auto`, the stream and the environment.
+    pub fn choose(flag: clap::ColorChoice, stream: &impl RawStream) -> Palette {
+        let has_color = match flag {
+            clap::ColorChoice::Always => true,
+            clap::ColorChoice::Never => false,
+            clap::ColorChoice::Auto => AutoStream::choice(stream) != anstream::ColorChoice::Never,
+        };
+        if has_color { Palette::Color } else { Palette::Monochrome }
+    }
+
+    pub fn paint(self, style: Style, text: &str) -> String {
+        match self {
+            Palette::Color => format!("{style}{text}{style:#}"),
+            Palette::Monochrome => text.to_owned(),
+        }
+    }
+}
