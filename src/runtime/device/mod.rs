@@ -1,21 +1,26 @@
 //! A device as plain data. `None`, or an aspect that is not listed, means unknown.
 
 mod builtin;
+mod describe;
 mod selector;
 
-pub use builtin::describe;
+pub use describe::describe;
 pub use selector::Selector;
 
-use crate::model::arch;
+use crate::model::arch::Arch;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
+use strum::VariantArray;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// The driver interface through which a device is reached.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Backend {
     Cuda,
     #[serde(rename = "opencl")]
+    #[strum(serialize = "opencl")]
     OpenCl,
     LevelZero,
     Hip,
@@ -25,20 +30,34 @@ pub enum Backend {
 }
 
 impl Backend {
+    /// In the order in which their devices are looked for.
     pub const ALL: [Backend; 6] =
         [Backend::Cuda, Backend::OpenCl, Backend::LevelZero, Backend::Hip, Backend::NativeCpu, Backend::Wgpu];
 
+    /// Its name in selectors and JSON.
     pub fn name(self) -> &'static str {
-        ["cuda", "opencl", "level_zero", "hip", "native_cpu", "wgpu"][self as usize]
+        self.into()
     }
 
+    /// Its name in a sentence.
     pub fn title(self) -> &'static str {
-        ["CUDA", "OpenCL", "Level Zero", "HIP", "Native CPU", "wgpu"][self as usize]
+        match self {
+            Backend::Cuda => "CUDA",
+            Backend::OpenCl => "OpenCL",
+            Backend::LevelZero => "Level Zero",
+            Backend::Hip => "HIP",
+            Backend::NativeCpu => "Native CPU",
+            Backend::Wgpu => "wgpu",
+        }
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// SYCL's `info::device_type`.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Gpu,
     Cpu,
@@ -46,12 +65,19 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Its name in JSON, which is also that of its aspect.
     pub fn name(self) -> &'static str {
-        ["gpu", "cpu", "accelerator"][self as usize]
+        self.into()
+    }
+
+    /// Its name in a sentence.
+    pub fn title(self) -> String {
+        self.name().to_uppercase()
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// What is known of a device, whether it is present or only described.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Device {
     /// The selector that picks it, such as `cuda:0`, or the name of a built-in description.
     pub id: String,
@@ -71,6 +97,7 @@ pub struct Device {
     /// With x first.
     pub max_work_item_sizes: Option<[u64; 3]>,
     pub sub_group_sizes: Option<Vec<u32>>,
+    /// Whether it converts to and from bfloat16 in hardware.
     pub native_bfloat16: Option<bool>,
     pub driver: Option<String>,
 }
@@ -78,7 +105,7 @@ pub struct Device {
 impl Device {
     /// A device of which nothing more is known yet.
     pub fn new(backend: Backend, index: usize, kind: Kind, name: String) -> Device {
-        let kinds = [Kind::Gpu, Kind::Cpu, Kind::Accelerator].map(|other| (other.name().to_owned(), other == kind));
+        let aspects = Kind::VARIANTS.iter().map(|&each| (each.name().to_owned(), each == kind)).collect();
         Device {
             id: format!("{}:{index}", backend.name()),
             name,
@@ -86,7 +113,7 @@ impl Device {
             kind,
             index,
             arch: None,
-            aspects: kinds.into(),
+            aspects,
             max_work_group_size: None,
             max_work_item_sizes: None,
             sub_group_sizes: None,
@@ -95,13 +122,21 @@ impl Device {
         }
     }
 
+    /// Records, for each named aspect, whether the device has it.
     pub fn set_aspects<const N: usize>(&mut self, aspects: [(&str, bool); N]) {
-        self.aspects.extend(aspects.map(|(name, is_present)| (name.to_owned(), is_present)));
+        for (name, is_present) in aspects {
+            self.aspects.insert(name.to_owned(), is_present);
+        }
     }
 
     /// The architecture as images name it, such as `sm_90`.
+    pub fn arch(&self) -> Option<Arch> {
+        Arch::canonical(self.arch.as_ref()?)
+    }
+
+    /// The name of [`Device::arch()`].
     pub fn image_arch(&self) -> Option<String> {
-        arch::canonical(self.arch.as_ref()?)
+        self.arch().map(|arch| arch.to_string())
     }
 
     pub fn takes_spirv(&self) -> bool {

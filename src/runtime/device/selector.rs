@@ -2,25 +2,34 @@
 
 use super::{Backend, Device, Kind};
 use crate::bail;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::model::arch::Arch;
 use std::fmt;
 use std::str::FromStr;
 
 const VARIABLE: &str = "ONEAPI_DEVICE_SELECTOR";
 
+/// A backend that the runtime accepts in a selector, and of which no device is ever listed here.
+const OFFLOAD: &str = "offload";
+
+/// A filter on devices. The default lets every device pass.
 #[derive(Debug, Clone, Default)]
 pub struct Selector {
+    /// As it was typed.
     text: String,
-    terms: Vec<Term>,
+    accepts: Vec<Term>,
+    /// The terms that start with `!`.
+    discards: Vec<Term>,
 }
 
+/// One `backend:device`. A list of devices makes a term of each.
 #[derive(Debug, Clone)]
 struct Term {
-    discards: bool,
     backends: Vec<Backend>,
     device: Pattern,
 }
 
+/// The part of a term after the colon.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Pattern {
     Any,
@@ -33,39 +42,48 @@ enum Pattern {
 impl Selector {
     /// What the environment asks for; every device if it does not say.
     pub fn from_environment() -> Result<Selector> {
-        std::env::var(VARIABLE)
-            .map_or(Ok(Selector::default()), |text| text.parse().map_err(|error: Error| error.within(VARIABLE)))
+        match std::env::var(VARIABLE) {
+            Ok(text) => Selector::from_str(&text).map_err(|error| error.within(VARIABLE)),
+            Err(_) => Ok(Selector::default()),
+        }
     }
 
     pub fn matches(&self, device: &Device) -> bool {
-        self.admits(device.backend, |term| match term.device {
-            Pattern::Any => true,
-            Pattern::Kind(kind) => kind == device.kind,
-            Pattern::Index(index) => index == device.index,
-            Pattern::SubDevice => false,
-        })
+        let fits = |term: &Term| term.backends.contains(&device.backend) && term.device.matches(device);
+        let is_accepted = self.accepts.is_empty() || self.accepts.iter().any(fits);
+        is_accepted && !self.discards.iter().any(fits)
     }
 
     /// Whether a device of this backend could match, and so whether its driver is worth starting.
     pub fn may_match(&self, backend: Backend) -> bool {
-        let has_only_gpus = !matches!(backend, Backend::OpenCl | Backend::NativeCpu | Backend::Wgpu);
-        self.admits(backend, |term| match term.device {
-            _ if term.discards => term.device == Pattern::Any,
-            Pattern::Kind(kind) => kind == Kind::Gpu || !has_only_gpus,
-            _ => true,
-        })
+        let fits_some = |term: &Term| term.backends.contains(&backend) && term.device.may_match(backend);
+        let fits_all = |term: &Term| term.backends.contains(&backend) && term.device == Pattern::Any;
+        let is_accepted = self.accepts.is_empty() || self.accepts.iter().any(fits_some);
+        is_accepted && !self.discards.iter().any(fits_all)
     }
 
     /// Whether this backend is asked for by name.
     pub fn names(&self, backend: Backend) -> bool {
-        self.terms.iter().any(|term| !term.discards && term.backends == [backend])
+        self.accepts.iter().any(|term| term.backends == [backend])
+    }
+}
+
+impl Pattern {
+    fn matches(self, device: &Device) -> bool {
+        match self {
+            Pattern::Any => true,
+            Pattern::Kind(kind) => kind == device.kind,
+            Pattern::Index(index) => index == device.index,
+            Pattern::SubDevice => false,
+        }
     }
 
-    fn admits(&self, backend: Backend, fits: impl Fn(&Term) -> bool) -> bool {
-        let any = |discards| {
-            self.terms.iter().any(|term| term.discards == discards && term.backends.contains(&backend) && fits(term))
-        };
-        (any(false) || self.terms.iter().all(|term| term.discards)) && !any(true)
+    fn may_match(self, backend: Backend) -> bool {
+        let has_only_gpus = matches!(backend, Backend::Cuda | Backend::LevelZero | Backend::Hip);
+        match self {
+            Pattern::Kind(Kind::Cpu | Kind::Accelerator) => !has_only_gpus,
+            _ => true,
+        }
     }
 }
 
@@ -73,52 +91,79 @@ impl FromStr for Selector {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Selector> {
-        let mut terms: Vec<Term> = Vec::new();
+        let mut selector = Selector { text: text.to_owned(), ..Selector::default() };
         let lower = text.to_lowercase();
         for term in lower.strip_suffix(';').unwrap_or(&lower).split(';') {
-            let (discards, term) = term.strip_prefix('!').map_or((false, term), |term| (true, term));
-            if !discards && terms.last().is_some_and(|last| last.discards) {
+            if let Some(discarded) = term.strip_prefix('!') {
+                selector.discards.extend(parse_terms(discarded)?);
+            } else if selector.discards.is_empty() {
+                selector.accepts.extend(parse_terms(term)?);
+            } else {
                 bail!(Usage, "terms that start with `!` must come last");
             }
-            let Some((backend, devices)) = term.split_once(':') else {
-                let example = match term {
-                    "cpu" | "gpu" => format!("*:{term}"),
-                    "vulkan" => "wgpu:*".to_owned(),
-                    _ if backends(term).is_ok() => format!("{term}:*"),
-                    _ if crate::model::arch::typed(term).is_some() => {
-                        bail!(Usage, "`{term}` is an architecture, which --for takes")
-                    }
-                    _ => "cuda:0".to_owned(),
-                };
-                let quotes = if example.contains('*') { ", in quotes" } else { "" };
-                bail!(Usage, "`{term}` is not BACKEND:DEVICE; try `{example}`{quotes}");
-            };
-            for device in devices.split(',') {
-                terms.push(Term { discards, backends: backends(backend)?, device: pattern(device)? });
-            }
         }
-        Ok(Selector { text: text.to_owned(), terms })
+        Ok(selector)
     }
 }
 
-fn backends(name: &str) -> Result<Vec<Backend>> {
-    let named: Vec<_> = Backend::ALL.into_iter().filter(|backend| name == "*" || name == backend.name()).collect();
-    if named.is_empty() && name != "offload" {
-        bail!(Usage, "`{name}` is not a backend; those are {} and *", Backend::ALL.map(Backend::name).join(", "));
+/// Reads `backend:device[,device…]`.
+fn parse_terms(text: &str) -> Result<Vec<Term>> {
+    let Some((backend, devices)) = text.split_once(':') else {
+        return Err(missing_colon(text));
+    };
+    let backends = parse_backends(backend)?;
+    let mut terms = Vec::new();
+    for device in devices.split(',') {
+        terms.push(Term { backends: backends.clone(), device: parse_pattern(device)? });
     }
-    Ok(named)
+    Ok(terms)
 }
 
-fn pattern(device: &str) -> Result<Pattern> {
-    Ok(match (device, device.parse(), device.split_once('.')) {
-        ("*", ..) => Pattern::Any,
-        ("cpu", ..) => Pattern::Kind(Kind::Cpu),
-        ("gpu", ..) => Pattern::Kind(Kind::Gpu),
-        ("fpga", ..) => Pattern::Kind(Kind::Accelerator),
-        (_, Ok(index), _) => Pattern::Index(index),
-        (.., Some(_)) if device.split('.').all(|level| pattern(level).is_ok()) => Pattern::SubDevice,
+/// The error for a term that is one word, with a guess at what was meant.
+fn missing_colon(term: &str) -> Error {
+    let example = match term {
+        "cpu" | "gpu" => format!("*:{term}"),
+        "vulkan" => "wgpu:*".to_owned(),
+        _ if parse_backends(term).is_ok() => format!("{term}:*"),
+        _ if Arch::typed(term).is_some() => {
+            return Error::new(ErrorKind::Usage, format_args!("`{term}` is an architecture, which --for takes"));
+        }
+        _ => "cuda:0".to_owned(),
+    };
+    let quotes = if example.contains('*') { ", in quotes" } else { "" };
+    Error::new(ErrorKind::Usage, format_args!("`{term}` is not BACKEND:DEVICE; try `{example}`{quotes}"))
+}
+
+fn parse_backends(name: &str) -> Result<Vec<Backend>> {
+    if name == "*" {
+        return Ok(Backend::ALL.to_vec());
+    }
+    if name == OFFLOAD {
+        return Ok(Vec::new());
+    }
+    match Backend::ALL.into_iter().find(|backend| backend.name() == name) {
+        Some(backend) => Ok(vec![backend]),
+        None => {
+            let known = Backend::ALL.map(Backend::name).join(", ");
+            bail!(Usage, "`{name}` is not a backend; those are {known} and *")
+        }
+    }
+}
+
+fn parse_pattern(device: &str) -> Result<Pattern> {
+    if let Ok(index) = device.parse() {
+        return Ok(Pattern::Index(index));
+    }
+    if device.contains('.') && device.split('.').all(|level| parse_pattern(level).is_ok()) {
+        return Ok(Pattern::SubDevice);
+    }
+    match device {
+        "*" => Ok(Pattern::Any),
+        "cpu" => Ok(Pattern::Kind(Kind::Cpu)),
+        "gpu" => Ok(Pattern::Kind(Kind::Gpu)),
+        "fpga" => Ok(Pattern::Kind(Kind::Accelerator)),
         _ => bail!(Usage, "`{device}` is not a device; use a number, cpu, gpu, fpga or *"),
-    })
+    }
 }
 
 impl fmt::Display for Selector {

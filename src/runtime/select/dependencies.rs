@@ -2,57 +2,94 @@
 
 use super::{Ref, Registry, fit};
 use crate::base::names::demangle;
-use crate::model::properties::set;
+use crate::model::format::Format;
+use crate::model::target::Target;
 use crate::runtime::device::Device;
+use indexmap::IndexMap;
 use std::collections::HashSet;
 
+/// What an image is linked with.
+#[derive(Clone)]
+pub struct Dependencies<'a> {
+    pub images: Vec<Ref<'a>>,
+    /// What had to be assumed about the device.
+    pub unknown: Option<String>,
+}
+
 /// Exporters of what `main` imports, and the images that share its virtual functions, transitively.
-pub fn collect<'a>(
-    registry: &Registry<'a>,
-    main: Ref<'a>,
-    device: &Device,
-    unknown: &mut Vec<String>,
-) -> Result<Vec<Ref<'a>>, String> {
+/// `Err` is why the link fails.
+pub fn of<'a>(registry: &Registry<'a>, main: Ref<'a>, device: &Device) -> Result<Dependencies<'a>, String> {
+    let has_imports = main.image.imports().next().is_some();
     let target = fit::runtime_target(main.image);
-    if !main.image.metadata.properties.set(set::IMPORTS).is_empty() && !matches!(target, "spir64" | "spir64_gen") {
+    if has_imports && !matches!(target, Target::Spir64 | Target::Spir64Gen) {
         return Err(format!("it imports symbols, and linking is unsupported for {target}"));
     }
-    let suits = |at: &&Ref| {
-        at.image.format == main.image.format
-            && fit::target(at.image, device).is_ok()
-            && fit::requirements(at.image, device).is_ok()
-    };
-    let wants_native_bfloat16 = device.native_bfloat16.unwrap_or(false);
-    let mut linked = vec![main];
-    let mut keys = HashSet::from([main.key()]);
-    let (mut symbols, mut sets) = (HashSet::new(), HashSet::new());
-    let mut next = 0;
-    while let Some(&importer) = linked.get(next) {
-        next += 1;
-        let mut needed = Vec::new();
-        for symbol in importer.image.imports().filter(|symbol| symbols.insert(*symbol)) {
-            let exporters = registry.exporters.get(symbol).map_or(&[][..], Vec::as_slice);
-            // Only the first bfloat16 library of each kind is kept. Otherwise the newest exporter is found first.
-            let library = exporters
-                .iter()
-                .find(|at| at.image.metadata.properties.bfloat16_library() == Some(wants_native_bfloat16));
-            let exporter = library.or_else(|| {
-                exporters.iter().filter(|at| at.image.metadata.properties.bfloat16_library().is_none()).rfind(suits)
-            });
-            needed.push(
-                *exporter
-                    .ok_or_else(|| format!("no device image was found for external symbol {}", demangle(symbol)))?,
-            );
-        }
-        for name in importer.image.metadata.properties.virtual_sets().filter(|name| sets.insert(name.clone())) {
-            needed.extend(registry.virtual_sets.get(&name).into_iter().flatten().filter(suits));
-        }
-        linked.extend(needed.into_iter().filter(|at| keys.insert(at.key())));
+    let link = || Linker { registry, device, format: main.image.format }.link(main);
+    // Most images stand alone, and that is quicker to see than to remember.
+    if !has_imports && main.image.metadata.properties.virtual_sets().next().is_none() {
+        return link();
     }
-    if device.native_bfloat16.is_none()
-        && linked.iter().any(|at| at.image.metadata.properties.bfloat16_library().is_some())
-    {
-        unknown.push("native bfloat16 conversions, so the fallback library is shown".to_owned());
+    registry.memos.dependencies.get((main.key(), device.clone()), link)
+}
+
+/// Finds the images that can be linked with one of `format` on `device`.
+struct Linker<'r, 'a> {
+    registry: &'r Registry<'a>,
+    device: &'r Device,
+    format: Format,
+}
+
+impl<'a> Linker<'_, 'a> {
+    /// Goes breadth first, and follows each symbol and each set of virtual functions once.
+    fn link(&self, main: Ref<'a>) -> Result<Dependencies<'a>, String> {
+        let mut linked = IndexMap::from([(main.key(), main)]);
+        let mut seen_symbols = HashSet::new();
+        let mut seen_sets = HashSet::new();
+        let mut next = 0;
+        while let Some((_, &importer)) = linked.get_index(next) {
+            next += 1;
+            for symbol in importer.image.imports() {
+                if seen_symbols.insert(symbol) {
+                    let exporter = self.exporter(symbol)?;
+                    linked.insert(exporter.key(), exporter);
+                }
+            }
+            for name in importer.image.metadata.properties.virtual_sets() {
+                let members = self.registry.virtual_set(&name);
+                if seen_sets.insert(name) {
+                    linked.extend(members.iter().filter(|at| self.suits(at)).map(|&at| (at.key(), at)));
+                }
+            }
+        }
+
+        let uses_bfloat16 = linked.values().any(|at| bfloat16_library(at).is_some());
+        let unknown = (uses_bfloat16 && self.device.native_bfloat16.is_none())
+            .then(|| "native bfloat16 conversions, so the fallback library is shown".to_owned());
+        Ok(Dependencies { images: linked.into_values().skip(1).collect(), unknown })
     }
-    Ok(linked.split_off(1))
+
+    fn exporter(&self, symbol: &str) -> Result<Ref<'a>, String> {
+        let exporters = self.registry.exporters(symbol);
+        // The runtime keeps only the first bfloat16 library of each kind.
+        let wants_native = self.device.native_bfloat16.unwrap_or(false);
+        if let Some(library) = exporters.iter().find(|at| bfloat16_library(at) == Some(wants_native)) {
+            return Ok(*library);
+        }
+        // Of other exporters, it finds the newest first.
+        match exporters.iter().rfind(|at| bfloat16_library(at).is_none() && self.suits(at)) {
+            Some(exporter) => Ok(*exporter),
+            None => Err(format!("no device image was found for external symbol {}", demangle(symbol))),
+        }
+    }
+
+    fn suits(&self, at: &Ref) -> bool {
+        at.image.format == self.format
+            && fit::target(at.image, self.device).is_ok()
+            && fit::requirements(at.image, self.device).is_ok()
+    }
+}
+
+/// For a bfloat16 library, whether it is the native one.
+fn bfloat16_library(at: &Ref) -> Option<bool> {
+    at.image.metadata.properties.bfloat16_library()
 }

@@ -23,17 +23,22 @@ impl<'a> Registry<'a> {
         Registry::of(scan, wanted.map(|(file, image)| Ref { file, image }))
     }
 
+    /// Every kernel, once.
     pub fn kernels(&self) -> Kernels<'a> {
         Kernels::new(self.images().iter().flat_map(|at| &at.image.kernels))
     }
 
     /// Every kernel that the filter names, or all if it names none.
     pub fn all_kernels(&self, scan: &Scan, filter: &Filter) -> Found<Vec<&'a str>> {
-        let all = self.any_kernels(scan, filter)?;
+        let kernels = self.some_kernels(scan, filter)?;
         if filter.kernels.is_empty() {
-            return Ok(all.all().to_vec());
+            return Ok(kernels.all().to_vec());
         }
-        Ok(filter.kernels.iter().map(|typed| all.matching(typed)).collect::<Result<Vec<_>>>()?.concat())
+        let mut named = Vec::new();
+        for typed in &filter.kernels {
+            named.extend(kernels.matching(typed)?);
+        }
+        Ok(named)
     }
 
     /// The kernel that the filter names, or the only one. An ambiguous name is an error.
@@ -43,42 +48,57 @@ impl<'a> Registry<'a> {
             [typed] => Some(typed.as_str()),
             several => bail!(Usage, "name one kernel, not {}", several.len()),
         };
-        let found = self.any_kernels(scan, filter).and_then(|all| all.candidates(typed.unwrap_or_default()));
-        let several = match found {
-            Ok(found) if found.len() == 1 => return Ok(Ok(found[0])),
-            Ok(several) => several,
-            Err(cause) => return Ok(Err(typed.and_then(|typed| lost_in_link(scan, typed)).unwrap_or(cause))),
-        };
-        let lead = typed.map_or("there are".to_owned(), |typed| format!("`{typed}` matches"));
-        let mut lines = vec![format!(
-            "{lead} {}; name one of them with -k, or its image with -i:",
-            counted(several.len(), "kernel")
-        )];
-        lines.extend(several.iter().take(SHOWN).map(|name| prose::printable(&names::demangle(name)).into_owned()));
-        if several.len() > SHOWN {
-            lines.push(format!("and {} more, which `imgtool list --kernels` shows", several.len() - SHOWN));
+        let found = self.some_kernels(scan, filter).and_then(|kernels| kernels.candidates(typed.unwrap_or_default()));
+        match found {
+            Ok(kernels) if kernels.len() == 1 => Ok(Ok(kernels[0])),
+            Ok(kernels) => Err(ambiguous(typed, &kernels)),
+            Err(cause) => {
+                let better_cause = typed.and_then(|typed| lost_in_link(scan, typed));
+                Ok(Err(better_cause.unwrap_or(cause)))
+            }
         }
-        Err(Error::new(ErrorKind::Usage, lines.join(LINE_BREAK)))
     }
 
-    fn any_kernels(&self, scan: &Scan, filter: &Filter) -> Found<Kernels<'a>> {
-        match self.kernels() {
-            all if !all.all().is_empty() => Ok(all),
-            _ if scan.images().any(|(_, image)| !image.kernels.is_empty()) => Err(filter.why_nothing(scan)),
-            _ => bail!(Usage, "there are no kernels"),
+    /// Like [`Registry::kernels`], but says why if there are none.
+    fn some_kernels(&self, scan: &Scan, filter: &Filter) -> Found<Kernels<'a>> {
+        let kernels = self.kernels();
+        if !kernels.all().is_empty() {
+            return Ok(kernels);
         }
+        if scan.images().any(|(_, image)| !image.kernels.is_empty()) {
+            return Err(filter.why_nothing(scan));
+        }
+        bail!(Usage, "there are no kernels")
     }
+}
+
+fn ambiguous(typed: Option<&str>, kernels: &[&str]) -> Error {
+    let lead = match typed {
+        Some(typed) => format!("`{typed}` matches"),
+        None => "there are".to_owned(),
+    };
+    let count = counted(kernels.len(), "kernel");
+    let mut lines = vec![format!("{lead} {count}; name one of them with -k, or its image with -i:")];
+    for kernel in kernels.iter().take(SHOWN) {
+        lines.push(prose::printable(&names::demangle(kernel)).into_owned());
+    }
+    if kernels.len() > SHOWN {
+        lines.push(format!("and {} more, which `imgtool list --kernels` shows", kernels.len() - SHOWN));
+    }
+    Error::new(ErrorKind::Usage, lines.join(LINE_BREAK))
 }
 
 /// If a kernel that no image has was lost in a link, says so.
 fn lost_in_link(scan: &Scan, typed: &str) -> Option<Error> {
-    scan.files.iter().chain(&scan.mislinked).find_map(|file| {
+    for file in scan.files.iter().chain(&scan.mislinked) {
         let lost = absence::lost_kernels(file);
-        let kernel = names::demangle(Kernels::new(&lost.kernels).candidates(typed).ok()?.first()?);
-        let (path, fix) = (&file.path, lost.fix());
-        Some(Error::new(
-            ErrorKind::Usage,
-            format_args!("{kernel} was compiled into {path}, but the link dropped its code; {fix}"),
-        ))
-    })
+        let candidates = Kernels::new(&lost.kernels).candidates(typed).unwrap_or_default();
+        if let Some(kernel) = candidates.first() {
+            let kernel = names::demangle(kernel);
+            let message =
+                format!("{kernel} was compiled into {}, but the link dropped its code; {}", file.path, lost.fix());
+            return Some(Error::new(ErrorKind::Usage, message));
+        }
+    }
+    None
 }

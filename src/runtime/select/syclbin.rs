@@ -1,6 +1,6 @@
 //! The choice within a SYCLBIN, whose rule has changed from release to release.
 
-use super::host::state_of;
+use super::bundle::state_of;
 use super::{Choice, Options, Ref, Verdict, fit};
 use crate::model::file::State;
 use crate::model::image::{Image, Origin};
@@ -25,54 +25,109 @@ pub enum Rules {
 }
 
 impl Rules {
+    /// Whether a native image may serve a bundle in `state`.
     fn allows_native(self, state: State, image: &Image) -> bool {
-        match (self, state) {
-            (Rules::Early, _) | (_, State::Executable) | (Rules::Pr23197, State::Object) => true,
-            (Rules::Pr20197, _) => false,
-            (Rules::Pr22196 | Rules::Pr23197, _) => state_of(image) == state,
+        if state == State::Executable {
+            return true;
         }
+        match self {
+            Rules::Early => true,
+            Rules::Pr20197 => false,
+            Rules::Pr22196 => state_of(image) == state,
+            Rules::Pr23197 => state == State::Object || state_of(image) == state,
+        }
+    }
+
+    fn prefers_native(self, state: State) -> bool {
+        state == State::Executable || self == Rules::Early
     }
 }
 
-fn state(at: Ref) -> State {
-    at.file.syclbin.as_ref().map_or(State::Input, |syclbin| syclbin.state)
+/// Where a SYCLBIN files an image.
+#[derive(Clone, Copy)]
+struct Slot {
+    /// The state of the whole file.
+    state: State,
+    file: usize,
+    /// The abstract module within the file.
+    module: usize,
+    is_native: bool,
 }
 
-fn module_and_kind(at: Ref) -> (usize, bool) {
-    match at.image.metadata.origin {
-        Origin::Syclbin { module, native } => (module, native),
-        _ => (0, false),
+impl Slot {
+    fn of(at: Ref) -> Slot {
+        let state = at.file.syclbin.as_ref().map_or(State::Input, |syclbin| syclbin.state);
+        let (module, is_native) = match at.image.metadata.origin {
+            Origin::Syclbin { module, native } => (module, native),
+            _ => (0, false),
+        };
+        Slot { state, file: at.file.number, module, is_native }
+    }
+
+    /// The runtime goes module by module, and in each tries one kind of image before the other.
+    fn turn(self, rules: Rules) -> impl Ord {
+        let is_second_choice = self.is_native != rules.prefers_native(self.state);
+        (self.file, self.module, is_second_choice)
+    }
+
+    fn kind(self) -> &'static str {
+        if self.is_native { "native" } else { "IR" }
     }
 }
 
 pub fn choose(choice: &mut Choice, device: &Device, options: Options) {
-    choice.exclude(Verdict::WrongState, |at| {
-        let asked = options.state.filter(|asked| *asked != state(at))?.name();
-        Some(format!(
-            "kernel_bundle state does not match the state of the SYCLBIN file ({asked} was asked for, and it is {})",
-            state(at).name()
-        ))
-    });
+    if let Some(asked) = options.state {
+        choice.exclude(Verdict::WrongState, |at| state_mismatch(at, asked));
+    }
     choice.exclude(Verdict::WrongTarget, |at| fit::target(at.image, device).err());
-    choice.exclude(Verdict::WrongState, |at| {
-        let is_barred = module_and_kind(at).1 && !options.rules.allows_native(state(at), at.image);
-        is_barred.then(|| format!("it is native code in a SYCLBIN of the {} state, where the runtime takes only IR; build with -fsyclbin=executable", state(at).name()))
-    });
+    choice.exclude(Verdict::WrongState, |at| barred_native_code(at, options.rules));
     choice.exclude(Verdict::Unsupported, |at| fit::requirements(at.image, device).err());
-    let prefers_native = |at: Ref| state(at) == State::Executable || options.rules == Rules::Early;
-    let rank = |at: &Ref| (at.file.number, module_and_kind(*at).0, module_and_kind(*at).1 != prefers_native(*at));
-    let Some(winner) = choice.remaining().min_by_key(rank) else { return };
-    let (module, is_native) = module_and_kind(winner);
-    let kind = if is_native { "native" } else { "IR" };
+
+    let Some(winner) = choice.remaining().min_by_key(|&at| Slot::of(at).turn(options.rules)) else {
+        return;
+    };
+    let best = Slot::of(winner);
     let reason = format!(
-        "it is the first {kind} image of module {module} that suits the device, in a SYCLBIN of the {} state",
-        state(winner).name()
+        "it is the first {} image of module {} that suits the device, in a SYCLBIN of the {} state",
+        best.kind(),
+        best.module,
+        best.state.name()
     );
-    choice.award(winner, reason, |at| match module_and_kind(at) {
-        _ if (at.file.number, module_and_kind(at).0) != (winner.file.number, module) => {
-            "an earlier module has the kernel too".to_owned()
-        }
-        (_, native) if native == is_native => "an earlier image of its module suits the device too".to_owned(),
-        _ => format!("{kind} code is preferred in this state"),
-    });
+    choice.award(winner, reason, |at| why_it_loses(Slot::of(at), best));
+}
+
+/// The objection to a file of another state than was asked for, which starts in the runtime's words.
+fn state_mismatch(at: Ref, asked: State) -> Option<String> {
+    let state = Slot::of(at).state;
+    if state == asked {
+        return None;
+    }
+    Some(format!(
+        "kernel_bundle state does not match the state of the SYCLBIN file ({} was asked for, and it is {})",
+        asked.name(),
+        state.name()
+    ))
+}
+
+/// The objection to native code that the rules keep from a file of its state.
+fn barred_native_code(at: Ref, rules: Rules) -> Option<String> {
+    let slot = Slot::of(at);
+    if !slot.is_native || rules.allows_native(slot.state, at.image) {
+        return None;
+    }
+    Some(format!(
+        "it is native code in a SYCLBIN of the {} state, where the runtime takes only IR; \
+         build with -fsyclbin=executable",
+        slot.state.name()
+    ))
+}
+
+fn why_it_loses(slot: Slot, best: Slot) -> String {
+    if slot.file != best.file || slot.module != best.module {
+        "an earlier module has the kernel too".to_owned()
+    } else if slot.is_native == best.is_native {
+        "an earlier image of its module suits the device too".to_owned()
+    } else {
+        format!("{} code is preferred in this state", best.kind())
+    }
 }

@@ -1,0 +1,100 @@
+//! From what `--for` names to descriptions of devices.
+
+use super::{Backend, Device, Inventory, builtin};
+use crate::bail;
+use crate::base::error::{Context, Error, ErrorKind, LINE_BREAK, Result};
+use crate::base::prose;
+use crate::base::view::decode_text;
+use crate::input::scan::load;
+use crate::model::arch::{Arch, GPUS};
+use std::path::Path;
+
+const EXAMPLES: &str = "nvidia_gpu_sm_90, intel_gpu_pvc, opencl:intel_gpu_acm_g10, amd_gpu_gfx90a or x86_64";
+
+/// What was typed, cut at its first colon.
+struct Request<'a> {
+    typed: &'a str,
+    /// The backend that is named before the colon.
+    backend: Option<Backend>,
+    /// What follows the colon, or everything if there is none.
+    name: &'a str,
+}
+
+/// The devices that `--for` names: an architecture, a family, or a file from `devices --json`.
+/// An Intel GPU is on Level Zero, unless its name follows `opencl:`.
+pub fn describe(typed: &str) -> Result<Vec<Device>> {
+    let request = Request::new(typed);
+    if let Some(arch) = request.arch() {
+        return request.built_in(arch);
+    }
+    if Path::new(typed).exists() || typed.ends_with(".json") {
+        return saved(typed);
+    }
+    if typed.contains(',') {
+        bail!(Usage, "`{typed}` names several devices; this command takes one, and `check` several");
+    }
+    Err(request.not_understood())
+}
+
+impl<'a> Request<'a> {
+    fn new(typed: &'a str) -> Request<'a> {
+        let (prefix, name) = typed.split_once(':').unwrap_or(("", typed));
+        let backend = Backend::ALL.into_iter().find(|backend| prefix.eq_ignore_ascii_case(backend.name()));
+        Request { typed, backend, name }
+    }
+
+    fn arch(&self) -> Option<Arch> {
+        if self.backend.is_some() {
+            return Arch::typed(self.name);
+        }
+        // Any other colon starts AMD's feature suffixes, as in `gfx90a:xnack-`.
+        Arch::typed(self.typed.split(':').next()?)
+    }
+
+    /// The device of an architecture, or one for each member of a family.
+    fn built_in(&self, arch: Arch) -> Result<Vec<Device>> {
+        let mut archs = arch.members();
+        if archs.is_empty() {
+            archs.push(arch);
+        }
+        let devices: Vec<Device> = archs.iter().map(|arch| builtin::device(arch, self.backend)).collect();
+        if let Some(backend) = self.backend
+            && backend != devices[0].backend
+        {
+            bail!(Usage, "{} is not a {} device", self.name, backend.title());
+        }
+        Ok(devices)
+    }
+
+    fn not_understood(&self) -> Error {
+        let intel_gpus: Vec<&str> = GPUS.iter().map(|&(_, _, name)| name).collect();
+        let nearest = prose::nearest(Arch::verbatim(self.name).short(), intel_gpus.iter().copied());
+        let hint = if self.backend.is_some() {
+            "--device takes a device that is present; for --for, ".to_owned()
+        } else if let Some(near) = nearest.first() {
+            format!("did you mean intel_gpu_{near}? Else ")
+        } else {
+            String::new()
+        };
+        let message = format!(
+            "`{}` is not an architecture or a file; {hint}name one such as {EXAMPLES}, \
+             or a file from `imgtool devices --json`{LINE_BREAK}the Intel GPUs are {}",
+            self.typed,
+            intel_gpus.join(" ")
+        );
+        Error::new(ErrorKind::Usage, message)
+    }
+}
+
+/// The devices in a file that `devices --json` wrote.
+fn saved(path: &str) -> Result<Vec<Device>> {
+    // Text that is not ASCII may be JSON behind a byte-order mark.
+    let may_be_json = |head: &[u8]| head.trim_ascii_start().starts_with(b"{") || !head.is_ascii();
+    let data = load::file(Path::new(path), may_be_json).map_err(|error| error.within(path))?;
+    let inventory: Inventory = serde_json::from_str(&decode_text(&data))
+        .context(ErrorKind::Unsupported, format_args!("{path} is not the output of `imgtool devices --json`"))?;
+    if inventory.devices.is_empty() {
+        bail!(Usage, "{path} lists no devices");
+    }
+    Ok(inventory.devices)
+}
