@@ -1,59 +1,97 @@
 //! Kernels that share a name and not their code.
 
-use super::{Finding, Id};
+use super::{Context, Trouble};
+use crate::model::format::Format;
 use crate::model::image::{Offload, Origin};
-use crate::runtime::select::rivals::bodies;
-use crate::runtime::select::{Ref, Registry};
+use crate::runtime::select::{Ref, Registry, rivals};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap};
 
-/// Images that the runtime, or the linker, would take for one another.
-fn are_rivals(a: Ref, b: Ref) -> bool {
-    let kind = |at: Ref| (at.image.format, at.image.metadata.origin == Origin::Unlinked);
-    a != b && a.image.target == b.image.target && a.image.archs == b.image.archs && kind(a) == kind(b)
+/// Equal for images that the runtime, or the linker, would take for one another.
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness<'a> {
+    target: &'a str,
+    archs: &'a [String],
+    format: Format,
+    is_unlinked: bool,
 }
 
-pub fn check(registry: &Registry) -> Vec<Finding> {
-    // SYCLBINs and bare images are loaded by hand, and a twin differs from its original on purpose.
-    let can_clash = |at: &&Ref| {
-        at.image.offload == Offload::Sycl
-            && matches!(at.image.metadata.origin, Origin::Registered { .. } | Origin::Unlinked)
-            && !at.image.metadata.properties.is_default_constants_twin()
-    };
-    let bodies = registry.images().par_iter().filter(can_clash).flat_map_iter(|&at| {
-        let is_shared =
-            |kernel: &&str| registry.holders(kernel).iter().filter(can_clash).any(|&other| are_rivals(at, other));
-        let shared: Vec<&str> = at.image.kernels.iter().map(String::as_str).filter(is_shared).collect();
-        let bodies = if shared.is_empty() { Vec::new() } else { bodies(at, &shared) };
-        shared.into_iter().zip(bodies).map(move |(kernel, body)| (kernel, at, body))
-    });
-    let mut first = HashMap::new();
-    let mut clashes: BTreeMap<(&str, &str), Vec<_>> = BTreeMap::new();
-    for (kernel, at, body) in bodies.collect::<Vec<_>>() {
-        let key =
-            (kernel, &at.image.target, &at.image.archs, at.image.format, at.image.metadata.origin == Origin::Unlinked);
-        let (other, other_body) = first.entry(key).or_insert((at, body.clone()));
-        if *other_body != body {
-            clashes
-                .entry((&at.file.path, &other.file.path))
-                .or_default()
-                .push((kernel, [at.image.index, other.image.index]));
+impl<'a> Likeness<'a> {
+    fn of(Ref { image, .. }: Ref<'a>) -> Likeness<'a> {
+        let is_unlinked = image.metadata.origin == Origin::Unlinked;
+        Likeness { target: &image.target, archs: &image.archs, format: image.format, is_unlinked }
+    }
+}
+
+/// A kernel as one image has it.
+struct Definition<'a> {
+    kernel: &'a str,
+    at: Ref<'a>,
+    /// Text that is equal where the code is.
+    body: String,
+}
+
+/// The kernels for which one file has other code than an earlier one, or than itself.
+struct Clash<'a> {
+    /// The two images of the first of them.
+    ours: Ref<'a>,
+    theirs: Ref<'a>,
+    kernels: Vec<&'a str>,
+}
+
+/// One trouble for each pair of files. Each definition is compared with the first that is like it.
+pub fn name_clashes(context: Context<'_>) -> Vec<Trouble<'_>> {
+    let registry = context.registry;
+    let images = registry.images().par_iter().filter(|at| can_clash(at));
+    let definitions: Vec<Definition> = images.flat_map_iter(|&at| contested_definitions(registry, at)).collect();
+
+    let mut firsts = HashMap::new();
+    let mut clashes: BTreeMap<(&str, &str), Clash> = BTreeMap::new();
+    for definition in &definitions {
+        let first = *firsts.entry((definition.kernel, Likeness::of(definition.at))).or_insert(definition);
+        if first.body != definition.body {
+            let (ours, theirs) = (definition.at, first.at);
+            let clash = clashes.entry((&ours.file.path, &theirs.file.path));
+            clash.or_insert(Clash { ours, theirs, kernels: Vec::new() }).kernels.push(definition.kernel);
         }
     }
-    let findings = clashes.into_iter().filter_map(|((path, other), kernels)| {
-        let rival = if path == other { "another image of this file" } else { other };
-        let [ours, theirs] = kernels[0].1;
+    clashes.into_values().map(Clash::into_trouble).collect()
+}
+
+/// SYCLBINs and bare images are loaded by hand, and a twin differs from its original on purpose.
+fn can_clash(at: &Ref) -> bool {
+    at.image.offload == Offload::Sycl
+        && matches!(at.image.metadata.origin, Origin::Registered { .. } | Origin::Unlinked)
+        && !at.image.metadata.properties.is_default_constants_twin()
+}
+
+/// The kernels of an image that an image like it has too. An image without any is not read.
+fn contested_definitions<'a>(registry: &Registry<'a>, at: Ref<'a>) -> Vec<Definition<'a>> {
+    let likeness = Likeness::of(at);
+    let is_rival = |other: &Ref<'a>| *other != at && Likeness::of(*other) == likeness && can_clash(other);
+    let mut contested = Vec::new();
+    for kernel in &at.image.kernels {
+        if registry.holders(kernel).iter().any(is_rival) {
+            contested.push(kernel.as_str());
+        }
+    }
+    if contested.is_empty() {
+        return Vec::new();
+    }
+    let bodies = rivals::bodies(at, &contested);
+    contested.into_iter().zip(bodies).map(|(kernel, body)| Definition { kernel, at, body }).collect()
+}
+
+impl<'a> Clash<'a> {
+    fn into_trouble(self) -> Trouble<'a> {
+        let Clash { ours, theirs, kernels } = self;
+        let rival = if ours.file.path == theirs.file.path { "another image of this file" } else { &theirs.file.path };
         let message = format!(
-            "{rival} has other code under the same kernel names, as image {theirs} against {ours}; \
-             one will silently run in place of the other"
+            "{rival} has other code under the same kernel names, as image {} against {}; \
+             one will silently run in place of the other",
+            theirs.image.index, ours.image.index
         );
-        Finding::new(
-            Id::KernelNameClash,
-            path,
-            message,
-            "give each kernel a name of its own, or build both from the same source and flags",
-        )
-        .about(kernels.into_iter().map(|(kernel, _)| kernel))
-    });
-    findings.collect()
+        let fix = "give each kernel a name of its own, or build both from the same source and flags";
+        Trouble::new(&ours.file.path, message, fix).about(kernels)
+    }
 }
