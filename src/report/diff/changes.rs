@@ -1,10 +1,12 @@
 //! How one kernel differs between two builds.
 
-use super::side::{Copy, Kernel};
+use super::Options;
+use super::kernel::{Instance, Kernel};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+/// One respect in which a kernel differs.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Change {
     /// `code`, `machine code`, `archs`, `aspects`, `esimd`, `requirements`, `signature`, `mask` or `options`.
@@ -27,7 +29,16 @@ impl fmt::Display for Change {
     }
 }
 
-/// When a change to a list of facts is a danger.
+/// Something about a kernel that is compared as a set of phrases.
+struct Fact {
+    what: &'static str,
+    danger: Danger,
+    /// Whether it is unknown for an image that came without properties.
+    needs_properties: bool,
+    phrases: fn(&Instance, &Options) -> Vec<String>,
+}
+
+/// When a change to a fact is a danger.
 enum Danger {
     Gain,
     Loss,
@@ -35,86 +46,153 @@ enum Danger {
     Never,
 }
 
-/// A copy's hash for an architecture, and the setting within which that hash can be compared.
-type HashOf = for<'a> fn(&Copy<'a>, &str) -> Option<(u64, &'a str)>;
+const FACTS: &[Fact] = &[
+    Fact { what: "archs", danger: Danger::Loss, needs_properties: false, phrases: archs },
+    Fact { what: "signature", danger: Danger::Any, needs_properties: false, phrases: signature },
+    Fact { what: "aspects", danger: Danger::Gain, needs_properties: true, phrases: aspects },
+    Fact { what: "esimd", danger: Danger::Any, needs_properties: true, phrases: esimd },
+    Fact { what: "requirements", danger: Danger::Gain, needs_properties: true, phrases: requirements },
+    Fact { what: "mask", danger: Danger::Never, needs_properties: true, phrases: unused_parameters },
+    Fact { what: "options", danger: Danger::Never, needs_properties: true, phrases: build_options },
+];
 
-pub fn between(old: &Kernel, new: &Kernel, is_strict: bool) -> Vec<Change> {
+/// The changes to its facts, and then the one to its code.
+pub fn between(old: &Kernel, new: &Kernel, options: &Options) -> Vec<Change> {
+    let has_properties = old.has_properties() && new.has_properties();
     let mut changes = Vec::new();
-    let mut compare = |what, danger, facts: &dyn Fn(&Copy) -> Vec<String>| {
-        let [before, after] = [old, new].map(|kernel| kernel.copies.iter().flat_map(facts).collect::<BTreeSet<_>>());
-        let is_dangerous = match danger {
+    for fact in FACTS {
+        if has_properties || !fact.needs_properties {
+            changes.extend(fact.compare(old, new, options));
+        }
+    }
+    if let Some(what) = changed_code(old, new, options) {
+        changes.push(Change { what, from: None, to: None, is_dangerous: false });
+    }
+    changes
+}
+
+impl Fact {
+    fn compare(&self, old: &Kernel, new: &Kernel, options: &Options) -> Option<Change> {
+        let before = self.of(old, options);
+        let after = self.of(new, options);
+        if before == after {
+            return None;
+        }
+        let is_dangerous = match self.danger {
             Danger::Gain => !after.is_subset(&before),
             Danger::Loss => !before.is_subset(&after),
             Danger::Any => true,
             Danger::Never => false,
         };
-        let words = |facts: &BTreeSet<String>| {
-            Some(if facts.is_empty() {
-                "none".to_owned()
-            } else {
-                facts.iter().cloned().collect::<Vec<_>>().join(", ")
-            })
-        };
-        changes.extend((before != after).then(|| Change {
-            what,
-            from: words(&before),
-            to: words(&after),
-            is_dangerous,
-        }));
-    };
-    compare("archs", Danger::Loss, &|copy| copy.image.archs.clone());
-    compare("signature", Danger::Any, &|copy| copy.entry.signature.iter().cloned().collect());
-    if [old, new].iter().all(|kernel| kernel.copies.iter().all(|copy| !copy.image.bare)) {
-        // By name, since the numbers changed between releases.
-        compare("aspects", Danger::Gain, &|copy| copy.image.aspects.iter().map(ToString::to_string).collect());
-        compare("esimd", Danger::Any, &|copy| {
-            vec![
-                match (copy.image.esimd, copy.image.esimd_property) {
-                    (true, false) => "ESIMD without its flag",
-                    (true, _) => "ESIMD",
-                    (false, _) => "scalar",
-                }
-                .to_owned(),
-            ]
-        });
-        compare("requirements", Danger::Gain, &|copy| copy.image.requirements.phrases());
-        compare("mask", Danger::Never, &|copy| {
-            copy.entry.removed_params.iter().map(|index| format!("parameter {index} unused")).collect()
-        });
-        compare("options", Danger::Never, &|copy| {
-            let words = [&copy.image.compile_options, &copy.image.link_options]
-                .into_iter()
-                .flat_map(|options| options.split_whitespace());
-            words
-                .filter(|option| is_strict || *option != "-g")
-                .map(str::to_owned)
-                .chain(copy.image.opt_level.map(|level| format!("-O{level}")))
-                .collect()
-        });
+        Some(Change { what: self.what, from: Some(in_words(before)), to: Some(in_words(after)), is_dangerous })
     }
 
-    let differs = |hash: HashOf| {
-        let [before, after] = [old, new].map(|kernel| {
-            let mut hashes: BTreeMap<_, BTreeSet<&str>> = BTreeMap::new();
-            for (copy, arch) in
-                kernel.copies.iter().flat_map(|copy| copy.archs().into_iter().map(move |arch| (copy, arch)))
-            {
-                hash(copy, arch)
-                    .into_iter()
-                    .for_each(|(setting, hash)| _ = hashes.entry((arch, setting)).or_default().insert(hash));
-            }
-            hashes
-        });
-        before.iter().any(|(key, hashes)| after.get(key).is_some_and(|now| now != hashes))
+    fn of(&self, kernel: &Kernel, options: &Options) -> BTreeSet<String> {
+        kernel.instances.iter().flat_map(|instance| (self.phrases)(instance, options)).collect()
+    }
+}
+
+fn in_words(phrases: BTreeSet<String>) -> String {
+    if phrases.is_empty() { "none".to_owned() } else { Vec::from_iter(phrases).join(", ") }
+}
+
+fn archs(instance: &Instance, _: &Options) -> Vec<String> {
+    instance.image.archs.clone()
+}
+
+fn signature(instance: &Instance, _: &Options) -> Vec<String> {
+    instance.entry.signature.iter().cloned().collect()
+}
+
+/// By name, since the numbers changed between releases.
+fn aspects(instance: &Instance, _: &Options) -> Vec<String> {
+    instance.image.aspects.iter().map(ToString::to_string).collect()
+}
+
+fn esimd(instance: &Instance, _: &Options) -> Vec<String> {
+    let phrase = if !instance.image.esimd {
+        "scalar"
+    } else if instance.image.esimd_property {
+        "ESIMD"
+    } else {
+        "ESIMD without its flag"
     };
-    let what = if is_strict {
-        differs(|copy, _| Some((0, copy.image.sha256.as_deref()?))).then_some("code")
-    } else if differs(|copy, arch| Some((0, copy.code(arch)))) {
+    vec![phrase.to_owned()]
+}
+
+fn requirements(instance: &Instance, _: &Options) -> Vec<String> {
+    instance.image.requirements.phrases()
+}
+
+fn unused_parameters(instance: &Instance, _: &Options) -> Vec<String> {
+    instance.entry.removed_params.iter().map(|index| format!("parameter {index} unused")).collect()
+}
+
+fn build_options(instance: &Instance, options: &Options) -> Vec<String> {
+    let image = instance.image;
+    let mut phrases = Vec::new();
+    for option in image.compile_options.split_whitespace().chain(image.link_options.split_whitespace()) {
+        // Debug information is noise, and so is the option that asks for it.
+        if options.strict || option != "-g" {
+            phrases.push(option.to_owned());
+        }
+    }
+    if let Some(level) = image.opt_level {
+        phrases.push(format!("-O{level}"));
+    }
+    phrases
+}
+
+/// Which hash of a kernel is compared.
+#[derive(Clone, Copy)]
+enum Measure {
+    /// That of the whole image.
+    Bytes,
+    /// The best that there is of the kernel itself.
+    Code,
+    MachineCode,
+}
+
+/// Where hashes can be compared: on one architecture, and for machine code among the same neighbours.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Setting<'a> {
+    arch: &'a str,
+    company: Option<u64>,
+}
+
+fn changed_code(old: &Kernel, new: &Kernel, options: &Options) -> Option<&'static str> {
+    if options.strict {
+        Measure::Bytes.differs(old, new).then_some("code")
+    } else if Measure::Code.differs(old, new) {
         Some("code")
     } else {
-        // Machine code moves with its neighbours, so it counts only where they are all the same.
-        differs(|copy, arch| Some((copy.company, copy.entry.fingerprint.binary.get(arch)?))).then_some("machine code")
-    };
-    changes.extend(what.map(|what| Change { what, from: None, to: None, is_dangerous: false }));
-    changes
+        Measure::MachineCode.differs(old, new).then_some("machine code")
+    }
+}
+
+impl Measure {
+    /// Whether the hashes differ in any setting that both sides have.
+    fn differs(self, old: &Kernel, new: &Kernel) -> bool {
+        let before = self.hashes(old);
+        let after = self.hashes(new);
+        before.iter().any(|(setting, had)| after.get(setting).is_some_and(|has| has != had))
+    }
+
+    fn hashes<'a>(self, kernel: &Kernel<'a>) -> BTreeMap<Setting<'a>, BTreeSet<&'a str>> {
+        let mut hashes: BTreeMap<Setting, BTreeSet<&str>> = BTreeMap::new();
+        for instance in &kernel.instances {
+            for arch in instance.archs() {
+                let (hash, company) = match self {
+                    Measure::Bytes => (instance.image.sha256.as_deref(), None),
+                    Measure::Code => (Some(instance.code(arch)), None),
+                    // Machine code moves with its neighbours, so it counts only where they are all the same.
+                    Measure::MachineCode => (instance.machine_code(arch), Some(instance.company)),
+                };
+                if let Some(hash) = hash {
+                    hashes.entry(Setting { arch, company }).or_default().insert(hash);
+                }
+            }
+        }
+        hashes
+    }
 }

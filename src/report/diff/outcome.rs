@@ -1,0 +1,120 @@
+//! The result of a comparison, in the shape of its JSON.
+
+use super::Change;
+use super::kernel::Kernel;
+use crate::format::payload::fingerprint::GENERIC;
+use serde::Serialize;
+
+/// All that differs between two builds.
+#[derive(Debug, Default, Serialize)]
+pub struct Diff {
+    pub schema: u32,
+    pub identical: bool,
+    /// The kinds of noise that were met and passed over.
+    pub ignored: Vec<String>,
+    pub targets: Vec<Target>,
+    /// Differences that belong to no kernel, in words.
+    pub other: Vec<String>,
+    pub kernels: Kernels,
+}
+
+/// The kernels, by what became of them. A renamed or moved one may have changed too.
+#[derive(Debug, Default, Serialize)]
+pub struct Kernels {
+    pub added: Vec<Entry>,
+    pub removed: Vec<Entry>,
+    pub changed: Vec<Entry>,
+    pub renamed: Vec<Transfer>,
+    pub moved: Vec<Transfer>,
+    pub unchanged: usize,
+}
+
+/// A kernel that was added, removed or changed, for one target.
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    pub name: String,
+    pub demangled: String,
+    pub target: String,
+    pub archs: Vec<String>,
+    pub path: String,
+    /// The growth of the code that it reaches, in bytes.
+    pub size_change: i64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
+    /// Its name in the old build, if that was another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_name: Option<String>,
+}
+
+/// A kernel's old and new name, or its old and new file.
+#[derive(Debug, Serialize)]
+pub struct Transfer {
+    pub from: String,
+    pub to: String,
+    pub name: String,
+    pub target: String,
+}
+
+/// One target in both builds.
+#[derive(Debug, Default, Serialize)]
+pub struct Target {
+    pub target: String,
+    pub old: Totals,
+    pub new: Totals,
+    pub archs_gained: Vec<String>,
+    pub archs_lost: Vec<String>,
+    /// How many kernels share their image with other kernels than before.
+    pub regrouped: usize,
+}
+
+/// What one build has for one target.
+#[derive(Debug, Default, Serialize)]
+pub struct Totals {
+    pub images: usize,
+    pub kernels: usize,
+    pub stored_size: u64,
+    pub size: u64,
+}
+
+impl Kernels {
+    /// Whether every kernel has kept its name, its file and all that is compared.
+    pub(super) fn are_all_unchanged(&self) -> bool {
+        self.added.is_empty()
+            && self.removed.is_empty()
+            && self.changed.is_empty()
+            && self.renamed.is_empty()
+            && self.moved.is_empty()
+    }
+}
+
+impl Entry {
+    pub(super) fn new(kernel: &Kernel, size_change: i64) -> Entry {
+        let first = kernel.first();
+        Entry {
+            name: first.entry.name.clone(),
+            demangled: first.entry.demangled.clone(),
+            target: first.image.target.clone(),
+            archs: kernel.archs().into_iter().filter(|arch| *arch != GENERIC).map(str::to_owned).collect(),
+            path: first.path.to_owned(),
+            size_change,
+            changes: Vec::new(),
+            old_name: None,
+        }
+    }
+
+    pub(super) fn is_dangerous(&self) -> bool {
+        self.changes.iter().any(|change| change.is_dangerous)
+    }
+}
+
+impl Transfer {
+    /// `kernel` is that of the new build.
+    pub(super) fn new(kernel: &Kernel, from: &str, to: &str) -> Transfer {
+        Transfer {
+            from: from.to_owned(),
+            to: to.to_owned(),
+            name: kernel.name().to_owned(),
+            target: kernel.first().image.target.clone(),
+        }
+    }
+}
