@@ -6,7 +6,7 @@ use crate::base::error::{Context, Error, ErrorKind, LINE_BREAK, Result};
 use crate::base::prose;
 use crate::base::view::decode_text;
 use crate::input::scan::load;
-use crate::model::arch::{Arch, GPUS};
+use crate::model::arch::Arch;
 use std::path::Path;
 
 const EXAMPLES: &str = "nvidia_gpu_sm_90, intel_gpu_pvc, opencl:intel_gpu_acm_g10, amd_gpu_gfx90a or x86_64";
@@ -67,7 +67,8 @@ impl<'a> Request<'a> {
     }
 
     fn not_understood(&self) -> Error {
-        let intel_gpus: Vec<&str> = GPUS.iter().map(|&(_, _, name)| name).collect();
+        let intel_gpus: Vec<Arch> = Arch::intel_gpus().collect();
+        let intel_gpus: Vec<&str> = intel_gpus.iter().map(Arch::short).collect();
         let nearest = prose::nearest(Arch::verbatim(self.name).short(), intel_gpus.iter().copied());
         let hint = if self.backend.is_some() {
             "--device takes a device that is present; for --for, ".to_owned()

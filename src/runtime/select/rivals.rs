@@ -13,7 +13,8 @@ use std::sync::Arc;
 const FILES_SHOWN: usize = 3;
 
 const ORDER_IS_ASSUMED: &str = ". The files were taken to register in the order given, but libraries start in the \
-                                reverse of their link order; add the program that loads them, or name one file at a time";
+                                reverse of their link order; add the program that loads them, or name one file \
+                                at a time";
 
 /// A warning if the choice passes over other code for the kernel.
 pub fn warning<'a>(registry: &Registry<'a>, kernel: &str, choice: &Choice<'a>) -> Option<String> {
