@@ -1,74 +1,185 @@
 //! LLVM's OffloadBinary: images with key-value strings. It holds the device code of new-driver
 //! objects and of OpenMP, and is the envelope of SYCLBIN.
 
-use super::Found;
-use crate::base::error::Result;
+use super::{Container, Found, labels, syclbin};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::Budget;
 use crate::base::view::{View, skip_padding, text};
+use crate::model::file::File;
 use crate::model::image::{Image, Metadata, Offload, Origin};
-use crate::model::target::target_of_triple;
+use crate::model::target::Target;
 use std::borrow::Cow;
 
-pub const MAGIC: &[u8] = b"\x10\xff\x10\xad";
-const FLAG_NO_IMAGE: u32 = 1;
+pub const CONTAINER: Container = Container { name: "offload-binary", magics: &[MAGIC], read: read_file };
 
+const MAGIC: &[u8] = b"\x10\xff\x10\xad";
+
+/// The fields of the header. Every offset in an offload binary counts from its start.
+mod header {
+    pub const VERSION: u64 = 4;
+    pub const TOTAL_SIZE: u64 = 8;
+    pub const ENTRIES: u64 = 16;
+    /// Since version 2.
+    pub const ENTRY_COUNT: u64 = 24;
+    pub const SIZE: u64 = 32;
+}
+
+/// The fields of an entry, and its flags.
+mod entry {
+    pub const IMAGE_KIND: u64 = 0;
+    pub const OFFLOAD_KIND: u64 = 2;
+    pub const FLAGS: u64 = 4;
+    pub const STRINGS: u64 = 8;
+    pub const STRING_COUNT: u64 = 16;
+    pub const IMAGE: u64 = 24;
+    pub const IMAGE_SIZE: u64 = 32;
+    pub const SIZE: u64 = 40;
+
+    /// Since version 2.
+    pub const FLAG_NO_IMAGE: u32 = 1;
+}
+
+/// The fields of a key-value pair.
+mod pair {
+    pub const KEY: u64 = 0;
+    pub const VALUE: u64 = 8;
+    /// Since version 2. Before it, a value ends at a NUL.
+    pub const VALUE_SIZE: u64 = 16;
+    pub const SIZE_V1: u64 = 16;
+    pub const SIZE_V2: u64 = 24;
+}
+
+/// The values of an entry's offload kind. Any other is SYCL.
+mod offload_kind {
+    pub const OPENMP: u16 = 1;
+    pub const CUDA: u16 = 2;
+    pub const HIP: u16 = 3;
+    /// SYCL before the kinds became flags, and HIP since.
+    pub const SYCL_OR_HIP: u16 = 4;
+}
+
+/// One offload binary. A section or a file can hold several.
 pub struct OffloadBinary<'a> {
     pub version: u32,
     pub size: u64,
     pub entries: Vec<Entry<'a>>,
 }
 
+/// An image and its strings.
 pub struct Entry<'a> {
     pub header: View<'a>,
     pub image_kind: u16,
     offload_kind: u16,
     strings: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    /// Empty if the entry has only strings.
     pub image: View<'a>,
+}
+
+impl<'a> OffloadBinary<'a> {
+    /// The offload binary at the start of `data`.
+    fn parse(data: View<'a>, budget: &Budget) -> Result<Self> {
+        if !data.starts_with(MAGIC) {
+            return Err(data.error(0, "an offload binary does not start with its magic number"));
+        }
+        let size = data.u64(header::TOTAL_SIZE)?.max(header::SIZE);
+        let data = data.slice(0, size, "the offload binary")?;
+        let version = data.u32(header::VERSION)?;
+        let count = match version {
+            1 => 1,
+            2 => data.u64(header::ENTRY_COUNT)?,
+            _ => {
+                let message = format_args!("offload binary version {version} is not supported");
+                return Err(Error::new(ErrorKind::Unsupported, message).or_at(data.offset + header::VERSION));
+            }
+        };
+        let reader = Reader { data, version, budget };
+        let mut entries = Vec::new();
+        for row in data.table(data.u64(header::ENTRIES)?, count, entry::SIZE, "the offload binary's entries")? {
+            entries.push(reader.entry(row)?);
+        }
+        Ok(OffloadBinary { version, size, entries })
+    }
+}
+
+/// Follows the offsets of one offload binary, and charges the budget for what they lead to.
+struct Reader<'a, 'b> {
+    data: View<'a>,
+    version: u32,
+    budget: &'b Budget,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn entry(&self, row: View<'a>) -> Result<Entry<'a>> {
+        let pair_size = if self.version == 1 { pair::SIZE_V1 } else { pair::SIZE_V2 };
+        let pair_count = row.u64(entry::STRING_COUNT)?;
+        let pairs = self.data.table(row.u64(entry::STRINGS)?, pair_count, pair_size, "an entry's strings")?;
+
+        let has_image = self.version == 1 || row.u32(entry::FLAGS)? & entry::FLAG_NO_IMAGE == 0;
+        let image = if has_image {
+            self.data.slice(row.u64(entry::IMAGE)?, row.u64(entry::IMAGE_SIZE)?, "an entry's image")?
+        } else {
+            View::default()
+        };
+        self.budget.spend(image.len())?;
+
+        Ok(Entry {
+            header: row,
+            image_kind: row.u16(entry::IMAGE_KIND)?,
+            offload_kind: row.u16(entry::OFFLOAD_KIND)?,
+            strings: pairs.map(|row| self.pair(row)).collect::<Result<_>>()?,
+            image,
+        })
+    }
+
+    fn pair(&self, row: View) -> Result<(Cow<'a, str>, Cow<'a, str>)> {
+        let value_at = row.u64(pair::VALUE)?;
+        let value = if self.version == 1 {
+            self.data.c_string(value_at, "a value")?
+        } else {
+            text(self.data.slice(value_at, row.u64(pair::VALUE_SIZE)?, "a value")?.bytes)
+        };
+        let key = self.data.c_string(row.u64(pair::KEY)?, "a key")?;
+        self.budget.spend(row.len() + (key.len() + value.len()) as u64)?;
+        Ok((key, value))
+    }
 }
 
 impl Entry<'_> {
     pub fn string(&self, key: &str) -> Option<&str> {
         self.strings.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_ref())
     }
+
+    /// The image that the strings describe, without its payload.
+    fn describe(&self, origin: Origin) -> Image {
+        let target = Target::of_triple(self.string("triple").unwrap_or_default());
+        let offload = match self.offload_kind {
+            offload_kind::OPENMP => Offload::OpenMp,
+            offload_kind::CUDA => Offload::Cuda,
+            offload_kind::HIP => Offload::Hip,
+            offload_kind::SYCL_OR_HIP if target == Target::Amdgcn => Offload::Hip,
+            _ => Offload::Sycl,
+        };
+        let metadata = Metadata {
+            compile_options: self.string("compile-opts").unwrap_or_default().to_owned(),
+            link_options: self.string("link-opts").unwrap_or_default().to_owned(),
+            ..Metadata::of_origin(origin)
+        };
+        Image {
+            offload,
+            target: target.into(),
+            archs: labels::archs(self.string("arch")),
+            metadata,
+            ..Image::default()
+        }
+    }
 }
 
-impl<'a> OffloadBinary<'a> {
-    pub fn parse(data: View<'a>, budget: &Budget) -> Result<Self> {
-        if !data.starts_with(MAGIC) {
-            return Err(data.error(0, "an offload binary does not start with its magic number"));
-        }
-        let data = data.slice(0, data.u64(8)?.max(32), "the offload binary")?;
-        let version = data.u32(4)?;
-        let (count, string_size) = match version {
-            1 => (1, 16),
-            2 => (data.u64(24)?, 24),
-            _ => return Err(data.error(4, format_args!("offload binary version {version} is not supported"))),
-        };
-        let string = |record: View| {
-            let value = match version {
-                1 => data.c_string(record.u64(8)?, "a value")?,
-                _ => text(data.slice(record.u64(8)?, record.u64(16)?, "a value")?.bytes),
-            };
-            let key = data.c_string(record.u64(0)?, "a key")?;
-            budget.spend(record.len() + (key.len() + value.len()) as u64)?;
-            Ok((key, value))
-        };
-        let entry = |header: View<'a>| {
-            let strings = data.table(header.u64(8)?, header.u64(16)?, string_size, "an entry's strings")?;
-            let has_image = header.u32(4)? & FLAG_NO_IMAGE == 0 || version == 1;
-            let image = if has_image {
-                data.slice(header.u64(24)?, header.u64(32)?, "an entry's image")?
-            } else {
-                View::default()
-            };
-            budget.spend(image.len())?;
-            let strings = strings.map(string).collect::<Result<_>>()?;
-            Ok(Entry { header, image_kind: header.u16(0)?, offload_kind: header.u16(2)?, strings, image })
-        };
-        let entries =
-            data.table(data.u64(16)?, count, 40, "the offload binary's entries")?.map(entry).collect::<Result<_>>()?;
-        Ok(OffloadBinary { version, size: data.len(), entries })
+fn read_file(data: View, file: &mut File, found: &mut Found) -> Result<()> {
+    let first = OffloadBinary::parse(data, found.references)?;
+    if syclbin::is_envelope(&first) {
+        return syclbin::read(data, Some(&first), file, found);
     }
+    read(data, Origin::Unlinked, found)
 }
 
 /// Reads offload binaries that lie one after another.
@@ -76,28 +187,7 @@ pub fn read(mut data: View, origin: Origin, found: &mut Found) -> Result<()> {
     while !data.is_empty() {
         let binary = OffloadBinary::parse(data, found.references)?;
         for entry in binary.entries.iter().filter(|entry| !entry.image.is_empty()) {
-            let target = target_of_triple(entry.string("triple").unwrap_or_default()).to_owned();
-            let offload = match entry.offload_kind {
-                1 => Offload::OpenMp,
-                2 => Offload::Cuda,
-                3 => Offload::Hip,
-                // 4 was SYCL before the kinds became flags, and is HIP since.
-                4 if target == "amdgcn" => Offload::Hip,
-                _ => Offload::Sycl,
-            };
-            let option = |key| entry.string(key).unwrap_or_default().to_owned();
-            let (compile_options, link_options) = (option("compile-opts"), option("link-opts"));
-            let archs = super::archs(entry.string("arch"));
-            found.add(
-                Image {
-                    offload,
-                    target,
-                    archs,
-                    metadata: Metadata { origin, compile_options, link_options, ..Metadata::default() },
-                    ..Image::default()
-                },
-                entry.image,
-            );
+            found.add(entry.describe(origin), entry.image);
         }
         data = skip_padding(data.rest(binary.size));
     }

@@ -4,6 +4,10 @@ use crate::base::error::{Error, Result};
 use crate::base::view::View;
 use std::sync::OnceLock;
 
+/// Only 64-bit hosts are read.
+pub const POINTER_SIZE: u64 = 8;
+
+/// Bytes of the file that are loaded at an address.
 pub struct Region<'a> {
     pub address: u64,
     pub data: View<'a>,
@@ -11,13 +15,23 @@ pub struct Region<'a> {
     pub may_hold_pointers: bool,
 }
 
-/// The file offset of a pointer, and its value after relocation.
-pub type Relocation = (u64, u64);
+/// A pointer that the linker or the loader fills in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Relocation {
+    /// Where the pointer is in the file.
+    pub offset: u64,
+    pub value: u64,
+}
+
+/// Reads a file's relocations, in any order.
 type Relocator<'a> = Box<dyn Fn(&Space<'a>) -> Vec<Relocation> + Send + Sync + 'a>;
 
+/// Leads from addresses and pointers to the bytes of the file.
 #[derive(Default)]
 pub struct Space<'a> {
+    /// Sorted by address.
     regions: Vec<Region<'a>>,
+    /// Sorted by offset.
     relocations: OnceLock<Vec<Relocation>>,
     relocator: Option<Relocator<'a>>,
 }
@@ -37,14 +51,16 @@ impl<'a> Space<'a> {
         Space { relocations: OnceLock::new(), relocator: Some(Box::new(relocator)), ..self }
     }
 
-    pub fn regions(&self) -> &[Region<'a>] {
-        &self.regions
+    /// The regions in which a structure with pointers could lie.
+    pub fn regions_with_pointers(&self) -> impl Iterator<Item = &Region<'a>> {
+        self.regions.iter().filter(|region| region.may_hold_pointers)
     }
 
     /// The bytes from `address` to the end of its region.
     #[inline(always)]
     pub fn at(&self, address: u64) -> Option<View<'a>> {
-        let region = &self.regions[self.regions.partition_point(|region| region.address <= address).checked_sub(1)?];
+        let after = self.regions.partition_point(|region| region.address <= address);
+        let region = &self.regions[after.checked_sub(1)?];
         let within = address - region.address;
         (within <= region.data.len()).then(|| region.data.rest(within))
     }
@@ -59,37 +75,53 @@ impl<'a> Space<'a> {
         Ok(self.relocated(structure.offset + field).unwrap_or(in_place))
     }
 
-    fn relocated(&self, at: u64) -> Option<u64> {
-        let relocations = self.relocations.get_or_init(|| {
-            let mut relocations = self.relocator.as_ref().map(|relocator| relocator(self)).unwrap_or_default();
-            // Linkers write a few sorted runs, which a stable sort merges in linear time.
-            relocations.sort_by_key(|(offset, _)| *offset);
-            relocations
-        });
-        Some(relocations[relocations.binary_search_by_key(&at, |(offset, _)| *offset).ok()?].1)
+    /// The value that a relocation gives the pointer at a file offset.
+    fn relocated(&self, offset: u64) -> Option<u64> {
+        let relocations = self.relocations.get_or_init(|| self.read_relocations());
+        let index = relocations.binary_search_by_key(&offset, |relocation| relocation.offset).ok()?;
+        Some(relocations[index].value)
+    }
+
+    fn read_relocations(&self) -> Vec<Relocation> {
+        let Some(relocator) = &self.relocator else { return Vec::new() };
+        let mut relocations = relocator(self);
+        // Linkers write a few sorted runs, which a stable sort merges in linear time.
+        relocations.sort_by_key(|relocation| relocation.offset);
+        relocations
     }
 
     /// What the pointer at `field` points at, to the end of its region; `None` if it is null.
     #[inline(always)]
     pub fn follow(&self, structure: View, field: u64, what: &str) -> Result<Option<View<'a>>> {
-        match self.pointer(structure, field)? {
-            0 => Ok(None),
-            address => self.at(address).map(Some).ok_or_else(|| unmapped(structure, field, what, address)),
+        let address = self.pointer(structure, field)?;
+        if address == 0 {
+            return Ok(None);
+        }
+        match self.at(address) {
+            Some(data) => Ok(Some(data)),
+            None => Err(unmapped(structure, field, what, address)),
         }
     }
 
     /// The bytes between the pointer at `field` and the one after it.
     #[inline(always)]
     pub fn range(&self, structure: View, field: u64, what: &str) -> Result<View<'a>> {
-        let (begin, end) = (self.pointer(structure, field)?, self.pointer(structure, field + 8)?);
+        let end_field = field + POINTER_SIZE;
+        let begin = self.pointer(structure, field)?;
+        let end = self.pointer(structure, end_field)?;
         if begin == end {
-            return Ok(View { bytes: &[], offset: self.at(begin).map_or(structure.offset, |data| data.offset) });
+            let offset = self.at(begin).map_or(structure.offset, |data| data.offset);
+            return Ok(View { bytes: &[], offset });
         }
-        let data = self.at(begin).filter(|_| begin != 0).ok_or_else(|| unmapped(structure, field, what, begin))?;
-        let len = end.checked_sub(begin).filter(|&len| len <= data.len());
-        let len =
-            len.ok_or_else(|| structure.error(field + 8, format_args!("{what} has an impossible end, {end:#x}")))?;
-        data.slice(0, len, what)
+        // A shared library has a segment at address 0, but a null pointer does not mean that.
+        let data = match self.at(begin) {
+            Some(data) if begin != 0 => data,
+            _ => return Err(unmapped(structure, field, what, begin)),
+        };
+        match end.checked_sub(begin) {
+            Some(len) if len <= data.len() => data.slice(0, len, what),
+            _ => Err(structure.error(end_field, format_args!("{what} has an impossible end, {end:#x}"))),
+        }
     }
 }
 

@@ -1,5 +1,15 @@
 //! What a linked file needs from other files.
 
+use crate::model::file::File;
+use goblin::elf::Elf;
+use goblin::elf::section_header::SHN_UNDEF;
+use goblin::pe::PE;
+
+/// The function of the SYCL runtime that a file hands its images to.
+const REGISTER: &str = "__sycl_register_lib";
+/// How the runtime's file name starts: on Linux, in its preview ABI, and on Windows.
+const RUNTIME_PREFIXES: [&str; 3] = ["libsycl.", "libsycl-preview", "sycl"];
+
 /// The evidence about SYCL in a file's dynamic linking information.
 #[derive(Debug, Default)]
 pub struct Summary {
@@ -9,31 +19,35 @@ pub struct Summary {
     pub registers_images: bool,
 }
 
-const REGISTER: &str = "__sycl_register_lib";
-
 impl Summary {
     /// `None` for anything but a sound ELF or PE file.
     pub fn of(file: &[u8]) -> Option<Summary> {
-        let runtime = |libraries: &[&str]| {
-            let is_runtime = |name: &&&str| {
-                name.starts_with("libsycl.") || name.starts_with("libsycl-preview") || name.starts_with("sycl")
-            };
-            libraries.iter().find(is_runtime).map(|name| (*name).to_owned())
-        };
         if file.starts_with(b"MZ") {
-            let pe = goblin::pe::PE::parse(file).ok()?;
-            let registers_images = pe.imports.iter().any(|import| import.name == REGISTER);
-            return Some(Summary { runtime: runtime(&pe.libraries), registers_images });
+            PE::parse(file).ok().map(|pe| Summary::of_pe(&pe))
+        } else {
+            Elf::parse(file).ok().map(|elf| Summary::of_elf(&elf))
         }
-        let elf = goblin::elf::Elf::parse(file).ok()?;
-        let mut imports = elf.dynsyms.iter().filter(|symbol| symbol.st_shndx == 0);
+    }
+
+    fn of_pe(pe: &PE) -> Summary {
+        let registers_images = pe.imports.iter().any(|import| import.name == REGISTER);
+        Summary { runtime: find_runtime(&pe.libraries), registers_images }
+    }
+
+    fn of_elf(elf: &Elf) -> Summary {
+        let mut imports = elf.dynsyms.iter().filter(|symbol| symbol.st_shndx == SHN_UNDEF as usize);
         let registers_images = imports.any(|symbol| elf.dynstrtab.get_at(symbol.st_name) == Some(REGISTER));
-        Some(Summary { runtime: runtime(&elf.libraries), registers_images })
+        Summary { runtime: find_runtime(&elf.libraries), registers_images }
     }
 }
 
+fn find_runtime(libraries: &[&str]) -> Option<String> {
+    let is_runtime = |name: &str| RUNTIME_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    libraries.iter().copied().find(|name| is_runtime(name)).map(str::to_owned)
+}
+
 #[doc(hidden)]
-impl crate::model::file::File {
+impl File {
     /// The SYCL runtime that a linked file needs, such as `libsycl.so.8`.
     pub fn runtime(&self) -> Option<String> {
         Summary::of(&self.data)?.runtime

@@ -6,6 +6,23 @@ use crate::base::view::{View, text};
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
+/// The fields that follow the magic number.
+mod header {
+    pub const COUNT: u64 = 24;
+    pub const ROWS: u64 = 32;
+}
+
+/// The fields of a row of the table. It ends with its id, and so has no fixed size.
+mod row {
+    pub const OFFSET: u64 = 0;
+    pub const SIZE: u64 = 8;
+    pub const ID_SIZE: u64 = 16;
+    pub const ID: u64 = 24;
+}
+
+/// The triple of an id has three fields or four, so the architecture after it is known by how it starts.
+const ARCH_STARTS: [&str; 3] = ["-gfx", "-sm_", "-intel_"];
+
 /// The name of a bundle entry, or of the section that stands for one in a fat object.
 pub struct Id {
     pub offload: String,
@@ -16,8 +33,7 @@ pub struct Id {
 impl Id {
     pub fn parse(id: &str) -> Id {
         let (offload, rest) = id.split_once('-').unwrap_or((id, ""));
-        // The triple has three fields or four, so the architecture is known by its spelling.
-        let arch_at = ["-gfx", "-sm_", "-intel_"].iter().find_map(|start| rest.find(start));
+        let arch_at = ARCH_STARTS.iter().find_map(|start| rest.find(start));
         let (triple, arch) = rest.split_at(arch_at.unwrap_or(rest.len()));
         Id {
             offload: offload.to_owned(),
@@ -29,35 +45,53 @@ impl Id {
     pub fn is_host(&self) -> bool {
         self.offload == "host"
     }
+
+    /// Whether it is `hip`, or a later version such as `hipv4`.
+    pub fn is_hip(&self) -> bool {
+        self.offload.starts_with("hip")
+    }
 }
 
+/// The code for one target.
+pub struct Entry<'a> {
+    pub id: Id,
+    pub data: View<'a>,
+}
+
+/// A bundle that is not compressed.
 pub struct Bundle<'a> {
-    pub entries: Vec<(Id, View<'a>)>,
-    /// Where the last entry ends.
+    entries: Vec<Entry<'a>>,
+    /// Where the table or the last entry ends, whichever is later.
     pub len: u64,
 }
 
 impl<'a> Bundle<'a> {
+    /// The bundle at the start of `data`.
     pub fn parse(data: View<'a>) -> Result<Self> {
-        let count = data.u64(24)?;
-        data.table(32, count, 24, "the bundle's table")?;
-        let (mut at, mut len) = (32, 0);
+        let count = data.u64(header::COUNT)?;
+        // Refuses a count that would not fit even if every id were empty.
+        data.table(header::ROWS, count, row::ID, "the bundle's table")?;
         let mut entries = Vec::new();
+        let mut at = header::ROWS;
+        let mut end = 0;
         for _ in 0..count {
-            let (offset, size) = (data.u64(at)?, data.u64(at + 8)?);
-            let id = data.slice(at + 24, data.u64(at + 16)?, "a bundle entry's name")?;
-            entries.push((Id::parse(&text(id.bytes)), data.slice(offset, size, "a bundle entry")?));
-            at += 24 + id.len();
-            len = len.max(offset + size);
+            let offset = data.u64(at + row::OFFSET)?;
+            let size = data.u64(at + row::SIZE)?;
+            let id = data.slice(at + row::ID, data.u64(at + row::ID_SIZE)?, "a bundle entry's name")?;
+            entries.push(Entry { id: Id::parse(&text(id.bytes)), data: data.slice(offset, size, "a bundle entry")? });
+            at += row::ID + id.len();
+            end = end.max(offset + size);
         }
-        Ok(Bundle { entries, len: len.max(at) })
+        Ok(Bundle { entries, len: end.max(at) })
     }
 
-    pub fn device_entries(self) -> impl Iterator<Item = (Id, View<'a>)> {
-        self.entries.into_iter().filter(|(id, data)| !id.is_host() && !data.is_empty())
+    /// The entries that hold code for a device.
+    pub fn device_entries(self) -> impl Iterator<Item = Entry<'a>> {
+        self.entries.into_iter().filter(|entry| !entry.id.is_host() && !entry.data.is_empty())
     }
 }
 
 pub fn parts(payload: View) -> Result<Vec<Part>> {
-    Ok(Bundle::parse(payload)?.device_entries().map(|(id, data)| Part::plain(id.arch, data)).collect())
+    let entries = Bundle::parse(payload)?.device_entries();
+    Ok(entries.map(|entry| Part::plain(entry.id.arch, entry.data)).collect())
 }

@@ -1,0 +1,52 @@
+//! A file that is one payload, with no container around it.
+
+use super::{Found, Kind};
+use crate::base::names;
+use crate::format::payload;
+use crate::model::file::File;
+use crate::model::image::{Image, Offload, Storage};
+use crate::model::target::Target;
+
+/// The 32-bit target of NVIDIA, which [`Target`] has no variant for.
+const NVPTX_32: &str = "nvptx";
+/// How all of LLVM's SPIR and SPIR-V targets start, including those that [`Target`] has no variant for.
+const SPIR_FAMILY: &str = "spir";
+
+pub fn read(file: &mut File, found: &mut Found) {
+    file.container = Kind::Image.name();
+    let storage = Storage { stored: found.data.clone(), refusal: None };
+    found.images.push(Image { storage, ..Image::default() });
+    found.inspect_payloads();
+    for image in &mut found.images {
+        // Nothing else vouches for a bare image's length, so a cut must be looked for.
+        if image.damage.is_none() {
+            image.damage = image.open(payload::verify).err();
+        }
+        if let Some(offload) = vendor_offload(&image.target())
+            && !image.kernels.iter().any(|name| is_sycl_kernel(name))
+        {
+            image.offload = offload;
+        }
+    }
+    // Bitcode for the host is what `-flto` makes of any object.
+    found.images.retain(|image| is_device(&image.target()) || image.damage.is_some());
+}
+
+/// Whether a mangled name is that of a SYCL kernel: the name of a type, or a free function's.
+pub fn is_sycl_kernel(name: &str) -> bool {
+    name.starts_with("_ZTS") || name.contains(names::FREE_FUNCTION_PREFIX)
+}
+
+/// The programming model of a target's own vendor.
+fn vendor_offload(target: &Target) -> Option<Offload> {
+    match target {
+        Target::Nvptx64 => Some(Offload::Cuda),
+        Target::Other(name) if name == NVPTX_32 => Some(Offload::Cuda),
+        Target::Amdgcn => Some(Offload::Hip),
+        _ => None,
+    }
+}
+
+fn is_device(target: &Target) -> bool {
+    vendor_offload(target).is_some() || target.name().starts_with(SPIR_FAMILY)
+}
