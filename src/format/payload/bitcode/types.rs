@@ -1,143 +1,150 @@
-//! The types and parameter attributes of a bitcode module, as far as signatures need them.
+//! The types of a bitcode module, as far as signatures need them.
 
-use super::stream::Record;
+use super::codes::ty;
+use super::stream::{Block, BlockInfo, Record};
+use crate::base::error::Result;
 use crate::base::limits;
 use crate::model::signature::{Field, Param, ParamKind};
-use std::collections::HashMap;
+use crate::spirv::layout::{Layout, Packing, StructLayout};
 
+const LOCAL_ADDRESS_SPACE: u64 = 3;
+/// LLVM's widest integer, in bytes.
+const MAX_INTEGER_SIZE: u64 = 1 << 20;
+/// LLVM has no unions. Clang makes a struct of one member, and starts its name with this.
+const UNION_PREFIX: &[u8; 6] = b"union.";
+
+/// The type table. A type's id is its index.
 #[derive(Default)]
 pub struct Types {
     types: Vec<Type>,
-    /// Attribute groups that pass a parameter by value: the parameter's number from 1, and its type.
-    by_value: HashMap<u64, (u64, u64)>,
-    attribute_lists: Vec<Vec<u64>>,
-    is_next_a_union: bool,
 }
 
+/// What a parameter of some type would look like.
 struct Type {
     kind: ParamKind,
-    size: u64,
-    align: u64,
+    layout: Layout,
     fields: Vec<Field>,
     /// Of a function type.
     params: Vec<u64>,
     is_or_returns_void: bool,
 }
 
-const LOCAL_ADDRESS_SPACE: u64 = 3;
-const ATTRIBUTE_BY_VALUE: u64 = 3;
-const ATTRIBUTE_BY_REFERENCE: u64 = 69;
+/// Stands for an id that is not in the table.
+static UNKNOWN: Type = Type::new(ParamKind::Opaque, Layout { size: 0, align: 1 });
+
+impl Type {
+    const fn new(kind: ParamKind, layout: Layout) -> Type {
+        Type { kind, layout, fields: Vec::new(), params: Vec::new(), is_or_returns_void: false }
+    }
+
+    fn opaque() -> Type {
+        Type::new(ParamKind::Opaque, Layout::POINTER)
+    }
+
+    /// A type that is its own only field.
+    fn scalar(kind: ParamKind, size: u64) -> Type {
+        Type { fields: vec![Field { offset: 0, size, kind }], ..Type::new(kind, Layout::scalar(size)) }
+    }
+
+    fn integer(bits: u64) -> Type {
+        Type::scalar(ParamKind::Int, bits.div_ceil(8).clamp(1, MAX_INTEGER_SIZE).next_power_of_two())
+    }
+
+    fn pointer(address_space: u64) -> Type {
+        if address_space == LOCAL_ADDRESS_SPACE {
+            Type::new(ParamKind::Local, Layout::POINTER)
+        } else {
+            Type::scalar(ParamKind::Pointer, Layout::POINTER.size)
+        }
+    }
+
+    fn array(element: &Type, length: u64) -> Type {
+        let fields = Field::repeat(&element.fields, element.layout.size, length);
+        Type { fields, ..Type::new(ParamKind::Struct, Layout::array(element.layout, length)) }
+    }
+
+    fn vector(lane: &Type, lanes: u64) -> Type {
+        Type::new(ParamKind::Struct, Layout::vector(lane.layout, lanes))
+    }
+}
 
 impl Types {
-    fn layout(&self, id: u64) -> (u64, u64) {
-        self.types.get(id as usize).map_or((0, 1), |ty| (ty.size, ty.align))
-    }
-
-    fn fields(&self, id: u64) -> &[Field] {
-        self.types.get(id as usize).map_or(&[], |ty| &ty.fields)
-    }
-
-    pub fn add_type(&mut self, record: Record) {
-        let field = |index: usize| record.fields.get(index).copied().unwrap_or(0);
-        let scalar = |kind, size| (kind, size, size);
-        let pointer =
-            |space| scalar(if space == LOCAL_ADDRESS_SPACE { ParamKind::Local } else { ParamKind::Pointer }, 8);
-        let mut fields = Vec::new();
-        let (kind, size, align) = match record.code {
-            // The count of types.
-            1 => return,
-            // The name of the next struct.
-            19 => {
-                self.is_next_a_union = record.fields.starts_with(&b"union.".map(u64::from));
-                return;
-            }
-            3 => scalar(ParamKind::Float, 4),
-            4 => scalar(ParamKind::Float, 8),
-            10 | 23 => scalar(ParamKind::Float, 2),
-            7 => scalar(ParamKind::Int, field(0).div_ceil(8).clamp(1, 1 << 20).next_power_of_two()),
-            8 => pointer(field(1)),
-            25 => pointer(field(0)),
-            11 => {
-                let (size, align) = self.layout(field(1));
-                fields = Field::repeat(self.fields(field(1)), size, field(0));
-                (ParamKind::Struct, size.saturating_mul(field(0)), align)
-            }
-            12 => {
-                let size = self.layout(field(1)).0.saturating_mul(field(0));
-                scalar(ParamKind::Struct, size.clamp(1, 1 << 20).next_power_of_two())
-            }
-            18 | 20 => {
-                let is_packed = field(0) != 0;
-                let (mut size, mut align) = (0u64, 1);
-                for &member in record.fields.iter().skip(1) {
-                    let (member_size, natural) = self.layout(member);
-                    let member_align = if is_packed { 1 } else { natural };
-                    let start = size.next_multiple_of(member_align);
-                    Field::append(&mut fields, self.fields(member), start);
-                    size = start.saturating_add(member_size).min(u32::MAX.into());
-                    align = align.max(member_align);
+    pub fn read(&mut self, mut block: Block, info: &mut BlockInfo) -> Result<()> {
+        let mut is_union = false;
+        while let Some(record) = block.next_record(info)? {
+            match record.code {
+                ty::COUNT => {}
+                ty::STRUCT_NAME => is_union = record.fields.starts_with(&UNION_PREFIX.map(u64::from)),
+                _ => {
+                    let mut parsed = self.parse(&record);
+                    if is_union {
+                        parsed.fields.clear();
+                        is_union = false;
+                    }
+                    self.types.push(parsed);
                 }
-                (ParamKind::Struct, size.next_multiple_of(align), align)
             }
-            _ => scalar(ParamKind::Opaque, 8),
-        };
-        if matches!(kind, ParamKind::Int | ParamKind::Float | ParamKind::Pointer) {
-            fields.push(Field { offset: 0, size, kind });
         }
-        if std::mem::take(&mut self.is_next_a_union) {
-            fields.clear();
+        Ok(())
+    }
+
+    fn get(&self, id: u64) -> &Type {
+        self.types.get(id as usize).unwrap_or(&UNKNOWN)
+    }
+
+    fn parse(&self, record: &Record) -> Type {
+        match record.code {
+            ty::VOID => Type { is_or_returns_void: true, ..Type::opaque() },
+            ty::HALF | ty::BFLOAT => Type::scalar(ParamKind::Float, 2),
+            ty::FLOAT => Type::scalar(ParamKind::Float, 4),
+            ty::DOUBLE => Type::scalar(ParamKind::Float, 8),
+            ty::INTEGER => Type::integer(record.field(0)),
+            ty::TYPED_POINTER => Type::pointer(record.field(1)),
+            ty::OPAQUE_POINTER => Type::pointer(record.field(0)),
+            ty::ARRAY => Type::array(self.get(record.field(1)), record.field(0)),
+            ty::VECTOR => Type::vector(self.get(record.field(1)), record.field(0)),
+            ty::ANONYMOUS_STRUCT | ty::NAMED_STRUCT => self.parse_struct(record),
+            ty::FUNCTION => self.parse_function(record),
+            _ => Type::opaque(),
         }
-        let is_function = record.code == 21;
-        let params = record.fields.iter().skip(2).take(if is_function { limits::PARAMS } else { 0 }).copied().collect();
-        let is_or_returns_void = record.code == 2 || is_function && self.returns_void(field(1));
-        self.types.push(Type { kind, size, align, fields, params, is_or_returns_void });
+    }
+
+    fn parse_struct(&self, record: &Record) -> Type {
+        let packing = if record.field(0) == 0 { Packing::Natural } else { Packing::Packed };
+        let mut layout = StructLayout::new(packing);
+        let mut fields = Vec::new();
+        for &id in record.fields.iter().skip(1) {
+            let member = self.get(id);
+            let offset = layout.push(member.layout);
+            Field::append(&mut fields, &member.fields, offset);
+        }
+        Type { fields, ..Type::new(ParamKind::Struct, layout.finish()) }
+    }
+
+    fn parse_function(&self, record: &Record) -> Type {
+        let result = self.get(record.field(1));
+        let params = record.fields.iter().skip(2).take(limits::PARAMS).copied().collect();
+        Type { params, is_or_returns_void: result.is_or_returns_void, ..Type::opaque() }
     }
 
     pub fn returns_void(&self, function_type: u64) -> bool {
-        self.types.get(function_type as usize).is_some_and(|function| function.is_or_returns_void)
+        self.get(function_type).is_or_returns_void
     }
 
-    pub fn add_attribute_list(&mut self, mut record: Record) {
-        record.fields.truncate(limits::PARAMS);
-        self.attribute_lists.push(record.fields);
+    /// The type of each parameter.
+    pub fn params(&self, function_type: u64) -> &[u64] {
+        &self.get(function_type).params
     }
 
-    pub fn add_attribute_group(&mut self, record: Record) {
-        let [group, param, ref attributes @ ..] = record.fields[..] else { return };
-        let mut rest = attributes;
-        let after_string = |fields: &[u64]| fields.iter().position(|&c| c == 0).map_or(fields.len(), |end| end + 1);
-        loop {
-            rest = match rest {
-                [6, ATTRIBUTE_BY_VALUE | ATTRIBUTE_BY_REFERENCE, ty, ..] => {
-                    self.by_value.insert(group, (param, *ty));
-                    return;
-                }
-                [0 | 5, _, rest @ ..] | [1 | 6, _, _, rest @ ..] => rest,
-                [3, rest @ ..] => &rest[after_string(rest)..],
-                [4, rest @ ..] => {
-                    let value = &rest[after_string(rest)..];
-                    &value[after_string(value)..]
-                }
-                // Type attributes sort before the kinds that are not understood here.
-                _ => return,
-            };
-        }
+    /// A parameter of this type.
+    pub fn param(&self, id: u64) -> Param {
+        let of = self.get(id);
+        Param::untyped(of.kind, of.layout.size)
     }
 
-    /// The parameters of a function with this type and this attribute list, which counts from 1.
-    pub fn params(&self, function_type: u64, attributes: u64) -> Vec<Param> {
-        let groups = attributes.checked_sub(1).and_then(|list| self.attribute_lists.get(list as usize));
-        let by_value: HashMap<u64, u64> =
-            groups.into_iter().flatten().filter_map(|group| self.by_value.get(group).copied()).collect();
-        let params = self.types.get(function_type as usize).map_or(&[][..], |function| &function.params);
-        let param = |(number, &id): (u64, &u64)| match (by_value.get(&number), self.types.get(id as usize)) {
-            (Some(&pointee), _) => Param {
-                fields: self.fields(pointee).to_vec(),
-                ..Param::untyped(ParamKind::Struct, self.layout(pointee).0)
-            },
-            (None, Some(ty)) => Param::untyped(ty.kind, ty.size),
-            (None, None) => Param::untyped(ParamKind::Opaque, 0),
-        };
-        (1..).zip(params).map(param).collect()
+    /// A parameter that is written as a pointer to this type, and passed as its bytes.
+    pub fn param_by_value(&self, pointee: u64) -> Param {
+        let of = self.get(pointee);
+        Param { fields: of.fields.clone(), ..Param::untyped(ParamKind::Struct, of.layout.size) }
     }
 }
