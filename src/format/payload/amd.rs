@@ -1,22 +1,28 @@
 //! AMD code objects, which describe their kernels in MessagePack notes.
 
-use super::elf::Elf;
-use super::{Summary, elf};
-use crate::base::error::Result;
+use super::Summary;
+use super::elf::{self, Elf};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::limits;
 use crate::base::view::View;
 use crate::model::signature::{Param, ParamKind, Signature, Signatures};
 use serde::Deserialize;
 
 const NT_AMDGPU_METADATA: u32 = 32;
+/// Each kernel has a descriptor, whose symbol is the kernel's name and this.
+const DESCRIPTOR_SUFFIX: &str = ".kd";
 
+/// One metadata note.
 #[derive(Deserialize)]
 struct Metadata {
+    /// Such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
     #[serde(rename = "amdhsa.target")]
     target: Option<String>,
     #[serde(rename = "amdhsa.kernels", default)]
     kernels: Vec<Kernel>,
 }
 
+/// What a note says about one kernel.
 #[derive(Deserialize)]
 struct Kernel {
     #[serde(rename = ".name")]
@@ -27,6 +33,7 @@ struct Kernel {
     group_size: Option<[u64; 3]>,
 }
 
+/// One value in a kernel's argument buffer.
 #[derive(Deserialize)]
 struct Argument {
     #[serde(rename = ".size")]
@@ -35,41 +42,69 @@ struct Argument {
     kind: String,
 }
 
-fn metadata(elf: &Elf) -> Result<Vec<Metadata>> {
-    let notes = elf::notes(elf.section(".note").unwrap_or_default())?;
-    let described = notes.iter().filter(|note| note.owner == "AMDGPU" && note.kind == NT_AMDGPU_METADATA);
-    let parse = |data: View| {
-        let mut reader = rmp_serde::Deserializer::from_read_ref(data.bytes);
-        reader.set_max_depth(crate::base::limits::TYPE_DEPTH);
-        Metadata::deserialize(&mut reader).map_err(|cause| data.error(0, format_args!("bad AMD metadata: {cause}")))
-    };
-    described.map(|note| parse(note.data)).collect()
+impl Metadata {
+    fn parse(note: View) -> Result<Metadata> {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(note.bytes);
+        reader.set_max_depth(limits::TYPE_DEPTH);
+        Metadata::deserialize(&mut reader).map_err(|cause| {
+            let kind = match cause {
+                rmp_serde::decode::Error::DepthLimitExceeded => ErrorKind::Limit,
+                _ => ErrorKind::Damaged,
+            };
+            Error::new(kind, format_args!("bad AMD metadata: {cause}")).or_at(note.offset)
+        })
+    }
+}
+
+impl Argument {
+    /// `None` for a value that the driver passes, and the caller does not.
+    fn param(&self) -> Option<Param> {
+        let kind = match self.kind.as_str() {
+            hidden if hidden.starts_with("hidden_") => return None,
+            "global_buffer" => ParamKind::Pointer,
+            "dynamic_shared_pointer" => ParamKind::Local,
+            "by_value" => ParamKind::Struct,
+            _ => ParamKind::Opaque,
+        };
+        Some(Param::untyped(kind, self.size))
+    }
+}
+
+fn metadata_notes(elf: &Elf) -> Result<Vec<Metadata>> {
+    let mut all = Vec::new();
+    for note in elf::notes(elf.section(".note").unwrap_or_default())? {
+        if note.owner == "AMDGPU" && note.kind == NT_AMDGPU_METADATA {
+            all.push(Metadata::parse(note.data)?);
+        }
+    }
+    Ok(all)
+}
+
+/// The processor and its features, which end a target.
+fn arch_of_target(target: &str) -> Option<String> {
+    Some(target[target.find("gfx")?..].to_owned())
 }
 
 pub fn summary(payload: View) -> Result<Summary> {
     let elf = Elf::parse(payload)?;
-    let target = metadata(&elf)?.into_iter().find_map(|metadata| metadata.target);
-    let archs = target.iter().filter_map(|target| Some(target[target.find("gfx")?..].to_owned())).collect();
-    let symbols = elf.symbols()?;
-    let kernels = symbols.iter().filter_map(|symbol| symbol.name.strip_suffix(".kd")).map(str::to_owned).collect();
-    Ok(Summary { archs, kernels: Some(kernels), ..Summary::default() })
+    let target = metadata_notes(&elf)?.into_iter().find_map(|metadata| metadata.target);
+    let arch = target.as_deref().and_then(arch_of_target);
+    let mut kernels = Vec::new();
+    for symbol in elf.symbols()? {
+        if let Some(kernel) = symbol.name.strip_suffix(DESCRIPTOR_SUFFIX) {
+            kernels.push(kernel.to_owned());
+        }
+    }
+    Ok(Summary { archs: Vec::from_iter(arch), kernels: Some(kernels), ..Summary::default() })
 }
 
 pub fn signatures(payload: View) -> Result<Signatures> {
-    let kernels = metadata(&Elf::parse(payload)?)?.into_iter().flat_map(|metadata| metadata.kernels);
-    let signature = |kernel: Kernel| {
-        let visible = kernel.args.iter().filter(|argument| !argument.kind.starts_with("hidden_"));
-        let params = visible.map(|argument| {
-            let kind = match argument.kind.as_str() {
-                "global_buffer" => ParamKind::Pointer,
-                "dynamic_shared_pointer" => ParamKind::Local,
-                "by_value" => ParamKind::Struct,
-                _ => ParamKind::Opaque,
-            };
-            Param::untyped(kind, argument.size)
-        });
-        let signature = Signature { params: params.collect(), group_size: kernel.group_size };
-        (kernel.name, signature)
-    };
-    Ok(kernels.map(signature).collect())
+    let mut signatures = Signatures::default();
+    for metadata in metadata_notes(&Elf::parse(payload)?)? {
+        for kernel in metadata.kernels {
+            let params = kernel.args.iter().filter_map(Argument::param).collect();
+            signatures.insert(kernel.name, Signature { params, group_size: kernel.group_size });
+        }
+    }
+    Ok(signatures)
 }

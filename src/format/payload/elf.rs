@@ -3,40 +3,92 @@
 //! Intel's payloads break rules that `object` enforces (version 0, data in `SHT_NULL` sections,
 //! nothing aligned), so they are read here.
 
-use crate::base::error::Result;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits::Budget;
 use crate::base::view::{View, text, until_nul};
+use object::elf::{self, SectionType};
 use std::borrow::Cow;
 
-const SHT_SYMTAB: u32 = 2;
-const SHT_NOBITS: u32 = 8;
-const SHT_DYNSYM: u32 = 11;
+/// The fields of an `Elf64_Ehdr`.
+pub(super) mod header {
+    pub const CLASS: u64 = 4;
+    pub const ABI_VERSION: u64 = 8;
+    pub const TYPE: u64 = 16;
+    pub const MACHINE: u64 = 18;
+    pub const SECTION_TABLE: u64 = 40;
+    pub const FLAGS: u64 = 48;
+    pub const SECTION_COUNT: u64 = 60;
+    pub const NAMES_INDEX: u64 = 62;
+    pub const SIZE: u64 = 64;
+}
+
+/// The fields of an `Elf64_Shdr`.
+mod section {
+    pub const NAME: u64 = 0;
+    pub const TYPE: u64 = 4;
+    pub const ADDRESS: u64 = 16;
+    pub const OFFSET: u64 = 24;
+    pub const DATA_SIZE: u64 = 32;
+    pub const LINK: u64 = 40;
+    pub const SIZE: u64 = 64;
+}
+
+/// The fields of an `Elf64_Sym`.
+mod symbol {
+    pub const NAME: u64 = 0;
+    pub const INFO: u64 = 4;
+    pub const OTHER: u64 = 5;
+    pub const SECTION: u64 = 6;
+    pub const VALUE: u64 = 8;
+    pub const DATA_SIZE: u64 = 16;
+    pub const SIZE: u64 = 24;
+
+    /// The bits of `INFO` that hold the symbol's type.
+    pub const TYPE_MASK: u8 = 0xf;
+}
+
+/// The fields of a note. Its owner and its data are each padded to `ALIGN`.
+mod note {
+    pub const OWNER_SIZE: u64 = 0;
+    pub const DATA_SIZE: u64 = 4;
+    pub const TYPE: u64 = 8;
+    pub const OWNER: u64 = 12;
+
+    pub const ALIGN: u64 = 4;
+}
+
 /// NVIDIA's sections for shared and uninitialised memory, which have a size but no bytes.
 const SHT_CUDA_NOBITS: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000_0015];
-const SHN_XINDEX: u16 = 0xffff;
 
+/// A 64-bit little-endian ELF file, read as far as its sections.
 pub struct Elf<'a> {
     pub data: View<'a>,
     pub sections: Vec<Section<'a>>,
 }
 
+/// A named range of the file.
 pub struct Section<'a> {
     pub name: Cow<'a, str>,
     pub address: u64,
     pub data: View<'a>,
-    kind: u32,
+    kind: SectionType,
+    /// Of a symbol table, the index of the section with its names.
     link: u32,
 }
 
+/// A symbol that the file defines.
 pub struct Symbol<'a> {
     pub name: Cow<'a, str>,
     pub is_function: bool,
+    /// `st_other`, where vendors keep flags of their own.
     pub other: u8,
+    /// An index into [`Elf::sections`].
     pub section: u16,
     pub value: u64,
     pub size: u64,
 }
 
+/// Data whose meaning depends on its owner and its kind.
 pub struct Note<'a> {
     pub owner: Cow<'a, str>,
     pub kind: u32,
@@ -45,36 +97,26 @@ pub struct Note<'a> {
 
 impl<'a> Elf<'a> {
     pub fn parse(data: View<'a>) -> Result<Self> {
-        let header = data.slice(0, 64, "the ELF header")?;
-        if header.u8(4)? != 2 {
-            return Err(data.error(4, "the device code is not a 64-bit ELF file"));
-        }
-        let table = header.u64(40)?;
-        // Counts that do not fit the header are kept in the first section header.
-        let count = match header.u16(60)? {
-            0 if table != 0 => data.rest(table).u64(32)?,
-            count => count.into(),
-        };
-        let names_index = match header.u16(62)? {
-            SHN_XINDEX => data.rest(table).size32(40)?,
-            index => index.into(),
-        };
-        let headers: Vec<View> = data.table(table, count, 64, "the ELF section table")?.collect();
-        let contents = |header: View| match header.u32(4)? {
-            kind if kind == SHT_NOBITS || SHT_CUDA_NOBITS.contains(&kind) => Ok(View::default()),
-            _ if header.offset == data.offset + table => Ok(View::default()),
-            _ => data.slice(header.u64(24)?, header.u64(32)?, "an ELF section"),
-        };
-        let names = headers.get(names_index as usize).map_or(Ok(View::default()), |header| contents(*header))?;
+        let table = SectionTable::parse(data)?;
+        let names = table.names()?;
         let budget = Budget::references(data.len());
-        let sections = headers.iter().map(|&header| {
-            let (name, data) = (names.c_string(header.size32(0)?, "a section name")?, contents(header)?);
+        let mut sections = Vec::new();
+        for row in table.rows.records(section::SIZE) {
+            let name = names.c_string(row.size32(section::NAME)?, "a section name")?;
+            let data = table.contents(row)?;
             budget.spend(name.len() as u64 + data.len())?;
-            Ok(Section { name, data, address: header.u64(16)?, kind: header.u32(4)?, link: header.u32(40)? })
-        });
-        Ok(Elf { data, sections: sections.collect::<Result<_>>()? })
+            sections.push(Section {
+                name,
+                data,
+                address: row.u64(section::ADDRESS)?,
+                kind: SectionType(row.u32(section::TYPE)?),
+                link: row.u32(section::LINK)?,
+            });
+        }
+        Ok(Elf { data, sections })
     }
 
+    /// The bytes of the first section with this name.
     pub fn section(&self, name: &str) -> Option<View<'a>> {
         self.sections.iter().find(|section| section.name == name).map(|section| section.data)
     }
@@ -82,39 +124,90 @@ impl<'a> Elf<'a> {
     /// The defined symbols of the static table, or else of the dynamic one.
     pub fn symbols(&self) -> Result<Vec<Symbol<'a>>> {
         let of_kind = |kind| self.sections.iter().find(|section| section.kind == kind);
-        let Some(table) = of_kind(SHT_SYMTAB).or_else(|| of_kind(SHT_DYNSYM)) else { return Ok(Vec::new()) };
+        let Some(table) = of_kind(elf::SHT_SYMTAB).or_else(|| of_kind(elf::SHT_DYNSYM)) else {
+            return Ok(Vec::new());
+        };
         let names = self.sections.get(table.link as usize).map(|section| section.data).unwrap_or_default();
         let budget = Budget::references(self.data.len());
         let mut symbols = Vec::new();
-        for record in table.data.records(24) {
-            let section = record.u16(6)?;
-            if section != 0 {
-                let name = names.c_string(record.size32(0)?, "a symbol name")?;
-                budget.spend(name.len() as u64)?;
-                let (is_function, other) = (record.u8(4)? & 0xf == 2, record.u8(5)?);
-                symbols.push(Symbol {
-                    name,
-                    is_function,
-                    other,
-                    section,
-                    value: record.u64(8)?,
-                    size: record.u64(16)?,
-                });
+        for row in table.data.records(symbol::SIZE) {
+            let section = row.u16(symbol::SECTION)?;
+            if section == elf::SHN_UNDEF.0 {
+                continue;
             }
+            let name = names.c_string(row.size32(symbol::NAME)?, "a symbol name")?;
+            budget.spend(name.len() as u64)?;
+            symbols.push(Symbol {
+                name,
+                is_function: row.u8(symbol::INFO)? & symbol::TYPE_MASK == elf::STT_FUNC.0,
+                other: row.u8(symbol::OTHER)?,
+                section,
+                value: row.u64(symbol::VALUE)?,
+                size: row.u64(symbol::DATA_SIZE)?,
+            });
         }
         Ok(symbols)
     }
 }
 
-pub fn notes(mut section: View) -> Result<Vec<Note>> {
+/// The section headers of a file.
+struct SectionTable<'a> {
+    file: View<'a>,
+    rows: View<'a>,
+    names_index: u64,
+}
+
+impl<'a> SectionTable<'a> {
+    fn parse(file: View<'a>) -> Result<Self> {
+        let header = file.slice(0, header::SIZE, "the ELF header")?;
+        let class = elf::FileClass(header.u8(header::CLASS)?);
+        if class != elf::ELFCLASS64 {
+            let kind = if class == elf::ELFCLASS32 { ErrorKind::Unsupported } else { ErrorKind::Damaged };
+            return Err(Error::new(kind, "the device code is not a 64-bit ELF file").or_at(file.offset + header::CLASS));
+        }
+        let start = header.u64(header::SECTION_TABLE)?;
+        // Numbers that do not fit the header are kept in the first section header.
+        let first = file.rest(start);
+        let count = match header.u16(header::SECTION_COUNT)? {
+            0 if start != 0 => first.u64(section::DATA_SIZE)?,
+            count => count.into(),
+        };
+        let names_index = match header.u16(header::NAMES_INDEX)? {
+            index if index == elf::SHN_XINDEX.0 => first.size32(section::LINK)?,
+            index => index.into(),
+        };
+        let rows = file.slice(start, count.saturating_mul(section::SIZE), "the ELF section table")?;
+        Ok(SectionTable { file, rows, names_index })
+    }
+
+    /// The strings that name the sections; none if the header points at no section.
+    fn names(&self) -> Result<View<'a>> {
+        match self.rows.slice(self.names_index * section::SIZE, section::SIZE, "") {
+            Ok(row) => self.contents(row),
+            Err(_) => Ok(View::default()),
+        }
+    }
+
+    fn contents(&self, row: View) -> Result<View<'a>> {
+        let kind = row.u32(section::TYPE)?;
+        // The first header is no section, and its size may be the count of the others.
+        let is_first = row.offset == self.rows.offset;
+        if is_first || kind == elf::SHT_NOBITS.0 || SHT_CUDA_NOBITS.contains(&kind) {
+            return Ok(View::default());
+        }
+        self.file.slice(row.u64(section::OFFSET)?, row.u64(section::DATA_SIZE)?, "an ELF section")
+    }
+}
+
+/// The notes in a section.
+pub fn notes(mut rest: View) -> Result<Vec<Note>> {
     let mut notes = Vec::new();
-    while section.len() >= 12 {
-        let (owner_size, data_size) = (section.size32(0)?, section.size32(4)?);
-        let owner = section.slice(12, owner_size, "a note's owner")?;
-        let data_at = 12 + owner_size.next_multiple_of(4);
-        let data = section.slice(data_at, data_size, "a note")?;
-        notes.push(Note { owner: text(until_nul(owner.bytes)), kind: section.u32(8)?, data });
-        section = section.rest(data_at + data_size.next_multiple_of(4));
+    while rest.len() >= note::OWNER {
+        let owner = rest.slice(note::OWNER, rest.size32(note::OWNER_SIZE)?, "a note's owner")?;
+        let data_at = note::OWNER + owner.len().next_multiple_of(note::ALIGN);
+        let data = rest.slice(data_at, rest.size32(note::DATA_SIZE)?, "a note")?;
+        notes.push(Note { owner: text(until_nul(owner.bytes)), kind: rest.u32(note::TYPE)?, data });
+        rest = rest.rest(data_at + data.len().next_multiple_of(note::ALIGN));
     }
     Ok(notes)
 }

@@ -1,4 +1,4 @@
-//! CUDA fat binaries: a 16-byte header, then PTX and cubin entries, each with a header of its own.
+//! CUDA fat binaries: a header, then PTX and cubin entries, each with a header of its own.
 
 use super::Part;
 use crate::base::compression::{Compression, Packed};
@@ -7,45 +7,84 @@ use crate::base::view::View;
 
 pub const MAGIC: &[u8] = b"\x50\xed\x55\xba";
 
-const FLAG_LZ4: u64 = 0x2000;
-const FLAG_ZSTD: u64 = 0x8000;
-const FLAG_ARCH_SPECIFIC: u64 = 0x10_0000;
-const FLAG_FAMILY_SPECIFIC: u64 = 0x20_0000;
-const MIN_ENTRY_HEADER: u64 = 48;
+/// The fields of the fat binary's header.
+mod header {
+    pub const HEADER_SIZE: u64 = 6;
+    pub const ENTRIES_SIZE: u64 = 8;
+    pub const MIN_SIZE: u64 = 16;
+}
+
+/// The fields of an entry's header.
+mod entry {
+    pub const HEADER_SIZE: u64 = 4;
+    /// With the padding after the code.
+    pub const STORED_SIZE: u64 = 8;
+    pub const COMPRESSED_SIZE: u64 = 16;
+    pub const SM_NUMBER: u64 = 28;
+    pub const FLAGS: u64 = 40;
+    pub const MIN_SIZE: u64 = 48;
+    /// Only a compressed entry needs a header this long.
+    pub const PLAIN_SIZE: u64 = 56;
+}
+
+/// The flags of an entry.
+mod flag {
+    pub const LZ4: u64 = 0x2000;
+    pub const ZSTD: u64 = 0x8000;
+    pub const ARCH_SPECIFIC: u64 = 0x10_0000;
+    pub const FAMILY_SPECIFIC: u64 = 0x20_0000;
+}
 
 /// The fat binary at the start of `data`, without what follows it.
 pub fn extent(data: View) -> Result<View> {
-    let header = u64::from(data.u16(6)?).max(16);
-    data.slice(0, data.u64(8)?.saturating_add(header), "the fat binary")
+    let size = header_size(data)?.saturating_add(data.u64(header::ENTRIES_SIZE)?);
+    data.slice(0, size, "the fat binary")
+}
+
+fn header_size(data: View) -> Result<u64> {
+    Ok(u64::from(data.u16(header::HEADER_SIZE)?).max(header::MIN_SIZE))
 }
 
 pub fn parts(payload: View) -> Result<Vec<Part>> {
-    let mut rest = extent(payload)?.rest(u64::from(payload.u16(6)?).max(16));
+    let mut rest = extent(payload)?.rest(header_size(payload)?);
     let mut parts = Vec::new();
     while !rest.is_empty() {
-        let header_size = rest.size32(4)?;
-        if header_size < MIN_ENTRY_HEADER {
-            return Err(rest.error(4, format_args!("a fat binary entry has a header of {header_size} bytes")));
+        let header_size = rest.size32(entry::HEADER_SIZE)?;
+        if header_size < entry::MIN_SIZE {
+            let message = format_args!("a fat binary entry has a header of {header_size} bytes");
+            return Err(rest.error(entry::HEADER_SIZE, message));
         }
         let header = rest.slice(0, header_size, "a fat binary entry's header")?;
-        let stored = rest.slice(header_size, header.u64(8)?, "a fat binary entry")?;
-        let flags = header.u64(40)?;
-        let method = [(FLAG_LZ4, Compression::Lz4), (FLAG_ZSTD, Compression::Zstd)]
-            .into_iter()
-            .find(|(flag, _)| flags & flag != 0);
-        let packed = match method {
-            Some((_, method)) => {
-                Some(Packed::new(method, stored.slice(0, header.size32(16)?, "compressed code")?, header.u64(56)?)?)
-            }
-            None => None,
-        };
-        let suffix = match flags {
-            _ if flags & FLAG_ARCH_SPECIFIC != 0 => "a",
-            _ if flags & FLAG_FAMILY_SPECIFIC != 0 => "f",
-            _ => "",
-        };
-        parts.push(Part { arch: Some(format!("sm_{}{suffix}", header.u32(28)?)), stored, packed });
+        let stored = rest.slice(header_size, header.u64(entry::STORED_SIZE)?, "a fat binary entry")?;
+        parts.push(Part { arch: Some(arch(header)?), stored, packed: packed(header, stored)? });
         rest = rest.rest(header_size + stored.len());
     }
     Ok(parts)
+}
+
+/// `sm_90`, or with the suffix of code that uses what only that chip or its family has.
+fn arch(header: View) -> Result<String> {
+    let flags = header.u64(entry::FLAGS)?;
+    let suffix = if flags & flag::ARCH_SPECIFIC != 0 {
+        "a"
+    } else if flags & flag::FAMILY_SPECIFIC != 0 {
+        "f"
+    } else {
+        ""
+    };
+    Ok(format!("sm_{}{suffix}", header.u32(entry::SM_NUMBER)?))
+}
+
+/// `None` for an entry that is stored plainly.
+fn packed<'a>(header: View, stored: View<'a>) -> Result<Option<Packed<'a>>> {
+    let flags = header.u64(entry::FLAGS)?;
+    let method = if flags & flag::LZ4 != 0 {
+        Compression::Lz4
+    } else if flags & flag::ZSTD != 0 {
+        Compression::Zstd
+    } else {
+        return Ok(None);
+    };
+    let compressed = stored.slice(0, header.size32(entry::COMPRESSED_SIZE)?, "compressed code")?;
+    Packed::new(method, compressed, header.u64(entry::PLAIN_SIZE)?).map(Some)
 }

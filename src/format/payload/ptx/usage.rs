@@ -1,12 +1,13 @@
 //! What a kernel's instructions show about its parameters and its shared memory, which its declaration does not.
 
-use super::{Item, is_word_char};
+use super::items::{Item, words};
 use foldhash::{HashMap, HashSet};
 use std::collections::BTreeSet;
 
 /// DPC++ adds local parameters, which are offsets, to an array that it names after the kernel and this.
 const LOCAL_BASE: &str = "_shared_mem";
 
+/// How one kernel uses what it is given.
 #[derive(Debug, Default)]
 pub struct Usage {
     /// Whether it uses dynamic shared memory other than through its local parameters.
@@ -17,6 +18,28 @@ pub struct Usage {
     pub pointers: BTreeSet<(usize, u64)>,
 }
 
+impl Usage {
+    /// `None` if the kernel is not among `items`.
+    pub fn of(items: &[Item], kernel: &str) -> Option<Usage> {
+        let by_name: HashMap<&str, &Item> = items.iter().filter_map(|item| Some((item.name?, item))).collect();
+        let entry = by_name.get(kernel).filter(|item| item.is_kernel)?;
+        let local_base = format!("{kernel}{LOCAL_BASE}");
+        let is_scratch = |item: &Item| item.text.starts_with(".extern .shared") && item.name != Some(&local_base);
+        let uses_scratch = reached(entry, &by_name).into_iter().any(is_scratch);
+
+        let mut flow = Flow {
+            param_prefix: format!("{kernel}_param_"),
+            local_base,
+            registers: HashMap::default(),
+            usage: Usage { uses_scratch, ..Usage::default() },
+        };
+        for line in entry.text.lines() {
+            flow.step(line);
+        }
+        Some(flow.usage)
+    }
+}
+
 /// Where a register's value comes from.
 #[derive(Clone, Copy)]
 enum Source {
@@ -24,57 +47,48 @@ enum Source {
     LocalBase,
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_word_char(c)).filter(|word| !word.is_empty())
+/// Follows parameters through a kernel's registers, in the order of the text and blind to branches.
+struct Flow<'a> {
+    /// A parameter's name is this and then its position.
+    param_prefix: String,
+    local_base: String,
+    registers: HashMap<&'a str, Source>,
+    usage: Usage,
 }
 
-impl Usage {
-    /// `None` if the kernel is not among `items`.
-    pub fn of(items: &[Item], kernel: &str) -> Option<Usage> {
-        let by_name: HashMap<&str, &Item> = items.iter().filter_map(|item| Some((item.name?, item))).collect();
-        let entry = by_name.get(kernel).filter(|item| item.is_kernel)?;
-        let local_base = format!("{kernel}{LOCAL_BASE}");
-        let is_scratch = |item: &&Item| item.text.starts_with(".extern .shared") && item.name != Some(&local_base);
-        let mut usage = Usage { uses_scratch: reached(entry, &by_name).iter().any(is_scratch), ..Usage::default() };
-        usage.follow_params(entry.text, kernel, &local_base);
-        Some(usage)
+impl<'a> Flow<'a> {
+    fn step(&mut self, line: &'a str) {
+        let words: Vec<&str> = words(line).collect();
+        let [instruction, result, ref operands @ ..] = words[..] else { return };
+        let inputs: Vec<Source> = operands.iter().filter_map(|operand| self.source_of(operand)).collect();
+        let operation = instruction.split('.').next().unwrap_or_default();
+        match (operation, &inputs[..]) {
+            ("ld", &[Source::Param { position, .. }]) if instruction.starts_with("ld.param") => {
+                // The address is `[name]` or `[name+offset]`.
+                let offset = operands.get(1).and_then(|offset| offset.parse().ok()).unwrap_or(0);
+                self.registers.insert(result, Source::Param { position, offset });
+            }
+            ("mov" | "cvt", &[copied]) => {
+                self.registers.insert(result, copied);
+            }
+            ("cvta", &[Source::Param { position, offset }]) if instruction.starts_with("cvta.to.global") => {
+                self.usage.pointers.insert((position, offset));
+            }
+            ("add", &[Source::LocalBase, Source::Param { position, .. }])
+            | ("add", &[Source::Param { position, .. }, Source::LocalBase]) => {
+                self.usage.local_params.insert(position);
+            }
+            _ => {}
+        }
     }
 
-    fn follow_params(&mut self, body: &str, kernel: &str, local_base: &str) {
-        let param_prefix = format!("{kernel}_param_");
-        let mut sources: HashMap<&str, Source> = HashMap::default();
-        for line in body.lines() {
-            let words: Vec<&str> = words(line).collect();
-            let [instruction, result, ref operands @ ..] = words[..] else { continue };
-            let source_of = |operand: &&str| match operand.strip_prefix(&param_prefix) {
-                Some(position) => Some(Source::Param { position: position.parse().ok()?, offset: 0 }),
-                None if *operand == local_base => Some(Source::LocalBase),
-                None => sources.get(operand).copied(),
-            };
-            let inputs: Vec<Source> = operands.iter().filter_map(source_of).collect();
-            let source = match (instruction.split('.').next(), &inputs[..]) {
-                (Some("ld"), &[Source::Param { position, .. }]) if instruction.starts_with("ld.param") => {
-                    let offset = operands.get(1).and_then(|offset| offset.parse().ok()).unwrap_or(0);
-                    Some(Source::Param { position, offset })
-                }
-                (Some("cvta"), &[Source::Param { position, offset }]) if instruction.starts_with("cvta.to.global") => {
-                    self.pointers.insert((position, offset));
-                    None
-                }
-                (
-                    Some("add"),
-                    &[Source::LocalBase, Source::Param { position, .. }]
-                    | &[Source::Param { position, .. }, Source::LocalBase],
-                ) => {
-                    self.local_params.insert(position);
-                    None
-                }
-                (Some("mov" | "cvt"), &[copied]) => Some(copied),
-                _ => None,
-            };
-            if let Some(source) = source {
-                sources.insert(result, source);
-            }
+    fn source_of(&self, operand: &str) -> Option<Source> {
+        if let Some(position) = operand.strip_prefix(&self.param_prefix) {
+            Some(Source::Param { position: position.parse().ok()?, offset: 0 })
+        } else if operand == self.local_base {
+            Some(Source::LocalBase)
+        } else {
+            self.registers.get(operand).copied()
         }
     }
 }
@@ -84,7 +98,7 @@ fn reached<'i, 'a>(kernel: &'i Item<'a>, by_name: &HashMap<&str, &'i Item<'a>>) 
     let mut reached = vec![kernel];
     let mut seen: HashSet<&str> = kernel.name.into_iter().collect();
     let mut next = 0;
-    while let Some(item) = reached.get(next).copied() {
+    while let Some(&item) = reached.get(next) {
         for word in words(item.text) {
             if let Some(mentioned) = by_name.get(word)
                 && seen.insert(word)

@@ -1,0 +1,22 @@
+//! Code for Intel's OpenCL CPU device. It keeps the bitcode that it was compiled from, which tells
+//! kernels from other functions.
+
+use crate::base::error::Result;
+use crate::base::view::View;
+use crate::format::payload::elf::Elf;
+use crate::format::payload::{Summary, bitcode};
+use crate::model::signature::Signatures;
+
+pub fn cpu_summary(payload: View) -> Result<Summary> {
+    let kernels = bitcode::summary(embedded_bitcode(payload)?)?.kernels;
+    Ok(Summary { archs: vec!["x86_64".to_owned()], kernels, ..Summary::default() })
+}
+
+pub fn cpu_signatures(payload: View) -> Result<Signatures> {
+    bitcode::signatures(embedded_bitcode(payload)?)
+}
+
+fn embedded_bitcode(payload: View) -> Result<View> {
+    let section = Elf::parse(payload)?.section(".ocl.ir");
+    section.ok_or_else(|| payload.error(0, "the CPU code has no .ocl.ir section"))
+}

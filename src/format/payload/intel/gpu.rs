@@ -1,0 +1,105 @@
+//! Machine code for one Intel GPU: a zebin, or a legacy binary. Both are ELF files, and both
+//! usually keep the SPIR-V that they were compiled from.
+
+use super::{legacy, ze_info};
+use crate::base::error::Result;
+use crate::base::view::View;
+use crate::format::payload::Summary;
+use crate::format::payload::elf::{self, Elf};
+use crate::model::arch::Arch;
+use crate::model::signature::Signatures;
+use crate::spirv;
+
+/// In a zebin, a kernel's code is in the section named this and then the kernel.
+const CODE_SECTION: &str = ".text.";
+/// The compiler files the functions that are called indirectly under a kernel of this name.
+const PSEUDO_KERNEL: &str = "Intel_Symbol_Table_Void_Program";
+
+const NOTE_PRODUCT_FAMILY: u32 = 1;
+const NOTE_IP_VERSION: u32 = 6;
+
+/// The architecture of a hardware IP version, as zebins and drivers pack it: 10 bits of major
+/// version, 8 of minor, and 14 for the stepping.
+pub fn arch_of_packed_version(version: u32) -> String {
+    let major = version >> 22;
+    let minor = (version >> 14) & 0xff;
+    Arch::of_ip_version(major, minor).name().to_owned()
+}
+
+/// Older zebins state only a product family, which can span several architectures.
+fn arch_of_product_family(family: u32) -> String {
+    let name = match family {
+        18 => "intel_gpu_skl",
+        29 => "intel_gpu_tgllp",
+        1210 => "intel_gpu_dg1",
+        1270 => "intel_gpu_dg2",
+        1271 => "intel_gpu_pvc",
+        _ => return format!("intel_gpu_family_{family}"),
+    };
+    name.to_owned()
+}
+
+/// The architecture that a zebin's notes state. A legacy binary has none.
+fn stated_arch(elf: &Elf) -> Result<Option<String>> {
+    let notes = elf::notes(elf.section(".note.intelgt.compat").unwrap_or_default())?;
+    let number = |kind| {
+        let note = notes.iter().find(|note| note.owner == "IntelGT" && note.kind == kind)?;
+        note.data.u32(0).ok()
+    };
+    Ok(match number(NOTE_IP_VERSION) {
+        None | Some(0) => number(NOTE_PRODUCT_FAMILY).map(arch_of_product_family),
+        Some(version) => Some(arch_of_packed_version(version)),
+    })
+}
+
+/// The SPIR-V that the code was compiled from, unless that was stripped.
+pub fn embedded_spirv<'a>(elf: &Elf<'a>) -> Option<View<'a>> {
+    let section = elf.section(".spv").or_else(|| elf.section("SPIRV Object"))?;
+    section.starts_with(spirv::MAGIC).then_some(section)
+}
+
+/// Only the SPIR-V says whether the code is ESIMD, so that is left open without `with_spirv`.
+pub fn gpu_summary(payload: View, with_spirv: bool) -> Result<Summary> {
+    let elf = Elf::parse(payload)?;
+    let mut summary = match embedded_spirv(&elf) {
+        Some(module) if with_spirv => spirv::summary(module)?,
+        _ => Summary::default(),
+    };
+    let kernels = gpu_kernels(&elf)?;
+    if !kernels.is_empty() {
+        summary.kernels = Some(kernels.into_iter().map(|(name, _)| name).collect());
+    }
+    summary.archs.extend(stated_arch(&elf)?);
+    Ok(summary)
+}
+
+/// The name and machine code of each kernel of a zebin or a legacy binary.
+pub fn gpu_kernels<'a>(elf: &Elf<'a>) -> Result<Vec<(String, View<'a>)>> {
+    let mut kernels = match elf.section(legacy::SECTION) {
+        Some(binary) => legacy::kernels(binary)?,
+        None => zebin_kernels(elf),
+    };
+    kernels.retain(|(name, _)| name != PSEUDO_KERNEL);
+    Ok(kernels)
+}
+
+fn zebin_kernels<'a>(elf: &Elf<'a>) -> Vec<(String, View<'a>)> {
+    let mut kernels = Vec::new();
+    for section in &elf.sections {
+        if let Some(name) = section.name.strip_prefix(CODE_SECTION) {
+            kernels.push((name.to_owned(), section.data));
+        }
+    }
+    kernels
+}
+
+/// Signatures from `.ze_info`, for a zebin that was stripped of its SPIR-V.
+pub fn zebin_signatures(payload: View) -> Result<Signatures> {
+    let info = Elf::parse(payload)?.section(ze_info::SECTION).unwrap_or_default();
+    let mut signatures = Signatures::default();
+    for kernel in ze_info::kernels(info) {
+        let params = kernel.params();
+        signatures.insert(kernel.name, params.into());
+    }
+    Ok(signatures)
+}

@@ -1,0 +1,12 @@
+//! Intel's ahead-of-time formats: zebin, the legacy GPU binary, their archive, and CPU code.
+
+mod cpu;
+mod gpu;
+mod legacy;
+mod parts;
+mod yaml;
+mod ze_info;
+
+pub use cpu::{cpu_signatures, cpu_summary};
+pub use gpu::{arch_of_packed_version, embedded_spirv, gpu_kernels, gpu_summary, zebin_signatures};
+pub use parts::{archive_parts, member_arch, openmp_parts};
