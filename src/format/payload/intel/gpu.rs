@@ -3,6 +3,7 @@
 
 use super::{legacy, ze_info};
 use crate::base::error::Result;
+use crate::base::limits::Budget;
 use crate::base::view::View;
 use crate::format::payload::Summary;
 use crate::format::payload::elf::{self, Elf};
@@ -96,10 +97,5 @@ fn zebin_kernels<'a>(elf: &Elf<'a>) -> Vec<(String, View<'a>)> {
 /// Signatures from `.ze_info`, for a zebin that was stripped of its SPIR-V.
 pub fn zebin_signatures(payload: View) -> Result<Signatures> {
     let info = Elf::parse(payload)?.section(ze_info::SECTION).unwrap_or_default();
-    let mut signatures = Signatures::default();
-    for kernel in ze_info::kernels(info) {
-        let params = kernel.params();
-        signatures.insert(kernel.name, params.into());
-    }
-    Ok(signatures)
+    ze_info::signatures(info, &Budget::references(payload.len()))
 }

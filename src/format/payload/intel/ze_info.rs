@@ -4,9 +4,10 @@
 //! [`Kernel::read`] an arm for the key. Registers and spills are in the map under `execution_env`.
 
 use super::yaml::{self, Cursor, Node};
-use crate::base::limits;
+use crate::base::error::Result;
+use crate::base::limits::{self, Budget};
 use crate::base::view::{View, text};
-use crate::model::signature::{Param, ParamKind};
+use crate::model::signature::{Param, ParamKind, Signatures};
 use crate::spirv::layout::Layout;
 use std::collections::BTreeMap;
 
@@ -36,6 +37,18 @@ struct Argument {
     /// Where this piece starts in the parameter.
     source_offset: u64,
     size: u64,
+}
+
+/// The signature of each kernel of a `.ze_info` section.
+pub fn signatures(section: View, budget: &Budget) -> Result<Signatures> {
+    let mut signatures = Signatures::default();
+    for kernel in kernels(section) {
+        let params = kernel.params();
+        // One argument with a high index stands for thousands of unused parameters.
+        budget.spend(size_of_val(params.as_slice()) as u64)?;
+        signatures.insert(kernel.name, params.into());
+    }
+    Ok(signatures)
 }
 
 /// The kernels of a `.ze_info` section, up to any place where it is unreadable.
@@ -133,6 +146,7 @@ impl Argument {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::error::ErrorKind;
     use crate::model::signature::Signature;
 
     const INFO: &str = "\
@@ -162,5 +176,16 @@ kernels:
     #[test]
     fn the_kernels_before_a_fault_are_kept() {
         assert_eq!(described(&format!("{INFO}  - name: third\n    key: [\n")), described(INFO));
+    }
+
+    #[test]
+    fn unused_parameters_count_against_the_budget() {
+        let kernel = "  - {name: k, payload_arguments: [{arg_type: arg_bypointer, arg_index: 4095}]}\n";
+        let read = |count| {
+            let info = format!("kernels:\n{}", kernel.repeat(count));
+            signatures(View::new(info.as_bytes()), &Budget::references(info.len() as u64))
+        };
+        assert_eq!(read(1).unwrap()["k"].params.len(), 4096);
+        assert_eq!(read(100).unwrap_err().kind(), ErrorKind::Limit);
     }
 }
