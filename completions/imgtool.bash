@@ -338,7 +338,7 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__extract)
-            opts="-o -f -d -t -k -i -h --output --names --stored --unpack --force --device --for --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --help"
+            opts="-o -f -d -t -k -i -h --output --names --stored --unpack --no-manifest --force --device --for --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -103,6 +103,7 @@ always\t''
 never\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l stored -d 'Keep compressed images compressed'
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l unpack -d 'Also write the parts of each fatbin, bundle and multi-device archive'
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l no-manifest -d 'Write the files alone, which is faster; `run` and `select` need the manifest for their properties'
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s f -l force -d 'Replace files that exist, unless they are inputs'
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l esimd -d 'Only ESIMD images'
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l json -d 'Print one JSON object'

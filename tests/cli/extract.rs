@@ -1,14 +1,51 @@
+//! `imgtool extract`
+
 use crate::support::*;
+use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
+use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
-fn sha256(path: std::path::PathBuf) -> String {
+/// The flags of both ways to extract, for what holds of either.
+const MODES: [&str; 2] = ["", "--no-manifest"];
+
+fn sha256(path: impl AsRef<Path>) -> String {
     hex::encode(Sha256::digest(fs::read(path).unwrap()))
 }
 
+/// Extracts to the folder `out` of `scratch`.
 fn extract(arguments: &str, scratch: &Scratch) -> Call {
     imgtool(&format!("extract {arguments} -o")).arg(scratch.path("out"))
+}
+
+/// Like [`extract`], but no file may grow past one block.
+fn extract_without_room(arguments: &str, scratch: &Scratch) -> Call {
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -f 1; exec "$@""#, "sh", BINARY, "extract"]);
+    limited.current_dir(fixture("")).args(arguments.split_whitespace());
+    Call(limited).arg("-o").arg(scratch.path("out"))
+}
+
+/// The hash of each file in `out`, by its name.
+fn contents(scratch: &Scratch) -> BTreeMap<String, String> {
+    let mut hashes = BTreeMap::new();
+    for name in scratch.names("out") {
+        let hash = sha256(scratch.path("out").join(&name));
+        hashes.insert(name, hash);
+    }
+    hashes
+}
+
+/// The file that an object of the JSON names.
+fn read_file_of(entry: &Json, scratch: &Scratch) -> Vec<u8> {
+    fs::read(scratch.path("out").join(entry["file"].as_str().unwrap())).unwrap()
+}
+
+/// What `--no-manifest --json` prints.
+fn receipt(call: Call, status: i32) -> Json {
+    serde_json::from_str(&call.arg("--no-manifest").arg("--json").exits(status).stdout).unwrap()
 }
 
 #[test]
@@ -16,12 +53,17 @@ fn runtime_names_and_bytes_are_those_of_sycl_dump_images() {
     for program in ["vecadd", "vecadd-reversed", "vecadd-aot", "requirements", "launch"] {
         let scratch = Scratch::new();
         extract(&format!("programs/{program} --names runtime"), &scratch).exits(0);
-        let names = scratch.names("out");
-        let dumped = names.iter().filter(|name| name.starts_with("sycl_") && !name.contains('~'));
-        let ours: String = dumped.map(|name| format!("{}  {name}\n", sha256(scratch.path("out").join(name)))).collect();
+        let mut ours = String::new();
+        for (name, hash) in contents(&scratch) {
+            if name.starts_with("sycl_") && !name.contains('~') {
+                ours += &format!("{hash}  {name}\n");
+            }
+        }
         assert_eq!(ours, recorded(&format!("{program}.dump.txt")), "{program}");
-        // The runtime leaves 2 files of this compressed program's 46 images.
-        assert!(program != "launch" || names.len() == 47);
+        if program == "launch" {
+            // The runtime leaves 2 files of this compressed program's 46 images.
+            assert_eq!(scratch.names("out").len(), 46 + 1);
+        }
     }
 }
 
@@ -29,31 +71,31 @@ fn runtime_names_and_bytes_are_those_of_sycl_dump_images() {
 fn the_manifest_describes_the_files() {
     let scratch = Scratch::new();
     let manifest = extract("programs/launch links/gnu.so links/gnu.so", &scratch).json(0);
-    assert_eq!(
-        manifest,
-        serde_json::from_slice::<serde_json::Value>(&fs::read(scratch.path("out/manifest.json")).unwrap()).unwrap()
-    );
-    assert_eq!(scratch.names("out").len(), 46 + 2 + 1);
+    let on_disk: Json = serde_json::from_slice(&fs::read(scratch.path("out/manifest.json")).unwrap()).unwrap();
+    assert_eq!(manifest, on_disk);
+    let hashes = contents(&scratch);
+    assert_eq!(hashes.len(), 46 + 2 + 1);
     for image in images(&manifest) {
-        assert_eq!(image["sha256"], sha256(scratch.path("out").join(image["file"].as_str().unwrap())));
+        assert_eq!(image["sha256"], hashes[image["file"].as_str().unwrap()]);
     }
     assert_eq!(images(&manifest)[46]["file"], "gnu.so@0.spir64.Store+2.spv");
 }
 
 #[test]
 fn extracted_images_are_read_again_as_bare_images() {
+    fn sorted_facts(listing: &Json) -> Vec<String> {
+        let mut facts = Vec::new();
+        for image in images(listing) {
+            facts.push(format!("{} {} {}", image["sha256"], image["format"], kernels(image).len()));
+        }
+        facts.sort();
+        facts
+    }
+
     let scratch = Scratch::new();
     let manifest = extract("targets programs/vecadd", &scratch).json(0);
     let listing = imgtool("list").arg(scratch.path("out")).json(0);
-    let facts = |listing| {
-        let mut facts: Vec<_> = images(listing)
-            .iter()
-            .map(|image| (image["sha256"].to_string(), image["format"].to_string(), kernels(image).len()))
-            .collect();
-        facts.sort();
-        facts
-    };
-    assert_eq!(facts(&listing), facts(&manifest));
+    assert_eq!(sorted_facts(&listing), sorted_facts(&manifest));
 }
 
 #[test]
@@ -61,7 +103,8 @@ fn stored_keeps_the_compression() {
     let scratch = Scratch::new();
     let manifest = extract("links/zstd.so --stored", &scratch).json(0);
     let stored = fs::read(scratch.path("out/zstd.so@0.spir64.Store+2.spv.zst")).unwrap();
-    assert_eq!(images(&manifest)[0]["sha256"], hex::encode(Sha256::digest(zstd::decode_all(&stored[..]).unwrap())));
+    let plain = zstd::decode_all(&stored[..]).unwrap();
+    assert_eq!(images(&manifest)[0]["sha256"], hex::encode(Sha256::digest(plain)));
 }
 
 #[test]
@@ -69,50 +112,64 @@ fn unpack_writes_the_parts() {
     for name in ["speed", "size"] {
         let scratch = Scratch::new();
         let manifest = extract(&format!("foreign/{name}.fatbin --unpack"), &scratch).json(0);
-        let part = |format: &str| {
-            let part = items(&images(&manifest)[0]["parts"]).iter().find(|part| part["format"] == format).unwrap();
-            fs::read(scratch.path("out").join(part["file"].as_str().unwrap())).unwrap()
-        };
+        let parts = items(&images(&manifest)[0]["parts"]);
+        let part = |format: &str| read_file_of(parts.iter().find(|part| part["format"] == format).unwrap(), &scratch);
         assert!(part("cubin").starts_with(&read("foreign/sm100.cubin")));
         assert!(String::from_utf8(part("ptx")).unwrap().trim_end().ends_with('}'));
     }
-    let scratch = Scratch::new();
-    extract("targets/intel-archive.so targets/amd.so --unpack", &scratch).exits(0).says("5 parts");
+    for mode in MODES {
+        let arguments = format!("targets/intel-archive.so targets/amd.so --unpack {mode}");
+        extract(&arguments, &Scratch::new()).exits(0).says("5 parts");
+    }
 }
 
 #[test]
 fn nothing_is_overwritten_unasked_and_an_input_never() {
-    let scratch = Scratch::new();
-    let precious = scratch.write("out/sycl_spir64.spv", "precious");
-    extract("programs/vecadd --names runtime", &scratch).exits(2).says("--force");
-    assert_eq!((fs::read(&precious).unwrap(), scratch.names("out").len()), (b"precious".to_vec(), 1));
-    extract("programs/vecadd --names runtime --force", &scratch).exits(0);
-    let before = sha256(precious.clone());
-    extract("links/gnu.so --names runtime --force", &scratch).arg(&precious).exits(2).says("is an input");
-    assert_eq!(sha256(precious), before);
+    for mode in MODES {
+        let scratch = Scratch::new();
+        let precious = scratch.write("out/sycl_spir64.spv", "precious");
+        extract(&format!("programs/vecadd --names runtime {mode}"), &scratch).exits(2).says("--force");
+        assert_eq!(fs::read(&precious).unwrap(), b"precious");
+        assert_eq!(scratch.names("out").len(), 1);
+
+        extract(&format!("programs/vecadd --names runtime --force {mode}"), &scratch).exits(0);
+        let before = contents(&scratch);
+        let onto_input = extract(&format!("links/gnu.so --names runtime --force {mode}"), &scratch).arg(&precious);
+        onto_input.exits(2).says("is an input");
+        assert_eq!(contents(&scratch), before);
+    }
 }
 
 #[test]
 fn a_symlink_in_the_folder_is_replaced_and_not_followed() {
-    let scratch = Scratch::new();
-    let victim = scratch.write("victim", "precious");
-    fs::create_dir(scratch.path("out")).unwrap();
-    std::os::unix::fs::symlink(&victim, scratch.path("out/sycl_spir64.spv")).unwrap();
-    extract("links/gnu.so --names runtime --force", &scratch).exits(0);
-    assert_eq!(fs::read(victim).unwrap(), b"precious");
+    for mode in MODES {
+        let scratch = Scratch::new();
+        let victim = scratch.write("victim", "precious");
+        fs::create_dir(scratch.path("out")).unwrap();
+        std::os::unix::fs::symlink(&victim, scratch.path("out/sycl_spir64.spv")).unwrap();
+        extract(&format!("links/gnu.so --names runtime --force {mode}"), &scratch).exits(0);
+        assert_eq!(fs::read(victim).unwrap(), b"precious");
+    }
 }
 
 #[test]
 fn a_failed_write_leaves_no_partial_file() {
-    let scratch = Scratch::new();
-    let mut limited = Command::new("bash");
-    limited
-        .args(["-c", r#"ulimit -f 4; exec "$@""#, "-", BINARY, "extract"])
-        .arg(fixture("programs/vecadd"))
-        .arg("-o")
-        .arg(scratch.path("out"));
-    Call(limited).exits(2).says("cannot write");
-    assert_eq!(scratch.names("out"), [""; 0]);
+    for mode in MODES {
+        let scratch = Scratch::new();
+        extract_without_room(&format!("programs/vecadd {mode}"), &scratch).exits(2).says("cannot write");
+        assert_eq!(scratch.names("out"), [""; 0]);
+    }
+}
+
+#[test]
+fn a_failed_replacement_leaves_the_old_files_and_their_manifest() {
+    for mode in MODES {
+        let scratch = Scratch::new();
+        extract("programs/vecadd", &scratch).exits(0);
+        let before = contents(&scratch);
+        extract_without_room(&format!("programs/vecadd --force {mode}"), &scratch).exits(2).says("File too large");
+        assert_eq!(contents(&scratch), before);
+    }
 }
 
 #[test]
@@ -124,13 +181,89 @@ fn with_a_device_only_its_choice_is_written() {
 }
 
 #[test]
-fn a_failed_replacement_leaves_the_old_files() {
+fn without_a_manifest_the_other_files_are_the_same() {
+    for flags in ["", "--stored", "--unpack", "--stored --unpack", "--names runtime", "-k Store", "-k Triple --for pvc"]
+    {
+        let arguments = format!("targets foreign links/zstd.so programs/libexporter.so programs/importer {flags}");
+        let (with, without) = (Scratch::new(), Scratch::new());
+        let noted_with = extract(&arguments, &with).exits(0).stderr;
+        let noted_without = extract(&arguments, &without).arg("--no-manifest").exits(0).stderr;
+        let mut expected = contents(&with);
+        expected.remove("manifest.json").unwrap();
+        assert_eq!(contents(&without), expected, "{flags}");
+        assert_eq!(noted_without, noted_with, "{flags}");
+    }
+}
+
+#[test]
+fn without_a_manifest_json_names_what_was_written() {
+    let scratch = Scratch::new();
+    let receipt = receipt(extract("links/zstd.so foreign/speed.fatbin --stored --unpack", &scratch), 0);
+    let written = items(&receipt["written"]);
+    assert_eq!(column(written, "path"), ["links/zstd.so", "foreign/speed.fatbin"]);
+    assert_eq!(column(written, "index"), ["0", "0"]);
+
+    let mut names = column(written, "file");
+    for image in written {
+        assert_eq!(image["size"], read_file_of(image, &scratch).len());
+        names.extend(items(&image["parts"]).iter().map(|name| name.as_str().unwrap().to_owned()));
+    }
+    names.sort();
+    assert_eq!(names, scratch.names("out"));
+
+    // It has no fingerprints, so it must not pass for a listing.
+    let saved = scratch.write("saved.json", receipt.to_string());
+    imgtool("diff links/zstd.so").arg(saved).exits(2);
+}
+
+#[test]
+fn a_stale_manifest_is_refused_or_with_force_removed() {
+    let scratch = Scratch::new();
+    extract("programs/vecadd --names runtime", &scratch).exits(0);
+    let before = contents(&scratch);
+    extract("links/gnu.so --no-manifest", &scratch).exits(2).says("--force removes it");
+    assert_eq!(contents(&scratch), before);
+
+    extract("links/gnu.so --names runtime --no-manifest --force", &scratch).exits(0).says("removed");
+    let after = contents(&scratch);
+    assert!(!after.contains_key("manifest.json"));
+    assert_ne!(after["sycl_spir64.spv"], before["sycl_spir64.spv"]);
+}
+
+#[test]
+fn a_manifest_stays_if_nothing_is_written_or_it_is_an_input() {
     let scratch = Scratch::new();
     extract("programs/vecadd", &scratch).exits(0);
-    let contents = || scratch.names("out").into_iter().map(|name| (sha256(scratch.path("out").join(&name)), name));
-    let before: Vec<_> = contents().collect();
-    let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -f 1; exec "$@""#, "sh", BINARY, "extract", "--force", "-o"]);
-    Call(limited).arg(scratch.path("out")).arg(fixture("programs/vecadd")).exits(2).says("File too large");
-    assert_eq!(contents().collect::<Vec<_>>(), before);
+    let before = contents(&scratch);
+    let nothing = receipt(extract("programs/vecadd --force -k Absent", &scratch), 1);
+    assert!(items(&nothing["written"]).is_empty());
+    extract("foreign/cuda.so --names runtime --no-manifest --force", &scratch).exits(1).says("left out");
+    let manifest = scratch.path("out/manifest.json");
+    extract("links/gnu.so --no-manifest --force", &scratch).arg(manifest).exits(2).says("is an input");
+    assert_eq!(contents(&scratch), before);
+}
+
+#[test]
+fn without_a_manifest_damage_is_reported_and_the_same_files_are_written() {
+    const SPIRV_MAGIC: &[u8] = b"\x03\x02\x23\x07";
+    const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+
+    let inputs = Scratch::new();
+    inputs.write("in/sound.so", read("links/gnu.so"));
+    inputs.write("in/not-spirv.so", replaced(read("links/gnu.so"), SPIRV_MAGIC, b"none"));
+    let mut bad_frame = read("links/zstd.so");
+    let frame = find(&bad_frame, ZSTD_MAGIC);
+    bad_frame[frame + 8..frame + 40].fill(0xff);
+    inputs.write("in/bad-frame.so", bad_frame);
+
+    for flags in ["", "--stored"] {
+        let (with, without) = (Scratch::new(), Scratch::new());
+        let manifest = extract(flags, &with).arg(inputs.path("in")).json(2);
+        let receipt = receipt(extract(flags, &without).arg(inputs.path("in")), 2);
+        assert_eq!(items(&receipt["errors"]).len(), 2);
+        assert_eq!(receipt["errors"], manifest["errors"]);
+        let mut expected = contents(&with);
+        expected.remove("manifest.json").unwrap();
+        assert_eq!(contents(&without), expected);
+    }
 }

@@ -2,12 +2,14 @@
 //!
 //! Every file is named and checked before the first is written.
 
+mod files;
 mod manifest;
 mod naming;
 mod output;
 mod plan;
 mod restore;
 
+pub use files::{Receipt, without_manifest};
 pub use manifest::{RawProperties, with_manifest};
 pub use naming::{Names, Naming};
 pub use output::{Existing, Guard};

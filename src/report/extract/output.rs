@@ -139,6 +139,19 @@ impl Batch<'_> {
         }
     }
 
+    /// Removes an old file at once, unless a write has failed. Call it after the last write.
+    pub fn remove(&self, name: &str) {
+        if self.failure.get().is_some() {
+            return;
+        }
+        let path = self.folder.join(name);
+        if let Err(error) =
+            fs::remove_file(&path).context(ErrorKind::Io, format_args!("cannot remove {}", path.display()))
+        {
+            let _ = self.failure.set(error);
+        }
+    }
+
     /// Puts those of `names` that were written in their places, in this order.
     pub fn finish(self, names: &[&str]) -> Result<()> {
         if let Some(failure) = self.failure.into_inner() {

@@ -39,9 +39,14 @@ impl Plan {
         Plan { name: format!("{name}{suffix}"), part_names }
     }
 
+    /// Whether the image is to be unpacked, and has parts.
+    pub fn has_parts(&self) -> bool {
+        !self.part_names.is_empty()
+    }
+
     /// Writes the parts of `payload` that have names, and returns the names of those that were written.
     pub fn write_parts(&self, payload: View, batch: &Batch) -> Result<&[String]> {
-        if self.part_names.is_empty() {
+        if !self.has_parts() {
             return Ok(&[]);
         }
         for (part, name) in payload::parts(payload)?.iter().zip(&self.part_names) {

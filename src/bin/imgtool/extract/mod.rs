@@ -8,7 +8,7 @@ use clap::ValueHint;
 use imgtool::Scan;
 use imgtool::internal::base::prose::counted;
 use imgtool::internal::report::extract;
-use imgtool::internal::report::extract::{Existing, MANIFEST, Names, Naming, Options};
+use imgtool::internal::report::extract::{Existing, MANIFEST, Names, Naming, Options, Receipt};
 use imgtool::internal::report::listing::{Detail, Listing};
 use imgtool::internal::runtime::select;
 use imgtool::internal::runtime::select::{Choice, Registry};
@@ -21,6 +21,7 @@ use tally::Tally;
 #[command(after_help = "\
 Examples:
   imgtool extract app -o out
+  imgtool extract lib.so -o out --no-manifest          The files alone, which is faster
   imgtool extract lib.so -o out -t nvptx64 --unpack    PTX and cubins beside each fatbin
   imgtool extract app -o out --names runtime           What SYCL_DUMP_IMAGES=1 would write
   imgtool extract app -o out -k Gemm --for pvc         The runtime's choice, and what it links
@@ -44,6 +45,12 @@ pub struct Opts {
     /// Also write the parts of each fatbin, bundle and multi-device archive
     #[arg(long)]
     unpack: bool,
+    /// Write the files alone, which is faster; `run` and `select` need the manifest for their properties
+    ///
+    /// No code is hashed or checked in depth, and --json prints only what was written. A folder that has a
+    /// manifest.json is refused, since that would not describe the new files; --force removes it.
+    #[arg(long)]
+    no_manifest: bool,
     /// Replace files that exist, unless they are inputs
     #[arg(short, long)]
     force: bool,
@@ -70,8 +77,38 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     } else {
         opts.filters.apply(&mut scan, ui);
     }
+    let tally = if opts.no_manifest {
+        extract_files_alone(&opts, &scan, &names, ui)?
+    } else {
+        extract_with_manifest(&opts, &scan, &names, ui)?
+    };
+    Ok(Exit::from(tally.images > 0))
+}
 
-    let manifest = write_with_manifest(&scan, &names, &opts.output, opts.options(), ui)?;
+fn extract_files_alone(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui) -> Outcome<Tally> {
+    let folder = &opts.output;
+    let has_images = scan.images().next().is_some();
+    let receipt = if has_images {
+        with_progress("writing", |progress| extract::without_manifest(scan, names, folder, opts.options(), progress))?
+    } else {
+        Receipt::empty(scan)
+    };
+    ui.report(&receipt.errors[scan.errors.len()..]);
+    if receipt.removed_manifest {
+        ui.note(format_args!("removed {}, which would not describe the new files", folder.join(MANIFEST).display()));
+    }
+    let tally = Tally::of_receipt(&receipt);
+    note_left_out(&tally, opts.names, ui);
+    if ui.json {
+        ui.print_json(&receipt)?;
+    } else if has_images {
+        ui.line(format_args!("wrote {tally} to {}", folder.display()))?;
+    }
+    Ok(tally)
+}
+
+fn extract_with_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui) -> Outcome<Tally> {
+    let manifest = write_with_manifest(scan, names, &opts.output, opts.options(), ui)?;
     let tally = Tally::of_manifest(&manifest, opts.options());
     note_left_out(&tally, opts.names, ui);
     if ui.json {
@@ -81,7 +118,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     }
     // The process is about to end, which frees a large manifest sooner than dropping it does.
     std::mem::forget(manifest);
-    Ok(Exit::from(tally.images > 0))
+    Ok(tally)
 }
 
 /// Extracts all of `scan`. With no images in it, nothing is written.

@@ -1,7 +1,7 @@
 //! How much `extract` wrote.
 
 use imgtool::internal::base::prose::{bytes, counted};
-use imgtool::internal::report::extract::Options;
+use imgtool::internal::report::extract::{Options, Receipt};
 use imgtool::internal::report::listing::Listing;
 use std::fmt;
 
@@ -29,6 +29,15 @@ impl Tally {
             }
         }
         tally
+    }
+
+    pub fn of_receipt(receipt: &Receipt) -> Tally {
+        Tally {
+            images: receipt.written.len(),
+            size: receipt.written.iter().map(|image| image.size).sum(),
+            parts: receipt.written.iter().map(|image| image.parts.len()).sum(),
+            left_out: receipt.left_out,
+        }
     }
 }
 
