@@ -2,34 +2,63 @@
 //!
 //! Naming such a file takes the folder's lock once, where creating one and renaming it takes it twice.
 
-use std::fs::File;
-use std::io;
-use std::path::Path;
-
-/// Has `fill` write a file without a name in `folder`, then names it `path`.
-///
-/// It fails on some file systems, and if the name is taken. Nothing is left behind then.
 #[cfg(target_os = "linux")]
-pub fn write(folder: &Path, path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
-    use std::os::fd::AsRawFd;
+pub use linux::Folder;
+#[cfg(not(target_os = "linux"))]
+pub use other::Folder;
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open, openat};
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::{AsRawFd, OwnedFd};
+    use std::path::Path;
 
     /// As for any new file. The umask narrows it.
     const READ_WRITE: u32 = 0o666;
 
-    let mut file =
-        File::from(open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::from(READ_WRITE))?);
-    fill(&mut file)?;
-    if linkat(&file, "", CWD, path, AtFlags::EMPTY_PATH).is_ok() {
-        return Ok(());
+    /// A folder that is held open, so that its path is not walked again for each file.
+    pub struct Folder(OwnedFd);
+
+    impl Folder {
+        pub fn open(path: &Path) -> Option<Folder> {
+            open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok().map(Folder)
+        }
+
+        /// Has `fill` write a file without a name, then names it.
+        ///
+        /// It fails on some file systems, and if the name is taken. Nothing is left behind then.
+        pub fn write(&self, name: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+            let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+            let mut file = File::from(openat(&self.0, ".", flags, Mode::from(READ_WRITE))?);
+            fill(&mut file)?;
+            if linkat(&file, "", &self.0, name, AtFlags::EMPTY_PATH).is_ok() {
+                return Ok(());
+            }
+            // Before Linux 6.10 only root may link by descriptor.
+            let in_proc = format!("/proc/self/fd/{}", file.as_raw_fd());
+            Ok(linkat(CWD, in_proc, &self.0, name, AtFlags::SYMLINK_FOLLOW)?)
+        }
     }
-    // Before Linux 6.10 only root may link by descriptor.
-    let in_proc = format!("/proc/self/fd/{}", file.as_raw_fd());
-    Ok(linkat(CWD, in_proc, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
 }
 
-/// Only Linux has such files.
 #[cfg(not(target_os = "linux"))]
-pub fn write(_folder: &Path, _path: &Path, _fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
+mod other {
+    use std::fs::File;
+    use std::io;
+    use std::path::Path;
+
+    /// Only Linux has such files, so here no folder takes them.
+    pub enum Folder {}
+
+    impl Folder {
+        pub fn open(_path: &Path) -> Option<Folder> {
+            None
+        }
+
+        pub fn write(&self, _name: &Path, _fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+            match *self {}
+        }
+    }
 }

@@ -96,12 +96,14 @@ impl Guard {
         if replaces_any {
             staging = Some(tempfile::Builder::new().prefix(PARTIAL).tempdir_in(folder).context(ErrorKind::Io, cannot)?);
         }
-        Ok(Batch { folder, staging, failure: OnceLock::new() })
+        let writer = Writer::new(staging.as_ref().map_or(folder, TempDir::path));
+        Ok(Batch { folder, staging, writer, failure: OnceLock::new() })
     }
 
     /// Writes a file that gets its name only once it is whole. `fill` may be called twice.
     pub fn write_with(&self, path: &Path, fill: impl Fn(&mut File) -> io::Result<()>) -> Result<()> {
-        write_whole(path, self.existing, fill).map_err(|cause| cannot_write(path, cause))
+        let name = Path::new(path.file_name().unwrap_or_default());
+        Writer::new(folder_of(path)).write(name, self.existing, fill).map_err(|cause| cannot_write(path, cause))
     }
 
     pub fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
@@ -119,6 +121,8 @@ impl Guard {
 pub struct Batch<'a> {
     folder: &'a Path,
     staging: Option<TempDir>,
+    /// Writes to `staging` if there is one, and else to `folder`.
+    writer: Writer,
     failure: OnceLock<Error>,
 }
 
@@ -132,8 +136,7 @@ impl Batch<'_> {
         if self.failure.get().is_some() {
             return;
         }
-        let folder = self.staging.as_ref().map_or(self.folder, TempDir::path);
-        if let Err(cause) = write_whole(&folder.join(name), Existing::Keep, fill) {
+        if let Err(cause) = self.writer.write(Path::new(name), Existing::Keep, fill) {
             // Of failures on several threads, the first is kept.
             let _ = self.failure.set(cannot_write(&self.folder.join(name), cause));
         }
@@ -181,18 +184,33 @@ fn folder_of(path: &Path) -> &Path {
     }
 }
 
-/// Writes a file without a name if the system can, and else under a temporary one.
-fn write_whole(path: &Path, existing: Existing, fill: impl Fn(&mut File) -> io::Result<()>) -> io::Result<()> {
-    let folder = folder_of(path);
-    if unnamed::write(folder, path, &fill).is_ok() {
-        return Ok(());
+/// Writes files in one folder, each of which gets its name only once it is whole.
+struct Writer {
+    folder: PathBuf,
+    unnamed: Option<unnamed::Folder>,
+}
+
+impl Writer {
+    fn new(folder: &Path) -> Writer {
+        Writer { folder: folder.to_owned(), unnamed: unnamed::Folder::open(folder) }
     }
-    // tempfile's own way of creating it would leave the file readable by its owner alone.
-    let mut partial = tempfile::Builder::new().prefix(PARTIAL).make_in(folder, |path| File::create_new(path))?;
-    fill(partial.as_file_mut())?;
-    match existing {
-        Existing::Keep => partial.persist_noclobber(path)?,
-        Existing::Replace => partial.persist(path)?,
-    };
-    Ok(())
+
+    /// Writes the file without a name if the system can, and else under a temporary one.
+    fn write(&self, name: &Path, existing: Existing, fill: impl Fn(&mut File) -> io::Result<()>) -> io::Result<()> {
+        if let Some(unnamed) = &self.unnamed
+            && unnamed.write(name, &fill).is_ok()
+        {
+            return Ok(());
+        }
+        // tempfile's own way of creating it would leave the file readable by its owner alone.
+        let mut partial =
+            tempfile::Builder::new().prefix(PARTIAL).make_in(&self.folder, |path| File::create_new(path))?;
+        fill(partial.as_file_mut())?;
+        let path = self.folder.join(name);
+        match existing {
+            Existing::Keep => partial.persist_noclobber(path)?,
+            Existing::Replace => partial.persist(path)?,
+        };
+        Ok(())
+    }
 }
