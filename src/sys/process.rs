@@ -1,6 +1,32 @@
-//! What this process needs of Unix, and the standard library does not offer.
+//! How processes end: this one, and its children.
 
 #![allow(unsafe_code)]
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+/// An end that a process brought on itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Crash {
+    InvalidAccess,
+    Abort,
+}
+
+impl Crash {
+    /// `None` if the process exited, or was ended in another way.
+    pub fn of(status: ExitStatus) -> Option<Crash> {
+        match ending_signal(status)? {
+            libc::SIGSEGV | libc::SIGBUS => Some(Crash::InvalidAccess),
+            libc::SIGABRT => Some(Crash::Abort),
+            _ => None,
+        }
+    }
+}
+
+/// The number of the signal that ended a process, if one did.
+pub fn ending_signal(status: ExitStatus) -> Option<i32> {
+    status.signal()
+}
 
 /// Makes a write past `ulimit -f` fail like any other, so that its partial file can be removed.
 pub fn survive_file_size_limit() {
@@ -22,15 +48,16 @@ pub fn flush_c_streams() {
 
 /// A kernel that crashes on the CPU is a result, and should leave no core file behind.
 pub fn forgo_core_dumps() {
+    let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointer is to a live `rlimit`.
-    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
 }
 
 /// Whether this process was started with a signal ignored, as `nohup` does.
 pub fn is_ignored(signal: i32) -> bool {
-    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only reads the current one.
-    unsafe {
-        let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
-    }
+    // SAFETY: zeros are a valid `sigaction`.
+    let mut current: libc::sigaction = unsafe { std::mem::zeroed() };
+    // SAFETY: without a new action, the call only writes the current one to `current`.
+    let code = unsafe { libc::sigaction(signal, std::ptr::null(), &mut current) };
+    code == 0 && current.sa_sigaction == libc::SIG_IGN
 }

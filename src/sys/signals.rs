@@ -1,14 +1,56 @@
 //! Passing signals on to the command, so that it ends first and what it used is still reported.
 
+use super::{process, procfs};
 use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
-use signal_hook::low_level::siginfo::Cause;
-use std::collections::HashMap;
+use signal_hook::low_level::emulate_default_handler;
+use signal_hook::low_level::siginfo::{Cause, Origin};
 use std::io;
 use std::process::Child;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// The signals with which a user ends a program.
+const RELAYED: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
+
+/// While it lives, signals that would end imgtool go to the command.
+pub struct Relay(Arc<Mutex<State>>);
+
+impl Relay {
+    pub fn start() -> io::Result<Relay> {
+        // A handler would undo `nohup` for the command too.
+        let heeded = RELAYED.into_iter().filter(|&signal| !process::is_ignored(signal));
+        let mut signals = SignalsInfo::<WithOrigin>::new(heeded)?;
+        // Orphans then stay below this process, where they can be found.
+        let _ = set_child_subreaper(Some(getpid()));
+
+        let state = Arc::new(Mutex::new(State::default()));
+        let shared = Arc::clone(&state);
+        std::thread::spawn(move || {
+            for origin in &mut signals {
+                lock(&shared).receive(&origin);
+            }
+        });
+        Ok(Relay(state))
+    }
+
+    /// The command gets signals from here on, and the last one that came before.
+    pub fn command_started(&self, command: &Child) {
+        lock(&self.0).address(Recipient::Command(Pid::from_child(command)));
+    }
+
+    /// A shell that is signalled leaves its children running, so they get the signal in turn.
+    pub fn command_ended(&self) {
+        lock(&self.0).address(Recipient::Descendants);
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        lock(&self.0).recipient = Recipient::Imgtool;
+    }
+}
 
 /// Whom a signal to imgtool is for.
 #[derive(Default)]
@@ -22,62 +64,30 @@ enum Recipient {
     Imgtool,
 }
 
+/// What a [`Relay`] shares with the thread that receives signals.
 #[derive(Default)]
 struct State {
     recipient: Recipient,
     last_signal: Option<Signal>,
 }
 
-/// While it lives, signals that would end imgtool go to the command.
-pub struct Relay(Arc<Mutex<State>>);
-
 fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Relay {
-    pub fn start() -> io::Result<Relay> {
-        // A handler would undo `nohup` for the command too.
-        let heeded =
-            [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|signal| !crate::sys::process::is_ignored(*signal));
-        let mut signals = SignalsInfo::<WithOrigin>::new(heeded)?;
-        // Orphans then stay below this process, where they can be found.
-        let _ = set_child_subreaper(Some(getpid()));
-        let state = Arc::new(Mutex::new(State::default()));
-        let shared = state.clone();
-        std::thread::spawn(move || {
-            for origin in &mut signals {
-                // The terminal sends Ctrl-C to the command itself.
-                let is_from_keyboard = origin.cause == Cause::Kernel && origin.signal != SIGHUP;
-                lock(&shared).receive(origin.signal, is_from_keyboard);
-            }
-        });
-        Ok(Relay(state))
-    }
-
-    pub fn command_started(&self, command: &Child) {
-        lock(&self.0).address(Recipient::Command(Pid::from_child(command)));
-    }
-
-    /// A shell that is signalled leaves its children running, so they get the signal now.
-    pub fn command_ended(&self) {
-        lock(&self.0).address(Recipient::Descendants);
-    }
-}
-
-impl Drop for Relay {
-    fn drop(&mut self) {
-        lock(&self.0).recipient = Recipient::Imgtool;
-    }
-}
-
 impl State {
-    fn receive(&mut self, number: i32, is_from_keyboard: bool) {
-        if matches!(self.recipient, Recipient::Imgtool) {
-            let _ = signal_hook::low_level::emulate_default_handler(number);
-        } else if !is_from_keyboard || !matches!(self.recipient, Recipient::Command(_)) {
-            self.last_signal = Signal::from_named_raw(number);
-            self.pass_on();
+    fn receive(&mut self, origin: &Origin) {
+        let is_from_keyboard = origin.cause == Cause::Kernel && origin.signal != SIGHUP;
+        match self.recipient {
+            Recipient::Imgtool => {
+                let _ = emulate_default_handler(origin.signal);
+            }
+            // The terminal sends Ctrl-C to the command itself.
+            Recipient::Command(_) if is_from_keyboard => {}
+            _ => {
+                self.last_signal = Signal::from_named_raw(origin.signal);
+                self.pass_on();
+            }
         }
     }
 
@@ -90,37 +100,12 @@ impl State {
         let Some(signal) = self.last_signal else { return };
         let processes = match self.recipient {
             Recipient::Command(pid) => vec![pid],
-            Recipient::Descendants => descendants(),
-            Recipient::Pending | Recipient::Imgtool => Vec::new(),
+            Recipient::Descendants => procfs::descendants(),
+            Recipient::Pending | Recipient::Imgtool => return,
         };
         for process in processes {
             // It may have ended already.
             let _ = kill_process(process, signal);
         }
     }
-}
-
-/// The processes below this one.
-fn descendants() -> Vec<Pid> {
-    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        if let Some((pid, parent)) = std::fs::read(entry.path().join("stat")).ok().and_then(|stat| with_parent(&stat)) {
-            children.entry(parent).or_default().push(pid);
-        }
-    }
-    let mut found = children.remove(&getpid()).unwrap_or_default();
-    let mut next = 0;
-    while let Some(pid) = found.get(next) {
-        found.extend(children.remove(pid).unwrap_or_default());
-        next += 1;
-    }
-    found
-}
-
-/// Reads `PID (NAME) STATE PARENT …`, in which the name may hold anything.
-fn with_parent(stat: &[u8]) -> Option<(Pid, Pid)> {
-    let stat = String::from_utf8_lossy(stat);
-    let pid = |word: &str| Pid::from_raw(word.parse().ok()?);
-    let (_, after_name) = stat.rsplit_once(") ")?;
-    Some((pid(stat.split(' ').next()?)?, pid(after_name.split(' ').nth(1)?)?))
 }
