@@ -4,6 +4,7 @@ use super::argument::Buffer;
 use super::element::Number;
 use crate::base::prose::grouped;
 
+/// How far a float may be from the expected one: `absolute`, plus `relative` times the expected size.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tolerance {
     pub relative: f64,
@@ -12,27 +13,29 @@ pub struct Tolerance {
 
 impl Tolerance {
     fn accepts(self, actual: Number, expected: Number) -> bool {
-        match (actual, expected) {
-            (Number::Float(actual), Number::Float(expected)) if actual.is_finite() && expected.is_finite() => {
-                (actual - expected).abs() <= self.absolute + self.relative * expected.abs()
-            }
-            (Number::Float(actual), Number::Float(expected)) if actual.is_nan() => expected.is_nan(),
-            _ => actual == expected,
+        let (Number::Float(actual), Number::Float(expected)) = (actual, expected) else { return actual == expected };
+        if actual.is_finite() && expected.is_finite() {
+            return (actual - expected).abs() <= self.absolute + self.relative * expected.abs();
         }
+        actual == expected || (actual.is_nan() && expected.is_nan())
     }
 
     /// How `actual` differs from `expected`, which has its type and length; `None` if it does not.
     pub fn difference(self, actual: &Buffer, expected: &Buffer) -> Option<String> {
         let element = actual.element;
-        let pairs = element.numbers(&actual.data).zip(element.numbers(&expected.data)).enumerate();
+        let pairs = actual.numbers().zip(element.numbers(&expected.data));
         let length = grouped(pairs.len() as u64);
-        let mut wrong = pairs.filter(|(_, (actual, expected))| !self.accepts(*actual, *expected));
-        let (index, (is, should_be)) = wrong.next()?;
-        let count = grouped(1 + wrong.count() as u64);
-        Some(format!(
-            "{count} of {length} values differ; the first is [{index}] = {}, not {}",
-            element.text(is),
-            element.text(should_be)
-        ))
+        let mut count = 0;
+        let mut first = None;
+        for (index, (is, should_be)) in pairs.enumerate() {
+            if self.accepts(is, should_be) {
+                continue;
+            }
+            count += 1;
+            if first.is_none() {
+                first = Some(format!("[{index}] = {}, not {}", element.text(is), element.text(should_be)));
+            }
+        }
+        Some(format!("{} of {length} values differ; the first is {}", grouped(count), first?))
     }
 }

@@ -1,21 +1,27 @@
 //! What a backend provides.
 
 use super::plan::{Failure, Grid, Plan, Program, Status};
-use crate::runtime::device::Device;
+use crate::runtime::device::{Backend, Device};
+use std::ffi::CString;
 use std::time::{Duration, Instant};
 
+/// A step of a launch. Its failure is the kernel's status, and no error of imgtool's.
 pub type Attempt<T = ()> = Result<T, Failure>;
 
 /// A driver, as far as it has been started.
 pub trait Driver {
     /// The devices that can be used, and what keeps others from it.
     fn devices(&self) -> (Vec<Device>, Vec<String>);
+    /// Opens the device that has this position in [`Driver::devices`].
     fn open(&self, index: usize) -> Attempt<Box<dyn Session>>;
 }
 
+/// The value of one parameter, once the buffers have their addresses.
 pub enum Value {
     Bytes(Vec<u8>),
+    /// In an allocation, or 0.
     Address(u64),
+    /// So many bytes of local memory.
     Local(u64),
 }
 
@@ -25,40 +31,68 @@ pub trait Session {
     fn checks_bounds(&self) -> bool {
         false
     }
+
+    /// Builds a program in place of the last.
     fn build(&mut self, program: &Program) -> Attempt;
+
     /// Looks a kernel up, and finishes compiling it.
     fn load(&mut self, kernel: &str) -> Attempt;
+
+    /// The address of `size` new bytes on the device.
     fn allocate(&mut self, size: usize) -> Attempt<u64>;
+
     fn free_all(&mut self);
+
+    /// Copies to a part of an allocation.
     fn write(&mut self, address: u64, data: &[u8]) -> Attempt;
+
+    /// Copies from a part of an allocation.
     fn read(&mut self, address: u64, data: &mut [u8]) -> Attempt;
+
+    /// Copies to the start of a variable of the program. It fails if that is missing or too small.
     fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt;
+
+    /// Copies from a variable of the program. It fails if that is missing or too small.
     fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt;
+
     /// Like [`Session::load`], for the arguments and the range that it is about to get.
     fn specialise(&mut self, plan: &Plan, _values: &[Value]) -> Attempt {
         self.load(&plan.kernel)
     }
-    /// Runs the kernel to its end, and says how long that took.
+
+    /// Runs the kernel to its end, and says how long that took. `scratch` is [`Plan::scratch`].
     fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, scratch: u64) -> Attempt<Duration>;
 }
 
-/// Text with a NUL in it names nothing.
-#[cfg(any(feature = "cuda", feature = "opencl"))]
-pub fn c_string(text: &str) -> std::ffi::CString {
-    std::ffi::CString::new(text).unwrap_or_default()
+/// For a backend of the SYCL runtime that no build of imgtool has a driver for, what a user can do instead.
+pub fn why_only_modelled(backend: Backend) -> Option<&'static str> {
+    match backend {
+        Backend::LevelZero => Some("imgtool cannot launch on it; use the same GPU as opencl:gpu, or `select --for`"),
+        Backend::Hip | Backend::NativeCpu => Some("imgtool cannot launch on it, but `select --for` models it"),
+        _ => None,
+    }
 }
 
+/// Text for a C function. With a NUL in it, it names nothing, and so becomes empty.
+pub fn c_string(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}
+
+/// How long some work takes, if it succeeds.
 pub fn timed(work: impl FnOnce() -> Attempt) -> Attempt<Duration> {
     let start = Instant::now();
-    work().map(|()| start.elapsed())
+    work()?;
+    Ok(start.elapsed())
 }
 
 /// Memory on the host, whose lack is a status and no abort.
 pub fn zeros(size: usize) -> Attempt<Vec<u8>> {
     let mut bytes = Vec::new();
-    bytes.try_reserve_exact(size).map_err(|_| {
-        Status::Unsupported.because(format_args!("cannot allocate {size} bytes: the host is out of memory"))
-    })?;
+    if bytes.try_reserve_exact(size).is_err() {
+        return Err(
+            Status::Unsupported.because(format_args!("cannot allocate {size} bytes: the host is out of memory"))
+        );
+    }
     bytes.resize(size, 0);
     Ok(bytes)
 }

@@ -1,46 +1,73 @@
 //! Arguments that are likely to keep a kernel inside its buffers, as a user would type them.
 
-use super::conform::element_of;
-use super::element::{Class, Element};
+use super::argument::MAX_DIMENSIONS;
+use super::element::Element;
 use super::interface::Reading;
 use crate::model::signature::{Field, Param, ParamKind};
+use crate::spirv::layout::{Layout, Packing, StructLayout};
+use std::ops::Range;
+
+/// A buffer has room for this many values for each work item, within the next two bounds.
+const VALUES_PER_WORK_ITEM: u64 = 4;
+const MIN_LENGTH: u64 = 256;
+const MAX_LENGTH: u64 = 1 << 24;
+/// The bound on the scalars in a buffer, whose values may be structs of many.
+const MAX_SCALARS: u64 = 1 << 26;
+
+/// What a pointer is taken to point to where the code does not say, and the room that each value gets then.
+const USUAL_ELEMENT: Element = Element::I32;
+const USUAL_POINTEE_SIZE: u64 = 8;
+const MAX_POINTEE_SIZE: u64 = 256;
 
 const LOCAL_BYTES: u64 = 4096;
-/// What a pointer is taken to point to where the code does not say.
-const USUAL: Element = Element { class: Class::Signed, size: 4 };
+/// The length of a local accessor, at which values of up to 16 bytes fit.
+const LOCAL_LENGTH: u64 = LOCAL_BYTES / 16;
+
 /// No struct is spelled out beyond this.
-const STRUCT_BYTES: u64 = 1 << 16;
+const MAX_STRUCT_SIZE: u64 = 1 << 16;
+/// Of each number in a `sycl::range` or a `sycl::id`.
+const INDEX_SIZE: u64 = 8;
 
 /// One argument for each parameter of the signature.
 pub fn arguments(reading: Reading, work_items: u64) -> Vec<String> {
-    let length = work_items.saturating_mul(4).clamp(256, 1 << 24);
-    let mut invented: Vec<String> = reading.params.iter().map(|param| plain(param, length)).collect();
+    let length = work_items.saturating_mul(VALUES_PER_WORK_ITEM).clamp(MIN_LENGTH, MAX_LENGTH);
+    let mut invented: Vec<String> = reading.params.iter().map(|param| argument(param, length)).collect();
 
-    let in_source = reading.positions();
-    for group in in_source.windows(4) {
-        let Some(dimensions) = accessor_dimensions(reading.params, group) else { continue };
-        let is_local = group[0].is_some_and(|pointer| reading.params[pointer].kind == ParamKind::Local);
-        // Elements of up to 16 bytes fit.
-        let side = root(if is_local { LOCAL_BYTES / 16 } else { length }, dimensions);
-        // After its pointer, an accessor has an access range, a memory range and an offset.
-        for (position, value) in group[1..].iter().zip([side, side, 0]) {
+    // An accessor is four parameters in the source, of which the compiler may have removed any.
+    for &[pointer, access_range, memory_range, offset] in reading.positions().array_windows() {
+        let Some(pointer) = pointer else { continue };
+        let volume = match reading.params[pointer].kind {
+            ParamKind::Pointer => length,
+            ParamKind::Local => LOCAL_LENGTH,
+            _ => continue,
+        };
+        let Some(dimensions) = common_dimensions(reading.params, [access_range, memory_range, offset]) else {
+            continue;
+        };
+        let side = root(volume, dimensions as u32);
+        for (position, value) in [(access_range, side), (memory_range, side), (offset, 0)] {
             if let Some(position) = position {
-                invented[*position] = format!("{{{}}}", vec![format!("u64={value}"); dimensions as usize].join(" "));
+                invented[position] = braced(&vec![format!("u64={value}"); dimensions]);
             }
         }
     }
     invented
 }
 
-/// If these four parameters of the source look like an accessor, how many dimensions it has.
-fn accessor_dimensions(params: &[Param], group: &[Option<usize>]) -> Option<u32> {
-    let is_index = |field: &Field| field.kind == ParamKind::Int && field.size == 8;
-    let kept: Vec<&Param> = group[1..].iter().flatten().map(|&position| &params[position]).collect();
-    let size = kept.first()?.size;
-    let is_range =
-        |param: &&Param| param.kind == ParamKind::Struct && param.size == size && param.fields.iter().all(is_index);
-    let has_pointer = matches!(params[group[0]?].kind, ParamKind::Pointer | ParamKind::Local);
-    (has_pointer && matches!(size, 8 | 16 | 24) && kept.iter().all(is_range)).then_some(size as u32 / 8)
+/// The dimensions of the parameters that are left at these positions, if all look like ranges and agree.
+fn common_dimensions(params: &[Param], positions: [Option<usize>; 3]) -> Option<usize> {
+    let mut each = positions.into_iter().flatten().map(|position| range_dimensions(&params[position]));
+    let first = each.next()??;
+    each.all(|other| other == Some(first)).then_some(first)
+}
+
+/// If a parameter looks like a `sycl::range` or a `sycl::id`, its dimensions.
+fn range_dimensions(param: &Param) -> Option<usize> {
+    let is_index = |field: &Field| field.kind == ParamKind::Int && field.size == INDEX_SIZE;
+    if param.kind != ParamKind::Struct || !param.fields.iter().all(is_index) {
+        return None;
+    }
+    (1..=MAX_DIMENSIONS).find(|&dimensions| param.size == dimensions as u64 * INDEX_SIZE)
 }
 
 /// The longest side of a line, square or cube of at most `volume`.
@@ -49,7 +76,8 @@ fn root(volume: u64, dimensions: u32) -> u64 {
     if estimate.pow(dimensions) > volume { estimate - 1 } else { estimate }
 }
 
-fn plain(param: &Param, length: u64) -> String {
+/// An argument for a parameter on its own. Each buffer has room for `length` values.
+fn argument(param: &Param, length: u64) -> String {
     match param.kind {
         ParamKind::Pointer => buffer(param, length),
         ParamKind::Local => format!("local:{LOCAL_BYTES}"),
@@ -58,55 +86,83 @@ fn plain(param: &Param, length: u64) -> String {
     }
 }
 
-/// Room for `length` of what a pointer points to.
 fn buffer(pointer: &Param, length: u64) -> String {
-    let element = pointer.fields.iter().find_map(element_of).unwrap_or(USUAL);
+    let element = pointer.fields.iter().find_map(Element::of_field).unwrap_or(USUAL_ELEMENT);
     let pointee_size = match pointer.fields.last() {
         // Optimised code addresses any type as bytes.
-        Some(Field { offset: 0, size: 1, .. }) | None => 8,
-        Some(last) => (last.offset + last.size).min(256),
+        Some(Field { offset: 0, size: 1, .. }) | None => USUAL_POINTEE_SIZE,
+        Some(last) => (last.offset + last.size).min(MAX_POINTEE_SIZE),
     };
-    let count = pointee_size.div_ceil(element.size as u64);
-    format!("{element}:{}=iota", (length * count).min(1 << 26))
+    let scalars = length * pointee_size.div_ceil(element.size as u64);
+    format!("{element}:{}=iota", scalars.min(MAX_SCALARS))
 }
 
 /// Ones and buffers where the members are known, and zeros between them.
 fn structure(param: &Param, length: u64) -> String {
-    let size = param.size.min(STRUCT_BYTES);
-    let (mut members, mut end, mut alignment) = (Vec::new(), 0, 1);
+    let mut spelling = StructSpelling::new(param.size.min(MAX_STRUCT_SIZE));
     for field in &param.fields {
-        let member = match element_of(field) {
-            Some(element) => format!("{element}=1"),
-            None if field.kind == ParamKind::Pointer => format!("i64:{length}"),
-            None => continue,
-        };
-        // `-a` has C's natural layout, and so cannot place the members of a packed struct.
-        let is_natural = field.offset.is_multiple_of(field.size) && size.is_multiple_of(field.size);
-        if !is_natural || field.offset < end || field.offset + field.size > size {
-            continue;
+        if let Some(element) = Element::of_field(field) {
+            spelling.place(field, format!("{element}=1"));
+        } else if field.kind == ParamKind::Pointer {
+            spelling.place(field, format!("i64:{length}"));
         }
-        if end.next_multiple_of(field.size) != field.offset {
-            members.extend(zeros(end..field.offset, size));
-        }
-        members.push(member);
-        end = field.offset + field.size;
-        alignment = alignment.max(field.size);
     }
-    if end.next_multiple_of(alignment) != size {
-        members.extend(zeros(end..size, size));
-    }
+    spelling.finish()
+}
+
+fn braced(members: &[String]) -> String {
     format!("{{{}}}", members.join(" "))
 }
 
-/// The widest words that fill a gap in a struct of `size` bytes.
-fn zeros(gap: std::ops::Range<u64>, size: u64) -> Vec<String> {
-    let mut words = Vec::new();
-    let mut at = gap.start;
-    while at < gap.end {
-        let fits = |word: &u64| at.is_multiple_of(*word) && size.is_multiple_of(*word) && at + word <= gap.end;
-        let word = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
-        words.push(format!("u{}=0", 8 * word));
-        at += word;
+/// The text of a struct, with zeros written out wherever the padding that `-a` adds would not be enough.
+struct StructSpelling {
+    size: u64,
+    members: Vec<String>,
+    layout: StructLayout,
+    /// Of the last member.
+    end: u64,
+}
+
+impl StructSpelling {
+    fn new(size: u64) -> StructSpelling {
+        StructSpelling { size, members: Vec::new(), layout: StructLayout::new(Packing::Natural), end: 0 }
     }
-    words
+
+    /// Puts a member at the place of a field. `-a` has C's natural layout, so one of a packed struct is left out.
+    fn place(&mut self, field: &Field, member: String) {
+        let scalar = Layout::scalar(field.size);
+        if !self.can_hold(field.offset, scalar, self.end..self.size) {
+            return;
+        }
+        let mut trial = self.layout;
+        if trial.push(scalar) != field.offset {
+            self.fill_up_to(field.offset);
+        }
+        self.end = self.layout.push(scalar) + scalar.size;
+        self.members.push(member);
+    }
+
+    /// Whether a scalar at `offset` is within `room`, is aligned, and would not pad the struct beyond its size.
+    fn can_hold(&self, offset: u64, scalar: Layout, room: Range<u64>) -> bool {
+        let is_aligned = offset.is_multiple_of(scalar.align) && self.size.is_multiple_of(scalar.align);
+        is_aligned && room.start <= offset && offset + scalar.size <= room.end
+    }
+
+    /// Adds zeros, in the widest words that fit.
+    fn fill_up_to(&mut self, offset: u64) {
+        self.layout.push(Layout::array(Layout::scalar(1), offset - self.end));
+        while self.end < offset {
+            let fits = |size: &u64| self.can_hold(self.end, Layout::scalar(*size), self.end..offset);
+            let size = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
+            self.members.push(format!("u{}=0", 8 * size));
+            self.end += size;
+        }
+    }
+
+    fn finish(mut self) -> String {
+        if self.layout.finish().size != self.size {
+            self.fill_up_to(self.size);
+        }
+        braced(&self.members)
+    }
 }

@@ -1,54 +1,88 @@
 //! The build options that the runtime gives the driver. An image's own would make the build fail.
 
+use crate::model::arch::{Arch, Vendor};
 use crate::model::image::Image;
 use crate::model::properties::set;
 use crate::runtime::device::{Device, Kind};
 
+/// Followed by `DEVICE:OPTION`, for an option that is passed on only to that device.
 const REGISTER_MODE: &str = "-ftarget-register-alloc-mode=";
+/// The one device that [`REGISTER_MODE`] knows.
+const PONTE_VECCHIO: &str = "pvc";
 
-/// `environment` looks up the variables with which a user replaces or extends the options.
+/// The sizes of the register file that an image can ask for.
+const AUTOMATIC_GRF: u32 = 0;
+const LARGE_GRF: u32 = 256;
+const HUGE_GRF: u32 = 512;
+
+/// The options for compiling. `environment` looks up the variables with which a user replaces or extends them.
 pub fn compile(image: &Image, device: &Device, environment: impl Fn(&str) -> Option<String>) -> String {
-    let replaced = environment("SYCL_PROGRAM_COMPILE_OPTIONS");
-    let own = replaced.as_ref().unwrap_or(&image.metadata.compile_options);
-    let is_esimd = image.metadata.properties.is_esimd();
-    let arch = device.arch.as_deref().unwrap_or_default();
-    let is_intel_gpu = device.kind == Kind::Gpu && arch.starts_with("intel_gpu_");
+    let properties = &image.metadata.properties;
+    let replacement = environment("SYCL_PROGRAM_COMPILE_OPTIONS");
+    let appended = environment("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS");
+    let intel_gpu = intel_gpu(device);
 
-    let rewritten = own.split_whitespace().map(|option| match option {
-        _ if replaced.is_some() => option,
-        "-ftarget-compile-fast" if is_intel_gpu => "-igc_opts 'PartitionUnit=1,SubroutineThreshold=50000'",
-        "-ftarget-compile-fast" => "",
-        "-foffload-fp32-prec-div" | "-foffload-fp32-prec-sqrt" => "-cl-fp32-correctly-rounded-divide-sqrt",
-        _ => match option.strip_prefix(REGISTER_MODE) {
-            Some(mode) => mode.strip_prefix("pvc:").filter(|_| arch.starts_with("intel_gpu_pvc")).unwrap_or(""),
-            None => option,
-        },
-    });
-    let registers = match image.metadata.properties.requirements().grf_size {
-        Some(256) if is_esimd => "-doubleGRF",
-        Some(256) => "-ze-opt-large-register-file",
-        Some(512) => "-ze-opt-register-file-size=512",
-        Some(0) => "-ze-intel-enable-auto-large-GRF-mode",
-        _ => "",
-    };
-    let is_unoptimised =
-        image.metadata.properties.number(set::MISC, "optLevel") == Some(0) && !is_esimd && replaced.is_none();
-    let appended = environment("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS").unwrap_or_default();
-    let added = [
-        if is_esimd { "-vc-codegen -disable-finalizer-msg" } else { "" },
-        // Only Intel's GPU compiler knows these.
-        if is_intel_gpu { registers } else { "" },
-        if is_unoptimised { "-cl-opt-disable" } else { "" },
-        &appended,
-    ];
-    let mut options: Vec<&str> = rewritten.chain(added).filter(|option| !option.is_empty()).collect();
+    let mut options = Vec::new();
+    if let Some(replacement) = &replacement {
+        options.extend(replacement.split_whitespace());
+    } else {
+        let own = image.metadata.compile_options.split_whitespace();
+        options.extend(own.filter_map(|option| for_driver(option, intel_gpu.as_ref())));
+    }
+    if properties.is_esimd() {
+        options.push("-vc-codegen -disable-finalizer-msg");
+    }
+    if intel_gpu.is_some() {
+        options.extend(register_file_option(image));
+    }
+    let is_unoptimised = properties.number(set::MISC, "optLevel") == Some(0);
+    if is_unoptimised && !properties.is_esimd() && replacement.is_none() {
+        options.push("-cl-opt-disable");
+    }
+    options.extend(appended.as_deref());
+    options.retain(|option| !option.is_empty());
     options.dedup();
     options.join(" ")
 }
 
+/// The options for linking, with `environment` as for [`compile`].
 pub fn link(image: &Image, environment: impl Fn(&str) -> Option<String>) -> String {
     let own = environment("SYCL_PROGRAM_LINK_OPTIONS").unwrap_or_else(|| image.metadata.link_options.clone());
-    format!("{own} {}", environment("SYCL_PROGRAM_APPEND_LINK_OPTIONS").unwrap_or_default()).trim().to_owned()
+    let appended = environment("SYCL_PROGRAM_APPEND_LINK_OPTIONS").unwrap_or_default();
+    format!("{own} {appended}").trim().to_owned()
+}
+
+/// The device's architecture, if it is an Intel GPU.
+fn intel_gpu(device: &Device) -> Option<Arch> {
+    let arch = Arch::verbatim(device.arch.as_deref()?);
+    (device.kind == Kind::Gpu && arch.vendor() == Vendor::IntelGpu).then_some(arch)
+}
+
+/// What a driver calls one of the front end's options; `None` if that is not for this device.
+fn for_driver<'o>(option: &'o str, intel_gpu: Option<&Arch>) -> Option<&'o str> {
+    if let Some(mode) = option.strip_prefix(REGISTER_MODE) {
+        let (device, option) = mode.split_once(':')?;
+        let applies = device == PONTE_VECCHIO && intel_gpu?.short().starts_with(PONTE_VECCHIO);
+        return applies.then_some(option);
+    }
+    match option {
+        "-ftarget-compile-fast" if intel_gpu.is_some() => Some("-igc_opts 'PartitionUnit=1,SubroutineThreshold=50000'"),
+        "-ftarget-compile-fast" => None,
+        "-foffload-fp32-prec-div" | "-foffload-fp32-prec-sqrt" => Some("-cl-fp32-correctly-rounded-divide-sqrt"),
+        _ => Some(option),
+    }
+}
+
+/// How Intel's GPU compiler is asked for the register file that the image requires.
+fn register_file_option(image: &Image) -> Option<&'static str> {
+    let properties = &image.metadata.properties;
+    match properties.requirements().grf_size? {
+        AUTOMATIC_GRF => Some("-ze-intel-enable-auto-large-GRF-mode"),
+        LARGE_GRF if properties.is_esimd() => Some("-doubleGRF"),
+        LARGE_GRF => Some("-ze-opt-large-register-file"),
+        HUGE_GRF => Some("-ze-opt-register-file-size=512"),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -2,38 +2,48 @@
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use std::fmt::Display;
 use std::time::Duration;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// How a run has ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Status {
     Ok,
+    /// A buffer is not as expected, or not as on the first device.
     Mismatch,
+    /// The kernel crashed, failed an assert, or wrote outside a buffer.
     Fault,
     Timeout,
     BuildFailed,
+    /// The device, its driver or imgtool lacks something that the kernel needs.
     Unsupported,
+    /// No image of the kernel is for the device.
     NoImage,
 }
 
 impl Status {
     pub fn name(self) -> &'static str {
-        ["ok", "mismatch", "fault", "timeout", "build-failed", "unsupported", "no-image"][self as usize]
+        self.into()
     }
 
-    pub fn because(self, message: impl std::fmt::Display) -> Failure {
+    /// A failure of this status.
+    pub fn because(self, message: impl Display) -> Failure {
         Failure { status: self, message: message.to_string() }
     }
 }
 
+/// Why a run is not `ok`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Failure {
     pub status: Status,
+    /// The cause on one line. Any lines after it are a log.
     pub message: String,
 }
 
 impl Failure {
-    /// Adds to the first line. Those after it are a log.
+    /// Adds a clause to the cause.
     pub fn add_remark(&mut self, remark: &str) {
         let end = self.message.find('\n').unwrap_or(self.message.len());
         let sentence_end = self.message[..end].trim_end_matches('.').len();
@@ -41,6 +51,7 @@ impl Failure {
     }
 }
 
+/// What a driver is given to build.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Program {
     /// The kernel's image, then its dependencies.
@@ -61,24 +72,33 @@ impl Program {
 /// The value of one parameter.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Slot {
-    /// Bytes by value. Each `(offset, buffer)` is a place for the address of that buffer.
-    Value {
-        bytes: Vec<u8>,
-        pointers: Vec<(usize, usize)>,
-    },
-    /// The address of a buffer, or null.
+    /// Bytes by value, with gaps for the addresses of buffers.
+    Value { bytes: Vec<u8>, pointers: Vec<InnerPointer> },
+    /// The address of the buffer with this position in [`Plan::buffers`], or null.
     Pointer(Option<usize>),
+    /// So many bytes of local memory.
     Local(u64),
+}
+
+/// A place in a struct for the address of a buffer.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct InnerPointer {
+    pub offset: usize,
+    /// A position in [`Plan::buffers`].
+    pub buffer: usize,
 }
 
 /// Sizes with x first, which is SYCL's last dimension.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Grid {
     pub global: Vec<u64>,
+    /// `None` leaves the work-group size to the backend.
     pub local: Option<Vec<u64>>,
+    /// `None` for zeros.
     pub offset: Option<Vec<u64>>,
 }
 
+/// A device global.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Global {
     /// The name that the driver knows it by.
@@ -86,9 +106,11 @@ pub struct Global {
     pub size: usize,
     /// Whether the variable holds a pointer to the value, which has to be allocated.
     pub is_pointer: bool,
+    /// What the user has set it to.
     pub value: Option<Bytes>,
 }
 
+/// One launch of a kernel of the program that was built last.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub kernel: String,
@@ -105,6 +127,7 @@ pub struct Plan {
     pub unset: u32,
 }
 
+/// What a kernel has left, in the order of its plan.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Results {
     pub buffers: Vec<Bytes>,

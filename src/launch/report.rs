@@ -5,19 +5,19 @@ use super::compare::Tolerance;
 use super::plan::{Failure, Grid, Status};
 use crate::bail;
 use crate::base::error::{LINE_BREAK, Result};
-use crate::model::image::Image;
-use crate::model::properties::counted_function;
 use crate::runtime::device::Device;
 use crate::runtime::select::{Choice, Ref};
 use bytes::Bytes;
+use serde::{Serialize, Serializer};
 use serde_json::{Value as Json, json};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-/// JSON holds this many values of a buffer; `--save` keeps them all.
+/// JSON holds this many values of a buffer, and bytes of a global; `--save` keeps them all.
 const JSON_VALUES: usize = 4096;
 
 /// The coverage counters of one function.
-#[derive(Debug, Clone, serde::Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Counters {
     /// The hash of the function's name, as text since it does not fit a JSON number.
     #[serde(serialize_with = "as_text")]
@@ -26,15 +26,18 @@ pub struct Counters {
     pub counters: Vec<u64>,
 }
 
-fn as_text<S: serde::Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+fn as_text<S: Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(hash)
 }
 
+/// One kernel on one device, as far as it got.
 pub struct Run<'a> {
     pub kernel: String,
+    /// `None` if no device matched.
     pub device: Option<Device>,
     pub image: Option<Ref<'a>>,
     pub dependencies: Vec<Ref<'a>>,
+    /// Why that image was taken, or why none was.
     pub reason: String,
     pub warnings: Vec<String>,
     pub failure: Option<Failure>,
@@ -44,14 +47,24 @@ pub struct Run<'a> {
     pub build_time: Option<Duration>,
     /// `None` if the kernel did not run to its end, and then `buffers` are as they were given.
     pub kernel_time: Option<Duration>,
+    /// Each with its name: the position of its `-a`, and of its member within a struct.
     pub buffers: Vec<(String, Buffer)>,
+    /// The device globals afterwards, by their source names.
     pub globals: Vec<(String, Bytes)>,
     pub coverage: Vec<Counters>,
     /// What the kernel and the driver printed.
     pub output: String,
+    hashed: Arc<OnceLock<HashedImages>>,
+}
+
+/// The images of a run as JSON, which has the SHA-256 of each and so takes a pass over all their bytes.
+struct HashedImages {
+    image: Json,
+    dependencies: Json,
 }
 
 impl<'a> Run<'a> {
+    /// A run of which only the choice of image is known yet.
     pub fn new(kernel: &str, device: Option<&Device>, choice: &Choice<'a>) -> Self {
         Run {
             kernel: kernel.to_owned(),
@@ -69,6 +82,7 @@ impl<'a> Run<'a> {
             globals: Vec::new(),
             coverage: Vec::new(),
             output: String::new(),
+            hashed: Arc::default(),
         }
     }
 
@@ -85,76 +99,79 @@ impl<'a> Run<'a> {
         if self.kernel_time.is_some() { &self.buffers } else { &[] }
     }
 
-    /// The buffer with this name, or the only one in the struct with this name.
+    /// The position of the buffer with this name, or of the only one in the struct with this name.
     pub fn buffer_number(&self, name: &str) -> Result<usize> {
-        let is_named =
-            |known: &str| known.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-        if let [only] =
-            (0..self.buffers.len()).filter(|&number| is_named(&self.buffers[number].0)).collect::<Vec<_>>()[..]
-        {
+        let names: Vec<&str> = self.buffers.iter().map(|(name, _)| name.as_str()).collect();
+        let member_prefix = format!("{name}.");
+        let is_meant = |&number: &usize| names[number] == name || names[number].starts_with(&member_prefix);
+        let meant: Vec<usize> = (0..names.len()).filter(is_meant).collect();
+        if let [only] = meant[..] {
             return Ok(only);
         }
-        let names: Vec<&str> = self.buffers.iter().map(|(name, _)| name.as_str()).collect();
-        bail!(
-            Usage,
-            "argument {name} is not a buffer; counting from 0, those are: {}",
-            if names.is_empty() { "none".to_owned() } else { names.join(", ") }
-        )
+        let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        bail!(Usage, "argument {name} is not a buffer; counting from 0, those are: {known}")
     }
 
-    pub(super) fn record_globals(&mut self, values: impl Iterator<Item = (String, Option<Bytes>)>, images: &[&Image]) {
-        let functions: std::collections::HashMap<_, _> = images
-            .iter()
-            .flat_map(|image| crate::report::coverage::function_names(image).unwrap_or_default())
-            .collect();
-        for (name, value) in values.filter_map(|(name, value)| Some((name, value?))) {
-            match counted_function(&name) {
-                Some(hash) => {
-                    let counters = value.as_chunks().0.iter().map(|counter| u64::from_le_bytes(*counter)).collect();
-                    self.coverage.push(Counters { hash, function: functions.get(&hash).cloned(), counters });
-                }
-                None => self.globals.push((name, value)),
-            }
+    /// Makes this run a mismatch if its buffers differ from those of `reference`, and neither has failed.
+    pub fn compare(&mut self, reference: &Run, tolerance: Tolerance) {
+        if self.failure.is_none() && reference.failure.is_none() {
+            self.failure = self.mismatch(reference, tolerance);
         }
     }
 
-    /// Makes this run a mismatch if its buffers differ from those of `reference`.
-    pub fn compare(&mut self, reference: &Run, tolerance: Tolerance) {
-        let Some(device) = reference.device.as_ref().filter(|_| self.failure.is_none() && reference.failure.is_none())
-        else {
-            return;
-        };
-        let mut pairs = self.results().iter().zip(reference.results());
-        let mismatch = pairs.find_map(|((name, ours), (_, theirs))| {
-            tolerance
-                .difference(ours, theirs)
-                .map(|difference| format!("buffer {name} is not as on {}: {difference}", device.id))
-        });
-        self.failure = mismatch.map(|mismatch| Status::Mismatch.because(mismatch));
+    fn mismatch(&self, reference: &Run, tolerance: Tolerance) -> Option<Failure> {
+        let device = &reference.device.as_ref()?.id;
+        for ((name, ours), (_, theirs)) in self.results().iter().zip(reference.results()) {
+            if let Some(difference) = tolerance.difference(ours, theirs) {
+                return Some(
+                    Status::Mismatch.because(format_args!("buffer {name} is not as on {device}: {difference}")),
+                );
+            }
+        }
+        None
     }
 
+    /// If another run has the same images, lets [`Run::json`] hash them once for both.
+    pub(super) fn share_hashes_with(&mut self, other: &Run<'a>) {
+        if self.image == other.image && self.dependencies == other.dependencies {
+            self.hashed = Arc::clone(&other.hashed);
+        }
+    }
+
+    /// One of the `runs` of `run --json`.
     pub fn json(&self) -> Json {
-        let buffers = self.results().iter().map(|(name, Buffer { element, data, .. })| {
-            let values: Vec<_> = element.numbers(data).take(JSON_VALUES).map(|number| element.json(number)).collect();
-            json!({"arg": name, "type": element.to_string(), "len": data.len() / element.size, "values": values})
-        });
-        let globals = self.globals.iter().map(|(name, value)| json!({"name": name, "size": value.len(), "hex": hex::encode(&value[..value.len().min(JSON_VALUES)])}));
+        let hashed = self
+            .hashed
+            .get_or_init(|| HashedImages { image: json!(self.image), dependencies: json!(self.dependencies) });
+        let buffers: Json = self.results().iter().map(|(name, buffer)| buffer_json(name, buffer)).collect();
+        let globals: Json = self.globals.iter().map(|(name, value)| global_json(name, value)).collect();
         json!({
             "kernel": self.kernel,
             "device": self.device.as_ref().map(|device| &device.id),
-            "image": self.image,
+            "image": hashed.image,
             "status": self.status(),
             "message": self.failure.as_ref().map(|failure| failure.message.replace(LINE_BREAK, "\n")),
-            "buffers": buffers.collect::<Vec<_>>(),
+            "buffers": buffers,
             "reason": self.reason,
-            "dependencies": self.dependencies,
+            "dependencies": hashed.dependencies,
             "warnings": self.warnings,
             "invented": self.invented,
-            "globals": globals.collect::<Vec<_>>(),
+            "globals": globals,
             "coverage": self.coverage,
             "output": self.output,
             "build_seconds": self.build_time.map(|time| time.as_secs_f64()),
             "kernel_seconds": self.kernel_time.map(|time| time.as_secs_f64()),
         })
     }
+}
+
+fn buffer_json(name: &str, buffer: &Buffer) -> Json {
+    let element = buffer.element;
+    let values: Json = buffer.numbers().take(JSON_VALUES).map(|number| element.json(number)).collect();
+    json!({"arg": name, "type": element.to_string(), "len": buffer.length(), "values": values})
+}
+
+fn global_json(name: &str, value: &[u8]) -> Json {
+    let shown = &value[..value.len().min(JSON_VALUES)];
+    json!({"name": name, "size": value.len(), "hex": hex::encode(shown)})
 }

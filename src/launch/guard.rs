@@ -1,0 +1,43 @@
+//! The bytes on each side of a buffer, which show a write outside it on a device that does not check.
+
+/// The size of each of a buffer's two guards.
+pub const SIZE: usize = 64 << 10;
+
+/// The bytes of a pattern are from these, of which a kernel's own results are unlikely to be made.
+const FIRST_BYTE: u8 = 0x81;
+const BYTE_CHOICES: usize = 60;
+/// A pattern repeats after this many bytes.
+const PERIOD: usize = 4;
+/// From one buffer's first byte to the next one's.
+const STEP: usize = 7;
+
+/// What the guards of one buffer hold.
+pub struct Guard {
+    pub pattern: Vec<u8>,
+}
+
+impl Guard {
+    /// A different pattern for each buffer shows up a kernel that copies one guard to another.
+    pub fn of_buffer(number: usize, size: usize) -> Guard {
+        let byte = |at| FIRST_BYTE + ((number * STEP + at % PERIOD) % BYTE_CHOICES) as u8;
+        Guard { pattern: (0..size).map(byte).collect() }
+    }
+
+    /// What the kernel wrote into the guards of the buffer `name`. They are at both ends of `whole`.
+    pub fn trespass(&self, name: &str, whole: &[u8]) -> Option<String> {
+        let (before, rest) = whole.split_at(self.pattern.len());
+        let (data, after) = rest.split_at(rest.len() - self.pattern.len());
+        if let Some(first) = self.changes(after).next() {
+            let size = data.len();
+            let at = size + first;
+            return Some(format!("the kernel wrote past the end of buffer {name}: at byte {at}, and it has {size}"));
+        }
+        let distance = before.len() - self.changes(before).next_back()?;
+        Some(format!("the kernel wrote {distance} bytes before the start of buffer {name}"))
+    }
+
+    /// The positions at which one guard differs from the pattern.
+    fn changes(&self, guard: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
+        (0..guard.len()).filter(move |&at| guard[at] != self.pattern[at])
+    }
+}

@@ -1,0 +1,92 @@
+//! Taking in what a kernel has left, and holding it against `--expect`.
+
+use super::linked::Linked;
+use crate::bail;
+use crate::base::error::Result;
+use crate::launch::argument::{self, Buffer};
+use crate::launch::compare::Tolerance;
+use crate::launch::driver::Attempt;
+use crate::launch::plan::{Results, Status};
+use crate::launch::report::{Counters, Run};
+use crate::launch::variables::Assignment;
+use crate::model::properties::counted_function;
+use bytes::Bytes;
+
+/// What one buffer should hold after the launch.
+pub struct Expectation {
+    /// The buffer's position in [`Run::buffers`].
+    number: usize,
+    contents: Buffer,
+}
+
+impl Expectation {
+    /// Reads an `--expect` for one of the run's buffers. `seed` is the job's.
+    pub fn parse(typed: &Assignment, run: &Run, seed: u64) -> Result<Expectation> {
+        let name = &typed.name;
+        let number = run.buffer_number(name)?;
+        let (full_name, actual) = &run.buffers[number];
+        let actual_type = type_and_length(actual);
+
+        let value = typed.value.strip_prefix("acc:").unwrap_or(&typed.value);
+        // Bare values take their type and length from the buffer.
+        let text =
+            if argument::is_written_as_buffer(value) { value.to_owned() } else { format!("{actual_type}={value}") };
+        let contents = Buffer::parse(&text, argument::seed_of(seed, full_name))
+            .map_err(|error| error.within(format_args!("--expect {name}={value}")))?;
+        let expected_type = type_and_length(&contents);
+        if expected_type != actual_type {
+            bail!(Usage, "--expect {name} is {expected_type}, but the buffer is {actual_type}");
+        }
+        Ok(Expectation { number, contents })
+    }
+}
+
+/// Such as `f32:16`.
+fn type_and_length(buffer: &Buffer) -> String {
+    format!("{}:{}", buffer.element, buffer.length())
+}
+
+/// All that it takes to make sense of a plan's results.
+pub struct Checks<'l> {
+    pub expectations: Vec<Expectation>,
+    pub tolerance: Tolerance,
+    /// The source name of each global in the plan.
+    pub global_names: &'l [String],
+}
+
+impl Checks<'_> {
+    /// Puts the results into `run`, and fails if they are not as they should be.
+    pub fn judge(&self, results: Results, linked: &Linked, run: &mut Run) -> Attempt {
+        run.kernel_time = Some(results.time);
+        for ((_, buffer), data) in run.buffers.iter_mut().zip(results.buffers) {
+            buffer.data = data;
+        }
+        for (name, value) in self.global_names.iter().zip(results.globals) {
+            if let Some(value) = value {
+                record_global(run, name, value, linked);
+            }
+        }
+
+        if let Some(trespass) = results.trespass {
+            return Err(Status::Fault.because(trespass));
+        }
+        for expectation in &self.expectations {
+            let (name, actual) = &run.buffers[expectation.number];
+            if let Some(difference) = self.tolerance.difference(actual, &expectation.contents) {
+                return Err(Status::Mismatch.because(format_args!("buffer {name} is not as expected: {difference}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A device global is either the program's own, or the coverage counters of one function.
+fn record_global(run: &mut Run, name: &str, value: Bytes, linked: &Linked) {
+    let Some(hash) = counted_function(name) else {
+        run.globals.push((name.to_owned(), value));
+        return;
+    };
+    let (words, _) = value.as_chunks();
+    let counters = words.iter().map(|word| u64::from_le_bytes(*word)).collect();
+    run.coverage.push(Counters { hash, function: linked.function_name(hash).cloned(), counters });
+}

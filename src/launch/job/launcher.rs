@@ -1,0 +1,121 @@
+//! The steps of one run, in their order.
+
+use super::linked::{Code, Linked};
+use super::prepare::Prepared;
+use super::{Job, obstacles};
+use crate::base::error::Result;
+use crate::launch::asserts;
+use crate::launch::driver::Attempt;
+use crate::launch::interface::{InterfaceReader, Provenance};
+use crate::launch::machine::Machine;
+use crate::launch::plan::Status;
+use crate::launch::report::Run;
+use crate::runtime::device::{Backend, Device, Kind};
+use crate::runtime::select::{Choice, Ref, Registry};
+
+const TRANSLATED: &str = "the kernel was translated for wgpu, so floats may differ slightly and its time says nothing";
+const ASSERT_UNREAD: &str = "the driver gives no access to the record of a failed assert, so one may go unseen";
+const BARE_IMAGE: &str =
+    "a bare image lacks the properties for device globals, imports and constants; try the file that it came from";
+
+/// Runs one job on one device, kernel after kernel. An image is read once for those of its kernels that come in a row.
+pub struct Launcher<'b, 'a> {
+    job: &'b Job,
+    registry: &'b Registry<'a>,
+    device: &'b Device,
+    interfaces: InterfaceReader<'a>,
+    /// The images of the last kernel.
+    linked: Option<Linked<'b, 'a>>,
+}
+
+impl<'b, 'a> Launcher<'b, 'a> {
+    pub fn new(job: &'b Job, registry: &'b Registry<'a>, device: &'b Device) -> Self {
+        Launcher { job, registry, device, interfaces: InterfaceReader::default(), linked: None }
+    }
+
+    /// Runs one kernel. An `Err` is the user's mistake; the kernel's own are a status.
+    pub fn run(&mut self, machine: &mut Machine, kernel: &str, choice: &Choice<'a>) -> Result<Run<'a>> {
+        let mut run = Run::new(kernel, Some(self.device), choice);
+        if let Some(obstacle) = obstacles::of_choice(choice, self.device) {
+            return Ok(run.failed(obstacle));
+        }
+        if self.device.backend == Backend::Wgpu {
+            run.warnings.push(TRANSLATED.to_owned());
+        }
+        let images: Vec<Ref> = choice.images().collect();
+        self.linked.take_if(|linked| linked.images != images);
+        let linked = self.linked.get_or_insert_with(|| Linked::new(self.job, self.device, images));
+
+        // Of the user's mistakes, one in the constants is told first.
+        linked.constants()?;
+        let prepared = if self.job.load_only {
+            None
+        } else {
+            let interface = self.interfaces.read(self.registry, linked.main(), kernel)?;
+            Some(self.job.prepare(&mut run, &interface, linked)?)
+        };
+        let code = linked.code()?;
+        if let Some(sanitizer) = code.sanitizer {
+            return Ok(run.failed(obstacles::needs_shadow_memory(linked.main(), sanitizer)));
+        }
+
+        let outcome = match prepared {
+            Some(prepared) => self.job.launch(machine, linked, code, prepared, &mut run),
+            None => load(machine, self.device, code, &mut run),
+        };
+        run.failure = outcome.err();
+        run.output = machine.take_output();
+        explain_failure(&mut run, linked.main());
+        Ok(run)
+    }
+}
+
+/// Builds the kernel of a run that goes no further.
+fn load(machine: &mut Machine, device: &Device, code: &Code, run: &mut Run) -> Attempt {
+    let image_time = machine.build(device, &code.program)?;
+    let kernel_time = machine.load(&run.kernel)?;
+    run.build_time = Some(image_time + kernel_time);
+    Ok(())
+}
+
+impl Job {
+    /// Builds the kernel, runs it, and judges what it has left.
+    fn launch(
+        &self,
+        machine: &mut Machine,
+        linked: &Linked,
+        code: &Code,
+        prepared: Prepared,
+        run: &mut Run,
+    ) -> Attempt {
+        let Prepared { mut plan, checks } = prepared;
+        plan.may_record_assert = code.may_record_assert;
+        let device = linked.device;
+        let image_time = machine.build(device, &code.program)?;
+        let kernel_time = machine.prepare(plan)?;
+        run.build_time = Some(image_time + kernel_time);
+
+        let results = machine.launch(self.timeout)?;
+        // Intel's CPU device aborts instead, and on wgpu a record is missing only where nothing asserts.
+        if results.is_assert_unread && device.backend == Backend::OpenCl && device.kind != Kind::Cpu {
+            run.warnings.push(ASSERT_UNREAD.to_owned());
+        }
+        checks.judge(results, linked, run)
+    }
+}
+
+/// Looks for a failed assert in a run's output, and adds what may lie behind a failure.
+fn explain_failure(run: &mut Run, at: Ref) {
+    // The driver's own words have the file and line.
+    if let Some(assert) = asserts::printed(&run.output, run.status()) {
+        run.failure = Some(Status::Fault.because(assert));
+    }
+    let Some(failure) = &mut run.failure else { return };
+    if Provenance::of(at.image) == Provenance::Bare {
+        run.warnings.push(BARE_IMAGE.to_owned());
+    }
+    let failed_as_it_ran = run.build_time.is_some() && matches!(failure.status, Status::Fault | Status::Timeout);
+    if failed_as_it_ran && !run.invented.is_empty() {
+        failure.add_remark("the arguments were invented, and may not suit the kernel");
+    }
+}

@@ -1,0 +1,103 @@
+//! What all the kernels of one image share.
+
+use super::Job;
+use super::obstacles;
+use crate::base::error::Result;
+use crate::launch::options;
+use crate::launch::plan::Program;
+use crate::launch::variables::{self, Constants, Globals};
+use crate::model::assert_record;
+use crate::model::image::Image;
+use crate::report::coverage;
+use crate::runtime::device::{Backend, Device};
+use crate::runtime::select::Ref;
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// An image and those that it is linked with, for one job on one device.
+///
+/// Each thing here costs as much as the images are large, so it is worked out once, when a kernel first needs it.
+pub struct Linked<'b, 'a> {
+    job: &'b Job,
+    pub device: &'b Device,
+    /// The kernel's image, then its dependencies.
+    pub images: Vec<Ref<'a>>,
+    constants: OnceCell<Result<Constants>>,
+    globals: OnceCell<Result<Globals>>,
+    code: OnceCell<Result<Code>>,
+    function_names: OnceCell<HashMap<u64, String>>,
+}
+
+/// What the driver is given to build, and what a search of it has found.
+pub struct Code {
+    pub program: Arc<Program>,
+    /// The sanitizer that it is built with.
+    pub sanitizer: Option<&'static str>,
+    /// Whether a failed assert may show only in a variable.
+    pub may_record_assert: bool,
+}
+
+impl<'b, 'a> Linked<'b, 'a> {
+    pub fn new(job: &'b Job, device: &'b Device, images: Vec<Ref<'a>>) -> Self {
+        Linked {
+            job,
+            device,
+            images,
+            constants: OnceCell::new(),
+            globals: OnceCell::new(),
+            code: OnceCell::new(),
+            function_names: OnceCell::new(),
+        }
+    }
+
+    /// The image that holds the kernels.
+    pub fn main(&self) -> Ref<'a> {
+        self.images[0]
+    }
+
+    pub fn constants(&self) -> Result<&Constants> {
+        once(&self.constants, || variables::constants(self.main().image, &self.job.constants))
+    }
+
+    pub fn globals(&self) -> Result<&Globals> {
+        once(&self.globals, || {
+            let images: Vec<&Image> = self.images.iter().map(|at| at.image).collect();
+            variables::globals(&images, &self.job.globals)
+        })
+    }
+
+    pub fn code(&self) -> Result<&Code> {
+        once(&self.code, || {
+            let program = self.program()?;
+            let sanitizer = obstacles::sanitizer_in(&program);
+            // The lowering for wgpu adds the variable itself.
+            let may_record_assert = self.device.backend == Backend::Wgpu || program.mentions(assert_record::SYMBOL);
+            Ok(Code { program: Arc::new(program), sanitizer, may_record_assert })
+        })
+    }
+
+    fn program(&self) -> Result<Program> {
+        let main = self.main().image;
+        let environment = |name: &str| std::env::var(name).ok();
+        Ok(Program {
+            modules: self.images.iter().map(|at| at.image.verified_data()).collect::<Result<_>>()?,
+            compile_options: options::compile(main, self.device, environment),
+            link_options: options::link(main, environment),
+            constants: self.constants()?.native.clone(),
+        })
+    }
+
+    /// The name of the function that coverage counters know by this hash.
+    pub fn function_name(&self, hash: u64) -> Option<&String> {
+        let names = self.function_names.get_or_init(|| {
+            self.images.iter().flat_map(|at| coverage::function_names(at.image).unwrap_or_default()).collect()
+        });
+        names.get(&hash)
+    }
+}
+
+/// The outcome of the first call's `work`, even if that is an error.
+fn once<T>(cell: &OnceCell<Result<T>>, work: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get_or_init(work).as_ref().map_err(Clone::clone)
+}

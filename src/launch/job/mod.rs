@@ -1,0 +1,62 @@
+//! From what a user asks for to a finished [`Run`].
+
+mod judge;
+mod launcher;
+mod linked;
+mod obstacles;
+mod prepare;
+
+pub use launcher::Launcher;
+
+use super::argument::Argument;
+use super::compare::Tolerance;
+use super::machine::Machine;
+use super::range::Range;
+use super::report::Run;
+use super::variables::Assignment;
+use crate::base::error::Result;
+use crate::runtime::device::Device;
+use crate::runtime::select::{self, Choice, Registry};
+use std::time::Duration;
+
+/// What the user asks of each launch.
+#[derive(Debug, Clone, Default)]
+pub struct Job {
+    /// Without any, they are invented.
+    pub arguments: Vec<Argument>,
+    pub range: Range,
+    /// The bytes of work-group scratch memory.
+    pub scratch: Option<u64>,
+    /// Specialization constants.
+    pub constants: Vec<Assignment>,
+    /// Device globals.
+    pub globals: Vec<Assignment>,
+    /// Buffers by name, and what they should hold afterwards.
+    pub expectations: Vec<Assignment>,
+    /// The names of buffers that the caller will want.
+    pub wanted_buffers: Vec<String>,
+    pub tolerance: Tolerance,
+    pub seed: u64,
+    /// The bound on the kernel's own run.
+    pub timeout: Duration,
+    pub build_timeout: Duration,
+    /// Whether the kernel is only built.
+    pub load_only: bool,
+    pub selection: select::Options,
+}
+
+impl Job {
+    /// Runs one kernel on one device. An `Err` is the user's mistake; the kernel's own are a status.
+    ///
+    /// Each call reads the image anew. A [`Batch`](super::Batch) reads it once for all of its kernels.
+    pub fn run<'a>(
+        &self,
+        machine: &mut Machine,
+        registry: &Registry<'a>,
+        kernel: &str,
+        choice: &Choice<'a>,
+        device: &Device,
+    ) -> Result<Run<'a>> {
+        Launcher::new(self, registry, device).run(machine, kernel, choice)
+    }
+}

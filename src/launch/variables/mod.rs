@@ -1,0 +1,90 @@
+//! `--spec` and `--set`: specialization constants and device globals.
+
+mod assignment;
+
+pub use assignment::Assignment;
+
+use super::plan::Global;
+use crate::base::error::Result;
+use crate::model::format::Format;
+use crate::model::image::Image;
+use crate::model::properties::set;
+use crate::model::target::Target;
+use assignment::Known;
+use bytes::Bytes;
+use std::collections::HashSet;
+
+/// Specialization constants in both of their forms.
+pub struct Constants {
+    /// For SPIR-V: the scalars that were set, by id.
+    pub native: Vec<(u32, Bytes)>,
+    /// For machine code: the buffer of all values, which is needed even for the defaults.
+    pub emulated: Vec<u8>,
+}
+
+/// The specialization constants of an image, after the user's assignments.
+pub fn constants(image: &Image, assignments: &[Assignment]) -> Result<Constants> {
+    let properties = &image.metadata.properties;
+    let all = properties.spec_constants();
+    let known: Vec<Known> = all.iter().map(|constant| Known { key: constant.key, name: constant.name() }).collect();
+    let mut native = Vec::new();
+    let mut emulated = properties.spec_defaults().to_vec();
+    for assignment in assignments {
+        let constant = &all[assignment.find("specialization constant", &known)?];
+        let bytes = assignment.bytes(constant.default.len(), constant.default)?;
+        for scalar in &constant.scalars {
+            // Damaged properties can give a scalar that is empty, or outside its constant.
+            let Some(value) = bytes.get(scalar.bytes.clone()).filter(|value| !value.is_empty()) else { continue };
+            emulated[constant.start..][scalar.bytes.clone()].copy_from_slice(value);
+            if image.format == Format::Spirv {
+                native.push((scalar.id, Bytes::copy_from_slice(value)));
+            }
+        }
+    }
+    Ok(Constants { native, emulated })
+}
+
+/// The device globals of a program.
+pub struct Globals {
+    /// As the driver needs them.
+    pub variables: Vec<Global>,
+    /// The source name of each.
+    pub names: Vec<String>,
+}
+
+/// The device globals of all `images`, each once, after the user's assignments.
+pub fn globals(images: &[&Image], assignments: &[Assignment]) -> Result<Globals> {
+    let mut keys = HashSet::new();
+    let mut known = Vec::new();
+    let mut variables = Vec::new();
+    for image in images {
+        for global in image.metadata.properties.device_globals() {
+            let is_new = keys.insert(global.key);
+            if is_new {
+                known.push(Known { key: global.key, name: global.name() });
+                variables.push(Global {
+                    symbol: driver_symbol(image, global.key),
+                    size: global.size as usize,
+                    is_pointer: !global.has_image_scope,
+                    value: None,
+                });
+            }
+        }
+    }
+    for assignment in assignments {
+        let variable = &mut variables[assignment.find("device global", &known)?];
+        variable.value = Some(assignment.bytes(variable.size, &[])?.into());
+    }
+    Ok(Globals { variables, names: known.into_iter().map(|known| known.name).collect() })
+}
+
+/// OpenCL knows a variable by its unique id, which is its key, and CUDA by its symbol.
+fn driver_symbol(image: &Image, key: &str) -> String {
+    let properties = &image.metadata.properties;
+    if image.target() == Target::Nvptx64
+        && let Some(symbol) = properties.of_symbol(set::PROGRAM_METADATA, &format!("{key}@global_id_mapping"))
+    {
+        return symbol.text().into_owned();
+    }
+    key.to_owned()
+}

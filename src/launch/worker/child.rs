@@ -1,0 +1,122 @@
+//! The child's side: answering requests with the help of drivers.
+
+use super::{Request, send};
+use crate::launch::driver::{Attempt, Driver, Session, timed};
+use crate::launch::execute::Ready;
+use crate::launch::plan::{Plan, Program, Results, Status};
+use crate::runtime::device::{Backend, Device};
+use crate::sys::ipc::Channel;
+use crate::sys::process;
+use serde::Serialize;
+use std::io::{self, BufReader};
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
+/// Starts a backend's driver, or says why it cannot be used.
+pub type StartDriver = fn(Backend) -> Result<Box<dyn Driver>, String>;
+
+/// Answers requests until the parent goes away.
+pub fn serve(start: StartDriver) -> io::Result<()> {
+    let mut channel = Channel::to_parent()?;
+    let incoming = channel.try_clone()?;
+    let (sender, requests) = mpsc::channel();
+    std::thread::spawn(move || listen(incoming, &sender));
+    process::forgo_core_dumps();
+
+    let mut server = Server { start, drivers: Vec::new(), open: None, ready: None };
+    for request in requests {
+        match request {
+            Request::Devices(backend) => reply(&mut channel, server.devices(backend))?,
+            Request::Build(device, program) => reply(&mut channel, server.build(&device, &program))?,
+            Request::Load(kernel) => reply(&mut channel, server.load(&kernel))?,
+            Request::Prepare(plan) => reply(&mut channel, server.prepare(plan))?,
+            Request::Launch => reply(&mut channel, server.launch())?,
+        }
+    }
+    Ok(())
+}
+
+/// Reads requests on a thread of its own, which so notices the parent's death even while a kernel is running.
+fn listen(channel: Channel, requests: &Sender<Request>) -> ! {
+    let mut channel = BufReader::new(channel);
+    while let Ok(request) = rmp_serde::from_read(&mut channel) {
+        if requests.send(request).is_err() {
+            break;
+        }
+    }
+    process::exit_at_once()
+}
+
+fn reply(channel: &mut Channel, answer: Attempt<impl Serialize>) -> io::Result<()> {
+    // The parent takes the output as soon as it has the reply.
+    process::flush_c_streams();
+    send(channel, &answer)
+}
+
+/// What the child keeps from one request to the next.
+struct Server {
+    start: StartDriver,
+    /// Those that have been started.
+    drivers: Vec<(Backend, Box<dyn Driver>)>,
+    /// The device of the last build.
+    open: Option<OpenDevice>,
+    ready: Option<Ready>,
+}
+
+struct OpenDevice {
+    id: String,
+    session: Box<dyn Session>,
+}
+
+impl Server {
+    fn devices(&mut self, backend: Backend) -> Attempt<(Vec<Device>, Vec<String>)> {
+        Ok(self.driver(backend)?.devices())
+    }
+
+    fn build(&mut self, device: &Device, program: &Program) -> Attempt<Duration> {
+        if self.open.as_ref().is_none_or(|open| open.id != device.id) {
+            let session = self.driver(device.backend)?.open(device.index)?;
+            self.open = Some(OpenDevice { id: device.id.clone(), session });
+        }
+        let session = self.session()?;
+        timed(|| session.build(program))
+    }
+
+    fn load(&mut self, kernel: &str) -> Attempt<Duration> {
+        let session = self.session()?;
+        timed(|| session.load(kernel))
+    }
+
+    fn prepare(&mut self, plan: Plan) -> Attempt<Duration> {
+        let ready = Ready::new(self.session()?, plan)?;
+        let build_time = ready.build_time;
+        self.ready = Some(ready);
+        Ok(build_time)
+    }
+
+    fn launch(&mut self) -> Attempt<Results> {
+        let ready = self.ready.take().ok_or_else(|| Status::Unsupported.because("no launch is prepared"))?;
+        ready.launch(self.session()?)
+    }
+
+    /// A backend's driver, which is started on first use.
+    fn driver(&mut self, backend: Backend) -> Attempt<&dyn Driver> {
+        let position = match self.drivers.iter().position(|(started, _)| *started == backend) {
+            Some(position) => position,
+            None => {
+                let driver = (self.start)(backend).map_err(|cause| Status::Unsupported.because(cause))?;
+                self.drivers.push((backend, driver));
+                self.drivers.len() - 1
+            }
+        };
+        let (_, driver) = &self.drivers[position];
+        Ok(driver.as_ref())
+    }
+
+    fn session(&mut self) -> Attempt<&mut dyn Session> {
+        match &mut self.open {
+            Some(open) => Ok(open.session.as_mut()),
+            None => Err(Status::Unsupported.because("no device is open")),
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! The child process that talks to drivers, so that a crash or an endless kernel costs only itself.
+//!
+//! Requests and replies cross a channel that is the child's standard input. Its standard output and
+//! error go to a temporary file, where a kernel's `printf` cannot get into ours.
+
+mod child;
+mod parent;
+
+pub use child::{StartDriver, serve};
+pub(super) use parent::Worker;
+
+use super::plan::{Plan, Program};
+use crate::runtime::device::{Backend, Device};
+use crate::sys::ipc::Channel;
+use serde::{Deserialize, Serialize};
+use std::io::{self, BufWriter, Write};
+
+/// The hidden subcommand that makes the binary call [`serve`].
+pub const SUBCOMMAND: &str = "worker";
+
+/// What the parent asks. Each has one reply, which is what the method of [`Worker`] with its name returns.
+#[derive(Serialize, Deserialize)]
+enum Request {
+    Devices(Backend),
+    Build(Box<Device>, Program),
+    Load(String),
+    Prepare(Plan),
+    Launch,
+}
+
+/// Writes a request or a reply, as MessagePack.
+fn send(channel: &mut Channel, message: &impl Serialize) -> io::Result<()> {
+    let mut writer = BufWriter::new(channel);
+    rmp_serde::encode::write_named(&mut writer, message).map_err(io::Error::other)?;
+    writer.flush()
+}
