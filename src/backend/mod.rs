@@ -1,4 +1,6 @@
 //! The drivers that can launch a kernel, each behind [`Driver`] and a cargo feature.
+//!
+//! A backend is a folder with a `start` function, and a line in the table below.
 
 #[cfg(feature = "cuda")]
 mod cuda;
@@ -6,25 +8,28 @@ mod cuda;
 mod opencl;
 pub mod wgpu;
 
-use crate::launch::driver::Driver;
+use crate::launch::driver::{Driver, why_only_modelled};
 use crate::runtime::device::Backend;
+
+/// Starts one driver, or says why it cannot be used.
+type Start = fn() -> Result<Box<dyn Driver>, String>;
+
+const DRIVERS: &[(Backend, Start)] = &[
+    #[cfg(feature = "cuda")]
+    (Backend::Cuda, cuda::start),
+    #[cfg(feature = "opencl")]
+    (Backend::OpenCl, opencl::start),
+    #[cfg(feature = "wgpu")]
+    (Backend::Wgpu, wgpu::start),
+];
 
 /// Starts a backend's driver, or says why it cannot be used.
 pub fn start(backend: Backend) -> Result<Box<dyn Driver>, String> {
-    match backend {
-        #[cfg(feature = "cuda")]
-        Backend::Cuda => cuda::start(),
-        #[cfg(feature = "opencl")]
-        Backend::OpenCl => opencl::start(),
-        #[cfg(feature = "wgpu")]
-        Backend::Wgpu => wgpu::start(),
-        Backend::LevelZero => {
-            Err("imgtool cannot launch on it; use the same GPU as opencl:gpu, or `select --for`".to_owned())
-        }
-        Backend::Hip | Backend::NativeCpu => {
-            Err("imgtool cannot launch on it, but `select --for` models it".to_owned())
-        }
-        #[allow(unreachable_patterns)]
-        _ => Err(format!("this build of imgtool lacks the `{}` feature", backend.name())),
+    if let Some((_, start)) = DRIVERS.iter().find(|(known, _)| *known == backend) {
+        return start();
+    }
+    match why_only_modelled(backend) {
+        Some(reason) => Err(reason.to_owned()),
+        None => Err(format!("this build of imgtool lacks the `{}` feature", backend.name())),
     }
 }

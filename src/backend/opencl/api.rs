@@ -1,18 +1,29 @@
-//! The OpenCL functions that are used, looked up at run time.
+//! The OpenCL functions that are used. Their types are those of `opencl-sys`, but each is looked up by name at run
+//! time, so that imgtool starts on a machine without OpenCL.
 
+use crate::launch::driver::c_string;
+use opencl_sys::cl_function_types as standard;
+use opencl_sys::{CL_SUCCESS, cl_bool, cl_command_queue, cl_event, cl_int, cl_program, cl_uint};
 use std::ffi::{CStr, c_char, c_void};
+use std::ptr::null_mut;
 
-pub type Handle = *mut c_void;
-type Data = *const c_void;
-type Text = *const c_char;
+/// `opencl-sys` gives each function's type as an `Option`. This names what is inside.
+pub trait Nullable {
+    type Function;
+}
 
-/// Declares a table of functions, each under its C name.
+impl<F> Nullable for Option<F> {
+    type Function = F;
+}
+
+/// Declares a table of functions, each under its C name and none of them null.
 macro_rules! functions {
-    ($table:ident { $($name:ident($($param:ty),*) $(-> $result:ty)?;)* }) => {
+    ($(#[$doc:meta])* $table:ident { $($name:ident: $nullable:ty,)* }) => {
+        $(#[$doc])*
         #[allow(non_snake_case)]
         #[derive(Clone, Copy)]
         pub struct $table {
-            $(pub $name: unsafe extern "C" fn($($param),*) $(-> $result)?,)*
+            $(pub $name: <$nullable as Nullable>::Function,)*
         }
 
         impl $table {
@@ -20,85 +31,92 @@ macro_rules! functions {
             ///
             /// # Safety
             /// `find` must give OpenCL's own function of each name, and that must stay loaded.
-            pub unsafe fn load(find: impl Fn(&CStr) -> Data) -> Result<Self, &'static str> {
-                let find = |name: &'static str| {
-                    Some(find(&std::ffi::CString::new(name).unwrap_or_default())).filter(|address| !address.is_null()).ok_or(name)
-                };
-                Ok($table { $($name: unsafe {
-                    std::mem::transmute::<Data, unsafe extern "C" fn($($param),*) $(-> $result)?>(find(stringify!($name))?)
-                },)* })
+            pub unsafe fn load(find: impl Fn(&CStr) -> *mut c_void) -> Result<Self, &'static str> {
+                Ok($table {
+                    $($name: {
+                        let name = stringify!($name);
+                        let address = find(&c_string(name));
+                        // SAFETY: the caller vouches that this is null or the function, which has this type.
+                        let function = unsafe { std::mem::transmute::<*mut c_void, $nullable>(address) };
+                        function.ok_or(name)?
+                    },)*
+                })
             }
         }
     };
 }
 
-functions!(Core {
-    clGetPlatformIDs(u32, *mut Handle, *mut u32) -> i32;
-    clGetDeviceIDs(Handle, u64, u32, *mut Handle, *mut u32) -> i32;
-    clGetDeviceInfo(Handle, u32, usize, *mut c_void, *mut usize) -> i32;
-    clGetExtensionFunctionAddressForPlatform(Handle, Text) -> Data;
-    clCreateContext(Data, u32, *const Handle, Data, Data, *mut i32) -> Handle;
-    clCreateCommandQueueWithProperties(Handle, Handle, Data, *mut i32) -> Handle;
-    clCreateProgramWithIL(Handle, *const u8, usize, *mut i32) -> Handle;
-    clCreateProgramWithBinary(Handle, u32, *const Handle, *const usize, *const *const u8, *mut i32, *mut i32) -> Handle;
-    clSetProgramSpecializationConstant(Handle, u32, usize, *const u8) -> i32;
-    clBuildProgram(Handle, u32, *const Handle, Text, Data, Data) -> i32;
-    clCompileProgram(Handle, u32, *const Handle, Text, u32, Data, Data, Data, Data) -> i32;
-    clLinkProgram(Handle, u32, *const Handle, Text, u32, *const Handle, Data, Data, *mut i32) -> Handle;
-    clGetProgramBuildInfo(Handle, Handle, u32, usize, *mut c_void, *mut usize) -> i32;
-    clReleaseProgram(Handle) -> i32;
-    clCreateKernel(Handle, Text, *mut i32) -> Handle;
-    clReleaseKernel(Handle) -> i32;
-    clSetKernelArg(Handle, u32, usize, *const u8) -> i32;
-    clSetKernelExecInfo(Handle, u32, usize, Data) -> i32;
-    clEnqueueNDRangeKernel(Handle, Handle, u32, *const u64, *const u64, *const u64, u32, Data, Data) -> i32;
-    clFinish(Handle) -> i32;
-    clSVMAlloc(Handle, u64, usize, u32) -> u64;
-    clSVMFree(Handle, u64);
-    clEnqueueSVMMemcpy(Handle, u32, u64, u64, usize, u32, Data, Data) -> i32;
-    clSetKernelArgSVMPointer(Handle, u32, u64) -> i32;
-});
-
-functions!(Usm {
-    clDeviceMemAllocINTEL(Handle, Handle, Data, usize, u32, *mut i32) -> u64;
-    clMemBlockingFreeINTEL(Handle, u64) -> i32;
-    clEnqueueMemcpyINTEL(Handle, u32, u64, u64, usize, u32, Data, Data) -> i32;
-    clSetKernelArgMemPointerINTEL(Handle, u32, u64) -> i32;
-});
-
-functions!(Variables {
-    clEnqueueWriteGlobalVariableINTEL(Handle, Handle, Text, u32, usize, usize, *const u8, u32, Data, Data) -> i32;
-    clEnqueueReadGlobalVariableINTEL(Handle, Handle, Text, u32, usize, usize, *mut u8, u32, Data, Data) -> i32;
-});
-
-/// The answer to one of OpenCL's two-step queries; empty if the driver does not know it.
-pub fn query(ask: impl Fn(usize, *mut c_void, *mut usize) -> i32) -> Vec<u8> {
-    let mut size = 0;
-    ask(0, std::ptr::null_mut(), &mut size);
-    let mut answer = vec![0; size];
-    if ask(size, answer.as_mut_ptr().cast(), std::ptr::null_mut()) == 0 { answer } else { Vec::new() }
+functions! {
+    /// What any loader for OpenCL 2.2 exports.
+    Core {
+        clGetPlatformIDs: standard::clGetPlatformIDs_t,
+        clGetDeviceIDs: standard::clGetDeviceIDs_t,
+        clGetDeviceInfo: standard::clGetDeviceInfo_t,
+        clGetExtensionFunctionAddressForPlatform: standard::clGetExtensionFunctionAddressForPlatform_t,
+        clCreateContext: standard::clCreateContext_t,
+        clCreateCommandQueueWithProperties: standard::clCreateCommandQueueWithProperties_t,
+        clCreateProgramWithIL: standard::clCreateProgramWithIL_t,
+        clCreateProgramWithBinary: standard::clCreateProgramWithBinary_t,
+        clSetProgramSpecializationConstant: standard::clSetProgramSpecializationConstant_t,
+        clBuildProgram: standard::clBuildProgram_t,
+        clCompileProgram: standard::clCompileProgram_t,
+        clLinkProgram: standard::clLinkProgram_t,
+        clGetProgramBuildInfo: standard::clGetProgramBuildInfo_t,
+        clReleaseProgram: standard::clReleaseProgram_t,
+        clCreateKernel: standard::clCreateKernel_t,
+        clReleaseKernel: standard::clReleaseKernel_t,
+        clSetKernelArg: standard::clSetKernelArg_t,
+        clSetKernelExecInfo: standard::clSetKernelExecInfo_t,
+        clEnqueueNDRangeKernel: standard::clEnqueueNDRangeKernel_t,
+        clFinish: standard::clFinish_t,
+        clSVMAlloc: standard::clSVMAlloc_t,
+        clSVMFree: standard::clSVMFree_t,
+        clEnqueueSVMMemcpy: standard::clEnqueueSVMMemcpy_t,
+        clSetKernelArgSVMPointer: standard::clSetKernelArgSVMPointer_t,
+    }
 }
 
-pub fn error_name(code: i32) -> String {
-    let name = match code {
-        -4 => "MEM_OBJECT_ALLOCATION_FAILURE",
-        -5 => "OUT_OF_RESOURCES",
-        -6 => "OUT_OF_HOST_MEMORY",
-        -11 => "BUILD_PROGRAM_FAILURE",
-        -15 => "COMPILE_PROGRAM_FAILURE",
-        -17 => "LINK_PROGRAM_FAILURE",
-        -30 => "INVALID_VALUE",
-        -42 => "INVALID_BINARY",
-        -43 => "INVALID_BUILD_OPTIONS",
-        -46 => "INVALID_KERNEL_NAME",
-        -50 => "INVALID_ARG_VALUE",
-        -51 => "INVALID_ARG_SIZE",
-        -52 => "INVALID_KERNEL_ARGS",
-        -54 => "INVALID_WORK_GROUP_SIZE",
-        -55 => "INVALID_WORK_ITEM_SIZE",
-        -59 => "INVALID_OPERATION",
-        -61 => "INVALID_BUFFER_SIZE",
-        _ => return format!("OpenCL error {code}"),
-    };
-    format!("CL_{name}")
+functions! {
+    /// Intel's extension for unified shared memory.
+    Usm {
+        clDeviceMemAllocINTEL: opencl_sys::clDeviceMemAllocINTEL_t,
+        clMemBlockingFreeINTEL: opencl_sys::clMemBlockingFreeINTEL_t,
+        clEnqueueMemcpyINTEL: opencl_sys::clEnqueueMemcpyINTEL_t,
+        clSetKernelArgMemPointerINTEL: opencl_sys::clSetKernelArgMemPointerINTEL_t,
+    }
+}
+
+functions! {
+    /// Intel's extension for access to device globals.
+    Variables {
+        clEnqueueWriteGlobalVariableINTEL: CopyVariable<*const c_void>,
+        clEnqueueReadGlobalVariableINTEL: CopyVariable<*mut c_void>,
+    }
+}
+
+/// The type of both functions of [`Variables`], which `opencl-sys` lacks.
+type CopyVariable<Data> = Option<
+    unsafe extern "C" fn(
+        queue: cl_command_queue,
+        program: cl_program,
+        name: *const c_char,
+        blocking: cl_bool,
+        size: usize,
+        offset: usize,
+        data: Data,
+        event_count: cl_uint,
+        events: *const cl_event,
+        event: *mut cl_event,
+    ) -> cl_int,
+>;
+
+/// The answer to one of OpenCL's two-step queries; empty if the driver does not know it.
+///
+/// `ask` is given the size of a buffer, that buffer or null, and a place for the size needed or null.
+pub fn query(ask: impl Fn(usize, *mut c_void, *mut usize) -> cl_int) -> Vec<u8> {
+    let mut size = 0;
+    ask(0, null_mut(), &mut size);
+    let mut answer = vec![0; size];
+    let code = ask(size, answer.as_mut_ptr().cast(), null_mut());
+    if code == CL_SUCCESS { answer } else { Vec::new() }
 }

@@ -1,0 +1,111 @@
+//! Building and launching on one NVIDIA GPU.
+
+use super::error::{check, explain};
+use super::function::Function;
+use super::geometry::{Geometry, guess_block};
+use super::module::Module;
+use super::params::Params;
+use crate::format::payload::OFFSET_TWIN;
+use crate::launch::driver::{Attempt, Session, Value};
+use crate::launch::plan::{Grid, Program, Status};
+use crate::launch::range::padded;
+use cudarc::driver::result::{self, DriverError};
+use cudarc::driver::sys;
+use std::time::Duration;
+
+/// The device whose context is current on this thread.
+pub struct Gpu {
+    module: Module,
+    allocations: Vec<u64>,
+}
+
+impl Gpu {
+    pub fn open(index: usize) -> Attempt<Gpu> {
+        let context = primary_context(index).map_err(|error| Status::Unsupported.because(explain(error)))?;
+        // SAFETY: the context is retained, and never released.
+        check(Status::Unsupported, unsafe { sys::cuCtxSetCurrent(context) })?;
+        Ok(Gpu { module: Module::none(), allocations: Vec::new() })
+    }
+
+    /// The function to launch. CUDA has no global offset, so a twin of the kernel takes one as a parameter.
+    fn entry(&self, kernel: &str, grid: &Grid, params: &mut Params) -> Attempt<Function> {
+        // A kernel has no twin if it never reads its global id.
+        if let Some(offset) = &grid.offset
+            && let Ok(twin) = self.module.function(&format!("{kernel}{OFFSET_TWIN}"))
+        {
+            params.push_offset(offset)?;
+            return Ok(twin);
+        }
+        self.module.function(kernel)
+    }
+}
+
+fn primary_context(index: usize) -> Result<sys::CUcontext, DriverError> {
+    let device = result::device::get(index as i32)?;
+    // SAFETY: the driver has just returned `device`.
+    unsafe { result::primary_ctx::retain(device) }
+}
+
+impl Session for Gpu {
+    fn build(&mut self, program: &Program) -> Attempt {
+        // The runtime links nothing on CUDA, so there is one module.
+        self.module.replace(&program.modules[0], &program.compile_options)
+    }
+
+    fn load(&mut self, kernel: &str) -> Attempt {
+        self.module.function(kernel)?;
+        Ok(())
+    }
+
+    fn allocate(&mut self, size: usize) -> Attempt<u64> {
+        let mut address = 0;
+        // SAFETY: the pointer is to a live integer.
+        let code = unsafe { sys::cuMemAlloc_v2(&mut address, size) };
+        if let Err(error) = code.result() {
+            return Err(Status::Unsupported.because(format_args!("cannot allocate {size} bytes: {}", explain(error))));
+        }
+        self.allocations.push(address);
+        Ok(address)
+    }
+
+    fn free_all(&mut self) {
+        for address in self.allocations.drain(..) {
+            // SAFETY: the driver returned the address, and it is freed once.
+            unsafe { sys::cuMemFree_v2(address) };
+        }
+    }
+
+    fn write(&mut self, address: u64, data: &[u8]) -> Attempt {
+        // SAFETY: the copy reads only `data`, and is done with it when the call returns.
+        let code = unsafe { sys::cuMemcpyHtoD_v2(address, data.as_ptr().cast(), data.len()) };
+        check(Status::Fault, code)
+    }
+
+    fn read(&mut self, address: u64, data: &mut [u8]) -> Attempt {
+        // SAFETY: the copy writes only `data`, and is done with it when the call returns.
+        let code = unsafe { sys::cuMemcpyDtoH_v2(data.as_mut_ptr().cast(), address, data.len()) };
+        check(Status::Fault, code)
+    }
+
+    fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt {
+        let address = self.module.global(symbol, data.len())?;
+        self.write(address, data)
+    }
+
+    fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
+        let address = self.module.global(symbol, offset + data.len())?;
+        self.read(address + offset as u64, data)
+    }
+
+    fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, scratch: u64) -> Attempt<Duration> {
+        let mut params = Params::new(values, scratch);
+        let function = self.entry(kernel, grid, &mut params)?;
+        function.allow_shared_memory(params.shared_size())?;
+        let global = padded(&grid.global, 1);
+        let local = match &grid.local {
+            Some(local) => padded(local, 1),
+            None => guess_block(global, function.best_block_size(params.shared_size())?),
+        };
+        function.run(Geometry::new(global, local)?, &mut params)
+    }
+}

@@ -1,0 +1,113 @@
+//! Giving one kernel its arguments, and running it.
+
+use super::context::Context;
+use super::error::check;
+use super::memory::Memory;
+use super::program::Programs;
+use crate::launch::driver::{Attempt, Value, c_string, timed};
+use crate::launch::plan::{Grid, Status};
+use opencl_sys as cl;
+use opencl_sys::{cl_kernel, cl_kernel_exec_info, cl_uint};
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::time::Duration;
+
+/// Together, these let a kernel follow a pointer to any kind of USM.
+const INDIRECT_ACCESS: [cl_kernel_exec_info; 3] = [
+    cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
+    cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
+    cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
+];
+
+/// A kernel object, which is released when this is dropped.
+pub struct Kernel {
+    context: Context,
+    handle: cl_kernel,
+}
+
+impl Kernel {
+    pub fn find(context: Context, programs: &Programs, name: &str) -> Attempt<Kernel> {
+        let name = c_string(name);
+        let mut code = cl::CL_SUCCESS;
+        // SAFETY: the program is live or null, and the name ends in a NUL.
+        let handle = unsafe { (context.api.clCreateKernel)(programs.executable(), name.as_ptr(), &mut code) };
+        check(Status::BuildFailed, "find the kernel", code)?;
+        Ok(Kernel { context, handle })
+    }
+
+    pub fn set_argument(&self, index: cl_uint, value: &Value, memory: &Memory) -> Attempt {
+        let api = self.context.api;
+        let set_pointer = match memory.usm {
+            Some(usm) => usm.clSetKernelArgMemPointerINTEL,
+            None => api.clSetKernelArgSVMPointer,
+        };
+        let code = match value {
+            // SAFETY: the driver copies that many bytes.
+            Value::Bytes(bytes) => unsafe {
+                (api.clSetKernelArg)(self.handle, index, bytes.len(), bytes.as_ptr().cast())
+            },
+            // SAFETY: local memory is a size without a value.
+            Value::Local(size) => unsafe { (api.clSetKernelArg)(self.handle, index, *size as usize, null()) },
+            // SAFETY: the address is null or in an allocation, and only the kernel follows it.
+            Value::Address(address) => unsafe { set_pointer(self.handle, index, *address as *const c_void) },
+        };
+        check(Status::Unsupported, &format!("set parameter {index}"), code)
+    }
+
+    /// Lets the kernel reach every allocation. The driver cannot see the pointers inside structs and device globals.
+    pub fn allow_access(&self, memory: &Memory) {
+        if memory.usm.is_some() {
+            for key in INDIRECT_ACCESS {
+                self.set_exec_info(key, &[cl::CL_TRUE]);
+            }
+        } else {
+            self.set_exec_info(cl::CL_KERNEL_EXEC_INFO_SVM_PTRS, memory.allocations());
+        }
+    }
+
+    /// A refusal is ignored, since most kernels run without this.
+    fn set_exec_info<T>(&self, key: cl_kernel_exec_info, values: &[T]) {
+        // SAFETY: the driver copies no more bytes than `values` has.
+        unsafe {
+            (self.context.api.clSetKernelExecInfo)(self.handle, key, size_of_val(values), values.as_ptr().cast())
+        };
+    }
+
+    /// Runs the kernel to its end, and says how long that took.
+    pub fn run(&self, grid: &Grid) -> Attempt<Duration> {
+        let Context { api, queue, .. } = self.context;
+        let global = native_sizes(&grid.global);
+        let local = grid.local.as_deref().map(native_sizes);
+        let offset = grid.offset.as_deref().map(native_sizes);
+        timed(|| {
+            // SAFETY: the lists of a grid have one length, and there are no events.
+            let code = unsafe {
+                (api.clEnqueueNDRangeKernel)(
+                    queue,
+                    self.handle,
+                    global.len() as cl_uint,
+                    offset.as_ref().map_or(null(), Vec::as_ptr),
+                    global.as_ptr(),
+                    local.as_ref().map_or(null(), Vec::as_ptr),
+                    0,
+                    null(),
+                    null_mut(),
+                )
+            };
+            check(Status::Unsupported, "launch the kernel", code)?;
+            // SAFETY: the call takes nothing but the queue.
+            check(Status::Fault, "finish the kernel", unsafe { (api.clFinish)(queue) })
+        })
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // SAFETY: the driver returned the kernel, and it is released once.
+        unsafe { (self.context.api.clReleaseKernel)(self.handle) };
+    }
+}
+
+fn native_sizes(sizes: &[u64]) -> Vec<usize> {
+    sizes.iter().map(|&size| size as usize).collect()
+}
