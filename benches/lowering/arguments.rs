@@ -1,8 +1,9 @@
 //! Made-up arguments for kernels of which only the signature is known.
 
 use imgtool::Image;
-use imgtool::internal::backend::wgpu::lower::Module;
-use rspirv::spirv::Op;
+use imgtool::internal::backend::wgpu::lower::Source;
+use imgtool::internal::spirv::Shape;
+use imgtool::internal::spirv::operation::{Memory, Operation};
 
 const LENGTH: usize = 1024;
 /// A cube of 2, then the contiguous strides of up to four arrays.
@@ -24,11 +25,18 @@ pub const GUESSES: [Guess; 3] = [
 ];
 
 fn stores_f32(image: &Image, kernel: &str) -> bool {
-    let data = image.data().unwrap();
-    let module = Module::link(&[&data]).unwrap();
-    let stores = module.reached(module.kernels[kernel]).filter(|inst| inst.is(Op::Store));
-    let mut types = stores.flat_map(|store| module.definition(module.definition(store.id(1))?.id(0)));
-    types.any(|ty| ty.is(Op::TypeFloat) && ty.word(1) == 32)
+    let program = image.open(|payload| Source::link(&[payload], &[])).unwrap().program;
+    for (symbol, function) in program.reach(program.kernel(kernel).unwrap()).unwrap().functions {
+        let module = program.module_of(symbol);
+        for instruction in function.instructions() {
+            let Operation::Memory(Memory::Store(_, value)) = instruction.operation else { continue };
+            let ty = function.type_of(value).or_else(|| Some(module.global(value)?.ty));
+            if ty.is_some_and(|ty| matches!(module[ty].shape, Shape::Float { bits: 32, .. })) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 impl Guess {

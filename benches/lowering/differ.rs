@@ -2,7 +2,7 @@
 
 use crate::arguments::GUESSES;
 use crate::{kernels, print_reasons};
-use imgtool::internal::backend::wgpu::lower::{ARGUMENTS, Module};
+use imgtool::internal::backend::wgpu::lower::{ARGUMENTS, Source};
 use imgtool::internal::base::names;
 use imgtool::internal::base::view::little_endian;
 use imgtool::internal::launch::argument::{Argument, Buffer, seed_of};
@@ -12,6 +12,7 @@ use imgtool::internal::launch::{Job, Machine, Run};
 use imgtool::internal::runtime::device::Device;
 use imgtool::internal::runtime::select;
 use imgtool::internal::runtime::select::{Ref, Registry};
+use imgtool::internal::spirv::operation::Operation;
 use serde_json::{Value as Json, json};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -79,10 +80,13 @@ fn differ_in_addresses(translated: &Run, reference: &Run) -> bool {
 }
 
 fn cooperates(at: Ref, kernel: &str) -> bool {
-    let data = at.image.data().unwrap();
-    let module = Module::link(&[&data]).unwrap();
-    let mut names = module.reached(module.kernels[kernel]).map(|inst| inst.raw.name());
-    names.any(|name| ["Group", "SubgroupShuffle", "Atomic", "ControlBarrier"].iter().any(|kind| name.starts_with(kind)))
+    let program = at.image.open(|payload| Source::link(&[payload], &[])).unwrap().program;
+    let reach = program.reach(program.kernel(kernel).unwrap()).unwrap();
+    let mut instructions = reach.functions.iter().flat_map(|(_, function)| function.instructions());
+    instructions.any(|instruction| {
+        use Operation::{Atomic, Barrier, Group};
+        matches!(instruction.operation, Group(_) | Atomic(_) | Barrier { execution: Some(_), .. })
+    })
 }
 
 impl<'a> Bench<'a> {

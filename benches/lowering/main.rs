@@ -35,8 +35,12 @@ fn kernels(scan: &imgtool::Scan) -> Vec<(Ref<'_>, &str)> {
 
 fn print_reasons(reasons: impl IntoIterator<Item = String>) {
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-    reasons.into_iter().for_each(|reason| *counts.entry(reason).or_default() += 1);
+    for reason in reasons {
+        *counts.entry(reason).or_default() += 1;
+    }
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    counts.iter().take(16).for_each(|(reason, count)| println!("  {count:6} {reason:.200}"));
+    for (reason, count) in counts.iter().take(16) {
+        println!("  {count:6} {reason:.200}");
+    }
 }

@@ -2,12 +2,13 @@
 
 use crate::{kernels, print_reasons};
 use imgtool::internal::backend::wgpu::lower;
-use imgtool::internal::backend::wgpu::lower::{Launch, Module};
+use imgtool::internal::backend::wgpu::lower::{Launch, Source};
 use rayon::prelude::*;
 use wgpu::naga;
 
-fn validate(module: &Module, kernel: &str) -> Result<(), String> {
-    let wgsl = lower::lower(module, kernel, &Launch::typical(module, kernel)).map_err(|refusal| refusal.0)?.wgsl;
+fn validate(source: &Source, kernel: &str) -> Result<(), String> {
+    let wgsl =
+        lower::lower(source, kernel, &Launch::typical(source, kernel)).map_err(|refusal| refusal.to_string())?.wgsl;
     let parsed =
         naga::front::wgsl::parse_str(&wgsl).map_err(|error| format!("INVALID: {}", error.emit_to_string(&wgsl)))?;
     let mut validator =
@@ -21,9 +22,8 @@ pub fn run(paths: &[&str]) {
         let scan = imgtool::scan(&[path]);
         let kernels = kernels(&scan);
         let refusals = kernels.par_chunk_by(|a, b| a.0 == b.0).flat_map_iter(|of_image| {
-            let data = of_image[0].0.image.data().unwrap();
-            let module = Module::link(&[&data]).unwrap();
-            of_image.iter().filter_map(|(_, kernel)| validate(&module, kernel).err()).collect::<Vec<_>>()
+            let source = of_image[0].0.image.open(|payload| Source::link(&[payload], &[])).unwrap();
+            of_image.iter().filter_map(|(_, kernel)| validate(&source, kernel).err()).collect::<Vec<_>>()
         });
         let refusals: Vec<String> = refusals.collect();
         let lowered = kernels.len() - refusals.len();

@@ -2,6 +2,8 @@
 
 pub mod compression;
 pub mod error;
+pub mod graph;
+pub mod hash;
 pub mod limits;
 pub mod names;
 pub mod prose;

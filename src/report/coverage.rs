@@ -12,7 +12,7 @@ use crate::model::file::File;
 use crate::model::format::Format;
 use crate::model::image::Image;
 use crate::model::properties::counted_function;
-use crate::spirv::Declarations;
+use crate::spirv::Module;
 use md5::{Digest, Md5};
 use std::collections::HashMap;
 
@@ -27,22 +27,29 @@ pub fn function_names(image: &Image) -> Result<HashMap<u64, String>> {
     if image.metadata.properties.device_globals().iter().all(|global| counted_function(global.key).is_none()) {
         return Ok(names);
     }
-    let mut learn = |name: &str| drop(names.insert(name_hash(name), name.to_owned()));
-    image.kernels.iter().chain(&image.contents.other_entries).for_each(|name| learn(name));
+    for name in image.kernels.iter().chain(&image.contents.other_entries) {
+        names.insert(name_hash(name), name.clone());
+    }
     image.open(|payload| {
         if let Some(module) = payload::embedded_spirv(Format::sniff(payload.bytes), payload)? {
-            let declared = Declarations::parse(module)?;
-            declared.names().for_each(|name| drop(names.insert(name_hash(&name), name.into_owned())));
-            // A counter's own name says whose it is, even where the hash covers a file name too.
-            for (key, variable) in declared.host_variables() {
-                if let (Some(hash), Some(function)) = (counted_function(key), variable.strip_prefix("__profc_")) {
-                    names.entry(hash).or_insert_with(|| function.to_owned());
-                }
-            }
+            add_names_in(&Module::parse(module)?, &mut names);
         }
         Ok(())
     })?;
     Ok(names)
+}
+
+fn add_names_in(module: &Module, names: &mut HashMap<u64, String>) {
+    for (_, name) in module.names() {
+        names.insert(name_hash(&name), name.into_owned());
+    }
+    // A counter's own name says whose it is, even where the hash covers a file name too.
+    for (counter, key) in module.host_variables() {
+        let variable = module.name(counter).unwrap_or_default();
+        if let (Some(hash), Some(function)) = (counted_function(&key), variable.strip_prefix("__profc_")) {
+            names.entry(hash).or_insert_with(|| function.to_owned());
+        }
+    }
 }
 
 /// What the instrumented host code says about a function, which a profile has to repeat.
@@ -60,14 +67,13 @@ impl Profile {
         let mut profile = Profile::default();
         for file in files {
             if let Some(Kind::Host(kind)) = Kind::sniff(&file.data) {
-                Host::parse(kind, View::new(&file.data))
-                    .and_then(|host| profile.read(&host))
-                    .map_err(|error| error.within(&file.path))?;
+                let read = Host::parse(kind, View::new(&file.data)).and_then(|host| profile.read(&host));
+                read.map_err(|error| error.within(&file.path))?;
             }
         }
         if profile.0.is_empty() {
             crate::bail!(
-                Damaged,
+                Usage,
                 "no file has coverage records; also name the program or object that was built with -fprofile-instr-generate"
             );
         }
@@ -75,50 +81,62 @@ impl Profile {
     }
 
     fn read(&mut self, host: &Host) -> Result<()> {
-        let sections = |names| host.sections_named(names).map(|section| section.data);
         let mut names = HashMap::new();
-        for mut section in sections(&["__llvm_prf_names"]) {
-            let budget = Budget::expansion(section.len(), limits::MIB);
-            while section.bytes.iter().any(|&byte| byte != 0) {
-                let (size, packed_size) = (section.take_leb128(false)?, section.take_leb128(false)?);
-                let stored =
-                    section.slice(0, if packed_size == 0 { size } else { packed_size }, "the profile's names")?;
-                budget.spend(size)?;
-                let plain = if packed_size == 0 {
-                    stored.bytes.to_vec()
-                } else {
-                    Packed::new(Compression::Zlib, stored, size)?.unpack()?
-                };
-                names.extend(text(&plain).split('\u{1}').map(|name| (name_hash(name), name.to_owned())));
-                section = skip_padding(section.rest(stored.len()));
-            }
+        for section in host.sections_named(&["__llvm_prf_names"]) {
+            read_names(section.data, &mut names)?;
         }
-        // A record's size depends on the LLVM release, but each starts with a name's hash and then
-        // the function's own. Those of functions that the host never calls are only in the mapping.
-        for (section, hash_at) in sections(&["__llvm_prf_data"])
-            .map(|data| (data, 8))
-            .chain(sections(&["__llvm_covfun"]).map(|data| (data, 12)))
-        {
-            for record in (0..section.len()).step_by(8).map(|at| section.rest(at)) {
-                if let (Some(name), Ok(structure_hash)) =
-                    (record.u64(0).ok().and_then(|hash| names.get(&hash)), record.u64(hash_at))
-                {
-                    self.0.entry(name_hash(name)).or_insert_with(|| Record { name: name.clone(), structure_hash });
-                }
-            }
+        for section in host.sections_named(&["__llvm_prf_data"]) {
+            self.read_records(section.data, 8, &names);
+        }
+        // The records of functions that the host never calls are only in the mapping.
+        for section in host.sections_named(&["__llvm_covfun"]) {
+            self.read_records(section.data, 12, &names);
         }
         Ok(())
+    }
+
+    /// A record's size depends on the LLVM release, but each is aligned, and starts with the hash of a name.
+    fn read_records(&mut self, section: View, structure_hash_at: u64, names: &HashMap<u64, String>) {
+        for start in (0..section.len()).step_by(8) {
+            let (Ok(hash), Ok(structure_hash)) = (section.u64(start), section.u64(start + structure_hash_at)) else {
+                continue;
+            };
+            if let Some(name) = names.get(&hash) {
+                self.0.entry(hash).or_insert_with(|| Record { name: name.clone(), structure_hash });
+            }
+        }
     }
 
     /// The counters as a text profile for `llvm-profdata merge`, and how many functions it has.
     /// Like the runtime, it drops the counters of functions that the host code does not know.
     pub fn text<'a>(&self, counted: impl IntoIterator<Item = (u64, &'a [u64])>) -> (String, usize) {
-        let known = counted.into_iter().filter_map(|(hash, counters)| Some((self.0.get(&hash)?, counters)));
-        let records = known.map(|(Record { name, structure_hash }, counters)| {
+        let mut profile = String::new();
+        let mut functions = 0;
+        for (hash, counters) in counted {
+            let Some(Record { name, structure_hash }) = self.0.get(&hash) else { continue };
             let values: String = counters.iter().map(|counter| format!("{counter}\n")).collect();
-            format!("{name}\n{structure_hash}\n{}\n{values}\n", counters.len())
-        });
-        let records: Vec<String> = records.collect();
-        (records.concat(), records.len())
+            profile += &format!("{name}\n{structure_hash}\n{}\n{values}\n", counters.len());
+            functions += 1;
+        }
+        (profile, functions)
     }
+}
+
+/// The section is a row of blocks: a size, a compressed size or 0, and names with U+0001 between them.
+fn read_names(mut section: View, names: &mut HashMap<u64, String>) -> Result<()> {
+    let budget = Budget::expansion(section.len(), limits::MIB);
+    while section.bytes.iter().any(|&byte| byte != 0) {
+        let size = section.take_leb128(false)?;
+        let packed_size = section.take_leb128(false)?;
+        let is_packed = packed_size != 0;
+        let stored = section.slice(0, if is_packed { packed_size } else { size }, "the profile's names")?;
+        budget.spend(size)?;
+        let plain =
+            if is_packed { Packed::new(Compression::Zlib, stored, size)?.unpack()? } else { stored.bytes.to_vec() };
+        for name in text(&plain).split('\u{1}') {
+            names.insert(name_hash(name), name.to_owned());
+        }
+        section = skip_padding(section.rest(stored.len()));
+    }
+    Ok(())
 }

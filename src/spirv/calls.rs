@@ -1,51 +1,44 @@
-//! What a kernel reaches through the functions that it calls.
+//! Which kernels reach a definition, through the functions that they call.
 
-use super::grammar::{self, Operand};
-use super::instructions;
-use crate::base::error::Result;
-use crate::base::view::View;
+use super::{Id, Module};
 use foldhash::{HashMap, HashSet};
-use rspirv::spirv::{Decoration, Op};
+use rspirv::spirv::Op;
 
 /// The kernels that read a specialization constant.
-pub fn constant_readers(module: View) -> Result<HashSet<String>> {
-    let (mut kernels, mut pending) = (Vec::new(), Vec::new());
-    // For each id, the functions and composite constants that mention it.
-    let mut users: HashMap<u32, Vec<u32>> = HashMap::default();
-    let mut function = 0;
-    for instruction in instructions(module)? {
-        let instruction = instruction?;
-        let user = match instruction.op() {
-            Some(Op::EntryPoint) => {
-                kernels.push((instruction.word(1), instruction.string(2)));
-                continue;
-            }
-            Some(Op::Decorate) if instruction.word(1) == Decoration::SpecId as u32 => {
-                pending.push(instruction.word(0));
-                continue;
-            }
-            Some(Op::Function) => {
-                function = instruction.word(1);
-                continue;
-            }
-            Some(Op::SpecConstantComposite | Op::SpecConstantOp) => instruction.word(1),
-            _ if function != 0 => function,
-            _ => continue,
-        };
-        grammar::operands(
-            instruction,
-            |_| false,
-            |operand| {
-                if let Operand::Id(id) = operand {
-                    users.entry(id).or_default().push(user);
-                }
-            },
-        );
+pub fn constant_readers(module: &Module) -> HashSet<String> {
+    let constants = module.annotations.iter().filter(|(_, annotations)| annotations.spec_id.is_some());
+    let mut pending: Vec<Id> = constants.map(|(id, _)| *id).collect();
+    if pending.is_empty() {
+        return HashSet::default();
     }
+    let mut users = users(module);
     let mut readers = HashSet::default();
     while let Some(id) = pending.pop() {
         readers.insert(id);
-        pending.extend(users.remove(&id).into_iter().flatten());
+        pending.extend(users.remove(&id).unwrap_or_default());
     }
-    Ok(kernels.into_iter().filter(|(id, _)| readers.contains(id)).map(|(_, name)| name.into_owned()).collect())
+    let kernels = module.kernels().filter(|kernel| readers.contains(&kernel.function));
+    kernels.map(|kernel| kernel.name.into_owned()).collect()
+}
+
+/// For each id, the functions and the specialization constants that mention it.
+fn users(module: &Module) -> HashMap<Id, Vec<Id>> {
+    let mut users: HashMap<Id, Vec<Id>> = HashMap::default();
+    for raw in module.instructions().take_while(|raw| !raw.is(Op::Function)) {
+        // An expression has its opcode in front of its operands.
+        let first_operand = match raw.op() {
+            Some(Op::SpecConstantComposite) => 2,
+            Some(Op::SpecConstantOp) => 3,
+            _ => continue,
+        };
+        for operand in raw.ids(first_operand) {
+            users.entry(operand).or_default().push(raw.id(1));
+        }
+    }
+    for &function in module.functions.keys() {
+        for used in module.used_by(function) {
+            users.entry(used).or_default().push(function);
+        }
+    }
+    users
 }

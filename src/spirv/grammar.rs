@@ -1,49 +1,132 @@
 //! What each operand of an instruction is, by the Khronos grammar that rspirv carries.
 
-use super::Instruction;
-use rspirv::dr;
-use rspirv::grammar::{self, INSTRUCTION_TABLE, OperandKind, OperandQuantifier};
-use rspirv::spirv::{self, MemoryAccess, Op};
+use super::Id;
+use super::enumerants;
+use super::words::Raw;
+use rspirv::grammar::{self, INSTRUCTION_TABLE, LogicalOperand, OperandKind, OperandQuantifier};
+use rspirv::spirv::{MemoryAccess, Op};
 use std::sync::LazyLock;
 
-pub type Grammar = &'static grammar::Instruction<'static>;
+type Grammar = &'static grammar::Instruction<'static>;
 
 /// What is known about one opcode.
 #[derive(Clone, Copy)]
 struct Entry {
     op: Op,
     grammar: Grammar,
-    shape: Option<Shape>,
+    has_type: bool,
+    has_result: bool,
+    form: Option<Form>,
 }
 
 #[inline]
 fn entry(opcode: u32) -> Option<&'static Entry> {
     // rspirv's own look-ups are linear searches.
-    static BY_OPCODE: LazyLock<Vec<Option<Entry>>> = LazyLock::new(|| {
-        let opcodes = INSTRUCTION_TABLE.iter().map(|grammar| grammar.opcode as usize);
-        let mut table = vec![None; opcodes.max().unwrap_or(0) + 1];
-        for grammar in INSTRUCTION_TABLE.iter() {
-            table[grammar.opcode as usize].get_or_insert(Entry {
-                op: grammar.opcode,
-                grammar,
-                shape: Shape::derive(grammar),
-            });
-        }
-        table
-    });
+    static BY_OPCODE: LazyLock<Vec<Option<Entry>>> = LazyLock::new(index_by_opcode);
     BY_OPCODE.get(opcode as usize)?.as_ref()
 }
 
+fn index_by_opcode() -> Vec<Option<Entry>> {
+    let highest = INSTRUCTION_TABLE.iter().map(|grammar| grammar.opcode as usize).max();
+    let mut table = vec![None; highest.unwrap_or(0) + 1];
+    for grammar in INSTRUCTION_TABLE.iter() {
+        let has = |kind| grammar.operands.iter().any(|operand| operand.kind == kind);
+        let (has_type, has_result) = (has(OperandKind::IdResultType), has(OperandKind::IdResult));
+        let form = Form::derive(grammar, has_type, has_result);
+        table[grammar.opcode as usize].get_or_insert(Entry { op: grammar.opcode, grammar, has_type, has_result, form });
+    }
+    table
+}
+
 #[inline]
-pub fn op(opcode: u32) -> Option<Op> {
+pub(super) fn op(opcode: u32) -> Option<Op> {
     entry(opcode).map(|entry| entry.op)
 }
 
-pub fn of(opcode: u32) -> Option<Grammar> {
+pub(super) fn of(opcode: u32) -> Option<Grammar> {
     entry(opcode).map(|entry| entry.grammar)
 }
 
-pub enum Operand<'a> {
+/// Whether an instruction defines a value, and so starts with a type and an id.
+#[inline]
+pub(super) fn has_type(raw: Raw) -> bool {
+    entry(raw.opcode.into()).is_some_and(|entry| entry.has_type)
+}
+
+/// The id that an instruction defines.
+#[inline]
+pub(super) fn result(raw: Raw) -> Option<Id> {
+    let entry = entry(raw.opcode.into())?;
+    entry.has_result.then(|| raw.id(entry.has_type.into()))
+}
+
+/// The words of a memory access mask and its parameters: a literal if it is aligned, then ids.
+#[inline]
+pub(super) fn access_length(mask: MemoryAccess) -> usize {
+    const WITH_PARAMETER: MemoryAccess = MemoryAccess::ALIGNED
+        .union(MemoryAccess::MAKE_POINTER_AVAILABLE)
+        .union(MemoryAccess::MAKE_POINTER_VISIBLE)
+        .union(MemoryAccess::ALIAS_SCOPE_INTEL_MASK)
+        .union(MemoryAccess::NO_ALIAS_INTEL_MASK);
+    1 + (mask & WITH_PARAMETER).bits().count_ones() as usize
+}
+
+/// The form of an instruction whose every operand is one word, and is an id or not by its position.
+#[derive(Clone, Copy)]
+pub(super) struct Form {
+    pub has_type: bool,
+    pub has_result: bool,
+    /// Bit n is set if operand word n is a literal. The last bit goes for all later words.
+    literals: u64,
+    /// Where the memory access masks start, whose bits decide what follows them.
+    access_at: Option<u8>,
+}
+
+impl Form {
+    /// Nearly all instructions have a form, and reading them by it is several times as fast as [`operands`].
+    #[inline]
+    pub fn of(raw: Raw) -> Option<Form> {
+        let mut form = entry(raw.opcode.into())?.form?;
+        let mut at = form.access_at.map_or(usize::MAX, usize::from);
+        while at < raw.operands.len().min(32) {
+            let mask = MemoryAccess::from_bits(raw.word(at))?;
+            let literals = if mask.contains(MemoryAccess::ALIGNED) { 0b11 } else { 0b1 };
+            form.literals |= literals << at;
+            at += access_length(mask);
+        }
+        Some(form)
+    }
+
+    #[inline]
+    pub fn is_literal(self, operand: usize) -> bool {
+        self.literals >> operand.min(63) & 1 == 1
+    }
+
+    fn derive(grammar: Grammar, has_type: bool, has_result: bool) -> Option<Form> {
+        use OperandKind as Kind;
+        let mut form = Form { has_type, has_result, literals: 0, access_at: None };
+        for (at, operand) in grammar.operands.iter().enumerate() {
+            let all_from_here = !0 << at;
+            match operand.kind {
+                Kind::IdResultType | Kind::IdResult => {}
+                Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics | Kind::PairIdRefIdRef => {}
+                Kind::LiteralInteger | Kind::LiteralExtInstInteger | Kind::StorageClass | Kind::FunctionControl => {
+                    let is_single = operand.quantifier == OperandQuantifier::One;
+                    form.literals |= if is_single { 1 << at } else { all_from_here };
+                }
+                Kind::LiteralContextDependentNumber => form.literals |= all_from_here,
+                Kind::MemoryAccess if grammar.operands[at..].iter().all(|later| later.kind == Kind::MemoryAccess) => {
+                    form.access_at.get_or_insert(at as u8);
+                }
+                _ => return None,
+            }
+        }
+        Some(form)
+    }
+}
+
+/// One operand, by what the grammar calls it.
+pub(super) enum Operand<'a> {
     ResultType(u32),
     Result(u32),
     Id(u32),
@@ -56,106 +139,57 @@ pub enum Operand<'a> {
     Unknown(u32),
 }
 
-/// Calls `visit` with each operand. `is_wide` says whether a value has 64 bits, which decides the
-/// width of the cases in a switch.
-pub fn operands<'a>(instruction: Instruction<'a>, is_wide: impl Fn(u32) -> bool, visit: impl FnMut(Operand<'a>)) {
-    let case_words = if instruction.is(Op::Switch) && is_wide(instruction.word(0)) { 2 } else { 1 };
-    let mut walk = Walk { instruction, at: 0, case_words, visit };
-    if let Some(grammar) = of(instruction.opcode.into()) {
-        walk.sequence(grammar.operands);
-    }
-    instruction.words(walk.at).for_each(|word| (walk.visit)(Operand::Unknown(word)));
+/// Calls `visit` with each operand. `has_wide_cases` is for a switch on a value of 64 bits.
+pub(super) fn operands<'a>(raw: Raw<'a>, has_wide_cases: bool, visit: impl FnMut(Operand<'a>)) {
+    let expected = of(raw.opcode.into()).map_or(&[][..], |grammar| grammar.operands);
+    let case_words = if has_wide_cases && raw.is(Op::Switch) { 2 } else { 1 };
+    Cursor { raw, at: 0, case_words, visit }.read_all(expected);
 }
 
-/// The layout of an instruction whose every operand is one word, and is an id or not by its position.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub has_type: bool,
-    pub has_result: bool,
-    /// Bit n is set if operand word n is a literal. The last bit goes for all later words.
-    pub literals: u64,
-    /// Where the memory access masks start, whose bits decide what follows them.
-    access_at: Option<u8>,
+/// Like [`operands`], for those from word `at` on, by another grammar than the instruction's own.
+pub(super) fn operands_from<'a>(raw: Raw<'a>, at: usize, expected: &[LogicalOperand], visit: impl FnMut(Operand<'a>)) {
+    Cursor { raw, at, case_words: 1, visit }.read_all(expected);
 }
 
-impl Shape {
-    /// Nearly all instructions have a shape, and reading them by it is several times as fast as [`operands`].
-    #[inline]
-    pub fn of(instruction: Instruction) -> Option<Shape> {
-        // An aligned access is followed by a literal, and these by an id each.
-        const WITH_ID: MemoryAccess = MemoryAccess::MAKE_POINTER_AVAILABLE
-            .union(MemoryAccess::MAKE_POINTER_VISIBLE)
-            .union(MemoryAccess::ALIAS_SCOPE_INTEL_MASK)
-            .union(MemoryAccess::NO_ALIAS_INTEL_MASK);
-        let mut shape = entry(instruction.opcode.into())?.shape?;
-        let mut at = shape.access_at.map_or(usize::MAX, usize::from);
-        while at < instruction.operands.len().min(32) {
-            let mask = MemoryAccess::from_bits(instruction.word(at))?;
-            let is_aligned = mask.contains(MemoryAccess::ALIGNED);
-            shape.literals |= if is_aligned { 3 } else { 1 } << at;
-            at += 1 + usize::from(is_aligned) + (mask & WITH_ID).bits().count_ones() as usize;
-        }
-        Some(shape)
-    }
-
-    fn derive(grammar: Grammar) -> Option<Shape> {
-        use OperandKind as Kind;
-        let mut shape = Shape { has_type: false, has_result: false, literals: 0, access_at: None };
-        for (at, operand) in grammar.operands.iter().enumerate() {
-            let rest = if operand.quantifier == OperandQuantifier::One { 1 << at } else { !0 << at };
-            match operand.kind {
-                Kind::IdResultType => shape.has_type = true,
-                Kind::IdResult => shape.has_result = true,
-                Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics | Kind::PairIdRefIdRef => {}
-                Kind::LiteralInteger | Kind::LiteralExtInstInteger | Kind::StorageClass | Kind::FunctionControl => {
-                    shape.literals |= rest
-                }
-                Kind::LiteralContextDependentNumber => shape.literals |= !0 << at,
-                Kind::MemoryAccess if grammar.operands[at..].iter().all(|later| later.kind == Kind::MemoryAccess) => {
-                    shape.access_at.get_or_insert(at as u8);
-                }
-                _ => return None,
-            }
-        }
-        Some(shape)
-    }
-}
-
-/// The id that an instruction defines.
-pub fn result(instruction: Instruction) -> Option<u32> {
-    let position =
-        of(instruction.opcode.into())?.operands.iter().position(|operand| operand.kind == OperandKind::IdResult)?;
-    Some(instruction.word(position))
-}
-
-struct Walk<'a, F> {
-    instruction: Instruction<'a>,
+/// A place among an instruction's operands.
+struct Cursor<'a, F> {
+    raw: Raw<'a>,
     at: usize,
     case_words: usize,
     visit: F,
 }
 
-impl<'a, F: FnMut(Operand<'a>)> Walk<'a, F> {
-    fn left(&self) -> usize {
-        self.instruction.operands.len().saturating_sub(self.at)
+impl<'a, F: FnMut(Operand<'a>)> Cursor<'a, F> {
+    fn read_all(mut self, expected: &[LogicalOperand]) {
+        self.sequence(expected);
+        while self.left() > 0 {
+            self.word(Operand::Unknown);
+        }
     }
 
-    fn word(&mut self, operand: impl FnOnce(u32) -> Operand<'a>) -> u32 {
-        let word = self.instruction.word(self.at);
+    fn left(&self) -> usize {
+        self.raw.operands.len().saturating_sub(self.at)
+    }
+
+    fn peek(&self) -> u32 {
+        self.raw.word(self.at)
+    }
+
+    fn word(&mut self, operand: impl FnOnce(u32) -> Operand<'a>) {
         if self.left() > 0 {
+            let word = self.peek();
             self.at += 1;
             (self.visit)(operand(word));
         }
-        word
     }
 
     fn number(&mut self, words: usize) {
-        let high = if words > 1 { self.instruction.word(self.at + 1) } else { 0 };
-        self.word(|low| Operand::Number(u64::from(high) << 32 | u64::from(low)));
-        self.at += words.clamp(1, 2) - 1;
+        let bits = if words > 1 { self.raw.number(self.at) } else { self.peek().into() };
+        self.at += words.clamp(1, 2);
+        (self.visit)(Operand::Number(bits));
     }
 
-    fn sequence(&mut self, expected: &[grammar::LogicalOperand]) {
+    fn sequence(&mut self, expected: &[LogicalOperand]) {
         for operand in expected {
             while self.left() > 0 {
                 self.one(operand.kind);
@@ -169,13 +203,13 @@ impl<'a, F: FnMut(Operand<'a>)> Walk<'a, F> {
     fn one(&mut self, kind: OperandKind) {
         use OperandKind as Kind;
         match kind {
-            Kind::IdResultType => _ = self.word(Operand::ResultType),
-            Kind::IdResult => _ = self.word(Operand::Result),
-            Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics => _ = self.word(Operand::Id),
-            Kind::LiteralInteger | Kind::LiteralFloat => _ = self.word(Operand::Literal),
+            Kind::IdResultType => self.word(Operand::ResultType),
+            Kind::IdResult => self.word(Operand::Result),
+            Kind::IdRef | Kind::IdScope | Kind::IdMemorySemantics => self.word(Operand::Id),
+            Kind::LiteralInteger | Kind::LiteralFloat => self.word(Operand::Literal),
             Kind::LiteralContextDependentNumber => self.number(self.left()),
             Kind::LiteralString => {
-                let string = self.instruction.string_bytes(self.at);
+                let string = self.raw.string_bytes(self.at);
                 self.at += string.len() / 4 + 1;
                 (self.visit)(Operand::String(string));
             }
@@ -183,69 +217,28 @@ impl<'a, F: FnMut(Operand<'a>)> Walk<'a, F> {
                 self.number(self.case_words);
                 self.word(Operand::Id);
             }
-            Kind::PairIdRefLiteralInteger => _ = (self.word(Operand::Id), self.word(Operand::Literal)),
-            Kind::PairIdRefIdRef => _ = (self.word(Operand::Id), self.word(Operand::Id)),
-            Kind::LiteralSpecConstantOpInteger => {
-                let inner = of(self.word(|opcode| Operand::Named(kind, opcode)))
-                    .filter(|inner| inner.opcode != Op::SpecConstantOp);
-                self.sequence(inner.and_then(|inner| inner.operands.get(2..)).unwrap_or_default());
+            Kind::PairIdRefLiteralInteger => {
+                self.word(Operand::Id);
+                self.word(Operand::Literal);
             }
-            _ => {
-                let value = self.word(|value| Operand::Named(kind, value));
-                if self.left() > 0 {
-                    self.parameters(kind, value);
-                }
+            Kind::PairIdRefIdRef => {
+                self.word(Operand::Id);
+                self.word(Operand::Id);
             }
+            _ => self.named(kind),
         }
     }
 
-    /// The operands that an enumerant or each bit of a mask brings with it.
-    fn parameters(&mut self, kind: OperandKind, value: u32) {
-        let mut follow =
-            |value| self.sequence(&enumerant(kind, value).map(|known| known.additional_operands()).unwrap_or_default());
-        match kind {
-            OperandKind::Decoration | OperandKind::ExecutionMode => follow(value),
-            _ if is_mask(kind) => bits(value).for_each(follow),
-            _ => {}
+    /// A named value, and the operands that it brings with it.
+    fn named(&mut self, kind: OperandKind) {
+        let value = self.peek();
+        self.word(|value| Operand::Named(kind, value));
+        if kind == OperandKind::LiteralSpecConstantOpInteger {
+            // The operands of that opcode follow, without its type and result.
+            let inner = of(value).filter(|inner| inner.opcode != Op::SpecConstantOp);
+            self.sequence(inner.and_then(|inner| inner.operands.get(2..)).unwrap_or_default());
+        } else if self.left() > 0 {
+            self.sequence(&enumerants::parameters(kind, value));
         }
-    }
-}
-
-fn bits(mask: u32) -> impl Iterator<Item = u32> {
-    (0..32 - mask.leading_zeros()).map(|bit| 1 << bit).filter(move |bit| mask & bit != 0)
-}
-
-macro_rules! enumerants {
-    (masks: $($mask:ident)*; values: $($value:ident)*) => {
-        fn is_mask(kind: OperandKind) -> bool {
-            matches!(kind, $(OperandKind::$mask)|*)
-        }
-
-        fn enumerant(kind: OperandKind, word: u32) -> Option<dr::Operand> {
-            match kind {
-                $(OperandKind::$mask => spirv::$mask::from_bits(word).map(dr::Operand::$mask),)*
-                $(OperandKind::$value => spirv::$value::from_u32(word).map(dr::Operand::$value),)*
-                _ => None,
-            }
-        }
-    };
-}
-
-enumerants! {
-    masks: ImageOperands FPFastMathMode SelectionControl LoopControl FunctionControl MemoryAccess
-        CooperativeMatrixOperands MatrixMultiplyAccumulateOperands;
-    values: SourceLanguage ExecutionModel AddressingModel MemoryModel ExecutionMode StorageClass Dim
-        SamplerAddressingMode SamplerFilterMode ImageFormat FPRoundingMode FPDenormMode FPOperationMode LinkageType
-        AccessQualifier HostAccessQualifier FunctionParameterAttribute Decoration BuiltIn GroupOperation Capability
-        PackedVectorFormat InitializationModeQualifier LoadCacheControl StoreCacheControl
-        NamedMaximumNumberOfRegisters FPEncoding
-}
-
-/// An enumerant or mask as SPIR-V assembly spells it; `None` if any of it is unknown.
-pub fn spelling(kind: OperandKind, value: u32) -> Option<String> {
-    use rspirv::binary::Disassemble;
-    match kind {
-        OperandKind::LiteralSpecConstantOpInteger => of(value).map(|inner| inner.opname.to_owned()),
-        _ => enumerant(kind, value).map(|known| known.disassemble()),
     }
 }

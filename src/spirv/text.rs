@@ -1,116 +1,169 @@
 //! SPIR-V assembly. What the grammar does not know is written as `!number`, which is the
 //! assembler's own escape for a raw word.
 
-use super::grammar::Operand;
-use super::{Instruction, grammar, instructions};
-use crate::base::error::Result;
+use super::edges::is_wide_type;
+use super::grammar::{self, Operand};
+use super::source::InstructionSet;
+use super::words::{Header, Raw};
+use super::{Id, Module, Shape, enumerants};
 use crate::base::prose::{printable, steers_terminal};
-use crate::base::view::{View, little_endian, text};
-use foldhash::HashMap;
-use rspirv::grammar::OperandKind;
-use rspirv::spirv::{Op, OpenclStd100Op};
+use crate::base::view::{little_endian, text};
+use foldhash::HashSet;
+use rspirv::grammar::{
+    ExtendedInstruction, NONSEMANTIC_SHADER_DEBUGINFO_100_INSTRUCTION_TABLE, OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE,
+    ext_inst_table,
+};
+use rspirv::spirv::Op;
 
-#[derive(Clone, Copy)]
-enum Number {
-    Int(u32),
-    Float(u32),
+/// Calls `write` with each line.
+pub fn disassemble(module: &Module, write: &mut dyn FnMut(&str)) {
+    let Header { major, minor, generator, bound } = module.header;
+    write(&format!("; SPIR-V\n; Version: {major}.{minor}\n; Generator: {generator:#x}\n; Bound: {bound}\n"));
+    let mut printer = Printer::new(module);
+    for raw in module.instructions() {
+        let Line { result, text } = printer.line(raw, &mut |id| format!("%{id}"));
+        let result = result.map_or(String::new(), |result| result + " =");
+        write(&format!("{result:>9} {text}\n"));
+    }
 }
 
-/// Remembers what earlier instructions declared, which the spelling of later ones depends on.
-#[derive(Default)]
-pub struct Printer {
-    /// Of numeric types, and of values that have one.
-    numbers: HashMap<u32, Number>,
-    opencl_set: u32,
+/// One instruction as text.
+pub(super) struct Line {
+    /// How the id that it defines is spelled.
+    pub result: Option<String>,
+    pub text: String,
 }
 
-impl Printer {
-    pub fn observe(&mut self, instruction: Instruction) {
-        let (first, second) = (instruction.word(0), instruction.word(1));
-        match instruction.op() {
-            Some(Op::TypeInt) => drop(self.numbers.insert(first, Number::Int(second))),
-            Some(Op::TypeFloat) => drop(self.numbers.insert(first, Number::Float(second))),
-            Some(Op::ExtInstImport) if instruction.string(1) == "OpenCL.std" => self.opencl_set = first,
-            _ => {
-                let has_type = grammar::of(instruction.opcode.into()).is_some_and(|grammar| {
-                    grammar.operands.first().is_some_and(|first| first.kind == OperandKind::IdResultType)
-                });
-                if let Some(&number) = self.numbers.get(&first).filter(|_| has_type) {
-                    self.numbers.insert(second, number);
-                }
-            }
+/// Spells the instructions of a module, in their order.
+pub(super) struct Printer<'m, 'a> {
+    module: &'m Module<'a>,
+    /// The 64-bit integers so far, since the cases of a switch are as wide as its selector.
+    wide_values: HashSet<Id>,
+}
+
+impl<'m, 'a> Printer<'m, 'a> {
+    pub fn new(module: &'m Module<'a>) -> Self {
+        Printer { module, wide_values: HashSet::default() }
+    }
+
+    /// `spell` gives the text of an id.
+    pub fn line(&mut self, raw: Raw, spell: &mut dyn FnMut(Id) -> String) -> Line {
+        if grammar::has_type(raw) && is_wide_type(self.module, self.module.type_named(raw.id(0))) {
+            self.wide_values.insert(raw.id(1));
+        }
+        let mut writer = Writer::new(raw, &self.module[self.module.type_named(raw.id(0))].shape, spell);
+        if raw.is(Op::ExtInst) && raw.operands.len() >= EXTENDED_OPERANDS {
+            self.extended(raw, &mut writer);
+        } else {
+            grammar::operands(raw, self.wide_values.contains(&raw.id(0)), |operand| writer.add(operand));
+        }
+        Line { result: writer.result, text: writer.text + &writer.comment }
+    }
+
+    fn extended(&self, raw: Raw, writer: &mut Writer) {
+        writer.add(Operand::ResultType(raw.word(0)));
+        writer.add(Operand::Result(raw.word(1)));
+        writer.add(Operand::Id(raw.word(2)));
+        let number = raw.word(3);
+        let table = ext_inst_table(&self.module.set_name(raw.id(2)));
+        if let Some(known) = table.and_then(|table| table.lookup_opcode(number)) {
+            writer.push(known.opname);
+            grammar::operands_from(raw, EXTENDED_OPERANDS, known.operands, |operand| writer.add(operand));
+            return;
+        }
+        // An assembler that lacks the set takes only the number.
+        writer.add(Operand::Literal(number));
+        if let Some(related) = self.related_instruction(raw.id(2), number) {
+            writer.comment += &format!(" ; {}", related.opname);
+        }
+        for word in raw.words(EXTENDED_OPERANDS) {
+            writer.add(Operand::Id(word));
         }
     }
 
-    /// The result id, if there is one, and the rest of the line. `id` spells an id.
-    pub fn line(&self, instruction: Instruction, id: &mut dyn FnMut(u32) -> String) -> (Option<String>, String) {
-        let mut result = None;
-        let mut line = match grammar::of(instruction.opcode.into()) {
+    /// The instruction of this number in the published set that one of DPC++'s own is derived from.
+    fn related_instruction(&self, set: Id, number: u32) -> Option<&'static ExtendedInstruction<'static>> {
+        match self.module.sets.get(&set)? {
+            InstructionSet::ShaderDebug200 => NONSEMANTIC_SHADER_DEBUGINFO_100_INSTRUCTION_TABLE.lookup_opcode(number),
+            InstructionSet::OpenClDebug => OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE.lookup_opcode(number),
+            _ => None,
+        }
+    }
+}
+
+/// An extended instruction's own operands follow its type, its result, its set and its number.
+const EXTENDED_OPERANDS: usize = 4;
+
+/// The text of one instruction, as its operands are added.
+struct Writer<'w> {
+    /// Of the result, which says how a number is spelled.
+    ty: &'w Shape,
+    spell: &'w mut dyn FnMut(Id) -> String,
+    result: Option<String>,
+    text: String,
+    comment: String,
+    /// The assembler takes no names after a raw word.
+    has_raw_word: bool,
+}
+
+impl<'w> Writer<'w> {
+    fn new(raw: Raw, ty: &'w Shape, spell: &'w mut dyn FnMut(Id) -> String) -> Self {
+        let text = match grammar::of(raw.opcode.into()) {
             Some(grammar) => format!("Op{}", grammar.opname),
-            None => format!("!{:#010x}", (instruction.operands.len() as u32 + 1) << 16 | u32::from(instruction.opcode)),
+            None => format!("!{:#010x}", (raw.operands.len() as u32 + 1) << 16 | u32::from(raw.opcode)),
         };
-        let is_wide = |value| matches!(self.numbers.get(&value), Some(Number::Int(64)));
-        let mut comment = String::new();
-        grammar::operands(instruction, is_wide, |operand| {
-            let spelled = match operand {
-                // The assembler has no escape for a control character, and takes no names after a raw word.
-                Operand::String(bytes) if text(bytes).contains(steers_terminal) => {
-                    comment += &format!(" ; \"{}\"", printable(&text(bytes)));
-                    raw_words(bytes)
-                }
-                Operand::Named(_, word) if !comment.is_empty() => format!("!{word}"),
-                Operand::Result(value) => return result = Some(id(value)),
-                Operand::ResultType(value) | Operand::Id(value) => id(value),
-                Operand::Literal(value) => value.to_string(),
-                Operand::Number(bits) => number(bits, self.numbers.get(&instruction.word(0)).copied()),
-                Operand::String(bytes) => format!("\"{}\"", text(bytes).replace('\\', "\\\\").replace('"', "\\\"")),
-                Operand::Named(OperandKind::LiteralExtInstInteger, value) => {
-                    let known = OpenclStd100Op::from_u32(value).filter(|_| instruction.word(2) == self.opencl_set);
-                    known.map_or(value.to_string(), |known| format!("{known:?}"))
-                }
-                Operand::Named(kind, value) => grammar::spelling(kind, value).unwrap_or_else(|| format!("!{value}")),
-                Operand::Unknown(word) => format!("!{word}"),
-            };
-            line.push(' ');
-            line += &spelled;
-        });
-        (result, line + &comment)
+        Writer { ty, spell, result: None, text, comment: String::new(), has_raw_word: false }
+    }
+
+    fn push(&mut self, word: &str) {
+        self.has_raw_word |= word.starts_with('!');
+        self.text.push(' ');
+        self.text.push_str(word);
+    }
+
+    fn add(&mut self, operand: Operand) {
+        let spelled = match operand {
+            Operand::Result(id) => {
+                self.result = Some((self.spell)(Id(id)));
+                return;
+            }
+            Operand::ResultType(id) | Operand::Id(id) => (self.spell)(Id(id)),
+            Operand::Literal(value) => value.to_string(),
+            Operand::Number(bits) => number(bits, self.ty),
+            Operand::String(bytes) => self.string(bytes),
+            Operand::Named(kind, word) => match enumerants::spelling(kind, word) {
+                Some(name) if !self.has_raw_word => name,
+                _ => format!("!{word}"),
+            },
+            Operand::Unknown(word) => format!("!{word}"),
+        };
+        self.push(&spelled);
+    }
+
+    fn string(&mut self, bytes: &[u8]) -> String {
+        let string = text(bytes);
+        if !string.contains(steers_terminal) {
+            return format!("\"{}\"", string.replace('\\', "\\\\").replace('"', "\\\""));
+        }
+        // The assembler has no escape for a control character.
+        self.comment += &format!(" ; \"{}\"", printable(&string));
+        let terminated = [bytes, &[0]].concat();
+        let words: Vec<String> = terminated.chunks(4).map(|word| format!("!{:#x}", little_endian(word))).collect();
+        words.join(" ")
     }
 }
 
-/// A string as the words that hold it and its NUL.
-fn raw_words(string: &[u8]) -> String {
-    let terminated = [string, &[0]].concat();
-    let words: Vec<String> = terminated.chunks(4).map(|word| format!("!{:#x}", little_endian(word))).collect();
-    words.join(" ")
-}
-
-fn number(bits: u64, declared: Option<Number>) -> String {
-    let (value, shortest) = match declared {
-        Some(Number::Float(16)) => (half::f16::from_bits(bits as u16).to_f64(), None),
-        Some(Number::Float(32)) => (f32::from_bits(bits as u32).into(), Some(f32::from_bits(bits as u32))),
-        Some(Number::Float(64)) => (f64::from_bits(bits), None),
-        _ => return bits.to_string(),
-    };
-    match (value.is_finite(), shortest, declared) {
-        (true, Some(single), _) => format!("{single:?}"),
-        (true, None, _) => format!("{value:?}"),
-        (false, _, Some(Number::Float(64))) => format!("!{:#x} !{:#x}", bits as u32, bits >> 32),
-        (false, ..) => format!("!{bits:#x}"),
+/// A float in the fewest digits that give it back, or as raw words if it is not finite.
+fn number(bits: u64, ty: &Shape) -> String {
+    let half = half::f16::from_bits(bits as u16);
+    let single = f32::from_bits(bits as u32);
+    let double = f64::from_bits(bits);
+    match *ty {
+        Shape::Float { bits: 16, is_ieee: true } if half.is_finite() => format!("{:?}", half.to_f64()),
+        Shape::Float { bits: 32, .. } if single.is_finite() => format!("{single:?}"),
+        Shape::Float { bits: 64, .. } if double.is_finite() => format!("{double:?}"),
+        Shape::Float { bits: 64, .. } => format!("!{:#x} !{:#x}", bits as u32, bits >> 32),
+        Shape::Float { .. } => format!("!{bits:#x}"),
+        _ => bits.to_string(),
     }
-}
-
-/// Calls `write` with each line.
-pub fn disassemble(module: View, write: &mut dyn FnMut(&str)) -> Result<()> {
-    let instructions = instructions(module)?;
-    let (major, minor, generator, bound) = (module.u8(6)?, module.u8(5)?, module.u32(8)?, module.u32(12)?);
-    write(&format!("; SPIR-V\n; Version: {major}.{minor}\n; Generator: {generator:#x}\n; Bound: {bound}\n"));
-    let mut printer = Printer::default();
-    for instruction in instructions {
-        let instruction = instruction?;
-        printer.observe(instruction);
-        let (result, line) = printer.line(instruction, &mut |id| format!("%{id}"));
-        write(&format!("{:>9} {line}\n", result.map_or(String::new(), |result| result + " =")));
-    }
-    Ok(())
 }

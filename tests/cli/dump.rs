@@ -190,3 +190,19 @@ fn the_code_of_a_large_module_is_streamed() {
     limited.args(["-c", r#"ulimit -d 64000; exec "$@" >/dev/null"#, "sh", BINARY, "dump", "--code"]);
     Call(limited).arg(scratch.write("large.spv", module)).env("RAYON_NUM_THREADS", "2").exits(0);
 }
+
+#[test]
+fn matrix_operands_and_debug_instructions_have_their_names() {
+    imgtool("dump properties/matrix.so --code")
+        .exits(0)
+        .says(" MatrixASignedComponentsKHR|MatrixBSignedComponentsKHR ");
+    imgtool("dump builds/debug-a.so -t spir64 --code").exits(0).says("; DebugFunction ").says("; DebugLine ");
+}
+
+#[test]
+fn the_translation_names_the_source_line_and_the_calls_that_were_inlined() {
+    let source = String::from_utf8(read("src/first.cpp")).unwrap();
+    let line = 1 + source.lines().position(|line| line.contains("<Store>")).unwrap();
+    let place = format!("first.cpp:{line} in operator(), from ");
+    imgtool("dump builds/debug-a.so -k Store --wgsl").exits(0).says(&place);
+}

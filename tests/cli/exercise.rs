@@ -2,7 +2,7 @@
 
 use imgtool::Scan;
 use imgtool::internal::backend::wgpu::lower;
-use imgtool::internal::backend::wgpu::lower::{Launch, Module};
+use imgtool::internal::backend::wgpu::lower::{Launch, Source};
 use imgtool::internal::report::listing::{Detail, Listing};
 use imgtool::internal::runtime::select::Registry;
 use imgtool::internal::runtime::{device, select};
@@ -21,8 +21,8 @@ pub fn exercise(data: &[u8]) -> usize {
     for (_, image) in scan.images().take(4) {
         for (kernel, demangled) in image.named_kernels().take(2) {
             assert!(imgtool::internal::base::names::shorten(demangled, 30).chars().count() <= 30);
-            if let Ok(module) = Module::link(&[image.stored()]) {
-                let _ = lower::lower(&module, kernel, &Launch::typical(&module, kernel));
+            if let Ok(source) = image.open(|payload| Source::link(&[payload], &[])) {
+                let _ = lower::lower(&source, kernel, &Launch::typical(&source, kernel));
             }
             for name in ["sm_90", "x86_64"] {
                 let choice = select::select(&registry, kernel, &device::describe(name).unwrap()[0], Default::default());

@@ -19,7 +19,7 @@ use libtest_mimic::{Arguments, Trial};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use support::{imgtool, root};
+use support::{imgtool, installed, root};
 
 /// A name, and a function that is given the folder of the runtime.
 type Test = (&'static str, fn(&Path));
@@ -40,8 +40,7 @@ fn cpu_device() -> Devices {
 
 fn with_wgpu(cpu: &Devices) -> Devices {
     let has_adapter = || imgtool("devices --device wgpu:*").0.output().unwrap().status.success();
-    let install = || Command::new("bash").arg(root().join("tests/install-lavapipe.sh")).status().is_ok();
-    if has_adapter() || install() && has_adapter() {
+    if installed(has_adapter, &["libvulkan1", "mesa-vulkan-drivers"]) {
         return cpu.clone();
     }
     Err("wgpu has no device; install libvulkan1 and mesa-vulkan-drivers")

@@ -201,3 +201,12 @@ pub fn process_stat(pid: u32) -> Vec<String> {
 pub fn has_ended(pid: u32) -> bool {
     process_stat(pid).get(2).is_none_or(|state| state == "Z")
 }
+
+/// Whether something is there, if need be after installing these Debian packages.
+pub fn installed(is_there: impl Fn() -> bool, packages: &[&str]) -> bool {
+    if is_there() {
+        return true;
+    }
+    let status = Command::new("bash").arg(root().join("tests/install-packages.sh")).args(packages).status();
+    status.is_ok() && is_there()
+}

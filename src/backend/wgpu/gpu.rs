@@ -10,6 +10,14 @@ use wgpu::{BufferUsages, ComputePipeline, Features, ShaderModule, ShaderSource};
 /// Enough for the fixed part of any usual shader's buffer.
 const SPARE_BUFFER: usize = 1 << 16;
 
+/// A storage buffer's contents, and where a shader expects it.
+pub struct Bound {
+    pub set: u32,
+    pub binding: u32,
+    pub bytes: Vec<u8>,
+}
+
+/// An open device.
 pub struct Gpu {
     device: wgpu::Device,
     queue: wgpu::Queue,
@@ -51,14 +59,12 @@ impl Gpu {
 
     /// Also checks that the device has what a lowered kernel needs.
     pub fn validate_lowered(&self, shader: &Shader) -> Attempt<ShaderModule> {
-        let needs = [
-            (Features::SHADER_INT64, true, "64-bit integers, which pointers need"),
-            (Features::SHADER_F64, shader.uses_f64, "f64, in which math functions are computed too"),
-        ];
-        if let Some((.., what)) =
-            needs.into_iter().find(|(feature, is_needed, _)| *is_needed && !self.device.features().contains(*feature))
-        {
-            return Err(Status::Unsupported.because(format_args!("the device has no {what}")));
+        let lacks = |feature| !self.device.features().contains(feature);
+        if lacks(Features::SHADER_INT64) {
+            return Err(Status::Unsupported.because("the device has no 64-bit integers, which pointers need"));
+        }
+        if shader.uses_f64 && lacks(Features::SHADER_F64) {
+            return Err(Status::Unsupported.because("the device has no f64, in which math functions are computed too"));
         }
         let limit = self.device.limits().max_compute_workgroup_storage_size;
         if shader.local_size > limit.into() {
@@ -82,44 +88,47 @@ impl Gpu {
         };
         let pipeline = self.guarded(Status::BuildFailed, || self.device.create_compute_pipeline(&descriptor))?;
         // lavapipe compiles only at the first dispatch, so it gets one without work-groups.
-        let mut buffers: Vec<_> = bindings.iter().map(|binding| (*binding, vec![0; SPARE_BUFFER])).collect();
+        let spare = |&[set, binding]: &[u32; 2]| Bound { set, binding, bytes: vec![0; SPARE_BUFFER] };
+        let mut buffers: Vec<Bound> = bindings.iter().map(spare).collect();
         self.dispatch(&pipeline, &mut buffers, [0; 3])
             .map_err(|failure| Status::BuildFailed.because(failure.message))?;
         Ok(pipeline)
     }
 
-    /// Runs a shader over `buffers`, each with its group and binding, and reads them back.
-    pub fn dispatch(
-        &self,
-        pipeline: &ComputePipeline,
-        buffers: &mut [([u32; 2], Vec<u8>)],
-        groups: [u64; 3],
-    ) -> Attempt<Duration> {
-        let (device, limits) = (&self.device, self.device.limits());
-        let limit = limits.max_storage_buffer_binding_size.min(u32::MAX.into());
-        if buffers.iter().any(|(_, bytes)| bytes.len() as u64 > limit) {
-            return Err(
-                Status::Unsupported.because(format_args!("the buffers take more than the device's {limit} bytes"))
-            );
-        }
-        let limit = limits.max_compute_workgroups_per_dimension;
-        if groups.iter().any(|&count| count > limit.into()) {
-            return Err(Status::Unsupported
-                .because(format_args!("the range has more than the device's {limit} work-groups in a dimension")));
-        }
-        let (commands, readbacks) = self.guarded(Status::Unsupported, || record(device, pipeline, buffers, groups))?;
+    /// Runs a shader over `buffers`, which are in the order of their sets, and reads them back.
+    pub fn dispatch(&self, pipeline: &ComputePipeline, buffers: &mut [Bound], groups: [u64; 3]) -> Attempt<Duration> {
+        self.check_limits(buffers, groups)?;
+        let (commands, readbacks) =
+            self.guarded(Status::Unsupported, || record(&self.device, pipeline, buffers, groups))?;
         let time = timed(|| {
             self.guarded(Status::Fault, || self.queue.submit([commands]))?;
-            readbacks.iter().for_each(|readback| readback.map_async(wgpu::MapMode::Read, .., drop));
-            device.poll(wgpu::PollType::wait_indefinitely()).map(drop).map_err(|cause| Status::Fault.because(cause))
+            for readback in &readbacks {
+                readback.map_async(wgpu::MapMode::Read, .., drop);
+            }
+            self.device.poll(wgpu::PollType::wait_indefinitely()).map_err(|cause| Status::Fault.because(cause))?;
+            Ok(())
         })?;
-        for ((_, bytes), readback) in buffers.iter_mut().zip(readbacks) {
-            *bytes = readback
-                .get_mapped_range(..)
-                .map_err(|cause| Status::Fault.because(format_args!("the device was lost: {cause}")))?
-                .to_vec();
+        for (buffer, readback) in buffers.iter_mut().zip(readbacks) {
+            let mapped = readback.get_mapped_range(..);
+            buffer.bytes =
+                mapped.map_err(|cause| Status::Fault.because(format_args!("the device was lost: {cause}")))?.to_vec();
         }
         Ok(time)
+    }
+
+    fn check_limits(&self, buffers: &[Bound], groups: [u64; 3]) -> Attempt {
+        let limits = self.device.limits();
+        let most_bytes = limits.max_storage_buffer_binding_size.min(u32::MAX.into());
+        if buffers.iter().any(|buffer| buffer.bytes.len() as u64 > most_bytes) {
+            let message = format!("the buffers take more than the device's {most_bytes} bytes");
+            return Err(Status::Unsupported.because(message));
+        }
+        let most_groups = limits.max_compute_workgroups_per_dimension;
+        if groups.iter().any(|&count| count > most_groups.into()) {
+            let message = format!("the range has more than the device's {most_groups} work-groups in a dimension");
+            return Err(Status::Unsupported.because(message));
+        }
+        Ok(())
     }
 }
 
@@ -131,40 +140,41 @@ fn explain(error: &wgpu::Error) -> String {
     format!("{cause}\n{}", error.to_string().trim_end())
 }
 
+/// The commands of one dispatch, and the buffers that its results are copied to.
 fn record(
     device: &wgpu::Device,
-    pipeline: &wgpu::ComputePipeline,
-    buffers: &[([u32; 2], Vec<u8>)],
+    pipeline: &ComputePipeline,
+    buffers: &[Bound],
     groups: [u64; 3],
 ) -> (wgpu::CommandBuffer, Vec<wgpu::Buffer>) {
-    let create = |contents: &[u8], usage| {
-        device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents, usage })
+    let create = |buffer: &Bound, usage| {
+        device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents: &buffer.bytes, usage })
     };
-    let storage: Vec<_> =
-        buffers.iter().map(|(_, bytes)| create(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC)).collect();
+    let storage: Vec<(&Bound, wgpu::Buffer)> =
+        buffers.iter().map(|buffer| (buffer, create(buffer, BufferUsages::STORAGE | BufferUsages::COPY_SRC))).collect();
+
     let mut encoder = device.create_command_encoder(&Default::default());
     let mut pass = encoder.begin_compute_pass(&Default::default());
     pass.set_pipeline(pipeline);
-    let bound: Vec<_> = buffers.iter().map(|(place, _)| *place).zip(&storage).collect();
-    for members in bound.chunk_by(|a, b| a.0[0] == b.0[0]) {
-        let entries: Vec<_> = members
-            .iter()
-            .map(|([_, binding], buffer)| wgpu::BindGroupEntry {
-                binding: *binding,
-                resource: buffer.as_entire_binding(),
-            })
-            .collect();
-        let (group, layout) = (members[0].0[0], &pipeline.get_bind_group_layout(members[0].0[0]));
-        pass.set_bind_group(
-            group,
-            &device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries }),
-            &[],
-        );
+    for of_one_set in storage.chunk_by(|(a, _), (b, _)| a.set == b.set) {
+        let set = of_one_set[0].0.set;
+        let mut entries = Vec::new();
+        for (bound, buffer) in of_one_set {
+            entries.push(wgpu::BindGroupEntry { binding: bound.binding, resource: buffer.as_entire_binding() });
+        }
+        let layout = &pipeline.get_bind_group_layout(set);
+        let group = device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries });
+        pass.set_bind_group(set, &group, &[]);
     }
-    pass.dispatch_workgroups(groups[0] as u32, groups[1] as u32, groups[2] as u32);
+    let [x, y, z] = groups.map(|count| count as u32);
+    pass.dispatch_workgroups(x, y, z);
     drop(pass);
-    let readbacks: Vec<_> =
-        buffers.iter().map(|(_, bytes)| create(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)).collect();
-    storage.iter().zip(&readbacks).for_each(|(from, to)| encoder.copy_buffer_to_buffer(from, 0, to, 0, from.size()));
+
+    let mut readbacks = Vec::new();
+    for (bound, buffer) in &storage {
+        let readback = create(bound, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+        encoder.copy_buffer_to_buffer(buffer, 0, &readback, 0, buffer.size());
+        readbacks.push(readback);
+    }
     (encoder.finish(), readbacks)
 }

@@ -64,7 +64,7 @@ fn first_module(data: View) -> View {
     if data.starts_with(bitcode::MAGIC) {
         bitcode::extent(data).unwrap_or(data)
     } else if data.starts_with(spirv::MAGIC) {
-        spirv::extent(data)
+        spirv::head::extent(data)
     } else {
         data
     }

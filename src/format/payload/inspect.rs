@@ -28,7 +28,7 @@ impl Image {
     }
 
     pub fn signatures(&self) -> Result<Signatures> {
-        self.open(super::signatures)
+        self.open(|payload| super::signatures(payload, &self.kernels))
     }
 
     /// Fills in what the payload says. `self.kernels` comes in as the container's entry table.

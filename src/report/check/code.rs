@@ -37,5 +37,5 @@ fn has_debug_information(code: &Code) -> bool {
     if code.image.metadata.compile_options.split(' ').any(|option| option == "-g") {
         return true;
     }
-    code.image.format == Format::Spirv && code.open(spirv::has_debug_information).unwrap_or(false)
+    code.image.format == Format::Spirv && code.open(spirv::head::has_debug_information).unwrap_or(false)
 }

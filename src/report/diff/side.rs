@@ -3,7 +3,6 @@
 use crate::base::error::Result;
 use crate::base::view::decode_text;
 use crate::format::container::Kind;
-use crate::format::payload::fingerprint;
 use crate::input::filter::Filter;
 use crate::input::scan::{Progress, Scan, load};
 use crate::report::listing::{Detail, Listing};
@@ -16,7 +15,7 @@ const JSON_HEAD: usize = 256;
 pub struct Side {
     pub listing: Listing,
     /// `None` for a saved listing, which holds hashes and no code.
-    scan: Option<Scan>,
+    pub(super) scan: Option<Scan>,
 }
 
 impl Side {
@@ -49,19 +48,6 @@ impl Side {
     pub fn kernel_names(&self) -> impl Iterator<Item = &String> {
         let entries = super::images(&self.listing).flat_map(|image| image.kernels.iter().chain(&image.functions));
         entries.map(|entry| &entry.name)
-    }
-
-    /// A kernel's code for a target, as text; `None` if it has none that can be shown.
-    pub fn code(&self, kernel: &str, target: &str) -> Result<Option<String>> {
-        let Some(scan) = &self.scan else {
-            crate::bail!(Usage, "a saved listing holds no code; give --code the binaries themselves")
-        };
-        let holds = |image: &crate::Image| {
-            image.target == target
-                && image.kernels.iter().chain(&image.contents.other_entries).any(|name| name == kernel)
-        };
-        let image = scan.images().map(|(_, image)| image).find(|image| holds(image));
-        image.map_or(Ok(None), |image| image.open(|payload| fingerprint::text::kernel(payload, kernel)))
     }
 }
 

@@ -65,6 +65,9 @@ impl<'a> Registry<'a> {
         if !kernels.all().is_empty() {
             return Ok(kernels);
         }
+        if scan.images().any(|(_, image)| image.damage.is_some() && filter.admits(image)) {
+            bail!(Damaged, "there are no kernels in an image that is sound");
+        }
         if scan.images().any(|(_, image)| !image.kernels.is_empty()) {
             return Err(filter.why_nothing(scan));
         }

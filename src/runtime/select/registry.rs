@@ -147,7 +147,13 @@ impl<'a> Registry<'a> {
     }
 
     fn constant_readers(&self, at: Ref) -> Arc<HashSet<String>> {
-        let read = || Arc::new(at.image.open(spirv::constant_readers).unwrap_or_default());
+        let read = || {
+            Arc::new(
+                at.image
+                    .open(|payload| Ok(spirv::constant_readers(&spirv::Module::parse(payload)?)))
+                    .unwrap_or_default(),
+            )
+        };
         self.memos.constant_readers.get(at.key(), read)
     }
 }

@@ -2,41 +2,80 @@
 
 use crate::args::Wanted;
 use crate::ui::{Exit, Outcome, Ui};
-use imgtool::internal::backend::wgpu::lower;
-use imgtool::internal::backend::wgpu::lower::{Launch, Module};
-use imgtool::internal::base::prose;
-use imgtool::{Format, Scan};
+use imgtool::internal::backend::wgpu::lower::{Launch, Refusal, Source, lower};
+use imgtool::internal::base::prose::printable;
+use imgtool::internal::report::listing::SCHEMA;
+use imgtool::{File, Format, Image, Problem, Scan};
+use serde::Serialize;
+
+/// One kernel. It has either WGSL or the reason why not.
+#[derive(Serialize)]
+struct Shader<'a> {
+    path: &'a str,
+    index: usize,
+    kernel: &'a str,
+    /// Text is printed at once, so this is kept only for JSON.
+    wgsl: Option<String>,
+    unsupported: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    schema: u32,
+    shaders: Vec<Shader<'a>>,
+    errors: Vec<Problem>,
+}
 
 pub fn wgsl(scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome<Exit> {
-    let (mut shaders, mut is_complete) = (Vec::new(), true);
+    let mut report = Report { schema: SCHEMA, shaders: Vec::new(), errors: scan.errors.clone() };
     for (file, image) in scan.images().filter(|(_, image)| image.format == Format::Spirv && image.damage.is_none()) {
-        let data = image.data()?;
-        let module = Module::link(&[&data]);
-        for (kernel, demangled) in image.named_kernels().filter(|(kernel, _)| wanted.contains(kernel)) {
-            let shader = module
-                .as_ref()
-                .map_err(Clone::clone)
-                .and_then(|module| lower::lower(module, kernel, &Launch::typical(module, kernel)));
-            is_complete &= shader.is_ok();
-            match (&shader, ui.json) {
-                (Ok(shader), false) => {
-                    ui.line(format_args!("// {demangled}")).and_then(|()| ui.block("", &shader.wgsl))?
-                }
-                (Err(refusal), false) => ui.note(prose::printable(&format!("{demangled}: {refusal}"))),
-                (_, true) => {}
-            }
-            let (wgsl, refusal) =
-                shader.map_or_else(|refusal| (None, Some(refusal.0)), |shader| (ui.json.then_some(shader.wgsl), None));
-            shaders.push(serde_json::json!({"path": file.path, "index": image.index, "kernel": kernel, "wgsl": wgsl, "unsupported": refusal}));
+        match image.open(|payload| Source::link(&[payload], &[])) {
+            Ok(source) => report.add_kernels(file, image, &source, wanted, ui)?,
+            Err(damage) => report.errors.push(Problem::new(&file.path, Some(image.index), &damage)),
         }
     }
-    if shaders.is_empty() {
+    // Those of the scan have been reported.
+    ui.report(&report.errors[scan.errors.len()..]);
+    if report.shaders.is_empty() {
         ui.note("there is no SPIR-V kernel to translate");
     }
     if ui.json {
-        ui.print_json(
-            &serde_json::json!({"schema": imgtool::internal::report::listing::SCHEMA, "shaders": shaders, "errors": scan.errors}),
-        )?;
+        ui.print_json(&report)?;
     }
-    Ok((is_complete && !shaders.is_empty()).into())
+    let is_complete = report.shaders.iter().all(|shader| shader.unsupported.is_none());
+    Ok((is_complete && !report.shaders.is_empty()).into())
+}
+
+impl<'a> Report<'a> {
+    fn add_kernels(
+        &mut self,
+        file: &'a File,
+        image: &'a Image,
+        source: &Source,
+        wanted: &Wanted,
+        ui: &mut Ui,
+    ) -> Outcome {
+        for (kernel, demangled) in image.named_kernels().filter(|(kernel, _)| wanted.contains(kernel)) {
+            let mut shader = Shader { path: &file.path, index: image.index, kernel, wgsl: None, unsupported: None };
+            match lower(source, kernel, &Launch::typical(source, kernel)) {
+                Ok(lowered) if ui.json => shader.wgsl = Some(lowered.wgsl),
+                Ok(lowered) => {
+                    ui.line(format_args!("// {demangled}"))?;
+                    ui.block("", &lowered.wgsl)?;
+                }
+                Err(Refusal::Damaged(damage)) => {
+                    self.errors.push(Problem::new(&file.path, Some(image.index), &damage));
+                    return Ok(());
+                }
+                Err(ref refusal @ Refusal::Unsupported(ref feature)) => {
+                    if !ui.json {
+                        ui.note(printable(&format!("{demangled}: {refusal}")));
+                    }
+                    shader.unsupported = Some(feature.clone());
+                }
+            }
+            self.shaders.push(shader);
+        }
+        Ok(())
+    }
 }

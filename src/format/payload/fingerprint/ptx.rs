@@ -1,6 +1,7 @@
 //! PTX as a graph of its top-level declarations.
 
-use super::graph::{Graph, Hash, Node};
+use crate::base::graph::{Graph, Node};
+use crate::base::hash::Hash;
 use crate::base::names::without_unique_id;
 use crate::format::payload::ptx::{Item, is_word_char};
 use foldhash::HashMap;
@@ -43,18 +44,14 @@ pub fn graph(items: &[Item]) -> Graph {
     for (index, item) in items.iter().enumerate() {
         let first_edge = graph.edges.len();
         let mut ordinals: HashMap<String, usize> = HashMap::default();
-        let text = normalised(
-            item,
-            |word| named.contains_key(word),
-            |word| {
-                let next = ordinals.len();
-                let ordinal = ordinals.entry(word.to_owned()).or_insert_with(|| {
-                    graph.edges.extend(named.get(word).filter(|&&target| target != index));
-                    next
-                });
-                format!("@{ordinal}")
-            },
-        );
+        let ordinal = |word: &str| {
+            if !ordinals.contains_key(word) {
+                ordinals.insert(word.to_owned(), ordinals.len());
+                graph.edges.extend(named.get(word).filter(|&&target| target != index));
+            }
+            format!("@{}", ordinals[word])
+        };
+        let text = normalised(item, |word| named.contains_key(word), ordinal);
         let mut hash = Hash::of_bytes(text.as_bytes());
         let name = item.name.unwrap_or_default();
         // What the driver or the host finds by name is more than its contents.

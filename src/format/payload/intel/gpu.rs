@@ -63,7 +63,7 @@ pub fn embedded_spirv<'a>(elf: &Elf<'a>) -> Option<View<'a>> {
 pub fn gpu_summary(payload: View, with_spirv: bool) -> Result<Summary> {
     let elf = Elf::parse(payload)?;
     let mut summary = match embedded_spirv(&elf) {
-        Some(module) if with_spirv => spirv::summary(module)?,
+        Some(module) if with_spirv => crate::format::payload::spirv::summary(module)?,
         _ => Summary::default(),
     };
     let kernels = gpu_kernels(&elf)?;

@@ -1,0 +1,202 @@
+//! SPIR-V's scalars, and how each is held in WGSL.
+//!
+//! An integer of up to 32 bits is a zero-extended `u32`, a half is the `u32` of its bits, and a pointer
+//! is a 64-bit integer.
+
+use super::wgsl::{Expr, Ty, call};
+use crate::spirv::operation::Sign;
+
+/// A scalar type of SPIR-V, with its width: 8, 16, 32 or 64.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scalar {
+    Bool,
+    Int(u64),
+    Float(u64),
+}
+
+impl Scalar {
+    pub const BYTE: Scalar = Scalar::Int(8);
+    pub const WORD: Scalar = Scalar::Int(32);
+    pub const LONG: Scalar = Scalar::Int(64);
+    pub const HALF: Scalar = Scalar::Float(16);
+    pub const DOUBLE: Scalar = Scalar::Float(64);
+
+    /// In memory.
+    pub fn bits(self) -> u64 {
+        match self {
+            Scalar::Bool => 8,
+            Scalar::Int(bits) | Scalar::Float(bits) => bits,
+        }
+    }
+
+    pub fn size(self) -> u64 {
+        self.bits() / 8
+    }
+
+    pub fn ty(self) -> Ty {
+        match self {
+            Scalar::Bool => Ty::Bool,
+            Scalar::Float(64) => Ty::F64,
+            Scalar::Float(32) => Ty::F32,
+            Scalar::Int(_) | Scalar::Float(_) => self.bits_ty(),
+        }
+    }
+
+    /// The unsigned type that holds its bits.
+    pub fn bits_ty(self) -> Ty {
+        if self.bits() == 64 { Ty::U64 } else { Ty::U32 }
+    }
+
+    pub fn signed_ty(self) -> Ty {
+        if self.bits() == 64 { Ty::I64 } else { Ty::I32 }
+    }
+
+    /// The float type that it is computed in.
+    pub fn real_ty(self) -> Ty {
+        if self.bits() == 64 { Ty::F64 } else { Ty::F32 }
+    }
+
+    pub fn all_ones(self) -> u64 {
+        u64::MAX >> (64 - self.bits())
+    }
+
+    pub fn sign_bit(self) -> u64 {
+        1 << (self.bits() - 1)
+    }
+
+    /// The bits of a float's infinity, which are also those of its exponent.
+    pub fn infinity(self) -> u64 {
+        self.float_bits(f64::INFINITY)
+    }
+
+    /// The bits of a number, in the float of this width.
+    pub fn float_bits(self, number: f64) -> u64 {
+        match self.bits() {
+            16 => half::f16::from_f64(number).to_bits().into(),
+            32 => (number as f32).to_bits().into(),
+            _ => number.to_bits(),
+        }
+    }
+
+    /// The value that `expr` already is.
+    pub fn of(self, expr: Expr) -> Value {
+        Value { scalar: self, expr }
+    }
+
+    /// The value with these bits.
+    pub fn constant(self, bits: u64) -> Value {
+        match self {
+            Scalar::Bool => self.of(Expr::boolean(bits != 0)),
+            _ => self.of_bits(self.opaque_bits(bits)),
+        }
+    }
+
+    /// These bits as the unsigned integer of its size, hidden from the compiler's folding.
+    pub fn opaque_bits(self, bits: u64) -> Expr {
+        Expr::opaque(self.bits_ty(), bits & self.all_ones())
+    }
+
+    /// From the unsigned integer of its size.
+    pub fn of_bits(self, bits: Expr) -> Value {
+        match self {
+            Scalar::Bool => self.of(bits.differs(0)),
+            _ => self.of(bits.bitcast(self.ty())),
+        }
+    }
+
+    /// From the low bits of an unsigned integer that is at least as wide.
+    pub fn of_low_bits(self, wide: Expr) -> Value {
+        self.of_bits(match self.bits() {
+            64 => wide.to(Ty::U64),
+            32 => wide.low(),
+            _ => wide.low() & self.all_ones(),
+        })
+    }
+
+    /// The inverse of [`Value::signed`].
+    pub fn of_signed(self, signed: Expr) -> Value {
+        self.of_low_bits(signed.bitcast(self.bits_ty()))
+    }
+
+    /// The inverse of [`Value::real`]. A half is rounded.
+    pub fn of_real(self, real: Expr) -> Value {
+        self.of(if self == Scalar::HALF { call(Ty::U32, "to_half", [real]) } else { real })
+    }
+}
+
+/// One scalar of a SPIR-V value.
+#[derive(Debug, Clone)]
+pub struct Value {
+    pub scalar: Scalar,
+    pub expr: Expr,
+}
+
+impl Value {
+    /// As the unsigned integer of its size.
+    pub fn bits(&self) -> Expr {
+        match self.scalar {
+            Scalar::Bool => self.expr.to(Ty::U32),
+            scalar => self.expr.bitcast(scalar.bits_ty()),
+        }
+    }
+
+    /// An integer as an `i32` or an `i64`.
+    pub fn signed(&self) -> Expr {
+        let unused = 32u64.saturating_sub(self.scalar.bits());
+        (&self.expr << unused).bitcast(self.scalar.signed_ty()) >> unused
+    }
+
+    /// An integer as something to compare or to convert.
+    pub fn read_as(&self, sign: Sign) -> Expr {
+        match sign {
+            Sign::Unsigned => self.expr.clone(),
+            Sign::Signed => self.signed(),
+        }
+    }
+
+    /// An integer as a `u64`.
+    pub fn widened(&self, sign: Sign) -> Expr {
+        match sign {
+            Sign::Signed if self.scalar.bits() < 64 => self.signed().to(Ty::I64).bitcast(Ty::U64),
+            _ => self.expr.to(Ty::U64),
+        }
+    }
+
+    /// A float as something to compute with: a half becomes an `f32`.
+    pub fn real(&self) -> Expr {
+        match self.scalar {
+            Scalar::HALF => call(Ty::F32, "from_half", [self.expr.clone()]),
+            _ => self.expr.clone(),
+        }
+    }
+
+    /// A float in another width.
+    pub fn to_float(&self, to: Scalar) -> Value {
+        match (self.scalar, to) {
+            _ if self.scalar == to => self.clone(),
+            // Rounding twice to the nearest could give the wrong neighbour.
+            (Scalar::DOUBLE, Scalar::HALF) => to.of_real(call(Ty::F32, "round_to_odd", [self.expr.clone()])),
+            _ => to.of_real(self.real().to(to.real_ty())),
+        }
+    }
+
+    /// A float as an `f64`.
+    pub fn double(&self) -> Expr {
+        self.to_float(Scalar::DOUBLE).expr
+    }
+
+    /// The bits of a float without its sign.
+    pub fn magnitude(&self) -> Expr {
+        self.bits() & (self.scalar.sign_bit() - 1)
+    }
+
+    /// By its bits, since drivers assume that no value is NaN.
+    pub fn is_nan(&self) -> Expr {
+        self.magnitude().above(self.scalar.infinity())
+    }
+
+    /// `if_true` if the condition holds, and otherwise this.
+    pub fn unless(&self, condition: Expr, if_true: &Value) -> Value {
+        self.scalar.of(super::wgsl::select(condition, if_true.expr.clone(), self.expr.clone()))
+    }
+}

@@ -1,0 +1,33 @@
+//! The hash of fingerprints.
+
+/// A 64-bit hash that is the same in every release, because baselines store it. It tells builds
+/// apart, and is no defence against someone who wants two kernels to look alike.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Hash(pub u64);
+
+impl Hash {
+    #[inline]
+    pub fn add(&mut self, value: u64) {
+        let product = u128::from(self.0 ^ value ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
+        self.0 = (product >> 64) as u64 ^ product as u64;
+    }
+
+    pub fn add_bytes(&mut self, bytes: &[u8]) {
+        let (words, rest) = bytes.as_chunks();
+        for word in words {
+            self.add(u64::from_le_bytes(*word));
+        }
+        // The count in front keeps zeros at the end from vanishing.
+        let mut last = rest.len() as u64;
+        for &byte in rest {
+            last = last << 8 | u64::from(byte);
+        }
+        self.add(last);
+    }
+
+    pub fn of_bytes(bytes: &[u8]) -> Hash {
+        let mut hash = Hash::default();
+        hash.add_bytes(bytes);
+        hash
+    }
+}

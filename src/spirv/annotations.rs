@@ -1,0 +1,158 @@
+//! Decorations and execution modes, gathered for each id, with decoration groups resolved.
+
+use super::words::{Position, Raw};
+use super::{Id, Module};
+use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType};
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+/// The number that Intel's compiler used for `HostAccessINTEL` before the extension was published.
+const DRAFT_HOST_ACCESS: u32 = 6147;
+
+/// What a module says about an id, as far as it changes what the code does or how it is called.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Annotations {
+    /// Of a struct.
+    pub is_packed: bool,
+    /// Of a pointer parameter: the callee gets a copy of what it points to.
+    pub is_by_value: bool,
+    /// Of a function.
+    pub is_esimd: bool,
+    /// Of a conversion.
+    pub saturates: bool,
+    /// Of a conversion: the number of an `FPRoundingMode`.
+    pub rounding: Option<u32>,
+    /// Of a variable: the number of a `BuiltIn`.
+    pub built_in: Option<u32>,
+    /// The number by which the host sets a specialization constant.
+    pub spec_id: Option<u32>,
+    /// The work-group size that a kernel requires, x first.
+    pub group_size: Option<[u32; 3]>,
+    pub sub_group_size: Option<u32>,
+    descriptor_set: Option<u32>,
+    binding: Option<u32>,
+    linkage: Option<Position>,
+    host_access: Option<Position>,
+}
+
+impl Annotations {
+    fn add(&mut self, other: Annotations) {
+        self.is_packed |= other.is_packed;
+        self.is_by_value |= other.is_by_value;
+        self.is_esimd |= other.is_esimd;
+        self.saturates |= other.saturates;
+        self.rounding = self.rounding.or(other.rounding);
+        self.built_in = self.built_in.or(other.built_in);
+        self.spec_id = self.spec_id.or(other.spec_id);
+        self.descriptor_set = self.descriptor_set.or(other.descriptor_set);
+        self.binding = self.binding.or(other.binding);
+        self.linkage = self.linkage.or(other.linkage);
+        self.host_access = self.host_access.or(other.host_access);
+    }
+}
+
+/// How other modules know a function or variable.
+#[derive(Debug, Clone)]
+pub struct Linkage<'m> {
+    pub name: Cow<'m, str>,
+    pub is_import: bool,
+}
+
+impl Linkage<'_> {
+    /// Reads a `LinkageAttributes` decoration.
+    pub(super) fn of(decoration: Raw) -> Linkage {
+        let kind = decoration.words(0).last();
+        Linkage { name: decoration.string(2), is_import: kind == Some(LinkageType::Import as u32) }
+    }
+}
+
+pub(super) fn is_host_access(decoration: u32) -> bool {
+    decoration == Decoration::HostAccessINTEL as u32 || decoration == DRAFT_HOST_ACCESS
+}
+
+impl Module<'_> {
+    pub(super) fn decorate(&mut self, raw: Raw, position: Position) {
+        let argument = raw.word(2);
+        let mut new = Annotations::default();
+        match Decoration::from_u32(raw.word(1)) {
+            _ if is_host_access(raw.word(1)) => new.host_access = Some(position),
+            Some(Decoration::CPacked) => new.is_packed = true,
+            Some(Decoration::FuncParamAttr) if argument == FunctionParameterAttribute::ByVal as u32 => {
+                new.is_by_value = true;
+            }
+            Some(Decoration::VectorComputeFunctionINTEL) => new.is_esimd = true,
+            Some(Decoration::SaturatedConversion) => new.saturates = true,
+            Some(Decoration::FPRoundingMode) => new.rounding = Some(argument),
+            Some(Decoration::BuiltIn) => new.built_in = Some(argument),
+            Some(Decoration::SpecId) => new.spec_id = Some(argument),
+            Some(Decoration::DescriptorSet) => new.descriptor_set = Some(argument),
+            Some(Decoration::Binding) => new.binding = Some(argument),
+            Some(Decoration::LinkageAttributes) => new.linkage = Some(position),
+            _ => return,
+        }
+        self.annotations.entry(raw.id(0)).or_default().add(new);
+    }
+
+    /// Gives each target of an `OpGroupDecorate` what its group has.
+    pub(super) fn apply_group(&mut self, raw: Raw) {
+        let Some(&shared) = self.annotations.get(&raw.id(0)) else { return };
+        for target in raw.ids(1) {
+            self.annotations.entry(target).or_default().add(shared);
+        }
+    }
+
+    pub(super) fn set_execution_mode(&mut self, raw: Raw) {
+        match ExecutionMode::from_u32(raw.word(1)) {
+            Some(ExecutionMode::LocalSize) => {
+                self.annotations.entry(raw.id(0)).or_default().group_size = Some([2, 3, 4].map(|at| raw.word(at)));
+            }
+            Some(ExecutionMode::SubgroupSize) => {
+                self.annotations.entry(raw.id(0)).or_default().sub_group_size = Some(raw.word(2));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn annotations(&self, id: Id) -> Annotations {
+        self.annotations.get(&id).copied().unwrap_or_default()
+    }
+
+    pub fn linkage(&self, id: Id) -> Option<Linkage<'_>> {
+        Some(Linkage::of(self.at(self.annotations.get(&id)?.linkage?)))
+    }
+
+    /// Every import and export, in the order of the module.
+    pub fn linkages(&self) -> impl Iterator<Item = (Id, Linkage<'_>)> {
+        self.decorated(|annotations| annotations.linkage).map(|(id, decoration)| (id, Linkage::of(decoration)))
+    }
+
+    /// The device globals, each with the name that the host knows it by, in the order of the module.
+    pub fn host_variables(&self) -> impl Iterator<Item = (Id, Cow<'_, str>)> {
+        self.decorated(|annotations| annotations.host_access).map(|(id, decoration)| (id, decoration.string(3)))
+    }
+
+    fn decorated(&self, which: fn(&Annotations) -> Option<Position>) -> impl Iterator<Item = (Id, Raw<'_>)> {
+        let mut found = Vec::new();
+        for (&id, annotations) in &self.annotations {
+            found.extend(which(annotations).map(|position| (position, id)));
+        }
+        found.sort_unstable();
+        found.into_iter().map(|(position, id)| (id, self.at(position)))
+    }
+
+    /// The set and binding of each resource of a Vulkan shader, in order; `None` for a kernel.
+    pub fn bindings(&self) -> Option<Vec<[u32; 2]>> {
+        /// No device takes more.
+        const MOST: usize = 64;
+        if !self.is_vulkan() {
+            return None;
+        }
+        let mut bindings = BTreeSet::new();
+        for Annotations { descriptor_set, binding, .. } in self.annotations.values() {
+            if descriptor_set.is_some() || binding.is_some() {
+                bindings.insert([descriptor_set.unwrap_or(0), binding.unwrap_or(0)]);
+            }
+        }
+        Some(bindings.into_iter().take(MOST).collect())
+    }
+}

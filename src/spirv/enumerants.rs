@@ -1,0 +1,56 @@
+//! The named values and masks among operands.
+
+use super::grammar;
+use rspirv::binary::Disassemble;
+use rspirv::dr;
+use rspirv::grammar::{LogicalOperand, OperandKind};
+use rspirv::spirv;
+
+macro_rules! enumerants {
+    (masks: $($mask:ident)*; values: $($value:ident)*) => {
+        fn is_mask(kind: OperandKind) -> bool {
+            matches!(kind, $(OperandKind::$mask)|*)
+        }
+
+        fn enumerant(kind: OperandKind, word: u32) -> Option<dr::Operand> {
+            match kind {
+                $(OperandKind::$mask => spirv::$mask::from_bits(word).map(dr::Operand::$mask),)*
+                $(OperandKind::$value => spirv::$value::from_u32(word).map(dr::Operand::$value),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+enumerants! {
+    masks: ImageOperands FPFastMathMode SelectionControl LoopControl FunctionControl MemoryAccess
+        CooperativeMatrixOperands MatrixMultiplyAccumulateOperands;
+    values: SourceLanguage ExecutionModel AddressingModel MemoryModel ExecutionMode StorageClass Dim
+        SamplerAddressingMode SamplerFilterMode ImageFormat FPRoundingMode FPDenormMode FPOperationMode LinkageType
+        AccessQualifier HostAccessQualifier FunctionParameterAttribute Decoration BuiltIn GroupOperation Capability
+        PackedVectorFormat InitializationModeQualifier LoadCacheControl StoreCacheControl
+        NamedMaximumNumberOfRegisters FPEncoding
+}
+
+/// The operands that an enumerant brings with it, or those of each bit of a mask.
+pub(super) fn parameters(kind: OperandKind, value: u32) -> Vec<LogicalOperand> {
+    let of = |value| enumerant(kind, value).map(|known| known.additional_operands()).unwrap_or_default();
+    match kind {
+        OperandKind::Decoration | OperandKind::ExecutionMode => of(value),
+        _ if is_mask(kind) => (0..32).map(|bit| 1 << bit).filter(|bit| value & bit != 0).flat_map(of).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// An enumerant or mask as SPIR-V assembly spells it; `None` if any of it is unknown.
+pub(super) fn spelling(kind: OperandKind, value: u32) -> Option<String> {
+    if kind == OperandKind::LiteralSpecConstantOpInteger {
+        return grammar::of(value).map(|inner| inner.opname.to_owned());
+    }
+    Some(match enumerant(kind, value)? {
+        // As operands, rspirv would print these two in Rust's notation.
+        dr::Operand::CooperativeMatrixOperands(mask) => mask.disassemble(),
+        dr::Operand::MatrixMultiplyAccumulateOperands(mask) => mask.disassemble(),
+        other => other.disassemble(),
+    })
+}

@@ -1,0 +1,161 @@
+//! Types, with their C layout.
+
+use super::layout::{Layout, MAX_SIZE, Packing, StructLayout};
+use super::words::Raw;
+use super::{Id, Module};
+use rspirv::spirv::{Op, StorageClass};
+use std::ops::Index;
+
+/// A type of one module, which is indexed by it. A type refers only to those with a lower number.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TypeId(u32);
+
+/// A type, and what follows from its members.
+#[derive(Debug, Clone)]
+pub struct Type {
+    pub shape: Shape,
+    pub layout: Layout,
+    /// How many numbers, pointers and handles a value of it holds.
+    pub scalars: u64,
+    /// How many aggregates are nested in it. Whatever recurses over it has to bound this.
+    pub depth: u32,
+    /// False if the layout is a guess, as that of an image is, or of whatever holds one.
+    pub is_exact: bool,
+    /// The id that declares it.
+    pub id: Id,
+}
+
+/// What a type is made of.
+#[derive(Debug, Clone)]
+pub enum Shape {
+    Void,
+    Bool,
+    Int {
+        bits: u32,
+    },
+    /// `is_ieee` is false for bfloat16 and the like.
+    Float {
+        bits: u32,
+        is_ieee: bool,
+    },
+    /// An untyped pointer has no pointee. Nor has one in the struct that it points to, where it is declared forward.
+    Pointer {
+        class: Option<StorageClass>,
+        pointee: Option<TypeId>,
+    },
+    Vector {
+        lane: TypeId,
+        length: u64,
+    },
+    /// The length is `None` if it is an expression that is not evaluated here.
+    Array {
+        element: TypeId,
+        length: Option<u64>,
+    },
+    Struct(Box<[Member]>),
+    /// A handle, such as an image or an event, by its instruction. `None` for an id that no known instruction declares.
+    Opaque(Option<Op>),
+}
+
+/// One member of a struct.
+#[derive(Debug, Clone, Copy)]
+pub struct Member {
+    pub ty: TypeId,
+    pub offset: u64,
+}
+
+impl Type {
+    /// What the default [`TypeId`] stands for.
+    pub(super) const UNKNOWN: Type =
+        Type { shape: Shape::Opaque(None), layout: Layout::POINTER, scalars: 1, depth: 0, is_exact: false, id: Id(0) };
+
+    pub fn pointee(&self) -> Option<TypeId> {
+        match self.shape {
+            Shape::Pointer { pointee, .. } => pointee,
+            _ => None,
+        }
+    }
+}
+
+impl Index<TypeId> for Module<'_> {
+    type Output = Type;
+
+    fn index(&self, ty: TypeId) -> &Type {
+        &self.types[ty.0 as usize]
+    }
+}
+
+impl Module<'_> {
+    /// The type that an id has been declared as so far.
+    pub(super) fn type_named(&self, id: Id) -> TypeId {
+        self.entries.get(id).ty
+    }
+
+    /// A member, element or lane by its index. As in C, an array may be indexed past its length.
+    pub fn member(&self, outer: TypeId, index: u64) -> Option<Member> {
+        match &self[outer].shape {
+            &Shape::Vector { lane: ty, .. } | &Shape::Array { element: ty, .. } => {
+                Some(Member { ty, offset: index.wrapping_mul(self[ty].layout.size) })
+            }
+            Shape::Struct(members) => members.get(usize::try_from(index).ok()?).copied(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn declare_type(&mut self, op: Op, raw: Raw) {
+        let id = raw.id(0);
+        let simple = |shape, layout| Type { shape, layout, scalars: 1, depth: 0, is_exact: true, id };
+        let bits = raw.word(1);
+        let of_bits = Layout::scalar(bits.div_ceil(8).into());
+        let pointer = |pointee| Shape::Pointer { class: StorageClass::from_u32(raw.word(1)), pointee };
+        let mut declared = match op {
+            Op::TypeVoid => Type { scalars: 0, ..simple(Shape::Void, Layout::scalar(0)) },
+            Op::TypeBool => simple(Shape::Bool, Layout::scalar(1)),
+            Op::TypeInt => Type { is_exact: matches!(bits, 8 | 16 | 32 | 64), ..simple(Shape::Int { bits }, of_bits) },
+            Op::TypeFloat => simple(Shape::Float { bits, is_ieee: raw.operands.len() == 2 }, of_bits),
+            Op::TypePointer => simple(pointer(Some(self.type_named(raw.id(2)))), Layout::POINTER),
+            Op::TypeForwardPointer | Op::TypeUntypedPointerKHR => simple(pointer(None), Layout::POINTER),
+            Op::TypeVector => self.vector(id, self.type_named(raw.id(1)), raw.word(2).into()),
+            Op::TypeArray => self.array(id, self.type_named(raw.id(1)), self.integer(raw.id(2))),
+            Op::TypeStruct => self.structure(raw),
+            _ => Type { is_exact: op == Op::TypeEvent, ..simple(Shape::Opaque(Some(op)), Layout::POINTER) },
+        };
+        declared.is_exact &= declared.layout.size < MAX_SIZE;
+        self.entries.entry(id).ty = TypeId(self.types.len() as u32);
+        self.types.push(declared);
+    }
+
+    fn vector(&self, id: Id, lane: TypeId, length: u64) -> Type {
+        let layout = Layout::vector(self[lane].layout, length);
+        Type { shape: Shape::Vector { lane, length }, layout, ..self.array(id, lane, Some(length)) }
+    }
+
+    fn array(&self, id: Id, element: TypeId, length: Option<u64>) -> Type {
+        let count = length.unwrap_or(0);
+        Type {
+            shape: Shape::Array { element, length },
+            layout: Layout::array(self[element].layout, count),
+            scalars: self[element].scalars.saturating_mul(count),
+            depth: self[element].depth + 1,
+            is_exact: self[element].is_exact && length.is_some(),
+            id,
+        }
+    }
+
+    fn structure(&self, raw: Raw) -> Type {
+        let id = raw.id(0);
+        let packing = if self.annotations(id).is_packed { Packing::Packed } else { Packing::Natural };
+        let mut layout = StructLayout::new(packing);
+        let mut members = Vec::with_capacity(raw.operands.len().saturating_sub(1));
+        let mut scalars = 0u64;
+        let mut depth = 0;
+        for member in raw.ids(1) {
+            let ty = self.type_named(member);
+            members.push(Member { ty, offset: layout.push(self[ty].layout) });
+            scalars = scalars.saturating_add(self[ty].scalars);
+            depth = depth.max(self[ty].depth);
+        }
+        let is_exact = members.iter().all(|member| self[member.ty].is_exact);
+        Type { shape: Shape::Struct(members.into()), layout: layout.finish(), scalars, depth: depth + 1, is_exact, id }
+    }
+}
