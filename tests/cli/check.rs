@@ -102,3 +102,22 @@ fn devices_with_the_same_trouble_share_a_finding() {
         .says("launches on intel_gpu_acm_g10, intel_gpu_acm_g11, intel_gpu_acm_g12 will fail")
         .says("1 error");
 }
+
+#[test]
+fn a_missing_exporter_is_a_warning_and_one_in_another_format_an_error() {
+    assert_eq!(findings("properties/aot-imports.so --for tgllp"), ["warning unresolved-import"]);
+    assert_eq!(findings("properties/aot-imports.so programs/libexporter.so --for tgllp"), ["error cannot-run"]);
+    assert_eq!(findings("programs/importer programs/libexporter.so --for pvc"), [""; 0]);
+}
+
+#[test]
+fn the_tally_is_green_only_if_the_check_passes() {
+    let (red, green) = ("\x1b[31m", "\x1b[32m");
+    for (paths, code, colour) in
+        [("links/gnu.so", 0, green), ("links/unlinked.so", 1, red), ("links/gnu.so missing.so", 2, red)]
+    {
+        let output = imgtool(&format!("check --color always {paths}")).exits(code);
+        let tally = output.stdout.lines().last().unwrap();
+        assert!(tally.contains(colour), "{paths}: {tally:?}");
+    }
+}

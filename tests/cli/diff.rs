@@ -171,3 +171,58 @@ fn a_lambda_that_is_still_there_is_not_renamed() {
     }
     assert_eq!(imgtool("diff builds/lambdas-a.so").arg(scratch.path("")).json(1)["kernels"]["renamed"], json!([]));
 }
+
+#[test]
+fn a_rename_replaces_whole_identifiers_only() {
+    let renamed = |old: &str| diff(&format!("builds/base.so builds/edited.so -t spir64 --rename {old}=Sum"), 1);
+    assert_eq!(entries(&renamed("Add"), "removed"), ["Add spir64"]);
+    for part in ["Ad", "dd"] {
+        assert_eq!(entries(&renamed(part), "changed"), ["Add spir64"], "{part}");
+    }
+}
+
+#[test]
+fn each_target_shows_its_own_code() {
+    let report = diff("builds/base.so builds/edited.so -k Add --code", 1);
+    let patches = items(&report["code"]);
+    assert_eq!(column(patches, "target"), ["nvptx64", "spir64"]);
+    for (patch, instruction) in column(patches, "diff").iter().zip(["mad.lo.s32", "OpIMul"]) {
+        assert!(patch.contains(instruction), "{patch}");
+    }
+}
+
+#[test]
+fn a_new_default_is_a_difference_although_the_machine_code_is_the_same() {
+    let report = diff("builds/width4-cpu.so builds/width5-cpu.so", 1);
+    assert_eq!(report["kernels"]["changed"], json!([]));
+    assert_eq!(report["other"], json!(["the default of specialization constant width changed"]));
+    diff("builds/width4-cpu.so builds/width4-cpu.so", 0);
+}
+
+#[test]
+fn gaining_an_aspect_is_dangerous_and_comes_first() {
+    let scratch = Scratch::new();
+    scratch.write("new/a.so", read("builds/edited.so"));
+    scratch.write("new/b", read("programs/requirements"));
+    scratch.write("old/a.so", read("builds/base.so"));
+    scratch.write("old/b", read("programs/requirements"));
+    let mut listing = imgtool("list").arg(scratch.path("old")).json(0);
+    for image in listing["files"][1]["images"].as_array_mut().unwrap() {
+        if kernels(image) == ["Tenth"] {
+            image["aspects"] = json!([]);
+        }
+    }
+    let (old, new) = (scratch.write("old.json", listing.to_string()), scratch.path("new"));
+
+    let gained = imgtool("diff").arg(&old).arg(&new).json(1);
+    assert_eq!(entries(&gained, "changed"), ["Tenth spir64", "Add nvptx64", "Add spir64"]);
+    assert_eq!(
+        gained["kernels"]["changed"][0]["changes"],
+        json!([{"what": "aspects", "from": "none", "to": "fp64", "dangerous": true}])
+    );
+    let lost = imgtool("diff -k Tenth").arg(&new).arg(&old).json(1);
+    assert_eq!(
+        lost["kernels"]["changed"][0]["changes"],
+        json!([{"what": "aspects", "from": "fp64", "to": "none", "dangerous": false}])
+    );
+}

@@ -17,4 +17,6 @@ mod select;
 mod size;
 #[path = "../support/mod.rs"]
 mod support;
+mod syclbin;
+mod terminal;
 mod trace;

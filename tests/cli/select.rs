@@ -120,3 +120,78 @@ fn libraries_register_in_the_order_in_which_their_program_starts_them() {
     }
     imgtool("select clash/libone.so clash/libtwo.so -k Same --for x86_64").exits(0).says("add the program that loads");
 }
+
+/// A file that describes these devices together, as `devices --json` would.
+fn machine(scratch: &Scratch, devices: &[Json]) -> std::path::PathBuf {
+    scratch.write("machine.json", json!({"schema": 1, "devices": devices, "missing": []}).to_string())
+}
+
+fn described(name: &str) -> Json {
+    imgtool(&format!("devices --for {name}")).json(0)["devices"][0].clone()
+}
+
+#[test]
+fn a_gpu_is_the_default_device_only_if_an_image_suits_it() {
+    let scratch = Scratch::new();
+    let machine = machine(&scratch, &[described("x86_64"), described("sm_80")]);
+    for (file, target) in [("builds/base.so", "nvptx64"), ("links/gnu.so", "spir64")] {
+        let choice = imgtool(&format!("select {file} -k Add --for")).arg(&machine).json(0);
+        assert_eq!(choice["selected"]["target"], target, "{file}");
+    }
+}
+
+#[test]
+fn a_work_group_may_be_as_large_as_the_limit_and_no_larger() {
+    let scratch = Scratch::new();
+    for (total, each, code) in [(16384, 16384, 0), (32768, 32768, 0), (16383, 16384, 1), (16384, 16383, 1)] {
+        let mut device = described("pvc");
+        device["max_work_group_size"] = json!(total);
+        device["max_work_item_sizes"] = json!([each, each, each]);
+        let output =
+            imgtool("select programs/requirements -k HugeGroup --for").arg(machine(&scratch, &[device])).exits(code);
+        if code == 1 {
+            output.says("work-group size 16384 is not supported");
+        }
+    }
+}
+
+#[test]
+fn a_cubin_loads_within_its_major_version_alone() {
+    for (card, loads) in [("sm_90", false), ("sm_100", true), ("sm_103", true), ("sm_120", false)] {
+        assert_eq!(select(&format!("foreign/sm100.cubin --for {card}"), 0)["will_load"], loads, "{card}");
+    }
+}
+
+#[test]
+fn cuda_code_in_a_library_is_not_the_runtimes_to_take() {
+    assert_eq!(verdicts(&select("foreign/cuda.so --for sm_80", 1)), "ignored");
+    assert_eq!(verdicts(&select("foreign/vector.ptx --for sm_80", 0)), "selected");
+}
+
+#[test]
+fn the_reason_says_that_cuda_disregards_the_sm() {
+    imgtool("select targets/sm80-sm90.so -k Add --for sm_90").exits(0).says("the last nvptx64 image, whatever its SM");
+}
+
+#[test]
+fn a_bundle_admits_to_a_tie_only_if_there_is_one() {
+    let reason = |paths: &str| select(&format!("{paths} -k Add --for pvc --state input"), 0)["reason"].to_string();
+    assert!(reason("links/gnu.so links/lld.so").contains("one of 2 equal images"));
+    assert!(reason("links/gnu.so").contains("its state, input, is the highest"));
+}
+
+#[test]
+fn imports_put_intel_machine_code_in_the_object_state() {
+    for (file, state) in [("targets/intel-zebin.so", "executable"), ("properties/aot-imports.so", "object")] {
+        imgtool(&format!("select {file} -k Add --for tgllp --state input"))
+            .exits(1)
+            .says(&format!("it is in the {state} state"));
+    }
+    assert_eq!(verdicts(&select("targets/intel-zebin.so -k Add --for tgllp --state object", 1)), "wrong-state");
+}
+
+#[test]
+fn a_file_without_kernels_is_told_from_a_filter_that_hides_them() {
+    imgtool("select programs/libexporter.so --for pvc").exits(1).says("there are no kernels");
+    imgtool("select links/gnu.so -t amdgcn --for pvc").exits(1).says("no image matches the filters");
+}
