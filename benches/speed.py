@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times imgtool beside its peers on public wheels, and checks its counts there.
 
-Needs pip, cat, unzip, prlimit, about 8 GB in the cache folder, and, for the comparison with
-clang-offload-extract, the toolchain of fixtures/toolchain.sh. Exits 1 if a count is wrong.
+Needs pip, cat, unzip, openssl, prlimit, lavapipe, about 8 GB in the cache folder, and, for some
+jobs, the toolchain of fixtures/toolchain.sh. Exits 1 if a count is wrong.
 """
 
 import argparse
@@ -51,6 +51,9 @@ CCL = Wheel("oneccl==2022.2.0")
 ITEX = Wheel("intel-extension-for-tensorflow-lib==2.15.0.3.2")
 RNG = Wheel("onemkl-sycl-rng==2026.2.0")
 LLAMA = Wheel("cyllama-sycl==0.2.18")
+VLLM = [Wheel("vllm-xpu-kernels==0.1.15.4"), Wheel("vllm-xpu-kernels==0.1.16.2")]
+TOOLCHAIN = Path(os.environ.get("IMGTOOL_TOOLCHAIN", ROOT / "target/toolchain"))
+TOOLS = TOOLCHAIN / "dpcpp/bin/compiler"
 
 # The wheel, its member ("" for all of it), and what independent readers counted there.
 COUNTS: list[tuple[Wheel, str, dict[str, Any]]] = [
@@ -107,7 +110,7 @@ def check_counts(cache: Path) -> bool:
 
 
 def compare(
-    job: str, target: float, ours: Command, peer: Command, rounds: int, reset: Callable[[], None] = lambda: None
+    job: str, target: float, ours: Command, peer: Command, rounds: int, reset: Callable[[], object] = lambda: None
 ) -> None:
     """Alternates the two commands, after a round that warms the cache, and compares medians."""
     times: tuple[list[float], list[float]] = ([], [])
@@ -121,7 +124,7 @@ def compare(
     print(f"{job}: {mine * 1000:.0f} ms / {theirs * 1000:.0f} ms = {mine / theirs:.2f} (at most {target}: {verdict})")
 
 
-def rewrapped(library: Path, count: int, tools: Path, cache: Path) -> Path:
+def rewrapped(library: Path, count: int, cache: Path) -> Path:
     """A library with `count` of another's images, evenly chosen, made by the compiler's own wrapper."""
     output = cache / f"{count}-images.so"
     if output.exists():
@@ -137,56 +140,110 @@ def rewrapped(library: Path, count: int, tools: Path, cache: Path) -> Path:
             rows.append(f"{code}|{code.with_suffix('.sym')}")
         (work / "table").write_text("\n".join(rows) + "\n")
         options = ["-host=x86_64-unknown-linux-gnu", "-kind=sycl", "-target=spir64", "-batch"]
-        run([tools / "clang-offload-wrapper", *options, work / "table", "-o", work / "all.bc"])
-        run([tools / "llc", "-filetype=obj", "-relocation-model=pic", work / "all.bc", "-o", work / "all.o"])
+        run([TOOLS / "clang-offload-wrapper", *options, work / "table", "-o", work / "all.bc"])
+        run([TOOLS / "llc", "-filetype=obj", "-relocation-model=pic", work / "all.bc", "-o", work / "all.o"])
         run(["cc", "-shared", work / "all.o", "-o", output])
     return output
 
 
-def check_speed(cache: Path, scratch: Path) -> None:
-    ccl, itex = CCL.unpack(cache, "libccl.so.1.0"), ITEX.unpack(cache, "libitex_gpu_internal.so")
-    dpnp, out = DPNP.fetch(cache), scratch / "out"
+def many_kernels(count: int, step: int, cache: Path) -> Path:
+    """A library with `count` kernels in one image. Each differs from that of another `step`."""
+    output = cache / f"{count}-kernels-{step}.so"
+    if not output.exists():
+        options = ["-fsycl", "-fsycl-device-code-split=off", "-shared", "-fPIC", "-w", "-Xarch_host", "-O0"]
+        source = [f"-DCOUNT={count}", f"-DSTEP={step}", ROOT / "benches/many_kernels.cpp"]
+        run([TOOLS.parent / "icpx", *options, *source, "-o", output])
+    return output
 
-    def empty_output() -> None:
-        shutil.rmtree(out, ignore_errors=True)
-        out.mkdir()
 
-    compare("list libccl / cat", 1.0, [IMGTOOL, "list", ccl], ["cat", ccl], 21)
-    compare("list libitex / cat", 0.5, [IMGTOOL, "list", itex], ["cat", itex], 7)
+def peak_megabytes(command: Command) -> float:
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    return os.wait4(child.pid, 0)[2].ru_maxrss * 1024 / 1e6
+
+
+def emptied(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder
+
+
+def time_listing(cache: Path, scratch: Path) -> None:
+    ccl, dpnp = CCL.unpack(cache, "libccl.so.1.0"), DPNP.fetch(cache)
+    compare("list libccl / cat", 0.7, [IMGTOOL, "list", ccl], ["cat", ccl], 41)
+    compare("list --json libccl / openssl sha256", 0.9, [IMGTOOL, "list", "--json", ccl], ["openssl", "sha256", ccl], 15)
     compare("list dpnp wheel / unzip -p", 0.4, [IMGTOOL, "list", dpnp], ["unzip", "-p", dpnp], 7)
-    toolchain = Path(os.environ.get("IMGTOOL_TOOLCHAIN", ROOT / "target/toolchain"))
-    peer = toolchain / "dpcpp/bin/compiler/clang-offload-extract"
-    if peer.exists():
-        ours, theirs = [IMGTOOL, "extract", ccl, "-o", out], [peer, "-q", f"--stem={out}/image", ccl]
-        compare("extract libccl / clang-offload-extract", 0.7, ours, theirs, 9, empty_output)
-        large, small = (rewrapped(ccl, count, peer.parent, cache) for count in (10000, 1000))
-        for command in (["list"], ["list", "--json"]):
-            job = f"{' '.join(command)} of 10,000 images / 1,000"
-            compare(job, 12, [IMGTOOL, *command, large], [IMGTOOL, *command, small], 9)
-    else:
-        print(f"extract libccl, and ten times the images: SKIPPED, {peer} is not installed")
 
-    limited = ["prlimit", f"--data={512 << 20}", IMGTOOL]
-    for job, command in [
+
+def time_extracting(cache: Path, scratch: Path) -> None:
+    ccl, out = CCL.unpack(cache, "libccl.so.1.0"), scratch / "out"
+    peer: Command = [TOOLS / "clang-offload-extract", "-q", f"--stem={out}/image", ccl]
+    for options, target in [(["--no-manifest"], 0.7), ([], 1.3)]:
+        job = " ".join(["extract", *options, "libccl / clang-offload-extract"])
+        compare(job, target, [IMGTOOL, "extract", *options, ccl, "-o", out], peer, 9, lambda: emptied(out))
+
+
+def time_comparing(cache: Path, scratch: Path) -> None:
+    old, new = (wheel.fetch(cache) for wheel in VLLM)
+    ours: Command = [IMGTOOL, "diff", old, new]
+    compare("diff vllm / unzip -p", 0.6, ours, ["sh", "-c", 'unzip -p "$0"; unzip -p "$1"', old, new], 3)
+    print(f"diff vllm: {peak_megabytes(ours):.0f} MB resident (at most 800)")
+
+
+def time_scaling(cache: Path, scratch: Path) -> None:
+    large, small = (rewrapped(CCL.unpack(cache, "libccl.so.1.0"), count, cache) for count in (10000, 1000))
+    for command in (["list"], ["list", "--json"]):
+        job = f"{' '.join(command)} of 10,000 images / 1,000"
+        compare(job, 12, [IMGTOOL, *command, large], [IMGTOOL, *command, small], 9)
+
+    def diff(count: int) -> Command:
+        return [IMGTOOL, "diff", "--code", "-k", "K", many_kernels(count, 1, cache), many_kernels(count, 2, cache)]
+
+    def load(count: int) -> Command:
+        return [IMGTOOL, "run", "--all", "--load-only", "--device", "wgpu:*", many_kernels(count, 1, cache)]
+
+    compare("diff --code of 3,000 kernels / 300", 12, diff(3000), diff(300), 9)
+    compare("run --all --load-only on wgpu of 3,000 kernels / 300", 12, load(3000), load(300), 1)
+
+
+def time_huge_file(cache: Path, scratch: Path) -> None:
+    itex = ITEX.unpack(cache, "libitex_gpu_internal.so")
+    compare("list libitex / cat", 0.5, [IMGTOOL, "list", itex], ["cat", itex], 7)
+    limited: Command = ["prlimit", f"--data={512 << 20}", IMGTOOL]
+    jobs: list[tuple[str, Command]] = [
         ("list --json libitex", ["list", "--json", itex]),
         ("list --json libitex, zipped", ["list", "--json", ITEX.fetch(cache)]),
-        ("extract libitex", ["extract", itex, "-o", out]),
-    ]:
-        empty_output()
+        ("extract libitex", ["extract", itex, "-o", emptied(scratch / "out")]),
+    ]
+    for job, command in jobs:
         print(f"{job} under a 512 MB data limit: {run([*limited, *command]):.2f} s")
+
+
+TIMINGS: dict[str, Callable[[Path, Path], None]] = {
+    "list": time_listing,
+    "extract": time_extracting,
+    "diff": time_comparing,
+    "scaling": time_scaling,
+    "huge": time_huge_file,
+}
+NEED_TOOLCHAIN = ["extract", "scaling"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, default=ROOT / "target/wheels", help="where wheels are kept")
-    parser.add_argument("--only", choices=["counts", "speed"])
+    parser.add_argument("--only", choices=["counts", "speed", *TIMINGS])
     arguments = parser.parse_args()
     subprocess.run(["cargo", "build", "--quiet", "--release"], cwd=ROOT, check=True)
     arguments.cache.mkdir(parents=True, exist_ok=True)
-    all_right = arguments.only == "speed" or check_counts(arguments.cache)
-    if arguments.only != "counts":
+    all_right = arguments.only not in (None, "counts") or check_counts(arguments.cache)
+    for name, timing in TIMINGS.items():
+        if arguments.only not in (None, "speed", name):
+            continue
+        if name in NEED_TOOLCHAIN and not TOOLS.exists():
+            print(f"{name}: SKIPPED, {TOOLS} is not installed")
+            continue
         with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
-            check_speed(arguments.cache, Path(scratch))
+            timing(arguments.cache, Path(scratch))
     sys.exit(not all_right)
 
 
