@@ -3,15 +3,13 @@
 use super::{Container, Found, bare, sections};
 use crate::base::compression::{CCOB_MAGIC, Packed};
 use crate::base::error::Result;
+use crate::base::limits::Budget;
 use crate::base::view::View;
 use crate::format::payload::bundle::{self, Bundle};
 use crate::model::file::File;
 use bytes::Bytes;
 
 pub const CONTAINER: Container = Container { name: "bundle", magics: &[bundle::MAGIC, CCOB_MAGIC], read };
-
-/// An entry counts for this fraction of its size, since the budget is that of the compressed file.
-const COMPRESSION_ALLOWANCE: u64 = 64;
 
 /// A bundle is an object of several images, unless it is itself one image for AMD GPUs.
 fn read(data: View, file: &mut File, found: &mut Found) -> Result<()> {
@@ -28,8 +26,10 @@ fn read(data: View, file: &mut File, found: &mut Found) -> Result<()> {
         return Ok(());
     }
     found.data = plain.clone();
+    // The file's own budget is that of its compressed size.
+    let references = Budget::references(plain.len() as u64);
     for entry in entries {
-        found.references.spend(entry.data.len() / COMPRESSION_ALLOWANCE)?;
+        references.spend(entry.data.len()).map_err(|error| error.or_at(entry.data.offset))?;
         sections::add_unlinked(&entry.id, entry.data, found);
     }
     Ok(())
