@@ -3,6 +3,7 @@
 use imgtool::Scan;
 use imgtool::internal::backend::wgpu::lower;
 use imgtool::internal::backend::wgpu::lower::{Launch, Source};
+use imgtool::internal::format::payload::fingerprint::text;
 use imgtool::internal::report::listing::{Detail, Listing};
 use imgtool::internal::runtime::select::Registry;
 use imgtool::internal::runtime::{device, select};
@@ -21,6 +22,8 @@ pub fn exercise(data: &[u8]) -> usize {
     for (_, image) in scan.images().take(4) {
         for (kernel, demangled) in image.named_kernels().take(2) {
             assert!(imgtool::internal::base::names::shorten(demangled, 30).chars().count() <= 30);
+            let _ = image.open(|payload| text::kernels(payload, &[kernel.as_str()].into_iter().collect()));
+            let _ = image.signatures();
             if let Ok(source) = image.open(|payload| Source::link(&[payload], &[])) {
                 let _ = lower::lower(&source, kernel, &Launch::typical(&source, kernel));
             }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod content;
+mod digest;
 mod folder;
 pub mod load;
 pub mod load_order;
@@ -9,6 +10,7 @@ mod place;
 mod scanner;
 
 pub use content::is_recognised;
+pub use digest::digest;
 
 use crate::base::error::Error;
 use crate::model::file::File;
@@ -36,6 +38,8 @@ pub struct Scan {
     /// The files on disk that held any of this.
     #[doc(hidden)]
     pub inputs: Vec<PathBuf>,
+    /// In a [`digest()`], the numbers that stand in for `files`.
+    pub(crate) taken: Vec<usize>,
 }
 
 /// Unreadable or damaged input.
@@ -126,7 +130,7 @@ impl Scan {
 
     /// Adds what a later scan found, and numbers its files on from those that are here.
     fn append(&mut self, later: Scan) {
-        let Scan { files, errors, mislinked, linked, inputs } = later;
+        let Scan { files, errors, mislinked, linked, inputs, taken } = later;
         for file in files {
             self.files.push(File { number: self.files.len(), ..file });
         }
@@ -134,6 +138,7 @@ impl Scan {
         self.mislinked.extend(mislinked);
         self.linked.extend(linked);
         self.inputs.extend(inputs);
+        self.taken.extend(taken);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The descent from a path, through folders and archives, to the files that may hold images.
 
 use super::content::{self, Content};
+use super::digest::Taker;
 use super::load_order::Linked;
 use super::place::{Place, Reached};
 use super::{Problem, Progress, Scan, folder, load};
@@ -25,11 +26,17 @@ pub struct Scanner<'a> {
     pub progress: &'a dyn Progress,
     /// How many bytes of members have been unpacked into memory.
     in_memory: AtomicU64,
+    /// What takes each file, if the scan is not to keep it.
+    taker: Option<Taker<'a>>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(progress: &'a dyn Progress) -> Self {
-        Scanner { progress, in_memory: AtomicU64::new(0) }
+        Scanner { progress, in_memory: AtomicU64::new(0), taker: None }
+    }
+
+    pub fn handing_files_to(self, taker: Taker<'a>) -> Self {
+        Scanner { taker: Some(taker), ..self }
     }
 
     /// Reads what a user named: a folder, a file, or a member of one.
@@ -104,10 +111,17 @@ impl<'a> Scanner<'a> {
         }
         match (content, place.reached) {
             (Content::Container(_), Reached::InPassing) if content::is_other_zstd_file(&data) => Ok(Scan::default()),
-            (Content::Container(kind), _) => Ok(read_container(kind, place, data)),
+            (Content::Container(kind), _) => Ok(self.hand_over(read_container(kind, place, data))),
             (_, Reached::InPassing) => Ok(Scan::default()),
             (_, Reached::ByName) => Err(content::why_unrecognised(&data)),
         }
+    }
+
+    fn hand_over(&self, mut scan: Scan) -> Scan {
+        if let Some(take) = self.taker {
+            scan.taken = scan.files.drain(..).map(take).collect();
+        }
+        scan
     }
 
     /// Sets `size` bytes of memory aside for a member, unless the scan holds too much already.

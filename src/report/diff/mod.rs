@@ -17,7 +17,7 @@ pub use changes::Change;
 pub use outcome::{Diff, Entry, Kernels, Target, Totals, Transfer};
 pub use patch::{Patch, patches};
 pub use rename::Rename;
-pub use side::Side;
+pub use side::{Keep, Side};
 
 use crate::base::prose::counted;
 use crate::report::listing::{ImageEntry, KernelEntry, Listing, SCHEMA};

@@ -14,21 +14,29 @@ const JSON_HEAD: usize = 256;
 /// The old or the new build.
 pub struct Side {
     pub listing: Listing,
-    /// `None` for a saved listing, which holds hashes and no code.
+    /// `None` unless the code was asked for, and for a saved listing, which holds only hashes.
     pub(super) scan: Option<Scan>,
+}
+
+/// What a side has to hold on to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    Hashes,
+    /// The images too, for a comparison line by line.
+    Code,
 }
 
 impl Side {
     /// Reads anything that `list` reads, or a saved `list --json`, `dump --json` or manifest.
-    pub fn read(path: &Path, filter: &Filter, progress: &dyn Progress) -> Result<Side> {
-        let mut side = Side::read_whole(path, progress)?;
+    pub fn read(path: &Path, filter: &Filter, keep: Keep, progress: &dyn Progress) -> Result<Side> {
+        let mut side = Side::read_whole(path, keep, progress)?;
         for file in &mut side.listing.files {
             file.images.retain(|image| filter.admits_parts(image.index, &image.target, &image.archs, image.esimd));
         }
         Ok(side)
     }
 
-    fn read_whole(path: &Path, progress: &dyn Progress) -> Result<Side> {
+    fn read_whole(path: &Path, keep: Keep, progress: &dyn Progress) -> Result<Side> {
         // A pipe can be read only once, so the bytes that tell its kind are those that are scanned.
         let is_wanted = |head: &[u8]| is_json(head) || Kind::sniff(head).is_some();
         let loaded = if path.is_dir() { None } else { load::file(path, is_wanted).ok() };
@@ -36,6 +44,9 @@ impl Side {
             Some(data) if is_json(&data) => {
                 let listing = Listing::parse(&data).map_err(|error| error.within(path.display()))?;
                 return Ok(Side { listing, scan: None });
+            }
+            _ if keep == Keep::Hashes => {
+                return Ok(Side { listing: Listing::of_path(path, loaded, progress), scan: None });
             }
             Some(data) => Scan::of_bytes(path, data, progress),
             // The scan walks a folder, and reports why anything else cannot be read.

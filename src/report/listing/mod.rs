@@ -12,10 +12,13 @@ use super::split;
 use crate::bail;
 use crate::base::error::{Context, ErrorKind, Result};
 use crate::base::view::decode_text;
-use crate::input::scan::{Problem, Progress, Scan};
+use crate::input::scan::{Problem, Progress, Scan, digest};
+use crate::model::file::File;
 use crate::model::image::Image;
+use bytes::Bytes;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use std::path::Path;
 
 pub const SCHEMA: u32 = 1;
 
@@ -43,41 +46,81 @@ impl Listing {
         Listing::with(scan, progress, |_, image| ImageEntry::new(image, detail, |_, _| Ok(())))
     }
 
-    /// Builds each image's entry with `entry`, in parallel. Damage that this uncovers is added to the errors.
+    /// The listing of a path, made without holding more of its files than are being read.
+    /// `loaded` is the path's contents, if the caller has them already.
+    pub fn of_path(path: &Path, loaded: Option<Bytes>, progress: &dyn Progress) -> Listing {
+        let entry = |_, image: &Image| ImageEntry::new(image, Detail::default(), |_, _| Ok(()));
+        let (files, errors) = digest(path, loaded, progress, |file| {
+            progress.expect(file.images.iter().map(|image| image.size).sum());
+            Listed::new(file, progress, entry)
+        });
+        Listing::of_files(files, errors)
+    }
+
+    /// Builds each image's entry with `entry`, in parallel. That is also given the image's place in the scan.
     pub fn with(
         scan: &Scan,
         progress: &dyn Progress,
         entry: impl Fn(usize, &Image) -> (ImageEntry, Result<()>) + Sync,
     ) -> Listing {
-        let images: Vec<&Image> = scan.images().map(|(_, image)| image).collect();
-        progress.expect(images.iter().map(|image| image.size).sum());
-        let build = |(number, image): (usize, &&Image)| {
-            let built = entry(number, image);
-            progress.advance(image.size);
-            built
-        };
-        let mut built = images.par_iter().enumerate().map(build).collect::<Vec<_>>().into_iter();
-
-        let mut listing = Listing { schema: SCHEMA, files: Vec::new(), errors: scan.errors.clone() };
+        progress.expect(scan.images().map(|(_, image)| image.size).sum());
+        let mut firsts = Vec::with_capacity(scan.files.len());
+        let mut count = 0;
         for file in &scan.files {
-            let mut entries = Vec::with_capacity(file.images.len());
-            for (image, (mut entry, outcome)) in file.images.iter().zip(&mut built) {
-                if let (Err(error), None) = (outcome, &image.damage) {
-                    listing.errors.push(Problem::new(&file.path, Some(image.index), &error));
-                    entry.damage = Some(error.to_string());
-                }
-                entries.push(entry);
-            }
-            listing.files.push(FileEntry {
-                path: file.path.clone(),
-                container: file.container.to_owned(),
-                size: file.size,
-                note: file.note.clone(),
-                syclbin: file.syclbin.clone(),
-                splits: split::of(file),
-                images: entries,
-            });
+            firsts.push(count);
+            count += file.images.len();
+        }
+        let list =
+            |(file, first): (&File, usize)| Listed::new(file, progress, |number, image| entry(first + number, image));
+        Listing::of_files(scan.files.par_iter().zip(firsts).map(list).collect(), scan.errors.clone())
+    }
+
+    fn of_files(files: Vec<Listed>, scan_errors: Vec<Problem>) -> Listing {
+        let mut listing = Listing { schema: SCHEMA, files: Vec::new(), errors: scan_errors };
+        for Listed { entry, errors } in files {
+            listing.files.push(entry);
+            listing.errors.extend(errors);
         }
         listing
+    }
+}
+
+/// One file, and the damage that only reading all of its images has uncovered.
+struct Listed {
+    entry: FileEntry,
+    errors: Vec<Problem>,
+}
+
+impl Listed {
+    fn new(
+        file: &File,
+        progress: &dyn Progress,
+        entry: impl Fn(usize, &Image) -> (ImageEntry, Result<()>) + Sync,
+    ) -> Listed {
+        let build = |(number, image): (usize, &Image)| {
+            let (mut entry, outcome) = entry(number, image);
+            progress.advance(image.size);
+            let new_damage = outcome.err().filter(|_| image.damage.is_none());
+            if let Some(damage) = &new_damage {
+                entry.damage = Some(damage.to_string());
+            }
+            (entry, new_damage)
+        };
+        let (images, damage): (Vec<_>, Vec<_>) = file.images.par_iter().enumerate().map(build).unzip();
+
+        let mut errors = Vec::new();
+        for (image, damage) in file.images.iter().zip(damage) {
+            errors.extend(damage.map(|damage| Problem::new(&file.path, Some(image.index), &damage)));
+        }
+        let entry = FileEntry {
+            path: file.path.clone(),
+            container: file.container.to_owned(),
+            size: file.size,
+            note: file.note.clone(),
+            syclbin: file.syclbin.clone(),
+            splits: split::of(file),
+            images,
+        };
+        Listed { entry, errors }
     }
 }

@@ -75,10 +75,11 @@ struct Json<'a> {
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let filter = opts.filters.filter();
-    let (old, new) = with_progress("reading", |progress| {
-        rayon::join(|| Side::read(&opts.old, &filter, progress), || Side::read(&opts.new, &filter, progress))
-    });
-    let (old, new) = (old?, new?);
+    let keep = if opts.code { diff::Keep::Code } else { diff::Keep::Hashes };
+    // One side after the other, so that the largest files of both are not in memory at once.
+    let read = |path| with_progress("reading", |progress| Side::read(path, &filter, keep, progress));
+    let old = read(&opts.old)?;
+    let new = read(&opts.new)?;
     report_on_side(&old, &opts.old, &filter, ui);
     report_on_side(&new, &opts.new, &filter, ui);
     // A side that could not be read at all would look like the loss of every kernel.

@@ -1,0 +1,39 @@
+//! A scan that keeps no bytes: each file is boiled down as soon as it is read, and then let go.
+//!
+//! An ordinary scan of a wheel holds all its members, which may inflate to gigabytes.
+
+use super::scanner::Scanner;
+use super::{Problem, Progress};
+use crate::model::file::File;
+use bytes::Bytes;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+/// Takes a file, and returns the number under which it has kept something of it.
+pub(super) type Taker<'a> = &'a (dyn Fn(File) -> usize + Sync);
+
+/// What `boil_down` makes of each file at a path, in the order of a scan, and what could not be read.
+/// `loaded` is the path's contents, if the caller has them already.
+pub fn digest<T: Send>(
+    path: &Path,
+    loaded: Option<Bytes>,
+    progress: &dyn Progress,
+    boil_down: impl Fn(&File) -> T + Sync,
+) -> (Vec<T>, Vec<Problem>) {
+    let results = Mutex::new(Vec::new());
+    let take = |file: File| {
+        let result = boil_down(&file);
+        let mut results = results.lock().unwrap_or_else(PoisonError::into_inner);
+        results.push(Some(result));
+        results.len() - 1
+    };
+    let scanner = Scanner::new(progress).handing_files_to(&take);
+    let scan = match loaded {
+        Some(data) => scanner.loaded_argument(path, data),
+        None => scanner.argument(path),
+    };
+    // The results came as the threads finished.
+    let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let in_order = scan.taken.iter().filter_map(|&number| results[number].take());
+    (in_order.collect(), scan.errors)
+}
