@@ -88,8 +88,8 @@ impl Format {
         matches!(self, Format::Fatbin | Format::Bundle | Format::Archive | Format::IntelOpenMp)
     }
 
-    /// The name of the SYCL target that takes this format, for a payload that comes with no record.
-    pub(crate) fn target(self) -> Option<&'static str> {
+    /// The SYCL target that takes this format, for a payload that comes with no record.
+    pub(crate) fn target(self) -> Option<Target> {
         let target = match self {
             Format::Spirv | Format::IntelOpenMp => Target::Spir64,
             Format::Fatbin | Format::Ptx | Format::Cubin => Target::Nvptx64,
@@ -98,7 +98,7 @@ impl Format {
             Format::IntelCpu => Target::Spir64X86_64,
             Format::Bitcode | Format::Elf | Format::Unknown => return None,
         };
-        Some(target.into())
+        Some(target)
     }
 }
 

@@ -1,9 +1,15 @@
 //! What an image is compiled for.
 
 use super::arch::Arch;
+use super::image::Offload;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 use std::fmt;
+
+/// NVIDIA's 32-bit target, and how the name of its 64-bit one starts.
+const NVPTX: &str = "nvptx";
+/// How all of LLVM's SPIR and SPIR-V targets start, including those that [`Target`] has no variant for.
+const SPIR: &str = "spir";
 
 /// The first part of a target triple, which is all that the runtime looks at. Targets sort by name.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, strum::EnumString, strum::IntoStaticStr)]
@@ -32,7 +38,34 @@ pub enum Target {
 impl Target {
     /// [`Target::Nvptx64`] for `nvptx64-nvidia-cuda`.
     pub fn of_triple(triple: &str) -> Target {
-        Target::from(target_of_triple(triple))
+        Target::from(triple.split('-').next().unwrap_or(triple))
+    }
+
+    /// Like [`Target::of_triple`], for the id of a bundle entry or of a fat object's section.
+    pub fn of_bundle_triple(triple: &str) -> Target {
+        // Intel's OpenMP wrapper names its section after the format.
+        if triple == "spirv" { Target::Spir64 } else { Target::of_triple(triple) }
+    }
+
+    /// The target that a user means by a triple, or by an everyday name such as `cuda`.
+    pub fn typed(text: &str) -> Target {
+        let target = Target::of_triple(&text.trim().to_lowercase());
+        match target.name() {
+            "cuda" | "nvidia" | "nvptx" | "ptx" => Target::Nvptx64,
+            "hip" | "amd" | "amdgpu" => Target::Amdgcn,
+            "spirv" | "spv" => Target::Spir64,
+            _ => target,
+        }
+    }
+
+    /// Intel FPGA code.
+    pub fn fpga() -> Target {
+        Target::from("spir64_fpga")
+    }
+
+    /// Host code for the Native CPU adapter.
+    pub fn native_cpu() -> Target {
+        Target::from("native_cpu")
     }
 
     /// The name that the runtime uses, such as `spir64_gen`.
@@ -40,6 +73,36 @@ impl Target {
         match self {
             Target::Other(name) => name,
             known => known.into(),
+        }
+    }
+
+    /// Whether it is the copy of the IR that `-fsycl-embed-ir` keeps for kernel fusion, as `llvm_nvptx64` is.
+    pub fn is_fusion_ir(&self) -> bool {
+        self.name().starts_with("llvm_")
+    }
+
+    /// Whether it is SPIR-V that was compiled ahead of time, for whatever device.
+    pub fn is_compiled_spirv(&self) -> bool {
+        self.name().starts_with("spir64_")
+    }
+
+    /// Whether it is one of LLVM's NVPTX targets, of 32 bits or 64.
+    pub fn is_nvptx(&self) -> bool {
+        self.name().starts_with(NVPTX)
+    }
+
+    /// Whether LLVM compiles for a device under this name, and not for a host.
+    pub fn is_device(&self) -> bool {
+        self.vendor_offload().is_some() || self.name().starts_with(SPIR)
+    }
+
+    /// The programming model of its own vendor.
+    pub fn vendor_offload(&self) -> Option<Offload> {
+        match self {
+            Target::Nvptx64 => Some(Offload::Cuda),
+            Target::Other(name) if name == NVPTX => Some(Offload::Cuda),
+            Target::Amdgcn => Some(Offload::Hip),
+            _ => None,
         }
     }
 }
@@ -52,7 +115,10 @@ impl From<String> for Target {
 
 impl From<Target> for String {
     fn from(target: Target) -> String {
-        target.name().to_owned()
+        match target {
+            Target::Other(name) => name,
+            known => known.name().to_owned(),
+        }
     }
 }
 
@@ -81,13 +147,12 @@ impl fmt::Display for Target {
 }
 
 /// A target and its architectures, for a person: `nvptx64 sm_80,sm_90`.
-pub fn target_label(target: &str, archs: &[String]) -> String {
-    let mut label = target.to_owned();
+pub fn target_label(target: &Target, archs: &[Arch]) -> String {
+    let mut label = target.name().to_owned();
     let mut separator = ' ';
-    for name in archs {
-        let arch = Arch::verbatim(name);
+    for arch in archs {
         // `spir64_x86_64` names its architecture already.
-        if target.ends_with(arch.short()) {
+        if target.name().ends_with(arch.short()) {
             continue;
         }
         label.push(separator);
@@ -96,9 +161,4 @@ pub fn target_label(target: &str, archs: &[String]) -> String {
     }
     label.truncate(label.trim_end().len());
     label
-}
-
-/// `nvptx64` for `nvptx64-nvidia-cuda`.
-pub fn target_of_triple(triple: &str) -> &str {
-    triple.split('-').next().unwrap_or(triple)
 }

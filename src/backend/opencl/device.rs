@@ -3,6 +3,7 @@
 use super::api::{self, Core};
 use crate::base::view::{View, little_endian, text, until_nul};
 use crate::format::payload::intel;
+use crate::model::arch::Arch;
 use crate::runtime::device::{Backend, Device, Kind};
 use opencl_sys as cl;
 use opencl_sys::{cl_device_id, cl_device_info, cl_int, cl_platform_id, cl_uint};
@@ -65,7 +66,8 @@ impl DeviceHandle {
             ("ext_intel_esimd", intel_gpu.is_some()),
         ]);
         let is_x86_cpu = kind == Kind::Cpu && cfg!(target_arch = "x86_64");
-        device.arch = if is_x86_cpu { Some("x86_64".to_owned()) } else { intel_gpu };
+        let arch = if is_x86_cpu { Some(Arch::cpu()) } else { intel_gpu };
+        device.arch = arch.map(String::from);
         device.max_work_group_size = self.numbers(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE).first().copied();
         device.max_work_item_sizes = self.numbers(cl::CL_DEVICE_MAX_WORK_ITEM_SIZES).first_chunk().copied();
         device.sub_group_sizes = self.sub_group_sizes();
@@ -86,7 +88,7 @@ impl DeviceHandle {
     }
 
     /// The architecture of a GPU, if it is Intel's.
-    fn intel_arch(self) -> Option<String> {
+    fn intel_arch(self) -> Option<Arch> {
         let answer = self.info(cl::CL_DEVICE_IP_VERSION_INTEL);
         let version = View::new(&answer).u32(0).ok()?;
         Some(intel::arch_of_packed_version(version))

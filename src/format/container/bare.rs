@@ -4,13 +4,7 @@ use super::{Found, Kind};
 use crate::base::names;
 use crate::format::payload;
 use crate::model::file::File;
-use crate::model::image::{Image, Offload, Storage};
-use crate::model::target::Target;
-
-/// The 32-bit target of NVIDIA, which [`Target`] has no variant for.
-const NVPTX_32: &str = "nvptx";
-/// How all of LLVM's SPIR and SPIR-V targets start, including those that [`Target`] has no variant for.
-const SPIR_FAMILY: &str = "spir";
+use crate::model::image::{Image, Storage};
 
 pub fn read(file: &mut File, found: &mut Found) {
     file.container = Kind::Image.name();
@@ -22,31 +16,17 @@ pub fn read(file: &mut File, found: &mut Found) {
         if image.damage.is_none() {
             image.damage = image.open(payload::verify).err();
         }
-        if let Some(offload) = vendor_offload(&image.target())
+        if let Some(offload) = image.target().vendor_offload()
             && !image.kernels.iter().any(|name| is_sycl_kernel(name))
         {
             image.offload = offload;
         }
     }
     // Bitcode for the host is what `-flto` makes of any object.
-    found.images.retain(|image| is_device(&image.target()) || image.damage.is_some());
+    found.images.retain(|image| image.target().is_device() || image.damage.is_some());
 }
 
 /// Whether a mangled name is that of a SYCL kernel: the name of a type, or a free function's.
 pub fn is_sycl_kernel(name: &str) -> bool {
     name.starts_with("_ZTS") || name.contains(names::FREE_FUNCTION_PREFIX)
-}
-
-/// The programming model of a target's own vendor.
-fn vendor_offload(target: &Target) -> Option<Offload> {
-    match target {
-        Target::Nvptx64 => Some(Offload::Cuda),
-        Target::Other(name) if name == NVPTX_32 => Some(Offload::Cuda),
-        Target::Amdgcn => Some(Offload::Hip),
-        _ => None,
-    }
-}
-
-fn is_device(target: &Target) -> bool {
-    vendor_offload(target).is_some() || target.name().starts_with(SPIR_FAMILY)
 }

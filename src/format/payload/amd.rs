@@ -5,6 +5,7 @@ use super::elf::{self, Elf};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits;
 use crate::base::view::View;
+use crate::model::arch::Arch;
 use crate::model::signature::{Param, ParamKind, Signature, Signatures};
 use serde::Deserialize;
 
@@ -80,15 +81,10 @@ fn metadata_notes(elf: &Elf) -> Result<Vec<Metadata>> {
     Ok(all)
 }
 
-/// The processor and its features, which end a target.
-fn arch_of_target(target: &str) -> Option<String> {
-    Some(target[target.find("gfx")?..].to_owned())
-}
-
 pub fn summary(payload: View) -> Result<Summary> {
     let elf = Elf::parse(payload)?;
     let target = metadata_notes(&elf)?.into_iter().find_map(|metadata| metadata.target);
-    let arch = target.as_deref().and_then(arch_of_target);
+    let arch = target.as_deref().and_then(Arch::of_amd_target).map(String::from);
     let mut kernels = Vec::new();
     for symbol in elf.symbols()? {
         if let Some(kernel) = symbol.name.strip_suffix(DESCRIPTOR_SUFFIX) {

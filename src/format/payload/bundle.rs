@@ -3,6 +3,7 @@
 use super::Part;
 use crate::base::error::Result;
 use crate::base::view::{View, text};
+use crate::model::arch::Arch;
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
@@ -20,9 +21,6 @@ mod row {
     pub const ID: u64 = 24;
 }
 
-/// The triple of an id has three fields or four, so the architecture after it is known by how it starts.
-const ARCH_STARTS: [&str; 3] = ["-gfx", "-sm_", "-intel_"];
-
 /// The name of a bundle entry, or of the section that stands for one in a fat object.
 pub struct Id {
     pub offload: String,
@@ -33,12 +31,11 @@ pub struct Id {
 impl Id {
     pub fn parse(id: &str) -> Id {
         let (offload, rest) = id.split_once('-').unwrap_or((id, ""));
-        let arch_at = ARCH_STARTS.iter().find_map(|start| rest.find(start));
-        let (triple, arch) = rest.split_at(arch_at.unwrap_or(rest.len()));
+        let (triple, arch) = Arch::split_from_triple(rest);
         Id {
             offload: offload.to_owned(),
             triple: triple.trim_end_matches('-').to_owned(),
-            arch: arch.strip_prefix('-').map(str::to_owned),
+            arch: arch.map(String::from),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::model::format::Format;
 use crate::model::image::{Image, Offload, Origin};
 use crate::model::properties::set;
 use crate::model::signature::Signatures;
-use crate::model::target::{Target, target_of_triple};
+use crate::model::target::Target;
 use bytes::Bytes;
 use foldhash::HashSet;
 
@@ -70,8 +70,8 @@ impl Image {
     /// If the container named no target, takes that of the payload's triple, or else of its format.
     pub(crate) fn infer_target(&mut self, triple: Option<&str>) {
         if self.target.is_empty() {
-            let target = triple.map(target_of_triple).or(self.format.target());
-            self.target = target.unwrap_or("unknown").to_owned();
+            let target = triple.map(Target::of_triple).or(self.format.target());
+            self.target = target.map_or_else(|| "unknown".to_owned(), String::from);
         }
     }
 
@@ -97,7 +97,7 @@ impl Image {
         let Some(list) = property.as_deref().or_else(|| arch_option(&self.metadata.compile_options)) else {
             return Vec::new();
         };
-        list.split(',').filter_map(Arch::canonical).map(|arch| arch.name().to_owned()).collect()
+        list.split(',').filter_map(Arch::canonical).map(String::from).collect()
     }
 
     /// The runtime knows only what the entry table names, so the payload's own list serves to sift that.

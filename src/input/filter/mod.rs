@@ -38,13 +38,13 @@ impl Filter {
 
     /// Whether an image meets every condition but the one on kernels.
     pub fn admits(&self, image: &Image) -> bool {
-        self.admits_parts(image.index, &image.target, &image.archs, image.is_esimd())
+        self.is_empty() || self.admits_parts(image.index, &image.target(), &image.archs(), image.is_esimd())
     }
 
     /// Like [`Filter::admits`], for an image that is known only from a saved listing.
-    pub fn admits_parts(&self, index: usize, target: &str, archs: &[String], is_esimd: bool) -> bool {
+    pub fn admits_parts(&self, index: usize, target: &Target, archs: &[Arch], is_esimd: bool) -> bool {
         // `-fsycl-targets` takes architectures too, so people expect them among the targets.
-        meets(&self.targets, |typed| target_named(typed).name() == target || has_arch(archs, typed))
+        meets(&self.targets, |typed| Target::typed(typed) == *target || has_arch(archs, typed))
             && meets(&self.archs, |typed| has_arch(archs, typed))
             && meets(&self.indexes, |range| range.contains(&index))
             && (is_esimd || !self.esimd)
@@ -100,22 +100,10 @@ fn meets<T>(values: &[T], holds: impl Fn(&T) -> bool) -> bool {
 }
 
 /// Whether one of `archs` is what was typed. A family finds its members, and a member its family.
-fn has_arch(archs: &[String], typed: &str) -> bool {
+fn has_arch(archs: &[Arch], typed: &str) -> bool {
     // A file may name an architecture that is not known here.
     let wanted = Arch::typed(typed).unwrap_or_else(|| Arch::verbatim(typed));
-    let mut archs = archs.iter().map(|name| Arch::verbatim(name));
-    archs.any(|arch| wanted.covers(&arch) || arch.covers(&wanted) || arch.is_variant_of(&wanted))
-}
-
-/// The target that a triple, or an everyday name such as `cuda`, stands for.
-fn target_named(typed: &str) -> Target {
-    let target = Target::of_triple(&typed.trim().to_lowercase());
-    match target.name() {
-        "cuda" | "nvidia" | "nvptx" | "ptx" => Target::Nvptx64,
-        "hip" | "amd" | "amdgpu" => Target::Amdgcn,
-        "spirv" | "spv" => Target::Spir64,
-        _ => target,
-    }
+    archs.iter().any(|arch| wanted.covers(arch) || arch.covers(&wanted) || arch.is_variant_of(&wanted))
 }
 
 /// The indexes and targets that a filter could have asked for.

@@ -17,8 +17,16 @@ const INTEL: &str = "intel_gpu_";
 /// The one CPU architecture.
 const CPU: &str = "x86_64";
 
-/// What NVIDIA adds to a name for code that runs on only that architecture, or only on its family.
-const SPECIFIC_SUFFIXES: [char; 2] = ['a', 'f'];
+/// What stands for an architecture where code is for no particular one.
+const GENERIC: &str = "generic";
+/// What precedes the number in the name of an Intel product family that is not known.
+const UNKNOWN_FAMILY: &str = "_family_";
+
+/// What NVIDIA adds to a name for code that runs on only that architecture.
+const ARCH_SPECIFIC: char = 'a';
+/// What it adds for code that runs on only that architecture's family.
+const FAMILY_SPECIFIC: char = 'f';
+const SPECIFIC_SUFFIXES: [char; 2] = [ARCH_SPECIFIC, FAMILY_SPECIFIC];
 /// Compute capability 1.0.
 const FIRST_SM: u32 = 10;
 
@@ -41,6 +49,56 @@ impl Arch {
     /// A name as a file has it, whether it is known here or not.
     pub fn verbatim(name: &str) -> Arch {
         Arch(name.into())
+    }
+
+    /// [`Arch::verbatim`] of each name.
+    pub fn all_verbatim(names: &[String]) -> Vec<Arch> {
+        names.iter().map(|name| Arch::verbatim(name)).collect()
+    }
+
+    /// One name in a container's label; `None` if it is empty or `generic`.
+    pub fn of_label(label: &str) -> Option<Arch> {
+        if label.is_empty() || label == GENERIC {
+            return None;
+        }
+        let verbatim = Arch::verbatim(label);
+        // The canonical spelling would spoil AMD's feature suffixes, such as `:xnack-`.
+        if verbatim.vendor() == Vendor::Amd {
+            return Some(verbatim);
+        }
+        Some(Arch::canonical(label).unwrap_or(verbatim))
+    }
+
+    /// The processor and its features, which end a target such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
+    pub fn of_amd_target(target: &str) -> Option<Arch> {
+        Some(Arch::verbatim(&target[target.find(AMD)?..]))
+    }
+
+    /// Splits a triple from the architecture that may follow it. A triple has three fields or four,
+    /// so the architecture is known by how it starts.
+    pub fn split_from_triple(text: &str) -> (&str, Option<Arch>) {
+        const STARTS: [&str; 3] = ["-gfx", "-sm_", "-intel_"];
+
+        match STARTS.iter().find_map(|start| text.find(start)) {
+            Some(dash) => (&text[..dash], Some(Arch::verbatim(&text[dash + 1..]))),
+            None => (text, None),
+        }
+    }
+
+    pub fn cpu() -> Arch {
+        Arch::verbatim(CPU)
+    }
+
+    /// An Intel product family, which can span several architectures. One that is not known is named by its number.
+    pub fn of_product_family(family: u32) -> Arch {
+        match family {
+            18 => Arch::intel("skl"),
+            29 => Arch::intel("tgllp"),
+            1210 => Arch::intel("dg1"),
+            1270 => Arch::intel("dg2"),
+            1271 => Arch::intel("pvc"),
+            _ => Arch::intel(format_args!("family_{family}")),
+        }
     }
 
     /// The Intel GPU of a hardware IP version. One that is not known is named by its numbers.
@@ -85,6 +143,21 @@ impl Arch {
         digits.parse().ok().filter(|&number| number >= FIRST_SM)
     }
 
+    /// Whether code for it runs on that one NVIDIA architecture alone, as for `sm_90a`.
+    pub fn is_arch_specific(&self) -> bool {
+        self.vendor() == Vendor::Nvidia && self.0.ends_with(ARCH_SPECIFIC)
+    }
+
+    /// Whether code for it runs only within one NVIDIA family, as for `sm_100f`.
+    pub fn is_family_specific(&self) -> bool {
+        self.vendor() == Vendor::Nvidia && self.0.ends_with(FAMILY_SPECIFIC)
+    }
+
+    /// Whether it stands for devices that are not listed here, as `gfx11-generic` does.
+    pub fn is_open_ended(&self) -> bool {
+        self.0.contains(UNKNOWN_FAMILY) || self.0.contains(GENERIC)
+    }
+
     /// Whether this is to `base` what `sm_90a` is to `sm_90`.
     pub fn is_variant_of(&self, base: &Arch) -> bool {
         self.vendor() == Vendor::Nvidia && self.0.strip_suffix(SPECIFIC_SUFFIXES) == Some(base.name())
@@ -110,50 +183,14 @@ impl Arch {
     }
 }
 
+impl From<Arch> for String {
+    fn from(arch: Arch) -> String {
+        arch.0.into()
+    }
+}
+
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
     }
-}
-
-// The same, for callers that hold names as strings.
-
-/// The major version, minor version and short name of each of [`Arch::intel_gpus`].
-pub const GPUS: &[(u32, u32, &str)] = &{
-    let mut rows = [(0, 0, ""); INTEL_GPUS.len()];
-    let mut index = 0;
-    while index < rows.len() {
-        let gpu = &INTEL_GPUS[index];
-        rows[index] = (gpu.major, gpu.minor, gpu.name);
-        index += 1;
-    }
-    rows
-};
-
-pub fn typed(text: &str) -> Option<String> {
-    Arch::typed(text).map(|arch| arch.0.into())
-}
-
-pub fn canonical(spelling: &str) -> Option<String> {
-    Arch::canonical(spelling).map(|arch| arch.0.into())
-}
-
-pub fn of_ip_version(major: u32, minor: u32) -> String {
-    Arch::of_ip_version(major, minor).0.into()
-}
-
-pub fn members(family: &str) -> Vec<String> {
-    Arch::verbatim(family).members().into_iter().map(|arch| arch.0.into()).collect()
-}
-
-pub fn covers(wide: &str, arch: &str) -> bool {
-    Arch::verbatim(wide).covers(&Arch::verbatim(arch))
-}
-
-pub fn sm_number(arch: &str) -> Option<u32> {
-    Arch::verbatim(arch).sm_number()
-}
-
-pub fn short(arch: &str) -> &str {
-    arch.strip_prefix(INTEL).unwrap_or(arch)
 }

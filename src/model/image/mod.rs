@@ -69,12 +69,12 @@ impl Image {
 
     /// Its architectures, as a type. The field of this name is the released form.
     pub fn archs(&self) -> Vec<Arch> {
-        self.archs.iter().map(|name| Arch::verbatim(name)).collect()
+        Arch::all_verbatim(&self.archs)
     }
 
     /// `nvptx64 sm_80`, or just the target.
     pub fn label(&self) -> String {
-        target_label(&self.target, &self.archs)
+        target_label(&self.target(), &self.archs())
     }
 
     /// Each kernel's mangled and demangled name. Demangling is slow, so it is done once and late.

@@ -4,7 +4,6 @@ use super::context::{DEVICES, TARGETS};
 use super::{Context, Launch, Trouble};
 use crate::model::target::Target;
 use crate::runtime::select::{Misfit, Verdict};
-use crate::runtime::targets;
 
 /// No image of the kernel works on the device.
 pub fn cannot_run<'a>(context: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
@@ -62,7 +61,7 @@ pub fn jit_fallback<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'
         return None;
     }
     let has_code_for_others =
-        choice.with(Verdict::WrongTarget).any(|other| targets::is_compiled_spirv(&other.at.image.target()));
+        choice.with(Verdict::WrongTarget).any(|other| other.at.image.target().is_compiled_spirv());
     // Code in the wrong state does suit the device, and is passed over by design.
     let has_code_for_this = choice.first_with(Verdict::WrongState).is_some();
     if !has_code_for_others || has_code_for_this {

@@ -7,7 +7,6 @@ use crate::format::container::absence;
 use crate::model::file::File;
 use crate::model::image::Offload;
 use crate::model::target::Target;
-use crate::runtime::targets;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 const SYMBOLS_SHOWN: usize = 3;
@@ -59,7 +58,7 @@ pub fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>
     let mut by_target: BTreeMap<Target, HashSet<&str>> = BTreeMap::new();
     for image in &file.images {
         let target = image.target();
-        if image.offload == Offload::Sycl && !targets::is_fusion_ir(&target) {
+        if image.offload == Offload::Sycl && !target.is_fusion_ir() {
             by_target.entry(target).or_default().extend(image.kernels.iter().map(String::as_str));
         }
     }

@@ -5,6 +5,8 @@ use crate::base::view::decode_text;
 use crate::format::container::Kind;
 use crate::input::filter::Filter;
 use crate::input::scan::{Progress, Scan, load};
+use crate::model::arch::Arch;
+use crate::model::target::Target;
 use crate::report::listing::{Detail, Listing};
 use std::path::Path;
 
@@ -31,7 +33,10 @@ impl Side {
     pub fn read(path: &Path, filter: &Filter, keep: Keep, progress: &dyn Progress) -> Result<Side> {
         let mut side = Side::read_whole(path, keep, progress)?;
         for file in &mut side.listing.files {
-            file.images.retain(|image| filter.admits_parts(image.index, &image.target, &image.archs, image.esimd));
+            file.images.retain(|image| {
+                let target = Target::from(image.target.as_str());
+                filter.admits_parts(image.index, &target, &Arch::all_verbatim(&image.archs), image.esimd)
+            });
         }
         Ok(side)
     }

@@ -134,11 +134,6 @@ impl Device {
         Arch::canonical(self.arch.as_ref()?)
     }
 
-    /// The name of [`Device::arch()`].
-    pub fn image_arch(&self) -> Option<String> {
-        self.arch().map(|arch| arch.to_string())
-    }
-
     pub fn takes_spirv(&self) -> bool {
         matches!(self.backend, Backend::OpenCl | Backend::LevelZero | Backend::Wgpu)
     }

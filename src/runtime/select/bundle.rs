@@ -5,7 +5,6 @@ use crate::model::file::State;
 use crate::model::image::Image;
 use crate::model::target::Target;
 use crate::runtime::device::Device;
-use crate::runtime::targets;
 use std::cmp::Reverse;
 
 /// Why there is a bundle although the program asks for none.
@@ -28,7 +27,7 @@ impl Rank {
 /// The state that the runtime gives a registered image.
 pub fn state_of(image: &Image) -> State {
     let target = image.target();
-    let is_compiled = matches!(target, Target::Spir64X86_64 | Target::Spir64Gen) || target == targets::fpga();
+    let is_compiled = matches!(target, Target::Spir64X86_64 | Target::Spir64Gen) || target == Target::fpga();
     if !is_compiled {
         State::Input
     } else if image.imports().next().is_some() {

@@ -4,19 +4,18 @@ use crate::model::arch::Arch;
 use crate::model::image::{Image, Origin};
 use crate::model::target::Target;
 use crate::runtime::device::{Backend, Device, Kind};
-use crate::runtime::targets;
 
 /// The target of the ahead-of-time code that the device's adapter prefers to anything else.
 pub fn native_target(device: &Device) -> Target {
     match device.backend {
         Backend::Cuda => Target::Nvptx64,
         Backend::Hip => Target::Amdgcn,
-        Backend::NativeCpu => targets::native_cpu(),
+        Backend::NativeCpu => Target::native_cpu(),
         Backend::Wgpu => Target::Spir64,
         Backend::OpenCl | Backend::LevelZero => match device.kind {
             Kind::Cpu => Target::Spir64X86_64,
             Kind::Gpu => Target::Spir64Gen,
-            Kind::Accelerator => targets::fpga(),
+            Kind::Accelerator => Target::fpga(),
         },
     }
 }
@@ -35,7 +34,7 @@ pub fn target(image: &Image, device: &Device) -> Result<(), String> {
     if target == native_target(device) || (target == Target::Spir64 && device.takes_spirv()) {
         return compile_target(image, device);
     }
-    if targets::is_fusion_ir(&target) {
+    if target.is_fusion_ir() {
         return Err(format!("{target} is IR for kernel fusion, which no adapter loads"));
     }
     Err(format!("{} on a {} does not take {target}", device.backend.title(), device.kind.title()))

@@ -29,7 +29,8 @@ pub fn of(registry: &Registry, at: Ref, device: &Device) -> Option<Misfit> {
     let arch = device.arch()?;
     let loads = match arch.sm_number() {
         Some(sm) => loads_on_nvidia(registry, at, sm),
-        None => image.archs().iter().any(|built| built.covers(&arch) || is_open_ended(built)),
+        // Code for devices that are not listed here gets the benefit of the doubt.
+        None => image.archs().iter().any(|built| built.covers(&arch) || built.is_open_ended()),
     };
     if loads {
         return None;
@@ -41,11 +42,6 @@ pub fn of(registry: &Registry, at: Ref, device: &Device) -> Option<Misfit> {
         _ => "the driver will refuse it",
     };
     Some(Misfit::Architecture(format!("{at} has no code for {arch}: {outcome}")))
-}
-
-/// Whether it stands for devices that are not listed here, and so gets the benefit of the doubt.
-fn is_open_ended(arch: &Arch) -> bool {
-    arch.name().contains("_family_") || arch.name().contains("generic")
 }
 
 fn loads_on_nvidia(registry: &Registry, at: Ref, sm: u32) -> bool {
@@ -80,10 +76,10 @@ fn runs_on_sm(format: Format, arch: &Arch, sm: u32) -> bool {
     let Some(built) = arch.sm_number() else {
         return false;
     };
-    if arch.name().ends_with('a') {
+    if arch.is_arch_specific() {
         return built == sm;
     }
-    let is_portable = format == Format::Ptx && !arch.name().ends_with('f');
+    let is_portable = format == Format::Ptx && !arch.is_family_specific();
     built <= sm && (is_portable || major_version(built) == major_version(sm))
 }
 

@@ -2,9 +2,10 @@
 
 use crate::ui::{BOLD, DIM, Outcome, Ui};
 use imgtool::internal::base::prose::{bytes, counted};
+use imgtool::internal::model::arch::Arch;
 use imgtool::internal::model::format::Esimd;
 use imgtool::internal::model::image::Origin;
-use imgtool::internal::model::target::target_label;
+use imgtool::internal::model::target::{Target, target_label};
 use imgtool::internal::report::split;
 use imgtool::{File, Image, Offload};
 
@@ -23,14 +24,14 @@ pub fn heading(file: &File, ui: &mut Ui) -> Outcome {
 }
 
 /// A target with its architectures, after the programming model if that is not SYCL.
-pub fn label(offload: Offload, target: &str, archs: &[String]) -> String {
+pub fn label(offload: Offload, target: &Target, archs: &[Arch]) -> String {
     let label = target_label(target, archs);
     if offload == Offload::Sycl { label } else { format!("{}: {label}", offload.name()) }
 }
 
 /// The [`label`] of one image.
 pub fn image_label(image: &Image) -> String {
-    label(image.offload, &image.target, &image.archs)
+    label(image.offload, &image.target(), &image.archs())
 }
 
 /// What sets an image apart; empty if nothing does.

@@ -6,7 +6,9 @@ use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::{Column, Table};
 use crate::ui::{BOLD, DIM, Outcome, Ui, YELLOW};
 use imgtool::internal::base::prose::{bytes, counted, grouped};
+use imgtool::internal::model::arch::Arch;
 use imgtool::internal::model::image::Origin;
+use imgtool::internal::model::target::Target;
 use imgtool::internal::report::split;
 use imgtool::internal::report::split::Split;
 use imgtool::internal::report::totals::Totals;
@@ -70,7 +72,7 @@ fn totals_table(files: &[&File], rows: &Rows) -> Table {
     let mut sum = Totals::default();
     for (file, by_target) in files.iter().zip(by_file) {
         for ((offload, target), totals) in by_target {
-            let label = describe::label(offload, target, &totals.archs);
+            let label = describe::label(offload, &Target::from(target), &Arch::all_verbatim(&totals.archs));
             table.row(cells(rows.places.of(file), label, &totals), required_aspects(&totals));
             sum.absorb(&totals);
         }

@@ -7,7 +7,7 @@ use crate::format::host::Space;
 use crate::model::image::Image;
 use crate::model::properties::aspects::Numbering;
 use crate::model::properties::{Property, Set, Value};
-use crate::model::target::target_of_triple;
+use crate::model::target::Target;
 use std::borrow::Cow;
 
 /// The fields that every version of a record has in the same place. [`Layout`] has the rest.
@@ -128,7 +128,7 @@ impl<'a> Reader<'_, 'a> {
     /// Reads everything but the payload. What precedes an error stays in `image`.
     pub fn metadata(self, Record { data, layout }: Record, image: &mut Image) -> Result<()> {
         image.metadata.properties.numbering = layout.numbering;
-        image.target = target_of_triple(&self.string(data, record::TARGET, "the target")?).to_owned();
+        image.target = Target::of_triple(&self.string(data, record::TARGET, "the target")?).into();
         if Layout::of(data.u64(record::HEAD)?) != Some(layout) {
             return Err(data.error(record::HEAD, "the image record has a bad version, kind or format"));
         }

@@ -14,7 +14,7 @@ use crate::model::file::{File, State, Syclbin};
 use crate::model::image::{Image, Metadata, Origin};
 use crate::model::properties::aspects::Numbering;
 use crate::model::properties::{self, Properties, Set, set};
-use crate::model::target::target_of_triple;
+use crate::model::target::Target;
 use std::borrow::Cow;
 
 /// A SYCLBIN without an envelope. One with an envelope starts as an offload binary.
@@ -115,7 +115,7 @@ fn describe(image: &mut Image, module_metadata: Result<View>, binary: Binary, fo
 
     let own_sets = properties::text::parse(metadata)?;
     let triple = find_text(&own_sets, "target");
-    image.target = target_of_triple(triple.as_deref().or(binary.triple).unwrap_or_default()).to_owned();
+    image.target = Target::of_triple(triple.as_deref().or(binary.triple).unwrap_or_default()).into();
     image.archs = labels::archs(find_text(&own_sets, "arch").as_deref().or(binary.arch));
 
     image.metadata.properties.sets = properties::text::parse(module_metadata)?;

@@ -15,6 +15,7 @@ use crate::base::error::Result;
 use crate::base::limits::Budget;
 use crate::base::view::View;
 use crate::model::signature::Signatures;
+use crate::model::target::Target;
 use module::{Detail, Module};
 use stream::Block;
 
@@ -30,8 +31,6 @@ mod wrapper {
 
 /// Blocks start and end at words of this many bytes.
 const WORD: u64 = 4;
-/// How the triples of NVIDIA start, whether of 32 bits or 64.
-const NVIDIA_TRIPLES: &str = "nvptx";
 
 /// The top-level blocks of the first bitcode file in `data`, and what follows that file.
 fn top_level(mut data: View) -> Result<(Vec<Block>, View)> {
@@ -58,7 +57,7 @@ pub fn extent(data: View) -> Result<View> {
 pub fn summary(payload: View) -> Result<Summary> {
     let module = Module::parse(payload, Detail::Names)?;
     // Older NVPTX modules mark kernels in metadata instead, so finding none proves nothing there.
-    let is_unknown = module.kernels.is_empty() && module.triple.starts_with(NVIDIA_TRIPLES);
+    let is_unknown = module.kernels.is_empty() && Target::of_triple(&module.triple).is_nvptx();
     let kernels = if is_unknown { None } else { Some(module.kernel_names()?) };
     Ok(Summary { kernels, triple: Some(module.triple), ..Summary::default() })
 }

@@ -5,11 +5,12 @@ use crate::base::error::Result;
 use crate::base::view::View;
 use crate::format::payload::elf::Elf;
 use crate::format::payload::{Summary, bitcode};
+use crate::model::arch::Arch;
 use crate::model::signature::Signatures;
 
 pub fn cpu_summary(payload: View) -> Result<Summary> {
     let kernels = bitcode::summary(embedded_bitcode(payload)?)?.kernels;
-    Ok(Summary { archs: vec!["x86_64".to_owned()], kernels, ..Summary::default() })
+    Ok(Summary { archs: vec![Arch::cpu().into()], kernels, ..Summary::default() })
 }
 
 pub fn cpu_signatures(payload: View) -> Result<Signatures> {

@@ -21,34 +21,22 @@ const NOTE_IP_VERSION: u32 = 6;
 
 /// The architecture of a hardware IP version, as zebins and drivers pack it: 10 bits of major
 /// version, 8 of minor, and 14 for the stepping.
-pub fn arch_of_packed_version(version: u32) -> String {
+pub fn arch_of_packed_version(version: u32) -> Arch {
     let major = version >> 22;
     let minor = (version >> 14) & 0xff;
-    Arch::of_ip_version(major, minor).name().to_owned()
-}
-
-/// Older zebins state only a product family, which can span several architectures.
-fn arch_of_product_family(family: u32) -> String {
-    let name = match family {
-        18 => "intel_gpu_skl",
-        29 => "intel_gpu_tgllp",
-        1210 => "intel_gpu_dg1",
-        1270 => "intel_gpu_dg2",
-        1271 => "intel_gpu_pvc",
-        _ => return format!("intel_gpu_family_{family}"),
-    };
-    name.to_owned()
+    Arch::of_ip_version(major, minor)
 }
 
 /// The architecture that a zebin's notes state. A legacy binary has none.
-fn stated_arch(elf: &Elf) -> Result<Option<String>> {
+fn stated_arch(elf: &Elf) -> Result<Option<Arch>> {
     let notes = elf::notes(elf.section(".note.intelgt.compat").unwrap_or_default())?;
     let number = |kind| {
         let note = notes.iter().find(|note| note.owner == "IntelGT" && note.kind == kind)?;
         note.data.u32(0).ok()
     };
     Ok(match number(NOTE_IP_VERSION) {
-        None | Some(0) => number(NOTE_PRODUCT_FAMILY).map(arch_of_product_family),
+        // Older zebins state only a product family.
+        None | Some(0) => number(NOTE_PRODUCT_FAMILY).map(Arch::of_product_family),
         Some(version) => Some(arch_of_packed_version(version)),
     })
 }
@@ -70,7 +58,7 @@ pub fn gpu_summary(payload: View, with_spirv: bool) -> Result<Summary> {
     if !kernels.is_empty() {
         summary.kernels = Some(kernels.into_iter().map(|(name, _)| name).collect());
     }
-    summary.archs.extend(stated_arch(&elf)?);
+    summary.archs.extend(stated_arch(&elf)?.map(String::from));
     Ok(summary)
 }
 
