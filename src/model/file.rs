@@ -5,6 +5,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
+/// The [`File::container`] of a file that is one payload.
+pub(crate) const BARE_IMAGE: &str = "image";
+
 /// The state of a kernel bundle.
 // A doc comment on a variant would become help text of `--state`.
 #[derive(
@@ -78,6 +81,11 @@ impl File {
     /// The last component of the path.
     pub fn name(&self) -> &str {
         file_name(&self.path)
+    }
+
+    /// Whether it is one payload, with no container around it.
+    pub fn is_bare_image(&self) -> bool {
+        self.container == BARE_IMAGE
     }
 }
 

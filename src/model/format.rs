@@ -1,7 +1,5 @@
 //! The kinds of code that an image can hold.
 
-pub use super::image::Esimd;
-
 use super::target::Target;
 use serde::{Deserialize, Serialize};
 use std::fmt;

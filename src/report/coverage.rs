@@ -4,7 +4,7 @@ use crate::base::compression::{Compression, Packed};
 use crate::base::error::Result;
 use crate::base::limits;
 use crate::base::limits::Budget;
-use crate::base::view::{View, skip_padding, text};
+use crate::base::view::{Signedness, View, skip_padding, text};
 use crate::format::container::Kind;
 use crate::format::host::Host;
 use crate::format::payload;
@@ -126,8 +126,8 @@ impl Profile {
 fn read_names(mut section: View, names: &mut HashMap<u64, String>) -> Result<()> {
     let budget = Budget::expansion(section.len(), limits::MIB);
     while section.bytes.iter().any(|&byte| byte != 0) {
-        let size = section.take_leb128(false)?;
-        let packed_size = section.take_leb128(false)?;
+        let size = section.take_leb128(Signedness::Unsigned)?;
+        let packed_size = section.take_leb128(Signedness::Unsigned)?;
         let is_packed = packed_size != 0;
         let stored = section.slice(0, if is_packed { packed_size } else { size }, "the profile's names")?;
         budget.spend(size)?;

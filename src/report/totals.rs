@@ -1,8 +1,7 @@
 //! Counts and sizes of a file's images, target by target.
 
 use crate::model::file::File;
-use crate::model::format::Esimd;
-use crate::model::image::{Image, Offload};
+use crate::model::image::{Esimd, Image, Offload};
 use foldhash::fast::RandomState;
 use foldhash::{HashSet, HashSetExt};
 use indexmap::IndexMap;

@@ -83,6 +83,11 @@ pub fn family(demangled: &str) -> String {
     function.trim_start_matches("::").to_owned()
 }
 
+/// Whether a mangled name is that of a SYCL kernel: the name of a type, or a free function's.
+pub fn is_sycl_kernel(name: &str) -> bool {
+    name.starts_with("_ZTS") || name.contains(FREE_FUNCTION_PREFIX)
+}
+
 /// Whether a character can be part of an identifier.
 pub fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'

@@ -9,6 +9,13 @@ use crate::base::limits;
 use std::borrow::Cow;
 use std::fmt::Display;
 
+/// Whether the highest bit of an LEB128 number is its sign.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Signedness {
+    Signed,
+    Unsigned,
+}
+
 /// Some bytes of a file. Positions count from the start of the view, and a read past its end is an error.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct View<'a> {
@@ -115,7 +122,7 @@ impl<'a> View<'a> {
     }
 
     /// Reads an LEB128 number and steps over it. A signed one comes back in two's complement.
-    pub fn take_leb128(&mut self, signed: bool) -> Result<u64> {
+    pub fn take_leb128(&mut self, signedness: Signedness) -> Result<u64> {
         const DIGIT_BITS: u64 = 7;
         const MOST_DIGITS: u64 = 64u64.div_ceil(DIGIT_BITS);
         const CONTINUES: u8 = 0x80;
@@ -129,7 +136,7 @@ impl<'a> View<'a> {
                 continue;
             }
             let bits = DIGIT_BITS * (index + 1);
-            if signed && byte & SIGN != 0 && bits < 64 {
+            if signedness == Signedness::Signed && byte & SIGN != 0 && bits < 64 {
                 value |= u64::MAX << bits;
             }
             *self = self.rest(index + 1);
@@ -193,11 +200,11 @@ mod tests {
 
     #[test]
     fn leb128_matches_the_dwarf_examples() {
-        let read = |bytes: &[u8], signed| View::new(bytes).take_leb128(signed).unwrap();
-        assert_eq!(read(&[0xb9, 0x64], false), 12857);
-        assert_eq!(read(&[0x7e], true) as i64, -2);
-        assert_eq!(read(&[0xff, 0x7e], true) as i64, -129);
-        assert_eq!(read(&[0xff, 0x00], true), 127);
+        let read = |bytes: &[u8], signedness| View::new(bytes).take_leb128(signedness).unwrap();
+        assert_eq!(read(&[0xb9, 0x64], Signedness::Unsigned), 12857);
+        assert_eq!(read(&[0x7e], Signedness::Signed) as i64, -2);
+        assert_eq!(read(&[0xff, 0x7e], Signedness::Signed) as i64, -129);
+        assert_eq!(read(&[0xff, 0x00], Signedness::Signed), 127);
     }
 
     proptest! {

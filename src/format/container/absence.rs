@@ -1,7 +1,7 @@
 //! What a file shows about device code that it does not have.
 
 use super::Kind;
-use super::bare::is_sycl_kernel;
+use crate::base::names::is_sycl_kernel;
 use crate::base::prose::{counted, some_of};
 use crate::base::view::{View, text};
 use crate::format::host::summary::Summary;

@@ -17,16 +17,11 @@ pub fn read(file: &mut File, found: &mut Found) {
             image.damage = image.open(payload::verify).err();
         }
         if let Some(offload) = image.target().vendor_offload()
-            && !image.kernels.iter().any(|name| is_sycl_kernel(name))
+            && !image.kernels.iter().any(|name| names::is_sycl_kernel(name))
         {
             image.offload = offload;
         }
     }
     // Bitcode for the host is what `-flto` makes of any object.
     found.images.retain(|image| image.target().is_device() || image.damage.is_some());
-}
-
-/// Whether a mangled name is that of a SYCL kernel: the name of a type, or a free function's.
-pub fn is_sycl_kernel(name: &str) -> bool {
-    name.starts_with("_ZTS") || name.contains(names::FREE_FUNCTION_PREFIX)
 }

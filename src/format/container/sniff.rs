@@ -5,6 +5,7 @@ use crate::base::compression::ZSTD_MAGIC;
 use crate::base::view::{View, text};
 use crate::format::host;
 use crate::format::payload::intel;
+use crate::model::file::BARE_IMAGE;
 use crate::model::format::Format;
 use object::{archive, elf, pe};
 
@@ -48,7 +49,7 @@ impl Kind {
         match self {
             Kind::Host(kind) => kind.name(),
             Kind::Container(container) => container.name,
-            Kind::Image => "image",
+            Kind::Image => BARE_IMAGE,
             Kind::Archive => "archive",
             Kind::Zip => "zip",
             Kind::Foreign(_) => "unsupported",

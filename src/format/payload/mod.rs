@@ -59,5 +59,5 @@ fn reader(format: Format) -> Option<Reader> {
 }
 
 fn intel_gpu_summary(leaf: View) -> Result<Summary> {
-    intel::gpu_summary(leaf, true)
+    intel::gpu_summary(leaf, intel::EmbeddedSpirv::Read)
 }

@@ -3,7 +3,8 @@
 use super::{intel, leaves, reader};
 use crate::base::error::Result;
 use crate::base::view::View;
-use crate::model::format::{Esimd, Format};
+use crate::model::format::Format;
+use crate::model::image::Esimd;
 use foldhash::HashSet;
 
 /// What a listing needs to know about a payload.
@@ -23,7 +24,9 @@ impl Summary {
         leaves(payload, &mut |format, label, leaf| {
             let mut summary = match (format, reader(format)) {
                 // The members of an archive are made from one SPIR-V module, so one look at it is enough.
-                (Format::Zebin | Format::IntelLegacy, _) if whole.esimd.is_some() => intel::gpu_summary(leaf, false)?,
+                (Format::Zebin | Format::IntelLegacy, _) if whole.esimd.is_some() => {
+                    intel::gpu_summary(leaf, intel::EmbeddedSpirv::Skip)?
+                }
                 (_, Some(reader)) => (reader.summary)(leaf)?,
                 (_, None) => Summary::default(),
             };

@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::base::prose::some_of;
 use crate::launch::argument::Argument;
 use crate::launch::bind::plain_bytes;
-use crate::model::properties::describe::as_float;
+use crate::model::properties::as_float;
 use std::str::FromStr;
 
 /// How many variables an error lists: of those that a name matches, and of all.

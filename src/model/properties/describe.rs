@@ -1,10 +1,8 @@
 //! Every property decoded twice over: in words for a person, and as JSON for a script.
 
-pub use super::untyped::{as_float, untyped};
-
 use super::aspects::{Aspect, Numbering};
 use super::decode::{NATIVE_BFLOAT16, NO_PARAMETER};
-use super::{DeviceGlobal, Properties, Property, SpecConstant, Value, counted_function, key, set, symbol};
+use super::{DeviceGlobal, Properties, Property, SpecConstant, Value, counted_function, key, set, symbol, untyped};
 use crate::base::names::{self, demangle};
 use crate::base::prose::counted;
 use crate::model::file::State;

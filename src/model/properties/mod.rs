@@ -10,6 +10,7 @@ mod value;
 mod variables;
 
 pub use requirements::Requirements;
+pub use untyped::{as_float, untyped};
 pub use value::Value;
 pub use variables::{DeviceGlobal, SpecConstant, counted_function};
 

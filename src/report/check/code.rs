@@ -1,7 +1,8 @@
 //! Findings about how the code of an image was built.
 
 use super::{Code, Context, Trouble};
-use crate::model::format::{Esimd, Format};
+use crate::model::format::Format;
+use crate::model::image::Esimd;
 use crate::model::properties::{counted_function, set};
 use crate::spirv;
 

@@ -2,9 +2,8 @@
 
 use crate::base::error::Result;
 use crate::base::view::decode_text;
-use crate::format::container::Kind;
 use crate::input::filter::Filter;
-use crate::input::scan::{Progress, Scan, load};
+use crate::input::scan::{Progress, Scan, is_recognised, load};
 use crate::model::arch::Arch;
 use crate::model::target::Target;
 use crate::report::listing::{Detail, Listing};
@@ -43,7 +42,7 @@ impl Side {
 
     fn read_whole(path: &Path, keep: Keep, progress: &dyn Progress) -> Result<Side> {
         // A pipe can be read only once, so the bytes that tell its kind are those that are scanned.
-        let is_wanted = |head: &[u8]| is_json(head) || Kind::sniff(head).is_some();
+        let is_wanted = |head: &[u8]| is_json(head) || is_recognised(head);
         let loaded = if path.is_dir() { None } else { load::file(path, is_wanted).ok() };
         let scan = match loaded {
             Some(data) if is_json(&data) => {

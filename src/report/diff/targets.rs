@@ -3,7 +3,7 @@
 use super::kernel::{Instance, Kernel};
 use super::outcome::{self, Totals};
 use super::pairing::Pair;
-use crate::format::payload::fingerprint::Hash;
+use crate::base::hash::Hash;
 use crate::model::arch::Arch;
 use crate::model::target::Target;
 use crate::report::listing::{ImageEntry, KernelEntry, Listing};

@@ -77,8 +77,7 @@ fn why_unregistered(at: Ref) -> Option<String> {
         return Some("it is not linked yet; link the object with -fsycl".to_owned());
     }
     // A file that is just an image does not say whose it is, so it may be SYCL's.
-    let is_bare_file = at.file.container == "image";
-    if at.image.offload != Offload::Sycl && !is_bare_file {
+    if at.image.offload != Offload::Sycl && !at.file.is_bare_image() {
         return Some(format!("it is {} code, not SYCL", at.image.offload.name()));
     }
     None

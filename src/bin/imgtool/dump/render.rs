@@ -5,7 +5,7 @@ use crate::list::describe::{image_label, notes};
 use crate::ui::{BOLD, DIM, Outcome, PLAIN, RED, Ui, YELLOW, columns};
 use anstyle::Style;
 use imgtool::internal::base::prose::{counted, grouped};
-use imgtool::internal::model::format::Esimd;
+use imgtool::internal::model::image::Esimd;
 use imgtool::internal::model::properties::describe::describe;
 use imgtool::internal::model::signature::Signature;
 use imgtool::internal::report::coverage;

@@ -3,8 +3,7 @@
 use crate::ui::{BOLD, DIM, Outcome, Ui};
 use imgtool::internal::base::prose::{bytes, counted};
 use imgtool::internal::model::arch::Arch;
-use imgtool::internal::model::format::Esimd;
-use imgtool::internal::model::image::Origin;
+use imgtool::internal::model::image::{Esimd, Origin};
 use imgtool::internal::model::target::{Target, target_label};
 use imgtool::internal::report::split;
 use imgtool::{File, Image, Offload};

@@ -5,8 +5,8 @@ use imgtool::internal::base::names;
 use imgtool::internal::launch::Run;
 use imgtool::internal::launch::argument::Buffer;
 use imgtool::internal::launch::plan::{Failure, Grid};
-use imgtool::internal::launch::range::spell;
-use imgtool::internal::model::properties::describe::untyped;
+use imgtool::internal::launch::range::{reversed, spell};
+use imgtool::internal::model::properties::untyped;
 use std::time::Duration;
 
 /// How many values of a buffer or a global are shown.
@@ -70,8 +70,7 @@ fn range(grid: &Grid) -> String {
 
 /// A grid has the driver's order of dimensions, which is the reverse of SYCL's.
 fn in_sycl_order(sizes: &[u64]) -> String {
-    let reversed: Vec<u64> = sizes.iter().rev().copied().collect();
-    spell(&reversed)
+    spell(&reversed(sizes))
 }
 
 fn print_times(run: &Run, ui: &mut Ui) -> Outcome {
@@ -112,9 +111,9 @@ fn print_results(run: &Run, ui: &mut Ui) -> Outcome {
 
 /// The type and length of a buffer, and its first values.
 fn buffer_values(buffer: &Buffer) -> String {
-    let Buffer { element, data, .. } = buffer;
-    let values: Vec<_> = element.numbers(data).take(MAX_VALUES).map(|number| element.text(number)).collect();
-    let length = data.len() / element.size;
+    let element = buffer.element;
+    let values: Vec<_> = buffer.numbers().take(MAX_VALUES).map(|number| element.text(number)).collect();
+    let length = buffer.length();
     let more = if length > MAX_VALUES { " …" } else { "" };
     format!("{element}[{length}] {}{more}", values.join(" "))
 }

@@ -7,11 +7,11 @@ use clap::ValueHint;
 use imgtool::Scan;
 use imgtool::internal::base::prose::{counted, printable};
 use imgtool::internal::report::extract::{Existing, Guard, MANIFEST, Names, Naming, Options};
+use imgtool::internal::sys::process::ending_signal;
 use imgtool::internal::watch::trace;
 use imgtool::internal::watch::trace::{Recording, Usage};
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 
@@ -78,7 +78,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
 
 /// The status as a shell would report it.
 fn shell_status(status: ExitStatus) -> i32 {
-    status.code().unwrap_or_else(|| SIGNAL_BASE + status.signal().unwrap_or(0))
+    status.code().unwrap_or_else(|| SIGNAL_BASE + ending_signal(status).unwrap_or(0))
 }
 
 /// Gives each reason why the report may lack something.
@@ -99,7 +99,7 @@ fn note_gaps(recording: &Recording, usage: &Usage, scan: &Scan, ui: &mut Ui) {
              the command may set SYCL_CACHE_PERSISTENT or SYCL_USE_KERNEL_SPV itself",
         );
     }
-    if let Some(signal) = recording.status.signal() {
+    if let Some(signal) = ending_signal(recording.status) {
         ui.note(format_args!("the command was ended by signal {signal}; this is what it used until then"));
     }
 }

@@ -13,7 +13,7 @@ use crate::format::payload::keep_first_of_each;
 use crate::model::file::{File, State, Syclbin};
 use crate::model::image::{Image, Metadata, Origin};
 use crate::model::properties::aspects::Numbering;
-use crate::model::properties::{self, Properties, Set, set};
+use crate::model::properties::{self, Properties, Set, key, set};
 use crate::model::target::Target;
 use std::borrow::Cow;
 
@@ -97,12 +97,8 @@ pub fn read(data: View, envelope: Option<&OffloadBinary>, file: &mut File, found
 
 fn state(global_metadata: View, numbering: Numbering) -> Result<State> {
     let global = Properties { sets: properties::text::parse(global_metadata)?, numbering };
-    match global.number(set::SYCLBIN_GLOBAL, "state") {
-        Some(0) => Ok(State::Input),
-        Some(1) => Ok(State::Object),
-        Some(2) => Ok(State::Executable),
-        _ => Err(global_metadata.error(0, "the SYCLBIN has no valid state")),
-    }
+    let state = global.number(set::SYCLBIN_GLOBAL, key::STATE).and_then(State::of_number);
+    state.ok_or_else(|| global_metadata.error(0, "the SYCLBIN has no valid state"))
 }
 
 /// Fills in the image of one binary. What precedes an error stays in `image`.

@@ -1,7 +1,7 @@
 //! The dynamic relocations of an ELF file, plain or in Android's packed form.
 
 use crate::base::error::Result;
-use crate::base::view::View;
+use crate::base::view::{Signedness, View};
 use crate::format::host::space::{Relocation, Space};
 use object::elf::{self, RelocationType};
 
@@ -117,7 +117,7 @@ struct Unpacker<'a> {
 
 impl Unpacker<'_> {
     fn number(&mut self) -> Result<u64> {
-        self.stream.take_leb128(true)
+        self.stream.take_leb128(Signedness::Signed)
     }
 
     /// The value that a group's header holds for all its members, if `flags` has all of `wanted`.

@@ -8,8 +8,8 @@ use super::module::{Detail, Module};
 use super::stream::{Block, BlockInfo, Entry, Record};
 use super::types::Types;
 use crate::base::error::Result;
+use crate::base::hash::Hash;
 use crate::base::view::View;
-use crate::format::payload::fingerprint::Hash;
 use std::collections::HashMap;
 use std::ops::Range;
 

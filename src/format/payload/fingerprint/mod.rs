@@ -5,11 +5,10 @@ mod machine_code;
 mod ptx;
 pub mod text;
 
-pub use crate::base::hash::Hash;
-
 use super::{Leaf, read_leaves};
 use crate::base::error::Result;
 use crate::base::graph::Graph;
+use crate::base::hash::Hash;
 use crate::base::view::View;
 use crate::model::format::Format;
 use crate::spirv;

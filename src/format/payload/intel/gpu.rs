@@ -47,11 +47,18 @@ pub fn embedded_spirv<'a>(elf: &Elf<'a>) -> Option<View<'a>> {
     section.starts_with(spirv::MAGIC).then_some(section)
 }
 
-/// Only the SPIR-V says whether the code is ESIMD, so that is left open without `with_spirv`.
-pub fn gpu_summary(payload: View, with_spirv: bool) -> Result<Summary> {
+/// What a summary does with the SPIR-V inside the code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EmbeddedSpirv {
+    Read,
+    /// Only the SPIR-V says whether the code is ESIMD, so that is left open.
+    Skip,
+}
+
+pub fn gpu_summary(payload: View, embedded: EmbeddedSpirv) -> Result<Summary> {
     let elf = Elf::parse(payload)?;
     let mut summary = match embedded_spirv(&elf) {
-        Some(module) if with_spirv => crate::format::payload::spirv::summary(module)?,
+        Some(module) if embedded == EmbeddedSpirv::Read => crate::format::payload::spirv::summary(module)?,
         _ => Summary::default(),
     };
     let kernels = gpu_kernels(&elf)?;

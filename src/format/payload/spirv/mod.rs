@@ -7,7 +7,7 @@ pub use signature::{Members, signatures};
 use super::Summary;
 use crate::base::error::Result;
 use crate::base::view::View;
-use crate::model::format::Esimd;
+use crate::model::image::Esimd;
 use crate::spirv::head;
 
 pub fn summary(module: View) -> Result<Summary> {
