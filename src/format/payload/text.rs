@@ -6,6 +6,7 @@ use crate::base::hash::Hash;
 use crate::base::view::View;
 use crate::model::format::Format;
 use crate::spirv;
+use foldhash::HashMap;
 
 pub fn has_text(leaf: &Leaf) -> bool {
     leaf.has_spirv || leaf.format == Format::Ptx
@@ -34,14 +35,17 @@ pub fn write_text(payload: View, write: &mut dyn FnMut(&str)) -> Result<()> {
     })
 }
 
-/// What a kernel's PTX shows of its parameters and shared memory; `None` if the payload has no PTX of it.
-pub fn ptx_usage(payload: View, kernel: &str) -> Result<Option<ptx::Usage>> {
-    let mut usage = None;
+/// What the PTX of a payload shows of each kernel's parameters and shared memory. A kernel's first PTX counts.
+pub fn ptx_usages(payload: View) -> Result<HashMap<String, ptx::Usage>> {
+    let mut usages = HashMap::default();
     leaves(payload, &mut |format, _, leaf| {
-        if format == Format::Ptx && usage.is_none() {
-            usage = ptx::Usage::of(&ptx::items(&ptx::code(leaf))?, kernel);
+        if format == Format::Ptx {
+            let code = ptx::code(leaf);
+            for (kernel, usage) in ptx::Usage::of_kernels(&ptx::items(&code)?) {
+                usages.entry(kernel.to_owned()).or_insert(usage);
+            }
         }
         Ok(())
     })?;
-    Ok(usage)
+    Ok(usages)
 }

@@ -11,9 +11,9 @@ use crate::model::signature::{Field, Param, ParamKind, Signatures};
 use crate::model::target::Target;
 use crate::runtime::select::{Ref, Registry};
 use crate::spirv::layout::Layout;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-/// Reads the interfaces of any number of kernels, and each image's signatures only once.
+/// Reads the interfaces of any number of kernels, and each image only once.
 #[derive(Default)]
 pub struct InterfaceReader<'a> {
     /// By [`Ref::key`].
@@ -24,11 +24,23 @@ pub struct InterfaceReader<'a> {
 struct Declared<'a> {
     signatures: Signatures,
     masks: HashMap<&'a str, Vec<bool>>,
+    with_scratch_parameter: HashSet<&'a str>,
+    /// For the kernels that it has as PTX.
+    ptx_usages: HashMap<String, payload::ptx::Usage>,
 }
 
 impl<'a> Declared<'a> {
     fn of(image: &'a Image) -> Result<Declared<'a>> {
-        Ok(Declared { signatures: image.signatures()?, masks: image.metadata.properties.argument_masks() })
+        let signatures = image.signatures()?;
+        let is_nvidia = image.target() == Target::Nvptx64;
+        let ptx_usages = if is_nvidia { image.open(payload::ptx_usages)? } else { HashMap::default() };
+        let properties = &image.metadata.properties;
+        Ok(Declared {
+            signatures,
+            masks: properties.argument_masks(),
+            with_scratch_parameter: properties.kernels_with_scratch_parameter(),
+            ptx_usages,
+        })
     }
 
     /// For each parameter in the source, whether it was removed. A mask that does not leave `count` is not trusted.
@@ -76,11 +88,11 @@ impl<'a> InterfaceReader<'a> {
         };
         if image.target() == Target::Nvptx64 {
             interface.typing = Typing::SizesOnly;
-            match image.open(|code| payload::ptx_usage(code, kernel))? {
-                Some(usage) => interface.apply_usage(&usage),
+            match declared.ptx_usages.get(kernel) {
+                Some(usage) => interface.apply_usage(usage),
                 None => interface.scratch = Scratch::Unknown,
             }
-        } else if interface.ends_in_local_pointer() && image.metadata.properties.has_scratch_parameter(kernel) {
+        } else if interface.ends_in_local_pointer() && declared.with_scratch_parameter.contains(kernel) {
             interface.take_scratch_parameter();
         }
         Ok(Some(interface))

@@ -15,6 +15,8 @@ pub use value::Value;
 pub use variables::{DeviceGlobal, SpecConstant, counted_function};
 
 use compact_str::CompactString;
+use decode::NO_PARAMETER;
+use foldhash::HashSet;
 
 /// The names of the sets that are understood here.
 pub mod set {
@@ -130,6 +132,20 @@ impl Properties {
     pub fn of_symbol(&self, set: &str, name: &str) -> Option<&Value> {
         let property = self.set(set).iter().find(|property| symbol(&property.key) == name)?;
         Some(&property.value)
+    }
+
+    /// The kernels that the compiler has given a last parameter that points to work-group scratch memory.
+    pub fn kernels_with_scratch_parameter(&self) -> HashSet<&str> {
+        let mut seen = HashSet::default();
+        let mut kernels = HashSet::default();
+        for property in self.set(set::IMPLICIT_LOCAL) {
+            let kernel = symbol(&property.key);
+            let is_first = seen.insert(kernel);
+            if is_first && property.value.number().is_some_and(|position| position != NO_PARAMETER) {
+                kernels.insert(kernel);
+            }
+        }
+        kernels
     }
 }
 

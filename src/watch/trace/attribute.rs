@@ -7,7 +7,7 @@ use crate::input::scan::Scan;
 use crate::model::image::{Image, Offload, Origin};
 use crate::model::target::Target;
 use crate::runtime::select::Ref;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 /// Files are mapped at a multiple of this.
@@ -31,14 +31,29 @@ pub struct Usage<'a> {
     pub unmatched: Vec<&'a Program>,
 }
 
+/// The kernels of each image that has been asked about, since a trace can ask about thousands in one image.
+#[derive(Default)]
+struct KernelSets<'a> {
+    /// By [`Ref::key`].
+    images: HashMap<(usize, usize), HashSet<&'a str>>,
+}
+
+impl<'a> KernelSets<'a> {
+    fn holds(&mut self, at: Ref<'a>, kernel: &str) -> bool {
+        let collect = || at.image.kernels.iter().map(String::as_str).collect();
+        self.images.entry(at.key()).or_insert_with(collect).contains(kernel)
+    }
+}
+
 /// Matches the programs of a recording to the images of `scan`, which has read the recording's files.
 pub fn attribute<'a>(recording: &'a Recording, scan: &'a Scan) -> Usage<'a> {
     let by_size = registered_by_size(scan);
+    let mut sets = KernelSets::default();
     let mut used = BTreeMap::new();
     let mut unmatched = Vec::new();
     for program in &recording.log.programs {
         let same_size = by_size.get(&program.size).map_or(&[][..], Vec::as_slice);
-        let mut candidates = candidates(program, same_size, &recording.loaded);
+        let mut candidates = candidates(program, same_size, &recording.loaded, &mut sets);
         if candidates.is_empty() {
             unmatched.push(program);
             continue;
@@ -48,7 +63,7 @@ pub fn attribute<'a>(recording: &'a Recording, scan: &'a Scan) -> Usage<'a> {
         let entry = used.entry(at.key()).or_insert(Use { at, lookalikes: candidates, kernels: BTreeMap::new() });
         for (kernel, launches) in &program.kernels {
             // A linked program also has the kernels of its other images.
-            if at.image.kernels.contains(kernel) {
+            if sets.holds(at, kernel) {
                 *entry.kernels.entry(kernel).or_default() += launches;
             }
         }
@@ -79,22 +94,27 @@ enum Evidence {
 }
 
 /// The images with the strongest evidence that any has.
-fn candidates<'a>(program: &Program, same_size: &[Ref<'a>], loaded: &[Loaded]) -> Vec<Ref<'a>> {
+fn candidates<'a>(
+    program: &Program,
+    same_size: &[Ref<'a>],
+    loaded: &[Loaded],
+    sets: &mut KernelSets<'a>,
+) -> Vec<Ref<'a>> {
     let mut by_evidence: BTreeMap<Evidence, Vec<Ref>> = BTreeMap::new();
     for &at in same_size {
-        if let Some(evidence) = evidence(program, at, loaded) {
+        if let Some(evidence) = evidence(program, at, loaded, sets) {
             by_evidence.entry(evidence).or_default().push(at);
         }
     }
     by_evidence.into_values().next().unwrap_or_default()
 }
 
-fn evidence(program: &Program, at: Ref, loaded: &[Loaded]) -> Option<Evidence> {
+fn evidence<'a>(program: &Program, at: Ref<'a>, loaded: &[Loaded], sets: &mut KernelSets<'a>) -> Option<Evidence> {
     let is_in_place = may_lie_at(program.address, at, loaded);
     if !is_in_place && !is_copied(at.image) {
         return None;
     }
-    let holds_kernels = program.kernels.keys().all(|kernel| at.image.kernels.contains(kernel));
+    let holds_kernels = program.kernels.keys().all(|kernel| sets.holds(at, kernel));
     if !holds_kernels && !program.is_linked {
         None
     } else if is_in_place {

@@ -92,8 +92,8 @@ fn note_gaps(recording: &Recording, usage: &Usage, scan: &Scan, ui: &mut Ui) {
              or changed the environment that imgtool gave it, as by setting SYCL_UR_TRACE",
         );
     }
-    let is_in_a_file = |kernel: &String| scan.images().any(|(_, image)| image.kernels.contains(kernel));
-    if usage.unmatched.iter().any(|program| program.kernels.keys().any(is_in_a_file)) {
+    let unmatched: HashSet<&String> = usage.unmatched.iter().flat_map(|program| program.kernels.keys()).collect();
+    if scan.images().flat_map(|(_, image)| &image.kernels).any(|kernel| unmatched.contains(kernel)) {
         ui.note(
             "kernels of loaded files ran from code that is none of their images, so the report lacks them; \
              the command may set SYCL_CACHE_PERSISTENT or SYCL_USE_KERNEL_SPV itself",

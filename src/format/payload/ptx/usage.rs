@@ -1,11 +1,13 @@
 //! What a kernel's instructions show about its parameters and its shared memory, which its declaration does not.
 
 use super::items::{Item, words};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use std::collections::BTreeSet;
 
 /// DPC++ adds local parameters, which are offsets, to an array that it names after the kernel and this.
 const LOCAL_BASE: &str = "_shared_mem";
+/// How an array of dynamic shared memory is declared.
+const DYNAMIC_SHARED: &str = ".extern .shared";
 
 /// How one kernel uses what it is given.
 #[derive(Debug, Default)]
@@ -19,13 +21,23 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// `None` if the kernel is not among `items`.
-    pub fn of(items: &[Item], kernel: &str) -> Option<Usage> {
+    /// That of each kernel among `items`, by its name.
+    pub fn of_kernels<'a>(items: &[Item<'a>]) -> HashMap<&'a str, Usage> {
         let by_name: HashMap<&str, &Item> = items.iter().filter_map(|item| Some((item.name?, item))).collect();
-        let entry = by_name.get(kernel).filter(|item| item.is_kernel)?;
+        let reached = shared_arrays_reached(&by_name);
+        let mut usages = HashMap::default();
+        for (name, item) in by_name {
+            if item.is_kernel {
+                let arrays = reached.get(name).map_or(&[][..], Vec::as_slice);
+                usages.insert(name, Usage::of(name, item, arrays));
+            }
+        }
+        usages
+    }
+
+    fn of(kernel: &str, entry: &Item, shared_arrays: &[&str]) -> Usage {
         let local_base = format!("{kernel}{LOCAL_BASE}");
-        let is_scratch = |item: &Item| item.text.starts_with(".extern .shared") && item.name != Some(&local_base);
-        let uses_scratch = reached(entry, &by_name).into_iter().any(is_scratch);
+        let uses_scratch = shared_arrays.iter().any(|&array| array != local_base);
 
         let mut flow = Flow {
             param_prefix: format!("{kernel}_param_"),
@@ -36,7 +48,7 @@ impl Usage {
         for line in entry.text.lines() {
             flow.step(line);
         }
-        Some(flow.usage)
+        flow.usage
     }
 }
 
@@ -93,20 +105,58 @@ impl<'a> Flow<'a> {
     }
 }
 
-/// A kernel, and the functions and variables that it mentions, directly or not.
-fn reached<'i, 'a>(kernel: &'i Item<'a>, by_name: &HashMap<&str, &'i Item<'a>>) -> Vec<&'i Item<'a>> {
-    let mut reached = vec![kernel];
-    let mut seen: HashSet<&str> = kernel.name.into_iter().collect();
-    let mut next = 0;
-    while let Some(&item) = reached.get(next) {
-        for word in words(item.text) {
-            if let Some(mentioned) = by_name.get(word)
-                && seen.insert(word)
-            {
-                reached.push(mentioned);
-            }
+/// For each item, some of the arrays of dynamic shared memory that it mentions, directly or not.
+///
+/// The search goes from the arrays to their users, so that a function is read once however many kernels call it.
+fn shared_arrays_reached<'a>(by_name: &HashMap<&'a str, &Item<'a>>) -> HashMap<&'a str, Vec<&'a str>> {
+    /// Of two arrays, at least one is not the base of a kernel's local parameters.
+    const ENOUGH: usize = 2;
+
+    let mut users: HashMap<&str, Vec<&str>> = HashMap::default();
+    let mut pending = Vec::new();
+    for (&name, item) in by_name {
+        if item.text.starts_with(DYNAMIC_SHARED) {
+            pending.push((name, name));
         }
-        next += 1;
+        for mentioned in words(item.text).filter(|word| by_name.contains_key(word)) {
+            users.entry(mentioned).or_default().push(name);
+        }
+    }
+
+    let mut reached: HashMap<&str, Vec<&str>> = HashMap::default();
+    while let Some((name, array)) = pending.pop() {
+        let arrays = reached.entry(name).or_default();
+        if arrays.len() == ENOUGH || arrays.contains(&array) {
+            continue;
+        }
+        arrays.push(array);
+        for &user in users.get(name).into_iter().flatten() {
+            pending.push((user, array));
+        }
     }
     reached
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::payload::ptx::items;
+
+    #[test]
+    fn scratch_is_any_dynamic_shared_array_but_a_kernels_own() {
+        let code = "\
+.extern .shared .b8 scratch[];
+.extern .shared .b8 local_shared_mem[];
+.extern .shared .b8 both_shared_mem[];
+.func inner() { mov.u64 %rd1, scratch; call outer; }
+.func outer() { call inner; }
+.entry plain() { ret; }
+.entry local() { mov.u64 %rd1, local_shared_mem; }
+.entry indirect() { call outer; }
+.entry both() { mov.u64 %rd1, both_shared_mem; call outer; }
+";
+        let usages = Usage::of_kernels(&items(code).unwrap());
+        let uses_scratch = ["plain", "local", "indirect", "both"].map(|kernel| usages[kernel].uses_scratch);
+        assert_eq!((usages.len(), uses_scratch), (4, [false, false, true, true]));
+    }
 }
