@@ -45,7 +45,7 @@ fn read_file_of(entry: &Json, scratch: &Scratch) -> Vec<u8> {
 
 /// What `--no-manifest --json` prints.
 fn receipt(call: Call, status: i32) -> Json {
-    serde_json::from_str(&call.arg("--no-manifest").arg("--json").exits(status).stdout).unwrap()
+    call.arg("--no-manifest").json(status)
 }
 
 #[test]

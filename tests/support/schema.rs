@@ -40,6 +40,7 @@ static DEFINITIONS: LazyLock<(Schemas, HashMap<String, SchemaIndex>)> = LazyLock
 pub fn violation(command: &str, json: &Json) -> Option<String> {
     let definition = match command {
         "dump" if json.get("shaders").is_some() => "wgsl",
+        "extract" if json.get("written").is_some() => "receipt",
         "list" | "dump" | "extract" => "listing",
         other => other,
     };
