@@ -1,5 +1,6 @@
 //! Decorations and execution modes, gathered for each id, with decoration groups resolved.
 
+use super::layout::Layout;
 use super::words::{Position, Raw};
 use super::{Id, Module};
 use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType};
@@ -29,6 +30,8 @@ pub struct Annotations {
     /// The work-group size that a kernel requires, x first.
     pub group_size: Option<[u32; 3]>,
     pub sub_group_size: Option<u32>,
+    /// Of a kernel: its float arithmetic does not round to the nearest.
+    pub has_directed_rounding: bool,
     descriptor_set: Option<u32>,
     binding: Option<u32>,
     linkage: Option<Position>,
@@ -73,6 +76,11 @@ pub(super) fn is_host_access(decoration: u32) -> bool {
 impl Module<'_> {
     pub(super) fn decorate(&mut self, raw: Raw, position: Position) {
         let argument = raw.word(2);
+        // Nearly every pointer has this one, so it is kept in the quicker table.
+        if raw.word(1) == Decoration::Alignment as u32 {
+            self.entries.entry(raw.id(0)).align = argument;
+            return;
+        }
         let mut new = Annotations::default();
         match Decoration::from_u32(raw.word(1)) {
             _ if is_host_access(raw.word(1)) => new.host_access = Some(position),
@@ -95,10 +103,16 @@ impl Module<'_> {
 
     /// Gives each target of an `OpGroupDecorate` what its group has.
     pub(super) fn apply_group(&mut self, raw: Raw) {
-        let Some(&shared) = self.annotations.get(&raw.id(0)) else { return };
+        let mut shared = self.annotations(raw.id(0));
+        let align = self.entries.get(raw.id(0)).align;
         for target in raw.ids(1) {
+            self.entries.entry(target).align = align.max(self.entries.get(target).align);
             self.annotations.entry(target).or_default().add(shared);
+            // A name is that of one id. A long one would be read again for each other that had it.
+            shared.linkage = None;
+            shared.host_access = None;
         }
+        self.annotations.insert(raw.id(0), shared);
     }
 
     pub(super) fn set_execution_mode(&mut self, raw: Raw) {
@@ -109,8 +123,20 @@ impl Module<'_> {
             Some(ExecutionMode::SubgroupSize) => {
                 self.annotations.entry(raw.id(0)).or_default().sub_group_size = Some(raw.word(2));
             }
+            Some(
+                ExecutionMode::RoundingModeRTZ
+                | ExecutionMode::RoundingModeRTPINTEL
+                | ExecutionMode::RoundingModeRTNINTEL,
+            ) => {
+                self.annotations.entry(raw.id(0)).or_default().has_directed_rounding = true;
+            }
             _ => {}
         }
+    }
+
+    /// The layout of a variable whose type has `of_type`. It may ask for a stricter alignment, as by `alignas`.
+    pub fn variable_layout(&self, variable: Id, of_type: Layout) -> Layout {
+        Layout { align: of_type.align.max(self.entries.get(variable).align.into()), ..of_type }
     }
 
     pub fn annotations(&self, id: Id) -> Annotations {

@@ -1,7 +1,7 @@
 //! The values that are defined outside the functions: constants, with specialization applied, and variables.
 
 use super::words::Raw;
-use super::{Id, Module, Shape, TypeId, grammar};
+use super::{Id, Module, Shape, Type, TypeId, grammar};
 use crate::base::view::little_endian;
 use bytes::Bytes;
 use rspirv::spirv::{Op, StorageClass};
@@ -51,6 +51,7 @@ impl Module<'_> {
     /// `None` for anything but a value that is defined outside the functions.
     pub fn global(&self, id: Id) -> Option<Global> {
         let raw = self.definition(id).filter(|raw| grammar::has_type(*raw))?;
+        let ty = self.type_named(raw.id(0));
         let value = match (self.scalar(id), raw.op()?) {
             (Some(bits), _) => Constant::Scalar(bits),
             (None, Op::ConstantNull) => Constant::Null,
@@ -60,10 +61,10 @@ impl Module<'_> {
                 class: StorageClass::from_u32(raw.word(2)),
                 initializer: raw.optional_id(3),
             }),
-            (None, Op::SpecConstantOp) => expression(raw),
+            (None, Op::SpecConstantOp) => expression(raw, &self[ty]),
             (None, other) => Constant::Other(other),
         };
-        Some(Global { ty: self.type_named(raw.id(0)), value })
+        Some(Global { ty, value })
     }
 
     /// The value of an integer constant, zero-extended.
@@ -140,8 +141,10 @@ fn cut(value: u64, bits: u32) -> u64 {
 }
 
 /// An `OpSpecConstantOp` that depends on an address.
-fn expression(raw: Raw) -> Constant {
+fn expression(raw: Raw, result: &Type) -> Constant {
     match grammar::op(raw.word(2)) {
+        // Any other would have to go lane by lane.
+        Some(op) if result.scalars != 1 && op != Op::Bitcast => Constant::Other(op),
         Some(
             Op::Bitcast
             | Op::PtrCastToGeneric

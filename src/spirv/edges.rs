@@ -52,7 +52,7 @@ impl Edges {
 
 /// The value and the label of each case of a switch. `is_wide` says whether a value has 64 bits.
 pub(super) fn cases(switch: Raw, is_wide: impl FnOnce(Id) -> bool) -> impl Iterator<Item = (u64, Id)> {
-    // A case takes two words or three. The length mostly tells which, and finding the selector's type is slow.
+    // A case takes two words or three. Only a multiple of six leaves open which, and calls for the selector's type.
     let length = switch.operands.len().saturating_sub(2);
     let has_wide_cases = length > 0 && length.is_multiple_of(3) && (length % 2 == 1 || is_wide(switch.id(0)));
     let value_words = if has_wide_cases { 2 } else { 1 };

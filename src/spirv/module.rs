@@ -5,13 +5,14 @@ use super::constants::Specialization;
 use super::edges::Edges;
 use super::grammar;
 use super::ids::{Id, IdTable};
+use super::layout::Layout;
 use super::source::InstructionSet;
 use super::types::{Type, TypeId};
 use super::words::{HEADER, Header, Position, Raw, Run, Walk, Word};
 use crate::base::error::{Error, Result};
 use crate::base::view::View;
 use foldhash::HashMap;
-use rspirv::spirv::{MemoryModel, Op};
+use rspirv::spirv::{AddressingModel, MemoryModel, Op};
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
@@ -33,6 +34,7 @@ pub struct Module<'a> {
     entry_points: Vec<Position>,
     names: Vec<Position>,
     is_vulkan: bool,
+    pub(super) pointer: Layout,
 }
 
 /// What is indexed for each id.
@@ -43,6 +45,8 @@ pub(super) struct Entry {
     name: Position,
     /// If the id is a type.
     pub ty: TypeId,
+    /// What an `Alignment` decoration says, or 0.
+    pub align: u32,
 }
 
 /// An entry point.
@@ -73,6 +77,7 @@ impl<'a> Module<'a> {
             entry_points: Vec::new(),
             names: Vec::new(),
             is_vulkan: false,
+            pointer: Layout::POINTER,
         };
         module.index(Walk::new(view)?, values)?;
         if module.kernel_functions().any(|function| !module.functions.contains_key(&function)) {
@@ -100,12 +105,19 @@ impl<'a> Module<'a> {
                 Some(Op::GroupDecorate) => self.apply_group(raw),
                 Some(Op::ExecutionMode) => self.set_execution_mode(raw),
                 Some(Op::EntryPoint) => self.entry_points.push(position),
-                Some(Op::MemoryModel) => self.is_vulkan = raw.word(1) != MemoryModel::OpenCL as u32,
+                Some(Op::MemoryModel) => self.set_memory_model(raw),
                 Some(Op::Function) => self.index_function(raw.id(1), position, &mut walk, &mut edges)?,
                 Some(op) => self.declare(op, raw, position, values),
                 None => {}
             }
         }
+    }
+
+    fn set_memory_model(&mut self, raw: Raw) {
+        if raw.word(0) == AddressingModel::Physical32 as u32 {
+            self.pointer = Layout::scalar(4);
+        }
+        self.is_vulkan = raw.word(1) != MemoryModel::OpenCL as u32;
     }
 
     fn declare(&mut self, op: Op, raw: Raw, position: Position, values: &[Specialization]) {
@@ -163,6 +175,10 @@ impl<'a> Module<'a> {
     /// Whether it is a shader for Vulkan, and no kernel for OpenCL.
     pub fn is_vulkan(&self) -> bool {
         self.is_vulkan
+    }
+
+    pub fn pointer_layout(&self) -> Layout {
+        self.pointer
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = Kernel<'_>> {

@@ -45,12 +45,6 @@ impl Properties {
         self.get(set::MISC, key::ADDRESS_SANITIZER).map(|_| "asan".to_owned())
     }
 
-    /// Whether the compiler has given a kernel a last parameter that points to work-group scratch memory.
-    pub fn has_scratch_parameter(&self, kernel: &str) -> bool {
-        let position = self.of_symbol(set::IMPLICIT_LOCAL, kernel).and_then(Value::number);
-        position.is_some_and(|position| position != NO_PARAMETER)
-    }
-
     /// One flag for each of a kernel's parameters in the source, set if the compiler removed it.
     pub fn argument_mask(&self, kernel: &str) -> Option<Vec<bool>> {
         self.of_symbol(set::ARGUMENT_MASKS, kernel).map(Value::flags)

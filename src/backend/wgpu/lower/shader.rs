@@ -3,10 +3,11 @@
 use super::body::{self, Callee};
 use super::entry::Entry;
 use super::refusal::{Lowered, Work, refuse};
-use super::space::{LOCAL_SPACING, MODULE_DATA, lay_out_arena};
+use super::space::{LOCAL, LOCAL_SPACING, MODULE_DATA, PRIVATE, lay_out_arena};
 use super::statics::{ModuleData, Statics};
 use super::wgsl::{Printer, library};
 use super::{KernelFailure, Source};
+use crate::spirv::layout::Layout;
 use crate::spirv::operation::{Group, GroupAction, Operation};
 use crate::spirv::{Module, Reach, Symbol};
 use foldhash::HashMap;
@@ -77,6 +78,12 @@ pub fn lower(source: &Source, kernel: &str, launch: &Launch) -> Lowered<Shader> 
     if source.annotations(kernel).is_esimd {
         return refuse("ESIMD");
     }
+    if source.annotations(kernel).has_directed_rounding {
+        return refuse("a float that is not rounded to the nearest");
+    }
+    if source.program.modules().iter().any(|module| module.pointer_layout() != Layout::POINTER) {
+        return refuse("32-bit pointers");
+    }
     let reach = source.program.reach(kernel)?;
     if reach.is_recursive {
         return refuse("recursion");
@@ -139,6 +146,8 @@ fn assemble(context: Context, code: &Printer, offsets: Vec<u64>) -> Lowered<Shad
     let slots = if uses_board { launch.items() } else { 1 };
     let teams = if sub_group > 1 { launch.items().div_ceil(sub_group) } else { 1 };
     let sizes = [
+        ("LOCAL", LOCAL),
+        ("PRIVATE", PRIVATE),
         ("ITEMS", launch.items()),
         ("SLOTS", slots),
         ("TEAMS", teams),

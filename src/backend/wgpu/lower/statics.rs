@@ -177,7 +177,7 @@ impl<'s> Statics<'s> {
         }
         let Constant::Address(variable) = self.global(symbol)?.value else { return refuse_unknown_id() };
         let ty = self.pointee(symbol)?;
-        let layout = self.types(symbol).layout(ty)?;
+        let layout = self.types(symbol).variable_layout(symbol.id, ty)?;
         let address = match (built_in, variable.class) {
             (Some(number), _) => {
                 let address = self.reserved.private(layout);

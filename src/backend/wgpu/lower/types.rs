@@ -4,7 +4,7 @@ use super::refusal::{Lowered, Work, refuse};
 use super::value::Scalar;
 use crate::base::limits::TYPE_DEPTH;
 use crate::spirv::layout::Layout;
-use crate::spirv::{Member, Module, Shape, TypeId};
+use crate::spirv::{Id, Member, Module, Shape, TypeId};
 use rspirv::spirv::Op;
 
 /// A value with more scalars than this would make a shader too large to compile.
@@ -43,6 +43,11 @@ impl Types<'_> {
                 _ => return refuse("a type of more than 4 GiB"),
             }
         }
+    }
+
+    /// Of a variable that holds a `ty`.
+    pub fn variable_layout(self, variable: Id, ty: TypeId) -> Lowered<Layout> {
+        Ok(self.module.variable_layout(variable, self.layout(ty)?))
     }
 
     pub fn pointee(self, pointer: TypeId) -> Lowered<TypeId> {

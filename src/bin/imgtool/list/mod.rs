@@ -53,6 +53,8 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         let listing = with_progress("hashing", |progress| Listing::new(&scan, Detail::default(), progress));
         ui.report(&listing.errors[scan.errors.len()..]);
         ui.print_json(&listing)?;
+        // The process is about to end, which frees a large listing sooner than dropping it does.
+        std::mem::forget(listing);
     } else if has_images {
         print(&opts, &scan, &wanted, ui)?;
     }

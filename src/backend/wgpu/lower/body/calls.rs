@@ -47,7 +47,8 @@ impl Body<'_, '_> {
         let layout = self.types.layout(self.types.pointee(param.ty)?)?;
         let (name, pointer) = self.code.temporary(Scalar::LONG);
         let original = Place { space: Space::Generic, address: pointer.expr, align: layout.align };
-        let copy = Place::fixed(Space::Private, self.context.statics.reserved.private(layout));
+        let own_layout = self.types.module.variable_layout(param.id, layout);
+        let copy = Place::fixed(Space::Private, self.context.statics.reserved.private(own_layout));
         self.copy(&copy, &original, layout.size)?;
         self.assign(param, vec![copy.pointer()])?;
         Ok(name)

@@ -93,7 +93,7 @@ impl Body<'_, '_> {
     fn narrow(&mut self, team: Team, span: Span) -> Lowered<Team> {
         match span {
             Span::All | Span::UpToOwn | Span::BelowOwn => Ok(Team { span, ..team }),
-            Span::Cluster(size) => match self.known(size)? {
+            Span::Cluster(size) => match self.unsigned_constant(size)? {
                 Some(width) if team.width.is_multiple_of(width) => Ok(Team { width, is_whole: false, ..team }),
                 _ => refuse("clusters that do not divide their sub-group"),
             },

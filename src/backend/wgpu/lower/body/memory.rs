@@ -20,7 +20,7 @@ impl Body<'_, '_> {
     pub(super) fn memory(&mut self, operation: &Memory, result: Typed) -> Lowered<Vec<Value>> {
         match *operation {
             Memory::Variable { initializer } => {
-                let layout = self.types.layout(self.types.pointee(result.ty)?)?;
+                let layout = self.types.variable_layout(result.id, self.types.pointee(result.ty)?)?;
                 let place = Place::fixed(Space::Private, self.context.statics.reserved.private(layout));
                 if let Some(initial) = initializer {
                     self.store(&place, initial)?;
@@ -106,7 +106,7 @@ impl Body<'_, '_> {
         let Some(size) = size else {
             return self.copy(&target, &source, self.types.layout(self.pointee(to.pointer)?)?.size);
         };
-        if let Some(size) = self.known(size)? {
+        if let Some(size) = self.unsigned_constant(size)? {
             return self.copy(&target, &source, size);
         }
         let size = self.single(size)?.expr.to(Ty::U64);
@@ -128,7 +128,9 @@ impl Body<'_, '_> {
         }
         for &index in indexes {
             if let Shape::Struct(_) = self.types.module[ty].shape {
-                let Some(index) = self.known(index)? else { return refuse("a struct member that is not constant") };
+                let Some(index) = self.unsigned_constant(index)? else {
+                    return refuse("a struct member that is not constant");
+                };
                 let member = self.types.member(ty, index)?;
                 sum.constant = sum.constant.wrapping_add(member.offset);
                 ty = member.ty;
@@ -141,7 +143,7 @@ impl Body<'_, '_> {
     }
 
     fn add_elements(&mut self, sum: &mut Sum, count: Id, stride: u64) -> Lowered<()> {
-        match self.known(count)? {
+        match self.signed_constant(count)? {
             Some(count) => sum.constant = sum.constant.wrapping_add(count.wrapping_mul(stride)),
             None => sum.computed = &sum.computed + self.single(count)?.widened(Sign::Signed) * stride,
         }

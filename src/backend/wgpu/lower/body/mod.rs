@@ -65,8 +65,16 @@ impl Body<'_, '_> {
         self.scalars(ty)?.first().copied().map_or_else(|| refuse("an empty value"), Ok)
     }
 
-    /// The value of an integer, sign-extended, if it is a constant.
-    fn known(&mut self, id: Id) -> Lowered<Option<u64>> {
+    /// An integer, zero-extended; `None` if it is computed as the kernel runs.
+    fn unsigned_constant(&mut self, id: Id) -> Lowered<Option<u64>> {
+        if self.function.type_of(id).is_some() {
+            return Ok(None);
+        }
+        Ok(Some(little_endian(&self.context.statics.bytes(self.symbol(id))?)))
+    }
+
+    /// Like [`Body::unsigned_constant`], but sign-extended, as an index is.
+    fn signed_constant(&mut self, id: Id) -> Lowered<Option<u64>> {
         if self.function.type_of(id).is_some() {
             return Ok(None);
         }
@@ -146,7 +154,10 @@ impl Body<'_, '_> {
                 let unset = u64::from(self.context.launch.unset);
                 Ok(self.scalars(result.ty)?.into_iter().map(|scalar| scalar.constant(unset << 32 | unset)).collect())
             }
-            Operation::Same(value) => self.values(value),
+            Operation::Same(value) => {
+                self.note_derived(result.id, value);
+                self.values(value)
+            }
             Operation::Bitcast(value) => self.bitcast(value, result),
             Operation::Unary(unary, value) => self.unary(unary, value, result),
             Operation::Binary(binary, left, right) => self.binary(binary, left, right, result),
@@ -192,8 +203,14 @@ impl Body<'_, '_> {
         }
     }
 
-    fn binary(&mut self, operation: Binary, left: Id, right: Id, result: Typed) -> Lowered<Vec<Value>> {
+    /// Refuses a result that is to saturate, or to be rounded otherwise than to the nearest.
+    fn require_plain_rounding(&self, result: Typed) -> Lowered<()> {
         self.rounding(false, result)?;
+        Ok(())
+    }
+
+    fn binary(&mut self, operation: Binary, left: Id, right: Id, result: Typed) -> Lowered<Vec<Value>> {
+        self.require_plain_rounding(result)?;
         let (left, right) = (self.values(left)?, self.values(right)?);
         Ok(left.iter().zip(right.iter().cycle()).map(|(a, b)| arithmetic::binary(operation, a, b)).collect())
     }

@@ -17,7 +17,7 @@ const ORDERING: u64 = 0x1e;
 
 impl Body<'_, '_> {
     pub(super) fn scope(&mut self, scope: Id) -> Lowered<Scope> {
-        match self.known(scope)?.and_then(|scope| Scope::from_u32(scope as u32)) {
+        match self.unsigned_constant(scope)?.and_then(|scope| Scope::from_u32(scope as u32)) {
             Some(scope @ (Scope::Workgroup | Scope::Subgroup)) => Ok(scope),
             _ => refuse("a collective of a scope other than work-group or sub-group"),
         }
@@ -44,14 +44,14 @@ impl Body<'_, '_> {
 
     /// Whether the semantics may ask for an order at all.
     pub(super) fn may_order(&mut self, order: Order) -> Lowered<bool> {
-        Ok(self.known(order.semantics)?.is_none_or(|semantics| semantics & ORDERING != 0))
+        Ok(self.unsigned_constant(order.semantics)?.is_none_or(|semantics| semantics & ORDERING != 0))
     }
 
     /// WGSL orders nothing between work-groups, so a launch of several fails where that is asked for.
     pub(super) fn check_reach(&mut self, order: Order) -> Lowered<()> {
         // The scopes with lower numbers are wider.
         let group = Scope::Workgroup as u64;
-        if self.known(order.scope)?.is_some_and(|scope| scope >= group) {
+        if self.unsigned_constant(order.scope)?.is_some_and(|scope| scope >= group) {
             return Ok(());
         }
         let is_wide = self.single(order.scope)?.expr.below(group);
@@ -71,7 +71,8 @@ impl Body<'_, '_> {
         {
             self.check_reach(order)?;
             // A team of one needs no order within itself.
-            let is_within_team = scope.is_some() && self.known(order.scope)? == scope.map(|scope| scope as u64);
+            let is_within_team =
+                scope.is_some() && self.unsigned_constant(order.scope)? == scope.map(|scope| scope as u64);
             is_needed |= !is_within_team;
         }
         if is_needed {

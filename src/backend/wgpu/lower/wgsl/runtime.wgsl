@@ -30,11 +30,11 @@ fn global_word(address: u64, size: u32) -> u32 {
 fn local_word(address: u64, size: u32) -> u32 {
     let place = local_array(low(address) / LOCAL_SPACING);
     let at = low(address) % LOCAL_SPACING;
-    return select(LOCAL_WORDS - 1u, (place.x + at) >> 2u, fits(u64(at), size, select(0u, place.y, high(address) == 1u)));
+    return select(LOCAL_WORDS - 1u, (place.x + at) >> 2u, fits(u64(at), size, select(0u, place.y, high(address) == LOCAL)));
 }
 
 fn private_word(address: u64, size: u32) -> u32 {
-    return select((PRIVATE_SIZE + 3u) >> 2u, low(address) >> 2u, fits(address, size, select(0u, PRIVATE_SIZE, high(address) == 2u)));
+    return select((PRIVATE_SIZE + 3u) >> 2u, low(address) >> 2u, fits(address, size, select(0u, PRIVATE_SIZE, high(address) == PRIVATE)));
 }
 
 fn field_mask(address: u64, size: u32) -> u32 { return (0xffffffffu >> (32u - 8u * size)) << field_shift(address); }
@@ -52,8 +52,8 @@ fn load_private(address: u64, size: u32) -> u32 { return field(private_memory[pr
 
 fn load_generic(address: u64, size: u32) -> u32 {
     var value = 0u;
-    if high(address) == 2u { value = load_private(address, size); }
-    else if (LOCAL_SIZE > 0u) & (high(address) == 1u) { value = load_local(address, size); }
+    if high(address) == PRIVATE { value = load_private(address, size); }
+    else if (LOCAL_SIZE > 0u) & (high(address) == LOCAL) { value = load_local(address, size); }
     else { value = load_global(address, size); }
     return value;
 }
@@ -79,16 +79,16 @@ fn store_private(address: u64, size: u32, value: u32) {
 }
 
 fn store_generic(address: u64, size: u32, value: u32) {
-    if high(address) == 2u { store_private(address, size, value); }
-    else if (LOCAL_SIZE > 0u) & (high(address) == 1u) { store_local(address, size, value); }
+    if high(address) == PRIVATE { store_private(address, size, value); }
+    else if (LOCAL_SIZE > 0u) & (high(address) == LOCAL) { store_local(address, size, value); }
     else { store_global(address, size, value); }
 }
 
 // Compare-and-swap.
 fn swap(address: u64, old: u32, value: u32) -> bool {
     var done = true;
-    if high(address) == 2u { store_private(address, 4u, value); }
-    else if high(address) == 1u { done = atomicCompareExchangeWeak(&local_memory[local_word(address, 4u)], old ^ UNSET, value ^ UNSET).exchanged; }
+    if high(address) == PRIVATE { store_private(address, 4u, value); }
+    else if high(address) == LOCAL { done = atomicCompareExchangeWeak(&local_memory[local_word(address, 4u)], old ^ UNSET, value ^ UNSET).exchanged; }
     else { done = atomicCompareExchangeWeak(&arena[global_word(address, 4u)], old, value).exchanged; }
     return done;
 }
