@@ -6,5 +6,6 @@ pub mod file;
 pub mod format;
 pub mod image;
 pub mod properties;
+pub mod resources;
 pub mod signature;
 pub mod target;

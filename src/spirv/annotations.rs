@@ -1,8 +1,9 @@
 //! Decorations and execution modes, gathered for each id, with decoration groups resolved.
 
 use super::layout::Layout;
+use super::module::Entry;
 use super::words::{Position, Raw};
-use super::{Id, Module};
+use super::{Id, Module, costs};
 use rspirv::spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType};
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -96,16 +97,25 @@ impl Module<'_> {
             Some(Decoration::DescriptorSet) => new.descriptor_set = Some(argument),
             Some(Decoration::Binding) => new.binding = Some(argument),
             Some(Decoration::LinkageAttributes) => new.linkage = Some(position),
+            Some(Decoration::FPFastMathMode) if costs::is_fast(argument) => return self.mark_fast_math(raw.id(0)),
             _ => return,
         }
         self.annotations.entry(raw.id(0)).or_default().add(new);
     }
 
+    fn mark_fast_math(&mut self, id: Id) {
+        self.has_fast_math = true;
+        self.entries.entry(id).is_fast_math = true;
+    }
+
     /// Gives each target of an `OpGroupDecorate` what its group has.
     pub(super) fn apply_group(&mut self, raw: Raw) {
         let mut shared = self.annotations(raw.id(0));
-        let align = self.entries.get(raw.id(0)).align;
+        let Entry { align, is_fast_math, .. } = self.entries.get(raw.id(0));
         for target in raw.ids(1) {
+            if is_fast_math {
+                self.mark_fast_math(target);
+            }
             self.entries.entry(target).align = align.max(self.entries.get(target).align);
             self.annotations.entry(target).or_default().add(shared);
             // A name is that of one id. A long one would be read again for each other that had it.

@@ -9,6 +9,7 @@
 mod annotations;
 mod calls;
 mod constants;
+pub mod costs;
 mod decode;
 mod edges;
 mod enumerants;

@@ -35,6 +35,8 @@ pub struct Module<'a> {
     names: Vec<Position>,
     is_vulkan: bool,
     pub(super) pointer: Layout,
+    /// Whether any id is marked for fast math.
+    pub(super) has_fast_math: bool,
 }
 
 /// What is indexed for each id.
@@ -47,6 +49,8 @@ pub(super) struct Entry {
     pub ty: TypeId,
     /// What an `Alignment` decoration says, or 0.
     pub align: u32,
+    /// Most arithmetic has this decoration, so it is not among the hashed annotations.
+    pub is_fast_math: bool,
 }
 
 /// An entry point.
@@ -78,6 +82,7 @@ impl<'a> Module<'a> {
             names: Vec::new(),
             is_vulkan: false,
             pointer: Layout::POINTER,
+            has_fast_math: false,
         };
         module.index(Walk::new(view)?, values)?;
         if module.kernel_functions().any(|function| !module.functions.contains_key(&function)) {

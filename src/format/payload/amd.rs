@@ -6,12 +6,16 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::limits;
 use crate::base::view::View;
 use crate::model::arch::Arch;
+use crate::model::resources::Resources;
 use crate::model::signature::{Param, ParamKind, Signature, Signatures};
+use foldhash::HashMap;
 use serde::Deserialize;
 
 const NT_AMDGPU_METADATA: u32 = 32;
 /// Each kernel has a descriptor, whose symbol is the kernel's name and this.
 const DESCRIPTOR_SUFFIX: &str = ".kd";
+/// What one work-item has of a vector register.
+const REGISTER_BYTES: u64 = 4;
 
 /// One metadata note.
 #[derive(Deserialize)]
@@ -32,6 +36,18 @@ struct Kernel {
     args: Vec<Argument>,
     #[serde(rename = ".reqd_workgroup_size")]
     group_size: Option<[u64; 3]>,
+    #[serde(rename = ".vgpr_count")]
+    registers: Option<u64>,
+    #[serde(rename = ".vgpr_spill_count")]
+    vector_spills: Option<u64>,
+    #[serde(rename = ".wavefront_size")]
+    simd: Option<u64>,
+    #[serde(rename = ".private_segment_fixed_size")]
+    private_bytes: Option<u64>,
+    #[serde(rename = ".group_segment_fixed_size")]
+    local_bytes: Option<u64>,
+    #[serde(rename = ".kernarg_segment_size")]
+    argument_bytes: Option<u64>,
 }
 
 /// One value in a kernel's argument buffer.
@@ -54,6 +70,14 @@ impl Metadata {
             };
             Error::new(kind, format_args!("bad AMD metadata: {cause}")).or_at(note.offset)
         })
+    }
+}
+
+impl Kernel {
+    /// At most this, since the note counts spills and several may share a place in the stack. Scalar registers
+    /// spill into vector ones, and only those into memory.
+    fn spill_bytes(&self) -> Option<u64> {
+        Some(self.vector_spills?.saturating_mul(REGISTER_BYTES).min(self.private_bytes?))
     }
 }
 
@@ -103,4 +127,25 @@ pub fn signatures(payload: View) -> Result<Signatures> {
         }
     }
     Ok(signatures)
+}
+
+pub fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
+    let elf = Elf::parse(payload)?;
+    let symbols = elf.symbols()?;
+    let sizes: HashMap<&str, u64> = symbols.iter().map(|symbol| (symbol.name.as_ref(), symbol.size)).collect();
+    let mut kernels = Vec::new();
+    for kernel in metadata_notes(&elf)?.into_iter().flat_map(|metadata| metadata.kernels) {
+        let resources = Resources {
+            arch: None,
+            registers: kernel.registers,
+            simd: kernel.simd,
+            spill_bytes: kernel.spill_bytes(),
+            private_bytes: kernel.private_bytes,
+            local_bytes: kernel.local_bytes,
+            argument_bytes: kernel.argument_bytes,
+            code_bytes: sizes.get(kernel.name.as_str()).copied(),
+        };
+        kernels.push((kernel.name, resources));
+    }
+    Ok(kernels)
 }

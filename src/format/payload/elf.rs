@@ -71,6 +71,8 @@ pub struct Section<'a> {
     pub name: Cow<'a, str>,
     pub address: u64,
     pub data: View<'a>,
+    /// As declared, also for one that has no bytes in the file.
+    pub size: u64,
     kind: SectionType,
     /// Of a symbol table, the index of the section with its names.
     link: u32,
@@ -79,6 +81,8 @@ pub struct Section<'a> {
 /// A symbol that the file defines.
 pub struct Symbol<'a> {
     pub name: Cow<'a, str>,
+    /// Its place in the table.
+    pub index: u64,
     pub is_function: bool,
     /// `st_other`, where vendors keep flags of their own.
     pub other: u8,
@@ -109,6 +113,7 @@ impl<'a> Elf<'a> {
                 name,
                 data,
                 address: row.u64(section::ADDRESS)?,
+                size: row.u64(section::DATA_SIZE)?,
                 kind: SectionType(row.u32(section::TYPE)?),
                 link: row.u32(section::LINK)?,
             });
@@ -130,7 +135,7 @@ impl<'a> Elf<'a> {
         let names = self.sections.get(table.link as usize).map(|section| section.data).unwrap_or_default();
         let budget = Budget::references(self.data.len());
         let mut symbols = Vec::new();
-        for row in table.data.records(symbol::SIZE) {
+        for (row, index) in table.data.records(symbol::SIZE).zip(0..) {
             let section = row.u16(symbol::SECTION)?;
             if section == elf::SHN_UNDEF.0 {
                 continue;
@@ -139,6 +144,7 @@ impl<'a> Elf<'a> {
             budget.spend(name.len() as u64)?;
             symbols.push(Symbol {
                 name,
+                index,
                 is_function: row.u8(symbol::INFO)? & symbol::TYPE_MASK == elf::STT_FUNC.0,
                 other: row.u8(symbol::OTHER)?,
                 section,

@@ -14,6 +14,7 @@ mod inspect;
 pub mod intel;
 mod leaves;
 pub mod ptx;
+mod resources;
 mod signatures;
 mod sniff;
 mod spirv;
@@ -21,6 +22,7 @@ mod summary;
 mod text;
 
 pub use leaves::{Leaf, Part, embedded_spirv, leaves, parts, read_leaves, verify};
+pub use resources::{ResourceReader, labelled_resources, resources};
 pub use signatures::{SignatureReader, signatures};
 pub use summary::{Summary, keep_first_of_each};
 pub use text::{has_text, ptx_usages, write_text};

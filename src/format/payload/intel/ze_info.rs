@@ -1,7 +1,7 @@
 //! `.ze_info`: the YAML in which a zebin describes its kernels to the driver.
 //!
-//! It is long, so a listing never reads it. To read more of it, give [`Kernel`] a field, and
-//! [`Kernel::read`] an arm for the key. Registers and spills are in the map under `execution_env`.
+//! This reads the arguments, which are most of its text, and so runs only where no SPIR-V gives them.
+//! Registers and spills are read in `resources.rs`.
 
 use super::yaml::{self, Cursor, Node};
 use crate::base::error::Result;

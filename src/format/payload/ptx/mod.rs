@@ -1,10 +1,12 @@
 //! PTX text, read as far as its top-level declarations.
 
 mod items;
+mod resources;
 mod signature;
 mod usage;
 
 pub use items::{Item, code, is_word_char, items, source};
+pub use resources::resources;
 pub use usage::Usage;
 
 use super::Summary;

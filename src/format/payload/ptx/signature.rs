@@ -13,10 +13,36 @@ struct Scalar<'a> {
 
 /// Reads `.entry name(parameters) directives`, where the list may be left out.
 pub fn parse(head: &str) -> Signature {
+    let (_, directives) = list_and_directives(head);
+    Signature { params: declarations(head).map(param).collect(), group_size: required_group_size(directives) }
+}
+
+fn list_and_directives(head: &str) -> (&str, &str) {
     let after_name = head.split_once('(').map(|(_, rest)| rest);
-    let (list, directives) = after_name.and_then(|rest| rest.split_once(')')).unwrap_or(("", head));
-    let params = list.split(',').filter(|declaration| declaration.contains(".param")).map(param).collect();
-    Signature { params, group_size: required_group_size(directives) }
+    after_name.and_then(|rest| rest.split_once(')')).unwrap_or(("", head))
+}
+
+/// The text of each parameter.
+pub fn declarations(head: &str) -> impl Iterator<Item = &str> {
+    list_and_directives(head).0.split(',').filter(|declaration| declaration.contains(".param"))
+}
+
+/// Of a parameter, or of a variable such as `.shared .align 16 .v2 .f32 name[8][4]`.
+pub fn layout(declaration: &str) -> Layout {
+    let words = || declaration.split_whitespace();
+    let lanes = words().find_map(|word| word.strip_prefix(".v")?.parse().ok()).unwrap_or(1);
+    let lane = words().filter_map(scalar).find(|scalar| scalar.class != "v");
+    let mut layout = Layout::vector(lane.map_or(Layout::POINTER, |lane| Layout::scalar(lane.size)), lanes);
+    for dimension in declaration.split('[').skip(1) {
+        let length = dimension.split(']').next().and_then(|length| length.parse().ok());
+        layout = Layout::array(layout, length.unwrap_or(0));
+    }
+    // An alignment after `.ptr` is that of the pointee.
+    let mut from_align = words().take_while(|&word| word != ".ptr").skip_while(|&word| word != ".align");
+    if let Some(align @ 1..) = from_align.nth(1).and_then(|align| align.parse::<u16>().ok()) {
+        layout.align = align.into();
+    }
+    layout
 }
 
 /// The sizes after `.reqntid`. Those that are left out are 1.

@@ -1,0 +1,100 @@
+//! What each kernel costs on each architecture of a payload.
+
+use super::{Leaf, amd, cubin, intel, ptx, read_leaves, reader};
+use crate::base::error::Result;
+use crate::base::view::View;
+use crate::model::format::Format;
+use crate::model::resources::{KernelResources, Resources};
+use crate::spirv::costs::{self, Cost};
+use foldhash::HashMap;
+
+/// The architecture of machine code that names none, in a container that names none either.
+const UNKNOWN_ARCH: &str = "unknown";
+
+/// Those of each kernel in the code, also one that the image's table leaves out.
+pub fn resources(payload: View) -> Result<KernelResources> {
+    labelled_resources(payload, None)
+}
+
+/// `arch` labels a payload that has no parts. An image can know it better than its code, which may name only a family.
+pub fn labelled_resources(payload: View, arch: Option<&str>) -> Result<KernelResources> {
+    let mut reader = ResourceReader::new(arch);
+    read_leaves(payload, |leaf| reader.add(leaf))?;
+    Ok(reader.finish())
+}
+
+/// Gathers resources from one leaf after another.
+pub struct ResourceReader<'a> {
+    default_arch: Option<&'a str>,
+    all: KernelResources,
+    /// From the payload's SPIR-V, be that a part of its own or a copy inside machine code.
+    costs: HashMap<String, Cost>,
+    has_spirv_part: bool,
+    intel: intel::GpuResources,
+}
+
+impl<'a> ResourceReader<'a> {
+    pub fn new(default_arch: Option<&'a str>) -> Self {
+        ResourceReader {
+            default_arch,
+            all: KernelResources::default(),
+            costs: HashMap::default(),
+            has_spirv_part: false,
+            intel: intel::GpuResources::default(),
+        }
+    }
+
+    pub fn add(&mut self, leaf: &Leaf) -> Result<()> {
+        // A shader's types are not laid out by the rules of C.
+        if let Some(module) = leaf.new_spirv.as_ref().filter(|module| !module.is_vulkan()) {
+            self.costs.extend(costs::of_kernels(module)?);
+        }
+        self.has_spirv_part |= leaf.format == Format::Spirv;
+        let kernels = match leaf.format {
+            Format::Ptx => ptx::resources(leaf.data)?,
+            Format::Cubin => cubin::resources(leaf.data)?,
+            Format::Hsaco => amd::resources(leaf.data)?,
+            Format::Zebin | Format::IntelLegacy => self.intel.read(leaf.data)?,
+            _ => return Ok(()),
+        };
+        let arch = if leaf.format == Format::Ptx { None } else { Some(self.arch_of(leaf)?) };
+        for (name, resources) in kernels {
+            self.all.entry(name).or_default().push(Resources { arch: arch.clone(), ..resources });
+        }
+        Ok(())
+    }
+
+    fn arch_of(&self, leaf: &Leaf) -> Result<String> {
+        if let Some(label) = leaf.arch.or(self.default_arch) {
+            return Ok(label.to_owned());
+        }
+        let summary = reader(leaf.format).map(|reader| (reader.summary)(leaf.data)).transpose()?;
+        Ok(summary.unwrap_or_default().archs.pop().unwrap_or_else(|| UNKNOWN_ARCH.to_owned()))
+    }
+
+    /// `None` without SPIR-V, since no other form keeps what the compiler was allowed to do.
+    pub fn has_fast_math(&self, kernel: &str) -> Option<bool> {
+        self.costs.get(kernel).map(|cost| cost.has_fast_math)
+    }
+
+    pub fn finish(mut self) -> KernelResources {
+        for (name, cost) in self.costs {
+            let all = self.all.entry(name).or_default();
+            // Intel's machine code lists only the arguments that it uses.
+            for resources in all.iter_mut() {
+                resources.argument_bytes = resources.argument_bytes.or(cost.argument_bytes);
+            }
+            if self.has_spirv_part {
+                all.push(Resources {
+                    simd: cost.sub_group_size.map(u64::from),
+                    private_bytes: cost.private_bytes,
+                    local_bytes: cost.local_bytes,
+                    argument_bytes: cost.argument_bytes,
+                    ..Resources::default()
+                });
+            }
+        }
+        self.all.values_mut().for_each(Resources::merge);
+        self.all
+    }
+}
