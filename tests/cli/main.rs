@@ -11,6 +11,7 @@ mod generated;
 mod inputs;
 mod list;
 mod mutation;
+mod names;
 mod run;
 mod schema;
 mod select;

@@ -29,7 +29,7 @@ pub struct Opts {
     #[command(flatten)]
     paths: Paths,
     /// Also check the runtime's choice for these architectures, or a file from `devices --json`
-    #[arg(long = "for", value_name = "NAME", value_delimiter = ',')]
+    #[arg(long = "for", value_name = "NAME")]
     described: Vec<String>,
     /// Also check it for a device that is present
     #[arg(short, long, value_name = "SELECTOR")]
@@ -50,10 +50,7 @@ pub struct Opts {
 }
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
-    let mut devices = Vec::new();
-    for name in &opts.described {
-        devices.extend(device::describe(name)?);
-    }
+    let mut devices = device::describe_all(&opts.described)?;
     let mut scan = opts.paths.scan(ui);
     // A mistyped filter must not pass for a clean bill of health.
     opts.filters.filter().apply(&mut scan)?;

@@ -2,8 +2,10 @@
 //!
 //! Images use names such as `sm_80`, `gfx90a`, `intel_gpu_pvc` and `x86_64`.
 
+mod products;
 mod spelling;
 mod tables;
+mod typed;
 
 use compact_str::{CompactString, format_compact};
 use serde::{Deserialize, Serialize};

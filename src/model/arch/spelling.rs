@@ -1,6 +1,6 @@
-//! The many ways in which tools and people write an architecture.
+//! The many ways in which tools write an architecture.
 
-use super::tables::{ALIASES, BRAND_WORDS, CPU_NAMES, FAMILIES, INTEL_GPUS, PRODUCTS};
+use super::tables::{ALIASES, CPU_NAMES, FAMILIES, INTEL_GPUS};
 use super::{AMD, Arch, CPU, INTEL, NVIDIA};
 use compact_str::format_compact;
 
@@ -23,36 +23,12 @@ impl Arch {
             intel_gpu(name)
         }
     }
-
-    /// Like [`Arch::canonical`], but also from what only people write: `A100`, `Intel Arc A770`, `8.0`.
-    pub fn typed(text: &str) -> Option<Arch> {
-        if let Some(arch) = Arch::canonical(text) {
-            return Some(arch);
-        }
-        let lower = text.to_lowercase();
-        let model: String = lower.split([' ', '-', '_']).filter(|word| !BRAND_WORDS.contains(word)).collect();
-        match PRODUCTS.iter().find(|products| products.names.contains(&model.as_str())) {
-            Some(products) => Arch::canonical(products.arch),
-            None => compute_capability(&model),
-        }
-    }
 }
 
 /// From what follows `sm` or `compute`: `80`, `_8_0`, `_90a`.
 fn nvidia_gpu(number: &str) -> Option<Arch> {
     let arch = Arch(format_compact!("{NVIDIA}{}", number.replace('_', "")));
     arch.sm_number().is_some().then_some(arch)
-}
-
-/// From a bare `8.6` or `120`.
-fn compute_capability(number: &str) -> Option<Arch> {
-    /// A longer number, such as `1550`, is that of a product.
-    const LONGEST: usize = 3;
-
-    if number.replace('.', "").len() > LONGEST {
-        return None;
-    }
-    Arch::canonical(&format!("sm{number}"))
 }
 
 fn is_amd_gpu(name: &str) -> bool {

@@ -81,33 +81,5 @@ pub const FAMILIES: &[Family] = &[
     Family { name: "ptl", members: &["ptl_h", "ptl_u", "wcl", "nvl_u", "nvl_s"] },
 ];
 
-/// The well-known products of an architecture, in lower case and without spaces or [`BRAND_WORDS`].
-pub struct Products {
-    pub arch: &'static str,
-    pub names: &'static [&'static str],
-}
-
-pub const PRODUCTS: &[Products] = &[
-    Products { arch: "sm_70", names: &["v100"] },
-    Products { arch: "sm_75", names: &["t4"] },
-    Products { arch: "sm_80", names: &["a100", "a30"] },
-    Products { arch: "sm_86", names: &["a10", "a40", "rtx3080", "rtx3090"] },
-    Products { arch: "sm_89", names: &["l4", "l40", "l40s", "rtx4080", "rtx4090"] },
-    Products { arch: "sm_90", names: &["h100", "h200", "gh200"] },
-    Products { arch: "sm_100", names: &["b200", "gb200"] },
-    Products { arch: "sm_120", names: &["rtx5080", "rtx5090"] },
-    Products { arch: "gfx908", names: &["mi100"] },
-    Products { arch: "gfx90a", names: &["mi210", "mi250", "mi250x"] },
-    Products { arch: "gfx942", names: &["mi300", "mi300a", "mi300x"] },
-    Products { arch: "acm_g10", names: &["a580", "a750", "a770", "flex170"] },
-    Products { arch: "acm_g11", names: &["a310", "a380", "flex140"] },
-    Products { arch: "bmg_g21", names: &["b570", "b580"] },
-    Products { arch: "pvc", names: &["max1100", "max1550"] },
-];
-
-/// The words of a product's name that do not tell it from another.
-pub const BRAND_WORDS: &[&str] =
-    &["nvidia", "tesla", "geforce", "amd", "instinct", "intel", "arc", "data", "center", "gpu"];
-
 /// The names of the one CPU architecture.
 pub const CPU_NAMES: &[&str] = &["x86_64", "x64", "cpu", "intel_cpu_spr", "intel_cpu_gnr", "intel_cpu_dmr"];

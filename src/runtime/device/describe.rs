@@ -1,5 +1,6 @@
 //! From what `--for` names to descriptions of devices.
 
+use super::sycl_ls::Line;
 use super::{Backend, Device, Inventory, builtin};
 use crate::bail;
 use crate::base::error::{Context, Error, ErrorKind, LINE_BREAK, Result};
@@ -7,8 +8,11 @@ use crate::base::prose;
 use crate::base::view::decode_text;
 use crate::input::scan::load;
 use crate::model::arch::Arch;
+use indexmap::IndexSet;
 use std::path::Path;
 
+/// The name of every built-in GPU at once.
+const ALL: &str = "all";
 const EXAMPLES: &str = "nvidia_gpu_sm_90, intel_gpu_pvc, opencl:intel_gpu_acm_g10, amd_gpu_gfx90a or x86_64";
 
 /// What was typed, cut at its first colon.
@@ -20,12 +24,40 @@ struct Request<'a> {
     name: &'a str,
 }
 
-/// The devices that `--for` names: an architecture, a family, or a file from `devices --json`.
-/// An Intel GPU is on Level Zero, unless its name follows `opencl:`.
+/// Every GPU that has a built-in description: Intel's, then NVIDIA's, then AMD's.
+pub fn built_in_gpus() -> Vec<Device> {
+    Arch::gpus().map(|arch| builtin::device(&arch, None)).collect()
+}
+
+/// The devices of several `--for` flags, each once. Commas part names, but not in a line from `sycl-ls`.
+pub fn describe_all(flags: &[String]) -> Result<Vec<Device>> {
+    let mut devices = IndexSet::new();
+    for flag in flags {
+        let separator = if Line::parse(flag).is_some() { '\n' } else { ',' };
+        for name in flag.trim_end_matches('\n').split(separator) {
+            devices.extend(describe(name)?);
+        }
+    }
+    Ok(devices.into_iter().collect())
+}
+
+/// The devices that `--for` names: an architecture, a family, a product, a line from `sycl-ls`, `all`, or a
+/// file from `devices --json`. An Intel GPU is on Level Zero, unless its name follows `opencl:`.
 pub fn describe(typed: &str) -> Result<Vec<Device>> {
+    if typed.eq_ignore_ascii_case(ALL) {
+        return Ok(built_in_gpus());
+    }
+    if let Some(line) = Line::parse(typed) {
+        let request = Request { typed, backend: Some(line.backend), name: line.device };
+        let Some(arch) = line.arch() else {
+            bail!(Usage, "`{}` does not say which architecture it is; name that, or its PCI id", line.device);
+        };
+        return request.built_in(vec![arch]);
+    }
     let request = Request::new(typed);
-    if let Some(arch) = request.arch() {
-        return request.built_in(arch);
+    let archs = request.archs();
+    if !archs.is_empty() {
+        return request.built_in(archs);
     }
     if Path::new(typed).exists() || typed.ends_with(".json") {
         return saved(typed);
@@ -39,23 +71,29 @@ pub fn describe(typed: &str) -> Result<Vec<Device>> {
 impl<'a> Request<'a> {
     fn new(typed: &'a str) -> Request<'a> {
         let (prefix, name) = typed.split_once(':').unwrap_or(("", typed));
-        let backend = Backend::ALL.into_iter().find(|backend| prefix.eq_ignore_ascii_case(backend.name()));
+        let backend = Backend::named(prefix);
         Request { typed, backend, name }
     }
 
-    fn arch(&self) -> Option<Arch> {
+    fn archs(&self) -> Vec<Arch> {
         if self.backend.is_some() {
-            return Arch::typed(self.name);
+            return Arch::all_typed(self.name);
         }
-        // Any other colon starts AMD's feature suffixes, as in `gfx90a:xnack-`.
-        Arch::typed(self.typed.split(':').next()?)
+        // A product's name may be found in that of a file, such as `nvidia-h100.json`.
+        if self.typed.ends_with(".json") || self.typed.contains([',', '/']) {
+            return Vec::new();
+        }
+        // Any other colon is that of a PCI id, or starts AMD's feature suffixes, as in `gfx90a:xnack-`.
+        let is_amd = self.typed.to_lowercase().contains("gfx");
+        Arch::all_typed(if is_amd { self.typed.split(':').next().unwrap_or_default() } else { self.typed })
     }
 
-    /// The device of an architecture, or one for each member of a family.
-    fn built_in(&self, arch: Arch) -> Result<Vec<Device>> {
-        let mut archs = arch.members();
-        if archs.is_empty() {
-            archs.push(arch);
+    /// The device of each architecture, or one for each member of a family.
+    fn built_in(&self, mut archs: Vec<Arch>) -> Result<Vec<Device>> {
+        if let [family] = &archs[..]
+            && !family.members().is_empty()
+        {
+            archs = family.members();
         }
         let devices: Vec<Device> = archs.iter().map(|arch| builtin::device(arch, self.backend)).collect();
         if let Some(backend) = self.backend

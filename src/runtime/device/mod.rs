@@ -3,8 +3,9 @@
 mod builtin;
 mod describe;
 mod selector;
+mod sycl_ls;
 
-pub use describe::describe;
+pub use describe::{built_in_gpus, describe, describe_all};
 pub use selector::Selector;
 
 use crate::model::arch::Arch;
@@ -37,6 +38,11 @@ impl Backend {
     /// Its name in selectors and JSON.
     pub fn name(self) -> &'static str {
         self.into()
+    }
+
+    /// The backend of a name, in either case.
+    fn named(name: &str) -> Option<Backend> {
+        Backend::ALL.into_iter().find(|backend| name.eq_ignore_ascii_case(backend.name()))
     }
 
     /// Its name in a sentence.

@@ -1,0 +1,80 @@
+//! GPUs by the names under which they are sold.
+//!
+//! PCI ids are from the `device_ids_configs_*.h` of Intel's compute runtime, Linux's `pciids.h` and the PCI ID database.
+
+/// The well-known products of an architecture.
+pub struct Products {
+    pub arch: &'static str,
+    /// The generations that it is part of.
+    pub code_names: &'static [&'static str],
+    pub names: &'static [&'static str],
+    /// Only of Intel GPUs, whose driver shows the id where it has no name.
+    pub pci_ids: &'static [u16],
+}
+
+const fn sold(arch: &'static str, code_names: &'static [&'static str], names: &'static [&'static str]) -> Products {
+    Products { arch, code_names, names, pci_ids: &[] }
+}
+
+impl Products {
+    const fn pci(self, pci_ids: &'static [u16]) -> Products {
+        Products { pci_ids, ..self }
+    }
+}
+
+pub const PRODUCTS: &[Products] = &[
+    sold("bdw", &["Broadwell"], &[]),
+    sold("skl", &["Skylake"], &[]),
+    sold("kbl", &["Kaby Lake"], &[]),
+    sold("cfl", &["Coffee Lake"], &[]),
+    sold("apl", &["Apollo Lake"], &[]),
+    sold("glk", &["Gemini Lake"], &[]),
+    sold("whl", &["Whiskey Lake"], &[]),
+    sold("aml", &["Amber Lake"], &[]),
+    sold("cml", &["Comet Lake"], &[]),
+    sold("icllp", &["Ice Lake"], &[]),
+    sold("ehl", &["Elkhart Lake", "Jasper Lake"], &[]),
+    sold("tgllp", &["Tiger Lake"], &[]).pci(&[0x9a40, 0x9a49, 0x9a60, 0x9a68, 0x9a70, 0x9a78]),
+    sold("rkl", &["Rocket Lake"], &[]).pci(&[0x4c8a, 0x4c8b, 0x4c90, 0x4c9a]),
+    sold("adl_s", &["Alder Lake", "Raptor Lake"], &["UHD Graphics 770"]).pci(&[0x4680, 0x4682, 0x4690, 0x4692, 0xa780]),
+    sold("adl_p", &["Alder Lake", "Raptor Lake"], &[]).pci(&[0x4626, 0x4628, 0x46a6, 0x46a8, 0xa7a0, 0xa7a1]),
+    sold("adl_n", &["Alder Lake"], &[]).pci(&[0x46d0, 0x46d1, 0x46d2]),
+    sold("dg1", &[], &["Iris Xe MAX"]).pci(&[0x4905, 0x4906, 0x4908, 0x4909]),
+    sold("acm_g10", &["Alchemist"], &["Arc A770", "Arc A750", "Arc A580", "Arc A770M", "Arc A730M", "Flex 170"])
+        .pci(&[0x5690, 0x5691, 0x5692, 0x56a0, 0x56a1, 0x56a2, 0x56c0]),
+    sold("acm_g11", &["Alchemist"], &["Arc A380", "Arc A310", "Arc A370M", "Arc Pro A40", "Arc Pro A50", "Flex 140"])
+        .pci(&[0x5693, 0x5694, 0x5695, 0x56a5, 0x56a6, 0x56b0, 0x56b1, 0x56ba, 0x56bb, 0x56bc, 0x56bd, 0x56c1]),
+    sold("acm_g12", &["Alchemist"], &["Arc Pro A60", "Arc A570M"])
+        .pci(&[0x5696, 0x5697, 0x56a3, 0x56a4, 0x56b2, 0x56b3]),
+    sold("pvc", &["Ponte Vecchio"], &["Max 1550", "Max 1350", "Max 1100"])
+        .pci(&[0x0bd0, 0x0bd5, 0x0bd6, 0x0bd7, 0x0bd8, 0x0bd9, 0x0bda, 0x0bdb]),
+    sold("pvc_vg", &[], &["Max 1550VG"]).pci(&[0x0bd4]),
+    sold("mtl_u", &["Meteor Lake", "Arrow Lake"], &[]).pci(&[0x7d40, 0x7d41, 0x7d45, 0x7d67]),
+    sold("mtl_h", &["Meteor Lake"], &[]).pci(&[0x7d55, 0x7dd5]),
+    sold("arl_h", &["Arrow Lake"], &["Arc 140T", "Arc 130T"]).pci(&[0x7d51, 0x7dd1]),
+    sold("bmg_g21", &["Battlemage"], &["Arc B580", "Arc B570", "Arc Pro B60", "Arc Pro B50"])
+        .pci(&[0xe202, 0xe20b, 0xe20c, 0xe20d, 0xe210, 0xe211, 0xe212, 0xe216]),
+    sold("bmg_g31", &["Battlemage"], &["Arc Pro B70"]).pci(&[0xe220, 0xe221, 0xe222, 0xe223]),
+    sold("lnl_m", &["Lunar Lake"], &["Arc 140V", "Arc 130V"]).pci(&[0x6420, 0x64a0, 0x64b0]),
+    sold("ptl_h", &["Panther Lake"], &["Arc B390", "Arc B370"])
+        .pci(&[0xb080, 0xb081, 0xb082, 0xb083, 0xb084, 0xb085, 0xb086, 0xb087]),
+    sold("ptl_u", &["Panther Lake"], &[]),
+    sold("wcl", &["Wildcat Lake"], &[]),
+    sold("nvl_s", &["Nova Lake"], &[]),
+    sold("nvl_u", &["Nova Lake"], &[]),
+    sold("nvl_p", &["Nova Lake"], &[]),
+    sold("cri", &["Crescent Island"], &[]),
+    sold("sm_70", &["Volta"], &["V100"]),
+    sold("sm_75", &["Turing"], &["T4"]),
+    sold("sm_80", &["Ampere"], &["A100", "A30"]),
+    sold("sm_86", &["Ampere"], &["A10", "A40", "RTX 3090", "RTX 3080"]),
+    sold("sm_89", &["Ada Lovelace"], &["L4", "L40", "L40S", "RTX 4090", "RTX 4080"]),
+    sold("sm_90", &["Hopper"], &["H100", "H200", "GH200"]),
+    sold("sm_100", &["Blackwell"], &["B200", "GB200"]),
+    sold("sm_120", &["Blackwell"], &["RTX 5090", "RTX 5080"]),
+    sold("gfx908", &[], &["MI100"]),
+    sold("gfx90a", &[], &["MI250X", "MI250", "MI210"]),
+    sold("gfx942", &[], &["MI300X", "MI300A", "MI300", "MI325X"]),
+    sold("gfx1030", &[], &["RX 6900 XT", "RX 6800 XT"]),
+    sold("gfx1100", &[], &["RX 7900 XTX", "RX 7900 XT"]),
+];
