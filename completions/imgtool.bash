@@ -141,11 +141,11 @@ _imgtool() {
                     return 0
                     ;;
                 --deny)
-                    COMPREPLY=($(compgen -W "device-code-not-linked esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target instrumented duplicate-images" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "device-code-not-linked esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target instrumented duplicate-images" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
                     return 0
                     ;;
                 --max-size)

@@ -143,6 +143,7 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s h -l help -d 'P
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l for -d 'Also check the runtime\'s choice for these architectures, or a file from `devices --json`' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s d -l device -d 'Also check it for a device that is present' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l deny -d 'Make this finding an error' -r -f -a "device-code-not-linked\t''
+undefined-symbol\t''
 esimd-flag-missing\t''
 cannot-run\t''
 wrong-arch-selected\t''
@@ -153,9 +154,13 @@ kernel-name-clash\t''
 jit-fallback\t''
 unresolved-import\t''
 kernel-missing-for-target\t''
+target-dropped\t''
+mixed-runtimes\t''
+no-device-code\t''
 instrumented\t''
 duplicate-images\t''"
-complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l allow -d 'Let this finding pass' -r -f -a "device-code-not-linked\t''
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l allow -d 'Let this finding pass; with a glob, only for the paths and kernels that match it' -r -f -a "device-code-not-linked\t''
+undefined-symbol\t''
 esimd-flag-missing\t''
 cannot-run\t''
 wrong-arch-selected\t''
@@ -166,6 +171,9 @@ kernel-name-clash\t''
 jit-fallback\t''
 unresolved-import\t''
 kernel-missing-for-target\t''
+target-dropped\t''
+mixed-runtimes\t''
+no-device-code\t''
 instrumented\t''
 duplicate-images\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l max-size -d 'The most that all images together may take as stored, such as 50MB' -r

@@ -8,6 +8,9 @@ use strum::{EnumMessage, IntoStaticStr, VariantArray};
 /// The [`File::container`] of a file that is one payload.
 pub(crate) const BARE_IMAGE: &str = "image";
 
+/// What parts the components of a path, which may lead into an archive or come from Windows.
+pub const PATH_SEPARATORS: [char; 3] = ['/', '!', '\\'];
+
 /// The state of a kernel bundle.
 // A doc comment on a variant would become help text of `--state`.
 #[derive(
@@ -37,6 +40,10 @@ impl State {
 pub struct Needs {
     pub soname: Option<String>,
     pub libraries: Vec<String>,
+    /// The folders in which they are looked for, with colons between.
+    pub run_path: String,
+    /// Whether that is a `DT_RUNPATH`, which its libraries do not inherit, and not a `DT_RPATH`.
+    pub has_runpath: bool,
 }
 
 /// What a SYCLBIN says about itself.
@@ -74,6 +81,8 @@ pub struct File {
     #[doc(hidden)]
     pub data: Bytes,
     pub(crate) needs: Needs,
+    /// Whether it was read only because another file loads it.
+    pub(crate) is_followed: bool,
 }
 
 #[doc(hidden)]
@@ -89,7 +98,7 @@ impl File {
     }
 }
 
-/// The last component of a path, which may lead into an archive or come from Windows.
+/// The last component of a path.
 pub fn file_name(path: &str) -> &str {
-    path.rsplit(['/', '!', '\\']).next().unwrap_or(path)
+    path.rsplit(PATH_SEPARATORS).next().unwrap_or(path)
 }

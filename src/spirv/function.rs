@@ -132,6 +132,13 @@ impl Module<'_> {
         used
     }
 
+    /// Every id that some function with a body mentions.
+    pub fn used_ids(&self) -> HashSet<Id> {
+        let is_declaration = |id| self.linkage(id).is_some_and(|linkage| linkage.is_import);
+        let defined = self.functions.keys().filter(|&&id| !is_declaration(id));
+        defined.flat_map(|&id| self.used_by(id)).collect()
+    }
+
     fn typed(&self, raw: Raw) -> Typed {
         Typed { id: raw.id(1), ty: self.type_named(raw.id(0)) }
     }

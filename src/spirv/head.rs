@@ -1,5 +1,6 @@
 //! What can be learnt from the first instructions of a module, without reading its code.
 
+use super::Linkage;
 use super::source::is_debug_set;
 use super::words::{HEADER, MAGIC, Walk};
 use crate::base::error::Result;
@@ -47,6 +48,23 @@ pub fn read(module: View) -> Result<Head> {
     }
     let esimd_kernels = entry_points.iter().filter(|id| esimd_functions.contains(id)).count();
     Ok(Head { kernels, esimd_kernels, has_esimd: !esimd_functions.is_empty() })
+}
+
+/// Whether it declares an import whose name is `wanted`.
+pub fn has_import(module: View, wanted: impl Fn(&str) -> bool) -> Result<bool> {
+    let mut walk = Walk::new(module)?;
+    while let Some(raw) = walk.step()? {
+        if raw.is(Op::Function) {
+            break;
+        }
+        if raw.is(Op::Decorate) && raw.word(1) == Decoration::LinkageAttributes as u32 {
+            let linkage = Linkage::of(raw);
+            if linkage.is_import && wanted(&linkage.name) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// The module at the start of `data`. `ld -r` puts several back to back.

@@ -9,6 +9,7 @@ mod exercise;
 mod extract;
 mod generated;
 mod inputs;
+mod linking;
 mod list;
 mod mutation;
 mod names;

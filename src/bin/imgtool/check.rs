@@ -1,12 +1,12 @@
 //! `imgtool check`
 
-use crate::args::{Filters, Paths, Selection, one_of};
+use crate::args::{Allowances, Filters, Paths, Selection, one_of};
 use crate::ui::{BOLD, DIM, Exit, GREEN, Outcome, RED, Ui, YELLOW, with_progress};
 use imgtool::Scan;
 use imgtool::internal::base::prose::counted;
 use imgtool::internal::launch::Machine;
 use imgtool::internal::report::check;
-use imgtool::internal::report::check::{Finding, Id, Options, Severity};
+use imgtool::internal::report::check::{Allowance, Finding, Id, Options, Severity};
 use imgtool::internal::report::listing::SCHEMA;
 use imgtool::internal::runtime::device;
 use imgtool::internal::runtime::device::Selector;
@@ -37,9 +37,9 @@ pub struct Opts {
     /// Make this finding an error
     #[arg(long, value_parser = one_of::<Id>(), value_name = "ID", value_delimiter = ',')]
     deny: Vec<Id>,
-    /// Let this finding pass
-    #[arg(long, value_parser = one_of::<Id>(), value_name = "ID", value_delimiter = ',', hide_possible_values = true)]
-    allow: Vec<Id>,
+    /// Let this finding pass; with a glob, only for the paths and kernels that match it
+    #[arg(long, value_parser = Allowances, value_name = "ID[:PATTERN]", hide_possible_values = true)]
+    allow: Vec<Allowed>,
     /// The most that all images together may take as stored, such as 50MB
     #[arg(long, value_name = "SIZE", value_parser = imgtool::internal::report::size::parse)]
     max_size: Option<u64>,
@@ -49,9 +49,12 @@ pub struct Opts {
     filters: Filters,
 }
 
+/// What one `--allow` names. Under another name, clap does not take it for several values.
+type Allowed = Vec<Allowance>;
+
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut devices = device::describe_all(&opts.described)?;
-    let mut scan = opts.paths.scan(ui);
+    let mut scan = opts.paths.scan_as_loaded(ui);
     // A mistyped filter must not pass for a clean bill of health.
     opts.filters.filter().apply(&mut scan)?;
     for selector in &opts.device {
@@ -62,7 +65,8 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         selection: opts.selection.options(),
         max_size: opts.max_size,
         denied: opts.deny,
-        allowed: opts.allow,
+        allowed: opts.allow.concat(),
+        first_input: opts.paths.paths[0].to_string_lossy().into_owned(),
         is_filtered: !opts.filters.is_empty(),
     };
     let all = with_progress("checking", |_| check::check(&scan, &options));

@@ -3,12 +3,12 @@
 use super::Kind;
 use crate::base::names::is_sycl_kernel;
 use crate::base::prose::{counted, some_of};
-use crate::base::view::{View, text};
+use crate::base::view::View;
 use crate::format::host::summary::Summary;
 use crate::format::host::{self, Host};
 use crate::model::file::File;
 use crate::model::target::Target;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// The section that names an object's device symbols, each as `sycl-TRIPLE.NAME` and a NUL.
 const SYMBOL_SECTION: &str = ".tgtsym";
@@ -40,13 +40,10 @@ pub fn lost_kernels(file: &File) -> Lost {
     let present: HashSet<&str> = file.images.iter().flat_map(|image| &image.kernels).map(String::as_str).collect();
     let mut kernels = BTreeSet::new();
     let mut targets = BTreeSet::new();
-    for symbol in symbols.bytes.split(|&byte| byte == 0).map(text) {
-        let Some((triple, name)) = symbol.strip_prefix("sycl-").and_then(|rest| rest.split_once('.')) else {
-            continue;
-        };
-        if is_sycl_kernel(name) && !present.contains(name) {
+    for (target, name) in compiled_kernels(symbols) {
+        if !present.contains(name) {
             kernels.insert(name.to_owned());
-            targets.insert(Target::of_triple(triple));
+            targets.insert(target);
         }
     }
     // The link's targets are not to blame if there was no device link, or if it had one of these.
@@ -54,6 +51,29 @@ pub fn lost_kernels(file: &File) -> Lost {
         targets.clear();
     }
     Lost { kernels: kernels.into_iter().collect(), left_out: targets }
+}
+
+/// The targets that the link made no kernels for, each with the kernels that were compiled for it and are kept for another.
+pub fn dropped_targets(file: &File) -> BTreeMap<Target, Vec<&str>> {
+    let with_kernels = || file.images.iter().filter(|image| !image.kernels.is_empty());
+    let linked: HashSet<Target> = with_kernels().map(|image| image.target()).collect();
+    let Some(symbols) = linked_symbols(file) else { return BTreeMap::new() };
+    let present: HashSet<&str> = with_kernels().flat_map(|image| &image.kernels).map(String::as_str).collect();
+    let mut dropped: BTreeMap<Target, Vec<&str>> = BTreeMap::new();
+    for (target, name) in compiled_kernels(symbols) {
+        if !linked.contains(&target) && present.contains(name) {
+            dropped.entry(target).or_default().push(name);
+        }
+    }
+    dropped
+}
+
+/// Each kernel among the device symbols, with a target that it was compiled for.
+fn compiled_kernels(symbols: View<'_>) -> impl Iterator<Item = (Target, &str)> {
+    symbols.bytes.split(|&byte| byte == 0).filter_map(|symbol| {
+        let (triple, name) = str::from_utf8(symbol).ok()?.strip_prefix("sycl-")?.split_once('.')?;
+        is_sycl_kernel(name).then(|| (Target::of_triple(triple), name))
+    })
 }
 
 /// The device symbols of the objects that went into a linked file.

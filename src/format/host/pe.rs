@@ -4,6 +4,7 @@
 use super::{Host, Region, Section, Space};
 use crate::base::error::{Context, ErrorKind, Result};
 use crate::base::view::{View, text};
+use crate::model::file::Needs;
 use object::read::pe::PeFile64;
 use object::{LittleEndian as LE, Object, pe};
 
@@ -24,5 +25,25 @@ pub fn parse(file: View) -> Result<Host> {
         host.sections.push(Section { name, address: Some(address), data });
     }
     host.space = Space::new(regions, Vec::new());
+    host.needs = needs(&image);
     Ok(host)
+}
+
+/// The libraries that it imports from, as far as they can be read. Windows looks beside the program first.
+fn needs(image: &PeFile64) -> Needs {
+    /// Real files have a few dozen.
+    const MAX_LIBRARIES: usize = 1024;
+    const MAX_PATH: usize = 260;
+
+    let mut needs = Needs { run_path: "$ORIGIN".to_owned(), ..Needs::default() };
+    let Ok(Some(table)) = image.import_table() else { return needs };
+    let Ok(mut descriptors) = table.descriptors() else { return needs };
+    for _ in 0..MAX_LIBRARIES {
+        let Ok(Some(descriptor)) = descriptors.next() else { break };
+        match table.name(descriptor.name.get(LE)) {
+            Ok(name) if name.len() <= MAX_PATH => needs.libraries.push(text(name).into_owned()),
+            _ => break,
+        }
+    }
+    needs
 }

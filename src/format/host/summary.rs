@@ -46,10 +46,35 @@ fn find_runtime(libraries: &[&str]) -> Option<String> {
     libraries.iter().copied().find(|name| is_runtime(name)).map(str::to_owned)
 }
 
+/// The major version of the SYCL runtime, if that is what a library is: `libsycl.so.8`, `sycl8.dll`, or
+/// `libsycl-0123abcd.so.8.0.0` as `auditwheel` renames it.
+pub fn runtime_version(library: &str) -> Option<u32> {
+    let is_number = |c: char| c.is_ascii_digit();
+    if let Some((stem, version)) = library.split_once(".so.") {
+        let suffix = stem.strip_prefix("libsycl")?.trim_start_matches("-preview");
+        let is_hash = suffix.strip_prefix('-').is_some_and(|hash| hash.chars().all(|c| c.is_ascii_hexdigit()));
+        return version.split('.').next()?.parse().ok().filter(|_| suffix.is_empty() || is_hash);
+    }
+    library.strip_prefix("sycl")?.strip_suffix(".dll")?.split(|c| !is_number(c)).next()?.parse().ok()
+}
+
 #[doc(hidden)]
 impl File {
     /// The SYCL runtime that a linked file needs, such as `libsycl.so.8`.
     pub fn runtime(&self) -> Option<String> {
         Summary::of(&self.data)?.runtime
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_runtime_is_known_by_each_of_its_names() {
+        for name in ["libsycl.so.8", "libsycl-preview.so.8", "libsycl-0123abcd.so.8.0.0", "sycl8.dll", "sycl8d.dll"] {
+            assert_eq!(runtime_version(name), Some(8), "{name}");
+        }
+        assert_eq!(["libsycl-jit.so.1", "libsyclx.so.1", "sycl-jit.dll"].map(runtime_version), [None; 3]);
     }
 }

@@ -20,6 +20,7 @@ mod sniff;
 mod spirv;
 mod summary;
 mod text;
+pub mod undefined;
 
 pub use leaves::{Leaf, Part, embedded_spirv, leaves, parts, read_leaves, verify};
 pub use resources::{ResourceReader, labelled_resources, resources};

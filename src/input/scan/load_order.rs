@@ -4,11 +4,14 @@
 
 use crate::model::file::{Needs, file_name};
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 /// A program or library, with or without images.
 #[derive(Debug, Clone)]
 pub struct Linked {
     pub path: String,
+    /// Its path for the system, unless it is a member.
+    pub on_disk: Option<PathBuf>,
     pub needs: Needs,
 }
 
@@ -19,7 +22,7 @@ impl Linked {
     }
 
     /// The names by which another file can ask for it.
-    fn names(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.needs.soname.as_deref().into_iter().chain([file_name(&self.path)])
     }
 }
@@ -51,6 +54,56 @@ pub fn turns(files: &[Linked]) -> Vec<Turn> {
         }
     }
     turns.into_iter().flatten().collect()
+}
+
+/// Which files load which.
+#[derive(Default)]
+pub struct Links<'a> {
+    files: &'a [Linked],
+    positions: HashMap<&'a str, usize>,
+    dependencies: Vec<Vec<usize>>,
+    dependents: Vec<Vec<usize>>,
+}
+
+impl<'a> Links<'a> {
+    pub fn new(files: &'a [Linked]) -> Self {
+        let dependencies = dependencies(files);
+        let mut dependents = vec![Vec::new(); files.len()];
+        for (file, needed) in dependencies.iter().enumerate() {
+            for &library in needed {
+                dependents[library].push(file);
+            }
+        }
+        let positions = files.iter().enumerate().map(|(position, file)| (file.path.as_str(), position)).collect();
+        Links { files, positions, dependencies, dependents }
+    }
+
+    /// The paths of the files that are loaded whenever this one is: those that it needs, and those that every
+    /// outermost file that needs it brings along.
+    pub fn loaded_with(&self, path: &str) -> HashSet<&'a str> {
+        /// Each costs a walk. With more, only what the file itself needs is counted on.
+        const MAX_ROOTS: usize = 64;
+
+        let Some(&file) = self.positions.get(path) else { return HashSet::new() };
+        let mut roots = reach(file, &self.dependents);
+        roots.retain(|&loader| self.dependents[loader].is_empty());
+        if roots.is_empty() || roots.len() > MAX_ROOTS {
+            roots = HashSet::from([file]);
+        }
+        let processes = roots.into_iter().map(|root| reach(root, &self.dependencies));
+        let in_all = processes.reduce(|a, b| &a & &b).unwrap_or_default();
+        in_all.into_iter().map(|file| self.files[file].path.as_str()).collect()
+    }
+}
+
+/// `start`, and all that `edges` lead to from it.
+fn reach(start: usize, edges: &[Vec<usize>]) -> HashSet<usize> {
+    let mut reached = HashSet::from([start]);
+    let mut pending = vec![start];
+    while let Some(file) = pending.pop() {
+        pending.extend(edges[file].iter().filter(|&&next| reached.insert(next)));
+    }
+    reached
 }
 
 /// For each file, those among `files` that it needs. Of several with one name, that in its own folder is taken.
@@ -126,7 +179,8 @@ mod tests {
     fn order(files: &[&str]) -> String {
         let linked = |file: &&str| Linked {
             path: file[..1].to_owned(),
-            needs: Needs { soname: None, libraries: file[1..].chars().map(String::from).collect() },
+            on_disk: None,
+            needs: Needs { libraries: file[1..].chars().map(String::from).collect(), ..Needs::default() },
         };
         let mut turns: Vec<_> = turns(&files.iter().map(linked).collect::<Vec<_>>()).into_iter().zip(files).collect();
         turns.sort();

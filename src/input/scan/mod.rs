@@ -4,6 +4,7 @@ mod archive;
 mod content;
 mod digest;
 mod folder;
+mod libraries;
 pub mod load;
 pub mod load_order;
 mod place;

@@ -57,6 +57,15 @@ impl<'a> Scanner<'a> {
         self.outermost(path, data, None, Reached::ByName)
     }
 
+    /// Reads a library that another file loads.
+    pub fn library(&self, path: &Path) -> Scan {
+        let mut scan = self.file(path, None, Reached::InPassing);
+        for file in &mut scan.files {
+            file.is_followed = true;
+        }
+        scan
+    }
+
     fn folder(&self, path: &Path) -> Scan {
         let folder::Contents { files, errors } = folder::walk(path);
         self.progress.expect(files.iter().map(|file| file.size).sum());
@@ -135,7 +144,7 @@ impl<'a> Scanner<'a> {
 fn read_container(kind: Kind, place: &Place, data: Bytes) -> Scan {
     let (mut file, damage) = container::read(kind, place.path.clone(), data);
     let needs = std::mem::take(&mut file.needs);
-    let linked = vec![Linked { path: file.path.clone(), needs }];
+    let linked = vec![Linked { path: file.path.clone(), on_disk: place.on_disk.map(Path::to_owned), needs }];
     let mut scan = Scan { errors: problems(&file, &damage), linked, ..Scan::default() };
 
     if !file.images.is_empty() {

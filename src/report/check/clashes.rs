@@ -1,6 +1,7 @@
 //! Kernels that share a name and not their code.
 
 use super::{Context, Trouble};
+use crate::base::names;
 use crate::model::format::Format;
 use crate::model::image::{Offload, Origin};
 use crate::runtime::select::{Ref, Registry, rivals};
@@ -49,13 +50,29 @@ pub fn name_clashes(context: Context<'_>) -> Vec<Trouble<'_>> {
     let mut clashes: BTreeMap<(&str, &str), Clash> = BTreeMap::new();
     for definition in &definitions {
         let first = *firsts.entry((definition.kernel, Likeness::of(definition.at))).or_insert(definition);
-        if first.body != definition.body {
+        if first.body != definition.body && !is_from_sycl_headers(definition.kernel) {
             let (ours, theirs) = (definition.at, first.at);
             let clash = clashes.entry((&ours.file.path, &theirs.file.path));
             clash.or_insert(Clash { ours, theirs, kernels: Vec::new() }).kernels.push(definition.kernel);
         }
     }
     clashes.into_values().map(Clash::into_trouble).collect()
+}
+
+/// Whether it is one of the kernels with which the SYCL headers fill and copy memory. Every build of one does the
+/// same, and no user can rename it.
+fn is_from_sycl_headers(kernel: &str) -> bool {
+    const NAMESPACES: [&str; 2] = ["sycl::_V1::", "cl::sycl::"];
+    const MEMBERS: [&str; 4] = ["detail::__usm", "detail::__sycl_service_kernel__", "handler::fill<", "handler::copy"];
+    /// Some releases declare them outside any namespace.
+    const GLOBALS: [&str; 2] = ["__usmfill", "__usmmemcpy"];
+
+    let demangled = names::demangle(kernel);
+    let name = names::wrapped(&demangled).unwrap_or(&demangled).trim_start_matches("void ");
+    match NAMESPACES.iter().find_map(|namespace| name.strip_prefix(namespace)) {
+        Some(member) => MEMBERS.iter().any(|start| member.starts_with(start)),
+        None => GLOBALS.iter().any(|start| name.starts_with(start)),
+    }
 }
 
 /// SYCLBINs and bare images are loaded by hand, and a twin differs from its original on purpose.

@@ -33,6 +33,8 @@ pub struct Finding {
     pub count: usize,
     /// The source names of a few of them.
     pub examples: Vec<String>,
+    /// The mangled names of them all.
+    pub kernels: Vec<String>,
 }
 
 /// What a check has found. Its rule adds the id and the severity.
@@ -43,7 +45,7 @@ pub struct Trouble<'a> {
 }
 
 /// All of a trouble but its kernels.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Cause<'a> {
     pub path: &'a str,
     pub message: String,
@@ -76,6 +78,7 @@ impl Finding {
             fix: trouble.cause.fix,
             count: kernels.len(),
             examples: kernels.iter().take(EXAMPLES).map(|(_, name)| names::demangle(name)).collect(),
+            kernels: kernels.iter().map(|&(_, name)| name.to_owned()).collect(),
         }
     }
 }

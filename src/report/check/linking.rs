@@ -14,19 +14,35 @@ const SYMBOLS_SHOWN: usize = 3;
 /// Each target costs a pass over all kernels, and a damaged file can name any number of targets.
 const MAX_TARGETS: usize = 16;
 
-/// Kernels whose code the link dropped.
-pub fn not_linked<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+/// Kernels whose code the link dropped, and that no file which is loaded with this one has.
+pub fn not_linked<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     // The kernels of a damaged image would seem lost.
     if file.images.iter().any(|image| image.damage.is_some()) {
         return Vec::new();
     }
     let lost = absence::lost_kernels(file);
-    if lost.kernels.is_empty() {
+    let fix = lost.fix();
+    let kernels = context.registry.absent_beside(file, lost.kernels);
+    if kernels.is_empty() {
         return Vec::new();
     }
     let message =
         "kernels were compiled into this file, but have no image: each launch will fail with \"No kernel named …\"";
-    vec![Trouble::new(&file.path, message, lost.fix()).about(lost.kernels)]
+    vec![Trouble::new(&file.path, message, fix).about(kernels)]
+}
+
+/// Targets that the objects were compiled for, and that the link was not asked for.
+pub fn target_dropped<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    if file.images.iter().any(|image| image.damage.is_some()) {
+        return Vec::new();
+    }
+    let mut troubles = Vec::new();
+    for (target, kernels) in absence::dropped_targets(file).into_iter().take(MAX_TARGETS) {
+        let message = format!("kernels were compiled for {target}, but the link left that target out");
+        let fix = "pass the same -fsycl-targets to the link as to the compiler";
+        troubles.push(Trouble::new(&file.path, message, fix).about(kernels));
+    }
+    troubles
 }
 
 /// Symbols that the file's images import, and that no image of the scan exports.
@@ -58,7 +74,7 @@ pub fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>
     let mut by_target: BTreeMap<Target, HashSet<&str>> = BTreeMap::new();
     for image in &file.images {
         let target = image.target();
-        if image.offload == Offload::Sycl && !target.is_fusion_ir() {
+        if image.offload == Offload::Sycl && !target.is_fusion_ir() && !image.kernels.is_empty() {
             by_target.entry(target).or_default().extend(image.kernels.iter().map(String::as_str));
         }
     }

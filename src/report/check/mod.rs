@@ -3,19 +3,24 @@
 //! To add a finding, write a function of one of the shapes in [`Check`], in the file about its
 //! subject or in a new one. Then give it an [`Id`] and a line in the table, both in `rules.rs`.
 
+mod allowance;
 mod context;
 mod finding;
 mod passes;
 mod rules;
+mod siblings;
 
 // The checks, by subject.
 mod clashes;
 mod code;
 mod launches;
 mod linking;
+mod package;
 mod sizes;
 mod syclbin;
+mod undefined;
 
+pub use allowance::Allowance;
 pub use context::{Check, Chosen, Code, Context, Launch};
 pub use finding::{Finding, Severity, Trouble};
 pub use rules::Id;
@@ -36,20 +41,16 @@ pub struct Options {
     /// Findings that are errors, whatever their default.
     pub denied: Vec<Id>,
     /// Findings that pass, even if they are denied too.
-    pub allowed: Vec<Id>,
+    pub allowed: Vec<Allowance>,
+    /// The path that a finding about all the inputs is given.
+    pub first_input: String,
     /// Whether the scan has lost images to a filter.
     pub is_filtered: bool,
 }
 
 impl Options {
     fn severity(&self, rule: &Rule) -> Severity {
-        if self.allowed.contains(&rule.id) {
-            Severity::Allowed
-        } else if self.denied.contains(&rule.id) {
-            Severity::Error
-        } else {
-            rule.severity
-        }
+        if self.denied.contains(&rule.id) { Severity::Error } else { rule.severity }
     }
 }
 
@@ -61,7 +62,7 @@ pub fn check(scan: &Scan, options: &Options) -> Vec<Finding> {
             rules.push(Rule { severity: options.severity(rule), ..*rule });
         }
     }
-    let registry = Registry::new(scan);
+    let registry = Registry::of_sycl(scan);
     let mut findings = passes::run(&rules, Context { scan, registry: &registry, options });
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.id));
     findings

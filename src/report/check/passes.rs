@@ -3,7 +3,8 @@
 use super::context::{DEVICES, TARGETS};
 use super::finding::Cause;
 use super::rules::Rule;
-use super::{Check, Chosen, Code, Context, Finding, Launch, Trouble};
+use super::siblings::Siblings;
+use super::{Check, Chosen, Code, Context, Finding, Launch, Severity, Trouble, allowance};
 use crate::model::arch::{Arch, Vendor};
 use crate::model::file::File;
 use crate::model::target::Target;
@@ -26,7 +27,14 @@ pub fn run(rules: &[Rule], context: Context) -> Vec<Finding> {
         _ => Vec::new(),
     }));
     hits.extend(on_devices(rules, context));
-    hits.into_par_iter().map(|(rule, trouble)| Finding::new(&rules[rule], trouble)).collect()
+    hits.into_par_iter().flat_map_iter(|(rule, trouble)| findings(&rules[rule], context, trouble)).collect()
+}
+
+/// What is allowed of a trouble, and what is not.
+fn findings(rule: &Rule, context: Context, trouble: Trouble) -> Vec<Finding> {
+    let parted = allowance::part(&context.options.allowed, rule.id, trouble);
+    let allowed = parted.allowed.map(|trouble| Finding::new(&Rule { severity: Severity::Allowed, ..*rule }, trouble));
+    parted.rest.map(|trouble| Finding::new(rule, trouble)).into_iter().chain(allowed).collect()
 }
 
 /// Calls `call` with the check of each rule.
@@ -81,9 +89,11 @@ fn on_devices<'a>(rules: &[Rule], context: Context<'a>) -> Vec<Hit<'a>> {
             alike.entry(hit).or_default().push(device);
         }
     }
+    let siblings = Siblings::new(context);
     let mut hits = Vec::new();
     for ((rule, mut trouble), devices) in alike {
         name_devices(&mut trouble.cause, &devices);
+        siblings.suggest_allowing(rules[rule].id, &mut trouble.cause, &devices);
         hits.push((rule, trouble));
     }
     hits

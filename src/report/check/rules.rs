@@ -1,6 +1,6 @@
 //! The table of findings.
 
-use super::{Check, Severity, clashes, code, launches, linking, sizes, syclbin};
+use super::{Check, Severity, clashes, code, launches, linking, package, sizes, syclbin, undefined};
 use serde::Serialize;
 
 /// The name of a finding. Findings of one severity are shown in this order.
@@ -22,6 +22,7 @@ use serde::Serialize;
 #[serde(rename_all = "kebab-case")]
 pub enum Id {
     DeviceCodeNotLinked,
+    UndefinedSymbol,
     EsimdFlagMissing,
     CannotRun,
     WrongArchSelected,
@@ -32,12 +33,16 @@ pub enum Id {
     JitFallback,
     UnresolvedImport,
     KernelMissingForTarget,
+    TargetDropped,
+    MixedRuntimes,
+    NoDeviceCode,
     Instrumented,
     DuplicateImages,
 }
 
 pub const RULES: &[Rule] = &[
     Rule::error(Id::DeviceCodeNotLinked, Check::File(linking::not_linked)).needing_all_images(),
+    Rule::error(Id::UndefinedSymbol, Check::Image(undefined::undefined_symbols)),
     Rule::error(Id::EsimdFlagMissing, Check::Image(code::esimd_flag_missing)),
     Rule::error(Id::CannotRun, Check::Launch(launches::cannot_run)),
     Rule::error(Id::WrongArchSelected, Check::Launch(launches::wrong_arch_selected)),
@@ -48,6 +53,9 @@ pub const RULES: &[Rule] = &[
     Rule::warning(Id::JitFallback, Check::Launch(launches::jit_fallback)),
     Rule::warning(Id::UnresolvedImport, Check::File(linking::unresolved_imports)).needing_all_images(),
     Rule::warning(Id::KernelMissingForTarget, Check::File(linking::missing_for_target)).needing_all_images(),
+    Rule::warning(Id::TargetDropped, Check::File(linking::target_dropped)).needing_all_images(),
+    Rule::warning(Id::MixedRuntimes, Check::Scan(package::mixed_runtimes)),
+    Rule::warning(Id::NoDeviceCode, Check::Scan(package::no_device_code)),
     Rule::warning(Id::Instrumented, Check::Image(code::instrumented)),
     Rule::warning(Id::DuplicateImages, Check::File(sizes::duplicate_images)),
 ];

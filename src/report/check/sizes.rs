@@ -6,14 +6,15 @@ use crate::model::file::File;
 use crate::model::image::Image;
 use crate::report::size;
 
-/// All images together take more than `--max-size`. The largest file gets the blame.
+/// The images of the files that were named take more than `--max-size`. The largest file gets the blame.
 pub fn over_budget(context: Context<'_>) -> Vec<Trouble<'_>> {
-    let files = &context.scan.files;
-    let (Some(limit), Some(largest)) = (context.options.max_size, files.iter().max_by_key(|file| stored_size(file)))
+    let files: Vec<&File> = context.scan.files.iter().filter(|file| !file.is_followed).collect();
+    let (Some(limit), Some(largest)) =
+        (context.options.max_size, files.iter().copied().max_by_key(|file| stored_size(file)))
     else {
         return Vec::new();
     };
-    let total: u64 = files.iter().map(stored_size).sum();
+    let total: u64 = files.iter().copied().map(stored_size).sum();
     if total <= limit {
         return Vec::new();
     }

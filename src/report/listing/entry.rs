@@ -69,6 +69,8 @@ pub struct ImageEntry {
     pub module: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub native: Option<bool>,
+    /// The imports that no driver supplies.
+    pub undefined: Vec<String>,
     pub kernels: Vec<KernelEntry>,
     /// Exported and virtual functions, and any other entry that is not a kernel.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::base::names;
 use crate::base::view::View;
 use crate::format::payload::fingerprint::FingerprintReader;
-use crate::format::payload::{self, SignatureReader};
+use crate::format::payload::{self, SignatureReader, undefined};
 use crate::model::format::Format;
 use crate::model::image::{Image, Origin, sha256};
 use crate::model::properties::describe::describe;
@@ -70,6 +70,7 @@ impl ImageEntry {
             link_options: metadata.link_options.clone(),
             module,
             native,
+            undefined: image.imports().filter(|symbol| !undefined::is_supplied(symbol)).map(str::to_owned).collect(),
             kernels: kernels(image),
             functions: functions(image),
             constants: constants.iter().map(|constant| (constant.name(), hex::encode(constant.default))).collect(),
@@ -93,6 +94,9 @@ impl ImageEntry {
         let mut has_text = false;
         let outcome = payload::read_leaves(payload, |leaf| {
             has_text |= payload::has_text(leaf);
+            if let (Format::Spirv, Some(module)) = (image.format, &leaf.new_spirv) {
+                self.undefined = undefined::of_module(module);
+            }
             signatures.add(leaf)?;
             fingerprints.add(leaf)
         });

@@ -19,13 +19,29 @@ impl<'a> Registry<'a> {
     /// The images that pass the filter, and those without kernels, which others may depend on.
     pub fn filtered(scan: &'a Scan, filter: &Filter) -> Registry<'a> {
         let sound = scan.images().filter(|(_, image)| image.damage.is_none());
-        let wanted = sound.filter(|(_, image)| filter.admits(image) || image.kernels.is_empty());
+        // An index is one of a file that was named, unless all the images are in libraries.
+        let is_by_index = !filter.indexes.is_empty() && scan.images().any(|(file, _)| !file.is_followed);
+        let wanted = sound.filter(|(file, image)| {
+            image.kernels.is_empty() || (filter.admits(image) && !(is_by_index && file.is_followed))
+        });
         Registry::of(scan, wanted.map(|(file, image)| Ref { file, image }))
     }
 
     /// Every kernel, once.
     pub fn kernels(&self) -> Kernels<'a> {
         Kernels::new(self.images().iter().flat_map(|at| &at.image.kernels))
+    }
+
+    /// The kernels of the files that were named, if all that is `typed` is among them. Else their libraries' too.
+    fn nearest_kernels(&self, typed: &[String]) -> Kernels<'a> {
+        if self.images().iter().any(|at| at.file.is_followed) {
+            let named = self.images().iter().filter(|at| !at.file.is_followed);
+            let kernels = Kernels::new(named.flat_map(|at| &at.image.kernels));
+            if !kernels.all().is_empty() && typed.iter().all(|typed| kernels.matching(typed).is_ok()) {
+                return kernels;
+            }
+        }
+        self.kernels()
     }
 
     /// Every kernel that the filter names, or all if it names none.
@@ -59,9 +75,9 @@ impl<'a> Registry<'a> {
         }
     }
 
-    /// Like [`Registry::kernels`], but says why if there are none.
+    /// Like [`Registry::nearest_kernels`], but says why if there are none.
     fn some_kernels(&self, scan: &Scan, filter: &Filter) -> Found<Kernels<'a>> {
-        let kernels = self.kernels();
+        let kernels = self.nearest_kernels(&filter.kernels);
         if !kernels.all().is_empty() {
             return Ok(kernels);
         }

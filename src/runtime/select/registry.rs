@@ -4,11 +4,13 @@ use super::dependencies::Dependencies;
 use super::memo::Memo;
 use super::reference::Key;
 use super::{Ref, fit};
-use crate::input::scan::load_order::Turn;
+use crate::base::names::is_sycl_kernel;
+use crate::format::payload::undefined;
+use crate::input::scan::load_order::{Links, Turn};
 use crate::input::scan::{Scan, load_order};
-use crate::model::file::File;
+use crate::model::file::{File, State};
 use crate::model::format::Format;
-use crate::model::image::Origin;
+use crate::model::image::{Offload, Origin};
 use crate::model::properties::set;
 use crate::runtime::device::Device;
 use crate::spirv;
@@ -24,10 +26,13 @@ pub struct Registry<'a> {
     holders: HashMap<&'a str, Vec<Ref<'a>>>,
     /// The images that export each symbol.
     exporters: HashMap<&'a str, Vec<Ref<'a>>>,
+    /// The images that import each symbol.
+    importers: HashMap<&'a str, Vec<Ref<'a>>>,
     /// The images that define or use each set of virtual functions.
     virtual_sets: HashMap<String, Vec<Ref<'a>>>,
     /// When each file is started, by its path.
     turns: HashMap<&'a str, Turn>,
+    links: Links<'a>,
     pub(super) memos: Memos<'a>,
 }
 
@@ -40,6 +45,7 @@ pub(super) struct Memos<'a> {
     /// The kernels of a SPIR-V image that read a specialization constant.
     constant_readers: Memo<Key, Arc<HashSet<String>>>,
     has_unresolved_imports: Memo<Key, bool>,
+    undefined_symbols: Memo<Key, Arc<[String]>>,
     /// For each kernel of an image, text that is equal where its code is.
     pub bodies: Memo<Key, Arc<HashMap<&'a str, String>>>,
     /// Whether any part of a fatbin runs on an SM.
@@ -53,9 +59,20 @@ impl<'a> Registry<'a> {
         Registry::of(scan, scan.images().map(|(file, image)| Ref { file, image }))
     }
 
+    /// The images that are the SYCL runtime's to load. A loose file is that only if it has a SYCL kernel: other
+    /// cubins, PTX and Vulkan shaders are for a program to hand to a driver itself.
+    pub fn of_sycl(scan: &'a Scan) -> Self {
+        let is_sycl = |at: &Ref| {
+            let is_loose = at.file.is_bare_image() && !at.image.metadata.is_restored;
+            at.image.offload == Offload::Sycl && (!is_loose || at.image.kernels.iter().any(|name| is_sycl_kernel(name)))
+        };
+        Registry::of(scan, scan.images().map(|(file, image)| Ref { file, image }).filter(is_sycl))
+    }
+
     /// Some images of a scan.
     pub fn of(scan: &'a Scan, images: impl IntoIterator<Item = Ref<'a>>) -> Self {
         let mut registry = Registry { images: images.into_iter().collect(), ..Registry::default() };
+        registry.links = Links::new(&scan.linked);
         for (file, turn) in scan.linked.iter().zip(load_order::turns(&scan.linked)) {
             registry.turns.entry(&file.path).or_insert(turn);
         }
@@ -79,6 +96,9 @@ impl<'a> Registry<'a> {
         for symbol in properties.symbols(set::EXPORTS) {
             self.exporters.entry(symbol).or_default().push(at);
         }
+        for symbol in at.image.imports() {
+            self.importers.entry(symbol).or_default().push(at);
+        }
         for name in properties.virtual_sets() {
             self.virtual_sets.entry(name).or_default().push(at);
         }
@@ -99,6 +119,44 @@ impl<'a> Registry<'a> {
 
     pub(super) fn exporters(&self, symbol: &str) -> &[Ref<'a>] {
         self.exporters.get(symbol).map_or(&[], Vec::as_slice)
+    }
+
+    /// The images that import any of `symbols`, each once.
+    pub fn importers<'s>(&self, symbols: impl Iterator<Item = &'s str>) -> Vec<Ref<'a>> {
+        let mut seen = HashSet::default();
+        let all = symbols.filter_map(|symbol| self.importers.get(symbol)).flatten();
+        all.copied().filter(|at| seen.insert(at.key())).collect()
+    }
+
+    /// Those of `kernels` that no file has an image of that is loaded whenever `file` is.
+    pub fn absent_beside(&self, file: &File, mut kernels: Vec<String>) -> Vec<String> {
+        if kernels.iter().any(|kernel| !self.holders(kernel).is_empty()) {
+            let loaded = self.links.loaded_with(&file.path);
+            kernels.retain(|kernel| !self.holders(kernel).iter().any(|at| loaded.contains(at.file.path.as_str())));
+        }
+        kernels
+    }
+
+    /// What a SPIR-V image needs that no driver supplies, and that the runtime will not look for in other images.
+    pub fn undefined_symbols(&self, at: Ref) -> Arc<[String]> {
+        /// How the name of a member function starts.
+        const MEMBER: &str = "_ZN";
+
+        // Any other image may yet be linked by hand.
+        let is_final = matches!(at.image.metadata.origin, Origin::Registered { .. })
+            || at.file.syclbin.as_ref().is_some_and(|syclbin| syclbin.state == State::Executable);
+        if !is_final || at.image.format != Format::Spirv || at.image.offload != Offload::Sycl {
+            return Arc::default();
+        }
+        self.memos.undefined_symbols.get(at.key(), || {
+            let mut symbols = at.image.open(undefined::of_spirv).unwrap_or_default();
+            let imports: HashSet<&str> = at.image.imports().collect();
+            // The runtime finds virtual functions by their set, and not by name.
+            let has_virtual_calls = at.image.metadata.properties.virtual_sets().next().is_some();
+            symbols.retain(|symbol| !imports.contains(symbol.as_str()));
+            symbols.retain(|symbol| !has_virtual_calls || !symbol.starts_with(MEMBER));
+            symbols.into()
+        })
     }
 
     pub(super) fn virtual_set(&self, name: &str) -> &[Ref<'a>] {

@@ -2,11 +2,13 @@
 //!
 //! The structs here are flattened into a command's own, whose doc comment clap prefers to theirs.
 
+mod allowing;
 mod choosing;
 mod filters;
 mod paths;
 mod values;
 
+pub use allowing::Allowances;
 pub use choosing::{DeviceFlags, Selection};
 pub use filters::{Filters, Wanted};
 pub use paths::{Paths, restore_extracted};

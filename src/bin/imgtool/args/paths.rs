@@ -3,7 +3,7 @@
 use crate::ui::{Ui, with_progress};
 use clap::{Args, ValueHint};
 use imgtool::Scan;
-use imgtool::internal::base::prose::printable;
+use imgtool::internal::base::prose::{printable, some_of};
 use imgtool::internal::report::extract;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
@@ -22,20 +22,30 @@ impl Paths {
     /// Reads the paths, and says on standard error what is damaged or has no images.
     pub fn scan(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
         let scan = self.scan_with_host_files(ui);
-        for file in scan.files.iter().filter(|file| file.images.is_empty()) {
-            let message = match &file.note {
-                Some(reason) => format!("{}: no device images: {reason}", file.path),
-                None => format!("{}: no device images", file.path),
-            };
-            ui.note(printable(&message));
+        note_files_without_images(&scan, ui);
+        scan
+    }
+
+    /// Like [`Paths::scan`], with the libraries that their run paths lead to.
+    pub fn scan_as_loaded(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
+        let mut scan = self.scan_with_host_files(ui);
+        if !add_libraries(&mut scan, ui) {
+            note_files_without_images(&scan, ui);
         }
+        scan
+    }
+
+    /// Like [`Paths::scan_as_loaded`], but a file without images is nothing to remark on.
+    pub fn scan_with_libraries(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
+        let mut scan = self.scan_with_host_files(ui);
+        add_libraries(&mut scan, ui);
         scan
     }
 
     /// Like [`Paths::scan`], but a file without images is nothing to remark on.
     ///
     /// The scan is never freed: for a large library that takes a tenth as long as reading it.
-    pub fn scan_with_host_files(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
+    fn scan_with_host_files(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
         let scan = with_progress("reading", |progress| Scan::with_progress(&self.paths, progress));
         ui.report(&scan.errors);
         if scan.files.is_empty() && scan.errors.is_empty() {
@@ -44,6 +54,30 @@ impl Paths {
         }
         ManuallyDrop::new(scan)
     }
+}
+
+fn note_files_without_images(scan: &Scan, ui: &mut Ui) {
+    for file in scan.files.iter().filter(|file| file.images.is_empty()) {
+        let message = match &file.note {
+            Some(reason) => format!("{}: no device images: {reason}", file.path),
+            None => format!("{}: no device images", file.path),
+        };
+        ui.note(printable(&message));
+    }
+}
+
+/// Reads the libraries beside the files too, and says so. Returns whether any of them has images.
+fn add_libraries(scan: &mut Scan, ui: &mut Ui) -> bool {
+    const SHOWN: usize = 4;
+
+    let (files, errors) = (scan.files.len(), scan.errors.len());
+    scan.follow_libraries();
+    ui.report(&scan.errors[errors..]);
+    let added: Vec<&str> = scan.files[files..].iter().map(|file| file.path.as_str()).collect();
+    if !added.is_empty() {
+        ui.note(printable(&format!("also read, by the run path: {}", some_of(&added, SHOWN))));
+    }
+    !added.is_empty()
 }
 
 /// Gives extracted images their properties back, from the manifest beside them.

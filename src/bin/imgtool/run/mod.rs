@@ -19,7 +19,8 @@ use serde_json::json;
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let job = opts.job()?;
     let selectors = opts.selectors()?;
-    let mut scan = if opts.coverage.is_some() { opts.paths.scan_with_host_files(ui) } else { opts.paths.scan(ui) };
+    let mut scan =
+        if opts.coverage.is_some() { opts.paths.scan_with_libraries(ui) } else { opts.paths.scan_as_loaded(ui) };
     restore_extracted(&mut scan, ui);
     let outputs = Outputs::prepare(&opts, &scan)?;
 

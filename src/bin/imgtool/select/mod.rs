@@ -35,7 +35,7 @@ pub struct Opts {
 }
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
-    let mut scan = opts.paths.scan(ui);
+    let mut scan = opts.paths.scan_as_loaded(ui);
     restore_extracted(&mut scan, ui);
     let filter = opts.filters.filter();
     let registry = Registry::filtered(&scan, &filter);

@@ -76,6 +76,11 @@ impl<'a> Dynamic<'a> {
                 _ => {}
             }
         }
+        let runpath = self.value(elf::DT_RUNPATH);
+        needs.has_runpath = runpath.is_some();
+        if let Some(start) = runpath.or(self.value(elf::DT_RPATH)) {
+            needs.run_path = library_name(strings.rest(start)).unwrap_or_default();
+        }
         needs
     }
 }

@@ -1,0 +1,69 @@
+//! The libraries beside a program, found as the dynamic loader finds them: by its run path.
+
+use super::Scan;
+use super::load_order::Linked;
+use super::scanner::Scanner;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+/// What a run path calls the folder of its own file.
+const ORIGINS: [&str; 2] = ["$ORIGIN", "${ORIGIN}"];
+/// How many folders are searched for the libraries of one file. Real run paths have a few.
+const MAX_FOLDERS: usize = 64;
+
+impl Scan {
+    /// Adds the libraries that the files on disk load, and those that these load. A library that is among the
+    /// files already is not looked for.
+    #[doc(hidden)]
+    pub fn follow_libraries(&mut self) {
+        let given: HashSet<String> = self.linked.iter().flat_map(Linked::names).map(str::to_owned).collect();
+        let mut seen: HashSet<PathBuf> = self.linked.iter().filter_map(real_path).collect();
+        // The folders that each file, by its position, has from the one that loads it.
+        let mut inherited: HashMap<usize, Vec<PathBuf>> = HashMap::new();
+        let mut next = 0;
+        while let Some(file) = self.linked.get(next).cloned() {
+            let from_loader = inherited.remove(&next).unwrap_or_default();
+            next += 1;
+            let mut folders = folders(&file);
+            if !file.needs.has_runpath {
+                folders.extend_from_slice(&from_loader);
+                folders.truncate(MAX_FOLDERS);
+            }
+            let handed_on = if file.needs.has_runpath { &from_loader } else { &folders };
+
+            for name in file.needs.libraries.iter().filter(|name| !given.contains(*name) && !name.contains('/')) {
+                let Some(path) = folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file()) else {
+                    continue;
+                };
+                if path.canonicalize().is_ok_and(|real| seen.insert(real)) {
+                    inherited.insert(self.linked.len(), handed_on.clone());
+                    self.append(Scanner::new(&()).library(&path));
+                }
+            }
+        }
+    }
+}
+
+fn real_path(file: &Linked) -> Option<PathBuf> {
+    file.on_disk.as_ref()?.canonicalize().ok()
+}
+
+/// The folders of a file's run path that move with it. An absolute one counts only within the file's own tree,
+/// as in a build folder: any other is that of a compiler or of the system.
+fn folders(file: &Linked) -> Vec<PathBuf> {
+    let Some(given) = file.on_disk.as_deref().filter(|_| !file.needs.run_path.is_empty()) else { return Vec::new() };
+    let Some(real) = real_path(file) else { return Vec::new() };
+    let origin = if given.is_symlink() { &real } else { given }.parent().unwrap_or(Path::new(""));
+    let tree = real.ancestors().skip(1).take(2).filter(|folder| folder.parent().is_some()).last();
+
+    let mut folders = Vec::new();
+    for entry in file.needs.run_path.split(':').take(MAX_FOLDERS) {
+        if let Some(rest) = ORIGINS.iter().find_map(|origin| entry.strip_prefix(origin)) {
+            folders.push(origin.join(rest.trim_start_matches('/')));
+        } else if entry.starts_with('/') {
+            let folder = Path::new(entry).canonicalize().ok();
+            folders.extend(folder.filter(|folder| tree.is_some_and(|tree| folder.starts_with(tree))));
+        }
+    }
+    folders
+}

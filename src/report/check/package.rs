@@ -1,0 +1,57 @@
+//! Findings about the inputs as a whole.
+
+use super::{Context, Trouble};
+use crate::format::container::absence::lost_kernels;
+use crate::format::host::summary::runtime_version;
+use crate::model::file::file_name;
+use crate::model::image::{Image, Offload, Origin};
+use crate::model::properties::set;
+use std::collections::BTreeMap;
+
+/// A build that has lost its SYCL flags would pass every other check.
+pub fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
+    let Context { scan, options, .. } = context;
+    if scan.images().any(|(_, image)| !is_empty(image)) {
+        return Vec::new();
+    }
+    // Code that is unreadable, or was lost in the link, is reported as that.
+    let is_explained = !scan.errors.is_empty()
+        || scan.files.iter().chain(&scan.mislinked).any(|file| !lost_kernels(file).kernels.is_empty());
+    if is_explained {
+        return Vec::new();
+    }
+    let message = "no input holds any device code, so nothing was checked";
+    vec![Trouble::new(&options.first_input, message, "compile and link with -fsycl, or name the files that were")]
+}
+
+/// `-fsycl` makes an image even of sources that have no device code.
+fn is_empty(image: &Image) -> bool {
+    image.offload == Offload::Sycl
+        && matches!(image.metadata.origin, Origin::Registered { .. })
+        && image.kernels.is_empty()
+        && image.contents.other_entries.is_empty()
+        && image.metadata.properties.set(set::EXPORTS).is_empty()
+}
+
+/// One trouble for each version of the runtime but the newest.
+pub fn mixed_runtimes(context: Context<'_>) -> Vec<Trouble<'_>> {
+    let mut first_users = BTreeMap::new();
+    for file in &context.scan.linked {
+        for library in &file.needs.libraries {
+            if let Some(version) = runtime_version(library) {
+                first_users.entry(version).or_insert((file.path.as_str(), library));
+            }
+        }
+    }
+    let Some((_, (newest_user, newest))) = first_users.pop_last() else { return Vec::new() };
+    let mut troubles = Vec::new();
+    for (path, library) in first_users.into_values() {
+        let message = format!(
+            "it needs {library}, and {} needs {newest}: both must be installed, and in one process \
+             they cannot share queues or kernels",
+            file_name(newest_user)
+        );
+        troubles.push(Trouble::new(path, message, "build every file with one major release of the compiler"));
+    }
+    troubles
+}
