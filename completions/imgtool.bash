@@ -122,7 +122,7 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__check)
-            opts="-d -t -k -i -h --for --device --deny --allow --max-size --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --help"
+            opts="-d -t -k -i -h --for --device --deny --allow --max-size --max-spill --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -141,14 +141,18 @@ _imgtool() {
                     return 0
                     ;;
                 --deny)
-                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
                     return 0
                     ;;
                 --max-size)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-spill)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
@@ -650,12 +654,16 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__list)
-            opts="-t -k -i -h --images --kernels --mangled --target --arch --kernel --index --esimd --json --color --help"
+            opts="-t -k -i -h --images --kernels --resources --sort --mangled --target --arch --kernel --index --esimd --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
             fi
             case "${prev}" in
+                --sort)
+                    COMPREPLY=($(compgen -W "spill_bytes private_bytes registers simd local_bytes argument_bytes code_bytes" -- "${cur}"))
+                    return 0
+                    ;;
                 --target)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0

@@ -44,35 +44,51 @@ complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "devices" -d 'Show t
 complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "generate" -d 'Print shell completions or man pages'
 complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "worker" -d 'The process in which `run` talks to drivers'
 complete -c imgtool -n "__fish_imgtool_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l sort -d 'Put the largest of this first [default: spill_bytes]' -r -f -a "spill_bytes\t''
+private_bytes\t''
+registers\t''
+simd\t''
+local_bytes\t''
+argument_bytes\t''
+code_bytes\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand list" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -s k -l kernel -d 'Only this kernel: its mangled name or id, else its source name, else a part of either' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
 never\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l images -d 'Show a row for each image'
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l kernels -d 'Show a row for each kernel of each image'
+complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l resources -d 'Show the registers, spills and memory of each kernel on each architecture'
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l mangled -d 'Show names as they are in the file'
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l esimd -d 'Only ESIMD images'
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand list" -s h -l help -d 'Print help (see more with \'--help\')'
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l sort -d 'Put the largest of this first [default: spill_bytes]' -r -f -a "spill_bytes\t''
+private_bytes\t''
+registers\t''
+simd\t''
+local_bytes\t''
+argument_bytes\t''
+code_bytes\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -s k -l kernel -d 'Only this kernel: its mangled name or id, else its source name, else a part of either' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
 never\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l images -d 'Show a row for each image'
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l kernels -d 'Show a row for each kernel of each image'
+complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l resources -d 'Show the registers, spills and memory of each kernel on each architecture'
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l mangled -d 'Show names as they are in the file'
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l esimd -d 'Only ESIMD images'
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand ls" -s h -l help -d 'Print help (see more with \'--help\')'
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s k -l kernel -d 'Only this kernel: its mangled name or id, else its source name, else a part of either' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand dump" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
@@ -96,7 +112,7 @@ pr22196\t'From June 2026: after IR, native code that is itself in the bundle\'s 
 pr23197\t'From September 2026: after IR, any native code, but no Intel AOT code for the input state'"
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s k -l kernel -d 'Only this kernel: its mangled name or id, else its source name, else a part of either' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand extract" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
@@ -116,7 +132,7 @@ kernel\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s n -l top -d 'Show this many rows and a remainder; 0 for all [default: 20, and all in JSON]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand size" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s k -l kernel -d 'Only this kernel: its mangled name or id, else its source name, else a part of either' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand size" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand size" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
@@ -130,7 +146,7 @@ markdown\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s n -l top -d 'Show this many rows of each kind; 0 for all [default: what fits on a screen]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s k -l kernel -d 'Only this kernel: its mangled name or id, else its source name, else a part of either' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
@@ -150,6 +166,7 @@ wrong-arch-selected\t''
 syclbin-no-usable-image\t''
 syclbin-mislabelled\t''
 size-budget\t''
+spill-budget\t''
 kernel-name-clash\t''
 jit-fallback\t''
 unresolved-import\t''
@@ -167,6 +184,7 @@ wrong-arch-selected\t''
 syclbin-no-usable-image\t''
 syclbin-mislabelled\t''
 size-budget\t''
+spill-budget\t''
 kernel-name-clash\t''
 jit-fallback\t''
 unresolved-import\t''
@@ -177,6 +195,7 @@ no-device-code\t''
 instrumented\t''
 duplicate-images\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l max-size -d 'The most that all images together may take as stored, such as 50MB' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l max-spill -d 'The most that one kernel may spill from its registers, such as 0 or 1kB' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l state -d 'Ask for a kernel bundle in this state; a SYCLBIN must be in it' -r -f -a "input\t''
 object\t''
 executable\t''"
@@ -186,7 +205,7 @@ pr22196\t'From June 2026: after IR, native code that is itself in the bundle\'s 
 pr23197\t'From September 2026: after IR, any native code, but no Intel AOT code for the input state'"
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s k -l kernel -d 'Only this kernel: its mangled name or id, else its source name, else a part of either' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
@@ -206,7 +225,7 @@ pr22196\t'From June 2026: after IR, native code that is itself in the bundle\'s 
 pr23197\t'From September 2026: after IR, any native code, but no Intel AOT code for the input state'"
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s k -l kernel -d 'Only this kernel: its mangled name or id, else its source name, else a part of either' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand select" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
@@ -239,7 +258,7 @@ pr22196\t'From June 2026: after IR, native code that is itself in the bundle\'s 
 pr23197\t'From September 2026: after IR, any native code, but no Intel AOT code for the input state'"
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s t -l target -d 'Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l arch -d 'Only images with code for this architecture, such as sm_80, pvc or gfx90a' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s k -l kernel -d 'Only this kernel: its mangled name, else its source name, else a part of either' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s k -l kernel -d 'Only this kernel: its mangled name or id, else its source name, else a part of either' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s i -l index -d 'Only the images with these indexes, such as 3 or 0,10-19' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''

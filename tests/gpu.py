@@ -9,6 +9,7 @@ IMGTOOL is target/release/imgtool by default. SAMPLE_DIR is what `cargo bench --
 differ` recorded on the OpenCL CPU device; it is replayed through wgpu.
 """
 
+import ctypes
 import json
 import statistics
 import subprocess
@@ -88,6 +89,26 @@ def local_memory() -> Iterator[Check]:
     yield "scratch of unknown size", unsized.returncode == 2 and "--scratch BYTES" in unsized.stderr, unsized.stderr
 
 
+def resources() -> Iterator[Check]:
+    """Holds the figures of a cubin to the attributes that the driver gives for it."""
+    if imgtool("devices", "--device", "cuda:0")["devices"][0]["arch"] != "nvidia_gpu_sm_90":
+        print("SKIPPED resources: the fixture is for sm_90")
+        return
+    cuda = ctypes.CDLL("libcuda.so.1")
+    context, module, function, value = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_int()
+    assert cuda.cuInit(0) == 0 and cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert cuda.cuCtxSetCurrent(context) == 0
+    assert cuda.cuModuleLoad(ctypes.byref(module), bytes(FIXTURES / "costs/sm90.cubin")) == 0
+    for kernel in imgtool("list", "costs/sm90.cubin")["files"][0]["images"][0]["kernels"]:
+        assert cuda.cuModuleGetFunction(ctypes.byref(function), module, kernel["name"].encode()) == 0
+        # The numbers are those of CUfunction_attribute.
+        for key, attribute in [("local_bytes", 1), ("private_bytes", 3), ("registers", 4)]:
+            assert cuda.cuFuncGetAttribute(ctypes.byref(value), attribute, function) == 0
+            ours = kernel["resources"][0][key]
+            yield f"{key} of {kernel['name']}", ours == value.value, f"{ours}, and the driver says {value.value}"
+    cuda.cuDevicePrimaryCtxRelease_v2(0)
+
+
 def asserts() -> Iterator[Check]:
     for device in ["cuda:0", "wgpu:gpu"]:
         for value, status, words in [(0, "fault", "asserts.cpp:12"), (1, "ok", "")]:
@@ -160,6 +181,7 @@ def main() -> None:
     print(devices[0]["name"], devices[0]["arch"], devices[0]["driver"])
     outcomes = []
     checks = [*results(), *sub_groups(), *local_memory(), *asserts(), *invented_arguments(), *failures()]
+    checks += resources()
     checks += [replay(Path(folder).resolve()) for folder in sys.argv[2:]]
     for name, is_right, detail in checks:
         print(f"{'ok    ' if is_right else 'FAILED'} {name}  {detail[:200]}")

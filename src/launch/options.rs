@@ -2,7 +2,6 @@
 
 use crate::model::arch::{Arch, Vendor};
 use crate::model::image::Image;
-use crate::model::properties::set;
 use crate::runtime::device::{Device, Kind};
 
 /// Followed by `DEVICE:OPTION`, for an option that is passed on only to that device.
@@ -35,7 +34,7 @@ pub fn compile(image: &Image, device: &Device, environment: impl Fn(&str) -> Opt
     if intel_gpu.is_some() {
         options.extend(register_file_option(image));
     }
-    let is_unoptimised = properties.number(set::MISC, "optLevel") == Some(0);
+    let is_unoptimised = properties.opt_level() == Some(0);
     if is_unoptimised && !properties.is_esimd() && replacement.is_none() {
         options.push("-cl-opt-disable");
     }

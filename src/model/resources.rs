@@ -25,16 +25,34 @@ pub struct Resources {
 }
 
 /// One figure of [`Resources`], by its key. A change to an earlier one matters more.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::VariantArray, strum::IntoStaticStr)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::VariantArray,
+    strum::IntoStaticStr,
+    strum::EnumMessage,
+)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Figure {
+    #[strum(to_string = "spill_bytes", serialize = "spills", serialize = "spill")]
     SpillBytes,
+    #[strum(to_string = "private_bytes", serialize = "private")]
     PrivateBytes,
+    #[strum(to_string = "registers", serialize = "regs")]
     Registers,
     Simd,
+    #[strum(to_string = "local_bytes", serialize = "local")]
     LocalBytes,
+    #[strum(to_string = "argument_bytes", serialize = "arguments", serialize = "args")]
     ArgumentBytes,
+    #[strum(to_string = "code_bytes", serialize = "code")]
     CodeBytes,
 }
 
@@ -82,9 +100,22 @@ impl Resources {
         self.code_bytes = self.code_bytes.max(other.code_bytes);
     }
 
-    /// Leaves one for each architecture, in the order of their names, and that of the IR last.
+    /// Architectures sort by their names, and the IR comes last.
+    pub fn order(&self) -> (bool, Option<&str>) {
+        (self.arch.is_none(), self.arch.as_deref())
+    }
+
+    /// Of those that [`Resources::merge`] left, the machine code's if there is any, and else the IR's.
+    pub fn most_telling(all: &[Resources]) -> &[Resources] {
+        match all {
+            [machine_code @ .., Resources { arch: None, .. }] if !machine_code.is_empty() => machine_code,
+            _ => all,
+        }
+    }
+
+    /// Leaves one for each architecture, in order.
     pub fn merge(all: &mut Vec<Resources>) {
-        all.sort_by(|a, b| (a.arch.is_none(), &a.arch).cmp(&(b.arch.is_none(), &b.arch)));
+        all.sort_by(|a, b| a.order().cmp(&b.order()));
         all.dedup_by(|later, kept| {
             let is_repeat = later.arch == kept.arch;
             if is_repeat {

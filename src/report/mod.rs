@@ -5,6 +5,7 @@ pub mod coverage;
 pub mod diff;
 pub mod extract;
 pub mod listing;
+pub mod resources;
 pub mod size;
 pub mod split;
 pub mod totals;

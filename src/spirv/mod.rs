@@ -13,6 +13,7 @@ pub mod costs;
 mod decode;
 mod edges;
 mod enumerants;
+pub mod features;
 pub mod fingerprint;
 mod function;
 mod grammar;

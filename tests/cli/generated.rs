@@ -28,7 +28,7 @@ fn every_help_has_examples_and_exit_codes() {
 
 #[test]
 fn the_readme_and_the_recipes_show_real_output() {
-    for page in ["README.md", "docs/recipes.md"] {
+    for page in ["README.md", "docs/recipes.md", "docs/resources.md"] {
         let text = fs::read_to_string(root().join(page)).unwrap();
         let examples: Vec<_> =
             text.split("$ imgtool ").skip(1).map(|example| example.split("```").next().unwrap()).collect();

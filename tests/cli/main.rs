@@ -13,6 +13,7 @@ mod linking;
 mod list;
 mod mutation;
 mod names;
+mod resources;
 mod run;
 mod schema;
 mod select;

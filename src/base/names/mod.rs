@@ -7,6 +7,7 @@ mod wrapper;
 pub use shorten::shorten;
 pub use wrapper::{WITH_WRAPPER_SUFFIX, WRAPPER_SUFFIX, is_wrapper, wrapped};
 
+use crate::base::hash::Hash;
 use crate::base::limits;
 use cpp_demangle::{DemangleOptions, DemangleWrite, ParseOptions, Symbol};
 use std::fmt;
@@ -17,6 +18,7 @@ pub const FREE_FUNCTION_PREFIX: &str = "__sycl_kernel_";
 pub const TYPE_NAME_PREFIX: &str = "typeinfo name for ";
 /// What follows the name of a function to name a lambda in it.
 const LAMBDA: &str = "::{lambda";
+const ID_DIGITS: usize = 8;
 
 /// The name as the source spells it; a name that is not mangled comes back as it is.
 pub fn demangle(name: &str) -> String {
@@ -27,6 +29,16 @@ pub fn demangle(name: &str) -> String {
         }
     }
     text
+}
+
+/// A short name for a kernel, to type in place of its mangled one. Users store it, so it must never change.
+pub fn id(mangled: &str) -> String {
+    hex::encode(&Hash::of_bytes(mangled.as_bytes()).0.to_be_bytes()[..ID_DIGITS / 2])
+}
+
+/// Whether text has the form of an [`id`].
+pub fn looks_like_id(text: &str) -> bool {
+    text.len() == ID_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Like [`demangle`], but it keeps a free function and the kernel around it apart.

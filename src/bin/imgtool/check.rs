@@ -6,7 +6,7 @@ use imgtool::Scan;
 use imgtool::internal::base::prose::counted;
 use imgtool::internal::launch::Machine;
 use imgtool::internal::report::check;
-use imgtool::internal::report::check::{Allowance, Finding, Id, Options, Severity};
+use imgtool::internal::report::check::{Allowance, Finding, Id, Options, Severity, SpillBudget};
 use imgtool::internal::report::listing::SCHEMA;
 use imgtool::internal::runtime::device;
 use imgtool::internal::runtime::device::Selector;
@@ -43,6 +43,9 @@ pub struct Opts {
     /// The most that all images together may take as stored, such as 50MB
     #[arg(long, value_name = "SIZE", value_parser = imgtool::internal::report::size::parse)]
     max_size: Option<u64>,
+    /// The most that one kernel may spill from its registers, such as 0 or 1kB
+    #[arg(long, value_name = "BYTES", value_parser = imgtool::internal::report::size::parse)]
+    max_spill: Option<u64>,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -56,7 +59,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut devices = device::describe_all(&opts.described)?;
     let mut scan = opts.paths.scan_as_loaded(ui);
     // A mistyped filter must not pass for a clean bill of health.
-    opts.filters.filter().apply(&mut scan)?;
+    let kernels = opts.filters.filter().apply(&mut scan)?;
     for selector in &opts.device {
         devices.push(Machine::default().pick(selector, &Registry::new(&scan), None)?);
     }
@@ -64,6 +67,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         devices,
         selection: opts.selection.options(),
         max_size: opts.max_size,
+        max_spill: opts.max_spill.map(|bytes| SpillBudget { bytes, filter: opts.filters.filter(), kernels }),
         denied: opts.deny,
         allowed: opts.allow.concat(),
         first_input: opts.paths.paths[0].to_string_lossy().into_owned(),

@@ -27,7 +27,7 @@ impl<'a> Kernels<'a> {
         &self.0
     }
 
-    /// Those with exactly this mangled name; else those whose source name fits best. It is an error,
+    /// Those with exactly this mangled name or id; else those whose source name fits best. It is an error,
     /// with advice, if there are none.
     pub fn matching(&self, typed: &str) -> Result<Vec<&'a str>> {
         let name = pasted_name(typed);
@@ -36,6 +36,10 @@ impl<'a> Kernels<'a> {
         }
         if let Some(exact) = self.by_mangled_name(name) {
             return Ok(vec![exact]);
+        }
+        let identified = self.by_id(name);
+        if !identified.is_empty() {
+            return Ok(identified);
         }
 
         let demangled: Vec<String> = self.0.par_iter().map(|mangled| names::demangle(mangled)).collect();
@@ -66,6 +70,14 @@ impl<'a> Kernels<'a> {
         let find = |wanted: &str| self.0.iter().copied().find(|&name| name == wanted);
         let mut symbols = text.split(|c| !names::is_word(c)).filter(|word| word.starts_with("_Z"));
         find(text).or_else(|| symbols.find_map(find))
+    }
+
+    /// Two names may share an id, if rarely.
+    fn by_id(&self, text: &str) -> Vec<&'a str> {
+        if !names::looks_like_id(text) {
+            return Vec::new();
+        }
+        self.0.iter().copied().filter(|name| names::id(name).eq_ignore_ascii_case(text)).collect()
     }
 
     /// Those that have the best [`Fit`] that any has.

@@ -18,6 +18,11 @@ impl Properties {
         self.has_flag(key::DEFAULT_CONSTANTS)
     }
 
+    /// The number after `-O`, if the compiler recorded it.
+    pub fn opt_level(&self) -> Option<u32> {
+        self.number(set::MISC, "optLevel")
+    }
+
     fn has_flag(&self, key: &str) -> bool {
         self.number(set::MISC, key).is_some_and(|flag| flag != 0)
     }

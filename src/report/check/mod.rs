@@ -17,6 +17,7 @@ mod launches;
 mod linking;
 mod package;
 mod sizes;
+mod spills;
 mod syclbin;
 mod undefined;
 
@@ -24,6 +25,7 @@ pub use allowance::Allowance;
 pub use context::{Check, Chosen, Code, Context, Launch};
 pub use finding::{Finding, Severity, Trouble};
 pub use rules::Id;
+pub use spills::SpillBudget;
 
 use crate::input::scan::Scan;
 use crate::runtime::device::Device;
@@ -38,6 +40,7 @@ pub struct Options {
     pub selection: select::Options,
     /// The most that all images together may take as stored.
     pub max_size: Option<u64>,
+    pub max_spill: Option<SpillBudget>,
     /// Findings that are errors, whatever their default.
     pub denied: Vec<Id>,
     /// Findings that pass, even if they are denied too.

@@ -1,6 +1,6 @@
 //! The table of findings.
 
-use super::{Check, Severity, clashes, code, launches, linking, package, sizes, syclbin, undefined};
+use super::{Check, Severity, clashes, code, launches, linking, package, sizes, spills, syclbin, undefined};
 use serde::Serialize;
 
 /// The name of a finding. Findings of one severity are shown in this order.
@@ -29,6 +29,7 @@ pub enum Id {
     SyclbinNoUsableImage,
     SyclbinMislabelled,
     SizeBudget,
+    SpillBudget,
     KernelNameClash,
     JitFallback,
     UnresolvedImport,
@@ -49,6 +50,7 @@ pub const RULES: &[Rule] = &[
     Rule::error(Id::SyclbinNoUsableImage, Check::File(syclbin::no_usable_image)),
     Rule::error(Id::SyclbinMislabelled, Check::Image(syclbin::mislabelled)),
     Rule::error(Id::SizeBudget, Check::Scan(sizes::over_budget)),
+    Rule::error(Id::SpillBudget, Check::File(spills::over_budget)),
     Rule::warning(Id::KernelNameClash, Check::Scan(clashes::name_clashes)),
     Rule::warning(Id::JitFallback, Check::Launch(launches::jit_fallback)),
     Rule::warning(Id::UnresolvedImport, Check::File(linking::unresolved_imports)).needing_all_images(),

@@ -1,6 +1,7 @@
 //! How one kernel differs between two builds.
 
 use super::Options;
+use super::features::FeatureChanges;
 use super::kernel::{Instance, Kernel};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +10,7 @@ use std::fmt;
 /// One respect in which a kernel differs.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Change {
-    /// `code`, `machine code`, `archs`, `aspects`, `esimd`, `requirements`, `signature`, `mask` or `options`.
+    /// Such as `code`, `signature` or `extensions gained`. docs/schema.json lists them.
     pub what: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
@@ -24,7 +25,8 @@ impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.from, &self.to) {
             (Some(from), Some(to)) => write!(f, "{} {from} → {to}", self.what),
-            _ => f.write_str(self.what),
+            (Some(names), None) | (None, Some(names)) => write!(f, "{} {names}", self.what),
+            (None, None) => f.write_str(self.what),
         }
     }
 }
@@ -66,9 +68,19 @@ pub fn between(old: &Kernel, new: &Kernel, options: &Options) -> Vec<Change> {
         }
     }
     if let Some(what) = changed_code(old, new, options) {
+        changes.extend(fast_math(old, new));
+        // A module declares these for all its kernels, so they are laid only to those whose code changed.
+        changes.extend(FeatureChanges::between(&[old], &[new], options).changes());
         changes.push(Change { what, from: None, to: None, is_dangerous: false });
     }
     changes
+}
+
+fn fast_math(old: &Kernel, new: &Kernel) -> Option<Change> {
+    let state = |kernel: &Kernel| kernel.instances.iter().filter_map(|instance| instance.entry.fast_math).max();
+    let word = |is_on| Some(if is_on { "on" } else { "off" }.to_owned());
+    let (before, after) = (state(old)?, state(new)?);
+    (before != after).then(|| Change { what: "fast math", from: word(before), to: word(after), is_dangerous: false })
 }
 
 impl Fact {

@@ -3,6 +3,8 @@
 
 mod changes;
 mod constants;
+mod costs;
+mod features;
 mod kernel;
 mod noise;
 mod outcome;
@@ -14,12 +16,14 @@ mod side;
 mod targets;
 
 pub use changes::Change;
+pub use costs::CostChange;
 pub use outcome::{Diff, Entry, Kernels, Target, Totals, Transfer};
 pub use patch::{Patch, patches};
 pub use rename::Rename;
 pub use side::{Keep, Side};
 
 use crate::base::prose::counted;
+use crate::model::resources::Figure;
 use crate::report::listing::{ImageEntry, KernelEntry, Listing, SCHEMA};
 use kernel::Kernel;
 use noise::Noise;
@@ -62,7 +66,7 @@ pub fn diff(old: &Listing, new: &Listing, options: &Options, is_wanted: &(dyn Fn
         let after = after.remove(&target).unwrap_or_default();
         let mut pairs = pairing::pair(&before.kernels, &after.kernels);
         pairs.retain(|pair| pair.kernels().any(|kernel| is_wanted(kernel.name())));
-        comparison.diff.targets.push(targets::summary(&target, &before, &after, &pairs));
+        comparison.diff.targets.push(targets::summary(&target, &before, &after, &pairs, options));
         for pair in pairs {
             comparison.record(pair);
         }
@@ -112,6 +116,10 @@ impl Comparison<'_> {
         }
 
         let changes = changes::between(old, new, self.options);
+        let mut costs = costs::between(old, new);
+        // Where the code is the same, the size of its machine code has only moved with the neighbours.
+        costs.retain(|cost| cost.field != Figure::CodeBytes || !changes.is_empty());
+        self.diff.resources.extend(costs);
         if !changes.is_empty() {
             let old_name = is_renamed.then(|| old.name().to_owned());
             kernels.changed.push(Entry { changes, old_name, ..Entry::new(new, new.size() - old.size()) });
@@ -154,9 +162,11 @@ impl Comparison<'_> {
     fn finish(self) -> Diff {
         let mut diff = self.diff;
         diff.kernels.changed.sort_by_key(|entry| !entry.is_dangerous());
+        costs::sort(&mut diff.resources);
         diff.identical = diff.kernels.are_all_unchanged()
             && diff.other.is_empty()
-            && diff.targets.iter().all(|target| target.regrouped == 0);
+            && diff.resources.is_empty()
+            && diff.targets.iter().all(|target| target.regrouped == 0 && target.features.changes().is_empty());
         diff
     }
 }

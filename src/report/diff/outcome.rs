@@ -1,7 +1,8 @@
 //! The result of a comparison, in the shape of its JSON.
 
-use super::Change;
+use super::features::FeatureChanges;
 use super::kernel::Kernel;
+use super::{Change, CostChange};
 use crate::format::payload::fingerprint::GENERIC;
 use serde::Serialize;
 
@@ -16,6 +17,8 @@ pub struct Diff {
     /// Differences that belong to no kernel, in words.
     pub other: Vec<String>,
     pub kernels: Kernels,
+    /// The worst first.
+    pub resources: Vec<CostChange>,
 }
 
 /// The kernels, by what became of them. A renamed or moved one may have changed too.
@@ -65,6 +68,8 @@ pub struct Target {
     pub archs_lost: Vec<String>,
     /// How many kernels share their image with other kernels than before.
     pub regrouped: usize,
+    #[serde(flatten)]
+    pub features: FeatureChanges,
 }
 
 /// What one build has for one target.

@@ -1,5 +1,7 @@
 //! A build divided by target, and how the two shares of one target compare as wholes.
 
+use super::Options;
+use super::features::FeatureChanges;
 use super::kernel::{Instance, Kernel};
 use super::outcome::{self, Totals};
 use super::pairing::Pair;
@@ -84,7 +86,7 @@ impl Share<'_> {
 }
 
 /// `pairs` are those of the kernels that are reported.
-pub fn summary(target: &Target, old: &Share, new: &Share, pairs: &[Pair]) -> outcome::Target {
+pub fn summary(target: &Target, old: &Share, new: &Share, pairs: &[Pair], options: &Options) -> outcome::Target {
     let had = old.archs();
     let has = new.archs();
     outcome::Target {
@@ -94,7 +96,21 @@ pub fn summary(target: &Target, old: &Share, new: &Share, pairs: &[Pair]) -> out
         archs_gained: has.difference(&had).map(Arch::to_string).collect(),
         archs_lost: had.difference(&has).map(Arch::to_string).collect(),
         regrouped: regrouped(pairs),
+        features: features(pairs, options),
     }
+}
+
+fn features(pairs: &[Pair], options: &Options) -> FeatureChanges {
+    let (mut old, mut new) = (Vec::new(), Vec::new());
+    for pair in pairs {
+        if let Pair::Both(kernel, _) | Pair::Removed(kernel) = *pair {
+            old.push(kernel);
+        }
+        if let Pair::Both(_, kernel) | Pair::Added(kernel) = *pair {
+            new.push(kernel);
+        }
+    }
+    FeatureChanges::between(&old, &new, options)
 }
 
 /// Counts the kernels whose image was split or joined with another, among those that both sides have once.

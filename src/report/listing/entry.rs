@@ -8,8 +8,10 @@ use crate::model::format::Format;
 use crate::model::image::{Esimd, Offload};
 use crate::model::properties::Requirements;
 use crate::model::properties::aspects::Aspect;
+use crate::model::resources::Resources;
 use crate::model::signature::Param;
 use crate::report::split::Split;
+use crate::spirv::features::Features;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value as Json};
@@ -65,6 +67,8 @@ pub struct ImageEntry {
     pub compile_options: String,
     pub link_options: String,
     pub opt_level: Option<u32>,
+    /// Of its SPIR-V, or of the copy that its machine code keeps.
+    pub spirv: Option<Features>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,6 +103,7 @@ pub struct ImageEntry {
 pub struct KernelEntry {
     pub name: String,
     pub demangled: String,
+    pub id: String,
     /// For a range wrapper, the demangled name of the kernel that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wraps: Option<String>,
@@ -110,6 +115,9 @@ pub struct KernelEntry {
     /// The parameters' types.
     pub signature: Option<String>,
     pub fingerprint: Fingerprint,
+    /// Whether it reaches arithmetic that the driver may rewrite. Only SPIR-V says.
+    pub fast_math: Option<bool>,
+    pub resources: Vec<Resources>,
 }
 
 /// One piece of a fatbin, a bundle or an archive.

@@ -5,13 +5,14 @@ use crate::base::error::Result;
 use crate::base::names;
 use crate::base::view::View;
 use crate::format::payload::fingerprint::FingerprintReader;
-use crate::format::payload::{self, SignatureReader, undefined};
+use crate::format::payload::{self, ResourceReader, SignatureReader, undefined};
 use crate::model::format::Format;
 use crate::model::image::{Image, Origin, sha256};
 use crate::model::properties::describe::describe;
 use crate::model::properties::set;
 use crate::model::signature::Signatures;
 use crate::report::coverage;
+use crate::spirv::features::Features;
 use serde_json::{Map, Value as Json};
 
 /// What to add to what `list` gives.
@@ -74,7 +75,7 @@ impl ImageEntry {
             kernels: kernels(image),
             functions: functions(image),
             constants: constants.iter().map(|constant| (constant.name(), hex::encode(constant.default))).collect(),
-            opt_level: metadata.properties.number(set::MISC, "optLevel"),
+            opt_level: metadata.properties.opt_level(),
             damage: image.damage.as_ref().map(ToString::to_string),
             ..ImageEntry::default()
         }
@@ -91,13 +92,18 @@ impl ImageEntry {
         let names: Vec<&str> = self.kernels.iter().chain(&self.functions).map(|kernel| kernel.name.as_str()).collect();
         let mut fingerprints = FingerprintReader::new(&names, self.archs.first().map(String::as_str));
         let mut signatures = SignatureReader::for_listing();
+        let mut resources = ResourceReader::new(image.archs.first().map(String::as_str));
         let mut has_text = false;
         let outcome = payload::read_leaves(payload, |leaf| {
             has_text |= payload::has_text(leaf);
             if let (Format::Spirv, Some(module)) = (image.format, &leaf.new_spirv) {
                 self.undefined = undefined::of_module(module);
             }
+            if self.spirv.is_none() {
+                self.spirv = leaf.new_spirv.as_ref().map(Features::of);
+            }
             signatures.add(leaf)?;
+            resources.add(leaf)?;
             fingerprints.add(leaf)
         });
         let outcome = outcome.and_then(|()| signatures.fill_gaps(payload, &image.kernels));
@@ -109,10 +115,21 @@ impl ImageEntry {
         for (kernel, fingerprint) in self.kernels.iter_mut().chain(&mut self.functions).zip(fingerprints) {
             kernel.fingerprint = fingerprint;
         }
+        self.set_resources(resources);
         if detail.code && has_text {
             self.code = Some(Code(Box::new(image.clone())));
         }
         Ok(())
+    }
+
+    fn set_resources(&mut self, reader: ResourceReader) {
+        for kernel in &mut self.kernels {
+            kernel.fast_math = reader.has_fast_math(&kernel.name);
+        }
+        let mut by_kernel = reader.finish();
+        for kernel in &mut self.kernels {
+            kernel.resources = by_kernel.remove(&kernel.name).unwrap_or_default();
+        }
     }
 
     fn set_signatures(&mut self, mut signatures: Signatures, detail: Detail) {
@@ -133,6 +150,7 @@ fn kernels(image: &Image) -> Vec<KernelEntry> {
         entries.push(KernelEntry {
             name: name.clone(),
             demangled: demangled.clone(),
+            id: names::id(name),
             wraps: names::wrapped(demangled).map(str::to_owned),
             removed_params: (0..is_removed.len()).filter(|&index| is_removed[index]).collect(),
             ..KernelEntry::default()
@@ -145,7 +163,12 @@ fn functions(image: &Image) -> Vec<KernelEntry> {
     let mut functions = image.contents.other_entries.clone();
     functions.extend(image.metadata.properties.symbols(set::EXPORTS).map(str::to_owned));
     payload::keep_first_of_each(&mut functions);
-    let entry = |name: String| KernelEntry { demangled: names::demangle(&name), name, ..KernelEntry::default() };
+    let entry = |name: String| KernelEntry {
+        demangled: names::demangle(&name),
+        id: names::id(&name),
+        name,
+        ..KernelEntry::default()
+    };
     functions.into_iter().map(entry).collect()
 }
 

@@ -19,7 +19,7 @@ pub struct Filters {
     /// Only images with code for this architecture, such as sm_80, pvc or gfx90a
     #[arg(long, value_delimiter = ',')]
     arch: Vec<String>,
-    /// Only this kernel: its mangled name, else its source name, else a part of either
+    /// Only this kernel: its mangled name or id, else its source name, else a part of either
     #[arg(short, long)]
     kernel: Vec<String>,
     /// Only the images with these indexes, such as 3 or 0,10-19

@@ -4,7 +4,7 @@ use super::rows;
 use super::rows::{Row, signed_bytes};
 use imgtool::internal::base::names::demangle;
 use imgtool::internal::base::prose::{bytes, grouped};
-use imgtool::internal::report::diff::{Diff, Entry, Patch, Target};
+use imgtool::internal::report::diff::{CostChange, Diff, Entry, Patch, Target};
 use std::collections::HashSet;
 
 /// The lines that the sections may take together.
@@ -135,11 +135,15 @@ fn sections(diff: &Diff, most_rows: usize) -> Vec<Section> {
     let renames = rows::distinct_renames(&kernels.renamed);
     // Demangling is slow, so only the rows that can be shown are made.
     let renamed = renames.iter().take(most_rows).map(|(new, old)| rows::renamed(old, new)).collect();
+    let (worse, better): (Vec<_>, Vec<_>) = diff.resources.iter().partition(|change| change.is_worse());
     vec![
         Section::dangerous("Targets and architectures lost", diff.targets.iter().filter_map(rows::lost).collect()),
         Section::dangerous("Removed", rows::kernels(&kernels.removed)),
         Section::dangerous("Changed in what they need or take", rows::kernels(risky)),
+        costs("Costs more", &worse, most_rows),
+        Section::harmless("SPIR-V", diff.targets.iter().flat_map(rows::features).collect()),
         Section::harmless("Changed", rows::kernels(plain)),
+        costs("Costs less", &better, most_rows),
         Section::harmless("Targets and architectures gained", diff.targets.iter().filter_map(rows::gained).collect()),
         Section::harmless("Added", rows::kernels(&kernels.added)),
         Section { total: renames.len(), ..Section::harmless("Renamed", renamed) },
@@ -147,6 +151,12 @@ fn sections(diff: &Diff, most_rows: usize) -> Vec<Section> {
         Section::harmless("Split differently", diff.targets.iter().filter_map(rows::regrouped).collect()),
         Section::harmless("Other", diff.other.iter().map(|words| Row::new(words, "")).collect()),
     ]
+}
+
+fn costs(title: &'static str, changes: &[&CostChange], most_rows: usize) -> Section {
+    let kernels = rows::costs_by_kernel(changes);
+    let rows = kernels.iter().take(most_rows).map(|changes| rows::costs(changes)).collect();
+    Section { total: kernels.len(), ..Section::harmless(title, rows) }
 }
 
 fn headline(diff: &Diff) -> String {

@@ -2,8 +2,11 @@
 
 use imgtool::internal::base::names::{demangle, is_wrapper, wrapped};
 use imgtool::internal::base::prose::{bytes, counted, grouped};
+use imgtool::internal::model::arch::Arch;
 use imgtool::internal::model::file::file_name;
-use imgtool::internal::report::diff::{Entry, Target, Transfer};
+use imgtool::internal::model::resources::Figure;
+use imgtool::internal::report::diff::{CostChange, Entry, Target, Transfer};
+use indexmap::IndexMap;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
@@ -96,6 +99,38 @@ fn shared_changes(alike: &[&Entry]) -> String {
 
 fn growth(entries: &[&Entry]) -> i64 {
     entries.iter().map(|entry| entry.size_change).sum()
+}
+
+/// What the SPIR-V of a target has gained and lost.
+pub fn features(target: &Target) -> Vec<Row> {
+    target.features.changes().iter().map(|change| Row::new(&target.target, change.to_string())).collect()
+}
+
+/// The changes of each kernel, in the order of its first. The size of its code is in its row among the changed.
+pub fn costs_by_kernel<'a>(changes: &[&'a CostChange]) -> Vec<Vec<&'a CostChange>> {
+    let mut by_name: IndexMap<&str, Vec<&CostChange>> = IndexMap::new();
+    for change in changes.iter().filter(|change| change.field != Figure::CodeBytes) {
+        by_name.entry(&change.name).or_default().push(change);
+    }
+    by_name.into_values().collect()
+}
+
+/// The row of one kernel, with such as `spills 0 → 768 B on bmg_g21, lnl_m`.
+pub fn costs(changes: &[&CostChange]) -> Row {
+    let mut places: IndexMap<String, Vec<String>> = IndexMap::new();
+    for CostChange { target, arch, field, old, new, .. } in changes {
+        let words = format!("{} {} → {}{}", field.word(), grouped(*old), grouped(*new), field.unit());
+        let place = arch.as_ref().map_or_else(|| target.clone(), |arch| Arch::verbatim(arch).short().to_owned());
+        places.entry(words).or_default().push(place);
+    }
+    let remarks: Vec<String> =
+        places.iter().map(|(words, places)| format!("{words} on {}", places.join(", "))).collect();
+    let remark = remarks.join("; ");
+    let name = demangle(&changes[0].name);
+    match wrapped(&name) {
+        Some(kernel) => Row::new(kernel, format!("range wrapper, {remark}")),
+        None => Row::new(name, remark),
+    }
 }
 
 /// The old name of each renamed kernel, by its new one.

@@ -5,12 +5,15 @@ use crate::list::describe::{image_label, notes};
 use crate::ui::{BOLD, DIM, Outcome, PLAIN, RED, Ui, YELLOW, columns};
 use anstyle::Style;
 use imgtool::internal::base::prose::{counted, grouped};
+use imgtool::internal::model::arch::Arch;
 use imgtool::internal::model::image::Esimd;
 use imgtool::internal::model::properties::describe::describe;
+use imgtool::internal::model::resources::{Figure, Resources};
 use imgtool::internal::model::signature::Signature;
 use imgtool::internal::report::coverage;
 use imgtool::internal::report::listing::{ImageEntry, KernelEntry};
 use imgtool::{Compression, Image};
+use strum::VariantArray;
 
 /// The most room that the value of a property may take from its label.
 const MAX_VALUE_ROOM: usize = 40;
@@ -26,6 +29,11 @@ pub fn facts(image: &Image, entry: &ImageEntry, ui: &mut Ui) -> Outcome {
         let arch = part.arch.as_deref().unwrap_or("generic");
         let size = sizes(part.size, part.stored_size, part.compression);
         fact(DIM, "part", &format!("{} {arch}, {size}", part.format), ui)?;
+    }
+
+    if let Some(spirv) = &entry.spirv {
+        fact(DIM, "spirv", &format!("{}, with capabilities {}", spirv.version, spirv.capabilities.join(", ")), ui)?;
+        fact(DIM, "extends", &spirv.extensions.join(", "), ui)?;
     }
 
     let by_property = if entry.esimd_property { "set" } else { "absent" };
@@ -59,7 +67,7 @@ fn sizes(size: u64, stored_size: u64, compression: Option<Compression>) -> Strin
     }
 }
 
-/// Prints the wanted kernels with their signatures.
+/// Prints the wanted kernels with their signatures and costs.
 pub fn kernels(entry: &ImageEntry, wanted: &Wanted, ui: &mut Ui) -> Outcome {
     let shown: Vec<_> = entry.kernels.iter().filter(|kernel| wanted.contains(&kernel.name)).collect();
     if shown.is_empty() {
@@ -76,8 +84,28 @@ pub fn kernels(entry: &ImageEntry, wanted: &Wanted, ui: &mut Ui) -> Outcome {
         if kernel.name != kernel.demangled {
             ui.styled(DIM, format_args!("      {}", kernel.name))?;
         }
+        let math = if kernel.fast_math == Some(true) { ", fast math" } else { "" };
+        ui.styled(DIM, format_args!("      id {}{math}", kernel.id))?;
+        for resources in &kernel.resources {
+            let label = match &resources.arch {
+                Some(arch) => Arch::verbatim(arch).short().to_owned(),
+                None => "declared".to_owned(),
+            };
+            ui.paragraph(DIM, &format!("      {label}: "), figures(resources))?;
+        }
     }
     Ok(())
+}
+
+/// Those that are stated, such as `spills 768 B, registers 128`.
+fn figures(resources: &Resources) -> String {
+    let mut stated = Vec::new();
+    for &figure in Figure::VARIANTS {
+        stated.extend(
+            resources.get(figure).map(|value| format!("{} {}{}", figure.word(), grouped(value), figure.unit())),
+        );
+    }
+    stated.join(", ")
 }
 
 /// A kernel's name, and its parameters if they are known.

@@ -55,6 +55,9 @@ pub fn notes(image: &Image) -> String {
     if properties.is_default_constants_twin() {
         notes.push("default constants".to_owned());
     }
+    if properties.opt_level() == Some(0) {
+        notes.push("-O0".to_owned());
+    }
     notes.extend(properties.sanitizer());
     notes.extend(split::requirements(image));
     notes.join(", ")

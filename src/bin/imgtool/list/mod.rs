@@ -3,10 +3,12 @@
 pub mod describe;
 mod overview;
 mod places;
+mod resources;
 mod rows;
 
-use crate::args::{Filters, Paths, Wanted};
+use crate::args::{Filters, Paths, Wanted, one_of};
 use crate::ui::{BOLD, Exit, Outcome, Ui, with_progress};
+use imgtool::internal::model::resources::Figure;
 use imgtool::internal::report::listing::{Detail, Listing};
 use imgtool::{File, Scan};
 use overview::Scope;
@@ -23,6 +25,7 @@ Examples:
   imgtool list dpnp.whl                Every library in a wheel, without unpacking it
   imgtool list lib.so --images --esimd One row for each ESIMD image
   imgtool list lib.so --kernels -k gemm
+  imgtool list lib.so --resources      What each kernel costs, the worst spills first
 
 Exit status:
   0  Images were found
@@ -38,6 +41,12 @@ pub struct Opts {
     /// Show a row for each kernel of each image
     #[arg(long)]
     kernels: bool,
+    /// Show the registers, spills and memory of each kernel on each architecture
+    #[arg(long, conflicts_with_all = ["images", "kernels"])]
+    resources: bool,
+    /// Put the largest of this first [default: spill_bytes]
+    #[arg(long, value_name = "FIELD", value_parser = one_of::<Figure>(), requires = "resources")]
+    sort: Option<Figure>,
     /// Show names as they are in the file
     #[arg(long)]
     mangled: bool,
@@ -66,7 +75,7 @@ fn print(opts: &Opts, scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome {
     let places = Places::new(&files, ui);
 
     // Rows that go to a pipe are for a script, which has no use for a title.
-    let is_for_script = !ui.is_terminal() && (opts.images || opts.kernels);
+    let is_for_script = !ui.is_terminal() && (opts.images || opts.kernels || opts.resources);
     match files[..] {
         [file] if !is_for_script => describe::heading(file, ui)?,
         _ if !places.prefix.is_empty() => ui.styled(BOLD, places.prefix)?,
@@ -75,7 +84,9 @@ fn print(opts: &Opts, scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome {
 
     let spelling = if opts.mangled { Spelling::Mangled } else { Spelling::Demangled };
     let rows = Rows { scan, wanted, spelling, places };
-    if opts.kernels {
+    if opts.resources {
+        resources::print(&rows, &opts.filters.filter(), opts.sort.unwrap_or(Figure::SpillBytes), ui)
+    } else if opts.kernels {
         rows.print_kernels(ui)
     } else if opts.images {
         rows.print_images(Kernels::First, ui)

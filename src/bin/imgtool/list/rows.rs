@@ -109,7 +109,7 @@ impl Rows<'_> {
         }
     }
 
-    fn name_cell(&self, name: &str) -> Last {
+    pub fn name_cell(&self, name: &str) -> Last {
         match self.wrapped(name) {
             Some(kernel) => Last::new(kernel, names::WRAPPER_SUFFIX),
             None => Last::from(name),

@@ -1,0 +1,56 @@
+//! The table of what each kernel costs.
+
+use super::rows::{Rows, Spelling};
+use crate::ui::table::Column::{Left, Right};
+use crate::ui::table::Table;
+use crate::ui::{Outcome, Ui, with_progress};
+use imgtool::internal::base::names;
+use imgtool::internal::input::filter::Filter;
+use imgtool::internal::model::resources::Figure;
+use imgtool::internal::report::resources;
+use rayon::prelude::*;
+
+const COLUMNS: [(&str, Figure); 7] = [
+    ("REGS", Figure::Registers),
+    ("SIMD", Figure::Simd),
+    ("SPILLS", Figure::SpillBytes),
+    ("PRIVATE", Figure::PrivateBytes),
+    ("LOCAL", Figure::LocalBytes),
+    ("ARGS", Figure::ArgumentBytes),
+    ("CODE", Figure::CodeBytes),
+];
+
+/// Prints a row for each kernel and architecture, with the largest of `first` first.
+pub fn print(source: &Rows, filter: &Filter, first: Figure, ui: &mut Ui) -> Outcome {
+    let read = |file| resources::rows(file, filter);
+    let of_files: Vec<_> = with_progress("reading", |_| source.scan.files.par_iter().map(read).collect());
+    let mut rows = Vec::new();
+    for (of_file, errors) in of_files {
+        ui.report(&errors);
+        rows.extend(of_file.into_iter().filter(|row| source.wanted.contains(row.kernel)));
+    }
+    if rows.is_empty() {
+        ui.note("no kernel states its resources; GPU machine code, SPIR-V and PTX do");
+        return Ok(());
+    }
+    resources::sort(&mut rows, first);
+
+    let spell = |row: &resources::Row| match source.spelling {
+        Spelling::Mangled => row.kernel.to_owned(),
+        Spelling::Demangled => names::demangle(row.kernel),
+    };
+    let names: Vec<String> = rows.par_iter().map(spell).collect();
+    let mut columns = vec![Left("FILE"), Left("ARCH")];
+    columns.extend(COLUMNS.map(|(heading, _)| Right(heading)));
+    columns.push(Left("ID"));
+    let mut table = Table::new(&columns, "KERNEL");
+    for (row, name) in rows.iter().zip(names) {
+        let mut cells = vec![source.places.of(row.file), row.label()];
+        for (_, figure) in COLUMNS {
+            cells.push(row.resources.get(figure).map_or_else(|| "-".to_owned(), |value| value.to_string()));
+        }
+        cells.push(names::id(row.kernel));
+        table.row(cells, source.name_cell(&name));
+    }
+    table.print(ui)
+}

@@ -1,0 +1,51 @@
+//! Findings about `--max-spill`.
+
+use super::{Context, Trouble};
+use crate::base::names;
+use crate::base::prose::grouped;
+use crate::input::filter::Filter;
+use crate::model::file::File;
+use crate::report::resources::{self, Row};
+use std::collections::{BTreeMap, HashSet};
+
+/// The most that one kernel may spill, and which kernels are held to that.
+pub struct SpillBudget {
+    pub bytes: u64,
+    /// An image passes a filter as a whole, so this has to choose among its architectures.
+    pub filter: Filter,
+    /// `None` for all.
+    pub kernels: Option<HashSet<String>>,
+}
+
+impl SpillBudget {
+    /// Damage is no finding, so an image that cannot be read has no rows.
+    fn rows<'a>(&self, file: &'a File) -> Vec<Row<'a>> {
+        let (mut rows, _) = resources::rows(file, &self.filter);
+        rows.retain(|row| self.kernels.as_ref().is_none_or(|wanted| wanted.contains(row.kernel)));
+        rows
+    }
+}
+
+/// Kernels spill more than the budget. There is a trouble for each architecture.
+pub fn over_budget<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    let Some(budget) = &context.options.max_spill else { return Vec::new() };
+    let mut by_arch: BTreeMap<String, Vec<(u64, &str)>> = BTreeMap::new();
+    for row in budget.rows(file) {
+        if let Some(bytes) = row.resources.spill_bytes.filter(|&bytes| bytes > budget.bytes) {
+            by_arch.entry(row.label()).or_default().push((bytes, row.kernel));
+        }
+    }
+    let mut troubles = Vec::new();
+    for (arch, spills) in by_arch {
+        let Some(&(most, worst)) = spills.iter().max() else { continue };
+        let message = format!(
+            "on {arch}, kernels spill up to {} bytes of registers to memory, and the budget is {}; the worst is `-k {}`",
+            grouped(most),
+            grouped(budget.bytes),
+            names::id(worst)
+        );
+        let fix = "keep fewer values live, or allow more registers; `imgtool list --resources` ranks the kernels";
+        troubles.push(Trouble::new(&file.path, message, fix).about(spills.iter().map(|&(_, kernel)| kernel)));
+    }
+    troubles
+}

@@ -1,0 +1,181 @@
+//! What each kernel costs, held to the vendors' own tools.
+
+use crate::support::*;
+use serde_json::{Value as Json, json};
+use std::collections::BTreeMap;
+
+/// The first kernel whose name ends like this.
+fn kernel(arguments: &str, name: &str) -> Json {
+    let listing = imgtool(&format!("list {arguments}")).json(0);
+    let mut all = images(&listing).into_iter().flat_map(|image| items(&image["kernels"]));
+    all.find(|kernel| kernel["name"].as_str().unwrap().ends_with(name)).unwrap().clone()
+}
+
+/// A recording, where a line is a file, a kernel and then `key:value` pairs.
+fn recorded_kernels(name: &str) -> Vec<(Json, BTreeMap<String, u64>)> {
+    let mut kernels = Vec::new();
+    for line in recorded(name).lines() {
+        let [file, name, pairs @ ..] = &line.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let pairs = pairs.iter().map(|pair| pair.split_once(':').unwrap());
+        let figures = pairs.map(|(key, value)| (key.to_owned(), value.parse().unwrap())).collect();
+        kernels.push((kernel(file, name)["resources"][0].clone(), figures));
+    }
+    assert!(kernels.len() >= 3);
+    kernels
+}
+
+#[test]
+fn nvidia_figures_are_those_of_cuobjdump() {
+    /// On `sm_80`, the first bank of constants has this much before the parameters.
+    const BANK_START: u64 = 352;
+    for (ours, theirs) in recorded_kernels("cuobjdump-res-usage.txt") {
+        let figures = ["registers", "private_bytes", "local_bytes", "argument_bytes"].map(|key| &ours[key]);
+        let expected = [theirs["REG"], theirs["STACK"], theirs["SHARED"], theirs["CONSTANT[0]"] - BANK_START];
+        assert_eq!(json!(figures), json!(expected));
+        assert_eq!((&ours["arch"], &ours["spill_bytes"]), (&json!("sm_80"), &Json::Null));
+    }
+}
+
+#[test]
+fn the_shared_memory_that_sm_90_reserves_is_not_the_kernels() {
+    assert_eq!(kernel("costs/sm90.cubin", "Tile")["resources"][0]["local_bytes"], 1200);
+}
+
+#[test]
+fn amd_figures_are_those_of_readelf() {
+    for (ours, theirs) in recorded_kernels("readelf-notes.txt") {
+        for (key, in_note) in [
+            ("registers", "vgpr_count"),
+            ("simd", "wavefront_size"),
+            ("private_bytes", "private_segment_fixed_size"),
+            ("local_bytes", "group_segment_fixed_size"),
+            ("argument_bytes", "kernarg_segment_size"),
+        ] {
+            assert_eq!(ours[key], theirs[in_note], "{key}");
+        }
+        assert_eq!(ours["spill_bytes"] == 0, theirs["vgpr_spill_count"] == 0);
+        assert!(ours["spill_bytes"].as_u64() <= ours["private_bytes"].as_u64());
+    }
+}
+
+#[test]
+fn a_zebin_states_its_figures_and_a_legacy_binary_only_sizes() {
+    let mut tile = kernel("costs/simd32.zebin", "tile")["resources"].clone();
+    assert!(tile[0]["code_bytes"].take().as_u64() > Some(0));
+    let expected = json!([{"arch": "intel_gpu_tgllp", "registers": 128, "simd": 32, "spill_bytes": 0,
+        "private_bytes": 0, "local_bytes": 1216, "argument_bytes": 9, "code_bytes": null}]);
+    assert_eq!(tile, expected);
+
+    let members = kernel("targets/intel-archive.so", "Store")["resources"].clone();
+    assert_eq!(column(items(&members), "arch")[..3], ["intel_gpu_acm_g10", "intel_gpu_skl", "intel_gpu_tgllp"]);
+    assert_eq!((&members[0]["spill_bytes"], &members[0]["argument_bytes"]), (&Json::Null, &json!(8)));
+}
+
+#[test]
+fn spirv_and_ptx_state_what_each_kernel_reaches() {
+    for (target, table) in [("spir64", 109), ("nvptx64", 112)] {
+        for (name, sizes) in [("Tile", [1200, 0, 8]), ("Stack", [0, 2000, 8]), ("Lookup", [0, 0, table])] {
+            let kernel = kernel(&format!("costs/tight.so -t {target}"), name);
+            let ir = items(&kernel["resources"]).last().unwrap();
+            assert_eq!(json!([ir["local_bytes"], ir["private_bytes"], ir["argument_bytes"]]), json!(sizes), "{name}");
+            assert!(["arch", "registers", "spill_bytes", "code_bytes"].iter().all(|key| ir[key].is_null()));
+        }
+    }
+}
+
+#[test]
+fn fast_math_is_told_for_each_kernel() {
+    for (arguments, name, expected) in [
+        ("costs/tight.so -t spir64", "Crowded", json!(true)),
+        ("costs/tight.so -t spir64", "Tile", json!(false)),
+        ("costs/roomy.so -t spir64", "Crowded", json!(false)),
+        ("costs/tight.so -t nvptx64", "Crowded", Json::Null),
+    ] {
+        assert_eq!(kernel(arguments, name)["fast_math"], expected, "{arguments} {name}");
+    }
+}
+
+#[test]
+fn an_id_never_changes_and_picks_its_kernel() {
+    assert_eq!(kernel("links/gnu.so", "3Add")["id"], "72f0c140");
+    let rows = imgtool("list builds/base.so --kernels -t spir64 -k 72f0c140").exits(0).stdout;
+    assert!(rows.contains("Add") && !rows.contains("Store"), "{rows}");
+    imgtool("list builds/base.so -k 00000000").exits(1).says("no kernel matches");
+}
+
+#[test]
+fn dump_shows_costs_features_and_a_build_without_optimisation() {
+    imgtool("dump costs/tight.so -k Crowded")
+        .exits(0)
+        .says("registers 32")
+        .says("fast math")
+        .says("SPV_INTEL_fp_fast_math_mode");
+    assert!(!imgtool("list costs/tight.so --images").exits(0).stdout.contains("-O0"));
+    imgtool("list costs/unoptimized.so --images").exits(0).says("-O0");
+    let listing = imgtool("list costs/tight.so").json(0);
+    let [fatbin, module] = images(&listing)[..] else { panic!() };
+    assert!(fatbin["spirv"].is_null() && items(&module["spirv"]["capabilities"]).contains(&json!("Kernel")));
+}
+
+#[test]
+fn the_table_puts_the_largest_first() {
+    for (flags, first) in
+        [("", "stack"), ("--sort local", "tile"), ("--sort code_bytes", "crowded"), ("-k til", "tile")]
+    {
+        let table = imgtool(&format!("list costs/simd32.zebin --resources {flags}")).exits(0).stdout;
+        assert!(table.lines().nth(1).unwrap().ends_with(first), "{table}");
+    }
+    let table = imgtool("list targets/intel-archive.so --resources --arch skl").exits(0).stdout;
+    assert!(table.contains("skl") && !table.contains("tgllp"), "{table}");
+    imgtool("list costs/simd32.zebin --sort simd").exits(2).says("--resources");
+}
+
+#[test]
+fn diff_puts_the_worst_regression_first() {
+    let report = imgtool("diff costs/simd8.zebin costs/simd32.zebin").json(1);
+    let expected = json!({"name": "crowded", "target": "spir64_gen", "arch": "intel_gpu_tgllp",
+        "field": "spill_bytes", "old": 0, "new": 8192});
+    assert_eq!(report["resources"][0], expected);
+    imgtool("diff costs/simd8.zebin costs/simd32.zebin")
+        .exits(1)
+        .says("Costs more crowded spills 0 → 8,192 B on tgllp");
+    assert_eq!(imgtool("diff costs/simd32.zebin costs/simd8.zebin").json(1)["resources"][0]["field"], "simd");
+    let report = imgtool("diff costs/roomy.so costs/tight.so -k Crowded").json(1);
+    assert_eq!(report["resources"][0]["field"], "private_bytes");
+    assert!(column(items(&report["resources"]), "field").contains(&"registers".to_owned()));
+}
+
+#[test]
+fn diff_names_what_was_gained_and_lost() {
+    imgtool("diff costs/roomy.so costs/tight.so -n 0")
+        .exits(1)
+        .says("fast math off → on")
+        .says("extensions gained SPV_INTEL_fp_fast_math_mode");
+    let report = imgtool("diff costs/tight.so costs/roomy.so -t spir64").json(1);
+    assert_eq!(report["targets"][0]["capabilities_lost"], json!(["FPFastMathModeINTEL"]));
+}
+
+#[test]
+fn a_baseline_without_the_keys_is_no_difference() {
+    let mut listing = imgtool("list costs/tight.so").json(0);
+    for image in listing["files"][0]["images"].as_array_mut().unwrap() {
+        image.as_object_mut().unwrap().remove("spirv");
+        for kernel in image["kernels"].as_array_mut().unwrap() {
+            kernel.as_object_mut().unwrap().retain(|key, _| !["id", "fast_math", "resources"].contains(&key.as_str()));
+        }
+    }
+    let scratch = Scratch::new();
+    let baseline = scratch.write("baseline.json", listing.to_string());
+    imgtool("diff").arg(&baseline).arg(fixture("costs/tight.so")).exits(0);
+    imgtool("diff costs/tight.so").arg(&baseline).exits(0);
+}
+
+#[test]
+fn max_spill_holds_each_wanted_kernel_to_the_budget() {
+    let report = imgtool("check costs/simd32.zebin --max-spill 8191 -k crowded").json(1);
+    let finding = &report["findings"][0];
+    assert_eq!(json!([finding["id"], finding["kernel"], finding["count"]]), json!(["spill-budget", "crowded", 1]));
+    imgtool("check costs/simd32.zebin --max-spill 8192 -k crowded").exits(0);
+    imgtool("check costs/gfx1100.hsaco --max-spill 0").exits(1).says("on gfx1100");
+    imgtool("check costs/gfx1100.hsaco").exits(0);
+}
