@@ -28,13 +28,14 @@ Command = Sequence[Union[str, Path]]
 class Wheel:
     requirement: str
     platform: Optional[str] = None
+    python: str = "3.11"
 
     def fetch(self, cache: Path) -> Path:
         name = self.requirement.replace("-", "_").replace("==", "-")
         pattern = f"{name}-*{self.platform or 'linux'}*.whl"
         if not any(cache.glob(pattern)):
             platform = ["--platform", self.platform] if self.platform else []
-            options = ["--no-deps", "--only-binary=:all:", "--python-version", "3.11", *platform]
+            options = ["--no-deps", "--only-binary=:all:", "--python-version", self.python, *platform]
             run([sys.executable, "-m", "pip", "download", "-q", *options, "-d", cache, self.requirement])
         return next(cache.glob(pattern))
 
