@@ -49,14 +49,18 @@ impl<'a> ResourceReader<'a> {
         if let Some(module) = leaf.new_spirv.as_ref().filter(|module| !module.is_vulkan()) {
             self.costs.extend(costs::of_kernels(module)?);
         }
-        self.has_spirv_part |= leaf.format == Format::Spirv;
         let kernels = match leaf.format {
             Format::Ptx => ptx::resources(leaf.data)?,
             Format::Cubin => cubin::resources(leaf.data)?,
             Format::Hsaco => amd::resources(leaf.data)?,
             Format::Zebin | Format::IntelLegacy => self.intel.read(leaf.data)?,
-            _ => return Ok(()),
+            _ => Vec::new(),
         };
+        if kernels.is_empty() {
+            // The `generic_ir` of an Intel archive is SPIR-V in the wrapper of a legacy binary.
+            self.has_spirv_part |= leaf.has_spirv;
+            return Ok(());
+        }
         let arch = if leaf.format == Format::Ptx { None } else { Some(self.arch_of(leaf)?) };
         for (name, resources) in kernels {
             self.all.entry(name).or_default().push(Resources { arch: arch.clone(), ..resources });

@@ -43,6 +43,11 @@ pub fn between(old: &Kernel, new: &Kernel) -> Vec<CostChange> {
     changes
 }
 
+/// The most that a kernel spills on any architecture, if it is known to spill.
+pub fn worst_spill(kernel: &Kernel) -> Option<u64> {
+    of_kernel(kernel).iter().filter_map(|resources| resources.spill_bytes).max().filter(|&bytes| bytes > 0)
+}
+
 fn of_kernel(kernel: &Kernel) -> Vec<Resources> {
     let mut all = kernel.instances.iter().flat_map(|instance| &instance.entry.resources).cloned().collect();
     Resources::merge(&mut all);

@@ -98,7 +98,10 @@ impl Comparison<'_> {
     fn record(&mut self, pair: Pair) {
         match pair {
             Pair::Removed(old) => self.diff.kernels.removed.push(Entry::new(old, -old.size())),
-            Pair::Added(new) => self.diff.kernels.added.push(Entry::new(new, new.size())),
+            Pair::Added(new) => {
+                let entry = Entry { spill_bytes: costs::worst_spill(new), ..Entry::new(new, new.size()) };
+                self.diff.kernels.added.push(entry);
+            }
             Pair::Both(old, new) => self.record_both(old, new),
         }
     }

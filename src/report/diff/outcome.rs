@@ -42,6 +42,9 @@ pub struct Entry {
     pub path: String,
     /// The growth of the code that it reaches, in bytes.
     pub size_change: i64,
+    /// For an added kernel that spills, the most that it does on any architecture.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spill_bytes: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<Change>,
     /// Its name in the old build, if that was another.
@@ -102,6 +105,7 @@ impl Entry {
             archs: kernel.archs().into_iter().filter(|arch| *arch != GENERIC).map(str::to_owned).collect(),
             path: first.path.to_owned(),
             size_change,
+            spill_bytes: None,
             changes: Vec::new(),
             old_name: None,
         }

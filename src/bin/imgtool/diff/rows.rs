@@ -62,15 +62,15 @@ pub fn regrouped(target: &Target) -> Option<Row> {
     Some(Row::new(&target.target, format!("{} regrouped", counted(target.regrouped, "kernel"))))
 }
 
-/// One row for each kernel, however many targets it is in, with the largest change in size first and
-/// range wrappers last.
+/// One row for each kernel, however many targets it is in, with the worst new spills and then the largest
+/// change in size first, and range wrappers last.
 pub fn kernels<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Row> {
     let mut by_name: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
     for entry in entries {
         by_name.entry(&entry.name).or_default().push(entry);
     }
     let mut kernels: Vec<_> = by_name.into_values().collect();
-    kernels.sort_by_key(|entries| (is_wrapper(&entries[0].name), Reverse(growth(entries).abs())));
+    kernels.sort_by_key(|entries| (is_wrapper(&entries[0].name), Reverse((spills(entries), growth(entries).abs()))));
     kernels.iter().map(|entries| kernel(entries)).collect()
 }
 
@@ -89,12 +89,17 @@ fn kernel(entries: &[&Entry]) -> Row {
 fn shared_changes(alike: &[&Entry]) -> String {
     let targets: Vec<&str> = alike.iter().map(|entry| entry.target.as_str()).collect();
     let mut facts: Vec<String> = alike[0].changes.iter().map(ToString::to_string).collect();
+    facts.extend(spills(alike).map(|bytes| format!("spills {} B", grouped(bytes))));
     let growth = growth(alike);
     if growth != 0 {
         facts.push(signed_bytes(growth));
     }
     let remark = format!("{}: {}", targets.join(", "), facts.join(", "));
     remark.trim_end_matches([':', ' ']).to_owned()
+}
+
+fn spills(entries: &[&Entry]) -> Option<u64> {
+    entries.iter().filter_map(|entry| entry.spill_bytes).max()
 }
 
 fn growth(entries: &[&Entry]) -> i64 {
