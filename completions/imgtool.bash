@@ -52,6 +52,9 @@ _imgtool() {
             imgtool,size)
                 cmd="imgtool__subcmd__size"
                 ;;
+            imgtool,support)
+                cmd="imgtool__subcmd__support"
+                ;;
             imgtool,trace)
                 cmd="imgtool__subcmd__trace"
                 ;;
@@ -91,6 +94,9 @@ _imgtool() {
             imgtool__subcmd__help,size)
                 cmd="imgtool__subcmd__help__subcmd__size"
                 ;;
+            imgtool__subcmd__help,support)
+                cmd="imgtool__subcmd__help__subcmd__support"
+                ;;
             imgtool__subcmd__help,trace)
                 cmd="imgtool__subcmd__help__subcmd__trace"
                 ;;
@@ -104,7 +110,7 @@ _imgtool() {
 
     case "${cmd}" in
         imgtool)
-            opts="-h -V --json --color --help --version list ls dump extract size diff check select run trace devices generate worker help"
+            opts="-h -V --json --color --help --version list ls dump extract size diff check support select run trace devices generate worker help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -122,7 +128,7 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__check)
-            opts="-d -t -k -i -h --for --device --deny --allow --max-size --max-spill --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --help"
+            opts="-d -t -k -i -h --for --device --require-aot --deny --allow --max-size --max-spill --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -141,11 +147,11 @@ _imgtool() {
                     return 0
                     ;;
                 --deny)
-                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected limit-exceeded not-aot syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash cannot-tell jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected limit-exceeded not-aot syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash cannot-tell jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes no-device-code instrumented duplicate-images" -- "${cur}"))
                     return 0
                     ;;
                 --max-size)
@@ -458,7 +464,7 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__help)
-            opts="list dump extract size diff check select run trace devices generate worker help"
+            opts="list dump extract size diff check support select run trace devices generate worker help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -612,6 +618,20 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__help__subcmd__size)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        imgtool__subcmd__help__subcmd__support)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
@@ -935,6 +955,68 @@ _imgtool() {
                     ;;
                 -n)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --target)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -t)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --arch)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --kernel)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -k)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --index)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                -i)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --color)
+                    COMPREPLY=($(compgen -W "auto always never" -- "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        imgtool__subcmd__support)
+            opts="-t -k -i -h --for --format --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --for)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --format)
+                    COMPREPLY=($(compgen -W "text markdown" -- "${cur}"))
+                    return 0
+                    ;;
+                --state)
+                    COMPREPLY=($(compgen -W "input object executable" -- "${cur}"))
+                    return 0
+                    ;;
+                --syclbin-rules)
+                    COMPREPLY=($(compgen -W "early pr20197 pr22196 pr23197" -- "${cur}"))
                     return 0
                     ;;
                 --target)

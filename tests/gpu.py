@@ -174,6 +174,14 @@ def speed(scratch: Path) -> None:
     print(f"a whole run / a bare launcher: {ours * 1000:.0f} ms / {bare * 1000:.0f} ms = {ours / bare:.2f}")
 
 
+def verdicts() -> Iterator[Check]:
+    """The verdict on a kernel is what a launch of it then does."""
+    for path in ["targets/sm80-sm90.so", "targets/sm90-sm80.so", "builds/base.so", "links/gnu.so"]:
+        outcome = imgtool("select", path, "-k", "Store", "--device", "cuda:0")["outcome"]
+        status = run(path, "-k", "Store", "-a", "i32:1")["status"]
+        yield f"verdict on {path}", (outcome in ("native", "jit")) == (status == "ok"), f"{outcome}, and {status}"
+
+
 def main() -> None:
     devices = imgtool("devices", "--device", "cuda:0")["devices"]
     if not devices:
@@ -182,6 +190,7 @@ def main() -> None:
     outcomes = []
     checks = [*results(), *sub_groups(), *local_memory(), *asserts(), *invented_arguments(), *failures()]
     checks += resources()
+    checks += verdicts()
     checks += [replay(Path(folder).resolve()) for folder in sys.argv[2:]]
     for name, is_right, detail in checks:
         print(f"{'ok    ' if is_right else 'FAILED'} {name}  {detail[:200]}")

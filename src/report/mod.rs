@@ -8,4 +8,5 @@ pub mod listing;
 pub mod resources;
 pub mod size;
 pub mod split;
+pub mod support;
 pub mod totals;

@@ -11,6 +11,7 @@ mod calls;
 mod constants;
 pub mod costs;
 mod decode;
+pub mod demands;
 mod edges;
 mod enumerants;
 pub mod features;

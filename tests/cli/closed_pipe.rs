@@ -15,6 +15,7 @@ fn no_verdict_and_no_file_depends_on_the_reader() {
         ("diff programs/launch programs/requirements", 1, 0),
         ("diff links/gnu.so links/lld.so", 0, 0),
         ("check targets/sm80-sm90.so --for sm80", 1, 0),
+        ("support programs/launch", 0, 0),
         ("select programs/requirements -k Tenth --for acm_g10", 1, 0),
         ("run programs/vecadd -k VecAdd --device hip:0", 1, 0),
         ("trace -- false", 1, 0),

@@ -24,11 +24,14 @@ pub fn exercise(data: &[u8]) -> usize {
             assert!(imgtool::internal::base::names::shorten(demangled, 30).chars().count() <= 30);
             let _ = image.open(|payload| text::kernels(payload, &[kernel.as_str()].into_iter().collect()));
             let _ = image.signatures();
+            let _ = select::doubles::locate(&registry, kernel);
             if let Ok(source) = image.open(|payload| Source::link(&[payload], &[])) {
                 let _ = lower::lower(&source, kernel, &Launch::typical(&source, kernel));
             }
-            for name in ["sm_90", "x86_64"] {
-                let choice = select::select(&registry, kernel, &device::describe(name).unwrap()[0], Default::default());
+            for name in ["sm_90", "x86_64", "pvc"] {
+                let device = &device::describe(name).unwrap()[0];
+                let choice = select::select(&registry, kernel, device, Default::default());
+                let _ = select::Prospect::of(&registry, kernel, device, &choice).cause();
                 assert!(!choice.reason.is_empty());
                 assert!(choice.selected().is_none_or(|at| at.image.kernels.contains(kernel)));
             }

@@ -23,3 +23,4 @@ mod support;
 mod syclbin;
 mod terminal;
 mod trace;
+mod verdicts;

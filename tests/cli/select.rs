@@ -28,7 +28,7 @@ fn cuda_takes_the_last_image_on_any_card() {
 fn a_compile_target_lets_spirv_win_elsewhere() {
     assert_eq!(verdicts(&select("targets/intel-legacy.so -k Add --for dg2-g10", 0)), "wrong-target selected outranked");
     assert_eq!(verdicts(&select("targets/intel-legacy.so -k Add --for PVC", 0)), "wrong-target wrong-target selected");
-    assert_eq!(select("targets/intel-archive.so -k Add --for pvc", 0)["will_load"], false);
+    assert_eq!(select("obstacles/no-ir.so -k Add --for pvc", 0)["will_load"], false);
     assert_eq!(select("targets/amd.so -k Add --for gfx90a", 0)["will_load"], true);
     assert_eq!(select("targets/amd.so -k Add --for gfx1100", 0)["will_load"], false);
 }
@@ -49,7 +49,7 @@ fn what_a_description_does_not_know_is_not_guessed() {
     );
     assert_eq!(select("programs/requirements -k Tenth --for cri", 0)["unknown"], json!(["required aspect fp64"]));
     assert_eq!(
-        select("programs/requirements -k HugeGroup --for pvc", 0)["unknown"],
+        select("programs/requirements -k HugeGroup --for cri", 0)["unknown"],
         json!(["required work-group size 16384"])
     );
 }

@@ -39,4 +39,16 @@ fn the_choice_is_that_of_the_real_runtime(runtime: &Path) {
     }
 }
 
-tests![the_choice_is_that_of_the_real_runtime,];
+fn no_verdict_contradicts_a_real_launch(runtime: &Path) {
+    for (kernel, result) in recorded("obstacles.txt").lines().map(|line| line.split_once(" => ").unwrap()) {
+        let output = imgtool(&format!("select obstacles/obstacles -k {kernel} --json")).on(runtime).0.output().unwrap();
+        let choice: Json = serde_json::from_slice(&output.stdout).unwrap();
+        // The record is from a CPU without AMX.
+        if kernel == "Tiled" && choice["device"]["aspects"]["ext_intel_matrix"].is_null() {
+            continue;
+        }
+        assert_eq!(choice["outcome"] == "fails", result != "ran", "{kernel}: {}", choice["cause"]);
+    }
+}
+
+tests![the_choice_is_that_of_the_real_runtime, no_verdict_contradicts_a_real_launch,];

@@ -11,6 +11,8 @@ use std::ffi::{CStr, c_void};
 
 /// No more platforms than this are listed, and no more devices of each.
 const MAX_LISTED: usize = 64;
+/// The IP version by which the runtime knows Sapphire Rapids, the first CPU with AMX.
+const FIRST_CPU_WITH_MATRICES: u32 = 8;
 
 /// A device as the driver knows it.
 #[derive(Clone, Copy)]
@@ -71,6 +73,11 @@ impl DeviceHandle {
         device.max_work_group_size = self.numbers(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE).first().copied();
         device.max_work_item_sizes = self.numbers(cl::CL_DEVICE_MAX_WORK_ITEM_SIZES).first_chunk().copied();
         device.sub_group_sizes = self.sub_group_sizes();
+        device.max_argument_bytes = self.numbers(cl::CL_DEVICE_MAX_PARAMETER_SIZE).first().copied();
+        device.max_local_bytes = self.numbers(cl::CL_DEVICE_LOCAL_MEM_SIZE).first().copied();
+        if is_x86_cpu && self.ip_version().is_none_or(|version| version < FIRST_CPU_WITH_MATRICES) {
+            device.set_aspects([("ext_intel_matrix", false)]);
+        }
         device.native_bfloat16 = Some(has("cl_intel_bfloat16_conversions"));
         device.driver = Some(self.string(cl::CL_DRIVER_VERSION));
         device
@@ -89,9 +96,11 @@ impl DeviceHandle {
 
     /// The architecture of a GPU, if it is Intel's.
     fn intel_arch(self) -> Option<Arch> {
-        let answer = self.info(cl::CL_DEVICE_IP_VERSION_INTEL);
-        let version = View::new(&answer).u32(0).ok()?;
-        Some(intel::arch_of_packed_version(version))
+        self.ip_version().map(intel::arch_of_packed_version)
+    }
+
+    fn ip_version(self) -> Option<u32> {
+        View::new(&self.info(cl::CL_DEVICE_IP_VERSION_INTEL)).u32(0).ok()
     }
 
     /// Only Intel's drivers tell these.

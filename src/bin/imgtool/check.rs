@@ -34,6 +34,9 @@ pub struct Opts {
     /// Also check it for a device that is present
     #[arg(short, long, value_name = "SELECTOR")]
     device: Vec<Selector>,
+    /// Fail if a kernel has no native code for one of those devices
+    #[arg(long)]
+    require_aot: bool,
     /// Make this finding an error
     #[arg(long, value_parser = one_of::<Id>(), value_name = "ID", value_delimiter = ',')]
     deny: Vec<Id>,
@@ -63,11 +66,15 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     for selector in &opts.device {
         devices.push(Machine::default().pick(selector, &Registry::new(&scan), None)?);
     }
+    if opts.require_aot && devices.is_empty() {
+        ui.note("--require-aot checks only that there is device code, until --for or --device names a device");
+    }
     let options = Options {
         devices,
         selection: opts.selection.options(),
         max_size: opts.max_size,
         max_spill: opts.max_spill.map(|bytes| SpillBudget { bytes, filter: opts.filters.filter(), kernels }),
+        requires_aot: opts.require_aot,
         denied: opts.deny,
         allowed: opts.allow.concat(),
         first_input: opts.paths.paths[0].to_string_lossy().into_owned(),

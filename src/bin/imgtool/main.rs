@@ -14,6 +14,7 @@ mod list;
 mod run;
 mod select;
 mod size;
+mod support;
 mod trace;
 mod ui;
 
@@ -61,6 +62,7 @@ enum Command {
     Size(size::Opts),
     Diff(diff::Opts),
     Check(check::Opts),
+    Support(support::Opts),
     Select(select::Opts),
     Run(Box<run::Opts>),
     Trace(trace::Opts),
@@ -95,6 +97,7 @@ fn execute(command: Command, ui: &mut Ui) -> Outcome<Exit> {
         Command::Size(opts) => size::run(opts, ui)?,
         Command::Diff(opts) => diff::run(opts, ui)?,
         Command::Check(opts) => check::run(opts, ui)?,
+        Command::Support(opts) => support::run(opts, ui)?,
         Command::Select(opts) => select::run(opts, ui)?,
         Command::Run(opts) => run::run(*opts, ui)?,
         Command::Trace(opts) => trace::run(opts, ui)?,
@@ -113,7 +116,7 @@ fn execute(command: Command, ui: &mut Ui) -> Outcome<Exit> {
 fn with_better_tip(mut error: clap::Error) -> clap::Error {
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     let tip = if context(ContextKind::InvalidArg) == "--for" {
-        "--for is for select, check, extract and devices; run takes --device, and the others --arch"
+        "--for is for select, check, support, extract and devices; run takes --device, and the others --arch"
     } else if context(ContextKind::InvalidSubcommand).contains(['/', '.']) {
         "a command comes first, as in `imgtool list PATH`"
     } else {

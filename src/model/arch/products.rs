@@ -2,6 +2,8 @@
 //!
 //! PCI ids are from the `device_ids_configs_*.h` of Intel's compute runtime, Linux's `pciids.h` and the PCI ID database.
 
+use super::Arch;
+
 /// The well-known products of an architecture.
 pub struct Products {
     pub arch: &'static str,
@@ -19,6 +21,14 @@ const fn sold(arch: &'static str, code_names: &'static [&'static str], names: &'
 impl Products {
     const fn pci(self, pci_ids: &'static [u16]) -> Products {
         Products { pci_ids, ..self }
+    }
+}
+
+impl Arch {
+    /// Its best-known products first, and then its code names.
+    pub fn sold_as(&self) -> Vec<&'static str> {
+        let rows = PRODUCTS.iter().filter(|products| products.arch == self.short());
+        rows.flat_map(|products| products.names.iter().chain(products.code_names)).copied().collect()
     }
 }
 

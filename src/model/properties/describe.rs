@@ -165,6 +165,10 @@ fn argument_mask(value: &Value) -> Meaning {
 }
 
 fn libraries(mask: u32) -> String {
+    list(&library_names(mask))
+}
+
+pub(super) fn library_names(mask: u32) -> Vec<String> {
     let mut names = Vec::new();
     for bit in (0..u32::BITS).filter(|bit| mask & (1 << bit) != 0) {
         match LIBRARIES.get(bit as usize) {
@@ -172,7 +176,7 @@ fn libraries(mask: u32) -> String {
             None => names.push(format!("bit {bit}")),
         }
     }
-    list(&names)
+    names
 }
 
 /// The value of a key of the form `kernel@attribute`.

@@ -76,6 +76,12 @@ impl Properties {
         }
     }
 
+    /// The fallback libraries that its mask asks the runtime for.
+    pub fn device_libraries(&self) -> Vec<String> {
+        let mask = self.set(set::LIBRARY_MASK).first().and_then(|property| property.value.number());
+        super::describe::library_names(mask.unwrap_or(0))
+    }
+
     fn required(&self, key: &str) -> Option<&Value> {
         self.get(set::REQUIREMENTS, key)
     }

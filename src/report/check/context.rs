@@ -7,7 +7,7 @@ use crate::input::scan::Scan;
 use crate::model::file::File;
 use crate::model::image::Image;
 use crate::runtime::device::Device;
-use crate::runtime::select::{Choice, Ref, Registry};
+use crate::runtime::select::{Choice, Prospect, Ref, Registry};
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
@@ -75,6 +75,7 @@ pub struct Launch<'a> {
     pub kernel: &'a str,
     pub device: &'a Device,
     pub choice: Choice<'a>,
+    pub prospect: Prospect,
     /// That of the selected image, or else of the first that the runtime looks at.
     pub file: &'a File,
 }

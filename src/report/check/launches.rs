@@ -1,79 +1,115 @@
-//! Findings about the runtime's choice for a kernel on a device.
+//! Findings about what becomes of a kernel on a device.
 
 use super::context::{DEVICES, TARGETS};
 use super::{Context, Launch, Trouble};
+use crate::base::names;
 use crate::model::target::Target;
-use crate::runtime::select::{Misfit, Verdict};
+use crate::runtime::select::{Obstacle, doubles};
+
+/// In a message, where the doubles of the finding's first kernels are.
+const DOUBLES: &str = "{doubles}";
+const DOUBLES_SHOWN: usize = 3;
+const NAME_WIDTH: usize = 60;
 
 /// No image of the kernel works on the device.
-pub fn cannot_run<'a>(context: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
-    let choice = &launch.choice;
-    let fails = |cause: &str, fix: &str| launch.trouble(format!("launches on {DEVICES} will fail: {cause}"), fix);
+pub fn cannot_run<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+    let obstacle = launch.prospect.obstacle.as_ref()?;
+    let mut message = will_fail(obstacle);
+    let fix = match obstacle {
+        // These have findings of their own.
+        Obstacle::Mislabelled | Obstacle::Limit(_) | Obstacle::Undefined(_) => return None,
+        Obstacle::Architecture(_) if launch.choice.better.is_some() => return None,
 
-    if let Some(selected) = choice.selected() {
-        if !has_wrong_arch(launch) || choice.better.is_some() {
-            return None;
+        Obstacle::NoImage(_) | Obstacle::Architecture(_) => add_target(),
+        Obstacle::Companion(_) => "build kernels that are taken from a bundle for the oldest device alone".to_owned(),
+        Obstacle::Requirement(cause) if cause.contains("aspect fp64") => {
+            message += DOUBLES;
+            "avoid double, even in literals such as 0.1, or launch them only where device.has(aspect::fp64)".to_owned()
         }
-        return Some(fails(&format!("the {} image has no code for it", selected.image.label()), &add_target()));
-    }
-    if let Some(unsupported) = choice.first_with(Verdict::Unsupported) {
-        // That has a finding of its own, since the exporter may just not have been given.
-        if context.registry.has_unresolved_imports(unsupported.at) {
-            return None;
+        Obstacle::Requirement(_) => "drop the requirement, or ask the device before launching them".to_owned(),
+        Obstacle::Neighbour(_) => {
+            "mend that kernel, or set it apart with -fsycl-device-code-split=per_kernel".to_owned()
         }
-        let fix = if unsupported.reason.contains("fp64") {
-            "avoid double, even in literals such as 0.1, or launch them only where device.has(aspect::fp64)"
-        } else {
-            "drop the requirement, or ask the device before launching them"
-        };
-        return Some(fails(&unsupported.reason, fix));
-    }
-    let cause = match choice.first_with(Verdict::WrongState) {
-        Some(in_wrong_state) => &in_wrong_state.reason,
-        None => "there is no image for it",
+        Obstacle::Assembly(_) => {
+            "launch other kernels on that device, and keep those apart with -fsycl-device-code-split=per_kernel"
+                .to_owned()
+        }
     };
-    Some(fails(cause, &add_target()))
+    Some(launch.trouble(message, fix))
+}
+
+/// The kernel takes more than the device has room for.
+pub fn limit_exceeded<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+    let obstacle = launch.prospect.obstacle.as_ref().filter(|obstacle| matches!(obstacle, Obstacle::Limit(_)))?;
+    Some(
+        launch.trouble(
+            will_fail(obstacle),
+            "pass large data by pointer, and size local memory and groups for the device",
+        ),
+    )
 }
 
 /// The runtime takes an image that will not load, although another would.
 pub fn wrong_arch_selected<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
-    let selected = launch.choice.selected()?.image;
+    let Some(Obstacle::Architecture(selected)) = &launch.prospect.obstacle else { return None };
     let better = launch.choice.better?.image;
-    if !has_wrong_arch(launch) {
-        return None;
-    }
     let message = format!(
-        "on {DEVICES} the runtime takes the {} image, which will not load, although the {} one would",
-        selected.label(),
+        "on {DEVICES} the runtime takes the {selected} image, which will not load, although the {} one would",
         better.label()
     );
-    let fix = match selected.target() {
+    let fix = match launch.choice.selected()?.image.target() {
         Target::Nvptx64 => "list the oldest SM last in -fsycl-targets, or build for it alone".to_owned(),
+        Target::Amdgcn => "build without --offload-compress and without features such as :xnack+".to_owned(),
         _ => add_target(),
     };
     Some(launch.trouble(message, fix))
 }
 
 /// The kernel was compiled ahead of time, but not for this device.
-pub fn jit_fallback<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
-    let choice = &launch.choice;
-    if choice.selected()?.image.target() != Target::Spir64 || has_wrong_arch(launch) {
+pub fn jit_fallback<'a>(context: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+    // With `--require-aot` it is an error instead.
+    if !launch.prospect.is_fallback || context.options.requires_aot {
         return None;
     }
-    let has_code_for_others =
-        choice.with(Verdict::WrongTarget).any(|other| other.at.image.target().is_compiled_spirv());
-    // Code in the wrong state does suit the device, and is passed over by design.
-    let has_code_for_this = choice.first_with(Verdict::WrongState).is_some();
-    if !has_code_for_others || has_code_for_this {
+    let why = launch.prospect.why_compiled()?;
+    Some(launch.trouble(format!("{why}, so {DEVICES} will compile SPIR-V at each first launch"), add_target()))
+}
+
+/// Native code is required, and the driver will have to compile the kernel.
+pub fn not_aot<'a>(context: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+    let why = launch.prospect.why_compiled().filter(|_| context.options.requires_aot)?;
+    Some(launch.trouble(format!("{DEVICES} will run no ahead-of-time code: {why}"), add_target()))
+}
+
+/// Nothing is known to stop the kernel, but it needs something that the device may lack.
+pub fn cannot_tell<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+    let doubts = &launch.prospect.doubts;
+    if doubts.is_empty() || launch.prospect.obstacle.is_some() {
         return None;
     }
     let message =
-        format!("the ahead-of-time code is for other devices, so {DEVICES} will compile SPIR-V at each first launch");
-    Some(launch.trouble(message, add_target()))
+        format!("launches on {DEVICES} may fail: it is unknown whether the device supports {}", doubts.join(", "));
+    Some(launch.trouble(message, "try them on the device, or compile ahead of time for it so that the build tells"))
 }
 
-fn has_wrong_arch(launch: &Launch) -> bool {
-    matches!(launch.choice.misfit, Some(Misfit::Architecture(_)))
+/// Completes the message of an fp64 finding, once its kernels are known.
+pub fn locate_doubles(context: Context, trouble: &mut Trouble) {
+    let Some(lead) = trouble.cause.message.strip_suffix(DOUBLES) else { return };
+    let mut message = lead.to_owned();
+    let mut kernels: Vec<&str> = trouble.kernels.iter().map(AsRef::as_ref).collect();
+    kernels.retain(|kernel| !names::is_wrapper(kernel));
+    kernels.sort_unstable();
+    for kernel in kernels.into_iter().take(DOUBLES_SHOWN) {
+        if let Some(place) = doubles::locate(context.registry, kernel) {
+            message +=
+                &format!("; the double of {} is in {place}", names::shorten(&names::demangle(kernel), NAME_WIDTH));
+        }
+    }
+    trouble.cause.message = message;
+}
+
+fn will_fail(obstacle: &Obstacle) -> String {
+    format!("launches on {DEVICES} will fail: {}", obstacle.cause())
 }
 
 fn add_target() -> String {

@@ -41,6 +41,8 @@ pub struct Options {
     /// The most that all images together may take as stored.
     pub max_size: Option<u64>,
     pub max_spill: Option<SpillBudget>,
+    /// Whether every kernel must have native code for each of the devices.
+    pub requires_aot: bool,
     /// Findings that are errors, whatever their default.
     pub denied: Vec<Id>,
     /// Findings that pass, even if they are denied too.
@@ -53,7 +55,11 @@ pub struct Options {
 
 impl Options {
     fn severity(&self, rule: &Rule) -> Severity {
-        if self.denied.contains(&rule.id) { Severity::Error } else { rule.severity }
+        if self.denied.contains(&rule.id) || (self.requires_aot && rule.id == Id::NoDeviceCode) {
+            Severity::Error
+        } else {
+            rule.severity
+        }
     }
 }
 

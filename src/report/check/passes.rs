@@ -4,12 +4,12 @@ use super::context::{DEVICES, TARGETS};
 use super::finding::Cause;
 use super::rules::Rule;
 use super::siblings::Siblings;
-use super::{Check, Chosen, Code, Context, Finding, Launch, Severity, Trouble, allowance};
+use super::{Check, Chosen, Code, Context, Finding, Launch, Severity, Trouble, allowance, launches};
 use crate::model::arch::{Arch, Vendor};
 use crate::model::file::File;
 use crate::model::target::Target;
 use crate::runtime::device::Device;
-use crate::runtime::select::{self, Ref, Verdict};
+use crate::runtime::select::{self, Prospect, Ref};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::borrow::Cow;
@@ -92,6 +92,7 @@ fn on_devices<'a>(rules: &[Rule], context: Context<'a>) -> Vec<Hit<'a>> {
     let siblings = Siblings::new(context);
     let mut hits = Vec::new();
     for ((rule, mut trouble), devices) in alike {
+        launches::locate_doubles(context, &mut trouble);
         name_devices(&mut trouble.cause, &devices);
         siblings.suggest_allowing(rules[rule].id, &mut trouble.cause, &devices);
         hits.push((rule, trouble));
@@ -126,9 +127,10 @@ fn on_device<'a>(rules: &[Rule], context: Context<'a>, kernels: &[&'a str], devi
 /// `None` for a kernel that the runtime never sees.
 fn in_launch<'a>(rules: &[Rule], context: Context<'a>, kernel: &'a str, device: &'a Device) -> Option<Checked<'a>> {
     let choice = select::select(context.registry, kernel, device, context.options.selection);
-    let first_seen = choice.candidates.iter().find(|candidate| candidate.verdict != Verdict::Ignored)?.at;
+    let first_seen = choice.first_seen()?;
     let selected = choice.selected();
-    let launch = Launch { kernel, device, choice, file: selected.unwrap_or(first_seen).file };
+    let prospect = Prospect::of(context.registry, kernel, device, &choice);
+    let launch = Launch { kernel, device, choice, prospect, file: selected.unwrap_or(first_seen).file };
     let hits = apply(rules, |check| match check {
         Check::Launch(check) => check(context, &launch),
         _ => None,

@@ -1,8 +1,8 @@
 //! Descriptions of devices that are not here.
 //!
 //! Aspects and sub-group sizes are those of the compiler's device table, `DeviceConfigFile.td`, as
-//! `sycl-post-link` 2025.3 applies it. Group limits are from the CUDA programming guide. What neither
-//! states stays unknown.
+//! `sycl-post-link` 2025.3 applies it. docs/support.md has the source of each limit. What none states stays
+//! unknown.
 
 use super::{Backend, Device, Kind};
 use crate::model::arch::{Arch, Vendor};
@@ -11,34 +11,101 @@ const FP16: &str = "fp16";
 const FP64: &str = "fp64";
 const ATOMIC64: &str = "atomic64";
 const ESIMD: &str = "ext_intel_esimd";
+const MATRIX: &str = "ext_intel_matrix";
 
-/// Intel GPUs that are alike in all that the runtime checks. Each has fp16, 64-bit atomics and ESIMD.
+const KIB: u64 = 1024;
+
+/// The instruction sets of Intel's GPUs, as far as they differ in what is checked here.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Generation {
+    /// And all before it.
+    XeLp,
+    /// It brings the `lsc_` messages.
+    XeHpg,
+    /// It drops sub-groups of 8, and widens `dpas` to 16 lanes. Xe2 and Xe3 follow it.
+    XeHpc,
+}
+
+/// Intel GPUs that are alike in all that is checked. Each has fp16, 64-bit atomics and ESIMD.
 struct IntelGpus {
     /// Without `intel_gpu_`.
     names: &'static [&'static str],
+    generation: Generation,
     has_fp64: bool,
-    sub_group_sizes: &'static [u32],
+    has_matrices: bool,
+    max_work_group_size: u64,
+    max_local_bytes: u64,
 }
 
 const INTEL_GPUS: &[IntelGpus] = &[
     IntelGpus {
         names: &["bdw", "skl", "kbl", "cfl", "apl", "glk", "whl", "aml", "cml"],
+        generation: Generation::XeLp,
         has_fp64: true,
-        sub_group_sizes: &[8, 16, 32],
+        has_matrices: false,
+        max_work_group_size: 256,
+        max_local_bytes: 64 * KIB,
     },
     IntelGpus {
-        names: &["icllp", "ehl", "tgllp", "rkl", "adl_s", "adl_p", "adl_n", "dg1"],
+        names: &["icllp", "ehl"],
+        generation: Generation::XeLp,
         has_fp64: false,
-        sub_group_sizes: &[8, 16, 32],
+        has_matrices: false,
+        max_work_group_size: 256,
+        max_local_bytes: 64 * KIB,
     },
-    IntelGpus { names: &["acm_g10", "acm_g11", "acm_g12"], has_fp64: false, sub_group_sizes: &[8, 16, 32] },
-    IntelGpus { names: &["mtl_u", "mtl_h", "arl_h"], has_fp64: true, sub_group_sizes: &[8, 16, 32] },
     IntelGpus {
-        names: &["pvc", "pvc_vg", "bmg_g21", "bmg_g31", "lnl_m", "ptl_h", "ptl_u", "wcl"],
+        names: &["tgllp", "rkl", "adl_s", "adl_p", "adl_n", "dg1"],
+        generation: Generation::XeLp,
+        has_fp64: false,
+        has_matrices: false,
+        max_work_group_size: 512,
+        max_local_bytes: 64 * KIB,
+    },
+    IntelGpus {
+        names: &["acm_g10", "acm_g11", "acm_g12"],
+        generation: Generation::XeHpg,
+        has_fp64: false,
+        has_matrices: true,
+        max_work_group_size: 1024,
+        max_local_bytes: 64 * KIB,
+    },
+    IntelGpus {
+        names: &["mtl_u", "mtl_h"],
+        generation: Generation::XeHpg,
         has_fp64: true,
-        sub_group_sizes: &[16, 32],
+        has_matrices: false,
+        max_work_group_size: 1024,
+        max_local_bytes: 64 * KIB,
+    },
+    IntelGpus {
+        names: &["arl_h"],
+        generation: Generation::XeHpg,
+        has_fp64: true,
+        has_matrices: true,
+        max_work_group_size: 1024,
+        max_local_bytes: 64 * KIB,
+    },
+    IntelGpus {
+        names: &["pvc_vg"],
+        generation: Generation::XeHpc,
+        has_fp64: true,
+        has_matrices: false,
+        max_work_group_size: 1024,
+        max_local_bytes: 128 * KIB,
+    },
+    IntelGpus {
+        names: &["pvc", "bmg_g21", "bmg_g31", "lnl_m", "ptl_h", "ptl_u", "wcl"],
+        generation: Generation::XeHpc,
+        has_fp64: true,
+        has_matrices: true,
+        max_work_group_size: 1024,
+        max_local_bytes: 128 * KIB,
     },
 ];
+
+/// compute-runtime's `maxParameterSize`, which is the same for every GPU.
+const INTEL_MAX_ARGUMENT_BYTES: u64 = 2048;
 
 /// A generation of AMD GPUs. Each has fp16 and fp64.
 struct AmdGeneration {
@@ -62,6 +129,8 @@ struct NvidiaGpus {
     max_work_group_size: u64,
     max_work_item_sizes: [u64; 3],
     sub_group_size: u32,
+    /// More can be had only as dynamic shared memory.
+    max_local_bytes: u64,
 }
 
 const NVIDIA_GPUS: NvidiaGpus = NvidiaGpus {
@@ -70,10 +139,15 @@ const NVIDIA_GPUS: NvidiaGpus = NvidiaGpus {
     max_work_group_size: 1024,
     max_work_item_sizes: [1024, 1024, 64],
     sub_group_size: 32,
+    max_local_bytes: 48 * KIB,
 };
+
+/// What the AMD generations above share.
+const AMD_MAX_WORK_GROUP_SIZE: u64 = 1024;
 
 /// Of Intel's OpenCL CPU device.
 const CPU_SUB_GROUP_SIZES: &[u32] = &[4, 8, 16, 32, 64];
+const CPU_MAX_LOCAL_BYTES: u64 = 256 * KIB;
 
 /// The description of an architecture. `backend` is heeded only where there is a choice.
 pub fn device(arch: &Arch, backend: Option<Backend>) -> Device {
@@ -113,6 +187,7 @@ impl Device {
         device.max_work_group_size = Some(NVIDIA_GPUS.max_work_group_size);
         device.max_work_item_sizes = Some(NVIDIA_GPUS.max_work_item_sizes);
         device.sub_group_sizes = Some(vec![NVIDIA_GPUS.sub_group_size]);
+        device.max_local_bytes = Some(NVIDIA_GPUS.max_local_bytes);
         device
     }
 }
@@ -122,6 +197,7 @@ fn amd_gpu(arch: &Arch) -> Device {
     device.set_aspects([(FP64, true), (FP16, true), (ESIMD, false)]);
     if let Some(generation) = AMD_GENERATIONS.iter().find(|generation| arch.name().starts_with(generation.prefix)) {
         device.sub_group_sizes = Some(vec![generation.sub_group_size]);
+        device.max_work_group_size = Some(AMD_MAX_WORK_GROUP_SIZE);
         if generation.with_atomic64.contains(&arch.name()) {
             device.set_aspects([(ATOMIC64, true)]);
         }
@@ -133,14 +209,40 @@ fn cpu() -> Device {
     let mut device = Device::new(Backend::OpenCl, 0, Kind::Cpu, String::new());
     device.set_aspects([(FP64, true), (FP16, true), (ATOMIC64, true), (ESIMD, false)]);
     device.sub_group_sizes = Some(CPU_SUB_GROUP_SIZES.to_vec());
+    device.max_local_bytes = Some(CPU_MAX_LOCAL_BYTES);
     device
 }
 
 fn intel_gpu(arch: &Arch, backend: Backend) -> Device {
     let mut device = Device::new(backend, 0, Kind::Gpu, String::new());
-    if let Some(gpus) = INTEL_GPUS.iter().find(|gpus| gpus.names.contains(&arch.short())) {
-        device.set_aspects([(FP64, gpus.has_fp64), (FP16, true), (ATOMIC64, true), (ESIMD, true)]);
-        device.sub_group_sizes = Some(gpus.sub_group_sizes.to_vec());
-    }
+    let Some(gpus) = intel_row(arch) else { return device };
+    device.set_aspects([
+        (FP64, gpus.has_fp64),
+        (FP16, true),
+        (ATOMIC64, true),
+        (ESIMD, true),
+        (MATRIX, gpus.has_matrices),
+    ]);
+    device.sub_group_sizes = Some(if gpus.generation == Generation::XeHpc { vec![16, 32] } else { vec![8, 16, 32] });
+    device.max_work_group_size = Some(gpus.max_work_group_size);
+    device.max_argument_bytes = Some(INTEL_MAX_ARGUMENT_BYTES);
+    device.max_local_bytes = Some(gpus.max_local_bytes);
     device
+}
+
+fn intel_row(arch: &Arch) -> Option<&'static IntelGpus> {
+    INTEL_GPUS.iter().find(|gpus| gpus.names.contains(&arch.short()))
+}
+
+impl Device {
+    /// Of an Intel GPU that is known.
+    pub fn generation(&self) -> Option<Generation> {
+        Some(intel_row(&self.arch()?)?.generation)
+    }
+
+    /// Whether it has Intel's matrix hardware. As in the runtime, a GPU's architecture decides that.
+    pub(super) fn has_intel_matrices(&self) -> Option<bool> {
+        let by_arch = || Some(intel_row(&self.arch()?)?.has_matrices);
+        self.aspects.get(MATRIX).copied().or_else(by_arch)
+    }
 }

@@ -2,13 +2,16 @@
 
 mod builtin;
 mod describe;
+mod matrix;
 mod selector;
 mod sycl_ls;
 
+pub use builtin::Generation;
 pub use describe::{built_in_gpus, describe, describe_all};
+pub use matrix::{Entry as MatrixEntry, MatrixUnit};
 pub use selector::Selector;
 
-use crate::model::arch::Arch;
+use crate::model::arch::{Arch, Vendor};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -103,6 +106,10 @@ pub struct Device {
     /// With x first.
     pub max_work_item_sizes: Option<[u64; 3]>,
     pub sub_group_sizes: Option<Vec<u32>>,
+    /// The most bytes that the arguments of one kernel can have together.
+    pub max_argument_bytes: Option<u64>,
+    /// The most static local memory that one kernel can have.
+    pub max_local_bytes: Option<u64>,
     /// Whether it converts to and from bfloat16 in hardware.
     pub native_bfloat16: Option<bool>,
     pub driver: Option<String>,
@@ -123,6 +130,8 @@ impl Device {
             max_work_group_size: None,
             max_work_item_sizes: None,
             sub_group_sizes: None,
+            max_argument_bytes: None,
+            max_local_bytes: None,
             native_bfloat16: None,
             driver: None,
         }
@@ -138,6 +147,10 @@ impl Device {
     /// The architecture as images name it, such as `sm_90`.
     pub fn arch(&self) -> Option<Arch> {
         Arch::canonical(self.arch.as_ref()?)
+    }
+
+    pub fn is_intel_gpu(&self) -> bool {
+        self.arch().is_some_and(|arch| arch.vendor() == Vendor::IntelGpu)
     }
 
     pub fn takes_spirv(&self) -> bool {

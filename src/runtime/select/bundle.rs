@@ -53,6 +53,8 @@ pub fn choose(choice: &mut Choice, device: &Device, options: Options) {
     let best = Rank::of(winner);
     let reason = why_it_wins(choice, best, options);
     choice.award(winner, reason, |at| why_it_loses(Rank::of(at), best).to_owned());
+    // `getSYCLDeviceImagesWithCompatibleState` keeps every image of the best state.
+    choice.companions = choice.remaining().filter(|&at| Rank::of(at).state == best.state).collect();
 }
 
 fn exclude_higher_states(choice: &mut Choice, options: Options) {

@@ -1,6 +1,7 @@
 //! The outcome of a selection: a verdict on every image that holds the kernel.
 
 use super::{Misfit, Ref};
+use crate::model::target::Target;
 use serde::Serialize;
 
 /// What became of one image.
@@ -42,6 +43,8 @@ pub struct Choice<'a> {
     pub candidates: Vec<Candidate<'a>>,
     /// The images that are linked with the selected one.
     pub dependencies: Vec<Ref<'a>>,
+    /// The other images of the kernel that a bundle holds, and builds beside the selected one.
+    pub companions: Vec<Ref<'a>>,
     /// Why the selected image was taken, or why none was.
     pub reason: String,
     /// Requirements that the device's description can neither confirm nor deny.
@@ -56,6 +59,17 @@ pub struct Choice<'a> {
 impl<'a> Choice<'a> {
     pub fn selected(&self) -> Option<Ref<'a>> {
         self.first_with(Verdict::Selected).map(|candidate| candidate.at)
+    }
+
+    /// The first image that the runtime looks at; `None` for a kernel that it never sees.
+    pub fn first_seen(&self) -> Option<Ref<'a>> {
+        self.candidates.iter().find(|candidate| candidate.verdict != Verdict::Ignored).map(|candidate| candidate.at)
+    }
+
+    /// The device libraries that runtimes before March 2025 link to the selected SPIR-V from their own folder.
+    pub fn runtime_libraries(&self) -> Vec<String> {
+        let spirv = self.selected().filter(|at| at.image.target() == Target::Spir64);
+        spirv.map(|at| at.image.metadata.properties.device_libraries()).unwrap_or_default()
     }
 
     /// The selected image, then those that are linked with it.

@@ -3,7 +3,10 @@
 use crate::model::arch::Arch;
 use crate::model::image::{Image, Origin};
 use crate::model::target::Target;
-use crate::runtime::device::{Backend, Device, Kind};
+use crate::runtime::device::{Backend, Device, Kind, MatrixEntry, MatrixUnit};
+
+/// How the objection to a work-group size starts.
+pub const GROUP_SIZE: &str = "required work-group size";
 
 /// The target of the ahead-of-time code that the device's adapter prefers to anything else.
 pub fn native_target(device: &Device) -> Target {
@@ -42,7 +45,7 @@ pub fn target(image: &Image, device: &Device) -> Result<(), String> {
 
 /// An image with the `compile_target` property suits only the architecture or family that it names.
 fn compile_target(image: &Image, device: &Device) -> Result<(), String> {
-    let Some(name) = image.metadata.properties.compile_target() else {
+    let Some(name) = image.metadata.properties.compile_target().filter(|_| !is_igca_module(image)) else {
         return Ok(());
     };
     let wanted = Arch::canonical(&name).unwrap_or_else(|| Arch::verbatim(&name));
@@ -51,6 +54,13 @@ fn compile_target(image: &Image, device: &Device) -> Result<(), String> {
         Some(_) => Err(format!("it is compiled for {wanted}")),
         None => Err(format!("it is compiled for {wanted}, and the device's architecture is unknown")),
     }
+}
+
+/// Whether it holds code for several targets, of which `compile_target` names just one. The runtime ignores that.
+pub fn is_igca_module(image: &Image) -> bool {
+    let is_about_igca = |name: &str| name.contains("igca") || name.contains("IGCA");
+    let sets = image.metadata.properties.sets.iter().filter(|set| is_about_igca(&set.name));
+    sets.flat_map(|set| &set.properties).any(|flag| flag.key == "isIgcaModule" && flag.value.number() != Some(0))
 }
 
 /// The runtime's `checkDevSupportDeviceRequirements`, in its order and its words. `Ok` has the
@@ -63,7 +73,7 @@ pub fn requirements(image: &Image, device: &Device) -> Result<Vec<String>, Strin
     }
     let required = image.metadata.properties.requirements();
     if !required.joint_matrix.is_empty() {
-        demands.make("the joint_matrix shape".to_owned(), None)?;
+        demands.matrices(&required.joint_matrix, device)?;
     }
     if !required.work_group_size.is_empty() {
         demands.work_group_size(&required.work_group_size, device)?;
@@ -95,13 +105,26 @@ impl Demands {
         Ok(())
     }
 
+    fn matrices(&mut self, properties: &[String], device: &Device) -> Result<(), String> {
+        let Some(unit) = MatrixUnit::of(device) else {
+            return self.make("the joint_matrix shape".to_owned(), None);
+        };
+        if unit.is_absent() {
+            return Err("no matrix hardware on the target device, joint_matrix is not supported".to_owned());
+        }
+        for entry in properties.iter().flat_map(|property| MatrixEntry::all(property)) {
+            self.make(entry.phrase(), unit.has(&entry))?;
+        }
+        Ok(())
+    }
+
     fn work_group_size(&mut self, sizes: &[u64], device: &Device) -> Result<(), String> {
         let total = sizes.iter().copied().fold(1, u64::saturating_mul);
-        self.make(format!("required work-group size {total}"), device.max_work_group_size.map(|limit| total <= limit))?;
+        self.make(format!("{GROUP_SIZE} {total}"), device.max_work_group_size.map(|limit| total <= limit))?;
         if let Some(limits) = device.max_work_item_sizes {
             // The sizes are in SYCL's order, with x last, and the limits have x first.
             for (&size, limit) in sizes.iter().rev().zip(limits) {
-                self.make(format!("required work-group size {size}"), Some(size <= limit))?;
+                self.make(format!("{GROUP_SIZE} {size}"), Some(size <= limit))?;
             }
         }
         Ok(())
@@ -112,4 +135,21 @@ impl Demands {
 pub fn closeness(image: &Image, device: &Device) -> u32 {
     let sm = device.arch().and_then(|arch| arch.sm_number()).unwrap_or(0);
     image.archs().iter().filter_map(Arch::sm_number).filter(|&built| built <= sm).max().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::properties::Value;
+    use crate::runtime::device::describe;
+
+    #[test]
+    fn an_igca_module_is_taken_whatever_its_compile_target() {
+        let scan = crate::scan(&["fixtures/targets/intel-legacy.so"]);
+        let mut image = scan.files[0].images[0].clone();
+        let pvc = &describe("pvc").unwrap()[0];
+        assert!(target(&image, pvc).is_err());
+        image.metadata.properties.insert("SYCL/igca metadata", "isIgcaModule", Value::Number(1));
+        assert!(target(&image, pvc).is_ok());
+    }
 }

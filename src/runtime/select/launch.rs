@@ -1,6 +1,9 @@
 //! The choice for a plain launch: the adapter picks by target alone, and requirements are checked only afterwards.
 
 use super::{Choice, Ref, Verdict, fit};
+use crate::model::arch::Arch;
+use crate::model::format::Format;
+use crate::model::image::Image;
 use crate::runtime::device::{Backend, Device};
 
 /// An adapter's pick.
@@ -41,7 +44,7 @@ fn native_code<'a>(choice: &Choice<'a>, device: &Device) -> Option<Pick<'a>> {
     if device.backend == Backend::Hip
         && let Some(arch) = device.arch()
     {
-        let has_arch = |at: &Ref| at.image.archs().iter().any(|built| built.covers(&arch));
+        let has_arch = |at: &Ref| is_seen_by_hip(at.image, &arch);
         if let Some(winner) = choice.remaining().filter(is_native).rfind(has_arch) {
             return Some(Pick { winner, rule: format!("the last {native} image with code for the device") });
         }
@@ -49,6 +52,11 @@ fn native_code<'a>(choice: &Choice<'a>, device: &Device) -> Option<Pick<'a>> {
     let winner = choice.remaining().rfind(is_native)?;
     let remark = if device.backend == Backend::Cuda { ", whatever its SM" } else { "" };
     Some(Pick { winner, rule: format!("the last {native} image{remark}") })
+}
+
+/// The adapter looks before the runtime decompresses, for a bundle entry whose id ends in the bare architecture.
+fn is_seen_by_hip(image: &Image, arch: &Arch) -> bool {
+    image.compression.is_none() && image.format == Format::Bundle && image.archs().contains(arch)
 }
 
 /// Where there is no native code, all that remains is SPIR-V.

@@ -1,10 +1,10 @@
-//! What the driver will say about an image that the runtime hands it without looking inside.
+//! What the driver does with an image that the runtime hands it without looking inside.
 
+use super::inside::Inside;
 use super::{Ref, Registry, fit};
-use crate::format::payload;
 use crate::model::arch::Arch;
 use crate::model::format::Format;
-use crate::model::image::Image;
+use crate::model::target::Target;
 use crate::runtime::device::Device;
 
 /// Why the selected image will not load, although the runtime takes it.
@@ -16,6 +16,20 @@ pub enum Misfit {
     Mislabelled(String),
 }
 
+/// How an image becomes machine code on a device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Load {
+    Native,
+    /// The image is SPIR-V.
+    Spirv,
+    /// It is machine code for other Intel GPUs, and the driver builds the SPIR-V that was kept in it.
+    Rebuilt,
+    /// Only its PTX suits the card.
+    Ptx,
+    /// The architecture of the image or that of the device is not known.
+    Unknown,
+}
+
 /// `None` if the image will load, as far as is known.
 pub fn of(registry: &Registry, at: Ref, device: &Device) -> Option<Misfit> {
     let image = at.image;
@@ -23,56 +37,53 @@ pub fn of(registry: &Registry, at: Ref, device: &Device) -> Option<Misfit> {
         let why = format!("{at} is {} code filed as SPIR-V, so the runtime fails with INVALID_BINARY", image.format);
         return Some(Misfit::Mislabelled(why));
     }
-    if image.archs.is_empty() || image.target() != fit::native_target(device) {
+    if load(registry, at, device).is_some() {
         return None;
     }
-    let arch = device.arch()?;
-    let loads = match arch.sm_number() {
-        Some(sm) => loads_on_nvidia(registry, at, sm),
-        // Code for devices that are not listed here gets the benefit of the doubt.
-        None => image.archs().iter().any(|built| built.covers(&arch) || built.is_open_ended()),
-    };
-    if loads {
-        return None;
-    }
-    let outcome = match image.format {
-        Format::Archive | Format::Zebin | Format::IntelLegacy => {
-            "the driver will refuse it, or at best rebuild it from the SPIR-V inside"
-        }
-        _ => "the driver will refuse it",
-    };
-    Some(Misfit::Architecture(format!("{at} has no code for {arch}: {outcome}")))
+    Some(Misfit::Architecture(format!("{at} has no code for {}: the driver will refuse it", device.arch()?)))
 }
 
-fn loads_on_nvidia(registry: &Registry, at: Ref, sm: u32) -> bool {
-    let archs = at.image.archs();
-    let would_run_as = |format| archs.iter().any(|arch| runs_on_sm(format, arch, sm));
-    if would_run_as(Format::Cubin) {
-        return true;
+/// `None` if the driver refuses the image for its architecture.
+pub fn load(registry: &Registry, at: Ref, device: &Device) -> Option<Load> {
+    let target = fit::runtime_target(at.image);
+    if target == Target::Spir64 {
+        return Some(Load::Spirv);
     }
-    if !would_run_as(Format::Ptx) {
-        return false;
+    let built = at.image.archs();
+    let is_comparable = !built.is_empty() && target == fit::native_target(device);
+    let Some(arch) = device.arch().filter(|_| is_comparable) else {
+        return Some(if target == Target::native_cpu() { Load::Native } else { Load::Unknown });
+    };
+    if let Some(sm) = arch.sm_number() {
+        return load_on_nvidia(&Inside::of(registry, at), sm);
     }
-    // The image is older than the card, so only a look inside shows whether it has the PTX that it needs.
-    registry.memos.runs_on_sm.get((at.key(), sm), || has_part_for_sm(at.image, sm))
+    if built.iter().any(|built| built.covers(&arch) || (at.image.format == Format::Zebin && leads(built, &arch))) {
+        return Some(Load::Native);
+    }
+    if built.iter().any(Arch::is_open_ended) {
+        return Some(Load::Unknown);
+    }
+    // compute-runtime's `device_binary_format_ar.cpp` and `device_binary_format_zebin.cpp`.
+    (target == Target::Spir64Gen && Inside::of(registry, at).spirv.is_some()).then_some(Load::Rebuilt)
 }
 
-fn has_part_for_sm(image: &Image, sm: u32) -> bool {
-    let mut has_part = false;
-    // Damage is reported elsewhere. Here the parts before it count.
-    let _ = image.open(|payload| {
-        payload::leaves(payload, &mut |format, arch, _| {
-            let arch = Arch::verbatim(arch.unwrap_or(&image.archs[0]));
-            has_part |= runs_on_sm(format, &arch, sm);
-            Ok(())
-        })
-    });
-    has_part
+/// Whether `built` is the first member of a family that has `other`. A lone zebin for that one loads on them all,
+/// by compute-runtime's `compatibilityMapping`. A member of an archive has to bear the family's name for that.
+fn leads(built: &Arch, other: &Arch) -> bool {
+    let family = built.short().split('_').next().and_then(Arch::canonical);
+    let members = family.map(|family| family.members()).unwrap_or_default();
+    members.first() == Some(built) && members.contains(other)
+}
+
+fn load_on_nvidia(inside: &Inside, sm: u32) -> Option<Load> {
+    let mut usable = inside.leaves.iter().filter(|(format, arch)| runs_on_sm(*format, arch, sm)).peekable();
+    usable.peek()?;
+    Some(if usable.any(|(format, _)| *format == Format::Cubin) { Load::Native } else { Load::Ptx })
 }
 
 /// PTX runs on its SM and later ones. A cubin, and PTX for a family such as `sm_100f`, run on those
 /// of their major version. Code for `sm_90a` runs on that SM alone.
-fn runs_on_sm(format: Format, arch: &Arch, sm: u32) -> bool {
+pub fn runs_on_sm(format: Format, arch: &Arch, sm: u32) -> bool {
     let Some(built) = arch.sm_number() else {
         return false;
     };
@@ -85,4 +96,17 @@ fn runs_on_sm(format: Format, arch: &Arch, sm: u32) -> bool {
 
 fn major_version(sm: u32) -> u32 {
     sm / 10
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_first_of_a_family_serves_the_rest() {
+        let leads = |built, other| leads(&Arch::canonical(built).unwrap(), &Arch::canonical(other).unwrap());
+        assert!(leads("acm_g10", "acm_g12") && leads("mtl_u", "mtl_h") && leads("bmg_g21", "lnl_m"));
+        assert!(leads("ptl_h", "nvl_s"));
+        assert!(!leads("bmg_g31", "lnl_m") && !leads("mtl_u", "arl_h") && !leads("pvc", "pvc_vg"));
+    }
 }

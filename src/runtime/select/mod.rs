@@ -4,16 +4,22 @@
 //! docs/selection.md states the rules and their sources.
 //!
 //! The runtime has three ways to choose, and each has a module: `launch`, `bundle` and `syclbin`.
+//! What the driver then makes of the image is a [`Prospect`].
 
 mod bundle;
 mod choice;
+mod compiler;
 mod default_device;
 mod dependencies;
+pub mod doubles;
 mod fit;
+mod inside;
 mod launch;
+mod limits;
 mod lookup;
 mod memo;
 mod misfit;
+mod prospect;
 mod reference;
 mod registry;
 pub mod rivals;
@@ -22,6 +28,7 @@ mod syclbin;
 pub use choice::{Candidate, Choice, Verdict};
 pub use default_device::{default_device, is_unbeatable};
 pub use misfit::Misfit;
+pub use prospect::{Obstacle, Outcome, Prospect};
 pub use reference::Ref;
 pub use registry::Registry;
 pub use syclbin::Rules;

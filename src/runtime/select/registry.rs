@@ -1,6 +1,8 @@
 //! The runtime's view of all loaded images: which hold a kernel, and which export a symbol.
 
 use super::dependencies::Dependencies;
+use super::inside::Inside;
+use super::limits::Needs;
 use super::memo::Memo;
 use super::reference::Key;
 use super::{Ref, fit};
@@ -48,8 +50,8 @@ pub(super) struct Memos<'a> {
     undefined_symbols: Memo<Key, Arc<[String]>>,
     /// For each kernel of an image, text that is equal where its code is.
     pub bodies: Memo<Key, Arc<HashMap<&'a str, String>>>,
-    /// Whether any part of a fatbin runs on an SM.
-    pub runs_on_sm: Memo<(Key, u32), bool>,
+    pub needs: Memo<Key, Arc<Needs>>,
+    pub insides: Memo<Key, Arc<Inside>>,
     pub dependencies: Memo<(Key, Device), Result<Dependencies<'a>, String>>,
 }
 

@@ -94,6 +94,8 @@ pub fn choose(choice: &mut Choice, device: &Device, options: Options) {
         best.state.name()
     );
     choice.award(winner, reason, |at| why_it_loses(Slot::of(at), best));
+    let is_alike = |slot: Slot| slot.file == best.file && slot.is_native == best.is_native;
+    choice.companions = choice.remaining().filter(|&at| is_alike(Slot::of(at))).collect();
 }
 
 /// The objection to a file of another state than was asked for, which starts in the runtime's words.

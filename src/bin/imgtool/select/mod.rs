@@ -6,7 +6,7 @@ use crate::args::{DeviceFlags, Filters, Paths, Selection, restore_extracted};
 use crate::ui::{Exit, Outcome, Ui};
 use imgtool::Error;
 use imgtool::internal::runtime::select;
-use imgtool::internal::runtime::select::{Choice, Registry};
+use imgtool::internal::runtime::select::{Choice, Prospect, Registry};
 
 /// Explain which image the SYCL runtime would pick for a kernel, and why not the others
 #[derive(clap::Args)]
@@ -49,10 +49,12 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let options = select::Options { sets_constants: !opts.spec.is_empty(), ..opts.selection.options() };
     let mut choice = select::select(&registry, kernel, &device, options);
     choice.clash = select::rivals::warning(&registry, kernel, &choice);
+    let prospect = Prospect::of(&registry, kernel, &device, &choice);
     if ui.json {
-        ui.print_json(&render::json(Some(kernel), Some(&device), &choice))?;
+        ui.print_json(&render::json(Some(kernel), Some(&device), &choice, Some(&prospect)))?;
     } else {
         render::verdict(kernel, &device, &choice, ui)?;
+        render::outcome(&choice, &prospect, ui)?;
         ui.blank_line()?;
         render::candidates(&choice, &scan, ui)?;
     }
@@ -64,7 +66,7 @@ fn nothing_to_choose(cause: &Error, ui: &mut Ui) -> Outcome<Exit> {
     ui.note(cause);
     if ui.json {
         let choice = Choice { reason: cause.to_string(), ..Choice::default() };
-        ui.print_json(&render::json(None, None, &choice))?;
+        ui.print_json(&render::json(None, None, &choice, None))?;
     }
     Ok(Exit::No)
 }

@@ -8,7 +8,7 @@ use imgtool::internal::base::names::demangle;
 use imgtool::internal::base::prose::counted;
 use imgtool::internal::report::listing::SCHEMA;
 use imgtool::internal::runtime::device::Device;
-use imgtool::internal::runtime::select::{Candidate, Choice, Ref, Verdict};
+use imgtool::internal::runtime::select::{self, Candidate, Choice, Prospect, Ref, Verdict};
 use serde_json::{Value as Json, json};
 
 /// One kernel of oneMKL is in 468 images.
@@ -25,10 +25,34 @@ pub fn verdict(kernel: &str, device: &Device, choice: &Choice, ui: &mut Ui) -> O
     for dependency in &choice.dependencies {
         ui.field(DIM, "links", dependency)?;
     }
+    let libraries = choice.runtime_libraries();
+    if !libraries.is_empty() {
+        let names = libraries.join(", ");
+        ui.field(
+            DIM,
+            "links",
+            format_args!("the runtime's fallback libraries for {names}, if it is from before March 2025"),
+        )?;
+    }
     for warning in choice.warnings() {
         ui.field(YELLOW, "warning", warning)?;
     }
     Ok(())
+}
+
+/// Prints what the driver makes of the selected image.
+pub fn outcome(choice: &Choice, prospect: &Prospect, ui: &mut Ui) -> Outcome {
+    if choice.selected().is_none() {
+        return Ok(());
+    }
+    let (style, words) = match prospect.outcome() {
+        select::Outcome::Native => (GREEN, "runs natively"),
+        select::Outcome::Jit => (GREEN, "runs by JIT"),
+        select::Outcome::Unknown => (YELLOW, "cannot tell"),
+        select::Outcome::Fails => (RED, "fails"),
+    };
+    let cause = prospect.cause().map(|cause| format!(": {cause}")).unwrap_or_default();
+    ui.field(style, "outcome", format_args!("{words}{cause}"))
 }
 
 /// Prints the first images that hold the kernel, and the selected one wherever it comes.
@@ -53,7 +77,7 @@ pub fn candidates(choice: &Choice, scan: &Scan, ui: &mut Ui) -> Outcome {
     Ok(())
 }
 
-pub fn json(kernel: Option<&str>, device: Option<&Device>, choice: &Choice) -> Json {
+pub fn json(kernel: Option<&str>, device: Option<&Device>, choice: &Choice, prospect: Option<&Prospect>) -> Json {
     let candidates: Vec<Json> = choice.candidates.iter().map(candidate_json).collect();
     json!({
         "schema": SCHEMA,
@@ -63,7 +87,10 @@ pub fn json(kernel: Option<&str>, device: Option<&Device>, choice: &Choice) -> J
         "dependencies": choice.dependencies,
         "candidates": candidates,
         "reason": choice.reason,
-        "will_load": choice.is_workable(),
+        "will_load": choice.is_workable() && prospect.is_some_and(|prospect| prospect.obstacle.is_none()),
+        "outcome": prospect.map(Prospect::outcome),
+        "cause": prospect.and_then(Prospect::cause),
+        "runtime_libraries": choice.runtime_libraries(),
         "better": choice.better,
         "unknown": choice.unknown,
         "warnings": choice.warnings(),

@@ -1,0 +1,154 @@
+//! `imgtool support`
+
+use crate::args::{Filters, Paths, Selection, restore_extracted};
+use crate::ui::table::Column::{Left, Right};
+use crate::ui::table::Table;
+use crate::ui::{DIM, Exit, GREEN, Outcome, PLAIN, RED, Ui, YELLOW, with_progress};
+use imgtool::internal::base::prose::{counted, grouped, printable};
+use imgtool::internal::report::listing::SCHEMA;
+use imgtool::internal::report::support::{self, Counts, Row};
+use imgtool::internal::runtime::device;
+use imgtool::internal::runtime::select::Registry;
+use serde_json::json;
+
+/// The width at which the names of a group's GPUs go on to another line.
+const NAMES_WIDTH: usize = 64;
+const PRODUCTS_SHOWN: usize = 3;
+
+/// Count the kernels that run on each GPU: natively, by JIT, or not at all
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  imgtool support dist/*.whl                     On every built-in GPU
+  imgtool support lib.so --for B580,pvc,sm_90
+  imgtool support dist/*.whl --format markdown   For a README
+
+Exit status:
+  0  The kernels were counted, whatever the counts
+  1  There is no SYCL code
+  2  Bad usage, or unreadable or damaged input")]
+pub struct Opts {
+    #[command(flatten)]
+    paths: Paths,
+    /// Only these devices, or those in a file from `devices --json`
+    #[arg(long = "for", value_name = "NAME")]
+    described: Vec<String>,
+    /// `markdown` suits a README
+    #[arg(long, value_enum, default_value = "text")]
+    format: Style,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Style {
+    Text,
+    Markdown,
+}
+
+pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+    let devices =
+        if opts.described.is_empty() { device::built_in_gpus() } else { device::describe_all(&opts.described)? };
+    let mut scan = opts.paths.scan_as_loaded(ui);
+    restore_extracted(&mut scan, ui);
+    opts.filters.filter().apply(&mut scan)?;
+    let registry = Registry::of_sycl(&scan);
+    let rows = with_progress("counting", |_| support::rows(&registry, &devices, opts.selection.options()));
+    let kernels = rows.first().map_or(0, |row| row.counts.total());
+
+    if kernels == 0 && scan.images().next().is_some() {
+        ui.note("there are no kernels that the SYCL runtime would see");
+    }
+    if ui.json {
+        ui.print_json(&json!({"schema": SCHEMA, "kernels": kernels, "devices": rows, "errors": scan.errors}))?;
+    } else if kernels > 0 {
+        match opts.format {
+            Style::Text => print_text(&rows, kernels, ui)?,
+            Style::Markdown => print_markdown(&rows, ui)?,
+        }
+    }
+    Ok(Exit::from(kernels > 0))
+}
+
+fn print_text(rows: &[Row], kernels: usize, ui: &mut Ui) -> Outcome {
+    let columns = [Right("NATIVE"), Right("JIT"), Right("FAILS"), Right("UNKNOWN"), Left("GPUS")];
+    let mut table = Table::new(&columns, "COMMONEST CAUSE").wrapping();
+    for group in support::groups(rows) {
+        let counts = &group[0].counts;
+        let style = match counts {
+            Counts { fails: 1.., .. } => RED,
+            Counts { unknown: 1.., .. } => YELLOW,
+            Counts { jit: 1.., .. } => PLAIN,
+            _ => GREEN,
+        };
+        // The figures and the cause stand on the group's first line.
+        let mut first = Some((figures(counts), commonest_cause(counts)));
+        for names in lines_of_names(&group) {
+            let (figures, cause) = first.take().unwrap_or_default();
+            table.styled_row(style, figures.into_iter().chain([names]), &cause);
+        }
+    }
+    table.print(ui)?;
+    ui.blank_line()?;
+    ui.styled(DIM, format_args!("{}; `imgtool check --for NAME` names those that fail", counted(kernels, "kernel")))
+}
+
+fn lines_of_names(group: &[&Row]) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for name in group.iter().map(|row| name(row)) {
+        match lines.last_mut() {
+            Some(line) if line.len() + name.len() < NAMES_WIDTH => *line += &format!(", {name}"),
+            _ => lines.push(name),
+        }
+    }
+    lines
+}
+
+fn print_markdown(rows: &[Row], ui: &mut Ui) -> Outcome {
+    ui.painted("| GPUs | Native | JIT | Fails | Unknown | Commonest cause |")?;
+    ui.painted("|---|--:|--:|--:|--:|---|")?;
+    for group in support::groups(rows) {
+        let counts = &group[0].counts;
+        let names: Vec<String> = group.iter().map(|row| escaped(&name(row))).collect();
+        let cause = escaped(&commonest_cause(counts));
+        ui.painted(format_args!("| {} | {} | {cause} |", names.join("<br>"), figures(counts).join(" | ")))?;
+    }
+    Ok(())
+}
+
+/// Text from a file, with nothing left that Markdown would interpret.
+fn escaped(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in printable(text).chars() {
+        if "\\`*[]<>|&!".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
+/// `sm_80 (A100, A30, Ampere)`.
+fn name(row: &Row) -> String {
+    let is_built_in = row.described.arch.as_deref() == Some(row.device);
+    let arch = row.described.arch().filter(|_| is_built_in);
+    let short = arch.as_ref().map_or(row.device, |arch| arch.short());
+    if row.products.is_empty() {
+        return short.to_owned();
+    }
+    format!("{short} ({})", row.products[..row.products.len().min(PRODUCTS_SHOWN)].join(", "))
+}
+
+fn figures(counts: &Counts) -> [String; 4] {
+    [counts.native, counts.jit, counts.fails, counts.unknown].map(|count| grouped(count as u64))
+}
+
+fn commonest_cause(counts: &Counts) -> String {
+    match &counts.causes[..] {
+        [] => String::new(),
+        [only] => only.cause.clone(),
+        [first, ..] => format!("{} ({})", first.cause, grouped(first.count as u64)),
+    }
+}

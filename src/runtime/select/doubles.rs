@@ -1,0 +1,71 @@
+//! Where the double is that makes a kernel require fp64.
+
+use super::{Ref, Registry};
+use crate::base::error::Result;
+use crate::base::names;
+use crate::format::payload;
+use crate::spirv::{Frame, Function, Module, Program, Shape, TypeId};
+
+/// What is in the paths of the headers of SYCL and of the C and C++ libraries.
+const SYSTEM_FOLDERS: [&str; 3] = ["/include/sycl/", "/include/c++/", "/usr/include/"];
+
+/// The function that holds a kernel's double, with its file and line under `-g`. `None` without SPIR-V.
+///
+/// It reads the kernel's code, so it is for the few kernels that are shown.
+pub fn locate(registry: &Registry, kernel: &str) -> Option<String> {
+    let in_image = |at: &Ref| {
+        let mut place = None;
+        let read = at.image.open(|image| {
+            payload::leaves(image, &mut |format, _, leaf| {
+                if let Some(module) = payload::embedded_spirv(format, leaf)?.filter(|_| place.is_none()) {
+                    place = in_module(Module::parse(module)?, kernel)?;
+                }
+                Ok(())
+            })
+        });
+        read.ok().and(place)
+    };
+    // One kernel can be in hundreds of images. The last is the one that most adapters take.
+    registry.holders(kernel).iter().rev().take(2).find_map(in_image)
+}
+
+/// Callers come first, since the library function that takes a double is not what brought it in.
+fn in_module(module: Module, kernel: &str) -> Result<Option<String>> {
+    let program = Program::link(vec![module]);
+    let Some(root) = program.kernel(kernel) else { return Ok(None) };
+    let module = program.module_of(root);
+    let mut first_holder = None;
+    for (symbol, function) in program.reach(root)?.functions.iter().rev() {
+        let name = || name_of(module, function).filter(|name| *symbol != root && name != kernel);
+        let shown = || name().map_or_else(|| "the kernel's own code".to_owned(), |name| names::function(&name));
+        let mut holds_double = function.params.iter().any(|param| is_double(module, param.ty));
+        for instruction in function.instructions() {
+            if !instruction.result.is_some_and(|result| is_double(module, result.ty)) {
+                continue;
+            }
+            holds_double = true;
+            if let Some(frame) = module.frames(instruction.location).into_iter().find(is_users) {
+                let function = frame.function.map_or_else(shown, String::from);
+                return Ok(Some(format!("{function} at {}:{}", frame.file, frame.line)));
+            }
+        }
+        if holds_double {
+            first_holder.get_or_insert_with(shown);
+        }
+    }
+    Ok(first_holder)
+}
+
+fn name_of(module: &Module, function: &Function) -> Option<String> {
+    let linked = module.linkage(function.id).map(|linkage| linkage.name);
+    linked.or_else(|| module.name(function.id)).map(String::from)
+}
+
+fn is_double(module: &Module, ty: TypeId) -> bool {
+    let lane = if let Shape::Vector { lane, .. } = module[ty].shape { lane } else { ty };
+    matches!(module[lane].shape, Shape::Float { bits: 64, .. })
+}
+
+fn is_users(frame: &Frame) -> bool {
+    frame.line != 0 && !SYSTEM_FOLDERS.iter().any(|folder| frame.file.contains(folder))
+}

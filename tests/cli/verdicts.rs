@@ -1,0 +1,141 @@
+//! What becomes of a kernel on a device, as `select`, `check` and `support` each tell it.
+
+use crate::support::*;
+use serde_json::{Value as Json, json};
+
+fn report(command: &str) -> Json {
+    let output = imgtool(&format!("{command} --json")).0.output().unwrap();
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn finding_ids(arguments: &str) -> String {
+    column(items(&report(&format!("check {arguments}"))["findings"]), "id").join(" ")
+}
+
+#[test]
+fn the_three_commands_agree() {
+    for (arguments, outcome, cause, findings) in [
+        ("targets/intel-archive.so -k Add --for tgllp", "native", "", ""),
+        ("targets/intel-archive.so -k Add --for pvc", "jit", "for other devices", "jit-fallback"),
+        ("targets/intel-zebin.so -k Add --for pvc", "jit", "for other devices", "jit-fallback"),
+        ("obstacles/no-ir.so -k Add --for acm_g11", "native", "", ""),
+        ("obstacles/no-ir.so -k Add --for pvc", "fails", "has no code for it", "cannot-run"),
+        ("links/gnu.so -k Add --for pvc", "jit", "SPIR-V", ""),
+        ("links/gnu.so -k Add --for sm_80", "fails", "no image", "cannot-run"),
+        ("targets/sm90-sm80.so -k Add --for sm_86", "native", "", ""),
+        ("targets/sm90-sm80.so -k Add --for sm_120", "jit", "PTX", ""),
+        ("targets/sm90-sm80.so -k Add --for sm_80 --state input", "fails", "sm_90", "cannot-run"),
+        ("targets/sm80-sm90.so -k Add --for sm_80 --state input", "fails", "sm_90", "cannot-run"),
+        ("obstacles/two-amd.so -k Add --for gfx90a", "native", "", ""),
+        ("obstacles/two-amd-zstd.so -k Add --for gfx90a", "fails", "gfx1100", "wrong-arch-selected"),
+        ("obstacles/two-amd-zstd.so -k Add --for gfx1100", "native", "", ""),
+        ("properties/matrix.so -k Product --for pvc", "jit", "", ""),
+        ("properties/matrix.so -k Product --for mtl_h", "fails", "no matrix hardware", "cannot-run"),
+        ("properties/matrix.so -k Product --for acm_g10", "fails", "8x16 of sint32", "cannot-run"),
+        ("properties/matrix.so -k Product --for bmg_g31", "unknown", "2026.0", "cannot-tell"),
+        ("properties/matrix.so -k Product --for x86_64", "unknown", "joint_matrix", "cannot-tell"),
+        ("programs/requirements -k Tenth --for cri", "unknown", "fp64", "cannot-tell"),
+        ("obstacles/undeclared.so --for acm_g10", "unknown", "declares no fp64", "cannot-tell"),
+        ("obstacles/undeclared.so --for pvc", "jit", "", ""),
+        ("programs/requirements -k HugeGroup --for pvc", "fails", "16384", "limit-exceeded"),
+        ("properties/aot-imports.so --for tgllp", "unknown", "exports", "unresolved-import"),
+        ("linking/undefined -k Innocent --for pvc", "fails", "nothing defines", "undefined-symbol"),
+        ("obstacles/obstacles -k Fence --for tgllp", "fails", "lsc_fence", "cannot-run"),
+        ("obstacles/obstacles -k Fence --for acm_g10", "unknown", "inline assembly", "cannot-tell"),
+        ("obstacles/obstacles -k Systolic --for mtl_h", "fails", "dpas", "cannot-run"),
+        ("obstacles/obstacles -k Systolic --for acm_g10", "fails", "dpas over 16 lanes", "cannot-run"),
+        ("obstacles/obstacles -k Systolic --for pvc", "unknown", "inline assembly", "cannot-tell"),
+        ("obstacles/obstacles -k Weighty --for pvc", "fails", "4,808 bytes", "limit-exceeded"),
+        ("obstacles/obstacles -k Weighty --for x86_64", "jit", "", ""),
+        ("obstacles/obstacles -k Roomy --for acm_g10", "fails", "100,000 bytes", "limit-exceeded"),
+        ("obstacles/obstacles -k Roomy --for pvc", "jit", "", ""),
+        ("obstacles/obstacles -k Vast --for x86_64", "fails", "400,000 bytes", "limit-exceeded"),
+    ] {
+        let choice = report(&format!("select {arguments}"));
+        assert_eq!(choice["outcome"], outcome, "{arguments}");
+        assert!(choice["cause"].as_str().unwrap_or_default().contains(cause), "{arguments}: {}", choice["cause"]);
+        let counts = imgtool(&format!("support {arguments}")).json(0);
+        assert_eq!(counts["devices"][0][outcome], counts["kernels"], "{arguments}");
+        assert_eq!(finding_ids(arguments), findings, "{arguments}");
+    }
+}
+
+#[test]
+fn no_verdict_contradicts_what_intels_compiler_did() {
+    for (case, result) in recorded("ocloc.txt").lines().map(|line| line.split_once(" => ").unwrap()) {
+        let choice = report(&format!("select obstacles/obstacles {case}"));
+        assert_eq!(choice["outcome"] == "fails", result == "refused", "{case}");
+    }
+}
+
+#[test]
+fn a_kernel_over_a_limit_takes_its_image_down() {
+    assert_eq!(finding_ids("obstacles/crowded.so --for pvc"), "cannot-run limit-exceeded");
+    imgtool("select obstacles/crowded.so -k Neighbour --for pvc").exits(0).says("also holds").says("Weighty");
+}
+
+#[test]
+fn native_code_can_be_required() {
+    for (arguments, findings) in [
+        ("targets/intel-archive.so --for tgllp", ""),
+        ("targets/intel-archive.so --for pvc", "not-aot"),
+        ("links/gnu.so --for pvc", "not-aot"),
+        ("targets/sm90-sm80.so --for sm_80", ""),
+        ("targets/sm90-sm80.so --for sm_120", "not-aot"),
+    ] {
+        assert_eq!(finding_ids(&format!("{arguments} --require-aot")), findings, "{arguments}");
+    }
+    imgtool("check links/no-kernels.so --require-aot").exits(1).says("error[no-device-code]").says("until --for");
+    imgtool("check links/gnu.so --for pvc --require-aot").exits(1).says("add intel_gpu_pvc to -fsycl-targets");
+}
+
+#[test]
+fn a_double_is_traced_to_its_function_and_line() {
+    imgtool("check obstacles/decay.so --for acm_g10").exits(1).says("is in decay at ").says("decay.cpp:5");
+    imgtool("check obstacles/obstacles -k Decay --for acm_g10").exits(1).says("of Decay is in decay(float, int)");
+    imgtool("check programs/requirements -k Tenth --for acm_g10").exits(1).says("is in the kernel's own code");
+}
+
+/// A copy of a fixture with some bytes changed for as many others.
+fn edited(scratch: &Scratch, fixture: &str, old: &str, new: &str) -> String {
+    let mut bytes = read(fixture);
+    let at = bytes.windows(old.len()).position(|window| window == old.as_bytes()).unwrap();
+    bytes[at..at + old.len()].copy_from_slice(new.as_bytes());
+    scratch.write("edited.so", bytes).display().to_string()
+}
+
+#[test]
+fn an_extension_that_is_not_known_leaves_the_verdict_open() {
+    let scratch = Scratch::new();
+    let file = edited(&scratch, "programs/libtyped.so", "SPV_KHR_expect_assume", "SPV_KHR_from_tomorrow");
+    imgtool(&format!("check {file} --for pvc")).exits(0).says("cannot-tell").says("SPV_KHR_from_tomorrow");
+}
+
+#[test]
+fn the_libraries_that_a_mask_asks_for_are_named() {
+    let choice = imgtool("select obstacles/mask.so -k Add --for pvc").json(0);
+    assert_eq!(choice["runtime_libraries"], json!(["assert", "bfloat16"]));
+}
+
+#[test]
+fn support_groups_equal_rows_and_names_their_products() {
+    let text = imgtool("support targets/intel-archive.so --format markdown --for tgllp,B580,lnl,H100").exits(0).stdout;
+    let rows: Vec<&str> = text.lines().skip(2).collect();
+    assert_eq!(
+        rows,
+        [
+            "| tgllp (Tiger Lake) | 3 | 0 | 0 | 0 |  |",
+            "| bmg_g21 (Arc B580, Arc B570, Arc Pro B60)<br>lnl_m (Arc 140V, Arc 130V, Lunar Lake) | 0 | 3 | 0 | 0 | \
+             the ahead-of-time code is for other devices |",
+            "| sm_90 (H100, H200, GH200) | 0 | 0 | 3 | 0 | there is no image for it |",
+        ]
+    );
+}
+
+#[test]
+fn support_takes_every_gpu_and_needs_sycl_code() {
+    assert!(items(&imgtool("support links/gnu.so").json(0)["devices"]).len() > 40);
+    imgtool("support links/gnu.so").exits(0).says("Lunar Lake").says("3 kernels");
+    imgtool("support foreign/cuda.so").exits(1).says("no kernels that the SYCL runtime would see");
+    imgtool("support links/no-kernels.so").json(1);
+}
