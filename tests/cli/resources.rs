@@ -188,3 +188,12 @@ fn max_spill_holds_each_wanted_kernel_to_the_budget() {
     imgtool("check costs/gfx1100.hsaco --max-spill 0").exits(1).says("on gfx1100");
     imgtool("check costs/gfx1100.hsaco").exits(0);
 }
+
+#[test]
+fn max_spill_says_where_it_cannot_tell() {
+    let ids = |arguments: &str| column(items(&imgtool(&format!("check {arguments}")).json(0)["findings"]), "id");
+    assert_eq!(ids("costs/tight.so -k Crowded --max-spill 343"), ["cannot-tell"]);
+    assert_eq!(ids("costs/tight.so -k Crowded --max-spill 344"), [""; 0]);
+    assert_eq!(ids("links/gnu.so --max-spill 0"), ["cannot-tell"]);
+    assert_eq!(ids("targets/intel-archive.so --arch skl --max-spill 0"), ["cannot-tell"]);
+}

@@ -58,6 +58,7 @@ pub const RULES: &[Rule] = &[
     Rule::error(Id::SpillBudget, Check::File(spills::over_budget)),
     Rule::warning(Id::KernelNameClash, Check::Scan(clashes::name_clashes)),
     Rule::warning(Id::CannotTell, Check::Launch(launches::cannot_tell)),
+    Rule::warning(Id::CannotTell, Check::File(spills::unknown)),
     Rule::warning(Id::JitFallback, Check::Launch(launches::jit_fallback)),
     Rule::warning(Id::UnresolvedImport, Check::File(linking::unresolved_imports)).needing_all_images(),
     Rule::warning(Id::KernelMissingForTarget, Check::File(linking::missing_for_target)).needing_all_images(),
@@ -98,9 +99,10 @@ mod tests {
     use strum::VariantArray;
 
     #[test]
-    fn every_id_has_one_rule() {
+    fn every_id_has_a_rule() {
         let mut ids: Vec<Id> = RULES.iter().map(|rule| rule.id).collect();
         ids.sort();
+        ids.dedup();
         assert_eq!(ids, Id::VARIANTS);
     }
 }

@@ -49,3 +49,29 @@ pub fn over_budget<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>>
     }
     troubles
 }
+
+/// Kernels pass the budget only because their code does not state its spills.
+pub fn unknown<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    let Some(budget) = &context.options.max_spill else { return Vec::new() };
+    let rows = budget.rows(file);
+    let native: HashSet<&str> = rows.iter().filter(|row| row.resources.arch.is_some()).map(|row| row.kernel).collect();
+    let mut by_cause: BTreeMap<(String, &str), Vec<&str>> = BTreeMap::new();
+    for row in rows.iter().filter(|row| row.resources.spill_bytes.is_none()) {
+        let why = match (&row.resources.arch, row.resources.private_bytes) {
+            (None, _) if native.contains(row.kernel) => continue,
+            (None, _) => "the driver has yet to compile the code",
+            // Spills lie in the stack, so they cannot exceed it.
+            (Some(_), Some(stack)) if stack <= budget.bytes => continue,
+            (Some(_), Some(_)) => "the stack exceeds it, and the code does not say how much of that is spills",
+            (Some(_), None) => "the code does not state them",
+        };
+        by_cause.entry((row.label(), why)).or_default().push(row.kernel);
+    }
+    let mut troubles = Vec::new();
+    for ((arch, why), kernels) in by_cause {
+        let message = format!("on {arch}, spills cannot be held to the budget: {why}");
+        let fix = "check a build for Intel or AMD GPUs ahead of time, or see what `-Xcuda-ptxas -v` reports";
+        troubles.push(Trouble::new(&file.path, message, fix).about(kernels));
+    }
+    troubles
+}
