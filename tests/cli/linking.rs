@@ -86,6 +86,17 @@ fn what_no_user_can_mend_is_no_finding() {
 fn a_build_that_lost_something_is_a_warning() {
     imgtool("check linking/lib/libimages.so").exits(0).says("target-dropped").says("spir64_x86_64");
     assert_eq!(ids("objects/cov.o", 0), ["no-device-code"]);
+    assert_eq!(ids("foreign/cuda.so", 0), [""; 0]);
+    assert_eq!(ids("foreign/cuda.so --for pvc --require-aot", 1), ["no-device-code"]);
     assert_eq!(ids("links/no-kernels.so", 0), ["no-device-code"]);
     assert_eq!(ids("links/dpcpp-2024.so programs/requirements", 0), ["mixed-runtimes"]);
+}
+
+#[test]
+fn libraries_that_need_each_other_are_each_read_once() {
+    let scratch = Scratch::new();
+    let circular = replaced(read("linking/lib/libnames.so"), b"libimages.so\0", b"libcircle.so\0");
+    scratch.write("libcircle.so", &circular);
+    let report = imgtool("check").arg(scratch.write("first.so", &circular)).json(1);
+    assert_eq!(column(items(&report["findings"]), "id"), ["device-code-not-linked"; 2]);
 }

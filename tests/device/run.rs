@@ -58,6 +58,7 @@ fn syclbins_bare_images_and_imports_run(runtime: &Path) {
         run(runtime, &format!("syclbin/{name}.syclbin -k scale --global 3 -a f32:3=iota -a f32=2 --expect 0=0,2,4"))
             .exits(0);
     }
+    run(runtime, "linking/app -k Store -a i32:1=0 --expect 0=1").exits(0).says("by the run path");
     run(runtime, "programs/libexporter.so programs/importer -k Triple -a i32:1=5 --expect 0=15").exits(0);
     run(runtime, "programs/libexporter.so programs/importer -k Round -a f32:1=1.01 --expect 0=1.0078125").exits(0);
     let scratch = Scratch::new();

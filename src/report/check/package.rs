@@ -10,8 +10,10 @@ use std::collections::BTreeMap;
 
 /// A build that has lost its SYCL flags would pass every other check.
 pub fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
-    let Context { scan, options, .. } = context;
-    if scan.images().any(|(_, image)| !is_empty(image)) {
+    let Context { scan, registry, options } = context;
+    let has_any = scan.images().any(|(_, image)| !is_empty(image));
+    // Only SYCL code is judged for a device, so other code must not pass for a yes.
+    if registry.images().iter().any(|at| !is_empty(at.image)) || (has_any && options.devices.is_empty()) {
         return Vec::new();
     }
     // Code that is unreadable, or was lost in the link, is reported as that.
@@ -20,7 +22,11 @@ pub fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
     if is_explained {
         return Vec::new();
     }
-    let message = "no input holds any device code, so nothing was checked";
+    let message = if has_any {
+        "none of the device code is SYCL's, so nothing was checked for the devices"
+    } else {
+        "no input holds any device code, so nothing was checked"
+    };
     vec![Trouble::new(&options.first_input, message, "compile and link with -fsycl, or name the files that were")]
 }
 

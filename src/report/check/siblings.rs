@@ -25,7 +25,7 @@ impl<'a> Siblings<'a> {
 
     /// If the file was built for other devices, and another for one of these, says how to let that pass.
     pub fn suggest_allowing(&self, id: Id, cause: &mut Cause<'a>, devices: &[&Device]) {
-        let is_about_targets = matches!(id, Id::CannotRun | Id::WrongArchSelected | Id::JitFallback);
+        let is_about_targets = matches!(id, Id::CannotRun | Id::WrongArchSelected | Id::JitFallback | Id::NotAot);
         if !is_about_targets || !self.paths.values().any(|paths| paths.contains(cause.path)) {
             return;
         }
