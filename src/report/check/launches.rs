@@ -99,8 +99,10 @@ pub fn locate_doubles(context: Context, trouble: &mut Trouble) {
     let mut kernels: Vec<&str> = trouble.kernels.iter().map(AsRef::as_ref).collect();
     kernels.retain(|kernel| !names::is_wrapper(kernel));
     kernels.sort_unstable();
-    for kernel in kernels.into_iter().take(DOUBLES_SHOWN) {
-        if let Some(place) = doubles::locate(context.registry, kernel) {
+    // Of many kernels, that adds nothing to their names.
+    let is_telling = |place: &String| kernels.len() == 1 || place != doubles::OWN_CODE;
+    for kernel in kernels.iter().take(DOUBLES_SHOWN) {
+        if let Some(place) = doubles::locate(context.registry, kernel).filter(is_telling) {
             message +=
                 &format!("; the double of {} is in {place}", names::shorten(&names::demangle(kernel), NAME_WIDTH));
         }

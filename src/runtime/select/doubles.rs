@@ -6,6 +6,9 @@ use crate::base::names;
 use crate::format::payload;
 use crate::spirv::{Frame, Function, Module, Program, Shape, TypeId};
 
+/// The place of a double that is in no function but the kernel.
+pub const OWN_CODE: &str = "the kernel's own code";
+
 /// What is in the paths of the headers of SYCL and of the C and C++ libraries.
 const SYSTEM_FOLDERS: [&str; 3] = ["/include/sycl/", "/include/c++/", "/usr/include/"];
 
@@ -37,7 +40,7 @@ fn in_module(module: Module, kernel: &str) -> Result<Option<String>> {
     let mut first_holder = None;
     for (symbol, function) in program.reach(root)?.functions.iter().rev() {
         let name = || name_of(module, function).filter(|name| *symbol != root && name != kernel);
-        let shown = || name().map_or_else(|| "the kernel's own code".to_owned(), |name| names::function(&name));
+        let shown = || name().map_or_else(|| OWN_CODE.to_owned(), |name| names::function(&name));
         let mut holds_double = function.params.iter().any(|param| is_double(module, param.ty));
         for instruction in function.instructions() {
             if !instruction.result.is_some_and(|result| is_double(module, result.ty)) {
