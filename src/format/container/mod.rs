@@ -1,7 +1,7 @@
 //! Containers: from the bytes of one file to its images.
 //!
 //! A container that is a file of its own, and starts with a magic number, is one module here and
-//! one line of [`CONTAINERS`]. One that lies in a section of a host file is an arm in [`sections`].
+//! one line of `CONTAINERS`. One that lies in a section of a host file is an arm in `sections`.
 
 pub mod absence;
 mod bare;

@@ -1,6 +1,7 @@
 //! GPUs by the names under which they are sold.
 //!
 //! PCI ids are from the `device_ids_configs_*.h` of Intel's compute runtime, Linux's `pciids.h` and the PCI ID database.
+//! Those of the integrated GPUs, and some product names, have not been checked against these.
 
 use super::Arch;
 
