@@ -7,7 +7,7 @@ use super::operation::{
     Update,
 };
 use super::source::InstructionSet;
-use super::words::Raw;
+use super::words::{EXTENDED_OPERANDS, Raw};
 use super::{Module, grammar};
 use rspirv::spirv::{GroupOperation, MemoryAccess, Op, OpenclStd100Op, StorageClass};
 
@@ -66,7 +66,7 @@ fn extended(module: &Module, raw: Raw) -> Operation {
     let (Some(function), Some(InstructionSet::OpenCl)) = (function, module.sets.get(&raw.id(2))) else {
         return Operation::Extended(raw.id(2));
     };
-    let mut arguments: Vec<_> = raw.ids(4).collect();
+    let mut arguments: Vec<_> = raw.ids(EXTENDED_OPERANDS).collect();
     if matches!(function, vloadn | vload_halfn | vloada_halfn | vstore_half_r | vstore_halfn_r | vstorea_halfn_r) {
         arguments.pop();
     }

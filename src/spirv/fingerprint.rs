@@ -156,8 +156,7 @@ impl Hasher {
     /// Like [`Module::is_debug`], without a hashed look-up.
     #[inline(always)]
     fn is_debug(&mut self, raw: Raw) -> bool {
-        let is_extended = raw.is(Op::ExtInst) || raw.is(Op::ExtInstWithForwardRefsKHR);
-        is_core_debug(raw) || is_extended && self.slot(raw.word(2)).is_debug_set
+        is_core_debug(raw) || raw.is_extended() && self.slot(raw.word(2)).is_debug_set
     }
 
     /// Handles an instruction that only says something about an id; false for any other.

@@ -1,6 +1,6 @@
 //! Debug information: which instructions are that, and where in the source the others come from.
 
-use super::words::Raw;
+use super::words::{EXTENDED_OPERANDS, Raw};
 use super::{Id, Module};
 use rspirv::spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 use std::borrow::Cow;
@@ -8,8 +8,6 @@ use std::fmt;
 
 /// No real chain of scopes or of inlined calls is longer, and a damaged one may be a circle.
 const MAX_CHAIN: usize = 256;
-/// In `OpExtInst`, the instruction's own operands start here.
-const FIRST: usize = 4;
 
 /// A set of extended instructions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,7 +92,7 @@ impl Location {
                 DebugOp::DebugNoLine => self.file = None,
                 DebugOp::DebugScope => {
                     self.scope = Some(record.id(0));
-                    self.inlined_at = raw.optional_id(FIRST + 1);
+                    self.inlined_at = raw.optional_id(EXTENDED_OPERANDS + 1);
                 }
                 DebugOp::DebugNoScope => {
                     self.scope = None;
@@ -116,12 +114,12 @@ struct Record<'m> {
 
 impl Record<'_> {
     fn id(self, operand: usize) -> Id {
-        self.raw.id(FIRST + operand)
+        self.raw.id(EXTENDED_OPERANDS + operand)
     }
 
     fn number(self, module: &Module, operand: usize) -> u32 {
         match self.set {
-            InstructionSet::OpenClDebug => self.raw.word(FIRST + operand),
+            InstructionSet::OpenClDebug => self.raw.word(EXTENDED_OPERANDS + operand),
             _ => module.integer(self.id(operand)).unwrap_or(0) as u32,
         }
     }
@@ -131,8 +129,7 @@ impl Module<'_> {
     /// Whether an instruction is a name, a line or other debug information.
     #[inline]
     pub(super) fn is_debug(&self, raw: Raw) -> bool {
-        let is_extended = raw.is(Op::ExtInst) || raw.is(Op::ExtInstWithForwardRefsKHR);
-        is_core_debug(raw) || is_extended && self.sets.get(&raw.id(2)).is_some_and(|set| set.is_debug())
+        is_core_debug(raw) || raw.is_extended() && self.sets.get(&raw.id(2)).is_some_and(|set| set.is_debug())
     }
 
     /// The place of an instruction, then that of each call which was inlined on the way. Empty without `-g`.
@@ -150,14 +147,13 @@ impl Module<'_> {
             let scope = call.id(scope_at);
             let file = self.file_of_scope(scope).unwrap_or_default();
             frames.push(Frame { file, line: call.number(self, 0), function: self.function_around(scope) });
-            next = call.raw.optional_id(FIRST + scope_at + 1);
+            next = call.raw.optional_id(EXTENDED_OPERANDS + scope_at + 1);
         }
         frames
     }
 
     fn debug_record<'m>(&self, raw: Raw<'m>) -> Option<Record<'m>> {
-        let set =
-            *self.sets.get(&raw.id(2)).filter(|_| raw.is(Op::ExtInst) || raw.is(Op::ExtInstWithForwardRefsKHR))?;
+        let set = *self.sets.get(&raw.id(2)).filter(|_| raw.is_extended())?;
         if !set.is_debug() || set == InstructionSet::NonSemantic {
             return None;
         }

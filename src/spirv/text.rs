@@ -4,7 +4,7 @@
 use super::edges::is_wide_type;
 use super::grammar::{self, Operand};
 use super::source::InstructionSet;
-use super::words::{Header, Raw};
+use super::words::{EXTENDED_OPERANDS, Header, Raw};
 use super::{Id, Module, Shape, enumerants};
 use crate::base::prose::{printable, steers_terminal};
 use crate::base::view::{little_endian, text};
@@ -90,9 +90,6 @@ impl<'m, 'a> Printer<'m, 'a> {
         }
     }
 }
-
-/// An extended instruction's own operands follow its type, its result, its set and its number.
-const EXTENDED_OPERANDS: usize = 4;
 
 /// The text of one instruction, as its operands are added.
 struct Writer<'w> {

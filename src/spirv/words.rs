@@ -10,6 +10,9 @@ pub const MAGIC: &[u8] = b"\x03\x02\x23\x07";
 /// The bytes before the first instruction.
 pub(super) const HEADER: u64 = 20;
 
+/// An extended instruction's own operands follow its type, its result, its set and its number.
+pub(super) const EXTENDED_OPERANDS: usize = 4;
+
 pub(super) type Word = [u8; 4];
 /// Where an instruction starts, in words from the start of its module. The header is at 0, so that means none.
 pub(super) type Position = u32;
@@ -61,6 +64,12 @@ impl<'a> Raw<'a> {
     #[inline]
     pub fn is(self, op: Op) -> bool {
         u32::from(self.opcode) == op as u32
+    }
+
+    /// Whether it is an instruction of an extended set.
+    #[inline]
+    pub fn is_extended(self) -> bool {
+        self.is(Op::ExtInst) || self.is(Op::ExtInstWithForwardRefsKHR)
     }
 
     /// In bytes.
