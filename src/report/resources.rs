@@ -55,7 +55,7 @@ pub fn rows<'a>(file: &'a File, filter: &Filter) -> (Vec<Row<'a>>, Vec<Problem>)
 
 fn of_image<'a>(file: &'a File, image: &'a Image, filter: &Filter) -> Result<Vec<Row<'a>>> {
     let arch = image.archs.first().map(String::as_str);
-    let mut by_kernel = image.open(|payload| payload::labelled_resources(payload, arch))?;
+    let mut by_kernel = image.open(|payload| payload::resources(payload, arch))?;
     let target = image.target();
     let is_admitted = |arch: &str| filter.admits_parts(image.index, &target, &[Arch::verbatim(arch)], image.is_esimd());
     let mut rows = Vec::new();

@@ -23,7 +23,7 @@ mod text;
 pub mod undefined;
 
 pub use leaves::{Leaf, Part, embedded_spirv, leaves, parts, read_leaves, verify};
-pub use resources::{ResourceReader, labelled_resources, resources};
+pub use resources::{ResourceReader, resources};
 pub use signatures::{SignatureReader, signatures};
 pub use summary::{Summary, keep_first_of_each};
 pub use text::{has_text, ptx_usages, write_text};

@@ -12,12 +12,9 @@ use foldhash::HashMap;
 const UNKNOWN_ARCH: &str = "unknown";
 
 /// Those of each kernel in the code, also one that the image's table leaves out.
-pub fn resources(payload: View) -> Result<KernelResources> {
-    labelled_resources(payload, None)
-}
-
+///
 /// `arch` labels a payload that has no parts. An image can know it better than its code, which may name only a family.
-pub fn labelled_resources(payload: View, arch: Option<&str>) -> Result<KernelResources> {
+pub fn resources(payload: View, arch: Option<&str>) -> Result<KernelResources> {
     let mut reader = ResourceReader::new(arch);
     read_leaves(payload, |leaf| reader.add(leaf))?;
     Ok(reader.finish())

@@ -42,7 +42,7 @@ impl Needs {
     fn of(registry: &Registry, at: Ref) -> Arc<Needs> {
         registry.memos.needs.get(at.key(), || {
             let only_arch = at.image.archs.first().filter(|_| at.image.archs.len() == 1).map(String::as_str);
-            let kernels = at.image.open(|code| payload::labelled_resources(code, only_arch)).unwrap_or_default();
+            let kernels = at.image.open(|code| payload::resources(code, only_arch)).unwrap_or_default();
             let mut largest: BTreeMap<Option<String>, Largest> = BTreeMap::new();
             for name in &at.image.kernels {
                 for resources in kernels.get(name).into_iter().flatten() {
