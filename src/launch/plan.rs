@@ -150,6 +150,8 @@ pub struct Plan {
     pub former: Vec<Former>,
     pub slots: Vec<Slot>,
     pub grid: Grid,
+    /// Whether all work-groups must run at once, as a barrier of the whole range needs.
+    pub cooperative: bool,
     /// Work-group scratch memory that is no parameter, as on CUDA.
     pub scratch: u64,
     pub globals: Vec<Global>,

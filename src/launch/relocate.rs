@@ -11,7 +11,7 @@ pub const POINTER: usize = size_of::<u64>();
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub allocation: usize,
-    pub offset: u64,
+    pub offset: i64,
 }
 
 impl Target {
@@ -21,7 +21,7 @@ impl Target {
 
     /// Its address, given that of each allocation.
     pub fn among(self, addresses: &[u64]) -> u64 {
-        addresses[self.allocation] + self.offset
+        addresses[self.allocation].wrapping_add_signed(self.offset)
     }
 }
 
@@ -61,7 +61,7 @@ impl AddressMap {
         }
         let extent = &self.extents[self.extents.partition_point(|extent| extent.start <= address) - 1];
         let offset = address - extent.start;
-        (offset <= extent.size).then_some(Target { allocation: extent.allocation, offset })
+        (offset <= extent.size).then_some(Target { allocation: extent.allocation, offset: offset as i64 })
     }
 
     /// Each pointer in some memory, with the byte at which it lies.

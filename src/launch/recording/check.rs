@@ -120,7 +120,7 @@ fn check_place(place: &Place, launch: &Launch, numbers: &Numbers) -> Result<()> 
     let Place { allocation: name, offset } = place;
     let Some(&number) = numbers.get(name) else { bail!(Damaged, "there is no allocation {name}") };
     let size = launch.allocations[number].contents.size;
-    if *offset > size {
+    if !u64::try_from(*offset).is_ok_and(|offset| offset <= size) {
         bail!(Damaged, "it points to byte {offset} of allocation {name}, which has {size}");
     }
     Ok(())

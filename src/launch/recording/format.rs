@@ -18,12 +18,20 @@ pub struct Launch {
     pub global: Vec<u64>,
     pub local: Option<Vec<u64>>,
     pub offset: Option<Vec<u64>>,
+    /// The size that the driver had compiled the kernel for, if it told.
+    #[serde(default)]
+    pub sub_group_size: Option<u32>,
+    /// Whether all work-groups ran at once, as a barrier of the whole range needs.
+    #[serde(default)]
+    pub cooperative: bool,
     pub outcome: Outcome,
     /// Why it did not finish, if that is known.
     pub cause: Option<String>,
     /// What the kernel may need, and the recording lacks.
     pub gaps: Vec<String>,
     pub arguments: Vec<Argument>,
+    #[serde(default)]
+    pub invalid_pointers: Vec<InvalidPointer>,
     pub allocations: Vec<Allocation>,
     pub globals: Vec<Global>,
     /// The kernel's own, then those that it was linked with.
@@ -59,12 +67,33 @@ pub enum Argument {
     },
 }
 
-/// A byte of an allocation, or its end.
+/// A pointer among the arguments that leads to no live allocation of the driver's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct InvalidPointer {
+    /// A position in [`Launch::arguments`].
+    pub argument: usize,
+    /// The byte of a struct at which it lies. `None` if the argument itself is the pointer.
+    pub at: Option<usize>,
+    pub address: Address,
+    pub memory: InvalidMemory,
+}
+
+/// What an [`InvalidPointer`] points to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum InvalidMemory {
+    /// An allocation that the program had freed.
+    Freed,
+    /// Memory that the driver has not handed out, such as the heap.
+    Host,
+}
+
+/// An address relative to the start of an allocation. It may lie outside, as for an array that is counted from 1.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Place {
     /// Its name.
     pub allocation: String,
-    pub offset: u64,
+    pub offset: i64,
 }
 
 /// A pointer among the bytes of an argument.

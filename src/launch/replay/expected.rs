@@ -113,7 +113,7 @@ impl Addresses<'_> {
                 && self.former.find(recorded).is_some()
                 && !is_unmoved
             {
-                let address = start.0.wrapping_add(target.offset);
+                let address = start.0.wrapping_add_signed(target.offset);
                 moved.get_or_insert_with(|| actual.to_vec())[at..at + POINTER].copy_from_slice(&address.to_le_bytes());
             }
         }

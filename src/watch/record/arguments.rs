@@ -65,7 +65,7 @@ fn as_given(
         (wire::Argument::Address { address: 0 }, _) => return Ok(Argument::Null),
         (wire::Argument::Address { address }, _) => reach.addresses.find(*address),
         (wire::Argument::Buffer { allocation, offset }, _) => {
-            Some(Target { allocation: *allocation as usize, offset: *offset })
+            Some(Target { allocation: *allocation as usize, offset: *offset as i64 })
         }
     };
     let Some(target) = target else {

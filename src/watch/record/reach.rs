@@ -78,8 +78,10 @@ impl<'l> Reach<'l> {
         let mut may_hold_pointers = true;
         if let (Some(pointees), Some(place)) = (self.pointees, place) {
             may_hold_pointers = pointees.may_hold_pointers(place);
-            if target.offset < allocation.size {
-                found.views.add(target.offset, place, pointees);
+            if let Ok(offset) = u64::try_from(target.offset)
+                && offset < allocation.size
+            {
+                found.views.add(offset, place, pointees);
             }
         }
         if may_hold_pointers && !found.may_hold_pointers {

@@ -73,6 +73,8 @@ fn describe(snapshot: &Snapshot) -> wire::Launch {
         global: snapshot.range.global.clone(),
         local: Some(snapshot.range.local.clone()),
         offset: Some(snapshot.range.offset.clone()),
+        sub_group_size: None,
+        cooperative: false,
         modules: snapshot.program.parts.iter().map(Module::describe).collect(),
         link_options: String::new(),
         arguments: snapshot.arguments.clone(),

@@ -69,6 +69,8 @@ impl HeldLaunch {
             global: call.sizes(call.global).ok_or("it has no range")?,
             local: call.sizes(call.local),
             offset: call.sizes(call.offset),
+            sub_group_size: None,
+            cooperative: false,
             modules: program.modules.iter().map(Module::describe).collect(),
             link_options: program.link_options.clone(),
             arguments: Vec::new(),

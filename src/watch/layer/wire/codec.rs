@@ -39,6 +39,16 @@ impl Wire for u8 {
     }
 }
 
+impl Wire for bool {
+    fn put(&self, out: &mut dyn Write) -> io::Result<()> {
+        u8::from(*self).put(out)
+    }
+
+    fn get(input: &mut dyn Read) -> io::Result<bool> {
+        Ok(u8::get(input)? != 0)
+    }
+}
+
 impl<T: Wire> Wire for Vec<T> {
     fn put(&self, out: &mut dyn Write) -> io::Result<()> {
         (self.len() as u64).put(out)?;
@@ -59,7 +69,7 @@ impl<T: Wire> Wire for Vec<T> {
 
 impl<T: Wire> Wire for Option<T> {
     fn put(&self, out: &mut dyn Write) -> io::Result<()> {
-        u8::from(self.is_some()).put(out)?;
+        self.is_some().put(out)?;
         match self {
             Some(value) => value.put(out),
             None => Ok(()),
@@ -67,7 +77,7 @@ impl<T: Wire> Wire for Option<T> {
     }
 
     fn get(input: &mut dyn Read) -> io::Result<Option<T>> {
-        let is_some = u8::get(input)? != 0;
+        let is_some = bool::get(input)?;
         if is_some { T::get(input).map(Some) } else { Ok(None) }
     }
 }

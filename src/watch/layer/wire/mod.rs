@@ -81,6 +81,10 @@ wire_struct! {
         global: Vec<u64>,
         local: Option<Vec<u64>>,
         offset: Option<Vec<u64>>,
+        /// The size that the driver has compiled the kernel for, if it tells.
+        sub_group_size: Option<u64>,
+        /// Whether all work-groups must run at once, as a barrier of the whole range needs.
+        cooperative: bool,
         modules: Vec<Module>,
         link_options: String,
         arguments: Vec<Argument>,
