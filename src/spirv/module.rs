@@ -12,7 +12,7 @@ use super::words::{HEADER, Header, Position, Raw, Run, Walk, Word};
 use crate::base::error::{Error, Result};
 use crate::base::view::View;
 use foldhash::HashMap;
-use rspirv::spirv::{AddressingModel, MemoryModel, Op};
+use rspirv::spirv::{AddressingModel, MemoryModel, Op, SourceLanguage};
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
@@ -34,6 +34,7 @@ pub struct Module<'a> {
     entry_points: Vec<Position>,
     names: Vec<Position>,
     is_vulkan: bool,
+    is_opencl_c: bool,
     pub(super) pointer: Layout,
     /// Whether any id is marked for fast math.
     pub(super) has_fast_math: bool,
@@ -81,6 +82,7 @@ impl<'a> Module<'a> {
             entry_points: Vec::new(),
             names: Vec::new(),
             is_vulkan: false,
+            is_opencl_c: false,
             pointer: Layout::POINTER,
             has_fast_math: false,
         };
@@ -111,6 +113,7 @@ impl<'a> Module<'a> {
                 Some(Op::ExecutionMode) => self.set_execution_mode(raw),
                 Some(Op::EntryPoint) => self.entry_points.push(position),
                 Some(Op::MemoryModel) => self.set_memory_model(raw),
+                Some(Op::Source) => self.is_opencl_c = raw.word(0) == SourceLanguage::OpenCL_C as u32,
                 Some(Op::Function) => self.index_function(raw.id(1), position, &mut walk, &mut edges)?,
                 Some(op) => self.declare(op, raw, position, values),
                 None => {}
@@ -180,6 +183,11 @@ impl<'a> Module<'a> {
     /// Whether it is a shader for Vulkan, and no kernel for OpenCL.
     pub fn is_vulkan(&self) -> bool {
         self.is_vulkan
+    }
+
+    /// Whether its source was OpenCL C. DPC++ calls SYCL "OpenCL C++".
+    pub fn is_opencl_c(&self) -> bool {
+        self.is_opencl_c
     }
 
     pub fn pointer_layout(&self) -> Layout {
