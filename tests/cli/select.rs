@@ -200,3 +200,87 @@ fn a_file_without_kernels_is_told_from_a_filter_that_hides_them() {
     imgtool("select programs/libexporter.so --for pvc").exits(1).says("there are no kernels");
     imgtool("select links/gnu.so -t amdgcn --for pvc").exits(1).says("no image matches the filters");
 }
+
+/// The outcome of `Add` on each device that a name describes.
+fn outcomes(file: &std::path::Path, name: &str) -> String {
+    let report = imgtool("support -k Add --for").arg(name).arg(file).json(0);
+    let outcome = |row: &Json| ["native", "jit", "fails", "unknown"].into_iter().find(|outcome| row[outcome] == 1);
+    let rows = items(&report["devices"]).iter();
+    rows.map(|row| outcome(row).unwrap()).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn an_archives_member_serves_only_the_gpus_that_look_for_its_name() {
+    // The `ocloc` that makes the fixtures knows none of these GPUs.
+    let scratch = Scratch::new();
+    let with_member = |name: &str| {
+        let renamed = format!("{:<16}", format!("64.{name}/"));
+        let library = replaced(read("targets/intel-archive.so"), b"64.12.0.0/      ", renamed.as_bytes());
+        scratch.write(format!("{name}.so"), library)
+    };
+    let line = "[level_zero:gpu][level_zero:0] Intel(R) Level-Zero, Intel(R) Graphics 12.70.4 [1.6]";
+    for (member, device, expected) in [
+        ("mtl", "Meteor Lake", "native native"),
+        ("mtl", "mtl", "native native"),
+        ("mtl", "0x7d45", "native"),
+        ("mtl", "Arrow Lake", "jit jit"),
+        ("mtl", "arl-s", "jit"),
+        ("mtl", "opencl:intel_gpu_arl_u", "jit"),
+        ("mtl", "8086:7d67", "jit"),
+        ("mtl", line, "native jit"),
+        ("12.70.4", line, "native native"),
+        ("ptl", "ptl", "native native native jit jit"),
+        ("30.4.4", "nvl_s", "native"),
+        ("bmg", "bmg", "native native native"),
+    ] {
+        assert_eq!(outcomes(&with_member(member), device), expected, "64.{member} on {device}");
+    }
+
+    let mut older = described("mtl_u");
+    older.as_object_mut().unwrap().remove("product_family").unwrap();
+    assert_eq!(outcomes(&with_member("mtl"), machine(&scratch, &[older]).to_str().unwrap()), "unknown");
+
+    let all = imgtool("support -k Add").arg(with_member("mtl")).json(0);
+    let native = items(&all["devices"]).iter().filter(|row| row["native"] == 1);
+    assert!(!native.flat_map(|row| items(&row["products"])).any(|product| product == "Arrow Lake"), "{all}");
+}
+
+#[test]
+fn amd_code_for_a_setting_loads_only_with_that_setting() {
+    let line = "[hip:gpu][hip:0] AMD HIP BACKEND, AMD Instinct gfx90a:sramecc+:xnack- [HIP 6.1]";
+    for (device, expected) in [
+        ("gfx90a:xnack+", "native"),
+        ("hip:gfx90a:sramecc-:xnack+", "native"),
+        ("gfx90a:xnack-", "fails"),
+        (line, "fails"),
+        ("gfx90a", "unknown"),
+        ("MI250X:sramecc+", "unknown"),
+        ("gfx942:xnack+", "fails"),
+    ] {
+        assert_eq!(outcomes(&fixture("variants/xnack.so"), device), expected, "{device}");
+    }
+    assert_eq!(outcomes(&fixture("targets/amd.so"), line), "native");
+    imgtool("check variants/xnack.so --for gfx90a:xnack-").exits(1);
+    imgtool("devices --for gfx90a:xnak+").exits(2).says("takes :xnack+ or :xnack-");
+}
+
+#[test]
+fn a_tegra_shares_no_cubins_with_its_major_version() {
+    assert_eq!(outcomes(&fixture("variants/orin.so"), "sm_87,sm_89,sm_86"), "native jit fails");
+    assert_eq!(outcomes(&fixture("targets/sm90-sm80.so"), "sm_86,sm_87,sm_89"), "native jit native");
+}
+
+#[test]
+fn every_pci_id_of_intels_driver_names_a_gpu() {
+    for (ids, gpu) in [
+        (0x4f80..=0x4f84, "acm_g10"),
+        (0x56af..=0x56af, "acm_g10"),
+        (0x4f85..=0x4f86, "acm_g12"),
+        (0x4f87..=0x4f88, "acm_g11"),
+        (0x674c..=0x6750, "cri"),
+    ] {
+        for id in ids {
+            assert_eq!(described(&format!("{id:#x}"))["id"], format!("intel_gpu_{gpu}"));
+        }
+    }
+}

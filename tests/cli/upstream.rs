@@ -104,3 +104,10 @@ fn a_wrong_inflated_size_is_refused() {
         imgtool("list").arg(scratch.write("bad.bin", version_3(&zstd, size))).exits(2).says(cause);
     }
 }
+
+#[test]
+fn a_cubin_with_large_parameters_has_its_signature() {
+    let listing = imgtool("list variants/large-parameters.cubin").json(0);
+    let signatures = column(items(&images(&listing)[0]["kernels"]), "signature");
+    assert_eq!(signatures, ["(bytes[1], bytes[8])", "(bytes[1], bytes[4400], bytes[8])"]);
+}

@@ -137,11 +137,9 @@ fn escaped(text: &str) -> String {
 
 /// `sm_80 (A100, A30, Ampere)`.
 fn name(row: &Row) -> String {
-    let is_built_in = row.described.arch.as_deref() == Some(row.device);
-    let arch = row.described.arch().filter(|_| is_built_in);
-    let short = arch.as_ref().map_or(row.device, |arch| arch.short());
+    let short = row.described.short_name();
     if row.products.is_empty() {
-        return short.to_owned();
+        return short;
     }
     format!("{short} ({})", row.products[..row.products.len().min(PRODUCTS_SHOWN)].join(", "))
 }

@@ -38,6 +38,8 @@ mod attribute {
     pub const EIATTR_KPARAM_INFO: u8 = 0x17;
     pub const EIATTR_CBANK_PARAM_SIZE: u8 = 0x19;
     pub const EIATTR_REGCOUNT: u8 = 0x2f;
+    /// It takes the place of the first version in a kernel whose parameters have more than about 4 KiB together.
+    pub const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
 }
 
 /// The fields of an `EIATTR_KPARAM_INFO`, and those of its last word.
@@ -49,6 +51,10 @@ mod param_info {
     pub const SPACE_MASK: u32 = 0xf;
     pub const SPACE_GLOBAL: u32 = 4;
     pub const SIZE_SHIFT: u32 = 18;
+
+    /// The second version has the size in the low half of that word, and the space in its top byte.
+    pub const V2_SIZE_MASK: u32 = 0xffff;
+    pub const V2_SPACE_SHIFT: u32 = 24;
 }
 
 pub fn summary(payload: View) -> Result<Summary> {
@@ -102,7 +108,9 @@ fn signature(section: View) -> Result<Signature> {
     let mut group_size = None;
     for (kind, value) in attributes(section)? {
         match kind {
-            attribute::EIATTR_KPARAM_INFO => params.push(numbered_param(value)?),
+            attribute::EIATTR_KPARAM_INFO | attribute::EIATTR_KPARAM_INFO_V2 => {
+                params.push(numbered_param(kind, value)?)
+            }
             attribute::EIATTR_REQNTID => group_size = Some([value.size32(0)?, value.size32(4)?, value.size32(8)?]),
             _ => {}
         }
@@ -112,11 +120,15 @@ fn signature(section: View) -> Result<Signature> {
 }
 
 /// A parameter and its position.
-fn numbered_param(info: View) -> Result<(u16, Param)> {
+fn numbered_param(attribute: u8, info: View) -> Result<(u16, Param)> {
     let bits = info.u32(param_info::BITS)?;
-    let space = (bits >> param_info::SPACE_SHIFT) & param_info::SPACE_MASK;
-    let size = bits >> param_info::SIZE_SHIFT;
-    let kind = if space == param_info::SPACE_GLOBAL { ParamKind::Pointer } else { ParamKind::Struct };
+    let (space, size) = if attribute == attribute::EIATTR_KPARAM_INFO_V2 {
+        (bits >> param_info::V2_SPACE_SHIFT, bits & param_info::V2_SIZE_MASK)
+    } else {
+        (bits >> param_info::SPACE_SHIFT, bits >> param_info::SIZE_SHIFT)
+    };
+    let is_pointer = space & param_info::SPACE_MASK == param_info::SPACE_GLOBAL;
+    let kind = if is_pointer { ParamKind::Pointer } else { ParamKind::Struct };
     Ok((info.u16(param_info::ORDINAL)?, Param::untyped(kind, size.into())))
 }
 

@@ -7,8 +7,11 @@ mod spelling;
 mod tables;
 mod typed;
 
+pub use products::ProductFamily;
+
 use compact_str::{CompactString, format_compact};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fmt;
 use tables::{FAMILIES, INTEL_GPUS};
 
@@ -18,6 +21,9 @@ const AMD: &str = "gfx";
 const INTEL: &str = "intel_gpu_";
 /// The one CPU architecture.
 const CPU: &str = "x86_64";
+
+/// The settings of an AMD GPU that code can be built for.
+pub const AMD_FEATURES: [&str; 2] = ["sramecc", "xnack"];
 
 /// What stands for an architecture where code is for no particular one.
 const GENERIC: &str = "generic";
@@ -182,6 +188,17 @@ impl Arch {
     /// Whether this is `other` itself, or a family that holds it. AMD's feature suffixes do not count.
     pub fn covers(&self, other: &Arch) -> bool {
         self.without_features() == other.without_features() || self.members().contains(other)
+    }
+
+    /// The settings that AMD's suffixes name: `xnack` is on in `gfx90a:xnack+`.
+    pub fn features(&self) -> BTreeMap<String, bool> {
+        let mut features = BTreeMap::new();
+        for suffix in self.0.split(':').skip(1) {
+            if let Some(name) = suffix.strip_suffix(['+', '-']) {
+                features.insert(name.to_owned(), suffix.ends_with('+'));
+            }
+        }
+        features
     }
 
     /// `gfx90a` for `gfx90a:xnack+`.

@@ -3,6 +3,25 @@
 //! docs/selection.md has the sources of the names and of the PCI ids.
 
 use super::Arch;
+use serde::{Deserialize, Serialize};
+
+/// Intel's product families that share the architecture `mtl_u`, by the driver's abbreviations. The SYCL runtime cannot
+/// tell them apart, but the driver does when it looks for its member of an `ocloc` archive.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ProductFamily {
+    /// Meteor Lake U and S.
+    Mtl,
+    /// Arrow Lake U and S.
+    Arl,
+}
+
+impl ProductFamily {
+    /// `None` for a GPU whose architecture is not shared.
+    pub fn of_pci_id(id: u32) -> Option<ProductFamily> {
+        PRODUCTS.iter().find(|row| row.pci_ids.iter().any(|&known| u32::from(known) == id))?.family
+    }
+}
 
 /// The well-known products of an architecture.
 pub struct Products {
@@ -12,23 +31,38 @@ pub struct Products {
     pub names: &'static [&'static str],
     /// Only of Intel GPUs, whose driver shows the id where it has no name.
     pub pci_ids: &'static [u16],
+    /// Only where several share the architecture.
+    pub family: Option<ProductFamily>,
 }
 
 const fn sold(arch: &'static str, code_names: &'static [&'static str], names: &'static [&'static str]) -> Products {
-    Products { arch, code_names, names, pci_ids: &[] }
+    Products { arch, code_names, names, pci_ids: &[], family: None }
 }
 
 impl Products {
     const fn pci(self, pci_ids: &'static [u16]) -> Products {
         Products { pci_ids, ..self }
     }
+
+    const fn of(self, family: ProductFamily) -> Products {
+        Products { family: Some(family), ..self }
+    }
 }
 
 impl Arch {
-    /// Its best-known products first, and then its code names.
-    pub fn sold_as(&self) -> Vec<&'static str> {
-        let rows = PRODUCTS.iter().filter(|products| products.arch == self.short());
+    /// Its best-known products first, and then its code names. `family` leaves out those of another.
+    pub fn sold_as(&self, family: Option<ProductFamily>) -> Vec<&'static str> {
+        let rows = self.products().filter(|products| family.is_none() || products.family == family);
         rows.flat_map(|products| products.names.iter().chain(products.code_names)).copied().collect()
+    }
+
+    /// The families that share it; none for most.
+    pub fn product_families(&self) -> Vec<ProductFamily> {
+        self.products().filter_map(|products| products.family).collect()
+    }
+
+    fn products(&self) -> impl Iterator<Item = &'static Products> {
+        PRODUCTS.iter().filter(|products| products.arch == self.short())
     }
 }
 
@@ -56,16 +90,24 @@ pub const PRODUCTS: &[Products] = &[
     ]),
     sold("adl_n", &["Alder Lake"], &[]).pci(&[0x46d0, 0x46d1, 0x46d2, 0x46d3, 0x46d4]),
     sold("dg1", &[], &["Iris Xe MAX"]).pci(&[0x4905, 0x4906, 0x4907, 0x4908, 0x4909]),
-    sold("acm_g10", &["Alchemist"], &["Arc A770", "Arc A750", "Arc A580", "Arc A770M", "Arc A730M", "Flex 170"])
-        .pci(&[0x5690, 0x5691, 0x5692, 0x56a0, 0x56a1, 0x56a2, 0x56be, 0x56bf, 0x56c0, 0x56c2]),
+    sold("acm_g10", &["Alchemist"], &["Arc A770", "Arc A750", "Arc A580", "Arc A770M", "Arc A730M", "Flex 170"]).pci(
+        &[
+            0x4f80, 0x4f81, 0x4f82, 0x4f83, 0x4f84, 0x5690, 0x5691, 0x5692, 0x56a0, 0x56a1, 0x56a2, 0x56af, 0x56be,
+            0x56bf, 0x56c0, 0x56c2,
+        ],
+    ),
     sold("acm_g11", &["Alchemist"], &["Arc A380", "Arc A310", "Arc A370M", "Arc Pro A40", "Arc Pro A50", "Flex 140"])
-        .pci(&[0x5693, 0x5694, 0x5695, 0x56a5, 0x56a6, 0x56b0, 0x56b1, 0x56ba, 0x56bb, 0x56bc, 0x56bd, 0x56c1]),
+        .pci(&[
+            0x4f87, 0x4f88, 0x5693, 0x5694, 0x5695, 0x56a5, 0x56a6, 0x56b0, 0x56b1, 0x56ba, 0x56bb, 0x56bc, 0x56bd,
+            0x56c1,
+        ]),
     sold("acm_g12", &["Alchemist"], &["Arc Pro A60", "Arc A570M", "Arc A530M"])
-        .pci(&[0x5696, 0x5697, 0x56a3, 0x56a4, 0x56b2, 0x56b3]),
+        .pci(&[0x4f85, 0x4f86, 0x5696, 0x5697, 0x56a3, 0x56a4, 0x56b2, 0x56b3]),
     sold("pvc", &["Ponte Vecchio"], &["Max 1550", "Max 1450", "Max 1350", "Max 1100"])
         .pci(&[0x0b69, 0x0b6e, 0x0bd0, 0x0bd5, 0x0bd6, 0x0bd7, 0x0bd8, 0x0bd9, 0x0bda, 0x0bdb]),
     sold("pvc_vg", &[], &["Max 1550VG"]).pci(&[0x0bd4]),
-    sold("mtl_u", &["Meteor Lake", "Arrow Lake"], &[]).pci(&[0x7d40, 0x7d41, 0x7d45, 0x7d67]),
+    sold("mtl_u", &["Meteor Lake"], &[]).pci(&[0x7d40, 0x7d45]).of(ProductFamily::Mtl),
+    sold("mtl_u", &["Arrow Lake"], &[]).pci(&[0x7d41, 0x7d67]).of(ProductFamily::Arl),
     sold("mtl_h", &["Meteor Lake"], &[]).pci(&[0x7d55, 0x7dd5]),
     sold("arl_h", &["Arrow Lake"], &["Arc 140T", "Arc 130T"]).pci(&[0x7d51, 0x7dd1]),
     sold("bmg_g21", &["Battlemage"], &["Arc B580", "Arc B570", "Arc Pro B60", "Arc Pro B50"])
@@ -80,7 +122,7 @@ pub const PRODUCTS: &[Products] = &[
     sold("nvl_u", &["Nova Lake"], &[]).pci(&[0xd741, 0xd742, 0xd745]),
     sold("nvl_p", &["Nova Lake"], &[])
         .pci(&[0xd74a, 0xd74b, 0xd750, 0xd751, 0xd752, 0xd753, 0xd754, 0xd755, 0xd756, 0xd757, 0xd75f]),
-    sold("cri", &["Crescent Island"], &[]).pci(&[0x674c]),
+    sold("cri", &["Crescent Island"], &[]).pci(&[0x674c, 0x674d, 0x674e, 0x674f, 0x6750]),
     sold("sm_70", &["Volta"], &["V100"]),
     sold("sm_75", &["Turing"], &["T4"]),
     sold("sm_80", &["Ampere"], &["A100", "A30"]),

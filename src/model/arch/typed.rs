@@ -1,6 +1,6 @@
 //! Architectures as only people name them: by product, by generation, by PCI id.
 
-use super::products::{PRODUCTS, Products};
+use super::products::{PRODUCTS, ProductFamily, Products};
 use super::{Arch, Vendor};
 
 /// The words that say whose a product is.
@@ -39,6 +39,21 @@ impl Arch {
     pub fn gpus() -> impl Iterator<Item = Arch> {
         let others = PRODUCTS.iter().filter_map(Products::arch).filter(|arch| arch.vendor() != Vendor::IntelGpu);
         Arch::intel_gpus().chain(others)
+    }
+}
+
+impl ProductFamily {
+    /// The one that a name for [`Arch::all_typed`] means. `None` if it does not say, as an IP version does not.
+    pub fn typed(text: &str) -> Option<ProductFamily> {
+        let name = Name::new(text);
+        let has_word = |word: &str| name.words.iter().any(|own| own == word);
+        if has_word("mtl") {
+            Some(ProductFamily::Mtl)
+        } else if has_word("arl") {
+            Some(ProductFamily::Arl)
+        } else {
+            PRODUCTS.iter().filter(|row| name.is_of(row)).find_map(|row| row.family)
+        }
     }
 }
 

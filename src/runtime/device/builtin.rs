@@ -3,7 +3,7 @@
 //! docs/support.md has the source of each aspect and limit. What none states stays unknown.
 
 use super::{Backend, Device, Kind, intel};
-use crate::model::arch::{Arch, Vendor};
+use crate::model::arch::{Arch, ProductFamily, Vendor};
 
 pub const FP16: &str = "fp16";
 pub const FP64: &str = "fp64";
@@ -73,6 +73,24 @@ pub fn device(arch: &Arch, backend: Option<Backend>) -> Device {
     device.arch = Some(device.id.clone());
     device.name = format!("{} {}", device.backend.title(), device.kind.title());
     device
+}
+
+/// Like [`device`], with one for each product family that shares the architecture, or for the one that is `wanted`.
+pub fn devices(arch: &Arch, backend: Option<Backend>, wanted: Option<ProductFamily>) -> Vec<Device> {
+    /// One of SYCL's other names for `intel_gpu_mtl_u`.
+    const ARROW_LAKE: &str = "intel_gpu_arl_s";
+
+    let plain = device(arch, backend);
+    let families = arch.product_families();
+    if families.is_empty() {
+        return vec![plain];
+    }
+    let mut devices = Vec::new();
+    for family in families.into_iter().filter(|&family| wanted.is_none_or(|wanted| wanted == family)) {
+        let id = if family == ProductFamily::Arl { ARROW_LAKE.to_owned() } else { plain.id.clone() };
+        devices.push(Device { id, product_family: Some(family), ..plain.clone() });
+    }
+    devices
 }
 
 /// The name that `-fsycl-targets` and `sycl::ext::oneapi::experimental::architecture` use.

@@ -8,26 +8,27 @@ use crate::base::prose;
 use crate::base::view::decode_text;
 use crate::input::scan::load;
 use crate::model::SCHEMA;
-use crate::model::arch::Arch;
+use crate::model::arch::{AMD_FEATURES, Arch, ProductFamily, Vendor};
 use indexmap::IndexSet;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 /// The name of every built-in GPU at once.
 const ALL: &str = "all";
 const EXAMPLES: &str = "nvidia_gpu_sm_90, intel_gpu_pvc, opencl:intel_gpu_acm_g10, amd_gpu_gfx90a or x86_64";
 
-/// What was typed, cut at its first colon.
+/// What was typed, cut after any backend.
 struct Request<'a> {
     typed: &'a str,
     /// The backend that is named before the colon.
     backend: Option<Backend>,
-    /// What follows the colon, or everything if there is none.
+    /// What follows that backend, or everything if there is none.
     name: &'a str,
 }
 
 /// Every GPU that has a built-in description: Intel's, then NVIDIA's, then AMD's.
 pub fn built_in_gpus() -> Vec<Device> {
-    Arch::gpus().map(|arch| builtin::device(&arch, None)).collect()
+    Arch::gpus().flat_map(|arch| builtin::devices(&arch, None, None)).collect()
 }
 
 /// The devices of several `--for` flags, each once. Commas part names, but not in a line from `sycl-ls`.
@@ -49,11 +50,10 @@ pub fn describe(typed: &str) -> Result<Vec<Device>> {
         return Ok(built_in_gpus());
     }
     if let Some(line) = Line::parse(typed) {
-        let request = Request { typed, backend: Some(line.backend), name: line.device };
-        let Some(arch) = line.arch() else {
+        let Some((arch, name)) = line.arch() else {
             bail!(Usage, "`{}` does not say which architecture it is; name that, or its PCI id", line.device);
         };
-        return request.built_in(vec![arch]);
+        return Request { typed, backend: Some(line.backend), name }.built_in(vec![arch]);
     }
     let request = Request::new(typed);
     let archs = request.archs();
@@ -71,22 +71,32 @@ pub fn describe(typed: &str) -> Result<Vec<Device>> {
 
 impl<'a> Request<'a> {
     fn new(typed: &'a str) -> Request<'a> {
-        let (prefix, name) = typed.split_once(':').unwrap_or(("", typed));
+        let (prefix, rest) = typed.split_once(':').unwrap_or(("", typed));
         let backend = Backend::named(prefix);
-        Request { typed, backend, name }
+        Request { typed, backend, name: if backend.is_some() { rest } else { typed } }
     }
 
     fn archs(&self) -> Vec<Arch> {
-        if self.backend.is_some() {
-            return Arch::all_typed(self.name);
-        }
         // A product's name may be found in that of a file, such as `nvidia-h100.json`.
-        if self.typed.ends_with(".json") || self.typed.contains([',', '/', '\\']) {
+        if self.backend.is_none() && (self.name.ends_with(".json") || self.name.contains([',', '/', '\\'])) {
             return Vec::new();
         }
         // Any other colon is that of a PCI id, or starts AMD's feature suffixes, as in `gfx90a:xnack-`.
-        let is_amd = self.typed.to_lowercase().contains("gfx");
-        Arch::all_typed(if is_amd { self.typed.split(':').next().unwrap_or_default() } else { self.typed })
+        let before_colon = Arch::all_typed(self.name.split(':').next().unwrap_or_default());
+        if before_colon.iter().any(|arch| arch.vendor() == Vendor::Amd) {
+            return before_colon;
+        }
+        Arch::all_typed(self.name)
+    }
+
+    /// The settings that follow the name of an AMD GPU.
+    fn features(&self) -> Result<BTreeMap<String, bool>> {
+        let features = Arch::verbatim(&self.name.to_lowercase()).features();
+        let known = features.keys().filter(|name| AMD_FEATURES.contains(&name.as_str())).count();
+        if known != self.name.matches(':').count() {
+            bail!(Usage, "`{}`: an AMD GPU takes :xnack+ or :xnack-, and :sramecc+ or :sramecc-", self.name);
+        }
+        Ok(features)
     }
 
     /// The device of each architecture, or one for each member of a family.
@@ -96,7 +106,12 @@ impl<'a> Request<'a> {
         {
             archs = family.members();
         }
-        let devices: Vec<Device> = archs.iter().map(|arch| builtin::device(arch, self.backend)).collect();
+        let family = ProductFamily::typed(self.name);
+        let mut devices: Vec<Device> =
+            archs.iter().flat_map(|arch| builtin::devices(arch, self.backend, family)).collect();
+        for device in devices.iter_mut().filter(|device| device.backend == Backend::Hip) {
+            device.features = self.features()?;
+        }
         if let Some(backend) = self.backend
             && backend != devices[0].backend
         {

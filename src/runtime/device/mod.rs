@@ -12,7 +12,7 @@ pub use intel::Generation;
 pub use matrix::{Entry as MatrixEntry, MatrixUnit};
 pub use selector::Selector;
 
-use crate::model::arch::{Arch, Vendor};
+use crate::model::arch::{Arch, ProductFamily, Vendor};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -120,6 +120,12 @@ pub struct Device {
     /// Of an Intel GPU whose driver states it, such as `12.55.8`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ip_version: Option<String>,
+    /// Of an Intel GPU whose architecture several share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub product_family: Option<ProductFamily>,
+    /// Whether each setting of an AMD GPU that is known, such as `xnack`, is on.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub features: BTreeMap<String, bool>,
     /// Whether it has each aspect that anything is known about.
     #[serde(default)]
     pub aspects: BTreeMap<String, bool>,
@@ -148,6 +154,8 @@ impl Device {
             index,
             arch: None,
             ip_version: None,
+            product_family: None,
+            features: BTreeMap::new(),
             aspects,
             max_work_group_size: None,
             max_work_item_sizes: None,
@@ -169,6 +177,18 @@ impl Device {
     /// The architecture as images name it, such as `sm_90`.
     pub fn arch(&self) -> Option<Arch> {
         Arch::canonical(self.arch.as_ref()?)
+    }
+
+    /// Its settings as AMD appends them to a processor, such as `:xnack-`.
+    pub fn feature_suffixes(&self) -> String {
+        self.features.iter().map(|(name, &is_on)| format!(":{name}{}", if is_on { '+' } else { '-' })).collect()
+    }
+
+    /// Its id without a vendor's prefix, and with its settings.
+    pub fn short_name(&self) -> String {
+        let prefixes = ["intel_gpu_", "nvidia_gpu_", "amd_gpu_"];
+        let short = prefixes.iter().find_map(|prefix| self.id.strip_prefix(prefix)).unwrap_or(&self.id);
+        format!("{short}{}", self.feature_suffixes())
     }
 
     pub fn is_intel_gpu(&self) -> bool {

@@ -25,25 +25,28 @@ impl<'a> Line<'a> {
         Some(Line { backend, is_cpu: fields.next() == Some("cpu"), device: device.trim() })
     }
 
-    /// `None` where the name is shared by several architectures, as `Intel(R) Arc(TM) Graphics` is.
-    pub fn arch(&self) -> Option<Arch> {
+    /// The architecture, and the words of the line that tell it. `None` where the name is shared by several
+    /// architectures, as `Intel(R) Arc(TM) Graphics` is.
+    pub fn arch(&self) -> Option<(Arch, &'a str)> {
         if self.is_cpu {
-            return Some(Arch::cpu());
+            return Some((Arch::cpu(), self.device));
         }
-        self.by_version().or_else(|| self.by_pci_id()).or_else(|| Arch::typed(self.device))
+        self.by_pci_id().or_else(|| self.by_version()).or_else(|| Some((Arch::typed(self.device)?, self.device)))
     }
 
     /// The version is the compute capability on CUDA, the processor on HIP, and the IP version on a recent Level Zero.
-    fn by_version(&self) -> Option<Arch> {
+    fn by_version(&self) -> Option<(Arch, &'a str)> {
         let version = self.device.rsplit(' ').next()?;
-        match self.backend {
+        let arch = match self.backend {
             Backend::Cuda => Arch::canonical(&format!("sm{version}")),
             Backend::Hip => Arch::canonical(version.split(':').next()?),
             _ => Arch::canonical(version).filter(|arch| arch.vendor() == Vendor::IntelGpu),
-        }
+        };
+        Some((arch?, version))
     }
 
-    fn by_pci_id(&self) -> Option<Arch> {
-        Arch::typed(self.device.split(['[', ']']).find(|piece| piece.starts_with("0x"))?)
+    fn by_pci_id(&self) -> Option<(Arch, &'a str)> {
+        let id = self.device.split(['[', ']']).find(|piece| piece.starts_with("0x"))?;
+        Some((Arch::typed(id)?, id))
     }
 }
