@@ -1,8 +1,10 @@
 //! Pointers that lie in memory: telling them from numbers, and moving them along with what they point to.
 //!
-//! A pointer is 8 aligned bytes whose value is an address in an allocation, or just past its end.
+//! A pointer is 8 aligned bytes whose value is an address in an allocation, or just past its end. One that lies
+//! further outside counts only if the map is told of it.
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// The size of a pointer, and its alignment.
 pub const POINTER: usize = size_of::<u64>();
@@ -31,6 +33,8 @@ pub struct AddressMap {
     extents: Vec<Extent>,
     /// The end of the last, which lets most numbers be passed over at once.
     end: u64,
+    /// By their addresses.
+    outside: BTreeMap<u64, Target>,
 }
 
 struct Extent {
@@ -51,11 +55,26 @@ impl AddressMap {
             }
         }
         extents.sort_by_key(|extent| extent.start);
-        AddressMap { extents, end }
+        AddressMap { extents, end, outside: BTreeMap::new() }
+    }
+
+    /// Adds places that lie outside their allocations, as the pointer to an array that is counted from 1 does.
+    pub fn with_outside(mut self, targets: &[Target]) -> AddressMap {
+        let starts: BTreeMap<usize, u64> =
+            self.extents.iter().map(|extent| (extent.allocation, extent.start)).collect();
+        for &target in targets {
+            if let Some(start) = starts.get(&target.allocation) {
+                self.outside.insert(start.wrapping_add_signed(target.offset), target);
+            }
+        }
+        self
     }
 
     /// What an address points to. Where one allocation ends as the next starts, it is the next.
     pub fn find(&self, address: u64) -> Option<Target> {
+        if let Some(&target) = self.outside.get(&address) {
+            return Some(target);
+        }
         if address > self.end || address < self.extents.first()?.start {
             return None;
         }

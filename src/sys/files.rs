@@ -63,3 +63,14 @@ pub fn private_folder() -> io::Result<tempfile::TempDir> {
     use std::os::unix::fs::PermissionsExt;
     tempfile::Builder::new().prefix("imgtool-").permissions(std::fs::Permissions::from_mode(0o700)).tempdir()
 }
+
+/// Whether a library in this folder can be loaded, which a mount with `noexec` forbids.
+#[cfg(target_os = "linux")]
+pub fn allows_code(folder: &Path) -> bool {
+    !rustix::fs::statvfs(folder).is_ok_and(|mount| mount.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn allows_code(_: &Path) -> bool {
+    true
+}

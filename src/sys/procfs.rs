@@ -2,7 +2,6 @@
 
 use super::files::path_of;
 use memchr::memmem;
-use rustix::process::{Pid, getpid};
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs;
@@ -10,41 +9,59 @@ use std::path::{Path, PathBuf};
 
 const ROOT: &str = "/proc";
 
-/// The processes below this one, each after its parent.
-pub(super) fn descendants() -> Vec<Pid> {
-    let mut children = children_by_parent();
-    let mut found = children.remove(&getpid()).unwrap_or_default();
+/// A process that is running.
+#[derive(Debug, Clone)]
+pub struct Process {
+    pub id: u32,
+    pub name: String,
+    /// Whether it is a fork that has not started a program of its own, and so has the libraries of its parent.
+    pub is_fork: bool,
+    parent: u32,
+}
+
+/// The processes below this one, each after its parent, but for those in `excluded` and those below them.
+pub fn descendants(excluded: &[u32]) -> Vec<Process> {
+    let mut children = children_by_parent(excluded);
+    let mut found = children.remove(&std::process::id()).unwrap_or_default();
     let mut next = 0;
-    while let Some(pid) = found.get(next) {
-        let own_children = children.remove(pid).unwrap_or_default();
+    while let Some(process) = found.get(next) {
+        let own_children = children.remove(&process.id).unwrap_or_default();
         found.extend(own_children);
         next += 1;
     }
     found
 }
 
-fn children_by_parent() -> HashMap<Pid, Vec<Pid>> {
-    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+fn children_by_parent(excluded: &[u32]) -> HashMap<u32, Vec<Process>> {
+    let mut children: HashMap<u32, Vec<Process>> = HashMap::new();
     let Ok(entries) = fs::read_dir(ROOT) else { return children };
     for entry in entries.flatten() {
         let Ok(stat) = fs::read(entry.path().join("stat")) else { continue };
-        if let Some((pid, parent)) = pid_and_parent(&String::from_utf8_lossy(&stat)) {
-            children.entry(parent).or_default().push(pid);
+        if let Some(process) = Process::parse(&String::from_utf8_lossy(&stat))
+            && !excluded.contains(&process.id)
+        {
+            children.entry(process.parent).or_default().push(process);
         }
     }
     children
 }
 
-/// Reads `PID (NAME) STATE PARENT …`, in which the name may hold anything.
-fn pid_and_parent(stat: &str) -> Option<(Pid, Pid)> {
-    let (pid, _) = stat.split_once(' ')?;
-    let (_, after_name) = stat.rsplit_once(") ")?;
-    let parent = after_name.split(' ').nth(1)?;
-    Some((parse_pid(pid)?, parse_pid(parent)?))
-}
+impl Process {
+    /// Reads `PID (NAME) STATE PARENT …`, in which the name may hold anything. `None` for a process that has ended.
+    fn parse(stat: &str) -> Option<Process> {
+        const FORKED_WITHOUT_EXEC: u32 = 0x40;
 
-fn parse_pid(digits: &str) -> Option<Pid> {
-    Pid::from_raw(digits.parse().ok()?)
+        let (id, rest) = stat.split_once(" (")?;
+        let (name, rest) = rest.rsplit_once(") ")?;
+        let fields: Vec<&str> = rest.split(' ').collect();
+        let (state, parent, flags, threads) = (fields.first()?, fields.get(1)?, fields.get(6)?, fields.get(17)?);
+        // A process whose first thread has ended counts as a zombie while the others run.
+        if *state == "Z" && *threads == "1" {
+            return None;
+        }
+        let is_fork = flags.parse::<u32>().ok()? & FORKED_WITHOUT_EXEC != 0;
+        Some(Process { id: id.parse().ok()?, name: name.to_owned(), is_fork, parent: parent.parse().ok()? })
+    }
 }
 
 /// The files that a running process has mapped as code.

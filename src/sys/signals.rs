@@ -100,7 +100,9 @@ impl State {
         let Some(signal) = self.last_signal else { return };
         let processes = match self.recipient {
             Recipient::Command(pid) => vec![pid],
-            Recipient::Descendants => procfs::descendants(),
+            Recipient::Descendants => {
+                procfs::descendants(&[]).iter().filter_map(|process| Pid::from_raw(process.id.cast_signed())).collect()
+            }
             Recipient::Pending | Recipient::Imgtool => return,
         };
         for process in processes {

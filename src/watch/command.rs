@@ -2,16 +2,42 @@
 
 use super::loader;
 use crate::base::error::{Context, ErrorKind, Result};
+use crate::sys::procfs::{self, Process};
 use crate::sys::signals::Relay;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
+
+/// How long the processes that outlive the command are waited for while none of them uses a driver.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
+/// A shorter wait for them is not mentioned.
+const QUIET_WAIT: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Is told of the processes that use a driver after the command has ended, once imgtool has begun to wait for them.
+pub type OnWait<'a> = &'a mut dyn FnMut(&[Process]);
+
+/// How a command has ended.
+pub struct Termination {
+    pub status: ExitStatus,
+    pub survivors: Option<Survivors>,
+}
+
+/// The processes that the command has left running, and that are no longer watched.
+pub struct Survivors {
+    pub processes: Vec<Process>,
+    /// Their environment names files in it, so it is not removed.
+    pub folder: PathBuf,
+}
 
 /// What a watched command needs around it.
 pub struct Stage {
     /// Only this user can enter it.
     folder: TempDir,
+    /// The children that imgtool was started with, such as a shell's process substitutions.
+    unrelated: Vec<u32>,
     /// It is dropped last, so that no signal leaves the folder behind.
     relay: Relay,
 }
@@ -20,7 +46,8 @@ impl Stage {
     pub fn new() -> Result<Stage> {
         let relay = Relay::start().context(ErrorKind::Io, "cannot handle signals")?;
         let folder = crate::sys::files::private_folder().context(ErrorKind::Io, "cannot make a temporary folder")?;
-        Ok(Stage { folder, relay })
+        let unrelated = procfs::descendants(&[]).iter().map(|process| process.id).collect();
+        Ok(Stage { folder, unrelated, relay })
     }
 
     pub fn folder(&self) -> &Path {
@@ -41,11 +68,51 @@ impl Stage {
         Ok(child)
     }
 
-    /// Waits for the command itself. Its children may live on.
-    pub fn wait(&self, mut child: Child) -> Result<ExitStatus> {
+    /// Waits for the command, and then for the processes that it leaves behind, as long as any of them uses a driver.
+    pub fn wait(
+        &mut self,
+        mut child: Child,
+        uses_driver: impl Fn(&Process) -> bool,
+        on_wait: OnWait,
+    ) -> Result<Termination> {
         let status = child.wait();
         self.relay.command_ended();
-        status.context(ErrorKind::Io, "cannot wait for the command")
+        let status = status.context(ErrorKind::Io, "cannot wait for the command")?;
+        let processes = self.wait_for_descendants(uses_driver, on_wait);
+        if processes.is_empty() {
+            return Ok(Termination { status, survivors: None });
+        }
+        // Without the folder, the loader would write its log and its errors into the output of their next program.
+        self.folder.disable_cleanup(true);
+        Ok(Termination { status, survivors: Some(Survivors { processes, folder: self.folder().to_owned() }) })
+    }
+
+    /// Returns those that are still running.
+    fn wait_for_descendants(&self, uses_driver: impl Fn(&Process) -> bool, on_wait: OnWait) -> Vec<Process> {
+        let start = Instant::now();
+        let mut last_use = start;
+        let mut has_told = false;
+        loop {
+            let running = self.descendants();
+            let users: Vec<Process> = running.iter().filter(|process| uses_driver(process)).cloned().collect();
+            if running.is_empty() || (users.is_empty() && last_use.elapsed() > IDLE_TIMEOUT) {
+                return running;
+            }
+            if !users.is_empty() {
+                last_use = Instant::now();
+                if !has_told && start.elapsed() > QUIET_WAIT {
+                    has_told = true;
+                    on_wait(&users);
+                }
+            }
+            std::thread::sleep(POLL_INTERVAL);
+        }
+    }
+
+    fn descendants(&self) -> Vec<Process> {
+        let found = procfs::descendants(&self.unrelated);
+        // One pass over `/proc` misses a child whose parent forks it and ends during the pass.
+        if found.is_empty() { procfs::descendants(&self.unrelated) } else { found }
     }
 }
 

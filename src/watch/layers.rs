@@ -3,6 +3,7 @@
 use super::wire;
 use crate::bail;
 use crate::base::error::{Context, ErrorKind, Result};
+use crate::sys::files::allows_code;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,6 +20,10 @@ impl Layer {
         let path = folder.join("layer.so");
         if path.as_os_str().as_encoded_bytes().contains(&b':') {
             bail!(Usage, "{OPENCL_VARIABLE} cannot name {}, which has a colon; TMPDIR moves it", path.display());
+        }
+        if !allows_code(folder) {
+            let parent = folder.parent().unwrap_or(folder).display();
+            bail!(Usage, "the command cannot load the layer from {parent}, which is mounted noexec; TMPDIR moves it");
         }
         std::fs::write(&path, LIBRARY).context(ErrorKind::Io, cannot_write(folder))?;
         Ok(Layer(path))

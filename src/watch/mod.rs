@@ -7,3 +7,5 @@ pub mod record;
 pub mod trace;
 #[path = "layer/wire/mod.rs"]
 mod wire;
+
+pub use command::Survivors;

@@ -18,7 +18,7 @@ fn every_stored_recording_opens_whole() {
 #[test]
 fn a_description_that_disagrees_with_itself_is_refused() {
     for (place, value, cause) in [
-        ("/schema", json!(2), "it has schema 2, and this imgtool reads 1"),
+        ("/schema", json!(3), "it has schema 3, and this imgtool reads 1 to 2"),
         ("/kernel", json!("other"), "does not have the kernel other"),
         ("/global", json!([0]), "`global` needs one to three sizes"),
         ("/local", json!([8, 8]), "`local` and `global` differ"),

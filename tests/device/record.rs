@@ -73,7 +73,7 @@ fn one_step_of_a_simulation_is_kept(runtime: &Path) {
     assert_eq!(column(items(&report["recorded"]), "path"), ["rec/00001-Relax"]);
 
     let launch = lab.launch("rec/00001-Relax");
-    assert_eq!((&launch["schema"], &launch["kernel"]), (&json!(1), &json!("_ZTS5Relax")));
+    assert_eq!((&launch["schema"], &launch["kernel"]), (&json!(2), &json!("_ZTS5Relax")));
     assert_eq!((&launch["global"], &launch["local"]), (&json!([256]), &json!([64])));
     let result = |folder: &str| std::fs::read(lab.scratch.path(folder).join("buffer-0.after.npy")).unwrap();
     assert!(result("rec/00001-Relax") == result("all/00005-Relax"));

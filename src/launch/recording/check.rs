@@ -1,6 +1,6 @@
 //! Whether a `launch.json` agrees with itself. All that reads one afterwards relies on that.
 
-use super::format::{Argument, Contents, Launch, Outcome, Place, is_plain_name};
+use super::format::{Argument, Contents, Holder, Launch, Outcome, Place, is_plain_name};
 use crate::bail;
 use crate::base::error::Result;
 use crate::base::limits;
@@ -10,6 +10,8 @@ use std::collections::HashMap;
 
 /// The allocations and globals of one launch.
 pub const MAX_ALLOCATIONS: usize = 100_000;
+/// How many bytes before or past its allocation a pointer may lie.
+pub const MAX_DISTANCE_OUTSIDE: u64 = 16 * limits::MIB;
 const MAX_MODULES: usize = 4096;
 /// No device has a thousandth of this.
 const MAX_LOCAL_MEMORY: u64 = 1 << 31;
@@ -34,6 +36,10 @@ pub fn check(launch: &Launch) -> Result<Numbers> {
         if allocation.address.is_some_and(|address| address.0 == 0) {
             bail!(Damaged, "allocation {name} has the address 0");
         }
+        if let Some(offset) = allocation.outside_offsets.iter().find(|&&offset| !is_near(offset, &allocation.contents))
+        {
+            bail!(Damaged, "allocation {name} has a pointer to its byte {offset}, which is too far outside it");
+        }
         check_contents(&allocation.contents, launch)
             .map_err(|error| error.within(format_args!("allocation {name}")))?;
     }
@@ -45,13 +51,44 @@ pub fn check(launch: &Launch) -> Result<Numbers> {
         check_argument(argument, launch, &numbers)
             .map_err(|error| error.within(format_args!("argument {position}")))?;
     }
+    check_invalid_pointers(launch, &numbers)?;
     Ok(numbers)
+}
+
+fn is_near(offset: i64, contents: &Contents) -> bool {
+    let distance = u64::try_from(offset).map_or(offset.unsigned_abs(), |offset| offset.saturating_sub(contents.size));
+    distance <= MAX_DISTANCE_OUTSIDE
+}
+
+fn check_invalid_pointers(launch: &Launch, numbers: &Numbers) -> Result<()> {
+    for pointer in &launch.invalid_pointers {
+        let fits = match (launch.arguments.get(pointer.argument), pointer.at) {
+            (Some(Argument::Null), None) => true,
+            (Some(Argument::Value { hex, .. }), Some(at)) => at.saturating_add(POINTER) <= hex.0.len(),
+            _ => false,
+        };
+        if !fits {
+            bail!(Damaged, "argument {} has no place for its invalid pointer", pointer.argument);
+        }
+    }
+    let globals: HashMap<&String, u64> = launch.globals.iter().map(|it| (&it.name, it.contents.size)).collect();
+    for pointer in &launch.invalid_pointers_in_memory {
+        let size = match &pointer.holder {
+            Holder::Allocation(name) => numbers.get(name).map(|&number| launch.allocations[number].contents.size),
+            Holder::Global(name) => globals.get(name).copied(),
+        };
+        if size.is_none_or(|size| pointer.at.saturating_add(POINTER) as u64 > size) {
+            bail!(Damaged, "{} has no place for an invalid pointer at byte {}", pointer.holder, pointer.at);
+        }
+    }
+    Ok(())
 }
 
 fn check_counts(launch: &Launch) -> Result<()> {
     for (what, count, limit) in [
         ("allocations and globals", launch.contents().count(), MAX_ALLOCATIONS),
         ("arguments", launch.arguments.len(), limits::PARAMS),
+        ("invalid pointers", launch.invalid_pointers.len() + launch.invalid_pointers_in_memory.len(), MAX_ALLOCATIONS),
         ("modules", launch.modules.len(), MAX_MODULES),
     ] {
         if count > limit {
@@ -119,8 +156,9 @@ fn check_argument(argument: &Argument, launch: &Launch, numbers: &Numbers) -> Re
 fn check_place(place: &Place, launch: &Launch, numbers: &Numbers) -> Result<()> {
     let Place { allocation: name, offset } = place;
     let Some(&number) = numbers.get(name) else { bail!(Damaged, "there is no allocation {name}") };
-    let size = launch.allocations[number].contents.size;
-    if !u64::try_from(*offset).is_ok_and(|offset| offset <= size) {
+    let allocation = &launch.allocations[number];
+    let size = allocation.contents.size;
+    if !u64::try_from(*offset).is_ok_and(|offset| offset <= size) && !allocation.outside_offsets.contains(offset) {
         bail!(Damaged, "it points to byte {offset} of allocation {name}, which has {size}");
     }
     Ok(())

@@ -4,8 +4,10 @@ use super::Region;
 use crate::model::properties::aspects::Aspect;
 use crate::report::extract::RawProperties;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use std::fmt;
 
-pub const SCHEMA: u32 = 1;
+/// The schema that is written. Each earlier one is read too, and lacks the keys that have a default here.
+pub const SCHEMA: u32 = 2;
 pub const FILE: &str = "launch.json";
 
 /// One launch. Sizes are in SYCL order, and each file is one in the same folder.
@@ -19,10 +21,10 @@ pub struct Launch {
     pub local: Option<Vec<u64>>,
     pub offset: Option<Vec<u64>>,
     /// The size that the driver had compiled the kernel for, if it told.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sub_group_size: Option<u32>,
     /// Whether all work-groups ran at once, as a barrier of the whole range needs.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cooperative: bool,
     pub outcome: Outcome,
     /// Why it did not finish, if that is known.
@@ -30,8 +32,10 @@ pub struct Launch {
     /// What the kernel may need, and the recording lacks.
     pub gaps: Vec<String>,
     pub arguments: Vec<Argument>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub invalid_pointers: Vec<InvalidPointer>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub invalid_pointers_in_memory: Vec<InvalidPointerInMemory>,
     pub allocations: Vec<Allocation>,
     pub globals: Vec<Global>,
     /// The kernel's own, then those that it was linked with.
@@ -67,7 +71,7 @@ pub enum Argument {
     },
 }
 
-/// A pointer among the arguments that leads to no live allocation of the driver's.
+/// A pointer among the arguments that leads to no live allocation of the driver's. Its text is one of the gaps.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct InvalidPointer {
     /// A position in [`Launch::arguments`].
@@ -76,6 +80,56 @@ pub struct InvalidPointer {
     pub at: Option<usize>,
     pub address: Address,
     pub memory: InvalidMemory,
+}
+
+/// Like an [`InvalidPointer`], for one in recorded memory. The stored bytes keep its address.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct InvalidPointerInMemory {
+    pub holder: Holder,
+    pub at: usize,
+    pub address: Address,
+    pub memory: InvalidMemory,
+}
+
+/// An allocation or a global, by its name.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Holder {
+    Allocation(String),
+    Global(String),
+}
+
+impl fmt::Display for InvalidPointer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(at) = self.at {
+            write!(f, "at byte {at}, ")?;
+        }
+        write!(f, "parameter {} points to {}", self.argument, self.memory)
+    }
+}
+
+impl fmt::Display for InvalidPointerInMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "at byte {}, {} points to {}", self.at, self.holder, self.memory)
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Holder::Allocation(name) => write!(f, "buffer {name}"),
+            Holder::Global(name) => write!(f, "the global {name}"),
+        }
+    }
+}
+
+impl fmt::Display for InvalidMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            InvalidMemory::Freed => "memory that the program had freed",
+            InvalidMemory::Host => "host memory that is not USM",
+        })
+    }
 }
 
 /// What an [`InvalidPointer`] points to.
@@ -114,6 +168,9 @@ pub struct Allocation {
     pub address: Option<Address>,
     /// Whether the addresses in it are pointers, which a replay has to move.
     pub has_pointers: bool,
+    /// The offsets before its start or past its end that pointers to it have, as for an array that is counted from 1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outside_offsets: Vec<i64>,
     #[serde(flatten)]
     pub contents: Contents,
 }

@@ -1,12 +1,12 @@
 //! A recorded launch: a folder with `launch.json`, the code, and memory as `.npy` files. It is untrusted input.
 
 mod check;
-mod find;
+pub mod find;
 pub mod format;
 mod origin;
 mod region;
 
-pub use check::MAX_ALLOCATIONS;
+pub use check::{MAX_ALLOCATIONS, MAX_DISTANCE_OUTSIDE};
 pub use find::{FIRST_MODULE, folders};
 pub use region::Region;
 
@@ -89,6 +89,15 @@ impl Recording {
         Target { allocation: self.numbers[&place.allocation], offset: place.offset }
     }
 
+    /// The places outside their allocations that pointers in it lead to.
+    pub fn outside_targets(&self) -> Vec<Target> {
+        let mut targets = Vec::new();
+        for (number, allocation) in self.launch.allocations.iter().enumerate() {
+            targets.extend(allocation.outside_offsets.iter().map(|&offset| Target { allocation: number, offset }));
+        }
+        targets
+    }
+
     /// Every file that it was read from.
     pub fn files(&self) -> Vec<PathBuf> {
         let names = self.launch.files().into_iter().chain([format::FILE]);
@@ -127,8 +136,8 @@ fn parse_description(path: &Path) -> Result<Launch> {
     let bytes = load::file(path, |_| true)?;
     let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
     let Versioned { schema } = serde_json::from_str(&text).context(ErrorKind::Damaged, "it is not a recording")?;
-    if schema != format::SCHEMA {
-        bail!(Unsupported, "it has schema {schema}, and this imgtool reads {}", format::SCHEMA);
+    if !(1..=format::SCHEMA).contains(&schema) {
+        bail!(Unsupported, "it has schema {schema}, and this imgtool reads 1 to {}", format::SCHEMA);
     }
     serde_json::from_str(&text).context(ErrorKind::Damaged, "it is not a recording")
 }

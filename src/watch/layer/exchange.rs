@@ -1,11 +1,13 @@
 //! The layer's side of each conversation with imgtool. If imgtool is gone, the program runs as it would alone.
 
+use crate::freed;
 use crate::wire::{self, Driver, Ending, Launch, Order, Parameter, Request, Source, Wanted, Wire};
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 /// The code and the memory of a launch that waits for imgtool, on any driver.
 pub trait Contents {
@@ -19,6 +21,11 @@ pub fn folder() -> Option<&'static Path> {
     FOLDER.get_or_init(|| std::env::var_os(wire::FOLDER_VARIABLE).map(PathBuf::from)).as_deref()
 }
 
+/// Whether the program runs under `record`, and not only under `trace`.
+pub fn is_recording() -> bool {
+    folder().is_some()
+}
+
 fn ask(request: &Request) -> io::Result<UnixStream> {
     let folder = File::open(folder().ok_or(io::ErrorKind::NotFound)?)?;
     let connection = UnixStream::connect(wire::socket_path(&folder))?;
@@ -26,9 +33,16 @@ fn ask(request: &Request) -> io::Result<UnixStream> {
     Ok(connection)
 }
 
+/// Returns when imgtool has taken note, so that the process cannot end before that.
+fn tell(request: &Request) {
+    if let Ok(mut connection) = ask(request) {
+        let _ = io::copy(&mut connection, &mut io::sink());
+    }
+}
+
 /// Says which driver is being followed, and has imgtool wait for the end of this process.
 pub fn announce(driver: Driver) {
-    std::mem::forget(ask(&Request::Present { driver }));
+    tell(&Request::Present { process: std::process::id().into(), driver });
 }
 
 pub fn wanted(kernel: &str) -> Option<Wanted> {
@@ -37,7 +51,7 @@ pub fn wanted(kernel: &str) -> Option<Wanted> {
 }
 
 pub fn report_missed(kernel: &str, reason: &str) {
-    let _ = ask(&Request::Missed { kernel: kernel.to_owned(), reason: reason.to_owned() });
+    tell(&Request::Missed { kernel: kernel.to_owned(), reason: reason.to_owned() });
 }
 
 /// Asks what the kernel of a launch takes.
@@ -59,14 +73,18 @@ impl Conversation {
 
     /// Lets imgtool read all that comes before a launch. `None` if it does not go on to order that.
     pub fn until_launch(launch: Launch, held: &mut dyn Contents) -> Option<Conversation> {
-        let mut conversation = Conversation::open(&Request::Held { launch })?;
+        let mut conversation = Conversation::open(&Request::Held { launch, freed: freed::all() })?;
         matches!(conversation.serve_reads(held)?, Order::Launch).then_some(conversation)
     }
 
-    /// Says what came of the launch, and lets imgtool read what it has left.
-    pub fn finish(mut self, ending: &Ending, held: &mut dyn Contents) {
-        if wire::send(self.0.get_ref(), ending).is_ok() {
-            self.serve_reads(held);
+    /// Tells what has come of the launch for as long as imgtool asks, and lets it read what the kernel has left.
+    ///
+    /// `wait` waits for the kernel, for no longer than it is told.
+    pub fn finish(mut self, mut wait: impl FnMut(Duration) -> Ending, held: &mut dyn Contents) {
+        while let Some(Order::Wait { milliseconds }) = self.serve_reads(held) {
+            if wire::send(self.0.get_ref(), &wait(Duration::from_millis(milliseconds))).is_err() {
+                return;
+            }
         }
     }
 

@@ -40,12 +40,22 @@ impl<T> Handles<T> {
 
     /// This comes before the driver's own release, after which another thread may get the same handle.
     pub fn release(&self, handle: Handle) {
+        self.release_and_take(handle);
+    }
+
+    /// Like [`Handles::release`]. Returns the object's value if that was its last reference.
+    pub fn release_and_take(&self, handle: Handle) -> Option<T> {
         let mut all = self.lock();
-        let Some(object) = all.get_mut(&handle) else { return };
+        let object = all.get_mut(&handle)?;
         object.references -= 1;
-        if object.references == 0 {
-            all.remove(&handle);
+        if object.references > 0 {
+            return None;
         }
+        all.remove(&handle).map(|object| object.value)
+    }
+
+    pub fn is_last_reference(&self, handle: Handle) -> bool {
+        self.lock().get(&handle).is_some_and(|object| object.references == 1)
     }
 
     /// `None` for an object that is not known.

@@ -3,9 +3,11 @@
 //!
 //! This is a crate of its own, which `build.rs` compiles and the binary embeds. So it has no dependencies.
 
+mod clear;
 mod code;
 mod exchange;
 mod foreign;
+mod freed;
 mod gate;
 mod handles;
 mod interest;

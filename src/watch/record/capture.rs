@@ -50,7 +50,7 @@ impl Capture<'_> {
     fn record(&mut self, code: &Code) -> Result<Launch> {
         let mut launch = self.before(code)?;
         self.write(&launch)?;
-        match self.peer.launch() {
+        match self.peer.launch().and_then(|()| self.peer.wait(self.recorder.options.patience)) {
             None => return Ok(launch),
             Some(Ending::Finished) => self.after(&mut launch)?,
             Some(Ending::Failed { cause }) => {
@@ -101,6 +101,7 @@ impl Capture<'_> {
             gaps,
             arguments,
             invalid_pointers: Vec::new(),
+            invalid_pointers_in_memory: Vec::new(),
             allocations,
             globals,
             modules: code.write(&mut self.folder)?,
@@ -155,6 +156,7 @@ impl Capture<'_> {
                 kind,
                 address: (kind != Memory::Buffer).then_some(Address(held.address)),
                 has_pointers: found.has_pointers,
+                outside_offsets: Vec::new(),
                 contents: snapshot.contents(found.views.layout()),
             });
         }

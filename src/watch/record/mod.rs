@@ -17,7 +17,7 @@ mod store;
 pub use super::command::cache_note;
 pub use kernels::Seen;
 
-use super::command::Stage;
+use super::command::{OnWait, Stage, Survivors};
 use super::layers::{self, Layer};
 use super::{loader, wire};
 use crate::base::error::{Context, ErrorKind, Result};
@@ -56,6 +56,7 @@ pub struct Options {
 /// What was seen of a command.
 pub struct Summary {
     pub status: ExitStatus,
+    pub survivors: Option<Survivors>,
     /// In launch order.
     pub kept: Vec<Kept>,
     /// How many wanted launches were not recorded, by kernel and reason.
@@ -83,9 +84,9 @@ pub struct Kept {
 }
 
 /// Runs a program, which is the first of `words`, until it and all of its children that use a driver have ended.
-pub fn record(words: &[OsString], stdout: Stdio, options: &Options) -> Result<Summary> {
+pub fn record(words: &[OsString], stdout: Stdio, options: &Options, on_wait: OnWait) -> Result<Summary> {
     let destination = Destination::check(&options.folder, options.existing)?;
-    let stage = Stage::new()?;
+    let mut stage = Stage::new()?;
     let layer = Layer::install(stage.folder())?;
     create_counters(stage.folder()).context(ErrorKind::Io, layers::cannot_write(stage.folder()))?;
     let recorder = Recorder::listen(stage.folder(), options)?;
@@ -94,9 +95,9 @@ pub fn record(words: &[OsString], stdout: Stdio, options: &Options) -> Result<Su
         command.env(wire::FOLDER_VARIABLE, stage.folder()).env(NO_POOL_VARIABLE, "1");
     })?;
     destination.clear();
-    let status = recorder.serve_until(|| stage.wait(child))?;
+    let end = recorder.serve_until(|| stage.wait(child, |process| recorder.uses_driver(process.id), on_wait))?;
     let others = other_drivers(stage.folder(), &recorder);
-    recorder.summary(status, stage.folder(), others)
+    recorder.summary(end, stage.folder(), others)
 }
 
 fn create_counters(folder: &Path) -> std::io::Result<()> {

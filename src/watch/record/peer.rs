@@ -6,6 +6,7 @@ use crate::model::signature::{Param, ParamKind};
 use crate::watch::wire::{self, Ending, Order, Parameter, Source, Wire};
 use std::io::{BufReader, Read};
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 const GONE: &str = "the program has ended";
 
@@ -40,9 +41,15 @@ impl Peer {
             wire::send(self.0.get_ref(), &Order::Parameters { parameters: params.iter().map(on_the_wire).collect() });
     }
 
-    /// Lets the kernel run. `None` if the program does not live to tell what came of it.
-    pub fn launch(&mut self) -> Option<Ending> {
-        wire::send(self.0.get_ref(), &Order::Launch).ok()?;
+    /// Lets the kernel run. `None` if the program has ended.
+    pub fn launch(&mut self) -> Option<()> {
+        wire::send(self.0.get_ref(), &Order::Launch).ok()
+    }
+
+    /// Waits for the kernel. `None` if the program does not live to tell what came of it.
+    pub fn wait(&mut self, timeout: Duration) -> Option<Ending> {
+        let milliseconds = u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);
+        wire::send(self.0.get_ref(), &Order::Wait { milliseconds }).ok()?;
         Ending::get(&mut self.0).ok()
     }
 }

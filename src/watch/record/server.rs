@@ -10,14 +10,14 @@ use super::{Kept, Options, Summary};
 use crate::base::error::{Context, ErrorKind, Result};
 use crate::base::view::View;
 use crate::sys::files::map;
+use crate::watch::command::Termination;
 use crate::watch::wire::{self, Driver, Request, Wanted, Wire};
 use indexmap::IndexMap;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::BufReader;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
-use std::process::ExitStatus;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// All that the threads share.
@@ -39,7 +39,8 @@ pub struct Recorder<'o> {
 struct State {
     connections: usize,
     is_over: bool,
-    was_loaded: bool,
+    /// The ids of the processes that have started a driver, or launched a kernel.
+    users: HashSet<u64>,
     follows_level_zero: bool,
     kept: Vec<Kept>,
     missed: IndexMap<(String, String), u64>,
@@ -68,7 +69,7 @@ impl<'o> Recorder<'o> {
         })
     }
 
-    /// Serves until `wait` has returned, and every process that has loaded the layer has ended.
+    /// Serves until `wait` has returned, and the last request has been answered.
     pub fn serve_until<T>(&self, wait: impl FnOnce() -> T) -> T {
         std::thread::scope(|scope| {
             scope.spawn(move || {
@@ -99,15 +100,14 @@ impl<'o> Recorder<'o> {
         let _visit = Visit(self);
         let mut connection = BufReader::new(connection);
         match Request::get(&mut connection) {
-            Ok(Request::Present { driver }) => {
-                self.note_presence(&driver);
-                let _ = io::copy(&mut connection, &mut io::sink());
-            }
+            Ok(Request::Present { process, driver }) => self.note_presence(process, &driver),
             Ok(Request::IsWanted { process, kernel }) => {
+                // A fork has not announced itself.
+                lock(&self.state).users.insert(process);
                 let _ = wire::send(connection.get_ref(), &self.wanted(process, &kernel));
             }
             Ok(Request::Missed { kernel, reason }) => self.miss(kernel, reason),
-            Ok(Request::Held { launch }) => match capture::record(self, &launch, &mut Peer(connection)) {
+            Ok(Request::Held { launch, .. }) => match capture::record(self, &launch, &mut Peer(connection)) {
                 Ok(kept) => lock(&self.state).kept.push(kept),
                 Err(error) => self.miss(launch.kernel, error.to_string()),
             },
@@ -123,10 +123,14 @@ impl<'o> Recorder<'o> {
         }
     }
 
-    fn note_presence(&self, driver: &Driver) {
+    fn note_presence(&self, process: u64, driver: &Driver) {
         let mut state = lock(&self.state);
-        state.was_loaded = true;
+        state.users.insert(process);
         state.follows_level_zero |= matches!(driver, Driver::LevelZero);
+    }
+
+    pub fn uses_driver(&self, process: u32) -> bool {
+        lock(&self.state).users.contains(&process.into())
     }
 
     /// Whether the layer has become a tracer of Level Zero in any process.
@@ -149,15 +153,24 @@ impl<'o> Recorder<'o> {
         *lock(&self.state).missed.entry((kernel, reason)).or_default() += 1;
     }
 
-    pub fn summary(self, status: ExitStatus, folder: &Path, other_drivers: Vec<&'static str>) -> Result<Summary> {
+    pub fn summary(self, end: Termination, folder: &Path, other_drivers: Vec<&'static str>) -> Result<Summary> {
         let counters = File::open(folder.join(wire::COUNTERS_FILE)).context(ErrorKind::Io, "cannot read the counts")?;
         let counters = map(&counters)?;
         let count = |counter: usize| View::new(&counters).u64((counter * size_of::<u64>()) as u64).unwrap_or(0);
         let seen = lock(&self.selection).seen(count);
-        let State { was_loaded, mut kept, missed, .. } =
-            self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let State { users, mut kept, missed, .. } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
         kept.sort_by_key(|kept| kept.number);
-        Ok(Summary { status, kept, missed, seen, size: self.store.used(), was_loaded, other_drivers })
+        let (size, was_loaded) = (self.store.used(), !users.is_empty());
+        Ok(Summary {
+            status: end.status,
+            survivors: end.survivors,
+            kept,
+            missed,
+            seen,
+            size,
+            was_loaded,
+            other_drivers,
+        })
     }
 }
 

@@ -2,12 +2,17 @@
 
 use crate::ui::Ui;
 use clap::{Args, ValueHint};
+use imgtool::internal::base::prose::{printable, some_of};
 use imgtool::internal::sys::process::ending_signal;
+use imgtool::internal::sys::procfs::Process;
+use imgtool::internal::watch::Survivors;
 use std::ffi::OsString;
 use std::process::{ExitStatus, Stdio};
 
 /// A shell adds the number of a fatal signal to this.
 const SIGNAL_BASE: i32 = 128;
+/// How many processes are named.
+const SHOWN: usize = 4;
 
 #[derive(Args)]
 pub struct Watched {
@@ -21,6 +26,21 @@ impl Watched {
     pub fn stdout(ui: &Ui) -> Stdio {
         if ui.json { Stdio::from(std::io::stderr()) } else { Stdio::inherit() }
     }
+
+    pub fn note_wait(processes: &[Process], ui: &mut Ui) {
+        ui.note(format_args!("the command has ended; waiting for what still uses a driver: {}", named(processes)));
+    }
+
+    pub fn note_survivors(survivors: Option<&Survivors>, ui: &mut Ui) {
+        let Some(Survivors { processes, folder }) = survivors else { return };
+        let (processes, folder) = (named(processes), folder.display());
+        ui.note(format_args!("still running, and no longer watched: {processes}; after that, {folder} can be removed"));
+    }
+}
+
+fn named(processes: &[Process]) -> String {
+    let name = |process: &Process| format!("{} (process {})", printable(&process.name), process.id);
+    some_of(&processes.iter().map(name).collect::<Vec<_>>(), SHOWN)
 }
 
 /// The status as a shell would report it.

@@ -64,7 +64,9 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     if let Some(note) = record::cache_note() {
         ui.note(note);
     }
-    let summary = record::record(&opts.watched.command, Watched::stdout(ui), &options)?;
+    let stdout = Watched::stdout(ui);
+    let summary = record::record(&opts.watched.command, stdout, &options, &mut |users| Watched::note_wait(users, ui))?;
+    Watched::note_survivors(summary.survivors.as_ref(), ui);
     let status = shell_status(summary.status);
     report::notes(&summary, &options, ui);
     if ui.json {

@@ -50,7 +50,9 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     for setting in trace::overridden_settings() {
         ui.note(setting);
     }
-    let recording = trace::record(&opts.watched.command, Watched::stdout(ui))?;
+    let recording =
+        trace::record(&opts.watched.command, Watched::stdout(ui), &mut |users| Watched::note_wait(users, ui))?;
+    Watched::note_survivors(recording.survivors.as_ref(), ui);
     let status = shell_status(recording.status);
 
     let mut scan = with_progress("reading", |progress| Scan::with_progress(&recording.files, progress));

@@ -10,11 +10,11 @@ use super::sys::*;
 use crate::code::{self, Module, UNKNOWN};
 use crate::exchange::{self, Contents, Conversation};
 use crate::foreign::text;
+use crate::gate::Closed;
 use crate::handles::{Handle, NULL};
 use crate::wire::{self, Ending, Parameter, Source};
 use std::ffi::CString;
 use std::ptr::null;
-use std::sync::RwLockWriteGuard;
 use std::time::Duration;
 
 /// A launch of which imgtool has all that comes before. Other threads are held back until this is dropped.
@@ -22,8 +22,7 @@ pub struct Recording {
     conversation: Conversation,
     reader: Reader,
     queue: Queue,
-    patience: Duration,
-    _closed: RwLockWriteGuard<'static, ()>,
+    _closed: Closed,
 }
 
 impl Recording {
@@ -35,7 +34,7 @@ impl Recording {
         patience: Duration,
         catch_up: impl FnOnce() -> Result<(), String>,
     ) -> Result<Option<Recording>, String> {
-        let _closed = GATE.close();
+        let _closed = GATE.close(patience)?;
         catch_up()?;
         queues::settle(patience)?;
         let allocations = memory::of_context(queue.place.context);
@@ -43,18 +42,18 @@ impl Recording {
         let mut reader = Reader { program: snapshot.program.clone(), addresses, list: copying_list(queue.place)? };
         let launch = wire::Launch { device: name(queue.place.device), allocations, ..describe(snapshot) };
         let conversation = Conversation::until_launch(launch, &mut reader);
-        Ok(conversation.map(|conversation| Recording { conversation, reader, queue, patience, _closed }))
+        Ok(conversation.map(|conversation| Recording { conversation, reader, queue, _closed }))
     }
 
     /// `answer` is what the driver has said to the launch.
     pub fn end(mut self, answer: ze_result_t) {
-        let ending = match checked(answer).map(|()| self.queue.wait(self.patience)) {
+        let wait = |timeout| match checked(answer).map(|()| self.queue.wait(timeout)) {
             Err(cause) => Ending::Failed { cause: format!("the driver refused it with {cause}") },
             Ok(ZE_RESULT_SUCCESS) => Ending::Finished,
             Ok(ZE_RESULT_NOT_READY) => Ending::Overdue,
             Ok(code) => Ending::Failed { cause: format!("it ended with Level Zero error {code:#x}") },
         };
-        self.conversation.finish(&ending, &mut self.reader);
+        self.conversation.finish(wait, &mut self.reader);
     }
 }
 
@@ -123,7 +122,7 @@ impl Reader {
                 return if needed <= size { Ok(address) } else { Err(format!("it has only {size} bytes")) };
             }
         }
-        Err(UNKNOWN.to_owned())
+        Err(wire::NO_SUCH_GLOBAL.to_owned())
     }
 }
 

@@ -117,7 +117,7 @@ unsafe fn append<Shape>(call: &Call<Shape>, given: Given, pending: &mut *mut c_v
         });
         noted.or_missed(begun)
     });
-    recording.map_or_else(|| Pending::passing(&queue, Vec::new()), Pending::Recorded).keep_in(pending);
+    recording.map_or_else(|| Pending::passing(Vec::new()), Pending::Recorded).keep_in(pending);
 }
 
 /// What is known of every launch.

@@ -94,7 +94,7 @@ unsafe extern "C" fn append(call: &About, _: ze_result_t, _: *mut c_void, pendin
     if let Some(tail) = LISTS.with(*handle, |list| list.tail) {
         *handle = tail;
     } else if let Some(queue) = QUEUES.with(*handle, |queue| *queue) {
-        Pending::passing(&queue, Vec::new()).keep_in(pending);
+        Pending::passing(Vec::new()).keep_in(pending);
     }
 }
 

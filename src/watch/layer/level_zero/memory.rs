@@ -33,7 +33,8 @@ macro_rules! allocator {
         unsafe extern "C" fn $name(call: &$arguments, result: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
             if result == ZE_RESULT_SUCCESS {
                 let (context, address, size) = unsafe { (*call.phContext, (**call.ppptr).addr(), *call.psize) };
-                let allocation = wire::Allocation { memory: $memory, address: address as u64, size: size as u64 };
+                let allocation =
+                    wire::Allocation { memory: $memory, address: address as u64, size: size as u64, margin: 0 };
                 ALLOCATIONS.add(address, (context, allocation));
             }
         }

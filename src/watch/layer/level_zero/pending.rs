@@ -2,18 +2,16 @@
 
 use super::attach::{Callback, Tracer};
 use super::held::Recording;
-use super::queues::Queue;
 use super::sys::ze_result_t;
-use crate::gate::Gate;
+use crate::gate::{Gate, Passing};
 use crate::handles::Handle;
 use std::ffi::c_void;
-use std::sync::RwLockReadGuard;
 
 pub static GATE: Gate = Gate::new();
 
 pub enum Pending {
     /// Work for a device, during which no recording starts. `lists` are kept alive for the call that is given them.
-    Passing { _gate: Option<RwLockReadGuard<'static, ()>>, _lists: Vec<Handle> },
+    Passing { _gate: Passing, _lists: Vec<Handle> },
     /// A launch on an immediate list, which is being recorded.
     Recorded(Recording),
     /// A launch that has been added to the notes of this ordinary list.
@@ -21,8 +19,8 @@ pub enum Pending {
 }
 
 impl Pending {
-    pub fn passing(queue: &Queue, lists: Vec<Handle>) -> Pending {
-        Pending::Passing { _gate: GATE.pass_unless_waiting(queue.is_synchronous), _lists: lists }
+    pub fn passing(lists: Vec<Handle>) -> Pending {
+        Pending::Passing { _gate: GATE.pass(), _lists: lists }
     }
 
     pub fn keep_in(self, place: &mut *mut c_void) {

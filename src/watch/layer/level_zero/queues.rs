@@ -25,7 +25,7 @@ pub struct Queue {
     pub place: Place,
     is_list: bool,
     /// Whether a call that gives it work returns only when that is done.
-    pub is_synchronous: bool,
+    is_synchronous: bool,
 }
 
 pub fn intercept(tracer: &Tracer) {

@@ -60,7 +60,7 @@ unsafe fn submit(call: &Call, waits: Option<&Waits>, pending: &mut *mut c_void) 
         unsafe { *call.length = submission.left.len() as u32 };
         unsafe { *call.lists = submission.left.as_ptr() };
     }
-    Pending::passing(&queue, submission.left).keep_in(pending);
+    Pending::passing(submission.left).keep_in(pending);
 }
 
 struct Submission<'c> {

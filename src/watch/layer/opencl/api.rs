@@ -19,6 +19,7 @@ pub const BLOCKING: u32 = 1;
 pub type Opaque = *mut c_void;
 /// Any of the `clGet…Info` functions.
 pub type GetInfo = unsafe extern "C" fn(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
+pub type EventCallback = unsafe extern "C" fn(Handle, Code, Opaque);
 
 /// A `cl_icd_dispatch` of OpenCL 3.0.
 #[repr(C)]
@@ -47,6 +48,12 @@ pub fn pass_calls_to(next: &Table) {
 pub struct Entry<F>(usize, PhantomData<F>);
 
 impl<F: Copy> Entry<F> {
+    /// # Safety
+    /// `F` must be the type of the function at that place.
+    pub const unsafe fn at(place: usize) -> Entry<F> {
+        Entry(place, PhantomData)
+    }
+
     /// The function that the program would have called without this layer.
     pub fn next(self) -> F {
         // SAFETY: the loader has given a whole table before it calls anything, and this place in it has that type.
@@ -61,7 +68,9 @@ macro_rules! entries {
 }
 
 entries! {
+    0 GetPlatformIDs(u32, *mut Handle, *mut u32) -> Code;
     3 GetDeviceInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
+    8 GetContextInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
     9 CreateCommandQueue(Handle, Handle, u64, *mut Code) -> Handle;
     10 RetainCommandQueue(Handle) -> Code;
     11 ReleaseCommandQueue(Handle) -> Code;
@@ -86,14 +95,16 @@ entries! {
     38 SetKernelArg(Handle, u32, usize, *const u8) -> Code;
     39 GetKernelInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
     41 WaitForEvents(u32, *const Handle) -> Code;
+    42 GetEventInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
     43 RetainEvent(Handle) -> Code;
     44 ReleaseEvent(Handle) -> Code;
     46 Flush(Handle) -> Code;
+    47 Finish(Handle) -> Code;
     48 EnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut u8, u32, *const Handle, *mut Handle) -> Code;
-    49 EnqueueWriteBuffer(Handle, Handle, u32, usize, usize, Opaque, u32, Opaque, Opaque) -> Code;
-    50 EnqueueCopyBuffer(Handle, Handle, Handle, usize, usize, usize, u32, Opaque, Opaque) -> Code;
     59 EnqueueNDRangeKernel(Handle, Handle, u32, *const usize, *const usize, *const usize, u32, *const Handle, *mut Handle) -> Code;
     60 EnqueueTask(Handle, Handle, u32, *const Handle, *mut Handle) -> Code;
+    65 GetExtensionFunctionAddress(*const c_char) -> Opaque;
+    81 SetEventCallback(Handle, Code, Option<EventCallback>, Opaque) -> Code;
     82 CreateSubBuffer(Handle, u64, u32, Opaque, *mut Code) -> Handle;
     83 SetMemObjectDestructorCallback(Handle, extern "C" fn(Handle, Opaque), Opaque) -> Code;
     84 CreateUserEvent(Handle, *mut Code) -> Handle;
@@ -108,11 +119,13 @@ entries! {
     124 CreatePipe(Handle, u64, u32, u32, Opaque, *mut Code) -> Handle;
     126 SVMAlloc(Handle, u64, usize, u32) -> Handle;
     127 SVMFree(Handle, Handle);
+    128 EnqueueSVMFree(Handle, u32, *const Handle, Opaque, Opaque, u32, Opaque, Opaque) -> Code;
     129 EnqueueSVMMemcpy(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> Code;
     133 CreateSamplerWithProperties(Handle, Opaque, *mut Code) -> Handle;
     134 SetKernelArgSVMPointer(Handle, u32, Handle) -> Code;
     137 CloneKernel(Handle, *mut Code) -> Handle;
     138 CreateProgramWithIL(Handle, *const u8, usize, *mut Code) -> Handle;
+    142 GetKernelSubGroupInfo(Handle, Handle, u32, usize, *const usize, usize, *mut usize, *mut usize) -> Code;
     145 SetProgramSpecializationConstant(Handle, u32, usize, *const u8) -> Code;
     146 CreateBufferWithProperties(Handle, Opaque, u64, usize, Opaque, *mut Code) -> Handle;
     147 CreateImageWithProperties(Handle, Opaque, u64, Opaque, Opaque, Opaque, *mut Code) -> Handle;
@@ -142,6 +155,17 @@ pub fn info<T: Copy + Default>(get: Entry<GetInfo>, object: Handle, key: u32) ->
 
 pub fn info_text(get: Entry<GetInfo>, object: Handle, key: u32) -> String {
     String::from_utf8_lossy(&info_list(get, object, key)).trim_end_matches(['\0', ' ']).to_owned()
+}
+
+/// The devices of a context if all are CPUs, whose memory is the heap of the process. Otherwise none.
+pub fn cpu_devices(context: Handle) -> Vec<Handle> {
+    const CONTEXT_DEVICES: u32 = 0x1081;
+    const DEVICE_TYPE: u32 = 0x1000;
+    const DEVICE_TYPE_CPU: u64 = 2;
+
+    let devices = info_list(GetContextInfo, context, CONTEXT_DEVICES);
+    let is_cpu = |&device: &Handle| info::<u64>(GetDeviceInfo, device, DEVICE_TYPE) & DEVICE_TYPE_CPU != 0;
+    if devices.iter().all(is_cpu) { devices } else { Vec::new() }
 }
 
 pub fn checked(code: Code) -> Result<(), String> {

@@ -1,8 +1,7 @@
 //! The functions that a program looks up by name, and then calls past every layer unless it is given a wrapper.
 
 use super::api::{self, Code, Opaque, SUCCESS, Table};
-use super::memory::{self, Object};
-use super::{kernels, programs, usm};
+use super::{GATE, commands, kernels, memory, programs, queues, usm};
 use crate::exchange;
 use crate::handles::Handle;
 use crate::interest::Interest;
@@ -12,6 +11,8 @@ use std::sync::OnceLock;
 type SetConstant = unsafe extern "C" fn(Handle, u32, usize, *const u8) -> Code;
 type CreateBuffer = unsafe extern "C" fn(Handle, Opaque, u64, usize, Opaque, *mut Code) -> Handle;
 type CreateWithIl = unsafe extern "C" fn(Handle, *const u8, usize, *mut Code) -> Handle;
+type CreateQueue = unsafe extern "C" fn(Handle, Handle, Opaque, *mut Code) -> Handle;
+type LaunchGroups = unsafe extern "C" fn(Handle, Handle, u32, Opaque, Opaque, Opaque, u32, Opaque, Opaque) -> Code;
 type AddToGraph = unsafe extern "C" fn(
     Handle,
     Handle,
@@ -64,6 +65,15 @@ impl Platform {
     pub fn numbered(number: usize) -> &'static Platform {
         PLATFORMS[number].wait()
     }
+
+    /// Its own function of this name.
+    ///
+    /// # Safety
+    /// `F` must be the type of that function.
+    pub unsafe fn find<F: Copy>(&self, name: &CStr) -> Option<F> {
+        // SAFETY: the caller vouches for the type.
+        unsafe { find(self.handle, name) }
+    }
 }
 
 /// A platform's own function of this name.
@@ -77,6 +87,21 @@ pub unsafe fn find<F: Copy>(platform: Handle, name: &CStr) -> Option<F> {
 
 pub fn intercept(table: &mut Table) {
     table.set(api::GetExtensionFunctionAddressForPlatform, look_up);
+    table.set(api::GetExtensionFunctionAddress, look_up_on_any_platform);
+}
+
+unsafe extern "C" fn look_up_on_any_platform(name: *const c_char) -> Opaque {
+    let (mut platforms, mut count) = ([crate::handles::NULL; WRAPPERS.len()], 0);
+    // SAFETY: the name is the program's, and the list has room for as many as the loader is told.
+    unsafe {
+        let real = api::GetExtensionFunctionAddress.next()(name);
+        if real.is_null() {
+            return real;
+        }
+        api::GetPlatformIDs.next()(platforms.len() as u32, platforms.as_mut_ptr(), &mut count);
+        let is_owner = |&platform: &Handle| api::GetExtensionFunctionAddressForPlatform.next()(platform, name) == real;
+        platforms.into_iter().take(count as usize).find(is_owner).map_or(real, |platform| look_up(platform, name))
+    }
 }
 
 unsafe extern "C" fn look_up(platform: Handle, name: *const c_char) -> Opaque {
@@ -94,7 +119,9 @@ fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
         "clCreateBufferWithPropertiesINTEL" => Some(create_buffer::<P> as CreateBuffer as Opaque),
         "clCreateProgramWithILKHR" => Some(programs::create_with_il as CreateWithIl as Opaque),
         "clCommandNDRangeKernelKHR" => Some(add_to_graph::<P> as AddToGraph as Opaque),
-        _ => usm::wrapper::<P>(name),
+        "clCreateCommandQueueWithPropertiesKHR" => Some(create_queue::<P> as CreateQueue as Opaque),
+        "clEnqueueNDCountKernelINTEL" => Some(launch_groups::<P> as LaunchGroups as Opaque),
+        _ => usm::wrapper::<P>(name).or_else(|| commands::wrapper::<P>(name)),
     }
 }
 
@@ -116,7 +143,49 @@ unsafe extern "C" fn create_buffer<const P: usize>(
     code: *mut Code,
 ) -> Handle {
     let Some(real) = Platform::numbered(P).create_buffer else { return crate::handles::NULL };
-    memory::note(unsafe { real(context, properties, flags, size, host, code) }, Object::Buffer)
+    memory::note_buffer(unsafe { real(context, properties, flags, size, host, code) })
+}
+
+unsafe extern "C" fn create_queue<const P: usize>(
+    context: Handle,
+    device: Handle,
+    properties: Opaque,
+    code: *mut Code,
+) -> Handle {
+    // SAFETY: the extension gives this name this type, and the arguments are the program's own.
+    unsafe {
+        let real = Platform::numbered(P).find::<CreateQueue>(c"clCreateCommandQueueWithPropertiesKHR");
+        real.map_or(crate::handles::NULL, |real| queues::note(real(context, device, properties, code)))
+    }
+}
+
+unsafe extern "C" fn launch_groups<const P: usize>(
+    queue: Handle,
+    kernel: Handle,
+    dimensions: u32,
+    offset: Opaque,
+    groups: Opaque,
+    local: Opaque,
+    count: u32,
+    waits: Opaque,
+    event: Opaque,
+) -> Code {
+    report_missed(kernel, "it is launched by clEnqueueNDCountKernelINTEL, which imgtool does not follow");
+    let _passing = GATE.pass();
+    // SAFETY: the extension gives this name this type, and the arguments are the program's own.
+    unsafe {
+        let Some(real) = Platform::numbered(P).find::<LaunchGroups>(c"clEnqueueNDCountKernelINTEL") else {
+            return api::INVALID_VALUE;
+        };
+        real(queue, kernel, dimensions, offset, groups, local, count, waits, event)
+    }
+}
+
+fn report_missed(kernel: Handle, reason: &str) {
+    let interest = Interest::of(&kernels::name(kernel));
+    if interest.is_wanted() {
+        exchange::report_missed(&interest.kernel, reason);
+    }
 }
 
 unsafe extern "C" fn add_to_graph<const P: usize>(
@@ -134,9 +203,6 @@ unsafe extern "C" fn add_to_graph<const P: usize>(
     command: Opaque,
 ) -> Code {
     let Some(real) = Platform::numbered(P).add_to_graph else { return api::INVALID_VALUE };
-    let interest = Interest::of(&kernels::name(kernel));
-    if interest.is_wanted() {
-        exchange::report_missed(&interest.kernel, "it is part of a graph, whose launches the driver makes by itself");
-    }
+    report_missed(kernel, "it is part of a graph, whose launches the driver makes by itself");
     unsafe { real(graph, queue, properties, kernel, dimensions, offset, global, local, count, waits, point, command) }
 }

@@ -1,10 +1,10 @@
 //! Launches: most are counted and passed on, and those that are wanted are held for imgtool.
 
-use super::GATE;
 use super::api::{self, Code, Table};
 use super::held::HeldLaunch;
 use super::kernels::KERNELS;
 use super::queues;
+use super::{FREE_GATE, GATE};
 use crate::exchange::Conversation;
 use crate::handles::Handle;
 use crate::interest::Interest;
@@ -83,21 +83,24 @@ unsafe extern "C" fn enqueue_range(
 
 /// Whatever goes wrong with the recording, the driver gets the launch once.
 fn record(call: Call, interest: &Interest, patience: Duration) -> Code {
-    let _closed = GATE.close();
     let code = hold(call, patience).unwrap_or_else(|reason| {
         exchange::report_missed(&interest.kernel, &reason);
         None
     });
-    code.unwrap_or_else(|| call.pass_on())
+    code.unwrap_or_else(|| {
+        let _passing = GATE.pass();
+        call.pass_on()
+    })
 }
 
 /// Returns the driver's answer to the launch, if imgtool has got as far as that.
 fn hold(call: Call, patience: Duration) -> Result<Option<Code>, String> {
     let waits = unsafe { api::list(call.waits, call.wait_count as usize) };
-    queues::settle(call.queue, waits, patience)?;
-    let (description, mut held) = HeldLaunch::describe(call, patience)?;
+    let _commands_wait = queues::settle(call.queue, waits, patience)?;
+    let _frees_wait = FREE_GATE.close(patience)?;
+    let (description, mut held) = HeldLaunch::describe(call)?;
     let Some(conversation) = Conversation::until_launch(description, &mut held) else { return Ok(None) };
-    let (code, ending) = held.launch();
-    conversation.finish(&ending, &mut held);
+    let (code, mut running) = held.launch();
+    conversation.finish(|timeout| running.wait(timeout), &mut held);
     Ok(Some(code))
 }

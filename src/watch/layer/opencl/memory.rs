@@ -1,13 +1,17 @@
 //! The objects that a kernel is given by their handles: buffers, and those that cannot be recorded.
 
-use super::GATE;
 use super::api::{self, Code, Opaque, Table};
+use crate::exchange;
 use crate::handles::{Handle, Handles, NULL};
 use std::ptr::null_mut;
 
+const MEM_FLAGS: u32 = 0x1101;
 const MEM_SIZE: u32 = 0x1102;
+const MEM_CONTEXT: u32 = 0x1106;
 const MEM_ASSOCIATED_MEMOBJECT: u32 = 0x1107;
 const MEM_OFFSET: u32 = 0x1108;
+const MEM_USE_HOST_PTR: u64 = 1 << 3;
+const MEM_COPY_HOST_PTR: u64 = 1 << 5;
 
 pub static OBJECTS: Handles<Object> = Handles::new();
 
@@ -23,11 +27,12 @@ const PIPE: Object = Object::Other("a pipe");
 const SAMPLER: Object = Object::Other("a sampler");
 
 /// Where a buffer or a sub-buffer lies.
+#[derive(Clone, Copy)]
 pub struct Extent {
     /// The buffer that is part of no other.
     pub whole: Handle,
-    pub whole_size: u64,
-    pub offset: u64,
+    pub start: usize,
+    pub end: usize,
 }
 
 impl Extent {
@@ -36,14 +41,62 @@ impl Extent {
             NULL => buffer,
             parent => parent,
         };
-        let whole_size: usize = api::info(api::GetMemObjectInfo, whole, MEM_SIZE);
-        let offset: usize = api::info(api::GetMemObjectInfo, buffer, MEM_OFFSET);
-        Extent { whole, whole_size: whole_size as u64, offset: offset as u64 }
+        let start: usize = api::info(api::GetMemObjectInfo, buffer, MEM_OFFSET);
+        let size: usize = api::info(api::GetMemObjectInfo, buffer, MEM_SIZE);
+        Extent { whole, start, end: start + size }
+    }
+
+    /// One for each set of those that overlap, in order.
+    pub fn merged(mut all: Vec<Extent>) -> Vec<Extent> {
+        all.sort_by_key(|extent| (extent.whole, extent.start));
+        let mut merged: Vec<Extent> = Vec::new();
+        for extent in all {
+            match merged.last_mut() {
+                Some(last) if last.whole == extent.whole && extent.start < last.end => {
+                    last.end = last.end.max(extent.end);
+                }
+                _ => merged.push(extent),
+            }
+        }
+        merged
+    }
+
+    pub fn contains(self, other: Extent) -> bool {
+        self.whole == other.whole && self.start <= other.start && other.end <= self.end
+    }
+}
+
+/// Notes a new buffer that is part of no other.
+pub fn note_buffer(buffer: Handle) -> Handle {
+    if buffer != NULL && exchange::is_recording() {
+        clear(buffer);
+    }
+    note(buffer, Object::Buffer)
+}
+
+/// Zeroes a buffer that a CPU device has taken from the heap, where it holds what the process has freed.
+fn clear(buffer: Handle) {
+    if api::info::<u64>(api::GetMemObjectInfo, buffer, MEM_FLAGS) & (MEM_USE_HOST_PTR | MEM_COPY_HOST_PTR) != 0 {
+        return;
+    }
+    let context = api::info(api::GetMemObjectInfo, buffer, MEM_CONTEXT);
+    let Some(&device) = api::cpu_devices(context).first() else { return };
+    let size = api::info(api::GetMemObjectInfo, buffer, MEM_SIZE);
+    let mut zero = 0u8;
+    // SAFETY: the handles are live, and the pattern outlives the command. A queue of the program's might be busy.
+    unsafe {
+        let queue = api::CreateCommandQueue.next()(context, device, 0, null_mut());
+        if queue != NULL {
+            let pattern = (&raw mut zero).cast();
+            api::EnqueueFillBuffer.next()(queue, buffer, pattern, 1, 0, size, 0, null_mut(), null_mut());
+            api::Finish.next()(queue);
+            api::ReleaseCommandQueue.next()(queue);
+        }
     }
 }
 
 /// Notes a new memory object until the driver destroys it.
-pub fn note(handle: Handle, object: Object) -> Handle {
+fn note(handle: Handle, object: Object) -> Handle {
     extern "C" fn forget(handle: Handle, _: Opaque) {
         OBJECTS.release(handle);
     }
@@ -65,7 +118,7 @@ macro_rules! note_result {
 }
 
 pub fn intercept(table: &mut Table) {
-    fn buffer(handle: Handle) -> Handle {
+    fn sub_buffer(handle: Handle) -> Handle {
         note(handle, Object::Buffer)
     }
     fn image(handle: Handle) -> Handle {
@@ -78,12 +131,12 @@ pub fn intercept(table: &mut Table) {
         OBJECTS.add(handle, SAMPLER)
     }
 
-    note_result!(table, CreateBuffer(context: Handle, flags: u64, size: usize, host: Opaque), buffer);
-    note_result!(table, CreateSubBuffer(whole: Handle, flags: u64, kind: u32, region: Opaque), buffer);
+    note_result!(table, CreateBuffer(context: Handle, flags: u64, size: usize, host: Opaque), note_buffer);
+    note_result!(table, CreateSubBuffer(whole: Handle, flags: u64, kind: u32, region: Opaque), sub_buffer);
     note_result!(
         table,
         CreateBufferWithProperties(context: Handle, properties: Opaque, flags: u64, size: usize, host: Opaque),
-        buffer
+        note_buffer
     );
     note_result!(table, CreateImage(context: Handle, flags: u64, format: Opaque, shape: Opaque, host: Opaque), image);
     note_result!(
@@ -108,9 +161,6 @@ pub fn intercept(table: &mut Table) {
     note_result!(table, CreateSamplerWithProperties(context: Handle, properties: Opaque), sampler);
     table.set(api::RetainSampler, retain_sampler);
     table.set(api::ReleaseSampler, release_sampler);
-    table.set(api::EnqueueWriteBuffer, write);
-    table.set(api::EnqueueCopyBuffer, copy);
-    table.set(api::EnqueueFillBuffer, fill);
     super::usm::intercept_svm(table);
 }
 
@@ -122,49 +172,4 @@ unsafe extern "C" fn retain_sampler(sampler: Handle) -> Code {
 unsafe extern "C" fn release_sampler(sampler: Handle) -> Code {
     OBJECTS.release(sampler);
     unsafe { api::ReleaseSampler.next()(sampler) }
-}
-
-unsafe extern "C" fn write(
-    queue: Handle,
-    buffer: Handle,
-    blocking: u32,
-    offset: usize,
-    size: usize,
-    from: Opaque,
-    count: u32,
-    waits: Opaque,
-    event: Opaque,
-) -> Code {
-    let _passing = GATE.pass_unless_waiting(blocking != 0);
-    unsafe { api::EnqueueWriteBuffer.next()(queue, buffer, blocking, offset, size, from, count, waits, event) }
-}
-
-unsafe extern "C" fn copy(
-    queue: Handle,
-    from: Handle,
-    to: Handle,
-    from_offset: usize,
-    to_offset: usize,
-    size: usize,
-    count: u32,
-    waits: Opaque,
-    event: Opaque,
-) -> Code {
-    let _passing = GATE.pass();
-    unsafe { api::EnqueueCopyBuffer.next()(queue, from, to, from_offset, to_offset, size, count, waits, event) }
-}
-
-unsafe extern "C" fn fill(
-    queue: Handle,
-    buffer: Handle,
-    pattern: Opaque,
-    pattern_size: usize,
-    offset: usize,
-    size: usize,
-    count: u32,
-    waits: Opaque,
-    event: Opaque,
-) -> Code {
-    let _passing = GATE.pass();
-    unsafe { api::EnqueueFillBuffer.next()(queue, buffer, pattern, pattern_size, offset, size, count, waits, event) }
 }

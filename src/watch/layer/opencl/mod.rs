@@ -4,10 +4,13 @@
 //! what makes the `unsafe` blocks in this folder sound, unless they say more.
 
 mod api;
+mod callbacks;
+mod commands;
 mod extensions;
 mod held;
 mod kernels;
 mod launch;
+mod margins;
 mod memory;
 mod programs;
 mod queues;
@@ -21,11 +24,16 @@ use std::sync::LazyLock;
 const LAYER_API_VERSION: u32 = 0x4240;
 const LAYER_API_VERSION_100: u32 = 100;
 
+/// For commands. A recording closes it before it waits for earlier work.
 static GATE: Gate = Gate::new();
+/// For frees. It stays open until that work is done, since a driver's thread may free memory in a destructor callback.
+static FREE_GATE: Gate = Gate::new();
 
 /// The loader passes a call on wherever this has no entry.
 static OURS: LazyLock<Table> = LazyLock::new(|| {
     let mut table = Table::EMPTY;
+    callbacks::intercept(&mut table);
+    commands::intercept(&mut table);
     extensions::intercept(&mut table);
     kernels::intercept(&mut table);
     launch::intercept(&mut table);

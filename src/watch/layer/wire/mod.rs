@@ -22,6 +22,8 @@ pub const JOURNAL_VARIABLE: &str = "IMGTOOL_JOURNAL";
 pub const TRACING_VARIABLE: &str = "ZE_ENABLE_TRACING_LAYER";
 /// Contents are sent in pieces of this size, but for the last.
 pub const PIECE: u64 = 1 << 20;
+/// The cause of failure of an [`Order::Read`] for a global that the driver does not have, as when no kernel uses it.
+pub const NO_SUCH_GLOBAL: &str = "the driver has no variable of that name";
 
 /// The socket in an open folder. The folder's own path may be longer than that of a socket can be.
 pub fn socket_path(folder: &File) -> PathBuf {
@@ -31,14 +33,14 @@ pub fn socket_path(folder: &File) -> PathBuf {
 wire_enum! {
     /// The first message of a connection, which is the layer's.
     Request {
-        /// The layer has begun to follow a driver in a process. It keeps this connection until that ends.
-        Present { driver: Driver },
+        /// The layer has begun to follow a driver in a process.
+        Present { process: u64, driver: Driver },
         /// The reply is an `Option<Wanted>`.
         IsWanted { process: u64, kernel: String },
         /// A launch that was wanted, and cannot be recorded.
         Missed { kernel: String, reason: String },
         /// A launch that is wanted, and held. [`Order`]s follow, until imgtool closes the connection.
-        Held { launch: Launch },
+        Held { launch: Launch, freed: Vec<Freed> },
         /// Likewise for a launch that has only its code yet. The last order has its kernel's parameters.
         Parameters { launch: Launch },
     }
@@ -134,6 +136,16 @@ wire_struct! {
         /// For a buffer, its handle.
         address: u64,
         size: u64,
+        /// How many bytes on each side the layer has kept free of any other object.
+        margin: u64,
+    }
+}
+
+wire_struct! {
+    /// Memory that the driver had handed out, and the program has freed.
+    Freed {
+        address: u64,
+        size: u64,
     }
 }
 
@@ -152,8 +164,9 @@ wire_enum! {
     Order {
         /// The reply is an `Option<String>` for each [`PIECE`]: a cause of failure, which ends it, or else the bytes follow.
         Read { source: Source, size: u64 },
-        /// The reply is an [`Ending`].
         Launch,
+        /// Waits for the kernel. The reply is an [`Ending`].
+        Wait { milliseconds: u64 },
         /// The answer to [`Request::Parameters`].
         Parameters { parameters: Vec<Parameter> },
     }
@@ -176,7 +189,7 @@ wire_enum! {
     Ending {
         Finished,
         Failed { cause: String },
-        /// It is still running, and the program goes on.
+        /// It is still running.
         Overdue,
     }
 }
