@@ -186,3 +186,12 @@ fn it_is_used_only_when_asked_for() {
     }
     imgtool("run programs/vecadd -k VecAdd --device hip:0").exits(1).says("`--device ref` needs no driver");
 }
+
+#[test]
+fn the_atomics_of_opencl_1_work_across_groups() {
+    let launch = |words: &str| imgtool(&format!("run -d ref -g 64 -l 16 -a i32:4 reference/atomics-{words}"));
+    for version in ["1.2", "3.0"] {
+        launch(&format!("{version}.spv -k legacy --expect 0=128,63,7,9")).exits(0);
+    }
+    launch("3.0.spv -k narrow").exits(1).says("with only a work-group as the scope");
+}

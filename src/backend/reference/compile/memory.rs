@@ -7,9 +7,9 @@ use crate::backend::front::types::Slot;
 use crate::backend::reference::address::{ObjectId, Region};
 use crate::backend::reference::code::{self, Code, Content, Register, Transfer, Update, Variable, ZERO};
 use crate::backend::reference::word::Width;
-use crate::spirv::operation::{self, Access, Atomic, Binary, Memory};
+use crate::spirv::operation::{self, Access, Atomic, Binary, Memory, Order};
 use crate::spirv::{Id, Shape, TypeId, Typed};
-use rspirv::spirv::StorageClass;
+use rspirv::spirv::{MemorySemantics, Scope, StorageClass};
 
 /// An alignment as a power of two.
 pub fn power(align: u64) -> u8 {
@@ -176,12 +176,30 @@ impl Body<'_, '_> {
             Source::Decrement => (Update::Combine(Binary::Subtract), self.code.constant(1), ZERO),
             Source::Combine(operation, value) => (Update::Combine(operation), self.single(value)?, ZERO),
         };
-        let [scope, semantics] = [self.single(order.scope)?, self.single(order.semantics)?];
+        let scope = match self.may_be_legacy_atomic(order, update) {
+            true => self.code.constant(Scope::Device as u64),
+            false => self.single(order.scope)?,
+        };
+        let semantics = self.single(order.semantics)?;
         let [scope, semantics] = [scope, semantics].map(|register| self.code.registers.pin(register));
         let number = self.code.kernel.atomics.len() as u32;
         self.code.kernel.atomics.push(code::Atomic { update, size, scope, semantics });
         let pointer = self.single(pointer)?;
         let old = self.code.compute(Code::Atomic(number), &[pointer, value, expected]);
         Ok(if matches!(update, Update::Store) { Vec::new() } else { vec![old] })
+    }
+
+    /// The atomics of OpenCL 1.x, such as `atomic_add`, work across work-groups. Yet the SPIR-V translator writes each
+    /// as a relaxed read-modify-write with the scope of a work-group.
+    fn may_be_legacy_atomic(&self, order: Order, update: Update) -> bool {
+        let module = self.types.module;
+        let orders = MemorySemantics::ACQUIRE
+            | MemorySemantics::RELEASE
+            | MemorySemantics::ACQUIRE_RELEASE
+            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        module.is_opencl_c()
+            && !matches!(update, Update::Load | Update::Store)
+            && module.integer(order.scope) == Some(Scope::Workgroup as u64)
+            && module.integer(order.semantics).is_some_and(|semantics| semantics & u64::from(orders.bits()) == 0)
     }
 }
