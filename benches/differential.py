@@ -46,6 +46,8 @@ class Launch:
             return f"{'equal' if is_equal else 'differs'}, with a finding"
         if run["status"] == "mismatch":
             return "differs, with a finding on ref" if self.runs["ref"]["findings"] else "differs"
+        if run["status"] == "inconclusive" and "passes, but so would" in run["message"]:
+            return "equal, by too loose a tolerance"
         return "equal" if run["status"] == "ok" else str(run["status"])
 
     def troubles(self, device: str) -> list[str]:
@@ -53,7 +55,7 @@ class Launch:
         run = self.runs[device]
         if run.get("findings"):
             return [finding["message"] for finding in run["findings"]]
-        is_plain = self.heading(device) in ("equal", "unsupported", "differs, with a finding on ref")
+        is_plain = self.heading(device) in ("equal", "equal, by too loose a tolerance", "unsupported", "differs, with a finding on ref")
         return [] if is_plain else [run["message"]]
 
     def explanation(self, device: str, trouble: str) -> Optional[str]:

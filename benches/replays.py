@@ -112,7 +112,7 @@ def replay(imgtool: Path, workload: Workload, folder: Path, device: str, *option
     causes = Counter(each["message"].splitlines()[0][:200] for each in runs if each["status"] != "ok")
     for cause, count in causes.most_common():
         print(f"    {count}: {cause}")
-    return all(each["status"] == "ok" for each in runs)
+    return bool(runs) and all(each["status"] == "ok" for each in runs)
 
 
 def time_recording(imgtool: Path, cache: Path) -> None:

@@ -75,6 +75,12 @@ def results() -> Iterator[Check]:
         yield f"{name} on wgpu", outcomes == [("ok", "nvptx64"), ("ok", "spir64")], both[-1]["message"] or ""
 
 
+def offsets() -> Iterator[Check]:
+    plain = ["foreign/vector.ptx", "-a", "i32:1=4", "-a", "i32=3"]
+    yield ends("an offset that the kernel cannot take", run(*plain, "--offset", "1"), "unsupported", "no global offset")
+    yield gives("an offset of 0", run(*plain, "--offset", "0"), "0", [7])
+
+
 def sub_groups() -> Iterator[Check]:
     launch = ["programs/libgroups.so", "--all", "--global", "128", "--local", "64", "-a", "i32:1024=random"]
     for each in imgtool("run", *launch, "--device", "cuda:0", "--device", "wgpu:gpu")["runs"]:
@@ -193,6 +199,29 @@ def recordings(scratch: Path) -> Iterator[Check]:
         yield f"--repeat on {device}", timed["status"] == "ok" and timed["timing"]["clock"] == "device", str(timed.get("timing"))
 
 
+def changed_launches(scratch: Path) -> Iterator[Check]:
+    """A recording with other keys in its launch.json, on CUDA."""
+
+    def replayed(name: str, build: str, *options: str, **keys: Any) -> Any:
+        folder = shutil.copytree(next(RECORDINGS.glob("*-Relax")), scratch / name)
+        path = folder / "launch.json"
+        path.write_text(json.dumps({**json.loads(path.read_text()), **keys}))
+        return run(f"recordable/{build}", "--launch", str(folder), *options)
+
+    yield ends("a cooperative launch", replayed("cooperative", "solver", cooperative=True), "ok", "")
+    # Only a cooperative launch is refused for its size.
+    crowded = replayed("crowded", "solver", "--global", str(1 << 24), cooperative=True)
+    yield ends("a cooperative launch that does not fit", crowded, "unsupported", "COOPERATIVE_LAUNCH_TOO_LARGE")
+    other_size = replayed("other-size", "solver-wrong", sub_group_size=8)
+    yield ends("a sub-group size that cannot matter", other_size, "mismatch", "the first is [255]")
+
+    launch = json.loads((next(RECORDINGS.glob("*-Relax")) / "launch.json").read_text())
+    arguments = [launch["arguments"][0], {"kind": "null"}, *launch["arguments"][2:]]
+    pointers = [{"argument": 1, "at": None, "address": "0x55550000a000", "memory": "host"}]
+    to_heap = replayed("heap", "solver", arguments=arguments, invalid_pointers=pointers)
+    yield ends("a pointer to the heap", to_heap, "inconclusive", "ILLEGAL_ADDRESS")
+
+
 def edited_code(scratch: Path) -> Check:
     code = subprocess.check_output([IMGTOOL, "dump", "programs/vecadd", "-t", "nvptx64", "--code-only"], cwd=FIXTURES, text=True)
     edited = scratch / "edited.ptx"
@@ -206,11 +235,11 @@ def main() -> None:
         sys.exit("there is no NVIDIA GPU here")
     print(devices[0]["name"], devices[0]["arch"], devices[0]["driver"])
     outcomes = []
-    checks = [*results(), *sub_groups(), *local_memory(), *asserts(), *invented_arguments(), *failures()]
+    checks = [*results(), *offsets(), *sub_groups(), *local_memory(), *asserts(), *invented_arguments(), *failures()]
     checks += resources()
     checks += verdicts()
     with tempfile.TemporaryDirectory() as scratch:
-        checks += [*recordings(Path(scratch)), edited_code(Path(scratch))]
+        checks += [*recordings(Path(scratch)), *changed_launches(Path(scratch)), edited_code(Path(scratch))]
     for name, is_right, detail in checks:
         print(f"{'ok    ' if is_right else 'FAILED'} {name}  {detail[:200]}")
         outcomes.append(is_right)

@@ -35,7 +35,7 @@ def verdict(result: Any, is_right: bool) -> str:
     message = " ".join((result["message"] or "").split())[:200]
     if result["status"] == "unsupported" and "aspect" in message:
         return f"skipped: {message}"
-    if "runs none" in " ".join(result["warnings"]):
+    if "runs none" in message:
         return "FAILED: the driver runs nothing"
     return "ok" if is_right else f"FAILED: {result['status']}: {message}"
 

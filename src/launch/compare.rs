@@ -20,12 +20,15 @@ pub struct Tolerance {
 }
 
 /// How two buffers differ.
+#[derive(Clone)]
 pub struct Difference {
     count: u64,
     /// How many values were compared.
     total: u64,
     first: Miss,
     worst: Miss,
+    /// False once a value differs that cannot be padding: one in an array of floats that is no fourth lane.
+    pub may_be_padding: bool,
 }
 
 /// A value that is not as expected.
@@ -40,6 +43,8 @@ struct Miss {
 }
 
 impl Tolerance {
+    pub const NONE: Tolerance = Tolerance { relative: 0.0, absolute: 0.0, outliers: 0.0 };
+
     fn accepts(self, actual: Number, expected: Number) -> bool {
         let (Number::Float(actual), Number::Float(expected)) = (actual, expected) else { return actual == expected };
         if actual.is_finite() && expected.is_finite() {
@@ -53,28 +58,72 @@ impl Tolerance {
         difference.count as f64 / difference.total as f64 <= self.outliers
     }
 
-    /// How `actual` differs from `expected`, which has its type and length; `None` if that is within the tolerance.
-    pub fn difference(self, actual: &Buffer, expected: &Buffer) -> Option<Difference> {
-        let difference = self.compare(actual, &expected.data, &[Region::array(actual.element)])?;
-        (!self.excuses(&difference)).then_some(difference)
-    }
-
     /// Compares memory whose types are in `layout`, outliers and all. Bytes without a type must be equal.
     pub fn compare(self, actual: &Buffer, expected: &[u8], layout: &[Region]) -> Option<Difference> {
-        let size = actual.data.len().min(expected.len());
-        let mut comparison = Comparison { tolerance: self, actual, expected, total: 0, difference: None };
-        let start_of = |number: usize| layout.get(number).map_or(size, |region| (region.from as usize).min(size));
-        comparison.values(0..start_of(0), Element::U8);
-        for (number, region) in layout.iter().enumerate() {
-            comparison.region(start_of(number)..start_of(number + 1), region);
+        let mut scan = Scan { tolerance: self, actual, expected, total: 0, difference: None };
+        for extent in Extent::all(actual.data.len().min(expected.len()), layout) {
+            let is_array = extent.region.element().is_some();
+            extent.visit(|bytes, element| scan.values(bytes, element, is_array));
         }
-        let total = comparison.total;
-        comparison.difference.map(|difference| Difference { total, ..difference })
+        let total = scan.total;
+        scan.difference.map(|difference| Difference { total, ..difference })
+    }
+
+    /// Whether every float in one extent of some memory is close enough.
+    pub(super) fn accepts_floats(self, actual: &[u8], expected: &[u8], extent: &Extent) -> bool {
+        let mut accepts_all = true;
+        extent.visit(|bytes, element| {
+            let (actual, expected) = (&actual[bytes.clone()], &expected[bytes]);
+            if accepts_all && element.is_float() && actual != expected {
+                let mut pairs = element.numbers(actual).zip(element.numbers(expected));
+                accepts_all = pairs.all(|(actual, expected)| self.accepts(actual, expected));
+            }
+        });
+        accepts_all
+    }
+}
+
+/// The bytes of some memory that one region of its layout describes.
+pub(super) struct Extent {
+    bytes: Range<usize>,
+    region: Region,
+}
+
+impl Extent {
+    /// Those of `size` bytes, in order. What lies before the first region has no type.
+    pub fn all(size: usize, layout: &[Region]) -> Vec<Extent> {
+        let start_of = |number: usize| layout.get(number).map_or(size, |region| (region.from as usize).min(size));
+        let mut extents = vec![Extent { bytes: 0..start_of(0), region: Region::untyped(0) }];
+        for (number, region) in layout.iter().enumerate() {
+            extents.push(Extent { bytes: start_of(number)..start_of(number + 1), region: region.clone() });
+        }
+        extents
+    }
+
+    /// Visits each run of whole elements, and no padding. The bytes of an element that is cut short come singly.
+    pub fn visit(&self, mut visit: impl FnMut(Range<usize>, Element)) {
+        let mut visit_whole = |bytes: Range<usize>, element: Element| {
+            let end = bytes.end - bytes.len() % element.size;
+            visit(bytes.start..end, element);
+            if end < bytes.end {
+                visit(end..bytes.end, Element::U8);
+            }
+        };
+        if let Some(element) = self.region.element() {
+            return visit_whole(self.bytes.clone(), element);
+        }
+        let spans = self.region.spans();
+        for item in self.bytes.clone().step_by(self.region.stride as usize) {
+            let within = |offset: u64| item.saturating_add(offset as usize).min(self.bytes.end);
+            for (span, element) in &spans {
+                visit_whole(within(span.start)..within(span.end), *element);
+            }
+        }
     }
 }
 
 /// Two buffers, as far as they have been compared.
-struct Comparison<'a> {
+struct Scan<'a> {
     tolerance: Tolerance,
     actual: &'a Buffer,
     expected: &'a [u8],
@@ -82,36 +131,19 @@ struct Comparison<'a> {
     difference: Option<Difference>,
 }
 
-impl Comparison<'_> {
-    fn region(&mut self, bytes: Range<usize>, region: &Region) {
-        if let Some(element) = region.element() {
-            return self.values(bytes, element);
-        }
-        let spans = region.spans();
-        for item in bytes.clone().step_by(region.stride as usize) {
-            let within = |offset: u64| item.saturating_add(offset as usize).min(bytes.end);
-            for (span, element) in &spans {
-                self.values(within(span.start)..within(span.end), *element);
-            }
-        }
-    }
-
-    /// Compares a run of elements. The bytes of a last one that is cut short are compared singly.
-    fn values(&mut self, bytes: Range<usize>, element: Element) {
-        let end = bytes.end - bytes.len() % element.size;
+impl Scan<'_> {
+    /// `is_array` tells a plain array from the member of a struct.
+    fn values(&mut self, bytes: Range<usize>, element: Element, is_array: bool) {
         self.total += (bytes.len() / element.size) as u64;
-        for start in (bytes.start..end).step_by(BLOCK) {
-            let block = start..end.min(start + BLOCK);
+        for start in bytes.clone().step_by(BLOCK) {
+            let block = start..bytes.end.min(start + BLOCK);
             if self.actual.data[block.clone()] != self.expected[block.clone()] {
-                self.unequal_block(block, element);
+                self.unequal_block(block, element, is_array);
             }
-        }
-        if end < bytes.end {
-            self.values(end..bytes.end, Element::U8);
         }
     }
 
-    fn unequal_block(&mut self, block: Range<usize>, element: Element) {
+    fn unequal_block(&mut self, block: Range<usize>, element: Element, is_array: bool) {
         let is_indexed = element == self.actual.element && block.start.is_multiple_of(element.size);
         let actual = element.numbers(&self.actual.data[block.clone()]);
         let expected = element.numbers(&self.expected[block.clone()]);
@@ -120,8 +152,11 @@ impl Comparison<'_> {
                 continue;
             }
             let miss = Miss { byte, element, is_indexed, actual, expected };
-            let difference = self.difference.get_or_insert(Difference { count: 0, total: 0, first: miss, worst: miss });
+            let none_yet = Difference { count: 0, total: 0, first: miss, worst: miss, may_be_padding: true };
+            let difference = self.difference.get_or_insert(none_yet);
             difference.count += 1;
+            let is_fourth_lane = byte / element.size % 4 == 3;
+            difference.may_be_padding &= !is_array || !element.is_float() || is_fourth_lane;
             if miss.distance() > difference.worst.distance() {
                 difference.worst = miss;
             }

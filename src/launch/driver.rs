@@ -21,10 +21,19 @@ pub trait Driver {
 /// The value of one parameter, once the buffers have their addresses.
 pub enum Value {
     Bytes(Vec<u8>),
-    /// In an allocation, or 0.
+    /// In or near an allocation, or one that faults, such as 0.
     Address(u64),
     /// So many bytes of local memory.
     Local(u64),
+}
+
+/// One object in the memory of a device.
+#[derive(Clone, Copy)]
+pub enum Memory<'a> {
+    /// By its address.
+    Allocation(u64),
+    /// A variable of the program, by its symbol.
+    Variable(&'a str),
 }
 
 /// One device, with the program that was built last.
@@ -48,6 +57,11 @@ pub trait Session {
     /// What a kernel of the program takes, if the driver says.
     fn resources(&self, _kernel: &str) -> Option<Resources> {
         None
+    }
+
+    /// The size of sub-group that the driver has chosen for a kernel, if it says.
+    fn sub_group_size(&self, kernel: &str, _grid: &Grid) -> Option<u32> {
+        self.resources(kernel)?.simd?.try_into().ok()
     }
 
     /// The address of `size` new bytes on the device.
@@ -87,6 +101,12 @@ pub trait Session {
         Vec::new()
     }
 
+    /// A mask of the bits that the last launch has filled from uninitialised values, if the plan has them tracked
+    /// and there are any.
+    fn undefined_bits(&self, _memory: Memory) -> Option<Vec<u8>> {
+        None
+    }
+
     /// From now on a launch tells `listener` how many percent of it are done, if it knows.
     fn report_progress_to(&mut self, _listener: Box<dyn FnMut(u8)>) {}
 }
@@ -97,6 +117,18 @@ pub fn why_only_modelled(backend: Backend) -> Option<&'static str> {
         Backend::Hip | Backend::NativeCpu => Some("imgtool cannot launch on it, but `select --for` models it"),
         _ => None,
     }
+}
+
+/// For a backend that cannot promise to run all work-groups at once. Each might wait for one that has not started.
+pub fn refuse_cooperative(plan: &Plan, backend: Backend) -> Attempt {
+    let Grid { global, local, .. } = &plan.grid;
+    let is_one_group = local.as_ref() == Some(global) || global.iter().all(|&size| size == 1);
+    if plan.cooperative && !is_one_group {
+        let title = backend.title();
+        return Err(Status::Unsupported
+            .because(format_args!("the launch is cooperative, and {title} cannot run all its work-groups at once")));
+    }
+    Ok(())
 }
 
 /// Text for a C function. With a NUL in it, it names nothing, and so becomes empty.

@@ -1,9 +1,9 @@
 //! The one launch procedure, on top of any backend. It runs in the worker.
 
 use super::asserts;
-use super::driver::{Attempt, Session, Value, timed, zeros};
+use super::driver::{Attempt, Memory, Session, Value, timed, zeros};
 use super::guard::{self, Guard};
-use super::plan::{Global, Plan, Results, Slot, Status};
+use super::plan::{Global, Masks, Plan, Results, Slot, Status};
 use super::relocate::AddressMap;
 use crate::model::assert_record;
 use crate::spirv::layout::Layout;
@@ -65,14 +65,26 @@ impl Ready {
         self.download_buffers(session, &mut results)?;
         let are_guards_seen_whole = results.trespass.is_none() && !self.plan.buffers.is_empty();
         if self.margin > 0 && !are_guards_seen_whole && !keeps_data(session)? {
-            let buffers = self.plan.buffers.iter().map(|(_, data)| data.clone()).collect();
-            let globals = vec![None; self.plan.globals.len()];
-            return Ok(Results { buffers, globals, trespass: None, has_run_nothing: true, ..results });
+            return Ok(Results { has_run_nothing: true, ..Results::default() });
         }
         for (global, &home) in self.plan.globals.iter().zip(&self.homes) {
             results.globals.push(download_global(session, global, home)?);
         }
+        results.are_globals_hidden = !session.reaches_globals();
+        results.undefined = self.undefined_bits(session);
         Ok(results)
+    }
+
+    fn undefined_bits(&self, session: &dyn Session) -> Masks {
+        let mask_of = |memory| session.undefined_bits(memory).map(Bytes::from);
+        let mut masks = Masks::default();
+        for &address in &self.addresses {
+            masks.buffers.push(mask_of(Memory::Allocation(address)));
+        }
+        for (global, home) in self.plan.globals.iter().zip(&self.homes) {
+            masks.globals.push(mask_of(home.map_or(Memory::Variable(&global.symbol), Memory::Allocation)));
+        }
+        masks
     }
 
     fn download_buffers(&self, session: &mut dyn Session, results: &mut Results) -> Attempt {
@@ -122,7 +134,8 @@ fn upload(session: &mut dyn Session, address: u64, data: &[u8], guard: &Guard) -
 /// Makes the pointers in recorded memory point into the buffers at `addresses`.
 fn move_pointers(plan: &mut Plan, addresses: &[u64]) {
     let sizes = plan.buffers.iter().map(|(_, data)| data.len() as u64);
-    let former = AddressMap::new(plan.former.iter().map(|former| former.address).zip(sizes));
+    let former =
+        AddressMap::new(plan.former.iter().map(|former| former.address).zip(sizes)).with_outside(&plan.outside_targets);
     for ((_, data), buffer) in plan.buffers.iter_mut().zip(&plan.former) {
         if buffer.has_pointers {
             *data = former.moved(data, addresses).into();
@@ -140,6 +153,7 @@ fn resolve(slot: &Slot, addresses: &[u64]) -> Value {
     match slot {
         Slot::Pointer(None) => Value::Address(0),
         Slot::Pointer(Some(target)) => Value::Address(target.among(addresses)),
+        Slot::Trap(address) => Value::Address(*address),
         Slot::Local(size) => Value::Local(*size),
         Slot::Value { bytes, pointers } => {
             let mut bytes = bytes.clone();

@@ -13,6 +13,8 @@ const MAX_FRAMES: usize = 8;
 pub enum Kind {
     Assert,
     OutOfBounds,
+    UseAfterFree,
+    InvalidPointer,
     Misaligned,
     DivergentBarrier,
     Race,

@@ -1,6 +1,7 @@
 //! Arguments that are likely to keep a kernel inside its buffers, as a user would type them.
 
 use super::argument::MAX_DIMENSIONS;
+use super::bind::is_unused;
 use super::element::Element;
 use super::interface::Reading;
 use crate::model::signature::{Field, Param, ParamKind};
@@ -100,6 +101,7 @@ fn root(volume: u64, dimensions: u32) -> u64 {
 /// An argument for a parameter on its own. Each buffer has room for `length` values.
 fn argument(param: &Param, length: u64) -> String {
     match param.kind {
+        _ if is_unused(param) => "null".to_owned(),
         ParamKind::Pointer => buffer(param, length),
         ParamKind::Local => format!("local:{LOCAL_BYTES}"),
         ParamKind::Int | ParamKind::Float => format!("{}=1", param.type_name),

@@ -1,5 +1,6 @@
 //! A launch as plain data, the same for every backend. It is what the worker process is sent.
 
+use super::recording::format::InvalidMemory;
 use super::relocate::Target;
 use crate::model::resources::Resources;
 use bytes::Bytes;
@@ -13,7 +14,7 @@ use std::time::Duration;
 #[strum(serialize_all = "kebab-case")]
 pub enum Status {
     Ok,
-    /// A buffer is not as expected, or not as on the first device.
+    /// A buffer or a global is not as expected, or not as on the first device.
     Mismatch,
     /// The kernel crashed, failed an assert, or wrote outside a buffer.
     Fault,
@@ -23,6 +24,8 @@ pub enum Status {
     Unsupported,
     /// No image of the kernel is for the device.
     NoImage,
+    /// Nothing shows that the kernel is wrong, and too little that it is right.
+    Inconclusive,
 }
 
 impl Status {
@@ -83,8 +86,19 @@ pub enum Slot {
     Value { bytes: Vec<u8>, pointers: Vec<InnerPointer> },
     /// An address in one of [`Plan::buffers`], or null.
     Pointer(Option<Target>),
+    /// The address of one of [`Plan::traps`].
+    Trap(u64),
     /// So many bytes of local memory.
     Local(u64),
+}
+
+/// An address that faults, which a replay has in place of a pointer to memory that the recording lacks.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Trap {
+    pub address: u64,
+    /// Such as "the pointer at byte 8 of argument 1".
+    pub name: String,
+    pub memory: InvalidMemory,
 }
 
 /// A place in a struct for the address of a buffer.
@@ -148,7 +162,11 @@ pub struct Plan {
     pub buffers: Vec<(String, Bytes)>,
     /// One for each of the first buffers, in a replay.
     pub former: Vec<Former>,
+    /// The places outside those buffers that pointers lead to, as for an array that is counted from 1.
+    pub outside_targets: Vec<Target>,
     pub slots: Vec<Slot>,
+    /// Those that the slots, buffers and globals hold.
+    pub traps: Vec<Trap>,
     pub grid: Grid,
     /// Whether all work-groups must run at once, as a barrier of the whole range needs.
     pub cooperative: bool,
@@ -173,11 +191,13 @@ pub struct Emulation {
     pub counts_same_values: bool,
     /// The bytes that the reference device may take, with the buffers.
     pub max_memory: u64,
+    /// Whether the reference device fills in [`Results::undefined`].
+    pub tracks_undefined: bool,
 }
 
 impl Default for Emulation {
     fn default() -> Emulation {
-        Emulation { sub_group_size: None, counts_same_values: false, max_memory: u64::MAX }
+        Emulation { sub_group_size: None, counts_same_values: false, max_memory: u64::MAX, tracks_undefined: false }
     }
 }
 
@@ -201,6 +221,8 @@ pub struct Built {
     pub time: Duration,
     /// The driver's own figures.
     pub resources: Option<Resources>,
+    /// The one that the driver has chosen, if the plan wants a size and the driver tells.
+    pub sub_group_size: Option<u32>,
 }
 
 /// What a kernel has left, in the order of its plan.
@@ -216,6 +238,16 @@ pub struct Results {
     pub trespass: Option<String>,
     /// Whether the variable that records a failed assert could not be read.
     pub is_assert_unread: bool,
-    /// Whether the driver has only accepted the launch. The buffers are then as they were given.
+    /// Whether a global is `None` because the driver gives access to none.
+    pub are_globals_hidden: bool,
+    /// Whether the driver has only accepted the launch. There are no buffers or globals then.
     pub has_run_nothing: bool,
+    pub undefined: Masks,
+}
+
+/// The bits that a kernel has filled from uninitialised values, in the order of its plan. `None` where there are none.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Masks {
+    pub buffers: Vec<Option<Bytes>>,
+    pub globals: Vec<Option<Bytes>>,
 }

@@ -1,11 +1,11 @@
 //! What came of one launch.
 
 use super::argument::Buffer;
-use super::compare::Tolerance;
 use super::finding::Finding;
 use super::plan::{Built, Failure, Grid, Status};
-use super::recording::Recording;
+use super::recording::{Recording, Region};
 use super::repeat::Timing;
+use super::verdict::{Evidence, Pass, Undefined};
 use super::{Edit, Written};
 use crate::bail;
 use crate::base::error::{LINE_BREAK, Result};
@@ -39,14 +39,19 @@ fn as_text<S: Serializer>(hash: &u64, serializer: S) -> Result<S::Ok, S::Error> 
     serializer.collect_str(hash)
 }
 
-/// How the results of a replay that has passed stand to those of the program.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Agreement {
-    Exact,
-    /// They differ only in padding, or as much as the tolerance allows.
-    Tolerated,
-    /// An `--expect` has taken the place of some.
-    Overruled,
+/// A device global after a launch.
+pub struct GlobalValue {
+    /// In the source.
+    pub name: String,
+    pub data: Bytes,
+    /// Only a recording has this at hand.
+    pub layout: Option<Vec<Region>>,
+}
+
+/// What a buffer was given as.
+pub struct Input {
+    pub data: Bytes,
+    pub layout: Vec<Region>,
 }
 
 /// One kernel on one device, as far as it got.
@@ -60,12 +65,11 @@ pub struct Run<'a> {
     pub edit: Option<Arc<Edit>>,
     /// The recording that it replays.
     pub recording: Option<&'a Recording>,
-    /// `None` if nothing was compared with that.
-    pub agreement: Option<Agreement>,
     /// Why that image was taken, or why none was.
     pub reason: String,
     pub warnings: Vec<String>,
-    pub failure: Option<Failure>,
+    /// What its [`Run::verdict`] follows from.
+    pub(super) evidence: Evidence,
     /// Those of the reference device. The first is the failure.
     pub findings: Vec<Finding>,
     /// The arguments that were made up, as a user would type them.
@@ -74,17 +78,24 @@ pub struct Run<'a> {
     pub build_time: Option<Duration>,
     /// What the driver says that the kernel takes.
     pub resources: Option<Resources>,
+    /// The one that the driver has chosen, where a replay has asked.
+    pub(super) sub_group_size: Option<u32>,
     /// `None` if the kernel did not run to its end, and then `buffers` are as they were given.
     pub kernel_time: Option<Duration>,
     /// Each with its name: the position of its `-a`, and of its member within a struct.
     pub buffers: Vec<(String, Buffer)>,
+    /// One for each of those.
+    pub(super) inputs: Vec<Input>,
     /// Other names of some of those, with their positions: in a replay, several arguments can point into one.
     pub aliases: Vec<(String, usize)>,
     /// For each of `buffers`, where the kernel has changed it.
     pub written: Vec<Option<Written>>,
     pub timing: Option<Timing>,
-    /// The device globals afterwards, by their source names.
-    pub globals: Vec<(String, Bytes)>,
+    pub globals: Vec<GlobalValue>,
+    /// The names of those that the driver gives no access to.
+    pub(super) hidden_globals: Vec<String>,
+    /// Empty unless the job has it tracked.
+    pub(super) undefined: Undefined,
     pub coverage: Vec<Counters>,
     /// What the kernel and the driver printed.
     pub output: String,
@@ -107,40 +118,55 @@ impl<'a> Run<'a> {
             dependencies: choice.dependencies.clone(),
             edit: None,
             recording: None,
-            agreement: None,
             reason: choice.reason.clone(),
             warnings: choice.warnings(),
-            failure: None,
+            evidence: Evidence::default(),
             findings: Vec::new(),
             invented: Vec::new(),
             grid: None,
             build_time: None,
             resources: None,
+            sub_group_size: None,
             kernel_time: None,
             buffers: Vec::new(),
+            inputs: Vec::new(),
             aliases: Vec::new(),
             written: Vec::new(),
             timing: None,
             globals: Vec::new(),
+            hidden_globals: Vec::new(),
+            undefined: Undefined::new(),
             coverage: Vec::new(),
             output: String::new(),
             hashed: Arc::default(),
         }
     }
 
-    pub fn failed(self, failure: Failure) -> Self {
-        Run { failure: Some(failure), ..self }
+    pub fn failed(mut self, failure: Failure) -> Self {
+        self.evidence.failure = Some(failure);
+        self
+    }
+
+    /// Adds a buffer, with its contents from before the launch.
+    pub(super) fn add_buffer(&mut self, name: String, buffer: Buffer, layout: Vec<Region>) {
+        self.inputs.push(Input { data: buffer.data.clone(), layout });
+        self.buffers.push((name, buffer));
     }
 
     /// Takes in a build that has succeeded. `image_time` is how long the kernel's program took.
     pub(super) fn note_build(&mut self, image_time: Duration, built: Built) {
         let arch = self.device.as_ref().and_then(Device::arch).map(String::from);
         self.build_time = Some(image_time + built.time);
+        self.sub_group_size = built.sub_group_size;
         self.resources = built.resources.map(|resources| Resources { arch, ..resources });
     }
 
+    pub fn verdict(&self) -> Result<Pass, Failure> {
+        self.evidence.verdict()
+    }
+
     pub fn status(&self) -> Status {
-        self.failure.as_ref().map_or(Status::Ok, |failure| failure.status)
+        self.verdict().map_or_else(|failure| failure.status, |_| Status::Ok)
     }
 
     /// The buffers as the kernel left them; none if it did not finish.
@@ -170,38 +196,6 @@ impl<'a> Run<'a> {
         bail!(Usage, "argument {name} is not a buffer; counting from 0, those are: {known}")
     }
 
-    /// Makes this run a mismatch if its buffers differ from those of `reference`, and neither has failed.
-    pub fn compare(&mut self, reference: &Run, tolerance: Tolerance) {
-        if self.failure.is_none() && reference.failure.is_none() {
-            self.failure = self.mismatch(reference, tolerance);
-            self.warn_of_other_globals(reference);
-        }
-    }
-
-    /// A global has no type, so a float's last bit cannot be told from a wrong value.
-    fn warn_of_other_globals(&mut self, reference: &Run) {
-        for (name, ours) in &self.globals {
-            if reference.globals.iter().any(|(other, theirs)| other == name && theirs != ours) {
-                self.warnings.push(format!("the bytes of the global {name} are not as on the first device"));
-            }
-        }
-    }
-
-    fn mismatch(&self, reference: &Run, tolerance: Tolerance) -> Option<Failure> {
-        let place = format!("on {}", reference.device.as_ref()?.id);
-        self.difference(reference, &place, tolerance).map(|words| Status::Mismatch.because(words))
-    }
-
-    /// How the first buffer that is not as in `reference` differs. `place` says where that ran, as in "on cuda:0".
-    pub(super) fn difference(&self, reference: &Run, place: &str, tolerance: Tolerance) -> Option<String> {
-        for ((name, ours), (_, theirs)) in self.results().iter().zip(reference.results()) {
-            if let Some(difference) = tolerance.difference(ours, theirs) {
-                return Some(format!("buffer {name} is not as {place}: {difference}"));
-            }
-        }
-        None
-    }
-
     /// If another run has the same images, lets [`Run::json`] hash them once for both.
     pub(super) fn share_hashes_with(&mut self, other: &Run<'a>) {
         if self.image == other.image && self.dependencies == other.dependencies {
@@ -217,13 +211,19 @@ impl<'a> Run<'a> {
         let buffers = self.results().iter().enumerate();
         let buffers: Json =
             buffers.map(|(number, (name, buffer))| buffer_json(name, buffer, self.written(number))).collect();
-        let globals: Json = self.globals.iter().map(|(name, value)| global_json(name, value)).collect();
+        let globals: Json = self.globals.iter().map(global_json).collect();
+        let (message, compared) = match self.verdict() {
+            Ok(Pass::Matched(compared)) => (None, Some(compared)),
+            Ok(Pass::Built | Pass::Ran) => (None, None),
+            Err(failure) => (Some(failure.message.replace(LINE_BREAK, "\n")), None),
+        };
         let mut run = json!({
             "kernel": self.kernel,
             "device": self.device.as_ref().map(|device| &device.id),
             "image": hashed.image,
             "status": self.status(),
-            "message": self.failure.as_ref().map(|failure| failure.message.replace(LINE_BREAK, "\n")),
+            "message": message,
+            "compared": compared,
             "buffers": buffers,
             "reason": self.reason,
             "dependencies": hashed.dependencies,
@@ -260,23 +260,7 @@ fn buffer_json(name: &str, buffer: &Buffer, written: Option<&Written>) -> Json {
     json!({"arg": name, "type": element.to_string(), "len": buffer.length(), "values": values, "written": written})
 }
 
-fn global_json(name: &str, value: &[u8]) -> Json {
-    let shown = &value[..value.len().min(JSON_VALUES)];
-    json!({"name": name, "size": value.len(), "hex": hex::encode(shown)})
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_global_that_differs_between_devices_is_warned_of() {
-        let with_count = |count: &'static [u8]| {
-            let globals = vec![("same".to_owned(), Bytes::new()), ("count".to_owned(), Bytes::from_static(count))];
-            Run { globals, ..Run::new("", None, &Choice::default()) }
-        };
-        let mut second = with_count(&[2]);
-        second.compare(&with_count(&[1]), Tolerance::default());
-        assert_eq!(second.warnings, ["the bytes of the global count are not as on the first device"]);
-    }
+fn global_json(GlobalValue { name, data, .. }: &GlobalValue) -> Json {
+    let shown = &data[..data.len().min(JSON_VALUES)];
+    json!({"name": name, "size": data.len(), "hex": hex::encode(shown)})
 }

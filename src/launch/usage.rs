@@ -1,5 +1,6 @@
 //! How a kernel is called: its parameters as its source has them, each with an argument to start from.
 
+use super::bind::is_unused;
 use super::element::Element;
 use super::interface::{Interface, InterfaceReader, Scratch};
 use super::invent::{self, Accessor};
@@ -82,7 +83,8 @@ impl<'b, 'a> Usages<'b, 'a> {
 
 fn can_launch(at: Ref, interface: &Interface) -> bool {
     let has_backend = !matches!(at.image.target(), Target::Amdgcn | Target::Other(_));
-    let takes_handle = interface.signature.params.iter().any(|param| param.kind == ParamKind::Opaque);
+    let takes_handle =
+        interface.signature.params.iter().any(|param| param.kind == ParamKind::Opaque && !is_unused(param));
     has_backend && !takes_handle && at.image.metadata.origin != Origin::Unlinked
 }
 

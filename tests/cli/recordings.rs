@@ -5,6 +5,7 @@ use crate::support::*;
 use imgtool::internal::launch::recording::Recording;
 use serde_json::{Value as Json, json};
 use std::fs;
+use std::path::Path;
 
 #[test]
 fn every_stored_recording_opens_whole() {
@@ -115,13 +116,115 @@ fn a_replay_says_how_closely_it_has_passed() {
     let exact = replay("solver --atol 100").exits(0).says("the results equal");
     assert!(!exact.stdout.contains("tolerance") && !exact.stdout.contains("warning"), "{}", exact.stdout);
     assert!(!replay("solver-wrong --atol 1").exits(0).says("within the tolerance").stdout.contains("warning"));
-    replay("solver-wrong --atol 100").exits(0).says("buffer 0 passes, but so would a kernel that leaves it alone");
-    replay("solver-wrong --atol 100 --expect 0=0").exits(0).says("the results are as --expect says");
+    replay("solver-wrong --atol 100 --expect 0=0").exits(2).says("but so would a kernel that leaves it alone");
+
+    let compared = json!({
+        "against": ["recording"], "buffers": 2, "globals": 0, "bytes": 2048, "undefined_bytes": 0, "exact": true
+    });
+    assert_eq!(replay("solver").json(0)["runs"][0]["compared"], compared);
+    replay("solver").exits(0).says("2,048 bytes compared in 2 buffers");
+}
+
+#[test]
+fn a_tolerance_that_a_wrong_result_would_meet_is_inconclusive() {
+    let wrong = || imgtool("run -d ref recordable/solver-wrong --atol 100 --launch");
+    let output = wrong().arg(stored("Relax")).exits(2);
+    output.says("inconclusive buffer 0 passes, but so would a kernel that leaves it alone");
 
     let copy = Copy::of("Relax");
     copy.change_data("buffer-0.before.npy", |data| data.fill(0x70));
-    let wrong = imgtool("run -d ref recordable/solver-wrong --atol 100 --launch");
-    wrong.arg(copy.path()).exits(0).says("but so would zeros");
+    wrong().arg(copy.path()).exits(2).says("but so would zeros");
+
+    let scale = |words: &str| imgtool(&format!("run programs/vecadd -k Scale -d ref -g 1,4 -a f32:4=1 {words}"));
+    scale("-a f32=1e-12 --expect 0=2e-12").exits(2).says("but so would zeros");
+    scale("-a f32=1e-12 --expect 0=2e-12 --atol 0").exits(1);
+    scale("-a f32=1e-12 --expect 0=1e-12").exits(0);
+    scale("-a f32=1e-12 --expect 0=0").exits(0).says("within the tolerance");
+    scale("-a f32=0 --expect 0=0,0,0,7 --outliers 30%").exits(2).says("but so would zeros");
+}
+
+/// Takes away all that a recording holds of the time after its launch.
+fn unfinish(launch: &mut Json) {
+    launch["outcome"] = json!("unfinished");
+    for allocation in launch["allocations"].as_array_mut().unwrap() {
+        allocation["after"] = json!(null);
+    }
+}
+
+#[test]
+fn an_unfinished_recording_passes_only_by_another_comparison() {
+    let copy = Copy::of("Relax");
+    copy.change(unfinish);
+    let run = &imgtool("run -d ref").arg(copy.path()).json(2)["runs"][0];
+    assert_eq!((&run["status"], &run["compared"]), (&json!("inconclusive"), &json!(null)));
+
+    let expect = format!("--expect=0=@{}", stored("Relax").join("buffer-0.after.npy").display());
+    imgtool("run -d ref").arg(copy.path()).arg(expect).exits(0).says("1,024 bytes compared in 1 buffer");
+    imgtool("run -d ref --load-only").arg(copy.path()).exits(0).says("was built, and not launched");
+}
+
+#[test]
+fn a_gap_of_unknown_weight_allows_neither_a_pass_nor_blame() {
+    let copy = Copy::of("Relax");
+    copy.change(|launch| launch["gaps"] = json!(["the global table could not be read"]));
+    imgtool("run -d ref").arg(copy.path()).exits(2).says("inconclusive the recording is not whole: the global table");
+    let wrong = imgtool("run -d ref recordable/solver-wrong --launch").arg(copy.path()).exits(2);
+    wrong.says("inconclusive buffer 0 is not as recorded").says("the cause may be that the recording is not whole");
+}
+
+#[test]
+fn a_failure_outranks_an_inconclusive_run() {
+    let (unfinished, wrong) = (Copy::of("Relax"), Copy::of("Relax"));
+    unfinished.change(unfinish);
+    wrong.change_data("buffer-0.after.npy", |data| data[11] ^= 0x10);
+    let with = |other| imgtool("run -d ref").arg(unfinished.path()).arg(other);
+    with(stored("Relax")).exits(2).says("1 ok, 1 inconclusive; 2,048 bytes compared in 2 buffers");
+    with(wrong.path()).exits(1).says("1 mismatch, 1 inconclusive");
+}
+
+/// Copies the stored launch of a kernel to a folder.
+fn place(scratch: &Scratch, kernel: &str, folder: &str) {
+    for entry in fs::read_dir(stored(kernel)).unwrap().map(Result::unwrap) {
+        scratch.write(Path::new(folder).join(entry.file_name()), fs::read(entry.path()).unwrap());
+    }
+}
+
+#[test]
+fn no_launch_in_a_folder_is_passed_over() {
+    let scratch = Scratch::new();
+    let replay = |folder: &str| imgtool("run -d ref").arg(scratch.path(folder));
+    place(&scratch, "Relax", "rec/00001-Relax");
+    place(&scratch, "Table", "rec/more/00001-Table");
+    scratch.write("rec/2027-notes/plan.txt", "mine");
+    replay("rec").exits(0).says("2 recordings on ref: 2 ok");
+
+    place(&scratch, "List", "rec/renamed");
+    fs::remove_file(scratch.path("rec/renamed/launch.json")).unwrap();
+    fs::create_dir(scratch.path("rec/00003-Emptied")).unwrap();
+    let damaged = replay("rec").exits(2).says("2 recordings on ref: 2 ok");
+    damaged.says("renamed/launch.json: cannot read it").says("00003-Emptied/launch.json: cannot read it");
+    replay("rec/renamed").exits(2).says("launch.json: cannot read it");
+}
+
+#[test]
+fn a_recorded_module_is_bare_only_when_it_is_named() {
+    let scratch = Scratch::new();
+    place(&scratch, "Relax", "top/rec/00001-Relax");
+    imgtool("run -d ref").arg(scratch.path("top")).exits(2).says("top/rec holds recordings");
+    imgtool("run -d ref --launch").arg(stored("Relax")).arg(scratch.path("top")).exits(2).says("holds recordings");
+    imgtool("run -d ref --load-only -k Relax").arg(scratch.path("top/rec/00001-Relax/module-0.spv")).exits(0);
+}
+
+#[test]
+fn no_filter_is_dropped() {
+    let all = stored("Table").parent().unwrap().to_owned();
+    for words in ["", "programs/launch --launch"] {
+        let typo = imgtool(&format!("run -d ref -k Table -k Typo {words}")).arg(&all).exits(1);
+        assert_eq!(typo.says("no kernel matches `Typo`").stdout, "");
+    }
+    let two = imgtool("run -d ref programs/launch --all -k Table -k Counter --launch");
+    two.arg(stored("Table")).exits(2).says("name one kernel");
+    imgtool("run -d ref -t nvptx64").arg(&all).exits(2).says("only --kernel picks among recordings");
 }
 
 #[test]

@@ -137,7 +137,7 @@ fn what_cannot_be_recorded_is_named(runtime: &Path) {
     assert!(!lab.launch("rec/00001-twice").to_string().contains("nowhere"));
     let heap = lab.imgtool("record -o heap -- ./patterns heap").exits(0).says("FromHeap 2");
     heap.says("FromHeap is not whole: parameter 0").says("SpanOfHeap is not whole: at byte 0, parameter 0");
-    lab.imgtool("run heap -d ref").exits(1).says("which may be the cause").says("(00002-SpanOfHeap)");
+    lab.imgtool("run heap -d ref").exits(2).says("the recording is not whole").says("(00002-SpanOfHeap)");
 }
 
 fn the_disk_used_is_bounded(runtime: &Path) {

@@ -11,6 +11,30 @@ fn with_build(runtime: &Path, words: &str) -> Call {
     run(runtime, &format!("recordable/{words} --launch")).arg(stored("Relax"))
 }
 
+/// Records `recordable/replays-LEVEL` into `rec`.
+fn recorded_replays<'r>(runtime: &'r Path, level: &str, words: &str) -> Lab<'r> {
+    let lab = Lab::new(runtime, &["recordable/replays-O0", "recordable/replays-O2"]);
+    lab.imgtool(&format!("record -o rec -- ./replays-{level} {words}")).exits(0);
+    lab
+}
+
+/// The folder of a kernel's launch in `rec`.
+fn folder_of(lab: &Lab, kernel: &str) -> String {
+    let name = lab.scratch.names("rec").into_iter().find(|name| name.ends_with(&format!("-{kernel}")));
+    format!("rec/{}", name.unwrap())
+}
+
+/// Inverts a bit in the highest byte of the program's result for buffer 0, of the 4 bytes from `at`.
+fn spoil_result(lab: &Lab, kernel: &str, at: usize) {
+    let folder = folder_of(lab, kernel);
+    let allocation = lab.launch(&folder)["allocations"][0].clone();
+    let name = format!("{folder}/{}", allocation["after"].as_str().unwrap());
+    let mut file = std::fs::read(lab.scratch.path(&name)).unwrap();
+    let start = file.len() - allocation["size"].as_u64().unwrap() as usize;
+    file[start + at + 3] ^= 0x10;
+    lab.scratch.write(name, file);
+}
+
 fn stored_recordings_replay_on_the_cpu_and_on_wgpu(runtime: &Path) {
     let all = stored("Relax").parent().unwrap().to_owned();
     for device in ["opencl:cpu --rtol 0 --atol 0", "wgpu:*"] {
@@ -44,7 +68,8 @@ fn an_edited_kernel_is_a_mismatch(runtime: &Path) {
     }
     with_build(runtime, "solver-wrong --outliers 0.3%").exits(1);
     with_build(runtime, "solver-wrong --outliers 0.4%").exits(0).says("buffer 0 has outliers");
-    with_build(runtime, "solver-wrong --atol 10").exits(0);
+    with_build(runtime, "solver-wrong --atol 1").exits(0);
+    with_build(runtime, "solver-wrong --atol 10").exits(2).says("so would a kernel that leaves it alone");
 }
 
 fn a_changed_recording_is_a_mismatch(runtime: &Path) {
@@ -91,7 +116,62 @@ fn results_can_be_saved_and_expected(runtime: &Path) {
     run(runtime, "--force").arg(copy.path()).arg(own).exits(2).says("input");
 }
 
+fn only_undefined_bytes_are_left_out(runtime: &Path) {
+    let lab = recorded_replays(runtime, "O2", "");
+    let replay = |kernel: &str| lab.imgtool(&format!("run rec -k {kernel} -d opencl:cpu -d ref"));
+    spoil_result(&lab, "Float3", 12);
+    let compared = &first(lab.imgtool(&format!("run {}", folder_of(&lab, "Float3"))).json(0))["compared"];
+    assert_eq!((&compared["bytes"], &compared["undefined_bytes"]), (&json!(16 * 12), &json!(16 * 4)));
+    spoil_result(&lab, "Float4", 12);
+    assert_eq!(column(items(&replay("Float4").json(1)["runs"]), "status"), ["mismatch"; 2]);
+
+    // The first is empty, and the second has a value.
+    let lab = recorded_replays(runtime, "O0", "");
+    spoil_result(&lab, "Optional", 0);
+    lab.imgtool("run rec -k Optional").exits(0).says("48 bytes compared in 1 buffer, and 80 undefined bytes");
+    spoil_result(&lab, "Optional", 8);
+    lab.imgtool("run rec -k Optional").exits(1).says("1 of 80 values differ; the first is the i32 at byte 8");
+}
+
+fn bytes_that_only_another_build_leaves_undefined_are_inconclusive(runtime: &Path) {
+    let lab = recorded_replays(runtime, "O2", "");
+    let folder = folder_of(&lab, "Optional");
+    // What the optimised build stores in an empty one, the other takes from its stack.
+    spoil_result(&lab, "Optional", 0);
+    let replay = |level: &str| lab.imgtool(&format!("run replays-{level} --launch {folder} -d ref"));
+    replay("O0").exits(2).says("inconclusive").says("this code leaves those bytes undefined");
+    replay("O2").exits(1).says("mismatch");
+}
+
+fn devices_may_differ_in_padding_but_not_in_a_global(runtime: &Path) {
+    let on_both = |words: &str| run(runtime, &format!("-g 16 -l 16 -d opencl:cpu -d ref {words}"));
+    on_both("recordable/replays-O2 -k Float3 -a f32:64").exits(0).says("64 undefined bytes left out");
+    let whole = on_both("programs/libglobals.so -k WholeGlobal").json(1);
+    assert_eq!(column(items(&whole["runs"]), "status"), ["ok", "mismatch"]);
+    on_both("programs/libglobals.so -k WholeGlobal")
+        .exits(1)
+        .says("the global lanes_seen is not as on opencl:0: 1 of 1 values differ");
+    on_both("programs/libglobals.so -k WholeGlobal --sub-group-size 8").exits(0).says("8 bytes compared in 2 globals");
+    on_both("programs/libglobals.so -k FloatGlobal").exits(0).says("within the tolerance");
+    on_both("programs/libglobals.so -k FloatGlobal --rtol 0 --atol 0").exits(1).says("the global nearly_one is not as");
+}
+
+fn a_cooperative_launch_is_never_run_as_a_plain_one(runtime: &Path) {
+    let copy = Copy::of("Relax");
+    copy.change(|launch| launch["cooperative"] = json!(true));
+    for device in ["opencl:cpu", "wgpu:*"] {
+        let replay = |words: &str| run(runtime, &format!("-d {device} {words}")).arg(copy.path());
+        replay("").exits(1).says("unsupported the launch is cooperative");
+        replay("--local 256").exits(0);
+    }
+    run(runtime, "-d ref").arg(copy.path()).exits(0);
+}
+
 tests![
+    only_undefined_bytes_are_left_out,
+    bytes_that_only_another_build_leaves_undefined_are_inconclusive,
+    devices_may_differ_in_padding_but_not_in_a_global,
+    a_cooperative_launch_is_never_run_as_a_plain_one,
     stored_recordings_replay_on_the_cpu_and_on_wgpu,
     the_four_lines_of_the_readme_work,
     another_build_gets_the_recorded_arguments_in_its_own_order,

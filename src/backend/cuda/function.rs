@@ -76,26 +76,20 @@ impl Function {
         let [width, height, depth] = geometry.threads;
         let shared = params.shared_size() as u32;
         let mut pointers = params.pointers();
-        let default_stream = null_mut();
+        // Null is the default stream.
+        let stream = null_mut();
         let (start, end) = (Event::new()?, Event::new()?);
         let host = timed(|| {
             start.record()?;
+            let (function, values) = (self.0, pointers.as_mut_ptr());
             // SAFETY: the driver reads a pointer for each parameter, and that parameter's size behind it. The parent
             // has checked the values against the signature, and `params` outlives the call.
             let code = unsafe {
-                sys::cuLaunchKernel(
-                    self.0,
-                    x,
-                    y,
-                    z,
-                    width,
-                    height,
-                    depth,
-                    shared,
-                    default_stream,
-                    pointers.as_mut_ptr(),
-                    null_mut(),
-                )
+                if geometry.is_cooperative {
+                    sys::cuLaunchCooperativeKernel(function, x, y, z, width, height, depth, shared, stream, values)
+                } else {
+                    sys::cuLaunchKernel(function, x, y, z, width, height, depth, shared, stream, values, null_mut())
+                }
             };
             check(Status::Unsupported, code)?;
             end.record()?;

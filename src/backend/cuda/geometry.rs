@@ -4,7 +4,7 @@ use crate::launch::driver::Attempt;
 use crate::launch::plan::Status;
 use crate::launch::range::largest_divisor;
 
-const WARP: u64 = 32;
+pub const WARP: u64 = 32;
 /// No device has more threads along z.
 const MAX_DEPTH: u64 = 64;
 
@@ -14,16 +14,18 @@ pub struct Geometry {
     pub blocks: [u32; 3],
     /// In each block.
     pub threads: [u32; 3],
+    /// Whether all blocks must run at once.
+    pub is_cooperative: bool,
 }
 
 impl Geometry {
     /// `local` divides `global`.
-    pub fn new(global: [u64; 3], local: [u64; 3]) -> Attempt<Geometry> {
+    pub fn new(global: [u64; 3], local: [u64; 3], is_cooperative: bool) -> Attempt<Geometry> {
         let mut blocks = [0; 3];
         for (axis, count) in blocks.iter_mut().enumerate() {
             *count = narrow(global[axis] / local[axis])?;
         }
-        Ok(Geometry { blocks, threads: local.map(|size| size as u32) })
+        Ok(Geometry { blocks, threads: local.map(|size| size as u32), is_cooperative })
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::error::{check, explain};
 use super::function::Function;
-use super::geometry::{Geometry, guess_block};
+use super::geometry::{Geometry, WARP, guess_block};
 use super::module::Module;
 use super::params::Params;
 use crate::format::payload::OFFSET_TWIN;
 use crate::launch::driver::{Attempt, Session, Value};
-use crate::launch::plan::{Grid, Program, Status};
+use crate::launch::plan::{Grid, Plan, Program, Status};
 use crate::launch::range::padded;
 use crate::model::resources::Resources;
 use cudarc::driver::result::{self, DriverError};
@@ -18,6 +18,8 @@ use std::time::Duration;
 pub struct Gpu {
     module: Module,
     allocations: Vec<u64>,
+    /// Whether the launch that was prepared last needs all its blocks to run at once.
+    is_cooperative: bool,
     /// Of the last launch.
     device_time: Option<Duration>,
 }
@@ -27,19 +29,21 @@ impl Gpu {
         let context = primary_context(index).map_err(|error| Status::Unsupported.because(explain(error)))?;
         // SAFETY: the context is retained, and never released.
         check(Status::Unsupported, unsafe { sys::cuCtxSetCurrent(context) })?;
-        Ok(Gpu { module: Module::none(), allocations: Vec::new(), device_time: None })
+        Ok(Gpu { module: Module::none(), allocations: Vec::new(), is_cooperative: false, device_time: None })
     }
 
     /// The function to launch. CUDA has no global offset, so a twin of the kernel takes one as a parameter.
     fn entry(&self, kernel: &str, grid: &Grid, params: &mut Params) -> Attempt<Function> {
-        // A kernel has no twin if it never reads its global id.
-        if let Some(offset) = &grid.offset
-            && let Ok(twin) = self.module.function(&format!("{kernel}{OFFSET_TWIN}"))
-        {
-            params.push_offset(offset)?;
-            return Ok(twin);
-        }
-        self.module.function(kernel)
+        let Some(offset) = &grid.offset else { return self.module.function(kernel) };
+        // Without a twin, nothing tells a kernel that never reads its global id from one that would read a wrong one.
+        let twin = self.module.function(&format!("{kernel}{OFFSET_TWIN}")).map_err(|_| {
+            Status::Unsupported.because(
+                "CUDA has no global offset, and this kernel was not compiled to take one; if it never reads its \
+                 global id, an --offset of 0 does the same",
+            )
+        })?;
+        params.push_offset(offset)?;
+        Ok(twin)
     }
 }
 
@@ -62,6 +66,10 @@ impl Session for Gpu {
 
     fn resources(&self, kernel: &str) -> Option<Resources> {
         Some(self.module.function(kernel).ok()?.resources())
+    }
+
+    fn sub_group_size(&self, _kernel: &str, _grid: &Grid) -> Option<u32> {
+        Some(WARP as u32)
     }
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
@@ -104,6 +112,11 @@ impl Session for Gpu {
         self.read(address + offset as u64, data)
     }
 
+    fn specialise(&mut self, plan: &Plan, _values: &[Value]) -> Attempt {
+        self.is_cooperative = plan.cooperative;
+        self.load(&plan.kernel)
+    }
+
     fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, scratch: u64) -> Attempt<Duration> {
         let mut params = Params::new(values, scratch);
         let function = self.entry(kernel, grid, &mut params)?;
@@ -113,7 +126,7 @@ impl Session for Gpu {
             Some(local) => padded(local, 1),
             None => guess_block(global, function.best_block_size(params.shared_size())?),
         };
-        let sample = function.run(Geometry::new(global, local)?, &mut params)?;
+        let sample = function.run(Geometry::new(global, local, self.is_cooperative)?, &mut params)?;
         self.device_time = sample.device;
         Ok(sample.host)
     }

@@ -27,6 +27,7 @@ functions! {
         clCreateKernel: standard::clCreateKernel_t,
         clReleaseKernel: standard::clReleaseKernel_t,
         clGetKernelWorkGroupInfo: standard::clGetKernelWorkGroupInfo_t,
+        clGetKernelSubGroupInfo: standard::clGetKernelSubGroupInfo_t,
         clSetKernelArg: standard::clSetKernelArg_t,
         clSetKernelExecInfo: standard::clSetKernelExecInfo_t,
         clEnqueueNDRangeKernel: standard::clEnqueueNDRangeKernel_t,

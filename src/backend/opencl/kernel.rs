@@ -57,6 +57,27 @@ impl Kernel {
         }
     }
 
+    /// The size of sub-group that the driver has compiled it for.
+    pub fn sub_group_size(&self, grid: &Grid) -> Option<u32> {
+        let Context { api, device, .. } = self.context;
+        let group = native_sizes(grid.local.as_ref().unwrap_or(&grid.global));
+        let mut size = 0usize;
+        // SAFETY: the kernel is live, and the question and the answer have the sizes that are stated.
+        let code = unsafe {
+            (api.clGetKernelSubGroupInfo)(
+                self.handle,
+                device.id,
+                cl::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+                size_of_val(&group[..]),
+                group.as_ptr().cast(),
+                size_of::<usize>(),
+                (&raw mut size).cast(),
+                null_mut(),
+            )
+        };
+        u32::try_from(size).ok().filter(|&size| code == cl::CL_SUCCESS && size > 0)
+    }
+
     pub fn set_argument(&self, index: cl_uint, value: &Value, memory: &Memory) -> Attempt {
         let api = self.context.api;
         let set_pointer = match memory.usm {
@@ -70,7 +91,7 @@ impl Kernel {
             },
             // SAFETY: local memory is a size without a value.
             Value::Local(size) => unsafe { (api.clSetKernelArg)(self.handle, index, *size as usize, null()) },
-            // SAFETY: the address is null or in an allocation, and only the kernel follows it.
+            // SAFETY: the driver only passes the address on, and only the kernel follows it.
             Value::Address(address) => unsafe { set_pointer(self.handle, index, *address as *const c_void) },
         };
         check(Status::Unsupported, &format!("set parameter {index}"), code)

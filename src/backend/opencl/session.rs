@@ -6,9 +6,10 @@ use super::kernel::Kernel;
 use super::memory::Memory;
 use super::program::Programs;
 use super::variables::{Variable, Variables};
-use crate::launch::driver::{Attempt, Session, Value};
-use crate::launch::plan::{Grid, Program};
+use crate::launch::driver::{Attempt, Session, Value, refuse_cooperative};
+use crate::launch::plan::{Grid, Plan, Program};
 use crate::model::resources::Resources;
+use crate::runtime::device::Backend;
 use opencl_sys::cl_uint;
 use std::time::Duration;
 
@@ -54,6 +55,10 @@ impl Session for Queue {
         Some(Kernel::find(self.context, &self.programs, kernel).ok()?.resources())
     }
 
+    fn sub_group_size(&self, kernel: &str, grid: &Grid) -> Option<u32> {
+        Kernel::find(self.context, &self.programs, kernel).ok()?.sub_group_size(grid)
+    }
+
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
         self.memory.allocate(size)
     }
@@ -76,6 +81,11 @@ impl Session for Queue {
 
     fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
         self.variables.read(self.variable(symbol), &self.memory, offset, data)
+    }
+
+    fn specialise(&mut self, plan: &Plan, _values: &[Value]) -> Attempt {
+        refuse_cooperative(plan, Backend::OpenCl)?;
+        self.load(&plan.kernel)
     }
 
     fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, _scratch: u64) -> Attempt<Duration> {

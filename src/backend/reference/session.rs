@@ -14,9 +14,9 @@ use crate::backend::front::types::Types;
 use crate::base::limits::PARAMS;
 use crate::base::prose::bytes;
 use crate::base::view::{View, little_endian};
-use crate::launch::driver::{Attempt, Session, Value};
+use crate::launch::driver::{Attempt, Memory, Session, Value};
 use crate::launch::finding::Finding;
-use crate::launch::plan::{Emulation, Failure, Grid, Plan, Program, Status};
+use crate::launch::plan::{Emulation, Failure, Grid, Plan, Program, Status, Trap};
 use std::io::Write;
 use std::time::{Duration, Instant};
 
@@ -46,15 +46,17 @@ struct Ready {
     arguments: Arguments,
     emulation: Emulation,
     timeout: Duration,
+    is_cooperative: bool,
     buffer_names: Vec<String>,
+    traps: Vec<Trap>,
 }
 
 struct Arguments {
     registers: Vec<Word>,
     /// Of the kernel's own variables, then of its parameters.
     local_sizes: Vec<u64>,
-    /// What each parameter points into.
-    objects: Vec<ObjectId>,
+    /// What each parameter points to, or 0.
+    addresses: Vec<u64>,
 }
 
 fn refused(refusal: Refusal) -> Failure {
@@ -90,7 +92,7 @@ fn bind(source: &Source, memory: &mut GlobalMemory, kernel: &Kernel, values: &[V
     let work = Work::default();
     let types = Types { module: source.program.module_of(entry.symbol), work: &work };
     let local_sizes = kernel.locals.iter().map(|variable| variable.size).collect();
-    let mut arguments = Arguments { registers: kernel.registers.clone(), local_sizes, objects: Vec::new() };
+    let mut arguments = Arguments { registers: kernel.registers.clone(), local_sizes, addresses: Vec::new() };
     for ((param, registers), value) in types.module.params(entry.symbol.id).zip(&entry.params).zip(values) {
         let scalars = match value {
             Value::Address(address) => vec![*address],
@@ -106,7 +108,7 @@ fn bind(source: &Source, memory: &mut GlobalMemory, kernel: &Kernel, values: &[V
             }
         };
         let is_pointer = !matches!(value, Value::Bytes(_));
-        arguments.objects.push(if is_pointer { ObjectId::at(scalars[0]) } else { ObjectId::default() });
+        arguments.addresses.push(if is_pointer { scalars[0] } else { 0 });
         for (&register, bits) in registers.iter().zip(scalars) {
             arguments.registers[register as usize] = Word::new(bits);
         }
@@ -227,8 +229,18 @@ impl Session for Interpreter {
         let kernel = self.compile(&plan.kernel)?;
         let source = &self.built.as_ref().ok_or_else(nothing_built)?.source;
         let arguments = bind(source, &mut self.memory, &kernel, values).map_err(refused)?;
-        let buffer_names = plan.buffers.iter().map(|(name, _)| name.clone()).collect();
-        self.ready = Some(Ready { kernel, arguments, emulation: plan.emulation, timeout: plan.timeout, buffer_names });
+        if plan.emulation.tracks_undefined && self.memory.track_undefined().is_none() {
+            return Err(Status::Unsupported.because("the host is out of memory"));
+        }
+        self.ready = Some(Ready {
+            kernel,
+            arguments,
+            emulation: plan.emulation,
+            timeout: plan.timeout,
+            is_cooperative: plan.cooperative,
+            buffer_names: plan.buffers.iter().map(|(name, _)| name.clone()).collect(),
+            traps: plan.traps.clone(),
+        });
         Ok(())
     }
 
@@ -237,7 +249,7 @@ impl Session for Interpreter {
         let (Some(Built { source, statics }), Some(ready)) = (&self.built, &self.ready) else {
             return Err(nothing_built());
         };
-        let Ready { kernel, arguments, emulation, timeout, buffer_names } = ready;
+        let Ready { kernel, arguments, emulation, timeout, is_cooperative, buffer_names, traps } = ready;
         let launch = Launch {
             kernel,
             memory: &self.memory,
@@ -246,6 +258,7 @@ impl Session for Interpreter {
             privates: kernel.private_extents(),
             locals: Extent::lay_out(arguments.local_sizes.iter().copied()),
             counts_same_values: emulation.counts_same_values,
+            is_cooperative: *is_cooperative,
         };
         let limits = Limits {
             deadline: start.checked_add(*timeout),
@@ -263,7 +276,8 @@ impl Session for Interpreter {
             buffer_names,
             variables: &statics.variables,
             local_extents: &launch.locals,
-            params: &arguments.objects,
+            params: &arguments.addresses,
+            traps,
             known: Default::default(),
         };
         self.findings = Reporter { objects, geometry: &launch.geometry }.findings(incidents);
@@ -272,6 +286,14 @@ impl Session for Interpreter {
 
     fn take_findings(&mut self) -> Vec<Finding> {
         std::mem::take(&mut self.findings)
+    }
+
+    fn undefined_bits(&self, memory: Memory) -> Option<Vec<u8>> {
+        let address = match memory {
+            Memory::Allocation(address) => address,
+            Memory::Variable(symbol) => self.device_global(symbol).ok()?,
+        };
+        self.memory.get(ObjectId::at(address))?.undefined_bits()
     }
 
     fn report_progress_to(&mut self, listener: Box<dyn FnMut(u8)>) {

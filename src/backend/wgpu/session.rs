@@ -5,10 +5,11 @@ use super::arena::Arena;
 use super::gpu::{Bound, Gpu};
 use super::lower::{self, KernelFailure, Launch, ModuleData, Refusal, Shader, Source};
 use crate::base::view::View;
-use crate::launch::driver::{Attempt, Session, Value};
+use crate::launch::driver::{Attempt, Session, Value, refuse_cooperative};
 use crate::launch::plan::{Failure, Grid, Plan, Program, Status};
 use crate::launch::range::{largest_divisor, padded};
 use crate::launch::repeat::Sample;
+use crate::runtime::device::Backend;
 use std::rc::Rc;
 use std::time::Duration;
 use wgpu::ComputePipeline;
@@ -81,6 +82,9 @@ impl Translator {
         if let Some(own) = source.program.modules().first()
             && let Some(bindings) = own.bindings()
         {
+            if launch.offset != [0; 3] {
+                return Err(Status::Unsupported.because("a Vulkan shader takes no global offset"));
+            }
             let module = self.gpu.validate(wgpu::util::make_spirv(own.view().bytes))?;
             let pipeline = self.gpu.compile(&module, kernel, &bindings)?;
             return Ok(Compiled { pipeline, interface: Interface::Vulkan(bindings) });
@@ -134,6 +138,8 @@ impl Translator {
         self.globals.bytes.copy_from_slice(&self.arena.module_data()[..shared]);
 
         match KernelFailure::from_repr(packed[0]) {
+            // That bound is the driver's, and a correct kernel can reach it.
+            Some(failure @ KernelFailure::LoopCutShort) => Err(Status::Timeout.because(failure.meaning())),
             Some(failure) if failure.is_fault() => Err(Status::Fault.because(failure.meaning())),
             Some(failure) => Err(refused(Refusal::Unsupported(failure.meaning().to_owned()))),
             None => Ok(time),
@@ -207,7 +213,9 @@ impl Session for Translator {
         Ok(())
     }
 
-    fn specialise(&mut self, Plan { kernel, grid, unset, emulation, .. }: &Plan, values: &[Value]) -> Attempt {
+    fn specialise(&mut self, plan: &Plan, values: &[Value]) -> Attempt {
+        refuse_cooperative(plan, Backend::Wgpu)?;
+        let Plan { kernel, grid, unset, emulation, .. } = plan;
         let local_size = |value: &Value| if let Value::Local(size) = value { Some(*size) } else { None };
         let launch = Launch {
             group: group_size(grid),

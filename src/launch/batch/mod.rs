@@ -1,5 +1,7 @@
 //! Several kernels on several devices, each compared with its run on the first.
 
+mod between;
+mod padding;
 mod turns;
 
 use super::job::{Job, Launcher};
@@ -7,11 +9,11 @@ use super::machine::Machine;
 use super::plan::Status;
 use super::replay::Replay;
 use super::report::Run;
+use super::verdict::Comparison;
 use crate::base::error::{Error, Result};
 use crate::input::scan::Progress;
 use crate::runtime::device::{Device, Selector};
 use crate::runtime::select::{self, Choice, Registry};
-use std::collections::HashMap;
 
 /// One job for each of several kernels.
 #[derive(Clone, Copy)]
@@ -51,7 +53,11 @@ impl<'a> Batch<'_, 'a> {
             None => self.run_in_order(machine, selectors, progress)?,
         };
         if !self.job.replay.as_ref().is_some_and(Replay::has_results) {
-            self.compare_with_first(&mut runs);
+            between::compare_with_first(&mut runs, self.job.tolerance);
+        }
+        self.leave_out_padding(machine, &mut runs);
+        for run in &mut runs {
+            run.warnings.extend(run.evidence.comparisons.iter().filter_map(Comparison::outliers));
         }
         Ok(runs)
     }
@@ -129,25 +135,12 @@ impl<'a> Batch<'_, 'a> {
         choices
     }
 
-    fn choice(&self, kernel: &'a str, device: &Device) -> Choice<'a> {
+    fn choice(&self, kernel: &str, device: &Device) -> Choice<'a> {
         let mut choice = match self.registry.holders(kernel) {
             [only] if self.is_forced => select::force(self.registry, kernel, *only, device),
             _ => self.select(kernel, device),
         };
         choice.clash = select::rivals::warning(self.registry, kernel, &choice);
         choice
-    }
-
-    /// Holds each run against the first of its kernel that had a device.
-    fn compare_with_first(&self, runs: &mut [Run]) {
-        let mut first_runs: HashMap<String, &Run> = HashMap::new();
-        for run in runs.iter_mut().filter(|run| run.device.is_some()) {
-            match first_runs.get(&run.kernel) {
-                Some(first) => run.compare(first, self.job.tolerance),
-                None => {
-                    first_runs.insert(run.kernel.clone(), run);
-                }
-            }
-        }
     }
 }

@@ -1,12 +1,13 @@
 //! A batch with `--repeat`. All that is compared has to stay built at once, so each has a worker of its own.
 
-use super::Batch;
+use super::{Batch, between};
 use crate::base::error::Result;
 use crate::input::scan::Progress;
 use crate::launch::job::{Job, Launcher};
 use crate::launch::machine::Machine;
 use crate::launch::repeat::{self, Entrant};
 use crate::launch::report::Run;
+use crate::launch::verdict::Evidence;
 use crate::runtime::device::{Device, Selector};
 
 const ORIGINAL: &str = "the original";
@@ -94,8 +95,9 @@ impl<'a> Batch<'_, 'a> {
         self.race(&mut lanes, count, progress)?;
         let [originals, mut runs] = lanes.map(|lane| lane.runs);
         for (run, original) in runs.iter_mut().zip(&originals) {
-            let difference = run.difference(original, &format!("with {ORIGINAL}"), job.tolerance);
-            run.warnings.extend(difference);
+            let comparisons = between::comparisons(run, original, &format!("with {ORIGINAL}"), job.tolerance);
+            let mismatch = Evidence { comparisons, ..Evidence::default() }.symptom();
+            run.warnings.extend(mismatch.and_then(|mismatch| mismatch.message.lines().next().map(str::to_owned)));
         }
         Ok(runs)
     }

@@ -4,6 +4,7 @@ mod conform;
 mod piece;
 mod value;
 
+pub use piece::is_unused;
 pub use value::plain_bytes;
 
 use super::argument::{Argument, Buffer};

@@ -49,9 +49,12 @@ impl<'a> Piece<'a> {
 
     /// Whether it is of the parameter's kind and size.
     pub fn suits(&self, param: &Param, typing: Typing) -> bool {
+        if is_unused(param) {
+            return true;
+        }
         let may_be_anything = typing == Typing::SizesOnly && matches!(param.kind, ParamKind::Int | ParamKind::Struct);
         match &self.slot {
-            Slot::Pointer(_) => {
+            Slot::Pointer(_) | Slot::Trap(_) => {
                 param.kind == ParamKind::Pointer || (may_be_anything && param.size == Layout::POINTER.size)
             }
             Slot::Local(_) => param.kind == ParamKind::Local || (may_be_anything && param.size == LOCAL_OFFSET_SIZE),
@@ -87,11 +90,16 @@ impl<'a> Piece<'a> {
     }
 }
 
+/// A zebin has a parameter that its kernel never reads as a handle of no size. The driver ignores any value for it.
+pub fn is_unused(param: &Param) -> bool {
+    param.kind == ParamKind::Opaque && param.size == 0
+}
+
 /// What it is, in words.
 impl fmt::Display for Piece<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let size = match &self.slot {
-            Slot::Pointer(_) => return f.write_str("a buffer"),
+            Slot::Pointer(_) | Slot::Trap(_) => return f.write_str("a buffer"),
             Slot::Local(_) => return f.write_str("local memory"),
             Slot::Value { bytes, .. } => bytes.len(),
         };

@@ -1,4 +1,4 @@
-//! Taking in what a kernel has left, and holding it against `--expect`.
+//! Taking in what a kernel has left, and checking it against `--expect` and the recording.
 
 use super::linked::Linked;
 use crate::bail;
@@ -6,11 +6,12 @@ use crate::base::error::Result;
 use crate::launch::Written;
 use crate::launch::argument::{self, Buffer};
 use crate::launch::compare::Tolerance;
-use crate::launch::driver::Attempt;
-use crate::launch::plan::{Results, Status};
+use crate::launch::plan::{Masks, Results, Status};
+use crate::launch::recording::Region;
 use crate::launch::replay::Expected;
-use crate::launch::report::{Counters, Run};
+use crate::launch::report::{Counters, GlobalValue, Run};
 use crate::launch::variables::Assignment;
+use crate::launch::verdict::{Comparison, Operands, Source, Stage, Subject};
 use crate::model::properties::counted_function;
 use bytes::Bytes;
 
@@ -41,6 +42,17 @@ impl Expectation {
         }
         Ok(Expectation { number, contents })
     }
+
+    fn compare(&self, run: &Run, tolerance: Tolerance) -> Comparison {
+        let (name, actual) = &run.buffers[self.number];
+        let operands = Operands {
+            actual: actual.clone(),
+            expected: self.contents.data.clone(),
+            before: Some(run.inputs[self.number].data.clone()),
+            layout: vec![Region::array(actual.element)],
+        };
+        Comparison::new(Subject::Buffer(name.clone()), Source::Expect, operands, tolerance)
+    }
 }
 
 /// Such as `f32:16`.
@@ -58,8 +70,8 @@ pub struct Checks<'l> {
 }
 
 impl Checks<'_> {
-    /// Puts the results into `run`, and fails if they are not as they should be.
-    pub fn judge(&self, mut results: Results, linked: &Linked, run: &mut Run) -> Attempt {
+    /// Puts the results into `run`, and their comparisons into its evidence.
+    pub fn judge(&self, mut results: Results, linked: &Linked, run: &mut Run) {
         if let Some(recorded) = &self.recorded {
             recorded.move_pointers_back(&mut results);
         }
@@ -69,30 +81,43 @@ impl Checks<'_> {
             buffer.data = data;
         }
         for (name, value) in self.global_names.iter().zip(&results.globals) {
-            if let Some(value) = value {
-                record_global(run, name, value.clone(), linked);
+            match value {
+                Some(value) => record_global(run, name, value.clone(), linked),
+                None if results.are_globals_hidden => run.hidden_globals.push(name.clone()),
+                None => {}
             }
         }
+        self.note_undefined(results.undefined, run);
 
-        if let Some(trespass) = results.trespass {
-            return Err(Status::Fault.because(trespass));
-        }
+        run.evidence.stage = Stage::Ran;
+        run.evidence.failure = results.trespass.map(|trespass| Status::Fault.because(trespass));
         for expectation in &self.expectations {
-            let (name, actual) = &run.buffers[expectation.number];
-            if let Some(difference) = self.tolerance.difference(actual, &expectation.contents) {
-                return Err(Status::Mismatch.because(format_args!("buffer {name} is not as expected: {difference}")));
-            }
+            run.evidence.comparisons.push(expectation.compare(run, self.tolerance));
         }
-        let Some(recorded) = &self.recorded else { return Ok(()) };
-        let is_overruled = |number| self.expectations.iter().any(|expectation| expectation.number == number);
-        recorded.judge(&results.globals, is_overruled, self.tolerance, run)
+        if let Some(recorded) = &self.recorded {
+            let is_overruled = |number| self.expectations.iter().any(|expectation| expectation.number == number);
+            recorded.judge(&results.globals, is_overruled, self.tolerance, run);
+        }
+    }
+
+    fn note_undefined(&self, masks: Masks, run: &mut Run) {
+        for ((name, _), mask) in run.buffers.iter().zip(masks.buffers) {
+            run.undefined.extend(mask.map(|mask| (Subject::Buffer(name.clone()), mask)));
+        }
+        for (number, mask) in masks.globals.into_iter().enumerate() {
+            let name = match &self.recorded {
+                Some(recorded) => recorded.global_name(number),
+                None => self.global_names.get(number),
+            };
+            run.undefined.extend(name.cloned().map(Subject::Global).zip(mask));
+        }
     }
 }
 
 /// A device global is either the program's own, or the coverage counters of one function.
 fn record_global(run: &mut Run, name: &str, value: Bytes, linked: &Linked) {
     let Some(hash) = counted_function(name) else {
-        run.globals.push((name.to_owned(), value));
+        run.globals.push(GlobalValue { name: name.to_owned(), data: value, layout: None });
         return;
     };
     let (words, _) = value.as_chunks();

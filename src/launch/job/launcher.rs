@@ -1,16 +1,17 @@
 //! The steps of one run, in their order.
 
+use super::explain::explain;
+use super::features::Features;
 use super::linked::{Code, Linked};
 use super::prepare::Prepared;
-use super::{Job, obstacles, sub_groups};
+use super::{Job, obstacles};
 use crate::base::error::Result;
 use crate::input::scan::Progress;
-use crate::launch::asserts;
 use crate::launch::driver::Attempt;
-use crate::launch::interface::{InterfaceReader, Provenance};
+use crate::launch::interface::InterfaceReader;
 use crate::launch::machine::Machine;
-use crate::launch::plan::Status;
 use crate::launch::report::Run;
+use crate::launch::verdict::{Doubt, Stage};
 use crate::runtime::device::{Backend, Device, Kind};
 use crate::runtime::select::{Choice, Ref, Registry};
 use std::time::Duration;
@@ -18,11 +19,6 @@ use std::time::Duration;
 const TRANSLATED: &str =
     "the kernel was translated for wgpu, so floats may differ slightly and its time is not that of native code";
 const OWN_SUB_GROUPS: &str = "this driver chooses its own sub-groups; --sub-group-size is for ref and wgpu";
-const ANY_SUB_GROUPS: &str = "the kernel uses sub-groups, whose size differs by device and is set by --sub-group-size";
-const ASSERT_UNREAD: &str = "the driver gives no access to the record of a failed assert, so one may go unseen";
-const RAN_NOTHING: &str = "the driver accepts commands and runs none, so the buffers are as they were given";
-const BARE_IMAGE: &str =
-    "a bare image lacks the properties for device globals, imports and constants; try the file that it came from";
 
 /// The reference device stops by itself at the timeout, and may then take this long to word what it has found so far.
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
@@ -87,9 +83,11 @@ impl<'b, 'a> Launcher<'b, 'a> {
             Some(prepared) => self.job.launch(machine, linked, code, prepared, &mut run, self.progress),
             None => load(machine, self.device, code, &mut run),
         };
-        run.failure = outcome.err();
+        if let Err(failure) = outcome {
+            run.evidence.failure = Some(failure);
+        }
         run.output = machine.take_output();
-        explain_failure(&mut run, self.job, linked);
+        explain(&mut run, self.job, linked);
         Ok(run)
     }
 }
@@ -99,6 +97,7 @@ fn load(machine: &mut Machine, device: &Device, code: &Code, run: &mut Run) -> A
     let image_time = machine.build(device, &code.program)?;
     let built = machine.load(&run.kernel)?;
     run.note_build(image_time, built);
+    run.evidence.stage = Stage::Built;
     Ok(())
 }
 
@@ -115,11 +114,12 @@ impl Job {
     ) -> Attempt {
         let Prepared { mut plan, checks } = prepared;
         plan.may_record_assert = code.may_record_assert;
-        plan.emulation = self.emulation;
-        plan.timeout = self.timeout;
         let device = linked.device;
         let image_time = machine.build(device, &code.program)?;
         run.note_build(image_time, machine.prepare(plan)?);
+        if let Some(replay) = &self.replay {
+            run.evidence.doubts.extend(replay.gaps_on(device));
+        }
 
         let is_checked = device.backend == Backend::Reference;
         let grace = if is_checked { TIME_TO_STOP } else { Duration::ZERO };
@@ -128,46 +128,18 @@ impl Job {
             run.findings = machine.findings()?;
         }
         let results = outcome?;
+        if results.has_run_nothing {
+            run.evidence.doubts.insert(0, Doubt::NothingRan);
+            return Ok(());
+        }
         // Intel's CPU device aborts instead, and on wgpu a record is missing only where nothing asserts.
         let may_hide_it = matches!(device.backend, Backend::OpenCl | Backend::LevelZero) && device.kind != Kind::Cpu;
-        if results.is_assert_unread && may_hide_it {
-            run.warnings.push(ASSERT_UNREAD.to_owned());
+        let can_assert =
+            || Features::of(&code.program.modules, &run.kernel).is_none_or(|kernel| kernel.records_asserts);
+        if results.is_assert_unread && may_hide_it && can_assert() {
+            run.evidence.doubts.push(Doubt::AssertUnread);
         }
-        if results.has_run_nothing {
-            run.warnings.push(RAN_NOTHING.to_owned());
-        }
-        checks.judge(results, linked, run)
-    }
-}
-
-/// Looks for a failed assert in a run's output and for findings, and adds what may lie behind a failure.
-fn explain_failure(run: &mut Run, job: &Job, linked: &Linked) {
-    // The driver's own words have the file and line.
-    if let Some(assert) = asserts::printed(&run.output, run.status()) {
-        run.failure = Some(Status::Fault.because(assert));
-    }
-    if let Some(first) = run.findings.first() {
-        // A wrong result or a timeout may well follow from the finding.
-        let consequence =
-            run.failure.replace(Status::Fault.because(format_args!("{}\n{}", first.message, first.event)));
-        run.warnings.extend(consequence.map(|failure| failure.message));
-    }
-    let Some(failure) = &mut run.failure else { return };
-    if Provenance::of(linked.main().image) == Provenance::Bare && job.own_replay().is_none() {
-        run.warnings.push(BARE_IMAGE.to_owned());
-    }
-    let failed_as_it_ran = run.build_time.is_some() && matches!(failure.status, Status::Fault | Status::Timeout);
-    if failed_as_it_ran && !run.invented.is_empty() {
-        failure.add_remark("the arguments were invented, and may not suit the kernel");
-    }
-    if failed_as_it_ran && job.replay.as_ref().is_some_and(|replay| !replay.recording.launch.gaps.is_empty()) {
-        failure.add_remark("the recording is not whole, which may be the cause");
-    }
-    let has_default_size = linked.device.backend.is_emulated() && job.emulation.sub_group_size.is_none();
-    if failure.status == Status::Mismatch
-        && has_default_size
-        && sub_groups::are_left_to_device(linked, &run.kernel).unwrap_or(false)
-    {
-        failure.add_remark(ANY_SUB_GROUPS);
+        checks.judge(results, linked, run);
+        Ok(())
     }
 }

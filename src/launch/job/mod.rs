@@ -1,11 +1,12 @@
 //! From what a user asks for to a finished [`Run`].
 
+mod explain;
+mod features;
 mod judge;
 mod launcher;
 mod linked;
 mod obstacles;
 mod prepare;
-mod sub_groups;
 
 pub use launcher::Launcher;
 

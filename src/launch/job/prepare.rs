@@ -8,6 +8,7 @@ use crate::launch::argument::Argument;
 use crate::launch::bind::{self, Bound};
 use crate::launch::interface::Interface;
 use crate::launch::plan::{Grid, Plan};
+use crate::launch::recording::Region;
 use crate::launch::replay::{OtherBuild, Replay};
 use crate::launch::report::Run;
 use crate::launch::{ids, invent, range, scratch};
@@ -35,8 +36,7 @@ impl Job {
             slots: bound.slots,
             grid: grid.clone(),
             globals: globals.variables.clone(),
-            unset: self.unset(),
-            ..Plan::default()
+            ..self.empty_plan()
         };
         if bound.wants_constants {
             plan.add_constants(&linked.constants()?.emulated);
@@ -46,7 +46,10 @@ impl Job {
         run.warnings.extend(bound.warnings);
         run.warnings.extend(scratch_warning);
         run.grid = Some(grid);
-        run.buffers = bound.buffers;
+        for (name, buffer) in bound.buffers {
+            let layout = vec![Region::array(buffer.element)];
+            run.add_buffer(name, buffer, layout);
+        }
         let expectations = self.expectations_for(run)?;
         let checks = Checks { expectations, recorded: None, tolerance: self.tolerance, global_names: &globals.names };
         Ok(Prepared { plan, checks })
@@ -74,15 +77,17 @@ impl Job {
         if interface.is_some() || self.range.global.is_some() || self.range.offset.is_some() {
             run.warnings.extend(ids::check(&grid, image)?);
         }
-        let mut plan = Plan { kernel: run.kernel.clone(), grid: grid.clone(), unset: self.unset(), ..Plan::default() };
-        let recorded = Some(replay.prepare(&mut plan, other, run)?);
+        let mut plan = Plan { kernel: run.kernel.clone(), grid: grid.clone(), ..self.empty_plan() };
+        let recorded = Some(replay.prepare(&mut plan, other, linked.device, run)?);
         run.grid = Some(grid);
         let expectations = self.expectations_for(run)?;
         Ok(Prepared { plan, checks: Checks { expectations, recorded, tolerance: self.tolerance, global_names: &[] } })
     }
 
-    fn unset(&self) -> u32 {
-        (self.seed as u32).wrapping_mul(GOLDEN_RATIO)
+    /// A plan with only what is the same for every kernel of the job.
+    fn empty_plan(&self) -> Plan {
+        let unset = (self.seed as u32).wrapping_mul(GOLDEN_RATIO);
+        Plan { unset, emulation: self.emulation, timeout: self.timeout, ..Plan::default() }
     }
 
     /// Binds the user's arguments, or else invented ones.

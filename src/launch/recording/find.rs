@@ -1,11 +1,15 @@
 //! Which recordings a path stands for.
 
 use super::format::FILE;
+use crate::base::error::{Context, ErrorKind, Result};
 use std::fs::{self, DirEntry};
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// How the name of the file with the kernel starts.
 pub const FIRST_MODULE: &str = "module-0.";
+/// Of the number that the name of a launch's folder starts with.
+const NUMBER_DIGITS: usize = 5;
 
 /// The folder of one launch, or those of all that a folder holds, in launch order. None if it is something else.
 pub fn folders(path: &Path) -> Vec<PathBuf> {
@@ -21,6 +25,62 @@ pub fn folders(path: &Path) -> Vec<PathBuf> {
         entries.flatten().map(|entry| entry.path()).filter(|path| is_recording(path)).collect();
     found.sort_by_cached_key(|folder| (launch_number(folder), folder.clone()));
     found
+}
+
+/// Like [`folders`], but nothing is passed over that a replay should cover: it also has the recordings that have lost
+/// their `launch.json`, and those in any folder below a folder of recordings.
+pub fn search(path: &Path) -> Result<Vec<PathBuf>> {
+    if path.file_name().is_some_and(|name| name == FILE) || is_recording(path) {
+        return Ok(folders(path));
+    }
+    if has_recorded_files(path) {
+        return Ok(vec![path.to_owned()]);
+    }
+    let is_any_recording = |folder: &PathBuf| is_recording(folder) || has_recorded_files(folder);
+    if !subfolders(path).is_ok_and(|subfolders| subfolders.iter().any(is_any_recording)) {
+        return Ok(Vec::new());
+    }
+    let mut found = Vec::new();
+    let mut pending = vec![path.to_owned()];
+    while let Some(parent) = pending.pop() {
+        let cannot_read = format!("{}: cannot read it", parent.display());
+        for folder in subfolders(&parent).context(ErrorKind::Io, cannot_read)? {
+            if is_any_recording(&folder) || is_named_like_a_launch(&folder) {
+                found.push(folder);
+            } else if !folder.is_symlink() {
+                pending.push(folder);
+            }
+        }
+    }
+    found.sort_by_cached_key(|folder| (folder.parent().map(Path::to_owned), launch_number(folder), folder.clone()));
+    Ok(found)
+}
+
+/// A link that leads nowhere counts too. Of hidden folders only whole recordings do, since `record` works in one.
+fn subfolders(path: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut subfolders = Vec::new();
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        let (path, is_hidden) = (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
+        if (path.is_dir() || !path.exists()) && (!is_hidden || is_recording(&path)) {
+            subfolders.push(path);
+        }
+    }
+    Ok(subfolders)
+}
+
+/// Whether a folder has the code or the memory of a launch, under the names that `record` gives them.
+fn has_recorded_files(folder: &Path) -> bool {
+    let is_recorded = |entry: DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        name.starts_with(FIRST_MODULE) || (name.starts_with("buffer-") && name.ends_with(".before.npy"))
+    };
+    fs::read_dir(folder).is_ok_and(|entries| entries.flatten().any(is_recorded))
+}
+
+fn is_named_like_a_launch(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
+    launch_number(folder).is_some() && name.get(NUMBER_DIGITS) == Some(&b'-')
 }
 
 /// Other tools have files named `launch.json` too.

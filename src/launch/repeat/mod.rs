@@ -43,7 +43,7 @@ pub fn alternate(entrants: &mut [Entrant], count: u32, timeout: Duration) {
         entrant.run.timing = Timing::of(own);
         let Some(timing) = &mut entrant.run.timing else { continue };
         timing.baseline = Baseline::of(&first.name, &samples[0], own);
-        if let (None, Some(failure)) = (&timing.baseline, &first.run.failure) {
+        if let (None, Err(failure)) = (&timing.baseline, first.run.verdict()) {
             let cause = failure.message.lines().next().unwrap_or_default();
             entrant.run.warnings.push(format!("there is no time of {} to compare with: {cause}", first.name));
         }
@@ -72,7 +72,7 @@ impl Series {
             Ok(sample) => self.samples.push(sample),
             Err(mut failure) => {
                 failure.add_remark(&format!("that was in repeat {}", self.samples.len() + 1));
-                entrant.run.failure = Some(failure);
+                entrant.run.evidence.failure = Some(failure);
                 self.first_results = None;
             }
         }

@@ -6,6 +6,7 @@ use super::OtherBuild;
 use crate::bail;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::prose::counted;
+use crate::launch::bind::is_unused;
 use crate::launch::interface::{Interface, InterfaceReader, LOCAL_OFFSET_SIZE, Provenance, Reading, Scratch, Typing};
 use crate::launch::plan::{InnerPointer, Plan, Slot};
 use crate::launch::recording::Recording;
@@ -51,10 +52,15 @@ pub fn recorded_interface(recording: &Recording) -> Result<(Interface, &Image)> 
     Ok((interface, main.image))
 }
 
-/// Gives the kernel of another build its arguments. An error names the first parameter that has no recorded value.
-pub fn fit(recording: &Recording, other: &OtherBuild, plan: &mut Plan, warnings: &mut Vec<String>) -> Result<()> {
+/// Gives the kernel of another build the recorded `slots`. An error names the first parameter that has no value there.
+pub fn fit(
+    recording: &Recording,
+    mut slots: Vec<Slot>,
+    other: &OtherBuild,
+    plan: &mut Plan,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
     let (old_interface, old_image) = recorded_interface(recording)?;
-    let mut slots = as_recorded(recording);
     let scratch_size = match old_interface.scratch {
         Scratch::Parameter(position) => match slots.remove(position) {
             Slot::Local(size) => scratch::Size::Given(size),
@@ -70,7 +76,11 @@ pub fn fit(recording: &Recording, other: &OtherBuild, plan: &mut Plan, warnings:
     let sources = sources(old, new, old_interface.provenance, warnings)?;
     for (position, (param, source)) in new.params.iter().zip(sources).enumerate() {
         let parameter = format!("parameter {position} ({param})");
-        let Some(source) = source else {
+        if is_unused(param) {
+            plan.slots.push(Slot::Pointer(None));
+            continue;
+        }
+        let Some(source) = source.filter(|&source| !is_unused(&old.params[source])) else {
             let cause = "was not recorded, since the recorded build does not use it";
             if !keeps_unused {
                 bail!(Usage, "{parameter} {cause}; record this build");
@@ -198,7 +208,9 @@ fn changed_signature(old: Reading, new: Reading, by_name: &[Option<usize>]) -> E
 fn suits(slot: &Slot, was: &Param, param: &Param, typing: Typing) -> bool {
     let is_untyped = typing == Typing::SizesOnly;
     match slot {
-        Slot::Pointer(_) => param.kind == ParamKind::Pointer || (is_untyped && param.size == POINTER as u64),
+        Slot::Pointer(_) | Slot::Trap(_) => {
+            param.kind == ParamKind::Pointer || (is_untyped && param.size == POINTER as u64)
+        }
         Slot::Local(_) => param.kind == ParamKind::Local || (is_untyped && param.size == LOCAL_OFFSET_SIZE),
         Slot::Value { bytes, .. } => {
             // A format that knows only sizes calls everything a struct.

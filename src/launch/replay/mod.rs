@@ -3,6 +3,7 @@
 mod arguments;
 mod expected;
 mod series;
+mod traps;
 mod variables;
 
 pub(super) use expected::Expected;
@@ -17,12 +18,15 @@ use super::recording::format::Argument;
 use super::recording::{Recording, Region};
 use super::report::Run;
 use super::variables::{Constants, Globals};
+use super::verdict::Doubt;
 use crate::bail;
 use crate::base::error::Result;
 use crate::model::format::Format;
 use crate::model::image::Image;
 use crate::model::signature::Param;
 use crate::runtime::device::Device;
+use bytes::Bytes;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 /// A recording to take the arguments from, and to hold the results against.
@@ -109,18 +113,82 @@ impl Replay {
         }
     }
 
+    /// The recorded size of a sub-group, if imgtool can give the kernel that on this device.
+    pub(super) fn sub_group_size_on(&self, device: &Device) -> Option<u32> {
+        let size = self.recording.launch.sub_group_size?;
+        let sizes = device.sub_group_sizes.as_ref().filter(|_| device.backend.is_emulated())?;
+        sizes.contains(&size.into()).then_some(size)
+    }
+
+    /// The recorded code as SPIR-V, if it is that or has kept it.
+    pub(super) fn spirv(&self) -> Option<Vec<Bytes>> {
+        let scan = self.recording.portable.as_ref().unwrap_or(&self.recording.modules);
+        scan.images().map(|(_, image)| image.verified_data().ok().filter(|_| image.format == Format::Spirv)).collect()
+    }
+
+    /// The gaps that could go unnoticed on a device. Where an invalid pointer traps, it is harmless until it does.
+    pub(super) fn gaps_on(&self, device: &Device) -> Vec<Doubt> {
+        let launch = &self.recording.launch;
+        let invalid_pointers: HashSet<String> = traps::gaps(launch).into_iter().collect();
+        let mut gaps: Vec<String> =
+            launch.gaps.iter().filter(|gap| !invalid_pointers.contains(*gap)).cloned().collect();
+        if !traps::work_on(device) {
+            gaps.extend(traps::gaps(launch));
+        }
+        gaps.into_iter().map(Doubt::Gap).collect()
+    }
+
+    /// In the words of its gap.
+    pub(super) fn first_invalid_pointer(&self) -> Option<String> {
+        traps::gaps(&self.recording.launch).into_iter().next()
+    }
+
     /// Fills a plan with the recorded memory and arguments, and notes in `run` what it is given.
-    pub(super) fn prepare(&self, plan: &mut Plan, other: Option<OtherBuild>, run: &mut Run) -> Result<Expected> {
+    pub(super) fn prepare(
+        &self,
+        plan: &mut Plan,
+        other: Option<OtherBuild>,
+        device: &Device,
+        run: &mut Run,
+    ) -> Result<Expected> {
+        let (recording, launch) = (&self.recording, &self.recording.launch);
+        self.warn(run);
+        plan.cooperative = launch.cooperative;
+        // A driver chooses for itself, and is only asked whether it has chosen the same.
+        let recorded_size =
+            if device.backend.is_emulated() { self.sub_group_size_on(device) } else { launch.sub_group_size };
+        plan.emulation.sub_group_size = plan.emulation.sub_group_size.or(recorded_size);
+        self.add_allocations(plan, run)?;
+        plan.outside_targets = recording.outside_targets();
+
+        let mut slots = arguments::as_recorded(recording);
+        if traps::work_on(device) {
+            traps::set_in_arguments(launch, &mut slots, plan);
+        }
+        let globals = match other {
+            None => {
+                plan.slots = slots;
+                variables::globals_as_recorded(recording, plan)
+            }
+            Some(other) => {
+                arguments::fit(recording, slots, &other, plan, &mut run.warnings)?;
+                variables::fit_globals(recording, other.globals, plan)?
+            }
+        };
+        if traps::work_on(device) {
+            traps::set_in_memory(recording, &globals, plan);
+        }
+        Ok(Expected { recording: Arc::clone(recording), globals })
+    }
+
+    fn add_allocations(&self, plan: &mut Plan, run: &mut Run) -> Result<()> {
         let recording = &self.recording;
-        self.note_doubts(run);
-        let mut layouts = Vec::new();
         for allocation in &recording.launch.allocations {
             let before = recording.before(&allocation.contents);
-            run.buffers.push((allocation.name.clone(), before.clone()));
+            run.add_buffer(allocation.name.clone(), before.clone(), allocation.contents.layout.clone());
             plan.buffers.push((allocation.name.clone(), before.data.clone()));
             let address = allocation.address.map(|address| address.0);
             plan.former.push(Former { address, has_pointers: allocation.has_pointers });
-            layouts.push(allocation.contents.layout.clone());
         }
         for (position, argument) in recording.launch.arguments.iter().enumerate() {
             if let Argument::Pointer(place) = argument {
@@ -130,34 +198,17 @@ impl Replay {
         for (name, element) in &self.types {
             let number = run.buffer_number(name)?;
             run.buffers[number].1.reinterpret(*element).map_err(|error| error.within(format_args!("--type {name}")))?;
-            layouts[number] = vec![Region::array(*element)];
+            run.inputs[number].layout = vec![Region::array(*element)];
         }
-
-        let globals = match other {
-            None => {
-                plan.slots = arguments::as_recorded(recording);
-                variables::globals_as_recorded(recording, plan)
-            }
-            Some(other) => {
-                arguments::fit(recording, &other, plan, &mut run.warnings)?;
-                variables::fit_globals(recording, other.globals, plan)?
-            }
-        };
-        Ok(Expected { recording: Arc::clone(recording), layouts, globals })
+        Ok(())
     }
 
-    /// Warns of all that may make a replay differ from the program's launch.
-    fn note_doubts(&self, run: &mut Run) {
-        let launch = &self.recording.launch;
-        for gap in &launch.gaps {
+    fn warn(&self, run: &mut Run) {
+        for gap in &self.recording.launch.gaps {
             run.warnings.push(format!("the recording is not whole: {gap}"));
         }
         if self.code == Code::Given && variables::has_nameless_constants(&self.recording) {
             run.warnings.push("the recorded constants have no names, so they are set by their ids".to_owned());
-        }
-        if !self.has_results() {
-            let cause = launch.cause.as_deref().unwrap_or("the program ended during it");
-            run.warnings.push(format!("the recorded launch did not finish, so nothing is compared with it: {cause}"));
         }
     }
 }

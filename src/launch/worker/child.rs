@@ -104,7 +104,7 @@ impl Server {
     fn load(&mut self, kernel: &str) -> Attempt<Built> {
         let session = self.session()?;
         let time = timed(|| session.load(kernel))?;
-        Ok(Built { time, resources: session.resources(kernel) })
+        Ok(Built { time, resources: session.resources(kernel), sub_group_size: None })
     }
 
     fn prepare(&mut self, plan: Plan) -> Attempt<Built> {
@@ -112,7 +112,9 @@ impl Server {
         self.snapshot = None;
         let session = self.session()?;
         let ready = Ready::new(session, plan)?;
-        let built = Built { time: ready.build_time, resources: session.resources(&ready.plan.kernel) };
+        let Plan { kernel, grid, emulation, .. } = &ready.plan;
+        let sub_group_size = emulation.sub_group_size.and_then(|_| session.sub_group_size(kernel, grid));
+        let built = Built { time: ready.build_time, resources: session.resources(kernel), sub_group_size };
         self.ready = Some(ready);
         Ok(built)
     }

@@ -37,9 +37,11 @@ fn intels_driver_builds_and_launches_spirv_zebins_and_archives(runtime: &Path) {
         ("targets/intel-archive.so", "spir64_gen"),
     ] {
         for how in ["--load-only", "-a i32:4", "-a i32:4 --repeat 2"] {
-            let run = first(gpu.imgtool(&format!("run @{file} -k Store {how}")).json(0));
+            let is_launched = how != "--load-only";
+            let run = first(gpu.imgtool(&format!("run @{file} -k Store {how}")).json(if is_launched { 2 } else { 0 }));
             assert_eq!(run["image"]["target"], target);
-            assert_eq!(run["warnings"].to_string().contains("runs none"), how != "--load-only");
+            assert_eq!(run["message"].to_string().contains("runs none"), is_launched);
+            assert_eq!((&run["buffers"], &run["timing"]), (&json!([]), &json!(null)));
         }
     }
 }
@@ -61,7 +63,7 @@ fn a_run_has_the_drivers_figures(runtime: &Path) {
         }
     }
     assert!(spills > 0);
-    gpu.imgtool("run @links/gnu.so -k Store").exits(0).says("takes spills 0 B, private 0 B, simd 32, local 0 B");
+    gpu.imgtool("run @links/gnu.so -k Store").exits(2).says("takes spills 0 B, private 0 B, simd 32, local 0 B");
 }
 
 fn a_module_that_does_not_build_shows_the_log(runtime: &Path) {
@@ -128,20 +130,21 @@ fn with_sorted_dependencies(launch: &str) -> String {
 }
 
 /// Holds the launches of a table of cases to those of the program itself. `more` are the files that it links.
-fn compare(mut gpu: Gpu, programs: &[(&str, &str, &str)]) {
+/// `exit` is that of each `run`, which cannot pass on a driver that runs nothing.
+fn compare(mut gpu: Gpu, exit: i32, programs: &[(&str, &str, &str)]) {
     let take = log_launches(&mut gpu);
     for (program, table, more) in programs {
         gpu.program(program).exits(0);
         let theirs = take();
         for case in cases::of(table) {
-            case.given_to(gpu.imgtool(&format!("run {more} @programs/{program}"))).exits(0);
+            case.given_to(gpu.imgtool(&format!("run {more} @programs/{program}"))).exits(exit);
         }
         assert_eq!(take(), theirs, "{program}");
     }
 }
 
 fn intels_driver_gets_the_calls_that_the_sycl_runtime_makes(runtime: &Path) {
-    compare(Gpu::intels(runtime), &[("intel-gpu", "intel-gpu", ""), ("intel-gpu-aot", "intel-gpu", "")]);
+    compare(Gpu::intels(runtime), 2, &[("intel-gpu", "intel-gpu", ""), ("intel-gpu-aot", "intel-gpu", "")]);
 
     let mut gpu = Gpu::intels(runtime);
     let take = log_launches(&mut gpu);
@@ -159,14 +162,14 @@ fn intels_driver_gets_the_calls_that_the_sycl_runtime_makes(runtime: &Path) {
     ] {
         words.split(' ').fold(gpu.program(program), Call::arg).exits(0);
         let theirs = take();
-        gpu.imgtool(&format!("run @programs/{program} {arguments}")).exits(0);
+        gpu.imgtool(&format!("run @programs/{program} {arguments}")).exits(2).says("runs none");
         assert_eq!(take(), theirs);
     }
 }
 
 /// Intel's compiler 22.43 cannot build these.
 fn our_driver_gets_the_calls_that_the_sycl_runtime_makes(runtime: &Path) {
-    compare(Gpu::ours(runtime), &[("launch", "launch", ""), ("indirect", "indirect", "@programs/libindirect.so")]);
+    compare(Gpu::ours(runtime), 0, &[("launch", "launch", ""), ("indirect", "indirect", "@programs/libindirect.so")]);
 }
 
 tests![

@@ -21,12 +21,12 @@ fn intels_opencl_driver_builds_launches_and_finds_device_globals(runtime: &Path)
     assert!(gpu.imgtool("devices").json(0)["devices"][0]["arch"].is_null());
     for program in ["intel-gpu", "intel-gpu-aot"] {
         for case in cases::of("intel-gpu") {
-            case.given_to(gpu.imgtool(&format!("run @programs/{program}"))).exits(0).says("takes spills 0 B");
+            case.given_to(gpu.imgtool(&format!("run @programs/{program}"))).exits(2).says("takes spills 0 B");
         }
         // This is `unsupported` if the variable is not found.
-        gpu.imgtool(&format!("run @programs/{program} -k Counted --set calls=5")).exits(0).says("runs none");
+        gpu.imgtool(&format!("run @programs/{program} -k Counted --set calls=5")).exits(2).says("runs none");
     }
-    gpu.imgtool("run @programs/libimporting-aot.so -k Triple").exits(0).says("links image 1");
+    gpu.imgtool("run @programs/libimporting-aot.so -k Triple").exits(2).says("links image 1").says("runs none");
 }
 
 fn device_globals_are_found_by_their_symbols(runtime: &Path) {
@@ -38,6 +38,18 @@ fn device_globals_are_found_by_their_symbols(runtime: &Path) {
     gpu.set("NO_GLOBALS", "1");
     let counter = gpu.imgtool("run @programs/launch -k Counter -a i32:1").exits(1);
     counter.says("unsupported cannot reach the device global _Z7counter: the driver gives no access");
+}
+
+fn an_assert_that_cannot_be_read_is_inconclusive(runtime: &Path) {
+    let mut gpu = on_opencl(runtime);
+    gpu.set("NO_GLOBALS", "1");
+    let launch = |kernel: &str| {
+        gpu.imgtool(&format!("run @reference/libbugs-O2.so -k {kernel} -g 32 -l 16 -a i32:32=iota -a i32:32"))
+            .arg("-aacc:local:i32:16")
+    };
+    launch("FailsAssert<false>").exits(2).says("inconclusive the kernel can fail an assert");
+    // It is in the same image, and has no assert.
+    launch("ReadsPastBuffer<false>").exits(0);
 }
 
 fn machine_code_with_imports_is_linked_as_it_is(runtime: &Path) {
@@ -53,5 +65,6 @@ fn machine_code_with_imports_is_linked_as_it_is(runtime: &Path) {
 tests![
     intels_opencl_driver_builds_launches_and_finds_device_globals,
     device_globals_are_found_by_their_symbols,
+    an_assert_that_cannot_be_read_is_inconclusive,
     machine_code_with_imports_is_linked_as_it_is
 ];

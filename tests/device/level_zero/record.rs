@@ -37,7 +37,8 @@ fn launches_on_intels_driver_are_recorded_and_replayed(runtime: &Path) {
             let mut gpu = Gpu::intels(runtime);
             gpu.set(LISTS.0, lists);
             record_all(&gpu, program);
-            assert_eq!(replays(&gpu, ""), 7);
+            let replayed = gpu.imgtool("run rec").json(2);
+            assert_eq!(column(items(&replayed["runs"]), "message"), ["the driver accepts commands and runs none"; 7]);
             let tiled = launch(&gpu, "00005-Tiled");
             assert_eq!((&tiled["global"], &tiled["local"]), (&json!([4, 6]), &json!([2, 3])));
             assert_eq!(tiled["arguments"][1], json!({"kind": "local", "size": 24}));

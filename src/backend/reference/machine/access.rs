@@ -164,7 +164,10 @@ impl<'l> Running<'_, 'l> {
                 self.touch_local(place.address, at, size, mode, is_change);
                 self.shared.local.store(object, at, size, value);
             }
-            Home::Global(buffer) => self.note(buffer, place.address, size, mode, Effect::Set, value.bits),
+            Home::Global(buffer) => {
+                self.note(buffer, place.address, size, mode, Effect::Set, value.bits);
+                buffer.note_undefined(place.address, size, value.unset);
+            }
         }
         if value.is_stray() || !self.shared.strays.is_empty() {
             self.keep_if_stray(place, value);

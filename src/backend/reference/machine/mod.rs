@@ -30,4 +30,6 @@ pub struct Launch<'l> {
     pub locals: Vec<Extent>,
     /// Whether two writes of one value race.
     pub counts_same_values: bool,
+    /// Whether all work-groups must be resident at once.
+    pub is_cooperative: bool,
 }

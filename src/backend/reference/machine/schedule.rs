@@ -64,13 +64,14 @@ struct Schedule<'s> {
 pub fn run(launch: &Launch, limits: Limits, observer: &mut dyn Observer) -> (Ending, Incidents) {
     let wanted = (RESIDENT_ITEMS / launch.geometry.items).clamp(FEWEST_RESIDENT, MOST_RESIDENT);
     let room = RESIDENT_BYTES.min(limits.memory / 2) / Group::footprint(launch);
+    let usual_capacity = room.clamp(1, wanted.min(launch.geometry.groups).max(1).into());
     let mut schedule = Schedule {
         launch,
         ledger: Ledger::new(launch.memory, launch.counts_same_values, limits.memory),
         limits,
         releases: Releases::default(),
         resident: Vec::new(),
-        capacity: room.clamp(1, wanted.min(launch.geometry.groups).max(1).into()),
+        capacity: if launch.is_cooperative { launch.geometry.groups.into() } else { usual_capacity },
         spare: Vec::new(),
         started: 0,
         idle_rounds: 0,

@@ -11,16 +11,31 @@ pub struct Buffer {
     pub size: u64,
     /// Whether nothing writes it, so that reads need no watching.
     pub is_constant: bool,
+    /// For each word, the bits that were last written from uninitialised values. Empty unless they are tracked.
+    undefined: Vec<AtomicU64>,
 }
 
 impl Buffer {
     /// Full of zeros; `None` if the host has no room.
     pub fn new(size: u64) -> Option<Buffer> {
-        let length = usize::try_from(size.div_ceil(8)).ok()?;
-        let mut words = Vec::new();
-        words.try_reserve_exact(length).ok()?;
-        words.resize_with(length, AtomicU64::default);
-        Some(Buffer { words, size, is_constant: false })
+        Some(Buffer { words: zero_words(size)?, size, is_constant: false, undefined: Vec::new() })
+    }
+
+    /// Notes which bits of a write are uninitialised, if that is tracked.
+    ///
+    /// This needs no journal: two writes of one byte come in their order, or else are a race.
+    #[inline]
+    pub fn note_undefined(&self, address: u64, size: u8, bits: u64) {
+        if let Some(word) = self.undefined.get(offset_of(address) as usize / 8) {
+            word.fetch_and(insert(u64::MAX, address, size, 0), Relaxed);
+            word.fetch_or(insert(0, address, size, bits), Relaxed);
+        }
+    }
+
+    /// A mask of the bits that were so noted; `None` if there are none.
+    pub fn undefined_bits(&self) -> Option<Vec<u8>> {
+        let words = || self.undefined.iter().map(|word| word.load(Relaxed));
+        words().any(|word| word != 0).then(|| words().flat_map(u64::to_le_bytes).take(self.size as usize).collect())
     }
 
     /// The aligned eight bytes that an address in it is among.
@@ -33,6 +48,15 @@ impl Buffer {
     pub fn set_word(&self, address: u64, word: u64) {
         self.words[offset_of(address) as usize / 8].store(word, Relaxed);
     }
+}
+
+/// Enough for `size` bytes; `None` if the host has no room.
+fn zero_words(size: u64) -> Option<Vec<AtomicU64>> {
+    let length = usize::try_from(size.div_ceil(8)).ok()?;
+    let mut words = Vec::new();
+    words.try_reserve_exact(length).ok()?;
+    words.resize_with(length, AtomicU64::default);
+    Some(words)
 }
 
 /// The `size` bytes at an address, of the word that they are in.
@@ -84,7 +108,19 @@ impl GlobalMemory {
 
     /// In bytes.
     pub fn size(&self) -> u64 {
-        self.allocations.iter().chain(&self.variables).map(|buffer| buffer.size).sum()
+        self.allocations
+            .iter()
+            .chain(&self.variables)
+            .map(|buffer| buffer.size + 8 * buffer.undefined.len() as u64)
+            .sum()
+    }
+
+    /// From now on each buffer knows its [`Buffer::undefined_bits`]. `None` if the host has no room.
+    pub fn track_undefined(&mut self) -> Option<()> {
+        for buffer in self.allocations.iter_mut().chain(&mut self.variables) {
+            buffer.undefined = zero_words(buffer.size)?;
+        }
+        Some(())
     }
 
     /// Copies from the host. `None` if no buffer has room there.

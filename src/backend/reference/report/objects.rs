@@ -5,6 +5,8 @@ use crate::backend::reference::address::{ObjectId, Region};
 use crate::backend::reference::code::{Kernel, Variable};
 use crate::backend::reference::memory::{Extent, GlobalMemory};
 use crate::launch::finding::Object;
+use crate::launch::plan::Trap;
+use crate::launch::recording::format::InvalidMemory;
 use crate::spirv::operation::{Memory, Operation};
 use crate::spirv::{Id, Module, Program, Symbol};
 use foldhash::HashMap;
@@ -12,6 +14,8 @@ use std::cell::RefCell;
 
 /// DPC++ names a kernel's parameter by what the lambda has captured, behind this.
 const CAPTURE_PREFIX: &str = "_arg_";
+/// An address that is further than this from an invalid pointer is not taken to come from it.
+const MAX_REACH: u64 = 1 << 40;
 
 /// All that there is to know of them.
 pub struct Objects<'o> {
@@ -23,8 +27,9 @@ pub struct Objects<'o> {
     /// Of each object in [`Region::Variable`].
     pub variables: &'o [Symbol],
     pub local_extents: &'o [Extent],
-    /// What each parameter points into.
-    pub params: &'o [ObjectId],
+    /// What each parameter points to, or 0.
+    pub params: &'o [u64],
+    pub traps: &'o [Trap],
     /// Naming an object takes a pass over its function.
     pub known: RefCell<HashMap<ObjectId, Option<Named>>>,
 }
@@ -60,6 +65,21 @@ impl Objects<'_> {
         self.known.borrow_mut().entry(object).or_insert_with(|| self.look_up(object)).clone()
     }
 
+    /// If an address comes from one of a recording's invalid pointers: that in words, and what it points to.
+    pub fn invalid_pointer(&self, address: u64) -> Option<(String, InvalidMemory)> {
+        let near = self.traps.iter().filter(|trap| trap.address.abs_diff(address) < MAX_REACH);
+        // An index is rarely negative.
+        let trap = near.min_by_key(|trap| (address < trap.address, trap.address.abs_diff(address)))?;
+        let words = match self.params.iter().position(|&param| param == trap.address) {
+            Some(position) => match self.param_name(position) {
+                Some(name) => format!("`{name}` (parameter {position})"),
+                None => format!("parameter {position}"),
+            },
+            None => trap.name.clone(),
+        };
+        Some((words, trap.memory))
+    }
+
     fn look_up(&self, object: ObjectId) -> Option<Named> {
         let index = object.index();
         let size = match object.region() {
@@ -67,7 +87,7 @@ impl Objects<'_> {
             Region::Private => self.kernel.privates.get(index)?.size,
             _ => self.memory.get(object)?.size,
         };
-        if let Some(position) = self.params.iter().position(|&param| param == object) {
+        if let Some(position) = self.params.iter().position(|&param| ObjectId::at(param) == object) {
             let space = if object.region() == Region::Local { "local " } else { "" };
             return Some(Named { name: self.param_name(position), role: format!("{space}parameter {position}"), size });
         }

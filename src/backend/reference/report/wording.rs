@@ -9,6 +9,7 @@ use crate::backend::reference::machine::geometry::Geometry;
 use crate::backend::reference::race::Mode;
 use crate::base::prose::counted;
 use crate::launch::finding::{Access, Event, Finding, Kind};
+use crate::launch::recording::format::InvalidMemory;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
@@ -71,7 +72,20 @@ impl Reporter<'_> {
             Some(self.objects.named(object)?.into_object(address.map(|address| offset_in(object, address))))
         });
         let event = self.event(item, site, trouble.access());
-        Finding { kind: trouble.kind(), event, message: self.message(&trouble), object, other, count }
+        let (kind, message) =
+            self.through_invalid_pointer(&trouble).unwrap_or_else(|| (trouble.kind(), self.message(&trouble)));
+        Finding { kind, event, message, object, other, count }
+    }
+
+    /// The kind and message of an access to memory that the recorded program had freed, or never got from the driver.
+    fn through_invalid_pointer(&self, trouble: &Trouble) -> Option<(Kind, String)> {
+        let Trouble::Outside { access, address, size, .. } = *trouble else { return None };
+        let (pointer, memory) = self.objects.invalid_pointer(address)?;
+        let kind = match memory {
+            InvalidMemory::Freed => Kind::UseAfterFree,
+            InvalidMemory::Host => Kind::InvalidPointer,
+        };
+        Some((kind, format!("{} through {pointer}, which points to {memory}", sized(access, size))))
     }
 
     fn message(&self, trouble: &Trouble) -> String {

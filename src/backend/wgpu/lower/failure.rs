@@ -18,9 +18,9 @@ pub enum KernelFailure {
 }
 
 impl KernelFailure {
-    /// Whether the kernel is to blame. If not, it has done something that the lowering does not support.
+    /// Whether the kernel is to blame. If not, it has done something that the lowering or the driver does not support.
     pub fn is_fault(self) -> bool {
-        matches!(self, Self::OutOfBounds | Self::Misaligned | Self::LoopCutShort | Self::Unreachable)
+        matches!(self, Self::OutOfBounds | Self::Misaligned | Self::Unreachable)
     }
 
     pub fn meaning(self) -> &'static str {

@@ -1,6 +1,7 @@
 //! What the reference device has found, each with its line of source.
 
-use crate::ui::{DIM, Outcome, PLAIN, RED, Ui};
+use super::totals;
+use crate::ui::{DIM, Outcome, PLAIN, Ui};
 use imgtool::internal::base::prose::{counted, elide, grouped};
 use imgtool::internal::launch::finding::{Event, Finding};
 use imgtool::internal::launch::plan::Failure;
@@ -19,7 +20,7 @@ const MAX_LINE_LENGTH: usize = 160;
 pub fn print(findings: &[Finding], failure: &Failure, ui: &mut Ui) -> Outcome {
     for (number, finding) in findings.iter().take(MAX_FINDINGS).enumerate() {
         let message = if number == 0 { failure.message.lines().next().unwrap_or_default() } else { &finding.message };
-        ui.field(RED, failure.status.name(), message)?;
+        ui.field(totals::style(failure.status), failure.status.name(), message)?;
         print_event("", &finding.event, ui)?;
         if let Some(other) = &finding.other {
             let lead =

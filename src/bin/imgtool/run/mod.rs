@@ -7,6 +7,7 @@ mod save;
 mod show;
 mod summary;
 mod timing;
+mod totals;
 mod written;
 
 pub use opts::Opts;
@@ -14,6 +15,7 @@ pub use opts::Opts;
 use crate::args::restore_extracted;
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use imgtool::Scan;
+use imgtool::internal::launch::plan::Status;
 use imgtool::internal::launch::recording::Recording;
 use imgtool::internal::launch::{Batch, Given, Replays, Run};
 use imgtool::internal::report::listing::SCHEMA;
@@ -58,8 +60,10 @@ fn run_files(opts: &Opts, ui: &mut Ui) -> Outcome<Exit> {
 }
 
 fn replay_own_code(opts: &Opts, folders: &[PathBuf], ui: &mut Ui) -> Outcome<Exit> {
+    let filter = opts.filters.filter();
+    replay::refuse_image_filters(&filter)?;
     let mut recordings = replay::read(folders, ui);
-    replay::keep_matching(&mut recordings, &opts.filters.filter(), ui);
+    replay::keep_matching(&mut recordings, &filter, ui);
     replay(opts, &recordings, &Scan::default(), None, ui)
 }
 
@@ -70,10 +74,10 @@ fn replay_with_files(opts: &Opts, folders: &[PathBuf], ui: &mut Ui) -> Outcome<E
     let registry = Registry::filtered(&scan, &filter);
     let mut given = Given { registry: &registry, kernel: None, is_forced: !filter.indexes.is_empty() };
     // Among several recordings --kernel picks, and for one it names the kernel that has taken its place.
-    if recordings.len() > 1 {
+    if folders.len() > 1 {
         replay::keep_matching(&mut recordings, &filter, ui);
     } else if !filter.kernels.is_empty() {
-        given.kernel = find_kernels(opts, &registry, &scan, ui)?.first().copied();
+        given.kernel = registry.one_kernel(&scan, &filter)?.inspect_err(|cause| ui.note(cause)).ok();
         recordings.retain(|_| given.kernel.is_some());
     }
     replay(opts, &recordings, &scan, Some(given), ui)
@@ -97,7 +101,7 @@ fn replay<'a>(
 fn read_files(opts: &Opts, ui: &mut Ui) -> Outcome<ManuallyDrop<Scan>> {
     let mut scan =
         if opts.coverage.is_some() { opts.paths.scan_with_libraries(ui) } else { opts.paths.scan_as_loaded(ui) };
-    replay::refuse_archived(&scan)?;
+    replay::refuse_recorded_modules(&scan, &opts.paths.paths)?;
     restore_extracted(&mut scan, ui);
     Ok(scan)
 }
@@ -117,7 +121,15 @@ fn conclude(runs: &[Run], outputs: &Outputs, print: fn(&[Run], &mut Ui) -> Outco
     for note in notes? {
         ui.note(note);
     }
-    Ok(Exit::from(!runs.is_empty() && runs.iter().all(|run| run.failure.is_none())))
+    Ok(exit(runs))
+}
+
+/// One definite failure answers the question, whatever else could not be told.
+fn exit(runs: &[Run]) -> Exit {
+    let mut statuses: BTreeSet<Status> = runs.iter().map(Run::status).collect();
+    let has_passed = statuses.remove(&Status::Ok);
+    let is_in_doubt = statuses.remove(&Status::Inconclusive);
+    if statuses.is_empty() && is_in_doubt { Exit::Trouble } else { Exit::from(statuses.is_empty() && has_passed) }
 }
 
 /// The kernels to launch. If there are none, it says why.
@@ -139,8 +151,8 @@ fn find_kernels<'a>(opts: &Opts, registry: &Registry<'a>, scan: &Scan, ui: &mut 
 
 /// A selector that matches no device gives a run without one.
 fn note_missing_devices(runs: &[Run], ui: &mut Ui) {
-    let failures = runs.iter().filter(|run| run.device.is_none()).filter_map(|run| run.failure.as_ref());
-    for message in failures.map(|failure| &failure.message).collect::<BTreeSet<_>>() {
+    let failures = runs.iter().filter(|run| run.device.is_none()).filter_map(|run| run.verdict().err());
+    for message in failures.map(|failure| failure.message).collect::<BTreeSet<_>>() {
         ui.note(message);
     }
 }

@@ -48,9 +48,9 @@ Examples:
   imgtool run lib.so --all --load-only     Does every image build on this device?
 
 Exit status:
-  0  Every launch succeeded
+  0  Every launch is ok
   1  One failed, or there is no such kernel, image or device
-  2  Bad usage or arguments, or unreadable or damaged input")]
+  2  None failed and one is inconclusive; or bad usage, or unreadable or damaged input")]
 pub struct Opts {
     #[command(flatten)]
     pub paths: Paths,
@@ -75,7 +75,7 @@ pub struct Opts {
     /// Work-group scratch memory [default: 16384 for a kernel that uses it; on CUDA, none beside local arguments]
     #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32), help_heading = "Launch")]
     pub scratch: Option<u32>,
-    /// On ref and wgpu, the size of a sub-group for a kernel that requires none [default: 32]
+    /// On ref and wgpu, the size of a sub-group for a kernel that requires none [default: as recorded, else 32]
     #[arg(long, value_name = "N", value_parser = sub_group_size, help_heading = "Launch")]
     pub sub_group_size: Option<u32>,
     /// Set a specialization constant, as in width=8 or 'pair={i32=1 f32=2}'
@@ -165,6 +165,7 @@ impl Opts {
                 sub_group_size: self.sub_group_size,
                 counts_same_values: self.strict_races,
                 max_memory: self.max_memory,
+                tracks_undefined: false,
             },
             timeout: self.timeout,
             build_timeout: self.build_timeout.unwrap_or(default_build_timeout),

@@ -1,19 +1,19 @@
 //! The recordings that `run` is given: reading them, and a row for the replay of each.
 
 use super::show::duration;
+use super::totals::{self, Totals};
 use super::{Opts, timing};
 use crate::ui::table::Column::Left;
 use crate::ui::table::Table;
-use crate::ui::{GREEN, Outcome, PLAIN, RED, Ui, YELLOW, with_progress};
+use crate::ui::{Outcome, PLAIN, Ui, YELLOW, with_progress};
 use imgtool::internal::base::error::Result;
-use imgtool::internal::base::prose::{counted, grouped, printable, some_of};
+use imgtool::internal::base::prose::{counted, printable, some_of};
 use imgtool::internal::input::filter::{Filter, Kernels};
 use imgtool::internal::launch::Run;
-use imgtool::internal::launch::plan::Status;
-use imgtool::internal::launch::recording::{self, Recording};
+use imgtool::internal::launch::recording::{Recording, find};
 use imgtool::{Scan, bail};
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ impl Named {
         let mut folders = Vec::new();
         let mut others = Vec::new();
         for path in &opts.paths.paths {
-            let found = recording::folders(path);
+            let found = find::search(path)?;
             if found.is_empty() {
                 others.push(path);
             }
@@ -47,9 +47,10 @@ impl Named {
         match &opts.launch {
             Some(_) if !folders.is_empty() => bail!(Usage, "with --launch, the paths are programs or libraries"),
             Some(path) => {
-                let folders = recording::folders(path);
+                let folders = find::search(path)?;
                 if folders.is_empty() {
-                    bail!(Usage, "--launch {}: no launch.json is there; `imgtool record` makes one", path.display());
+                    let path = path.display();
+                    bail!(Usage, "--launch {path}: no launch.json is there; name a folder that `imgtool record` wrote");
                 }
                 Ok(Named::ByLaunch(folders))
             }
@@ -59,14 +60,25 @@ impl Named {
     }
 }
 
-/// The modules in an archive would pass for bare images, and be given invented arguments.
-pub fn refuse_archived(scan: &Scan) -> Result<()> {
-    for file in &scan.files {
-        if let Some((archive, _)) = file.path.split_once('!')
-            && file.name().starts_with(recording::FIRST_MODULE)
-        {
+/// The module of a recording would pass for a bare image, and be given invented arguments. Named by itself, it is one.
+pub fn refuse_recorded_modules(scan: &Scan, named: &[PathBuf]) -> Result<()> {
+    for file in scan.files.iter().filter(|file| file.name().starts_with(find::FIRST_MODULE)) {
+        if let Some((archive, _)) = file.path.split_once('!') {
             bail!(Usage, "{archive} holds a recording; unpack it, and name the folder");
         }
+        let path = Path::new(&file.path);
+        if let Some(recording) = path.parent().filter(|_| !named.iter().any(|named| named == path)) {
+            let folder = recording.parent().unwrap_or(recording).display();
+            bail!(Usage, "{folder} holds recordings; name that folder to replay them, or else the program itself");
+        }
+    }
+    Ok(())
+}
+
+/// A recording has one image, so a filter for images would have no effect.
+pub fn refuse_image_filters(filter: &Filter) -> Result<()> {
+    if !(Filter { kernels: Vec::new(), ..filter.clone() }).is_empty() {
+        bail!(Usage, "only --kernel picks among recordings; the other filters are for `run PATH --launch RECORDING`");
     }
     Ok(())
 }
@@ -92,7 +104,7 @@ pub fn read(folders: &[PathBuf], ui: &mut Ui) -> Vec<Arc<Recording>> {
     recordings
 }
 
-/// Keeps the recordings of the kernels that `--kernel` names.
+/// Keeps the recordings of the kernels that `--kernel` names. If any name matches none, it says so and keeps none.
 pub fn keep_matching(recordings: &mut Vec<Arc<Recording>>, filter: &Filter, ui: &mut Ui) {
     if filter.kernels.is_empty() {
         return;
@@ -102,7 +114,10 @@ pub fn keep_matching(recordings: &mut Vec<Arc<Recording>>, filter: &Filter, ui: 
     for typed in &filter.kernels {
         match kernels.matching(typed) {
             Ok(matching) => wanted.extend(matching.into_iter().map(str::to_owned)),
-            Err(cause) => ui.note(cause),
+            Err(cause) => {
+                ui.note(cause);
+                return recordings.clear();
+            }
         }
     }
     recordings.retain(|recording| wanted.contains(&recording.launch.kernel));
@@ -112,7 +127,7 @@ pub fn keep_matching(recordings: &mut Vec<Arc<Recording>>, filter: &Filter, ui: 
 pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
     let columns = [Left("RECORDING"), Left("DEVICE"), Left("STATUS"), Left("TIME"), Left("RATIO")];
     let mut table = Table::new(&columns, "").wrapping();
-    let mut totals: BTreeMap<&str, BTreeMap<Status, u64>> = BTreeMap::new();
+    let mut totals: BTreeMap<&str, Totals> = BTreeMap::new();
     let mut warnings: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for run in runs {
         let (Some(recording), Some(device)) = (run.recording, &run.device) else { continue };
@@ -126,11 +141,14 @@ pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
             time.map(duration).unwrap_or_default(),
             baseline.map(timing::ratio_cell).unwrap_or_default(),
         ];
-        match &run.failure {
-            Some(failure) => table.styled_row(RED, cells, failure.message.lines().next().unwrap_or_default()),
-            None => table.styled_row(PLAIN, cells, baseline.map_or("", timing::verdict)),
+        match run.verdict() {
+            Ok(_) => table.styled_row(PLAIN, cells, baseline.map_or("", timing::verdict)),
+            Err(failure) => {
+                let cause = failure.message.lines().next().unwrap_or_default().to_owned();
+                table.styled_row(totals::style(failure.status), cells, cause);
+            }
         }
-        *totals.entry(&device.id).or_default().entry(run.status()).or_default() += 1;
+        totals.entry(&device.id).or_default().add(run);
         for warning in &run.warnings {
             let folders = warnings.entry(warning).or_default();
             if folders.last() != Some(&folder) {
@@ -144,12 +162,8 @@ pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
     for (warning, folders) in warnings {
         ui.paragraph(YELLOW, "warning: ", format_args!("{warning} ({})", some_of(&folders, NAMED_WITH_WARNING)))?;
     }
-    for (device, statuses) in totals {
-        let tally: Vec<_> =
-            statuses.iter().map(|(status, count)| format!("{} {}", grouped(*count), status.name())).collect();
-        let style = if statuses.keys().all(|&status| status == Status::Ok) { GREEN } else { RED };
-        let recordings = counted(statuses.values().sum::<u64>() as usize, "recording");
-        ui.styled(style, format_args!("{recordings} on {device}: {}", tally.join(", ")))?;
+    for (device, totals) in totals {
+        ui.styled(totals.style(), format_args!("{} on {device}: {totals}", counted(totals.runs(), "recording")))?;
     }
     Ok(())
 }

@@ -1,13 +1,15 @@
 //! The launch of one kernel on each device, in full.
 
+use super::totals::{self, Amount};
 use super::{findings, timing, written};
-use crate::ui::{DIM, FIELD_INDENT, GREEN, Outcome, RED, Ui, YELLOW, shell_quoted};
+use crate::ui::{DIM, FIELD_INDENT, GREEN, Outcome, Ui, YELLOW, shell_quoted};
 use imgtool::internal::base::names;
 use imgtool::internal::base::prose::counted;
 use imgtool::internal::launch::argument::Buffer;
 use imgtool::internal::launch::plan::{Failure, Grid};
 use imgtool::internal::launch::range::{reversed, spell};
-use imgtool::internal::launch::{Agreement, Run};
+use imgtool::internal::launch::verdict::{Pass, Reference};
+use imgtool::internal::launch::{GlobalValue, Run};
 use imgtool::internal::model::properties::untyped;
 use std::time::Duration;
 
@@ -41,26 +43,35 @@ pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
         timing::print(run, ui)?;
         print_results(run, ui)?;
 
-        let was_compared = !is_first && runs[0].failure.is_none() && run.kernel_time.is_some();
-        match &run.failure {
-            Some(failure) if !run.findings.is_empty() => findings::print(&run.findings, failure, ui)?,
-            Some(failure) => print_failure(failure, ui)?,
-            None => print_success(run, was_compared, ui)?,
+        match run.verdict() {
+            Err(failure) if !run.findings.is_empty() => findings::print(&run.findings, &failure, ui)?,
+            Err(failure) => print_failure(&failure, ui)?,
+            Ok(pass) => ui.field(GREEN, "ok", pass_in_words(&pass))?,
         }
     }
     Ok(())
 }
 
-/// Says what the results were held against. `was_compared` tells of the first device.
-fn print_success(run: &Run, was_compared: bool, ui: &mut Ui) -> Outcome {
-    let words = match run.agreement {
-        Some(Agreement::Exact) => "the results equal those that the program got",
-        Some(Agreement::Tolerated) => "the results equal those that the program got, within the tolerance",
-        Some(Agreement::Overruled) => "the results are as --expect says, and otherwise as recorded",
-        None if was_compared => "the buffers equal those of the first device",
-        None => return ui.styled(GREEN, "ok"),
+/// Says what the results were checked against, and how much of them.
+fn pass_in_words(pass: &Pass) -> String {
+    let compared = match pass {
+        Pass::Built => return "the kernel was built, and not launched".to_owned(),
+        Pass::Ran => return "the kernel ran to its end, with nothing to compare".to_owned(),
+        Pass::Matched(compared) => compared,
     };
-    ui.field(GREEN, "ok", words)
+    let mut against = Vec::new();
+    for reference in &compared.against {
+        against.push(match reference {
+            Reference::Expect => "are as --expect says",
+            Reference::Recording if compared.against.len() > 1 => "are otherwise as recorded",
+            Reference::Recording => "equal those that the program got",
+            Reference::FirstDevice => "equal those of the first device",
+        });
+    }
+    let closeness = if compared.exact { "" } else { ", within the tolerance" };
+    let mut amount = Amount::default();
+    amount.add(compared);
+    format!("the results {}{closeness}: {amount}", against.join(", and "))
 }
 
 /// Prints which code was taken, and the range that it ran over.
@@ -127,8 +138,8 @@ fn print_results(run: &Run, ui: &mut Ui) -> Outcome {
             format_args!("and {}, which --json lists", counted(run.results().len() - MAX_BUFFERS, "more buffer")),
         )?;
     }
-    for (name, value) in &run.globals {
-        ui.field(DIM, "global", format_args!("{name} = {}", global_values(value)))?;
+    for GlobalValue { name, data, .. } in &run.globals {
+        ui.field(DIM, "global", format_args!("{name} = {}", global_values(data)))?;
     }
     for function in &run.coverage {
         let name = match &function.function {
@@ -166,7 +177,7 @@ fn global_values(value: &[u8]) -> String {
 /// The first line of a message is the cause, and the rest the driver's log.
 fn print_failure(failure: &Failure, ui: &mut Ui) -> Outcome {
     let (cause, log) = failure.message.split_once('\n').unwrap_or((&failure.message, ""));
-    ui.field(RED, failure.status.name(), cause)?;
+    ui.field(totals::style(failure.status), failure.status.name(), cause)?;
     ui.block("  ", log)
 }
 

@@ -1,9 +1,10 @@
 //! The launches of `--all`: the failures grouped by cause, and a line of totals for each device.
 
 use super::show::duration;
+use super::totals::Totals;
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::Table;
-use crate::ui::{DIM, GREEN, Outcome, RED, Ui, YELLOW};
+use crate::ui::{DIM, Outcome, Ui, YELLOW};
 use imgtool::internal::base::names::ShortNames;
 use imgtool::internal::base::prose::{counted, grouped};
 use imgtool::internal::launch::Run;
@@ -26,10 +27,10 @@ pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
 }
 
 fn print_failures(runs: &[Run], ui: &mut Ui) -> Outcome {
-    let mut kernels_by_cause: BTreeMap<(Status, &str), Vec<&str>> = BTreeMap::new();
+    let mut kernels_by_cause: BTreeMap<(Status, String), Vec<&str>> = BTreeMap::new();
     for run in runs {
-        if let Some(failure) = &run.failure {
-            kernels_by_cause.entry((failure.status, shared_cause(failure))).or_default().push(&run.kernel);
+        if let Err(failure) = run.verdict() {
+            kernels_by_cause.entry((failure.status, shared_cause(&failure).to_owned())).or_default().push(&run.kernel);
         }
     }
     if kernels_by_cause.is_empty() {
@@ -41,7 +42,7 @@ fn print_failures(runs: &[Run], ui: &mut Ui) -> Outcome {
     let short = ShortNames::of_kernels(examples, ui.quarter_width());
     for ((status, cause), kernels) in kernels_by_cause.iter().take(MAX_ROWS) {
         let example = short.get(kernels[0]).to_owned();
-        table.row([status.name().to_owned(), grouped(kernels.len() as u64), example], *cause);
+        table.row([status.name().to_owned(), grouped(kernels.len() as u64), example], cause.as_str());
     }
     table.print(ui)?;
     if kernels_by_cause.len() > MAX_ROWS {
@@ -54,6 +55,9 @@ fn print_failures(runs: &[Run], ui: &mut Ui) -> Outcome {
 /// The part of a message that other kernels may share. What comes before a "but" is about this one.
 fn shared_cause(failure: &Failure) -> &str {
     let first_line = failure.message.lines().next().unwrap_or_default();
+    if failure.status == Status::Inconclusive {
+        return first_line;
+    }
     first_line.rsplit_once(", but ").map_or(first_line, |(_, cause)| cause)
 }
 
@@ -70,22 +74,16 @@ fn print_warnings(runs: &[Run], ui: &mut Ui) -> Outcome {
 }
 
 fn print_totals(runs: &[Run], device: &Device, ui: &mut Ui) -> Outcome {
-    let mut statuses: BTreeMap<Status, u64> = BTreeMap::new();
+    let mut totals = Totals::default();
     let mut images = HashSet::new();
     for run in runs {
-        *statuses.entry(run.status()).or_default() += 1;
+        totals.add(run);
         if let Some(image) = run.image {
             images.insert(image.key());
         }
     }
     let kernels = counted(runs.len(), "kernel");
     let images = counted(images.len(), "image");
-    let tally: Vec<_> =
-        statuses.iter().map(|(status, count)| format!("{} {}", grouped(*count), status.name())).collect();
     let build_time = duration(runs.iter().filter_map(|run| run.build_time).sum());
-    let style = if runs.iter().all(|run| run.failure.is_none()) { GREEN } else { RED };
-    ui.styled(
-        style,
-        format_args!("{kernels} in {images} on {device}: {}; building took {build_time}", tally.join(", ")),
-    )
+    ui.styled(totals.style(), format_args!("{kernels} in {images} on {device}: {totals}; building took {build_time}"))
 }

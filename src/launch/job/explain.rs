@@ -1,0 +1,91 @@
+//! What lies behind a run that has gone wrong, and whether its replay may be to blame and not the kernel.
+
+use super::Job;
+use super::features::Features;
+use super::linked::Linked;
+use crate::launch::asserts;
+use crate::launch::interface::Provenance;
+use crate::launch::plan::Status;
+use crate::launch::replay::Replay;
+use crate::launch::report::Run;
+use crate::launch::verdict::Doubt;
+use crate::runtime::device::Backend;
+
+const ANY_SUB_GROUPS: &str = "the kernel uses sub-groups, whose size differs by device and is set by --sub-group-size";
+const BARE_IMAGE: &str =
+    "a bare image lacks the properties for device globals, imports and constants; try the file that it came from";
+
+/// Looks for a failed assert in a run's output and for findings, and adds what may lie behind a failure.
+pub fn explain(run: &mut Run, job: &Job, linked: &Linked) {
+    let status = run.evidence.failure.as_ref().map_or(Status::Ok, |failure| failure.status);
+    let mut has_crashed = status == Status::Fault && run.kernel_time.is_none();
+    // The driver's own words have the file and line.
+    if let Some(assert) = asserts::printed(&run.output, status) {
+        run.evidence.failure = Some(Status::Fault.because(assert));
+        has_crashed = false;
+    }
+    if let Some(first) = run.findings.first() {
+        // A wrong result or a timeout may well follow from the finding.
+        run.warnings.extend(run.evidence.symptom().map(|consequence| consequence.message));
+        run.evidence.failure = Some(Status::Fault.because(format_args!("{}\n{}", first.message, first.event)));
+    }
+    let Some(symptom) = run.evidence.symptom() else { return };
+    if Provenance::of(linked.main().image) == Provenance::Bare && job.own_replay().is_none() {
+        run.warnings.push(BARE_IMAGE.to_owned());
+    }
+    if run.build_time.is_none() || job.load_only {
+        return;
+    }
+    match &job.replay {
+        Some(replay) => {
+            // The reference device has a finding for each access through such a pointer.
+            if has_crashed && linked.device.backend != Backend::Reference {
+                run.evidence.doubts.extend(replay.first_invalid_pointer().map(Doubt::MissingMemory));
+            }
+            run.evidence.doubts.extend(other_sub_group_size(run, job, replay, linked));
+        }
+        None => explain_typed(run, symptom.status, job, linked),
+    }
+}
+
+fn explain_typed(run: &mut Run, status: Status, job: &Job, linked: &Linked) {
+    if let Some(failure) = &mut run.evidence.failure
+        && matches!(status, Status::Fault | Status::Timeout)
+        && !run.invented.is_empty()
+    {
+        failure.add_remark("the arguments were invented, and may not suit the kernel");
+    }
+    let has_default_size = linked.device.backend.is_emulated() && job.emulation.sub_group_size.is_none();
+    if status == Status::Mismatch && has_default_size && sees_any_size(linked, &run.kernel) == Some(true) {
+        run.evidence.hint = Some(ANY_SUB_GROUPS);
+    }
+}
+
+/// A program can ask for its kernel's sub-group size, and make the arguments for that alone.
+fn other_sub_group_size(run: &Run, job: &Job, replay: &Replay, linked: &Linked) -> Option<Doubt> {
+    let (device, launch) = (linked.device, &replay.recording.launch);
+    let recorded = launch.sub_group_size;
+    let is_as_wanted = if device.backend.is_emulated() {
+        job.emulation.sub_group_size.or(replay.sub_group_size_on(device)).is_some()
+    } else if recorded.is_some() && run.sub_group_size.is_some() {
+        recorded == run.sub_group_size
+    } else {
+        device.name == launch.device
+    };
+    if is_as_wanted {
+        return None;
+    }
+    let in_recorded_code = || Some(Features::of(&replay.spirv()?, &launch.kernel)?.sees_any_sub_group_size);
+    // Machine code does not show it, so there it counts only if the sizes are known to differ.
+    let are_both_known = recorded.is_some() && run.sub_group_size.is_some();
+    let can_matter = sees_any_size(linked, &run.kernel).or_else(in_recorded_code).unwrap_or(are_both_known);
+    can_matter.then_some(Doubt::SubGroupSize { recorded, here: run.sub_group_size })
+}
+
+/// Whether the kernel uses sub-groups, and leaves their size to the device. `None` if its code does not show that.
+fn sees_any_size(linked: &Linked, kernel: &str) -> Option<bool> {
+    if linked.main().image.metadata.properties.requirements().sub_group_size.is_some() {
+        return Some(false);
+    }
+    Some(Features::of(&linked.code().ok()?.program.modules, kernel)?.sees_any_sub_group_size)
+}
