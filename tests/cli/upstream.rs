@@ -111,3 +111,14 @@ fn a_cubin_with_large_parameters_has_its_signature() {
     let signatures = column(items(&images(&listing)[0]["kernels"]), "signature");
     assert_eq!(signatures, ["(bytes[1], bytes[8])", "(bytes[1], bytes[4400], bytes[8])"]);
 }
+
+#[test]
+fn zeroed_attributes_of_a_cubin_are_damage() {
+    const LARGE_PARAMETER: &[u8] = b"\x04\x45\x0c\0";
+
+    let mut cubin = read("variants/large-parameters.cubin");
+    let at = find(&cubin, LARGE_PARAMETER);
+    cubin[at..at + 16].fill(0);
+    let scratch = Scratch::new();
+    imgtool("list --json").arg(scratch.write("zeroed.cubin", cubin)).exits(2).says("unknown format 0");
+}

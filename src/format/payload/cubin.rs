@@ -31,6 +31,7 @@ mod attribute {
     pub const VALUE_SIZE: u64 = 2;
     pub const VALUE: u64 = 4;
 
+    pub const EIFMT_NO_VALUE: u8 = 1;
     /// The only format with bytes after the header.
     pub const EIFMT_SIZED: u8 = 4;
     pub const EIATTR_REQNTID: u8 = 0x10;
@@ -95,7 +96,10 @@ fn attributes(mut rest: View<'_>) -> Result<Vec<(u8, View<'_>)>> {
     while !rest.is_empty() {
         let (at, size) = match rest.u8(attribute::FORMAT)? {
             attribute::EIFMT_SIZED => (attribute::VALUE, rest.u16(attribute::VALUE_SIZE)?.into()),
-            _ => (attribute::VALUE_SIZE, attribute::VALUE - attribute::VALUE_SIZE),
+            attribute::EIFMT_NO_VALUE..attribute::EIFMT_SIZED => {
+                (attribute::VALUE_SIZE, attribute::VALUE - attribute::VALUE_SIZE)
+            }
+            format => return Err(rest.error(0, format_args!("a kernel attribute has the unknown format {format}"))),
         };
         all.push((rest.u8(attribute::KIND)?, rest.slice(at, size, "a kernel attribute")?));
         rest = rest.rest(at + size);

@@ -140,17 +140,18 @@ fn has_settings_for(built: &[&Arch], device: &Device) -> Option<bool> {
 }
 
 fn load_on_nvidia(inside: &Inside, sm: u32) -> Option<Load> {
-    let answers = |wanted: fn(Format) -> bool| -> Vec<Option<bool>> {
-        let leaves = inside.leaves.iter().filter(|(format, _)| wanted(*format));
+    let answers = |wanted: Format| -> Vec<Option<bool>> {
+        let leaves = inside.leaves.iter().filter(|(format, _)| *format == wanted);
         leaves.map(|(format, arch)| suits_sm(*format, arch, sm)).collect()
     };
-    let (cubins, others) = (answers(|format| format == Format::Cubin), answers(|format| format != Format::Cubin));
+    // A fatbin may also hold IR for link-time optimization, which the driver does not compile when it loads one.
+    let (cubins, ptx) = (answers(Format::Cubin), answers(Format::Ptx));
     if cubins.contains(&Some(true)) {
         Some(Load::Native)
-    } else if others.contains(&Some(true)) {
+    } else if ptx.contains(&Some(true)) {
         Some(Load::Ptx)
     } else {
-        (cubins.contains(&None) || others.contains(&None)).then_some(Load::Unknown)
+        (cubins.contains(&None) || ptx.contains(&None)).then_some(Load::Unknown)
     }
 }
 
@@ -197,6 +198,14 @@ mod tests {
         assert_eq!([cubin("sm_53", 53), cubin("sm_100", 103), cubin("sm_120", 121)], [Some(true); 3]);
         assert_eq!([cubin("sm_80", 87), cubin("sm_101", 110)], [None; 2]);
         assert!(!runs_on_sm(Format::Ptx, &Arch::verbatim("sm_100f"), 101));
+    }
+
+    #[test]
+    fn only_ptx_is_compiled_for_a_later_card() {
+        let load = |format| {
+            load_on_nvidia(&Inside { leaves: vec![(format, Arch::verbatim("sm_80"))], ..Inside::default() }, 86)
+        };
+        assert_eq!([Format::Ptx, Format::Unknown].map(load), [Some(Load::Ptx), None]);
     }
 
     #[test]
