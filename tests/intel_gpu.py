@@ -69,11 +69,16 @@ def replays(name: str, folder: Path, device: str) -> Row:
 
 def recordings(device: str, scratch: Path) -> Iterator[Row]:
     yield replays("stored recordings", RECORDINGS, device)
-    program = Path(shutil.copy(FIXTURES / "programs/intel-gpu", scratch))
-    program.chmod(0o755)
     backend = device.split(":")[0]
-    for kind, is_immediate in [("ordinary", "0"), ("immediate", "1")]:
-        name = f"record, with {kind} lists"
+    launch_count = len(list(cases("intel-gpu")))
+    for kind, fixture, is_immediate, count in [
+        ("ordinary lists", "intel-gpu", "0", launch_count),
+        ("immediate lists", "intel-gpu", "1", launch_count),
+        ("virtual memory", "virtual-memory", "1", 4),
+    ]:
+        name = f"record, with {kind}"
+        program = Path(shutil.copy(FIXTURES / "programs" / fixture, scratch))
+        program.chmod(0o755)
         settings = {"ONEAPI_DEVICE_SELECTOR": f"{backend}:gpu", "UR_L0_USE_IMMEDIATE_COMMANDLISTS": is_immediate}
         environment = {**os.environ, **settings}
         if subprocess.run([program], env=environment, capture_output=True).returncode != 0:
@@ -82,7 +87,7 @@ def recordings(device: str, scratch: Path) -> Iterator[Row]:
         folder = scratch / kind
         done = subprocess.run([IMGTOOL, "record", "-o", folder, "--json", program], env=environment, capture_output=True)
         report = json.loads(done.stdout)
-        if len(report["recorded"]) != len(list(cases("intel-gpu"))):
+        if len(report["recorded"]) != count:
             yield name, f"FAILED: {len(report['recorded'])} launches were recorded; {report['missed']}"
             continue
         yield replays(name, folder, "ref")

@@ -2,9 +2,10 @@
 
 use super::error::check;
 use super::sys::{self, ZE_RESULT_SUCCESS, ze_result_t, ze_structure_type_t};
-use crate::backend::library::functions;
+use crate::backend::library::{self, functions};
 use crate::launch::driver::Attempt;
 use crate::launch::plan::Status;
+use crate::sys::names::LEVEL_ZERO_LIBRARY;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
@@ -15,6 +16,7 @@ functions! {
         zeDriverGet: sys::ze_pfnDriverGet_t,
         zeDriverGetProperties: sys::ze_pfnDriverGetProperties_t,
         zeDriverGetExtensionProperties: sys::ze_pfnDriverGetExtensionProperties_t,
+        zeDriverGetExtensionFunctionAddress: sys::ze_pfnDriverGetExtensionFunctionAddress_t,
         zeDeviceGet: sys::ze_pfnDeviceGet_t,
         zeDeviceGetProperties: sys::ze_pfnDeviceGetProperties_t,
         zeDeviceGetComputeProperties: sys::ze_pfnDeviceGetComputeProperties_t,
@@ -29,6 +31,7 @@ functions! {
         zeCommandListReset: sys::ze_pfnCommandListReset_t,
         zeCommandListAppendMemoryCopy: sys::ze_pfnCommandListAppendMemoryCopy_t,
         zeCommandListAppendLaunchKernel: sys::ze_pfnCommandListAppendLaunchKernel_t,
+        zeCommandListAppendLaunchCooperativeKernel: sys::ze_pfnCommandListAppendLaunchCooperativeKernel_t,
         zeEventPoolCreate: sys::ze_pfnEventPoolCreate_t,
         zeEventCreate: sys::ze_pfnEventCreate_t,
         zeEventHostReset: sys::ze_pfnEventHostReset_t,
@@ -48,6 +51,7 @@ functions! {
         zeKernelSetArgumentValue: sys::ze_pfnKernelSetArgumentValue_t,
         zeKernelSetIndirectAccess: sys::ze_pfnKernelSetIndirectAccess_t,
         zeKernelSuggestGroupSize: sys::ze_pfnKernelSuggestGroupSize_t,
+        zeKernelSuggestMaxCooperativeGroupCount: sys::ze_pfnKernelSuggestMaxCooperativeGroupCount_t,
         zeKernelSetGroupSize: sys::ze_pfnKernelSetGroupSize_t,
         zeKernelSetGlobalOffsetExp: sys::ze_pfnKernelSetGlobalOffsetExp_t,
     }
@@ -63,6 +67,23 @@ pub struct IpVersion {
 
 impl IpVersion {
     pub const UNKNOWN: IpVersion = IpVersion { stype: 0x1000f, next: std::ptr::null(), packed: 0 };
+}
+
+/// The handle by which a driver knows itself, and which its extension functions take. With several drivers, the
+/// loader hands out others.
+pub fn drivers_own_handle(driver: sys::ze_driver_handle_t) -> sys::ze_driver_handle_t {
+    type Translate = Option<unsafe extern "C" fn(u32, usize, *mut usize) -> ze_result_t>;
+    const ZEL_HANDLE_DRIVER: u32 = 0;
+
+    let Some(find) = library::open(&[LEVEL_ZERO_LIBRARY]) else { return driver };
+    // SAFETY: this is null or the loader's function of that name, which has this type.
+    let translate = unsafe { std::mem::transmute::<*mut c_void, Translate>(find(c"zelLoaderTranslateHandle")) };
+    let mut own = driver;
+    if let Some(translate) = translate {
+        // SAFETY: the loader has returned the handle, and the place for the answer is live.
+        unsafe { translate(ZEL_HANDLE_DRIVER, driver, &mut own) };
+    }
+    own
 }
 
 /// The answer to one of the two-step queries; empty if that fails.

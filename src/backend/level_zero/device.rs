@@ -4,7 +4,9 @@ use super::api::{self, Api, IpVersion};
 use super::sys::*;
 use crate::base::view::{text, until_nul};
 use crate::format::payload::intel;
+use crate::model::arch::ProductFamily;
 use crate::runtime::device::{Backend, Device, Kind};
+use std::ffi::c_void;
 use std::time::Duration;
 
 /// A GPU as the driver knows it.
@@ -54,7 +56,8 @@ impl Gpu {
             device.arch = Some(intel::arch_of_packed_version(self.ip_version).into());
             device.ip_version = Some(intel::spell_packed_version(self.ip_version));
         }
-        device.driver = self.driver_version();
+        device.product_family = ProductFamily::of_pci_id(self.properties.deviceId);
+        device.driver = self.driver_version_string().or_else(|| self.packed_driver_version());
         device.set_aspects([("ext_intel_esimd", true)]);
         if let Some(module) = self.module_properties() {
             let has = |flag| module.flags & flag != 0;
@@ -90,8 +93,30 @@ impl Gpu {
         extensions.iter().any(is_it) || is_ponte_vecchio
     }
 
-    /// Such as `1.3.24595`, which the driver packs into 8, 8 and 16 bits.
-    fn driver_version(&self) -> Option<String> {
+    /// Such as `1.14.37020+3`, which is what `sycl-ls` shows. Old drivers lack the function.
+    fn driver_version_string(&self) -> Option<String> {
+        type GetString = Option<unsafe extern "C" fn(ze_driver_handle_t, *mut u8, *mut usize) -> ze_result_t>;
+
+        let mut address = std::ptr::null_mut();
+        let name = c"zeIntelGetDriverVersionString";
+        // SAFETY: the name ends in a NUL, and the place for the answer is live.
+        let code = unsafe { (self.api.zeDriverGetExtensionFunctionAddress)(self.driver, name.as_ptr(), &mut address) };
+        (code == ZE_RESULT_SUCCESS).then_some(())?;
+        // SAFETY: this is null or the function of that name, which has this type.
+        let get = unsafe { std::mem::transmute::<*mut c_void, GetString>(address) }?;
+        let driver = api::drivers_own_handle(self.driver);
+        let mut size = 0;
+        // SAFETY: with a size of 0 the driver only states the size.
+        unsafe { get(driver, std::ptr::null_mut(), &mut size) };
+        let mut version = vec![0; size + 1];
+        // SAFETY: the buffer has room for that many bytes, and for a NUL.
+        let code = unsafe { get(driver, version.as_mut_ptr(), &mut size) };
+        let version = text(until_nul(&version)).into_owned();
+        (code == ZE_RESULT_SUCCESS && !version.is_empty()).then_some(version)
+    }
+
+    /// Such as `1.3.24595`, in 8, 8 and 16 bits. Intel's driver keeps the first two numbers at 1.3 in every release.
+    fn packed_driver_version(&self) -> Option<String> {
         let mut properties =
             ze_driver_properties_t { stype: ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES, ..Default::default() };
         // SAFETY: the struct is live, and is of the type that it states.

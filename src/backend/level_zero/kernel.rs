@@ -24,7 +24,7 @@ impl<'m> Kernel<'m> {
         let wanted = ze_kernel_desc_t { stype, pKernelName: name.as_ptr(), ..Default::default() };
         // SAFETY: the module is live, and the name ends in a NUL.
         let handle = made(Status::BuildFailed, "find the kernel", |to| unsafe {
-            (module.api.zeKernelCreate)(module.handle, &wanted, to)
+            (module.api.zeKernelCreate)(module.handle(), &wanted, to)
         })?;
         Ok(Kernel { module, handle })
     }
@@ -92,6 +92,21 @@ impl<'m> Kernel<'m> {
 
         let [x, y, z] = narrow(std::array::from_fn(|axis| global[axis] / local[axis]), "a number of work-groups")?;
         Ok(ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z })
+    }
+
+    /// Fails unless the device can run all these groups at once. The size of a group must be set.
+    pub fn check_cooperative(&self, groups: &ze_group_count_t) -> Attempt {
+        let mut most = 0;
+        // SAFETY: the place for the answer is live.
+        let code = unsafe { (self.module.api.zeKernelSuggestMaxCooperativeGroupCount)(self.handle, &mut most) };
+        check(Status::Unsupported, "make a cooperative launch", code)?;
+        let count: u128 = [groups.groupCountX, groups.groupCountY, groups.groupCountZ].map(u128::from).iter().product();
+        if count > most.into() {
+            let cause =
+                format!("a cooperative launch can have {most} work-groups on this device, and this has {count}");
+            return Err(Status::Unsupported.because(cause));
+        }
+        Ok(())
     }
 
     fn suggested_group(&self, global: [u64; 3], gpu: &Gpu) -> Attempt<[u64; 3]> {

@@ -3,6 +3,7 @@
 use super::api::{Api, made};
 use super::device::Gpu;
 use super::error::check;
+use super::kernel::Kernel;
 use super::sys::*;
 use crate::launch::driver::{Attempt, timed};
 use crate::launch::plan::Status;
@@ -68,16 +69,33 @@ impl Queue {
     }
 
     /// Runs a kernel that has its arguments and its group size, and says how long that took.
-    pub fn launch(&self, kernel: ze_kernel_handle_t, groups: &ze_group_count_t) -> Attempt<Sample> {
+    pub fn launch(&self, kernel: &Kernel, groups: &ze_group_count_t, is_cooperative: bool) -> Attempt<Sample> {
         const DOING: &str = "launch the kernel";
 
         let api = self.gpu.api;
+        if is_cooperative {
+            kernel.check_cooperative(groups)?;
+        }
         // SAFETY: nothing that is running uses the event.
         check(Status::Unsupported, DOING, unsafe { (api.zeEventHostReset)(self.stopwatch) })?;
-        // SAFETY: the kernel and the counts are live, and there are no events to wait for.
-        self.prepare(Status::Unsupported, DOING, |list| unsafe {
-            (api.zeCommandListAppendLaunchKernel)(list, kernel, groups, self.stopwatch, 0, null_mut())
-        })?;
+        let append = if is_cooperative {
+            api.zeCommandListAppendLaunchCooperativeKernel
+        } else {
+            api.zeCommandListAppendLaunchKernel
+        };
+        let mut answer = ZE_RESULT_SUCCESS;
+        let prepared = self.prepare(Status::Unsupported, DOING, |list| {
+            // SAFETY: the kernel and the counts are live, and there are no events to wait for.
+            answer = unsafe { append(list, kernel.handle, groups, self.stopwatch, 0, null_mut()) };
+            answer
+        });
+        // So the driver refuses a plain launch of a kernel with a root-group barrier, and nothing else tells of one.
+        if answer == ZE_RESULT_ERROR_INVALID_ARGUMENT && !is_cooperative {
+            return self.launch(kernel, groups, true).map_err(|failure| {
+                failure.status.because(format_args!("the driver refuses a plain launch; {}", failure.message))
+            });
+        }
+        prepared?;
         let host = timed(|| self.execute("finish the kernel"))?;
         Ok(Sample { host, device: self.device_time() })
     }

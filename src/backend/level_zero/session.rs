@@ -7,7 +7,7 @@ use super::module::Module;
 use super::queue::Queue;
 use super::sys::*;
 use crate::launch::driver::{Attempt, Session, Value};
-use crate::launch::plan::{Grid, Program, Status};
+use crate::launch::plan::{Grid, Plan, Program, Status};
 use crate::model::resources::Resources;
 use std::ffi::c_void;
 use std::time::Duration;
@@ -20,13 +20,16 @@ pub struct OpenGpu {
     queue: Queue,
     module: Option<Module>,
     allocations: Vec<*mut c_void>,
+    /// Of the plan that is being carried out.
+    is_cooperative: bool,
     /// Of the last launch.
     device_time: Option<Duration>,
 }
 
 impl OpenGpu {
     pub fn open(gpu: Gpu) -> Attempt<OpenGpu> {
-        Ok(OpenGpu { queue: Queue::open(gpu)?, module: None, allocations: Vec::new(), device_time: None })
+        let queue = Queue::open(gpu)?;
+        Ok(OpenGpu { queue, module: None, allocations: Vec::new(), is_cooperative: false, device_time: None })
     }
 
     fn module(&self) -> Attempt<&Module> {
@@ -44,6 +47,11 @@ impl Session for OpenGpu {
     fn load(&mut self, kernel: &str) -> Attempt {
         Kernel::find(self.module()?, kernel)?;
         Ok(())
+    }
+
+    fn specialise(&mut self, plan: &Plan, _values: &[Value]) -> Attempt {
+        self.is_cooperative = plan.cooperative;
+        self.load(&plan.kernel)
     }
 
     fn resources(&self, kernel: &str) -> Option<Resources> {
@@ -106,7 +114,7 @@ impl Session for OpenGpu {
                 kernel.set_argument(index as u32, value)?;
             }
             let groups = kernel.set_range(grid, &self.queue.gpu)?;
-            self.queue.launch(kernel.handle, &groups)?
+            self.queue.launch(&kernel, &groups, self.is_cooperative)?
         };
         self.device_time = sample.device;
         Ok(sample.host)

@@ -23,6 +23,21 @@ pub type ze_sampler_handle_t = usize;
 pub type __uint8_t = std::ffi::c_uchar;
 pub type __uint32_t = std::ffi::c_uint;
 pub type __uint64_t = std::ffi::c_ulong;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_ipc_mem_handle_t {
+    pub data: [std::ffi::c_char; 64usize],
+}
+impl Default for _ze_ipc_mem_handle_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_ipc_mem_handle_t = _ze_ipc_mem_handle_t;
 pub const ZE_RESULT_SUCCESS: _ze_result_t = 0;
 pub const ZE_RESULT_NOT_READY: _ze_result_t = 1;
 pub const ZE_RESULT_ERROR_DEVICE_LOST: _ze_result_t = 1879048193;
@@ -168,6 +183,7 @@ pub type ze_kernel_timestamp_data_t = _ze_kernel_timestamp_data_t;
 pub type ze_kernel_timestamp_result_t = _ze_kernel_timestamp_result_t;
 pub type ze_device_mem_alloc_desc_t = _ze_device_mem_alloc_desc_t;
 pub type ze_host_mem_alloc_desc_t = _ze_host_mem_alloc_desc_t;
+pub type ze_memory_allocation_properties_t = _ze_memory_allocation_properties_t;
 pub type ze_module_constants_t = _ze_module_constants_t;
 pub type ze_module_desc_t = _ze_module_desc_t;
 pub type ze_module_properties_t = _ze_module_properties_t;
@@ -519,6 +535,32 @@ impl Default for _ze_host_mem_alloc_desc_t {
         }
     }
 }
+pub const ZE_MEMORY_TYPE_UNKNOWN: _ze_memory_type_t = 0;
+pub const ZE_MEMORY_TYPE_HOST: _ze_memory_type_t = 1;
+pub const ZE_MEMORY_TYPE_DEVICE: _ze_memory_type_t = 2;
+pub const ZE_MEMORY_TYPE_SHARED: _ze_memory_type_t = 3;
+pub const ZE_MEMORY_TYPE_FORCE_UINT32: _ze_memory_type_t = 2147483647;
+pub type _ze_memory_type_t = std::ffi::c_uint;
+pub use self::_ze_memory_type_t as ze_memory_type_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_memory_allocation_properties_t {
+    pub stype: ze_structure_type_t,
+    pub pNext: *mut std::ffi::c_void,
+    pub type_: ze_memory_type_t,
+    pub id: u64,
+    pub pageSize: u64,
+}
+impl Default for _ze_memory_allocation_properties_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_ipc_memory_flags_t = u32;
 pub const ZE_MODULE_FORMAT_IL_SPIRV: _ze_module_format_t = 0;
 pub const ZE_MODULE_FORMAT_NATIVE: _ze_module_format_t = 1;
 pub const ZE_MODULE_FORMAT_FORCE_UINT32: _ze_module_format_t = 2147483647;
@@ -666,6 +708,12 @@ impl Default for _ze_module_program_exp_desc_t {
         }
     }
 }
+pub const ZE_MEMORY_ACCESS_ATTRIBUTE_NONE: _ze_memory_access_attribute_t = 0;
+pub const ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE: _ze_memory_access_attribute_t = 1;
+pub const ZE_MEMORY_ACCESS_ATTRIBUTE_READONLY: _ze_memory_access_attribute_t = 2;
+pub const ZE_MEMORY_ACCESS_ATTRIBUTE_FORCE_UINT32: _ze_memory_access_attribute_t = 2147483647;
+pub type _ze_memory_access_attribute_t = std::ffi::c_uint;
+pub use self::_ze_memory_access_attribute_t as ze_memory_access_attribute_t;
 #[repr(C)]
 #[derive(Copy, Clone)]
 pub struct _ze_command_queue_create_params_t {
@@ -849,6 +897,25 @@ impl Default for _ze_mem_free_params_t {
     }
 }
 pub type ze_mem_free_params_t = _ze_mem_free_params_t;
+#[repr(C)]
+#[derive(Copy, Clone)]
+pub struct _ze_mem_open_ipc_handle_params_t {
+    pub phContext: *mut ze_context_handle_t,
+    pub phDevice: *mut ze_device_handle_t,
+    pub phandle: *mut ze_ipc_mem_handle_t,
+    pub pflags: *mut ze_ipc_memory_flags_t,
+    pub ppptr: *mut *mut *mut std::ffi::c_void,
+}
+impl Default for _ze_mem_open_ipc_handle_params_t {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub type ze_mem_open_ipc_handle_params_t = _ze_mem_open_ipc_handle_params_t;
 pub type ze_pfnInit_t = Option<unsafe extern "C" fn(arg1: ze_init_flags_t) -> ze_result_t>;
 pub type ze_pfnDriverGet_t = Option<unsafe extern "C" fn(arg1: *mut u32, arg2: *mut ze_driver_handle_t) -> ze_result_t>;
 pub type ze_pfnDriverGetProperties_t =
@@ -858,6 +925,13 @@ pub type ze_pfnDriverGetExtensionProperties_t = Option<
         arg1: ze_driver_handle_t,
         arg2: *mut u32,
         arg3: *mut ze_driver_extension_properties_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnDriverGetExtensionFunctionAddress_t = Option<
+    unsafe extern "C" fn(
+        arg1: ze_driver_handle_t,
+        arg2: *const std::ffi::c_char,
+        arg3: *mut *mut std::ffi::c_void,
     ) -> ze_result_t,
 >;
 pub type ze_pfnDeviceGet_t = Option<
@@ -923,6 +997,16 @@ pub type ze_pfnCommandListAppendMemoryCopy_t = Option<
     ) -> ze_result_t,
 >;
 pub type ze_pfnCommandListAppendLaunchKernel_t = Option<
+    unsafe extern "C" fn(
+        arg1: ze_command_list_handle_t,
+        arg2: ze_kernel_handle_t,
+        arg3: *const ze_group_count_t,
+        arg4: ze_event_handle_t,
+        arg5: u32,
+        arg6: *mut ze_event_handle_t,
+    ) -> ze_result_t,
+>;
+pub type ze_pfnCommandListAppendLaunchCooperativeKernel_t = Option<
     unsafe extern "C" fn(
         arg1: ze_command_list_handle_t,
         arg2: ze_kernel_handle_t,
@@ -1008,6 +1092,8 @@ pub type ze_pfnKernelSuggestGroupSize_t = Option<
         arg7: *mut u32,
     ) -> ze_result_t,
 >;
+pub type ze_pfnKernelSuggestMaxCooperativeGroupCount_t =
+    Option<unsafe extern "C" fn(arg1: ze_kernel_handle_t, arg2: *mut u32) -> ze_result_t>;
 pub type ze_pfnKernelSetArgumentValue_t = Option<
     unsafe extern "C" fn(
         arg1: ze_kernel_handle_t,

@@ -1,49 +1,9 @@
 // A program without SYCL, for `record`. It is given the SPIR-V of `Sum` and of `Tiled` from intel_gpu.cpp, and launches
 // them in the ways that the SYCL runtime 2025.3 does not. It prints the number after each.
-#include <level_zero/ze_api.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-// These are later than the headers. The size of a group has the layout of a count.
-ze_result_t zeCommandListAppendLaunchKernelWithArguments(ze_command_list_handle_t, ze_kernel_handle_t, ze_group_count_t,
-                                                         ze_group_count_t, void **, const void *, ze_event_handle_t,
-                                                         uint32_t, ze_event_handle_t *);
-ze_result_t zeCommandListImmediateAppendCommandListsExp(ze_command_list_handle_t, uint32_t, ze_command_list_handle_t *,
-                                                        ze_event_handle_t, uint32_t, ze_event_handle_t *);
-ze_result_t zeCommandListHostSynchronize(ze_command_list_handle_t, uint64_t);
-enum { CLONEABLE = 16 };
-
-#define MUST(call)                                                                                                     \
-  if (call)                                                                                                            \
-  exit(__LINE__)
-
-static ze_context_handle_t context;
-static ze_device_handle_t device;
-static const ze_group_count_t one = {1, 1, 1};
-
-static ze_kernel_handle_t kernel(const char *path, const char *name) {
-  static uint8_t code[1 << 16];
-  ze_module_desc_t spirv = {ZE_STRUCTURE_TYPE_MODULE_DESC, .pInputModule = code};
-  spirv.inputSize = fread(code, 1, sizeof code, fopen(path, "rb"));
-  ze_module_handle_t module;
-  ze_kernel_handle_t made;
-  MUST(zeModuleCreate(context, device, &spirv, &module, NULL));
-  MUST(zeKernelCreate(module, &(ze_kernel_desc_t){ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = name}, &made));
-  return made;
-}
-
-static ze_command_list_handle_t ordinary_list(ze_command_list_flags_t flags) {
-  ze_command_list_handle_t list;
-  ze_command_list_desc_t wanted = {ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, .flags = flags};
-  MUST(zeCommandListCreate(context, device, &wanted, &list));
-  return list;
-}
+#include "caller.h"
 
 int main(int argc, char **argv) {
-  uint32_t count = 1;
-  ze_driver_handle_t driver;
-  MUST(zeInit(ZE_INIT_FLAG_GPU_ONLY) || zeDriverGet(&count, &driver) || zeDeviceGet(driver, &count, &device));
-  MUST(zeContextCreate(driver, &(ze_context_desc_t){ZE_STRUCTURE_TYPE_CONTEXT_DESC}, &context));
+  open_device();
   ze_kernel_handle_t sum = kernel(argv[1], "_ZTS3Sum"), tiled = kernel(argv[2], "_ZTS5Tiled");
 
   ze_command_queue_desc_t asynchronous = {ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC};
@@ -52,10 +12,7 @@ int main(int argc, char **argv) {
   MUST(zeCommandQueueCreate(context, device, &asynchronous, &queue));
   MUST(zeCommandListCreateImmediate(context, device, &asynchronous, &immediate));
   MUST(zeCommandListCreateImmediate(context, device, &asynchronous, &other));
-  ze_event_pool_handle_t pool;
-  ze_event_handle_t event;
-  MUST(zeEventPoolCreate(context, &(ze_event_pool_desc_t){ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, .count = 1}, 0, NULL, &pool));
-  MUST(zeEventCreate(pool, &(ze_event_desc_t){ZE_STRUCTURE_TYPE_EVENT_DESC}, &event));
+  ze_event_handle_t event = new_event();
   int *numbers, ten = 10;
   MUST(zeMemAllocHost(context, &(ze_host_mem_alloc_desc_t){ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC}, 8, 0, (void **)&numbers));
 

@@ -46,6 +46,29 @@ fn intels_driver_builds_and_launches_spirv_zebins_and_archives(runtime: &Path) {
     }
 }
 
+fn the_drivers_version_is_the_one_that_the_runtime_shows(runtime: &Path) {
+    let mut gpu = Gpu::ours(runtime);
+    gpu.set("ZE_ENABLE_LOADER_DRIVER_DDI_PATH", "0");
+    for wraps_handles in ["0", "1"] {
+        gpu.set("ZE_ENABLE_LOADER_INTERCEPT", wraps_handles);
+        assert_eq!(gpu.imgtool("devices").json(0)["devices"][0]["driver"], "1.14.40000+2");
+    }
+}
+
+fn intels_driver_links_machine_code(runtime: &Path) {
+    let run = first(Gpu::intels(runtime).imgtool("run @programs/libimporting-aot.so -k Triple --load-only").json(0));
+    assert_eq!(column(items(&run["dependencies"]), "target"), ["spir64_gen"]);
+}
+
+fn a_kernel_that_must_cooperate_is_launched_so(runtime: &Path) {
+    let gpu = Gpu::ours(runtime);
+    let run = |global| {
+        gpu.imgtool(&format!("run @programs/virtual-memory -k Cooperative --global {global} --local 2 -a i32:1"))
+    };
+    run(8).arg("--expect").arg("0=8").exits(0);
+    run(10).exits(1).says("can have 4 work-groups on this device, and this has 5");
+}
+
 fn a_run_has_the_drivers_figures(runtime: &Path) {
     let gpu = Gpu::intels(runtime);
     let mut spills = 0;
@@ -176,6 +199,9 @@ tests![
     intels_driver_lists_its_gpu_as_the_runtime_does,
     a_gpu_has_its_ip_version_and_is_the_default,
     intels_driver_builds_and_launches_spirv_zebins_and_archives,
+    the_drivers_version_is_the_one_that_the_runtime_shows,
+    intels_driver_links_machine_code,
+    a_kernel_that_must_cooperate_is_launched_so,
     a_run_has_the_drivers_figures,
     a_module_that_does_not_build_shows_the_log,
     every_kernel_gives_what_the_sycl_runtime_gives,

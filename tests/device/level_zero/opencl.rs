@@ -53,10 +53,7 @@ fn an_assert_that_cannot_be_read_is_inconclusive(runtime: &Path) {
 }
 
 fn machine_code_with_imports_is_linked_as_it_is(runtime: &Path) {
-    let mut on_level_zero = Gpu::ours(runtime);
-    // The validation layer still holds that only SPIR-V can be linked so. The runtime has done it since 2026.
-    on_level_zero.set("ZE_ENABLE_PARAMETER_VALIDATION", "0");
-    for gpu in [on_opencl(runtime), on_level_zero] {
+    for gpu in [on_opencl(runtime), Gpu::ours(runtime)] {
         let triple = gpu.imgtool("run @programs/libimporting-aot.so -k Triple -a i32:1=5 --expect 0=15");
         assert_eq!(column(items(&triple.json(0)["runs"][0]["dependencies"]), "target"), ["spir64_gen"]);
     }

@@ -23,11 +23,11 @@ fn record_printing(gpu: &Gpu, program: &str, printed: &str) {
     assert!(items(&report["recorded"]).iter().all(|kept| kept["outcome"] == "finished" && kept["gaps"] == json!([])));
 }
 
-fn replays(gpu: &Gpu, words: &str) -> usize {
+pub fn replays(gpu: &Gpu, words: &str) -> usize {
     items(&gpu.imgtool(&format!("run rec --rtol 0 --atol 0 {words}")).json(0)["runs"]).len()
 }
 
-fn launch(gpu: &Gpu, folder: &str) -> Json {
+pub fn launch(gpu: &Gpu, folder: &str) -> Json {
     serde_json::from_slice(&std::fs::read(gpu.scratch.path(format!("rec/{folder}/launch.json"))).unwrap()).unwrap()
 }
 
@@ -43,6 +43,7 @@ fn launches_on_intels_driver_are_recorded_and_replayed(runtime: &Path) {
             assert_eq!((&tiled["global"], &tiled["local"]), (&json!([4, 6]), &json!([2, 3])));
             assert_eq!(tiled["arguments"][1], json!({"kind": "local", "size": 24}));
             assert_eq!((&tiled["modules"][0]["file"], &tiled["allocations"][0]["size"]), (&json!(code), &json!(4)));
+            assert_eq!(tiled["sub_group_size"], 32);
             assert_eq!(launch(&gpu, "00006-Shifted")["offset"], json!([3]));
             assert_eq!(launch(&gpu, "00004-Counted")["globals"][0]["name"], "calls");
         }
@@ -81,12 +82,56 @@ fn constants_of_linked_code_are_replayed(runtime: &Path) {
     gpu.imgtool("run @programs/libindirect.so @programs/indirect --launch rec/00001-Imported").exits(0);
 }
 
+fn spirv_is_linked_with_machine_code_in_a_replay(runtime: &Path) {
+    let gpu = Gpu::ours(runtime);
+    gpu.program("importer");
+    gpu.imgtool("record -o rec -- ./importer Triple").exits(0);
+    gpu.imgtool("extract @programs/libimporting-aot.so -i 1 --no-manifest -o exporter").exits(0);
+    let zebin = gpu.scratch.path("exporter").join(&gpu.scratch.names("exporter")[0]);
+    std::fs::rename(zebin, gpu.scratch.path("rec/00001-Triple/exporter.zebin")).unwrap();
+    let mut mixed = launch(&gpu, "00001-Triple");
+    let modules = mixed["modules"].as_array_mut().unwrap();
+    let exporter = modules.iter_mut().find(|module| module["origin"]["file"] == "libexporter.so").unwrap();
+    (exporter["file"], exporter["origin"]) = (json!("exporter.zebin"), json!(null));
+    gpu.scratch.write("rec/00001-Triple/launch.json", mixed.to_string());
+    assert_eq!(replays(&gpu, "-d level_zero:gpu"), 1);
+    let intels = Gpu::intels(runtime);
+    intels.imgtool("run").arg(gpu.scratch.path("rec")).exits(2).says("accepts commands and runs none");
+}
+
 fn machine_code_is_checked_with_its_own_spirv_or_another_builds(runtime: &Path) {
     let gpu = Gpu::ours(runtime);
     record_all(&gpu, "intel-gpu-aot");
     assert_eq!(replays(&gpu, "-d ref"), 7);
     gpu.imgtool("run rec/00003-Constant -d opencl:cpu").exits(0).says("the SPIR-V inside the recorded machine code");
     assert_eq!(items(&gpu.imgtool("run @programs/intel-gpu --launch rec -d ref").json(0)["runs"]).len(), 7);
+}
+
+fn tensors_in_virtual_memory_are_recorded_with_their_mappings(runtime: &Path) {
+    const PAGE: u64 = 64 << 10;
+
+    for (program, (variable, value)) in
+        [("virtual-memory", SECOND_ADAPTER), ("virtual-memory", (LISTS.0, "0")), ("virtual-memory-aot", (LISTS.0, "1"))]
+    {
+        let mut gpu = Gpu::ours(runtime);
+        gpu.set(variable, value);
+        gpu.program(program);
+        record_printing(&gpu, program, "108\n112\n");
+        let pages = |folder| -> Vec<u64> {
+            items(&launch(&gpu, folder)["allocations"])
+                .iter()
+                .map(|kept| kept["size"].as_u64().unwrap() / PAGE)
+                .collect()
+        };
+        assert_eq!(pages("00001-Count"), [3]);
+        assert_eq!(pages("00002-Twice"), [2, 3]);
+        assert_eq!(pages("00003-Total"), [0, 2, 2]);
+        for device in ["ref", "level_zero:gpu"] {
+            assert_eq!(replays(&gpu, &format!("-d {device}")), 4);
+        }
+        assert_eq!(launch(&gpu, "00004-Cooperative")["cooperative"], true);
+        assert_ne!(launch(&gpu, "00003-Total")["cooperative"], true);
+    }
 }
 
 /// The command line of `caller.c`.
@@ -115,7 +160,7 @@ fn lists_that_run_later_and_arguments_in_the_call_are_followed(runtime: &Path) {
     };
     record("--count 9 --timeout 3")
         .says("1 launch of Sum: it is in a command list that can be changed or cloned")
-        .says("1 launch of Tiled: earlier work had not ended in time");
+        .says("1 launch of Tiled: earlier work waits for an event that the program has yet to signal");
     let all = ["00001-Sum", "00002-Sum", "00003-Tiled", "00004-Sum", "00005-Tiled", "00006-Sum"];
     assert_eq!(gpu.scratch.names("rec"), all);
     let runs = gpu.imgtool("run rec -d ref").json(0);
@@ -161,7 +206,7 @@ fn the_users_own_tracer_sees_only_the_programs_launches(runtime: &Path) {
 fn the_script_for_owners_of_a_gpu_passes_on_our_driver(runtime: &Path) {
     let script = Call(Command::new(root().join("tests/intel_gpu.py"))).arg(BINARY);
     let table = Gpu::ours(runtime).call(script).exits(0).says("| record, with ordinary lists | ok |").stdout;
-    assert_eq!(table.matches("| ok |").count(), 45, "{table}");
+    assert_eq!(table.matches("| ok |").count(), 46, "{table}");
 }
 
 tests![
@@ -172,6 +217,8 @@ tests![
     machine_code_is_checked_with_its_own_spirv_or_another_builds,
     the_script_for_owners_of_a_gpu_passes_on_our_driver,
     lists_that_run_later_and_arguments_in_the_call_are_followed,
+    tensors_in_virtual_memory_are_recorded_with_their_mappings,
+    spirv_is_linked_with_machine_code_in_a_replay,
     trace_has_whole_ranges,
     a_loader_that_is_not_followed_is_named,
     the_users_own_tracer_sees_only_the_programs_launches,

@@ -22,6 +22,11 @@ macro_rules! functions {
 
 functions! {
     zeDeviceGetProperties(device: Handle, to: *mut sys::ze_device_properties_t);
+    zeKernelGetProperties(kernel: Handle, to: *mut sys::ze_kernel_properties_t);
+    zeMemGetAddressRange(context: Handle, address: Handle, start: *mut Handle, size: *mut usize);
+    zeMemGetAllocProperties(
+        context: Handle, address: Handle, to: *mut sys::ze_memory_allocation_properties_t, device: *mut Handle
+    );
     zeModuleGetGlobalPointer(module: Handle, name: *const std::ffi::c_char, size: *mut usize, address: *mut Handle);
     zeCommandListCreate(context: Handle, device: Handle, wanted: *const sys::ze_command_list_desc_t, to: *mut Handle);
     zeCommandListCreateImmediate(
@@ -38,6 +43,8 @@ functions! {
     zeCommandListImmediateAppendCommandListsExp(
         list: Handle, length: u32, lists: *const Handle, signal: Handle, count: u32, waits: *const Handle
     );
+    zeCommandQueueCreate(context: Handle, device: Handle, wanted: *const sys::ze_command_queue_desc_t, to: *mut Handle);
+    zeCommandQueueDestroy(queue: Handle);
     zeCommandQueueExecuteCommandLists(queue: Handle, length: u32, lists: *const Handle, fence: Handle);
     zeCommandQueueSynchronize(queue: Handle, nanoseconds: u64);
     zeEventPoolCreate(
@@ -86,6 +93,11 @@ pub struct Waits {
 }
 
 impl Waits {
+    pub unsafe fn events(&self) -> &[Handle] {
+        // SAFETY: the tracing layer points to the call's arguments, and there are that many events.
+        unsafe { crate::foreign::list(*self.events, *self.count as usize) }
+    }
+
     /// Makes whatever comes next in a list wait for them, whether the host could see them or not.
     pub unsafe fn append_to(&self, list: Handle) {
         unsafe {

@@ -1,20 +1,18 @@
-//! A launch that imgtool records: describing it, reading its memory, and telling how it has ended.
+//! A launch that imgtool records: describing it, and telling how it has ended.
 
-use super::api::{self, checked, made};
+use super::api::{self, checked};
 use super::launch::Snapshot;
-use super::memory;
-use super::modules::Program;
 use super::pending::GATE;
-use super::queues::{self, Place, Queue};
+use super::queues::{self, Queue, StandIn};
+use super::reader::Reader;
 use super::sys::*;
-use crate::code::{self, Module, UNKNOWN};
-use crate::exchange::{self, Contents, Conversation};
+use super::{extensions, graphs, memory};
+use crate::code::Module;
+use crate::exchange::{self, Conversation};
 use crate::foreign::text;
 use crate::gate::Closed;
-use crate::handles::{Handle, NULL};
-use crate::wire::{self, Ending, Parameter, Source};
-use std::ffi::CString;
-use std::ptr::null;
+use crate::handles::Handle;
+use crate::wire::{self, Ending, Parameter};
 use std::time::Duration;
 
 /// A launch of which imgtool has all that comes before. Other threads are held back until this is dropped.
@@ -23,6 +21,8 @@ pub struct Recording {
     reader: Reader,
     queue: Queue,
     _closed: Closed,
+    /// It is dropped last, since that waits for the kernel.
+    stand_in: Option<StandIn>,
 }
 
 impl Recording {
@@ -34,20 +34,32 @@ impl Recording {
         patience: Duration,
         catch_up: impl FnOnce() -> Result<(), String>,
     ) -> Result<Option<Recording>, String> {
-        let _closed = GATE.close(patience)?;
-        catch_up()?;
-        queues::settle(patience)?;
-        let allocations = memory::of_context(queue.place.context);
-        let addresses = allocations.iter().map(|allocation| allocation.address as Handle).collect();
-        let mut reader = Reader { program: snapshot.program.clone(), addresses, list: copying_list(queue.place)? };
+        extensions::check_all_followed()?;
+        {
+            // On a synchronous queue this blocks, perhaps until another thread has given the device more work.
+            let _passing = GATE.pass();
+            graphs::check_no_capture()?;
+            catch_up()?;
+        }
+        let stand_in = StandIn::of(&queue)?;
+        let _closed = queues::settle(patience)?;
+        let found = memory::of_context(queue.place.context);
+        let allocations = found.iter().map(|allocation| allocation.described.clone()).collect();
+        let mut reader = Reader::new(snapshot.program.clone(), found, queue.place)?;
         let launch = wire::Launch { device: name(queue.place.device), allocations, ..describe(snapshot) };
         let conversation = Conversation::until_launch(launch, &mut reader);
-        Ok(conversation.map(|conversation| Recording { conversation, reader, queue, _closed }))
+        Ok(conversation.map(|conversation| Recording { conversation, reader, queue, _closed, stand_in }))
+    }
+
+    /// The queue that is to get the launch.
+    pub fn queue(&self) -> Queue {
+        self.stand_in.as_ref().map_or(self.queue, |stand_in| stand_in.queue)
     }
 
     /// `answer` is what the driver has said to the launch.
     pub fn end(mut self, answer: ze_result_t) {
-        let wait = |timeout| match checked(answer).map(|()| self.queue.wait(timeout)) {
+        let queue = self.queue();
+        let wait = |timeout| match checked(answer).map(|()| queue.wait_for_launch(timeout)) {
             Err(cause) => Ending::Failed { cause: format!("the driver refused it with {cause}") },
             Ok(ZE_RESULT_SUCCESS) => Ending::Finished,
             Ok(ZE_RESULT_NOT_READY) => Ending::Overdue,
@@ -59,8 +71,7 @@ impl Recording {
 
 /// Asks imgtool what a kernel takes.
 pub fn parameters(snapshot: &Snapshot) -> Result<Vec<Parameter>, String> {
-    let mut reader = Reader { program: snapshot.program.clone(), addresses: Vec::new(), list: NULL };
-    exchange::parameters(describe(snapshot), &mut reader)
+    exchange::parameters(describe(snapshot), &mut Reader::of_code(snapshot.program.clone()))
 }
 
 /// Without its device and its memory.
@@ -72,8 +83,8 @@ fn describe(snapshot: &Snapshot) -> wire::Launch {
         global: snapshot.range.global.clone(),
         local: Some(snapshot.range.local.clone()),
         offset: Some(snapshot.range.offset.clone()),
-        sub_group_size: None,
-        cooperative: false,
+        sub_group_size: snapshot.sub_group_size,
+        cooperative: snapshot.is_cooperative,
         modules: snapshot.program.parts.iter().map(Module::describe).collect(),
         link_options: String::new(),
         arguments: snapshot.arguments.clone(),
@@ -85,64 +96,4 @@ fn name(device: Handle) -> String {
     let mut properties = ze_device_properties_t { stype: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, ..Default::default() };
     unsafe { api::zeDeviceGetProperties(device, &mut properties) };
     unsafe { text(properties.name.as_ptr()) }
-}
-
-/// An immediate list that returns when a copy is done.
-fn copying_list(place: Place) -> Result<Handle, String> {
-    let (stype, mode) = (ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS);
-    let wanted = ze_command_queue_desc_t { stype, ordinal: place.ordinal, mode, ..Default::default() };
-    made(|to| unsafe { api::zeCommandListCreateImmediate(place.context, place.device, &wanted, to) })
-        .map_err(|cause| format!("its memory cannot be read: {cause}"))
-}
-
-struct Reader {
-    program: Program,
-    /// Of each allocation in the description.
-    addresses: Vec<Handle>,
-    /// Null if only code is read.
-    list: Handle,
-}
-
-impl Reader {
-    fn copy(&self, from: Handle, piece: &mut [u8]) -> Result<(), String> {
-        // SAFETY: the call returns when it has filled `piece`, and imgtool asks for no more than an allocation has.
-        checked(unsafe {
-            api::zeCommandListAppendMemoryCopy(self.list, piece.as_mut_ptr(), from, piece.len(), NULL, 0, null())
-        })
-    }
-
-    /// The address of a variable, which must have at least `needed` bytes.
-    fn global(&self, name: &str, needed: usize) -> Result<Handle, String> {
-        let name = CString::new(name).unwrap_or_default();
-        for &module in &self.program.handles {
-            let (mut size, mut address) = (0, NULL);
-            if unsafe { api::zeModuleGetGlobalPointer(module, name.as_ptr(), &mut size, &mut address) }
-                == ZE_RESULT_SUCCESS
-            {
-                return if needed <= size { Ok(address) } else { Err(format!("it has only {size} bytes")) };
-            }
-        }
-        Err(wire::NO_SUCH_GLOBAL.to_owned())
-    }
-}
-
-impl Contents for Reader {
-    fn read(&mut self, source: &Source, offset: u64, piece: &mut [u8]) -> Result<(), String> {
-        let offset = offset as usize;
-        match source {
-            Source::Module { number } => code::read(&self.program.parts, *number, offset, piece),
-            Source::Allocation { number } => {
-                self.copy(self.addresses.get(*number as usize).ok_or(UNKNOWN)? + offset, piece)
-            }
-            Source::Global { name } => self.copy(self.global(name, offset + piece.len())? + offset, piece),
-        }
-    }
-}
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        if self.list != NULL {
-            unsafe { api::zeCommandListDestroy(self.list) };
-        }
-    }
 }

@@ -1,14 +1,17 @@
 //! Appending a launch. On an immediate list it is counted and perhaps recorded now, and on another when that runs.
 
-use super::api::Waits;
+use super::api;
 use super::attach::Tracer;
+use super::commands;
+use super::events::{self, CommandEvents};
+use super::graphs;
 use super::held::{self, Recording};
 use super::kernels::{KERNELS, Kernel};
 use super::lists;
 use super::modules::Program;
 use super::pending::Pending;
 use super::queues::QUEUES;
-use super::sys::ze_result_t;
+use super::sys::*;
 use crate::foreign::list;
 use crate::handles::Handle;
 use crate::interest::Interest;
@@ -16,6 +19,16 @@ use crate::wire::{Argument, Parameter};
 use crate::{exchange, journal};
 use std::ffi::c_void;
 use std::time::Duration;
+
+/// `ze_command_list_append_launch_kernel_param_cooperative_desc_t`, which is later than the headers.
+#[repr(C)]
+struct CooperativeDesc {
+    base: ze_base_desc_t,
+    is_cooperative: u8,
+}
+
+const COOPERATIVE_DESC: ze_structure_type_t = 0x20036;
+const RANGE_ON_DEVICE: &str = "its range is in device memory";
 
 /// Along x, y and z.
 type Sizes = [u32; 3];
@@ -26,8 +39,7 @@ struct Call<Shape> {
     list: *mut Handle,
     kernel: *const Handle,
     shape: Shape,
-    signal: *const Handle,
-    waits: Waits,
+    events: CommandEvents,
 }
 
 #[repr(C)]
@@ -38,7 +50,7 @@ struct Plain {
 #[repr(C)]
 struct WithParameters {
     groups: *const *const Sizes,
-    extensions: *const c_void,
+    extensions: *const *const c_void,
 }
 
 #[repr(C)]
@@ -46,7 +58,17 @@ struct WithArguments {
     groups: *const Sizes,
     group: *const Sizes,
     arguments: *const Values,
-    extensions: *const c_void,
+    extensions: *const *const c_void,
+}
+
+/// The arguments of `zeCommandListAppendLaunchMultipleKernelsIndirect`.
+#[repr(C)]
+struct Multiple {
+    list: *mut Handle,
+    count: *const u32,
+    kernels: *const *const Handle,
+    counts_on_device: [*const c_void; 2],
+    events: CommandEvents,
 }
 
 /// A pointer to each argument's value.
@@ -58,18 +80,38 @@ struct Given {
     groups: Option<Sizes>,
     group: Option<Sizes>,
     values: Option<Values>,
+    is_cooperative: bool,
 }
 
 pub fn intercept(tracer: &Tracer) {
     tracer.around("CommandListAppendLaunchKernel", plain);
-    tracer.around("CommandListAppendLaunchCooperativeKernel", plain);
+    tracer.around("CommandListAppendLaunchCooperativeKernel", cooperative);
     tracer.around("CommandListAppendLaunchKernelIndirect", indirect);
+    tracer.around("CommandListAppendLaunchMultipleKernelsIndirect", multiple);
     tracer.around("CommandListAppendLaunchKernelWithParameters", with_parameters);
     tracer.around("CommandListAppendLaunchKernelWithArguments", with_arguments);
 }
 
 unsafe extern "C" fn plain(call: &Call<Plain>, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
     unsafe { append(call, Given { groups: (*call.shape.groups).as_ref().copied(), ..Given::default() }, pending) };
+}
+
+unsafe extern "C" fn cooperative(call: &Call<Plain>, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
+    // SAFETY: the tracing layer points to the call's arguments.
+    unsafe {
+        let groups = (*call.shape.groups).as_ref().copied();
+        append(call, Given { groups, is_cooperative: true, ..Given::default() }, pending);
+    }
+}
+
+unsafe extern "C" fn multiple(call: &Multiple, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
+    // SAFETY: the tracing layer points to the call's arguments, and there are that many kernels.
+    unsafe {
+        for &kernel in list(*call.kernels, *call.count as usize) {
+            note_unrecordable(*call.list, kernel, RANGE_ON_DEVICE);
+        }
+        commands::append(call.list, &call.events.uses(), pending);
+    }
 }
 
 unsafe extern "C" fn indirect(call: &Call<Plain>, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
@@ -82,7 +124,12 @@ unsafe extern "C" fn with_parameters(
     _: *mut c_void,
     pending: &mut *mut c_void,
 ) {
-    unsafe { append(call, Given { groups: (*call.shape.groups).as_ref().copied(), ..Given::default() }, pending) };
+    // SAFETY: the tracing layer points to the call's arguments.
+    unsafe {
+        let groups = (*call.shape.groups).as_ref().copied();
+        let is_cooperative = asks_for_cooperation(*call.shape.extensions);
+        append(call, Given { groups, is_cooperative, ..Given::default() }, pending);
+    }
 }
 
 unsafe extern "C" fn with_arguments(
@@ -91,19 +138,44 @@ unsafe extern "C" fn with_arguments(
     _: *mut c_void,
     pending: &mut *mut c_void,
 ) {
-    let WithArguments { groups, group, arguments, .. } = call.shape;
-    unsafe { append(call, Given { groups: Some(*groups), group: Some(*group), values: Some(*arguments) }, pending) };
+    let WithArguments { groups, group, arguments, extensions } = call.shape;
+    // SAFETY: the tracing layer points to the call's arguments.
+    unsafe {
+        let (groups, group, values) = (Some(*groups), Some(*group), Some(*arguments));
+        append(call, Given { groups, group, values, is_cooperative: asks_for_cooperation(*extensions) }, pending);
+    }
+}
+
+unsafe fn asks_for_cooperation(extensions: *const c_void) -> bool {
+    // SAFETY: each of the program's structs is of the type that it states.
+    unsafe {
+        let found = api::extensions(extensions).find(|extension| extension.stype == COOPERATIVE_DESC);
+        found.is_some_and(|base| (*std::ptr::from_ref(base).cast::<CooperativeDesc>()).is_cooperative != 0)
+    }
+}
+
+/// Counts a launch that cannot be recorded when it runs, and names it if it was to be kept.
+pub fn note_unrecordable(list: Handle, kernel: Handle, reason: &str) {
+    let Some(noted) = KERNELS.with(kernel, |kernel| Noted::of(kernel, &Given::default())) else { return };
+    if QUEUES.with(list, |_| ()).is_none() {
+        lists::add_unrecordable(list, noted, reason);
+    } else {
+        noted.count_as_missed(reason);
+    }
 }
 
 unsafe fn append<Shape>(call: &Call<Shape>, given: Given, pending: &mut *mut c_void) {
     let (list, kernel) = unsafe { (&mut *call.list, *call.kernel) };
-    let Some(noted) = KERNELS.with(kernel, |kernel| Noted::of(kernel, &given)) else { return };
-    let take_snapshot = || unsafe { Snapshot::take(kernel, &noted, given.values) };
+    let Some(noted) = KERNELS.with(kernel, |kernel| Noted::of(kernel, &given)) else {
+        // SAFETY: these are the call's arguments.
+        return unsafe { commands::append(list, &call.events.uses(), pending) };
+    };
+    let take_snapshot = || unsafe { Snapshot::take(kernel, &noted, &given) };
 
     let Some(queue) = QUEUES.with(*list, |queue| *queue) else {
         // Then the reason is never told, since no launch of it is counted as kept.
         let snapshot = if noted.interest.may_keep_more() { take_snapshot() } else { Err(String::new()) };
-        if let Some(state) = unsafe { lists::add_launch(list, noted, snapshot, &call.waits) } {
+        if let Some(state) = unsafe { lists::add_launch(list, noted, snapshot, &call.events) } {
             state.keep_in(pending);
         }
         return;
@@ -111,13 +183,25 @@ unsafe fn append<Shape>(call: &Call<Shape>, given: Given, pending: &mut *mut c_v
     let recording = noted.count().and_then(|patience| {
         let begun = take_snapshot().and_then(|snapshot| {
             Recording::begin(&snapshot, queue, patience, || {
-                unsafe { call.waits.append_to(queue.handle) };
+                // SAFETY: these are the call's arguments.
+                unsafe {
+                    events::note(&events::waits_for(&call.events.waits));
+                    call.events.waits.append_to(queue.handle);
+                }
                 Ok(())
             })
         });
         noted.or_missed(begun)
     });
-    recording.map_or_else(|| Pending::passing(Vec::new()), Pending::Recorded).keep_in(pending);
+    // SAFETY: these are the call's arguments.
+    let (uses, signal) = unsafe { (call.events.uses(), call.events.signal()) };
+    let Some(recording) = recording else {
+        // SAFETY: this is the call's first argument.
+        return unsafe { commands::append(list, &uses, pending) };
+    };
+    events::note(&[signal]);
+    *list = recording.queue().handle;
+    Pending::Recorded(Box::new(recording)).keep_in(pending);
 }
 
 /// What is known of every launch.
@@ -147,7 +231,7 @@ impl Noted {
 
     /// Level Zero always has three dimensions, so those at the end that hold one work-item are left out.
     fn range(&self) -> Result<Range, String> {
-        let groups = self.groups.ok_or("its range is in device memory")?;
+        let groups = self.groups.ok_or(RANGE_ON_DEVICE)?;
         let group = self.group.ok_or("it was given no work-group size")?;
         let global: Vec<u64> = (0..3).map(|axis| u64::from(groups[axis]) * u64::from(group[axis])).collect();
         let dimensions = (1..3).rfind(|&axis| global[axis] != 1 || self.offset[axis] != 0).unwrap_or(0) + 1;
@@ -164,7 +248,21 @@ impl Noted {
             let (global, local) = self.range().map_or((Vec::new(), None), |range| (range.global, Some(range.local)));
             self.interest.note_launch(journal, global, local);
         }
+        // It may not run now, and so must not take the place of one that does.
+        if let Err(reason) = graphs::check_no_capture() {
+            if self.interest.may_keep_more() {
+                exchange::report_missed(&self.interest.kernel, &reason);
+            }
+            return None;
+        }
         self.interest.count_launch()
+    }
+
+    /// Counts it as it is about to run, and if it was to be kept, tells imgtool why it is not.
+    pub fn count_as_missed(&self, reason: &str) {
+        if self.count().is_some() {
+            exchange::report_missed(&self.interest.kernel, reason);
+        }
     }
 
     /// Tells imgtool why a launch that was to be kept is not.
@@ -182,14 +280,22 @@ pub struct Snapshot {
     pub program: Program,
     pub range: Range,
     pub arguments: Vec<Argument>,
+    pub sub_group_size: Option<u64>,
+    pub is_cooperative: bool,
 }
 
 impl Snapshot {
-    unsafe fn take(handle: Handle, noted: &Noted, values: Option<Values>) -> Result<Snapshot, String> {
+    unsafe fn take(handle: Handle, noted: &Noted, given: &Given) -> Result<Snapshot, String> {
         let kernel = KERNELS.with(handle, |kernel| kernel.clone()).ok_or("its kernel object is gone")?;
-        let (program, range) = (Program::of(kernel.module), noted.range()?);
-        let mut snapshot = Snapshot { kernel: &kernel.interest.kernel, program, range, arguments: kernel.arguments };
-        if let Some(values) = values {
+        let mut snapshot = Snapshot {
+            kernel: &kernel.interest.kernel,
+            program: Program::of(kernel.module),
+            range: noted.range()?,
+            arguments: kernel.arguments,
+            sub_group_size: sub_group_size(handle),
+            is_cooperative: given.is_cooperative,
+        };
+        if let Some(values) = given.values {
             // The call has no sizes, since the driver knows them from the code. So does imgtool.
             let parameters = kernel.parameters.map_or_else(|| held::parameters(&snapshot), Ok)?;
             snapshot.arguments = unsafe { copy_arguments(values, &parameters) };
@@ -197,6 +303,14 @@ impl Snapshot {
         }
         Ok(snapshot)
     }
+}
+
+/// The size that the driver has compiled a kernel for.
+fn sub_group_size(kernel: Handle) -> Option<u64> {
+    let mut properties = ze_kernel_properties_t { stype: ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES, ..Default::default() };
+    // SAFETY: the kernel is being launched, and the struct is live and of the type that it states.
+    api::checked(unsafe { api::zeKernelGetProperties(kernel, &mut properties) }).ok()?;
+    (properties.maxSubgroupSize > 0).then_some(properties.maxSubgroupSize.into())
 }
 
 unsafe fn copy_arguments(values: Values, parameters: &[Parameter]) -> Vec<Argument> {

@@ -5,6 +5,7 @@
 
 use super::api::{self, About, Waits, made};
 use super::attach::Tracer;
+use super::events::{self, CommandEvents, EventUse};
 use super::launch::{Noted, Snapshot};
 use super::pending::Pending;
 use super::queues::{Place, QUEUES};
@@ -18,20 +19,9 @@ use std::sync::Arc;
 const CLONEABLE_FLAG: u32 = 1 << 4;
 const MUTABLE_LIST_DESC: ze_structure_type_t = 0x20016;
 
-/// Every command but the launches that can be recorded, after `zeCommandListAppend`.
-#[rustfmt::skip]
-const COMMANDS: &[&str] = &[
-    "Barrier", "EventReset", "GraphExt", "HostFunction", "ImageCopy", "ImageCopyFromMemory", "ImageCopyFromMemoryExt",
-    "ImageCopyRegion", "ImageCopyToMemory", "ImageCopyToMemoryExt", "LaunchMultipleKernelsIndirect", "MemAdvise",
-    "MemoryCopy", "MemoryCopyFromContext", "MemoryCopyRegion", "MemoryCopyWithParameters", "MemoryFill",
-    "MemoryFillWithParameters", "MemoryPrefetch", "MemoryRangesBarrier", "QueryKernelTimestamps", "SignalEvent",
-    "SignalEventWithParameters", "SignalExternalSemaphoreExt", "WaitExternalSemaphoreExt", "WaitOnEvents",
-    "WaitOnEventsWithParameters", "WriteGlobalTimestamp",
-];
+pub static LISTS: Handles<List> = Handles::new();
 
-static LISTS: Handles<List> = Handles::new();
-
-struct List {
+pub struct List {
     place: Place,
     flags: u32,
     /// Whether the driver may be asked to clone or change it, which it would do to the first piece alone.
@@ -39,12 +29,16 @@ struct List {
     /// The piece that commands go to.
     tail: Handle,
     launches: Vec<Listed>,
+    /// Of the commands after the last launch.
+    event_uses: Vec<EventUse>,
 }
 
 /// A launch in an ordinary list.
 #[derive(Clone)]
 pub struct Listed {
     pub noted: Noted,
+    /// Of the commands since the launch before, and its own waits.
+    pub event_uses: Vec<EventUse>,
     /// Or else why it cannot be recorded.
     pub cut: Result<Cut, String>,
 }
@@ -62,14 +56,11 @@ pub fn intercept(tracer: &Tracer) {
     tracer.before("CommandListClose", close);
     tracer.before("CommandListReset", reset);
     tracer.before("CommandListDestroy", destroy);
-    for command in COMMANDS {
-        tracer.around(&format!("CommandListAppend{command}"), append);
-    }
-    tracer.around("RTASBuilderCommandListAppendCopyExt", append);
 }
 
-pub fn launches(list: Handle) -> Vec<Listed> {
-    LISTS.with(list, |list| list.launches.clone()).unwrap_or_default()
+/// The launches of a list, and what the commands after the last do with events.
+pub fn contents(list: Handle) -> (Vec<Listed>, Vec<EventUse>) {
+    LISTS.with(list, |list| (list.launches.clone(), list.event_uses.clone())).unwrap_or_default()
 }
 
 unsafe extern "C" fn created(
@@ -86,16 +77,29 @@ unsafe extern "C" fn created(
     let is_mutable = unsafe { api::extensions(wanted.pNext) }.any(|extension| extension.stype == MUTABLE_LIST_DESC);
     let must_stay_whole = is_mutable || wanted.flags & CLONEABLE_FLAG != 0;
     let place = Place { context, device, ordinal: wanted.commandQueueGroupOrdinal };
-    LISTS.add(handle, List { place, flags: wanted.flags, must_stay_whole, tail: handle, launches: Vec::new() });
+    let (launches, event_uses) = Default::default();
+    LISTS.add(handle, List { place, flags: wanted.flags, must_stay_whole, tail: handle, launches, event_uses });
 }
 
-unsafe extern "C" fn append(call: &About, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
-    let handle = unsafe { &mut *call.object };
-    if let Some(tail) = LISTS.with(*handle, |list| list.tail) {
+/// For a command that is about to be appended. It goes to the last piece of an ordinary list, so `handle` is changed to
+/// that. On an immediate list it waits for any recording.
+pub fn route(handle: &mut Handle, uses: &[EventUse]) -> Option<Pending> {
+    let tail = LISTS.with(*handle, |list| {
+        list.event_uses.extend_from_slice(uses);
+        list.tail
+    });
+    if let Some(tail) = tail {
         *handle = tail;
-    } else if let Some(queue) = QUEUES.with(*handle, |queue| *queue) {
-        Pending::passing(Vec::new()).keep_in(pending);
+        return None;
     }
+    let passing = Pending::passing(Vec::new());
+    events::note(uses);
+    Some(passing)
+}
+
+/// Notes a launch that is about to be appended, and that cannot be recorded for this reason.
+pub fn add_unrecordable(list: Handle, noted: Noted, reason: &str) {
+    LISTS.with(list, |list| list.push_launch(noted, Err(reason.to_owned())));
 }
 
 /// Notes a launch that is about to be appended, and changes `handle` to the piece that it has to go to.
@@ -103,16 +107,20 @@ pub unsafe fn add_launch(
     handle: &mut Handle,
     noted: Noted,
     snapshot: Result<Snapshot, String>,
-    waits: &Waits,
+    its_events: &CommandEvents,
 ) -> Option<Pending> {
     let own = *handle;
     LISTS.with(own, |list| {
-        let cut = snapshot.and_then(|snapshot| unsafe { list.cut(snapshot, waits) });
+        let cut = snapshot.and_then(|snapshot| unsafe { list.cut(snapshot, &its_events.waits) });
         *handle = cut.as_ref().map_or(list.tail, |cut| cut.alone);
         if let Ok(cut) = &cut {
             list.tail = cut.rest;
         }
-        list.launches.push(Listed { noted, cut });
+        // SAFETY: these are the arguments of the call that appends the launch.
+        let (waits, signal) = unsafe { (events::waits_for(&its_events.waits), its_events.signal()) };
+        list.event_uses.extend(waits);
+        list.push_launch(noted, cut);
+        list.event_uses.push(signal);
         Pending::Noted(own)
     })
 }
@@ -134,6 +142,10 @@ fn barrier(piece: Handle) {
 }
 
 impl List {
+    fn push_launch(&mut self, noted: Noted, cut: Result<Cut, String>) {
+        self.launches.push(Listed { noted, event_uses: std::mem::take(&mut self.event_uses), cut });
+    }
+
     unsafe fn cut(&self, snapshot: Snapshot, waits: &Waits) -> Result<Cut, String> {
         if self.must_stay_whole {
             return Err("it is in a command list that can be changed or cloned".to_owned());
@@ -175,6 +187,7 @@ unsafe extern "C" fn destroy(call: &About, _: ze_result_t, _: *mut c_void, _: &m
     discard_pieces(handle);
     LISTS.release(handle);
     QUEUES.release(handle);
+    super::graphs::end(handle);
 }
 
 fn discard_pieces(handle: Handle) {
@@ -183,6 +196,7 @@ fn discard_pieces(handle: Handle) {
             unsafe { api::zeCommandListDestroy(piece) };
         }
         list.launches.clear();
+        list.event_uses.clear();
         list.tail = handle;
     });
 }

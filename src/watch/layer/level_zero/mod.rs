@@ -6,7 +6,11 @@
 
 mod api;
 mod attach;
+mod commands;
 mod constants;
+mod events;
+mod extensions;
+mod graphs;
 mod held;
 mod kernels;
 mod launch;
@@ -15,13 +19,19 @@ mod memory;
 mod modules;
 mod pending;
 mod queues;
+mod reader;
 mod submit;
 #[path = "../../../backend/level_zero/sys.rs"]
 mod sys;
+mod virtual_memory;
 
 use attach::Tracer;
 
 fn intercept(tracer: &Tracer) {
+    commands::intercept(tracer);
+    events::intercept(tracer);
+    extensions::intercept(tracer);
+    graphs::intercept(tracer);
     kernels::intercept(tracer);
     launch::intercept(tracer);
     lists::intercept(tracer);
@@ -29,4 +39,5 @@ fn intercept(tracer: &Tracer) {
     modules::intercept(tracer);
     queues::intercept(tracer);
     submit::intercept(tracer);
+    virtual_memory::intercept(tracer);
 }

@@ -94,6 +94,8 @@ unsafe extern "C" fn linked(
 }
 
 unsafe extern "C" fn destroy(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
+    // A recording that is under way may still read its variables.
+    let _passing = super::pending::GATE.pass();
     let module = unsafe { *call.object };
     for partner in MODULES.with(module, |built| built.partners.clone()).unwrap_or_default() {
         MODULES.with(partner, |built| built.partners.retain(|&other| other != module));

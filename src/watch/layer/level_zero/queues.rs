@@ -2,13 +2,22 @@
 
 use super::api::{self, About, checked, made};
 use super::attach::Tracer;
+use super::pending::GATE;
 use super::sys::*;
+use super::{events, graphs};
+use crate::gate::Closed;
 use crate::handles::{Handle, Handles, NULL};
 use std::ffi::c_void;
 use std::ptr::null;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 pub static QUEUES: Handles<Queue> = Handles::new();
+/// The queue of a launch that imgtool has stopped waiting for, or null.
+static OVERDUE: AtomicUsize = AtomicUsize::new(NULL);
+
+/// How long earlier work is waited for while it may be waiting for the program in turn.
+const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where a queue or a list has its commands run.
 #[derive(Clone, Copy)]
@@ -24,6 +33,9 @@ pub struct Queue {
     pub handle: Handle,
     pub place: Place,
     is_list: bool,
+    /// Of the engine in its group.
+    index: u32,
+    flags: ze_command_queue_flags_t,
     /// Whether a call that gives it work returns only when that is done.
     is_synchronous: bool,
 }
@@ -48,26 +60,78 @@ unsafe extern "C" fn created<const IS_LIST: bool>(
         unsafe { (**call.pphCommandQueue, *call.phContext, *call.phDevice, **call.pdesc) };
     let place = Place { context, device, ordinal: wanted.ordinal };
     let is_synchronous = wanted.mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS;
-    QUEUES.add(handle, Queue { handle, place, is_list: IS_LIST, is_synchronous });
+    QUEUES.add(
+        handle,
+        Queue { handle, place, is_list: IS_LIST, index: wanted.index, flags: wanted.flags, is_synchronous },
+    );
 }
 
 unsafe extern "C" fn destroy(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
     QUEUES.release(unsafe { *call.object });
 }
 
-/// Waits until every queue is idle, so that memory stands still.
-pub fn settle(patience: Duration) -> Result<(), String> {
+/// Holds back new work, and waits until every queue is idle, so that memory stands still.
+pub fn settle(patience: Duration) -> Result<Closed, String> {
     let start = Instant::now();
+    let (mut timeout, mut cause) = (patience, "earlier work had not ended in time; --timeout sets that bound");
+    if events::device_may_wait_for_program() {
+        (timeout, cause) =
+            (patience.min(SHORT_TIMEOUT), "earlier work waits for an event that the program has yet to signal");
+    }
+    let closed = GATE.close(timeout).map_err(|_| cause)?;
+    graphs::check_no_capture()?;
+    if QUEUES.with(OVERDUE.load(Ordering::Relaxed), |queue| queue.wait(Duration::ZERO)) == Some(ZE_RESULT_NOT_READY) {
+        (timeout, cause) =
+            (patience.min(SHORT_TIMEOUT), "an earlier launch is still running, and may be waiting for the program");
+    }
     let mut outcome = ZE_RESULT_SUCCESS;
     QUEUES.visit(|_, queue| {
         if outcome == ZE_RESULT_SUCCESS {
-            outcome = queue.wait(patience.saturating_sub(start.elapsed()));
+            outcome = queue.wait(timeout.saturating_sub(start.elapsed()));
         }
     });
     if outcome == ZE_RESULT_NOT_READY {
-        return Err("earlier work had not ended in time; --timeout sets that bound".to_owned());
+        return Err(cause.to_owned());
     }
-    checked(outcome).map_err(|cause| format!("earlier work ended with {cause}"))
+    checked(outcome).map_err(|cause| format!("earlier work ended with {cause}"))?;
+    events::forget_waits();
+    OVERDUE.store(NULL, Ordering::Relaxed);
+    Ok(closed)
+}
+
+/// An asynchronous queue that runs a launch in place of a synchronous one. The program's call would otherwise block
+/// with every other thread held back, and with no timeout. Dropping it waits for the launch, as that call would have.
+pub struct StandIn {
+    pub queue: Queue,
+}
+
+impl StandIn {
+    /// `None` for a queue that is asynchronous itself.
+    pub fn of(own: &Queue) -> Result<Option<StandIn>, String> {
+        if !own.is_synchronous {
+            return Ok(None);
+        }
+        let Queue { place: Place { context, device, ordinal }, index, flags, .. } = *own;
+        let (stype, mode) = (ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+        let wanted = ze_command_queue_desc_t { stype, ordinal, index, flags, mode, ..Default::default() };
+        let create = if own.is_list { api::zeCommandListCreateImmediate } else { api::zeCommandQueueCreate };
+        // SAFETY: the context and the device are those of a live queue.
+        let handle = made(|to| unsafe { create(context, device, &wanted, to) })
+            .map_err(|cause| format!("no asynchronous queue can be made for it: {cause}"))?;
+        let queue = Queue { handle, is_synchronous: false, ..*own };
+        QUEUES.add(handle, queue);
+        Ok(Some(StandIn { queue }))
+    }
+}
+
+impl Drop for StandIn {
+    fn drop(&mut self) {
+        self.queue.wait(Duration::MAX);
+        QUEUES.release(self.queue.handle);
+        let destroy = if self.queue.is_list { api::zeCommandListDestroy } else { api::zeCommandQueueDestroy };
+        // SAFETY: the layer has made the queue, and it is idle.
+        unsafe { destroy(self.queue.handle) };
+    }
 }
 
 impl Queue {
@@ -81,8 +145,15 @@ impl Queue {
         }
     }
 
+    /// Like [`Queue::wait`], for a launch that is being recorded.
+    pub fn wait_for_launch(&self, timeout: Duration) -> ze_result_t {
+        let code = self.wait(timeout);
+        OVERDUE.store(if code == ZE_RESULT_NOT_READY { self.handle } else { NULL }, Ordering::Relaxed);
+        code
+    }
+
     /// Waits for all that it has been given.
-    pub fn wait(&self, patience: Duration) -> ze_result_t {
+    fn wait(&self, patience: Duration) -> ze_result_t {
         let nanoseconds = u64::try_from(patience.as_nanos()).unwrap_or(u64::MAX);
         if self.is_synchronous {
             return ZE_RESULT_SUCCESS;

@@ -6,6 +6,9 @@
 
 // Places in the loader's tables, for functions that are later than the headers.
 enum { HOST_SYNCHRONIZE = 28, LAUNCH_WITH_ARGUMENTS = 37, IMMEDIATE_APPEND_LISTS = 1 };
+enum { BEGIN_CAPTURE = 45, END_CAPTURE = 48, APPEND_GRAPH = 50 };
+// These are later too.
+enum { COOPERATIVE_DESC = 0x20036, GRAPH_CAPTURE_UNSUPPORTED = 0x78000025 };
 
 // A fence is one too.
 struct _ze_event_handle_t {
@@ -31,6 +34,10 @@ struct _ze_command_list_handle_t {
   // When its last kernel started.
   uint64_t start;
   ze_command_list_handle_t next_queue;
+  cl_event running;
+  // While it captures: the graph, which is an ordinary list, and its answer to a wait.
+  ze_command_list_handle_t graph;
+  ze_result_t refusal;
 };
 typedef ze_command_list_handle_t List;
 typedef ze_event_handle_t Event;
@@ -43,6 +50,20 @@ static uint64_t now(void) {
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);
   return time.tv_sec * 1000000000ull + time.tv_nsec;
+}
+
+// Whether its kernel has yet to end, after a wait that is long enough for any that does not wait for the host.
+static bool is_running(List queue) {
+  enum { NANOSECONDS = 200000000 };
+  for (cl_int status; queue->running; usleep(20)) {
+    clGetEventInfo(queue->running, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL);
+    is_lost |= status < 0;
+    if (status <= CL_COMPLETE)
+      queue->running = NULL;
+    else if (now() - queue->start > NANOSECONDS)
+      return true;
+  }
+  return false;
 }
 
 static void run(List queue, struct Command command) {
@@ -66,16 +87,17 @@ static void run(List queue, struct Command command) {
     break;
   case LAUNCH:
     queue->start = now();
-    is_lost |= !run_kernel(command.kernel, command.groups);
+    queue->running = start_kernel(command.kernel, command.groups);
+    is_lost |= !queue->running;
   }
 }
 
 static bool can_go_on(List queue) {
   struct Command *next = &queue->commands[queue->done];
-  return queue->done < queue->length && (next->kind != WAIT || next->event->is_signalled);
+  return !is_running(queue) && queue->done < queue->length && (next->kind != WAIT || next->event->is_signalled);
 }
 
-void run_commands(void) {
+bool run_commands(void) {
   pthread_mutex_lock(&lock);
   for (List queue = queues; queue;) {
     if (can_go_on(queue)) {
@@ -84,7 +106,11 @@ void run_commands(void) {
     } else
       queue = queue->next_queue;
   }
+  bool is_busy = false;
+  for (List queue = queues; queue; queue = queue->next_queue)
+    is_busy |= queue->running != NULL;
   pthread_mutex_unlock(&lock);
+  return is_busy;
 }
 
 // Waits for an event, or else for a queue.
@@ -93,7 +119,10 @@ static ze_result_t wait_for(Event event, List queue, uint64_t timeout) {
     run_commands();
     if (is_lost)
       return ZE_RESULT_ERROR_DEVICE_LOST;
-    if (event ? event->is_signalled : queue->done == queue->length)
+    pthread_mutex_lock(&lock);
+    bool has_ended = event ? event->is_signalled : queue->done == queue->length && !queue->running;
+    pthread_mutex_unlock(&lock);
+    if (has_ended)
       return OK;
     if (now() - start >= timeout)
       return ZE_RESULT_NOT_READY;
@@ -102,7 +131,10 @@ static ze_result_t wait_for(Event event, List queue, uint64_t timeout) {
 
 static ze_result_t wait_for_event(Event event, uint64_t timeout) { return wait_for(event, NULL, timeout); }
 static ze_result_t query_event(Event event) { return wait_for(event, NULL, 0); }
-static ze_result_t wait_for_queue(List queue, uint64_t timeout) { return wait_for(NULL, queue, timeout); }
+
+static ze_result_t wait_for_queue(List queue, uint64_t timeout) {
+  return queue->graph ? queue->refusal : wait_for(NULL, queue, timeout);
+}
 
 static void push(List list, struct Command command) {
   pthread_mutex_lock(&lock);
@@ -114,6 +146,8 @@ static void push(List list, struct Command command) {
 // Appends commands that follow some events, and that another follows.
 static ze_result_t append(List list, const struct Command *commands, size_t length, Event signal, uint32_t count,
                           Event *waits) {
+  if (list->graph)
+    list = list->graph;
   if (list->is_closed)
     return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   for (uint32_t i = 0; i < count; ++i)
@@ -134,6 +168,8 @@ static ze_result_t append_waits(List list, uint32_t count, Event *waits) { retur
 static ze_result_t append_reset(List list, Event event) { return append(list, &(struct Command){RESET, event}, 1, 0, 0, 0); }
 
 static ze_result_t copy(List list, void *to, const void *from, size_t size, Event signal, uint32_t count, Event *waits) {
+  if (is_out_of_bounds(to, size) || is_out_of_bounds(from, size))
+    return ZE_RESULT_ERROR_INVALID_ARGUMENT;
   return append(list, &(struct Command){COPY, .to = to, from, size}, 1, signal, count, waits);
 }
 
@@ -158,17 +194,32 @@ static ze_result_t fill(List list, void *to, const void *pattern, size_t pattern
   return append(list, &command, 1, signal, count, waits);
 }
 
-static ze_result_t launch(List list, ze_kernel_handle_t kernel, const ze_group_count_t *groups, Event signal,
-                          uint32_t count, Event *waits) {
+static ze_result_t launch_cooperative(List list, ze_kernel_handle_t kernel, const ze_group_count_t *groups, Event signal,
+                                      uint32_t count, Event *waits) {
   struct Command command = {LAUNCH, .groups = *groups};
   *NEW(command.kernel) = *kernel;
   return append(list, &command, 1, signal, count, waits);
 }
 
+static ze_result_t launch(List list, ze_kernel_handle_t kernel, const ze_group_count_t *groups, Event signal,
+                          uint32_t count, Event *waits) {
+  if (kernel->must_cooperate)
+    return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  return launch_cooperative(list, kernel, groups, signal, count, waits);
+}
+
+static ze_result_t launch_multiple(List list, uint32_t length, ze_kernel_handle_t *kernels, const uint32_t *how_many,
+                                   const ze_group_count_t *groups, Event signal, uint32_t count, Event *waits) {
+  append_waits(list, count, waits);
+  for (uint32_t i = 0; i < *how_many; ++i)
+    launch(list, kernels[i], &groups[i], NULL, 0, NULL);
+  return append_signal(list, signal);
+}
+
 // The size of a group is three numbers too. An argument that is local memory points to its size.
 static ze_result_t launch_with_arguments(List list, ze_kernel_handle_t kernel, ze_group_count_t groups,
-                                         ze_group_count_t size, void **arguments, const void *next, Event signal,
-                                         uint32_t count, Event *waits) {
+                                         ze_group_count_t size, void **arguments, const ze_base_desc_t *next,
+                                         Event signal, uint32_t count, Event *waits) {
   memcpy(kernel->group, (size_t[]){size.groupCountX, size.groupCountY, size.groupCountZ}, sizeof kernel->group);
   for (uint32_t i = 0; i < kernel->count; ++i) {
     if (kernel->parameters[i].kind == LOCAL)
@@ -176,7 +227,8 @@ static ze_result_t launch_with_arguments(List list, ze_kernel_handle_t kernel, z
     else
       set_argument(kernel, i, kernel->parameters[i].size, arguments[i]);
   }
-  return launch(list, kernel, &groups, signal, count, waits);
+  bool is_cooperative = next && (int)next->stype == COOPERATIVE_DESC && *(const bool *)(next + 1);
+  return (is_cooperative ? launch_cooperative : launch)(list, kernel, &groups, signal, count, waits);
 }
 
 static ze_result_t append_lists(List queue, uint32_t length, List *lists, Event signal, uint32_t count, Event *waits) {
@@ -191,6 +243,52 @@ static ze_result_t append_lists(List queue, uint32_t length, List *lists, Event 
 
 static ze_result_t execute(List queue, uint32_t length, List *lists, Event fence) {
   return append_lists(queue, length, lists, fence, 0, NULL);
+}
+
+static ze_result_t write_word(List list, const void *how, void *to, uint64_t value) {
+  return fill(list, to, &(uint32_t){value}, sizeof(uint32_t), sizeof(uint32_t), NULL, 0, NULL);
+}
+
+static ze_result_t begin_capture(List list) {
+  NEW(list->graph);
+  list->refusal = GRAPH_CAPTURE_UNSUPPORTED;
+  return OK;
+}
+
+// Intel's driver answered so while graphs were only an extension.
+static ze_result_t begin_capture_exp(List list) {
+  begin_capture(list);
+  list->refusal = ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  return OK;
+}
+
+static ze_result_t end_capture(List list, const void *next, List *graph) {
+  *graph = list->graph;
+  list->graph = NULL;
+  return OK;
+}
+
+static ze_result_t end_capture_exp(List list, List *graph, const void *next) { return end_capture(list, next, graph); }
+
+// A graph needs no instance here.
+static ze_result_t append_graph(List list, List graph, const void *next, Event signal, uint32_t count, Event *waits) {
+  return append(list, graph->commands, graph->length, signal, count, waits);
+}
+
+void *list_extension(const char *name) {
+  const struct {
+    const char *name;
+    void *function;
+  } all[] = {{"zexCommandListAppendWriteToMemory", write_word},
+             {"zeCommandListAppendLaunchKernelWithArguments", launch_with_arguments},
+             {"zeCommandListImmediateAppendCommandListsExp", append_lists},
+             {"zeCommandListBeginGraphCaptureExp", begin_capture_exp},
+             {"zeCommandListEndGraphCaptureExp", end_capture_exp},
+             {"zeCommandListAppendGraphExp", append_graph}};
+  for (size_t i = 0; i < sizeof all / sizeof *all; ++i)
+    if (!strcmp(all[i].name, name))
+      return all[i].function;
+  return NULL;
 }
 
 static ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t device,
@@ -250,10 +348,16 @@ TABLE(CommandList, ze_command_list_dditable_t) {
       create_list, create_queue, succeed, close_list, reset_list, .pfnAppendBarrier = barrier,
       .pfnAppendMemoryCopy = copy, .pfnAppendMemoryCopyRegion = copy_region, .pfnAppendMemoryFill = fill,
       .pfnAppendSignalEvent = append_signal, .pfnAppendWaitOnEvents = append_waits,
-      .pfnAppendEventReset = append_reset, .pfnAppendLaunchKernel = launch};
+      .pfnAppendEventReset = append_reset, .pfnAppendLaunchKernel = launch,
+      .pfnAppendLaunchCooperativeKernel = launch_cooperative, .pfnAppendLaunchMultipleKernelsIndirect = launch_multiple};
   if (version >= ZE_MAKE_VERSION(1, 14)) {
     ((void **)table)[HOST_SYNCHRONIZE] = wait_for_queue;
     ((void **)table)[LAUNCH_WITH_ARGUMENTS] = launch_with_arguments;
+  }
+  if (version >= ZE_MAKE_VERSION(1, 17)) {
+    ((void **)table)[BEGIN_CAPTURE] = begin_capture;
+    ((void **)table)[END_CAPTURE] = end_capture;
+    ((void **)table)[APPEND_GRAPH] = append_graph;
   }
   return OK;
 }

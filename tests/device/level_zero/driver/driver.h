@@ -15,7 +15,7 @@
 // The loader asks a driver for each table of functions.
 #define TABLE(name, type) ze_result_t zeGet##name##ProcAddrTable(ze_api_version_t version, type *table)
 
-enum { MAX_GROUP = 512, MAX_PARAMETERS = 32, MAX_PARAMETER_BYTES = 256 };
+enum { MAX_GROUP = 512, MAX_COOPERATIVE_GROUPS = 4, PAGE = 64 << 10, MAX_PARAMETERS = 32, MAX_PARAMETER_BYTES = 256 };
 
 extern struct OpenCl {
   cl_platform_id platform;
@@ -34,14 +34,21 @@ struct Parameter {
 // A command keeps a copy of it, so a later change does not reach a launch that is appended already.
 struct _ze_kernel_handle_t {
   cl_kernel kernel;
+  // It stands for a kernel with a root-group barrier, which the CPU device cannot build.
+  bool must_cooperate;
   cl_uint count;
   struct Parameter parameters[MAX_PARAMETERS];
   size_t group[3], offset[3];
 };
 
 ze_result_t set_argument(ze_kernel_handle_t kernel, uint32_t index, size_t size, const void *value);
-bool run_kernel(ze_kernel_handle_t kernel, ze_group_count_t groups);
-// Runs every command that waits for nothing.
-void run_commands(void);
+// Null if it cannot start.
+cl_event start_kernel(ze_kernel_handle_t kernel, ze_group_count_t groups);
+// Runs every command that waits for nothing. Returns whether a slow kernel is still running.
+bool run_commands(void);
+// Whether these bytes start in one allocation or mapping and leave it, or are reserved and not accessible.
+bool is_out_of_bounds(const char *start, size_t size);
+// A function of a command list that only an extension has, or null.
+void *list_extension(const char *name);
 // For what has no effect here. The caller's arguments are ignored.
 ze_result_t succeed();

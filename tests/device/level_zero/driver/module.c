@@ -3,8 +3,15 @@
 #include "driver.h"
 #include <stdio.h>
 
+enum { MAX_INPUTS = 16 };
+
 struct _ze_module_handle_t {
   cl_program program;
+  // It could not be built alone, and awaits a link.
+  bool has_imports;
+  // Its inputs once more, for such a link.
+  uint32_t count;
+  cl_program inputs[MAX_INPUTS];
 };
 
 struct _ze_module_build_log_handle_t {
@@ -35,6 +42,9 @@ static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t
   const ze_module_program_exp_desc_t *all = wanted->pNext ? wanted->pNext : &one;
   if (log)
     NEW(*log);
+  // As in Intel's driver before 2026.
+  if (wanted->pNext && wanted->format == ZE_MODULE_FORMAT_NATIVE)
+    return ZE_RESULT_ERROR_INVALID_ENUMERATION;
   cl_program parts[all->count];
   for (uint32_t i = 0; i < all->count; ++i) {
     parts[i] = load(wanted->format, all->pInputModules[i], all->inputSizes[i]);
@@ -51,9 +61,32 @@ static ze_result_t create_module(ze_context_handle_t context, ze_device_handle_t
     code = clBuildProgram(program, 0, NULL, "", NULL, NULL);
   if (log)
     clGetProgramBuildInfo(program, opencl.device, CL_PROGRAM_BUILD_LOG, sizeof(*log)->text, (*log)->text, NULL);
-  if (code)
+  bool may_import = wanted->format == ZE_MODULE_FORMAT_NATIVE || strstr(wanted->pBuildFlags ?: "", "-library-compilation");
+  if (code && !may_import)
     return ZE_RESULT_ERROR_MODULE_BUILD_FAILURE;
-  NEW(*to)->program = program;
+  *NEW(*to) = (struct _ze_module_handle_t){program, code != CL_SUCCESS, all->count};
+  for (uint32_t i = 0; may_import && i < all->count; ++i)
+    (*to)->inputs[i] = load(wanted->format, all->pInputModules[i], all->inputSizes[i]);
+  return OK;
+}
+
+static ze_result_t link_modules(uint32_t count, ze_module_handle_t *modules, ze_module_build_log_handle_t *log) {
+  if (log)
+    NEW(*log);
+  cl_program parts[count * MAX_INPUTS];
+  uint32_t length = 0;
+  for (uint32_t i = 0; i < count; ++i)
+    for (uint32_t j = 0; j < modules[i]->count; ++j)
+      clCompileProgram(parts[length++] = modules[i]->inputs[j], 0, NULL, "", 0, NULL, NULL, NULL, NULL);
+  cl_int code;
+  cl_program program = clLinkProgram(opencl.context, 0, NULL, "", length, parts, NULL, NULL, &code);
+  for (uint32_t i = 0; !code && i < count; ++i)
+    modules[i]->program = program, modules[i]->has_imports = false;
+  return code ? ZE_RESULT_ERROR_MODULE_LINK_FAILURE : OK;
+}
+
+static ze_result_t module_properties(ze_module_handle_t module, ze_module_properties_t *to) {
+  to->flags = module->has_imports ? ZE_MODULE_PROPERTY_FLAG_IMPORTS : 0;
   return OK;
 }
 
@@ -89,6 +122,7 @@ static ze_result_t create_kernel(ze_module_handle_t module, const ze_kernel_desc
     return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
   ze_kernel_handle_t kernel = NEW(*to);
   kernel->kernel = found;
+  kernel->must_cooperate = strstr(wanted->pKernelName, "Cooperative");
   clGetKernelInfo(found, CL_KERNEL_NUM_ARGS, sizeof kernel->count, &kernel->count, NULL);
   if (kernel->count > MAX_PARAMETERS)
     return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
@@ -137,15 +171,23 @@ static ze_result_t kernel_name(ze_kernel_handle_t kernel, size_t *size, char *to
 }
 
 static ze_result_t kernel_properties(ze_kernel_handle_t kernel, ze_kernel_properties_t *to) {
-  *to = (ze_kernel_properties_t){to->stype, to->pNext, kernel->count, .maxSubgroupSize = 16};
+  size_t group[] = {MAX_GROUP, 1, 1}, sub_group = 0;
+  clGetKernelSubGroupInfo(kernel->kernel, opencl.device, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, sizeof group, group,
+                          sizeof sub_group, &sub_group, NULL);
+  *to = (ze_kernel_properties_t){to->stype, to->pNext, kernel->count, .maxSubgroupSize = sub_group};
   return OK;
 }
 
-bool run_kernel(ze_kernel_handle_t kernel, ze_group_count_t groups) {
+static ze_result_t cooperative_groups(ze_kernel_handle_t kernel, uint32_t *to) {
+  *to = MAX_COOPERATIVE_GROUPS;
+  return OK;
+}
+
+cl_event start_kernel(ze_kernel_handle_t kernel, ze_group_count_t groups) {
   for (cl_uint i = 0; i < kernel->count; ++i) {
     struct Parameter *parameter = &kernel->parameters[i];
     if (!parameter->is_set)
-      return false;
+      return NULL;
     if (parameter->kind == POINTER)
       clSetKernelArgSVMPointer(kernel->kernel, i, *(void **)parameter->bytes);
     else
@@ -153,12 +195,15 @@ bool run_kernel(ze_kernel_handle_t kernel, ze_group_count_t groups) {
   }
   size_t *group = kernel->group;
   size_t global[] = {groups.groupCountX * group[0], groups.groupCountY * group[1], groups.groupCountZ * group[2]};
-  return !clEnqueueNDRangeKernel(opencl.queue, kernel->kernel, 3, kernel->offset, global, group, 0, NULL, NULL) &&
-         !clFinish(opencl.queue);
+  cl_event running = NULL;
+  clEnqueueNDRangeKernel(opencl.queue, kernel->kernel, 3, kernel->offset, global, group, 0, NULL, &running);
+  clFlush(opencl.queue);
+  return running;
 }
 
 TABLE(Module, ze_module_dditable_t) {
-  *table = (ze_module_dditable_t){create_module, succeed, .pfnGetGlobalPointer = find_global, .pfnGetProperties = succeed};
+  *table = (ze_module_dditable_t){create_module, succeed, link_modules, .pfnGetGlobalPointer = find_global,
+                                  .pfnGetProperties = module_properties};
   return OK;
 }
 
@@ -171,7 +216,8 @@ TABLE(Kernel, ze_kernel_dditable_t) {
   *table = (ze_kernel_dditable_t){
       create_kernel, succeed, .pfnSetCacheConfig = succeed, .pfnSetGroupSize = set_group,
       .pfnSuggestGroupSize = suggest_group, .pfnSetArgumentValue = set_argument, .pfnSetIndirectAccess = succeed,
-      .pfnGetProperties = kernel_properties, .pfnGetName = kernel_name};
+      .pfnGetProperties = kernel_properties, .pfnGetName = kernel_name,
+      .pfnSuggestMaxCooperativeGroupCount = cooperative_groups};
   return OK;
 }
 
