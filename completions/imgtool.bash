@@ -153,11 +153,11 @@ _imgtool() {
                     return 0
                     ;;
                 --deny)
-                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected limit-exceeded not-aot syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash cannot-tell jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes skipped no-device-code instrumented duplicate-images" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected limit-exceeded not-aot syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash cannot-tell jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes skipped no-device-code not-judged instrumented duplicate-images" -- "${cur}"))
                     return 0
                     ;;
                 --allow)
-                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected limit-exceeded not-aot syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash cannot-tell jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes skipped no-device-code instrumented duplicate-images" -- "${cur}"))
+                    COMPREPLY=($(compgen -W "device-code-not-linked undefined-symbol esimd-flag-missing cannot-run wrong-arch-selected limit-exceeded not-aot syclbin-no-usable-image syclbin-mislabelled size-budget spill-budget kernel-name-clash cannot-tell jit-fallback unresolved-import kernel-missing-for-target target-dropped mixed-runtimes skipped no-device-code not-judged instrumented duplicate-images" -- "${cur}"))
                     return 0
                     ;;
                 --max-size)
@@ -1119,7 +1119,7 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__support)
-            opts="-t -k -i -h --for --format --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --full-names --help"
+            opts="-t -k -i -h --for --format --allow-skipped --state --syclbin-rules --target --arch --kernel --index --esimd --json --color --full-names --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -166,7 +166,7 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -s i -l index -d '
 complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l allow-skipped -d 'Let the rules pass although files that might hold device code were not read'
+complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l allow-skipped -d 'Give an answer although files that might hold device code were not read'
 complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l strict -d 'Compare bytes, and ignore nothing but offsets'
 complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l code -d 'Show a unified diff of the SPIR-V or PTX of each changed kernel that --kernel matches'
 complete -c imgtool -n "__fish_imgtool_using_subcommand diff" -l esimd -d 'Only ESIMD images'
@@ -195,6 +195,7 @@ target-dropped\t''
 mixed-runtimes\t''
 skipped\t''
 no-device-code\t''
+not-judged\t''
 instrumented\t''
 duplicate-images\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l allow -d 'Let this finding pass; with a glob, only for the paths and kernels that match it' -r -f -a "device-code-not-linked\t''
@@ -217,6 +218,7 @@ target-dropped\t''
 mixed-runtimes\t''
 skipped\t''
 no-device-code\t''
+not-judged\t''
 instrumented\t''
 duplicate-images\t''"
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l max-size -d 'The most that all images together may take as stored, such as 50MB' -r
@@ -235,7 +237,7 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand check" -s i -l index -d 
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l require-aot -d 'Fail if a kernel has no native code for one of those devices'
+complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l require-aot -d 'Fail if a kernel has no native code for one of those devices, or without them, for any'
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l esimd -d 'Only ESIMD images'
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand check" -l full-names -d 'Show kernel names and lists of architectures in full, however long'
@@ -257,6 +259,7 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand support" -s i -l index -
 complete -c imgtool -n "__fish_imgtool_using_subcommand support" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c imgtool -n "__fish_imgtool_using_subcommand support" -l allow-skipped -d 'Exit 0 although files that might hold device code were not read'
 complete -c imgtool -n "__fish_imgtool_using_subcommand support" -l esimd -d 'Only ESIMD images'
 complete -c imgtool -n "__fish_imgtool_using_subcommand support" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand support" -l full-names -d 'Show kernel names and lists of architectures in full, however long'
@@ -289,7 +292,7 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s g -l global -d '
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -s l -l local -d 'The work-group size [default: the kernel\'s required size, else the driver\'s choice]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l offset -d 'The global id of the first work item' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l scratch -d 'Work-group scratch memory [default: 16384 for a kernel that uses it; on CUDA, none beside local arguments]' -r
-complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l sub-group-size -d 'On ref and wgpu, the size of a sub-group for a kernel that requires none [default: 32]' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l sub-group-size -d 'On ref and wgpu, the size of a sub-group for a kernel that requires none [default: as recorded, else 32]' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l spec -d 'Set a specialization constant, as in width=8 or \'pair={i32=1 f32=2}\'' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l set -d 'Set a device global, as in count=5 or table=i32:4=iota' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand run" -l seed -d 'The seed of `random` buffers, and on wgpu of memory that a kernel reads before setting it' -r

@@ -30,7 +30,7 @@ echo "$said"
 heading "Device code"
 # An indent keeps it text, whatever the names in it.
 printf '    %s\n' "${said//$'\n'/$'\n'    }" "" >>"$summary"
-"$imgtool" support "${devices[@]}" --format markdown -- "${paths[@]}" >>"$summary"
+"$imgtool" support "${devices[@]}" --allow-skipped --format markdown -- "${paths[@]}" >>"$summary"
 
 if [ -n "${GATE_BASELINE:-}" ]; then
     # `diff` takes one path on each side, and a baseline can stand for several.

@@ -12,6 +12,11 @@ impl Hash {
         self.0 = (product >> 64) as u64 ^ product as u64;
     }
 
+    /// Adds a member of a set, whose order must not count.
+    pub fn include(&mut self, member: Hash) {
+        self.0 = self.0.wrapping_add(member.0);
+    }
+
     pub fn add_bytes(&mut self, bytes: &[u8]) {
         let (words, rest) = bytes.as_chunks();
         for word in words {

@@ -2,6 +2,7 @@
 
 use super::target::Target;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::fmt;
 
 /// What kind of code an image holds.
@@ -77,6 +78,17 @@ impl Format {
             Format::Archive => "ar",
             Format::IntelOpenMp | Format::Elf => "elf",
             Format::IntelLegacy | Format::IntelCpu | Format::Unknown => "bin",
+        }
+    }
+
+    /// What `nvcc -gencode` calls code of this format for an architecture: `sm_90`, `compute_90` or `lto_90`.
+    /// Any other vendor's code goes by the architecture.
+    #[doc(hidden)]
+    pub fn code_name(self, arch: &str) -> Cow<'_, str> {
+        match (self, arch.strip_prefix("sm_")) {
+            (Format::Ptx, Some(number)) => format!("compute_{number}").into(),
+            (Format::Unknown, Some(number)) => format!("lto_{number}").into(),
+            _ => arch.into(),
         }
     }
 

@@ -9,5 +9,6 @@ pub mod listing;
 pub mod resources;
 pub mod size;
 pub mod split;
+pub mod status;
 pub mod support;
 pub mod totals;

@@ -1,12 +1,14 @@
 //! On which devices the kernels of a scan run, and how.
 
+use crate::input::scan::Scan;
+use crate::model::image::Origin;
 use crate::runtime::device::Device;
 use crate::runtime::select::{self, Outcome, Prospect, Registry};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::Serialize;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 /// How many kernels have each outcome on a device.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize)]
@@ -86,6 +88,14 @@ pub fn rows<'d>(
         counts: Counts::of(registry, kernels, device, options),
     };
     devices.iter().map(row).collect()
+}
+
+/// How many kernels of the scan are in no row, such as CUDA's and those of objects. `wanted` is `None` for all.
+pub fn not_counted(scan: &Scan, registry: &Registry, wanted: Option<&HashSet<String>>) -> usize {
+    let is_counted = |name: &str| registry.holders(name).iter().any(|at| at.image.metadata.origin != Origin::Unlinked);
+    let mut kernels: Vec<&String> = scan.images().flat_map(|(_, image)| &image.kernels).collect();
+    kernels.retain(|&name| !is_counted(name) && wanted.is_none_or(|wanted| wanted.contains(name)));
+    HashSet::<&String>::from_iter(kernels).len()
 }
 
 /// The rows that show the same, together. The devices that fare best come first.

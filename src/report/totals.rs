@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 /// One row of the summary that `list` prints.
 #[derive(Debug, Default)]
 pub struct Totals {
-    /// In the order in which they first appear.
+    /// [`Image::code_names`], in the order in which they first appear.
     pub archs: Vec<String>,
     pub images: usize,
     /// Distinct names, range wrappers among them.
@@ -69,7 +69,7 @@ impl Totals {
                 self.kernels += 1;
             }
         }
-        for arch in &image.archs {
+        for arch in image.code_names() {
             if seen.archs.insert((row, arch)) {
                 self.archs.push(arch.clone());
             }

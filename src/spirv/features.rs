@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 const MAX_DECLARATIONS: usize = 512;
 const MAX_NAME: usize = 128;
 
+/// What only `-g` brings.
+pub const FOR_DEBUGGING: [&str; 3] = ["SPV_KHR_non_semantic_info", "SPV_INTEL_debug_module", "DebugInfoModuleINTEL"];
+
 /// A module's version, and what it declares, in its order.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

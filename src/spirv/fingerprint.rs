@@ -4,6 +4,7 @@
 //! Baselines store these hashes, so what goes into them, and in which order, must never change.
 
 use super::annotations::is_host_access;
+use super::features::{FOR_DEBUGGING, Features};
 use super::grammar::{self, Form, Operand};
 use super::source::{is_core_debug, is_debug_set};
 use super::words::{Raw, Run};
@@ -21,6 +22,26 @@ const VALUE: u32 = u32::MAX;
 
 pub fn graph(module: &Module) -> Result<Graph> {
     Ok(graph_with_ids(module)?.0)
+}
+
+/// Of what holds for the whole module: its version, capabilities, extensions, memory model and kinds of entry point.
+pub fn hash_of_declarations(module: &Module) -> Hash {
+    let features = Features::of(module);
+    let mut hash = Hash::of_bytes(features.version.as_bytes());
+    for name in features.extensions.iter().chain(&features.capabilities) {
+        if !FOR_DEBUGGING.contains(&name.as_str()) {
+            hash.include(Hash::of_bytes(name.as_bytes()));
+        }
+    }
+    let is_declaration = |raw: &Raw| !raw.is(Op::Name) && !raw.is(Op::Decorate) && !raw.is(Op::Function);
+    for raw in module.instructions().take_while(is_declaration) {
+        if raw.is(Op::MemoryModel) {
+            hash.add(raw.number(0));
+        } else if raw.is(Op::EntryPoint) {
+            hash.add(raw.word(0).into());
+        }
+    }
+    hash
 }
 
 /// Also the id of each node.

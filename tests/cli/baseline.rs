@@ -93,10 +93,19 @@ fn one_of_version_1_still_matches() {
     for name in ["builds/base.so", "programs/launch", "targets/intel-archive.so"] {
         scratch.write(name, read(name));
     }
+    // None of this code states its spills.
+    let diff =
+        |saved: &str| imgtool("diff").arg(root().join(saved)).arg(scratch.path("")).arg(RULES.replace("spills,", ""));
     for saved in ["tests/baseline-1.json", "tests/short-baseline-1.json"] {
-        let report = imgtool("diff").arg(root().join(saved)).arg(scratch.path("")).arg(RULES).json(0);
-        assert_eq!(report["identical"], true);
+        assert_eq!(diff(saved).json(0)["identical"], true);
     }
+    // The listing has the hashes of whole images, and the baseline only those of kernels.
+    assert_eq!(diff("tests/baseline-1.json").json(0)["not_compared"], serde_json::json!([]));
+    diff("tests/short-baseline-1.json")
+        .exits(0)
+        .says("identical where it was compared")
+        .says("Not compared: the skl machine code of 3 kernels")
+        .says("Not compared: the metadata around");
 }
 
 #[test]
@@ -116,7 +125,7 @@ fn a_damaged_one_is_refused() {
     let scratch = Scratch::new();
     for (text, why) in [
         (sound[..sound.len() / 2].to_owned(), "EOF while parsing"),
-        (sound.replace("\"baseline\":1", "\"baseline\":2"), "a baseline of version 2"),
+        (sound.replace("\"baseline\":2", "\"baseline\":3"), "a baseline of version 3"),
         (sound.replace(add, &format!("<<<<<<< HEAD\n{add}")), "at line"),
         (sound.replace(add, &format!("{add}\n{add}")), "comes twice"),
         (sound.replace("_ZTS3Add", "_ZTS3Sub"), "does not fit its id"),

@@ -4,11 +4,9 @@ fn findings(arguments: &str) -> Vec<String> {
     let output = imgtool(&format!("check --json {arguments}")).0.output().unwrap();
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     let findings = items(&report["findings"]);
-    assert_eq!(
-        output.status.code(),
-        Some(findings.iter().any(|finding| finding["severity"] == "error").into()),
-        "{arguments}"
-    );
+    let has_error = findings.iter().any(|finding| finding["severity"] == "error");
+    let expected = if report["unknown"].is_null() { has_error.into() } else { 2 };
+    assert_eq!(output.status.code(), Some(expected), "{arguments}");
     column(findings, "severity")
         .iter()
         .zip(column(findings, "id"))
@@ -110,6 +108,8 @@ fn a_missing_exporter_is_a_warning_and_one_in_another_format_an_error() {
     assert_eq!(findings("properties/aot-imports.so --for tgllp"), ["warning unresolved-import"]);
     assert_eq!(findings("properties/aot-imports.so programs/libexporter.so --for tgllp"), ["error cannot-run"]);
     assert_eq!(findings("programs/importer programs/libexporter.so --for pvc"), [""; 0]);
+    let importing = &imgtool::scan(&[fixture("programs/importer")]).files[0].images[0].kernels[0];
+    imgtool("check programs/importer programs/libexporter.so --for pvc -k").arg(importing).exits(0).says("0 unknown");
 }
 
 #[test]

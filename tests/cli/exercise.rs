@@ -11,6 +11,7 @@ use imgtool::internal::launch::compare::Tolerance;
 use imgtool::internal::launch::recording::Recording;
 use imgtool::internal::model::image::Origin;
 use imgtool::internal::report::listing::{Detail, Listing};
+use imgtool::internal::report::status::Status;
 use imgtool::internal::report::{baseline, check, diff, size};
 use imgtool::internal::runtime::select::Registry;
 use imgtool::internal::runtime::{device, select};
@@ -32,11 +33,14 @@ pub fn exercise(data: &[u8]) -> usize {
     assert!(scan.images().all(|(_, image)| is_sound(image)) || !listing.errors.is_empty());
     let saved = baseline::read_saved(baseline::write(&listing).get().as_bytes()).unwrap();
     let report = diff::diff(&saved, &listing, &diff::Options::default());
-    assert!(report.identical && report.growth.family.is_empty() && report.growth.arch.is_empty());
+    assert!(report.status != Status::Failed && report.growth.family.is_empty() && report.growth.arch.is_empty());
     exercise_saved(data, &listing);
     let sizes = size::report(&scan, size::By::Arch, None);
     assert_eq!(sizes.rows.iter().map(|row| row.size.stored_size).sum::<u64>(), sizes.total.stored_size);
-    check::check(&scan, &check::Options::default());
+    scan.verify(|_| true, &());
+    assert_eq!(scan.errors.len(), listing.errors.len());
+    let is_passed = check::check(&scan, &check::Options::default()).status.is_passed();
+    assert!(listing.errors.is_empty() || !is_passed);
     let _ = imgtool::internal::report::coverage::Profile::of(&scan.files);
     let registry = Registry::new(&scan);
     let mut last_code = Vec::new();
@@ -75,7 +79,7 @@ pub fn exercise_saved(data: &[u8], other: &Listing) -> bool {
     let rules = ["added", "removed", "changed", "lost-arch", "requirements", "spills", "growth=5%"];
     let rules = rules.map(|rule| rule.parse().unwrap());
     for (old, new) in [(&saved, other), (other, &saved)] {
-        diff::judge(&rules, &diff::diff(old, new, &diff::Options::default()), None);
+        diff::judge(&rules, &diff::diff(old, new, &diff::Options::default()));
     }
     true
 }

@@ -4,11 +4,12 @@ use crate::support::*;
 use serde_json::{Value as Json, json};
 use std::collections::BTreeMap;
 
-const ALL_RULES: &str = "added,removed,changed,lost-arch,requirements,spills,growth=0";
+/// Those that any device code can answer.
+const GENERAL_RULES: &str = "added,removed,changed,lost-arch,growth=0";
 
 /// The rules that fail between two builds.
 fn broken(pair: &str) -> Vec<String> {
-    let output = imgtool(&format!("diff {pair} --json --fail-on {ALL_RULES}")).0.output().unwrap();
+    let output = imgtool(&format!("diff {pair} --json --fail-on {GENERAL_RULES},requirements")).0.output().unwrap();
     let report: Json = serde_json::from_slice(&output.stdout).unwrap();
     let broken = column(items(&report["gate"]).iter().filter(|verdict| verdict["status"] == "failed"), "rule");
     assert_eq!(output.status.code(), Some(i32::from(!broken.is_empty())), "{pair}");
@@ -82,7 +83,8 @@ fn an_architecture_can_be_lost_by_the_build_or_by_some_kernels() {
         .exits(1)
         .says("FAILED lost-arch: lost sm_80 (all of it), sm_90 (all of it)");
     let report = imgtool("diff builds/base.so builds/uneven.so --fail-on lost-arch").json(1);
-    assert_eq!(column(items(&report["losses"]), "everywhere"), ["false"]);
+    assert_eq!(column(items(&report["losses"]), "everywhere"), ["false", "false"]);
+    assert_eq!(column(items(&report["losses"]), "arch"), ["sm_50", "compute_50"]);
     assert_eq!(report["gate"][0]["kernels"], json!(["_ZTS3Add", "_ZTS5Store", "_ZTSN4math5TwiceIiEE"]));
 }
 
@@ -111,7 +113,7 @@ fn spills_fail_when_they_rise_or_come_with_a_new_kernel() {
         .says("FAILED spills: 1 kernel with more spills, at worst 0 → 8,192 B on tgllp in crowded");
     imgtool("diff costs/simd32.zebin costs/simd8.zebin -k crowded --fail-on spills").exits(0);
     imgtool("diff targets/intel-zebin.so costs/simd32.zebin --fail-on spills").exits(1).says("a new 65,536 B");
-    imgtool("diff builds/base.so builds/edited.so -t spir64 --fail-on spills").exits(0).says("not checked: 3 kernels");
+    imgtool("diff targets targets -t spir64 -t tgllp --fail-on spills").exits(0).says("not checked: 3 kernels");
 }
 
 #[test]
@@ -122,7 +124,7 @@ fn a_listing_without_spills_passes_only_for_the_same_code() {
     }
     let scratch = Scratch::new();
     let early = scratch.write("early.json", listing.to_string());
-    let same = imgtool(&format!("diff --fail-on {ALL_RULES}")).arg(&early).arg("costs/simd8.zebin").json(0);
+    let same = imgtool(&format!("diff --fail-on {GENERAL_RULES},spills")).arg(&early).arg("costs/simd8.zebin").json(0);
     assert_eq!(same["growth"], json!({"file": [], "family": [], "arch": []}));
     imgtool("diff --fail-on spills").arg(&early).arg("costs/simd32.zebin").exits(2).says("CANNOT TELL spills");
 }

@@ -85,10 +85,10 @@ fn what_no_user_can_mend_is_no_finding() {
 #[test]
 fn a_build_that_lost_something_is_a_warning() {
     imgtool("check linking/lib/libimages.so").exits(0).says("target-dropped").says("spir64_x86_64");
-    assert_eq!(ids("objects/cov.o", 0), ["no-device-code"]);
+    assert_eq!(ids("objects/cov.o", 2), ["no-device-code"]);
     assert_eq!(ids("foreign/cuda.so", 0), [""; 0]);
     assert_eq!(ids("foreign/cuda.so --for pvc --require-aot", 1), ["no-device-code"]);
-    assert_eq!(ids("links/no-kernels.so", 0), ["no-device-code"]);
+    assert_eq!(ids("links/no-kernels.so", 2), ["no-device-code"]);
     assert_eq!(ids("links/dpcpp-2024.so programs/requirements", 0), ["mixed-runtimes"]);
 }
 

@@ -11,7 +11,7 @@ fn each_target_keeps_its_own_image_in_either_order() {
             assert!(wrapper.is_some() && kernels(image).len() == 4 && kernels(image).contains(&"VecAdd".to_owned()));
         }
     }
-    imgtool("list programs/vecadd").exits(0).says("0 nvptx64 sm_50 fatbin 16.9 kB VecAdd + range wrapper");
+    imgtool("list programs/vecadd").exits(0).says("0 nvptx64 sm_50,compute_50 fatbin 16.9 kB VecAdd + range wrapper");
 }
 
 #[test]

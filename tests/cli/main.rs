@@ -1,11 +1,13 @@
 //! Runs the binary as a user does, on real compiler output.
 
 mod action;
+mod answers;
 mod bad_input;
 mod baseline;
 mod check;
 mod closed_pipe;
 mod code_diff;
+mod damage;
 mod diff;
 mod dump;
 mod exercise;
@@ -15,6 +17,7 @@ mod generated;
 mod inputs;
 mod linking;
 mod list;
+mod losses;
 mod mutation;
 mod names;
 mod recordings;

@@ -202,11 +202,12 @@ fn max_spill_holds_each_wanted_kernel_to_the_budget() {
 
 #[test]
 fn max_spill_says_where_it_cannot_tell() {
-    let ids = |arguments: &str| column(items(&imgtool(&format!("check {arguments}")).json(0)["findings"]), "id");
-    assert_eq!(ids("costs/tight.so -k Crowded --max-spill 343"), ["cannot-tell"]);
-    assert_eq!(ids("costs/tight.so -k Crowded --max-spill 344"), [""; 0]);
+    let ids =
+        |arguments: &str, status| column(items(&imgtool(&format!("check {arguments}")).json(status)["findings"]), "id");
+    assert_eq!(ids("costs/tight.so -k Crowded --max-spill 343", 2), ["cannot-tell"]);
+    assert_eq!(ids("costs/tight.so -k Crowded --max-spill 344", 0), [""; 0]);
     for path in ["links/gnu.so", "targets/cpu.so", "objects/first.o"] {
-        assert_eq!(ids(&format!("{path} --max-spill 0")), ["cannot-tell"], "{path}");
+        assert_eq!(ids(&format!("{path} --max-spill 0"), 2), ["cannot-tell"], "{path}");
     }
-    assert_eq!(ids("targets/intel-archive.so --arch skl --max-spill 0"), ["cannot-tell"]);
+    assert_eq!(ids("targets/intel-archive.so --arch skl --max-spill 0", 2), ["cannot-tell"]);
 }

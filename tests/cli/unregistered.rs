@@ -84,3 +84,14 @@ fn diff_searches_for_it_if_the_old_side_lists_any() {
         imgtool("diff --fail-on removed").arg(&old).arg("links/gnu.so").exits(1);
     }
 }
+
+#[test]
+fn diff_compares_it_unasked() {
+    let scratch = Scratch::new();
+    let sound = "unregistered/beside.so";
+    let edited = scratch.write("edited.so", replaced(read(sound), b"Swap", b"Swop"));
+    let saved = |form: &str| scratch.write("old.json", imgtool(&format!("list {sound} {form}")).exits(0).stdout);
+    imgtool("diff").arg(sound).arg(&edited).exits(1);
+    imgtool("diff").arg(saved("--baseline")).arg(&edited).exits(1);
+    imgtool("diff").arg(saved("--json")).arg(&edited).exits(0).says("Not compared: 3 images of unregistered SPIR-V");
+}

@@ -37,7 +37,7 @@ fn no_verdict_is_claimed_for_a_runtime_that_is_not_modelled() {
     for name in ["descriptor.so", "fatbin.so"] {
         let report = imgtool(&format!("support upstream/{name} --for pvc --for tgllp")).json(0);
         assert_eq!(column(items(&report["devices"]), "unknown"), ["2", "2"]);
-        let report = imgtool(&format!("check upstream/{name} --for pvc")).json(0);
+        let report = imgtool(&format!("check upstream/{name} --for pvc")).json(2);
         assert_eq!(column(items(&report["findings"]), "id"), ["cannot-tell"]);
     }
     let choice = imgtool("select upstream/fatbin.so -k Fill --for tgllp").exits(0);

@@ -106,7 +106,7 @@ fn native_code_can_be_required() {
     ] {
         assert_eq!(finding_ids(&format!("{arguments} --require-aot")), findings, "{arguments}");
     }
-    imgtool("check links/no-kernels.so --require-aot").exits(1).says("error[no-device-code]").says("until --for");
+    imgtool("check links/no-kernels.so --require-aot").exits(1).says("error[no-device-code]");
     imgtool("check links/gnu.so --for pvc --require-aot").exits(1).says("add intel_gpu_pvc to -fsycl-targets");
 }
 
@@ -129,7 +129,7 @@ fn edited(scratch: &Scratch, fixture: &str, old: &str, new: &str) -> String {
 fn an_extension_that_is_not_known_leaves_the_verdict_open() {
     let scratch = Scratch::new();
     let file = edited(&scratch, "programs/libtyped.so", "SPV_KHR_expect_assume", "SPV_KHR_from_tomorrow");
-    imgtool(&format!("check {file} --for pvc")).exits(0).says("cannot-tell").says("SPV_KHR_from_tomorrow");
+    imgtool(&format!("check {file} --for pvc")).exits(2).says("cannot-tell").says("SPV_KHR_from_tomorrow");
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn a_failed_download_of_a_wheel_is_skipped() {
     scratch.write("dist/Dockerfile.conda", "FROM scratch\n");
     let wheel = scratch.write("dist/x.whl", "<html>Not found</html>");
     for command in ["check", "support --for pvc"] {
-        let report = imgtool(command).arg(scratch.path("dist")).json(0);
+        let report = imgtool(command).arg(scratch.path("dist")).json(2);
         assert_eq!(column(items(&report["skipped"]), "path"), [wheel.display().to_string()]);
     }
 }

@@ -34,7 +34,7 @@ fn what_cannot_be_opened_is_listed_by_every_report() {
     );
     let expected = ["a", "b", "c", "d", "e", "f", "f2", "g.tar.br", "h.so"];
     for input in ["tree", "out/p.zip", "out/p.tar.zst"].map(|name| scratch.path(name)) {
-        for command in ["list", "size", "check", "diff links/gnu.so"] {
+        for command in ["list", "size", "check --allow skipped", "diff --allow-skipped links/gnu.so"] {
             let mut listed = names(&imgtool(command).arg(&input).json(0));
             listed.sort();
             assert_eq!(listed, expected, "{command} {input:?}");
@@ -44,7 +44,7 @@ fn what_cannot_be_opened_is_listed_by_every_report() {
         }
     }
     assert_eq!(names(&imgtool("list").arg(scratch.path("tree/b")).json(2)), ["b"]);
-    let comment = imgtool("diff --format markdown links/gnu.so").arg(scratch.path("tree")).exits(0).stdout;
+    let comment = imgtool("diff --format markdown links/gnu.so").arg(scratch.path("tree")).exits(2).stdout;
     assert!(comment.contains("skipped 9 files"), "{comment}");
 }
 
@@ -53,12 +53,12 @@ fn a_gate_can_refuse_or_allow_what_was_skipped() {
     scratch.write("tree/libx.so", read("links/gnu.so"));
     shell(&scratch, r#"7zr a tree/more.7z "$F/links/unlinked.so""#);
     let check = |flags: &str| imgtool(&format!("check {flags}")).arg(scratch.path("tree"));
-    check("").exits(0).says("warning[skipped]").says("0 errors, 1 warning in 1 image; 1 file skipped");
+    check("").exits(2).says("warning[skipped]").says("CANNOT TELL: not all the input was checked");
     check("--deny skipped").exits(1).says("it is a 7z archive");
     check("--deny skipped --allow skipped:*.7z").exits(0);
 
     let baseline = imgtool("list --baseline").arg(scratch.path("tree")).exits(0).stdout;
-    imgtool("diff links/gnu.so").arg(scratch.write("baseline.json", baseline)).exits(0).says("more.7z");
+    imgtool("diff links/gnu.so").arg(scratch.write("baseline.json", baseline)).exits(2).says("more.7z");
 }
 
 fn ordinary_data_is_not_listed() {

@@ -1,17 +1,17 @@
 //! `imgtool check`
 
-use crate::args::{Allowances, Filters, Paths, Selection, one_of};
+use crate::args::{Allowances, Filters, Paths, Selection, one_of, verify};
 use crate::ui::{BOLD, DIM, Exit, GREEN, Outcome, RED, Ui, YELLOW, with_progress};
-use imgtool::Scan;
 use imgtool::internal::base::names::ShortNames;
-use imgtool::internal::base::prose::counted;
+use imgtool::internal::base::prose::{counted, grouped, some_of};
 use imgtool::internal::launch::Machine;
 use imgtool::internal::report::check;
-use imgtool::internal::report::check::{Allowance, Finding, Id, Options, Severity, SpillBudget};
+use imgtool::internal::report::check::{Allowance, Finding, Id, Options, Question, Report, Severity, SpillBudget};
 use imgtool::internal::report::listing::SCHEMA;
 use imgtool::internal::runtime::device;
 use imgtool::internal::runtime::device::Selector;
 use imgtool::internal::runtime::select::Registry;
+use indexmap::IndexMap;
 use serde_json::json;
 
 const EXAMPLE_INDENT: &str = "    ";
@@ -25,9 +25,9 @@ Examples:
   imgtool check lib.so --deny kernel-name-clash --max-size 50MB
 
 Exit status:
-  0  No finding is an error
+  0  The code was checked, and no finding is an error
   1  One is
-  2  Bad usage, or unreadable or damaged input")]
+  2  Bad usage, damaged or unread input, or a question that no kernel could answer")]
 pub struct Opts {
     #[command(flatten)]
     paths: Paths,
@@ -37,7 +37,7 @@ pub struct Opts {
     /// Also check it for a device that is present
     #[arg(short, long, value_name = "SELECTOR")]
     device: Vec<Selector>,
-    /// Fail if a kernel has no native code for one of those devices
+    /// Fail if a kernel has no native code for one of those devices, or without them, for any
     #[arg(long)]
     require_aot: bool,
     /// Make this finding an error
@@ -65,13 +65,11 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut devices = device::describe_all(&opts.described)?;
     let mut scan = opts.paths.scan_as_loaded(ui);
     // A mistyped filter must not pass for a clean bill of health.
-    let kernels = opts.filters.filter().apply(&mut scan)?;
+    let kernels = opts.filters.filter().apply_keeping_exporters(&mut scan)?;
     for selector in &opts.device {
         devices.push(Machine::default().pick(selector, &Registry::new(&scan), None)?);
     }
-    if opts.require_aot && devices.is_empty() {
-        ui.note("--require-aot checks only that there is device code, until --for or --device names a device");
-    }
+    verify(&mut scan, |_| true, ui);
     let options = Options {
         devices,
         selection: opts.selection.options(),
@@ -83,21 +81,30 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         first_input: opts.paths.paths[0].to_string_lossy().into_owned(),
         is_filtered: !opts.filters.is_empty(),
     };
-    let all = with_progress("checking", |_| check::check(&scan, &options));
-    let has_device_code = scan.images().next().is_some() || !all.is_empty();
-    let (allowed, findings): (Vec<_>, Vec<_>) = all.iter().partition(|finding| finding.severity == Severity::Allowed);
-    let tally = Tally::of(&all);
+    let report = with_progress("checking", |_| check::check(&scan, &options));
+    let (allowed, findings): (Vec<_>, Vec<_>) =
+        report.findings.iter().partition(|finding| finding.severity == Severity::Allowed);
 
     if ui.json {
-        ui.print_json(&json!({"schema": SCHEMA, "findings": findings, "allowed": allowed, "errors": scan.errors, "skipped": scan.skipped}))?;
-    } else if has_device_code {
+        ui.print_json(&json!({
+            "schema": SCHEMA,
+            "status": report.status,
+            "unknown": report.doubt,
+            "images": report.images,
+            "questions": report.questions,
+            "findings": findings,
+            "allowed": allowed,
+            "errors": scan.errors,
+            "skipped": scan.skipped,
+        }))?;
+    } else if scan.images().next().is_some() || !report.findings.is_empty() {
         let short = ui.short_kernels(findings.iter().flat_map(|finding| examples(finding)), EXAMPLE_INDENT.len());
         for finding in findings {
             print_finding(finding, &short, ui)?;
         }
-        tally.print(&scan, ui)?;
+        print_summary(&report, ui)?;
     }
-    Ok(Exit::from(tally.errors == 0))
+    Ok(Exit::from(report.status))
 }
 
 /// The mangled names of the kernels that are shown.
@@ -123,39 +130,34 @@ fn print_finding(finding: &Finding, short: &ShortNames, ui: &mut Ui) -> Outcome 
     ui.blank_line()
 }
 
-/// How many findings there are of each severity.
-#[derive(Default)]
-struct Tally {
-    errors: usize,
-    warnings: usize,
-    allowed: usize,
+fn print_summary(report: &Report, ui: &mut Ui) -> Outcome {
+    let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
+    let mut line =
+        format!("{}, {}", counted(count(Severity::Error), "error"), counted(count(Severity::Warning), "warning"));
+    if count(Severity::Allowed) > 0 {
+        line += &format!(", {} allowed", count(Severity::Allowed));
+    }
+    line += &format!(" in {}", counted(report.images, "image"));
+    let style = if report.status.is_passed() { GREEN } else { RED };
+    ui.styled(style, line)?;
+    print_questions(&report.questions, ui)?;
+    match &report.doubt {
+        Some(doubt) => ui.paragraph(style, "CANNOT TELL: ", doubt),
+        None => Ok(()),
+    }
 }
 
-impl Tally {
-    fn of(findings: &[Finding]) -> Tally {
-        let mut tally = Tally::default();
-        for finding in findings {
-            match finding.severity {
-                Severity::Error => tally.errors += 1,
-                Severity::Warning => tally.warnings += 1,
-                Severity::Allowed => tally.allowed += 1,
-            }
-        }
-        tally
-    }
+/// `--for all` asks many, so those with equal counts share a line.
+fn print_questions(questions: &[Question], ui: &mut Ui) -> Outcome {
+    const SHOWN: usize = 3;
 
-    fn print(&self, scan: &Scan, ui: &mut Ui) -> Outcome {
-        let mut line = format!("{}, {}", counted(self.errors, "error"), counted(self.warnings, "warning"));
-        if self.allowed > 0 {
-            line += &format!(", {} allowed", self.allowed);
-        }
-        line += &format!(" in {}", counted(scan.images().count(), "image"));
-        if !scan.errors.is_empty() {
-            line += "; some input could not be read";
-        } else if !scan.skipped.is_empty() {
-            line += &format!("; {} skipped", counted(scan.skipped.len(), "file"));
-        }
-        let is_clean = self.errors == 0 && scan.errors.is_empty();
-        ui.styled(if is_clean { GREEN } else { RED }, line)
+    let mut alike: IndexMap<(usize, usize), Vec<&str>> = IndexMap::new();
+    for Question { question, examined, unknown } in questions {
+        alike.entry((*examined, *unknown)).or_default().push(question);
     }
+    for ((examined, unknown), questions) in alike {
+        let counts = format!("{} judged, {} unknown", counted(examined, "kernel"), grouped(unknown as u64));
+        ui.paragraph(DIM, "", format_args!("{counts}: {}", some_of(&questions, SHOWN)))?;
+    }
+    Ok(())
 }

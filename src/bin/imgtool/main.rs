@@ -63,7 +63,7 @@ Examples:
 Exit status:
   0  Yes, or done
   1  The answer is no
-  2  Bad usage, or unreadable or damaged input";
+  2  There is no answer: bad usage, damaged or unread input, or nothing to check";
 
 #[derive(Subcommand)]
 enum Command {

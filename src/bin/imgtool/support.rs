@@ -1,9 +1,10 @@
 //! `imgtool support`
 
-use crate::args::{Filters, Paths, Selection, restore_extracted};
+use crate::args::{Filters, Paths, Selection, restore_extracted, verify};
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::Table;
 use crate::ui::{DIM, Exit, GREEN, Outcome, PLAIN, RED, Ui, YELLOW, with_progress};
+use imgtool::Scan;
 use imgtool::internal::base::prose::{counted, grouped, printable};
 use imgtool::internal::report::listing::SCHEMA;
 use imgtool::internal::report::support::{self, Counts, Row};
@@ -26,7 +27,7 @@ Examples:
 Exit status:
   0  The kernels were counted, whatever the counts
   1  There is no SYCL code
-  2  Bad usage, or unreadable or damaged input")]
+  2  Bad usage, or damaged or unread input")]
 pub struct Opts {
     #[command(flatten)]
     paths: Paths,
@@ -36,6 +37,9 @@ pub struct Opts {
     /// `markdown` suits a README
     #[arg(long, value_enum, default_value = "text")]
     format: Style,
+    /// Exit 0 although files that might hold device code were not read
+    #[arg(long)]
+    allow_skipped: bool,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -54,27 +58,57 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan_as_loaded(ui);
     restore_extracted(&mut scan, ui);
     let wanted = opts.filters.filter().apply_keeping_dependencies(&mut scan)?;
+    verify(&mut scan, |_| true, ui);
     let registry = Registry::of_sycl(&scan);
     let mut names = registry.kernels().all().to_vec();
     names.retain(|&name| wanted.as_ref().is_none_or(|wanted| wanted.contains(name)));
     let rows = with_progress("counting", |_| support::rows(&registry, &names, &devices, opts.selection.options()));
     let kernels = rows.first().map_or(0, |row| row.counts.total());
 
+    let not_counted = support::not_counted(&scan, &registry, wanted.as_ref());
+
     if kernels == 0 && scan.images().next().is_some() {
         ui.note("there are no kernels that the SYCL runtime would see");
     }
     if ui.json {
         let (errors, skipped) = (&scan.errors, &scan.skipped);
-        ui.print_json(
-            &json!({"schema": SCHEMA, "kernels": kernels, "devices": rows, "errors": errors, "skipped": skipped}),
-        )?;
+        ui.print_json(&json!({
+            "schema": SCHEMA,
+            "kernels": kernels,
+            "not_counted": not_counted,
+            "devices": rows,
+            "errors": errors,
+            "skipped": skipped,
+        }))?;
     } else if kernels > 0 {
         match opts.format {
             Style::Text => print_text(&rows, kernels, ui)?,
             Style::Markdown => print_markdown(&rows, ui)?,
         }
+        print_omissions(&scan, not_counted, ui)?;
+    }
+    if !scan.skipped.is_empty() && !opts.allow_skipped {
+        return Ok(ui.fail("files that might hold device code were not read; unpack them, or pass --allow-skipped"));
     }
     Ok(Exit::from(kernels > 0))
+}
+
+/// A table is often read far from the log that has the errors.
+fn print_omissions(scan: &Scan, not_counted: usize, ui: &mut Ui) -> Outcome {
+    let mut omissions = Vec::new();
+    if not_counted > 0 {
+        omissions.push(format!("{} that the SYCL runtime does not load", counted(not_counted, "kernel")));
+    }
+    if !scan.errors.is_empty() {
+        omissions.push("input that is damaged or could not be read".to_owned());
+    } else if !scan.skipped.is_empty() {
+        omissions.push(format!("{} that might hold device code", counted(scan.skipped.len(), "file")));
+    }
+    if omissions.is_empty() {
+        return Ok(());
+    }
+    ui.blank_line()?;
+    ui.paragraph(YELLOW, "Not judged: ", omissions.join("; "))
 }
 
 fn print_text(rows: &[Row], kernels: usize, ui: &mut Ui) -> Outcome {

@@ -2,8 +2,11 @@
 
 use super::Part;
 use crate::base::error::Result;
+use crate::base::hash::Hash;
 use crate::base::view::{View, text};
 use crate::model::arch::Arch;
+use crate::model::format::Format;
+use crate::model::target::Target;
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
@@ -89,6 +92,12 @@ impl<'a> Bundle<'a> {
 }
 
 pub fn parts(payload: View) -> Result<Vec<Part>> {
-    let entries = Bundle::parse(payload)?.device_entries();
-    Ok(entries.map(|entry| Part::plain(entry.id.arch, entry.data)).collect())
+    let mut parts = Vec::new();
+    for Entry { id, data } in Bundle::parse(payload)?.device_entries() {
+        let is_for_amd = Target::of_triple(&id.triple) == Target::Amdgcn;
+        let expected: &[Format] = if is_for_amd { &[Format::Hsaco, Format::Bitcode, Format::Spirv] } else { &[] };
+        let header = Hash::of_bytes(format!("{}-{}", id.offload, id.triple).as_bytes());
+        parts.push(Part { expected, header, ..Part::plain(id.arch, data) });
+    }
+    Ok(parts)
 }

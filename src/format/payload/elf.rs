@@ -15,6 +15,8 @@ pub(super) mod header {
     pub const ABI_VERSION: u64 = 8;
     pub const TYPE: u64 = 16;
     pub const MACHINE: u64 = 18;
+    /// The fields before this one say what the file is, and not where its contents lie.
+    pub const PROGRAM_TABLE: u64 = 32;
     pub const SECTION_TABLE: u64 = 40;
     pub const FLAGS: u64 = 48;
     pub const SECTION_COUNT: u64 = 60;
@@ -26,15 +28,18 @@ pub(super) mod header {
 mod section {
     pub const NAME: u64 = 0;
     pub const TYPE: u64 = 4;
+    pub const FLAGS: u64 = 8;
     pub const ADDRESS: u64 = 16;
     pub const OFFSET: u64 = 24;
     pub const DATA_SIZE: u64 = 32;
     pub const LINK: u64 = 40;
+    pub const INFO: u64 = 44;
+    pub const ALIGN: u64 = 48;
     pub const SIZE: u64 = 64;
 }
 
 /// The fields of an `Elf64_Sym`.
-mod symbol {
+pub(super) mod symbol {
     pub const NAME: u64 = 0;
     pub const INFO: u64 = 4;
     pub const OTHER: u64 = 5;
@@ -45,6 +50,8 @@ mod symbol {
 
     /// The bits of `INFO` that hold the symbol's type.
     pub const TYPE_MASK: u8 = 0xf;
+    /// Its binding is above those.
+    pub const BINDING_SHIFT: u8 = 4;
 }
 
 /// The fields of a note. Its owner and its data are each padded to `ALIGN`.
@@ -73,9 +80,12 @@ pub struct Section<'a> {
     pub data: View<'a>,
     /// As declared, also for one that has no bytes in the file.
     pub size: u64,
-    kind: SectionType,
+    pub kind: SectionType,
+    pub flags: u64,
     /// Of a symbol table, the index of the section with its names.
-    link: u32,
+    pub link: u32,
+    pub info: u32,
+    pub align: u64,
 }
 
 /// A symbol that the file defines.
@@ -115,7 +125,10 @@ impl<'a> Elf<'a> {
                 address: row.u64(section::ADDRESS)?,
                 size: row.u64(section::DATA_SIZE)?,
                 kind: SectionType(row.u32(section::TYPE)?),
+                flags: row.u64(section::FLAGS)?,
                 link: row.u32(section::LINK)?,
+                info: row.u32(section::INFO)?,
+                align: row.u64(section::ALIGN)?,
             });
         }
         Ok(Elf { data, sections })
@@ -126,13 +139,18 @@ impl<'a> Elf<'a> {
         self.sections.iter().find(|section| section.name == name).map(|section| section.data)
     }
 
+    /// The strings that a symbol table refers to.
+    pub fn names_of(&self, table: &Section) -> View<'a> {
+        self.sections.get(table.link as usize).map(|section| section.data).unwrap_or_default()
+    }
+
     /// The defined symbols of the static table, or else of the dynamic one.
     pub fn symbols(&self) -> Result<Vec<Symbol<'a>>> {
         let of_kind = |kind| self.sections.iter().find(|section| section.kind == kind);
         let Some(table) = of_kind(elf::SHT_SYMTAB).or_else(|| of_kind(elf::SHT_DYNSYM)) else {
             return Ok(Vec::new());
         };
-        let names = self.sections.get(table.link as usize).map(|section| section.data).unwrap_or_default();
+        let names = self.names_of(table);
         let budget = Budget::references(self.data.len());
         let mut symbols = Vec::new();
         for (row, index) in table.data.records(symbol::SIZE).zip(0..) {

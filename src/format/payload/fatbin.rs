@@ -3,12 +3,15 @@
 use super::Part;
 use crate::base::compression::{Compression, Packed};
 use crate::base::error::Result;
+use crate::base::hash::Hash;
 use crate::base::view::View;
+use crate::model::format::Format;
 
 pub const MAGIC: &[u8] = b"\x50\xed\x55\xba";
 
 /// The fields of the fat binary's header.
 mod header {
+    pub const VERSION: u64 = 4;
     pub const HEADER_SIZE: u64 = 6;
     pub const ENTRIES_SIZE: u64 = 8;
     pub const MIN_SIZE: u64 = 16;
@@ -16,19 +19,31 @@ mod header {
 
 /// The fields of an entry's header.
 mod entry {
+    pub const KIND: u64 = 0;
     pub const HEADER_SIZE: u64 = 4;
     /// With the padding after the code.
     pub const STORED_SIZE: u64 = 8;
     pub const COMPRESSED_SIZE: u64 = 16;
+    /// Where the offset and the size of the options for compiling PTX are, or 0.
+    pub const OPTIONS: u64 = 20;
+    pub const CODE_VERSION: u64 = 24;
     pub const SM_NUMBER: u64 = 28;
     pub const FLAGS: u64 = 40;
     pub const MIN_SIZE: u64 = 48;
-    /// Only a compressed entry needs a header this long.
+    /// Not 0 if the code is scrambled. This and the next need a header that is longer than the least.
+    pub const OBFUSCATION_KEY: u64 = 48;
     pub const PLAIN_SIZE: u64 = 56;
+}
+
+/// The kinds of entry that are read. Others hold IR for the link-time optimiser.
+mod kind {
+    pub const PTX: u16 = 1;
+    pub const CUBIN: u16 = 2;
 }
 
 /// The flags of an entry.
 mod flag {
+    pub const ANY_COMPRESSION: u64 = 0xf000;
     pub const LZ4: u64 = 0x2000;
     pub const ZSTD: u64 = 0x8000;
     pub const ARCH_SPECIFIC: u64 = 0x10_0000;
@@ -56,10 +71,40 @@ pub fn parts(payload: View) -> Result<Vec<Part>> {
         }
         let header = rest.slice(0, header_size, "a fat binary entry's header")?;
         let stored = rest.slice(header_size, header.u64(entry::STORED_SIZE)?, "a fat binary entry")?;
-        parts.push(Part { arch: Some(arch(header)?), device: None, stored, packed: packed(header, stored)? });
+        parts.push(Part {
+            packed: packed(header, stored)?,
+            expected: expected(header)?,
+            header: hash_of_header(payload, header)?,
+            ..Part::plain(Some(arch(header)?), stored)
+        });
         rest = rest.rest(header_size + stored.len());
     }
     Ok(parts)
+}
+
+fn expected(header: View) -> Result<&'static [Format]> {
+    let is_scrambled = header.u64(entry::OBFUSCATION_KEY).is_ok_and(|key| key != 0);
+    Ok(match header.u16(entry::KIND)? {
+        _ if is_scrambled => &[],
+        kind::PTX => &[Format::Ptx],
+        kind::CUBIN => &[Format::Cubin],
+        _ => &[],
+    })
+}
+
+fn hash_of_header(fatbin: View, header: View) -> Result<Hash> {
+    let mut hash = Hash(fatbin.u16(header::VERSION)?.into());
+    for field in [entry::KIND, entry::CODE_VERSION, entry::SM_NUMBER] {
+        hash.add(header.size32(field)?);
+    }
+    hash.add(header.u64(entry::FLAGS)? & !flag::ANY_COMPRESSION);
+    hash.add_bytes(options(header).unwrap_or_default().bytes);
+    Ok(hash)
+}
+
+fn options(header: View) -> Option<View> {
+    let at = header.size32(entry::OPTIONS).ok().filter(|&at| at != 0)?;
+    header.slice(header.size32(at).ok()?, header.size32(at + 4).ok()?, "the options").ok()
 }
 
 /// `sm_90`, or with the suffix of code that uses what only that chip or its family has.

@@ -44,10 +44,11 @@ impl Image {
         let summary = summary?;
 
         self.infer_target(summary.triple.as_deref());
-        if format == Format::Unknown && self.needs_known_format() {
+        if matches!(format, Format::Unknown | Format::Elf) && self.needs_known_format() {
             return Err(Error::at(self.offset, format_args!("the payload is not code for {}", self.target)));
         }
         self.contents.esimd_code = summary.esimd;
+        self.contents.code_names = summary.code_names;
         self.choose_archs(summary.archs);
         self.choose_kernels(summary.kernels);
         Ok(())
@@ -77,7 +78,7 @@ impl Image {
 
     /// Whether the target takes nothing but the formats known here, so that anything else is damage.
     fn needs_known_format(&self) -> bool {
-        self.offload == Offload::Sycl && matches!(self.target(), Target::Spir64 | Target::Nvptx64 | Target::Amdgcn)
+        self.offload == Offload::Sycl && !matches!(self.target(), Target::Spirv64 | Target::Other(_))
     }
 
     /// The payload knows best, unless it names only a family; then come the container and the options.

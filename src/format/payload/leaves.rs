@@ -5,6 +5,7 @@ use super::{bundle, fatbin, intel};
 use crate::bail;
 use crate::base::compression::Packed;
 use crate::base::error::Result;
+use crate::base::hash::Hash;
 use crate::base::limits::{self, Budget};
 use crate::base::view::View;
 use crate::model::format::Format;
@@ -17,11 +18,15 @@ pub struct Part<'a> {
     pub device: Option<String>,
     pub stored: View<'a>,
     pub packed: Option<Packed<'a>>,
+    /// What its header promises, if that is of a known kind. Anything else in it is then damage.
+    pub(super) expected: &'static [Format],
+    /// Of what its header tells the driver, without sizes and offsets.
+    pub(super) header: Hash,
 }
 
 impl<'a> Part<'a> {
     pub(super) fn plain(arch: Option<String>, stored: View<'a>) -> Self {
-        Part { arch, device: None, stored, packed: None }
+        Part { arch, device: None, stored, packed: None, expected: &[], header: Hash::default() }
     }
 
     /// Calls `read` with the part's plain bytes.
@@ -64,6 +69,10 @@ pub fn leaves(payload: View, visit: &mut impl FnMut(Format, Option<&str>, View) 
             if inner.has_parts() {
                 bail!(Damaged, "a {inner} inside a {format} is not valid");
             }
+            if let Some(expected) = part.expected.first().filter(|_| !part.expected.contains(&inner)) {
+                let label = part.arch.as_ref().map_or(String::new(), |arch| format!(" for {arch}"));
+                bail!(Damaged, "the {format} has {expected} code{label} whose header is damaged");
+            }
             visit(inner, part.arch.as_deref(), leaf)
         });
         visited.map_err(|error| error.or_at(part.stored.offset))?;
@@ -104,7 +113,7 @@ pub fn read_leaves(payload: View, mut visit: impl FnMut(&Leaf) -> Result<()>) ->
 pub fn embedded_spirv(format: Format, leaf: View) -> Result<Option<View>> {
     Ok(match format {
         Format::Spirv => Some(leaf),
-        Format::Zebin | Format::IntelLegacy => intel::embedded_spirv(&Elf::parse(leaf)?),
+        Format::Zebin | Format::IntelLegacy => intel::embedded_spirv(&Elf::parse(leaf)?)?,
         _ => None,
     })
 }

@@ -10,6 +10,7 @@ mod cubin;
 pub mod elf;
 pub mod fatbin;
 pub mod fingerprint;
+mod full;
 mod inspect;
 pub mod intel;
 mod leaves;
@@ -22,8 +23,9 @@ mod summary;
 mod text;
 pub mod undefined;
 
+pub use full::FullReader;
 pub use leaves::{Leaf, Part, embedded_spirv, host_symbols, leaves, parts, read_leaves, verify};
-pub use resources::{ResourceReader, resources};
+pub use resources::{InvalidKernels, ResourceReader, invalid_kernels, resources};
 pub use signatures::{SignatureReader, signatures};
 pub use summary::{Summary, keep_first_of_each};
 pub use text::{count_texts, has_text, ptx_usages, write_text};

@@ -1,6 +1,6 @@
 //! What each kernel costs on each architecture of a payload.
 
-use super::{Leaf, amd, cubin, intel, ptx, read_leaves, reader};
+use super::{Leaf, amd, cubin, intel, leaves, ptx, read_leaves, reader};
 use crate::base::error::Result;
 use crate::base::view::View;
 use crate::model::format::Format;
@@ -18,6 +18,35 @@ pub fn resources(payload: View, arch: Option<&str>) -> Result<KernelResources> {
     let mut reader = ResourceReader::new(arch);
     read_leaves(payload, |leaf| reader.add(leaf))?;
     Ok(reader.finish())
+}
+
+/// Why the driver refuses to launch a kernel, by its name and then by the architecture that [`resources`] gives.
+pub type InvalidKernels = HashMap<String, HashMap<String, String>>;
+
+/// Only Intel's GPU compiler marks kernels so.
+pub fn invalid_kernels(payload: View, format: Format, arch: Option<&str>) -> Result<InvalidKernels> {
+    let mut all = InvalidKernels::default();
+    if !matches!(format, Format::Zebin | Format::IntelLegacy | Format::Archive) {
+        return Ok(all);
+    }
+    leaves(payload, &mut |format, label, leaf| {
+        if matches!(format, Format::Zebin | Format::IntelLegacy) {
+            for (kernel, reason) in intel::invalid_kernels(leaf)? {
+                all.entry(kernel).or_default().insert(arch_of(format, leaf, label.or(arch))?, reason);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+/// `label` is what the container calls it.
+fn arch_of(format: Format, leaf: View, label: Option<&str>) -> Result<String> {
+    if let Some(label) = label {
+        return Ok(label.to_owned());
+    }
+    let summary = reader(format).map(|reader| (reader.summary)(leaf)).transpose()?;
+    Ok(summary.unwrap_or_default().archs.pop().unwrap_or_else(|| UNKNOWN_ARCH.to_owned()))
 }
 
 /// Gathers resources from one leaf after another.
@@ -50,7 +79,7 @@ impl<'a> ResourceReader<'a> {
             Format::Ptx => ptx::resources(leaf.data)?,
             Format::Cubin => cubin::resources(leaf.data)?,
             Format::Hsaco => amd::resources(leaf.data)?,
-            Format::Zebin | Format::IntelLegacy => self.intel.read(leaf.data)?,
+            Format::Zebin | Format::IntelLegacy => self.intel.read(leaf.format, leaf.data)?,
             _ => Vec::new(),
         };
         if kernels.is_empty() {
@@ -58,19 +87,12 @@ impl<'a> ResourceReader<'a> {
             self.has_spirv_part |= leaf.has_spirv;
             return Ok(());
         }
-        let arch = if leaf.format == Format::Ptx { None } else { Some(self.arch_of(leaf)?) };
+        let label = leaf.arch.or(self.default_arch);
+        let arch = if leaf.format == Format::Ptx { None } else { Some(arch_of(leaf.format, leaf.data, label)?) };
         for (name, resources) in kernels {
             self.all.entry(name).or_default().push(Resources { arch: arch.clone(), ..resources });
         }
         Ok(())
-    }
-
-    fn arch_of(&self, leaf: &Leaf) -> Result<String> {
-        if let Some(label) = leaf.arch.or(self.default_arch) {
-            return Ok(label.to_owned());
-        }
-        let summary = reader(leaf.format).map(|reader| (reader.summary)(leaf.data)).transpose()?;
-        Ok(summary.unwrap_or_default().archs.pop().unwrap_or_else(|| UNKNOWN_ARCH.to_owned()))
     }
 
     /// `None` without SPIR-V, since no other form keeps what the compiler was allowed to do.

@@ -3,6 +3,7 @@
 use super::{intel, leaves, reader};
 use crate::base::error::Result;
 use crate::base::view::View;
+use crate::model::arch::Arch;
 use crate::model::format::Format;
 use crate::model::image::Esimd;
 use foldhash::HashSet;
@@ -11,6 +12,8 @@ use foldhash::HashSet;
 #[derive(Debug, Default)]
 pub struct Summary {
     pub archs: Vec<String>,
+    /// [`Format::code_name`] of each leaf, if any is NVIDIA code.
+    pub code_names: Vec<String>,
     /// `None` where the format has no list of kernels that can be read.
     pub kernels: Option<Vec<String>>,
     pub esimd: Option<Esimd>,
@@ -33,10 +36,16 @@ impl Summary {
             if let Some(label) = label {
                 summary.archs = vec![label.to_owned()];
             }
+            if let Some(arch) = summary.archs.first().filter(|arch| Arch::verbatim(arch).sm_number().is_some()) {
+                whole.code_names.push(format.code_name(arch).into_owned());
+            }
             whole.absorb(summary);
             Ok(())
         })?;
         keep_first_of_each(&mut whole.archs);
+        keep_first_of_each(&mut whole.code_names);
+        // Compilers put PTX before or after the machine code, and a reader expects it after.
+        whole.code_names.sort_by_key(|name| !whole.archs.contains(name));
         if let Some(kernels) = &mut whole.kernels {
             keep_first_of_each(kernels);
         }

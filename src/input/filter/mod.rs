@@ -79,6 +79,20 @@ impl Filter {
         Ok(wanted)
     }
 
+    /// Like [`Filter::apply`], but if a wanted image imports anything, it keeps those that export something too.
+    pub fn apply_keeping_exporters(&self, scan: &mut Scan) -> Result<Option<HashSet<String>>> {
+        let wanted = self.apply_keeping_dependencies(scan)?;
+        let has_wanted = |image: &Image| {
+            let names = |wanted: &HashSet<String>| image.kernels.iter().any(|name| wanted.contains(name));
+            self.admits(image) && wanted.as_ref().is_none_or(names)
+        };
+        if !self.is_empty() {
+            let imports = scan.images().any(|(_, image)| has_wanted(image) && image.imports().next().is_some());
+            scan.retain(|_, image| has_wanted(image) || (imports && !image.functions().is_empty()));
+        }
+        Ok(wanted)
+    }
+
     /// The mangled names of the kernels that were asked for, among the images that meet the other conditions.
     fn wanted_kernels(&self, scan: &Scan) -> Result<Option<HashSet<String>>> {
         let mut admitted = scan.images().map(|(_, image)| image).filter(|image| self.admits(image)).peekable();

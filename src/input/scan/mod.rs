@@ -148,11 +148,36 @@ impl Scan {
         self.files.retain(|file| !file.images.is_empty());
     }
 
+    /// Reads the whole code of the images that `is_wanted` accepts, which a scan alone does not. Any damage goes
+    /// onto its image, and among the errors.
+    #[doc(hidden)]
+    pub fn verify(&mut self, is_wanted: impl Fn(&Image) -> bool + Sync, progress: &dyn Progress) {
+        let is_unread = |image: &Image| image.damage.is_none() && is_wanted(image);
+        progress.expect(self.images().filter(|(_, image)| is_unread(image)).map(|(_, image)| image.size).sum());
+        let problems = self.files.par_iter_mut().flat_map(|File { path, images, .. }| {
+            images.par_iter_mut().filter(|image| is_unread(image)).filter_map(|image| {
+                image.damage = image.verify().err();
+                progress.advance(image.size);
+                Some(Problem::new(path, Some(image.index), image.damage.as_ref()?))
+            })
+        });
+        self.errors.par_extend(problems);
+    }
+
     /// The scan of a file that could not be read at all.
     fn failure(path: &str, error: &Error) -> Scan {
         let mut scan = Scan { errors: vec![Problem::new(path, None, error)], ..Scan::default() };
         if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Limit) {
             scan.skip(path, error);
+        }
+        scan
+    }
+
+    /// The scan of an archive without members, which is all that a cut may leave of a package.
+    fn of_empty_archive(path: &str) -> Scan {
+        let mut scan = Scan::default();
+        if let Some(reason) = skipped::of_empty_archive(path) {
+            scan.skip(path, reason);
         }
         scan
     }

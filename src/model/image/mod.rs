@@ -54,6 +54,8 @@ pub struct Image {
 pub struct Contents {
     /// Names in the entry table that are not kernels, such as exported functions.
     pub other_entries: Vec<String>,
+    /// Of NVIDIA code, [`Format::code_name`] of each part. Unlike the architectures, they tell PTX from machine code.
+    pub code_names: Vec<String>,
     /// What the code says, whatever the property does.
     pub esimd_code: Option<Esimd>,
     /// The demangled name of each kernel, once one has been asked for.
@@ -70,6 +72,11 @@ impl Image {
     /// Its architectures, as a type. The field of this name is the released form.
     pub fn archs(&self) -> Vec<Arch> {
         Arch::all_verbatim(&self.archs)
+    }
+
+    /// Its architectures for a listing, in which PTX for `sm_90` is `compute_90`.
+    pub fn code_names(&self) -> &[String] {
+        if self.contents.code_names.is_empty() { &self.archs } else { &self.contents.code_names }
     }
 
     /// `nvptx64 sm_80`, or just the target.

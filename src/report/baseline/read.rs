@@ -6,7 +6,7 @@ use crate::base::error::{Context, ErrorKind, Result};
 use crate::base::limits::{Budget, MIB};
 use crate::base::names;
 use crate::base::prose::elide;
-use crate::format::payload::fingerprint::{Fingerprint, GENERIC};
+use crate::format::payload::fingerprint::{Fingerprint, GENERIC, ImageFingerprint};
 use crate::input::scan::{Problem, Skipped};
 use crate::model::arch::Arch;
 use crate::report::listing::{FileEntry, ImageEntry, KernelEntry, Listing, PartEntry, SCHEMA};
@@ -65,7 +65,8 @@ fn read(text: &str) -> Result<Listing> {
         entry.images.push(image);
     }
     let files = files.into_values().collect();
-    Ok(Listing { schema: SCHEMA, files, errors: baseline.errors, skipped: baseline.skipped, is_baseline: true })
+    let (errors, skipped) = (baseline.errors, baseline.skipped);
+    Ok(Listing { schema: SCHEMA, files, errors, skipped, is_baseline: true, omits_unregistered: false })
 }
 
 type Groups = BTreeMap<String, Vec<Placed>>;
@@ -94,7 +95,8 @@ impl Placed {
         }
         let archs = kind.archs.iter().map(|arch| (Arch::verbatim(arch).short().to_owned(), arch.clone())).collect();
         let (stored_size, size) = record.size.stored_and_plain();
-        let image = ImageEntry { stored_size, size, parts, sha256: record.sha256, ..kind.into_image() };
+        let fingerprint = record.fingerprint.map(|hash| ImageFingerprint { hash, line_tables: kind.line_tables });
+        let image = ImageEntry { stored_size, size, parts, fingerprint, sha256: record.sha256, ..kind.into_image() };
         Ok(Placed { file: record.file, image, archs })
     }
 
@@ -102,7 +104,8 @@ impl Placed {
     fn entry(&self, instance: Instance, budget: &Budget) -> Result<KernelEntry> {
         let in_full = |arch: String| self.archs.get(&arch).cloned().unwrap_or(arch);
         let ir = instance.ir.into_iter().map(|(arch, hash)| (in_full(arch), hash)).collect();
-        let mut fingerprint = Fingerprint { ir, binary: BTreeMap::new(), size: instance.size };
+        let mut fingerprint =
+            Fingerprint { ir, binary: BTreeMap::new(), other_code: instance.other_code, size: instance.size };
         let mut resources = Vec::new();
         for Code { archs, hash, figures } in instance.code {
             budget.spend(archs.len() as u64 * hash.as_ref().map_or(0, String::len) as u64)?;

@@ -30,6 +30,8 @@ pub struct Kind {
     #[serde(skip_serializing_if = "is_default")]
     pub unregistered: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub line_tables: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub esimd: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub esimd_property: bool,
@@ -63,6 +65,7 @@ impl Kind {
             parts: image.parts.iter().map(|part| (part.format, part.arch.clone())).collect(),
             bare: image.bare,
             unregistered: image.unregistered,
+            line_tables: image.fingerprint.as_ref().is_some_and(|whole| whole.line_tables),
             esimd: image.esimd,
             esimd_property: image.esimd_property,
             aspects: image.aspects.clone(),
@@ -109,11 +112,14 @@ pub struct Image {
     pub parts: Vec<Size>,
     /// Only where it has to stand for a kernel that has no fingerprint.
     pub sha256: Option<String>,
+    /// The hash of its fingerprint, whose other half is in its kind.
+    #[serde(default)]
+    pub fingerprint: Option<String>,
 }
 
 impl Serialize for Image {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&self.file, &self.kind, self.size, &self.parts, &self.sha256).serialize(serializer)
+        (&self.file, &self.kind, self.size, &self.parts, &self.sha256, &self.fingerprint).serialize(serializer)
     }
 }
 
@@ -177,12 +183,15 @@ pub struct Instance {
     /// The hashes of its IR. Here and in `code`, an architecture of the image goes by its short name.
     pub ir: BTreeMap<String, String>,
     pub code: Vec<Code>,
+    #[serde(default)]
+    pub other_code: Option<String>,
 }
 
 impl Serialize for Instance {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Instance { group, place, signature, removed_params, fast_math, size, own_size, ir, code } = self;
-        (group, place, signature, removed_params, fast_math, size, own_size, ir, code).serialize(serializer)
+        let Instance { group, place, signature, removed_params, fast_math, size, own_size, ir, code, other_code } =
+            self;
+        (group, place, signature, removed_params, fast_math, size, own_size, ir, code, other_code).serialize(serializer)
     }
 }
 

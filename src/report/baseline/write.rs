@@ -110,6 +110,7 @@ impl<'a> Tables<'a> {
             size: Size::new(image.stored_size, image.size),
             parts: image.parts.iter().map(|part| Size::new(part.stored_size, part.size)).collect(),
             sha256: image.sha256.clone().filter(|_| lacks_a_fingerprint(image)),
+            fingerprint: image.fingerprint.as_ref().map(|whole| whole.hash.clone()),
         });
         let archs: HashSet<&str> = image.archs.iter().map(String::as_str).collect();
         for (entries, table) in [(&image.kernels, &mut self.kernels), (&image.functions, &mut self.functions)] {
@@ -138,6 +139,7 @@ fn instance(entry: &KernelEntry, group: &str, place: usize, archs: &HashSet<&str
         own_size: entry.own_size,
         ir: entry.fingerprint.ir.iter().map(|(arch, hash)| (key(arch), hash.clone())).collect(),
         code: code(entry, key),
+        other_code: entry.fingerprint.other_code.clone(),
     }
 }
 

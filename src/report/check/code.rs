@@ -1,10 +1,12 @@
 //! Findings about how the code of an image was built.
 
 use super::{Code, Context, Trouble};
+use crate::model::file::File;
 use crate::model::format::Format;
-use crate::model::image::Esimd;
+use crate::model::image::{Esimd, Image};
 use crate::model::properties::{counted_function, set};
 use crate::spirv;
+use foldhash::HashSet;
 
 /// ESIMD code that the runtime will take for scalar code.
 pub fn esimd_flag_missing<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
@@ -15,6 +17,28 @@ pub fn esimd_flag_missing<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a
                    and the build will fail";
     let fix = "rebuild with a compiler that has intel/llvm pull request 15527, such as oneAPI 2025.1";
     vec![code.trouble(message, fix)]
+}
+
+/// Native code is required without naming a device, and these kernels have none for any.
+pub fn no_machine_code<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    if !context.options.requires_aot || !context.options.devices.is_empty() {
+        return Vec::new();
+    }
+    let (native, portable): (Vec<&Image>, Vec<&Image>) = file.images.iter().partition(|image| has_machine_code(image));
+    let compiled: HashSet<&String> = native.iter().flat_map(|image| &image.kernels).collect();
+    let mut kernels: Vec<&String> = portable.iter().flat_map(|image| &image.kernels).collect();
+    kernels.retain(|kernel| !compiled.contains(kernel));
+    if kernels.is_empty() {
+        return Vec::new();
+    }
+    let message = "kernels have no ahead-of-time code for any device, so each is compiled at its first launch";
+    vec![Trouble::new(&file.path, message, "name the devices in -fsycl-targets").about(kernels)]
+}
+
+fn has_machine_code(image: &Image) -> bool {
+    let is_ir = matches!(image.format, Format::Spirv | Format::Bitcode | Format::Ptx);
+    // PTX goes by another name than its architecture.
+    !is_ir && (image.archs.is_empty() || image.code_names().iter().any(|name| image.archs.contains(name)))
 }
 
 /// Code that was built for debugging or measuring. Only the costliest kind is reported.

@@ -65,6 +65,10 @@ impl<'a> Trouble<'a> {
 }
 
 impl Finding {
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
     pub(super) fn new(rule: &Rule, trouble: Trouble) -> Finding {
         // Range wrappers come last, since a user has not written them.
         let kernels: BTreeSet<(bool, &str)> =

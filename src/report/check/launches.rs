@@ -30,6 +30,7 @@ pub fn cannot_run<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>
         Obstacle::Neighbour(_) => {
             "mend that kernel, or set it apart with -fsycl-device-code-split=per_kernel".to_owned()
         }
+        Obstacle::Poisoned(_) => "avoid double in them, or launch them only where device.has(aspect::fp64)".to_owned(),
         Obstacle::RegisterFile => "launch a kernel without that property on a CPU".to_owned(),
         Obstacle::Instruction(_) => {
             "launch other kernels on that device, and keep those apart with -fsycl-device-code-split=per_kernel"

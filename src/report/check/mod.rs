@@ -9,6 +9,7 @@ mod finding;
 mod passes;
 mod rules;
 mod siblings;
+mod verdict;
 
 // The checks, by subject.
 mod clashes;
@@ -26,6 +27,7 @@ pub use context::{Check, Chosen, Code, Context, Launch};
 pub use finding::{Finding, Severity, Trouble};
 pub use rules::Id;
 pub use spills::SpillBudget;
+pub use verdict::{Question, Report};
 
 use crate::input::scan::Scan;
 use crate::runtime::device::Device;
@@ -41,7 +43,7 @@ pub struct Options {
     /// The most that all images together may take as stored.
     pub max_size: Option<u64>,
     pub max_spill: Option<SpillBudget>,
-    /// Whether every kernel must have native code for each of the devices.
+    /// Whether every kernel must have native code for each of the devices, or without any, for some device.
     pub requires_aot: bool,
     /// Findings that are errors, whatever their default.
     pub denied: Vec<Id>,
@@ -63,8 +65,8 @@ impl Options {
     }
 }
 
-/// The findings, gravest first.
-pub fn check(scan: &Scan, options: &Options) -> Vec<Finding> {
+/// `scan` must have been through [`Scan::verify`], since the checks take damage for the lack of a finding.
+pub fn check(scan: &Scan, options: &Options) -> Report {
     let mut rules = Vec::new();
     for rule in RULES {
         if !(options.is_filtered && rule.needs_all_images) {
@@ -72,7 +74,9 @@ pub fn check(scan: &Scan, options: &Options) -> Vec<Finding> {
         }
     }
     let registry = Registry::of_sycl(scan);
-    let mut findings = passes::run(&rules, Context { scan, registry: &registry, options });
+    let context = Context { scan, registry: &registry, options };
+    let (mut findings, mut questions) = passes::run(&rules, context);
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.id));
-    findings
+    questions.extend(spills::question(context));
+    Report::new(context, findings, questions)
 }

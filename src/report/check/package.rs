@@ -1,11 +1,14 @@
 //! Findings about the inputs as a whole.
 
 use super::{Context, Trouble};
+use crate::base::prose::some_of;
 use crate::format::container::absence::lost_kernels;
 use crate::format::host::summary::runtime_version;
-use crate::model::file::file_name;
+use crate::model::arch::Vendor;
+use crate::model::file::{File, file_name};
 use crate::model::image::{Image, Offload, Origin};
 use crate::model::properties::set;
+use crate::runtime::device::Device;
 use std::collections::{BTreeMap, HashSet};
 
 /// What was not read must not pass for checked. An error says so already.
@@ -24,7 +27,8 @@ pub fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
     let Context { scan, registry, options } = context;
     let has_any = scan.images().any(|(_, image)| !is_empty(image));
     // Only SYCL code is judged for a device, so other code must not pass for a yes.
-    if registry.images().iter().any(|at| !is_empty(at.image)) || (has_any && options.devices.is_empty()) {
+    let has_launchable = registry.images().iter().any(|at| !at.image.kernels.is_empty() && is_linked(at.image));
+    if has_launchable || (has_any && options.devices.is_empty()) {
         return Vec::new();
     }
     // Code that is unreadable, or was lost in the link, is reported as that.
@@ -34,7 +38,7 @@ pub fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
         return Vec::new();
     }
     let message = if has_any {
-        "none of the device code is SYCL's, so nothing was checked for the devices"
+        "none of the device code is a linked SYCL kernel, so nothing was checked for the devices"
     } else if !scan.skipped.is_empty() {
         "no input that was read holds any device code, so nothing was checked"
     } else {
@@ -43,8 +47,33 @@ pub fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
     vec![Trouble::new(&options.first_input, message, "compile and link with -fsycl, or name the files that were")]
 }
 
+fn is_linked(image: &Image) -> bool {
+    !matches!(image.metadata.origin, Origin::Unlinked | Origin::Unregistered)
+}
+
+/// Only SYCL code is judged for a device. Its pass must not stand for the CUDA or HIP code beside it.
+pub fn not_judged<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    // Without SYCL code, another finding says that nothing was checked.
+    if context.registry.images().iter().all(|at| at.image.kernels.is_empty()) {
+        return Vec::new();
+    }
+    let mut troubles = Vec::new();
+    for (offload, vendor, model) in [(Offload::Cuda, Vendor::Nvidia, "CUDA"), (Offload::Hip, Vendor::Amd, "HIP")] {
+        let is_vendors = |device: &&Device| device.arch().is_some_and(|arch| arch.vendor() == vendor);
+        let devices: Vec<&str> = context.options.devices.iter().filter(is_vendors).map(|device| &*device.id).collect();
+        let images = file.images.iter().filter(|image| image.offload == offload);
+        let kernels: Vec<&String> = images.flat_map(|image| &image.kernels).collect();
+        if !devices.is_empty() && !kernels.is_empty() {
+            let message = format!("its {model} code was not judged for {}, as only SYCL's is", some_of(&devices, 3));
+            let fix = "see its architectures with `imgtool list`, and pass --allow not-judged";
+            troubles.push(Trouble::new(&file.path, message, fix).about(kernels));
+        }
+    }
+    troubles
+}
+
 /// `-fsycl` makes an image even of sources that have no device code.
-fn is_empty(image: &Image) -> bool {
+pub fn is_empty(image: &Image) -> bool {
     image.offload == Offload::Sycl
         && matches!(image.metadata.origin, Origin::Registered { .. })
         && image.kernels.is_empty()

@@ -4,12 +4,12 @@ use super::context::{DEVICES, TARGETS};
 use super::finding::Cause;
 use super::rules::Rule;
 use super::siblings::Siblings;
-use super::{Check, Chosen, Code, Context, Finding, Launch, Severity, Trouble, allowance, launches};
+use super::{Check, Chosen, Code, Context, Finding, Launch, Question, Severity, Trouble, allowance, launches};
 use crate::model::arch::{Arch, Vendor};
 use crate::model::file::File;
 use crate::model::target::Target;
 use crate::runtime::device::Device;
-use crate::runtime::select::{self, Prospect, Ref};
+use crate::runtime::select::{self, Outcome, Prospect, Ref};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use std::borrow::Cow;
@@ -19,15 +19,18 @@ use std::collections::BTreeMap;
 type Hit<'a> = (usize, Trouble<'a>);
 
 /// The findings of `rules`. Those of one rule are in a fixed order, and those of files in the order of the scan.
-pub fn run(rules: &[Rule], context: Context) -> Vec<Finding> {
+/// Also a question for each device.
+pub fn run(rules: &[Rule], context: Context) -> (Vec<Finding>, Vec<Question>) {
     let files: Vec<&File> = context.scan.files.iter().chain(&context.scan.mislinked).collect();
     let mut hits: Vec<Hit> = files.par_iter().flat_map_iter(|file| in_file(rules, context, file)).collect();
     hits.extend(apply(rules, |check| match check {
         Check::Scan(check) => check(context),
         _ => Vec::new(),
     }));
-    hits.extend(on_devices(rules, context));
-    hits.into_par_iter().flat_map_iter(|(rule, trouble)| findings(&rules[rule], context, trouble)).collect()
+    let (of_devices, questions) = on_devices(rules, context);
+    hits.extend(of_devices);
+    let findings = hits.into_par_iter().flat_map_iter(|(rule, trouble)| findings(&rules[rule], context, trouble));
+    (findings.collect(), questions)
 }
 
 /// What is allowed of a trouble, and what is not.
@@ -78,14 +81,17 @@ fn in_image<'a>(rules: &[Rule], context: Context<'a>, at: Ref<'a>) -> Vec<Hit<'a
 }
 
 /// Devices on which the same kernels have the same trouble share a finding.
-fn on_devices<'a>(rules: &[Rule], context: Context<'a>) -> Vec<Hit<'a>> {
+fn on_devices<'a>(rules: &[Rule], context: Context<'a>) -> (Vec<Hit<'a>>, Vec<Question>) {
+    let mut questions = Vec::new();
     if context.options.devices.is_empty() {
-        return Vec::new();
+        return (Vec::new(), questions);
     }
     let kernels = context.registry.kernels();
     let mut alike: BTreeMap<Hit, Vec<&Device>> = BTreeMap::new();
     for device in &context.options.devices {
-        for hit in on_device(rules, context, kernels.all(), device) {
+        let (hits, question) = on_device(rules, context, kernels.all(), device);
+        questions.push(question);
+        for hit in hits {
             alike.entry(hit).or_default().push(device);
         }
     }
@@ -97,19 +103,27 @@ fn on_devices<'a>(rules: &[Rule], context: Context<'a>) -> Vec<Hit<'a>> {
         siblings.suggest_allowing(rules[rule].id, &mut trouble.cause, &devices);
         hits.push((rule, trouble));
     }
-    hits
+    (hits, questions)
 }
 
 /// What is kept of a launch once it has been checked.
 struct Checked<'a> {
     kernel: &'a str,
     selected: Option<Ref<'a>>,
+    outcome: Outcome,
     hits: Vec<Hit<'a>>,
 }
 
-fn on_device<'a>(rules: &[Rule], context: Context<'a>, kernels: &[&'a str], device: &'a Device) -> Vec<Hit<'a>> {
+fn on_device<'a>(
+    rules: &[Rule],
+    context: Context<'a>,
+    kernels: &[&'a str],
+    device: &'a Device,
+) -> (Vec<Hit<'a>>, Question) {
     let launches: Vec<Checked> =
         kernels.par_iter().filter_map(|kernel| in_launch(rules, context, kernel, device)).collect();
+    let unknown = launches.iter().filter(|launch| launch.outcome == Outcome::Unknown).count();
+    let question = Question { question: format!("--for {}", device.id), examined: launches.len() - unknown, unknown };
     let mut hits = Vec::new();
     let mut by_image = IndexMap::new();
     for launch in launches {
@@ -121,7 +135,7 @@ fn on_device<'a>(rules: &[Rule], context: Context<'a>, kernels: &[&'a str], devi
     }
     let chosen: Vec<Chosen> = by_image.into_values().collect();
     hits.par_extend(chosen.into_par_iter().flat_map_iter(|chosen| in_chosen(rules, context, chosen)));
-    merge(hits)
+    (merge(hits), question)
 }
 
 /// `None` for a kernel that the runtime never sees.
@@ -135,7 +149,7 @@ fn in_launch<'a>(rules: &[Rule], context: Context<'a>, kernel: &'a str, device: 
         Check::Launch(check) => check(context, &launch),
         _ => None,
     });
-    Some(Checked { kernel, selected, hits })
+    Some(Checked { kernel, selected, outcome: launch.prospect.outcome(), hits })
 }
 
 /// Takes `chosen` by value, so that its payload is freed as soon as the checks are done.
@@ -183,7 +197,7 @@ mod tests {
         let options = Options { devices, ..Options::default() };
         let rules = [Rule::warning(Id::JitFallback, Check::Chosen(name_the_format))];
 
-        let findings = run(&rules, Context { scan: &scan, registry: &registry, options: &options });
+        let (findings, _) = run(&rules, Context { scan: &scan, registry: &registry, options: &options });
         let [finding] = &findings[..] else { panic!("{findings:?}") };
         assert_eq!(finding.message, "intel_gpu_pvc, x86_64: spirv");
         assert_eq!(finding.fix, "intel_gpu_pvc,spir64_x86_64");

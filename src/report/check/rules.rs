@@ -41,6 +41,7 @@ pub enum Id {
     MixedRuntimes,
     Skipped,
     NoDeviceCode,
+    NotJudged,
     Instrumented,
     DuplicateImages,
 }
@@ -53,6 +54,7 @@ pub const RULES: &[Rule] = &[
     Rule::error(Id::WrongArchSelected, Check::Launch(launches::wrong_arch_selected)),
     Rule::error(Id::LimitExceeded, Check::Launch(launches::limit_exceeded)),
     Rule::error(Id::NotAot, Check::Launch(launches::not_aot)),
+    Rule::error(Id::NotAot, Check::File(code::no_machine_code)),
     Rule::error(Id::SyclbinNoUsableImage, Check::File(syclbin::no_usable_image)),
     Rule::error(Id::SyclbinMislabelled, Check::Image(syclbin::mislabelled)),
     Rule::error(Id::SizeBudget, Check::Scan(sizes::over_budget)),
@@ -67,6 +69,7 @@ pub const RULES: &[Rule] = &[
     Rule::warning(Id::MixedRuntimes, Check::Scan(package::mixed_runtimes)),
     Rule::warning(Id::Skipped, Check::Scan(package::skipped)),
     Rule::warning(Id::NoDeviceCode, Check::Scan(package::no_device_code)),
+    Rule::warning(Id::NotJudged, Check::File(package::not_judged)),
     Rule::warning(Id::Instrumented, Check::Image(code::instrumented)),
     Rule::warning(Id::DuplicateImages, Check::File(sizes::duplicate_images)),
 ];

@@ -1,10 +1,11 @@
 //! Findings about `--max-spill`.
 
-use super::{Context, Trouble};
+use super::{Context, Question, Trouble};
 use crate::base::names;
 use crate::base::prose::grouped;
 use crate::input::filter::Filter;
 use crate::model::file::File;
+use crate::model::resources::Resources;
 use crate::report::resources::{self, Row};
 use std::collections::{BTreeMap, HashSet};
 
@@ -22,6 +23,12 @@ pub struct SpillBudget {
 impl SpillBudget {
     fn covers(&self, kernel: &str) -> bool {
         self.kernels.as_ref().is_none_or(|wanted| wanted.contains(kernel))
+    }
+
+    fn can_judge(&self, resources: &Resources) -> bool {
+        // Spills lie in the stack, so they cannot exceed it.
+        let has_small_stack = resources.private_bytes.is_some_and(|stack| stack <= self.bytes);
+        resources.spill_bytes.is_some() || (resources.arch.is_some() && has_small_stack)
     }
 
     /// Damage is no finding, so an image that cannot be read has no rows.
@@ -62,12 +69,10 @@ pub fn unknown<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     let rows = budget.rows(file);
     let native: HashSet<&str> = rows.iter().filter(|row| row.resources.arch.is_some()).map(|row| row.kernel).collect();
     let mut by_cause: BTreeMap<(String, &str), Vec<&str>> = BTreeMap::new();
-    for row in rows.iter().filter(|row| row.resources.spill_bytes.is_none()) {
+    for row in rows.iter().filter(|row| !budget.can_judge(&row.resources)) {
         let why = match (&row.resources.arch, row.resources.private_bytes) {
             (None, _) if native.contains(row.kernel) => continue,
             (None, _) => "the driver has yet to compile the code",
-            // Spills lie in the stack, so they cannot exceed it.
-            (Some(_), Some(stack)) if stack <= budget.bytes => continue,
             (Some(_), Some(_)) => "the stack exceeds it, and the code does not say how much of that is spills",
             (Some(_), None) => UNSTATED,
         };
@@ -89,4 +94,16 @@ pub fn unknown<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
         troubles.push(Trouble::new(&file.path, message, fix).about(kernels));
     }
     troubles
+}
+
+/// How many kernels have machine code that is known to be within the budget, or over it.
+pub fn question(context: Context) -> Option<Question> {
+    let budget = context.options.max_spill.as_ref()?;
+    let mut examined = HashSet::new();
+    for file in &context.scan.files {
+        examined.extend(budget.rows(file).iter().filter(|row| budget.can_judge(&row.resources)).map(|row| row.kernel));
+    }
+    let kernels = context.scan.images().flat_map(|(_, image)| &image.kernels);
+    let all: HashSet<&String> = kernels.filter(|kernel| budget.covers(kernel)).collect();
+    Some(Question { question: "--max-spill".to_owned(), examined: examined.len(), unknown: all.len() - examined.len() })
 }

@@ -3,6 +3,8 @@
 use super::Options;
 use super::features::FeatureChanges;
 use super::kernel::{Instance, Kernel};
+use super::variant::Variant;
+use crate::format::payload::fingerprint::GENERIC;
 use crate::runtime::device::MatrixEntry;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -43,9 +45,16 @@ impl fmt::Display for Change {
 struct Fact {
     what: &'static str,
     danger: Danger,
-    /// Whether it is unknown for an image that came without properties.
-    needs_properties: bool,
+    source: Source,
     phrases: fn(&Instance, &Options) -> Vec<String>,
+}
+
+/// What a fact is read from, which decides whether two sides can be compared.
+enum Source {
+    Code,
+    /// IR has types, and machine code only sizes.
+    IrIfAny,
+    Properties,
 }
 
 /// When a change to a fact is a danger.
@@ -57,21 +66,25 @@ enum Danger {
 }
 
 const FACTS: &[Fact] = &[
-    Fact { what: "archs", danger: Danger::Loss, needs_properties: false, phrases: archs },
-    Fact { what: "signature", danger: Danger::Any, needs_properties: false, phrases: signature },
-    Fact { what: "aspects", danger: Danger::Gain, needs_properties: true, phrases: aspects },
-    Fact { what: "esimd", danger: Danger::Any, needs_properties: true, phrases: esimd },
-    Fact { what: "requirements", danger: Danger::Gain, needs_properties: true, phrases: requirements },
-    Fact { what: "mask", danger: Danger::Never, needs_properties: true, phrases: unused_parameters },
-    Fact { what: "options", danger: Danger::Never, needs_properties: true, phrases: build_options },
+    Fact { what: "archs", danger: Danger::Loss, source: Source::Code, phrases: archs },
+    Fact { what: "signature", danger: Danger::Any, source: Source::IrIfAny, phrases: signature },
+    Fact { what: "aspects", danger: Danger::Gain, source: Source::Properties, phrases: aspects },
+    Fact { what: "esimd", danger: Danger::Any, source: Source::Properties, phrases: esimd },
+    Fact { what: "requirements", danger: Danger::Gain, source: Source::Properties, phrases: requirements },
+    Fact { what: "mask", danger: Danger::Never, source: Source::Properties, phrases: unused_parameters },
+    Fact { what: "options", danger: Danger::Never, source: Source::Properties, phrases: build_options },
 ];
 
 /// The changes to its facts, and then the one to its code.
 pub fn between(old: &Kernel, new: &Kernel, options: &Options) -> Vec<Change> {
-    let has_properties = old.has_properties() && new.has_properties();
     let mut changes = Vec::new();
     for fact in FACTS {
-        if has_properties || !fact.needs_properties {
+        let is_comparable = match fact.source {
+            Source::Code => true,
+            Source::IrIfAny => old.has_ir() == new.has_ir(),
+            Source::Properties => old.has_properties() && new.has_properties(),
+        };
+        if is_comparable {
             changes.extend(fact.compare(old, new, options));
         }
     }
@@ -117,7 +130,7 @@ fn in_words(phrases: BTreeSet<String>) -> String {
 }
 
 fn archs(instance: &Instance, _: &Options) -> Vec<String> {
-    instance.image.archs.clone()
+    instance.variants().into_iter().filter_map(Variant::name).collect()
 }
 
 fn signature(instance: &Instance, _: &Options) -> Vec<String> {
@@ -172,18 +185,23 @@ fn build_options(instance: &Instance, options: &Options) -> Vec<String> {
 /// Which hash of a kernel is compared.
 #[derive(Clone, Copy)]
 enum Measure {
-    /// That of the whole image.
+    /// That of the image's bytes.
     Bytes,
     /// The best that there is of the kernel itself.
     Code,
     MachineCode,
+    OtherCode,
+    /// That of all else in its image but noise.
+    Image,
 }
 
-/// Where hashes can be compared: on one architecture, and for machine code among the same neighbours.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+/// Hashes can be compared only where all of this is equal.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Setting<'a> {
     arch: &'a str,
-    company: Option<u64>,
+    neighbours: Option<u64>,
+    is_ir: bool,
+    has_line_tables: bool,
 }
 
 fn changed_code(old: &Kernel, new: &Kernel, options: &Options) -> Option<&'static str> {
@@ -191,9 +209,12 @@ fn changed_code(old: &Kernel, new: &Kernel, options: &Options) -> Option<&'stati
         Measure::Bytes.differs(old, new).then_some("code")
     } else if Measure::Code.differs(old, new) {
         Some("code")
+    } else if Measure::MachineCode.differs(old, new) || differ(&code_sizes(old), &code_sizes(new)) {
+        Some("machine code")
+    } else if Measure::OtherCode.differs(old, new) {
+        Some("code")
     } else {
-        let differs = Measure::MachineCode.differs(old, new) || differ(&code_sizes(old), &code_sizes(new));
-        differs.then_some("machine code")
+        Measure::Image.differs(old, new).then_some("image contents")
     }
 }
 
@@ -209,13 +230,14 @@ fn differ<'a, T: PartialEq>(before: &BTreeMap<Setting<'a>, T>, after: &BTreeMap<
     before.iter().any(|(setting, had)| after.get(setting).is_some_and(|has| has != had))
 }
 
-/// They show a change where no hash does: fingerprints have none of the first architecture of an `ocloc` archive.
+/// They show a change where a saved listing has no hash.
 fn code_sizes<'a>(kernel: &Kernel<'a>) -> BTreeMap<Setting<'a>, BTreeSet<u64>> {
     let mut sizes: BTreeMap<Setting, BTreeSet<u64>> = BTreeMap::new();
     for instance in &kernel.instances {
         for resources in &instance.entry.resources {
             if let (Some(arch), Some(size)) = (&resources.arch, resources.code_bytes) {
-                sizes.entry(Setting { arch, company: Some(instance.company) }).or_default().insert(size);
+                let setting = Setting { arch, neighbours: Some(instance.neighbours.ir), ..Setting::default() };
+                sizes.entry(setting).or_default().insert(size);
             }
         }
     }
@@ -230,18 +252,33 @@ impl Measure {
     fn hashes<'a>(self, kernel: &Kernel<'a>) -> BTreeMap<Setting<'a>, BTreeSet<&'a str>> {
         let mut hashes: BTreeMap<Setting, BTreeSet<&str>> = BTreeMap::new();
         for instance in &kernel.instances {
-            for arch in instance.archs() {
-                let (hash, company) = match self {
-                    Measure::Bytes => (instance.image.sha256.as_deref(), None),
-                    Measure::Code => (Some(instance.code(arch)), None),
-                    // Machine code moves with its neighbours, so it counts only where they are all the same.
-                    Measure::MachineCode => (instance.machine_code(arch), Some(instance.company)),
-                };
-                if let Some(hash) = hash {
-                    hashes.entry(Setting { arch, company }).or_default().insert(hash);
-                }
+            let archs =
+                if matches!(self, Measure::OtherCode | Measure::Image) { vec![GENERIC] } else { instance.archs() };
+            for (setting, hash) in archs.into_iter().filter_map(|arch| self.hash(instance, arch)) {
+                hashes.entry(setting).or_default().insert(hash);
             }
         }
         hashes
+    }
+
+    fn hash<'a>(self, instance: &Instance<'a>, arch: &'a str) -> Option<(Setting<'a>, &'a str)> {
+        let on_arch = Setting { arch, ..Setting::default() };
+        Some(match self {
+            Measure::Bytes => (on_arch, instance.image.sha256.as_deref()?),
+            Measure::Code => (Setting { is_ir: instance.has_ir(arch), ..on_arch }, instance.code(arch)),
+            // Machine code moves with its neighbours, so it counts only where they are all the same.
+            Measure::MachineCode => {
+                (Setting { neighbours: Some(instance.neighbours.ir), ..on_arch }, instance.machine_code(arch)?)
+            }
+            Measure::OtherCode => {
+                let other = instance.entry.fingerprint.other_code.as_deref()?;
+                (Setting { neighbours: Some(instance.neighbours.all), ..on_arch }, other)
+            }
+            Measure::Image => {
+                let whole = instance.image.fingerprint.as_ref()?;
+                let neighbours = Some(instance.neighbours.all);
+                (Setting { neighbours, has_line_tables: whole.line_tables, ..on_arch }, &whole.hash)
+            }
+        })
     }
 }

@@ -7,27 +7,29 @@ use crate::model::format::Format;
 use crate::report::listing::Listing;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A sentence for each constant that has kept none of its defaults.
+/// The defaults of a constant, by its name and that of a kernel in an image that has it.
+type Defaults<'a> = BTreeMap<(&'a str, &'a str), BTreeSet<&'a str>>;
+
+/// A sentence for each constant that has other defaults for some kernel.
 pub fn changed_defaults(old: &Listing, new: &Listing, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
     let after = defaults(new, is_wanted);
-    let mut sentences = Vec::new();
-    for (name, had) in defaults(old, is_wanted) {
-        if after.get(name).is_some_and(|has| has.is_disjoint(&had)) {
-            sentences.push(format!("the default of specialization constant {name} changed"));
+    let mut changed = BTreeSet::new();
+    for ((name, kernel), had) in defaults(old, is_wanted) {
+        if after.get(&(name, kernel)).is_some_and(|has| *has != had) {
+            changed.insert(name);
         }
     }
-    sentences
+    changed.into_iter().map(|name| format!("the default of specialization constant {name} changed")).collect()
 }
 
-/// For each constant, its defaults in the machine code of the wanted kernels.
-fn defaults<'a>(listing: &'a Listing, is_wanted: &dyn Fn(&str) -> bool) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
-    let mut defaults: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    for image in images(listing) {
-        if image.format == Format::Spirv || !image.kernels.iter().any(|kernel| is_wanted(&kernel.name)) {
-            continue;
-        }
+/// Those in the machine code of the wanted kernels.
+fn defaults<'a>(listing: &'a Listing, is_wanted: &dyn Fn(&str) -> bool) -> Defaults<'a> {
+    let mut defaults = Defaults::new();
+    for image in images(listing).filter(|image| image.format != Format::Spirv) {
         for (name, default) in &image.constants {
-            defaults.entry(name).or_default().insert(default);
+            for kernel in image.kernels.iter().filter(|kernel| is_wanted(&kernel.name)) {
+                defaults.entry((name, &kernel.name)).or_default().insert(default);
+            }
         }
     }
     defaults

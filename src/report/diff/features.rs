@@ -2,12 +2,9 @@
 
 use super::kernel::Kernel;
 use super::{Change, Options};
-use crate::spirv::features::Features;
+use crate::spirv::features::{FOR_DEBUGGING, Features};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-
-/// What only `-g` brings.
-const FOR_DEBUGGING: [&str; 3] = ["SPV_KHR_non_semantic_info", "SPV_INTEL_debug_module", "DebugInfoModuleINTEL"];
 
 /// How the modules of some kernels differ in what they declare.
 #[derive(Debug, Default, Serialize)]

@@ -1,19 +1,29 @@
 //! A kernel of one build, gathered from all the images that have it.
 
-use crate::base::hash::Hash;
-use crate::format::payload::fingerprint::GENERIC;
+use super::variant::Variant;
+use crate::format::payload::fingerprint::{Fingerprint, GENERIC, MISSING};
+use crate::model::format::Format;
 use crate::report::listing::{ImageEntry, KernelEntry};
 use std::collections::BTreeSet;
 
 /// A kernel as one image has it.
+#[derive(Clone)]
 pub struct Instance<'a> {
     pub path: &'a str,
     pub image: &'a ImageEntry,
     /// Tells the image from the others of its build and target.
     pub image_number: usize,
     pub entry: &'a KernelEntry,
-    /// A hash of all kernels of the image.
-    pub company: u64,
+    pub neighbours: Neighbours,
+}
+
+/// Hashes of all the kernels of an image. What can change with any of them is compared only where these are equal.
+#[derive(Clone, Copy)]
+pub struct Neighbours {
+    /// Of their names and their IR.
+    pub ir: u64,
+    /// Of their machine code too.
+    pub all: u64,
 }
 
 /// All instances of one kernel for one target.
@@ -27,9 +37,56 @@ pub struct Kernel<'a> {
 }
 
 impl<'a> Instance<'a> {
-    /// The architectures as the keys of a fingerprint, so that SPIR-V has one too.
+    /// The architectures that it has code for, as the keys of a fingerprint, so that SPIR-V has one too.
     pub fn archs(&self) -> Vec<&'a str> {
+        // Not every part of an image need have every kernel.
+        if self.image.parts.iter().any(|part| part.arch.is_some()) {
+            let Fingerprint { ir, binary, .. } = &self.entry.fingerprint;
+            let keys = binary.keys().chain(ir.keys().filter(|arch| !binary.contains_key(*arch)));
+            let own: Vec<&str> = keys.map(String::as_str).filter(|arch| *arch != GENERIC).collect();
+            if !own.is_empty() {
+                return own;
+            }
+        }
         if self.image.archs.is_empty() { vec![GENERIC] } else { self.image.archs.iter().map(String::as_str).collect() }
+    }
+
+    pub fn variants(&self) -> Vec<Variant<'a>> {
+        let Fingerprint { ir, binary, .. } = &self.entry.fingerprint;
+        let mut variants = Vec::new();
+        for arch in self.archs() {
+            if arch == GENERIC {
+                variants.push(Variant::Generic);
+                continue;
+            }
+            if ir.contains_key(arch) {
+                variants.push(Variant::Ptx(arch));
+            }
+            if binary.contains_key(arch) || !ir.contains_key(arch) {
+                variants.push(if self.has_only_lto_ir(arch) {
+                    Variant::LtoIr(arch)
+                } else {
+                    Variant::MachineCode(arch)
+                });
+            }
+        }
+        if ir.contains_key(GENERIC)
+            && matches!(self.image.format, Format::Zebin | Format::IntelLegacy | Format::Archive)
+        {
+            variants.push(Variant::EmbeddedSpirv);
+        }
+        variants
+    }
+
+    fn has_only_lto_ir(&self, arch: &str) -> bool {
+        let mut parts = self.image.parts.iter().filter(|part| part.arch.as_deref() == Some(arch));
+        self.image.format == Format::Fatbin && parts.all(|part| part.format != Format::Cubin)
+    }
+
+    /// Whether [`Instance::code`] is a hash of SPIR-V or PTX.
+    pub fn has_ir(&self, arch: &str) -> bool {
+        let ir = &self.entry.fingerprint.ir;
+        ir.contains_key(arch) || ir.contains_key(GENERIC)
     }
 
     /// The best hash of its code. Where there is none, the whole image has to stand for it.
@@ -39,7 +96,7 @@ impl<'a> Instance<'a> {
 
     /// The hash of its machine code.
     pub fn machine_code(&self, arch: &str) -> Option<&'a str> {
-        self.entry.fingerprint.binary.get(arch).map(String::as_str)
+        self.entry.fingerprint.binary.get(arch).map(String::as_str).filter(|hash| *hash != MISSING)
     }
 }
 
@@ -66,6 +123,14 @@ impl<'a> Kernel<'a> {
         self.instances.iter().flat_map(Instance::archs).collect()
     }
 
+    pub fn variants(&self) -> BTreeSet<Variant<'a>> {
+        self.instances.iter().flat_map(Instance::variants).collect()
+    }
+
+    pub fn has_ir(&self) -> bool {
+        self.instances.iter().any(|instance| !instance.entry.fingerprint.ir.is_empty())
+    }
+
     pub fn has_properties(&self) -> bool {
         self.instances.iter().all(|instance| !instance.image.bare)
     }
@@ -89,10 +154,9 @@ impl<'a> Kernel<'a> {
         hashes(self).is_some_and(|ours| hashes(other) == Some(ours))
     }
 
-    /// The hashes of its machine code for one architecture. Those of no bytes at all are left out.
+    /// The hashes of its machine code for one architecture.
     pub fn machine_code(&self, arch: &str) -> BTreeSet<&'a str> {
-        let empty = hex::encode(Hash::of_bytes(&[]).0.to_be_bytes());
-        self.instances.iter().filter_map(|instance| instance.machine_code(arch)).filter(|hash| *hash != empty).collect()
+        self.instances.iter().filter_map(|instance| instance.machine_code(arch)).collect()
     }
 
     /// The number of its image for its first architecture, unless it has several there.

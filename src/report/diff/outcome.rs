@@ -5,6 +5,7 @@ use super::kernel::Kernel;
 use super::spills::Spills;
 use super::{Change, CostChange, Growth, Loss};
 use crate::format::payload::fingerprint::GENERIC;
+use crate::report::status::Status;
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -13,6 +14,15 @@ use std::collections::BTreeSet;
 pub struct Diff {
     pub schema: u32,
     pub identical: bool,
+    /// The answer to whether they are identical.
+    #[serde(skip)]
+    pub status: Status,
+    /// Why there may be a difference that is not shown. Nothing passes then.
+    #[serde(rename = "unknown")]
+    pub doubt: Option<&'static str>,
+    pub compared: Compared,
+    /// What a side does not hold of the kernels that seem unchanged, in words.
+    pub not_compared: Vec<String>,
     /// The kinds of noise that were met and passed over.
     pub ignored: Vec<String>,
     pub growth: Growth,
@@ -28,6 +38,24 @@ pub struct Diff {
     /// The kernels that came without properties on a side, so that their requirements were not compared.
     #[serde(skip)]
     pub(super) bare: BTreeSet<String>,
+    /// How many of the compared kernels came with properties on both sides.
+    #[serde(skip)]
+    pub(super) with_properties: usize,
+}
+
+/// How much both builds have, and was compared.
+#[derive(Debug, Default, Serialize)]
+pub struct Compared {
+    /// Kernels and exported functions, once for each target.
+    pub kernels: usize,
+    /// The images that hold neither.
+    pub other_images: usize,
+}
+
+impl Compared {
+    pub fn total(&self) -> usize {
+        self.kernels + self.other_images
+    }
 }
 
 /// The kernels, by what became of them. A renamed or moved one may have changed too.
@@ -94,6 +122,13 @@ pub struct Totals {
     pub kernels: usize,
     pub stored_size: u64,
     pub size: u64,
+}
+
+impl Target {
+    /// Whether it is the same as a whole. Its kernels are compared one by one.
+    pub(super) fn is_unchanged(&self) -> bool {
+        self.regrouped == 0 && self.features.changes().is_empty()
+    }
 }
 
 impl Kernels {

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
 /// A kernel in the builds that have it, the old one first.
+#[derive(Clone, Copy)]
 pub enum Pair<'a> {
     Both(&'a Kernel<'a>, &'a Kernel<'a>),
     Removed(&'a Kernel<'a>),
@@ -22,7 +23,8 @@ impl<'a> Pair<'a> {
         old.into_iter().chain([self.latest()])
     }
 
-    fn latest(&self) -> &'a Kernel<'a> {
+    /// The new side, if it has one.
+    pub fn latest(&self) -> &'a Kernel<'a> {
         match *self {
             Pair::Both(_, kernel) | Pair::Removed(kernel) | Pair::Added(kernel) => kernel,
         }

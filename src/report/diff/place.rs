@@ -2,12 +2,55 @@
 
 use super::kernel::Kernel;
 use crate::model::file::{PATH_SEPARATORS, file_name};
+use crate::report::listing::Listing;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 /// The fewest hexadecimal digits that are taken for a hash. `auditwheel` adds eight to a library's name.
 const HASH_DIGITS: usize = 8;
 /// How many of the folders around a file help to tell it from its namesakes.
 const TELLING_FOLDERS: usize = 8;
+
+/// The path of the file that a program would load or link. For a member of a static library, that is the library.
+pub fn library(path: &str) -> &str {
+    match path.rsplit_once('!') {
+        Some((archive, _)) if archive.ends_with(".a") || archive.ends_with(".lib") => archive,
+        _ => path,
+    }
+}
+
+/// Which [`library`] of the old build is which of the new.
+#[derive(Default)]
+pub struct Libraries<'a> {
+    successors: HashMap<&'a str, &'a str>,
+    predecessors: HashMap<&'a str, &'a str>,
+}
+
+impl<'a> Libraries<'a> {
+    pub fn new(old: &'a Listing, new: &'a Listing) -> Libraries<'a> {
+        let (before, after) = (libraries_with_code(old), libraries_with_code(new));
+        let mut libraries = Libraries::default();
+        for (old, successor) in before.iter().zip(successors(&before, &after)) {
+            if let Some(index) = successor {
+                libraries.successors.insert(old, after[index]);
+                libraries.predecessors.insert(after[index], old);
+            }
+        }
+        libraries
+    }
+
+    pub fn successor(&self, old: &str) -> Option<&'a str> {
+        self.successors.get(old).copied()
+    }
+
+    pub fn predecessor(&self, new: &str) -> Option<&'a str> {
+        self.predecessors.get(new).copied()
+    }
+}
+
+fn libraries_with_code(listing: &Listing) -> Vec<&str> {
+    let with_code = listing.files.iter().filter(|file| !file.images.is_empty());
+    Vec::from_iter(with_code.map(|file| library(&file.path)).collect::<BTreeSet<_>>())
+}
 
 /// For each old path, the index of the new one that is the same file. The more of their folders agree, the
 /// sooner two files are paired.
@@ -47,22 +90,36 @@ fn nearest_folders(path: &str, count: usize) -> Vec<String> {
 /// Where a file is, without the versions and hashes of one release.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Place {
+    name: String,
     /// Its folders within its package; `None` for a file on disk.
     folders: Option<Vec<String>>,
-    name: String,
 }
 
-/// Whether a kernel is still in any of the files that it was in.
-pub fn share_a_file(old: &Kernel, new: &Kernel) -> bool {
-    let before = places(old);
-    let after = places(new);
-    before.iter().any(|was| after.iter().any(|is| was.matches(is)))
+/// The old and the new path of a kernel that has left a file or come into one. If it has only done one of these, the
+/// other path is that of a file that has kept it.
+pub fn change_of_file<'a>(old: &Kernel<'a>, new: &Kernel<'a>) -> Option<(&'a str, &'a str)> {
+    let (before, after) = (places(old), places(new));
+    match (first_unmatched(&before, &after), first_unmatched(&after, &before)) {
+        (None, None) => None,
+        (left, entered) => Some((left.unwrap_or(old.first().path), entered.unwrap_or(new.first().path))),
+    }
 }
 
-fn places(kernel: &Kernel) -> BTreeSet<Place> {
+/// The files that hold a kernel, sorted by name.
+fn places<'a>(kernel: &Kernel<'a>) -> Vec<(Place, &'a str)> {
     // Many instances share a file, whose path is taken apart only once.
     let paths: BTreeSet<&str> = kernel.instances.iter().map(|instance| instance.path).collect();
-    paths.into_iter().map(Place::of).collect()
+    let mut places: Vec<_> = paths.into_iter().map(|path| (Place::of(path), path)).collect();
+    places.sort();
+    places
+}
+
+fn first_unmatched<'a>(ours: &[(Place, &'a str)], theirs: &[(Place, &str)]) -> Option<&'a str> {
+    let is_matched = |place: &Place| {
+        let from_name = &theirs[theirs.partition_point(|(other, _)| other.name < place.name)..];
+        from_name.iter().take_while(|(other, _)| other.name == place.name).any(|(other, _)| place.matches(other))
+    };
+    ours.iter().find(|(place, _)| !is_matched(place)).map(|&(_, path)| path)
 }
 
 impl Place {

@@ -31,8 +31,8 @@ pub enum Keep {
 
 impl Side {
     /// Reads anything that `list` reads, a baseline, or a saved `list --json`, `dump --json` or manifest.
-    pub fn read(path: &Path, filter: &Filter, keep: Keep, search: Search, progress: &dyn Progress) -> Result<Side> {
-        let mut side = Side::read_whole(path, keep, search, progress)?;
+    pub fn read(path: &Path, filter: &Filter, keep: Keep, progress: &dyn Progress) -> Result<Side> {
+        let mut side = Side::read_whole(path, keep, progress)?;
         if side.listing.is_baseline && !filter.indexes.is_empty() {
             bail!(Usage, "{}: a baseline has no order of images for --index; save `list --json`", path.display());
         }
@@ -48,12 +48,24 @@ impl Side {
         Ok(side)
     }
 
-    /// How to read the other side. If this one was saved with its unregistered SPIR-V, that must not seem removed.
-    pub fn search(&self) -> Search {
-        if super::images(&self.listing).any(|image| image.unregistered) { Search::List } else { Search::Skip }
+    /// If one side was saved without its unregistered SPIR-V, that of the other must not seem added or removed.
+    /// Returns how many images were left out for that.
+    pub fn drop_unregistered_if_unsaved(old: &mut Side, new: &mut Side) -> usize {
+        if !old.listing.omits_unregistered && !new.listing.omits_unregistered {
+            return 0;
+        }
+        let mut dropped = 0;
+        for side in [old, new] {
+            dropped += super::images(&side.listing).filter(|image| image.unregistered).count();
+            for file in &mut side.listing.files {
+                file.images.retain(|image| !image.unregistered);
+            }
+        }
+        dropped
     }
 
-    fn read_whole(path: &Path, keep: Keep, search: Search, progress: &dyn Progress) -> Result<Side> {
+    fn read_whole(path: &Path, keep: Keep, progress: &dyn Progress) -> Result<Side> {
+        let search = Search::List;
         // A pipe can be read only once, so the bytes that tell its kind are those that are scanned.
         let is_wanted = |head: &[u8]| is_json(head) || is_recognised(head);
         let loaded = if path.is_dir() { None } else { load::file(path, is_wanted).ok() };

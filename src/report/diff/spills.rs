@@ -23,15 +23,24 @@ pub struct Spills {
     pub incomparable: BTreeSet<String>,
     /// Kernels that state no spills, since a driver has yet to compile them or their format does not say.
     pub unstated: BTreeSet<String>,
+    /// How many do state them.
+    pub stated: usize,
 }
 
 impl Spills {
     pub(super) fn add(&mut self, old: Option<&Kernel>, new: &Kernel) {
-        let before = old.map(costs::of_kernel).unwrap_or_default();
-        let after = costs::of_kernel(new);
-        if !new.is_function && after.iter().all(|has| has.spill_bytes.is_none()) {
+        if costs::of_kernel(new).iter().any(|has| has.spill_bytes.is_some()) {
+            self.stated += 1;
+        } else if !new.is_function {
             self.unstated.insert(new.name().to_owned());
         }
+        self.add_rises(old, new);
+    }
+
+    /// For one copy of a kernel that has been counted already.
+    pub(super) fn add_rises(&mut self, old: Option<&Kernel>, new: &Kernel) {
+        let before = old.map(costs::of_kernel).unwrap_or_default();
+        let after = costs::of_kernel(new);
         let old_archs = old.map(Kernel::archs).unwrap_or_default();
         for has in &after {
             let Some(is) = has.spill_bytes.filter(|&bytes| bytes > 0) else { continue };

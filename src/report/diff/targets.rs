@@ -2,11 +2,13 @@
 
 use super::Options;
 use super::features::FeatureChanges;
-use super::kernel::{Instance, Kernel};
+use super::kernel::{Instance, Kernel, Neighbours};
 use super::outcome::{self, Totals};
 use super::pairing::Pair;
+use super::variant::Variant;
 use crate::base::hash::Hash;
-use crate::model::arch::Arch;
+use crate::format::payload::fingerprint::Fingerprint;
+use crate::model::arch::{Arch, Vendor};
 use crate::model::target::Target;
 use crate::report::listing::{ImageEntry, KernelEntry, Listing};
 use indexmap::IndexMap;
@@ -45,11 +47,11 @@ fn gather_kernels<'a>(images: &[Placed<'a>], key: impl Fn(&KernelEntry) -> Strin
     // For each key, whether it first came as a function, and its instances.
     let mut by_key: IndexMap<String, (bool, Vec<Instance>), foldhash::fast::RandomState> = IndexMap::default();
     for (image_number, &Placed { path, image }) in images.iter().enumerate() {
-        let company = company(image);
+        let neighbours = neighbours(image);
         for (entries, is_function) in [(&image.kernels, false), (&image.functions, true)] {
             for entry in entries {
                 let (_, instances) = by_key.entry(key(entry)).or_insert((is_function, Vec::new()));
-                instances.push(Instance { path, image, image_number, entry, company });
+                instances.push(Instance { path, image, image_number, entry, neighbours });
             }
         }
     }
@@ -61,15 +63,26 @@ fn gather_kernels<'a>(images: &[Placed<'a>], key: impl Fn(&KernelEntry) -> Strin
     by_key.into_iter().map(|(key, (is_function, instances))| Kernel { key, is_function, instances }).collect()
 }
 
-/// A hash of the names and the IR of an image's kernels. It is a sum, so their order does not count.
-fn company(image: &ImageEntry) -> u64 {
-    let mut sum = 0u64;
+/// The hashes are sums, so the order of the kernels does not count.
+fn neighbours(image: &ImageEntry) -> Neighbours {
+    let of_text = |text: &String| Hash::of_bytes(text.as_bytes());
+    let mut ir = Hash::default();
+    let mut rest = Hash::of_bytes(image.format.name().as_bytes());
     for kernel in &image.kernels {
         for text in kernel.fingerprint.ir.values().chain([&kernel.name]) {
-            sum = sum.wrapping_add(Hash::of_bytes(text.as_bytes()).0);
+            ir.include(of_text(text));
         }
     }
-    sum
+    for entry in image.kernels.iter().chain(&image.functions) {
+        let Fingerprint { ir, binary, .. } = &entry.fingerprint;
+        let mut own = of_text(&entry.name);
+        for (arch, hash) in ir.iter().chain(binary) {
+            own.add_bytes(arch.as_bytes());
+            own.add_bytes(hash.as_bytes());
+        }
+        rest.include(own);
+    }
+    Neighbours { ir: ir.0, all: rest.0 }
 }
 
 impl Share<'_> {
@@ -84,8 +97,23 @@ impl Share<'_> {
         totals
     }
 
-    fn archs(&self) -> BTreeSet<Arch> {
-        self.images.iter().flat_map(|placed| &placed.image.archs).map(|name| Arch::verbatim(name)).collect()
+    /// The names of the architectures, with PTX apart from machine code.
+    fn archs(&self) -> BTreeSet<String> {
+        let variants: BTreeSet<Variant> = self.kernels.iter().flat_map(Kernel::variants).collect();
+        let mut names: BTreeSet<String> = variants.into_iter().filter_map(Variant::name).collect();
+        for image in self.images_without_entries() {
+            let of_parts = image.parts.iter().filter_map(|part| Some(part.format.code_name(part.arch.as_deref()?)));
+            let of_leaf =
+                image.archs.iter().filter(|_| image.parts.is_empty()).map(|arch| image.format.code_name(arch));
+            names.extend(of_parts.chain(of_leaf).map(String::from));
+        }
+        names
+    }
+
+    /// Those that no kernel or function speaks for, such as bitcode with only device functions in it.
+    pub fn images_without_entries(&self) -> impl Iterator<Item = &ImageEntry> {
+        let images = self.images.iter().map(|placed| placed.image);
+        images.filter(|image| image.kernels.is_empty() && image.functions.is_empty())
     }
 }
 
@@ -97,11 +125,18 @@ pub fn summary(target: &Target, old: &Share, new: &Share, pairs: &[Pair], option
         target: target.to_string(),
         old: old.totals(),
         new: new.totals(),
-        archs_gained: has.difference(&had).map(Arch::to_string).collect(),
-        archs_lost: had.difference(&has).map(Arch::to_string).collect(),
+        archs_gained: difference(&has, &had),
+        archs_lost: difference(&had, &has),
         regrouped: regrouped(pairs),
         features: features(pairs, options),
     }
+}
+
+/// With machine code before PTX.
+fn difference(names: &BTreeSet<String>, others: &BTreeSet<String>) -> Vec<String> {
+    let mut names: Vec<String> = names.difference(others).cloned().collect();
+    names.sort_by_key(|name| Arch::verbatim(name).vendor() == Vendor::Unknown);
+    names
 }
 
 fn features(pairs: &[Pair], options: &Options) -> FeatureChanges {

@@ -2,7 +2,7 @@
 
 use super::Code;
 use crate::base::compression::Compression;
-use crate::format::payload::fingerprint::Fingerprint;
+use crate::format::payload::fingerprint::{Fingerprint, ImageFingerprint};
 use crate::model::file::Syclbin;
 use crate::model::format::Format;
 use crate::model::image::{Esimd, Offload};
@@ -56,6 +56,8 @@ pub struct ImageEntry {
     pub stored_size: u64,
     pub size: u64,
     pub sha256: Option<String>,
+    /// `None` if it is damaged, and in a listing from before there were any.
+    pub fingerprint: Option<ImageFingerprint>,
     pub linked: bool,
     /// Whether it came without properties, so that its aspects, masks and options are unknown.
     pub bare: bool,

@@ -33,6 +33,9 @@ pub struct Listing {
     /// Whether it was read from a baseline, which lacks the order, offsets and hashes of the images.
     #[serde(skip)]
     pub is_baseline: bool,
+    /// Whether it was saved without a search for unregistered SPIR-V, as far as it shows.
+    #[serde(skip)]
+    pub omits_unregistered: bool,
 }
 
 impl Listing {
@@ -82,10 +85,9 @@ impl Listing {
     fn of_files(files: Vec<Listed>, scan: &Scan) -> Listing {
         let mut listing = Listing {
             schema: SCHEMA,
-            files: Vec::new(),
             errors: scan.errors.clone(),
             skipped: scan.skipped.clone(),
-            is_baseline: false,
+            ..Listing::default()
         };
         for Listed { entry, errors } in files {
             listing.files.push(entry);

@@ -4,15 +4,12 @@ use super::{Code, ImageEntry, KernelEntry, PartEntry};
 use crate::base::error::Result;
 use crate::base::names;
 use crate::base::view::View;
-use crate::format::payload::fingerprint::FingerprintReader;
-use crate::format::payload::{self, ResourceReader, SignatureReader, undefined};
+use crate::format::payload::{self, FullReader, ResourceReader, undefined};
 use crate::model::format::Format;
 use crate::model::image::{Image, Origin, sha256};
 use crate::model::properties::describe::describe;
-use crate::model::properties::set;
 use crate::model::signature::Signatures;
 use crate::report::coverage;
-use crate::spirv::features::Features;
 use serde_json::{Map, Value as Json};
 
 /// What to add to what `list` gives.
@@ -85,29 +82,20 @@ impl ImageEntry {
     fn read_payload(&mut self, image: &Image, payload: View, detail: Detail) -> Result<()> {
         self.parts = PartEntry::all(payload)?;
 
-        let names: Vec<&str> = self.kernels.iter().chain(&self.functions).map(|kernel| kernel.name.as_str()).collect();
-        let mut fingerprints = FingerprintReader::new(&names, self.archs.first().map(String::as_str));
-        let mut signatures = SignatureReader::for_listing();
-        let mut resources = ResourceReader::new(image.archs.first().map(String::as_str));
-        let mut has_text = false;
-        let outcome = payload::read_leaves(payload, |leaf| {
-            has_text |= payload::has_text(leaf);
-            if let (Format::Spirv, Some(module)) = (image.format, &leaf.new_spirv) {
-                self.undefined = undefined::of_module(module);
-            }
-            if self.spirv.is_none() {
-                self.spirv = leaf.new_spirv.as_ref().map(Features::of);
-            }
-            signatures.add(leaf)?;
-            resources.add(leaf)?;
-            fingerprints.add(leaf)
-        });
-        let outcome = outcome.and_then(|()| signatures.fill_gaps(payload, &image.kernels));
+        let functions = image.functions();
+        let names: Vec<&str> = image.kernels.iter().chain(&functions).map(String::as_str).collect();
+        let mut reader = FullReader::new(image, &names);
+        let outcome = reader.read(payload);
+        let FullReader { signatures, resources, fingerprints, features, undefined, has_text, .. } = reader;
         let own_sizes = fingerprints.own_sizes();
         let fingerprints = fingerprints.finish();
+        self.spirv = features;
+        if let Some(undefined) = undefined {
+            self.undefined = undefined;
+        }
         self.set_signatures(signatures.all, detail);
         // A fingerprint of only some of the leaves would be a wrong one.
-        outcome?;
+        self.fingerprint = Some(outcome?);
 
         for (kernel, fingerprint) in self.kernels.iter_mut().chain(&mut self.functions).zip(fingerprints) {
             kernel.fingerprint = fingerprint;
@@ -175,16 +163,13 @@ fn kernels(image: &Image) -> Vec<KernelEntry> {
 }
 
 fn functions(image: &Image) -> Vec<KernelEntry> {
-    let mut functions = image.contents.other_entries.clone();
-    functions.extend(image.metadata.properties.symbols(set::EXPORTS).map(str::to_owned));
-    payload::keep_first_of_each(&mut functions);
     let entry = |name: String| KernelEntry {
         demangled: names::demangle(&name),
         id: names::id(&name),
         name,
         ..KernelEntry::default()
     };
-    functions.into_iter().map(entry).collect()
+    image.functions().into_iter().map(entry).collect()
 }
 
 fn properties(image: &Image) -> Map<String, Json> {

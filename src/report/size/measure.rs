@@ -45,7 +45,7 @@ fn has_several_rows(kernels: &[KernelEntry], by: By) -> bool {
 fn weigh_kernels(image: &Image, payload: View, kernels: &mut [KernelEntry]) -> Result<()> {
     let names: Vec<&str> = image.kernels.iter().map(String::as_str).collect();
     let mut reader = FingerprintReader::new(&names, None);
-    read_leaves(payload, |leaf| reader.add(leaf))?;
+    read_leaves(payload, |leaf| reader.add(leaf).map(drop))?;
     for (kernel, own_size) in kernels.iter_mut().zip(reader.own_sizes()) {
         kernel.own_size = own_size;
     }

@@ -4,7 +4,7 @@ use super::misfit::{Load, runs_on_sm};
 use super::{Obstacle, Ref, Registry, registers};
 use crate::base::names;
 use crate::base::prose::grouped;
-use crate::format::payload;
+use crate::format::payload::{self, InvalidKernels};
 use crate::model::arch::Arch;
 use crate::model::format::Format;
 use crate::model::resources::{KernelResources, Resources};
@@ -19,6 +19,7 @@ pub struct Needs {
     kernels: KernelResources,
     /// By architecture; `None` is the IR.
     largest: BTreeMap<Option<String>, Largest>,
+    invalid: InvalidKernels,
     /// Read only for a kernel whose arguments may be too large.
     signatures: OnceLock<Signatures>,
 }
@@ -36,6 +37,8 @@ impl Needs {
         registry.memos.needs.get(at.key(), || {
             let only_arch = at.image.archs.first().filter(|_| at.image.archs.len() == 1).map(String::as_str);
             let kernels = at.image.open(|code| payload::resources(code, only_arch)).unwrap_or_default();
+            let invalid =
+                at.image.open(|code| payload::invalid_kernels(code, at.image.format, only_arch)).unwrap_or_default();
             let mut largest: BTreeMap<Option<String>, Largest> = BTreeMap::new();
             for name in &at.image.kernels {
                 for resources in kernels.get(name).into_iter().flatten() {
@@ -48,7 +51,7 @@ impl Needs {
                     }
                 }
             }
-            Arc::new(Needs { kernels, largest, signatures: OnceLock::new() })
+            Arc::new(Needs { kernels, largest, invalid, signatures: OnceLock::new() })
         })
     }
 
@@ -77,7 +80,7 @@ impl Needs {
     }
 }
 
-/// The limit that stops a kernel of the selected image.
+/// What stops a kernel of the selected image, by its own description: a limit, or the mark of a stub.
 pub fn exceeded(registry: &Registry, at: Ref, kernel: &str, device: &Device, load: Load) -> Option<Obstacle> {
     // The lowering lays out arguments and memory in a way of its own.
     if device.backend.is_emulated() || load == Load::Unknown {
@@ -85,6 +88,11 @@ pub fn exceeded(registry: &Registry, at: Ref, kernel: &str, device: &Device, loa
     }
     let needs = Needs::of(registry, at);
     let (label, largest) = needs.code_for(device, load)?;
+    if let Some(reason) = needs.invalid.get(kernel).and_then(|by_arch| by_arch.get(label.as_ref()?))
+        && load == Load::Native
+    {
+        return Some(Obstacle::Poisoned(reason.clone()));
+    }
     let own = needs.kernels.get(kernel)?.iter().find(|resources| resources.arch == *label)?;
     // The CPU device states a limit on arguments, and does not hold kernels to it.
     let max_argument_bytes = device.max_argument_bytes.filter(|_| device.kind != Kind::Cpu);

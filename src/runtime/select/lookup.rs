@@ -9,6 +9,7 @@ use crate::base::{names, prose};
 use crate::format::container::absence;
 use crate::input::filter::{Filter, Kernels};
 use crate::input::scan::Scan;
+use crate::model::image::Image;
 
 /// How many kernels an ambiguous name lists.
 const SHOWN: usize = 20;
@@ -17,12 +18,21 @@ const SHOWN: usize = 20;
 pub type Found<T> = Result<T>;
 
 impl<'a> Registry<'a> {
-    /// The images that pass the filter, and those without kernels, which others may depend on.
+    /// The sound images that pass the filter, and those without kernels, which others may depend on.
     pub fn filtered(scan: &'a Scan, filter: &Filter) -> Registry<'a> {
-        let sound = scan.images().filter(|(_, image)| image.damage.is_none());
+        Registry::passing(scan, filter, |image| image.damage.is_none())
+    }
+
+    /// Like [`Registry::filtered`], with the damaged images too. The runtime chooses without looking inside.
+    pub fn filtered_with_damaged(scan: &'a Scan, filter: &Filter) -> Registry<'a> {
+        Registry::passing(scan, filter, |_| true)
+    }
+
+    fn passing(scan: &'a Scan, filter: &Filter, is_included: fn(&Image) -> bool) -> Registry<'a> {
+        let included = scan.images().filter(|(_, image)| is_included(image));
         // An index is one of a file that was named, unless all the images are in libraries.
         let is_by_index = !filter.indexes.is_empty() && scan.images().any(|(file, _)| !file.is_followed);
-        let wanted = sound.filter(|(file, image)| {
+        let wanted = included.filter(|(file, image)| {
             image.kernels.is_empty() || (filter.admits(image) && !(is_by_index && file.is_followed))
         });
         Registry::of(scan, wanted.map(|(file, image)| Ref { file, image }))

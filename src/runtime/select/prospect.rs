@@ -40,6 +40,8 @@ pub enum Obstacle {
     Instruction(String),
     /// The driver refuses the option with which the runtime asks for the image's register file.
     RegisterFile,
+    /// The compiler has put a stub in the kernel's place for this reason, and the driver refuses to launch it.
+    Poisoned(String),
     /// The code needs this function, and nothing defines it.
     Undefined(String),
     /// The kernel takes more than the device has room for.
@@ -56,6 +58,7 @@ impl Obstacle {
             Obstacle::Companion(label) => format!("a bundle also builds the {label} image, which has no code for it"),
             Obstacle::Neighbour(kernel) => format!("the image also holds {kernel}, which is over a limit"),
             Obstacle::Undefined(function) => format!("the image needs {function}, which nothing defines"),
+            Obstacle::Poisoned(reason) => format!("its machine code is marked as invalid: {reason}"),
             Obstacle::RegisterFile => "the image sets grf_size, whose build option the CPU driver refuses".to_owned(),
             Obstacle::Mislabelled => "the SYCLBIN files machine code as SPIR-V".to_owned(),
             Obstacle::Instruction(phrase) => format!("the image's {phrase}, which the device lacks"),
@@ -73,6 +76,8 @@ pub struct Prospect {
     pub doubts: Vec<String>,
     /// Whether it imports a symbol that none of the given files exports, though another may.
     pub lacks_exporter: bool,
+    /// Whether any of its code is damaged, so that nothing can be said of it.
+    pub is_damaged: bool,
     /// Whether it was compiled ahead of time for other devices, and so was meant to need no compiling.
     pub is_fallback: bool,
 }
@@ -82,6 +87,9 @@ impl Prospect {
         let Some(selected) = choice.selected() else {
             return Prospect::without_image(registry, device, choice);
         };
+        if choice.images().any(|at| at.image.damage.is_some()) {
+            return Prospect { is_damaged: true, ..Prospect::default() };
+        }
         if selected.image.is_for_llvm_runtime() {
             return Prospect { load: Some(Load::Unknown), doubts: choice.unknown.clone(), ..Prospect::default() };
         }
@@ -145,7 +153,7 @@ impl Prospect {
     pub fn outcome(&self) -> Outcome {
         if self.obstacle.is_some() {
             Outcome::Fails
-        } else if self.lacks_exporter || !self.doubts.is_empty() {
+        } else if self.is_damaged || self.lacks_exporter || !self.doubts.is_empty() {
             Outcome::Unknown
         } else if self.load == Some(Load::Native) {
             Outcome::Native
@@ -158,6 +166,9 @@ impl Prospect {
     pub fn cause(&self) -> Option<String> {
         if let Some(obstacle) = &self.obstacle {
             return Some(obstacle.cause());
+        }
+        if self.is_damaged {
+            return Some("its code is damaged".to_owned());
         }
         if self.lacks_exporter {
             return Some("none of the given files exports a symbol that it imports".to_owned());

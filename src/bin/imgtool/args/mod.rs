@@ -13,7 +13,7 @@ mod watched;
 pub use allowing::Allowances;
 pub use choosing::{DeviceFlags, Selection};
 pub use filters::{Filters, Wanted};
-pub use paths::{Paths, Unregistered, restore_extracted};
+pub use paths::{Paths, Unregistered, restore_extracted, verify};
 pub use values::{one_of, seconds};
 #[cfg(unix)]
 pub use watched::{Watched, shell_status};

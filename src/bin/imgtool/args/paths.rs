@@ -2,10 +2,10 @@
 
 use crate::ui::{Ui, with_progress};
 use clap::{Args, ValueHint};
-use imgtool::Scan;
 use imgtool::internal::base::prose::{printable, some_of};
 use imgtool::internal::input::scan::Search;
 use imgtool::internal::report::extract;
+use imgtool::{Image, Scan};
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
@@ -107,4 +107,11 @@ pub fn restore_extracted(scan: &mut Scan, ui: &mut Ui) {
     for note in extract::restore(scan) {
         ui.note(printable(&note));
     }
+}
+
+/// Reads the whole code of some images, and reports their damage. A verdict on an image needs this first.
+pub fn verify(scan: &mut Scan, is_wanted: impl Fn(&Image) -> bool + Sync, ui: &mut Ui) {
+    let known = scan.errors.len();
+    with_progress("verifying", |progress| scan.verify(is_wanted, progress));
+    ui.report(&scan.errors[known..]);
 }

@@ -43,6 +43,9 @@ pub fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
             Err(why_not) => ui.painted(span(&why_not))?,
         }
     }
+    for words in &outline.not_compared {
+        ui.painted(format_args!("\n⚠ Not compared: {}", span(words)))?;
+    }
     if !outline.ignored.is_empty() {
         ui.painted(format_args!("\nIgnored: {}.", outline.ignored))?;
     }

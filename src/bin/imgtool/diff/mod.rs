@@ -10,11 +10,10 @@ use crate::args::Filters;
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::{ValueEnum, ValueHint};
 use imgtool::internal::base::error::Result;
-use imgtool::internal::base::prose::printable;
+use imgtool::internal::base::prose::{counted, printable};
 use imgtool::internal::input::filter::{Filter, Kernels};
-use imgtool::internal::input::scan::Search;
 use imgtool::internal::report::diff;
-use imgtool::internal::report::diff::{Diff, Options, Patch, Rename, Rule, Side, Status, Verdict};
+use imgtool::internal::report::diff::{Diff, Options, Patch, Rename, Rule, Side, Verdict};
 use imgtool::{Problem, Skipped};
 use outline::{Limit, Outline, status_word};
 use std::collections::HashSet;
@@ -33,7 +32,7 @@ Examples:
 Exit status:
   0  The device code is the same, or with --fail-on, every rule is kept
   1  It differs, or with --fail-on, a rule is broken
-  2  Bad usage, unreadable or damaged input, or a rule that cannot be judged")]
+  2  Bad usage, unreadable or damaged input, nothing to compare, or a rule that cannot be judged")]
 pub struct Opts {
     /// Anything that `list` reads, or a saved `list --baseline`, `list --json`, `dump --json` or manifest
     #[arg(value_hint = ValueHint::AnyPath)]
@@ -44,8 +43,8 @@ pub struct Opts {
     /// Exit 1 only for these: added, removed, changed, lost-arch, requirements, spills, growth=5%, growth=10MB
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     fail_on: Vec<Rule>,
-    /// Let the rules pass although files that might hold device code were not read
-    #[arg(long, requires = "fail_on")]
+    /// Give an answer although files that might hold device code were not read
+    #[arg(long)]
     allow_skipped: bool,
     /// Compare bytes, and ignore nothing but offsets
     #[arg(long)]
@@ -90,9 +89,10 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let filter = opts.filters.filter();
     let keep = if opts.code { diff::Keep::Code } else { diff::Keep::Hashes };
     // One side after the other, so that the largest files of both are not in memory at once.
-    let read = |path, search| with_progress("reading", |progress| Side::read(path, &filter, keep, search, progress));
-    let mut old = read(&opts.old, Search::Skip)?;
-    let mut new = read(&opts.new, old.search())?;
+    let read = |path| with_progress("reading", |progress| Side::read(path, &filter, keep, progress));
+    let mut old = read(&opts.old)?;
+    let mut new = read(&opts.new)?;
+    let unsaved = Side::drop_unregistered_if_unsaved(&mut old, &mut new);
     Side::bill_alike(&mut old, &mut new);
     report_on_side(&old, &opts.old, &filter, ui);
     report_on_side(&new, &opts.new, &filter, ui);
@@ -108,9 +108,14 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     }
 
     let kernels = named_kernels(&filter, &old, &new)?;
-    let options = Options { strict: opts.strict, renames: opts.rename.clone(), kernels };
-    let diff = diff::diff(&old.listing, &new.listing, &options);
-    let gate = diff::judge(&opts.fail_on, &diff, doubt(&opts, &old, &new));
+    let options =
+        Options { strict: opts.strict, renames: opts.rename.clone(), kernels, allows_skipped: opts.allow_skipped };
+    let mut diff = diff::diff(&old.listing, &new.listing, &options);
+    if unsaved > 0 {
+        let images = counted(unsaved, "image");
+        diff.not_compared.push(format!("{images} of unregistered SPIR-V, which a saved side omits; write a baseline"));
+    }
+    let gate = diff::judge(&opts.fail_on, &diff);
     let patches = if opts.code { diff::patches(&diff, &old, &new)? } else { Vec::new() };
 
     let skipped: Vec<&Skipped> = old.listing.skipped.iter().chain(&new.listing.skipped).collect();
@@ -129,34 +134,19 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     }
     // These two forms go to a file, and the log of the job should say why it failed too.
     if ui.json || matches!(opts.format, Style::Markdown) {
-        for verdict in gate.iter().filter(|verdict| verdict.status != Status::Passed) {
+        for verdict in gate.iter().filter(|verdict| !verdict.status.is_passed()) {
             ui.note(printable(&format!("{} {}: {}", status_word(verdict.status), verdict.rule, verdict.reason)));
+        }
+        if let Some(doubt) = diff.doubt.filter(|_| gate.is_empty()) {
+            ui.note(doubt);
+        }
+        for words in &diff.not_compared {
+            ui.note(format_args!("not compared: {words}"));
         }
     }
     // The process is about to end, which frees large listings sooner than dropping them does.
     std::mem::forget((old, new));
-    Ok(match gate.iter().map(|verdict| verdict.status).max() {
-        None => Exit::from(diff.identical),
-        Some(Status::Passed) => Exit::Yes,
-        Some(Status::Failed) => Exit::No,
-        Some(Status::Unknown) => Exit::Trouble,
-    })
-}
-
-/// Why a rule might be broken although the diff does not show it.
-fn doubt(opts: &Opts, old: &Side, new: &Side) -> Option<&'static str> {
-    let has_skipped = !old.listing.skipped.is_empty() || !new.listing.skipped.is_empty();
-    if !old.listing.errors.is_empty() || !new.listing.errors.is_empty() {
-        Some("some of the input is damaged")
-    } else if has_skipped && !opts.allow_skipped {
-        Some("files that might hold device code were not read; unpack them, or pass --allow-skipped")
-    } else if !has_images(old) {
-        Some("the old side has no device code")
-    } else if !has_images(new) {
-        Some("the new side has no device code")
-    } else {
-        None
-    }
+    Ok(Exit::from(gate.iter().map(|verdict| verdict.status).max().unwrap_or(diff.status)))
 }
 
 /// Says what is damaged in a side, or that it is empty.

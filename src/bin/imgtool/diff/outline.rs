@@ -4,8 +4,9 @@ use super::growth::GrowthTable;
 use super::rows;
 use super::rows::{Row, change_in_bytes};
 use imgtool::internal::base::names::brief;
-use imgtool::internal::base::prose::{bytes, grouped};
-use imgtool::internal::report::diff::{Diff, Entry, Patch, Status, Target, Verdict};
+use imgtool::internal::base::prose::{bytes, counted, grouped};
+use imgtool::internal::report::diff::{Diff, Entry, Patch, Target, Verdict};
+use imgtool::internal::report::status::Status;
 use std::collections::HashSet;
 
 /// The lines that the sections may take together.
@@ -59,6 +60,7 @@ pub struct Outline<'a> {
     pub sections: Vec<Section>,
     /// The kinds of noise that were passed over.
     pub ignored: String,
+    pub not_compared: Vec<String>,
     pub gate: &'a [Verdict],
 }
 
@@ -77,6 +79,7 @@ impl<'a> Outline<'a> {
             growth: GrowthTable::all(&diff.growth, limit.growth_rows()),
             sections,
             ignored: diff.ignored.join("; "),
+            not_compared: diff.not_compared.clone(),
             gate,
         }
     }
@@ -89,7 +92,7 @@ impl<'a> Outline<'a> {
 
 pub fn status_word(status: Status) -> &'static str {
     match status {
-        Status::Passed => "passed",
+        Status::Passed(_) => "passed",
         Status::Unknown => "CANNOT TELL",
         Status::Failed => "FAILED",
     }
@@ -181,7 +184,15 @@ fn sections(diff: &Diff) -> Vec<Section> {
 
 fn headline(diff: &Diff) -> String {
     if diff.identical {
-        return "The device code is identical".to_owned();
+        let verdict = if diff.not_compared.is_empty() { "is identical" } else { "is identical where it was compared" };
+        let compared = match diff.compared.kernels {
+            0 => counted(diff.compared.other_images, "image"),
+            kernels => counted(kernels, "kernel"),
+        };
+        return format!("The device code {verdict}: {compared}");
+    }
+    if let (Status::Unknown, Some(doubt)) = (diff.status, diff.doubt) {
+        return format!("Cannot tell: {doubt}");
     }
     let kernels = &diff.kernels;
     let counts = [

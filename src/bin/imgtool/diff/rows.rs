@@ -71,7 +71,7 @@ fn signed_bytes(change: i64) -> String {
 pub fn losses(diff: &Diff) -> Vec<Row> {
     let mut rows: Vec<Row> = diff.targets.iter().filter_map(lost).collect();
     for loss in diff.losses.iter().filter(|loss| !loss.everywhere) {
-        let kernels = counted(loss.kernels.len(), "kernel");
+        let kernels = loss.extent();
         let remark = loss.arch.as_ref().map_or(format!("for {kernels}"), |arch| format!("{arch} for {kernels}"));
         rows.push(Row::new(&loss.target, remark));
     }

@@ -8,7 +8,8 @@ use crate::ui::table::{Last, Table};
 use crate::ui::{BOLD, DIM, GREEN, Outcome, PLAIN, RED, Ui, YELLOW, columns};
 use imgtool::internal::base::names::ShortNames;
 use imgtool::internal::base::prose::{elide, grouped, printable};
-use imgtool::internal::report::diff::{Patch, Status, Verdict};
+use imgtool::internal::report::diff::{Patch, Verdict};
+use imgtool::internal::report::status::Status;
 
 const INDENT: &str = "  ";
 const GAP: &str = "  ";
@@ -34,6 +35,9 @@ pub fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
     if !outline.ignored.is_empty() {
         ui.paragraph(DIM, "Ignored: ", &outline.ignored)?;
     }
+    for words in &outline.not_compared {
+        ui.paragraph(YELLOW, "Not compared: ", words)?;
+    }
     for patch in patches {
         ui.blank_line()?;
         match patch_text(patch) {
@@ -51,7 +55,7 @@ fn print_gate(gate: &[Verdict], ui: &mut Ui) -> Outcome {
     }
     for Verdict { rule, status, reason, .. } in gate {
         let style = match status {
-            Status::Passed => GREEN,
+            Status::Passed(_) => GREEN,
             Status::Unknown => YELLOW,
             Status::Failed => RED,
         };

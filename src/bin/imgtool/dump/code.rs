@@ -45,7 +45,7 @@ pub fn print(scan: &Scan, ui: &mut Ui) -> Outcome<Exit> {
     };
     // Standard output takes every write, and keeps a failure for the end.
     let mut write = |lines: &str| {
-        let _ = if ui.is_terminal() { ui.block("", lines) } else { ui.verbatim(lines.as_bytes()) };
+        let _ = if ui.is_terminal() { ui.block("", lines) } else { ui.code(lines) };
     };
     image.open(|payload| payload::write_text(payload, Audience::Assembler, &mut write))?;
     Ok(Exit::Yes)

@@ -30,7 +30,7 @@ pub fn label(offload: Offload, target: &Target, archs: &[Arch]) -> String {
 
 /// The [`label`] of one image.
 pub fn image_label(image: &Image) -> String {
-    label(image.offload, &image.target(), &image.archs())
+    label(image.offload, &image.target(), &Arch::all_verbatim(image.code_names()))
 }
 
 /// What sets an image apart; empty if nothing does.

@@ -8,6 +8,7 @@ mod rows;
 
 use crate::args::{Filters, Paths, Unregistered, Wanted, one_of};
 use crate::ui::{BOLD, Exit, Outcome, Ui, with_progress};
+use imgtool::internal::input::scan::Search;
 use imgtool::internal::model::resources::Figure;
 use imgtool::internal::report::baseline;
 use imgtool::internal::report::listing::{Detail, Listing};
@@ -62,7 +63,9 @@ pub struct Opts {
 }
 
 pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
-    let mut scan = opts.paths.scan_searching(opts.unregistered.search(), ui);
+    // `diff` compares all the code that a file has.
+    let search = if opts.baseline { Search::List } else { opts.unregistered.search() };
+    let mut scan = opts.paths.scan_searching(search, ui);
     let wanted = opts.filters.apply(&mut scan, ui);
     let has_images = scan.images().next().is_some();
     if ui.json || opts.baseline {

@@ -2,11 +2,12 @@
 
 mod render;
 
-use crate::args::{DeviceFlags, Filters, Paths, Selection, restore_extracted};
+use crate::args::{DeviceFlags, Filters, Paths, Selection, restore_extracted, verify};
 use crate::ui::{Exit, Outcome, Ui};
-use imgtool::Error;
+use imgtool::internal::input::filter::Filter;
 use imgtool::internal::runtime::select;
 use imgtool::internal::runtime::select::{Choice, Prospect, Registry};
+use imgtool::{Error, Scan};
 
 /// Explain which image the SYCL runtime would pick for a kernel, and why not the others
 #[derive(clap::Args)]
@@ -38,7 +39,8 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan_as_loaded(ui);
     restore_extracted(&mut scan, ui);
     let filter = opts.filters.filter();
-    let registry = Registry::filtered(&scan, &filter);
+    verify_candidates(&mut scan, &filter, ui);
+    let registry = Registry::filtered_with_damaged(&scan, &filter);
     let kernel = registry.one_kernel(&scan, &filter)?;
     let device = opts.device.resolve(&registry)?;
     let (kernel, device) = match (kernel, device) {
@@ -59,6 +61,13 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         render::candidates(&choice, &scan, ui)?;
     }
     Ok(Exit::from(choice.selected().is_some()))
+}
+
+/// Reads the whole of each image that has the kernel, or that it could be linked with.
+fn verify_candidates(scan: &mut Scan, filter: &Filter, ui: &mut Ui) {
+    let Ok(Ok(kernel)) = Registry::filtered_with_damaged(scan, filter).one_kernel(scan, filter) else { return };
+    let kernel = kernel.to_owned();
+    verify(scan, |image| image.kernels.contains(&kernel) || !image.functions().is_empty(), ui);
 }
 
 /// A kernel or device that is not there is an answer, so JSON keeps its usual shape.

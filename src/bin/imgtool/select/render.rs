@@ -87,7 +87,7 @@ pub fn json(kernel: Option<&str>, device: Option<&Device>, choice: &Choice, pros
         "dependencies": choice.dependencies,
         "candidates": candidates,
         "reason": choice.reason,
-        "will_load": choice.is_workable() && prospect.is_some_and(|prospect| prospect.obstacle.is_none()),
+        "will_load": choice.is_workable() && prospect.is_some_and(|prospect| prospect.obstacle.is_none() && !prospect.is_damaged),
         "outcome": prospect.map(Prospect::outcome),
         "cause": prospect.and_then(Prospect::cause),
         "runtime_libraries": choice.runtime_libraries(),

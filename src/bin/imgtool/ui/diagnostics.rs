@@ -1,5 +1,6 @@
 //! Notes and errors, on standard error.
 
+use super::log::without_commands;
 use super::{BOLD, Exit, RED, Ui};
 use anstyle::Style;
 use imgtool::internal::base::error::LINE_BREAK;
@@ -59,6 +60,6 @@ impl Ui {
         let message = message.to_string();
         let lines: Vec<_> = message.split(LINE_BREAK).map(printable).collect();
         // If standard error is closed, there is nowhere left to say so.
-        let _ = writeln!(io::stderr(), "{label} {}", lines.join(LINE_BREAK));
+        let _ = writeln!(io::stderr(), "{}", without_commands(&format!("{label} {}", lines.join(LINE_BREAK))));
     }
 }

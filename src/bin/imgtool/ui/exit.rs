@@ -1,6 +1,7 @@
 //! How a command ends.
 
 use super::Ui;
+use imgtool::internal::report::status::Status;
 use std::io;
 use std::process::ExitCode;
 
@@ -19,6 +20,16 @@ pub enum Exit {
 impl From<bool> for Exit {
     fn from(is_yes: bool) -> Exit {
         if is_yes { Exit::Yes } else { Exit::No }
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Exit {
+        match status {
+            Status::Passed(_) => Exit::Yes,
+            Status::Failed => Exit::No,
+            Status::Unknown => Exit::Trouble,
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 mod diagnostics;
 mod exit;
 mod fit;
+mod log;
 mod output;
 mod progress;
 mod style;
@@ -66,7 +67,7 @@ impl Ui {
 
     /// Prints a line whose every piece is imgtool's own, or has been through [`Ui::paint`].
     pub fn painted(&mut self, text: impl Display) -> Outcome {
-        Ok(writeln!(self.out, "{text}")?)
+        Ok(writeln!(self.out, "{}", log::without_commands(&text.to_string()))?)
     }
 
     /// Prints a line that may come from a file.
@@ -110,7 +111,14 @@ impl Ui {
         Ok(self.out.write_all(bytes)?)
     }
 
+    /// Prints whole lines of code for another tool, changing only what a CI log would obey.
+    pub fn code(&mut self, lines: &str) -> Outcome {
+        self.verbatim(log::without_commands(lines).as_bytes())
+    }
+
     pub fn print_json(&mut self, value: &impl Serialize) -> Outcome {
+        self.out.flush()?;
+        self.out.get_mut().start_json();
         let written = if self.is_terminal() {
             serde_json::to_writer_pretty(TerminalSafe(&mut self.out), value)
         } else {

@@ -8,9 +8,30 @@ use std::io::Write;
 #[derive(Default)]
 pub struct Output {
     failure: Option<io::Error>,
+    is_json: bool,
+    last_byte: Option<u8>,
 }
 
 impl Output {
+    /// All that follows is JSON.
+    pub fn start_json(&mut self) {
+        self.is_json = true;
+    }
+
+    /// Writes the second `#` of a pair as an escape, which keeps the value, and the command out of a CI log.
+    fn write_json(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let mut start = 0;
+        for at in memchr::memchr_iter(b'#', bytes) {
+            if bytes[..at].last().copied().or(self.last_byte) == Some(b'#') {
+                io::stdout().write_all(&bytes[start..at])?;
+                io::stdout().write_all(br"\u0023")?;
+                start = at + 1;
+            }
+        }
+        self.last_byte = bytes.last().copied().or(self.last_byte);
+        io::stdout().write_all(&bytes[start..])
+    }
+
     /// A reader that leaves early, as `head` does, is no failure.
     pub fn outcome(&mut self) -> io::Result<()> {
         match self.failure.take() {
@@ -23,7 +44,7 @@ impl Output {
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.failure.is_none() {
-            self.failure = io::stdout().write_all(bytes).err();
+            self.failure = if self.is_json { self.write_json(bytes) } else { io::stdout().write_all(bytes) }.err();
         }
         Ok(bytes.len())
     }

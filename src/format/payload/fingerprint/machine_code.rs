@@ -13,16 +13,19 @@ use foldhash::HashMap;
 const DATA_SECTIONS: [&str; 6] = [".rodata", ".lrodata", ".data", ".ldata", ".nv.global.init", ".nv.constant3"];
 
 /// One leaf.
+#[derive(Default)]
 pub struct MachineCode<'a> {
     /// Empty if the format does not tell them apart.
     pub kernels: HashMap<String, View<'a>>,
+    /// The copies of kernels that take a global offset.
+    pub offset_twins: HashMap<String, View<'a>>,
     /// Of the code and data that any of them may use.
     pub surroundings: Hash,
 }
 
 impl<'a> MachineCode<'a> {
     pub fn read(leaf: &Leaf<'a>, is_kernel: impl Fn(&str) -> bool) -> Result<MachineCode<'a>> {
-        let mut code = MachineCode { kernels: HashMap::default(), surroundings: Hash::default() };
+        let mut code = MachineCode::default();
         let elf = match leaf.format {
             Format::IntelCpu => Elf::parse(Elf::parse(leaf.data)?.section(".ocl.obj").unwrap_or(leaf.data))?,
             Format::Zebin | Format::IntelLegacy | Format::Cubin | Format::Hsaco => Elf::parse(leaf.data)?,
@@ -30,9 +33,8 @@ impl<'a> MachineCode<'a> {
         };
         for (name, body) in functions(&elf, leaf.data.len())? {
             if name.strip_suffix(OFFSET_TWIN).is_some_and(&is_kernel) {
-                continue;
-            }
-            if is_kernel(&name) {
+                code.offset_twins.insert(name, body);
+            } else if is_kernel(&name) {
                 code.kernels.insert(name, body);
             } else {
                 code.surroundings.add_bytes(body.bytes);

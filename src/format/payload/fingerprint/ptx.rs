@@ -3,7 +3,7 @@
 use crate::base::graph::{Graph, Node};
 use crate::base::hash::Hash;
 use crate::base::names::without_unique_id;
-use crate::format::payload::ptx::{Item, is_word_char};
+use crate::format::payload::ptx::{Item, is_word_char, words};
 use foldhash::HashMap;
 
 /// A statement that only debug information refers to.
@@ -33,6 +33,17 @@ fn normalised(item: &Item, known: impl Fn(&str) -> bool, mut rename: impl FnMut(
         text.push('\n');
     }
     text
+}
+
+/// Of the statements that hold for the whole module, such as `.version` and `.target`.
+pub fn hash_of_directives(items: &[Item]) -> Hash {
+    let mut hash = Hash::default();
+    for item in items.iter().filter(|item| item.name.is_none() && !item.text.starts_with(".section")) {
+        for word in words(item.text).filter(|word| *word != "debug") {
+            hash.add_bytes(word.as_bytes());
+        }
+    }
+    hash
 }
 
 /// The nodes have the indexes of `items`.

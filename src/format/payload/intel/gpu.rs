@@ -13,6 +13,8 @@ use crate::spirv;
 
 /// In a zebin, a kernel's code is in the section named this and then the kernel.
 const CODE_SECTION: &str = ".text.";
+/// Where a zebin and a legacy binary keep their SPIR-V.
+pub const SPIRV_SECTIONS: [&str; 2] = [".spv", "SPIRV Object"];
 /// The compiler files the functions that are called indirectly under a kernel of this name.
 const PSEUDO_KERNEL: &str = "Intel_Symbol_Table_Void_Program";
 
@@ -47,9 +49,18 @@ fn stated_arch(elf: &Elf) -> Result<Option<Arch>> {
 }
 
 /// The SPIR-V that the code was compiled from, unless that was stripped.
-pub fn embedded_spirv<'a>(elf: &Elf<'a>) -> Option<View<'a>> {
-    let section = elf.section(".spv").or_else(|| elf.section("SPIRV Object"))?;
-    section.starts_with(spirv::MAGIC).then_some(section)
+pub fn embedded_spirv<'a>(elf: &Elf<'a>) -> Result<Option<View<'a>>> {
+    match SPIRV_SECTIONS.iter().find_map(|name| elf.section(name)).filter(|section| !section.is_empty()) {
+        Some(section) if !section.starts_with(spirv::MAGIC) => {
+            Err(section.error(0, "the SPIR-V inside the Intel GPU code does not start with its magic number"))
+        }
+        section => Ok(section),
+    }
+}
+
+/// Whether a file of the legacy format only wraps IR, as the `generic_ir` of an archive does.
+pub fn is_ir_wrapper(leaf: View) -> Result<bool> {
+    Ok(Elf::parse(leaf)?.section(legacy::SECTION).is_none())
 }
 
 /// What a summary does with the SPIR-V inside the code.
@@ -62,7 +73,7 @@ pub enum EmbeddedSpirv {
 
 pub fn gpu_summary(payload: View, embedded: EmbeddedSpirv) -> Result<Summary> {
     let elf = Elf::parse(payload)?;
-    let mut summary = match embedded_spirv(&elf) {
+    let mut summary = match embedded_spirv(&elf)? {
         Some(module) if embedded == EmbeddedSpirv::Read => crate::format::payload::spirv::summary(module)?,
         _ => Summary::default(),
     };
@@ -77,7 +88,7 @@ pub fn gpu_summary(payload: View, embedded: EmbeddedSpirv) -> Result<Summary> {
 /// The name and machine code of each kernel of a zebin or a legacy binary.
 pub fn gpu_kernels<'a>(elf: &Elf<'a>) -> Result<Vec<(String, View<'a>)>> {
     let mut kernels = match elf.section(legacy::SECTION) {
-        Some(binary) => legacy::kernels(binary)?,
+        Some(binary) => legacy::kernels(binary)?.into_iter().map(|kernel| (kernel.name, kernel.code)).collect(),
         None => zebin_kernels(elf),
     };
     kernels.retain(|(name, _)| name != PSEUDO_KERNEL);
@@ -98,4 +109,23 @@ fn zebin_kernels<'a>(elf: &Elf<'a>) -> Vec<(String, View<'a>)> {
 pub fn zebin_signatures(payload: View) -> Result<Signatures> {
     let info = Elf::parse(payload)?.section(ze_info::SECTION).unwrap_or_default();
     ze_info::signatures(info, &Budget::references(payload.len()))
+}
+
+/// The kernels that the compiler has replaced by stubs which the driver refuses to launch, each with the reason.
+pub fn invalid_kernels(leaf: View) -> Result<Vec<(String, String)>> {
+    let elf = Elf::parse(leaf)?;
+    let mut invalid = Vec::new();
+    if let Some(binary) = elf.section(legacy::SECTION) {
+        for kernel in legacy::kernels(binary)? {
+            invalid.extend(kernel.why_invalid().map(|reason| (kernel.name, reason)));
+        }
+    }
+    // Few files have the attribute, and a search is far quicker than the parser.
+    let has_attribute = |info: &View| memchr::memmem::find(info.bytes, ze_info::INVALID.as_bytes()).is_some();
+    if let Some(info) = elf.section(ze_info::SECTION).filter(has_attribute) {
+        for kernel in ze_info::kernels(info)? {
+            invalid.extend(kernel.why_invalid.map(|reason| (kernel.name, reason)));
+        }
+    }
+    Ok(invalid)
 }

@@ -2,7 +2,7 @@
 
 mod cpu;
 mod gpu;
-mod legacy;
+pub mod legacy;
 mod parts;
 mod resources;
 mod yaml;
@@ -10,8 +10,8 @@ mod ze_info;
 
 pub use cpu::{cpu_signatures, cpu_summary};
 pub use gpu::{
-    EmbeddedSpirv, arch_of_packed_version, embedded_spirv, gpu_kernels, gpu_summary, spell_packed_version,
-    zebin_signatures,
+    EmbeddedSpirv, SPIRV_SECTIONS, arch_of_packed_version, embedded_spirv, gpu_kernels, gpu_summary, invalid_kernels,
+    is_ir_wrapper, spell_packed_version, zebin_signatures,
 };
 pub use parts::{archive_parts, member_arch, openmp_parts};
 pub use resources::GpuResources;

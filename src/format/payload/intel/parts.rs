@@ -1,16 +1,20 @@
 //! Intel's payloads that hold others: ocloc's archive for several GPUs, and the OpenMP wrapper.
 
 use crate::base::error::Result;
+use crate::base::hash::Hash;
 use crate::base::view::{View, text};
 use crate::format::payload::Part;
 use crate::format::payload::elf::Elf;
 use crate::model::arch::Arch;
+use crate::model::format::Format;
 use object::read::archive::ArchiveFile;
 
 /// How the members start that are only there to align the next.
 const PADDING_MEMBER: &str = "pad_";
 /// How those start that hold machine code. It is the width of a pointer.
 const GPU_MEMBER: &str = "64.";
+/// The member from which a driver builds code for any other GPU.
+const IR_MEMBER: &str = "generic_ir";
 /// How the sections of the OpenMP wrapper start, whether they hold SPIR-V or machine code.
 const OPENMP_SECTION: &str = "__openmp_offload_spirv_";
 
@@ -27,7 +31,13 @@ pub fn archive_parts(payload: View) -> Result<Vec<Part>> {
         let (offset, size) = member.file_range();
         let stored = payload.slice(offset, size, "an archive member")?;
         let device = name.strip_prefix(GPU_MEMBER).map(str::to_owned);
-        parts.push(Part { arch: member_arch(&name), device, stored, packed: None });
+        let expected: &[Format] = match &device {
+            Some(_) => &[Format::Zebin, Format::IntelLegacy],
+            None if name == IR_MEMBER => &[Format::Spirv, Format::IntelLegacy],
+            None => &[],
+        };
+        let header = Hash::of_bytes(member.name());
+        parts.push(Part { device, expected, header, ..Part::plain(member_arch(&name), stored) });
     }
     Ok(parts)
 }

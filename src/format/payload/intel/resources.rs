@@ -3,10 +3,13 @@
 use super::yaml::{self, Cursor, Node};
 use super::{gpu_kernels, ze_info};
 use crate::base::error::Result;
+use crate::base::names::brief;
 use crate::base::view::{View, text};
 use crate::format::payload::elf::Elf;
+use crate::model::format::Format;
 use crate::model::resources::Resources;
 use foldhash::HashMap;
+use std::collections::hash_map::Entry;
 
 /// From this version of `.ze_info` on, `execution_env` has the sizes of spills and private memory. Before it, the
 /// driver takes them from the buffers (compute-runtime, `isScratchMemoryUsageDefinedInExecutionEnvironment`).
@@ -24,17 +27,33 @@ pub struct GpuResources {
 }
 
 impl GpuResources {
-    /// Of a legacy binary, and of a kernel whose description is unreadable, only the size of the code is known.
-    pub fn read(&mut self, leaf: View) -> Result<Vec<(String, Resources)>> {
+    /// Of a legacy binary, only the size of the code is known.
+    pub fn read(&mut self, format: Format, leaf: View) -> Result<Vec<(String, Resources)>> {
         let elf = Elf::parse(leaf)?;
-        let info = abridged(elf.section(ze_info::SECTION).unwrap_or_default().bytes);
-        let described = self.parsed.entry(info).or_insert_with_key(|info| parse(info));
+        let described = if format == Format::Zebin { Some(self.described(&elf)?) } else { None };
         let mut kernels = Vec::new();
         for (name, code) in gpu_kernels(&elf)? {
-            let resources = described.get(&name).cloned().unwrap_or_default();
+            let resources = match described.map(|described| described.get(&name)) {
+                Some(Some(resources)) => resources.clone(),
+                Some(None) => return Err(code.error(0, format_args!(".ze_info does not describe {}", brief(&name)))),
+                None => Resources::default(),
+            };
             kernels.push((name, Resources { code_bytes: Some(code.len()), ..resources }));
         }
         Ok(kernels)
+    }
+
+    fn described(&mut self, zebin: &Elf) -> Result<&HashMap<String, Resources>> {
+        let Some(section) = zebin.section(ze_info::SECTION) else {
+            return Err(zebin.data.error(0, "the zebin has no .ze_info section"));
+        };
+        Ok(match self.parsed.entry(abridged(ze_info::source(section)?.as_bytes())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let kernels = parse(new.key()).map_err(|_| ze_info::unreadable(section))?;
+                new.insert(kernels)
+            }
+        })
     }
 }
 
@@ -64,14 +83,10 @@ fn abridged(info: &[u8]) -> Vec<u8> {
     kept
 }
 
-/// The kernels up to any place where the text is unreadable, which is no fault of the image.
-fn parse(info: &[u8]) -> HashMap<String, Resources> {
+fn parse(info: &[u8]) -> yaml::Result<HashMap<String, Resources>> {
+    let source = text(info);
+    let yaml = &mut Cursor::new(&source);
     let mut kernels = HashMap::default();
-    let _ = read_root(&mut Cursor::new(&text(info)), &mut kernels);
-    kernels
-}
-
-fn read_root(yaml: &mut Cursor, kernels: &mut HashMap<String, Resources>) -> yaml::Result<()> {
     let root = yaml.root()?;
     let mut has_sizes = false;
     while let Some((key, value)) = yaml.next_entry(&root)? {
@@ -85,7 +100,7 @@ fn read_root(yaml: &mut Cursor, kernels: &mut HashMap<String, Resources>) -> yam
             }
         }
     }
-    Ok(())
+    Ok(kernels)
 }
 
 fn version(text: &str) -> Option<(u64, u64)> {
@@ -210,15 +225,13 @@ kernels:
     execution_env: {spill_size: 384}
     per_thread_memory_buffers:
       - {type: scratch, usage: single_space, size: 512}
-  - name: unreadable
-    execution_env: {spill_size: many}
 ";
 
     /// The spills and the private memory of a kernel.
     fn sizes(version: &str, kernel: &str) -> Option<(u64, u64)> {
         let info = abridged(format!("version: '{version}'\n{KERNELS}functions: [\n").as_bytes());
         assert!(!text(&info).contains("local_size") && !text(&info).contains("functions"));
-        let resources = parse(&info).remove(kernel)?;
+        let resources = parse(&info).unwrap().remove(kernel)?;
         resources.spill_bytes.zip(resources.private_bytes)
     }
 
@@ -231,6 +244,6 @@ kernels:
 
     #[test]
     fn an_unreadable_size_is_not_taken_for_none() {
-        assert_eq!(sizes("1.52", "unreadable"), None);
+        assert!(parse(KERNELS.replace("384", "many").as_bytes()).is_err());
     }
 }

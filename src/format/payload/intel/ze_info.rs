@@ -4,19 +4,23 @@
 //! Registers and spills are read in `resources.rs`.
 
 use super::yaml::{self, Cursor, Node};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::limits::{self, Budget};
-use crate::base::view::{View, text};
+use crate::base::view::View;
 use crate::model::signature::{Param, ParamKind, Signatures};
 use crate::spirv::layout::Layout;
 use std::collections::BTreeMap;
 
 pub const SECTION: &str = ".ze_info";
+/// The attribute of a kernel that the driver refuses to launch.
+pub const INVALID: &str = "invalid_kernel";
 
 /// What is read of one kernel.
 #[derive(Default)]
 pub struct Kernel {
     pub name: String,
+    /// The value of its attribute [`INVALID`].
+    pub why_invalid: Option<String>,
     /// The parameters that the code uses, by position.
     used_params: BTreeMap<u64, UsedParam>,
 }
@@ -42,7 +46,7 @@ struct Argument {
 /// The signature of each kernel of a `.ze_info` section.
 pub fn signatures(section: View, budget: &Budget) -> Result<Signatures> {
     let mut signatures = Signatures::default();
-    for kernel in kernels(section) {
+    for kernel in kernels(section)? {
         let params = kernel.params();
         // One argument with a high index stands for thousands of unused parameters.
         budget.spend(size_of_val(params.as_slice()) as u64)?;
@@ -51,12 +55,26 @@ pub fn signatures(section: View, budget: &Budget) -> Result<Signatures> {
     Ok(signatures)
 }
 
-/// The kernels of a `.ze_info` section, up to any place where it is unreadable.
-pub fn kernels(section: View) -> Vec<Kernel> {
+pub fn kernels(section: View) -> Result<Vec<Kernel>> {
     let mut kernels = Vec::new();
-    // The rest of the zebin is of use without this section, so a fault here is not one of the image.
-    let _ = read_kernels(&mut Cursor::new(&text(section.bytes)), &mut kernels);
-    kernels
+    read_kernels(&mut Cursor::new(source(section)?), &mut kernels).map_err(|_| unreadable(section))?;
+    Ok(kernels)
+}
+
+/// The text of the section. A zero or a stray byte is damage, also in the lines that no reader here parses.
+pub fn source(section: View<'_>) -> Result<&str> {
+    let bytes = section.bytes.strip_suffix(b"\0").unwrap_or(section.bytes);
+    let stray = match (memchr::memchr(0, bytes), str::from_utf8(bytes)) {
+        (None, Ok(source)) => return Ok(source),
+        (Some(zero), _) => zero,
+        (None, Err(error)) => error.valid_up_to(),
+    };
+    Err(section.error(stray as u64, "the .ze_info section has bytes that are not text"))
+}
+
+/// The driver refuses such a file whole.
+pub fn unreadable(section: View) -> Error {
+    section.error(0, "the .ze_info section is not the YAML that describes kernels")
 }
 
 fn read_kernels(yaml: &mut Cursor, kernels: &mut Vec<Kernel>) -> yaml::Result<()> {
@@ -78,6 +96,13 @@ impl Kernel {
         while let Some((key, value)) = yaml.next_entry(map)? {
             match key.text() {
                 "name" => kernel.name = value.text().to_owned(),
+                "user_attributes" => {
+                    while let Some((attribute, reason)) = yaml.next_entry(&value)? {
+                        if attribute.text() == INVALID {
+                            kernel.why_invalid = Some(reason.text().to_owned());
+                        }
+                    }
+                }
                 "payload_arguments" => {
                     while let Some(item) = yaml.next_item(&value)? {
                         kernel.add_argument(&Argument::read(yaml, &item)?);
@@ -164,7 +189,7 @@ kernels:
 ";
 
     fn described(info: &str) -> Vec<String> {
-        let kernels = kernels(View::new(info.as_bytes()));
+        let kernels = kernels(View::new(info.as_bytes())).unwrap();
         kernels.iter().map(|kernel| format!("{}{}", kernel.name, Signature::from(kernel.params()))).collect()
     }
 
@@ -174,8 +199,11 @@ kernels:
     }
 
     #[test]
-    fn the_kernels_before_a_fault_are_kept() {
-        assert_eq!(described(&format!("{INFO}  - name: third\n    key: [\n")), described(INFO));
+    fn a_fault_in_the_text_is_damage() {
+        for fault in ["  - name: third\n    key: [\n", "\0\0"] {
+            let error = kernels(View::new(format!("{INFO}{fault}").as_bytes())).err().unwrap();
+            assert_eq!(error.kind(), ErrorKind::Damaged);
+        }
     }
 
     #[test]

@@ -6,14 +6,14 @@ mod resources;
 mod signature;
 mod usage;
 
-pub use items::{Item, code, is_word_char, items, source};
+pub use items::{Item, code, is_word_char, items, source, words};
 pub use places::places;
 pub use resources::resources;
 pub use usage::Usage;
 
 use super::Summary;
 use crate::base::error::Result;
-use crate::base::view::{View, text};
+use crate::base::view::{View, text, until_nul};
 use crate::model::signature::Signatures;
 
 /// The bytes within which the first directives are expected.
@@ -27,6 +27,11 @@ pub fn looks_like(bytes: &[u8]) -> bool {
 }
 
 pub fn summary(payload: View) -> Result<Summary> {
+    // A driver reads up to the first zero, and so would miss what follows.
+    let end = until_nul(payload.bytes).len();
+    if payload.bytes[end..].iter().any(|&byte| byte != 0) {
+        return Err(payload.error(end as u64, "the PTX has a zero in the middle of its text"));
+    }
     let code = code(payload);
     let items = items(&code).map_err(|error| error.or_at(payload.offset + payload.len()))?;
     let kernels = items.iter().filter_map(Item::kernel_name).map(str::to_owned).collect();

@@ -23,6 +23,9 @@ struct Directory<'a> {
 
 fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
     let Directory { entries, damage } = directory(data)?;
+    if entries.is_empty() && damage.is_none() && place.member.is_none() {
+        return Ok(Scan::of_empty_archive(&place.path));
+    }
     let name_bytes: u64 = entries.iter().map(|entry| entry.name().len() as u64).sum();
     place.budget.spend(NAME_COST * name_bytes)?;
     let names: Vec<String> = entries.iter().map(|entry| text(entry.name()).into_owned()).collect();

@@ -25,6 +25,9 @@ fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
     // The directory is found from the end of the file, so that is where the fault is.
     let end = data.len() as u64;
     let entries = directory(data).context(ErrorKind::Damaged, "bad or cut zip").map_err(|error| error.or_at(end))?;
+    if entries.is_empty() && place.member.is_none() {
+        return Ok(Scan::of_empty_archive(&place.path));
+    }
     let names: Vec<String> = entries.iter().map(name).collect();
     let links = links(place, data, &entries, &names)?;
     let mut members = place.members(&names)?;

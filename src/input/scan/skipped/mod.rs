@@ -93,24 +93,62 @@ pub fn of_unrecognised(path: &str, data: &[u8]) -> Option<&'static str> {
     by_name(file_name(path), data)
 }
 
-/// Some formats have no magic number at their start, such as Brotli and disk images. Only the name hints at those.
+/// Some formats have no magic number at their start, such as Brotli and disk images, and a failed download or copy
+/// may lack its own. Only the name hints at those.
 fn by_name(name: &str, data: &[u8]) -> Option<&'static str> {
-    const PACKAGES: [&str; 9] = ["tar", "tgz", "whl", "conda", "deb", "rpm", "iso", "dmg", "msi"];
-    const LIBRARIES: [&str; 5] = ["so", "dll", "pyd", "a", "lib"];
-    /// A signature or checksum beside a package is smaller.
-    const SMALLEST_PACKAGE: usize = 1024;
-
-    let extensions: Vec<&str> = name.rsplit('.').take(name.matches('.').count().min(2)).collect();
-    let is_package = extensions.first().is_some_and(|last| PACKAGES.contains(last)) || extensions.contains(&"tar");
-    if data.starts_with(LFS_POINTER) {
-        let is_library = name.contains(".so.") || extensions.first().is_some_and(|last| LIBRARIES.contains(last));
-        return (is_package || is_library).then_some("it is a Git LFS pointer, not the file itself");
+    // macOS writes the attributes of a file into one of this name.
+    if name.starts_with("._") {
+        return None;
     }
-    let is_binary = data.len() >= SMALLEST_PACKAGE && data.iter().any(|&byte| byte < b'\t');
-    let is_compressed = name.ends_with(".so.br") || name.ends_with(".dll.br");
-    // Text may end in `.deb` or `.conda`, as a Dockerfile does. What ends in `.whl` is a wheel, or a failed download.
-    let is_suspect = name.ends_with(".whl") || (is_binary && (is_package || is_compressed));
-    is_suspect.then_some("it is named like a package, and its format is unknown")
+    let named = Named::of(name)?;
+    if data.starts_with(LFS_POINTER) {
+        return Some("it is a Git LFS pointer, not the file itself");
+    }
+    let is_text = data.contains(&b'\n') && data.iter().all(|&byte| byte >= b'\t');
+    // A server sends a page or JSON in place of a file that it lacks.
+    let is_ordinary_text = is_text && !matches!(data.trim_ascii_start().first(), Some(b'<' | b'{'));
+    match named {
+        Named::Package | Named::PackageOrText if data.is_empty() => Some("it is named like a package, and is empty"),
+        Named::PackageOrText if is_ordinary_text => None,
+        Named::Package | Named::PackageOrText => {
+            Some("it is named like a package, and is cut short or of an unknown format")
+        }
+        // A linker script has the name of a library.
+        Named::Code if is_text || data.first().is_some_and(u8::is_ascii_graphic) && !data.contains(&0) => None,
+        Named::Code => Some("it is named like a library or device code, and is empty, damaged or of an unknown format"),
+    }
+}
+
+/// What a file's name says that it is.
+enum Named {
+    Package,
+    /// Text may end in `.deb` or `.conda` too, as `Dockerfile.deb` does.
+    PackageOrText,
+    Code,
+}
+
+impl Named {
+    fn of(name: &str) -> Option<Named> {
+        const PACKAGES: [&str; 6] = ["tar", "tgz", "tbz2", "txz", "tzst", "whl"];
+        const PACKAGES_OR_TEXT: [&str; 7] = ["conda", "deb", "rpm", "zip", "iso", "dmg", "msi"];
+        const CODE: [&str; 11] =
+            ["so", "dll", "pyd", "a", "lib", "spv", "cubin", "fatbin", "hsaco", "zebin", "syclbin"];
+        const COMPRESSIONS: [&str; 9] = ["gz", "bz2", "xz", "zst", "lzma", "br", "lz4", "lz", "Z"];
+
+        let is_suffix = |piece: &&str| COMPRESSIONS.contains(piece) || piece.bytes().all(|byte| byte.is_ascii_digit());
+        let extension = name.split_once('.')?.1.rsplit('.').find(|piece| !is_suffix(piece))?;
+        match extension {
+            _ if PACKAGES.contains(&extension) => Some(Named::Package),
+            _ if PACKAGES_OR_TEXT.contains(&extension) => Some(Named::PackageOrText),
+            _ => CODE.contains(&extension).then_some(Named::Code),
+        }
+    }
+}
+
+/// Why an archive without members is skipped; `None` if it may well be empty.
+pub fn of_empty_archive(path: &str) -> Option<&'static str> {
+    matches!(Named::of(file_name(path))?, Named::Package | Named::PackageOrText)
+        .then_some("it is named like a package, and has no members")
 }
 
 /// Whether a script ends in binary data, or in Base64.

@@ -1,0 +1,24 @@
+//! Bringing what an earlier release saved to today's meaning.
+
+use crate::base::hash::Hash;
+use crate::format::payload::fingerprint::{MISSING, in_hex};
+use crate::model::format::Format;
+use crate::report::listing::Listing;
+
+/// Releases that had no fingerprints of images took the IR of an `ocloc` archive for machine code of its first
+/// architecture. For that one they saved the hash of no bytes.
+pub fn mark_missing_hashes(listing: &mut Listing) {
+    let of_no_bytes = in_hex(Hash::of_bytes(&[]));
+    let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
+    for image in images.filter(|image| image.format == Format::Archive && image.fingerprint.is_none()) {
+        for hash in image.kernels.iter_mut().flat_map(|kernel| kernel.fingerprint.binary.values_mut()) {
+            if *hash == of_no_bytes {
+                *hash = MISSING.to_owned();
+            }
+        }
+        // A function has no machine code of its own there.
+        for function in &mut image.functions {
+            function.fingerprint.binary.retain(|_, hash| *hash != of_no_bytes);
+        }
+    }
+}

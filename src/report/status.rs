@@ -1,0 +1,33 @@
+//! The three answers to a question about a build.
+
+use serde::{Serialize, Serializer};
+use std::num::NonZeroUsize;
+
+/// The worst comes last.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    /// With how many kernels or images were examined, so that there is no pass over nothing.
+    Passed(NonZeroUsize),
+    /// Nothing was found wrong, but that does not answer the question.
+    #[default]
+    Unknown,
+    Failed,
+}
+
+impl Status {
+    /// The status after finding nothing wrong with so many kernels or images.
+    pub fn after_examining(count: usize) -> Status {
+        NonZeroUsize::new(count).map_or(Status::Unknown, Status::Passed)
+    }
+
+    pub fn is_passed(self) -> bool {
+        matches!(self, Status::Passed(_))
+    }
+}
+
+impl Serialize for Status {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.into())
+    }
+}

@@ -1,0 +1,203 @@
+//! One damaged place in the code of a fixture, through every command that gives a verdict.
+
+#[path = "damage/noise.rs"]
+mod noise;
+
+use crate::support::mutation::rounds;
+use crate::support::*;
+use imgtool::internal::launch::argument::mix;
+use rayon::prelude::*;
+use serde_json::Value as Json;
+use std::path::Path;
+use std::process::Command;
+
+/// One of each format and container of parts.
+const FIXTURES: [&str; 12] = [
+    "links/gnu.so",
+    "builds/debug-a.so",
+    "links/zstd.so",
+    "targets/cpu.so",
+    "targets/amd.so",
+    "targets/intel-archive.so",
+    "targets/sm80-sm90.so",
+    "forms/zebins.so",
+    "forms/both.fatbin",
+    "foreign/hip.so",
+    "foreign/sm100.cubin",
+    "objects/first.o",
+];
+
+fn status(mut call: Call) -> (i32, String) {
+    let output = call.0.output().unwrap();
+    (output.status.code().unwrap(), String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The status of the Action, with the sound file as its baseline.
+fn gate(sound: &str, damaged: &Path) -> i32 {
+    let mut script = Command::new("bash");
+    script.arg(root().join("release/gate.sh")).current_dir(fixture(""));
+    let call = Call(script).env("GATE_IMGTOOL", BINARY).env("GATE_PATH", damaged).env("GATE_BASELINE", sound);
+    status(call.env("GATE_FAIL_ON", "growth=5%").env("GITHUB_STEP_SUMMARY", "/dev/null")).0
+}
+
+/// `damaged` has damage that `list --json` reports.
+#[track_caller]
+fn no_verdict_passes(sound: &str, damaged: &Path, what: &str) {
+    for command in ["check", "check --for pvc,sm_90,gfx90a", "support"] {
+        let (code, json) = status(imgtool(command).arg("--json").arg(damaged));
+        let report: Json = serde_json::from_str(&json).unwrap();
+        assert!(code == 2 && !items(&report["errors"]).is_empty(), "{command} passes {what}");
+    }
+    assert_eq!(status(imgtool("diff").arg(sound).arg(damaged)).0, 2, "diff passes {what}");
+    assert_eq!(gate(sound, damaged), 2, "the gate passes {what}");
+}
+
+/// What became of one damaged place.
+#[derive(PartialEq)]
+enum Fate {
+    Reported,
+    Different,
+    Ignored,
+}
+
+fn damage_once(name: &str, seed: u64) -> Fate {
+    let sound = imgtool::scan(&[fixture(name)]);
+    let images = &sound.files[0].images;
+    let number = mix(seed) as usize % images.len();
+    let stored = images[number].stored();
+    // Much of a payload is padding, so every other seed goes where there is something to damage.
+    let places = (1..50).map(|attempt| mix(mix(seed) + attempt) as usize % stored.len());
+    let at = places.into_iter().find(|&at| seed.is_multiple_of(2) || stored[at] != 0).unwrap();
+    let mut bytes = read(name);
+    let byte = &mut bytes[images[number].offset as usize + at];
+    *byte = match seed % 3 {
+        0 if *byte != 0 => 0,
+        1 => *byte ^ 1 << (mix(seed + 1) % 8),
+        _ => !*byte,
+    };
+    let what = format!("byte {at} of image {number} in {name}, seed {seed}");
+    let scratch = Scratch::new();
+    let damaged = scratch.write(name, bytes);
+
+    if status(imgtool("list --json").arg(&damaged)).0 == 2 {
+        no_verdict_passes(name, &damaged, &what);
+        return Fate::Reported;
+    }
+    match status(imgtool("diff").arg(name).arg(&damaged)).0 {
+        1 => return Fate::Different,
+        code => assert_eq!(code, 0, "{what}"),
+    }
+    let after = imgtool::scan(&[&damaged]);
+    let (had, has) = (images[number].data().unwrap(), after.files[0].images[number].data().unwrap());
+    assert!(noise::is_all_ignored(&had, &has), "diff calls {what} identical");
+    Fate::Ignored
+}
+
+#[test]
+fn damage_is_reported_by_all_or_is_a_difference_or_is_in_noise() {
+    let cases: Vec<_> = FIXTURES.iter().flat_map(|name| (0..rounds()).map(move |seed| (name, seed))).collect();
+    let fates: Vec<Fate> = cases.into_par_iter().map(|(name, seed)| damage_once(name, seed)).collect();
+    for fate in [Fate::Reported, Fate::Different, Fate::Ignored] {
+        assert!(fates.iter().filter(|other| **other == fate).count() > fates.len() / 20);
+    }
+}
+
+/// A fixture with `length` bytes changed, from `skip` bytes after the first `mark`.
+fn changed(name: &str, mark: &[u8], skip: usize, length: usize, change: fn(u8) -> u8) -> Vec<u8> {
+    let mut bytes = read(name);
+    let start = find(&bytes, mark) + skip;
+    for byte in &mut bytes[start..start + length] {
+        *byte = change(*byte);
+    }
+    bytes
+}
+
+#[test]
+fn zeros_in_code_or_in_what_describes_it_are_damage() {
+    const SPIRV: &[u8] = b"\x03\x02\x23\x07";
+    const CUBIN: &[u8] = b"\x7fELF\x02\x01\x01\x33";
+    const ZE_INFO: &[u8] = b"---\nversion:";
+    let zebin = imgtool::scan(&[fixture("targets/intel-zebin.so")]).files[0].images[0].stored()[..64].to_vec();
+    let scratch = Scratch::new();
+    for (name, mark, skip, length, cause) in [
+        ("links/gnu.so", SPIRV, 800, 200, "SPIR-V"),
+        ("forms/zebins.so", ZE_INFO, 0, 800, ".ze_info"),
+        ("forms/zebins.so", b"payload_arguments:\n", 40, 20, ".ze_info"),
+        ("targets/intel-archive.so", SPIRV, 0, 8, "the SPIR-V inside"),
+        ("targets/intel-zebin.so", &zebin, 0, 64, "not code for spir64_gen"),
+        ("targets/sm80-sm90.so", CUBIN, 0, 64, "whose header is damaged"),
+        ("forms/both.fatbin", CUBIN, 0, 64, "whose header is damaged"),
+        ("forms/both.fatbin", CUBIN, 24, 40, "no symbol table"),
+        ("forms/both.fatbin", b".visible .entry", 0, 16, "zero in the middle"),
+        ("targets/amd.so", b"\x7fELF\x02\x01\x01\x40", 0, 64, "whose header is damaged"),
+    ] {
+        let damaged = scratch.write(name, changed(name, mark, skip, length, |_| 0));
+        imgtool("list --json").arg(&damaged).exits(2).says(cause);
+        no_verdict_passes(name, &damaged, &format!("zeros in {name}: {cause}"));
+    }
+}
+
+#[test]
+fn a_damaged_kernel_is_neither_native_nor_jit() {
+    let scratch = Scratch::new();
+    let damaged = scratch.write("a.so", changed("links/gnu.so", b"\x03\x02\x23\x07", 800, 200, |_| 0));
+    let kernel =
+        imgtool::scan(&[&damaged]).files[0].images.iter().find(|image| image.verify().is_err()).unwrap().kernels[0]
+            .clone();
+    let row = &imgtool("support --for pvc -k").arg(&kernel).arg(&damaged).json(2)["devices"][0];
+    assert_eq!([&row["jit"], &row["unknown"]], [0, 1]);
+    let choice = imgtool("select --for pvc -k").arg(&kernel).arg(&damaged).json(2);
+    assert_eq!(choice["outcome"], "unknown");
+    assert_eq!(choice["will_load"], false);
+}
+
+#[test]
+fn other_machine_code_is_a_change_in_every_member_of_an_archive() {
+    let scratch = Scratch::new();
+    for name in ["forms/zebins.so", "targets/intel-archive.so"] {
+        let baseline = scratch.write("baseline.json", imgtool("list --baseline").arg(name).exits(0).stdout);
+        for code in noise::machine_code_offsets(name) {
+            let mut bytes = read(name);
+            for byte in &mut bytes[code..code + 64] {
+                *byte = !*byte;
+            }
+            let edited = scratch.write("edited.so", bytes);
+            for old in [&fixture(name), &baseline] {
+                let report = imgtool("diff --fail-on changed").arg(old).arg(&edited).json(1);
+                let [changed] = items(&report["kernels"]["changed"]) else { panic!("{report}") };
+                assert_eq!(column(items(&changed["changes"]), "what"), ["machine code"]);
+            }
+        }
+    }
+}
+
+#[test]
+fn another_argument_offset_is_a_change() {
+    let scratch = Scratch::new();
+    for name in ["forms/zebins.so", "targets/intel-zebin.so"] {
+        let edited = scratch.write("edited.so", changed(name, b"offset:          32", 17, 1, |_| b'4'));
+        let baseline = scratch.write("baseline.json", imgtool("list --baseline").arg(name).exits(0).stdout);
+        for old in [fixture(name), baseline] {
+            imgtool("diff --fail-on changed").arg(old).arg(&edited).exits(1).says("image contents");
+        }
+    }
+}
+
+#[test]
+fn two_builds_of_one_source_are_identical() {
+    assert_ne!(read("forms/static-a.so"), read("forms/static-b.so"));
+    assert_eq!(imgtool("diff forms/static-a.so forms/static-b.so").json(0)["not_compared"], serde_json::json!([]));
+    imgtool("diff forms/both.fatbin forms/both-lines.fatbin").exits(0).says("only one side has line tables");
+}
+
+#[test]
+fn an_image_without_kernels_is_compared_too() {
+    let mut listing = imgtool("list links/no-kernels.so").json(0);
+    listing["files"][0]["images"][0]["sha256"] = Json::Null;
+    let scratch = Scratch::new();
+    let diff =
+        |listing: &Json| imgtool("diff links/no-kernels.so").arg(scratch.write("saved.json", listing.to_string()));
+    diff(&listing).exits(0).says("identical: 1 image");
+    listing["files"][0]["images"][0]["fingerprint"]["hash"] = "0".into();
+    diff(&listing).exits(1).says("images that hold no kernels");
+}

@@ -1,0 +1,244 @@
+//! The places that docs/comparing.md says `diff` ignores, told from the bytes by other means than `diff` has.
+
+use crate::support::fixture;
+use imgtool::Format;
+use imgtool::internal::base::view::View;
+use imgtool::internal::format::payload::{self, elf::Elf, intel};
+use rspirv::binary::{Consumer, ParseAction};
+use rspirv::dr::{Instruction, Operand};
+use rspirv::spirv::{Decoration, Op};
+use std::collections::HashSet;
+use std::ops::Range;
+
+fn leaves(payload: &[u8]) -> Vec<Vec<u8>> {
+    let mut all = Vec::new();
+    let mut keep = |_, _: Option<&str>, leaf: View| {
+        all.push(leaf.bytes.to_vec());
+        Ok(())
+    };
+    payload::leaves(View::new(payload), &mut keep).unwrap();
+    all
+}
+
+fn span(view: View) -> Range<usize> {
+    view.offset as usize..(view.offset + view.len()) as usize
+}
+
+/// Where the first kernel's machine code starts in a file, for each member of its `ocloc` archive.
+pub fn machine_code_offsets(name: &str) -> Vec<usize> {
+    let scan = imgtool::scan(&[fixture(name)]);
+    let image = &scan.files[0].images[0];
+    let mut offsets = Vec::new();
+    for part in payload::parts(View { bytes: image.stored(), offset: image.offset }).unwrap() {
+        offsets.extend(
+            intel::gpu_kernels(&Elf::parse(part.stored).unwrap()).unwrap().first().map(|(_, code)| span(*code).start),
+        );
+    }
+    assert!(offsets.len() > 1);
+    offsets
+}
+
+/// Whether two payloads differ only in places that are ignored.
+pub fn is_all_ignored(had: &[u8], has: &[u8]) -> bool {
+    let differences =
+        |had: &[u8], has: &[u8]| (0..had.len()).filter(|&at| has.get(at) != Some(&had[at])).collect::<Vec<_>>();
+    let (before, after) = (leaves(had), leaves(has));
+    if before == after {
+        return differences(had, has).into_iter().all(|at| is_packaging(had, at));
+    }
+    let is_ignored_in =
+        |(had, has): (&Vec<u8>, &Vec<u8>)| differences(had, has).into_iter().all(|at| is_ignored(had, at));
+    before.len() == after.len() && before.iter().zip(&after).all(is_ignored_in)
+}
+
+/// Of a byte that changes no part: whether it is none of those that say what a part is for.
+fn is_packaging(payload: &[u8], at: usize) -> bool {
+    let parts = payload::parts(View::new(payload)).unwrap();
+    let Some(next) = parts.iter().map(|part| span(part.stored)).find(|part| at < part.end) else { return true };
+    let header_start = parts.iter().map(|part| span(part.stored).end).filter(|&end| end <= at).max().unwrap_or(16);
+    match Format::sniff(payload) {
+        // A member's name.
+        Format::Archive => !(next.start - 60..next.start - 44).contains(&at),
+        // An entry's kind and version, the version of its code, its SM, and its flags but for those of compression.
+        Format::Fatbin => !matches!(at.checked_sub(header_start), Some(0..4 | 24..32 | 40 | 42..48)),
+        _ => {
+            let ids = memchr::memmem::find_iter(payload, b"hipv4-amdgcn-amd-amdhsa--");
+            !ids.take(parts.len()).any(|id| (id..id + "hipv4-amdgcn-amd-amdhsa--gfx90a".len()).contains(&at))
+        }
+    }
+}
+
+fn is_ignored(leaf: &[u8], at: usize) -> bool {
+    match Format::sniff(leaf) {
+        Format::Spirv => in_spirv(leaf, at),
+        Format::Ptx => in_ptx(leaf, at),
+        Format::Bitcode | Format::Unknown => false,
+        _ => in_elf(leaf, at),
+    }
+}
+
+fn in_elf(file: &[u8], at: usize) -> bool {
+    let view = View::new(file);
+    let elf = Elf::parse(view).unwrap();
+    let is_debug = |name: &str| {
+        let of_build = [".comment", ".note.nv.tkinfo", ".note.intelgt.metrics", ".ocl.ir"];
+        name.contains(".debug_") || of_build.contains(&name)
+    };
+    if at < 64 {
+        // The offsets, sizes and counts of the tables.
+        return (32..48).contains(&at) || at >= 52;
+    }
+    let table = view.u64(40).unwrap() as usize;
+    if let Some(section) = at.checked_sub(table).and_then(|at| elf.sections.get(at / 64)) {
+        let is_first = at - table < 64;
+        // The offset of its name, its address, its offset and the size of its rows; the size of a table that is ignored.
+        let is_layout = matches!((at - table) % 64, 0..4 | 16..32 | 56..64);
+        let has_no_hashed_bytes = [3, 5, 6, 0x6fff_fff6].contains(&section.kind.0) || section.name == ".ocl.obj";
+        // A table of symbols may end in less than a row.
+        let is_size = matches!((at - table) % 64, 32..40)
+            && (has_no_hashed_bytes || [2, 11].contains(&section.kind.0) || section.name == intel::legacy::SECTION);
+        return is_first || is_layout || is_size || is_debug(&section.name);
+    }
+    let Some(section) = elf.sections.iter().find(|section| span(section.data).contains(&at)) else {
+        // Padding, or the program headers.
+        return true;
+    };
+    let within = at - span(section.data).start;
+    match (section.name.as_ref(), section.kind.0) {
+        (name, _) if is_debug(name) => true,
+        (".spv" | "SPIRV Object", _) => in_spirv(section.data.bytes, within),
+        (".ocl.obj", _) => in_elf(section.data.bytes, within),
+        (intel::legacy::SECTION, _) => {
+            let kernels = intel::legacy::kernels(section.data).unwrap();
+            let is_checksum =
+                kernels.iter().any(|kernel| (1..=12).contains(&span(kernel.contents).start.wrapping_sub(at)));
+            is_checksum || kernels.iter().all(|kernel| at >= span(kernel.contents).end)
+        }
+        (_, 2 | 11) => within % 24 < 4 && !is_global(section.data, within / 24),
+        (_, 3) => !is_in_a_name_that_counts(&elf, at, is_debug),
+        // The hash tables and the dynamic section.
+        (_, kind) => [5, 6, 0x6fff_fff6].contains(&kind),
+    }
+}
+
+fn is_global(symbols: View, index: usize) -> bool {
+    symbols.bytes[index * 24 + 4] >> 4 != 0
+}
+
+/// Whether a byte is in the name of a section that is compared or of a global symbol, and not in the id of a build.
+fn is_in_a_name_that_counts(elf: &Elf, at: usize, is_debug: impl Fn(&str) -> bool) -> bool {
+    let file = elf.data;
+    let table = file.u64(40).unwrap();
+    let section_names = span(elf.sections[file.u16(62).unwrap() as usize].data).start;
+    let mut starts = Vec::new();
+    for (index, section) in elf.sections.iter().enumerate().skip(1).filter(|(_, section)| !is_debug(&section.name)) {
+        starts.push(section_names + file.u32(table + 64 * index as u64).unwrap() as usize);
+        if [2, 11].contains(&section.kind.0) {
+            for row in (0..section.data.len() / 24).filter(|&row| is_global(section.data, row as usize)) {
+                starts.push(span(elf.names_of(section)).start + section.data.u32(row * 24).unwrap() as usize);
+            }
+        }
+    }
+    let before = &file.bytes[..at];
+    let is_id = before.ends_with(b"__hip_cuid_") || before.rsplit(|&byte| byte == b'_').nth(1) == Some(b"cuid");
+    !is_id && starts.into_iter().any(|start| start <= at && !file.bytes[start..at].contains(&0))
+}
+
+fn in_ptx(text: &[u8], at: usize) -> bool {
+    let start = text[..at].iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+    let end = text[at..].iter().position(|&byte| byte == b'\n').map_or(text.len(), |length| at + length);
+    let is_comment = memchr::memmem::find(&text[start..(at + 1).min(end)], b"//").is_some();
+    let line = text[start..end].trim_ascii();
+    let is_debug =
+        [".loc", ".file", ".section", "$L__tmp", "$L__func_"].iter().any(|word| line.starts_with(word.as_bytes()));
+    is_comment || is_debug || text[at].is_ascii_whitespace() || text[at] == 0
+}
+
+struct Instructions(Vec<Instruction>);
+
+impl Consumer for Instructions {
+    fn initialize(&mut self) -> ParseAction {
+        ParseAction::Continue
+    }
+
+    fn finalize(&mut self) -> ParseAction {
+        ParseAction::Continue
+    }
+
+    fn consume_header(&mut self, _: rspirv::dr::ModuleHeader) -> ParseAction {
+        ParseAction::Continue
+    }
+
+    fn consume_instruction(&mut self, instruction: Instruction) -> ParseAction {
+        self.0.push(instruction);
+        ParseAction::Continue
+    }
+}
+
+/// One instruction, with the definition that it is part of or is about.
+struct Placed {
+    instruction: Instruction,
+    bytes: Range<usize>,
+    owner: Option<u32>,
+}
+
+fn place_instructions(module: &[u8]) -> Vec<Placed> {
+    let mut parsed = Instructions(Vec::new());
+    rspirv::binary::parse_bytes(module, &mut parsed).unwrap();
+    let (mut all, mut start, mut function) = (Vec::new(), 20, None);
+    for instruction in parsed.0 {
+        let end = start + 4 * usize::from(u16::from_le_bytes([module[start + 2], module[start + 3]]));
+        let opcode = instruction.class.opcode;
+        function = if opcode == Op::Function { instruction.result_id } else { function };
+        let target = instruction.operands.first().and_then(Operand::id_ref_any);
+        all.push(Placed { owner: function.or(instruction.result_id).or(target), instruction, bytes: start..end });
+        function = function.filter(|_| opcode != Op::FunctionEnd);
+        start = end;
+    }
+    all
+}
+
+fn in_spirv(module: &[u8], at: usize) -> bool {
+    if at < 20 {
+        // All but the magic number and the version.
+        return at == 4 || at >= 7;
+    }
+    let all = place_instructions(module);
+    let is_debug_set = |placed: &&Placed| {
+        placed.instruction.class.opcode == Op::ExtInstImport
+            && placed.instruction.operands[0].to_string().contains("DebugInfo")
+    };
+    let debug_sets: Vec<u32> = all.iter().filter(is_debug_set).filter_map(|placed| placed.owner).collect();
+    let is_debug = |Placed { instruction, .. }: &Placed| match instruction.class.opcode {
+        Op::ExtInst => debug_sets.contains(&instruction.operands[0].id_ref_any().unwrap()),
+        Op::Name | Op::MemberName | Op::String | Op::Source | Op::SourceExtension | Op::Line | Op::NoLine => true,
+        opcode => opcode == Op::ModuleProcessed,
+    };
+
+    let entry_points = all.iter().filter(|placed| placed.instruction.class.opcode == Op::EntryPoint);
+    let mut reached: HashSet<u32> =
+        entry_points.filter_map(|placed| placed.instruction.operands[1].id_ref_any()).collect();
+    let mut count = 0;
+    while count < reached.len() {
+        count = reached.len();
+        for placed in all.iter().filter(|placed| !is_debug(placed)) {
+            if placed.owner.is_some_and(|owner| reached.contains(&owner)) {
+                let Instruction { result_type, result_id, operands, .. } = &placed.instruction;
+                reached.extend(operands.iter().filter_map(Operand::id_ref_any).chain(*result_type).chain(*result_id));
+            }
+        }
+    }
+
+    let placed = all.iter().find(|placed| placed.bytes.contains(&at)).unwrap();
+    let Instruction { class, result_type, result_id, operands } = &placed.instruction;
+    let word = (at - placed.bytes.start) / 4;
+    let is_own_id = result_id.is_some() && word == 1 + usize::from(result_type.is_some());
+    let is_after_a_string = module[placed.bytes.start + word * 4..at].contains(&0)
+        && matches!(class.opcode, Op::EntryPoint | Op::Extension | Op::ExtInstImport | Op::Decorate)
+        && operands.iter().any(|operand| matches!(operand, Operand::LiteralString(_)));
+    let is_interface = class.opcode == Op::EntryPoint && (placed.bytes.end - at).div_ceil(4) + 3 <= operands.len();
+    let is_linkage = operands.get(1) == Some(&Operand::Decoration(Decoration::LinkageAttributes))
+        && (operands[3].to_string() != "Import" && word >= 3);
+    let is_unreached = placed.owner.is_some_and(|owner| !reached.contains(&owner));
+    is_debug(placed) || is_unreached || is_own_id || is_after_a_string || is_interface || is_linkage
+}
