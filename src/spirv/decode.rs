@@ -228,8 +228,9 @@ fn memory(op: Op, raw: Raw) -> Option<Memory> {
 }
 
 fn access(raw: Raw, pointer_at: usize, mask_at: usize) -> Access {
-    let is_aligned = MemoryAccess::from_bits_truncate(raw.word(mask_at)).contains(MemoryAccess::ALIGNED);
-    Access { pointer: raw.id(pointer_at), align: is_aligned.then(|| raw.word(mask_at + 1)) }
+    let mask = MemoryAccess::from_bits_truncate(raw.word(mask_at));
+    let align = mask.contains(MemoryAccess::ALIGNED).then(|| raw.word(mask_at + 1));
+    Access { pointer: raw.id(pointer_at), align, is_volatile: mask.contains(MemoryAccess::VOLATILE) }
 }
 
 fn atomic(op: Op, raw: Raw) -> Option<Atomic> {

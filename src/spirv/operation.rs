@@ -168,11 +168,12 @@ pub struct Access {
     pub pointer: Id,
     /// What the code promises, if not the pointee's own alignment.
     pub align: Option<u32>,
+    pub is_volatile: bool,
 }
 
 impl Access {
     pub fn natural(pointer: Id) -> Access {
-        Access { pointer, align: None }
+        Access { pointer, align: None, is_volatile: false }
     }
 }
 

@@ -74,3 +74,28 @@ pub fn allows_code(folder: &Path) -> bool {
 pub fn allows_code(_: &Path) -> bool {
     true
 }
+
+/// Makes a folder that no other user can enter, and any that are missing above it. One that exists stays as it is.
+#[cfg(unix)]
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes a new file that no other user can open.
+#[cfg(unix)]
+pub fn create_private_file(path: &Path) -> io::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// Gives a file the blocks of another, until either is written. Only some file systems can, such as Btrfs and XFS.
+#[cfg(target_os = "linux")]
+pub fn reflink(original: &File, copy: &File) -> io::Result<()> {
+    Ok(rustix::fs::ioctl_ficlone(copy, original)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn reflink(_: &File, _: &File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

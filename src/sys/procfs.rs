@@ -4,7 +4,8 @@ use super::files::path_of;
 use memchr::memmem;
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, File};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 const ROOT: &str = "/proc";
@@ -79,4 +80,31 @@ pub fn mapped_code(pid: &OsStr) -> Vec<PathBuf> {
         }
     }
     files
+}
+
+/// Addresses that a process has mapped.
+pub struct Mapping {
+    pub addresses: Range<u64>,
+    /// Otherwise they are only reserved, as a driver does for the memory of a device.
+    pub is_readable: bool,
+}
+
+/// All mappings of a running process, in the order of their addresses.
+pub fn mappings(pid: u64) -> Vec<Mapping> {
+    let maps = fs::read(format!("{ROOT}/{pid}/maps")).unwrap_or_default();
+    String::from_utf8_lossy(&maps).lines().filter_map(Mapping::parse).collect()
+}
+
+impl Mapping {
+    fn parse(line: &str) -> Option<Mapping> {
+        let (addresses, rest) = line.split_once(' ')?;
+        let (start, end) = addresses.split_once('-')?;
+        let address = |digits| u64::from_str_radix(digits, 16).ok();
+        Some(Mapping { addresses: address(start)?..address(end)?, is_readable: rest.starts_with('r') })
+    }
+}
+
+/// The memory of a running process, as a file in which an address is an offset.
+pub fn memory(pid: u64) -> Option<File> {
+    File::open(format!("{ROOT}/{pid}/mem")).ok()
 }

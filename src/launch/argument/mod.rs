@@ -6,6 +6,7 @@ mod shape;
 
 pub use buffer::Buffer;
 pub use random::{mix, seed_of};
+pub use shape::MAX_BUFFER;
 pub use shape::{MAX_DIMENSIONS, byte_size, sizes};
 
 use super::element::{Element, Number};

@@ -10,7 +10,7 @@ use crate::launch::element::Element;
 pub const MAX_DIMENSIONS: usize = 3;
 
 /// A buffer is held twice over on the host, so a slip of the finger must not take all memory.
-const MAX_BUFFER: u64 = 4096 * limits::MIB;
+pub const MAX_BUFFER: u64 = 4096 * limits::MIB;
 
 /// Reads sizes such as `4,6`, `4x6` or `(4, 6)`.
 pub fn sizes(text: &str) -> Result<Vec<u64>> {

@@ -41,6 +41,7 @@ impl<'w, 'p> Frame<'w, 'p> {
             for instruction in &block.instructions {
                 if instruction.operation.is_decoded() {
                     self.follow(&instruction.operation, instruction.result);
+                    self.note_effects(&instruction.operation);
                     continue;
                 }
                 has_undecoded = true;

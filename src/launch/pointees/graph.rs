@@ -64,6 +64,10 @@ pub struct Region {
     pub is_float: bool,
     /// Whether any of the values results from arithmetic on integers.
     pub is_computed: bool,
+    pub is_read: bool,
+    pub is_written: bool,
+    /// Whether it is read in a way that can see another thread's write, as a loop that waits for one must.
+    pub is_polled: bool,
     /// Where it starts, once it has become a part of another.
     merged_into: Option<Place>,
     /// How many have become parts of it.
@@ -172,6 +176,9 @@ impl Graph {
         region.is_address |= old.is_address;
         region.is_float |= old.is_float;
         region.is_computed |= old.is_computed;
+        region.is_read |= old.is_read;
+        region.is_written |= old.is_written;
+        region.is_polled |= old.is_polled;
         for (offset, number) in old.declared {
             region.declared.push((start.moved(offset).offset, number));
         }

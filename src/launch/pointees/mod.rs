@@ -5,6 +5,7 @@
 //! `addresses` follows its pointers, into a `graph`. `settle` draws the conclusions, and `item` reads types off.
 
 mod addresses;
+mod effects;
 mod flow;
 mod graph;
 mod item;
@@ -32,6 +33,8 @@ pub struct Pointees {
     declared: Vec<Item>,
     params: Vec<Place>,
     globals: HashMap<String, Place>,
+    /// Whether any memory is polled.
+    polls: bool,
 }
 
 impl Pointees {
@@ -75,6 +78,30 @@ impl Pointees {
         region.sight != Sight::Whole
             || region.slots.values().any(|slot| self.graph.region(slot.value).is_address)
             || region.declared.iter().any(|&(_, number)| self.declared[number].has_pointer())
+    }
+
+    /// False only if the code surely neither reads nor writes this memory.
+    pub fn may_access(&self, place: Place) -> bool {
+        self.graph.region(place).is_read || self.may_write(place)
+    }
+
+    /// False only if the code surely does not write this memory.
+    pub fn may_write(&self, place: Place) -> bool {
+        let region = self.graph.region(place);
+        region.is_written || region.sight != Sight::Whole
+    }
+
+    /// Whether the code may wait for a value in this memory, or in memory whose place is not known.
+    pub fn may_poll(&self, place: Option<Place>) -> bool {
+        match place.map(|place| self.graph.region(place)) {
+            Some(region) if region.sight == Sight::Whole => region.is_polled,
+            _ => self.polls,
+        }
+    }
+
+    /// Whether the values that point here are pointers, and not numbers that may only go into an address.
+    pub fn is_surely_pointed_to(&self, place: Place) -> bool {
+        self.graph.region(place).sight == Sight::Whole
     }
 
     fn if_address(&self, value: Place) -> Option<Place> {

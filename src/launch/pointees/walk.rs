@@ -29,6 +29,8 @@ pub struct Walk<'p> {
     pub program: &'p Program<'p>,
     pub graph: Graph,
     pub deferred: Deferred,
+    /// Whether any memory is polled.
+    pub polls: bool,
     functions: &'p HashMap<Symbol, Function>,
     /// How many more instructions may be followed for a call of their own.
     allowance: u64,
@@ -49,6 +51,7 @@ pub fn follow_kernel(program: &Program, entry: Symbol) -> Result<Pointees> {
         program,
         graph: Graph::default(),
         deferred: Deferred::default(),
+        polls: false,
         functions: &functions,
         allowance: if reach.is_recursive { 0 } else { SEPARATE_CALLS },
         shared_calls: HashMap::default(),
@@ -68,9 +71,9 @@ pub fn follow_kernel(program: &Program, entry: Symbol) -> Result<Pointees> {
     }
 
     let words: u64 = program.modules().iter().map(|module| module.size() / 4).sum();
-    let Walk { mut graph, deferred, declared, .. } = walk;
+    let Walk { mut graph, deferred, declared, polls, .. } = walk;
     deferred.settle(&mut graph, SPARE_STEPS + STEPS_PER_WORD * words);
-    Ok(Pointees { graph, declared, params, globals })
+    Ok(Pointees { graph, declared, params, globals, polls })
 }
 
 impl Walk<'_> {

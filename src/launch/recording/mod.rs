@@ -199,6 +199,12 @@ fn spirv_inside(path: &str, image: &Image) -> Option<Scan> {
     if image.target() != model::target::Target::Spir64Gen {
         return None;
     }
+    let scan = Scan::of_bytes(Path::new(path), spirv_of(image)?, &());
+    (scan.errors.is_empty() && scan.images().count() == 1).then_some(scan)
+}
+
+/// The SPIR-V that an image is, or that its machine code was compiled from and has kept.
+pub fn spirv_of(image: &Image) -> Option<Bytes> {
     let mut first = None;
     let mut visit = |format, _: Option<&str>, leaf: View| {
         if first.is_none() {
@@ -207,6 +213,5 @@ fn spirv_inside(path: &str, image: &Image) -> Option<Scan> {
         Ok(())
     };
     image.open(|code| payload::leaves(code, &mut visit)).ok()?;
-    let scan = Scan::of_bytes(Path::new(path), first?, &());
-    (scan.errors.is_empty() && scan.images().count() == 1).then_some(scan)
+    first
 }

@@ -1,37 +1,55 @@
 //! The arguments of a held launch, with their pointers as places in allocations.
 
+use super::addresses::Referent;
+use super::gaps::UNKNOWN_MEMORY;
 use super::reach::{Holder, Reach};
 use crate::bail;
 use crate::base::error::Result;
 use crate::base::view::little_endian;
-use crate::launch::recording::format::{Argument, Embedded, Hex};
+use crate::launch::pointees::Place;
+use crate::launch::recording::format::{Address, Argument, Embedded, Hex, InvalidPointer};
 use crate::launch::relocate::{POINTER, Target};
 use crate::model::signature::{Param, ParamKind};
 use crate::watch::wire;
 
-/// `params` may be empty. What a replay will lack is added to `gaps`.
-pub fn describe(
-    given: &[wire::Argument],
-    params: &[Param],
-    reach: &mut Reach,
-    gaps: &mut Vec<String>,
-) -> Result<Vec<Argument>> {
-    if given.len() < params.len() {
+/// `params` is `None` if the code does not tell them. What a replay will lack is added to the gaps of `reach`.
+pub fn describe(given: &[wire::Argument], params: Option<&[Param]>, reach: &mut Reach) -> Result<Vec<Argument>> {
+    let declared = params.unwrap_or_default();
+    if given.len() < declared.len() {
         bail!(Unsupported, "its parameter {} is not set", given.len());
     }
+    // Machine code lists only the parameters that it uses, and its driver accepts anything for the others.
+    let is_unused = |position: usize, argument: &wire::Argument| match declared.get(position) {
+        Some(param) => param.kind == ParamKind::Opaque && param.size == 0,
+        None => params.is_some() && matches!(argument, wire::Argument::Untyped { .. }),
+    };
     let mut arguments = Vec::new();
     for (position, argument) in given.iter().enumerate() {
-        let kind = params.get(position).map(|param| param.kind);
-        arguments.push(as_given(position, argument, kind, reach, gaps)?);
+        arguments.push(if is_unused(position, argument) {
+            unused(argument)
+        } else {
+            as_given(position, argument, declared.get(position).map(|param| param.kind), reach)?
+        });
     }
     // These come second, so that an allocation is named after an argument that is a pointer to it, if one is.
     for (position, argument) in arguments.iter_mut().enumerate() {
-        if let Argument::Value { hex, pointers } = argument {
-            *pointers = take_pointers(position, &mut hex.0, params.get(position), reach)?;
-            gaps.extend(stray_pointer(position, &hex.0, params.get(position), reach));
+        if let Argument::Value { hex, pointers } = argument
+            && !is_unused(position, &given[position])
+        {
+            *pointers = take_pointers(position, &mut hex.0, declared.get(position), reach)?;
         }
     }
     Ok(arguments)
+}
+
+/// Nothing is recorded of what such an argument points to.
+fn unused(argument: &wire::Argument) -> Argument {
+    match argument {
+        wire::Argument::Bytes { bytes } | wire::Argument::Untyped { bytes: Some(bytes), .. } => {
+            Argument::Value { hex: Hex(bytes.clone()), pointers: Vec::new() }
+        }
+        _ => Argument::Null,
+    }
 }
 
 fn as_given(
@@ -39,7 +57,6 @@ fn as_given(
     argument: &wire::Argument,
     kind: Option<ParamKind>,
     reach: &mut Reach,
-    gaps: &mut Vec<String>,
 ) -> Result<Argument> {
     let target = match (argument, kind) {
         (wire::Argument::Other { what }, _) => bail!(Unsupported, "its parameter {position} is {what}"),
@@ -48,7 +65,7 @@ fn as_given(
             bail!(Unsupported, "its code does not tell what parameter {position} is")
         }
         (wire::Argument::Untyped { size, bytes }, Some(own)) => {
-            return as_given(position, &typed(*size, bytes.as_deref(), own), kind, reach, gaps);
+            return as_given(position, &typed(*size, bytes.as_deref(), own), kind, reach);
         }
         // OpenCL has two ways to pass no buffer.
         (wire::Argument::Local { .. }, Some(ParamKind::Pointer)) => return Ok(Argument::Null),
@@ -63,17 +80,31 @@ fn as_given(
             return Ok(Argument::Value { hex: Hex(bytes.clone()), pointers: Vec::new() });
         }
         (wire::Argument::Address { address: 0 }, _) => return Ok(Argument::Null),
-        (wire::Argument::Address { address }, _) => reach.addresses.find(*address),
+        (wire::Argument::Address { address }, _) => target_or_gap(position, None, *address, reach),
         (wire::Argument::Buffer { allocation, offset }, _) => {
-            Some(Target { allocation: *allocation as usize, offset: *offset as i64 })
+            Some(Target { allocation: *allocation as usize, offset: offset.cast_signed() })
         }
     };
-    let Some(target) = target else {
-        gaps.push(format!("parameter {position} points to memory that is freed or not the driver's, and is null here"));
-        return Ok(Argument::Null);
-    };
+    let Some(target) = target else { return Ok(Argument::Null) };
     let place = reach.pointees.and_then(|pointees| pointees.param(position));
     Ok(Argument::Pointer(reach.follow(Holder::Argument(position), target, place)?))
+}
+
+/// Where a pointer leads that is an argument, or lies `at` a byte of one. Notes a gap if that is no allocation.
+fn target_or_gap(argument: usize, at: Option<usize>, address: u64, reach: &mut Reach) -> Option<Target> {
+    match (reach.addresses.resolve(address), at) {
+        (Referent::Allocation(target), _) => return Some(target),
+        (Referent::Invalid(memory), _) => {
+            reach.gaps.add_in_argument(InvalidPointer { argument, at, address: Address(address), memory });
+        }
+        (Referent::Unknown, None) => {
+            reach.gaps.add(format_args!("parameter {argument} points to {UNKNOWN_MEMORY}, and is null here"));
+        }
+        (Referent::Unknown, Some(at)) => {
+            reach.gaps.add(format_args!("at byte {at}, parameter {argument} points to {UNKNOWN_MEMORY}"));
+        }
+    }
+    None
 }
 
 /// What Level Zero makes of an argument, for a parameter of this kind.
@@ -85,37 +116,51 @@ fn typed(size: u64, bytes: Option<&[u8]>, kind: ParamKind) -> wire::Argument {
     }
 }
 
-/// Finds the pointers in an argument by value, and leaves zeros in their places.
+/// Finds the pointers to allocations in an argument by value, and leaves zeros in their places.
 fn take_pointers(position: usize, bytes: &mut [u8], param: Option<&Param>, reach: &mut Reach) -> Result<Vec<Embedded>> {
+    let declared = param.map(declared_pointers).unwrap_or_default();
     let mut offsets: Vec<usize> = (0..bytes.len()).step_by(POINTER).collect();
     // In a packed struct they need not be aligned.
-    let declared = param.map_or(&[][..], |param| &param.pointer_offsets);
-    offsets.extend(declared.iter().map(|&offset| offset as usize).filter(|offset| !offset.is_multiple_of(POINTER)));
+    offsets.extend(declared.iter().filter(|offset| !offset.is_multiple_of(POINTER)));
 
     let kind = param.map(|param| param.kind);
     let own_place = reach.pointees.and_then(|pointees| pointees.param(position));
     let mut pointers = Vec::new();
     for at in offsets {
         let Some(word) = bytes.get_mut(at..).and_then(<[u8]>::first_chunk_mut::<POINTER>) else { continue };
-        let Some(target) = reach.addresses.find(u64::from_le_bytes(*word)) else { continue };
+        let value = u64::from_le_bytes(*word);
         let place = match (reach.pointees, own_place) {
             (Some(pointees), Some(own)) if kind == Some(ParamKind::Struct) => pointees.behind(own, at as i64),
             _ => own_place,
         };
-        pointers.push(Embedded { at, place: reach.follow(Holder::Within(&position.to_string()), target, place)? });
+        let mut target = reach.addresses.find(value);
+        if target.is_none() && value != 0 && may_be_followed(at, place, param, reach) {
+            let is_pointer = declared.contains(&at) || reach.addresses.is_evident_address(value);
+            target = is_pointer.then(|| target_or_gap(position, Some(at), value, reach)).flatten();
+        }
+        let Some(target) = target else { continue };
+        pointers.push(Embedded { at, place: reach.follow(Holder::Struct(position), target, place)? });
         word.fill(0);
     }
     Ok(pointers)
 }
 
-/// The gap of a struct that is left with a pointer which the kernel follows, after [`take_pointers`] has had the rest.
-fn stray_pointer(position: usize, bytes: &[u8], param: Option<&Param>, reach: &Reach) -> Option<String> {
-    let pointees = reach.pointees?;
-    let own = pointees.param(position)?;
-    let is_stray = |&at: &u64| {
-        let word = bytes.get(at as usize..).and_then(<[u8]>::first_chunk::<POINTER>);
-        word.is_some_and(|word| *word != [0; POINTER]) && pointees.behind(own, at as i64).is_some()
-    };
-    let at = param?.pointer_offsets.iter().copied().find(is_stray)?;
-    Some(format!("at byte {at}, parameter {position} points to memory that is freed or not the driver's"))
+/// The bytes of a struct at which its type has pointers.
+fn declared_pointers(param: &Param) -> Vec<usize> {
+    let fields =
+        param.fields.iter().filter(|field| param.kind == ParamKind::Struct && field.kind == ParamKind::Pointer);
+    let mut offsets: Vec<u64> = fields.map(|field| field.offset).chain(param.pointer_offsets.iter().copied()).collect();
+    offsets.sort_unstable();
+    offsets.dedup();
+    offsets.into_iter().map(|offset| offset as usize).collect()
+}
+
+/// False only if the kernel surely reaches no memory through the word `at` a byte of an argument.
+fn may_be_followed(at: usize, place: Option<Place>, param: Option<&Param>, reach: &Reach) -> bool {
+    if let Some(pointees) = reach.pointees {
+        return place.is_some_and(|place| pointees.may_access(place));
+    }
+    let Some(param) = param else { return true };
+    let field = param.fields.iter().find(|field| field.offset == at as u64);
+    param.kind != ParamKind::Float && field.is_none_or(|it| it.size == POINTER as u64 && it.kind != ParamKind::Float)
 }

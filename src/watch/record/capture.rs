@@ -1,34 +1,35 @@
 //! Recording one held launch. All that a replay needs is on disk before the kernel starts.
 
-use super::code::{Code, Variable, without_paths};
+use super::code::{Code, without_paths};
 use super::destination::folder_name;
+use super::gaps::Gaps;
 use super::memory::{Snapshot, Subject};
 use super::peer::Peer;
 use super::reach::{Reach, Views};
 use super::server::{Recorder, lock};
 use super::store::Folder;
+use super::variables::Variable;
+use super::wait::{self, End, HostVisible};
 use super::{Kept, arguments};
 use crate::bail;
 use crate::base::error::{Context, ErrorKind, Result};
-use crate::launch::argument::MAX_DIMENSIONS;
+use crate::launch::argument::{MAX_BUFFER, MAX_DIMENSIONS};
 use crate::launch::pointees::Pointees;
 use crate::launch::range::{padded, reversed};
-use crate::launch::recording::format::{self, Address, Allocation, Global, Launch, Memory, Outcome};
-use crate::watch::wire::{self, Ending, Source};
+use crate::launch::recording::Region;
+use crate::launch::recording::format::{self, Address, Allocation, Global, Holder, Launch, Memory, Outcome};
+use crate::watch::wire::{self, Freed, Source};
 
 /// Writes a recording, or leaves nothing behind.
-pub fn record(recorder: &Recorder, held: &wire::Launch, peer: &mut Peer) -> Result<Kept> {
+pub fn record(recorder: &Recorder, held: &wire::Launch, freed: &[Freed], peer: &mut Peer) -> Result<Kept> {
     if held.global.contains(&0) {
         bail!(Unsupported, "its range is empty");
     }
     let code = Code::fetch(recorder, held, peer)?;
-    let folder = recorder.store.new_folder(|number| recorder.options.folder.join(folder_name(number, &held.kernel)))?;
+    let folder = recorder.store.new_folder(|number| recorder.output.join(folder_name(number, &held.kernel)))?;
     let mut capture = Capture { recorder, held, peer, folder, allocations: Vec::new(), globals: Vec::new() };
-    match capture.record(&code) {
-        Ok(Launch { kernel, global, local, outcome, cause, gaps, .. }) => {
-            let Folder { number, path: folder, .. } = capture.folder;
-            Ok(Kept { number, folder, kernel, global, local, outcome, cause, gaps })
-        }
+    match capture.before(&code, freed).and_then(|launch| capture.write(&launch).map(|()| launch)) {
+        Ok(launch) => Ok(capture.finish(launch, &code)),
         Err(error) => {
             capture.folder.discard();
             Err(error)
@@ -41,29 +42,64 @@ struct Capture<'a> {
     held: &'a wire::Launch,
     peer: &'a mut Peer,
     folder: Folder<'a>,
-    /// In the order of the recording, each with its position in the held launch.
-    allocations: Vec<(usize, Snapshot)>,
+    /// In the order of the recording.
+    allocations: Vec<Reached>,
     globals: Vec<Snapshot>,
 }
 
+/// An allocation that is being recorded.
+struct Reached {
+    /// Its position in the held launch.
+    number: usize,
+    snapshot: Snapshot,
+    may_be_written: bool,
+    may_be_polled: bool,
+}
+
+fn is_host_visible(allocation: &wire::Allocation) -> bool {
+    matches!(allocation.memory, wire::Memory::Shared | wire::Memory::Host)
+}
+
 impl Capture<'_> {
-    fn record(&mut self, code: &Code) -> Result<Launch> {
-        let mut launch = self.before(code)?;
-        self.write(&launch)?;
-        match self.peer.launch().and_then(|()| self.peer.wait(self.recorder.options.patience)) {
-            None => return Ok(launch),
-            Some(Ending::Finished) => self.after(&mut launch)?,
-            Some(Ending::Failed { cause }) => {
-                launch.outcome = Outcome::Failed;
-                launch.cause = Some(cause);
-            }
-            Some(Ending::Overdue) => {
-                let seconds = self.recorder.options.patience.as_secs_f64();
-                launch.cause = Some(format!("it was still running after {seconds} s, the --timeout of `record`"));
+    /// Lets the kernel run. What is on disk can be replayed already, so it stays whatever fails from here on.
+    fn finish(mut self, mut launch: Launch, code: &Code) -> Kept {
+        let mut lacks_only_results = false;
+        match self.run(code) {
+            End::ProgramEnded => {}
+            End::LetGo(cause) => launch.cause = Some(cause),
+            End::Failed(cause) => (launch.outcome, launch.cause) = (Outcome::Failed, Some(cause)),
+            End::Finished => {
+                let checkpoint = self.folder.checkpoint();
+                match self.after(launch.clone()) {
+                    Ok(finished) => launch = finished,
+                    Err(error) => {
+                        self.folder.roll_back(checkpoint);
+                        launch.cause = Some(format!("its results were not recorded: {error}"));
+                        lacks_only_results = true;
+                    }
+                }
             }
         }
-        self.write(&launch)?;
-        Ok(launch)
+        if launch.cause.is_some() {
+            // If this fails, the file only lacks the cause.
+            let _ = self.write(&launch);
+        }
+        let is_too_large = launch.contents().any(|contents| contents.size > MAX_BUFFER);
+        let Launch { kernel, global, local, outcome, cause, gaps, .. } = launch;
+        let Folder { number, path: folder, .. } = self.folder;
+        Kept { number, folder, kernel, global, local, outcome, cause, lacks_only_results, is_too_large, gaps }
+    }
+
+    fn run(&mut self, code: &Code) -> End {
+        let held = self.held;
+        let reached = self.allocations.iter().map(|reached| (reached, &held.allocations[reached.number]));
+        let visible: Vec<_> = reached.filter(|(_, allocation)| is_host_visible(allocation)).collect();
+        let may_wait_for_host = || match code.spirv() {
+            Some(_) => visible.iter().any(|(reached, _)| reached.may_be_polled),
+            None => code.may_poll(visible.iter().map(|(_, allocation)| &allocation.memory)),
+        };
+        let memory = HostVisible { process: held.process, allocations: visible.iter().map(|&(_, it)| it).collect() };
+        wait::launch(self.peer, self.recorder.options, &memory, may_wait_for_host)
     }
 
     fn write(&mut self, launch: &Launch) -> Result<()> {
@@ -72,17 +108,17 @@ impl Capture<'_> {
         self.folder.replace(format::FILE, &text)
     }
 
-    fn before(&mut self, code: &Code) -> Result<Launch> {
+    fn before(&mut self, code: &Code, freed: &[Freed]) -> Result<Launch> {
         let held = self.held;
         let pointees = code.spirv().and_then(|modules| Pointees::of(&modules, &held.kernel).ok());
-        let mut reach = Reach::new(&held.allocations, pointees.as_ref());
-        let mut gaps = Vec::new();
-        let arguments = arguments::describe(&held.arguments, code.params().unwrap_or_default(), &mut reach, &mut gaps)?;
+        let mut reach = Reach::new(held, freed, pointees.as_ref());
+        let arguments = arguments::describe(&held.arguments, code.params(), &mut reach)?;
         let mut globals = Vec::new();
         for variable in code.variables() {
             globals.extend(self.read_global(variable, &mut reach)?);
         }
         let allocations = self.read_allocations(&mut reach)?;
+        let Gaps { lines: gaps, invalid_pointers, invalid_pointers_in_memory } = reach.gaps;
         let offset = held.offset.as_deref().filter(|offset| offset.iter().any(|&start| start != 0));
         // Level Zero does not tell a dimension of one work-item from none.
         let dimensions = held.global.len().max(code.required_dimensions()).min(MAX_DIMENSIONS);
@@ -100,8 +136,8 @@ impl Capture<'_> {
             cause: None,
             gaps,
             arguments,
-            invalid_pointers: Vec::new(),
-            invalid_pointers_in_memory: Vec::new(),
+            invalid_pointers,
+            invalid_pointers_in_memory,
             allocations,
             globals,
             modules: code.write(&mut self.folder)?,
@@ -109,27 +145,49 @@ impl Capture<'_> {
         })
     }
 
-    /// `None` for a variable that the driver has dropped, since no kernel uses it.
-    fn read_global(&mut self, variable: Variable, reach: &mut Reach) -> Result<Option<Global>> {
-        let Variable { symbol, name, size } = variable;
+    /// `None` for a variable that cannot be recorded. That is a gap, unless the kernel is known not to use it.
+    fn read_global(&mut self, variable: &Variable, reach: &mut Reach) -> Result<Option<Global>> {
+        let name = variable.name();
         let mut views = Views::default();
+        let mut is_used = None;
         if let Some(pointees) = reach.pointees
-            && let Some(place) = pointees.global(&symbol)
+            && let Some(place) = pointees.global(&variable.key)
         {
             views.add(0, place, pointees);
+            is_used = Some(pointees.may_access(place));
         }
         let layout = views.layout();
-        let source = Source::Global { name: symbol.clone() };
-        let stem = format!("global-{}", self.globals.len());
-        let subject = Subject { source, size, stem, layout: &layout, last: None };
-        let snapshot = match Snapshot::take(subject, self.peer, &mut self.folder) {
-            Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(None),
+        let snapshot = match self.read_variable(variable, &layout) {
+            Err(error) if error.kind() == ErrorKind::Unsupported => {
+                // A compiler drops a variable that no kernel uses, and the image's properties still list it.
+                let is_dropped = variable.symbol.is_none() && error.to_string() == wire::NO_SUCH_GLOBAL;
+                if is_used.unwrap_or(!is_dropped) {
+                    reach.gaps.add(format_args!("the global {name} cannot be read: {error}"));
+                }
+                return Ok(None);
+            }
             snapshot => snapshot?,
         };
-        reach.follow_all(&name, &views, &snapshot.bytes(&self.folder)?)?;
+        reach.follow_all(&Holder::Global(name.clone()), &name, &views, &snapshot.bytes(&self.folder)?)?;
         let contents = snapshot.contents(layout);
         self.globals.push(snapshot);
-        Ok(Some(Global { name, symbol, contents }))
+        Ok(Some(Global { name, symbol: variable.key.clone(), contents }))
+    }
+
+    /// Most drivers know a device global by its unique id, and Intel's OpenCL driver for GPUs by its symbol.
+    fn read_variable(&mut self, variable: &Variable, layout: &[Region]) -> Result<Snapshot> {
+        if !variable.can_be_set {
+            bail!(Unsupported, "it is no device global");
+        }
+        let mut read_as = |name: &String| {
+            let (source, stem) = (Source::Global { name: name.clone() }, format!("global-{}", self.globals.len()));
+            let subject = Subject { source, size: variable.size, stem, layout, last: None };
+            Snapshot::take(subject, self.peer, &mut self.folder)
+        };
+        match (read_as(&variable.key), &variable.symbol) {
+            (Err(error), Some(symbol)) if error.to_string() == wire::NO_SUCH_GLOBAL => read_as(symbol),
+            (snapshot, _) => snapshot,
+        }
     }
 
     /// Reads what has been reached, and what that leads to.
@@ -139,12 +197,13 @@ impl Capture<'_> {
                 self.read_next_allocation(reach)?;
             }
             let Some(position) = reach.next_unsearched() else { break };
-            let (_, snapshot) = &self.allocations[position];
-            reach.search(position, &snapshot.bytes(&self.folder)?)?;
+            reach.search(position, &self.allocations[position].snapshot.bytes(&self.folder)?)?;
         }
         let mut allocations = Vec::new();
-        for (found, (number, snapshot)) in reach.found.values().zip(&self.allocations) {
-            let held = &self.held.allocations[*number];
+        for (found, reached) in reach.found.values().zip(&mut self.allocations) {
+            // Only now have all the pointers to it been seen.
+            (reached.may_be_written, reached.may_be_polled) = (found.may_be_written, found.may_be_polled);
+            let held = &self.held.allocations[reached.number];
             let kind = match held.memory {
                 wire::Memory::Device => Memory::Device,
                 wire::Memory::Shared => Memory::Shared,
@@ -156,8 +215,8 @@ impl Capture<'_> {
                 kind,
                 address: (kind != Memory::Buffer).then_some(Address(held.address)),
                 has_pointers: found.has_pointers,
-                outside_offsets: Vec::new(),
-                contents: snapshot.contents(found.views.layout()),
+                outside_offsets: found.outside_offsets.iter().copied().collect(),
+                contents: reached.snapshot.contents(found.views.layout()),
             });
         }
         Ok(allocations)
@@ -179,7 +238,7 @@ impl Capture<'_> {
             ErrorKind::Unsupported => error.within(format_args!("its buffer {} cannot be read", found.name)),
             _ => error,
         })?;
-        self.allocations.push((number, snapshot));
+        self.allocations.push(Reached { number, snapshot, may_be_written: true, may_be_polled: false });
         Ok(())
     }
 
@@ -188,16 +247,27 @@ impl Capture<'_> {
         (self.held.process, self.held.allocations[number].address)
     }
 
-    fn after(&mut self, launch: &mut Launch) -> Result<()> {
-        for (allocation, (number, snapshot)) in launch.allocations.iter_mut().zip(&self.allocations) {
+    /// Adds the results, and writes the launch as finished.
+    fn after(&mut self, mut launch: Launch) -> Result<Launch> {
+        for (allocation, reached) in launch.allocations.iter_mut().zip(&self.allocations) {
+            let Reached { number, snapshot, may_be_written, .. } = reached;
             let after = snapshot.take_after(self.peer, &mut self.folder)?;
             lock(&self.recorder.last_contents).insert(self.key(*number), after.digest);
+            // The layer cannot hold back a thread that writes to memory without calling the driver.
+            let has_changed = after.digest != snapshot.before.digest;
+            let is_exposed = is_host_visible(&self.held.allocations[*number]);
+            if has_changed
+                && (!may_be_written || (is_exposed && !snapshot.is_still(&after, self.peer, &self.folder)?))
+            {
+                launch.gaps.push(format!("the host wrote to buffer {} during the launch", allocation.name));
+            }
             allocation.contents.after = Some(after.name);
         }
         for (global, snapshot) in launch.globals.iter_mut().zip(&self.globals) {
             global.contents.after = Some(snapshot.take_after(self.peer, &mut self.folder)?.name);
         }
         launch.outcome = Outcome::Finished;
-        Ok(())
+        self.write(&launch)?;
+        Ok(launch)
     }
 }

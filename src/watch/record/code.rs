@@ -3,17 +3,18 @@
 use super::peer::Peer;
 use super::server::{Recorder, lock};
 use super::store::Folder;
+use super::variables::{self, Variable};
 use crate::bail;
 use crate::base::error::Result;
+use crate::base::limits;
 use crate::base::view::View;
-use crate::base::{limits, names};
+use crate::format::payload::{bitcode, intel};
 use crate::input::scan::Scan;
 use crate::launch::recording::format::{Constant, Hex, Module, Origin};
-use crate::launch::relocate::POINTER;
+use crate::launch::recording::spirv_of;
 use crate::model::format::Format;
 use crate::model::image::Image;
 use crate::model::signature::{Param, Signatures};
-use crate::spirv;
 use crate::watch::wire::{self, Source};
 use bytes::Bytes;
 use indexmap::IndexMap;
@@ -33,21 +34,15 @@ struct Known {
     signatures: Signatures,
     /// The name of a loaded file, and its image that has these bytes.
     origin: Option<(String, Image)>,
-    /// The size of each device global, by its symbol.
-    globals: Vec<(String, u64)>,
+    /// What it is, or was compiled from.
+    spirv: Option<Bytes>,
+    variables: Vec<Variable>,
 }
 
 /// The modules of one launch, the kernel's own first.
 pub struct Code<'l> {
     kernel: &'l str,
     modules: Vec<(&'l wire::Module, Arc<Known>)>,
-}
-
-/// A device global.
-pub struct Variable {
-    pub symbol: String,
-    pub name: String,
-    pub size: u64,
 }
 
 impl<'l> Code<'l> {
@@ -81,21 +76,25 @@ impl<'l> Code<'l> {
         origin.map_or(0, |(_, image)| image.metadata.properties.requirements().work_group_size.len())
     }
 
-    /// The modules, if all are SPIR-V.
+    /// The SPIR-V of each module, if all have some.
     pub fn spirv(&self) -> Option<Vec<Bytes>> {
-        let as_spirv = |known: &Known| (known.bare.format == Format::Spirv).then(|| known.bytes.clone());
-        self.modules.iter().map(|(_, known)| as_spirv(known)).collect()
+        self.modules.iter().map(|(_, known)| known.spirv.clone()).collect()
     }
 
-    pub fn variables(&self) -> Vec<Variable> {
-        let sizes: IndexMap<&String, u64> =
-            self.modules.iter().flat_map(|(_, known)| &known.globals).map(|(symbol, size)| (symbol, *size)).collect();
-        let mut variables = Vec::new();
-        for (symbol, size) in sizes {
-            let name = names::demangle(names::without_unique_id(symbol));
-            variables.push(Variable { symbol: symbol.clone(), name, size });
-        }
-        variables
+    /// For code without SPIR-V: false if it surely cannot wait for the host in any of these kinds of memory.
+    pub fn may_poll<'m>(&self, kinds: impl Iterator<Item = &'m wire::Memory>) -> bool {
+        let kinds: Vec<&wire::Memory> = kinds.collect();
+        self.modules.iter().any(|(_, known)| match intel::embedded_bitcode(View::new(&known.bytes)) {
+            Ok(bitcode) => !kinds.is_empty() && bitcode::may_poll(bitcode).unwrap_or(true),
+            // The host cannot write to shared memory while a GPU has it.
+            Err(_) => kinds.iter().any(|kind| matches!(kind, wire::Memory::Host)),
+        })
+    }
+
+    /// Each once, though several modules may have it.
+    pub fn variables(&self) -> Vec<&Variable> {
+        let all = self.modules.iter().flat_map(|(_, known)| &known.variables);
+        all.map(|variable| (&variable.key, variable)).collect::<IndexMap<_, _>>().into_values().collect()
     }
 
     pub fn write(&self, folder: &mut Folder) -> Result<Vec<Module>> {
@@ -138,32 +137,11 @@ impl Known {
         let mut files = lock(&recorder.files);
         files.update(process);
         let origin = files.origin(&bytes);
-        let globals = match &origin {
-            Some((_, image)) => declared_globals(image),
-            None if bare.format == Format::Spirv => defined_globals(&bytes)?,
-            None => Vec::new(),
-        };
-        Ok(Known { signatures: bare.signatures().unwrap_or_default(), bare: bare.clone(), bytes, origin, globals })
+        let spirv = if bare.format == Format::Spirv { Some(bytes.clone()) } else { spirv_of(bare) };
+        let variables = variables::of_module(&bytes, spirv.as_deref(), origin.as_ref().map(|(_, image)| image))?;
+        let signatures = bare.signatures().unwrap_or_default();
+        Ok(Known { signatures, bare: bare.clone(), bytes, origin, spirv, variables })
     }
-}
-
-fn declared_globals(image: &Image) -> Vec<(String, u64)> {
-    let mut globals = Vec::new();
-    for global in image.metadata.properties.device_globals() {
-        let size = if global.has_image_scope { global.size.into() } else { POINTER as u64 };
-        globals.push((global.key.to_owned(), size));
-    }
-    globals
-}
-
-fn defined_globals(code: &[u8]) -> Result<Vec<(String, u64)>> {
-    let module = spirv::Module::parse(View::new(code))?;
-    let mut globals = Vec::new();
-    for (id, symbol) in module.host_variables() {
-        let Some(pointee) = module.global(id).and_then(|global| module[global.ty].pointee()) else { continue };
-        globals.push((symbol.into_owned(), module[pointee].layout.size));
-    }
-    Ok(globals)
 }
 
 /// Options without those that name a place on this machine. Code that is compiled already needs none of them.

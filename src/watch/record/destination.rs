@@ -1,57 +1,156 @@
-//! The folder that recordings go to.
+//! The folder that recordings go to. Those that it holds are removed only when there are new ones.
 
+use super::Kept;
+use super::store::PARTIAL;
 use crate::bail;
 use crate::base::error::{Context, ErrorKind, Result};
 use crate::base::names;
 use crate::launch::recording::{self, format};
 use crate::report::extract::Existing;
-use std::fs;
+use crate::sys::files::create_private_folder;
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// How much of a kernel's name goes into that of a folder.
 const NAME_LENGTH: usize = 48;
+/// How many digits the name of a folder starts with, at least.
+const NUMBER_LENGTH: usize = 5;
+/// Where new recordings are written while the earlier ones are still there. `run` passes over a name with a dot.
+const STAGING: &str = ".recording";
 
 /// A folder that can be written to.
 pub struct Destination {
-    /// The recordings that are to be replaced.
+    folder: PathBuf,
+    /// The recordings that are to be replaced, whole or not.
     earlier: Vec<PathBuf>,
+    /// Keeps a second `record` out, which would take this one's files for those of one that was killed.
+    _lock: File,
 }
 
 impl Destination {
     /// The command may run for hours, so what would keep its launches from being written is refused first.
-    pub fn check(folder: &Path, existing: Existing) -> Result<Destination> {
+    pub fn open(folder: &Path, existing: Existing) -> Result<Destination> {
         let doing = format!("cannot write to {}", folder.display());
-        fs::create_dir_all(folder).context(ErrorKind::Io, &doing)?;
+        create_private_folder(folder).context(ErrorKind::Io, &doing)?;
         tempfile::tempfile_in(folder).context(ErrorKind::Io, &doing)?;
-        let earlier = recording::folders(folder);
-        if earlier.iter().any(|recording| recording == folder) {
+        let lock = File::open(folder).context(ErrorKind::Io, &doing)?;
+        // Any other error is that of a file system without locks.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            bail!(Usage, "another `record` is writing to {}", folder.display());
+        }
+        if recording::folders(folder).iter().any(|recording| recording == folder) {
             bail!(Usage, "{} is a recording itself; name the folder that is to hold them", folder.display());
         }
-        if !earlier.is_empty() && existing != Existing::Replace {
+        let (earlier, staging) = (recordings_in(folder), folder.join(STAGING));
+        if staging.is_symlink() {
+            bail!(Usage, "{} is a link, where `record` needs a folder of its own", staging.display());
+        }
+        let abandoned = recordings_in(&staging);
+        if existing != Existing::Replace && !(earlier.is_empty() && abandoned.is_empty()) {
             bail!(Usage, "{} holds recordings already; --force replaces them", folder.display());
         }
-        for recording in &earlier {
-            recording::read_description(recording)?;
+        for recording in abandoned {
+            remove(&recording);
         }
-        Ok(Destination { earlier })
+        let _ = fs::remove_dir(staging);
+        Ok(Destination { folder: folder.to_owned(), earlier, _lock: lock })
     }
 
-    /// Removes the earlier recordings, but no file that someone has put among theirs.
-    pub fn clear(self) {
-        for folder in self.earlier {
-            // What a link leads to is not in this folder.
-            if folder.is_symlink() {
-                let _ = fs::remove_file(folder);
-                continue;
-            }
-            let Ok(launch) = recording::read_description(&folder) else { continue };
-            // What stays is in the way only of a recording of the same name, and is reported then.
-            for name in launch.files().into_iter().chain([format::FILE]).filter(|name| format::is_plain_name(name)) {
-                let _ = fs::remove_file(folder.join(name));
-            }
-            let _ = fs::remove_dir(folder);
+    /// The folder that gets a folder for each launch while the command runs.
+    pub fn output(&self) -> PathBuf {
+        if self.earlier.is_empty() { self.folder.clone() } else { self.folder.join(STAGING) }
+    }
+
+    /// Puts the new recordings in the place of the earlier ones, if there are any. Returns how many of those stay.
+    pub fn commit(self, kept: &mut [Kept]) -> Result<usize> {
+        if self.earlier.is_empty() {
+            return Ok(0);
+        }
+        let staging = self.output();
+        let staying = if kept.is_empty() { &self.earlier[..] } else { &[] };
+        for recording in &self.earlier[staying.len()..] {
+            remove(recording);
+        }
+        for recording in kept {
+            let place = self.folder.join(recording.folder.file_name().unwrap_or_default());
+            let doing = format!("cannot write {}; the new recordings are in {}", place.display(), staging.display());
+            move_folder(&recording.folder, &place).context(ErrorKind::Io, doing)?;
+            recording.folder = place;
+        }
+        let _ = fs::remove_dir(staging);
+        Ok(staying.len())
+    }
+}
+
+/// The names in a folder, as far as they are text.
+fn names_in(folder: &Path) -> Vec<String> {
+    let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
+    entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect()
+}
+
+/// With what a `record` that was killed has left of one.
+fn recordings_in(folder: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for name in names_in(folder) {
+        let path = folder.join(&name);
+        let is_remnant = || {
+            let files = names_in(&path);
+            is_numbered(&name) && path.is_dir() && (files.is_empty() || files.iter().any(|file| is_data_file(file)))
+        };
+        if recording::read_description(&path).is_ok() || is_remnant() {
+            found.push(path);
         }
     }
+    found
+}
+
+/// Whether [`folder_name`] could have made this name.
+fn is_numbered(name: &str) -> bool {
+    let Some((number, _)) = name.split_once('-') else { return false };
+    number.len() >= NUMBER_LENGTH && number.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether `record` gives this name to a module, or to the contents of some memory.
+fn is_data_file(name: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    if let Some((stem, extension)) = name.strip_prefix("module-").and_then(|rest| rest.split_once('.')) {
+        return is_number(stem) && ["spv", "zebin", "bin", "ar", "bc"].contains(&extension);
+    }
+    let stem = name.strip_suffix(".before.npy").or_else(|| name.strip_suffix(".after.npy"));
+    let Some((kind, number)) = stem.and_then(|stem| stem.split_once('-')) else { return false };
+    ["buffer", "global", "allocation"].contains(&kind) && is_number(number)
+}
+
+/// Removes a recording, but no file that someone has put among its own.
+fn remove(folder: &Path) {
+    // What a link leads to is not in this folder.
+    if folder.is_symlink() {
+        let _ = fs::remove_file(folder);
+        return;
+    }
+    let mut files: Vec<String> = names_in(folder).into_iter().filter(|name| is_data_file(name)).collect();
+    if let Ok(launch) = recording::read_description(folder) {
+        files.extend(launch.files().into_iter().filter(|name| format::is_plain_name(name)).map(str::to_owned));
+    }
+    // The description goes first, so that a folder which is only half removed is not taken for a whole one.
+    for name in [format::FILE.to_owned(), format!("{}{PARTIAL}", format::FILE)].into_iter().chain(files) {
+        let _ = fs::remove_file(folder.join(name));
+    }
+    let _ = fs::remove_dir(folder);
+}
+
+/// A folder of the same name is still there if it has files of the user's, and then gets the new ones beside those.
+fn move_folder(from: &Path, to: &Path) -> io::Result<()> {
+    if fs::rename(from, to).is_ok() {
+        return Ok(());
+    }
+    let mut files = names_in(from);
+    files.sort_by_key(|name| name == format::FILE);
+    for name in files {
+        fs::rename(from.join(&name), to.join(&name))?;
+    }
+    fs::remove_dir(from)
 }
 
 /// Such as `00007-Relax`.
@@ -61,5 +160,5 @@ pub fn folder_name(number: usize, kernel: &str) -> String {
     let mut words = family.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     let is_name = |word: &&str| word.contains(|c: char| c.is_ascii_alphabetic()) && !["lambda", "const"].contains(word);
     let name = words.rfind(is_name).unwrap_or("kernel");
-    format!("{number:05}-{name:.NAME_LENGTH$}")
+    format!("{number:0NUMBER_LENGTH$}-{name:.NAME_LENGTH$}")
 }

@@ -20,9 +20,11 @@ pub struct Selection {
     counters: IndexMap<String, Option<usize>>,
     /// The demangled name that each counter is for.
     counted: IndexSet<String>,
-    /// The kernels of the loaded files that match, and the version of those files.
-    matching: HashSet<String>,
+    /// For each name that was typed, the kernels of the loaded files that match it; and the version of those files.
+    matching: Vec<HashSet<String>>,
     version: usize,
+    /// The names that were typed, and that a launched kernel matches.
+    matched: HashSet<String>,
 }
 
 impl Selection {
@@ -48,14 +50,27 @@ impl Selection {
     fn matches(&mut self, kernel: &str, typed: &[String], files: &LoadedFiles) -> bool {
         if self.version != files.version() {
             self.version = files.version();
-            self.matching = matching(&Kernels::new(files.kernels()), typed);
+            let known = Kernels::new(files.kernels());
+            self.matching = typed.iter().map(|name| matching(&known, name)).collect();
         }
         let demangled = names::demangle(kernel);
-        if self.matching.contains(names::wrapped(&demangled).unwrap_or(&demangled)) {
-            return true;
-        }
+        let unwrapped = names::wrapped(&demangled).unwrap_or(&demangled);
         let is_in_a_file = files.kernels().any(|known| known == kernel);
-        !is_in_a_file && !matching(&Kernels::new([&kernel.to_owned()]), typed).is_empty()
+        let mut is_wanted = false;
+        for (position, name) in typed.iter().enumerate() {
+            if self.matching.get(position).is_some_and(|kernels| kernels.contains(unwrapped))
+                || (!is_in_a_file && !matching(&Kernels::new([&kernel.to_owned()]), name).is_empty())
+            {
+                self.matched.insert(name.clone());
+                is_wanted = true;
+            }
+        }
+        is_wanted
+    }
+
+    /// Those of `typed` that no launched kernel matches.
+    pub fn unmatched(&self, typed: &[String]) -> Vec<String> {
+        typed.iter().filter(|&name| !self.matched.contains(name)).cloned().collect()
     }
 
     /// Each kernel once, in the order of their first launches. `count` reads a counter.
@@ -72,14 +87,12 @@ impl Selection {
     }
 }
 
-/// The demangled names of the kernels that any of `typed` means. A range wrapper stands for its kernel.
-fn matching(kernels: &Kernels, typed: &[String]) -> HashSet<String> {
+/// The demangled names of the kernels that `typed` means. A range wrapper stands for its kernel.
+fn matching(kernels: &Kernels, typed: &str) -> HashSet<String> {
     let mut found = HashSet::new();
-    for name in typed {
-        for kernel in kernels.matching(name).unwrap_or_default() {
-            let demangled = names::demangle(kernel);
-            found.insert(names::wrapped(&demangled).unwrap_or(&demangled).to_owned());
-        }
+    for kernel in kernels.matching(typed).unwrap_or_default() {
+        let demangled = names::demangle(kernel);
+        found.insert(names::wrapped(&demangled).unwrap_or(&demangled).to_owned());
     }
     found
 }

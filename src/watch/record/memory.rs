@@ -46,6 +46,18 @@ impl Snapshot {
         write(part, &self.source, Some(self.before.digest), peer, folder)
     }
 
+    /// Reads the same memory once more, and says whether it is still as in a file that was written of it.
+    pub fn is_still(&self, stored: &Stored, peer: &mut Peer, folder: &Folder) -> Result<bool> {
+        let file = folder.read(&stored.name)?;
+        let (mut at, mut is_equal) = (self.header.len(), true);
+        peer.read(self.source.clone(), self.size, |piece| {
+            is_equal &= file.get(at..at + piece.len()) == Some(piece);
+            at += piece.len();
+            Ok(())
+        })?;
+        Ok(is_equal)
+    }
+
     pub fn bytes(&self, folder: &Folder) -> Result<Bytes> {
         let file = folder.read(&self.before.name)?;
         Ok(file.slice(self.header.len().min(file.len())..))

@@ -2,10 +2,12 @@
 //!
 //! The layer only passes on what a driver knows, in the terms of `wire`. What is recorded is decided here.
 
+mod addresses;
 mod arguments;
 mod capture;
 mod code;
 mod destination;
+mod gaps;
 mod kernels;
 mod loaded;
 mod memory;
@@ -13,21 +15,22 @@ mod peer;
 mod reach;
 mod server;
 mod store;
+mod variables;
+mod wait;
 
 pub use super::command::cache_note;
 pub use kernels::Seen;
 
 use super::command::{OnWait, Stage, Survivors};
-use super::layers::{self, Layer};
+use super::layers::Layer;
 use super::{loader, wire};
-use crate::base::error::{Context, ErrorKind, Result};
+use crate::base::error::Result;
 use crate::launch::recording::format::Outcome;
 use crate::report::extract::Existing;
 use destination::Destination;
 use indexmap::IndexMap;
 use server::Recorder;
 use std::ffi::OsString;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -51,6 +54,8 @@ pub struct Options {
     pub max_size: u64,
     /// How long the program is held for one wait on the device.
     pub patience: Duration,
+    /// How long it is held for a kernel that polls the host's memory, and changes none.
+    pub poll_timeout: Duration,
 }
 
 /// What was seen of a command.
@@ -63,6 +68,10 @@ pub struct Summary {
     pub missed: IndexMap<(String, String), u64>,
     /// Every kernel that was launched.
     pub seen: Vec<Seen>,
+    /// The names that were typed, and that no launched kernel matches.
+    pub unmatched: Vec<String>,
+    /// How many earlier recordings are still in the folder, since there are no new ones.
+    pub not_replaced: usize,
     /// The bytes written.
     pub size: u64,
     /// Whether any process loaded the layer.
@@ -80,28 +89,28 @@ pub struct Kept {
     pub local: Option<Vec<u64>>,
     pub outcome: Outcome,
     pub cause: Option<String>,
+    /// Whether the kernel has ended, though the recording does not have what came of it.
+    pub lacks_only_results: bool,
+    /// Whether it has an allocation that `run` refuses for its size.
+    pub is_too_large: bool,
     pub gaps: Vec<String>,
 }
 
 /// Runs a program, which is the first of `words`, until it and all of its children that use a driver have ended.
 pub fn record(words: &[OsString], stdout: Stdio, options: &Options, on_wait: OnWait) -> Result<Summary> {
-    let destination = Destination::check(&options.folder, options.existing)?;
+    let destination = Destination::open(&options.folder, options.existing)?;
     let mut stage = Stage::new()?;
     let layer = Layer::install(stage.folder())?;
-    create_counters(stage.folder()).context(ErrorKind::Io, layers::cannot_write(stage.folder()))?;
-    let recorder = Recorder::listen(stage.folder(), options)?;
+    let recorder = Recorder::listen(stage.folder(), destination.output(), options)?;
     let child = stage.start(words, stdout, |command| {
         layer.load_into(command);
         command.env(wire::FOLDER_VARIABLE, stage.folder()).env(NO_POOL_VARIABLE, "1");
     })?;
-    destination.clear();
     let end = recorder.serve_until(|| stage.wait(child, |process| recorder.uses_driver(process.id), on_wait))?;
     let others = other_drivers(stage.folder(), &recorder);
-    recorder.summary(end, stage.folder(), others)
-}
-
-fn create_counters(folder: &Path) -> std::io::Result<()> {
-    File::create(folder.join(wire::COUNTERS_FILE))?.set_len((wire::COUNTERS * size_of::<u64>()) as u64)
+    let mut summary = recorder.summary(end, others);
+    summary.not_replaced = destination.commit(&mut summary.kept)?;
+    Ok(summary)
 }
 
 fn other_drivers(folder: &Path, recorder: &Recorder) -> Vec<&'static str> {

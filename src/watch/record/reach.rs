@@ -1,14 +1,16 @@
 //! The allocations that a kernel can reach, their names, and the types that it gives them.
 
+use super::addresses::{AddressSpace, Referent};
+use super::gaps::{Gaps, UNKNOWN_MEMORY};
 use crate::bail;
 use crate::base::error::Result;
-use crate::launch::pointees::{Place, Pointees};
-use crate::launch::recording::format;
+use crate::launch::pointees::{Place, Pointees, Scalar};
+use crate::launch::recording::format::{self, Address, InvalidPointerInMemory};
 use crate::launch::recording::{MAX_ALLOCATIONS, Region};
-use crate::launch::relocate::{AddressMap, POINTER, Target};
-use crate::watch::wire::{self, Memory};
+use crate::launch::relocate::{POINTER, Target};
+use crate::watch::wire::{self, Freed};
 use indexmap::IndexMap;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 /// Past this many in one allocation, further types are not told apart.
 const MAX_REGIONS: usize = 256;
@@ -16,8 +18,9 @@ const MAX_REGIONS: usize = 256;
 /// A search from the arguments and globals, along pointers.
 pub struct Reach<'l> {
     all: &'l [wire::Allocation],
-    pub addresses: AddressMap,
-    /// `None` for machine code, which says nothing about types.
+    pub addresses: AddressSpace<'l>,
+    pub gaps: Gaps,
+    /// `None` for machine code that has not kept its SPIR-V, and so says nothing about types.
     pub pointees: Option<&'l Pointees>,
     /// By their positions in `all`.
     pub found: IndexMap<usize, Found>,
@@ -28,6 +31,7 @@ pub struct Reach<'l> {
 }
 
 /// An allocation that has been reached.
+#[derive(Default)]
 pub struct Found {
     pub name: String,
     /// The name of the argument or global that leads to it.
@@ -35,6 +39,12 @@ pub struct Found {
     pub views: Views,
     may_hold_pointers: bool,
     pub has_pointers: bool,
+    /// The offsets outside it of the pointers that lead to it.
+    pub outside_offsets: BTreeSet<i64>,
+    /// False only if the kernel surely leaves it as it is.
+    pub may_be_written: bool,
+    /// Whether the kernel's SPIR-V may wait for a value in it.
+    pub may_be_polled: bool,
 }
 
 /// The pointers through which a kernel sees some memory, by their offsets.
@@ -53,19 +63,17 @@ struct View {
 pub enum Holder<'a> {
     /// It is the argument at this position.
     Argument(usize),
-    /// In this argument or global, or in memory that is reached from there.
-    Within(&'a str),
+    /// In the argument at this position.
+    Struct(usize),
+    /// In this global, or in memory that is reached from this argument or global.
+    Memory(&'a str),
 }
 
 impl<'l> Reach<'l> {
-    pub fn new(all: &'l [wire::Allocation], pointees: Option<&'l Pointees>) -> Self {
-        let extent = |allocation: &wire::Allocation| match allocation.memory {
-            Memory::Buffer => (None, allocation.size),
-            _ => (Some(allocation.address), allocation.size),
-        };
-        let addresses = AddressMap::new(all.iter().map(extent));
-        let (found, descendants, unsearched) = Default::default();
-        Reach { all, addresses, pointees, found, descendants, unsearched }
+    pub fn new(launch: &'l wire::Launch, freed: &'l [Freed], pointees: Option<&'l Pointees>) -> Self {
+        let addresses = AddressSpace::new(launch, freed);
+        let (gaps, found, descendants, unsearched) = Default::default();
+        Reach { all: &launch.allocations, addresses, gaps, pointees, found, descendants, unsearched }
     }
 
     /// Takes in a pointer to `target`. `place` is how the code uses it, if it is seen to.
@@ -75,15 +83,22 @@ impl<'l> Reach<'l> {
             self.add(holder, target.allocation)?;
         }
         let (position, _, found) = self.found.get_full_mut(&target.allocation).expect("it has just been added");
-        let mut may_hold_pointers = true;
+        let size = allocation.size.cast_signed();
+        if !(0..=size).contains(&target.offset) {
+            found.outside_offsets.insert(target.offset);
+        }
+        let (mut may_hold_pointers, mut may_be_written) = (true, true);
         if let (Some(pointees), Some(place)) = (self.pointees, place) {
             may_hold_pointers = pointees.may_hold_pointers(place);
-            if let Ok(offset) = u64::try_from(target.offset)
-                && offset < allocation.size
+            // A pointer in memory may have further uses than the one that it was found by.
+            may_be_written = pointees.may_write(place) || matches!(holder, Holder::Memory(_));
+            if let Some(offset) = first_item(target.offset, place, pointees).filter(|&offset| offset < allocation.size)
             {
                 found.views.add(offset, place, pointees);
             }
         }
+        found.may_be_written |= may_be_written;
+        found.may_be_polled |= self.pointees.is_some_and(|pointees| pointees.may_poll(place));
         if may_hold_pointers && !found.may_hold_pointers {
             found.may_hold_pointers = true;
             self.unsearched.push_back(position);
@@ -97,16 +112,20 @@ impl<'l> Reach<'l> {
         }
         let (name, root) = match holder {
             Holder::Argument(position) => (position.to_string(), position.to_string()),
-            Holder::Within(root) => {
-                let count = self.descendants.entry(root.to_owned()).or_default();
-                let name = format!("{root}.{count}");
-                *count += 1;
-                (name, root.to_owned())
-            }
+            Holder::Struct(position) => self.next_descendant(position.to_string()),
+            Holder::Memory(root) => self.next_descendant(root.to_owned()),
         };
-        let found = Found { name, root, views: Views::default(), may_hold_pointers: false, has_pointers: false };
+        let found = Found { name, root, ..Found::default() };
         self.found.insert(allocation, found);
         Ok(())
+    }
+
+    /// The name of the next allocation that is reached from an argument or global, and that root.
+    fn next_descendant(&mut self, root: String) -> (String, String) {
+        let count = self.descendants.entry(root.clone()).or_default();
+        let name = format!("{root}.{count}");
+        *count += 1;
+        (name, root)
     }
 
     /// The position in `found` of an allocation that [`Reach::search`] should be given next.
@@ -116,24 +135,80 @@ impl<'l> Reach<'l> {
 
     /// Follows the pointers in the contents of an allocation.
     pub fn search(&mut self, position: usize, contents: &[u8]) -> Result<()> {
-        let (root, views) = (self.found[position].root.clone(), self.found[position].views.clone());
-        self.found[position].has_pointers = self.follow_all(&root, &views, contents)?;
+        let Found { name, root, views, .. } = &self.found[position];
+        let (holder, root, views) = (format::Holder::Allocation(name.clone()), root.clone(), views.clone());
+        self.found[position].has_pointers = self.follow_all(&holder, &root, &views, contents)?;
         Ok(())
     }
 
     /// Follows the pointers in any memory, and says whether there were some.
-    pub fn follow_all(&mut self, root: &str, views: &Views, contents: &[u8]) -> Result<bool> {
-        let mut start = 0;
+    pub fn follow_all(&mut self, holder: &format::Holder, root: &str, views: &Views, contents: &[u8]) -> Result<bool> {
         let mut has_pointers = false;
-        loop {
-            let Some((at, target)) = self.addresses.pointers_in(&contents[start..]).next() else {
-                return Ok(has_pointers);
-            };
-            let place = self.pointees.and_then(|pointees| views.behind((start + at) as u64, pointees));
-            self.follow(Holder::Within(root), target, place)?;
-            has_pointers = true;
-            start += at + POINTER;
+        let (words, _) = contents.as_chunks::<POINTER>();
+        for (index, word) in words.iter().enumerate() {
+            let (at, value) = (index * POINTER, u64::from_le_bytes(*word));
+            if value == 0 {
+                continue;
+            }
+            let place = self.pointees.and_then(|pointees| views.behind(at as u64, pointees));
+            let target = self.addresses.find(value).or_else(|| self.target_or_gap(holder, at, value, place?));
+            if let Some(target) = target {
+                self.follow(Holder::Memory(root), target, place)?;
+                has_pointers = true;
+            }
         }
+        if let Some(at) = self.unaligned_pointer(views, contents) {
+            self.gaps.add(format_args!("at byte {at}, {holder} has a pointer that is not aligned, and is not moved"));
+        }
+        Ok(has_pointers)
+    }
+
+    /// For a value in memory that the code uses as `place`, and that lies in no allocation.
+    fn target_or_gap(&mut self, holder: &format::Holder, at: usize, value: u64, place: Place) -> Option<Target> {
+        let pointees = self.pointees.filter(|pointees| pointees.may_access(place))?;
+        // The rest of an allocation may hold anything, so a value that is no address at all is no gap.
+        let is_evident = self.addresses.is_evident_address(value);
+        if !is_evident && !pointees.is_surely_pointed_to(place) {
+            return None;
+        }
+        match self.addresses.resolve(value) {
+            Referent::Allocation(target) => return Some(target),
+            Referent::Invalid(memory) => {
+                let holder = holder.clone();
+                self.gaps.add_in_memory(InvalidPointerInMemory { holder, at, address: Address(value), memory });
+            }
+            Referent::Unknown if is_evident => self.gaps.add(format_args!("{holder} points to {UNKNOWN_MEMORY}")),
+            Referent::Unknown => {}
+        }
+        None
+    }
+
+    /// The first byte at which the types show a pointer to an allocation that is not aligned, as in a packed struct.
+    fn unaligned_pointer(&self, views: &Views, contents: &[u8]) -> Option<usize> {
+        for view in &views.0 {
+            let Some(item) = self.pointees?.item(view.place) else { continue };
+            for &(offset, _) in item.fields.iter().filter(|&&(_, scalar)| scalar == Scalar::Pointer) {
+                let (first, stride) = ((view.offset + offset) as usize, item.size as usize);
+                if first.is_multiple_of(POINTER) && stride.is_multiple_of(POINTER) {
+                    continue;
+                }
+                for at in (first..contents.len()).step_by(stride).filter(|at| !at.is_multiple_of(POINTER)) {
+                    let word = contents[at..].first_chunk().map(|word| u64::from_le_bytes(*word));
+                    if word.is_some_and(|word| self.addresses.find(word).is_some()) {
+                        return Some(at);
+                    }
+                }
+            }
+        }
+        None
+    }
+}
+
+/// The first byte of an allocation at which an item starts, for a pointer with this offset, which may be negative.
+fn first_item(offset: i64, place: Place, pointees: &Pointees) -> Option<u64> {
+    match u64::try_from(offset) {
+        Ok(offset) => Some(offset),
+        Err(_) => Some(offset.rem_euclid(pointees.item(place)?.size.cast_signed()).cast_unsigned()),
     }
 }
 

@@ -8,21 +8,23 @@ use super::peer::Peer;
 use super::store::{Digest, Store};
 use super::{Kept, Options, Summary};
 use crate::base::error::{Context, ErrorKind, Result};
-use crate::base::view::View;
-use crate::sys::files::map;
 use crate::watch::command::Termination;
+use crate::watch::layers;
 use crate::watch::wire::{self, Driver, Request, Wanted, Wire};
 use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::BufReader;
+use std::os::unix::fs::FileExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// All that the threads share.
 pub struct Recorder<'o> {
     pub options: &'o Options,
+    /// The folder that gets a folder for each launch.
+    pub output: PathBuf,
     pub files: Mutex<LoadedFiles>,
     pub library: Library,
     pub store: Store,
@@ -30,6 +32,8 @@ pub struct Recorder<'o> {
     pub last_contents: Mutex<HashMap<(u64, u64), Digest>>,
     selection: Mutex<Selection>,
     listener: UnixListener,
+    /// It stays open, since the command may clear the temporary folder.
+    counters: File,
     state: Mutex<State>,
     /// Signals that a connection has ended.
     departure: Condvar,
@@ -51,13 +55,16 @@ pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl<'o> Recorder<'o> {
-    pub fn listen(folder: &Path, options: &'o Options) -> Result<Recorder<'o>> {
+    pub fn listen(folder: &Path, output: PathBuf, options: &'o Options) -> Result<Recorder<'o>> {
         const DOING: &str = "cannot make a socket for the layer";
 
+        let counters = create_counters(folder).context(ErrorKind::Io, layers::cannot_write(folder))?;
         let folder = File::open(folder).context(ErrorKind::Io, DOING)?;
         let listener = UnixListener::bind(wire::socket_path(&folder)).context(ErrorKind::Io, DOING)?;
         Ok(Recorder {
             options,
+            output,
+            counters,
             files: Mutex::default(),
             library: Library::default(),
             store: Store::new(options.max_size),
@@ -107,10 +114,12 @@ impl<'o> Recorder<'o> {
                 let _ = wire::send(connection.get_ref(), &self.wanted(process, &kernel));
             }
             Ok(Request::Missed { kernel, reason }) => self.miss(kernel, reason),
-            Ok(Request::Held { launch, .. }) => match capture::record(self, &launch, &mut Peer(connection)) {
-                Ok(kept) => lock(&self.state).kept.push(kept),
-                Err(error) => self.miss(launch.kernel, error.to_string()),
-            },
+            Ok(Request::Held { launch, freed }) => {
+                match capture::record(self, &launch, &freed, &mut Peer(connection)) {
+                    Ok(kept) => lock(&self.state).kept.push(kept),
+                    Err(error) => self.miss(launch.kernel, error.to_string()),
+                }
+            }
             Ok(Request::Parameters { launch }) => {
                 let mut peer = Peer(connection);
                 if let Ok(code) = Code::fetch(self, &launch, &mut peer)
@@ -153,25 +162,34 @@ impl<'o> Recorder<'o> {
         *lock(&self.state).missed.entry((kernel, reason)).or_default() += 1;
     }
 
-    pub fn summary(self, end: Termination, folder: &Path, other_drivers: Vec<&'static str>) -> Result<Summary> {
-        let counters = File::open(folder.join(wire::COUNTERS_FILE)).context(ErrorKind::Io, "cannot read the counts")?;
-        let counters = map(&counters)?;
-        let count = |counter: usize| View::new(&counters).u64((counter * size_of::<u64>()) as u64).unwrap_or(0);
-        let seen = lock(&self.selection).seen(count);
-        let State { users, mut kept, missed, .. } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+    pub fn summary(self, end: Termination, other_drivers: Vec<&'static str>) -> Summary {
+        let count = |counter: usize| {
+            let mut bytes = [0; size_of::<u64>()];
+            let _ = self.counters.read_exact_at(&mut bytes, (counter * size_of::<u64>()) as u64);
+            u64::from_ne_bytes(bytes)
+        };
+        let selection = lock(&self.selection);
+        let State { users, mut kept, missed, .. } = std::mem::take(&mut *lock(&self.state));
         kept.sort_by_key(|kept| kept.number);
-        let (size, was_loaded) = (self.store.used(), !users.is_empty());
-        Ok(Summary {
+        Summary {
             status: end.status,
             survivors: end.survivors,
             kept,
             missed,
-            seen,
-            size,
-            was_loaded,
+            seen: selection.seen(count),
+            unmatched: selection.unmatched(&self.options.kernels),
+            not_replaced: 0,
+            size: self.store.used(),
+            was_loaded: !users.is_empty(),
             other_drivers,
-        })
+        }
     }
+}
+
+fn create_counters(folder: &Path) -> std::io::Result<File> {
+    let file = File::create_new(folder.join(wire::COUNTERS_FILE))?;
+    file.set_len((wire::COUNTERS * size_of::<u64>()) as u64)?;
+    Ok(file)
 }
 
 /// Counts a connection as ended, however its thread ends.

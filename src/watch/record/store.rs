@@ -1,14 +1,15 @@
-//! Writing the files of recordings, within `--max-size`, and equal contents only once.
+//! Writing the files of recordings, within `--max-size`, so that only their owner can read them.
 //!
-//! In one recording, equal contents are one file. Among several they are hard links, so that each folder is whole.
+//! In one recording, equal contents are one file. Among several they are reflinks where the file system has those, and
+//! otherwise copies. So each folder is whole, and an edit of one changes no other.
 
 use super::server::lock;
 use crate::bail;
 use crate::base::error::{Context, Error, ErrorKind, Result};
 use crate::base::prose;
-use crate::sys::files::map;
+use crate::sys::files::{create_private_file, create_private_folder, map, reflink};
 use bytes::Bytes;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::hash::BuildHasher;
 use std::io::Write;
@@ -17,6 +18,8 @@ use std::sync::Mutex;
 
 /// A file takes a multiple of this on most disks.
 const BLOCK: u64 = 4096;
+/// How the name of a file ends while it is being written to replace another.
+pub const PARTIAL: &str = ".partial";
 
 /// What has been written to all folders.
 pub struct Store {
@@ -31,6 +34,8 @@ struct Shelf {
     folders: usize,
     /// A file that has each of the contents.
     files: HashMap<Digest, PathBuf>,
+    /// Whether a reflink has failed. Then a file that has been written is not worth replacing by one.
+    lacks_reflinks: bool,
 }
 
 /// Contents that differ in this differ. Others are compared before they are taken to be equal.
@@ -54,8 +59,8 @@ impl Store {
         let mut shelf = lock(&self.shelf);
         shelf.folders += 1;
         let path = path(shelf.folders);
-        fs::create_dir_all(&path).context(ErrorKind::Io, format_args!("cannot make {}", path.display()))?;
-        Ok(Folder { store: self, number: shelf.folders, path, names: HashMap::new(), made: Vec::new(), charged: 0 })
+        create_private_folder(&path).context(ErrorKind::Io, format_args!("cannot make {}", path.display()))?;
+        Ok(Folder { store: self, number: shelf.folders, path, names: HashMap::new(), made: Vec::new() })
     }
 
     fn stored(&self, digest: Digest) -> Option<(PathBuf, Bytes)> {
@@ -76,10 +81,19 @@ pub struct Folder<'s> {
     pub path: PathBuf,
     /// Its file for each of the contents that it has.
     names: HashMap<Digest, String>,
-    /// Every file that was put into it.
-    made: Vec<PathBuf>,
-    charged: u64,
+    /// Its files, oldest first.
+    made: Vec<Made>,
 }
+
+struct Made {
+    name: String,
+    /// How much of `--max-size` it takes.
+    charge: u64,
+}
+
+/// The files that a folder had at some time.
+#[derive(Clone, Copy)]
+pub struct Checkpoint(usize);
 
 /// A file of a folder.
 #[derive(Clone)]
@@ -105,13 +119,22 @@ impl<'s> Folder<'s> {
     /// Writes a file that is replaced whole or not at all.
     pub fn replace(&mut self, name: &str, contents: &[u8]) -> Result<()> {
         let path = self.path.join(name);
-        let earlier_size = path.metadata().map_or(0, |metadata| metadata.len());
-        let partial = format!("{name}.partial");
-        let mut file = self.create(&partial, contents.len() as u64)?;
-        file.write_all(contents).context(ErrorKind::Io, cannot_write(&path))?;
-        fs::rename(self.path.join(partial), &path).context(ErrorKind::Io, cannot_write(&path))?;
-        self.refund(earlier_size);
-        self.made.push(path);
+        let earlier = self.made.iter().position(|made| made.name == name);
+        let earlier_charge = earlier.map_or(0, |position| self.made[position].charge);
+        let partial = format!("{name}{PARTIAL}");
+        // Only what it grows by has to fit.
+        let growth = (contents.len() as u64).next_multiple_of(BLOCK).saturating_sub(earlier_charge);
+        let mut file = self.create(&partial, growth)?;
+        let written = file.write_all(contents).and_then(|()| fs::rename(self.path.join(&partial), &path));
+        if written.is_err() {
+            self.remove_last();
+            return written.context(ErrorKind::Io, cannot_write(&path));
+        }
+        self.made.pop();
+        match earlier {
+            Some(position) => self.made[position].charge += growth,
+            None => self.made.push(Made { name: name.to_owned(), charge: growth }),
+        }
         Ok(())
     }
 
@@ -120,41 +143,49 @@ impl<'s> Folder<'s> {
         map(&File::open(&path).context(ErrorKind::Io, format_args!("cannot read {}", path.display()))?)
     }
 
-    /// Removes what has been written of a launch that cannot be recorded whole.
-    pub fn discard(mut self) {
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(self.made.len())
+    }
+
+    /// Removes the files that have been made since.
+    pub fn roll_back(&mut self, checkpoint: Checkpoint) {
+        let removed: HashSet<&String> = self.made.iter().skip(checkpoint.0).map(|made| &made.name).collect();
         let mut shelf = lock(&self.store.shelf);
-        for (digest, name) in &self.names {
-            if shelf.files.get(digest) == Some(&self.path.join(name)) {
-                shelf.files.remove(digest);
+        for (digest, name) in self.names.extract_if(|_, name| removed.contains(name)) {
+            if shelf.files.get(&digest) == Some(&self.path.join(name)) {
+                shelf.files.remove(&digest);
             }
         }
         drop(shelf);
-        for path in &self.made {
-            let _ = fs::remove_file(path);
+        while self.made.len() > checkpoint.0 {
+            self.remove_last();
         }
+    }
+
+    /// Removes a launch of which not even the state before could be recorded.
+    pub fn discard(mut self) {
+        self.roll_back(Checkpoint(0));
         let _ = fs::remove_dir(&self.path);
-        self.refund(self.charged);
     }
 
     /// Makes a file, if there is room for all that it is going to hold.
     fn create(&mut self, name: &str, size: u64) -> Result<File> {
-        let on_disk = size.next_multiple_of(BLOCK);
+        let charge = size.next_multiple_of(BLOCK);
         let mut shelf = lock(&self.store.shelf);
-        if shelf.used.saturating_add(on_disk) > self.store.limit {
+        if shelf.used.saturating_add(charge) > self.store.limit {
             return Err(self.store.full());
         }
         let path = self.path.join(name);
-        let file = File::create_new(&path).context(ErrorKind::Io, cannot_write(&path))?;
-        shelf.used += on_disk;
-        self.charged += on_disk;
-        self.made.push(path);
+        let file = create_private_file(&path).context(ErrorKind::Io, cannot_write(&path))?;
+        shelf.used += charge;
+        self.made.push(Made { name: name.to_owned(), charge });
         Ok(file)
     }
 
-    fn refund(&mut self, size: u64) {
-        let on_disk = size.next_multiple_of(BLOCK).min(self.charged);
-        lock(&self.store.shelf).used -= on_disk;
-        self.charged -= on_disk;
+    fn remove_last(&mut self) {
+        let Some(Made { name, charge }) = self.made.pop() else { return };
+        let _ = fs::remove_file(self.path.join(name));
+        lock(&self.store.shelf).used -= charge;
     }
 
     /// Gives this folder contents that have been stored before, and returns the name of their file here.
@@ -162,13 +193,12 @@ impl<'s> Folder<'s> {
         if let Some(name) = self.names.get(&digest) {
             return Ok(name.clone());
         }
-        let path = self.path.join(&name);
-        if fs::hard_link(&original, &path).is_ok() {
-            self.made.push(path);
-        } else {
-            // Some file systems have no links, and all limit their number.
+        let clone = self.create(&name, 0)?;
+        if File::open(original).and_then(|original| reflink(&original, &clone)).is_err() {
+            self.remove_last();
+            let path = self.path.join(&name);
             self.create(&name, digest.size)?.write_all(&contents).context(ErrorKind::Io, cannot_write(&path))?;
-            lock(&self.store.shelf).files.insert(digest, path);
+            lock(&self.store.shelf).lacks_reflinks = true;
         }
         self.names.insert(digest, name.clone());
         Ok(name)
@@ -230,10 +260,10 @@ impl Draft<'_, '_> {
             return Ok(Stored { name: folder.share(name, digest, like)?, digest });
         }
         let path = folder.path.join(&name);
-        match folder.store.stored(digest) {
+        let can_share = folder.names.contains_key(&digest) || !lock(&folder.store.shelf).lacks_reflinks;
+        match folder.store.stored(digest).filter(|_| can_share) {
             Some(equal) if equal.1 == folder.read(&name)? => {
-                fs::remove_file(&path).context(ErrorKind::Io, cannot_write(&path))?;
-                folder.refund(size);
+                folder.remove_last();
                 return Ok(Stored { name: folder.share(name, digest, equal)?, digest });
             }
             // Other contents have this digest, by a rare chance.

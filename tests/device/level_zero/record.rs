@@ -187,7 +187,7 @@ fn trace_has_whole_ranges(runtime: &Path) {
 fn a_loader_that_is_not_followed_is_named(runtime: &Path) {
     let gpu = Gpu::intels(runtime);
     gpu.program("intel-gpu");
-    let blind = gpu.imgtool("record -o rec -- env -u LD_PRELOAD ./intel-gpu").exits(0);
+    let blind = gpu.imgtool("record -o rec -- env -u LD_PRELOAD ./intel-gpu").exits(2);
     blind.says("the command loaded Level Zero, where launches are not recorded").says("nothing was recorded");
 }
 

@@ -24,6 +24,7 @@ Examples:
 
 Exit status:
   That of the command, or 128 plus the signal that ended it
+  2  Nothing was recorded, or the command succeeded and launched no kernel that some -k matches
   2  Bad usage, a command that cannot be started, or a folder that cannot be written")]
 pub struct Opts {
     /// The folder that gets a folder for each launch
@@ -44,7 +45,10 @@ pub struct Opts {
     /// Let the program go on if a kernel takes longer than this; its recording then has no results
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     timeout: Duration,
-    /// Replace the recordings that the folder holds
+    /// Likewise for a kernel that polls the host's memory, and changes none for this long
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds)]
+    poll_timeout: Duration,
+    /// Replace the recordings that the folder holds, once there are new ones
     #[arg(short, long)]
     force: bool,
     #[command(flatten)]
@@ -60,6 +64,7 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         count: opts.count,
         max_size: opts.max_size,
         patience: opts.timeout,
+        poll_timeout: opts.poll_timeout,
     };
     if let Some(note) = record::cache_note() {
         ui.note(note);
@@ -71,6 +76,10 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     report::notes(&summary, &options, ui);
     if ui.json {
         ui.print_json(&report::json(&summary, status))?;
+    }
+    // A command that has failed may not have come as far as the kernel, and its own status says more.
+    if summary.kept.is_empty() || (status == 0 && !summary.unmatched.is_empty()) {
+        return Ok(Exit::Trouble);
     }
     Ok(Exit::Passed(status as u8))
 }

@@ -1,9 +1,10 @@
 //! What was recorded, and what was not. Standard output is the command's, so people are told on standard error.
 
+use crate::args::shell_status;
 use crate::ui::Ui;
 use imgtool::internal::base::error::LINE_BREAK;
 use imgtool::internal::base::names::brief;
-use imgtool::internal::base::prose::{bytes, grouped, some_of};
+use imgtool::internal::base::prose::{bytes, counted, grouped, some_of};
 use imgtool::internal::launch::recording::format::Outcome;
 use imgtool::internal::report::listing::SCHEMA;
 use imgtool::internal::sys::process::ending_signal;
@@ -12,6 +13,8 @@ use serde_json::{Value as Json, json};
 
 /// How many recordings, and how many kernels, are named.
 const SHOWN: usize = 10;
+/// How many gaps of one recording are named.
+const GAPS_SHOWN: usize = 4;
 
 pub fn notes(summary: &Summary, options: &Options, ui: &mut Ui) {
     for ((kernel, reason), &count) in &summary.missed {
@@ -27,7 +30,20 @@ pub fn notes(summary: &Summary, options: &Options, ui: &mut Ui) {
     }
     if summary.kept.is_empty() {
         ui.note(format_args!("nothing was recorded{}", why_nothing(summary, options)));
+        if !summary.status.success() {
+            ui.note(format_args!("the command ended with status {}", shell_status(summary.status)));
+        }
+        if summary.not_replaced > 0 {
+            ui.note(format_args!(
+                "{} keeps its {}",
+                options.folder.display(),
+                counted(summary.not_replaced, "recording")
+            ));
+        }
         return;
+    }
+    if !summary.unmatched.is_empty() {
+        ui.note(no_match(summary));
     }
     let (count, size) = (launches(summary.kept.len() as u64), bytes(summary.size));
     let mut lines = vec![format!("recorded {count}, in {size}:")];
@@ -44,8 +60,14 @@ fn launches(count: u64) -> String {
 
 fn note_troubles(kept: &Kept, summary: &Summary, ui: &mut Ui) {
     let folder = kept.folder.display();
-    for gap in &kept.gaps {
+    for gap in kept.gaps.iter().take(GAPS_SHOWN) {
         ui.note(format_args!("{folder} is not whole: {gap}"));
+    }
+    if kept.gaps.len() > GAPS_SHOWN {
+        ui.note(format_args!("{folder} has {}, which its launch.json lists", counted(kept.gaps.len(), "gap")));
+    }
+    if kept.is_too_large {
+        ui.note(format_args!("{folder} has an allocation of over 4 GiB, so `run` cannot replay it"));
     }
     if kept.outcome == Outcome::Finished {
         return;
@@ -55,7 +77,8 @@ fn note_troubles(kept: &Kept, summary: &Summary, ui: &mut Ui) {
         (None, Some(signal)) => format!("the command was ended by signal {signal} during it"),
         (None, None) => "its process ended during it".to_owned(),
     };
-    ui.note(format_args!("{folder} did not finish: {cause}"));
+    let state = if kept.lacks_only_results { "has only the state before the launch" } else { "did not finish" };
+    ui.note(format_args!("{folder} {state}: {cause}"));
 }
 
 /// A clause to follow "nothing was recorded"; none if the launches that were missed have said it.
@@ -75,12 +98,13 @@ fn why_nothing(summary: &Summary, options: &Options) -> String {
     if summary.seen.is_empty() {
         return ": the command launched no kernel on OpenCL or Level Zero".to_owned();
     }
+    format!(": {}", no_match(summary))
+}
+
+fn no_match(summary: &Summary) -> String {
     let names: Vec<String> = summary.seen.iter().map(|seen| brief(&seen.kernel)).collect();
-    format!(
-        ": no kernel that was launched matches `{}`; those are {}",
-        options.kernels.join("` or `"),
-        some_of(&names, SHOWN)
-    )
+    let typed = summary.unmatched.join("` or `");
+    format!("no kernel that was launched matches `{typed}`; those are {}", some_of(&names, SHOWN))
 }
 
 pub fn json(summary: &Summary, status: i32) -> Json {

@@ -5,10 +5,12 @@ mod bits;
 mod codes;
 mod module;
 mod outline;
+mod polling;
 mod stream;
 mod types;
 
 pub use outline::outlines;
+pub use polling::may_poll;
 
 use super::Summary;
 use crate::base::error::Result;

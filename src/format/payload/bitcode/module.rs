@@ -28,7 +28,7 @@ pub struct Module<'a> {
     pub kernels: Vec<Kernel>,
     pub types: Types,
     attributes: Attributes,
-    strings: View<'a>,
+    pub strings: View<'a>,
     /// How many functions are defined.
     definitions: usize,
     /// The unread body of each function that is defined, in the order of their definitions.

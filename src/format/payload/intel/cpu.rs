@@ -17,7 +17,7 @@ pub fn cpu_signatures(payload: View) -> Result<Signatures> {
     bitcode::signatures(embedded_bitcode(payload)?)
 }
 
-fn embedded_bitcode(payload: View) -> Result<View> {
+pub fn embedded_bitcode(payload: View) -> Result<View> {
     let section = Elf::parse(payload)?.section(".ocl.ir");
     section.ok_or_else(|| payload.error(0, "the CPU code has no .ocl.ir section"))
 }

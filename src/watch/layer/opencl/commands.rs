@@ -102,7 +102,6 @@ macro_rules! gated_extensions {
 }
 
 gated_extensions! {
-    c"clEnqueueMemsetINTEL"(queue: Handle, to: Opaque, value: i32, size: usize);
     c"clEnqueueMigrateMemINTEL"(queue: Handle, address: Opaque, size: usize, flags: u64);
     c"clEnqueueReadGlobalVariableINTEL"(
         queue: Handle, program: Handle, name: Opaque, blocking: u32, size: usize, offset: usize, to: Opaque

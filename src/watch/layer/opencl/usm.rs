@@ -22,6 +22,7 @@ pub type Free = unsafe extern "C" fn(Handle, Handle) -> Code;
 pub type Query = unsafe extern "C" fn(Handle, Handle, u32, usize, *mut usize, *mut usize) -> Code;
 pub type SetPointer = unsafe extern "C" fn(Handle, u32, Handle) -> Code;
 pub type Transfer = unsafe extern "C" fn(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> Code;
+pub type SetBytes = unsafe extern "C" fn(Handle, Handle, i32, usize, u32, Opaque, Opaque) -> Code;
 pub type Fill = unsafe extern "C" fn(Handle, Handle, Opaque, usize, usize, u32, Opaque, Opaque) -> Code;
 
 #[derive(Clone)]
@@ -45,6 +46,8 @@ pub struct Functions {
     set_pointer: SetPointer,
     pub copy: Transfer,
     fill: Fill,
+    /// The extension has deprecated it.
+    set_bytes: Option<SetBytes>,
 }
 
 impl Functions {
@@ -64,6 +67,7 @@ impl Functions {
                 set_pointer: find(platform, c"clSetKernelArgMemPointerINTEL")?,
                 copy: find(platform, c"clEnqueueMemcpyINTEL")?,
                 fill: find(platform, c"clEnqueueMemFillINTEL")?,
+                set_bytes: find(platform, c"clEnqueueMemsetINTEL"),
             })
         }
     }
@@ -82,6 +86,7 @@ pub fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
         "clSetKernelArgMemPointerINTEL" => set_pointer::<P> as SetPointer as Opaque,
         "clEnqueueMemcpyINTEL" => copy::<P> as Transfer as Opaque,
         "clEnqueueMemFillINTEL" => fill::<P> as Fill as Opaque,
+        "clEnqueueMemsetINTEL" => set_bytes::<P> as SetBytes as Opaque,
         _ => return None,
     })
 }
@@ -262,6 +267,21 @@ unsafe extern "C" fn fill<const P: usize>(
     }
     let _passing = GATE.pass();
     unsafe { (real::<P>().fill)(queue, to, pattern, pattern_size, size, count, waits, event) }
+}
+
+unsafe extern "C" fn set_bytes<const P: usize>(
+    queue: Handle,
+    to: Handle,
+    value: i32,
+    size: usize,
+    count: u32,
+    waits: Opaque,
+    event: Opaque,
+) -> Code {
+    let Some(real) = real::<P>().set_bytes.filter(|_| !margins::overruns(to, size)) else { return INVALID_VALUE };
+    let _passing = GATE.pass();
+    // SAFETY: these are the program's own arguments.
+    unsafe { real(queue, to, value, size, count, waits, event) }
 }
 
 pub fn intercept_svm(table: &mut Table) {

@@ -27,7 +27,7 @@ impl Body<'_, '_> {
     fn relaxed(&mut self, Atomic { pointer, update, .. }: Atomic, result: Typed) -> Lowered<Option<Value>> {
         let ty = if let Update::Store(value) = update { self.type_of(value)? } else { result.ty };
         let scalar = self.lane_type(ty)?;
-        let place = self.place(Access { pointer, align: Some(4) })?;
+        let place = self.place(Access { align: Some(4), ..Access::natural(pointer) })?;
         // Two 32-bit additions with a carry reach the right total, if no work item looks in between.
         if let (Update::Combine(Binary::Add, amount), Scalar::LONG) = (update, scalar)
             && !self.is_used(result.id)

@@ -54,7 +54,7 @@ impl Body<'_, '_> {
         }
     }
 
-    pub(super) fn place(&mut self, Access { pointer, align }: Access) -> Lowered<Place> {
+    pub(super) fn place(&mut self, Access { pointer, align, .. }: Access) -> Lowered<Place> {
         let Shape::Pointer { class, .. } = self.types.module[self.type_of(pointer)?].shape else {
             return refuse("an access through something other than a pointer");
         };
