@@ -29,6 +29,8 @@ pub struct Difference {
     worst: Miss,
     /// False once a value differs that cannot be padding: one in an array of floats that is no fourth lane.
     pub may_be_padding: bool,
+    /// How many of the values are the last of four.
+    fourth_lanes: u64,
 }
 
 /// A value that is not as expected.
@@ -152,15 +154,25 @@ impl Scan<'_> {
                 continue;
             }
             let miss = Miss { byte, element, is_indexed, actual, expected };
-            let none_yet = Difference { count: 0, total: 0, first: miss, worst: miss, may_be_padding: true };
+            let none_yet =
+                Difference { count: 0, total: 0, first: miss, worst: miss, may_be_padding: true, fourth_lanes: 0 };
             let difference = self.difference.get_or_insert(none_yet);
             difference.count += 1;
             let is_fourth_lane = byte / element.size % 4 == 3;
+            difference.fourth_lanes += u64::from(is_fourth_lane);
             difference.may_be_padding &= !is_array || !element.is_float() || is_fourth_lane;
             if miss.distance() > difference.worst.distance() {
                 difference.worst = miss;
             }
         }
+    }
+}
+
+impl Difference {
+    /// Whether only the last of four values differs, and too often for that to be chance.
+    pub fn is_in_fourth_lanes(&self) -> bool {
+        const TOO_OFTEN: u64 = 8;
+        self.fourth_lanes == self.count && self.count >= TOO_OFTEN
     }
 }
 

@@ -75,6 +75,13 @@ impl Ready {
         Ok(results)
     }
 
+    /// Only the buffers, as they are now.
+    pub fn read_buffers(&self, session: &mut dyn Session) -> Attempt<Results> {
+        let mut results = Results { addresses: self.addresses.clone(), ..Results::default() };
+        self.download_buffers(session, &mut results)?;
+        Ok(results)
+    }
+
     fn undefined_bits(&self, session: &dyn Session) -> Masks {
         let mask_of = |memory| session.undefined_bits(memory).map(Bytes::from);
         let mut masks = Masks::default();

@@ -119,6 +119,11 @@ impl Machine {
         self.with_worker(Worker::hash_buffers)
     }
 
+    /// The buffers of the last launch, as they are now.
+    pub(super) fn read_buffers(&mut self) -> Attempt<Results> {
+        self.with_worker(Worker::read_buffers)
+    }
+
     /// What kernels and drivers have printed since the last call.
     pub(super) fn take_output(&mut self) -> String {
         std::mem::take(&mut self.output)

@@ -195,3 +195,12 @@ fn the_atomics_of_opencl_1_work_across_groups() {
     }
     launch("3.0.spv -k narrow").exits(1).says("with only a work-group as the scope");
 }
+
+#[test]
+fn the_last_repeat_must_be_right_too() {
+    let launch =
+        |words: &str| imgtool(&format!("run reference/atomics-3.0.spv -k counts_launches -d ref -a i32:1 {words}"));
+    launch("--expect 0=1").exits(0);
+    launch("--expect 0=1 --repeat 2").exits(1).says("[0] = 3, not 1; that was in the last repeat");
+    launch("--repeat 2").exits(0).says("the last launch left buffer 0 unlike the first did");
+}

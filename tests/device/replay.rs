@@ -4,7 +4,7 @@ use crate::record::Lab;
 use crate::run::{first, numbers, run};
 use crate::support::recordings::{Copy, stored};
 use crate::support::*;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 use std::path::Path;
 
 fn with_build(runtime: &Path, words: &str) -> Call {
@@ -22,6 +22,13 @@ fn recorded_replays<'r>(runtime: &'r Path, level: &str, words: &str) -> Lab<'r> 
 fn folder_of(lab: &Lab, kernel: &str) -> String {
     let name = lab.scratch.names("rec").into_iter().find(|name| name.ends_with(&format!("-{kernel}")));
     format!("rec/{}", name.unwrap())
+}
+
+fn change_launch(lab: &Lab, kernel: &str, change: impl FnOnce(&mut Json)) {
+    let folder = folder_of(lab, kernel);
+    let mut launch = lab.launch(&folder);
+    change(&mut launch);
+    lab.scratch.write(format!("{folder}/launch.json"), launch.to_string());
 }
 
 /// Inverts a bit in the highest byte of the program's result for buffer 0, of the 4 bytes from `at`.
@@ -116,6 +123,16 @@ fn results_can_be_saved_and_expected(runtime: &Path) {
     run(runtime, "--force").arg(copy.path()).arg(own).exits(2).says("input");
 }
 
+fn correct_programs_pass_on_every_device(runtime: &Path) {
+    for level in ["O0", "O2"] {
+        let lab = recorded_replays(runtime, level, "");
+        // Some of its floats are tiny, and the devices agree on them.
+        let report = lab.imgtool("run rec -d opencl:cpu -d ref -d wgpu:*").json(0);
+        assert_eq!(column(items(&report["runs"]), "status"), ["ok"; 3 * 11]);
+        assert!(items(&report["runs"]).iter().all(|run| run["compared"]["against"] == json!(["recording"])));
+    }
+}
+
 fn only_undefined_bytes_are_left_out(runtime: &Path) {
     let lab = recorded_replays(runtime, "O2", "");
     let replay = |kernel: &str| lab.imgtool(&format!("run rec -k {kernel} -d opencl:cpu -d ref"));
@@ -124,6 +141,13 @@ fn only_undefined_bytes_are_left_out(runtime: &Path) {
     assert_eq!((&compared["bytes"], &compared["undefined_bytes"]), (&json!(16 * 12), &json!(16 * 4)));
     spoil_result(&lab, "Float4", 12);
     assert_eq!(column(items(&replay("Float4").json(1)["runs"]), "status"), ["mismatch"; 2]);
+
+    // Where the reference device has no room to tell, neither is blamed.
+    for kernel in ["Float3", "Float4"] {
+        (1..16).for_each(|item| spoil_result(&lab, kernel, 16 * item + 12));
+        let call = lab.imgtool(&format!("run {} --max-memory 1", folder_of(&lab, kernel)));
+        call.exits(2).says("the padding of vectors of three");
+    }
 
     // The first is empty, and the second has a value.
     let lab = recorded_replays(runtime, "O0", "");
@@ -156,6 +180,57 @@ fn devices_may_differ_in_padding_but_not_in_a_global(runtime: &Path) {
     on_both("programs/libglobals.so -k FloatGlobal --rtol 0 --atol 0").exits(1).says("the global nearly_one is not as");
 }
 
+fn a_replay_with_another_sub_group_size_blames_no_kernel(runtime: &Path) {
+    let lab = recorded_replays(runtime, "O2", "");
+    let replay = |words: &str| lab.imgtool(&format!("run rec -k Lanes {words}"));
+    assert_eq!(lab.launch(&folder_of(&lab, "Lanes"))["sub_group_size"], 8);
+    let narrower = replay("").env(CPU_ARCH.0, "corei7").exits(2);
+    narrower.says("inconclusive").says("the program had sub-groups of 8, and this device gives the kernel 4");
+    replay("-d ref --sub-group-size 4").exits(1).says("past the end");
+
+    change_launch(&lab, "Lanes", |launch| launch["sub_group_size"] = json!(null));
+    replay("").exits(0);
+    for device in ["ref", "wgpu:*"] {
+        replay(&format!("-d {device}")).exits(2).says("the recording does not hold their size");
+        replay(&format!("-d {device} --sub-group-size 8")).exits(0);
+    }
+
+    let rows = recorded_replays(runtime, "O2", "rows");
+    rows.imgtool("run rec").exits(0);
+    rows.imgtool("run rec -d ref").exits(2).says("the rows of a work-group are no multiple of 8");
+
+    // The size cannot matter to this one.
+    spoil_result(&lab, "Zeros", 0);
+    lab.imgtool("run rec -k Zeros").env(CPU_ARCH.0, "corei7").exits(1).says("mismatch");
+}
+
+fn an_invalid_pointer_is_named_and_matters_only_if_it_is_followed(runtime: &Path) {
+    let lab = recorded_replays(runtime, "O2", "invalid");
+    let statuses = |device: &str, exit| {
+        column(items(&lab.imgtool(&format!("run rec -d {device}")).json(exit)["runs"]), "status").join(" ")
+    };
+    // They are ToHeap, HeapInStruct, UnusedHeap, KeepsHeap, HeapInMemory, Freed and Empty.
+    for device in ["opencl:cpu", "wgpu:*"] {
+        assert_eq!(statuses(device, 2), "inconclusive inconclusive ok ok inconclusive inconclusive inconclusive");
+    }
+    assert_eq!(statuses("ref", 1), "fault fault ok ok fault fault inconclusive");
+    lab.imgtool("run rec -k Empty").exits(2).says("nothing was compared");
+
+    for (kernel, kind, words) in [
+        ("ToHeap", "invalid-pointer", "write of 4 bytes through parameter 0, which points to host memory"),
+        ("HeapInStruct", "invalid-pointer", "read of 4 bytes through the pointer at byte 0 of argument 1"),
+        ("HeapInMemory", "invalid-pointer", "read of 4 bytes through the pointer at byte 0 of buffer 1"),
+        (
+            "Freed",
+            "use-after-free",
+            "read of 4 bytes through parameter 1, which points to memory that the program had freed",
+        ),
+    ] {
+        let output = lab.imgtool(&format!("run rec -k {kernel} -d ref --json")).exits(1).says(words);
+        assert_eq!(first(output.json())["findings"][0]["kind"], kind);
+    }
+}
+
 fn a_cooperative_launch_is_never_run_as_a_plain_one(runtime: &Path) {
     let copy = Copy::of("Relax");
     copy.change(|launch| launch["cooperative"] = json!(true));
@@ -168,9 +243,12 @@ fn a_cooperative_launch_is_never_run_as_a_plain_one(runtime: &Path) {
 }
 
 tests![
+    correct_programs_pass_on_every_device,
     only_undefined_bytes_are_left_out,
     bytes_that_only_another_build_leaves_undefined_are_inconclusive,
     devices_may_differ_in_padding_but_not_in_a_global,
+    a_replay_with_another_sub_group_size_blames_no_kernel,
+    an_invalid_pointer_is_named_and_matters_only_if_it_is_followed,
     a_cooperative_launch_is_never_run_as_a_plain_one,
     stored_recordings_replay_on_the_cpu_and_on_wgpu,
     the_four_lines_of_the_readme_work,

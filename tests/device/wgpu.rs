@@ -74,7 +74,7 @@ fn what_cannot_be_right_is_a_fault_or_a_refusal(_: &Path) {
         );
     }
     let status = &run("programs/launch -k Spin -a i32:1 --timeout 5").json(1)["runs"][0]["status"];
-    assert!(status == "fault" || status == "timeout");
+    assert_eq!(status, "timeout");
 }
 
 fn the_seed_shows_a_read_of_unset_memory(_: &Path) {
@@ -87,6 +87,7 @@ fn the_seed_shows_a_read_of_unset_memory(_: &Path) {
 
 fn a_vulkan_shader_runs_as_it_is(_: &Path) {
     run("foreign/vulkan.spv --global 4 -a f32:4=iota -a f32:4 --expect 1=0,2,4,6").exits(0);
+    run("foreign/vulkan.spv --global 2 --offset 2 -a f32:4=iota -a f32:4").exits(1).says("takes no global offset");
 }
 
 fn wgpu_is_the_default_only_without_a_real_device(runtime: &Path) {

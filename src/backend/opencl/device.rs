@@ -4,6 +4,7 @@ use super::api::{self, Core};
 use crate::base::view::{View, little_endian, text, until_nul};
 use crate::format::payload::intel;
 use crate::model::arch::Arch;
+use crate::model::arch::ProductFamily;
 use crate::runtime::device::{Backend, Device, Kind};
 use opencl_sys as cl;
 use opencl_sys::{cl_device_id, cl_device_info, cl_int, cl_platform_id, cl_uint};
@@ -75,6 +76,10 @@ impl DeviceHandle {
         let arch = if is_x86_cpu { Some(Arch::cpu()) } else { gpu_version.map(intel::arch_of_packed_version) };
         device.arch = arch.map(String::from);
         device.ip_version = gpu_version.map(intel::spell_packed_version);
+        if is_intel_gpu {
+            let pci_id = View::new(&self.info(cl::CL_DEVICE_ID_INTEL)).u32(0).ok();
+            device.product_family = pci_id.and_then(ProductFamily::of_pci_id);
+        }
         device.max_work_group_size = self.numbers(cl::CL_DEVICE_MAX_WORK_GROUP_SIZE).first().copied();
         device.max_work_item_sizes = self.numbers(cl::CL_DEVICE_MAX_WORK_ITEM_SIZES).first_chunk().copied();
         device.sub_group_sizes = self.sub_group_sizes();

@@ -116,7 +116,12 @@ impl<'a> Batch<'_, 'a> {
                 }
                 let position = runs.len();
                 runs.push(run);
-                entrants.push(Entrant { name: name.clone(), machine, run: &mut runs[position] });
+                entrants.push(Entrant {
+                    name: name.clone(),
+                    machine,
+                    run: &mut runs[position],
+                    replay: batch.job.replay.as_ref(),
+                });
             }
             repeat::alternate(&mut entrants, count, self.job.timeout);
             progress.advance(if self.job.edit.is_some() || self.rival.is_some() { 1 } else { lanes.len() as u64 });

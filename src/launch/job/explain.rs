@@ -42,7 +42,7 @@ pub fn explain(run: &mut Run, job: &Job, linked: &Linked) {
             if has_crashed && linked.device.backend != Backend::Reference {
                 run.evidence.doubts.extend(replay.first_invalid_pointer().map(Doubt::MissingMemory));
             }
-            run.evidence.doubts.extend(other_sub_group_size(run, job, replay, linked));
+            run.evidence.doubts.extend(other_sub_groups(run, job, replay, linked));
         }
         None => explain_typed(run, symptom.status, job, linked),
     }
@@ -56,36 +56,45 @@ fn explain_typed(run: &mut Run, status: Status, job: &Job, linked: &Linked) {
         failure.add_remark("the arguments were invented, and may not suit the kernel");
     }
     let has_default_size = linked.device.backend.is_emulated() && job.emulation.sub_group_size.is_none();
-    if status == Status::Mismatch && has_default_size && sees_any_size(linked, &run.kernel) == Some(true) {
+    if status == Status::Mismatch
+        && has_default_size
+        && features_of(linked, &run.kernel).is_some_and(Features::sees_any_sub_group_size)
+    {
         run.evidence.hint = Some(ANY_SUB_GROUPS);
     }
 }
 
 /// A program can ask for its kernel's sub-group size, and make the arguments for that alone.
-fn other_sub_group_size(run: &Run, job: &Job, replay: &Replay, linked: &Linked) -> Option<Doubt> {
+fn other_sub_groups(run: &Run, job: &Job, replay: &Replay, linked: &Linked) -> Option<Doubt> {
     let (device, launch) = (linked.device, &replay.recording.launch);
+    let features = features_of(linked, &run.kernel).or_else(|| Features::of(&replay.spirv()?, &launch.kernel));
     let recorded = launch.sub_group_size;
-    let is_as_wanted = if device.backend.is_emulated() {
-        job.emulation.sub_group_size.or(replay.sub_group_size_on(device)).is_some()
-    } else if recorded.is_some() && run.sub_group_size.is_some() {
-        recorded == run.sub_group_size
-    } else {
-        device.name == launch.device
+    let here = match device.backend.is_emulated() {
+        true => job.emulation.sub_group_size.or(replay.sub_group_size_on(device)),
+        false => run.sub_group_size,
     };
-    if is_as_wanted {
-        return None;
+    let Some(features) = features else {
+        // Machine code does not show whether it uses them, so it counts only if the sizes are known to differ.
+        let (recorded, here) = recorded.zip(here).filter(|(recorded, here)| recorded != here)?;
+        return Some(Doubt::SubGroupSize { recorded: Some(recorded), here: Some(here) });
+    };
+    let is_recorded_device = device.name == launch.device;
+    let is_size_as_wanted = match (recorded, here) {
+        (_, Some(_)) if device.backend.is_emulated() => true,
+        (Some(recorded), Some(here)) => recorded == here,
+        _ => is_recorded_device,
+    };
+    if features.sees_any_sub_group_size() && !is_size_as_wanted {
+        return Some(Doubt::SubGroupSize { recorded, here });
     }
-    let in_recorded_code = || Some(Features::of(&replay.spirv()?, &launch.kernel)?.sees_any_sub_group_size);
-    // Machine code does not show it, so there it counts only if the sizes are known to differ.
-    let are_both_known = recorded.is_some() && run.sub_group_size.is_some();
-    let can_matter = sees_any_size(linked, &run.kernel).or_else(in_recorded_code).unwrap_or(are_both_known);
-    can_matter.then_some(Doubt::SubGroupSize { recorded, here: run.sub_group_size })
+    // Intel's CPU device starts a sub-group with each row, and GPUs count through the whole work-group.
+    let size = features.required_sub_group_size.or(here).filter(|&size| size > 0)?;
+    let (row, other_sizes) = run.grid.as_ref()?.local.as_ref()?.split_first()?;
+    let has_ragged_rows = !row.is_multiple_of(size.into()) && other_sizes.iter().any(|&rows| rows > 1);
+    (features.uses_sub_groups && has_ragged_rows && !is_recorded_device).then_some(Doubt::SubGroupRows(size))
 }
 
-/// Whether the kernel uses sub-groups, and leaves their size to the device. `None` if its code does not show that.
-fn sees_any_size(linked: &Linked, kernel: &str) -> Option<bool> {
-    if linked.main().image.metadata.properties.requirements().sub_group_size.is_some() {
-        return Some(false);
-    }
-    Some(Features::of(&linked.code().ok()?.program.modules, kernel)?.sees_any_sub_group_size)
+/// `None` for machine code.
+fn features_of(linked: &Linked, kernel: &str) -> Option<Features> {
+    Features::of(&linked.code().ok()?.program.modules, kernel)
 }

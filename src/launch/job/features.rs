@@ -12,8 +12,9 @@ const MAX_NESTING: usize = 16;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Features {
-    /// Whether it can tell the size of its sub-groups, and leaves that to the device.
-    pub sees_any_sub_group_size: bool,
+    /// Whether it can tell which work items share a sub-group.
+    pub uses_sub_groups: bool,
+    pub required_sub_group_size: Option<u32>,
     /// Whether it can write the variable that records a failed assert.
     pub records_asserts: bool,
 }
@@ -35,8 +36,13 @@ impl Features {
                 records_asserts |= is_assert_record(module, variable);
             }
         }
-        let requires_size = program.module_of(entry).annotations(entry.id).sub_group_size.is_some();
-        Some(Features { sees_any_sub_group_size: uses_sub_groups && !requires_size, records_asserts })
+        let required_sub_group_size = program.module_of(entry).annotations(entry.id).sub_group_size;
+        Some(Features { uses_sub_groups, required_sub_group_size, records_asserts })
+    }
+
+    /// Whether it uses sub-groups, and leaves their size to the device.
+    pub fn sees_any_sub_group_size(self) -> bool {
+        self.uses_sub_groups && self.required_sub_group_size.is_none()
     }
 }
 

@@ -8,7 +8,11 @@ pub use timing::{Baseline, Clock, Sample, Timing};
 
 use super::driver::Attempt;
 use super::machine::Machine;
+use super::replay::Replay;
 use super::report::Run;
+use super::verdict::Subject;
+use bytes::Bytes;
+use std::collections::HashMap;
 use std::time::Duration;
 
 const NO_TIMER: &str = "the device has no timer of its own, so the times are the host's, with the cost of launching";
@@ -19,6 +23,7 @@ pub struct Entrant<'e, 'a> {
     pub name: String,
     pub machine: &'e mut Machine,
     pub run: &'e mut Run<'a>,
+    pub replay: Option<&'e Replay>,
 }
 
 /// Launches each run `count` more times, and gives it its [`Run::timing`]. The first is the baseline of the rest.
@@ -84,6 +89,11 @@ impl Series {
         entrant.machine.take_output();
         let Some(first_results) = self.first_results else { return Vec::new() };
         let last_results = entrant.machine.hash_buffers().unwrap_or_default();
+        if first_results != last_results
+            && let Err(failure) = check_last_launch(entrant)
+        {
+            entrant.run.evidence.failure.get_or_insert(failure);
+        }
         let run = &mut *entrant.run;
         for ((name, _), (first, last)) in run.buffers.iter().zip(first_results.iter().zip(&last_results)) {
             if first != last {
@@ -96,6 +106,29 @@ impl Series {
         }
         self.samples
     }
+}
+
+/// What the last launch has left must pass the comparisons that the first has passed.
+fn check_last_launch(entrant: &mut Entrant) -> Attempt {
+    let run = &mut *entrant.run;
+    if run.evidence.comparisons.is_empty() || run.evidence.symptom().is_some() {
+        return Ok(());
+    }
+    let mut results = entrant.machine.read_buffers()?;
+    if let Some(replay) = entrant.replay {
+        replay.move_pointers_back(&mut results);
+    }
+    let names = run.buffers.iter().map(|(name, _)| Subject::Buffer(name.clone()));
+    let contents: HashMap<Subject, Bytes> = names.zip(results.buffers).collect();
+    for comparison in &mut run.evidence.comparisons {
+        if let Some(data) = contents.get(&comparison.subject) {
+            comparison.check_also(data.clone());
+        }
+    }
+    if run.evidence.symptom().is_some() {
+        run.evidence.hint = Some("that was in the last repeat");
+    }
+    Ok(())
 }
 
 fn launch_again(machine: &mut Machine, timeout: Duration) -> Attempt<Sample> {

@@ -12,7 +12,7 @@ pub use series::{Given, Replays};
 use super::element::Element;
 use super::interface::Interface;
 use super::options;
-use super::plan::{Former, Plan};
+use super::plan::{Former, Plan, Results};
 use super::range::Range;
 use super::recording::format::Argument;
 use super::recording::{Recording, Region};
@@ -117,7 +117,7 @@ impl Replay {
     pub(super) fn sub_group_size_on(&self, device: &Device) -> Option<u32> {
         let size = self.recording.launch.sub_group_size?;
         let sizes = device.sub_group_sizes.as_ref().filter(|_| device.backend.is_emulated())?;
-        sizes.contains(&size.into()).then_some(size)
+        sizes.contains(&size).then_some(size)
     }
 
     /// The recorded code as SPIR-V, if it is that or has kept it.
@@ -136,6 +136,11 @@ impl Replay {
             gaps.extend(traps::gaps(launch));
         }
         gaps.into_iter().map(Doubt::Gap).collect()
+    }
+
+    /// Turns the pointers in the buffers of some results into what they would be in the program.
+    pub(super) fn move_pointers_back(&self, results: &mut Results) {
+        Expected { recording: Arc::clone(&self.recording), globals: Vec::new() }.move_pointers_back(results);
     }
 
     /// In the words of its gap.

@@ -81,6 +81,15 @@ impl Comparison {
         Comparison { subject, source, operands, tolerance, closeness, bytes, undefined_bytes: 0 }
     }
 
+    /// Takes other results of the same launch in place of the first, if they are worse.
+    pub fn check_also(&mut self, data: Bytes) {
+        let operands = Operands { actual: Buffer { data, ..self.operands.actual.clone() }, ..self.operands.clone() };
+        let closeness = operands.closeness(self.tolerance);
+        if closeness.severity() > self.closeness.severity() {
+            (self.operands, self.closeness) = (operands, closeness);
+        }
+    }
+
     /// How the values differ, if that is a mismatch.
     pub fn difference(&self) -> Option<String> {
         let Closeness::Different(difference) = &self.closeness else { return None };
@@ -121,6 +130,12 @@ impl Comparison {
         self.source != Source::Expect && matches!(&self.closeness, Closeness::Different(how) if how.may_be_padding)
     }
 
+    /// Whether it is a mismatch of the kind that an array of three-element vectors gives.
+    pub(super) fn differs_only_in_fourth_lanes(&self) -> bool {
+        let is_typed = self.operands.layout.iter().any(Region::is_typed);
+        is_typed && matches!(&self.closeness, Closeness::Different(how) if how.is_in_fourth_lanes())
+    }
+
     /// Compares again, without the bits that have no defined value.
     pub(super) fn leave_out(&mut self, undefined: &Undefined) {
         let Some(mask) = undefined.get(&self.subject) else { return };
@@ -140,6 +155,18 @@ impl Comparison {
         }
         self.bytes = self.bytes.saturating_sub(left_out);
         self.undefined_bytes += left_out;
+    }
+}
+
+impl Closeness {
+    fn severity(&self) -> u8 {
+        match self {
+            Closeness::Exact => 0,
+            Closeness::Tolerated => 1,
+            Closeness::Outliers(_) => 2,
+            Closeness::TooLoose(_) => 3,
+            Closeness::Different(_) => 4,
+        }
     }
 }
 

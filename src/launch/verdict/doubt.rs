@@ -16,8 +16,12 @@ pub enum Doubt {
     MissingMemory(String),
     /// The kernel uses sub-groups, and the program may have relied on another size.
     SubGroupSize { recorded: Option<u32>, here: Option<u32> },
+    /// The kernel uses sub-groups, and the rows of its work-group are no multiple of this size.
+    SubGroupRows(u32),
     /// The results differ only in bytes that the recorded code has set, and the launched code leaves undefined.
     NewlyUndefined,
+    /// The results differ only in fourth lanes, and the reference device could not say whether those are undefined.
+    FourthLanes,
 }
 
 impl Doubt {
@@ -28,7 +32,7 @@ impl Doubt {
 
     /// Whether a correct kernel can fail because of it.
     pub(super) fn may_cause_a_failure(&self) -> bool {
-        matches!(self, Doubt::Gap(_) | Doubt::MissingMemory(_) | Doubt::SubGroupSize { .. } | Doubt::NewlyUndefined)
+        !matches!(self, Doubt::NothingRan | Doubt::AssertUnread | Doubt::GlobalUnread(_))
     }
 }
 
@@ -55,6 +59,14 @@ impl fmt::Display for Doubt {
                     None => f.write_str("does not promise that size"),
                 }
             }
+            Doubt::SubGroupRows(size) => write!(
+                f,
+                "the rows of a work-group are no multiple of {size} work items, and devices differ in whether a \
+                 sub-group goes on in the next row"
+            ),
+            Doubt::FourthLanes => f.write_str(
+                "these are the padding of vectors of three; `--device ref` could not run the launch to tell",
+            ),
             Doubt::NewlyUndefined => {
                 f.write_str("this code leaves those bytes undefined, which is harmless if they are padding")
             }

@@ -131,8 +131,16 @@ impl Evidence {
 
     /// Whether the kernel has run cleanly, and all that differs could be bytes to which it gives no value.
     pub(super) fn may_differ_only_in_padding(&self) -> bool {
+        self.is_only_mismatch_where(Comparison::may_differ_only_in_padding)
+    }
+
+    pub(super) fn differs_only_in_fourth_lanes(&self) -> bool {
+        self.is_only_mismatch_where(Comparison::differs_only_in_fourth_lanes)
+    }
+
+    fn is_only_mismatch_where(&self, holds: fn(&Comparison) -> bool) -> bool {
         let mut differing = self.comparisons.iter().filter(|comparison| comparison.difference().is_some()).peekable();
-        self.failure.is_none() && differing.peek().is_some() && differing.all(Comparison::may_differ_only_in_padding)
+        self.failure.is_none() && differing.peek().is_some() && differing.all(holds)
     }
 
     pub(super) fn leave_out(&mut self, undefined: &Undefined) {

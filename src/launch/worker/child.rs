@@ -41,6 +41,7 @@ pub fn serve(start: StartDriver) -> io::Result<()> {
             Request::Reset => reply(&mut channel, server.with_snapshot(Snapshot::restore))?,
             Request::Repeat => reply(&mut channel, server.repeat())?,
             Request::HashBuffers => reply(&mut channel, server.with_snapshot(Snapshot::hash_buffers))?,
+            Request::ReadBuffers => reply(&mut channel, server.read_buffers())?,
         }
     }
     Ok(())
@@ -122,6 +123,11 @@ impl Server {
     fn launch(&mut self) -> Attempt<Results> {
         let (ready, session) = self.prepared()?;
         ready.launch(session)
+    }
+
+    fn read_buffers(&mut self) -> Attempt<Results> {
+        let (ready, session) = self.prepared()?;
+        ready.read_buffers(session)
     }
 
     fn findings(&mut self) -> Attempt<Vec<Finding>> {

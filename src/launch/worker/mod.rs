@@ -32,6 +32,7 @@ enum Request {
     Reset,
     Repeat,
     HashBuffers,
+    ReadBuffers,
 }
 
 /// What the child sends.

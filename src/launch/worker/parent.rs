@@ -86,6 +86,10 @@ impl Worker {
         self.ask(&Request::HashBuffers, self.patience, Phase::Running)
     }
 
+    pub fn read_buffers(&mut self) -> Attempt<Results> {
+        self.ask(&Request::ReadBuffers, self.patience, Phase::Running)
+    }
+
     pub fn is_alive(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }
