@@ -102,6 +102,17 @@ impl Extent {
         extents
     }
 
+    /// How many of its bytes are no padding.
+    pub fn size_without_padding(&self) -> u64 {
+        let (size, stride) = (self.bytes.len() as u64, self.region.stride);
+        let (whole_items, rest) = (size / stride, size % stride);
+        let mut padding = 0;
+        for bytes in &self.region.padding {
+            padding += whole_items * (bytes.end - bytes.start) + bytes.end.min(rest).saturating_sub(bytes.start);
+        }
+        size - padding
+    }
+
     /// Visits each run of whole elements, and no padding. The bytes of an element that is cut short come singly.
     pub fn visit(&self, mut visit: impl FnMut(Range<usize>, Element)) {
         let mut visit_whole = |bytes: Range<usize>, element: Element| {

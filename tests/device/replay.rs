@@ -109,6 +109,8 @@ fn padding_is_not_compared(runtime: &Path) {
         copy.change_data("buffer-0.after.npy", |data| data[byte] ^= 0xff);
         run(runtime, "").arg(copy.path()).exits(status);
     }
+    // Each of the four items has a char and a double.
+    run(runtime, "").arg(stored("Padding")).exits(0).says("36 bytes compared");
 }
 
 fn results_can_be_saved_and_expected(runtime: &Path) {

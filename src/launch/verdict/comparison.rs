@@ -73,10 +73,7 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn new(subject: Subject, source: Source, operands: Operands, tolerance: Tolerance) -> Comparison {
-        let mut bytes = 0;
-        for extent in operands.extents() {
-            extent.visit(|span, _| bytes += span.len() as u64);
-        }
+        let bytes = operands.extents().iter().map(Extent::size_without_padding).sum();
         let closeness = operands.closeness(tolerance);
         Comparison { subject, source, operands, tolerance, closeness, bytes, undefined_bytes: 0 }
     }
