@@ -202,8 +202,8 @@ fn a_replay_with_another_sub_group_size_blames_no_kernel(runtime: &Path) {
     rows.imgtool("run rec -d ref").exits(2).says("the rows of a work-group are no multiple of 8");
 
     // The size cannot matter to this one.
-    spoil_result(&lab, "Zeros", 0);
-    lab.imgtool("run rec -k Zeros").env(CPU_ARCH.0, "corei7").exits(1).says("mismatch");
+    spoil_result(&lab, "Float4", 12);
+    lab.imgtool("run rec -k Float4").env(CPU_ARCH.0, "corei7").exits(1).says("mismatch");
 }
 
 fn an_invalid_pointer_is_named_and_matters_only_if_it_is_followed(runtime: &Path) {
