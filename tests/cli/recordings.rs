@@ -79,8 +79,8 @@ fn record_refuses_a_bad_destination_before_the_command_runs() {
 fn force_leaves_a_recording_that_a_link_leads_to() {
     let (scratch, copy) = (Scratch::new(), Copy::of("Relax"));
     std::os::unix::fs::symlink(copy.path(), scratch.path("link")).unwrap();
-    imgtool("record --force -o").arg(scratch.path("")).arg("--").arg("true").exits(0);
-    assert_eq!(scratch.names(""), [""; 0]);
+    imgtool("record --force -o").arg(scratch.path("")).arg("--").arg("true").exits(2);
+    assert_eq!(scratch.names(""), ["link"]);
     Recording::read(&copy.path()).unwrap();
 }
 

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 /// How the name of the file with the kernel starts.
 pub const FIRST_MODULE: &str = "module-0.";
-/// Of the number that the name of a launch's folder starts with.
-const NUMBER_DIGITS: usize = 5;
+/// The digits of the number that the name of a launch's folder starts with.
+pub const NUMBER_LENGTH: usize = 5;
 
 /// The folder of one launch, or those of all that a folder holds, in launch order. None if it is something else.
 pub fn folders(path: &Path) -> Vec<PathBuf> {
@@ -45,7 +45,8 @@ pub fn search(path: &Path) -> Result<Vec<PathBuf>> {
     while let Some(parent) = pending.pop() {
         let cannot_read = format!("{}: cannot read it", parent.display());
         for folder in subfolders(&parent).context(ErrorKind::Io, cannot_read)? {
-            if is_any_recording(&folder) || is_named_like_a_launch(&folder) {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            if is_any_recording(&folder) || is_numbered(&name) {
                 found.push(folder);
             } else if !folder.is_symlink() {
                 pending.push(folder);
@@ -71,16 +72,25 @@ fn subfolders(path: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Whether a folder has the code or the memory of a launch, under the names that `record` gives them.
 fn has_recorded_files(folder: &Path) -> bool {
-    let is_recorded = |entry: DirEntry| {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        name.starts_with(FIRST_MODULE) || (name.starts_with("buffer-") && name.ends_with(".before.npy"))
-    };
+    let is_recorded = |entry: DirEntry| entry.file_name().to_str().is_some_and(is_data_file);
     fs::read_dir(folder).is_ok_and(|entries| entries.flatten().any(is_recorded))
 }
 
-fn is_named_like_a_launch(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().as_encoded_bytes();
-    launch_number(folder).is_some() && name.get(NUMBER_DIGITS) == Some(&b'-')
+/// Whether `record` could have given this name to the folder of a launch.
+pub fn is_numbered(name: &str) -> bool {
+    let Some((number, _)) = name.split_once('-') else { return false };
+    number.len() >= NUMBER_LENGTH && number.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether `record` gives this name to a module, or to the contents of some memory.
+pub fn is_data_file(name: &str) -> bool {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    if let Some((stem, extension)) = name.strip_prefix("module-").and_then(|rest| rest.split_once('.')) {
+        return is_number(stem) && ["spv", "zebin", "bin", "ar", "bc"].contains(&extension);
+    }
+    let stem = name.strip_suffix(".before.npy").or_else(|| name.strip_suffix(".after.npy"));
+    let Some((kind, number)) = stem.and_then(|stem| stem.split_once('-')) else { return false };
+    ["buffer", "global", "allocation"].contains(&kind) && is_number(number)
 }
 
 /// Other tools have files named `launch.json` too.
