@@ -127,7 +127,7 @@ def time_recording(imgtool: Path, cache: Path) -> None:
         return [imgtool, "record", "-o", folder, *options, "--"]
 
     many: Command = [*solver.command, "100000", "64"]
-    compare("100,000 launches that are not kept / alone", 1.15, [*recording("--skip", "200000"), *many], many, 7, reset)
+    compare("100,000 launches that are not kept / alone", 1.15, [*recording("--skip", "99999"), *many], many, 7, reset)
 
     # `Start` fills one buffer, which is so written twice: as it was before the launch, and after.
     gigabyte: Command = [*solver.command, "0", str(250_000_000)]
