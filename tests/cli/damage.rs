@@ -201,3 +201,15 @@ fn an_image_without_kernels_is_compared_too() {
     listing["files"][0]["images"][0]["fingerprint"]["hash"] = "0".into();
     diff(&listing).exits(1).says("images that hold no kernels");
 }
+
+#[test]
+fn an_entry_point_for_another_function_is_a_change() {
+    let mut bytes = read("links/gnu.so");
+    // The id of an entry point's function comes just before its name.
+    let module = find(&bytes, b"\x03\x02\x23\x07");
+    let id_in_module = |name: &[u8]| module + find(&bytes[module..], name) - 4;
+    let (store, twice) = (id_in_module(b"_ZTS5Store"), id_in_module(b"_ZTSN4math"));
+    bytes[twice] = bytes[store];
+    let scratch = Scratch::new();
+    imgtool("diff links/gnu.so").arg(scratch.write("edited.so", bytes)).exits(1).says("Twice<int> spir64: code");
+}

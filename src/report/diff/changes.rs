@@ -271,7 +271,9 @@ impl Measure {
                 (Setting { neighbours: Some(instance.neighbours.ir), ..on_arch }, instance.machine_code(arch)?)
             }
             Measure::OtherCode => {
-                let other = instance.entry.fingerprint.other_code.as_deref()?;
+                // A listing from before the fingerprints of images does not say whether there is any.
+                instance.image.fingerprint.as_ref()?;
+                let other = instance.entry.fingerprint.other_code.as_deref().unwrap_or_default();
                 (Setting { neighbours: Some(instance.neighbours.all), ..on_arch }, other)
             }
             Measure::Image => {

@@ -46,9 +46,18 @@ pub fn is_all_ignored(had: &[u8], has: &[u8]) -> bool {
     if before == after {
         return differences(had, has).into_iter().all(|at| is_packaging(had, at));
     }
-    let is_ignored_in =
-        |(had, has): (&Vec<u8>, &Vec<u8>)| differences(had, has).into_iter().all(|at| is_ignored(had, at));
+    let is_ignored_in = |(had, has): (&Vec<u8>, &Vec<u8>)| {
+        let places = differences(had, has);
+        places.iter().all(|&at| is_ignored(had, at)) || is_renumbering(had, has, &places)
+    };
     before.len() == after.len() && before.iter().zip(&after).all(is_ignored_in)
+}
+
+/// One damaged byte of compressed SPIR-V can give an id another number everywhere.
+fn is_renumbering(had: &[u8], has: &[u8], places: &[usize]) -> bool {
+    let words = |&at: &usize| [had, has].map(|module| module.as_chunks::<4>().0[at / 4]);
+    let is_spirv = Format::sniff(had) == Format::Spirv;
+    is_spirv && places.iter().all(|at| words(at) == words(&places[0])) && places.iter().any(|&at| in_spirv(had, at))
 }
 
 /// Of a byte that changes no part: whether it is none of those that say what a part is for.
@@ -58,7 +67,9 @@ fn is_packaging(payload: &[u8], at: usize) -> bool {
     let header_start = parts.iter().map(|part| span(part.stored).end).filter(|&end| end <= at).max().unwrap_or(16);
     match Format::sniff(payload) {
         // A member's name.
-        Format::Archive => !(next.start - 60..next.start - 44).contains(&at),
+        Format::Archive => {
+            !(next.start - 60..next.start - 44).contains(&at) || payload[next.start - 60..at].contains(&b'/')
+        }
         // An entry's kind and version, the version of its code, its SM, and its flags but for those of compression.
         Format::Fatbin => !matches!(at.checked_sub(header_start), Some(0..4 | 24..32 | 40 | 42..48)),
         _ => {
@@ -82,7 +93,7 @@ fn in_elf(file: &[u8], at: usize) -> bool {
     let elf = Elf::parse(view).unwrap();
     let is_debug = |name: &str| {
         let of_build = [".comment", ".note.nv.tkinfo", ".note.intelgt.metrics", ".ocl.ir"];
-        name.contains(".debug_") || of_build.contains(&name)
+        name.contains(".debug_") || name.contains(".nv_debug") || of_build.contains(&name)
     };
     if at < 64 {
         // The offsets, sizes and counts of the tables.
