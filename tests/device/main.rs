@@ -82,6 +82,7 @@ fn main() -> ExitCode {
         ("arguments", arguments::TESTS, &cpu),
         ("editing", editing::TESTS, &editing),
         ("level_zero", level_zero::launch::TESTS, &level_zero),
+        ("level_zero_hazards", level_zero::hazards::TESTS, &level_zero),
         ("level_zero_record", level_zero::record::TESTS, &level_zero),
         ("opencl_gpu", level_zero::opencl::TESTS, &level_zero),
         ("record", record::TESTS, &cpu),

@@ -2,6 +2,7 @@
 //!
 //! Intel's driver builds and accepts everything, and computes nothing. The one in `driver/` is ours, and computes.
 
+pub mod hazards;
 pub mod launch;
 pub mod opencl;
 pub mod record;

@@ -3,6 +3,7 @@ use crate::support::*;
 use serde_json::{Value as Json, json};
 use std::path::Path;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 /// The values of this variable for which the runtime takes ordinary command lists, and immediate ones.
 const LISTS: (&str, [&str; 2]) = ("UR_L0_USE_IMMEDIATE_COMMANDLISTS", ["0", "1"]);
@@ -97,6 +98,15 @@ fn spirv_is_linked_with_machine_code_in_a_replay(runtime: &Path) {
     assert_eq!(replays(&gpu, "-d level_zero:gpu"), 1);
     let intels = Gpu::intels(runtime);
     intels.imgtool("run").arg(gpu.scratch.path("rec")).exits(2).says("accepts commands and runs none");
+}
+
+fn a_kernel_that_waits_for_the_host_is_let_go(runtime: &Path) {
+    let gpu = Gpu::ours(runtime);
+    gpu.program("../recordable/patterns");
+    let start = Instant::now();
+    let output = gpu.imgtool("record -o rec --timeout 120 --json -- ./patterns wait").exits(0).says("WaitForHost done");
+    assert!(start.elapsed() < Duration::from_secs(60));
+    assert_eq!(column(items(&output.json()["recorded"]), "outcome"), ["unfinished"]);
 }
 
 fn machine_code_is_checked_with_its_own_spirv_or_another_builds(runtime: &Path) {
@@ -219,6 +229,7 @@ tests![
     lists_that_run_later_and_arguments_in_the_call_are_followed,
     tensors_in_virtual_memory_are_recorded_with_their_mappings,
     spirv_is_linked_with_machine_code_in_a_replay,
+    a_kernel_that_waits_for_the_host_is_let_go,
     trace_has_whole_ranges,
     a_loader_that_is_not_followed_is_named,
     the_users_own_tracer_sees_only_the_programs_launches,
