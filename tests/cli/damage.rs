@@ -1,6 +1,5 @@
 //! One damaged place in the code of a fixture, through every command that gives a verdict.
 
-#[path = "damage/noise.rs"]
 mod noise;
 
 use crate::support::mutation::rounds;
@@ -212,4 +211,13 @@ fn an_entry_point_for_another_function_is_a_change() {
     bytes[twice] = bytes[store];
     let scratch = Scratch::new();
     imgtool("diff links/gnu.so").arg(scratch.write("edited.so", bytes)).exits(1).says("Twice<int> spir64: code");
+}
+
+/// Recent compilers write such a zebin for a source without kernels.
+#[test]
+fn only_a_zebin_with_kernels_needs_their_description() {
+    let scratch = Scratch::new();
+    let undescribed = replaced(read("costs/simd8.zebin"), b".ze_info", b".ze_none");
+    imgtool("list --json").arg(scratch.write("a.zebin", &undescribed)).exits(2).says("no .ze_info");
+    imgtool("list --json").arg(scratch.write("b.zebin", replaced(undescribed, b".text.", b".none."))).exits(0);
 }

@@ -88,6 +88,7 @@ fn check_tables(leaf: &Leaf) -> Result<()> {
                 None => Ok(()),
             }
         }
+        Format::Zebin if Elf::parse(leaf.data)?.sections.is_empty() => missing("sections"),
         Format::Hsaco if Elf::parse(leaf.data)?.section(".note").is_none_or(is_blank) => missing("metadata"),
         Format::IntelLegacy if !leaf.has_spirv && super::intel::is_ir_wrapper(leaf.data)? => {
             missing("binary or SPIR-V")

@@ -30,9 +30,11 @@ impl GpuResources {
     /// Of a legacy binary, only the size of the code is known.
     pub fn read(&mut self, format: Format, leaf: View) -> Result<Vec<(String, Resources)>> {
         let elf = Elf::parse(leaf)?;
-        let described = if format == Format::Zebin { Some(self.described(&elf)?) } else { None };
+        let codes = gpu_kernels(&elf)?;
+        // A zebin without kernels has nothing to describe.
+        let described = if format == Format::Zebin && !codes.is_empty() { Some(self.described(&elf)?) } else { None };
         let mut kernels = Vec::new();
-        for (name, code) in gpu_kernels(&elf)? {
+        for (name, code) in codes {
             let resources = match described.map(|described| described.get(&name)) {
                 Some(Some(resources)) => resources.clone(),
                 Some(None) => return Err(code.error(0, format_args!(".ze_info does not describe {}", brief(&name)))),
