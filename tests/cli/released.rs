@@ -50,3 +50,13 @@ fn a_device_file_opens_whole() {
     }
     imgtool("check targets/sm80-sm90.so --for").arg(stored("sm_80.json")).exits(1).says("wrong-arch-selected");
 }
+
+#[test]
+fn a_signature_that_a_release_could_not_read_is_no_change() {
+    let mut listing = imgtool("list variants/large-parameters.cubin").json(0);
+    let image = &mut listing["files"][0]["images"][0];
+    image["fingerprint"] = Json::Null;
+    image["kernels"][0]["signature"] = "()".into();
+    let scratch = Scratch::new();
+    imgtool("diff").arg(scratch.write("old.json", listing.to_string())).arg("variants/large-parameters.cubin").exits(0);
+}

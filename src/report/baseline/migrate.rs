@@ -5,7 +5,16 @@ use crate::format::payload::fingerprint::{MISSING, in_hex};
 use crate::model::format::Format;
 use crate::report::listing::Listing;
 
-/// Releases that had no fingerprints of images took the IR of an `ocloc` archive for machine code of its first
+/// Releases that had no fingerprints of images read no parameters of a cubin's kernel that has large ones.
+pub fn drop_empty_signatures(listing: &mut Listing) {
+    let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
+    for kernel in images.filter(|image| image.fingerprint.is_none()).flat_map(|image| &mut image.kernels) {
+        let has_arguments = kernel.resources.iter().any(|resources| resources.argument_bytes > Some(0));
+        kernel.signature.take_if(|signature| has_arguments && signature == "()");
+    }
+}
+
+/// Those releases took the IR of an `ocloc` archive for machine code of its first
 /// architecture. For that one they saved the hash of no bytes.
 pub fn mark_missing_hashes(listing: &mut Listing) {
     let of_no_bytes = in_hex(Hash::of_bytes(&[]));

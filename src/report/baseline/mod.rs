@@ -41,6 +41,7 @@ pub fn read_saved(data: &[u8]) -> Result<Listing> {
     // Only a baseline of today's version always has it.
     let lists_unregistered = listing.files.iter().flat_map(|file| &file.images).any(|image| image.unregistered);
     listing.omits_unregistered = mark.baseline != Some(VERSION) && !lists_unregistered;
+    migrate::drop_empty_signatures(&mut listing);
     migrate::mark_missing_hashes(&mut listing);
     Ok(listing)
 }

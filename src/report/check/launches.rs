@@ -20,6 +20,9 @@ pub fn cannot_run<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>
         Obstacle::Mislabelled | Obstacle::Limit(_) | Obstacle::Undefined(_) => return None,
         Obstacle::Architecture(_) if launch.choice.better.is_some() => return None,
 
+        Obstacle::Architecture(_) if !launch.device.features.is_empty() => {
+            format!("build for {TARGETS} with the device's settings, or without features such as :xnack+")
+        }
         Obstacle::NoImage(_) | Obstacle::Architecture(_) => add_target(),
         Obstacle::Companion(_) => "build kernels that are taken from a bundle for the oldest device alone".to_owned(),
         Obstacle::Requirement(cause) if cause.contains("aspect fp64") => {

@@ -81,7 +81,7 @@ pub fn between(old: &Kernel, new: &Kernel, options: &Options) -> Vec<Change> {
     for fact in FACTS {
         let is_comparable = match fact.source {
             Source::Code => true,
-            Source::IrIfAny => old.has_ir() == new.has_ir(),
+            Source::IrIfAny => old.has_ir() == new.has_ir() && old.has_signature() && new.has_signature(),
             Source::Properties => old.has_properties() && new.has_properties(),
         };
         if is_comparable {

@@ -131,6 +131,10 @@ impl<'a> Kernel<'a> {
         self.instances.iter().any(|instance| !instance.entry.fingerprint.ir.is_empty())
     }
 
+    pub fn has_signature(&self) -> bool {
+        self.instances.iter().any(|instance| instance.entry.signature.is_some())
+    }
+
     pub fn has_properties(&self) -> bool {
         self.instances.iter().all(|instance| !instance.image.bare)
     }
