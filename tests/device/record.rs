@@ -226,7 +226,7 @@ fn the_work_of_a_released_queue_is_waited_for(runtime: &Path) {
 
 fn a_write_of_the_host_during_a_launch_is_a_gap(runtime: &Path) {
     let lab = Lab::new(runtime, &["recordable/addresses"]);
-    lab.imgtool("record -o rec --poll-timeout 60 -- ./addresses released").exits(0);
+    lab.imgtool("record -o rec -- ./addresses released").exits(0);
     assert_eq!(lab.launch("rec/00001-Released")["gaps"], json!(["the host wrote to buffer 1 during the launch"]));
 }
 
@@ -360,6 +360,30 @@ fn recording_nothing_fails_with_its_reason_and_replaces_nothing(runtime: &Path) 
         .says("recorded 1 launch");
 }
 
+fn a_kernel_that_was_asked_for_and_not_recorded_is_named(runtime: &Path) {
+    let lab = Lab::new(runtime, &["recordable/solver"]);
+    let output = lab.imgtool("record -o rec -k Relax -k Start --skip 1 -- ./solver").exits(2);
+    output.says("no launch of `Start` was recorded").says("recorded 1 launch");
+}
+
+fn a_temporary_folder_that_allows_no_code_costs_no_recording(runtime: &Path) {
+    let lab = Lab::new(runtime, &["recordable/solver"]);
+    lab.records_whole("-- ./solver");
+    // The mount is in a namespace of its own, and goes with that.
+    let with_noexec = |words: &str| {
+        let script = format!("mkdir -p tmp && mount -t tmpfs -o noexec none tmp && TMPDIR=$PWD/tmp \"$0\" {words}");
+        lab.place(Call(Command::new("unshare"))).arg("-rm").arg("sh").arg("-c").arg(script).arg(BINARY)
+    };
+    if !lab.place(Call(Command::new("unshare"))).arg("-rm").arg("true").0.status().is_ok_and(|it| it.success()) {
+        assert!(std::env::var_os("CI").is_none(), "this system allows no mount namespace");
+        return;
+    }
+    with_noexec("record -o rec --force -- ./solver").exits(2).says("mounted noexec; TMPDIR moves it");
+    assert_eq!(lab.replays_to_the_bit(), 2);
+    let traced = with_noexec("trace -- ./solver").exits(0).says("Relax");
+    assert_eq!(traced.stderr, "");
+}
+
 fn a_record_that_is_killed_loses_nothing_and_blocks_no_other(runtime: &Path) {
     let lab = Lab::new(runtime, &["recordable/solver"]);
     lab.imgtool("record -o rec -- ./solver").exits(0);
@@ -475,6 +499,8 @@ tests![
     the_globals_of_machine_code_in_no_file_are_recorded,
     the_state_before_a_launch_stays_if_its_results_do_not_fit,
     recording_nothing_fails_with_its_reason_and_replaces_nothing,
+    a_kernel_that_was_asked_for_and_not_recorded_is_named,
+    a_temporary_folder_that_allows_no_code_costs_no_recording,
     a_record_that_is_killed_loses_nothing_and_blocks_no_other,
     a_program_that_outlives_the_command_prints_what_it_does_alone,
     a_daemon_that_does_not_use_the_driver_is_not_waited_for,

@@ -48,9 +48,19 @@ fn compressed_images_are_matched_and_extracted(runtime: &Path) {
 }
 
 fn copies_that_cannot_be_told_apart_are_called_ambiguous(runtime: &Path) {
-    trace(runtime, &Scratch::new(), "", "cp bin/vecadd bin/twin; bin/vecadd; bin/twin")
+    trace(runtime, &Scratch::new(), "-o used", "cp bin/vecadd bin/twin; bin/vecadd; bin/twin")
         .exits(0)
-        .says("ambiguous: image 1 of twin");
+        .says("ambiguous: image 1 of twin")
+        .says("wrote 2 images");
+}
+
+fn a_trace_that_saw_no_image_replaces_nothing(runtime: &Path) {
+    let scratch = Scratch::new();
+    trace(runtime, &scratch, "-o used", "bin/vecadd").exits(0);
+    let manifest = || std::fs::read(scratch.path("used/manifest.json")).unwrap();
+    let before = manifest();
+    trace(runtime, &scratch, "-o used --force", "SYCL_UR_TRACE=2 bin/vecadd").exits(2).says("nothing was written");
+    assert!(manifest() == before);
 }
 
 fn settings_that_would_hide_the_trace_are_overridden(runtime: &Path) {
@@ -92,6 +102,7 @@ tests![
     children_libraries_and_a_crash_are_followed,
     compressed_images_are_matched_and_extracted,
     copies_that_cannot_be_told_apart_are_called_ambiguous,
+    a_trace_that_saw_no_image_replaces_nothing,
     settings_that_would_hide_the_trace_are_overridden,
     of_two_libraries_with_one_kernel_the_one_that_ran_is_named,
 ];

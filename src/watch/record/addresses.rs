@@ -137,6 +137,11 @@ impl<'l> AddressSpace<'l> {
     }
 }
 
+/// False for most numbers, which spares them any closer look. Nothing is mapped in the first page.
+pub fn may_be_address(value: u64) -> bool {
+    (4096..1 << 57).contains(&value) || value >> 56 == 0xff
+}
+
 /// Device memory lies in the upper half of 57 or of 48 bits. The very top is left out, as small negative numbers lie there.
 fn is_intel_gpu_address(value: u64) -> bool {
     matches!(value >> 40, 0xff_0000..=0xff_00ff | 0xff_ff80..=0xff_fffe)

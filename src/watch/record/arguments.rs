@@ -21,7 +21,7 @@ pub fn describe(given: &[wire::Argument], params: Option<&[Param]>, reach: &mut 
     // Machine code lists only the parameters that it uses, and its driver accepts anything for the others.
     let is_unused = |position: usize, argument: &wire::Argument| match declared.get(position) {
         Some(param) => param.kind == ParamKind::Opaque && param.size == 0,
-        None => params.is_some() && matches!(argument, wire::Argument::Untyped { .. }),
+        None => params.is_some() && matches!(argument, wire::Argument::Untyped { .. } | wire::Argument::Other { .. }),
     };
     let mut arguments = Vec::new();
     for (position, argument) in given.iter().enumerate() {

@@ -16,14 +16,18 @@ use std::path::{Path, PathBuf};
 const NAME_LENGTH: usize = 48;
 /// How many digits the name of a folder starts with, at least.
 const NUMBER_LENGTH: usize = 5;
-/// Where new recordings are written while the earlier ones are still there. `run` passes over a name with a dot.
-const STAGING: &str = ".recording";
+/// How the name of a folder starts that has new recordings while the earlier ones are still there. `run` passes over
+/// a name with a dot.
+const STAGING: &str = ".recording-";
 
 /// A folder that can be written to.
 pub struct Destination {
     folder: PathBuf,
     /// The recordings that are to be replaced, whole or not.
     earlier: Vec<PathBuf>,
+    /// The staging folders of runs that were killed.
+    abandoned: Vec<PathBuf>,
+    staging: PathBuf,
     /// Keeps a second `record` out, which would take this one's files for those of one that was killed.
     _lock: File,
 }
@@ -42,44 +46,43 @@ impl Destination {
         if recording::folders(folder).iter().any(|recording| recording == folder) {
             bail!(Usage, "{} is a recording itself; name the folder that is to hold them", folder.display());
         }
-        let (earlier, staging) = (recordings_in(folder), folder.join(STAGING));
-        if staging.is_symlink() {
-            bail!(Usage, "{} is a link, where `record` needs a folder of its own", staging.display());
-        }
-        let abandoned = recordings_in(&staging);
-        if existing != Existing::Replace && !(earlier.is_empty() && abandoned.is_empty()) {
+        let names = names_in(folder);
+        let staged = names.iter().filter(|name| name.starts_with(STAGING)).map(|name| folder.join(name));
+        let abandoned: Vec<PathBuf> = staged.filter(|path| !path.is_symlink()).collect();
+        let mut earlier = recordings_in(folder);
+        earlier.extend(abandoned.iter().flat_map(|staging| recordings_in(staging)));
+        if existing != Existing::Replace && !earlier.is_empty() {
             bail!(Usage, "{} holds recordings already; --force replaces them", folder.display());
         }
-        for recording in abandoned {
-            remove(&recording);
-        }
-        let _ = fs::remove_dir(staging);
-        Ok(Destination { folder: folder.to_owned(), earlier, _lock: lock })
+        let staging = (1..).map(|number| format!("{STAGING}{number}")).find(|name| !names.contains(name));
+        let staging = folder.join(staging.expect("a folder has only so many names"));
+        Ok(Destination { folder: folder.to_owned(), earlier, abandoned, staging, _lock: lock })
     }
 
     /// The folder that gets a folder for each launch while the command runs.
-    pub fn output(&self) -> PathBuf {
-        if self.earlier.is_empty() { self.folder.clone() } else { self.folder.join(STAGING) }
+    pub fn output(&self) -> &Path {
+        if self.earlier.is_empty() { &self.folder } else { &self.staging }
     }
 
     /// Puts the new recordings in the place of the earlier ones, if there are any. Returns how many of those stay.
     pub fn commit(self, kept: &mut [Kept]) -> Result<usize> {
-        if self.earlier.is_empty() {
-            return Ok(0);
+        if kept.is_empty() || self.earlier.is_empty() {
+            let _ = fs::remove_dir(&self.staging);
+            return Ok(self.earlier.len());
         }
-        let staging = self.output();
-        let staying = if kept.is_empty() { &self.earlier[..] } else { &[] };
-        for recording in &self.earlier[staying.len()..] {
+        for recording in &self.earlier {
             remove(recording);
         }
         for recording in kept {
             let place = self.folder.join(recording.folder.file_name().unwrap_or_default());
-            let doing = format!("cannot write {}; the new recordings are in {}", place.display(), staging.display());
+            let doing = format!("cannot write {}; it is in {}", place.display(), self.staging.display());
             move_folder(&recording.folder, &place).context(ErrorKind::Io, doing)?;
             recording.folder = place;
         }
-        let _ = fs::remove_dir(staging);
-        Ok(staying.len())
+        for staging in self.abandoned.iter().chain([&self.staging]) {
+            let _ = fs::remove_dir(staging);
+        }
+        Ok(0)
     }
 }
 
@@ -108,7 +111,8 @@ fn recordings_in(folder: &Path) -> Vec<PathBuf> {
 /// Whether [`folder_name`] could have made this name.
 fn is_numbered(name: &str) -> bool {
     let Some((number, _)) = name.split_once('-') else { return false };
-    number.len() >= NUMBER_LENGTH && number.bytes().all(|byte| byte.is_ascii_digit())
+    // A longer number is rather a date.
+    (NUMBER_LENGTH..=NUMBER_LENGTH + 1).contains(&number.len()) && number.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Whether `record` gives this name to a module, or to the contents of some memory.

@@ -1,5 +1,6 @@
 //! The kernels that the program launches, and which of them are wanted.
 
+use super::Kept;
 use super::loaded::LoadedFiles;
 use crate::base::names;
 use crate::input::filter::Kernels;
@@ -23,8 +24,8 @@ pub struct Selection {
     /// For each name that was typed, the kernels of the loaded files that match it; and the version of those files.
     matching: Vec<HashSet<String>>,
     version: usize,
-    /// The names that were typed, and that a launched kernel matches.
-    matched: HashSet<String>,
+    /// The launched kernels that each typed name matches, if there are any.
+    matched: IndexMap<String, HashSet<String>>,
 }
 
 impl Selection {
@@ -61,7 +62,7 @@ impl Selection {
             if self.matching.get(position).is_some_and(|kernels| kernels.contains(unwrapped))
                 || (!is_in_a_file && !matching(&Kernels::new([&kernel.to_owned()]), name).is_empty())
             {
-                self.matched.insert(name.clone());
+                self.matched.entry(name.clone()).or_default().insert(kernel.to_owned());
                 is_wanted = true;
             }
         }
@@ -70,7 +71,13 @@ impl Selection {
 
     /// Those of `typed` that no launched kernel matches.
     pub fn unmatched(&self, typed: &[String]) -> Vec<String> {
-        typed.iter().filter(|&name| !self.matched.contains(name)).cloned().collect()
+        typed.iter().filter(|&name| !self.matched.contains_key(name)).cloned().collect()
+    }
+
+    /// The typed names that match only kernels of which no launch was kept.
+    pub fn unrecorded(&self, kept: &[Kept]) -> Vec<String> {
+        let is_recorded = |kernels: &HashSet<String>| kept.iter().any(|launch| kernels.contains(&launch.kernel));
+        self.matched.iter().filter(|(_, kernels)| !is_recorded(kernels)).map(|(name, _)| name.clone()).collect()
     }
 
     /// Each kernel once, in the order of their first launches. `count` reads a counter.

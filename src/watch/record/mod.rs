@@ -70,6 +70,8 @@ pub struct Summary {
     pub seen: Vec<Seen>,
     /// The names that were typed, and that no launched kernel matches.
     pub unmatched: Vec<String>,
+    /// Those that some kernel matches, of which no launch was recorded.
+    pub unrecorded: Vec<String>,
     /// How many earlier recordings are still in the folder, since there are no new ones.
     pub not_replaced: usize,
     /// The bytes written.
@@ -101,7 +103,7 @@ pub fn record(words: &[OsString], stdout: Stdio, options: &Options, on_wait: OnW
     let destination = Destination::open(&options.folder, options.existing)?;
     let mut stage = Stage::new()?;
     let layer = Layer::install(stage.folder())?;
-    let recorder = Recorder::listen(stage.folder(), destination.output(), options)?;
+    let recorder = Recorder::listen(stage.folder(), destination.output().to_owned(), options)?;
     let child = stage.start(words, stdout, |command| {
         layer.load_into(command);
         command.env(wire::FOLDER_VARIABLE, stage.folder()).env(NO_POOL_VARIABLE, "1");

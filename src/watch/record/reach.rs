@@ -1,6 +1,6 @@
 //! The allocations that a kernel can reach, their names, and the types that it gives them.
 
-use super::addresses::{AddressSpace, Referent};
+use super::addresses::{AddressSpace, Referent, may_be_address};
 use super::gaps::{Gaps, UNKNOWN_MEMORY};
 use crate::bail;
 use crate::base::error::Result;
@@ -147,7 +147,7 @@ impl<'l> Reach<'l> {
         let (words, _) = contents.as_chunks::<POINTER>();
         for (index, word) in words.iter().enumerate() {
             let (at, value) = (index * POINTER, u64::from_le_bytes(*word));
-            if value == 0 {
+            if !may_be_address(value) {
                 continue;
             }
             let place = self.pointees.and_then(|pointees| views.behind(at as u64, pointees));

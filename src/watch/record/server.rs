@@ -174,6 +174,7 @@ impl<'o> Recorder<'o> {
         Summary {
             status: end.status,
             survivors: end.survivors,
+            unrecorded: selection.unrecorded(&kept),
             kept,
             missed,
             seen: selection.seen(count),

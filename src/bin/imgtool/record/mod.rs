@@ -24,7 +24,7 @@ Examples:
 
 Exit status:
   That of the command, or 128 plus the signal that ended it
-  2  Nothing was recorded, or the command succeeded and launched no kernel that some -k matches
+  2  Nothing was recorded, or the command succeeded and nothing was recorded for some -k
   2  Bad usage, a command that cannot be started, or a folder that cannot be written")]
 pub struct Opts {
     /// The folder that gets a folder for each launch
@@ -78,7 +78,8 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         ui.print_json(&report::json(&summary, status))?;
     }
     // A command that has failed may not have come as far as the kernel, and its own status says more.
-    if summary.kept.is_empty() || (status == 0 && !summary.unmatched.is_empty()) {
+    let lacks_a_kernel = status == 0 && !(summary.unmatched.is_empty() && summary.unrecorded.is_empty());
+    if summary.kept.is_empty() || lacks_a_kernel {
         return Ok(Exit::Trouble);
     }
     Ok(Exit::Passed(status as u8))

@@ -45,6 +45,9 @@ pub fn notes(summary: &Summary, options: &Options, ui: &mut Ui) {
     if !summary.unmatched.is_empty() {
         ui.note(no_match(summary));
     }
+    if !summary.unrecorded.is_empty() {
+        ui.note(format_args!("no launch of `{}` was recorded", summary.unrecorded.join("` or `")));
+    }
     let (count, size) = (launches(summary.kept.len() as u64), bytes(summary.size));
     let mut lines = vec![format!("recorded {count}, in {size}:")];
     lines.extend(summary.kept.iter().take(SHOWN).map(|kept| kept.folder.display().to_string()));

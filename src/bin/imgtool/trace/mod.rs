@@ -29,7 +29,7 @@ Examples:
 
 Exit status:
   That of the command, or 128 plus the signal that ended it
-  2  Bad usage, a command that cannot be started, or a failed write")]
+  2  Bad usage, a command that cannot be started, a failed write, or no image for --output")]
 pub struct Opts {
     /// Extract the used images to this folder, with a manifest
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -69,7 +69,13 @@ pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     }
 
     if let Some(folder) = &opts.output {
-        let keys: HashSet<_> = usage.used.iter().map(|used| used.at.key()).collect();
+        if usage.used.is_empty() {
+            ui.note(format_args!("no image is known to be used, so nothing was written to {}", folder.display()));
+            return Ok(Exit::Trouble);
+        }
+        // Any of those that fit an ambiguous match may be the one that ran.
+        let candidates = usage.used.iter().flat_map(|used| used.lookalikes.iter().chain([&used.at]));
+        let keys: HashSet<_> = candidates.map(|image| image.key()).collect();
         let names = Names::new(&scan, Naming::Descriptive);
         scan.retain(|file, image| keys.contains(&(file, image.index)));
         crate::extract::write_with_manifest(&scan, &names, folder, Options { existing, ..Options::default() }, ui)?;
