@@ -456,6 +456,13 @@ fn earlier_recordings_are_replaced_only_by_force(runtime: &Path) {
     assert_eq!(lab.scratch.names("rec"), ["00001-Start", "00002-Relax", "notes.txt"]);
     lab.imgtool("record -o rec --force -k Relax -- ./solver").exits(0);
     assert_eq!(lab.scratch.names("rec"), ["00001-Relax", "notes.txt"]);
+
+    // A link is replaced, and what it leads to stays.
+    std::fs::create_dir(lab.scratch.path("links")).unwrap();
+    std::os::unix::fs::symlink("../rec/00001-Relax", lab.scratch.path("links/00001-Relax")).unwrap();
+    lab.imgtool("record -o links --force -k Relax --skip 3 -- ./solver").exits(0);
+    assert!(!lab.scratch.path("links/00001-Relax").is_symlink());
+    assert_eq!(lab.replays_to_the_bit(), 1);
 }
 
 fn the_users_own_layer_is_kept(runtime: &Path) {

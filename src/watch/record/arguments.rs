@@ -9,7 +9,7 @@ use crate::base::view::little_endian;
 use crate::launch::pointees::Place;
 use crate::launch::recording::format::{Address, Argument, Embedded, Hex, InvalidPointer};
 use crate::launch::relocate::{POINTER, Target};
-use crate::model::signature::{Param, ParamKind};
+use crate::model::signature::{Field, Param, ParamKind};
 use crate::watch::wire;
 
 /// `params` is `None` if the code does not tell them. What a replay will lack is added to the gaps of `reach`.
@@ -133,11 +133,10 @@ fn take_pointers(position: usize, bytes: &mut [u8], param: Option<&Param>, reach
             (Some(pointees), Some(own)) if kind == Some(ParamKind::Struct) => pointees.behind(own, at as i64),
             _ => own_place,
         };
-        let mut target = reach.addresses.find(value);
-        if target.is_none() && value != 0 && may_be_followed(at, place, param, reach) {
-            let is_pointer = declared.contains(&at) || reach.addresses.is_evident_address(value);
-            target = is_pointer.then(|| target_or_gap(position, Some(at), value, reach)).flatten();
-        }
+        let target = match Word::at(at, param, &declared) {
+            Word::PaddedNumber => None,
+            word => reach.addresses.find(value).or_else(|| stray(word, (position, at), value, place, reach)),
+        };
         let Some(target) = target else { continue };
         pointers.push(Embedded { at, place: reach.follow(Holder::Struct(position), target, place)? });
         word.fill(0);
@@ -155,12 +154,97 @@ fn declared_pointers(param: &Param) -> Vec<usize> {
     offsets.into_iter().map(|offset| offset as usize).collect()
 }
 
-/// False only if the kernel surely reaches no memory through the word `at` a byte of an argument.
-fn may_be_followed(at: usize, place: Option<Place>, param: Option<&Param>, reach: &Reach) -> bool {
-    if let Some(pointees) = reach.pointees {
-        return place.is_some_and(|place| pointees.may_access(place));
+/// What the type of an argument says about 8 of its bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Word {
+    Pointer,
+    /// It has the size of a pointer, and may be one.
+    Integer,
+    /// A float, or several smaller numbers. A union may hide a pointer behind those.
+    Numbers,
+    /// A smaller number and padding, whose stale bytes can make it look like an address.
+    PaddedNumber,
+    Untyped,
+}
+
+impl Word {
+    fn at(at: usize, param: Option<&Param>, pointers: &[usize]) -> Word {
+        let Some(param) = param else { return Word::Untyped };
+        let bytes = at as u64..(at + POINTER) as u64;
+        let fields: Vec<&Field> = param.fields.iter().filter(|field| bytes.contains(&field.offset)).collect();
+        match (param.kind, &fields[..]) {
+            _ if pointers.contains(&at) => Word::Pointer,
+            (ParamKind::Int, _) => Word::Integer,
+            (ParamKind::Float, _) => Word::Numbers,
+            (_, []) => Word::Untyped,
+            (_, [only]) if only.size < POINTER as u64 => Word::PaddedNumber,
+            (_, [only]) if only.kind == ParamKind::Int => Word::Integer,
+            _ => Word::Numbers,
+        }
     }
-    let Some(param) = param else { return true };
-    let field = param.fields.iter().find(|field| field.offset == at as u64);
-    param.kind != ParamKind::Float && field.is_none_or(|it| it.size == POINTER as u64 && it.kind != ParamKind::Float)
+}
+
+/// For a value that lies `at` a byte of an `argument` and in no allocation. Notes a gap if the kernel may follow it.
+fn stray(
+    word: Word,
+    (argument, at): (usize, usize),
+    value: u64,
+    place: Option<Place>,
+    reach: &mut Reach,
+) -> Option<Target> {
+    let is_followed = reach.pointees.is_none_or(|pointees| place.is_some_and(|place| pointees.may_access(place)));
+    if value == 0 || !is_followed {
+        return None;
+    }
+    let is_evident = || reach.addresses.is_evident_address(value);
+    match word {
+        Word::Pointer => target_or_gap(argument, Some(at), value, reach),
+        Word::Integer if is_evident() => target_or_gap(argument, Some(at), value, reach),
+        // A replay overwrites an invalid pointer, which it must not do to what may be numbers.
+        Word::Untyped if is_evident() => match reach.addresses.resolve(value) {
+            Referent::Invalid(memory) => {
+                reach.gaps.add(format_args!("at byte {at}, parameter {argument} seems to point to {memory}"));
+                None
+            }
+            _ => target_or_gap(argument, Some(at), value, reach),
+        },
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_with_stale_padding_is_no_pointer() {
+        let field = |offset, size, kind| Field { offset, size, kind };
+        let fields = vec![field(0, 4, ParamKind::Int), field(8, 8, ParamKind::Pointer)];
+        let params = [Param { fields, ..Param::untyped(ParamKind::Struct, 24) }];
+        // Each word holds the address of host memory.
+        let address = (&raw const params).addr() as u64;
+        let bytes = address.to_le_bytes().repeat(3);
+        let launch = wire::Launch {
+            process: std::process::id().into(),
+            kernel: String::new(),
+            device: String::new(),
+            global: vec![1],
+            local: None,
+            offset: None,
+            sub_group_size: None,
+            cooperative: false,
+            modules: Vec::new(),
+            link_options: String::new(),
+            arguments: vec![wire::Argument::Bytes { bytes }],
+            allocations: Vec::new(),
+        };
+        let mut reach = Reach::new(&launch, &[], None);
+        describe(&launch.arguments, Some(&params), &mut reach).unwrap();
+        let lines = [
+            "at byte 8, parameter 0 points to host memory that is not USM",
+            "at byte 16, parameter 0 seems to point to host memory that is not USM",
+        ];
+        assert_eq!(reach.gaps.lines, lines);
+        assert_eq!(reach.gaps.invalid_pointers.len(), 1);
+    }
 }

@@ -5,6 +5,7 @@ use super::store::PARTIAL;
 use crate::bail;
 use crate::base::error::{Context, ErrorKind, Result};
 use crate::base::names;
+use crate::launch::recording::find::{NUMBER_LENGTH, is_data_file, is_numbered};
 use crate::launch::recording::{self, format};
 use crate::report::extract::Existing;
 use crate::sys::files::create_private_folder;
@@ -14,8 +15,6 @@ use std::path::{Path, PathBuf};
 
 /// How much of a kernel's name goes into that of a folder.
 const NAME_LENGTH: usize = 48;
-/// How many digits the name of a folder starts with, at least.
-const NUMBER_LENGTH: usize = 5;
 /// How the name of a folder starts that has new recordings while the earlier ones are still there. `run` passes over
 /// a name with a dot.
 const STAGING: &str = ".recording-";
@@ -97,33 +96,18 @@ fn recordings_in(folder: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for name in names_in(folder) {
         let path = folder.join(&name);
+        // An empty folder may be the user's, unless its number has just the length of ours, as a date has not.
+        let is_ours_if_empty = name.find('-') == Some(NUMBER_LENGTH) && path.is_dir();
         let is_remnant = || {
             let files = names_in(&path);
-            is_numbered(&name) && path.is_dir() && (files.is_empty() || files.iter().any(|file| is_data_file(file)))
+            is_numbered(&name)
+                && (files.iter().any(|file| is_data_file(file)) || (files.is_empty() && is_ours_if_empty))
         };
         if recording::read_description(&path).is_ok() || is_remnant() {
             found.push(path);
         }
     }
     found
-}
-
-/// Whether [`folder_name`] could have made this name.
-fn is_numbered(name: &str) -> bool {
-    let Some((number, _)) = name.split_once('-') else { return false };
-    // A longer number is rather a date.
-    (NUMBER_LENGTH..=NUMBER_LENGTH + 1).contains(&number.len()) && number.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// Whether `record` gives this name to a module, or to the contents of some memory.
-fn is_data_file(name: &str) -> bool {
-    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-    if let Some((stem, extension)) = name.strip_prefix("module-").and_then(|rest| rest.split_once('.')) {
-        return is_number(stem) && ["spv", "zebin", "bin", "ar", "bc"].contains(&extension);
-    }
-    let stem = name.strip_suffix(".before.npy").or_else(|| name.strip_suffix(".after.npy"));
-    let Some((kind, number)) = stem.and_then(|stem| stem.split_once('-')) else { return false };
-    ["buffer", "global", "allocation"].contains(&kind) && is_number(number)
 }
 
 /// Removes a recording, but no file that someone has put among its own.

@@ -166,18 +166,23 @@ impl<'l> Reach<'l> {
     /// For a value in memory that the code uses as `place`, and that lies in no allocation.
     fn target_or_gap(&mut self, holder: &format::Holder, at: usize, value: u64, place: Place) -> Option<Target> {
         let pointees = self.pointees.filter(|pointees| pointees.may_access(place))?;
-        // The rest of an allocation may hold anything, so a value that is no address at all is no gap.
         let is_evident = self.addresses.is_evident_address(value);
-        if !is_evident && !pointees.is_surely_pointed_to(place) {
+        let is_pointer = pointees.is_surely_pointed_to(place);
+        if !is_evident && !is_pointer {
             return None;
         }
         match self.addresses.resolve(value) {
             Referent::Allocation(target) => return Some(target),
+            // A replay overwrites an invalid pointer, which it must not do to what may be a number.
+            Referent::Invalid(memory) if !is_pointer => {
+                self.gaps.add(format_args!("{holder} seems to point to {memory}"))
+            }
             Referent::Invalid(memory) => {
                 let holder = holder.clone();
                 self.gaps.add_in_memory(InvalidPointerInMemory { holder, at, address: Address(value), memory });
             }
             Referent::Unknown if is_evident => self.gaps.add(format_args!("{holder} points to {UNKNOWN_MEMORY}")),
+            // The rest of an allocation may hold anything, so a value that is no address at all is no gap.
             Referent::Unknown => {}
         }
         None

@@ -40,6 +40,42 @@ fn device_globals_are_found_by_their_symbols(runtime: &Path) {
     counter.says("unsupported cannot reach the device global _Z7counter: the driver gives no access");
 }
 
+/// Records `opencl_hazards.c`, and returns the `launch.json` of its first launch.
+fn record_hazard(gpu: &Gpu, call: Call) -> serde_json::Value {
+    gpu.scratch.program("opencl-hazards", "recordable/opencl-hazards");
+    call.exits(0);
+    let folder = gpu.scratch.path("rec").join(&gpu.scratch.names("rec")[0]);
+    serde_json::from_slice(&std::fs::read(folder.join("launch.json")).unwrap()).unwrap()
+}
+
+fn device_globals_are_recorded_on_intels_opencl_driver(runtime: &Path) {
+    let mut gpu = Gpu::intels(runtime);
+    gpu.set("OCL_ICD_FILENAMES", gpu.installed.join("lib/libigdrcl.so"));
+    let mut files = Vec::new();
+    for program in ["intel-gpu", "intel-gpu-aot"] {
+        gpu.imgtool(&format!("extract @programs/{program} -k Counted --no-manifest -o {program}")).exits(0);
+        files.push(format!("{program}/{}", gpu.scratch.names(program)[0]));
+    }
+    let zebin = std::fs::read(gpu.scratch.path(&files[1])).unwrap();
+    gpu.scratch.write("no-ir", replaced(zebin, b".spv\0", b".xyz\0"));
+    files.push("no-ir".to_owned());
+    for file in files {
+        let launch = record_hazard(&gpu, gpu.imgtool("record -o rec --force -- ./opencl-hazards from-file").arg(&file));
+        assert_eq!(column(items(&launch["globals"]), "symbol"), ["_Z5calls"], "{file}: {}", launch["gaps"]);
+    }
+    let launch = record_hazard(&gpu, gpu.imgtool("record -o rec --force -- ./opencl-hazards program-scope"));
+    assert_eq!(launch["gaps"][0], "the global calls cannot be read: it is no device global");
+}
+
+fn a_global_that_the_driver_does_not_give_is_a_gap(runtime: &Path) {
+    let mut gpu = on_opencl(runtime);
+    gpu.set("NO_GLOBALS", "1");
+    // This puts the stand-in below the layer of `record`, where a driver is.
+    let script = r#"OPENCL_LAYERS="${OPENCL_LAYERS#*:}:${OPENCL_LAYERS%%:*}" ./opencl-hazards program-scope"#;
+    let launch = record_hazard(&gpu, gpu.imgtool("record -o rec -- sh -c").arg(script));
+    assert_eq!(launch["gaps"][0], "the global calls cannot be read: the driver gives no access to device globals");
+}
+
 fn an_assert_that_cannot_be_read_is_inconclusive(runtime: &Path) {
     let mut gpu = on_opencl(runtime);
     gpu.set("NO_GLOBALS", "1");
@@ -62,6 +98,8 @@ fn machine_code_with_imports_is_linked_as_it_is(runtime: &Path) {
 tests![
     intels_opencl_driver_builds_launches_and_finds_device_globals,
     device_globals_are_found_by_their_symbols,
+    device_globals_are_recorded_on_intels_opencl_driver,
+    a_global_that_the_driver_does_not_give_is_a_gap,
     an_assert_that_cannot_be_read_is_inconclusive,
     machine_code_with_imports_is_linked_as_it_is
 ];

@@ -133,7 +133,7 @@ wire_struct! {
     /// Memory that the driver has handed out.
     Allocation {
         memory: Memory,
-        /// For a buffer, its handle.
+        /// For a buffer, a number that tells it from others.
         address: u64,
         size: u64,
         /// How many bytes on each side the layer has kept free of any other object.
