@@ -748,7 +748,7 @@ _imgtool() {
             return 0
             ;;
         imgtool__subcmd__record)
-            opts="-o -k -f -h --output --kernel --skip --count --max-size --timeout --force --json --color --full-names --help"
+            opts="-o -k -f -h --output --kernel --skip --count --max-size --timeout --poll-timeout --force --json --color --full-names --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -789,6 +789,10 @@ _imgtool() {
                     return 0
                     ;;
                 --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --poll-timeout)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -344,10 +344,11 @@ complete -c imgtool -n "__fish_imgtool_using_subcommand record" -l skip -d 'Pass
 complete -c imgtool -n "__fish_imgtool_using_subcommand record" -l count -d 'Then record this many of each' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand record" -l max-size -d 'Write no more than this, as in 500MB; a launch that does not fit is named' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand record" -l timeout -d 'Let the program go on if a kernel takes longer than this; its recording then has no results' -r
+complete -c imgtool -n "__fish_imgtool_using_subcommand record" -l poll-timeout -d 'Likewise for a kernel that polls the host\'s memory, and changes none for this long' -r
 complete -c imgtool -n "__fish_imgtool_using_subcommand record" -l color -d 'When to use colour; `auto` follows the terminal and NO_COLOR' -r -f -a "auto\t''
 always\t''
 never\t''"
-complete -c imgtool -n "__fish_imgtool_using_subcommand record" -s f -l force -d 'Replace the recordings that the folder holds'
+complete -c imgtool -n "__fish_imgtool_using_subcommand record" -s f -l force -d 'Replace the recordings that the folder holds, once there are new ones'
 complete -c imgtool -n "__fish_imgtool_using_subcommand record" -l json -d 'Print one JSON object'
 complete -c imgtool -n "__fish_imgtool_using_subcommand record" -l full-names -d 'Show kernel names and lists of architectures in full, however long'
 complete -c imgtool -n "__fish_imgtool_using_subcommand record" -s h -l help -d 'Print help'
