@@ -18,7 +18,7 @@ fn no_verdict_and_no_file_depends_on_the_reader() {
         ("support programs/launch", 0, 0),
         ("select programs/requirements -k Tenth --for acm_g10", 1, 0),
         ("run programs/vecadd -k VecAdd --device hip:0", 1, 0),
-        ("record -o OUT -- false", 1, 0),
+        ("record -o OUT -- false", 2, 0),
         ("trace -- false", 1, 0),
         ("devices --for pvc", 0, 0),
         ("generate bash", 0, 0),
