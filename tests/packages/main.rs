@@ -22,7 +22,7 @@ use std::process::{Command, ExitCode};
 use support::{Scratch, fixture, installed, root};
 
 /// Each program, and its Debian package.
-const TOOLS: [(&str, &str); 11] = [
+const TOOLS: [(&str, &str); 12] = [
     ("dpkg-deb", "dpkg"),
     ("rpmbuild", "rpm"),
     ("cpio", "cpio"),
@@ -34,6 +34,7 @@ const TOOLS: [(&str, &str); 11] = [
     ("makeself", "makeself"),
     ("mksquashfs", "squashfs-tools"),
     ("msibuild", "msitools"),
+    ("llvm-dlltool", "llvm"),
 ];
 
 /// Runs a script in a scratch folder. `$F` is the fixtures' folder, and `$PACK` is `pack.sh`.

@@ -6,6 +6,7 @@ tests![
     what_cannot_be_opened_is_listed_by_every_report,
     a_gate_can_refuse_or_allow_what_was_skipped,
     ordinary_data_is_not_listed,
+    an_import_library_is_not_listed,
     what_is_refused_is_an_error_and_is_listed,
 ];
 
@@ -34,17 +35,20 @@ fn what_cannot_be_opened_is_listed_by_every_report() {
     );
     let expected = ["a", "b", "c", "d", "e", "f", "f2", "g.tar.br", "h.so"];
     for input in ["tree", "out/p.zip", "out/p.tar.zst"].map(|name| scratch.path(name)) {
-        for command in ["list", "size", "check --allow skipped", "diff --allow-skipped links/gnu.so"] {
-            let mut listed = names(&imgtool(command).arg(&input).json(0));
+        // `f2` adds an image without kernels, which `diff` finds.
+        for (command, status) in
+            [("list", 0), ("size", 0), ("check --allow skipped", 0), ("diff --allow-skipped links/gnu.so", 1)]
+        {
+            let mut listed = names(&imgtool(command).arg(&input).json(status));
             listed.sort();
             assert_eq!(listed, expected, "{command} {input:?}");
 
-            let stderr = imgtool(command).arg(&input).exits(0).says("skipped 9 files that might hold").stderr;
+            let stderr = imgtool(command).arg(&input).exits(status).says("skipped 9 files that might hold").stderr;
             assert!(stderr.lines().count() == 1 && stderr.len() < 200, "{stderr}");
         }
     }
     assert_eq!(names(&imgtool("list").arg(scratch.path("tree/b")).json(2)), ["b"]);
-    let comment = imgtool("diff --format markdown links/gnu.so").arg(scratch.path("tree")).exits(2).stdout;
+    let comment = imgtool("diff --format markdown links/gnu.so").arg(scratch.path("tree")).exits(1).stdout;
     assert!(comment.contains("skipped 9 files"), "{comment}");
 }
 
@@ -76,6 +80,15 @@ fn ordinary_data_is_not_listed() {
     let output = imgtool("check --json").arg(scratch.path("tree")).exits(0);
     assert_eq!((names(&output.json()).len(), output.stderr.as_str()), (0, ""));
     assert_eq!(imgtool::scan(&[fixture("")]).skipped, []);
+}
+
+fn an_import_library_is_not_listed() {
+    let scratch = Scratch::new();
+    scratch.write("tree/x.dll", read("links/windows.dll"));
+    scratch.write("x.def", "LIBRARY x.dll\nEXPORTS\nsolve\n");
+    shell(&scratch, "for m in i386 i386:x86-64 arm64; do llvm-dlltool -m $m -d x.def -l tree/$m.lib; done");
+    let output = imgtool("check --json").arg(scratch.path("tree")).exits(0);
+    assert_eq!((names(&output.json()).len(), output.stderr.as_str()), (0, ""));
 }
 
 fn what_is_refused_is_an_error_and_is_listed() {

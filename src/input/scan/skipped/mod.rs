@@ -115,8 +115,21 @@ fn by_name(name: &str, data: &[u8]) -> Option<&'static str> {
         }
         // A linker script has the name of a library.
         Named::Code if is_text || data.first().is_some_and(u8::is_ascii_graphic) && !data.contains(&0) => None,
+        Named::Code if is_import_stub(data) => None,
         Named::Code => Some("it is named like a library or device code, and is empty, damaged or of an unknown format"),
     }
+}
+
+/// Whether this is a member of a Windows import library. Each is named after the DLL, and holds none of its code.
+fn is_import_stub(data: &[u8]) -> bool {
+    const SHORT_IMPORT: &[u8] = b"\0\0\xff\xff\0\0";
+    const SECTION_TABLE: usize = 20;
+    const SECTION_HEADER: usize = 40;
+    /// Microsoft's linker puts a section of debug information first.
+    const FIRST_SECTIONS: usize = 2;
+
+    let sections = data.get(SECTION_TABLE..).unwrap_or_default().chunks(SECTION_HEADER);
+    data.starts_with(SHORT_IMPORT) || sections.take(FIRST_SECTIONS).any(|header| header.starts_with(b".idata$"))
 }
 
 /// What a file's name says that it is.
