@@ -1,16 +1,15 @@
 //! Counts the kernels of each PATH whose WGSL naga validates, and the reasons for the rest.
 
 use imgtool::Format;
-use imgtool::internal::backend::wgpu::lower;
-use imgtool::internal::backend::wgpu::lower::{Launch, Source};
-use imgtool::internal::runtime::select::Ref;
+use imgtool_analysis::runtime::select::Ref;
+use imgtool_wgsl::{Launch, Source};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashSet};
 use wgpu::naga;
 
 fn validate(source: &Source, kernel: &str) -> Result<(), String> {
-    let wgsl = lower::lower(source, kernel, &Launch::typical(source, kernel))
-        .map_err(|refusal| lower::explain(&refusal))?
+    let wgsl = imgtool_wgsl::lower(source, kernel, &Launch::typical(source, kernel))
+        .map_err(|refusal| imgtool_wgsl::explain(&refusal))?
         .wgsl;
     let parsed =
         naga::front::wgsl::parse_str(&wgsl).map_err(|error| format!("INVALID: {}", error.emit_to_string(&wgsl)))?;
@@ -32,7 +31,7 @@ fn main() {
         let lowered = kernels.len() - refusals.len();
         println!(
             "{}: {lowered} of {} ({:.1}%)",
-            imgtool::internal::model::file::file_name(&path),
+            imgtool_images::model::file::file_name(&path),
             kernels.len(),
             100.0 * lowered as f64 / kernels.len() as f64
         );

@@ -2,10 +2,6 @@
 
 #![no_main]
 
-#[allow(dead_code)]
-#[path = "../tests/cli/exercise.rs"]
-mod exercise;
-
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    exercise::exercise(data);
+    imgtool_exercise::exercise(data);
 });

@@ -2,16 +2,13 @@
 
 #![no_main]
 
-#[path = "../tests/cli/interpret.rs"]
-mod interpret;
-
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let scan = imgtool::Scan::of_bytes("input".as_ref(), data.to_vec().into(), &());
+    let scan = imgtool_images::input::scan::Scan::of_bytes("input".as_ref(), data.to_vec().into(), &());
     for (_, image) in scan.images().take(1) {
         let signatures = image.signatures().unwrap_or_default();
         for kernel in image.kernels.iter().take(8) {
             if let Some(signature) = signatures.get(kernel) {
-                let _ = interpret::interpret(data, kernel, signature);
+                let _ = imgtool_exercise::interpret::interpret(data, kernel, signature);
             }
         }
     }

@@ -3,5 +3,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    imgtool::Scan::of_bytes("input".as_ref(), data.to_vec().into(), &());
+    imgtool_images::input::scan::Scan::of_bytes("input".as_ref(), data.to_vec().into(), &());
 });

@@ -2,12 +2,8 @@
 
 #![no_main]
 
-#[allow(dead_code)]
-#[path = "../tests/cli/exercise.rs"]
-mod exercise;
-
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/recordings-1/00001-List");
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    exercise::exercise_recording(data, FOLDER.as_ref());
+    imgtool_exercise::exercise_recording(data, FOLDER.as_ref());
 });

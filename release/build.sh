@@ -37,7 +37,7 @@ fi
 # Gathers a binary and what goes with it in a folder of `work`.
 gather() {
     mkdir "$work/$1"
-    cp -r "$2" README.md LICENSE-* docs man completions "$work/$1"
+    cp -r "$2" README.md CHANGELOG.md LICENSE-* docs man completions "$work/$1"
 }
 linux=imgtool-$version-x86_64-linux
 gather "$linux" "$work/imgtool"
@@ -47,9 +47,6 @@ windows=imgtool-$version-x86_64-windows
 tests/windows/build.sh --release
 gather "$windows" target/windows/x86_64-pc-windows-gnu/release/imgtool.exe
 python -m zipfile -c "$dist/$windows.zip" "$work/$windows"
-
-cargo package --locked --no-verify --target-dir "$work"
-cp "$work"/package/*.crate "$dist"
 
 cd "$dist"
 sha256sum -- * | tee "$work/SHA256SUMS"

@@ -15,29 +15,11 @@
 //!
 //! What this page lists is the whole public interface.
 
-#![deny(unsafe_code)]
-
-pub use base::compression::Compression;
-pub use base::error::{Error, ErrorKind};
-pub use base::names::demangle;
-pub use input::scan::{Problem, Scan, Skipped, scan};
-pub use model::file::File;
-pub use model::format::Format;
-pub use model::image::{Image, Offload};
-pub use model::properties::aspects::Aspect;
-
-mod backend;
-mod base;
-mod format;
-mod input;
-mod launch;
-mod model;
-mod report;
-mod runtime;
-mod spirv;
-mod sys;
-#[cfg(unix)]
-mod watch;
-
-#[doc(hidden)]
-pub mod internal;
+pub use imgtool_base::compression::Compression;
+pub use imgtool_base::error::{Error, ErrorKind};
+pub use imgtool_base::names::demangle;
+pub use imgtool_images::input::scan::{Problem, Scan, Skipped, scan};
+pub use imgtool_images::model::file::File;
+pub use imgtool_images::model::format::Format;
+pub use imgtool_images::model::image::{Image, Offload};
+pub use imgtool_images::model::properties::aspects::Aspect;

@@ -1,6 +1,6 @@
 //! The script of the GitHub Action, with the inputs that `action.yml` gives it.
 
-use crate::support::*;
+use imgtool_testing::*;
 use std::fs;
 use std::process::Command;
 
@@ -10,7 +10,7 @@ fn gate(status: i32, inputs: &[(&str, &str)]) -> String {
     let summary = scratch.write("summary.md", "");
     let mut script = Command::new("bash");
     script.arg(root().join("release/gate.sh")).current_dir(fixture("")).envs(inputs.iter().copied());
-    Call(script).env("GATE_IMGTOOL", BINARY).env("GITHUB_STEP_SUMMARY", &summary).exits(status);
+    Call(script).env("GATE_IMGTOOL", binary()).env("GITHUB_STEP_SUMMARY", &summary).exits(status);
     fs::read_to_string(summary).unwrap()
 }
 

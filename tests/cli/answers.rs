@@ -1,6 +1,6 @@
 //! A question that nothing answered does not pass, and text from a file gives no orders to a CI job.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::json;
 use std::process::Command;
 
@@ -150,7 +150,7 @@ fn no_name_becomes_a_command_of_the_ci_log() {
 
     let mut script = Command::new("bash");
     script.arg(root().join("release/gate.sh")).env("GITHUB_STEP_SUMMARY", "/dev/null");
-    let log = Call(script).env("GATE_IMGTOOL", BINARY).env("GATE_PATH", &wheel).env("GATE_FOR", "sm_80").exits(2);
+    let log = Call(script).env("GATE_IMGTOOL", binary()).env("GATE_PATH", &wheel).env("GATE_FOR", "sm_80").exits(2);
     assert_no_commands(&(log.stdout + &log.stderr));
 }
 

@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 
 const RECORD: &[u8] = b"\x02\0\x04\0\0\0\0\0";
 

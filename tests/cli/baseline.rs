@@ -1,8 +1,8 @@
 //! `list --baseline`, and `diff` against it.
 
-use crate::support::*;
-use imgtool::internal::report::baseline::write;
-use imgtool::internal::report::listing::Listing;
+use imgtool_analysis::report::baseline::write;
+use imgtool_analysis::report::listing::Listing;
+use imgtool_testing::*;
 use serde_json::Value as Json;
 
 const RULES: &str = "--fail-on=added,removed,changed,lost-arch,requirements,spills,growth=1%";

@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 
 fn findings(arguments: &str) -> Vec<String> {
     let output = imgtool(&format!("check --json {arguments}")).0.output().unwrap();

@@ -1,5 +1,5 @@
-use crate::support::closed_pipe::holds_for;
-use crate::support::*;
+use imgtool_testing::closed_pipe::holds_for;
+use imgtool_testing::*;
 
 #[test]
 fn no_verdict_and_no_file_depends_on_the_reader() {

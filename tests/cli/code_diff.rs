@@ -1,6 +1,6 @@
 //! `diff --code`: an edit shows as the lines that it changed, and no change is lost to the renumbering.
 
-use crate::support::*;
+use imgtool_testing::*;
 
 /// The patches of `Smooth`, for PTX and then for SPIR-V.
 fn patches(old: &str, new: &str) -> Vec<String> {

@@ -2,9 +2,9 @@
 
 mod noise;
 
-use crate::support::mutation::rounds;
-use crate::support::*;
-use imgtool::internal::launch::argument::mix;
+use imgtool_device::argument::mix;
+use imgtool_testing::mutation::rounds;
+use imgtool_testing::*;
 use rayon::prelude::*;
 use serde_json::Value as Json;
 use std::path::Path;
@@ -35,7 +35,7 @@ fn status(mut call: Call) -> (i32, String) {
 fn gate(sound: &str, damaged: &Path) -> i32 {
     let mut script = Command::new("bash");
     script.arg(root().join("release/gate.sh")).current_dir(fixture(""));
-    let call = Call(script).env("GATE_IMGTOOL", BINARY).env("GATE_PATH", damaged).env("GATE_BASELINE", sound);
+    let call = Call(script).env("GATE_IMGTOOL", binary()).env("GATE_PATH", damaged).env("GATE_BASELINE", sound);
     status(call.env("GATE_FAIL_ON", "growth=5%").env("GITHUB_STEP_SUMMARY", "/dev/null")).0
 }
 

@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 
 fn image(arguments: &str) -> Json {
@@ -187,7 +187,7 @@ fn the_code_of_a_large_module_is_streamed() {
     let scratch = Scratch::new();
     let mut limited = std::process::Command::new("sh");
     // The text alone takes 65 MiB.
-    limited.args(["-c", r#"ulimit -d 64000; exec "$@" >/dev/null"#, "sh", BINARY, "dump", "--code"]);
+    limited.args(["-c", r#"ulimit -d 64000; exec "$@" >/dev/null"#, "sh", binary(), "dump", "--code"]);
     Call(limited).arg(scratch.write("large.spv", module)).env("RAYON_NUM_THREADS", "2").exits(0);
 }
 

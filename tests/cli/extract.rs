@@ -1,6 +1,6 @@
 //! `imgtool extract`
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
@@ -23,7 +23,7 @@ fn extract(arguments: &str, scratch: &Scratch) -> Call {
 /// Like [`extract`], but no file may grow past one block.
 fn extract_without_room(arguments: &str, scratch: &Scratch) -> Call {
     let mut limited = Command::new("sh");
-    limited.args(["-c", r#"ulimit -f 1; exec "$@""#, "sh", BINARY, "extract"]);
+    limited.args(["-c", r#"ulimit -f 1; exec "$@""#, "sh", binary(), "extract"]);
     limited.current_dir(fixture("")).args(arguments.split_whitespace());
     Call(limited).arg("-o").arg(scratch.path("out"))
 }

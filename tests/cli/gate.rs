@@ -1,6 +1,6 @@
 //! The growth that `diff` reports, and `--fail-on`.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 use std::collections::BTreeMap;
 

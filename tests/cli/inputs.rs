@@ -1,4 +1,6 @@
-use crate::support::*;
+#![allow(unsafe_code)]
+
+use imgtool_testing::*;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;

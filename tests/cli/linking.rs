@@ -1,6 +1,6 @@
 //! What `check` says about links, and about files that are loaded together.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::json;
 
 fn ids(arguments: &str, code: i32) -> Vec<String> {

@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::json;
 
 #[test]
@@ -186,7 +186,7 @@ fn filters_take_names_as_people_type_them() {
 fn a_file_without_images_says_why() {
     imgtool("list links/unlinked.so").exits(1).says("linked without -fsycl, which dropped the code of 3 kernels");
     imgtool("list links/separate.debug").exits(1).says("separate debug file");
-    imgtool("list").arg(BINARY).exits(1).says("does not use the SYCL runtime");
+    imgtool("list").arg(binary()).exits(1).says("does not use the SYCL runtime");
     let scratch = Scratch::new();
     imgtool("list")
         .arg(scratch.write("mac", b"\xcf\xfa\xed\xfe\x07\0\0\x01"))

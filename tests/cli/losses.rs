@@ -1,6 +1,6 @@
 //! `lost-arch`, for each form of code and library by library.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 
 /// `diff` of two folders, each given as names and the fixtures that they hold.

@@ -10,7 +10,6 @@ mod code_diff;
 mod damage;
 mod diff;
 mod dump;
-mod exercise;
 mod extract;
 mod gate;
 mod generated;
@@ -29,8 +28,6 @@ mod schema;
 mod select;
 mod short_names;
 mod size;
-#[path = "../support/mod.rs"]
-mod support;
 mod syclbin;
 mod terminal;
 mod trace;

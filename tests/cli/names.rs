@@ -1,6 +1,6 @@
 //! The names that `--for` takes.
 
-use crate::support::*;
+use imgtool_testing::*;
 
 fn described(name: &str) -> String {
     let inventory = imgtool("devices --json --for").arg(name).exits(0).json();

@@ -1,8 +1,8 @@
 //! Recordings as input, and what `record` refuses before it starts a command. None of this needs a device.
 
-use crate::support::recordings::{Copy, all_stored, stored};
-use crate::support::*;
-use imgtool::internal::launch::recording::Recording;
+use imgtool_device::recording::Recording;
+use imgtool_testing::recordings::{Copy, all_stored, stored};
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 use std::fs;
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! The reference device, which needs no driver. `tests/device/reference.rs` holds its results to the CPU device's.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 
 const BUGS: &str = "--global 32 --local 16 -a i32:32=iota -a i32:32 -a acc:local:i32:16";

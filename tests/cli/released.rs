@@ -1,6 +1,6 @@
 //! What users have stored with a release. `tests/stored-1` was written by commit bfb8521, and is never written again.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::Value as Json;
 use std::fs;
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! What each kernel costs, held to the vendors' own tools.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 use std::collections::BTreeMap;
 

@@ -1,6 +1,6 @@
 //! What `run` does before it needs a device.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::json;
 
 #[test]

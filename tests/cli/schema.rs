@@ -1,5 +1,5 @@
-use crate::support::schema::violation;
-use crate::support::*;
+use imgtool_testing::schema::violation;
+use imgtool_testing::*;
 use serde_json::Value as Json;
 
 #[test]

@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 
 fn select(arguments: &str, code: i32) -> Json {

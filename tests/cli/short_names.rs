@@ -1,7 +1,7 @@
 //! Kernel names as people read them and type them back.
 
-use crate::support::*;
 use crate::terminal::on_a_terminal;
+use imgtool_testing::*;
 use std::collections::BTreeSet;
 
 const PROGRAM: &str = "programs/names";

@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::Value as Json;
 
 fn size(arguments: &str) -> Json {
@@ -197,8 +197,8 @@ fn an_estimate_from_a_sample_says_so() {
 
 #[test]
 fn a_saved_listing_is_billed_as_its_files_are() {
-    use imgtool::internal::report::listing::Listing;
-    use imgtool::internal::report::size::{By, rows};
+    use imgtool_analysis::report::listing::Listing;
+    use imgtool_analysis::report::size::{By, rows};
 
     let paths = "programs targets foreign split repeats obstacles";
     let saved = imgtool(&format!("list --json {paths}")).exits(0).stdout;

@@ -1,7 +1,7 @@
 //! The choice between the images of one SYCLBIN module. DPC++ 2025.3 gives each image a module of
 //! its own, so these files are put together here, from real payloads.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::Value as Json;
 
 const STATES: [&str; 3] = ["input", "object", "executable"];

@@ -1,6 +1,8 @@
 //! Output that differs when it goes to a terminal.
 
-use crate::support::*;
+#![allow(unsafe_code)]
+
+use imgtool_testing::*;
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::{AsRawFd, FromRawFd};

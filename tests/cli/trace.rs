@@ -1,6 +1,6 @@
 //! What `trace` does with a command that needs no device.
 
-use crate::support::*;
+use imgtool_testing::*;
 use rustix::process::{Pid, Signal, kill_process};
 use std::process::Stdio;
 

@@ -1,6 +1,6 @@
 //! SPIR-V that lies in a file outside its images. `fixtures/src/embedded.s` says what the libraries hold.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::json;
 
 /// The whole modules in both libraries, in their order.

@@ -3,7 +3,7 @@
 //! `upstream.o` and `descriptor.so` are from clang's driver. The `fatbin` files hold the output of
 //! `llvm-offload-binary`, put in its section by hand. No released tool writes version 3, so that is written here.
 
-use crate::support::*;
+use imgtool_testing::*;
 use std::io::Write;
 
 const KERNELS: [&str; 2] = ["Fill", "Twice"];

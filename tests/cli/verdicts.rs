@@ -1,6 +1,6 @@
 //! What becomes of a kernel on a device, as `select`, `check` and `support` each tell it.
 
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 
 fn report(command: &str) -> Json {

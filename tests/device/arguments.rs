@@ -1,5 +1,5 @@
 use crate::run::{first, numbers, run};
-use crate::support::*;
+use imgtool_testing::*;
 use std::path::Path;
 
 /// Launches a kernel of `libtyped.so`, and returns the warnings.

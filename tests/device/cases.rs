@@ -1,7 +1,7 @@
 //! The launches that a fixture's own `main` makes, as `imgtool run` takes them, with what the SYCL runtime got.
 
 use crate::run::{first, numbers};
-use crate::support::*;
+use imgtool_testing::*;
 
 pub struct Case {
     pub name: String,

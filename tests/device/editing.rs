@@ -1,7 +1,7 @@
 //! From `dump` to a timed launch of edited code.
 
 use crate::run::{first, numbers, run};
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::json;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -135,7 +135,7 @@ fn the_lines_that_dump_prints_run(runtime: &Path) {
         assert!(lines.len() >= count, "{dump}");
         for line in BTreeSet::from_iter(lines) {
             let mut shell = Command::new("sh");
-            shell.current_dir(fixture("")).args(["-c", &format!("\"$0\" {line}"), BINARY]);
+            shell.current_dir(fixture("")).args(["-c", &format!("\"$0\" {line}"), binary()]);
             Call(shell).on(runtime).exits(0);
         }
     }

@@ -16,16 +16,14 @@ mod reference;
 mod replay;
 mod run;
 mod select;
-#[path = "../support/mod.rs"]
-mod support;
 mod trace;
 mod wgpu;
 
+use imgtool_testing::{imgtool, installed, root};
 use libtest_mimic::{Arguments, Trial};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use support::{imgtool, installed, root};
 
 /// A name, and a function that is given the folder of the runtime.
 type Test = (&'static str, fn(&Path));

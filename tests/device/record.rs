@@ -1,6 +1,6 @@
 //! `record` on real programs: what it keeps, and that they run as they do alone.
 
-use crate::support::*;
+use imgtool_testing::*;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value as Json, json};
 use std::os::unix::fs::MetadataExt;
@@ -372,7 +372,7 @@ fn a_temporary_folder_that_allows_no_code_costs_no_recording(runtime: &Path) {
     // The mount is in a namespace of its own, and goes with that.
     let with_noexec = |words: &str| {
         let script = format!("mkdir -p tmp && mount -t tmpfs -o noexec none tmp && TMPDIR=$PWD/tmp \"$0\" {words}");
-        lab.place(Call(Command::new("unshare"))).arg("-rm").arg("sh").arg("-c").arg(script).arg(BINARY)
+        lab.place(Call(Command::new("unshare"))).arg("-rm").arg("sh").arg("-c").arg(script).arg(binary())
     };
     if !lab.place(Call(Command::new("unshare"))).arg("-rm").arg("true").0.status().is_ok_and(|it| it.success()) {
         assert!(std::env::var_os("CI").is_none(), "this system allows no mount namespace");

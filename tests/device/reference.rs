@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 use std::collections::BTreeMap;
 use std::path::Path;
 

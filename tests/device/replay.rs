@@ -2,8 +2,8 @@
 
 use crate::record::Lab;
 use crate::run::{first, numbers, run};
-use crate::support::recordings::{Copy, stored};
-use crate::support::*;
+use imgtool_testing::recordings::{Copy, stored};
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 use std::path::Path;
 

@@ -1,5 +1,5 @@
 use crate::cases;
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 use std::path::Path;
 use std::process::Stdio;

@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::Value as Json;
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 use std::path::Path;
 
 /// Traces a shell script in a folder of runnable copies of the programs.

@@ -1,4 +1,4 @@
-use crate::support::*;
+use imgtool_testing::*;
 use std::path::Path;
 
 fn run(arguments: &str) -> Call {

@@ -1,6 +1,8 @@
-use crate::exercise::exercise;
-use crate::support::*;
+#![allow(unsafe_code)]
+
 use crate::{packages, shell};
+use imgtool_exercise::exercise;
+use imgtool_testing::*;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 

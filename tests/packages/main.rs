@@ -9,17 +9,13 @@ macro_rules! tests {
 
 mod bad;
 #[allow(dead_code)]
-#[path = "../cli/exercise.rs"]
-mod exercise;
 mod reading;
 mod skipped;
-#[path = "../support/mod.rs"]
-mod support;
 
+use imgtool_testing::{Scratch, fixture, installed, root};
 use libtest_mimic::{Arguments, Trial};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
-use support::{Scratch, fixture, installed, root};
 
 /// Each program, and its Debian package.
 const TOOLS: [(&str, &str); 12] = [

@@ -1,5 +1,5 @@
-use crate::support::*;
 use crate::{packages, shell};
+use imgtool_testing::*;
 use serde_json::Value as Json;
 use std::fs::File;
 use std::path::Path;

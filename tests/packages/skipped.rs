@@ -1,5 +1,5 @@
 use crate::shell;
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::Value as Json;
 
 tests![

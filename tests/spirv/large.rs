@@ -1,7 +1,7 @@
 //! Modules that are too large to keep as text.
 
 use crate::assemble;
-use crate::support::*;
+use imgtool_testing::*;
 
 const COUNT: usize = 3000;
 

@@ -4,14 +4,12 @@
 //! beside it has what they print, and `SNAPSHOTS=overwrite cargo test --test spirv` writes that anew.
 
 mod large;
-#[path = "../support/mod.rs"]
-mod support;
 
+use imgtool_testing::{Call, Scratch, binary, imgtool, installed, root};
 use libtest_mimic::{Arguments, Trial};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use support::{BINARY, Call, Scratch, imgtool, installed, root};
 
 /// Assembles text into a file of `scratch`.
 fn assemble(scratch: &Scratch, name: &str, text: &str) -> PathBuf {
@@ -30,7 +28,7 @@ fn run_case(case: &Path) {
     for command in text.lines().filter_map(|line| line.strip_prefix("; $ ")) {
         let script = format!(r#"imgtool() {{ "$0" "$@"; }}; set -o pipefail; {{ {command}; }} 2>&1; echo "exit $?""#);
         let mut shell = Command::new("bash");
-        shell.current_dir(scratch.path("")).args(["-c", &script, BINARY]);
+        shell.current_dir(scratch.path("")).args(["-c", &script, binary()]);
         transcript += &format!("$ {command}\n{}\n", Call(shell).exits(0).stdout);
     }
     snapbox::assert_data_eq!(transcript, snapbox::Data::read_from(&case.with_extension("txt"), None).raw());

@@ -2,15 +2,15 @@
 
 use crate::args::{Allowances, Filters, Paths, Selection, one_of, verify};
 use crate::ui::{BOLD, DIM, Exit, GREEN, Outcome, RED, Ui, YELLOW, with_progress};
-use imgtool::internal::base::names::ShortNames;
-use imgtool::internal::base::prose::{counted, grouped, some_of};
-use imgtool::internal::launch::Machine;
-use imgtool::internal::report::check;
-use imgtool::internal::report::check::{Allowance, Finding, Id, Options, Question, Report, Severity, SpillBudget};
-use imgtool::internal::report::listing::SCHEMA;
-use imgtool::internal::runtime::device;
-use imgtool::internal::runtime::device::Selector;
-use imgtool::internal::runtime::select::Registry;
+use imgtool_analysis::report::check;
+use imgtool_analysis::report::check::{Allowance, Finding, Id, Options, Question, Report, Severity, SpillBudget};
+use imgtool_analysis::report::listing::SCHEMA;
+use imgtool_analysis::runtime::device;
+use imgtool_analysis::runtime::device::Selector;
+use imgtool_analysis::runtime::select::Registry;
+use imgtool_base::names::ShortNames;
+use imgtool_base::prose::{counted, grouped, some_of};
+use imgtool_launch::Machine;
 use indexmap::IndexMap;
 use serde_json::json;
 
@@ -47,10 +47,10 @@ pub struct Opts {
     #[arg(long, value_parser = Allowances, value_name = "ID[:PATTERN]", hide_possible_values = true)]
     allow: Vec<Allowed>,
     /// The most that all images together may take as stored, such as 50MB
-    #[arg(long, value_name = "SIZE", value_parser = imgtool::internal::report::size::parse)]
+    #[arg(long, value_name = "SIZE", value_parser = imgtool_analysis::report::size::parse)]
     max_size: Option<u64>,
     /// The most that one kernel may spill from its registers, such as 0 or 1kB
-    #[arg(long, value_name = "BYTES", value_parser = imgtool::internal::report::size::parse)]
+    #[arg(long, value_name = "BYTES", value_parser = imgtool_analysis::report::size::parse)]
     max_spill: Option<u64>,
     #[command(flatten)]
     selection: Selection,

@@ -3,11 +3,11 @@
 use crate::ui::table::Column::Left;
 use crate::ui::table::Table;
 use crate::ui::{DIM, Exit, Outcome, Ui};
-use imgtool::internal::base::error::{LINE_BREAK, Result};
-use imgtool::internal::launch::Machine;
-use imgtool::internal::report::listing::SCHEMA;
-use imgtool::internal::runtime::device;
-use imgtool::internal::runtime::device::{Device, Inventory, Selector};
+use imgtool_analysis::report::listing::SCHEMA;
+use imgtool_analysis::runtime::device;
+use imgtool_analysis::runtime::device::{Device, Inventory, Selector};
+use imgtool_base::error::{LINE_BREAK, Result};
+use imgtool_launch::Machine;
 
 /// The aspects that most often keep an image from a device. JSON has them all.
 const SHOWN_ASPECTS: [&str; 3] = ["fp16", "fp64", "atomic64"];

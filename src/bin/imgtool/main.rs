@@ -25,9 +25,10 @@ mod unwatched;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
-use imgtool::internal::base::names;
-use imgtool::internal::launch::worker;
-use imgtool::internal::{backend, sys};
+use imgtool_base::names;
+use imgtool_launch::worker;
+
+use imgtool_base::sys;
 use std::process::ExitCode;
 use ui::{Exit, Failure, Outcome, Ui};
 #[cfg(not(unix))]
@@ -122,7 +123,7 @@ fn execute(command: Command, ui: &mut Ui) -> Outcome<Exit> {
         Command::Devices(opts) => devices::run(opts, ui)?,
         Command::Generate(opts) => generate::run(opts, ui)?,
         Command::Worker => {
-            worker::serve(backend::start)?;
+            worker::serve(imgtool_drivers::start)?;
             Exit::Yes
         }
     };

@@ -5,10 +5,10 @@ use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::{Last, Table};
 use crate::ui::{BOLD, DIM, Exit, Outcome, Ui, with_progress};
 use imgtool::Scan;
-use imgtool::internal::base::prose::{bytes, counted, elide, grouped};
-use imgtool::internal::input::scan::Search;
-use imgtool::internal::report::size;
-use imgtool::internal::report::size::{By, Duplicates, Kind, Report, Saving, Size};
+use imgtool_analysis::report::size;
+use imgtool_analysis::report::size::{By, Duplicates, Kind, Report, Saving, Size};
+use imgtool_base::prose::{bytes, counted, elide, grouped};
+use imgtool_images::input::scan::Search;
 use std::collections::HashMap;
 
 const DEFAULT_ROWS: usize = 20;

@@ -5,11 +5,11 @@ use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::Table;
 use crate::ui::{DIM, Exit, GREEN, Outcome, PLAIN, RED, Ui, YELLOW, with_progress};
 use imgtool::Scan;
-use imgtool::internal::base::prose::{counted, grouped, printable};
-use imgtool::internal::report::listing::SCHEMA;
-use imgtool::internal::report::support::{self, Counts, Row};
-use imgtool::internal::runtime::device;
-use imgtool::internal::runtime::select::Registry;
+use imgtool_analysis::report::listing::SCHEMA;
+use imgtool_analysis::report::support::{self, Counts, Row};
+use imgtool_analysis::runtime::device;
+use imgtool_analysis::runtime::select::Registry;
+use imgtool_base::prose::{counted, grouped, printable};
 use serde_json::json;
 
 /// The width at which the names of a group's GPUs go on to another line.

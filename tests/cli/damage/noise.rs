@@ -1,9 +1,10 @@
 //! The places that docs/comparing.md says `diff` ignores, told from the bytes by other means than `diff` has.
 
-use crate::support::fixture;
 use imgtool::Format;
-use imgtool::internal::base::view::View;
-use imgtool::internal::format::payload::{self, elf::Elf, intel};
+use imgtool_base::view::View;
+use imgtool_images::format::payload::elf::Elf;
+use imgtool_images::format::payload::{self, intel};
+use imgtool_testing::fixture;
 use rspirv::binary::{Consumer, ParseAction};
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{Decoration, Op};

@@ -2,7 +2,7 @@
 
 use super::Gpu;
 use super::record::{launch, replays};
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 use std::path::Path;
 use std::process::Command;

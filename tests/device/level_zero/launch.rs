@@ -1,7 +1,7 @@
 use super::Gpu;
 use crate::cases;
 use crate::run::first;
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::json;
 use std::path::Path;
 

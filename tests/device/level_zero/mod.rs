@@ -7,7 +7,7 @@ pub mod launch;
 pub mod opencl;
 pub mod record;
 
-use crate::support::*;
+use imgtool_testing::*;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

@@ -3,7 +3,7 @@
 
 use super::Gpu;
 use crate::cases;
-use crate::support::*;
+use imgtool_testing::*;
 use std::path::Path;
 
 fn on_opencl(runtime: &Path) -> Gpu {

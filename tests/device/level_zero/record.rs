@@ -1,5 +1,5 @@
 use super::{Gpu, file_name};
-use crate::support::*;
+use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 use std::path::Path;
 use std::process::Command;
@@ -214,7 +214,7 @@ fn the_users_own_tracer_sees_only_the_programs_launches(runtime: &Path) {
 }
 
 fn the_script_for_owners_of_a_gpu_passes_on_our_driver(runtime: &Path) {
-    let script = Call(Command::new(root().join("tests/intel_gpu.py"))).arg(BINARY);
+    let script = Call(Command::new(root().join("tests/intel_gpu.py"))).arg(binary());
     let table = Gpu::ours(runtime).call(script).exits(0).says("| record, with ordinary lists | ok |").stdout;
     assert_eq!(table.matches("| ok |").count(), 46, "{table}");
 }

@@ -3,7 +3,7 @@
 use super::one_of;
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use clap::{Arg, Command};
-use imgtool::internal::report::check::{Allowance, Id};
+use imgtool_analysis::report::check::{Allowance, Id};
 use std::ffi::OsStr;
 use strum::VariantArray;
 

@@ -1,13 +1,13 @@
 //! The flags of the commands that make the runtime's choice.
 
 use super::one_of;
-use imgtool::internal::base::error::{LINE_BREAK, Result};
-use imgtool::internal::launch::Machine;
-use imgtool::internal::model::file::State;
-use imgtool::internal::runtime::device::{Device, Selector};
-use imgtool::internal::runtime::select::{Registry, Rules};
-use imgtool::internal::runtime::{device, select};
 use imgtool::{Error, ErrorKind};
+use imgtool_analysis::runtime::device::{Device, Selector};
+use imgtool_analysis::runtime::select::{Registry, Rules};
+use imgtool_analysis::runtime::{device, select};
+use imgtool_base::error::{LINE_BREAK, Result};
+use imgtool_images::model::file::State;
+use imgtool_launch::Machine;
 
 /// How the runtime is asked for a kernel.
 #[derive(clap::Args)]

@@ -2,10 +2,10 @@
 
 use crate::ui::Ui;
 use clap::Args;
-use imgtool::internal::base::error::Result;
-use imgtool::internal::base::prose;
-use imgtool::internal::input::filter::Filter;
 use imgtool::{Error, ErrorKind, Scan};
+use imgtool_base::error::Result;
+use imgtool_base::prose;
+use imgtool_images::input::filter::Filter;
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 

@@ -2,10 +2,10 @@
 
 use crate::ui::{Ui, with_progress};
 use clap::{Args, ValueHint};
-use imgtool::internal::base::prose::{printable, some_of};
-use imgtool::internal::input::scan::Search;
-use imgtool::internal::report::extract;
 use imgtool::{Image, Scan};
+use imgtool_analysis::report::extract;
+use imgtool_base::prose::{printable, some_of};
+use imgtool_images::input::scan::Search;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 

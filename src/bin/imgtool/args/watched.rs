@@ -2,10 +2,10 @@
 
 use crate::ui::Ui;
 use clap::{Args, ValueHint};
-use imgtool::internal::base::prose::{printable, some_of};
-use imgtool::internal::sys::process::ending_signal;
-use imgtool::internal::sys::procfs::Process;
-use imgtool::internal::watch::Survivors;
+use imgtool_base::prose::{printable, some_of};
+use imgtool_base::sys::process::ending_signal;
+use imgtool_base::sys::procfs::Process;
+use imgtool_watch::Survivors;
 use std::ffi::OsString;
 use std::process::{ExitStatus, Stdio};
 

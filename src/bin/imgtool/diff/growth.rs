@@ -1,9 +1,9 @@
 //! The tables that say where the bytes came from.
 
 use super::rows::change_in_bytes;
-use imgtool::internal::base::prose::{bytes, counted};
-use imgtool::internal::model::file::PATH_SEPARATORS;
-use imgtool::internal::report::diff::{Grown, Growth};
+use imgtool_analysis::report::diff::{Grown, Growth};
+use imgtool_base::prose::{bytes, counted};
+use imgtool_images::model::file::PATH_SEPARATORS;
 use std::collections::HashMap;
 
 /// The largest changes by file, family or architecture.

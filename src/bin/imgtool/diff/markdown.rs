@@ -3,10 +3,10 @@
 use super::growth::{GrowthRow, GrowthTable};
 use super::outline::{Outline, Section, TargetRow, patch_text, status_word};
 use crate::ui::{Outcome, Ui};
-use imgtool::internal::base::names::{READABLE, ShortNames};
-use imgtool::internal::base::prose::{elide, grouped, printable};
-use imgtool::internal::report::diff::{Patch, Verdict};
 use imgtool::{Problem, Skipped};
+use imgtool_analysis::report::diff::{Patch, Verdict};
+use imgtool_base::names::{READABLE, ShortNames};
+use imgtool_base::prose::{elide, grouped, printable};
 
 /// A comment has limited room, and template names have no limit.
 const MAX_WIDTH: usize = 200;

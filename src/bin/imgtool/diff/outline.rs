@@ -3,10 +3,10 @@
 use super::growth::GrowthTable;
 use super::rows;
 use super::rows::{Row, change_in_bytes};
-use imgtool::internal::base::names::brief;
-use imgtool::internal::base::prose::{bytes, counted, grouped};
-use imgtool::internal::report::diff::{Diff, Entry, Patch, Target, Verdict};
-use imgtool::internal::report::status::Status;
+use imgtool_analysis::report::diff::{Diff, Entry, Patch, Target, Verdict};
+use imgtool_analysis::report::status::Status;
+use imgtool_base::names::brief;
+use imgtool_base::prose::{bytes, counted, grouped};
 use std::collections::HashSet;
 
 /// The lines that the sections may take together.

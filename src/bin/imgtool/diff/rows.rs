@@ -1,11 +1,11 @@
 //! The rows of each section of an outline.
 
-use imgtool::internal::base::names::{ShortNames, is_wrapper};
-use imgtool::internal::base::prose::{bytes, counted, grouped};
-use imgtool::internal::model::arch::Arch;
-use imgtool::internal::model::file::file_name;
-use imgtool::internal::model::resources::Figure;
-use imgtool::internal::report::diff::{CostChange, Diff, Entry, Target, Transfer};
+use imgtool_analysis::report::diff::{CostChange, Diff, Entry, Target, Transfer};
+use imgtool_base::names::{ShortNames, is_wrapper};
+use imgtool_base::prose::{bytes, counted, grouped};
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::file::file_name;
+use imgtool_images::model::resources::Figure;
 use indexmap::IndexMap;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};

@@ -6,10 +6,10 @@ use super::rows::Row;
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::{Last, Table};
 use crate::ui::{BOLD, DIM, GREEN, Outcome, PLAIN, RED, Ui, YELLOW, columns};
-use imgtool::internal::base::names::ShortNames;
-use imgtool::internal::base::prose::{elide, grouped, printable};
-use imgtool::internal::report::diff::{Patch, Verdict};
-use imgtool::internal::report::status::Status;
+use imgtool_analysis::report::diff::{Patch, Verdict};
+use imgtool_analysis::report::status::Status;
+use imgtool_base::names::ShortNames;
+use imgtool_base::prose::{elide, grouped, printable};
 
 const INDENT: &str = "  ";
 const GAP: &str = "  ";

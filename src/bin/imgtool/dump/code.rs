@@ -2,10 +2,10 @@
 
 use crate::list::describe::image_label;
 use crate::ui::{Exit, Outcome, Ui};
-use imgtool::internal::base::prose::some_of;
-use imgtool::internal::format::payload;
-use imgtool::internal::spirv::Audience;
 use imgtool::{Error, ErrorKind, Problem, Scan};
+use imgtool_base::prose::some_of;
+use imgtool_images::format::payload;
+use imgtool_spirv::Audience;
 
 const IMAGES_SHOWN: usize = 6;
 

@@ -9,11 +9,11 @@ mod wgsl;
 use crate::args::{Filters, Paths, Wanted};
 use crate::list::describe;
 use crate::ui::{DIM, Exit, Outcome, Ui, with_progress};
-use imgtool::internal::launch::usage::Usages;
-use imgtool::internal::report::listing::{Detail, ImageEntry, Listing};
-use imgtool::internal::report::split;
-use imgtool::internal::runtime::select::{Ref, Registry};
 use imgtool::{File, Problem};
+use imgtool_analysis::report::listing::{Detail, ImageEntry, Listing};
+use imgtool_analysis::report::split;
+use imgtool_analysis::runtime::select::{Ref, Registry};
+use imgtool_launch::usage::Usages;
 
 /// Show everything about each image: properties decoded, and kernel signatures
 #[derive(clap::Args)]

@@ -3,10 +3,10 @@
 use crate::args::Wanted;
 use crate::ui::{BOLD, DIM, Outcome, Ui, columns};
 use imgtool::Image;
-use imgtool::internal::base::names::ShortNames;
-use imgtool::internal::base::prose::grouped;
-use imgtool::internal::model::properties::describe::{Described, describe};
-use imgtool::internal::report::coverage;
+use imgtool_analysis::report::coverage;
+use imgtool_base::names::ShortNames;
+use imgtool_base::prose::grouped;
+use imgtool_images::model::properties::describe::{Described, describe};
 use std::collections::HashSet;
 
 const INDENT: &str = "    ";

@@ -4,14 +4,14 @@ use crate::args::Wanted;
 use crate::list::describe::{image_label, notes};
 use crate::ui::{BOLD, DIM, Outcome, PLAIN, RED, Ui, YELLOW};
 use anstyle::Style;
-use imgtool::internal::base::prose::{counted, grouped};
-use imgtool::internal::launch::usage::Usages;
-use imgtool::internal::model::arch::Arch;
-use imgtool::internal::model::image::Esimd;
-use imgtool::internal::model::signature::Signature;
-use imgtool::internal::report::listing::{ImageEntry, KernelEntry};
-use imgtool::internal::runtime::select::Ref;
 use imgtool::{Compression, Image};
+use imgtool_analysis::report::listing::{ImageEntry, KernelEntry};
+use imgtool_analysis::runtime::select::Ref;
+use imgtool_base::prose::{counted, grouped};
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::image::Esimd;
+use imgtool_images::model::signature::Signature;
+use imgtool_launch::usage::Usages;
 
 /// Prints the title of an image, and what its container and payload say of it as a whole.
 pub fn facts(image: &Image, entry: &ImageEntry, ui: &mut Ui) -> Outcome {

@@ -1,7 +1,7 @@
 //! A kernel's parameters in a numbered list, and a `run` line to start from.
 
 use crate::ui::{DIM, Outcome, Ui, shell_quoted};
-use imgtool::internal::launch::usage::{Parameter, Usage};
+use imgtool_launch::usage::{Parameter, Usage};
 
 /// Each number is the position of the parameter's `-a` in the line, by which `--expect` and `--save` know it.
 pub fn print(usage: &Usage, path: &str, kernel_id: &str, ui: &mut Ui) -> Outcome {

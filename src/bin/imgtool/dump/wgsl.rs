@@ -2,10 +2,10 @@
 
 use crate::args::Wanted;
 use crate::ui::{Exit, Outcome, Ui};
-use imgtool::internal::backend::wgpu::lower::{Launch, Refusal, Source, explain, lower};
-use imgtool::internal::base::prose::printable;
-use imgtool::internal::report::listing::SCHEMA;
 use imgtool::{File, Format, Image, Problem, Scan};
+use imgtool_analysis::report::listing::SCHEMA;
+use imgtool_base::prose::printable;
+use imgtool_wgsl::{Launch, Refusal, Source, explain, lower};
 use serde::Serialize;
 
 /// One kernel. It has either WGSL or the reason why not.

@@ -1,8 +1,8 @@
 //! How much `extract` wrote.
 
-use imgtool::internal::base::prose::{bytes, counted};
-use imgtool::internal::report::extract::{Options, Receipt};
-use imgtool::internal::report::listing::Listing;
+use imgtool_analysis::report::extract::{Options, Receipt};
+use imgtool_analysis::report::listing::Listing;
+use imgtool_base::prose::{bytes, counted};
 use std::fmt;
 
 /// Reads as `2 images (14.4 kB), 5 parts`.

@@ -1,12 +1,12 @@
 //! Files and images in a few words, as both `list` and `dump` put them.
 
 use crate::ui::{BOLD, DIM, Outcome, Ui};
-use imgtool::internal::base::prose::{bytes, counted};
-use imgtool::internal::model::arch::Arch;
-use imgtool::internal::model::image::{Esimd, Origin};
-use imgtool::internal::model::target::{Target, target_label};
-use imgtool::internal::report::split;
 use imgtool::{File, Image, Offload};
+use imgtool_analysis::report::split;
+use imgtool_base::prose::{bytes, counted};
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::image::{Esimd, Origin};
+use imgtool_images::model::target::{Target, target_label};
 
 /// Prints a file's path, kind and size.
 pub fn heading(file: &File, ui: &mut Ui) -> Outcome {

@@ -8,11 +8,11 @@ mod rows;
 
 use crate::args::{Filters, Paths, Unregistered, Wanted, one_of};
 use crate::ui::{BOLD, Exit, Outcome, Ui, with_progress};
-use imgtool::internal::input::scan::Search;
-use imgtool::internal::model::resources::Figure;
-use imgtool::internal::report::baseline;
-use imgtool::internal::report::listing::{Detail, Listing};
 use imgtool::{File, Scan};
+use imgtool_analysis::report::baseline;
+use imgtool_analysis::report::listing::{Detail, Listing};
+use imgtool_images::input::scan::Search;
+use imgtool_images::model::resources::Figure;
 use overview::Scope;
 use places::Places;
 use rows::{Kernels, Rows, Spelling};

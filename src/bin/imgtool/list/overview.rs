@@ -5,14 +5,14 @@ use super::rows::{Kernels, Rows};
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::{Column, Table};
 use crate::ui::{BOLD, DIM, Outcome, Ui, YELLOW, columns};
-use imgtool::internal::base::prose::{bytes, counted, grouped};
-use imgtool::internal::model::arch::Arch;
-use imgtool::internal::model::image::Origin;
-use imgtool::internal::model::target::Target;
-use imgtool::internal::report::split;
-use imgtool::internal::report::split::Split;
-use imgtool::internal::report::totals::Totals;
 use imgtool::{File, Image};
+use imgtool_analysis::report::split;
+use imgtool_analysis::report::split::Split;
+use imgtool_analysis::report::totals::Totals;
+use imgtool_base::prose::{bytes, counted, grouped};
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::image::Origin;
+use imgtool_images::model::target::Target;
 use rayon::prelude::*;
 
 /// Up to this many lines, the images are shown without being asked for.

@@ -2,7 +2,7 @@
 
 use crate::ui::{Ui, columns};
 use imgtool::File;
-use imgtool::internal::base::prose::elide;
+use imgtool_base::prose::elide;
 
 /// The columns that the target and the figures take beside a path.
 const BESIDE_PATH: usize = 28;

@@ -4,10 +4,10 @@ use super::rows::Rows;
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::Table;
 use crate::ui::{Outcome, Ui, with_progress};
-use imgtool::internal::base::names;
-use imgtool::internal::input::filter::Filter;
-use imgtool::internal::model::resources::Figure;
-use imgtool::internal::report::resources;
+use imgtool_analysis::report::resources;
+use imgtool_base::names;
+use imgtool_images::input::filter::Filter;
+use imgtool_images::model::resources::Figure;
 use rayon::prelude::*;
 
 const COLUMNS: [(&str, Figure); 7] = [

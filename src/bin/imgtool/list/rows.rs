@@ -6,9 +6,9 @@ use crate::args::Wanted;
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::{Last, Table};
 use crate::ui::{Outcome, Ui};
-use imgtool::internal::base::names;
-use imgtool::internal::base::prose::{bytes, counted};
 use imgtool::{File, Image, Scan};
+use imgtool_base::names;
+use imgtool_base::prose::{bytes, counted};
 use std::collections::HashSet;
 
 /// How kernel names are written.

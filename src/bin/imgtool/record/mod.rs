@@ -5,9 +5,9 @@ mod report;
 use crate::args::{Watched, seconds, shell_status};
 use crate::ui::{Exit, Outcome, Ui};
 use clap::ValueHint;
-use imgtool::internal::report::extract::Existing;
-use imgtool::internal::report::size;
-use imgtool::internal::watch::record::{self, Options};
+use imgtool_analysis::report::extract::Existing;
+use imgtool_analysis::report::size;
+use imgtool_watch::record::{self, Options};
 use std::path::PathBuf;
 use std::time::Duration;
 

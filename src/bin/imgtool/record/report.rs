@@ -2,13 +2,13 @@
 
 use crate::args::shell_status;
 use crate::ui::Ui;
-use imgtool::internal::base::error::LINE_BREAK;
-use imgtool::internal::base::names::brief;
-use imgtool::internal::base::prose::{bytes, counted, grouped, some_of};
-use imgtool::internal::launch::recording::format::Outcome;
-use imgtool::internal::report::listing::SCHEMA;
-use imgtool::internal::sys::process::ending_signal;
-use imgtool::internal::watch::record::{Kept, Options, Summary};
+use imgtool_analysis::report::listing::SCHEMA;
+use imgtool_base::error::LINE_BREAK;
+use imgtool_base::names::brief;
+use imgtool_base::prose::{bytes, counted, grouped, some_of};
+use imgtool_base::sys::process::ending_signal;
+use imgtool_device::recording::format::Outcome;
+use imgtool_watch::record::{Kept, Options, Summary};
 use serde_json::{Value as Json, json};
 
 /// How many recordings, and how many kernels, are named.

@@ -2,9 +2,9 @@
 
 use super::totals;
 use crate::ui::{DIM, Outcome, PLAIN, Ui};
-use imgtool::internal::base::prose::{counted, elide, grouped};
-use imgtool::internal::launch::finding::{Event, Finding};
-use imgtool::internal::launch::plan::Failure;
+use imgtool_base::prose::{counted, elide, grouped};
+use imgtool_device::finding::{Event, Finding};
+use imgtool_device::plan::Failure;
 use std::fs;
 use std::path::Path;
 

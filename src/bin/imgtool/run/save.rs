@@ -1,13 +1,15 @@
 //! The files that `--save` and `--coverage` ask for.
 
 use super::Opts;
-use imgtool::internal::base::error::Result;
-use imgtool::internal::base::prose::counted;
-use imgtool::internal::launch::recording::Recording;
-use imgtool::internal::launch::{Run, npy};
-use imgtool::internal::report::coverage::Profile;
-use imgtool::internal::report::extract::{Existing, Guard};
-use imgtool::{Scan, bail};
+use imgtool::Scan;
+use imgtool_analysis::report::coverage::Profile;
+use imgtool_analysis::report::extract::{Existing, Guard};
+use imgtool_base::bail;
+use imgtool_base::error::Result;
+use imgtool_base::prose::counted;
+use imgtool_device::npy;
+use imgtool_device::recording::Recording;
+use imgtool_launch::Run;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

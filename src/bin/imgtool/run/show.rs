@@ -3,14 +3,14 @@
 use super::totals::{self, Amount};
 use super::{findings, timing, written};
 use crate::ui::{DIM, FIELD_INDENT, GREEN, Outcome, Ui, YELLOW, shell_quoted};
-use imgtool::internal::base::names;
-use imgtool::internal::base::prose::counted;
-use imgtool::internal::launch::argument::Buffer;
-use imgtool::internal::launch::plan::{Failure, Grid};
-use imgtool::internal::launch::range::{reversed, spell};
-use imgtool::internal::launch::verdict::{Pass, Reference};
-use imgtool::internal::launch::{GlobalValue, Run};
-use imgtool::internal::model::properties::untyped;
+use imgtool_base::names;
+use imgtool_base::prose::counted;
+use imgtool_device::argument::Buffer;
+use imgtool_device::plan::{Failure, Grid};
+use imgtool_device::range::{reversed, spell};
+use imgtool_images::model::properties::untyped;
+use imgtool_launch::verdict::{Pass, Reference};
+use imgtool_launch::{GlobalValue, Run};
 use std::time::Duration;
 
 /// How many values of a buffer or a global are shown.

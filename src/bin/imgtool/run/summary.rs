@@ -5,11 +5,11 @@ use super::totals::Totals;
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::Table;
 use crate::ui::{DIM, Outcome, Ui, YELLOW};
-use imgtool::internal::base::names::ShortNames;
-use imgtool::internal::base::prose::{counted, grouped};
-use imgtool::internal::launch::Run;
-use imgtool::internal::launch::plan::{Failure, Status};
-use imgtool::internal::runtime::device::Device;
+use imgtool_analysis::runtime::device::Device;
+use imgtool_base::names::ShortNames;
+use imgtool_base::prose::{counted, grouped};
+use imgtool_device::plan::{Failure, Status};
+use imgtool_launch::Run;
 use std::collections::{BTreeMap, HashSet};
 
 /// How many causes, and how many warnings, are shown for a device.

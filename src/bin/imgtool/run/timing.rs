@@ -3,9 +3,9 @@
 use crate::ui::table::Column::Right;
 use crate::ui::table::{Last, Table};
 use crate::ui::{DIM, Outcome, Ui};
-use imgtool::internal::base::prose::grouped;
-use imgtool::internal::launch::Run;
-use imgtool::internal::launch::repeat::{Baseline, Clock, Timing};
+use imgtool_base::prose::grouped;
+use imgtool_launch::Run;
+use imgtool_launch::repeat::{Baseline, Clock, Timing};
 
 pub fn print(run: &Run, ui: &mut Ui) -> Outcome {
     let Some(Timing { min, median, max, launches, clock, baseline }) = &run.timing else { return Ok(()) };

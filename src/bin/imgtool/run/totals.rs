@@ -2,10 +2,10 @@
 
 use crate::ui::{GREEN, RED, YELLOW};
 use anstyle::Style;
-use imgtool::internal::base::prose::{counted, grouped};
-use imgtool::internal::launch::Run;
-use imgtool::internal::launch::plan::Status;
-use imgtool::internal::launch::verdict::{Compared, Pass};
+use imgtool_base::prose::{counted, grouped};
+use imgtool_device::plan::Status;
+use imgtool_launch::Run;
+use imgtool_launch::verdict::{Compared, Pass};
 use std::collections::BTreeMap;
 use std::fmt;
 

@@ -1,8 +1,8 @@
 //! Where a kernel has changed a buffer, in words.
 
-use imgtool::internal::base::prose::{counted, grouped};
-use imgtool::internal::launch::Written;
-use imgtool::internal::launch::argument::Buffer;
+use imgtool_base::prose::{counted, grouped};
+use imgtool_device::argument::Buffer;
+use imgtool_launch::Written;
 
 const MAX_RANGES: usize = 4;
 

@@ -4,10 +4,10 @@ mod render;
 
 use crate::args::{DeviceFlags, Filters, Paths, Selection, restore_extracted, verify};
 use crate::ui::{Exit, Outcome, Ui};
-use imgtool::internal::input::filter::Filter;
-use imgtool::internal::runtime::select;
-use imgtool::internal::runtime::select::{Choice, Prospect, Registry};
 use imgtool::{Error, Scan};
+use imgtool_analysis::runtime::select;
+use imgtool_analysis::runtime::select::{Choice, Prospect, Registry};
+use imgtool_images::input::filter::Filter;
 
 /// Explain which image the SYCL runtime would pick for a kernel, and why not the others
 #[derive(clap::Args)]

@@ -4,10 +4,10 @@ use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::Table;
 use crate::ui::{DIM, FIELD_INDENT, GREEN, Outcome, PLAIN, RED, Ui, YELLOW};
 use imgtool::Scan;
-use imgtool::internal::base::prose::counted;
-use imgtool::internal::report::listing::SCHEMA;
-use imgtool::internal::runtime::device::Device;
-use imgtool::internal::runtime::select::{self, Candidate, Choice, Prospect, Ref, Verdict};
+use imgtool_analysis::report::listing::SCHEMA;
+use imgtool_analysis::runtime::device::Device;
+use imgtool_analysis::runtime::select::{self, Candidate, Choice, Prospect, Ref, Verdict};
+use imgtool_base::prose::counted;
 use serde_json::{Value as Json, json};
 
 /// One kernel of oneMKL is in 468 images.

@@ -7,11 +7,11 @@ use crate::args::{Watched, shell_status};
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::Scan;
-use imgtool::internal::base::prose::{counted, printable};
-use imgtool::internal::report::extract::{Existing, Guard, MANIFEST, Names, Naming, Options};
-use imgtool::internal::sys::process::ending_signal;
-use imgtool::internal::watch::trace;
-use imgtool::internal::watch::trace::{Recording, Usage};
+use imgtool_analysis::report::extract::{Existing, Guard, MANIFEST, Names, Naming, Options};
+use imgtool_base::prose::{counted, printable};
+use imgtool_base::sys::process::ending_signal;
+use imgtool_watch::trace;
+use imgtool_watch::trace::{Recording, Usage};
 use std::collections::HashSet;
 use std::path::PathBuf;
 

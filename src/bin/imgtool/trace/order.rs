@@ -3,8 +3,8 @@
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::{Last, Table};
 use crate::ui::{DIM, Outcome, RED, Ui};
-use imgtool::internal::base::prose::grouped;
-use imgtool::internal::watch::trace::{Launches, Sequence};
+use imgtool_base::prose::grouped;
+use imgtool_watch::trace::{Launches, Sequence};
 use serde_json::{Value as Json, json};
 
 /// How many rows are shown from each end of a long sequence.

@@ -4,11 +4,11 @@ use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::{Last, Table};
 use crate::ui::{BOLD, DIM, Outcome, Ui, YELLOW};
 use imgtool::Scan;
-use imgtool::internal::base::names::demangle;
-use imgtool::internal::base::prose::{bytes, counted, elide, grouped, some_of};
-use imgtool::internal::report::listing::SCHEMA;
-use imgtool::internal::runtime::select::Ref;
-use imgtool::internal::watch::trace::{Usage, Use};
+use imgtool_analysis::report::listing::SCHEMA;
+use imgtool_analysis::runtime::select::Ref;
+use imgtool_base::names::demangle;
+use imgtool_base::prose::{bytes, counted, elide, grouped, some_of};
+use imgtool_watch::trace::{Usage, Use};
 use serde_json::{Value as Json, json};
 
 /// How many images that look like a used one are named.

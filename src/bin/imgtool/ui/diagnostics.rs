@@ -3,9 +3,9 @@
 use super::log::without_commands;
 use super::{BOLD, Exit, RED, Ui};
 use anstyle::Style;
-use imgtool::internal::base::error::LINE_BREAK;
-use imgtool::internal::base::prose::printable;
 use imgtool::{Problem, Skipped};
+use imgtool_base::error::LINE_BREAK;
+use imgtool_base::prose::printable;
 use std::fmt::Display;
 use std::io;
 use std::io::Write;

@@ -1,7 +1,7 @@
 //! How a command ends.
 
 use super::Ui;
-use imgtool::internal::report::status::Status;
+use imgtool_analysis::report::status::Status;
 use std::io;
 use std::process::ExitCode;
 

@@ -1,9 +1,9 @@
 //! Fitting text to the width of the terminal, or to that of a log.
 
 use super::Ui;
-use imgtool::internal::base::names::{self, ShortNames};
-use imgtool::internal::base::prose::{elide, printable};
-use imgtool::internal::model::file::file_name;
+use imgtool_base::names::{self, ShortNames};
+use imgtool_base::prose::{elide, printable};
+use imgtool_images::model::file::file_name;
 use std::io;
 use std::io::IsTerminal;
 use terminal_size::{Width, terminal_size_of};

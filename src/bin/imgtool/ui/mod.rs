@@ -14,12 +14,12 @@ pub mod table;
 
 pub use exit::{Exit, Failure, Outcome};
 pub use fit::columns;
-pub use imgtool::internal::sys::names::shell_quoted;
+pub use imgtool_base::sys::names::shell_quoted;
 pub use progress::with_progress;
 pub use style::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
 
 use anstyle::Style;
-use imgtool::internal::base::prose::printable;
+use imgtool_base::prose::printable;
 use output::{Output, TerminalSafe};
 use serde::Serialize;
 use std::fmt::Display;

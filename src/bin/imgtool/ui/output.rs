@@ -1,6 +1,6 @@
 //! Standard output, on which neither a verdict nor a written file may depend.
 
-use imgtool::internal::base::prose;
+use imgtool_base::prose;
 use std::io;
 use std::io::Write;
 

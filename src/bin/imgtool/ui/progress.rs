@@ -1,6 +1,6 @@
 //! A progress bar, for work that turns out to be slow.
 
-use imgtool::internal::input::scan::Progress;
+use imgtool_images::input::scan::Progress;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::io;
 use std::io::IsTerminal;

@@ -3,8 +3,8 @@
 use super::{DIM, Outcome, PLAIN, Ui, columns};
 use anstyle::Style;
 use comfy_table::{CellAlignment, presets};
-use imgtool::internal::base::names::{self, ShortNames};
-use imgtool::internal::base::prose::{elide, printable};
+use imgtool_base::names::{self, ShortNames};
+use imgtool_base::prose::{elide, printable};
 
 /// The spaces between columns.
 const GAP: u16 = 2;

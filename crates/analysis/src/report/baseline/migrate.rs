@@ -1,0 +1,33 @@
+//! Bringing what an earlier release saved to today's meaning.
+
+use crate::report::listing::Listing;
+use imgtool_base::hash::Hash;
+use imgtool_images::format::payload::fingerprint::{MISSING, in_hex};
+use imgtool_images::model::format::Format;
+
+/// Releases that had no fingerprints of images read no parameters of a cubin's kernel that has large ones.
+pub fn drop_empty_signatures(listing: &mut Listing) {
+    let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
+    for kernel in images.filter(|image| image.fingerprint.is_none()).flat_map(|image| &mut image.kernels) {
+        let has_arguments = kernel.resources.iter().any(|resources| resources.argument_bytes > Some(0));
+        kernel.signature.take_if(|signature| has_arguments && signature == "()");
+    }
+}
+
+/// Those releases took the IR of an `ocloc` archive for machine code of its first
+/// architecture. For that one they saved the hash of no bytes.
+pub fn mark_missing_hashes(listing: &mut Listing) {
+    let of_no_bytes = in_hex(Hash::of_bytes(&[]));
+    let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
+    for image in images.filter(|image| image.format == Format::Archive && image.fingerprint.is_none()) {
+        for hash in image.kernels.iter_mut().flat_map(|kernel| kernel.fingerprint.binary.values_mut()) {
+            if *hash == of_no_bytes {
+                *hash = MISSING.to_owned();
+            }
+        }
+        // A function has no machine code of its own there.
+        for function in &mut image.functions {
+            function.fingerprint.binary.retain(|_, hash| *hash != of_no_bytes);
+        }
+    }
+}

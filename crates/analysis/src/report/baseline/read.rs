@@ -1,0 +1,172 @@
+//! From the text of a baseline to a listing.
+
+use super::record::{Code, Image, Instance, Kernel, Kind};
+use crate::report::listing::{FileEntry, ImageEntry, KernelEntry, Listing, PartEntry, SCHEMA};
+use imgtool_base::bail;
+use imgtool_base::error::{Context, ErrorKind, Result};
+use imgtool_base::limits::{Budget, MIB};
+use imgtool_base::names;
+use imgtool_base::prose::elide;
+use imgtool_images::format::payload::fingerprint::{Fingerprint, GENERIC, ImageFingerprint};
+use imgtool_images::input::scan::{Problem, Skipped};
+use imgtool_images::model::arch::Arch;
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use std::collections::{BTreeMap, HashMap};
+
+/// What a baseline may stand for, however short it is.
+const EXPANSION_FLOOR: u64 = 64 * MIB;
+/// How much of a key a message repeats.
+const SHOWN: usize = 40;
+
+/// All sections.
+#[derive(Deserialize)]
+struct Baseline<'a> {
+    files: BTreeMap<String, String>,
+    /// As text, whose length is what each use of it costs.
+    #[serde(borrow)]
+    kinds: BTreeMap<String, &'a RawValue>,
+    images: BTreeMap<String, Vec<Image>>,
+    kernels: Vec<Kernel>,
+    functions: Vec<Kernel>,
+    errors: Vec<Problem>,
+    #[serde(default)]
+    skipped: Vec<Skipped>,
+}
+
+pub fn listing(text: &str) -> Result<Listing> {
+    read(text).map_err(|error| error.within("the baseline is damaged"))
+}
+
+fn read(text: &str) -> Result<Listing> {
+    let mut baseline: Baseline = serde_json::from_str(text).context(ErrorKind::Damaged, "its layout is wrong")?;
+    // Kinds and names are written once and used often, so a short text could stand for a huge listing.
+    let budget = Budget::expansion(text.len() as u64, EXPANSION_FLOOR);
+    for kernel in baseline.kernels.iter_mut().filter(|kernel| !kernel.images.is_empty()) {
+        if baseline.images.insert(kernel.id.clone(), std::mem::take(&mut kernel.images)).is_some() {
+            bail!(Damaged, "the images of kernel {} come twice", elide(&kernel.id, SHOWN));
+        }
+    }
+    let mut groups = Groups::new();
+    for (group, images) in baseline.images {
+        let images = images.into_iter().map(|image| Placed::new(image, &baseline.kinds, &budget));
+        groups.insert(group, images.collect::<Result<_>>()?);
+    }
+    add_entries(baseline.kernels, &mut groups, &budget, |image| &mut image.kernels)?;
+    add_entries(baseline.functions, &mut groups, &budget, |image| &mut image.functions)?;
+
+    let mut files = BTreeMap::new();
+    for (key, path) in baseline.files {
+        files.insert(key, FileEntry { path, ..FileEntry::default() });
+    }
+    for Placed { file, image, .. } in groups.into_values().flatten() {
+        let Some(entry) = files.get_mut(&file) else { bail!(Damaged, "it lacks the file `{}`", elide(&file, SHOWN)) };
+        entry.images.push(image);
+    }
+    let files = files.into_values().collect();
+    let (errors, skipped) = (baseline.errors, baseline.skipped);
+    Ok(Listing { schema: SCHEMA, files, errors, skipped, is_baseline: true, omits_unregistered: false })
+}
+
+type Groups = BTreeMap<String, Vec<Placed>>;
+
+/// An image, with the key of its file.
+struct Placed {
+    file: String,
+    image: ImageEntry,
+    /// Its architectures by their short names.
+    archs: HashMap<String, String>,
+}
+
+impl Placed {
+    fn new(record: Image, kinds: &BTreeMap<String, &RawValue>, budget: &Budget) -> Result<Placed> {
+        let key = elide(&record.kind, SHOWN);
+        let Some(text) = kinds.get(&record.kind) else { bail!(Damaged, "it lacks the kind `{key}`") };
+        budget.spend(text.get().len() as u64)?;
+        let kind: Kind = serde_json::from_str(text.get()).context(ErrorKind::Damaged, format!("the kind `{key}`"))?;
+        if kind.parts.len() != record.parts.len() {
+            bail!(Damaged, "an image has {} parts, and its kind `{key}` {}", record.parts.len(), kind.parts.len());
+        }
+        let mut parts = Vec::with_capacity(kind.parts.len());
+        for ((format, arch), size) in kind.parts.iter().cloned().zip(record.parts) {
+            let (stored_size, size) = size.stored_and_plain();
+            parts.push(PartEntry { format, arch, stored_size, size, ..PartEntry::default() });
+        }
+        let archs = kind.archs.iter().map(|arch| (Arch::verbatim(arch).short().to_owned(), arch.clone())).collect();
+        let (stored_size, size) = record.size.stored_and_plain();
+        let fingerprint = record.fingerprint.map(|hash| ImageFingerprint { hash, line_tables: kind.line_tables });
+        let image = ImageEntry { stored_size, size, parts, fingerprint, sha256: record.sha256, ..kind.into_image() };
+        Ok(Placed { file: record.file, image, archs })
+    }
+
+    /// A kernel of this image, as yet without its names.
+    fn entry(&self, instance: Instance, budget: &Budget) -> Result<KernelEntry> {
+        let in_full = |arch: String| self.archs.get(&arch).cloned().unwrap_or(arch);
+        let ir = instance.ir.into_iter().map(|(arch, hash)| (in_full(arch), hash)).collect();
+        let mut fingerprint =
+            Fingerprint { ir, binary: BTreeMap::new(), other_code: instance.other_code, size: instance.size };
+        let mut resources = Vec::new();
+        for Code { archs, hash, figures } in instance.code {
+            budget.spend(archs.len() as u64 * hash.as_ref().map_or(0, String::len) as u64)?;
+            for arch in archs.into_iter().map(in_full) {
+                resources.extend(figures.map(|figures| figures.on((arch != GENERIC).then(|| arch.clone()))));
+                fingerprint.binary.extend(hash.clone().map(|hash| (arch, hash)));
+            }
+        }
+        Ok(KernelEntry {
+            signature: instance.signature,
+            removed_params: instance.removed_params,
+            fast_math: instance.fast_math,
+            own_size: instance.own_size,
+            fingerprint,
+            resources,
+            ..KernelEntry::default()
+        })
+    }
+}
+
+/// Gives each image its kernels or its functions, as `list_of` chooses.
+fn add_entries(
+    lines: Vec<Kernel>,
+    groups: &mut Groups,
+    budget: &Budget,
+    list_of: fn(&mut ImageEntry) -> &mut Vec<KernelEntry>,
+) -> Result<()> {
+    let mangled = mangled_names(&lines, budget)?;
+    let demangle = |(name, line): (&String, &Kernel)| {
+        let demangled = names::demangle(name);
+        budget.spend((name.len() + demangled.len()) as u64 * line.instances.len().max(1) as u64)?;
+        Ok(demangled)
+    };
+    let demangled: Vec<String> = mangled.par_iter().zip(&lines).map(demangle).collect::<Result<_>>()?;
+
+    for ((line, name), demangled) in lines.into_iter().zip(mangled).zip(demangled) {
+        for instance in line.instances {
+            let Some(placed) = groups.get_mut(&instance.group).and_then(|group| group.get_mut(instance.place)) else {
+                bail!(Damaged, "it lacks an image of kernel {}", line.id)
+            };
+            let entry = placed.entry(instance, budget)?;
+            list_of(&mut placed.image).push(KernelEntry { name: name.clone(), demangled: demangled.clone(), ..entry });
+        }
+    }
+    Ok(())
+}
+
+/// A merge that went wrong shows here, as a line that comes twice or a name that no longer fits its id.
+fn mangled_names(lines: &[Kernel], budget: &Budget) -> Result<Vec<String>> {
+    let mut all: Vec<String> = Vec::with_capacity(lines.len());
+    for line in lines {
+        let id = elide(&line.id, SHOWN);
+        let name = line.name.after(all.last().map_or("", String::as_str));
+        let Some(name) = name.filter(|name| names::id(name) == line.id) else {
+            bail!(Damaged, "the name of kernel {id} does not fit its id; was it or the line before it edited?")
+        };
+        if all.last().is_some_and(|before| *before >= name) {
+            bail!(Damaged, "kernel {id} is out of order, or comes twice");
+        }
+        budget.spend(name.len() as u64)?;
+        all.push(name);
+    }
+    Ok(all)
+}

@@ -1,0 +1,236 @@
+//! The records of a baseline. docs/json.md describes them.
+//!
+//! Those that come by the thousand are written as arrays, from which serde reads a struct's fields in order.
+
+use super::name::Name;
+use crate::report::listing::ImageEntry;
+use imgtool_base::compression::Compression;
+use imgtool_images::model::format::Format;
+use imgtool_images::model::properties::Requirements;
+use imgtool_images::model::properties::aspects::Aspect;
+use imgtool_images::model::resources::Resources;
+use imgtool_spirv::features::Features;
+use serde::{Deserialize, Serialize, Serializer};
+use std::collections::BTreeMap;
+
+/// What many images have in common. Its key is a hash of it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Kind {
+    pub target: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub archs: Vec<String>,
+    pub format: Format,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression: Option<Compression>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<(Format, Option<String>)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub bare: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unregistered: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub line_tables: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub esimd: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub esimd_property: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub aspects: Vec<Aspect>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub requirements: Requirements,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub compile_options: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub link_options: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opt_level: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spirv: Option<Features>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub constants: BTreeMap<String, String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Kind {
+    pub fn of(image: &ImageEntry) -> Kind {
+        Kind {
+            target: image.target.clone(),
+            archs: image.archs.clone(),
+            format: image.format,
+            compression: image.compression,
+            parts: image.parts.iter().map(|part| (part.format, part.arch.clone())).collect(),
+            bare: image.bare,
+            unregistered: image.unregistered,
+            line_tables: image.fingerprint.as_ref().is_some_and(|whole| whole.line_tables),
+            esimd: image.esimd,
+            esimd_property: image.esimd_property,
+            aspects: image.aspects.clone(),
+            requirements: image.requirements.clone(),
+            compile_options: image.compile_options.clone(),
+            link_options: image.link_options.clone(),
+            opt_level: image.opt_level,
+            spirv: image.spirv.clone(),
+            constants: image.constants.clone(),
+        }
+    }
+
+    /// An image of this kind, as yet without sizes, parts and kernels.
+    pub fn into_image(self) -> ImageEntry {
+        ImageEntry {
+            target: self.target,
+            archs: self.archs,
+            format: self.format,
+            compression: self.compression,
+            bare: self.bare,
+            unregistered: self.unregistered,
+            esimd: self.esimd,
+            esimd_property: self.esimd_property,
+            aspects: self.aspects,
+            requirements: self.requirements,
+            compile_options: self.compile_options,
+            link_options: self.link_options,
+            opt_level: self.opt_level,
+            spirv: self.spirv,
+            constants: self.constants,
+            ..ImageEntry::default()
+        }
+    }
+}
+
+/// What is an image's own.
+#[derive(Deserialize)]
+#[serde(expecting = "an image")]
+pub struct Image {
+    pub file: String,
+    pub kind: String,
+    pub size: Size,
+    /// One for each part of its kind.
+    pub parts: Vec<Size>,
+    /// Only where it has to stand for a kernel that has no fingerprint.
+    pub sha256: Option<String>,
+    /// The hash of its fingerprint, whose other half is in its kind.
+    #[serde(default)]
+    pub fingerprint: Option<String>,
+}
+
+impl Serialize for Image {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.file, &self.kind, self.size, &self.parts, &self.sha256, &self.fingerprint).serialize(serializer)
+    }
+}
+
+/// The bytes of an image or a part.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a size, or [stored, plain]")]
+pub enum Size {
+    Plain(u64),
+    Compressed(u64, u64),
+}
+
+impl Size {
+    pub fn new(stored: u64, plain: u64) -> Size {
+        if stored == plain { Size::Plain(plain) } else { Size::Compressed(stored, plain) }
+    }
+
+    pub fn stored_and_plain(self) -> (u64, u64) {
+        match self {
+            Size::Plain(size) => (size, size),
+            Size::Compressed(stored, plain) => (stored, plain),
+        }
+    }
+}
+
+/// The line of a kernel or a function.
+#[derive(Deserialize)]
+#[serde(expecting = "a kernel")]
+pub struct Kernel {
+    /// It also shows that the name has come back right.
+    pub id: String,
+    pub name: Name,
+    pub instances: Vec<Instance>,
+    /// The images under its id, if no other kernel is in them. An edit then changes no line but this one.
+    #[serde(default)]
+    pub images: Vec<Image>,
+}
+
+impl Serialize for Kernel {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Kernel { id, name, instances, images } = self;
+        if images.is_empty() {
+            return (id, name, instances).serialize(serializer);
+        }
+        (id, name, instances, images).serialize(serializer)
+    }
+}
+
+/// A kernel as one image has it.
+#[derive(Deserialize)]
+#[serde(expecting = "a kernel's instance")]
+pub struct Instance {
+    /// The key of the line with its image.
+    pub group: String,
+    /// The image's place in that line.
+    pub place: usize,
+    pub signature: Option<String>,
+    pub removed_params: Vec<usize>,
+    pub fast_math: Option<bool>,
+    pub size: u64,
+    pub own_size: Option<u64>,
+    /// The hashes of its IR. Here and in `code`, an architecture of the image goes by its short name.
+    pub ir: BTreeMap<String, String>,
+    pub code: Vec<Code>,
+    #[serde(default)]
+    pub other_code: Option<String>,
+}
+
+impl Serialize for Instance {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Instance { group, place, signature, removed_params, fast_math, size, own_size, ir, code, other_code } =
+            self;
+        (group, place, signature, removed_params, fast_math, size, own_size, ir, code, other_code).serialize(serializer)
+    }
+}
+
+/// The hash of a kernel's machine code and what it costs, for the architectures on which both are the same.
+#[derive(Default, Deserialize)]
+#[serde(expecting = "architectures, a hash and figures")]
+pub struct Code {
+    pub archs: Vec<String>,
+    pub hash: Option<String>,
+    pub figures: Option<Figures>,
+}
+
+impl Serialize for Code {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.archs, &self.hash, self.figures).serialize(serializer)
+    }
+}
+
+/// [`Resources`] in the order of its fields.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Figures([Option<u64>; 7]);
+
+impl Figures {
+    pub fn of(resources: &Resources) -> Figures {
+        let &Resources {
+            arch: _,
+            registers,
+            simd,
+            spill_bytes,
+            private_bytes,
+            local_bytes,
+            argument_bytes,
+            code_bytes,
+        } = resources;
+        Figures([registers, simd, spill_bytes, private_bytes, local_bytes, argument_bytes, code_bytes])
+    }
+
+    pub fn on(self, arch: Option<String>) -> Resources {
+        let [registers, simd, spill_bytes, private_bytes, local_bytes, argument_bytes, code_bytes] = self.0;
+        Resources { arch, registers, simd, spill_bytes, private_bytes, local_bytes, argument_bytes, code_bytes }
+    }
+}

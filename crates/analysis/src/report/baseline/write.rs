@@ -1,0 +1,187 @@
+//! From a listing to the text of a baseline.
+
+use super::VERSION;
+use super::name::Name;
+use super::record::{Code, Figures, Image, Instance, Kernel, Kind, Size};
+use crate::report::diff::unversioned;
+use crate::report::listing::{FileEntry, ImageEntry, KernelEntry, Listing, SCHEMA};
+use imgtool_base::hash::Hash;
+use imgtool_base::names;
+use imgtool_images::format::payload::fingerprint::GENERIC;
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::file::file_name;
+use imgtool_images::model::resources::Resources;
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+/// The baseline as JSON, with its line breaks.
+pub fn write(listing: &Listing) -> Box<RawValue> {
+    let files = keyed_files(&listing.files);
+    let mut tables = Tables::default();
+    for (group, images) in groups(&files) {
+        for (file, image) in images {
+            tables.add(&group, file, image);
+        }
+    }
+    let mut kernels = lines(tables.kernels);
+    for kernel in kernels.iter_mut().filter(|kernel| !tables.shared.contains(&kernel.id)) {
+        kernel.images = tables.images.remove(&kernel.id).unwrap_or_default();
+    }
+    let sections = [
+        format!("\"schema\":{SCHEMA},\"baseline\":{VERSION}"),
+        object("files", files.iter().map(|(key, file)| (key, &file.path))),
+        object("kinds", &tables.kinds),
+        object("images", &tables.images),
+        array("kernels", kernels),
+        array("functions", lines(tables.functions)),
+        array("skipped", &listing.skipped),
+        array("errors", &listing.errors),
+    ];
+    RawValue::from_string(format!("{{{}}}", sections.join(",\n"))).expect("each section is JSON")
+}
+
+/// The files by a key that outlasts a new version: the bare name, and a number if another has that too.
+fn keyed_files(files: &[FileEntry]) -> BTreeMap<String, &FileEntry> {
+    let mut in_order = Vec::from_iter(files);
+    in_order.sort_by_key(|file| &file.path);
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    let mut keyed = BTreeMap::new();
+    for file in in_order {
+        // A lone file stands for the whole build, whatever it is called.
+        let name = if files.len() == 1 { String::new() } else { unversioned(file_name(&file.path)) };
+        let count = counts.entry(name.clone()).or_default();
+        *count += 1;
+        keyed.insert(if *count == 1 { name } else { format!("{name}/{count}") }, file);
+    }
+    keyed
+}
+
+/// The images with the keys of their files, by the least id among their kernels. That puts one source's images for
+/// all targets on one line.
+fn groups<'a>(files: &'a BTreeMap<String, &FileEntry>) -> BTreeMap<String, Vec<(&'a str, &'a ImageEntry)>> {
+    let mut groups: BTreeMap<String, Vec<(&str, &ImageEntry)>> = BTreeMap::new();
+    for (key, file) in files {
+        for image in &file.images {
+            let least = entries(image).map(|entry| names::id(&entry.name)).min();
+            groups.entry(least.unwrap_or_default()).or_default().push((key, image));
+        }
+    }
+    for images in groups.values_mut() {
+        images.sort_by_cached_key(|&(file, image)| {
+            let mut kernels: Vec<_> = entries(image).map(|entry| (&entry.name, &entry.fingerprint.ir)).collect();
+            kernels.sort_unstable();
+            (file, &image.target, &image.archs, kernels, image.size, image.stored_size)
+        });
+    }
+    groups
+}
+
+fn entries(image: &ImageEntry) -> impl Iterator<Item = &KernelEntry> {
+    image.kernels.iter().chain(&image.functions)
+}
+
+/// The sections in the making.
+#[derive(Default)]
+struct Tables<'a> {
+    kinds: BTreeMap<String, Kind>,
+    images: BTreeMap<String, Vec<Image>>,
+    /// The keys of `images` under which an image has several kernels.
+    shared: HashSet<String>,
+    kernels: BTreeMap<&'a str, Vec<Instance>>,
+    functions: BTreeMap<&'a str, Vec<Instance>>,
+}
+
+impl<'a> Tables<'a> {
+    fn add(&mut self, group: &str, file: &str, image: &'a ImageEntry) {
+        let kind = Kind::of(image);
+        let key = format!("{:016x}", Hash::of_bytes(json(&kind).as_bytes()).0);
+        self.kinds.insert(key.clone(), kind);
+
+        if entries(image).count() > 1 {
+            self.shared.insert(group.to_owned());
+        }
+        let line = self.images.entry(group.to_owned()).or_default();
+        let place = line.len();
+        line.push(Image {
+            file: file.to_owned(),
+            kind: key,
+            size: Size::new(image.stored_size, image.size),
+            parts: image.parts.iter().map(|part| Size::new(part.stored_size, part.size)).collect(),
+            sha256: image.sha256.clone().filter(|_| lacks_a_fingerprint(image)),
+            fingerprint: image.fingerprint.as_ref().map(|whole| whole.hash.clone()),
+        });
+        let archs: HashSet<&str> = image.archs.iter().map(String::as_str).collect();
+        for (entries, table) in [(&image.kernels, &mut self.kernels), (&image.functions, &mut self.functions)] {
+            for entry in entries {
+                table.entry(&entry.name).or_default().push(instance(entry, group, place, &archs));
+            }
+        }
+    }
+}
+
+fn lacks_a_fingerprint(image: &ImageEntry) -> bool {
+    let lacks = |arch: &str| entries(image).any(|entry| entry.fingerprint.of_arch(arch).is_none());
+    if image.archs.is_empty() { lacks(GENERIC) } else { image.archs.iter().any(|arch| lacks(arch)) }
+}
+
+/// `archs` are those of the image.
+fn instance(entry: &KernelEntry, group: &str, place: usize, archs: &HashSet<&str>) -> Instance {
+    let key = |arch: &str| if archs.contains(arch) { Arch::verbatim(arch).short().to_owned() } else { arch.to_owned() };
+    Instance {
+        group: group.to_owned(),
+        place,
+        signature: entry.signature.clone(),
+        removed_params: entry.removed_params.clone(),
+        fast_math: entry.fast_math,
+        size: entry.fingerprint.size,
+        own_size: entry.own_size,
+        ir: entry.fingerprint.ir.iter().map(|(arch, hash)| (key(arch), hash.clone())).collect(),
+        code: code(entry, key),
+        other_code: entry.fingerprint.other_code.clone(),
+    }
+}
+
+/// `key` gives the name to write for an architecture.
+fn code(entry: &KernelEntry, key: impl Fn(&str) -> String) -> Vec<Code> {
+    let mut by_arch: BTreeMap<&str, (Option<&String>, Option<Figures>)> = BTreeMap::new();
+    for (arch, hash) in &entry.fingerprint.binary {
+        by_arch.entry(arch).or_default().0 = Some(hash);
+    }
+    for resources in Resources::most_telling(&entry.resources) {
+        by_arch.entry(resources.arch.as_deref().unwrap_or(GENERIC)).or_default().1 = Some(Figures::of(resources));
+    }
+    let mut alike: IndexMap<_, Vec<String>> = IndexMap::new();
+    for (arch, hash_and_figures) in by_arch {
+        alike.entry(hash_and_figures).or_default().push(key(arch));
+    }
+    alike.into_iter().map(|((hash, figures), archs)| Code { archs, hash: hash.cloned(), figures }).collect()
+}
+
+fn lines(by_name: BTreeMap<&str, Vec<Instance>>) -> Vec<Kernel> {
+    let mut lines = Vec::with_capacity(by_name.len());
+    let mut before = "";
+    for (name, instances) in by_name {
+        lines.push(Kernel { id: names::id(name), name: Name::new(name, before), instances, images: Vec::new() });
+        before = name;
+    }
+    lines
+}
+
+fn object<'a>(key: &str, members: impl IntoIterator<Item = (&'a String, impl Serialize)>) -> String {
+    let lines = members.into_iter().map(|(key, value)| format!("{}:{}", json(key), json(&value)));
+    format!("\"{key}\":{{{}}}", one_to_a_line(lines.collect()))
+}
+
+fn array(key: &str, items: impl IntoIterator<Item = impl Serialize>) -> String {
+    format!("\"{key}\":[{}]", one_to_a_line(items.into_iter().map(|item| json(&item)).collect()))
+}
+
+fn one_to_a_line(lines: Vec<String>) -> String {
+    if lines.is_empty() { String::new() } else { format!("\n{}\n", lines.join(",\n")) }
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("every key of a baseline is text")
+}

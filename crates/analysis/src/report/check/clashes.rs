@@ -1,0 +1,114 @@
+//! Kernels that share a name and not their code.
+
+use super::{Context, Trouble};
+use crate::runtime::select::{Ref, Registry, rivals};
+use imgtool_base::names;
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::{Offload, Origin};
+use rayon::prelude::*;
+use std::collections::{BTreeMap, HashMap};
+
+/// Equal for images that the runtime, or the linker, would take for one another.
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness<'a> {
+    target: &'a str,
+    archs: &'a [String],
+    format: Format,
+    is_unlinked: bool,
+}
+
+impl<'a> Likeness<'a> {
+    fn of(Ref { image, .. }: Ref<'a>) -> Likeness<'a> {
+        let is_unlinked = image.metadata.origin == Origin::Unlinked;
+        Likeness { target: &image.target, archs: &image.archs, format: image.format, is_unlinked }
+    }
+}
+
+/// A kernel as one image has it.
+struct Definition<'a> {
+    kernel: &'a str,
+    at: Ref<'a>,
+    /// Text that is equal where the code is.
+    body: String,
+}
+
+/// The kernels for which one file has other code than an earlier one, or than itself.
+struct Clash<'a> {
+    /// The two images of the first of them.
+    ours: Ref<'a>,
+    theirs: Ref<'a>,
+    kernels: Vec<&'a str>,
+}
+
+/// One trouble for each pair of files. Each definition is compared with the first that is like it.
+pub fn name_clashes(context: Context<'_>) -> Vec<Trouble<'_>> {
+    let registry = context.registry;
+    let images = registry.images().par_iter().filter(|at| can_clash(at));
+    let definitions: Vec<Definition> = images.flat_map_iter(|&at| contested_definitions(registry, at)).collect();
+
+    let mut firsts = HashMap::new();
+    let mut clashes: BTreeMap<(&str, &str), Clash> = BTreeMap::new();
+    for definition in &definitions {
+        let first = *firsts.entry((definition.kernel, Likeness::of(definition.at))).or_insert(definition);
+        if first.body != definition.body && !is_from_sycl_headers(definition.kernel) {
+            let (ours, theirs) = (definition.at, first.at);
+            let clash = clashes.entry((&ours.file.path, &theirs.file.path));
+            clash.or_insert(Clash { ours, theirs, kernels: Vec::new() }).kernels.push(definition.kernel);
+        }
+    }
+    clashes.into_values().map(Clash::into_trouble).collect()
+}
+
+/// Whether it is one of the kernels with which the SYCL headers fill and copy memory. Every build of one does the
+/// same, and no user can rename it.
+fn is_from_sycl_headers(kernel: &str) -> bool {
+    const NAMESPACES: [&str; 2] = ["sycl::_V1::", "cl::sycl::"];
+    const MEMBERS: [&str; 4] = ["detail::__usm", "detail::__sycl_service_kernel__", "handler::fill<", "handler::copy"];
+    /// Some releases declare them outside any namespace.
+    const GLOBALS: [&str; 2] = ["__usmfill", "__usmmemcpy"];
+
+    let demangled = names::demangle(kernel);
+    let name = names::wrapped(&demangled).unwrap_or(&demangled).trim_start_matches("void ");
+    match NAMESPACES.iter().find_map(|namespace| name.strip_prefix(namespace)) {
+        Some(member) => MEMBERS.iter().any(|start| member.starts_with(start)),
+        None => GLOBALS.iter().any(|start| name.starts_with(start)),
+    }
+}
+
+/// SYCLBINs and bare images are loaded by hand, and a twin differs from its original on purpose.
+fn can_clash(at: &Ref) -> bool {
+    at.image.offload == Offload::Sycl
+        && matches!(at.image.metadata.origin, Origin::Registered { .. } | Origin::Unlinked)
+        && !at.image.metadata.properties.is_default_constants_twin()
+}
+
+/// The kernels of an image that an image like it has too. An image without any is not read.
+fn contested_definitions<'a>(registry: &Registry<'a>, at: Ref<'a>) -> Vec<Definition<'a>> {
+    let likeness = Likeness::of(at);
+    let is_rival = |other: &Ref<'a>| *other != at && Likeness::of(*other) == likeness && can_clash(other);
+    let mut contested = Vec::new();
+    for kernel in &at.image.kernels {
+        if registry.holders(kernel).iter().any(is_rival) {
+            contested.push(kernel.as_str());
+        }
+    }
+    if contested.is_empty() {
+        return Vec::new();
+    }
+    let bodies = rivals::bodies(at, &contested);
+    contested.into_iter().zip(bodies).map(|(kernel, body)| Definition { kernel, at, body }).collect()
+}
+
+impl<'a> Clash<'a> {
+    fn into_trouble(self) -> Trouble<'a> {
+        let Clash { ours, theirs, kernels } = self;
+        let rival = if ours.file.path == theirs.file.path { "another image of this file" } else { &theirs.file.path };
+        let message = format!(
+            "{rival} has other code under the same kernel names, as image {} against {}; \
+             one will silently run in place of the other",
+            theirs.image.index, ours.image.index
+        );
+        let fix = "give each kernel a name of its own, or build both from the same source and flags";
+        Trouble::new(&ours.file.path, message, fix).about(kernels)
+    }
+}

@@ -1,0 +1,66 @@
+//! Findings about how the code of an image was built.
+
+use super::{Code, Context, Trouble};
+use foldhash::HashSet;
+use imgtool_images::model::file::File;
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::{Esimd, Image};
+use imgtool_images::model::properties::{counted_function, set};
+use imgtool_spirv as spirv;
+
+/// ESIMD code that the runtime will take for scalar code.
+pub fn esimd_flag_missing<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+    if code.image.esimd_conflict().is_none() || code.image.contents.esimd_code != Some(Esimd::Esimd) {
+        return Vec::new();
+    }
+    let message = "the code is ESIMD but isEsimdImage is absent, so the runtime will build it without -vc-codegen \
+                   and the build will fail";
+    let fix = "rebuild with a compiler that has intel/llvm pull request 15527, such as oneAPI 2025.1";
+    vec![code.trouble(message, fix)]
+}
+
+/// Native code is required without naming a device, and these kernels have none for any.
+pub fn no_machine_code<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    if !context.options.requires_aot || !context.options.devices.is_empty() {
+        return Vec::new();
+    }
+    let (native, portable): (Vec<&Image>, Vec<&Image>) = file.images.iter().partition(|image| has_machine_code(image));
+    let compiled: HashSet<&String> = native.iter().flat_map(|image| &image.kernels).collect();
+    let mut kernels: Vec<&String> = portable.iter().flat_map(|image| &image.kernels).collect();
+    kernels.retain(|kernel| !compiled.contains(kernel));
+    if kernels.is_empty() {
+        return Vec::new();
+    }
+    let message = "kernels have no ahead-of-time code for any device, so each is compiled at its first launch";
+    vec![Trouble::new(&file.path, message, "name the devices in -fsycl-targets").about(kernels)]
+}
+
+fn has_machine_code(image: &Image) -> bool {
+    let is_ir = matches!(image.format, Format::Spirv | Format::Bitcode | Format::Ptx);
+    // PTX goes by another name than its architecture.
+    !is_ir && (image.archs.is_empty() || image.code_names().iter().any(|name| image.archs.contains(name)))
+}
+
+/// Code that was built for debugging or measuring. Only the costliest kind is reported.
+pub fn instrumented<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+    let properties = &code.image.metadata.properties;
+    let (what, flag) = if let Some(sanitizer) = properties.sanitizer() {
+        (format!("{sanitizer} checks, and will run many times slower"), "-fsanitize")
+    } else if properties.symbols(set::DEVICE_GLOBALS).any(|key| counted_function(key).is_some()) {
+        ("coverage counters, and will run slower".to_owned(), "-fprofile-instr-generate")
+    } else if has_debug_information(code) {
+        ("debug information, and will take more room and longer to build".to_owned(), "-g")
+    } else {
+        return Vec::new();
+    };
+    let message = format!("the device code has {what}");
+    let fix = format!("build the device code without {flag} before shipping it");
+    vec![code.trouble(message, fix)]
+}
+
+fn has_debug_information(code: &Code) -> bool {
+    if code.image.metadata.compile_options.split(' ').any(|option| option == "-g") {
+        return true;
+    }
+    code.image.format == Format::Spirv && code.open(spirv::head::has_debug_information).unwrap_or(false)
+}

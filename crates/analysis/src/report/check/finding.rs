@@ -1,0 +1,88 @@
+//! What a check returns, and what the user gets.
+
+use super::rules::{Id, Rule};
+use imgtool_base::names;
+use serde::Serialize;
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+/// How many kernels a finding names.
+const EXAMPLES: usize = 3;
+
+/// How grave a finding is, from the least to the most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Allowed,
+    Warning,
+    Error,
+}
+
+/// One cause of trouble in one file.
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub id: Id,
+    pub severity: Severity,
+    pub path: String,
+    /// The first of the kernels that it concerns.
+    pub kernel: Option<String>,
+    /// What is wrong, and what will happen at run time.
+    pub message: String,
+    pub fix: String,
+    /// How many kernels it concerns.
+    pub count: usize,
+    /// The source names of a few of them.
+    pub examples: Vec<String>,
+    /// The mangled names of them all.
+    pub kernels: Vec<String>,
+}
+
+/// What a check has found. Its rule adds the id and the severity.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Trouble<'a> {
+    pub(super) cause: Cause<'a>,
+    pub(super) kernels: Vec<Cow<'a, str>>,
+}
+
+/// All of a trouble but its kernels.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Cause<'a> {
+    pub path: &'a str,
+    pub message: String,
+    pub fix: String,
+}
+
+impl<'a> Trouble<'a> {
+    /// A trouble of a file as a whole. `message` says what is wrong, and what will happen at run time.
+    pub fn new(path: &'a str, message: impl Into<String>, fix: impl Into<String>) -> Trouble<'a> {
+        Trouble { cause: Cause { path, message: message.into(), fix: fix.into() }, kernels: Vec::new() }
+    }
+
+    /// The same trouble, of these kernels. They are mangled names, and may repeat.
+    pub fn about(self, kernels: impl IntoIterator<Item = impl Into<Cow<'a, str>>>) -> Trouble<'a> {
+        Trouble { cause: self.cause, kernels: kernels.into_iter().map(Into::into).collect() }
+    }
+}
+
+impl Finding {
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    pub(super) fn new(rule: &Rule, trouble: Trouble) -> Finding {
+        // Range wrappers come last, since a user has not written them.
+        let kernels: BTreeSet<(bool, &str)> =
+            trouble.kernels.iter().map(|name| (names::is_wrapper(name), name.as_ref())).collect();
+        Finding {
+            id: rule.id,
+            severity: rule.severity,
+            path: trouble.cause.path.to_owned(),
+            kernel: kernels.first().map(|&(_, name)| name.to_owned()),
+            message: trouble.cause.message,
+            fix: trouble.cause.fix,
+            count: kernels.len(),
+            examples: kernels.iter().take(EXAMPLES).map(|(_, name)| names::demangle(name)).collect(),
+            kernels: kernels.iter().map(|&(_, name)| name.to_owned()).collect(),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Findings about code that a file needs and lacks.
+
+use super::{Context, Trouble};
+use imgtool_base::names;
+use imgtool_base::prose::some_of;
+use imgtool_images::format::container::absence;
+use imgtool_images::model::file::File;
+use imgtool_images::model::image::Offload;
+use imgtool_images::model::target::Target;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+const SYMBOLS_SHOWN: usize = 3;
+
+/// Each target costs a pass over all kernels, and a damaged file can name any number of targets.
+const MAX_TARGETS: usize = 16;
+
+/// Kernels whose code the link dropped, and that no file which is loaded with this one has.
+pub fn not_linked<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    // The kernels of a damaged image would seem lost.
+    if file.images.iter().any(|image| image.damage.is_some()) {
+        return Vec::new();
+    }
+    let lost = absence::lost_kernels(file);
+    let fix = lost.fix();
+    let kernels = context.registry.absent_beside(file, lost.kernels);
+    if kernels.is_empty() {
+        return Vec::new();
+    }
+    let message =
+        "kernels were compiled into this file, but have no image: each launch will fail with \"No kernel named …\"";
+    vec![Trouble::new(&file.path, message, fix).about(kernels)]
+}
+
+/// Targets that the objects were compiled for, and that the link was not asked for.
+pub fn target_dropped<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    if file.images.iter().any(|image| image.damage.is_some()) {
+        return Vec::new();
+    }
+    let mut troubles = Vec::new();
+    for (target, kernels) in absence::dropped_targets(file).into_iter().take(MAX_TARGETS) {
+        let message = format!("kernels were compiled for {target}, but the link left that target out");
+        let fix = "pass the same -fsycl-targets to the link as to the compiler";
+        troubles.push(Trouble::new(&file.path, message, fix).about(kernels));
+    }
+    troubles
+}
+
+/// Symbols that the file's images import, and that no image of the scan exports.
+pub fn unresolved_imports<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    let mut symbols = BTreeSet::new();
+    let mut kernels = Vec::new();
+    for image in &file.images {
+        let unresolved: Vec<&str> = image.imports().filter(|symbol| !context.registry.is_exported(symbol)).collect();
+        if !unresolved.is_empty() {
+            symbols.extend(unresolved);
+            kernels.extend(&image.kernels);
+        }
+    }
+    if symbols.is_empty() {
+        return Vec::new();
+    }
+    let names: Vec<String> = symbols.into_iter().map(names::symbol).collect();
+    let message = format!(
+        "no given file exports {}: unless one is loaded, launches will fail with \
+         \"No device image found for external symbol\"",
+        some_of(&names, SYMBOLS_SHOWN)
+    );
+    let fix = "check it together with the library that defines them, and ship that too";
+    vec![Trouble::new(&file.path, message, fix).about(kernels)]
+}
+
+/// For each target of the file, the kernels that only its other targets have.
+pub fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    let mut by_target: BTreeMap<Target, HashSet<&str>> = BTreeMap::new();
+    for image in &file.images {
+        let target = image.target();
+        if image.offload == Offload::Sycl && !target.is_fusion_ir() && !image.kernels.is_empty() {
+            by_target.entry(target).or_default().extend(image.kernels.iter().map(String::as_str));
+        }
+    }
+    if by_target.len() < 2 {
+        return Vec::new();
+    }
+    let all: HashSet<&str> = by_target.values().flatten().copied().collect();
+    let mut troubles = Vec::new();
+    for (target, present) in by_target.iter().take(MAX_TARGETS) {
+        if present.len() == all.len() {
+            continue;
+        }
+        let message = format!(
+            "kernels of other targets have no {target} image, so they cannot use that target's code at run time"
+        );
+        let fix = "compile every source with the same -fsycl-targets";
+        troubles.push(Trouble::new(&file.path, message, fix).about(all.difference(present).copied()));
+    }
+    troubles
+}

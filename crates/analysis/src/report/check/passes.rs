@@ -1,0 +1,207 @@
+//! Calling each check for what it looks at, and making one finding of troubles that are alike.
+
+use super::context::{DEVICES, TARGETS};
+use super::finding::Cause;
+use super::rules::Rule;
+use super::siblings::Siblings;
+use super::{Check, Chosen, Code, Context, Finding, Launch, Question, Severity, Trouble, allowance, launches};
+use crate::runtime::device::Device;
+use crate::runtime::select::{self, Outcome, Prospect, Ref};
+use imgtool_images::model::arch::{Arch, Vendor};
+use imgtool_images::model::file::File;
+use imgtool_images::model::target::Target;
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+/// A trouble, with the place of its rule among those that are run.
+type Hit<'a> = (usize, Trouble<'a>);
+
+/// The findings of `rules`. Those of one rule are in a fixed order, and those of files in the order of the scan.
+/// Also a question for each device.
+pub fn run(rules: &[Rule], context: Context) -> (Vec<Finding>, Vec<Question>) {
+    let files: Vec<&File> = context.scan.files.iter().chain(&context.scan.mislinked).collect();
+    let mut hits: Vec<Hit> = files.par_iter().flat_map_iter(|file| in_file(rules, context, file)).collect();
+    hits.extend(apply(rules, |check| match check {
+        Check::Scan(check) => check(context),
+        _ => Vec::new(),
+    }));
+    let (of_devices, questions) = on_devices(rules, context);
+    hits.extend(of_devices);
+    let findings = hits.into_par_iter().flat_map_iter(|(rule, trouble)| findings(&rules[rule], context, trouble));
+    (findings.collect(), questions)
+}
+
+/// What is allowed of a trouble, and what is not.
+fn findings(rule: &Rule, context: Context, trouble: Trouble) -> Vec<Finding> {
+    let parted = allowance::part(&context.options.allowed, rule.id, trouble);
+    let allowed = parted.allowed.map(|trouble| Finding::new(&Rule { severity: Severity::Allowed, ..*rule }, trouble));
+    parted.rest.map(|trouble| Finding::new(rule, trouble)).into_iter().chain(allowed).collect()
+}
+
+/// Calls `call` with the check of each rule.
+fn apply<'a, T: IntoIterator<Item = Trouble<'a>>>(rules: &[Rule], call: impl Fn(Check) -> T) -> Vec<Hit<'a>> {
+    let mut hits = Vec::new();
+    for (number, rule) in rules.iter().enumerate() {
+        for trouble in call(rule.check) {
+            hits.push((number, trouble));
+        }
+    }
+    hits
+}
+
+/// Joins the kernels of troubles that have one rule and one cause.
+fn merge(hits: Vec<Hit>) -> Vec<Hit> {
+    let mut by_cause: BTreeMap<(usize, Cause), Vec<Cow<str>>> = BTreeMap::new();
+    for (rule, trouble) in hits {
+        if !trouble.kernels.is_empty() {
+            by_cause.entry((rule, trouble.cause)).or_default().extend(trouble.kernels);
+        }
+    }
+    by_cause.into_iter().map(|((rule, cause), kernels)| (rule, Trouble { cause, kernels })).collect()
+}
+
+fn in_file<'a>(rules: &[Rule], context: Context<'a>, file: &'a File) -> Vec<Hit<'a>> {
+    let of_images = file.images.par_iter().flat_map_iter(|image| in_image(rules, context, Ref { file, image }));
+    let mut hits = merge(of_images.collect());
+    hits.extend(apply(rules, |check| match check {
+        Check::File(check) => check(context, file),
+        _ => Vec::new(),
+    }));
+    hits
+}
+
+fn in_image<'a>(rules: &[Rule], context: Context<'a>, at: Ref<'a>) -> Vec<Hit<'a>> {
+    let code = Code::new(at);
+    apply(rules, |check| match check {
+        Check::Image(check) => check(context, &code),
+        _ => Vec::new(),
+    })
+}
+
+/// Devices on which the same kernels have the same trouble share a finding.
+fn on_devices<'a>(rules: &[Rule], context: Context<'a>) -> (Vec<Hit<'a>>, Vec<Question>) {
+    let mut questions = Vec::new();
+    if context.options.devices.is_empty() {
+        return (Vec::new(), questions);
+    }
+    let kernels = context.registry.kernels();
+    let mut alike: BTreeMap<Hit, Vec<&Device>> = BTreeMap::new();
+    for device in &context.options.devices {
+        let (hits, question) = on_device(rules, context, kernels.all(), device);
+        questions.push(question);
+        for hit in hits {
+            alike.entry(hit).or_default().push(device);
+        }
+    }
+    let siblings = Siblings::new(context);
+    let mut hits = Vec::new();
+    for ((rule, mut trouble), devices) in alike {
+        launches::locate_doubles(context, &mut trouble);
+        name_devices(&mut trouble.cause, &devices);
+        siblings.suggest_allowing(rules[rule].id, &mut trouble.cause, &devices);
+        hits.push((rule, trouble));
+    }
+    (hits, questions)
+}
+
+/// What is kept of a launch once it has been checked.
+struct Checked<'a> {
+    kernel: &'a str,
+    selected: Option<Ref<'a>>,
+    outcome: Outcome,
+    hits: Vec<Hit<'a>>,
+}
+
+fn on_device<'a>(
+    rules: &[Rule],
+    context: Context<'a>,
+    kernels: &[&'a str],
+    device: &'a Device,
+) -> (Vec<Hit<'a>>, Question) {
+    let launches: Vec<Checked> =
+        kernels.par_iter().filter_map(|kernel| in_launch(rules, context, kernel, device)).collect();
+    let unknown = launches.iter().filter(|launch| launch.outcome == Outcome::Unknown).count();
+    let question = Question { question: format!("--for {}", device.id), examined: launches.len() - unknown, unknown };
+    let mut hits = Vec::new();
+    let mut by_image = IndexMap::new();
+    for launch in launches {
+        hits.extend(launch.hits);
+        if let Some(at) = launch.selected {
+            let unseen = || Chosen { code: Code::new(at), device, kernels: Vec::new() };
+            by_image.entry(at.key()).or_insert_with(unseen).kernels.push(launch.kernel);
+        }
+    }
+    let chosen: Vec<Chosen> = by_image.into_values().collect();
+    hits.par_extend(chosen.into_par_iter().flat_map_iter(|chosen| in_chosen(rules, context, chosen)));
+    (merge(hits), question)
+}
+
+/// `None` for a kernel that the runtime never sees.
+fn in_launch<'a>(rules: &[Rule], context: Context<'a>, kernel: &'a str, device: &'a Device) -> Option<Checked<'a>> {
+    let choice = select::select(context.registry, kernel, device, context.options.selection);
+    let first_seen = choice.first_seen()?;
+    let selected = choice.selected();
+    let prospect = Prospect::of(context.registry, kernel, device, &choice);
+    let launch = Launch { kernel, device, choice, prospect, file: selected.unwrap_or(first_seen).file };
+    let hits = apply(rules, |check| match check {
+        Check::Launch(check) => check(context, &launch),
+        _ => None,
+    });
+    Some(Checked { kernel, selected, outcome: launch.prospect.outcome(), hits })
+}
+
+/// Takes `chosen` by value, so that its payload is freed as soon as the checks are done.
+fn in_chosen<'a>(rules: &[Rule], context: Context<'a>, chosen: Chosen<'a>) -> Vec<Hit<'a>> {
+    apply(rules, |check| match check {
+        Check::Chosen(check) => check(context, &chosen),
+        _ => Vec::new(),
+    })
+}
+
+fn name_devices(cause: &mut Cause, devices: &[&Device]) {
+    let ids: Vec<&str> = devices.iter().map(|device| device.id.as_str()).collect();
+    let targets: Vec<String> = devices.iter().map(|device| compiler_target(device)).collect();
+    // Only the first, since text from a file may follow.
+    cause.message = cause.message.replacen(DEVICES, &ids.join(", "), 1);
+    cause.fix = cause.fix.replacen(TARGETS, &targets.join(","), 1);
+}
+
+/// What `-fsycl-targets` calls a device.
+fn compiler_target(device: &Device) -> String {
+    match &device.arch {
+        Some(name) if Arch::verbatim(name).vendor() == Vendor::Cpu => Target::Spir64X86_64.to_string(),
+        Some(name) => name.clone(),
+        None => "its target".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::check::{Id, Options};
+    use crate::runtime::device::describe;
+    use crate::runtime::select::Registry;
+
+    fn name_the_format<'a>(_: Context<'a>, chosen: &Chosen<'a>) -> Vec<Trouble<'a>> {
+        let format =
+            chosen.code.open(|payload| Ok(imgtool_images::model::format::Format::sniff(payload.bytes))).unwrap();
+        vec![chosen.trouble(format!("{DEVICES}: {format}"), TARGETS)]
+    }
+
+    #[test]
+    fn a_check_of_the_chosen_image_reads_its_code_and_shares_findings_between_devices() {
+        let scan = imgtool_images::input::scan::scan(&["../../fixtures/programs/vecadd"]);
+        let registry = Registry::new(&scan);
+        let devices = ["pvc", "x86_64"].map(|name| describe(name).unwrap()).concat();
+        let options = Options { devices, ..Options::default() };
+        let rules = [Rule::warning(Id::JitFallback, Check::Chosen(name_the_format))];
+
+        let (findings, _) = run(&rules, Context { scan: &scan, registry: &registry, options: &options });
+        let [finding] = &findings[..] else { panic!("{findings:?}") };
+        assert_eq!(finding.message, "intel_gpu_pvc, x86_64: spirv");
+        assert_eq!(finding.fix, "intel_gpu_pvc,spir64_x86_64");
+        assert_eq!(finding.count, registry.kernels().all().len());
+    }
+}

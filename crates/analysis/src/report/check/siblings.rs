@@ -1,0 +1,55 @@
+//! Packages with a library for each GPU generation, of which the program loads the one that suits.
+
+use super::finding::Cause;
+use super::{Context, Id};
+use crate::runtime::device::Device;
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::file::file_name;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Which files have machine code for which architectures.
+pub struct Siblings<'a> {
+    paths: BTreeMap<Arch, BTreeSet<&'a str>>,
+}
+
+impl<'a> Siblings<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        let mut paths: BTreeMap<Arch, BTreeSet<&str>> = BTreeMap::new();
+        for at in context.registry.images().iter().filter(|at| !at.image.kernels.is_empty()) {
+            for arch in at.image.archs() {
+                paths.entry(arch).or_default().insert(&at.file.path);
+            }
+        }
+        Siblings { paths }
+    }
+
+    /// If the file was built for other devices, and another for one of these, says how to let that pass.
+    pub fn suggest_allowing(&self, id: Id, cause: &mut Cause<'a>, devices: &[&Device]) {
+        let is_about_targets = matches!(id, Id::CannotRun | Id::WrongArchSelected | Id::JitFallback | Id::NotAot);
+        if !is_about_targets || !self.paths.values().any(|paths| paths.contains(cause.path)) {
+            return;
+        }
+        let served = devices.iter().find_map(|device| Some((device, self.serving(device, cause.path)?)));
+        if let Some((device, sibling)) = served {
+            let id: &str = id.into();
+            let (ours, theirs) = (file_name(cause.path), file_name(sibling));
+            // Two files of one name are told apart by their folders.
+            let (ours, theirs) = if ours == theirs { (cause.path, sibling) } else { (ours, theirs) };
+            cause.fix += &format!("; or, if {theirs} serves {} in its place, pass --allow '{id}:{ours}'", device.id);
+        }
+    }
+
+    /// Of the files with code for the device, that whose path is most like `path`; none if that has some itself.
+    fn serving(&self, device: &Device, path: &'a str) -> Option<&'a str> {
+        let wanted = device.arch()?;
+        let mut neighbours = Vec::new();
+        for (_, paths) in self.paths.iter().filter(|(arch, _)| arch.covers(&wanted) || arch.is_variant_of(&wanted)) {
+            if paths.contains(path) {
+                return None;
+            }
+            neighbours.extend(paths.range(..path).next_back().copied());
+            neighbours.extend(paths.range(path..).next().copied());
+        }
+        neighbours.into_iter().max_by_key(|other| other.bytes().zip(path.bytes()).take_while(|(a, b)| a == b).count())
+    }
+}

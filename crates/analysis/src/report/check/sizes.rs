@@ -1,0 +1,74 @@
+//! Findings about the room that device code takes.
+
+use super::{Context, Trouble};
+use crate::report::size::{self, Cause, Copies, Size};
+use imgtool_base::prose::{bytes, counted, some_of};
+use imgtool_images::model::file::File;
+use imgtool_images::model::image::Image;
+
+/// The images of the files that were named take more than `--max-size`. The largest file gets the blame.
+pub fn over_budget(context: Context<'_>) -> Vec<Trouble<'_>> {
+    let files: Vec<&File> = context.scan.files.iter().filter(|file| !file.is_followed).collect();
+    let (Some(limit), Some(largest)) =
+        (context.options.max_size, files.iter().copied().max_by_key(|file| stored_size(file)))
+    else {
+        return Vec::new();
+    };
+    let total: u64 = files.iter().copied().map(stored_size).sum();
+    if total <= limit {
+        return Vec::new();
+    }
+    let message = format!(
+        "the device code takes {}, which is {} over the budget of {}",
+        bytes(total),
+        bytes(total - limit),
+        bytes(limit)
+    );
+    let fix = "`imgtool size` shows where it goes; --offload-compress may shrink it";
+    vec![Trouble::new(&largest.path, message, fix)]
+}
+
+fn stored_size(file: &File) -> u64 {
+    file.images.iter().map(Image::stored_size).sum()
+}
+
+/// Images with kernels that are byte for byte the same as another of the file, and equal parts of one image.
+pub fn duplicate_images<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+    let with_kernels = file.images.iter().filter(|image| !image.kernels.is_empty());
+    let images: Vec<_> = with_kernels.map(|image| (file, image)).collect();
+    let causes = size::duplicates(&images).causes;
+    let (mut inside, whole): (Vec<_>, Vec<_>) = causes.iter().partition(|copies| copies.cause.is_inside_images());
+    // Compression is the only cure for these, and has worked.
+    inside.retain(|copies| copies.size.stored_size > 0 || !matches!(copies.cause, Cause::SameCode { .. }));
+
+    let mut troubles: Vec<Trouble> = whole.into_iter().map(|copies| repeated_images(file, copies)).collect();
+    troubles.extend(repeated_parts(file, &inside));
+    troubles
+}
+
+fn repeated_images<'a>(file: &'a File, copies: &Copies) -> Trouble<'a> {
+    let message = format!(
+        "{} only repeat others: they waste {}, and each is registered at start-up",
+        counted(copies.count, "image"),
+        bytes(copies.size.stored_size)
+    );
+    let fix = "link the device code once, instead of object by object, or instantiate shared kernels in one source";
+    Trouble::new(&file.path, message, fix)
+}
+
+/// One trouble for all the `causes`, of which the largest is first.
+fn repeated_parts<'a>(file: &'a File, causes: &[&Copies]) -> Option<Trouble<'a>> {
+    const CAUSES_SHOWN: usize = 2;
+
+    if causes.is_empty() {
+        return None;
+    }
+    let size: Size = causes.iter().map(|copies| copies.size).sum();
+    let waste =
+        if size.stored_size == size.size { bytes(size.size) } else { format!("{} when unpacked", bytes(size.size)) };
+    let reasons: Vec<String> = causes.iter().map(|copies| copies.cause.to_string()).collect();
+    let message = format!("equal parts inside images waste {waste}: {}", some_of(&reasons, CAUSES_SHOWN));
+    let mut fixes: Vec<&str> = causes.iter().take(CAUSES_SHOWN).map(|copies| copies.fix).collect();
+    fixes.dedup();
+    Some(Trouble::new(&file.path, message, fixes.join("; ")))
+}

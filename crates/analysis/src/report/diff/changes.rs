@@ -1,0 +1,286 @@
+//! How one kernel differs between two builds.
+
+use super::Options;
+use super::features::FeatureChanges;
+use super::kernel::{Instance, Kernel};
+use super::variant::Variant;
+use crate::runtime::device::MatrixEntry;
+use imgtool_images::format::payload::fingerprint::GENERIC;
+use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+/// One respect in which a kernel differs.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Change {
+    /// Such as `code`, `signature` or `extensions gained`. docs/schema.json lists them.
+    pub what: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    /// Whether it can stop the kernel from running where it ran before.
+    #[serde(rename = "dangerous")]
+    pub is_dangerous: bool,
+}
+
+impl Change {
+    /// Whether a device that took the kernel before may now turn it down.
+    pub(super) fn asks_more(&self) -> bool {
+        self.is_dangerous && matches!(self.what, "aspects" | "requirements" | "esimd")
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.from, &self.to) {
+            (Some(from), Some(to)) => write!(f, "{} {from} → {to}", self.what),
+            (Some(names), None) | (None, Some(names)) => write!(f, "{} {names}", self.what),
+            (None, None) => f.write_str(self.what),
+        }
+    }
+}
+
+/// Something about a kernel that is compared as a set of phrases.
+struct Fact {
+    what: &'static str,
+    danger: Danger,
+    source: Source,
+    phrases: fn(&Instance, &Options) -> Vec<String>,
+}
+
+/// What a fact is read from, which decides whether two sides can be compared.
+enum Source {
+    Code,
+    /// IR has types, and machine code only sizes.
+    IrIfAny,
+    Properties,
+}
+
+/// When a change to a fact is a danger.
+enum Danger {
+    Gain,
+    Loss,
+    Any,
+    Never,
+}
+
+const FACTS: &[Fact] = &[
+    Fact { what: "archs", danger: Danger::Loss, source: Source::Code, phrases: archs },
+    Fact { what: "signature", danger: Danger::Any, source: Source::IrIfAny, phrases: signature },
+    Fact { what: "aspects", danger: Danger::Gain, source: Source::Properties, phrases: aspects },
+    Fact { what: "esimd", danger: Danger::Any, source: Source::Properties, phrases: esimd },
+    Fact { what: "requirements", danger: Danger::Gain, source: Source::Properties, phrases: requirements },
+    Fact { what: "mask", danger: Danger::Never, source: Source::Properties, phrases: unused_parameters },
+    Fact { what: "options", danger: Danger::Never, source: Source::Properties, phrases: build_options },
+];
+
+/// The changes to its facts, and then the one to its code.
+pub fn between(old: &Kernel, new: &Kernel, options: &Options) -> Vec<Change> {
+    let mut changes = Vec::new();
+    for fact in FACTS {
+        let is_comparable = match fact.source {
+            Source::Code => true,
+            Source::IrIfAny => old.has_ir() == new.has_ir() && old.has_signature() && new.has_signature(),
+            Source::Properties => old.has_properties() && new.has_properties(),
+        };
+        if is_comparable {
+            changes.extend(fact.compare(old, new, options));
+        }
+    }
+    if let Some(what) = changed_code(old, new, options) {
+        changes.extend(fast_math(old, new));
+        // A module declares these for all its kernels, so they are laid only to those whose code changed.
+        changes.extend(FeatureChanges::between(&[old], &[new], options).changes());
+        changes.push(Change { what, from: None, to: None, is_dangerous: false });
+    }
+    changes
+}
+
+fn fast_math(old: &Kernel, new: &Kernel) -> Option<Change> {
+    let state = |kernel: &Kernel| kernel.instances.iter().filter_map(|instance| instance.entry.fast_math).max();
+    let word = |is_on| Some(if is_on { "on" } else { "off" }.to_owned());
+    let (before, after) = (state(old)?, state(new)?);
+    (before != after).then(|| Change { what: "fast math", from: word(before), to: word(after), is_dangerous: false })
+}
+
+impl Fact {
+    fn compare(&self, old: &Kernel, new: &Kernel, options: &Options) -> Option<Change> {
+        let before = self.of(old, options);
+        let after = self.of(new, options);
+        if before == after {
+            return None;
+        }
+        let is_dangerous = match self.danger {
+            Danger::Gain => !after.is_subset(&before),
+            Danger::Loss => !before.is_subset(&after),
+            Danger::Any => true,
+            Danger::Never => false,
+        };
+        Some(Change { what: self.what, from: Some(in_words(before)), to: Some(in_words(after)), is_dangerous })
+    }
+
+    fn of(&self, kernel: &Kernel, options: &Options) -> BTreeSet<String> {
+        kernel.instances.iter().flat_map(|instance| (self.phrases)(instance, options)).collect()
+    }
+}
+
+fn in_words(phrases: BTreeSet<String>) -> String {
+    if phrases.is_empty() { "none".to_owned() } else { Vec::from_iter(phrases).join(", ") }
+}
+
+fn archs(instance: &Instance, _: &Options) -> Vec<String> {
+    instance.variants().into_iter().filter_map(Variant::name).collect()
+}
+
+fn signature(instance: &Instance, _: &Options) -> Vec<String> {
+    instance.entry.signature.iter().cloned().collect()
+}
+
+/// By name, since the numbers changed between releases.
+fn aspects(instance: &Instance, _: &Options) -> Vec<String> {
+    instance.image.aspects.iter().map(ToString::to_string).collect()
+}
+
+fn esimd(instance: &Instance, _: &Options) -> Vec<String> {
+    let phrase = if !instance.image.esimd {
+        "scalar"
+    } else if instance.image.esimd_property {
+        "ESIMD"
+    } else {
+        "ESIMD without its flag"
+    };
+    vec![phrase.to_owned()]
+}
+
+fn requirements(instance: &Instance, _: &Options) -> Vec<String> {
+    let required = &instance.image.requirements;
+    let mut phrases = required.phrases();
+    // A device has only some shapes, so each is a requirement of its own.
+    for property in &required.joint_matrix {
+        phrases.extend(MatrixEntry::all(property).map(|entry| entry.phrase()));
+    }
+    phrases
+}
+
+fn unused_parameters(instance: &Instance, _: &Options) -> Vec<String> {
+    instance.entry.removed_params.iter().map(|index| format!("parameter {index} unused")).collect()
+}
+
+fn build_options(instance: &Instance, options: &Options) -> Vec<String> {
+    let image = instance.image;
+    let mut phrases = Vec::new();
+    for option in image.compile_options.split_whitespace().chain(image.link_options.split_whitespace()) {
+        // Debug information is noise, and so is the option that asks for it.
+        if options.strict || option != "-g" {
+            phrases.push(option.to_owned());
+        }
+    }
+    if let Some(level) = image.opt_level {
+        phrases.push(format!("-O{level}"));
+    }
+    phrases
+}
+
+/// Which hash of a kernel is compared.
+#[derive(Clone, Copy)]
+enum Measure {
+    /// That of the image's bytes.
+    Bytes,
+    /// The best that there is of the kernel itself.
+    Code,
+    MachineCode,
+    OtherCode,
+    /// That of all else in its image but noise.
+    Image,
+}
+
+/// Hashes can be compared only where all of this is equal.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Setting<'a> {
+    arch: &'a str,
+    neighbours: Option<u64>,
+    is_ir: bool,
+    has_line_tables: bool,
+}
+
+fn changed_code(old: &Kernel, new: &Kernel, options: &Options) -> Option<&'static str> {
+    if options.strict {
+        Measure::Bytes.differs(old, new).then_some("code")
+    } else if Measure::Code.differs(old, new) {
+        Some("code")
+    } else if Measure::MachineCode.differs(old, new) || differ(&code_sizes(old), &code_sizes(new)) {
+        Some("machine code")
+    } else if Measure::OtherCode.differs(old, new) {
+        Some("code")
+    } else {
+        Measure::Image.differs(old, new).then_some("image contents")
+    }
+}
+
+/// The first architecture for which both sides have the kernel, with different code.
+pub fn changed_arch<'a>(old: &Kernel<'a>, new: &Kernel<'a>) -> Option<&'a str> {
+    let (before, after) = (Measure::Code.hashes(old), Measure::Code.hashes(new));
+    let (setting, _) = before.iter().find(|&(setting, had)| after.get(setting).is_some_and(|has| has != had))?;
+    Some(setting.arch)
+}
+
+/// Whether the values differ in any setting that both sides have.
+fn differ<'a, T: PartialEq>(before: &BTreeMap<Setting<'a>, T>, after: &BTreeMap<Setting<'a>, T>) -> bool {
+    before.iter().any(|(setting, had)| after.get(setting).is_some_and(|has| has != had))
+}
+
+/// They show a change where a saved listing has no hash.
+fn code_sizes<'a>(kernel: &Kernel<'a>) -> BTreeMap<Setting<'a>, BTreeSet<u64>> {
+    let mut sizes: BTreeMap<Setting, BTreeSet<u64>> = BTreeMap::new();
+    for instance in &kernel.instances {
+        for resources in &instance.entry.resources {
+            if let (Some(arch), Some(size)) = (&resources.arch, resources.code_bytes) {
+                let setting = Setting { arch, neighbours: Some(instance.neighbours.ir), ..Setting::default() };
+                sizes.entry(setting).or_default().insert(size);
+            }
+        }
+    }
+    sizes
+}
+
+impl Measure {
+    fn differs<'a>(self, old: &Kernel<'a>, new: &Kernel<'a>) -> bool {
+        differ(&self.hashes(old), &self.hashes(new))
+    }
+
+    fn hashes<'a>(self, kernel: &Kernel<'a>) -> BTreeMap<Setting<'a>, BTreeSet<&'a str>> {
+        let mut hashes: BTreeMap<Setting, BTreeSet<&str>> = BTreeMap::new();
+        for instance in &kernel.instances {
+            let archs =
+                if matches!(self, Measure::OtherCode | Measure::Image) { vec![GENERIC] } else { instance.archs() };
+            for (setting, hash) in archs.into_iter().filter_map(|arch| self.hash(instance, arch)) {
+                hashes.entry(setting).or_default().insert(hash);
+            }
+        }
+        hashes
+    }
+
+    fn hash<'a>(self, instance: &Instance<'a>, arch: &'a str) -> Option<(Setting<'a>, &'a str)> {
+        let on_arch = Setting { arch, ..Setting::default() };
+        Some(match self {
+            Measure::Bytes => (on_arch, instance.image.sha256.as_deref()?),
+            Measure::Code => (Setting { is_ir: instance.has_ir(arch), ..on_arch }, instance.code(arch)),
+            // Machine code moves with its neighbours, so it counts only where they are all the same.
+            Measure::MachineCode => {
+                (Setting { neighbours: Some(instance.neighbours.ir), ..on_arch }, instance.machine_code(arch)?)
+            }
+            Measure::OtherCode => {
+                // A listing from before the fingerprints of images does not say whether there is any.
+                instance.image.fingerprint.as_ref()?;
+                let other = instance.entry.fingerprint.other_code.as_deref().unwrap_or_default();
+                (Setting { neighbours: Some(instance.neighbours.all), ..on_arch }, other)
+            }
+            Measure::Image => {
+                let whole = instance.image.fingerprint.as_ref()?;
+                let neighbours = Some(instance.neighbours.all);
+                (Setting { neighbours, has_line_tables: whole.line_tables, ..on_arch }, &whole.hash)
+            }
+        })
+    }
+}

@@ -1,0 +1,300 @@
+//! What changed between two builds, kernel by kernel. It works on listings, so either side may be
+//! a saved one.
+
+mod changes;
+mod constants;
+mod copies;
+mod costs;
+mod features;
+mod gaps;
+mod gate;
+mod growth;
+mod kernel;
+mod losses;
+mod noise;
+mod outcome;
+mod pairing;
+mod patch;
+mod place;
+mod rename;
+mod side;
+mod spills;
+mod targets;
+mod variant;
+
+pub use changes::Change;
+pub use costs::CostChange;
+pub use gate::{Rule, Verdict, judge};
+pub use growth::{Grown, Growth};
+pub use losses::Loss;
+pub use outcome::{Compared, Diff, Entry, Kernels, Target, Totals, Transfer};
+pub use patch::{Patch, patches, unified};
+pub(crate) use place::unversioned;
+pub use rename::Rename;
+pub use side::{Keep, Side};
+
+use crate::report::listing::{ImageEntry, KernelEntry, Listing, SCHEMA};
+use crate::report::status::Status;
+use gaps::Gaps;
+use imgtool_base::prose::counted;
+use imgtool_images::model::resources::Figure;
+use kernel::Kernel;
+use noise::Noise;
+use pairing::Pair;
+use place::Libraries;
+use std::collections::{BTreeSet, HashSet};
+use targets::Share;
+
+/// How to compare.
+#[derive(Default)]
+pub struct Options {
+    /// Compare bytes, and count order and compression as differences.
+    pub strict: bool,
+    pub renames: Vec<Rename>,
+    /// The kernels to report, by their mangled name on either side; empty for all.
+    pub kernels: HashSet<String>,
+    /// Whether there can be an answer although some files were not read.
+    pub allows_skipped: bool,
+}
+
+impl Options {
+    fn is_wanted(&self, name: &str) -> bool {
+        self.kernels.is_empty() || self.kernels.contains(name)
+    }
+
+    /// A source name of the old build, as the new one would have it.
+    fn renamed(&self, mut name: String) -> String {
+        for rename in &self.renames {
+            name = rename.apply(&name);
+        }
+        name
+    }
+
+    /// The name that an old kernel is matched by. Renames apply to source names, so with any, those are used.
+    fn old_key(&self, entry: &KernelEntry) -> String {
+        self.renamed(self.new_key(entry))
+    }
+
+    fn new_key(&self, entry: &KernelEntry) -> String {
+        if self.renames.is_empty() { entry.name.clone() } else { entry.demangled.clone() }
+    }
+}
+
+pub fn diff(old: &Listing, new: &Listing, options: &Options) -> Diff {
+    let (diff, growth) = rayon::join(|| compare_kernels(old, new, options), || growth::between(old, new, options));
+    Diff { growth, ..diff }
+}
+
+fn compare_kernels(old: &Listing, new: &Listing, options: &Options) -> Diff {
+    let (before, after) = rayon::join(
+        || targets::divide(old, |entry| options.old_key(entry)),
+        || targets::divide(new, |entry| options.new_key(entry)),
+    );
+    let diff = Diff { schema: SCHEMA, ..Diff::default() };
+    let libraries = Libraries::new(old, new);
+    let mut comparison = Comparison { old, new, options, libraries, diff, gaps: Gaps::default(), noisy: 0 };
+    let is_wanted = |pair: &Pair| pair.kernels().any(|kernel| options.is_wanted(kernel.name()));
+    let mut all_pairs = Vec::new();
+    let nothing = Share::default();
+    for target in BTreeSet::from_iter(before.keys().chain(after.keys())) {
+        let before = before.get(target).unwrap_or(&nothing);
+        let after = after.get(target).unwrap_or(&nothing);
+        let mut pairs = pairing::pair(&before.kernels, &after.kernels);
+        all_pairs.extend(pairs.iter().map(|&pair| (target, pair)));
+        pairs.retain(is_wanted);
+        comparison.diff.targets.push(targets::summary(target, before, after, &pairs, options));
+        for pair in pairs {
+            comparison.record(pair);
+        }
+        if options.kernels.is_empty() {
+            comparison.record_images_without_entries(target.name(), before, after);
+        }
+    }
+    comparison.diff.losses = losses::find(&all_pairs, &comparison.libraries, is_wanted);
+    comparison.diff.other.extend(constants::changed_defaults(old, new, &|name| options.is_wanted(name)));
+    if options.strict {
+        comparison.count_noise();
+    } else {
+        comparison.ignore_noise();
+    }
+    comparison.finish()
+}
+
+fn images(listing: &Listing) -> impl Iterator<Item = &ImageEntry> {
+    listing.files.iter().flat_map(|file| &file.images)
+}
+
+/// A diff in the making.
+struct Comparison<'a> {
+    old: &'a Listing,
+    new: &'a Listing,
+    options: &'a Options,
+    libraries: Libraries<'a>,
+    diff: Diff,
+    gaps: Gaps<'a>,
+    /// How many kernels are equal although their images are not.
+    noisy: usize,
+}
+
+impl<'a> Comparison<'a> {
+    fn record(&mut self, pair: Pair<'a>) {
+        match pair {
+            Pair::Removed(old) => self.diff.kernels.removed.push(Entry::new(old, -old.size())),
+            Pair::Added(new) => {
+                let entry = Entry { spill_bytes: costs::worst_spill(new), ..Entry::new(new, new.size()) };
+                self.diff.kernels.added.push(entry);
+                self.diff.spills.add(None, new);
+            }
+            Pair::Both(old, new) => self.record_both(old, new),
+        }
+    }
+
+    fn record_both(&mut self, old: &Kernel<'a>, new: &Kernel<'a>) {
+        self.diff.compared.kernels += 1;
+        if old.has_properties() && new.has_properties() {
+            self.diff.with_properties += 1;
+        } else {
+            self.diff.bare.insert(new.name().to_owned());
+        }
+        let (changes, mut costs) = self.compare_copies(old, new);
+        let kernels = &mut self.diff.kernels;
+        let is_renamed = old.name() != new.name();
+        if is_renamed {
+            kernels.renamed.push(Transfer::new(new, old.name(), new.name()));
+        }
+        // A lone file stands for the whole build, whatever it is called.
+        let can_move = self.old.files.len() > 1 && self.new.files.len() > 1;
+        if can_move && let Some((from, to)) = place::change_of_file(old, new) {
+            kernels.moved.push(Transfer::new(new, from, to));
+        }
+
+        // Where the code is the same, the size of its machine code has only moved with the neighbours.
+        costs.retain(|cost| cost.field != Figure::CodeBytes || !changes.is_empty());
+        self.diff.resources.extend(costs);
+        if !changes.is_empty() {
+            let old_name = is_renamed.then(|| old.name().to_owned());
+            let changed_arch = changes::changed_arch(old, new).map(str::to_owned);
+            kernels.changed.push(Entry { changes, old_name, changed_arch, ..Entry::new(new, new.size() - old.size()) });
+            return;
+        }
+        if !is_renamed {
+            kernels.unchanged += 1;
+        }
+        self.gaps.add(old, new);
+        // A baseline has no hashes of images.
+        if let (Some(was), Some(is)) = (&old.first().image.sha256, &new.first().image.sha256)
+            && was != is
+        {
+            self.noisy += 1;
+        }
+    }
+
+    /// Compares a kernel as a whole, and then copy by copy. Of two changes to one thing, the worse is kept.
+    fn compare_copies(&mut self, old: &Kernel<'a>, new: &Kernel<'a>) -> (Vec<Change>, Vec<CostChange>) {
+        let mut changes = changes::between(old, new, self.options);
+        let mut costs = costs::between(old, new);
+        self.diff.spills.add(Some(old), new);
+        for (old, new) in copies::pairs(old, new, &self.libraries) {
+            self.diff.spills.add_rises(Some(&old), &new);
+            for change in changes::between(&old, &new, self.options) {
+                match changes.iter_mut().find(|known| known.what == change.what) {
+                    Some(known) if change.is_dangerous && !known.is_dangerous => *known = change,
+                    Some(_) => {}
+                    None => changes.push(change),
+                }
+            }
+            for cost in costs::between(&old, &new) {
+                match costs.iter_mut().find(|known| (&known.arch, known.field) == (&cost.arch, cost.field)) {
+                    Some(known) if cost.is_worse() && !known.is_worse() => *known = cost,
+                    Some(_) => {}
+                    None => costs.push(cost),
+                }
+            }
+        }
+        (changes, costs)
+    }
+
+    /// These have no names to be paired by, so all of one side are compared with all of the other.
+    fn record_images_without_entries(&mut self, target: &str, old: &Share, new: &Share) {
+        let hashes = |share: &Share, hash: fn(&ImageEntry) -> Option<&String>| -> Option<BTreeSet<String>> {
+            share.images_without_entries().map(|image| hash(image).cloned()).collect()
+        };
+        let of_bytes: fn(&ImageEntry) -> Option<&String> = |image| image.sha256.as_ref();
+        let without_noise: fn(&ImageEntry) -> Option<&String> = |image| Some(&image.fingerprint.as_ref()?.hash);
+        let measure = if self.options.strict { of_bytes } else { without_noise };
+        let has_same_bytes = hashes(old, of_bytes).is_some_and(|had| Some(had) == hashes(new, of_bytes));
+        let count = new.images_without_entries().count();
+        match (hashes(old, measure), hashes(new, measure)) {
+            _ if has_same_bytes => self.diff.compared.other_images += count,
+            (Some(had), Some(has)) => {
+                self.diff.compared.other_images += count;
+                if had != has {
+                    self.diff.other.push(format!("a difference in {target} images that hold no kernels"));
+                }
+            }
+            _ => self.diff.not_compared.push(format!("{target} images that hold no kernels, {}", gaps::REMEDY)),
+        }
+    }
+
+    /// Lists noise among the differences, for `--strict`.
+    fn count_noise(&mut self) {
+        for noise in noise::between(self.old, self.new) {
+            // Offsets move with the host code too.
+            if noise != Noise::Offsets {
+                self.diff.other.push(format!("a difference in {noise}"));
+            }
+        }
+    }
+
+    /// Lists noise as what was passed over.
+    fn ignore_noise(&mut self) {
+        for noise in noise::between(self.old, self.new) {
+            self.diff.ignored.push(noise.to_string());
+        }
+        if self.noisy > 0 {
+            let kernels = counted(self.noisy, "kernel");
+            let words = format!("other bytes in the images of {kernels}: ids, debug information or neighbours");
+            self.diff.ignored.push(words);
+        }
+    }
+
+    fn finish(self) -> Diff {
+        let mut diff = self.diff;
+        diff.kernels.changed.sort_by_key(|entry| !entry.is_dangerous());
+        costs::sort(&mut diff.resources);
+        diff.spills.sort();
+        diff.not_compared.splice(0..0, self.gaps.in_words());
+        let has_no_difference = diff.kernels.are_all_unchanged()
+            && diff.other.is_empty()
+            && diff.resources.is_empty()
+            && diff.losses.is_empty()
+            && diff.targets.iter().all(Target::is_unchanged);
+        diff.doubt = doubt(self.old, self.new, self.options);
+        diff.status = match diff.doubt {
+            _ if !has_no_difference => Status::Failed,
+            Some(_) => Status::Unknown,
+            None => Status::after_examining(diff.compared.total()),
+        };
+        if diff.status == Status::Unknown {
+            diff.doubt.get_or_insert("nothing could be compared");
+        }
+        diff.identical = diff.status.is_passed();
+        diff
+    }
+}
+
+/// Why there may be a difference that the comparison does not show.
+fn doubt(old: &Listing, new: &Listing, options: &Options) -> Option<&'static str> {
+    if !old.errors.is_empty() || !new.errors.is_empty() {
+        return Some("some of the input is damaged");
+    }
+    if (!old.skipped.is_empty() || !new.skipped.is_empty()) && !options.allows_skipped {
+        return Some("files that might hold device code were not read; unpack them, or pass --allow-skipped");
+    }
+    match (images(old).next(), images(new).next()) {
+        (None, None) => Some("neither side has device code"),
+        (None, _) => Some("the old side has no device code"),
+        (_, None) => Some("the new side has no device code"),
+        _ => None,
+    }
+}

@@ -1,0 +1,103 @@
+//! Deciding which old kernel is which new one.
+
+use super::kernel::Kernel;
+use imgtool_base::names;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
+
+/// A kernel in the builds that have it, the old one first.
+#[derive(Clone, Copy)]
+pub enum Pair<'a> {
+    Both(&'a Kernel<'a>, &'a Kernel<'a>),
+    Removed(&'a Kernel<'a>),
+    Added(&'a Kernel<'a>),
+}
+
+impl<'a> Pair<'a> {
+    /// Its one or two sides.
+    pub fn kernels(&self) -> impl Iterator<Item = &'a Kernel<'a>> {
+        let old = match *self {
+            Pair::Both(old, _) => Some(old),
+            Pair::Removed(_) | Pair::Added(_) => None,
+        };
+        old.into_iter().chain([self.latest()])
+    }
+
+    /// The new side, if it has one.
+    pub fn latest(&self) -> &'a Kernel<'a> {
+        match *self {
+            Pair::Both(_, kernel) | Pair::Removed(kernel) | Pair::Added(kernel) => kernel,
+        }
+    }
+}
+
+/// Pairs kernels in rounds, from the surest sign of being the same to the weakest. The result is sorted by key.
+pub fn pair<'a>(old: &'a [Kernel<'a>], new: &'a [Kernel<'a>]) -> Vec<Pair<'a>> {
+    let mut matcher = Matcher { old: old.iter().collect(), new: new.iter().collect(), pairs: Vec::new() };
+    // A lambda's name is only its number, so its code says better which one it is.
+    let settled = lambdas_with_same_name_and_code(old, new);
+    matcher.round(|kernel| settled.get(kernel.key.as_str()));
+    matcher.round(|kernel| is_lambda(kernel).then(|| (family(kernel), kernel.body())));
+    matcher.round(|kernel| Some(&kernel.key));
+    // What is left can only have been renamed.
+    matcher.round(|kernel| Some((family(kernel), kernel.body())));
+    matcher.round(|kernel| Some(kernel.body()));
+
+    let mut pairs = matcher.pairs;
+    pairs.extend(matcher.old.into_iter().map(Pair::Removed));
+    pairs.extend(matcher.new.into_iter().map(Pair::Added));
+    pairs.sort_by_key(|pair| &pair.latest().key);
+    pairs
+}
+
+/// The keys of the lambdas that have kept their code for some architecture.
+fn lambdas_with_same_name_and_code<'a>(old: &[Kernel], new: &'a [Kernel]) -> HashSet<&'a str> {
+    let lambdas = old.iter().filter(|kernel| is_lambda(kernel));
+    let old_lambdas: HashMap<&str, &Kernel> = lambdas.map(|kernel| (kernel.key.as_str(), kernel)).collect();
+    let mut keys = HashSet::new();
+    for kernel in new {
+        if let Some(before) = old_lambdas.get(kernel.key.as_str())
+            && !before.body().is_disjoint(&kernel.body())
+        {
+            keys.insert(kernel.key.as_str());
+        }
+    }
+    keys
+}
+
+/// Demanglers write `{lambda()#1}` or `'lambda'()`.
+fn is_lambda(kernel: &Kernel) -> bool {
+    kernel.demangled().contains("{lambda") || kernel.demangled().contains("'lambda")
+}
+
+fn family(kernel: &Kernel) -> String {
+    names::family(kernel.demangled())
+}
+
+/// The kernels that are still unmatched, and the pairs so far.
+struct Matcher<'a> {
+    old: Vec<&'a Kernel<'a>>,
+    new: Vec<&'a Kernel<'a>>,
+    pairs: Vec<Pair<'a>>,
+}
+
+impl<'a> Matcher<'a> {
+    /// Pairs the unmatched kernels that show the same sign, in order. One without a sign sits the round out.
+    fn round<S: Hash + Eq>(&mut self, sign: impl Fn(&'a Kernel<'a>) -> Option<S>) {
+        let mut waiting: HashMap<S, VecDeque<usize>> = HashMap::new();
+        for (index, new) in self.new.iter().enumerate() {
+            if let Some(sign) = sign(new) {
+                waiting.entry(sign).or_default().push_back(index);
+            }
+        }
+        let mut unmatched: Vec<Option<&Kernel>> = self.new.drain(..).map(Some).collect();
+        for old in std::mem::take(&mut self.old) {
+            let partner = sign(old).and_then(|sign| waiting.get_mut(&sign)?.pop_front());
+            match partner.and_then(|index| unmatched[index].take()) {
+                Some(new) => self.pairs.push(Pair::Both(old, new)),
+                None => self.old.push(old),
+            }
+        }
+        self.new.extend(unmatched.into_iter().flatten());
+    }
+}

@@ -1,0 +1,92 @@
+//! The hunks of a unified diff, each headed by the source lines that its changes come from.
+
+use super::body::Body;
+use imgtool_base::code::Source;
+use imgtool_base::prose::some_of;
+use indexmap::IndexSet;
+use similar::udiff::UnifiedHunkHeader;
+use similar::{Algorithm, DiffOp, DiffTag};
+use std::time::Instant;
+
+/// The unchanged lines around a change.
+const CONTEXT: usize = 3;
+/// How many source lines a heading names.
+const SOURCES_SHOWN: usize = 4;
+
+/// One build of a kernel, and the text of each of its rows.
+pub struct Spelled<'b, 'c> {
+    pub body: &'b Body<'c>,
+    pub lines: Vec<String>,
+}
+
+/// Empty if the lines are the same.
+pub fn write(old: &Spelled, new: &Spelled, deadline: Instant) -> String {
+    let ops = similar::capture_diff_slices_deadline(Algorithm::Myers, &old.lines, &new.lines, Some(deadline));
+    let mut text = String::new();
+    for group in similar::group_diff_ops(ops, CONTEXT) {
+        for hunk in split_by_source(&group, old, new) {
+            write_hunk(&hunk, old, new, &mut text);
+        }
+    }
+    text
+}
+
+/// Starts a new hunk wherever the next change comes from other source lines, however close it is.
+fn split_by_source(group: &[DiffOp], old: &Spelled, new: &Spelled) -> Vec<Vec<DiffOp>> {
+    let mut hunks = Vec::new();
+    let mut hunk = Vec::new();
+    for (at, &op) in group.iter().enumerate() {
+        if let DiffOp::Equal { old_index, new_index, len } = op
+            && let (Some(&before), Some(&after)) = (hunk.last(), group.get(at + 1))
+            && sources(&[before], old, new) != sources(&[after], old, new)
+        {
+            let half = len / 2;
+            hunk.push(DiffOp::Equal { old_index, new_index, len: half });
+            hunks.push(hunk);
+            hunk = vec![DiffOp::Equal { old_index: old_index + half, new_index: new_index + half, len: len - half }];
+        } else {
+            hunk.push(op);
+        }
+    }
+    hunks.push(hunk);
+    hunks
+}
+
+/// Where the added lines come from. If only removed ones say, those are marked as the old build's.
+fn sources(ops: &[DiffOp], old: &Spelled, new: &Spelled) -> IndexSet<String> {
+    let spell = |source: &Source| format!("{}:{}", source.file, source.line);
+    let mut added = IndexSet::new();
+    let mut removed = IndexSet::new();
+    for op in ops.iter().filter(|op| op.tag() != DiffTag::Equal) {
+        for row in &new.body.rows[op.new_range()] {
+            added.extend(row.line.source.as_ref().map(spell));
+        }
+        for row in &old.body.rows[op.old_range()] {
+            removed.extend(row.line.source.as_ref().map(|source| format!("old {}", spell(source))));
+        }
+    }
+    if added.is_empty() { removed } else { added }
+}
+
+fn write_hunk(ops: &[DiffOp], old: &Spelled, new: &Spelled, text: &mut String) {
+    let sources = Vec::from_iter(sources(ops, old, new));
+    let heading = format!("{} {}", UnifiedHunkHeader::new(ops), some_of(&sources, SOURCES_SHOWN));
+    *text += heading.trim_end();
+    text.push('\n');
+    for op in ops {
+        if op.tag() == DiffTag::Equal {
+            write_lines(' ', &old.lines[op.old_range()], text);
+        } else {
+            write_lines('-', &old.lines[op.old_range()], text);
+            write_lines('+', &new.lines[op.new_range()], text);
+        }
+    }
+}
+
+fn write_lines(sign: char, lines: &[String], text: &mut String) {
+    for line in lines {
+        text.push(sign);
+        text.push_str(line);
+        text.push('\n');
+    }
+}

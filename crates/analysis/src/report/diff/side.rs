@@ -1,0 +1,117 @@
+//! One side of a comparison, read from binaries or from a saved listing.
+
+use crate::report::baseline;
+use crate::report::listing::{Detail, KernelEntry, Listing};
+use imgtool_base::bail;
+use imgtool_base::error::Result;
+use imgtool_base::view::decode_text;
+use imgtool_images::input::filter::Filter;
+use imgtool_images::input::scan::{Progress, Scan, Search, is_recognised, load};
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::target::Target;
+use std::path::Path;
+
+/// How far into a file the brace that opens JSON is looked for.
+const JSON_HEAD: usize = 256;
+
+/// The old or the new build.
+pub struct Side {
+    pub listing: Listing,
+    /// `None` unless the code was asked for, and for a saved listing, which holds only hashes.
+    pub(super) scan: Option<Scan>,
+}
+
+/// What a side has to hold on to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    Hashes,
+    /// The images too, for a comparison line by line.
+    Code,
+}
+
+impl Side {
+    /// Reads anything that `list` reads, a baseline, or a saved `list --json`, `dump --json` or manifest.
+    pub fn read(path: &Path, filter: &Filter, keep: Keep, progress: &dyn Progress) -> Result<Side> {
+        let mut side = Side::read_whole(path, keep, progress)?;
+        if side.listing.is_baseline && !filter.indexes.is_empty() {
+            bail!(Usage, "{}: a baseline has no order of images for --index; save `list --json`", path.display());
+        }
+        for file in &mut side.listing.files {
+            file.images.retain(|image| {
+                let target = Target::from(image.target.as_str());
+                filter.admits_parts(image.index, &target, &Arch::all_verbatim(&image.archs), image.esimd)
+            });
+        }
+        if let Some(scan) = &mut side.scan {
+            scan.retain(|_, image| filter.admits(image));
+        }
+        Ok(side)
+    }
+
+    /// If one side was saved without its unregistered SPIR-V, that of the other must not seem added or removed.
+    /// Returns how many images were left out for that.
+    pub fn drop_unregistered_if_unsaved(old: &mut Side, new: &mut Side) -> usize {
+        if !old.listing.omits_unregistered && !new.listing.omits_unregistered {
+            return 0;
+        }
+        let mut dropped = 0;
+        for side in [old, new] {
+            dropped += super::images(&side.listing).filter(|image| image.unregistered).count();
+            for file in &mut side.listing.files {
+                file.images.retain(|image| !image.unregistered);
+            }
+        }
+        dropped
+    }
+
+    fn read_whole(path: &Path, keep: Keep, progress: &dyn Progress) -> Result<Side> {
+        let search = Search::List;
+        // A pipe can be read only once, so the bytes that tell its kind are those that are scanned.
+        let is_wanted = |head: &[u8]| is_json(head) || is_recognised(head);
+        let loaded = if path.is_dir() { None } else { load::file(path, is_wanted).ok() };
+        let scan = match loaded {
+            Some(data) if is_json(&data) => {
+                let listing = baseline::read_saved(&data).map_err(|error| error.within(path.display()))?;
+                return Ok(Side { listing, scan: None });
+            }
+            _ if keep == Keep::Hashes => {
+                return Ok(Side { listing: Listing::of_path(path, loaded, search, progress), scan: None });
+            }
+            Some(data) => Scan::searching_bytes(path, data, search, progress),
+            // The scan walks a folder, and reports why anything else cannot be read.
+            None => Scan::searching(&[path], search, progress),
+        };
+        Ok(Side { listing: Listing::new(&scan, Detail::default(), progress), scan: Some(scan) })
+    }
+
+    /// A listing of an earlier release does not size each kernel's own code. Then neither side may go by those
+    /// sizes, or bytes would seem to have moved between families.
+    pub fn bill_alike(old: &mut Side, new: &mut Side) {
+        let entries = |side: &Side, test: fn(&KernelEntry) -> bool| {
+            super::images(&side.listing).any(|image| image.kernels.iter().any(test))
+        };
+        let is_early = |side: &Side| {
+            entries(side, |kernel| !kernel.fingerprint.binary.is_empty())
+                && !entries(side, |kernel| kernel.own_size.is_some())
+        };
+        if !is_early(old) && !is_early(new) {
+            return;
+        }
+        for file in old.listing.files.iter_mut().chain(&mut new.listing.files) {
+            for kernel in file.images.iter_mut().flat_map(|image| &mut image.kernels) {
+                kernel.own_size = None;
+            }
+        }
+    }
+
+    /// The mangled names of its kernels and functions, with repeats.
+    pub fn kernel_names(&self) -> impl Iterator<Item = &String> {
+        let entries = super::images(&self.listing).flat_map(|image| image.kernels.iter().chain(&image.functions));
+        entries.map(|entry| &entry.name)
+    }
+}
+
+fn is_json(data: &[u8]) -> bool {
+    let head = &data[..data.len().min(JSON_HEAD)];
+    decode_text(head).trim_start().starts_with('{')
+}

@@ -1,0 +1,170 @@
+//! A build divided by target, and how the two shares of one target compare as wholes.
+
+use super::Options;
+use super::features::FeatureChanges;
+use super::kernel::{Instance, Kernel, Neighbours};
+use super::outcome::{self, Totals};
+use super::pairing::Pair;
+use super::variant::Variant;
+use crate::report::listing::{ImageEntry, KernelEntry, Listing};
+use imgtool_base::hash::Hash;
+use imgtool_images::format::payload::fingerprint::Fingerprint;
+use imgtool_images::model::arch::{Arch, Vendor};
+use imgtool_images::model::target::Target;
+use indexmap::IndexMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+/// What one build has for one target.
+#[derive(Default)]
+pub struct Share<'a> {
+    images: Vec<Placed<'a>>,
+    /// In the order of their keys.
+    pub kernels: Vec<Kernel<'a>>,
+}
+
+/// An image, with the path of its file.
+struct Placed<'a> {
+    path: &'a str,
+    image: &'a ImageEntry,
+}
+
+/// `key` gives the name that a kernel is matched by.
+pub fn divide(listing: &Listing, key: impl Fn(&KernelEntry) -> String) -> BTreeMap<Target, Share<'_>> {
+    let mut shares: BTreeMap<Target, Share> = BTreeMap::new();
+    for file in &listing.files {
+        for image in &file.images {
+            let share = shares.entry(Target::from(image.target.as_str())).or_default();
+            share.images.push(Placed { path: &file.path, image });
+        }
+    }
+    for share in shares.values_mut() {
+        share.kernels = gather_kernels(&share.images, &key);
+    }
+    shares
+}
+
+fn gather_kernels<'a>(images: &[Placed<'a>], key: impl Fn(&KernelEntry) -> String) -> Vec<Kernel<'a>> {
+    // For each key, whether it first came as a function, and its instances.
+    let mut by_key: IndexMap<String, (bool, Vec<Instance>), foldhash::fast::RandomState> = IndexMap::default();
+    for (image_number, &Placed { path, image }) in images.iter().enumerate() {
+        let neighbours = neighbours(image);
+        for (entries, is_function) in [(&image.kernels, false), (&image.functions, true)] {
+            for entry in entries {
+                let (_, instances) = by_key.entry(key(entry)).or_insert((is_function, Vec::new()));
+                instances.push(Instance { path, image, image_number, entry, neighbours });
+            }
+        }
+    }
+    by_key.sort_unstable_keys();
+    // The first instance speaks for the kernel, and a baseline does not keep the order of the images.
+    for (_, instances) in by_key.values_mut() {
+        instances.sort_by_key(|instance| (instance.path, &instance.image.archs, instance.entry.fingerprint.size));
+    }
+    by_key.into_iter().map(|(key, (is_function, instances))| Kernel { key, is_function, instances }).collect()
+}
+
+/// The hashes are sums, so the order of the kernels does not count.
+fn neighbours(image: &ImageEntry) -> Neighbours {
+    let of_text = |text: &String| Hash::of_bytes(text.as_bytes());
+    let mut ir = Hash::default();
+    let mut rest = Hash::of_bytes(image.format.name().as_bytes());
+    for kernel in &image.kernels {
+        for text in kernel.fingerprint.ir.values().chain([&kernel.name]) {
+            ir.include(of_text(text));
+        }
+    }
+    for entry in image.kernels.iter().chain(&image.functions) {
+        let Fingerprint { ir, binary, .. } = &entry.fingerprint;
+        let mut own = of_text(&entry.name);
+        for (arch, hash) in ir.iter().chain(binary) {
+            own.add_bytes(arch.as_bytes());
+            own.add_bytes(hash.as_bytes());
+        }
+        rest.include(own);
+    }
+    Neighbours { ir: ir.0, all: rest.0 }
+}
+
+impl Share<'_> {
+    fn totals(&self) -> Totals {
+        let kernels = self.kernels.iter().filter(|kernel| !kernel.is_function).count();
+        let mut totals = Totals { images: self.images.len(), kernels, ..Totals::default() };
+        // A saved listing can claim any size.
+        for Placed { image, .. } in &self.images {
+            totals.stored_size = totals.stored_size.saturating_add(image.stored_size);
+            totals.size = totals.size.saturating_add(image.size);
+        }
+        totals
+    }
+
+    /// The names of the architectures, with PTX apart from machine code.
+    fn archs(&self) -> BTreeSet<String> {
+        let variants: BTreeSet<Variant> = self.kernels.iter().flat_map(Kernel::variants).collect();
+        let mut names: BTreeSet<String> = variants.into_iter().filter_map(Variant::name).collect();
+        for image in self.images_without_entries() {
+            let of_parts = image.parts.iter().filter_map(|part| Some(part.format.code_name(part.arch.as_deref()?)));
+            let of_leaf =
+                image.archs.iter().filter(|_| image.parts.is_empty()).map(|arch| image.format.code_name(arch));
+            names.extend(of_parts.chain(of_leaf).map(String::from));
+        }
+        names
+    }
+
+    /// Those that no kernel or function speaks for, such as bitcode with only device functions in it.
+    pub fn images_without_entries(&self) -> impl Iterator<Item = &ImageEntry> {
+        let images = self.images.iter().map(|placed| placed.image);
+        images.filter(|image| image.kernels.is_empty() && image.functions.is_empty())
+    }
+}
+
+/// `pairs` are those of the kernels that are reported.
+pub fn summary(target: &Target, old: &Share, new: &Share, pairs: &[Pair], options: &Options) -> outcome::Target {
+    let had = old.archs();
+    let has = new.archs();
+    outcome::Target {
+        target: target.to_string(),
+        old: old.totals(),
+        new: new.totals(),
+        archs_gained: difference(&has, &had),
+        archs_lost: difference(&had, &has),
+        regrouped: regrouped(pairs),
+        features: features(pairs, options),
+    }
+}
+
+/// With machine code before PTX.
+fn difference(names: &BTreeSet<String>, others: &BTreeSet<String>) -> Vec<String> {
+    let mut names: Vec<String> = names.difference(others).cloned().collect();
+    names.sort_by_key(|name| Arch::verbatim(name).vendor() == Vendor::Unknown);
+    names
+}
+
+fn features(pairs: &[Pair], options: &Options) -> FeatureChanges {
+    let (mut old, mut new) = (Vec::new(), Vec::new());
+    for pair in pairs {
+        if let Pair::Both(kernel, _) | Pair::Removed(kernel) = *pair {
+            old.push(kernel);
+        }
+        if let Pair::Both(_, kernel) | Pair::Added(kernel) = *pair {
+            new.push(kernel);
+        }
+    }
+    FeatureChanges::between(&old, &new, options)
+}
+
+/// Counts the kernels whose image was split or joined with another, among those that both sides have once.
+fn regrouped(pairs: &[Pair]) -> usize {
+    let mut homes = Vec::new();
+    for pair in pairs {
+        if let Pair::Both(old, new) = pair {
+            homes.extend(old.home().zip(new.home()));
+        }
+    }
+    let mut successors: HashMap<usize, HashSet<usize>> = HashMap::new();
+    let mut predecessors: HashMap<usize, HashSet<usize>> = HashMap::new();
+    for &(old, new) in &homes {
+        successors.entry(old).or_default().insert(new);
+        predecessors.entry(new).or_default().insert(old);
+    }
+    homes.iter().filter(|(old, new)| successors[old].len() > 1 || predecessors[new].len() > 1).count()
+}

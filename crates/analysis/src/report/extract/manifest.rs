@@ -1,0 +1,116 @@
+//! Extracting with a manifest, which holds all that an extracted image needs in order to run.
+
+use super::output::{Batch, Guard};
+use super::plan::{Plan, claimed_names};
+use super::{MANIFEST, Names, Options};
+use crate::report::listing::{Detail, ImageEntry, Listing};
+use imgtool_base::error::Result;
+use imgtool_base::view::View;
+use imgtool_images::input::scan::{Progress, Scan};
+use imgtool_images::model::image::Image;
+use imgtool_images::model::properties::{Properties, Value, key, set};
+use serde_json::{Map, Value as Json, json};
+use std::fs::File;
+use std::io;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+const BUFFER_SIZE: usize = 256 * 1024;
+
+/// Properties by set and key, in their order. Each is a number, or `{bits, hex}`.
+pub type RawProperties = Map<String, Json>;
+
+/// Writes every image of `scan` that has a name, then the manifest, which is returned.
+pub fn with_manifest(
+    scan: &Scan,
+    names: &Names,
+    folder: &Path,
+    options: Options,
+    progress: &dyn Progress,
+) -> Result<Listing> {
+    let plans = Plan::for_all(scan, names, options);
+    let claimed = claimed_names(&plans);
+    let batch = Guard::new(&scan.inputs, options.existing).batch(folder, &claimed)?;
+
+    // An image is written while its entry is made, so that it is decompressed once.
+    let listing = Listing::with(scan, progress, |number, image| {
+        ImageEntry::new(image, Detail::default(), |entry, payload| match &plans[number] {
+            Some(plan) if !payload.is_empty() => write_image(image, payload, plan, options, &batch, entry),
+            _ => Ok(()),
+        })
+    });
+    batch.write_with(MANIFEST, |file| write_json(&listing, file));
+    batch.finish(&claimed)?;
+    Ok(listing)
+}
+
+/// Writes the files of an image, and adds to its entry what only a manifest says.
+fn write_image(
+    image: &Image,
+    payload: View,
+    plan: &Plan,
+    options: Options,
+    batch: &Batch,
+    entry: &mut ImageEntry,
+) -> Result<()> {
+    batch.write(&plan.name, if options.stored { image.stored() } else { payload.bytes });
+    entry.file = Some(plan.name.clone());
+    entry.raw_properties = raw_properties(&image.metadata.properties, |set, key| !is_redundant(set, key));
+    let part_names = plan.write_parts(payload, batch)?;
+    for (part, name) in entry.parts.iter_mut().zip(part_names) {
+        part.file = Some(name.clone());
+    }
+    Ok(())
+}
+
+fn write_json(listing: &Listing, file: &mut File) -> io::Result<()> {
+    let mut file = BufWriter::with_capacity(BUFFER_SIZE, file);
+    serde_json::to_writer_pretty(&mut file, listing)?;
+    writeln!(file)?;
+    file.flush()
+}
+
+/// The properties whose set and key `is_kept` accepts.
+pub fn raw_properties(properties: &Properties, is_kept: impl Fn(&str, &str) -> bool) -> RawProperties {
+    let mut sets = Map::new();
+    for set in &properties.sets {
+        let mut kept = Map::new();
+        for property in set.properties.iter().filter(|property| is_kept(&set.name, &property.key)) {
+            kept.insert(property.key.to_string(), value_to_json(&property.value));
+        }
+        if !kept.is_empty() {
+            sets.insert(set.name.to_string(), kept.into());
+        }
+    }
+    sets
+}
+
+/// Whether the other keys of a manifest say the same, or nothing is done with it.
+fn is_redundant(set: &str, key: &str) -> bool {
+    match set {
+        set::ARGUMENT_MASKS | set::KERNEL_NAMES | set::ASSERTS | set::LIBRARY_MASK => true,
+        set::REQUIREMENTS => key != key::COMPILE_TARGET,
+        set::MISC => matches!(key, key::OPT_LEVEL | key::ESIMD),
+        _ => false,
+    }
+}
+
+fn value_to_json(value: &Value) -> Json {
+    match value {
+        Value::Number(number) => json!(number),
+        Value::Bytes { bits, data } => json!({"bits": bits, "hex": hex::encode(data)}),
+    }
+}
+
+/// Reads one of the [`RawProperties`]; `None` if it is not as a manifest would have it.
+pub fn value_from_json(json: &Json) -> Option<Value> {
+    if let Some(number) = json.as_u64() {
+        return Some(Value::Number(number.try_into().ok()?));
+    }
+    let bits = json["bits"].as_u64()?;
+    let data = hex::decode(json["hex"].as_str()?).ok()?;
+    if bits.div_ceil(8) != data.len() as u64 {
+        return None;
+    }
+    Some(Value::Bytes { bits, data: data.into() })
+}

@@ -1,0 +1,99 @@
+//! The files that each image becomes.
+
+use super::output::Batch;
+use super::{MANIFEST, Names, Options, naming};
+use imgtool_base::compression::CCOB_MAGIC;
+use imgtool_base::error::Result;
+use imgtool_base::view::{View, until_nul};
+use imgtool_images::format::payload;
+use imgtool_images::input::scan::Scan;
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::Image;
+use rayon::prelude::*;
+
+/// The most that an architecture takes of a part's file name.
+const ARCH_LENGTH: usize = 24;
+
+/// The files of one image.
+pub struct Plan {
+    pub name: String,
+    /// One for each part, in their order; none if it is not unpacked.
+    part_names: Vec<String>,
+}
+
+impl Plan {
+    /// A plan for each image of the scan, in its order; `None` for an image without a name.
+    pub fn for_all(scan: &Scan, names: &Names, options: Options) -> Vec<Option<Plan>> {
+        let images: Vec<_> = scan.images().collect();
+        images.par_iter().map(|(file, image)| Some(Plan::new(image, names.of(file, image)?, options))).collect()
+    }
+
+    fn new(image: &Image, name: &str, options: Options) -> Plan {
+        let mut part_names = Vec::new();
+        if options.unpack && image.format.has_parts() {
+            // An image whose parts are damaged is still written whole.
+            part_names = image.open(|payload| name_parts(payload, name)).unwrap_or_default();
+        }
+        let suffix = if options.stored { compression_suffix(image) } else { "" };
+        Plan { name: format!("{name}{suffix}"), part_names }
+    }
+
+    /// Whether the image is to be unpacked, and has parts.
+    pub fn has_parts(&self) -> bool {
+        !self.part_names.is_empty()
+    }
+
+    /// Writes the parts of `payload` that have names, and returns the names of those that were written.
+    pub fn write_parts(&self, payload: View, batch: &Batch) -> Result<&[String]> {
+        if !self.has_parts() {
+            return Ok(&[]);
+        }
+        for (part, name) in payload::parts(payload)?.iter().zip(&self.part_names) {
+            part.open(|plain| {
+                batch.write(name, without_padding(plain));
+                Ok(())
+            })?;
+        }
+        Ok(&self.part_names)
+    }
+}
+
+/// Every name that an extraction claims in its folder. That of the manifest is last.
+pub fn claimed_names(plans: &[Option<Plan>]) -> Vec<&str> {
+    let mut names = Vec::with_capacity(plans.len() + 1);
+    for plan in plans.iter().flatten() {
+        names.push(plan.name.as_str());
+        names.extend(plan.part_names.iter().map(String::as_str));
+    }
+    names.push(MANIFEST);
+    names
+}
+
+/// Names each part `STEM.partN.ARCH.EXT`, after the file of its image.
+fn name_parts(payload: View, image_name: &str) -> Result<Vec<String>> {
+    let stem = image_name.rsplit_once('.').map_or(image_name, |(stem, _)| stem);
+    let mut names = Vec::new();
+    for (number, part) in payload::parts(payload)?.iter().enumerate() {
+        let extension = part.open(|plain| Ok(Format::sniff(plain.bytes).extension()))?;
+        let arch = match &part.arch {
+            Some(arch) => naming::component(Arch::verbatim(arch).short(), ARCH_LENGTH),
+            None => "generic".to_owned(),
+        };
+        names.push(format!("{stem}.part{number}.{arch}.{extension}"));
+    }
+    Ok(names)
+}
+
+fn compression_suffix(image: &Image) -> &'static str {
+    match image.compression {
+        Some(_) if image.stored().starts_with(CCOB_MAGIC) => ".ccob",
+        Some(_) => ".zst",
+        None => "",
+    }
+}
+
+/// A fatbin pads PTX with NULs, which `ptxas` and editors do not want.
+fn without_padding(part: View<'_>) -> &[u8] {
+    if Format::sniff(part.bytes) == Format::Ptx { until_nul(part.bytes) } else { part.bytes }
+}

@@ -1,0 +1,194 @@
+//! Giving an extracted image back what its container said about it, from the manifest beside it.
+
+use super::MANIFEST;
+use super::manifest::{RawProperties, value_from_json};
+use crate::report::listing::{ImageEntry, Listing};
+use imgtool_base::error::{Context, ErrorKind, Result};
+use imgtool_images::input::scan::Scan;
+use imgtool_images::model::file::File;
+use imgtool_images::model::image::{Image, Origin};
+use imgtool_images::model::properties::aspects::Numbering;
+use imgtool_images::model::properties::{Properties, Value, key, set};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+/// Gives each bare image what the manifest beside it knows. Returns what a user should hear of.
+pub fn restore(scan: &mut Scan) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (path, files) in bare_files_by_manifest(scan) {
+        if !path.is_file() {
+            continue;
+        }
+        let manifest = match read(&path) {
+            Ok(manifest) => manifest,
+            Err(error) => {
+                notes.push(format!("{} is not used: {error}", path.display()));
+                continue;
+            }
+        };
+        let index = Index::new(&manifest);
+        for BareFile { file, real_path } in files {
+            match index.look_up(&real_path, &file.images[0]) {
+                Lookup::Found(entry) => apply(entry, &mut file.images[0]),
+                Lookup::Changed => notes.push(format!(
+                    "{} has changed since it was extracted, so {MANIFEST} is not used for it",
+                    file.path
+                )),
+                Lookup::Unknown => {}
+            }
+        }
+    }
+    notes.sort();
+    notes
+}
+
+/// A file on disk that is one image and nothing else.
+struct BareFile<'a> {
+    file: &'a mut File,
+    /// With links followed, since the manifest is beside the file and not beside a link to it.
+    real_path: PathBuf,
+}
+
+/// Groups the bare files of a scan by where their manifest would be.
+fn bare_files_by_manifest(scan: &mut Scan) -> HashMap<PathBuf, Vec<BareFile<'_>>> {
+    let mut groups: HashMap<PathBuf, Vec<BareFile>> = HashMap::new();
+    for file in &mut scan.files {
+        let is_bare = matches!(&file.images[..], [image] if image.metadata.origin == Origin::Bare);
+        if is_bare && let Ok(real_path) = Path::new(&file.path).canonicalize() {
+            groups.entry(real_path.with_file_name(MANIFEST)).or_default().push(BareFile { file, real_path });
+        }
+    }
+    groups
+}
+
+fn read(path: &Path) -> Result<Listing> {
+    let text = std::fs::read(path).context(ErrorKind::Io, "cannot read it")?;
+    Listing::parse(&text)
+}
+
+/// The entries of a manifest that have properties to give.
+#[derive(Default)]
+struct Index<'a> {
+    by_name: HashMap<&'a str, Listed<'a>>,
+    by_hash: HashMap<&'a str, &'a ImageEntry>,
+}
+
+/// What a manifest says of a file name.
+struct Listed<'a> {
+    entry: &'a ImageEntry,
+    /// A part has no hash of its own.
+    sha256: Option<&'a str>,
+}
+
+/// What a manifest knows of a file.
+enum Lookup<'a> {
+    Found(&'a ImageEntry),
+    /// The name is listed, but with other contents.
+    Changed,
+    Unknown,
+}
+
+impl<'a> Index<'a> {
+    fn new(manifest: &'a Listing) -> Self {
+        let mut index = Index::default();
+        for entry in manifest.files.iter().flat_map(|file| &file.images).filter(|entry| !entry.bare) {
+            for name in entry.parts.iter().filter_map(|part| part.file.as_deref()) {
+                index.by_name.insert(name, Listed { entry, sha256: None });
+            }
+            if let Some(name) = &entry.file {
+                index.by_name.insert(name, Listed { entry, sha256: entry.sha256.as_deref() });
+            }
+            if let Some(hash) = &entry.sha256 {
+                index.by_hash.insert(hash, entry);
+            }
+        }
+        index
+    }
+
+    /// Equal code can have other properties, so the name counts first. The hash finds a renamed file.
+    fn look_up(&self, path: &Path, image: &Image) -> Lookup<'a> {
+        let Ok(hash) = image.sha256() else { return Lookup::Unknown };
+        let listed = path.file_name().and_then(|name| self.by_name.get(name.to_str()?));
+        if let Some(listed) = listed
+            && listed.sha256.is_none_or(|sha256| sha256 == hash)
+        {
+            return Lookup::Found(listed.entry);
+        }
+        match self.by_hash.get(hash.as_str()) {
+            Some(entry) => Lookup::Found(entry),
+            None if listed.is_some() => Lookup::Changed,
+            None => Lookup::Unknown,
+        }
+    }
+}
+
+fn apply(entry: &ImageEntry, image: &mut Image) {
+    image.metadata.is_restored = true;
+    image.metadata.compile_options = entry.compile_options.clone();
+    image.metadata.link_options = entry.link_options.clone();
+
+    let properties = &mut image.metadata.properties;
+    restore_raw_properties(&entry.raw_properties, properties);
+    if let Some(level) = entry.opt_level {
+        properties.insert(set::MISC, key::OPT_LEVEL, Value::Number(level));
+    }
+    if entry.esimd_property {
+        properties.insert(set::MISC, key::ESIMD, Value::Number(1));
+    }
+    restore_aspects(entry, properties);
+    restore_requirements(entry, properties);
+    restore_argument_masks(entry, image);
+}
+
+pub fn restore_raw_properties(raw: &RawProperties, properties: &mut Properties) {
+    for (set, members) in raw {
+        let Some(members) = members.as_object() else { continue };
+        for (key, json) in members {
+            if let Some(value) = value_from_json(json) {
+                properties.insert(set, key, value);
+            }
+        }
+    }
+}
+
+fn restore_aspects(entry: &ImageEntry, properties: &mut Properties) {
+    properties.numbering = Numbering::of_named(&entry.aspects);
+    let ids = entry.aspects.iter().flat_map(|aspect| aspect.id.to_le_bytes());
+    properties.insert(set::REQUIREMENTS, key::ASPECTS, ids.collect());
+}
+
+fn restore_requirements(entry: &ImageEntry, properties: &mut Properties) {
+    let required = &entry.requirements;
+    if !required.work_group_size.is_empty() {
+        let x_first = required.work_group_size.iter().rev().flat_map(|size| size.to_le_bytes());
+        properties.insert(set::REQUIREMENTS, key::WORK_GROUP_SIZE_64, x_first.collect());
+    }
+    if let Some(size) = required.sub_group_size {
+        properties.insert(set::REQUIREMENTS, key::SUB_GROUP_SIZE, Value::Number(size));
+    }
+    if let Some(size) = required.grf_size {
+        properties.insert(set::MISC, key::GRF_SIZE, Value::Number(size));
+    }
+    for (key, shapes) in [key::JOINT_MATRIX, key::JOINT_MATRIX_MAD].into_iter().zip(&required.joint_matrix) {
+        properties.insert(set::REQUIREMENTS, key, shapes.bytes().collect());
+    }
+}
+
+/// A mask has a bit for each parameter in the source: those that the code has, and those that were removed.
+fn restore_argument_masks(entry: &ImageEntry, image: &mut Image) {
+    let signatures = image.signatures().unwrap_or_default();
+    for kernel in entry.kernels.iter().filter(|kernel| !kernel.removed_params.is_empty()) {
+        let Some(signature) = signatures.get(&kernel.name) else { continue };
+        let bits = signature.params.len() + kernel.removed_params.len();
+        image.metadata.properties.insert(set::ARGUMENT_MASKS, &kernel.name, mask(bits, &kernel.removed_params));
+    }
+}
+
+/// A mask of `bits` bits, with those at `positions` set.
+fn mask(bits: usize, positions: &[usize]) -> Value {
+    let mut data = vec![0u8; bits.div_ceil(8)];
+    for position in positions.iter().filter(|&&position| position < bits) {
+        data[position / 8] |= 1 << (position % 8);
+    }
+    Value::Bytes { bits: bits as u64, data: data.into() }
+}

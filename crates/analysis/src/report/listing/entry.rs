@@ -1,0 +1,141 @@
+//! The objects of a listing. docs/json.md describes their keys.
+
+use super::Code;
+use crate::report::split::Split;
+use imgtool_base::compression::Compression;
+use imgtool_images::format::payload::fingerprint::{Fingerprint, ImageFingerprint};
+use imgtool_images::model::file::Syclbin;
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::{Esimd, Offload};
+use imgtool_images::model::properties::Requirements;
+use imgtool_images::model::properties::aspects::Aspect;
+use imgtool_images::model::resources::Resources;
+use imgtool_images::model::signature::Param;
+use imgtool_spirv::features::Features;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value as Json};
+use std::collections::BTreeMap;
+
+/// A file, or a member of an archive.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileEntry {
+    pub path: String,
+    pub container: String,
+    pub size: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub syclbin: Option<Syclbin>,
+    pub splits: Vec<Split>,
+    #[serde(serialize_with = "serialize_images")]
+    pub images: Vec<ImageEntry>,
+}
+
+/// The images of a large file take one line each, which lets every core write some.
+fn serialize_images<S: Serializer>(images: &[ImageEntry], serializer: S) -> Result<S::Ok, S::Error> {
+    if images.len() < 500 || images.iter().any(|image| image.code.is_some()) {
+        return images.serialize(serializer);
+    }
+    let lines: Result<Vec<_>, _> = images.par_iter().map(serde_json::value::to_raw_value).collect();
+    lines.map_err(serde::ser::Error::custom)?.serialize(serializer)
+}
+
+/// An image.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ImageEntry {
+    pub index: usize,
+    pub offload: Offload,
+    pub target: String,
+    pub archs: Vec<String>,
+    pub format: Format,
+    pub compression: Option<Compression>,
+    pub offset: u64,
+    pub stored_size: u64,
+    pub size: u64,
+    pub sha256: Option<String>,
+    /// `None` if it is damaged, and in a listing from before there were any.
+    pub fingerprint: Option<ImageFingerprint>,
+    pub linked: bool,
+    /// Whether it came without properties, so that its aspects, masks and options are unknown.
+    pub bare: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unregistered: bool,
+    pub esimd: bool,
+    pub esimd_property: bool,
+    pub esimd_code: Option<Esimd>,
+    pub aspects: Vec<Aspect>,
+    pub requirements: Requirements,
+    pub compile_options: String,
+    pub link_options: String,
+    pub opt_level: Option<u32>,
+    /// Of its SPIR-V, or of the copy that its machine code keeps.
+    pub spirv: Option<Features>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native: Option<bool>,
+    /// The imports that no driver supplies.
+    pub undefined: Vec<String>,
+    pub kernels: Vec<KernelEntry>,
+    /// Exported and virtual functions, and any other entry that is not a kernel.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<KernelEntry>,
+    /// The default of each specialization constant, in hexadecimal.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub constants: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<PartEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub properties: Option<Map<String, Json>>,
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
+    pub code: Option<Code>,
+    /// In a manifest, the properties that `run` needs and the other keys do not give.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub raw_properties: crate::report::extract::RawProperties,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub damage: Option<String>,
+}
+
+/// A kernel or an exported function.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KernelEntry {
+    pub name: String,
+    pub demangled: String,
+    pub id: String,
+    /// For a range wrapper, the demangled name of the kernel that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wraps: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub params: Option<Vec<Param>>,
+    /// The positions, in the source, of the parameters that the compiler removed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removed_params: Vec<usize>,
+    /// The parameters' types.
+    pub signature: Option<String>,
+    pub fingerprint: Fingerprint,
+    /// The bytes of its own machine code, in all the parts of the image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_size: Option<u64>,
+    /// Whether it reaches arithmetic that the driver may rewrite. Only SPIR-V says.
+    pub fast_math: Option<bool>,
+    pub resources: Vec<Resources>,
+}
+
+/// One piece of a fatbin, a bundle or an archive.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PartEntry {
+    pub format: Format,
+    pub arch: Option<String>,
+    pub compression: Option<Compression>,
+    pub stored_size: u64,
+    pub size: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+}

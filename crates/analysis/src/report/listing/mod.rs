@@ -1,0 +1,138 @@
+//! The JSON of `list`, `dump` and the manifest of `extract`. Users store it, so keys are only added.
+
+mod code;
+mod entry;
+mod read;
+
+pub use code::Code;
+pub use entry::{FileEntry, ImageEntry, KernelEntry, PartEntry};
+pub use imgtool_images::model::SCHEMA;
+pub use read::Detail;
+
+use super::split;
+use bytes::Bytes;
+use imgtool_base::bail;
+use imgtool_base::error::{Context, ErrorKind, Result};
+use imgtool_base::view::decode_text;
+use imgtool_images::input::scan::{Problem, Progress, Scan, Search, Skipped, digest};
+use imgtool_images::model::file::File;
+use imgtool_images::model::image::Image;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+/// Everything that is known about some files, as plain data.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Listing {
+    pub schema: u32,
+    pub files: Vec<FileEntry>,
+    #[serde(default)]
+    pub errors: Vec<Problem>,
+    #[serde(default)]
+    pub skipped: Vec<Skipped>,
+    /// Whether it was read from a baseline, which lacks the order, offsets and hashes of the images.
+    #[serde(skip)]
+    pub is_baseline: bool,
+    /// Whether it was saved without a search for unregistered SPIR-V, as far as it shows.
+    #[serde(skip)]
+    pub omits_unregistered: bool,
+}
+
+impl Listing {
+    /// Reads a saved `list --json`, `dump --json` or manifest.
+    pub fn parse(data: &[u8]) -> Result<Listing> {
+        let parsed = serde_json::from_str(&decode_text(data));
+        let listing: Listing = parsed.context(ErrorKind::Damaged, "it is not a saved listing or manifest")?;
+        if listing.schema != SCHEMA {
+            bail!(Unsupported, "it has schema {}, and this imgtool reads {SCHEMA}", listing.schema);
+        }
+        Ok(listing)
+    }
+
+    pub fn new(scan: &Scan, detail: Detail, progress: &dyn Progress) -> Listing {
+        Listing::with(scan, progress, |_, image| ImageEntry::new(image, detail, |_, _| Ok(())))
+    }
+
+    /// The listing of a path, made without holding more of its files than are being read.
+    /// `loaded` is the path's contents, if the caller has them already.
+    pub fn of_path(path: &Path, loaded: Option<Bytes>, search: Search, progress: &dyn Progress) -> Listing {
+        let entry = |_, image: &Image| ImageEntry::new(image, Detail::default(), |_, _| Ok(()));
+        let (files, scan) = digest(path, loaded, search, progress, |file| {
+            progress.expect(file.images.iter().map(|image| image.size).sum());
+            Listed::new(file, progress, entry)
+        });
+        Listing::of_files(files, &scan)
+    }
+
+    /// Builds each image's entry with `entry`, in parallel. That is also given the image's place in the scan.
+    pub fn with(
+        scan: &Scan,
+        progress: &dyn Progress,
+        entry: impl Fn(usize, &Image) -> (ImageEntry, Result<()>) + Sync,
+    ) -> Listing {
+        progress.expect(scan.images().map(|(_, image)| image.size).sum());
+        let mut firsts = Vec::with_capacity(scan.files.len());
+        let mut count = 0;
+        for file in &scan.files {
+            firsts.push(count);
+            count += file.images.len();
+        }
+        let list =
+            |(file, first): (&File, usize)| Listed::new(file, progress, |number, image| entry(first + number, image));
+        Listing::of_files(scan.files.par_iter().zip(firsts).map(list).collect(), scan)
+    }
+
+    fn of_files(files: Vec<Listed>, scan: &Scan) -> Listing {
+        let mut listing = Listing {
+            schema: SCHEMA,
+            errors: scan.errors.clone(),
+            skipped: scan.skipped.clone(),
+            ..Listing::default()
+        };
+        for Listed { entry, errors } in files {
+            listing.files.push(entry);
+            listing.errors.extend(errors);
+        }
+        listing
+    }
+}
+
+/// One file, and the damage that only reading all of its images has uncovered.
+struct Listed {
+    entry: FileEntry,
+    errors: Vec<Problem>,
+}
+
+impl Listed {
+    fn new(
+        file: &File,
+        progress: &dyn Progress,
+        entry: impl Fn(usize, &Image) -> (ImageEntry, Result<()>) + Sync,
+    ) -> Listed {
+        let build = |(number, image): (usize, &Image)| {
+            let (mut entry, outcome) = entry(number, image);
+            progress.advance(image.size);
+            let new_damage = outcome.err().filter(|_| image.damage.is_none());
+            if let Some(damage) = &new_damage {
+                entry.damage = Some(damage.to_string());
+            }
+            (entry, new_damage)
+        };
+        let (images, damage): (Vec<_>, Vec<_>) = file.images.par_iter().enumerate().map(build).unzip();
+
+        let mut errors = Vec::new();
+        for (image, damage) in file.images.iter().zip(damage) {
+            errors.extend(damage.map(|damage| Problem::new(&file.path, Some(image.index), &damage)));
+        }
+        let entry = FileEntry {
+            path: file.path.clone(),
+            container: file.container.to_owned(),
+            size: file.size,
+            note: file.note.clone(),
+            syclbin: file.syclbin.clone(),
+            splits: split::of(file),
+            images,
+        };
+        Listed { entry, errors }
+    }
+}

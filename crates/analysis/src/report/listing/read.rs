@@ -1,0 +1,183 @@
+//! From an image to its entry, with one visit to its bytes.
+
+use super::{Code, ImageEntry, KernelEntry, PartEntry};
+use crate::report::coverage;
+use imgtool_base::error::Result;
+use imgtool_base::names;
+use imgtool_base::view::View;
+use imgtool_images::format::payload::{self, FullReader, ResourceReader, undefined};
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::{Image, Origin, sha256};
+use imgtool_images::model::properties::describe::describe;
+use imgtool_images::model::signature::Signatures;
+use serde_json::{Map, Value as Json};
+
+/// What to add to what `list` gives.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Detail {
+    pub properties: bool,
+    pub code: bool,
+}
+
+impl ImageEntry {
+    /// As much of the entry as can be read. `also` gets the plain payload, so that it is decompressed once.
+    pub fn new(
+        image: &Image,
+        detail: Detail,
+        also: impl FnOnce(&mut ImageEntry, View) -> Result<()>,
+    ) -> (ImageEntry, Result<()>) {
+        let mut entry = ImageEntry::of_metadata(image);
+        let outcome = image.open(|payload| {
+            entry.sha256 = (!payload.is_empty()).then(|| sha256(payload.bytes));
+            let outcome = entry.read_payload(image, payload, detail);
+            also(&mut entry, payload)?;
+            outcome
+        });
+        if detail.properties {
+            entry.properties = Some(properties(image));
+        }
+        (entry, outcome)
+    }
+
+    /// What is known without reading more of the payload than a scan does.
+    pub fn of_metadata(image: &Image) -> ImageEntry {
+        let metadata = &image.metadata;
+        let (module, native) = match metadata.origin {
+            Origin::Syclbin { module, native } => (Some(module), Some(native)),
+            _ => (None, None),
+        };
+        let constants = metadata.properties.spec_constants();
+        ImageEntry {
+            index: image.index,
+            offload: image.offload,
+            target: image.target.clone(),
+            archs: image.archs.clone(),
+            format: image.format,
+            compression: image.compression,
+            offset: image.offset,
+            stored_size: image.stored_size(),
+            size: image.size,
+            linked: metadata.origin != Origin::Unlinked,
+            bare: !metadata.origin.has_properties(),
+            unregistered: metadata.origin == Origin::Unregistered,
+            esimd: image.is_esimd(),
+            esimd_property: metadata.properties.is_esimd(),
+            esimd_code: image.contents.esimd_code,
+            aspects: image.aspects(),
+            requirements: metadata.properties.requirements(),
+            compile_options: metadata.compile_options.clone(),
+            link_options: metadata.link_options.clone(),
+            module,
+            native,
+            undefined: image.imports().filter(|symbol| !undefined::is_supplied(symbol)).map(str::to_owned).collect(),
+            kernels: kernels(image),
+            functions: functions(image),
+            constants: constants.iter().map(|constant| (constant.name(), hex::encode(constant.default))).collect(),
+            opt_level: metadata.properties.opt_level(),
+            damage: image.damage.as_ref().map(ToString::to_string),
+            ..ImageEntry::default()
+        }
+    }
+
+    fn read_payload(&mut self, image: &Image, payload: View, detail: Detail) -> Result<()> {
+        self.parts = PartEntry::all(payload)?;
+
+        let functions = image.functions();
+        let names: Vec<&str> = image.kernels.iter().chain(&functions).map(String::as_str).collect();
+        let mut reader = FullReader::new(image, &names);
+        let outcome = reader.read(payload);
+        let FullReader { signatures, resources, fingerprints, features, undefined, has_text, .. } = reader;
+        let own_sizes = fingerprints.own_sizes();
+        let fingerprints = fingerprints.finish();
+        self.spirv = features;
+        if let Some(undefined) = undefined {
+            self.undefined = undefined;
+        }
+        self.set_signatures(signatures.all, detail);
+        // A fingerprint of only some of the leaves would be a wrong one.
+        self.fingerprint = Some(outcome?);
+
+        for (kernel, fingerprint) in self.kernels.iter_mut().chain(&mut self.functions).zip(fingerprints) {
+            kernel.fingerprint = fingerprint;
+        }
+        for (kernel, own_size) in self.kernels.iter_mut().zip(own_sizes) {
+            kernel.own_size = own_size;
+        }
+        self.set_resources(resources);
+        if detail.code && has_text {
+            self.code = Some(Code(Box::new(image.clone())));
+        }
+        Ok(())
+    }
+
+    fn set_resources(&mut self, reader: ResourceReader) {
+        for kernel in &mut self.kernels {
+            kernel.fast_math = reader.has_fast_math(&kernel.name);
+        }
+        let mut by_kernel = reader.finish();
+        for kernel in &mut self.kernels {
+            kernel.resources = by_kernel.remove(&kernel.name).unwrap_or_default();
+        }
+    }
+
+    fn set_signatures(&mut self, mut signatures: Signatures, detail: Detail) {
+        for kernel in &mut self.kernels {
+            let Some(mut signature) = signatures.remove(&kernel.name) else { continue };
+            signature.name_params(&kernel.removed_params);
+            let types: Vec<&str> = signature.params.iter().map(|param| param.type_name.as_str()).collect();
+            kernel.signature = Some(format!("({})", types.join(", ")));
+            kernel.params = detail.properties.then_some(signature.params);
+        }
+    }
+}
+
+impl PartEntry {
+    /// Those of a payload; none if it is a leaf.
+    pub fn all(payload: View) -> Result<Vec<PartEntry>> {
+        let mut entries = Vec::new();
+        for part in payload::parts(payload)? {
+            let (format, size) = part.open(|plain| Ok((Format::sniff(plain.bytes), plain.len())))?;
+            let compression = part.packed.map(|packed| packed.method);
+            let stored_size = part.stored.len();
+            entries.push(PartEntry { format, arch: part.arch, compression, stored_size, size, file: None });
+        }
+        Ok(entries)
+    }
+}
+
+fn kernels(image: &Image) -> Vec<KernelEntry> {
+    let masks = image.metadata.properties.argument_masks();
+    let mut entries = Vec::with_capacity(image.kernels.len());
+    for (name, demangled) in image.named_kernels() {
+        let is_removed = masks.get(name.as_str()).map_or(&[][..], Vec::as_slice);
+        entries.push(KernelEntry {
+            name: name.clone(),
+            demangled: demangled.clone(),
+            id: names::id(name),
+            wraps: names::wrapped(demangled).map(str::to_owned),
+            removed_params: (0..is_removed.len()).filter(|&index| is_removed[index]).collect(),
+            ..KernelEntry::default()
+        });
+    }
+    entries
+}
+
+fn functions(image: &Image) -> Vec<KernelEntry> {
+    let entry = |name: String| KernelEntry {
+        demangled: names::demangle(&name),
+        id: names::id(&name),
+        name,
+        ..KernelEntry::default()
+    };
+    image.functions().into_iter().map(entry).collect()
+}
+
+fn properties(image: &Image) -> Map<String, Json> {
+    let functions = coverage::function_names(image).unwrap_or_default();
+    let mut sets = Map::new();
+    for (set, properties) in describe(&image.metadata.properties, &functions) {
+        let values = properties.into_iter().map(|property| (property.key.to_owned(), property.json));
+        sets.insert(set.to_owned(), values.collect());
+    }
+    sets
+}

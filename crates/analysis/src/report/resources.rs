@@ -1,0 +1,79 @@
+//! What each kernel of a file costs, with a row for each architecture.
+
+use imgtool_base::error::Result;
+use imgtool_images::format::payload;
+use imgtool_images::input::filter::Filter;
+use imgtool_images::input::scan::Problem;
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::file::File;
+use imgtool_images::model::image::Image;
+use imgtool_images::model::resources::{Figure, Resources};
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use std::cmp::Reverse;
+use strum::VariantArray;
+
+/// One kernel on one architecture. Of several copies in a file, it has the largest of each figure.
+pub struct Row<'a> {
+    pub file: &'a File,
+    /// The first that has it.
+    pub image: &'a Image,
+    pub kernel: &'a str,
+    pub resources: Resources,
+}
+
+impl Row<'_> {
+    /// Its architecture in short, or for IR its target.
+    pub fn label(&self) -> String {
+        match &self.resources.arch {
+            Some(arch) => Arch::verbatim(arch).short().to_owned(),
+            None => self.image.target.clone(),
+        }
+    }
+}
+
+/// The rows of a file, and the damage that the scan had not found. `filter` chooses among an image's architectures.
+pub fn rows<'a>(file: &'a File, filter: &Filter) -> (Vec<Row<'a>>, Vec<Problem>) {
+    let read: Vec<_> = file.images.par_iter().map(|image| of_image(file, image, filter)).collect();
+    let mut distinct: IndexMap<_, Row> = IndexMap::new();
+    let mut errors = Vec::new();
+    for (image, outcome) in file.images.iter().zip(read) {
+        match outcome {
+            Ok(rows) => {
+                for row in rows {
+                    let resources = row.resources.clone();
+                    let key = (row.kernel, &image.target, resources.arch.clone());
+                    distinct.entry(key).or_insert(row).resources.widen(&resources);
+                }
+            }
+            Err(_) if image.damage.is_some() => {}
+            Err(error) => errors.push(Problem::new(&file.path, Some(image.index), &error)),
+        }
+    }
+    (distinct.into_values().collect(), errors)
+}
+
+fn of_image<'a>(file: &'a File, image: &'a Image, filter: &Filter) -> Result<Vec<Row<'a>>> {
+    let arch = image.archs.first().map(String::as_str);
+    let mut by_kernel = image.open(|payload| payload::resources(payload, arch))?;
+    let target = image.target();
+    let is_admitted = |arch: &str| filter.admits_parts(image.index, &target, &[Arch::verbatim(arch)], image.is_esimd());
+    let mut rows = Vec::new();
+    for kernel in &image.kernels {
+        let all = by_kernel.remove(kernel).unwrap_or_default();
+        for resources in Resources::most_telling(&all) {
+            if resources.arch.as_deref().is_none_or(is_admitted) {
+                rows.push(Row { file, image, kernel, resources: resources.clone() });
+            }
+        }
+    }
+    Ok(rows)
+}
+
+/// Puts the largest of one figure first. The other figures break ties.
+pub fn sort(rows: &mut [Row], first: Figure) {
+    rows.sort_by_cached_key(|row| {
+        let figures = [first].into_iter().chain(Figure::VARIANTS.iter().copied());
+        Reverse(figures.map(|figure| row.resources.get(figure)).collect::<Vec<_>>())
+    });
+}

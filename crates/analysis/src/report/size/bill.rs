@@ -1,0 +1,157 @@
+//! Dividing the bytes of one image among its architectures or kernels.
+//!
+//! It reads only the image's entry, so a saved listing gives the same bill as its file.
+
+use super::{By, Row, Size};
+use crate::report::listing::{ImageEntry, KernelEntry, PartEntry};
+use imgtool_base::names;
+use imgtool_images::model::format::Format;
+
+const NO_KERNELS: &str = "(images without kernels)";
+
+/// A name's claim to a part of an image.
+struct Claim {
+    name: String,
+    weight: u64,
+}
+
+impl Claim {
+    /// The claims when one name gets it all.
+    fn sole(name: impl Into<String>) -> Vec<Claim> {
+        vec![Claim { name: name.into(), weight: 1 }]
+    }
+}
+
+/// Divides the bytes of an image of the file at `path` among names, to the byte. A name may come more than once.
+pub fn bill(path: &str, image: &ImageEntry, by: By) -> Vec<Row> {
+    let claims = match by {
+        By::File => Claim::sole(path),
+        By::Target => Claim::sole(&image.target),
+        By::Arch => claims_of_archs(image),
+        By::Family | By::Kernel if image.kernels.is_empty() => Claim::sole(NO_KERNELS),
+        By::Family | By::Kernel => claims_of_kernels(image, by),
+    };
+    let weights: Vec<u64> = claims.iter().map(|claim| claim.weight).collect();
+    let stored = apportion(image.stored_size, &weights);
+    let plain = apportion(image.size, &weights);
+
+    let mut rows = Vec::with_capacity(claims.len());
+    for (index, claim) in claims.into_iter().enumerate() {
+        rows.push(Row { name: claim.name, size: Size { stored_size: stored[index], size: plain[index] } });
+    }
+    rows
+}
+
+/// Divides `bytes` in proportion to `weights`, or equally if those are all 0.
+fn apportion(bytes: u64, weights: &[u64]) -> Vec<u64> {
+    let total = sum(weights.iter().copied());
+    if total == 0 && !weights.is_empty() {
+        return apportion(bytes, &vec![1; weights.len()]);
+    }
+    // The boundaries are rounded and not the shares, so that no byte is lost.
+    let mut shares = Vec::with_capacity(weights.len());
+    let mut start: u64 = 0;
+    for &weight in weights {
+        let end = start.saturating_add(weight);
+        shares.push(scale(bytes, end, total) - scale(bytes, start, total));
+        start = end;
+    }
+    shares
+}
+
+/// `bytes` times `part / whole`.
+pub(super) fn scale(bytes: u64, part: u64, whole: u64) -> u64 {
+    let scaled = u128::from(bytes) * u128::from(part) / u128::from(whole.max(1));
+    scaled.try_into().unwrap_or(u64::MAX)
+}
+
+/// A saved listing may state any size.
+fn sum(sizes: impl Iterator<Item = u64>) -> u64 {
+    sizes.fold(0, u64::saturating_add)
+}
+
+/// The row of code that is for no particular architecture.
+fn generic_row(image: &ImageEntry) -> String {
+    format!("({}, any architecture)", image.target)
+}
+
+/// Each part goes to its architecture. The headers and padding around them go with the generic code, if there is any.
+fn claims_of_archs(image: &ImageEntry) -> Vec<Claim> {
+    let of_image = || if image.archs.is_empty() { generic_row(image) } else { image.archs.join("+") };
+    if image.parts.is_empty() {
+        return Claim::sole(of_image());
+    }
+    let mut overhead = image.size.saturating_sub(sum(image.parts.iter().map(|part| part.stored_size)));
+    let mut claims = Vec::new();
+    for part in &image.parts {
+        let weight = part.stored_size;
+        claims.push(match &part.arch {
+            Some(arch) => Claim { name: arch.clone(), weight },
+            // An archive names the architecture of every member that has one.
+            None if image.format == Format::Archive || is_ir(part) => {
+                let weight = weight.saturating_add(overhead);
+                overhead = 0;
+                Claim { name: generic_row(image), weight }
+            }
+            None => Claim { name: of_image(), weight },
+        });
+    }
+    claims
+}
+
+fn is_ir(part: &PartEntry) -> bool {
+    matches!(part.format, Format::Spirv | Format::Bitcode | Format::Ptx)
+}
+
+/// The row of a kernel with this demangled name. A range wrapper is in that of its kernel.
+pub(super) fn row_of_kernel(demangled: &str, by: By) -> String {
+    match by {
+        By::Family => names::family(demangled),
+        _ => names::wrapped(demangled).unwrap_or(demangled).to_owned(),
+    }
+}
+
+/// Each kernel gets its own machine code. They share the rest in proportion to the IR that each reaches,
+/// or without IR, to their machine code.
+fn claims_of_kernels(image: &ImageEntry, by: By) -> Vec<Claim> {
+    // Rounding must not depend on the order of the kernels, which a baseline does not keep.
+    let mut kernels = Vec::from_iter(&image.kernels);
+    kernels.sort_by_key(|kernel| &kernel.demangled);
+    let own = own_code(image, &kernels);
+    let rest = image.size.saturating_sub(sum(own.iter().copied()));
+    let reached: Vec<u64> = kernels.iter().copied().map(ir_reached).collect();
+    let has_ir = reached.iter().any(|&size| size > 0);
+    let shared = apportion(rest, if has_ir { &reached } else { &own });
+
+    let mut claims = Vec::with_capacity(image.kernels.len());
+    for (index, kernel) in kernels.iter().enumerate() {
+        claims.push(Claim { name: row_of_kernel(&kernel.demangled, by), weight: own[index] + shared[index] });
+    }
+    claims
+}
+
+fn ir_reached(kernel: &KernelEntry) -> u64 {
+    kernel.fingerprint.size.saturating_sub(kernel.own_size.unwrap_or(0))
+}
+
+/// What each kernel's machine code takes of the image. That is less than its size if the parts are compressed.
+fn own_code(image: &ImageEntry, kernels: &[&KernelEntry]) -> Vec<u64> {
+    let machine_code = || image.parts.iter().filter(|part| !is_ir(part));
+    let stored = sum(machine_code().map(|part| part.stored_size));
+    let plain = sum(machine_code().map(|part| part.size));
+    let as_stored = |size| if stored < plain { scale(size, stored, plain) } else { size };
+    kernels.iter().map(|kernel| as_stored(kernel.own_size.unwrap_or(0))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn no_byte_is_lost(bytes: u64, weights in prop::collection::vec(prop_oneof![0..3u64, any::<u64>()], 1..6)) {
+            prop_assert_eq!(apportion(bytes, &weights).iter().sum::<u64>(), bytes);
+        }
+    }
+}

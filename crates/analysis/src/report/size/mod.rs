@@ -1,0 +1,143 @@
+//! Where the bytes of device code go.
+
+mod bill;
+mod compression;
+mod duplicates;
+mod measure;
+mod savings;
+mod units;
+
+pub use bill::bill;
+pub use duplicates::{Cause, Copies, Duplicates, duplicates};
+pub use savings::{Kind, Saving};
+pub use units::parse;
+
+use crate::report::listing::{FileEntry, SCHEMA};
+use imgtool_base::prose::counted;
+use imgtool_images::input::scan::{Amount, Problem, Scan, Skipped};
+use imgtool_images::model::file::File;
+use imgtool_images::model::image::Image;
+use rayon::prelude::*;
+use serde::Serialize;
+use std::collections::HashMap;
+use std::iter::Sum;
+use std::ops::AddAssign;
+
+/// What the rows of a report are.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::VariantArray, strum::IntoStaticStr, strum::EnumMessage,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "lowercase")]
+pub enum By {
+    File,
+    Target,
+    Arch,
+    /// The kernel's name without template arguments
+    Family,
+    Kernel,
+}
+
+/// Bytes as they are stored, and after decompression.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Size {
+    pub stored_size: u64,
+    pub size: u64,
+}
+
+impl Size {
+    fn of(image: &Image) -> Size {
+        Size { stored_size: image.stored_size(), size: image.size }
+    }
+}
+
+impl AddAssign for Size {
+    fn add_assign(&mut self, other: Size) {
+        // A saved listing may state any size.
+        self.stored_size = self.stored_size.saturating_add(other.stored_size);
+        self.size = self.size.saturating_add(other.size);
+    }
+}
+
+impl Sum for Size {
+    fn sum<I: Iterator<Item = Size>>(sizes: I) -> Size {
+        let mut total = Size::default();
+        for size in sizes {
+            total += size;
+        }
+        total
+    }
+}
+
+/// The bytes of one file, target, architecture, family or kernel.
+#[derive(Debug, Serialize)]
+pub struct Row {
+    pub name: String,
+    #[serde(flatten)]
+    pub size: Size,
+}
+
+/// What `size --json` prints.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub by: By,
+    pub total: Size,
+    /// The size of the files that hold the images.
+    pub file_size: u64,
+    /// Not a part of the total.
+    pub unregistered: Amount,
+    pub duplicates: Duplicates,
+    pub savings: Vec<Saving>,
+    /// Largest first. They add up to the total.
+    pub rows: Vec<Row>,
+    pub errors: Vec<Problem>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// The rows after the first `top` become one.
+pub fn report(scan: &Scan, by: By, top: Option<usize>) -> Report {
+    let images: Vec<_> = scan.images().collect();
+    let (mut rows, duplicates) = rayon::join(|| rows_of_images(&images, by), || duplicates(&images));
+    let savings = savings::savings(&images, &duplicates);
+    if let Some(top) = top
+        && top < rows.len()
+    {
+        let rest = rows.split_off(top);
+        let name = format!("({})", counted(rest.len(), "other"));
+        rows.push(Row { name, size: rest.iter().map(|row| row.size).sum() });
+    }
+    Report {
+        schema: SCHEMA,
+        by,
+        total: images.iter().map(|(_, image)| Size::of(image)).sum(),
+        file_size: scan.files.iter().filter(|file| !file.images.is_empty()).map(|file| file.size).sum(),
+        unregistered: scan.unregistered,
+        duplicates,
+        savings,
+        rows,
+        errors: scan.errors.clone(),
+        skipped: scan.skipped.clone(),
+    }
+}
+
+fn rows_of_images(images: &[(&File, &Image)], by: By) -> Vec<Row> {
+    add_up(images.par_iter().flat_map_iter(|(file, image)| bill(&file.path, &measure::entry(image, by), by)).collect())
+}
+
+/// The rows of the files of a listing. They are those that [`report`] gives for the files themselves.
+pub fn rows(files: &[FileEntry], by: By) -> Vec<Row> {
+    let of_files = files.par_iter().flat_map(|file| file.images.par_iter().map(move |image| (file, image)));
+    add_up(of_files.flat_map_iter(|(file, image)| bill(&file.path, image, by)).collect())
+}
+
+/// One row for each name: the largest first, and then by name.
+fn add_up(shares: Vec<Row>) -> Vec<Row> {
+    let mut sums: HashMap<String, Size> = HashMap::new();
+    for share in shares {
+        *sums.entry(share.name).or_default() += share.size;
+    }
+    let mut rows: Vec<Row> = sums.into_iter().map(|(name, size)| Row { name, size }).collect();
+    rows.sort_by(|a, b| b.size.stored_size.cmp(&a.size.stored_size).then_with(|| a.name.cmp(&b.name)));
+    rows
+}

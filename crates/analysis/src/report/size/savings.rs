@@ -1,0 +1,121 @@
+//! What a build could leave out, and the flag that does it.
+
+use super::compression::{self, Sample};
+use super::{By, Duplicates, Row, rows_of_images};
+use imgtool_images::model::arch::{Arch, Vendor};
+use imgtool_images::model::file::File;
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::{Image, Offload};
+use serde::Serialize;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+/// How many of the fixes for duplicates a saving names. Each cause has its own as well.
+const FIXES: usize = 2;
+
+/// What a saving comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Duplicates,
+    Compression,
+    Arch,
+}
+
+/// One change to a build. Savings overlap, so they do not add up.
+#[derive(Debug, Serialize)]
+pub struct Saving {
+    pub kind: Kind,
+    /// The main cause of the duplicates, the flag that compresses, or the architecture.
+    pub name: String,
+    /// As stored.
+    pub bytes: u64,
+    /// False if it comes from a sample, or is a share of a compressed image.
+    pub exact: bool,
+    pub how: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<Sample>,
+}
+
+/// Largest first.
+pub fn savings(images: &[(&File, &Image)], duplicates: &Duplicates) -> Vec<Saving> {
+    let archs = rows_of_images(images, By::Arch);
+    let images: Vec<&Image> = images.iter().map(|&(_, image)| image).collect();
+    let mut savings = of_archs(&images, &archs);
+    savings.extend(of_duplicates(duplicates, &images));
+    savings.push(of_compression(&images));
+    savings.retain(|saving| saving.bytes > 0);
+    savings.sort_by_key(|saving| Reverse(saving.bytes));
+    savings
+}
+
+fn of_duplicates(duplicates: &Duplicates, images: &[&Image]) -> Option<Saving> {
+    let mut fixes = Vec::new();
+    for copies in &duplicates.causes {
+        // A fix for a hundredth of them is not worth its words.
+        let matters = copies.size.stored_size >= duplicates.size.stored_size / 100;
+        if fixes.is_empty() || (matters && fixes.len() < FIXES && !fixes.contains(&copies.fix)) {
+            fixes.push(copies.fix);
+        }
+    }
+    Some(Saving {
+        kind: Kind::Duplicates,
+        name: duplicates.causes.first()?.cause.to_string(),
+        bytes: duplicates.size.stored_size,
+        exact: duplicates.parts == 0 || !images.iter().any(|image| has_compressed_parts(image)),
+        how: fixes.join("; "),
+        sample: None,
+    })
+}
+
+/// Whether its parts were compressed together, so that none has a stored size of its own.
+fn has_compressed_parts(image: &Image) -> bool {
+    image.compression.is_some() && image.format.has_parts()
+}
+
+fn of_compression(images: &[&Image]) -> Saving {
+    let compression::Estimate { compressed, sample } = compression::estimate(images.iter().copied());
+    Saving {
+        kind: Kind::Compression,
+        name: "--offload-compress".to_owned(),
+        bytes: sample.of_bytes.saturating_sub(compressed),
+        exact: sample.bytes == sample.of_bytes,
+        how: "link with --offload-compress".to_owned(),
+        sample: Some(sample),
+    }
+}
+
+fn of_archs(images: &[&Image], rows: &[Row]) -> Vec<Saving> {
+    let mut holders: HashMap<&str, Vec<&Image>> = HashMap::new();
+    for image in images {
+        for arch in &image.archs {
+            holders.entry(arch).or_default().push(image);
+        }
+    }
+    let mut savings = Vec::new();
+    for row in rows {
+        // The row of generic code is no architecture's.
+        let Some(holders) = holders.get(row.name.as_str()) else { continue };
+        savings.push(Saving {
+            kind: Kind::Arch,
+            name: row.name.clone(),
+            bytes: row.size.stored_size,
+            exact: !holders.iter().any(|image| has_compressed_parts(image)),
+            how: format!("leave it out of {}", flag_that_names(&Arch::verbatim(&row.name), holders[0])),
+            sample: None,
+        });
+    }
+    savings
+}
+
+/// Where the build of `image` asks for `arch`.
+fn flag_that_names(arch: &Arch, image: &Image) -> &'static str {
+    match (image.offload, arch.vendor()) {
+        (Offload::Cuda, _) => "-gencode",
+        (_, Vendor::IntelGpu) if image.format == Format::Archive => "-Xs \"-device …\"",
+        (Offload::Hip | Offload::OpenMp, _) => "--offload-arch",
+        (_, Vendor::IntelGpu) => "-fsycl-targets or -Xs \"-device …\"",
+        (_, Vendor::Nvidia | Vendor::Amd) => "-fsycl-targets or --offload-arch",
+        (_, Vendor::Cpu | Vendor::Unknown) => "-fsycl-targets",
+    }
+}

@@ -1,0 +1,110 @@
+//! On which devices the kernels of a scan run, and how.
+
+use crate::runtime::device::Device;
+use crate::runtime::select::{self, Outcome, Prospect, Registry};
+use imgtool_images::input::scan::Scan;
+use imgtool_images::model::image::Origin;
+use indexmap::IndexMap;
+use rayon::prelude::*;
+use serde::Serialize;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+/// How many kernels have each outcome on a device.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Counts {
+    pub native: usize,
+    pub jit: usize,
+    pub fails: usize,
+    pub unknown: usize,
+    /// Why kernels do not run natively: the gravest outcome first, and of that the commonest cause.
+    pub causes: Vec<Cause>,
+}
+
+/// One reason for one outcome.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Cause {
+    pub outcome: Outcome,
+    pub cause: String,
+    pub count: usize,
+}
+
+/// The counts of one device.
+#[derive(Debug, Serialize)]
+pub struct Row<'d> {
+    #[serde(skip)]
+    pub described: &'d Device,
+    pub device: &'d str,
+    /// What it is sold as, the best-known name first.
+    pub products: Vec<&'static str>,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+impl Counts {
+    fn of(registry: &Registry, kernels: &[&str], device: &Device, options: select::Options) -> Counts {
+        let judge = |kernel: &&str| {
+            let choice = select::select(registry, kernel, device, options);
+            choice.first_seen()?;
+            let prospect = Prospect::of(registry, kernel, device, &choice);
+            Some((prospect.outcome(), prospect.cause()))
+        };
+        let mut tally: BTreeMap<(Outcome, Option<String>), usize> = BTreeMap::new();
+        for judged in kernels.par_iter().filter_map(judge).collect::<Vec<_>>() {
+            *tally.entry(judged).or_default() += 1;
+        }
+
+        let mut counts = Counts::default();
+        for ((outcome, cause), count) in tally {
+            match outcome {
+                Outcome::Native => counts.native += count,
+                Outcome::Jit => counts.jit += count,
+                Outcome::Unknown => counts.unknown += count,
+                Outcome::Fails => counts.fails += count,
+            }
+            counts.causes.extend(cause.map(|cause| Cause { outcome, cause, count }));
+        }
+        counts.causes.sort_by_key(|cause| Reverse((cause.outcome, cause.count)));
+        counts
+    }
+
+    /// The kernels that the runtime sees, which are the same on every device.
+    pub fn total(&self) -> usize {
+        self.native + self.jit + self.fails + self.unknown
+    }
+}
+
+/// A row for each device. Kernels are counted by name.
+pub fn rows<'d>(
+    registry: &Registry,
+    kernels: &[&str],
+    devices: &'d [Device],
+    options: select::Options,
+) -> Vec<Row<'d>> {
+    let row = |device: &'d Device| Row {
+        described: device,
+        device: &device.id,
+        products: device.arch().map(|arch| arch.sold_as(device.product_family)).unwrap_or_default(),
+        counts: Counts::of(registry, kernels, device, options),
+    };
+    devices.iter().map(row).collect()
+}
+
+/// How many kernels of the scan are in no row, such as CUDA's and those of objects. `wanted` is `None` for all.
+pub fn not_counted(scan: &Scan, registry: &Registry, wanted: Option<&HashSet<String>>) -> usize {
+    let is_counted = |name: &str| registry.holders(name).iter().any(|at| at.image.metadata.origin != Origin::Unlinked);
+    let mut kernels: Vec<&String> = scan.images().flat_map(|(_, image)| &image.kernels).collect();
+    kernels.retain(|&name| !is_counted(name) && wanted.is_none_or(|wanted| wanted.contains(name)));
+    HashSet::<&String>::from_iter(kernels).len()
+}
+
+/// The rows that show the same, together. The devices that fare best come first.
+pub fn groups<'r, 'd>(rows: &'r [Row<'d>]) -> Vec<Vec<&'r Row<'d>>> {
+    let mut by_look: IndexMap<_, Vec<&Row>> = IndexMap::new();
+    for row in rows {
+        let Counts { native, jit, fails, unknown, causes } = &row.counts;
+        by_look.entry((fails, unknown, jit, native, causes.first())).or_default().push(row);
+    }
+    by_look.sort_by_cached_key(|&(fails, unknown, jit, ..), _| (fails, unknown, jit));
+    by_look.into_values().collect()
+}

@@ -1,0 +1,188 @@
+//! Descriptions of devices that are not here.
+//!
+//! docs/support.md has the source of each aspect and limit. What none states stays unknown.
+
+use super::{Backend, Device, Kind, intel};
+use imgtool_images::model::arch::{Arch, ProductFamily, Vendor};
+
+pub const FP16: &str = "fp16";
+pub const FP64: &str = "fp64";
+pub const ATOMIC64: &str = "atomic64";
+pub const ESIMD: &str = "ext_intel_esimd";
+
+pub const KIB: u64 = 1024;
+
+/// The buffer in which the runtime's CUDA and HIP adapters gather arguments. It is smaller than any card's limit.
+const ADAPTER_ARGUMENT_BYTES: u64 = 4000;
+
+/// A generation of AMD GPUs. Each has fp16 and fp64.
+struct AmdGeneration {
+    /// What the names of its architectures start with.
+    prefix: &'static str,
+    sub_group_size: u32,
+    max_local_bytes: u64,
+    /// Those that are known to have 64-bit atomics.
+    with_atomic64: &'static [&'static str],
+}
+
+/// The first that matches counts.
+const AMD_GENERATIONS: &[AmdGeneration] = &[
+    AmdGeneration { prefix: "gfx950", sub_group_size: 64, max_local_bytes: 160 * KIB, with_atomic64: &[] },
+    AmdGeneration { prefix: "gfx9", sub_group_size: 64, max_local_bytes: 64 * KIB, with_atomic64: &["gfx90a"] },
+    AmdGeneration { prefix: "gfx10", sub_group_size: 32, max_local_bytes: 64 * KIB, with_atomic64: &["gfx1030"] },
+    AmdGeneration { prefix: "gfx11", sub_group_size: 32, max_local_bytes: 64 * KIB, with_atomic64: &[] },
+];
+
+/// What all NVIDIA GPUs share. Each has fp64.
+struct NvidiaGpus {
+    first_sm_with_fp16: u32,
+    first_sm_with_atomic64: u32,
+    max_work_group_size: u64,
+    max_work_item_sizes: [u64; 3],
+    sub_group_size: u32,
+    /// More can be had only as dynamic shared memory.
+    max_local_bytes: u64,
+}
+
+const NVIDIA_GPUS: NvidiaGpus = NvidiaGpus {
+    first_sm_with_fp16: 53,
+    first_sm_with_atomic64: 60,
+    max_work_group_size: 1024,
+    max_work_item_sizes: [1024, 1024, 64],
+    sub_group_size: 32,
+    max_local_bytes: 48 * KIB,
+};
+
+/// What the AMD generations above share.
+const AMD_MAX_WORK_GROUP_SIZE: u64 = 1024;
+
+/// Of Intel's OpenCL CPU device.
+const CPU_SUB_GROUP_SIZES: &[u32] = &[4, 8, 16, 32, 64];
+const CPU_MAX_LOCAL_BYTES: u64 = 256 * KIB;
+
+/// The description of an architecture. `backend` is heeded only where there is a choice.
+pub fn device(arch: &Arch, backend: Option<Backend>) -> Device {
+    let mut device = match (arch.sm_number(), arch.vendor()) {
+        (Some(sm), _) => Device::nvidia(0, sm, String::new()),
+        (None, Vendor::Amd) => amd_gpu(arch),
+        (None, Vendor::Cpu) => cpu(),
+        (None, _) if backend == Some(Backend::OpenCl) => intel::gpu(arch, Backend::OpenCl),
+        (None, _) => intel::gpu(arch, Backend::LevelZero),
+    };
+    device.id = sycl_name(arch);
+    device.arch = Some(device.id.clone());
+    device.name = format!("{} {}", device.backend.title(), device.kind.title());
+    device
+}
+
+/// Like [`device`], with one for each product family that shares the architecture, or for the one that is `wanted`.
+pub fn devices(arch: &Arch, backend: Option<Backend>, wanted: Option<ProductFamily>) -> Vec<Device> {
+    /// One of SYCL's other names for `intel_gpu_mtl_u`.
+    const ARROW_LAKE: &str = "intel_gpu_arl_s";
+
+    let plain = device(arch, backend);
+    let families = arch.product_families();
+    if families.is_empty() {
+        return vec![plain];
+    }
+    let mut devices = Vec::new();
+    for family in families.into_iter().filter(|&family| wanted.is_none_or(|wanted| wanted == family)) {
+        let id = if family == ProductFamily::Arl { ARROW_LAKE.to_owned() } else { plain.id.clone() };
+        devices.push(Device { id, product_family: Some(family), ..plain.clone() });
+    }
+    devices
+}
+
+/// The name that `-fsycl-targets` and `sycl::ext::oneapi::experimental::architecture` use.
+fn sycl_name(arch: &Arch) -> String {
+    match arch.vendor() {
+        Vendor::Nvidia => format!("nvidia_gpu_{arch}"),
+        Vendor::Amd => format!("amd_gpu_{arch}"),
+        _ => arch.to_string(),
+    }
+}
+
+impl Device {
+    /// Everything that the runtime checks on CUDA follows from the compute capability.
+    pub fn nvidia(index: usize, sm: u32, name: String) -> Device {
+        let mut device = Device::new(Backend::Cuda, index, Kind::Gpu, name);
+        device.arch = Some(format!("nvidia_gpu_sm_{sm}"));
+        device.set_aspects([
+            (FP64, true),
+            (FP16, sm >= NVIDIA_GPUS.first_sm_with_fp16),
+            (ATOMIC64, sm >= NVIDIA_GPUS.first_sm_with_atomic64),
+            (ESIMD, false),
+        ]);
+        device.max_work_group_size = Some(NVIDIA_GPUS.max_work_group_size);
+        device.max_work_item_sizes = Some(NVIDIA_GPUS.max_work_item_sizes);
+        device.sub_group_sizes = Some(vec![NVIDIA_GPUS.sub_group_size]);
+        device.max_argument_bytes = Some(ADAPTER_ARGUMENT_BYTES);
+        device.max_local_bytes = Some(NVIDIA_GPUS.max_local_bytes);
+        device
+    }
+}
+
+fn amd_gpu(arch: &Arch) -> Device {
+    let mut device = Device::new(Backend::Hip, 0, Kind::Gpu, String::new());
+    device.set_aspects([(FP64, true), (FP16, true), (ESIMD, false)]);
+    device.max_argument_bytes = Some(ADAPTER_ARGUMENT_BYTES);
+    if let Some(generation) = AMD_GENERATIONS.iter().find(|generation| arch.name().starts_with(generation.prefix)) {
+        device.sub_group_sizes = Some(vec![generation.sub_group_size]);
+        device.max_work_group_size = Some(AMD_MAX_WORK_GROUP_SIZE);
+        device.max_local_bytes = Some(generation.max_local_bytes);
+        if generation.with_atomic64.contains(&arch.name()) {
+            device.set_aspects([(ATOMIC64, true)]);
+        }
+    }
+    device
+}
+
+fn cpu() -> Device {
+    let mut device = Device::new(Backend::OpenCl, 0, Kind::Cpu, String::new());
+    device.set_aspects([(FP64, true), (FP16, true), (ATOMIC64, true), (ESIMD, false)]);
+    device.sub_group_sizes = Some(CPU_SUB_GROUP_SIZES.to_vec());
+    device.max_local_bytes = Some(CPU_MAX_LOCAL_BYTES);
+    device
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn named(name: &str) -> Device {
+        device(&Arch::canonical(name).unwrap(), None)
+    }
+
+    #[test]
+    fn limits_are_those_of_their_sources() {
+        for (name, arguments, local_kib, group) in [
+            ("skl", 2048, 64, 256),
+            ("tgllp", 2048, 64, 512),
+            ("arl_h", 2048, 64, 1024),
+            ("wcl", 2048, 128, 1024),
+            ("nvl_s", 2048, 128, 1024),
+            ("nvl_u", 2048, 128, 1024),
+            ("nvl_p", 2048, 192, 1024),
+            ("cri", 2048, 384, 1024),
+            ("sm_90", 4000, 48, 1024),
+            ("gfx942", 4000, 64, 1024),
+            ("gfx950", 4000, 160, 1024),
+            ("gfx1100", 4000, 64, 1024),
+        ] {
+            let device = named(name);
+            let limits = [device.max_argument_bytes, device.max_local_bytes, device.max_work_group_size];
+            assert_eq!(limits, [arguments, local_kib * KIB, group].map(Some), "{name}");
+        }
+    }
+
+    #[test]
+    fn aspects_are_those_that_the_driver_reports() {
+        for name in ["nvl_s", "nvl_u", "nvl_p", "cri"] {
+            let device = named(name);
+            assert!(device.aspects[FP16] && device.aspects[FP64] && device.aspects[ATOMIC64], "{name}");
+            assert_eq!(device.sub_group_sizes, Some(vec![16, 32]), "{name}");
+        }
+        let has_atomic64 = ["apl", "glk", "ehl", "skl", "icllp"].map(|name| named(name).aspects[ATOMIC64]);
+        assert_eq!(has_atomic64, [false, false, false, true, true]);
+    }
+}

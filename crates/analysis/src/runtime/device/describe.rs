@@ -1,0 +1,158 @@
+//! From what `--for` names to descriptions of devices.
+
+use super::sycl_ls::Line;
+use super::{Backend, Device, Inventory, builtin};
+use imgtool_base::bail;
+use imgtool_base::error::{Context, Error, ErrorKind, LINE_BREAK, Result};
+use imgtool_base::prose;
+use imgtool_base::view::decode_text;
+use imgtool_images::input::scan::load;
+use imgtool_images::model::SCHEMA;
+use imgtool_images::model::arch::{AMD_FEATURES, Arch, ProductFamily, Vendor};
+use indexmap::IndexSet;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// The name of every built-in GPU at once.
+const ALL: &str = "all";
+const EXAMPLES: &str = "nvidia_gpu_sm_90, intel_gpu_pvc, opencl:intel_gpu_acm_g10, amd_gpu_gfx90a or x86_64";
+
+/// What was typed, cut after any backend.
+struct Request<'a> {
+    typed: &'a str,
+    /// The backend that is named before the colon.
+    backend: Option<Backend>,
+    /// What follows that backend, or everything if there is none.
+    name: &'a str,
+}
+
+/// Every GPU that has a built-in description: Intel's, then NVIDIA's, then AMD's.
+pub fn built_in_gpus() -> Vec<Device> {
+    Arch::gpus().flat_map(|arch| builtin::devices(&arch, None, None)).collect()
+}
+
+/// The devices of several `--for` flags, each once. Commas part names, but not in a line from `sycl-ls`.
+pub fn describe_all(flags: &[String]) -> Result<Vec<Device>> {
+    let mut devices = IndexSet::new();
+    for flag in flags {
+        let separator = if Line::parse(flag).is_some() { '\n' } else { ',' };
+        for name in flag.trim_end_matches('\n').split(separator) {
+            devices.extend(describe(name)?);
+        }
+    }
+    Ok(devices.into_iter().collect())
+}
+
+/// The devices that `--for` names: an architecture, a family, a product, a line from `sycl-ls`, `all`, or a
+/// file from `devices --json`. An Intel GPU is on Level Zero, unless its name follows `opencl:`.
+pub fn describe(typed: &str) -> Result<Vec<Device>> {
+    if typed.eq_ignore_ascii_case(ALL) {
+        return Ok(built_in_gpus());
+    }
+    if let Some(line) = Line::parse(typed) {
+        let Some((arch, name)) = line.arch() else {
+            bail!(Usage, "`{}` does not say which architecture it is; name that, or its PCI id", line.device);
+        };
+        return Request { typed, backend: Some(line.backend), name }.built_in(vec![arch]);
+    }
+    let request = Request::new(typed);
+    let archs = request.archs();
+    if !archs.is_empty() {
+        return request.built_in(archs);
+    }
+    if Path::new(typed).exists() || typed.ends_with(".json") {
+        return saved(typed);
+    }
+    if typed.contains(',') {
+        bail!(Usage, "`{typed}` names several devices; this command takes one, and `check` several");
+    }
+    Err(request.not_understood())
+}
+
+impl<'a> Request<'a> {
+    fn new(typed: &'a str) -> Request<'a> {
+        let (prefix, rest) = typed.split_once(':').unwrap_or(("", typed));
+        let backend = Backend::named(prefix);
+        Request { typed, backend, name: if backend.is_some() { rest } else { typed } }
+    }
+
+    fn archs(&self) -> Vec<Arch> {
+        // A product's name may be found in that of a file, such as `nvidia-h100.json`.
+        if self.backend.is_none() && (self.name.ends_with(".json") || self.name.contains([',', '/', '\\'])) {
+            return Vec::new();
+        }
+        // Any other colon is that of a PCI id, or starts AMD's feature suffixes, as in `gfx90a:xnack-`.
+        let before_colon = Arch::all_typed(self.name.split(':').next().unwrap_or_default());
+        if before_colon.iter().any(|arch| arch.vendor() == Vendor::Amd) {
+            return before_colon;
+        }
+        Arch::all_typed(self.name)
+    }
+
+    /// The settings that follow the name of an AMD GPU.
+    fn features(&self) -> Result<BTreeMap<String, bool>> {
+        let features = Arch::verbatim(&self.name.to_lowercase()).features();
+        let known = features.keys().filter(|name| AMD_FEATURES.contains(&name.as_str())).count();
+        if known != self.name.matches(':').count() {
+            bail!(Usage, "`{}`: an AMD GPU takes :xnack+ or :xnack-, and :sramecc+ or :sramecc-", self.name);
+        }
+        Ok(features)
+    }
+
+    /// The device of each architecture, or one for each member of a family.
+    fn built_in(&self, mut archs: Vec<Arch>) -> Result<Vec<Device>> {
+        if let [family] = &archs[..]
+            && !family.members().is_empty()
+        {
+            archs = family.members();
+        }
+        let family = ProductFamily::typed(self.name);
+        let mut devices: Vec<Device> =
+            archs.iter().flat_map(|arch| builtin::devices(arch, self.backend, family)).collect();
+        for device in devices.iter_mut().filter(|device| device.backend == Backend::Hip) {
+            device.features = self.features()?;
+        }
+        if let Some(backend) = self.backend
+            && backend != devices[0].backend
+        {
+            bail!(Usage, "{} is not a {} device", self.name, backend.title());
+        }
+        Ok(devices)
+    }
+
+    fn not_understood(&self) -> Error {
+        let intel_gpus: Vec<Arch> = Arch::intel_gpus().collect();
+        let intel_gpus: Vec<&str> = intel_gpus.iter().map(Arch::short).collect();
+        let nearest = prose::nearest(Arch::verbatim(self.name).short(), intel_gpus.iter().copied());
+        let hint = if self.backend.is_some() {
+            "--device takes a device that is present; for --for, ".to_owned()
+        } else if let Some(near) = nearest.first() {
+            format!("did you mean intel_gpu_{near}? Else ")
+        } else {
+            String::new()
+        };
+        let message = format!(
+            "`{}` is not an architecture or a file; {hint}name one such as {EXAMPLES}, \
+             or a file from `imgtool devices --json`{LINE_BREAK}the Intel GPUs are {}",
+            self.typed,
+            intel_gpus.join(" ")
+        );
+        Error::new(ErrorKind::Usage, message)
+    }
+}
+
+/// The devices in a file that `devices --json` wrote.
+fn saved(path: &str) -> Result<Vec<Device>> {
+    // Text that is not ASCII may be JSON behind a byte-order mark.
+    let may_be_json = |head: &[u8]| head.trim_ascii_start().starts_with(b"{") || !head.is_ascii();
+    let data = load::file(Path::new(path), may_be_json).map_err(|error| error.within(path))?;
+    let inventory: Inventory = serde_json::from_str(&decode_text(&data))
+        .context(ErrorKind::Unsupported, format_args!("{path} is not the output of `imgtool devices --json`"))?;
+    if inventory.schema != SCHEMA {
+        bail!(Unsupported, "{path} has schema {}, and this imgtool reads {SCHEMA}", inventory.schema);
+    }
+    if inventory.devices.is_empty() {
+        bail!(Usage, "{path} lists no devices");
+    }
+    Ok(inventory.devices)
+}

@@ -1,0 +1,217 @@
+//! A device as plain data. `None`, or an aspect that is not listed, means unknown.
+
+mod builtin;
+mod describe;
+mod intel;
+mod matrix;
+mod selector;
+mod sycl_ls;
+
+pub use describe::{built_in_gpus, describe, describe_all};
+pub use intel::Generation;
+pub use matrix::{Entry as MatrixEntry, MatrixUnit};
+pub use selector::Selector;
+
+use imgtool_images::model::arch::{Arch, ProductFamily, Vendor};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt;
+use strum::VariantArray;
+
+/// The driver interface through which a device is reached.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Backend {
+    Cuda,
+    #[serde(rename = "opencl")]
+    #[strum(serialize = "opencl")]
+    OpenCl,
+    LevelZero,
+    Hip,
+    NativeCpu,
+    /// No backend of the SYCL runtime: SPIR-V is translated for it.
+    Wgpu,
+    /// Nor is this: imgtool interprets SPIR-V itself, and checks each step.
+    #[serde(rename = "ref")]
+    #[strum(serialize = "ref")]
+    Reference,
+}
+
+impl Backend {
+    /// In the order in which their devices are looked for.
+    pub const ALL: [Backend; 7] = [
+        Backend::Cuda,
+        Backend::OpenCl,
+        Backend::LevelZero,
+        Backend::Hip,
+        Backend::NativeCpu,
+        Backend::Wgpu,
+        Backend::Reference,
+    ];
+
+    /// Its name in selectors and JSON.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// The backend of a name, in either case.
+    fn named(name: &str) -> Option<Backend> {
+        Backend::ALL.into_iter().find(|backend| name.eq_ignore_ascii_case(backend.name()))
+    }
+
+    /// Its name in a sentence.
+    pub fn title(self) -> &'static str {
+        match self {
+            Backend::Cuda => "CUDA",
+            Backend::OpenCl => "OpenCL",
+            Backend::LevelZero => "Level Zero",
+            Backend::Hip => "HIP",
+            Backend::NativeCpu => "Native CPU",
+            Backend::Wgpu => "wgpu",
+            Backend::Reference => "the reference device",
+        }
+    }
+
+    /// Whether imgtool takes the SPIR-V apart itself, so that no driver's compiler or limits come into it.
+    pub fn is_emulated(self) -> bool {
+        matches!(self, Backend::Wgpu | Backend::Reference)
+    }
+}
+
+/// SYCL's `info::device_type`.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Gpu,
+    Cpu,
+    Accelerator,
+}
+
+impl Kind {
+    /// Its name in JSON, which is also that of its aspect.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Its name in a sentence.
+    pub fn title(self) -> String {
+        self.name().to_uppercase()
+    }
+}
+
+/// What is known of a device, whether it is present or only described.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Device {
+    /// The selector that picks it, such as `cuda:0`, or the name of a built-in description.
+    pub id: String,
+    pub name: String,
+    pub backend: Backend,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    /// The number among its backend's devices.
+    #[serde(default)]
+    pub index: usize,
+    /// As SYCL names it, such as `nvidia_gpu_sm_90`.
+    pub arch: Option<String>,
+    /// Of an Intel GPU whose driver states it, such as `12.55.8`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ip_version: Option<String>,
+    /// Of an Intel GPU whose architecture several share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub product_family: Option<ProductFamily>,
+    /// Whether each setting of an AMD GPU that is known, such as `xnack`, is on.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub features: BTreeMap<String, bool>,
+    /// Whether it has each aspect that anything is known about.
+    #[serde(default)]
+    pub aspects: BTreeMap<String, bool>,
+    pub max_work_group_size: Option<u64>,
+    /// With x first.
+    pub max_work_item_sizes: Option<[u64; 3]>,
+    pub sub_group_sizes: Option<Vec<u32>>,
+    /// The most bytes that the arguments of one kernel can have together.
+    pub max_argument_bytes: Option<u64>,
+    /// The most static local memory that one kernel can have.
+    pub max_local_bytes: Option<u64>,
+    /// Whether it converts to and from bfloat16 in hardware.
+    pub native_bfloat16: Option<bool>,
+    pub driver: Option<String>,
+}
+
+impl Device {
+    /// A device of which nothing more is known yet.
+    pub fn new(backend: Backend, index: usize, kind: Kind, name: String) -> Device {
+        let aspects = Kind::VARIANTS.iter().map(|&each| (each.name().to_owned(), each == kind)).collect();
+        Device {
+            id: format!("{}:{index}", backend.name()),
+            name,
+            backend,
+            kind,
+            index,
+            arch: None,
+            ip_version: None,
+            product_family: None,
+            features: BTreeMap::new(),
+            aspects,
+            max_work_group_size: None,
+            max_work_item_sizes: None,
+            sub_group_sizes: None,
+            max_argument_bytes: None,
+            max_local_bytes: None,
+            native_bfloat16: None,
+            driver: None,
+        }
+    }
+
+    /// Records, for each named aspect, whether the device has it.
+    pub fn set_aspects<const N: usize>(&mut self, aspects: [(&str, bool); N]) {
+        for (name, is_present) in aspects {
+            self.aspects.insert(name.to_owned(), is_present);
+        }
+    }
+
+    /// The architecture as images name it, such as `sm_90`.
+    pub fn arch(&self) -> Option<Arch> {
+        Arch::canonical(self.arch.as_ref()?)
+    }
+
+    /// Its settings as AMD appends them to a processor, such as `:xnack-`.
+    pub fn feature_suffixes(&self) -> String {
+        self.features.iter().map(|(name, &is_on)| format!(":{name}{}", if is_on { '+' } else { '-' })).collect()
+    }
+
+    /// Its id without a vendor's prefix, and with its settings.
+    pub fn short_name(&self) -> String {
+        let prefixes = ["intel_gpu_", "nvidia_gpu_", "amd_gpu_"];
+        let short = prefixes.iter().find_map(|prefix| self.id.strip_prefix(prefix)).unwrap_or(&self.id);
+        format!("{short}{}", self.feature_suffixes())
+    }
+
+    pub fn is_intel_gpu(&self) -> bool {
+        self.arch().is_some_and(|arch| arch.vendor() == Vendor::IntelGpu)
+    }
+
+    pub fn takes_spirv(&self) -> bool {
+        matches!(self.backend, Backend::OpenCl | Backend::LevelZero) || self.backend.is_emulated()
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.id, self.name)
+    }
+}
+
+/// What `devices --json` prints, and `--for` reads back.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Inventory {
+    pub schema: u32,
+    pub devices: Vec<Device>,
+    /// What was looked for and not found, with what to install.
+    #[serde(default)]
+    pub missing: Vec<String>,
+}

@@ -1,0 +1,167 @@
+//! The outcome of a selection: a verdict on every image that holds the kernel.
+
+use super::{Misfit, Ref};
+use imgtool_images::model::target::Target;
+use serde::Serialize;
+
+/// What became of one image.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    Selected,
+    /// It could serve, but another is preferred. Every candidate starts so.
+    Outranked,
+    #[strum(serialize = "wrong target")]
+    WrongTarget,
+    #[strum(serialize = "wrong state")]
+    WrongState,
+    /// The device lacks something that it requires, or that it imports.
+    Unsupported,
+    /// The runtime never sees it.
+    Ignored,
+}
+
+impl Verdict {
+    /// Its name in a table.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// An image that holds the kernel.
+pub struct Candidate<'a> {
+    pub at: Ref<'a>,
+    pub verdict: Verdict,
+    pub reason: String,
+}
+
+/// What the runtime does for one kernel on one device, and why.
+#[derive(Default)]
+pub struct Choice<'a> {
+    /// Every image that holds the kernel, in registration order.
+    pub candidates: Vec<Candidate<'a>>,
+    /// The images that are linked with the selected one.
+    pub dependencies: Vec<Ref<'a>>,
+    /// The other images of the kernel that a bundle holds, and builds beside the selected one.
+    pub companions: Vec<Ref<'a>>,
+    /// Why the selected image was taken, or why none was.
+    pub reason: String,
+    /// Requirements that the device's description can neither confirm nor deny.
+    pub unknown: Vec<String>,
+    pub misfit: Option<Misfit>,
+    /// An image that would have served the device better than the runtime's choice.
+    pub better: Option<Ref<'a>>,
+    /// What [`super::rivals::warning`] has to say, for a caller that wants to pay for it.
+    pub clash: Option<String>,
+}
+
+impl<'a> Choice<'a> {
+    pub fn selected(&self) -> Option<Ref<'a>> {
+        self.first_with(Verdict::Selected).map(|candidate| candidate.at)
+    }
+
+    /// The first image that the runtime looks at; `None` for a kernel that it never sees.
+    pub fn first_seen(&self) -> Option<Ref<'a>> {
+        self.candidates.iter().find(|candidate| candidate.verdict != Verdict::Ignored).map(|candidate| candidate.at)
+    }
+
+    /// The device libraries that runtimes before March 2025 link to the selected SPIR-V from their own folder.
+    pub fn runtime_libraries(&self) -> Vec<String> {
+        let spirv = self.selected().filter(|at| at.image.target() == Target::Spir64);
+        spirv.map(|at| at.image.metadata.properties.device_libraries()).unwrap_or_default()
+    }
+
+    /// The selected image, then those that are linked with it.
+    pub fn images(&self) -> impl Iterator<Item = Ref<'a>> {
+        self.selected().into_iter().chain(self.dependencies.iter().copied())
+    }
+
+    /// The candidates that got this verdict.
+    pub fn with(&self, verdict: Verdict) -> impl DoubleEndedIterator<Item = &Candidate<'a>> {
+        self.candidates.iter().filter(move |candidate| candidate.verdict == verdict)
+    }
+
+    pub fn first_with(&self, verdict: Verdict) -> Option<&Candidate<'a>> {
+        self.with(verdict).next()
+    }
+
+    /// What a user should know although an image was selected, or beside the reason that none was.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if let Some(Misfit::Architecture(why) | Misfit::Mislabelled(why)) = &self.misfit {
+            warnings.push(why.clone());
+        }
+        if let Some(better) = self.better {
+            let how = if self.is_workable() { " better" } else { "" };
+            warnings.push(format!("{better} would have fitted{how}"));
+        }
+        warnings.extend(self.clash.clone());
+        for what in &self.unknown {
+            warnings.push(format!("it is unknown whether the device supports {what}"));
+        }
+        warnings
+    }
+
+    /// Whether the kernel will start, as far as is known.
+    pub fn is_workable(&self) -> bool {
+        self.selected().is_some() && self.misfit.is_none()
+    }
+}
+
+/// The steps of making a choice: rules exclude candidates, and one of the rest is awarded it.
+impl<'a> Choice<'a> {
+    pub(super) fn among(images: &[Ref<'a>]) -> Choice<'a> {
+        let candidate = |&at| Candidate { at, verdict: Verdict::Outranked, reason: String::new() };
+        Choice { candidates: images.iter().map(candidate).collect(), ..Choice::default() }
+    }
+
+    /// The candidates that no rule has excluded yet.
+    pub(super) fn remaining(&self) -> impl DoubleEndedIterator<Item = Ref<'a>> {
+        self.with(Verdict::Outranked).map(|candidate| candidate.at)
+    }
+
+    /// Gives `verdict` to each remaining candidate that `objection` has a reason against.
+    pub(super) fn exclude(&mut self, verdict: Verdict, objection: impl Fn(Ref<'a>) -> Option<String>) {
+        for candidate in &mut self.candidates {
+            if candidate.verdict == Verdict::Outranked
+                && let Some(reason) = objection(candidate.at)
+            {
+                candidate.verdict = verdict;
+                candidate.reason = reason;
+            }
+        }
+    }
+
+    /// Like [`Choice::exclude`], with one reason for all.
+    pub(super) fn exclude_if(&mut self, verdict: Verdict, applies: impl Fn(Ref<'a>) -> bool, reason: &str) {
+        self.exclude(verdict, |at| applies(at).then(|| reason.to_owned()));
+    }
+
+    /// Selects `winner`. `loses` says why each other remaining candidate does not win.
+    pub(super) fn award(&mut self, winner: Ref<'a>, reason: String, loses: impl Fn(Ref<'a>) -> String) {
+        for candidate in &mut self.candidates {
+            if candidate.verdict != Verdict::Outranked {
+                continue;
+            }
+            if candidate.at == winner {
+                candidate.verdict = Verdict::Selected;
+                candidate.reason = reason.clone();
+            } else {
+                candidate.reason = loses(candidate.at);
+            }
+        }
+        self.reason = reason;
+    }
+
+    /// Takes the selection back. The runtime tries no other image after that.
+    pub(super) fn revoke(&mut self, cause: String) {
+        for candidate in &mut self.candidates {
+            if candidate.verdict == Verdict::Selected {
+                self.reason = format!("the runtime takes {} and tries no other, but {cause}", candidate.at);
+                candidate.verdict = Verdict::Unsupported;
+                candidate.reason = cause.clone();
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The other images that the runtime links to the selected one.
+
+use super::{Ref, Registry, fit};
+use crate::runtime::device::Device;
+use imgtool_base::names;
+use imgtool_images::model::format::Format;
+use imgtool_images::model::target::Target;
+use indexmap::IndexMap;
+use std::collections::HashSet;
+
+/// What an image is linked with.
+#[derive(Clone)]
+pub struct Dependencies<'a> {
+    pub images: Vec<Ref<'a>>,
+    /// What had to be assumed about the device.
+    pub unknown: Option<String>,
+}
+
+/// Exporters of what `main` imports, and the images that share its virtual functions, transitively.
+/// `Err` is why the link fails.
+pub fn of<'a>(registry: &Registry<'a>, main: Ref<'a>, device: &Device) -> Result<Dependencies<'a>, String> {
+    let has_imports = main.image.imports().next().is_some();
+    let target = fit::runtime_target(main.image);
+    if has_imports && !matches!(target, Target::Spir64 | Target::Spir64Gen) {
+        return Err(format!("it imports symbols, and linking is unsupported for {target}"));
+    }
+    let link = || Linker { registry, device, format: main.image.format }.link(main);
+    // Most images stand alone, and that is quicker to see than to remember.
+    if !has_imports && main.image.metadata.properties.virtual_sets().next().is_none() {
+        return link();
+    }
+    registry.memos.dependencies.get((main.key(), device.clone()), link)
+}
+
+/// Finds the images that can be linked with one of `format` on `device`.
+struct Linker<'r, 'a> {
+    registry: &'r Registry<'a>,
+    device: &'r Device,
+    format: Format,
+}
+
+impl<'a> Linker<'_, 'a> {
+    /// Goes breadth first, and follows each symbol and each set of virtual functions once.
+    fn link(&self, main: Ref<'a>) -> Result<Dependencies<'a>, String> {
+        let mut linked = IndexMap::from([(main.key(), main)]);
+        let mut seen_symbols = HashSet::new();
+        let mut seen_sets = HashSet::new();
+        let mut next = 0;
+        while let Some((_, &importer)) = linked.get_index(next) {
+            next += 1;
+            for symbol in importer.image.imports() {
+                if seen_symbols.insert(symbol) {
+                    let exporter = self.exporter(symbol)?;
+                    linked.insert(exporter.key(), exporter);
+                }
+            }
+            for name in importer.image.metadata.properties.virtual_sets() {
+                let members = self.registry.virtual_set(&name);
+                if seen_sets.insert(name) {
+                    linked.extend(members.iter().filter(|at| self.suits(at)).map(|&at| (at.key(), at)));
+                }
+            }
+        }
+
+        let uses_bfloat16 = linked.values().any(|at| bfloat16_library(at).is_some());
+        let unknown = (uses_bfloat16 && self.device.native_bfloat16.is_none())
+            .then(|| "native bfloat16 conversions, so the fallback library is shown".to_owned());
+        Ok(Dependencies { images: linked.into_values().skip(1).collect(), unknown })
+    }
+
+    fn exporter(&self, symbol: &str) -> Result<Ref<'a>, String> {
+        let exporters = self.registry.exporters(symbol);
+        // The runtime keeps only the first bfloat16 library of each kind.
+        let wants_native = self.device.native_bfloat16.unwrap_or(false);
+        if let Some(library) = exporters.iter().find(|at| bfloat16_library(at) == Some(wants_native)) {
+            return Ok(*library);
+        }
+        // Of other exporters, it finds the newest first.
+        match exporters.iter().rfind(|at| bfloat16_library(at).is_none() && self.suits(at)) {
+            Some(exporter) => Ok(*exporter),
+            None => Err(format!("no device image was found for external symbol {}", names::symbol(symbol))),
+        }
+    }
+
+    fn suits(&self, at: &Ref) -> bool {
+        at.image.format == self.format
+            && fit::target(at.image, self.device).is_ok()
+            && fit::requirements(at.image, self.device).is_ok()
+    }
+}
+
+/// For a bfloat16 library, whether it is the native one.
+fn bfloat16_library(at: &Ref) -> Option<bool> {
+    at.image.metadata.properties.bfloat16_library()
+}

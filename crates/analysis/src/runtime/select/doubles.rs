@@ -1,0 +1,70 @@
+//! Where the double is that makes a kernel require fp64.
+
+use super::{Ref, Registry};
+use imgtool_base::error::Result;
+use imgtool_base::names;
+use imgtool_images::format::payload;
+use imgtool_spirv::{Frame, Function, Module, Program, Shape, TypeId};
+
+/// The place of a double that is in no function but the kernel.
+pub const OWN_CODE: &str = "the kernel's own code";
+
+/// The function that holds a kernel's double, with its file and line under `-g`. `None` without SPIR-V.
+///
+/// It reads the kernel's code, so it is for the few kernels that are shown.
+pub fn locate(registry: &Registry, kernel: &str) -> Option<String> {
+    let in_image = |at: &Ref| {
+        let mut place = None;
+        let read = at.image.open(|image| {
+            payload::leaves(image, &mut |format, _, leaf| {
+                if let Some(module) = payload::embedded_spirv(format, leaf)?.filter(|_| place.is_none()) {
+                    place = in_module(Module::parse(module)?, kernel)?;
+                }
+                Ok(())
+            })
+        });
+        read.ok().and(place)
+    };
+    // One kernel can be in hundreds of images. The last is the one that most adapters take.
+    registry.holders(kernel).iter().rev().take(2).find_map(in_image)
+}
+
+/// Callers come first, since the library function that takes a double is not what brought it in.
+fn in_module(module: Module, kernel: &str) -> Result<Option<String>> {
+    let program = Program::link(vec![module]);
+    let Some(root) = program.kernel(kernel) else { return Ok(None) };
+    let module = program.module_of(root);
+    let mut first_holder = None;
+    for (symbol, function) in program.reach(root)?.functions.iter().rev() {
+        let name = || name_of(module, function).filter(|name| *symbol != root && name != kernel);
+        let shown = || match name() {
+            Some(name) => names::shorten(&names::function(&name), names::message_width(names::READABLE)),
+            None => OWN_CODE.to_owned(),
+        };
+        let mut holds_double = function.params.iter().any(|param| is_double(module, param.ty));
+        for instruction in function.instructions() {
+            if !instruction.result.is_some_and(|result| is_double(module, result.ty)) {
+                continue;
+            }
+            holds_double = true;
+            if let Some(frame) = module.frames(instruction.origin.location).into_iter().find(Frame::is_users) {
+                let function = frame.function.map_or_else(shown, String::from);
+                return Ok(Some(format!("{function} at {}:{}", frame.file, frame.line)));
+            }
+        }
+        if holds_double {
+            first_holder.get_or_insert_with(shown);
+        }
+    }
+    Ok(first_holder)
+}
+
+fn name_of(module: &Module, function: &Function) -> Option<String> {
+    let linked = module.linkage(function.id).map(|linkage| linkage.name);
+    linked.or_else(|| module.name(function.id)).map(String::from)
+}
+
+fn is_double(module: &Module, ty: TypeId) -> bool {
+    let lane = if let Shape::Vector { lane, .. } = module[ty].shape { lane } else { ty };
+    matches!(module[lane].shape, Shape::Float { bits: 64, .. })
+}

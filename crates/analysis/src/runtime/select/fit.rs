@@ -1,0 +1,156 @@
+//! The runtime's tests of whether one image suits one device. Each `Err` is the reason why not.
+
+use crate::runtime::device::{Backend, Device, Kind, MatrixEntry, MatrixUnit};
+use imgtool_images::model::arch::Arch;
+use imgtool_images::model::image::{Image, Origin};
+use imgtool_images::model::target::Target;
+
+/// How the objection to a work-group size starts.
+pub const GROUP_SIZE: &str = "required work-group size";
+
+/// The target of the ahead-of-time code that the device's adapter prefers to anything else.
+pub fn native_target(device: &Device) -> Target {
+    match device.backend {
+        Backend::Cuda => Target::Nvptx64,
+        Backend::Hip => Target::Amdgcn,
+        Backend::NativeCpu => Target::native_cpu(),
+        Backend::Wgpu | Backend::Reference => Target::Spir64,
+        Backend::OpenCl | Backend::LevelZero => match device.kind {
+            Kind::Cpu => Target::Spir64X86_64,
+            Kind::Gpu => Target::Spir64Gen,
+            Kind::Accelerator => Target::fpga(),
+        },
+    }
+}
+
+/// The target as the runtime sees it. It takes any IR module of a SYCLBIN for SPIR-V.
+pub fn runtime_target(image: &Image) -> Target {
+    match image.metadata.origin {
+        Origin::Syclbin { native: false, .. } => Target::Spir64,
+        _ => image.target(),
+    }
+}
+
+/// The runtime's `doesImageTargetMatchDevice`, and the adapter's test of a single image.
+pub fn target(image: &Image, device: &Device) -> Result<(), String> {
+    let target = runtime_target(image);
+    if target == native_target(device) || (target == Target::Spir64 && device.takes_spirv()) {
+        return compile_target(image, device);
+    }
+    if target.is_fusion_ir() {
+        return Err(format!("{target} is IR for kernel fusion, which no adapter loads"));
+    }
+    Err(format!("{} on a {} does not take {target}", device.backend.title(), device.kind.title()))
+}
+
+/// An image with the `compile_target` property suits only the architecture or family that it names.
+fn compile_target(image: &Image, device: &Device) -> Result<(), String> {
+    let Some(name) = image.metadata.properties.compile_target().filter(|_| !is_igca_module(image)) else {
+        return Ok(());
+    };
+    let wanted = Arch::canonical(&name).unwrap_or_else(|| Arch::verbatim(&name));
+    match device.arch() {
+        Some(arch) if wanted.covers(&arch) => Ok(()),
+        Some(_) => Err(format!("it is compiled for {wanted}")),
+        None => Err(format!("it is compiled for {wanted}, and the device's architecture is unknown")),
+    }
+}
+
+/// Whether it holds code for several targets, of which `compile_target` names just one. The runtime ignores that.
+pub fn is_igca_module(image: &Image) -> bool {
+    // Upstream's tests show the flag's name, but only the macro for its set.
+    let is_about_igca = |name: &str| name.contains("igca") || name.contains("IGCA");
+    let sets = image.metadata.properties.sets.iter().filter(|set| is_about_igca(&set.name));
+    sets.flat_map(|set| &set.properties).any(|flag| flag.key == "isIgcaModule" && flag.value.number() != Some(0))
+}
+
+/// The runtime's `checkDevSupportDeviceRequirements`, in its order and its words. `Ok` has the
+/// requirements that the device's description is silent on.
+pub fn requirements(image: &Image, device: &Device) -> Result<Vec<String>, String> {
+    let mut demands = Demands::default();
+    for aspect in image.aspects() {
+        let is_present = aspect.name.as_ref().and_then(|name| device.aspects.get(name).copied());
+        demands.make(format!("required aspect {aspect}"), is_present)?;
+    }
+    let required = image.metadata.properties.requirements();
+    if !required.joint_matrix.is_empty() {
+        demands.matrices(&required.joint_matrix, device)?;
+    }
+    if !required.work_group_size.is_empty() {
+        demands.work_group_size(&required.work_group_size, device)?;
+    }
+    // ESIMD code asks for a sub-group size of 1, which no device lists.
+    if let Some(size) = required.sub_group_size
+        && !image.metadata.properties.is_esimd()
+    {
+        let is_listed = device.sub_group_sizes.as_ref().map(|sizes| sizes.contains(&size));
+        demands.make(format!("sub-group size {size}"), is_listed)?;
+    }
+    Ok(demands.unknown)
+}
+
+/// The demands that have been put to a device so far.
+#[derive(Default)]
+struct Demands {
+    unknown: Vec<String>,
+}
+
+impl Demands {
+    /// `is_met` is `None` if the device's description does not say.
+    fn make(&mut self, what: String, is_met: Option<bool>) -> Result<(), String> {
+        match is_met {
+            Some(true) => {}
+            Some(false) => return Err(format!("{what} is not supported on the device")),
+            None => self.unknown.push(what),
+        }
+        Ok(())
+    }
+
+    fn matrices(&mut self, properties: &[String], device: &Device) -> Result<(), String> {
+        let Some(unit) = MatrixUnit::of(device) else {
+            return self.make("the joint_matrix shape".to_owned(), None);
+        };
+        if unit.is_absent() {
+            return Err("no matrix hardware on the target device, joint_matrix is not supported".to_owned());
+        }
+        for entry in properties.iter().flat_map(|property| MatrixEntry::all(property)) {
+            self.make(entry.phrase(), unit.has(&entry))?;
+        }
+        Ok(())
+    }
+
+    fn work_group_size(&mut self, sizes: &[u64], device: &Device) -> Result<(), String> {
+        let total = sizes.iter().copied().fold(1, u64::saturating_mul);
+        self.make(format!("{GROUP_SIZE} {total}"), device.max_work_group_size.map(|limit| total <= limit))?;
+        if let Some(limits) = device.max_work_item_sizes {
+            // The sizes are in SYCL's order, with x last, and the limits have x first.
+            for (&size, limit) in sizes.iter().rev().zip(limits) {
+                self.make(format!("{GROUP_SIZE} {size}"), Some(size <= limit))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Higher for code that was built for a later SM, and so uses more of the card.
+pub fn closeness(image: &Image, device: &Device) -> u32 {
+    let sm = device.arch().and_then(|arch| arch.sm_number()).unwrap_or(0);
+    image.archs().iter().filter_map(Arch::sm_number).filter(|&built| built <= sm).max().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::device::describe;
+    use imgtool_images::model::properties::Value;
+
+    #[test]
+    fn an_igca_module_is_taken_whatever_its_compile_target() {
+        let scan = imgtool_images::input::scan::scan(&["../../fixtures/targets/intel-legacy.so"]);
+        let mut image = scan.files[0].images[0].clone();
+        let pvc = &describe("pvc").unwrap()[0];
+        assert!(target(&image, pvc).is_err());
+        image.metadata.properties.insert("SYCL/igca metadata", "isIgcaModule", Value::Number(1));
+        assert!(target(&image, pvc).is_ok());
+    }
+}

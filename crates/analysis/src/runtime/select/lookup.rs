@@ -1,0 +1,136 @@
+//! From what a user typed to the kernels that a choice is made for.
+
+use super::{Ref, Registry};
+use imgtool_base::bail;
+use imgtool_base::error::{Error, ErrorKind, LINE_BREAK, Result};
+use imgtool_base::names::{Kind, ShortNames};
+use imgtool_base::prose::counted;
+use imgtool_base::{names, prose};
+use imgtool_images::format::container::absence;
+use imgtool_images::input::filter::{Filter, Kernels};
+use imgtool_images::input::scan::Scan;
+use imgtool_images::model::image::Image;
+
+/// How many kernels an ambiguous name lists.
+const SHOWN: usize = 20;
+
+/// What was found, or why nothing was. That is an answer, where an error around it is the user's mistake.
+pub type Found<T> = Result<T>;
+
+impl<'a> Registry<'a> {
+    /// The sound images that pass the filter, and those without kernels, which others may depend on.
+    pub fn filtered(scan: &'a Scan, filter: &Filter) -> Registry<'a> {
+        Registry::passing(scan, filter, |image| image.damage.is_none())
+    }
+
+    /// Like [`Registry::filtered`], with the damaged images too. The runtime chooses without looking inside.
+    pub fn filtered_with_damaged(scan: &'a Scan, filter: &Filter) -> Registry<'a> {
+        Registry::passing(scan, filter, |_| true)
+    }
+
+    fn passing(scan: &'a Scan, filter: &Filter, is_included: fn(&Image) -> bool) -> Registry<'a> {
+        let included = scan.images().filter(|(_, image)| is_included(image));
+        // An index is one of a file that was named, unless all the images are in libraries.
+        let is_by_index = !filter.indexes.is_empty() && scan.images().any(|(file, _)| !file.is_followed);
+        let wanted = included.filter(|(file, image)| {
+            image.kernels.is_empty() || (filter.admits(image) && !(is_by_index && file.is_followed))
+        });
+        Registry::of(scan, wanted.map(|(file, image)| Ref { file, image }))
+    }
+
+    /// Every kernel, once.
+    pub fn kernels(&self) -> Kernels<'a> {
+        Kernels::new(self.images().iter().flat_map(|at| &at.image.kernels))
+    }
+
+    /// The kernels of the files that were named, if all that is `typed` is among them. Else their libraries' too.
+    fn nearest_kernels(&self, typed: &[String]) -> Kernels<'a> {
+        if self.images().iter().any(|at| at.file.is_followed) {
+            let named = self.images().iter().filter(|at| !at.file.is_followed);
+            let kernels = Kernels::new(named.flat_map(|at| &at.image.kernels));
+            if !kernels.all().is_empty() && typed.iter().all(|typed| kernels.matching(typed).is_ok()) {
+                return kernels;
+            }
+        }
+        self.kernels()
+    }
+
+    /// Every kernel that the filter names, or all if it names none.
+    pub fn all_kernels(&self, scan: &Scan, filter: &Filter) -> Found<Vec<&'a str>> {
+        let kernels = self.some_kernels(scan, filter)?;
+        if filter.kernels.is_empty() {
+            return Ok(kernels.all().to_vec());
+        }
+        let mut named = Vec::new();
+        for typed in &filter.kernels {
+            named.extend(kernels.matching(typed)?);
+        }
+        Ok(named)
+    }
+
+    /// The kernel that the filter names, or the only one. An ambiguous name is an error.
+    pub fn one_kernel(&self, scan: &Scan, filter: &Filter) -> Result<Found<&'a str>> {
+        let typed = match &filter.kernels[..] {
+            [] => None,
+            [typed] => Some(typed.as_str()),
+            several => bail!(Usage, "name one kernel, not {}", several.len()),
+        };
+        let found = self.some_kernels(scan, filter).and_then(|kernels| kernels.candidates(typed.unwrap_or_default()));
+        match found {
+            Ok(kernels) if kernels.len() == 1 => Ok(Ok(kernels[0])),
+            Ok(kernels) => Err(ambiguous(typed, &kernels)),
+            Err(cause) => {
+                let better_cause = typed.and_then(|typed| lost_in_link(scan, typed));
+                Ok(Err(better_cause.unwrap_or(cause)))
+            }
+        }
+    }
+
+    /// Like [`Registry::nearest_kernels`], but says why if there are none.
+    fn some_kernels(&self, scan: &Scan, filter: &Filter) -> Found<Kernels<'a>> {
+        let kernels = self.nearest_kernels(&filter.kernels);
+        if !kernels.all().is_empty() {
+            return Ok(kernels);
+        }
+        if scan.images().any(|(_, image)| image.damage.is_some() && filter.admits(image)) {
+            bail!(Damaged, "there are no kernels in an image that is sound");
+        }
+        if scan.images().any(|(_, image)| !image.kernels.is_empty()) {
+            return Err(filter.why_nothing(scan));
+        }
+        bail!(Usage, "there are no kernels")
+    }
+}
+
+fn ambiguous(typed: Option<&str>, kernels: &[&str]) -> Error {
+    let lead = match typed {
+        Some(typed) => format!("`{typed}` matches"),
+        None => "there are".to_owned(),
+    };
+    let count = counted(kernels.len(), "kernel");
+    let mut lines = vec![format!("{lead} {count}; name one of them with -k, or its image with -i:")];
+    // Each must differ from those that are not shown too, so that it can be typed back.
+    let short = ShortNames::new(kernels.iter().copied(), Kind::KernelBesideId, names::message_width(names::READABLE));
+    for kernel in kernels.iter().take(SHOWN) {
+        lines.push(format!("{}  {}", names::id(kernel), prose::printable(short.get(kernel))));
+    }
+    if kernels.len() > SHOWN {
+        lines.push(format!("and {} more, which `imgtool list --kernels` shows", kernels.len() - SHOWN));
+    }
+    Error::new(ErrorKind::Usage, lines.join(LINE_BREAK))
+}
+
+/// If a kernel that no image has was lost in a link, says so.
+fn lost_in_link(scan: &Scan, typed: &str) -> Option<Error> {
+    for file in scan.files.iter().chain(&scan.mislinked) {
+        let lost = absence::lost_kernels(file);
+        let candidates = Kernels::new(&lost.kernels).candidates(typed).unwrap_or_default();
+        if let Some(kernel) = candidates.first() {
+            let kernel = names::brief(kernel);
+            let message =
+                format!("{kernel} was compiled into {}, but the link dropped its code; {}", file.path, lost.fix());
+            return Some(Error::new(ErrorKind::Usage, message));
+        }
+    }
+    None
+}

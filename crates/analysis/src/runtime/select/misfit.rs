@@ -1,0 +1,226 @@
+//! What the driver does with an image that the runtime hands it without looking inside.
+
+use super::inside::Inside;
+use super::{Ref, Registry, fit};
+use crate::runtime::device::Device;
+use imgtool_images::model::arch::{AMD_FEATURES, Arch, ProductFamily};
+use imgtool_images::model::format::Format;
+use imgtool_images::model::target::Target;
+use std::collections::BTreeMap;
+
+/// The SMs of NVIDIA's systems on a chip, which are outside the binary compatibility of their major versions.
+const TEGRAS: [u32; 5] = [53, 62, 72, 87, 101];
+/// From CUDA 13.2 on, this Tegra takes the cubins of its major version too.
+const ORIN: u32 = 87;
+/// One Tegra, which CUDA 13 has renamed.
+const THOR: [u32; 2] = [101, 110];
+
+/// Whether each of AMD's features is on.
+type Settings = BTreeMap<String, bool>;
+
+/// Why the selected image will not load, although the runtime takes it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Misfit {
+    /// It has no code for the device's architecture.
+    Architecture(String),
+    /// It is machine code that a SYCLBIN files as SPIR-V.
+    Mislabelled(String),
+}
+
+/// How an image becomes machine code on a device.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Load {
+    Native,
+    /// The image is SPIR-V.
+    Spirv,
+    /// It is machine code for other Intel GPUs, and the driver builds the SPIR-V that was kept in it.
+    Rebuilt,
+    /// Only its PTX suits the card.
+    Ptx,
+    /// The architecture of the image or that of the device is not known.
+    Unknown,
+}
+
+/// `None` if the image will load, as far as is known.
+pub fn of(registry: &Registry, at: Ref, device: &Device) -> Option<Misfit> {
+    let image = at.image;
+    if image.is_mislabelled() {
+        let why = format!("{at} is {} code filed as SPIR-V, so the runtime fails with INVALID_BINARY", image.format);
+        return Some(Misfit::Mislabelled(why));
+    }
+    if load(registry, at, device).is_some() {
+        return None;
+    }
+    let name = format!("{}{}", device.arch()?, device.feature_suffixes());
+    Some(Misfit::Architecture(format!("{at} has no code for {name}: the driver will refuse it")))
+}
+
+/// `None` if the driver refuses the image for its architecture.
+pub fn load(registry: &Registry, at: Ref, device: &Device) -> Option<Load> {
+    let target = fit::runtime_target(at.image);
+    if target == Target::Spir64 {
+        return Some(Load::Spirv);
+    }
+    let built = at.image.archs();
+    let is_comparable = !built.is_empty() && target == fit::native_target(device);
+    let Some(arch) = device.arch().filter(|_| is_comparable) else {
+        return Some(if target == Target::native_cpu() { Load::Native } else { Load::Unknown });
+    };
+    if let Some(sm) = arch.sm_number() {
+        return load_on_nvidia(&Inside::of(registry, at), sm);
+    }
+    let suiting: Vec<&Arch> = built
+        .iter()
+        .filter(|built| built.covers(&arch) || (at.image.format == Format::Zebin && leads(built, &arch)))
+        .collect();
+    let has_code = if suiting.is_empty() {
+        Some(false)
+    } else if at.image.format == Format::Archive {
+        finds_member(&Inside::of(registry, at), device, &arch)
+    } else {
+        has_settings_for(&suiting, device)
+    };
+    match has_code {
+        Some(true) => return Some(Load::Native),
+        None => return Some(Load::Unknown),
+        Some(false) => {}
+    }
+    if built.iter().any(Arch::is_open_ended) {
+        return Some(Load::Unknown);
+    }
+    // compute-runtime's `device_binary_format_ar.cpp` and `device_binary_format_zebin.cpp`.
+    (target == Target::Spir64Gen && Inside::of(registry, at).spirv.is_some()).then_some(Load::Rebuilt)
+}
+
+/// Whether `built` is the first member of a family that has `other`. A lone zebin for that one loads on them all,
+/// by compute-runtime's `compatibilityMapping`. A member of an archive has to bear the family's name for that.
+fn leads(built: &Arch, other: &Arch) -> bool {
+    let family = built.short().split('_').next().and_then(Arch::canonical);
+    let members = family.map(|family| family.members()).unwrap_or_default();
+    members.first() == Some(built) && members.contains(other)
+}
+
+/// Whether Intel's driver finds code for the device in an `ocloc` archive. `None` if that depends on a product family
+/// that is not known.
+///
+/// It looks for the device's IP version, for the abbreviation of its product family, and for those of the families
+/// whose code it can run. The last step fails for Nova Lake and Arrow Lake, though they could run what they pass over.
+fn finds_member(inside: &Inside, device: &Device, arch: &Arch) -> Option<bool> {
+    let members = || inside.leaves.iter().map(|(_, member)| member);
+    if members().any(|member| member == arch) {
+        return Some(true);
+    }
+    if !members().any(|family| family.covers(arch)) {
+        return (!inside.is_damaged).then_some(false);
+    }
+    match arch.short() {
+        "nvl_s" | "nvl_u" => Some(false),
+        "mtl_u" => device.product_family.map(|family| family == ProductFamily::Mtl),
+        _ => Some(true),
+    }
+}
+
+/// Whether one of these, which all suit the device's processor, also suits its settings. Only AMD's code names any.
+/// `None` if that depends on one that is not known.
+fn has_settings_for(built: &[&Arch], device: &Device) -> Option<bool> {
+    let demands: Vec<Settings> = built.iter().map(|arch| arch.features()).collect();
+    let mut possible = vec![device.features.clone()];
+    for name in AMD_FEATURES.into_iter().filter(|&name| !device.features.contains_key(name)) {
+        let with =
+            |settings: &Settings, is_on| settings.clone().into_iter().chain([(name.to_owned(), is_on)]).collect();
+        possible = possible.iter().flat_map(|settings| [with(settings, false), with(settings, true)]).collect();
+    }
+    let loads = |settings: &&Settings| {
+        demands.iter().any(|demand| demand.iter().all(|(name, is_on)| settings.get(name) == Some(is_on)))
+    };
+    match possible.iter().filter(loads).count() {
+        0 => Some(false),
+        count => (count == possible.len()).then_some(true),
+    }
+}
+
+fn load_on_nvidia(inside: &Inside, sm: u32) -> Option<Load> {
+    let answers = |wanted: Format| -> Vec<Option<bool>> {
+        let leaves = inside.leaves.iter().filter(|(format, _)| *format == wanted);
+        leaves.map(|(format, arch)| suits_sm(*format, arch, sm)).collect()
+    };
+    // A fatbin may also hold IR for link-time optimization, which the driver does not compile when it loads one.
+    let (cubins, ptx) = (answers(Format::Cubin), answers(Format::Ptx));
+    if cubins.contains(&Some(true)) {
+        Some(Load::Native)
+    } else if ptx.contains(&Some(true)) {
+        Some(Load::Ptx)
+    } else {
+        (cubins.contains(&None) || ptx.contains(&None)).then_some(Load::Unknown)
+    }
+}
+
+/// Whether the code runs on this SM with any driver.
+pub fn runs_on_sm(format: Format, arch: &Arch, sm: u32) -> bool {
+    suits_sm(format, arch, sm) == Some(true)
+}
+
+/// PTX runs on its SM and later ones. A cubin, and PTX for a family such as `sm_100f`, run on those of their major
+/// version, unless either is a Tegra's. Code for `sm_90a` runs on that SM alone. `None` if it depends on the driver.
+fn suits_sm(format: Format, arch: &Arch, sm: u32) -> Option<bool> {
+    let Some(built) = arch.sm_number() else {
+        return Some(false);
+    };
+    let is_portable = format == Format::Ptx && !arch.is_family_specific() && !arch.is_arch_specific();
+    if built == sm || (is_portable && built < sm) {
+        return Some(true);
+    }
+    if THOR.contains(&built) && THOR.contains(&sm) {
+        return None;
+    }
+    if arch.is_arch_specific() || built > sm || major_version(built) != major_version(sm) || TEGRAS.contains(&built) {
+        return Some(false);
+    }
+    if sm == ORIN { None } else { Some(!TEGRAS.contains(&sm)) }
+}
+
+fn major_version(sm: u32) -> u32 {
+    sm / 10
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tegra_takes_only_its_own_cubin_for_certain() {
+        let cubin = |built, sm| suits_sm(Format::Cubin, &Arch::verbatim(built), sm);
+        for (built, sm) in
+            [("sm_50", 53), ("sm_61", 62), ("sm_70", 72), ("sm_72", 75), ("sm_100", 101), ("sm_101", 103)]
+        {
+            assert_eq!(cubin(built, sm), Some(false), "{built} on {sm}");
+        }
+        assert_eq!([cubin("sm_53", 53), cubin("sm_100", 103), cubin("sm_120", 121)], [Some(true); 3]);
+        assert_eq!([cubin("sm_80", 87), cubin("sm_101", 110)], [None; 2]);
+        assert!(!runs_on_sm(Format::Ptx, &Arch::verbatim("sm_100f"), 101));
+    }
+
+    #[test]
+    fn only_ptx_is_compiled_for_a_later_card() {
+        let load = |format| {
+            load_on_nvidia(&Inside { leaves: vec![(format, Arch::verbatim("sm_80"))], ..Inside::default() }, 86)
+        };
+        assert_eq!([Format::Ptx, Format::Unknown].map(load), [Some(Load::Ptx), None]);
+    }
+
+    #[test]
+    fn code_for_both_settings_of_a_feature_loads_with_either() {
+        let device = &crate::runtime::device::describe("gfx90a").unwrap()[0];
+        let loads = |names: [&str; 2]| has_settings_for(&names.map(Arch::verbatim).each_ref(), device);
+        assert_eq!(loads(["gfx90a:xnack+", "gfx90a:xnack-"]), Some(true));
+        assert_eq!(loads(["gfx90a:sramecc+:xnack+", "gfx90a:sramecc+:xnack-"]), None);
+    }
+
+    #[test]
+    fn only_the_first_of_a_family_serves_the_rest() {
+        let leads = |built, other| leads(&Arch::canonical(built).unwrap(), &Arch::canonical(other).unwrap());
+        assert!(leads("acm_g10", "acm_g12") && leads("mtl_u", "mtl_h") && leads("bmg_g21", "lnl_m"));
+        assert!(leads("ptl_h", "nvl_s"));
+        assert!(!leads("bmg_g31", "lnl_m") && !leads("mtl_u", "arl_h") && !leads("pvc", "pvc_vg"));
+    }
+}

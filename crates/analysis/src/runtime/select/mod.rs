@@ -1,0 +1,172 @@
+//! The image that the SYCL runtime picks for a kernel, as a pure function of images and a device.
+//!
+//! It follows the runtime even where that chooses badly, and then says what would have fitted.
+//! docs/selection.md states the rules and their sources.
+//!
+//! The runtime has three ways to choose, and each has a module: `launch`, `bundle` and `syclbin`.
+//! What the driver then makes of the image is a [`Prospect`].
+
+mod bundle;
+mod choice;
+mod compiler;
+mod default_device;
+mod dependencies;
+pub mod doubles;
+mod fit;
+mod inside;
+mod launch;
+mod limits;
+mod llvm;
+mod lookup;
+mod memo;
+mod misfit;
+mod prospect;
+mod reference;
+mod registers;
+mod registry;
+pub mod rivals;
+mod syclbin;
+
+pub use choice::{Candidate, Choice, Verdict};
+pub use default_device::{default_device, is_unbeatable};
+pub use misfit::Misfit;
+pub use prospect::{Obstacle, Outcome, Prospect};
+pub use reference::Ref;
+pub use registry::Registry;
+pub use syclbin::Rules;
+
+use crate::runtime::device::{Backend, Device};
+use imgtool_images::model::file::State;
+use imgtool_images::model::image::{Offload, Origin};
+use indexmap::IndexSet;
+
+/// How many different reasons are given when no image suits a device.
+const REASONS_SHOWN: usize = 4;
+
+/// How the program asks for the kernel, and of which runtime.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    /// Ask for a kernel bundle in this state, instead of launching the kernel plainly.
+    pub state: Option<State>,
+    /// Whether a specialization constant is set, which rules out an image with built-in defaults.
+    pub sets_constants: bool,
+    pub rules: Rules,
+}
+
+/// The runtime's choice for one kernel on one device.
+pub fn select<'a>(registry: &Registry<'a>, kernel: &str, device: &Device, options: Options) -> Choice<'a> {
+    let mut choice = Choice::among(registry.holders(kernel));
+    choice.exclude(Verdict::Ignored, why_unregistered);
+
+    // A program's own images and a SYCLBIN never compete, so the kind that comes first is taken.
+    let wants_syclbin = choice.remaining().next().is_some_and(Ref::is_in_syclbin);
+    let is_other_kind = |at: Ref| at.is_in_syclbin() != wants_syclbin;
+    choice.exclude_if(Verdict::Ignored, is_other_kind, "a SYCLBIN and a program are loaded apart");
+
+    let is_for_llvm = |at: Ref| at.image.is_for_llvm_runtime();
+    let wants_llvm = choice.remaining().next().is_some() && choice.remaining().all(is_for_llvm);
+    choice.exclude_if(Verdict::Ignored, |at| is_for_llvm(at) && !wants_llvm, "it is for LLVM's own SYCL runtime");
+
+    if wants_llvm {
+        llvm::choose(&mut choice, device);
+    } else if wants_syclbin {
+        syclbin::choose(&mut choice, device, options);
+    } else if options.state.is_some() || options.sets_constants || registry.takes_kernel_handler(kernel) == Some(true) {
+        bundle::choose(&mut choice, device, options);
+    } else {
+        launch::choose(&mut choice, device);
+    }
+    finish(choice, registry, device)
+}
+
+/// The choice when a user has named the image: nothing is ruled out, but its dependencies are found.
+pub fn force<'a>(registry: &Registry<'a>, kernel: &str, image: Ref<'a>, device: &Device) -> Choice<'a> {
+    let mut choice = Choice::among(registry.holders(kernel));
+    choice.award(image, "it was asked for by its index".to_owned(), |_| "another was asked for".to_owned());
+    finish(choice, registry, device)
+}
+
+/// The choice when the registry is one program that a driver was given. `portable` is the same program as SPIR-V.
+pub fn as_recorded<'a>(registry: &Registry<'a>, portable: Option<&Registry<'a>>, device: &Device) -> Choice<'a> {
+    let own = whole_program(registry, device, "it is the recorded code");
+    if own.selected().is_some() {
+        return own;
+    }
+    let inside =
+        portable.map(|spirv| whole_program(spirv, device, "it is the SPIR-V inside the recorded machine code"));
+    inside.filter(|choice| choice.selected().is_some()).unwrap_or(own)
+}
+
+/// The first image, linked with all the others.
+fn whole_program<'a>(registry: &Registry<'a>, device: &Device, reason: &str) -> Choice<'a> {
+    let Some((&main, linked)) = registry.images().split_first() else { return Choice::default() };
+    let mut choice = Choice::among(&[main]);
+    launch::choose(&mut choice, device);
+    if choice.selected().is_some() {
+        choice.reason = reason.to_owned();
+        choice.dependencies = linked.to_vec();
+    } else if choice.reason.is_empty() {
+        choice.reason = format!("{}; `run PATH --launch RECORDING` takes other code", why_none(&choice, device));
+    }
+    choice
+}
+
+/// Why the runtime never sees an image, if it does not.
+fn why_unregistered(at: Ref) -> Option<String> {
+    if at.image.metadata.origin == Origin::Unlinked {
+        return Some("it is not linked yet; link the object with -fsycl".to_owned());
+    }
+    if at.image.metadata.origin == Origin::Unregistered {
+        return Some("it is not registered with the runtime".to_owned());
+    }
+    // A file that is just an image does not say whose it is, so it may be SYCL's.
+    if at.image.offload != Offload::Sycl && !at.file.is_bare_image() {
+        return Some(format!("it is {} code, not SYCL", at.image.offload.name()));
+    }
+    None
+}
+
+/// Adds what follows from the selection, or from the lack of one.
+fn finish<'a>(mut choice: Choice<'a>, registry: &Registry<'a>, device: &Device) -> Choice<'a> {
+    if let Some(selected) = choice.selected() {
+        choice.unknown = fit::requirements(selected.image, device).unwrap_or_default();
+        if selected.image.is_for_llvm_runtime() {
+            choice.unknown.push(llvm::DOUBT.to_owned());
+            return choice;
+        }
+        choice.misfit = misfit::of(registry, selected, device);
+        match dependencies::of(registry, selected, device) {
+            Ok(dependencies) => {
+                choice.dependencies = dependencies.images;
+                choice.unknown.extend(dependencies.unknown);
+            }
+            Err(cause) => choice.revoke(cause),
+        }
+    }
+    if choice.reason.is_empty() {
+        choice.reason = why_none(&choice, device);
+    }
+    choice.better = better_image(&choice, registry, device);
+    choice
+}
+
+fn why_none(choice: &Choice, device: &Device) -> String {
+    let reasons: IndexSet<&str> = choice.candidates.iter().map(|candidate| candidate.reason.as_str()).collect();
+    let shown: Vec<&str> = reasons.into_iter().take(REASONS_SHOWN).collect();
+    format!("no image of the kernel suits {}: {}", device.id, shown.join("; "))
+}
+
+/// An image that the runtime passed over, and that would have served the device better.
+fn better_image<'a>(choice: &Choice<'a>, registry: &Registry<'a>, device: &Device) -> Option<Ref<'a>> {
+    let would_work =
+        |at: &Ref<'a>| misfit::of(registry, *at, device).is_none() && fit::requirements(at.image, device).is_ok();
+    let best = choice.remaining().filter(would_work).max_by_key(|at| fit::closeness(at.image, device))?;
+    let taken = match choice.selected() {
+        Some(taken) if choice.misfit.is_none() => taken,
+        _ => return Some(best),
+    };
+    // SPIR-V taken over native code for a bundle is by design, so only a closer SM counts.
+    let is_closer =
+        device.backend == Backend::Cuda && fit::closeness(best.image, device) > fit::closeness(taken.image, device);
+    is_closer.then_some(best)
+}

@@ -1,0 +1,227 @@
+//! What becomes of a kernel on a device: the runtime's choice, and then what the driver makes of it.
+//!
+//! `check`, `select` and `support` all take their answer from [`Prospect::of`].
+
+use super::inside::Inside;
+use super::misfit::{self, Load};
+use super::{Choice, Misfit, Ref, Registry, Verdict, compiler, fit, limits};
+use crate::runtime::device::{Device, MatrixUnit};
+use imgtool_base::names;
+use imgtool_images::model::properties::set;
+use imgtool_images::model::target::Target;
+use serde::Serialize;
+
+/// Whether a kernel runs, and how.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Native,
+    /// After the driver has compiled it.
+    Jit,
+    Unknown,
+    Fails,
+}
+
+/// Why a launch fails. The texts name no device, so that devices can share them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Obstacle {
+    /// There is none for the device's target, or none in the right state.
+    NoImage(String),
+    /// The runtime finds that the device lacks something.
+    Requirement(String),
+    /// The selected image, which has this label, has no code for the device.
+    Architecture(String),
+    /// The same, of one of the several images that a bundle builds.
+    Companion(String),
+    /// The selected image is machine code that a SYCLBIN files as SPIR-V.
+    Mislabelled,
+    /// Its inline assembly or its ESIMD code has an instruction that the device has not.
+    Instruction(String),
+    /// The driver refuses the option with which the runtime asks for the image's register file.
+    RegisterFile,
+    /// The compiler has put a stub in the kernel's place for this reason, and the driver refuses to launch it.
+    Poisoned(String),
+    /// The code needs this function, and nothing defines it.
+    Undefined(String),
+    /// The kernel takes more than the device has room for.
+    Limit(String),
+    /// This other kernel of its image does, and the driver refuses the image as a whole.
+    Neighbour(String),
+}
+
+impl Obstacle {
+    pub fn cause(&self) -> String {
+        match self {
+            Obstacle::NoImage(cause) | Obstacle::Requirement(cause) | Obstacle::Limit(cause) => cause.clone(),
+            Obstacle::Architecture(label) => format!("the {label} image has no code for it"),
+            Obstacle::Companion(label) => format!("a bundle also builds the {label} image, which has no code for it"),
+            Obstacle::Neighbour(kernel) => format!("the image also holds {kernel}, which is over a limit"),
+            Obstacle::Undefined(function) => format!("the image needs {function}, which nothing defines"),
+            Obstacle::Poisoned(reason) => format!("its machine code is marked as invalid: {reason}"),
+            Obstacle::RegisterFile => "the image sets grf_size, whose build option the CPU driver refuses".to_owned(),
+            Obstacle::Mislabelled => "the SYCLBIN files machine code as SPIR-V".to_owned(),
+            Obstacle::Instruction(phrase) => format!("the image's {phrase}, which the device lacks"),
+        }
+    }
+}
+
+/// All that decides an [`Outcome`].
+#[derive(Debug, Default)]
+pub struct Prospect {
+    /// `None` if no image is selected, or the driver refuses it.
+    pub load: Option<Load>,
+    pub obstacle: Option<Obstacle>,
+    /// What the kernel needs, and the device may or may not support.
+    pub doubts: Vec<String>,
+    /// Whether it imports a symbol that none of the given files exports, though another may.
+    pub lacks_exporter: bool,
+    /// Whether any of its code is damaged, so that nothing can be said of it.
+    pub is_damaged: bool,
+    /// Whether it was compiled ahead of time for other devices, and so was meant to need no compiling.
+    pub is_fallback: bool,
+}
+
+impl Prospect {
+    pub fn of<'a>(registry: &Registry<'a>, kernel: &str, device: &Device, choice: &Choice<'a>) -> Prospect {
+        let Some(selected) = choice.selected() else {
+            return Prospect::without_image(registry, device, choice);
+        };
+        if choice.images().any(|at| at.image.damage.is_some()) {
+            return Prospect { is_damaged: true, ..Prospect::default() };
+        }
+        if selected.image.is_for_llvm_runtime() {
+            return Prospect { load: Some(Load::Unknown), doubts: choice.unknown.clone(), ..Prospect::default() };
+        }
+        let load = misfit::load(registry, selected, device);
+        let is_fallback = load == Some(Load::Rebuilt) || (load == Some(Load::Spirv) && has_code_for_others(choice));
+        let mut prospect = Prospect { load, is_fallback, ..Prospect::default() };
+        prospect.obstacle = refusal(registry, device, choice, selected)
+            .or_else(|| limits::exceeded(registry, selected, kernel, device, load?));
+        if prospect.obstacle.is_some() {
+            return prospect;
+        }
+        prospect.doubts = doubts_of_properties(registry, selected, device);
+        match load {
+            Some(Load::Unknown) => prospect.doubts.push(format!("the {} code", selected.image.label())),
+            // wgpu has no such compiler: what it takes is up to the lowering.
+            Some(Load::Spirv | Load::Rebuilt) if !device.backend.is_emulated() => {
+                choice.images().for_each(|at| prospect.compile(registry, at, device));
+            }
+            _ => {}
+        }
+        prospect
+    }
+
+    fn without_image(registry: &Registry, device: &Device, choice: &Choice) -> Prospect {
+        // Another file may export the symbol, but none can give the device what it lacks.
+        let only_lacks_exporter =
+            |at: Ref| registry.has_unresolved_imports(at) && fit::requirements(at.image, device).is_ok();
+        let obstacle = match (choice.first_with(Verdict::Unsupported), choice.first_with(Verdict::WrongState)) {
+            (Some(unsupported), _) if only_lacks_exporter(unsupported.at) => {
+                return Prospect { lacks_exporter: true, ..Prospect::default() };
+            }
+            (Some(unsupported), _) if unsupported.reason.starts_with(fit::GROUP_SIZE) => {
+                Obstacle::Limit(unsupported.reason.clone())
+            }
+            (Some(unsupported), _) => Obstacle::Requirement(unsupported.reason.clone()),
+            (None, Some(in_wrong_state)) => Obstacle::NoImage(in_wrong_state.reason.clone()),
+            (None, None) => Obstacle::NoImage("there is no image for it".to_owned()),
+        };
+        Prospect { obstacle: Some(obstacle), ..Prospect::default() }
+    }
+
+    /// A module is built whole, so what one of its kernels holds befalls them all.
+    fn compile(&mut self, registry: &Registry, at: Ref, device: &Device) {
+        let inside = Inside::of(registry, at);
+        let Some(demands) = inside.spirv.as_ref().filter(|_| !inside.is_damaged) else {
+            self.doubts.push("its code, which could not be read".to_owned());
+            return;
+        };
+        if let Some(symbol) = registry.undefined_symbols(at).first() {
+            self.obstacle = Some(Obstacle::Undefined(names::symbol(symbol)));
+            return;
+        }
+        // A constant can switch the instruction off before the compiler comes to it.
+        let has_constants = !at.image.metadata.properties.set(set::SPEC_CONSTANTS).is_empty();
+        match compiler::missing_instruction(demands, device) {
+            Some(phrase) if !has_constants => self.obstacle = Some(Obstacle::Instruction(phrase)),
+            _ => self.doubts.extend(compiler::doubts(demands, device)),
+        }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        if self.obstacle.is_some() {
+            Outcome::Fails
+        } else if self.is_damaged || self.lacks_exporter || !self.doubts.is_empty() {
+            Outcome::Unknown
+        } else if self.load == Some(Load::Native) {
+            Outcome::Native
+        } else {
+            Outcome::Jit
+        }
+    }
+
+    /// Why it does not run natively, in words that name no device.
+    pub fn cause(&self) -> Option<String> {
+        if let Some(obstacle) = &self.obstacle {
+            return Some(obstacle.cause());
+        }
+        if self.is_damaged {
+            return Some("its code is damaged".to_owned());
+        }
+        if self.lacks_exporter {
+            return Some("none of the given files exports a symbol that it imports".to_owned());
+        }
+        match self.doubts.first() {
+            Some(doubt) => Some(format!("it is unknown whether the device supports {doubt}")),
+            None => self.why_compiled().map(str::to_owned),
+        }
+    }
+
+    /// Why the driver has to compile it, if it gets that far and has to.
+    pub fn why_compiled(&self) -> Option<&'static str> {
+        match self.load.filter(|_| self.obstacle.is_none())? {
+            Load::Native | Load::Unknown => None,
+            Load::Spirv | Load::Rebuilt if self.is_fallback => Some("the ahead-of-time code is for other devices"),
+            Load::Spirv | Load::Rebuilt => Some("the image that it runs from is SPIR-V"),
+            Load::Ptx => Some("only the image's PTX suits the card"),
+        }
+    }
+}
+
+/// Why the driver does not load the images that it is given.
+fn refusal<'a>(registry: &Registry<'a>, device: &Device, choice: &Choice<'a>, selected: Ref<'a>) -> Option<Obstacle> {
+    match choice.misfit {
+        // In a bundle, another image would not have helped.
+        Some(Misfit::Architecture(_)) if choice.better.is_some_and(|better| choice.companions.contains(&better)) => {
+            Some(Obstacle::Companion(selected.image.label()))
+        }
+        Some(Misfit::Architecture(_)) => Some(Obstacle::Architecture(selected.image.label())),
+        Some(Misfit::Mislabelled(_)) => Some(Obstacle::Mislabelled),
+        None if compiler::refuses_register_file(selected.image, device) => Some(Obstacle::RegisterFile),
+        None => {
+            let refused = choice.companions.iter().find(|at| misfit::load(registry, **at, device).is_none())?;
+            Some(Obstacle::Companion(refused.image.label()))
+        }
+    }
+}
+
+fn doubts_of_properties(registry: &Registry, at: Ref, device: &Device) -> Vec<String> {
+    let mut doubts = fit::requirements(at.image, device).unwrap_or_default();
+    if !at.image.metadata.properties.requirements().joint_matrix.is_empty()
+        && let Some(release) = MatrixUnit::awaited_release(device, registry.runtime_version(at.file))
+    {
+        doubts.push(format!("joint_matrix with this runtime; those before oneAPI {release} refuse it there"));
+    }
+    if at.image.target() != Target::Spir64 && fit::is_igca_module(at.image) {
+        doubts.push("the targets of the IGCA module".to_owned());
+    }
+    doubts
+}
+
+fn has_code_for_others(choice: &Choice) -> bool {
+    // Code in the wrong state does suit the device, and is passed over by design.
+    let has_code_for_this = choice.first_with(Verdict::WrongState).is_some();
+    !has_code_for_this && choice.with(Verdict::WrongTarget).any(|other| other.at.image.target().is_compiled_spirv())
+}

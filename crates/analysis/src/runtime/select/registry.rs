@@ -1,0 +1,235 @@
+//! The runtime's view of all loaded images: which hold a kernel, and which export a symbol.
+
+use super::dependencies::Dependencies;
+use super::inside::Inside;
+use super::limits::Needs;
+use super::memo::Memo;
+use super::reference::Key;
+use super::{Ref, fit};
+use crate::runtime::device::Device;
+use foldhash::{HashMap, HashSet};
+use imgtool_base::names::is_sycl_kernel;
+use imgtool_images::format::host::summary::runtime_version;
+use imgtool_images::format::payload::undefined;
+use imgtool_images::input::scan::load_order::{Links, Turn};
+use imgtool_images::input::scan::{Scan, load_order};
+use imgtool_images::model::file::{File, State};
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::{Offload, Origin};
+use imgtool_images::model::properties::set;
+use imgtool_spirv as spirv;
+use std::sync::Arc;
+
+/// Files register as the dynamic loader starts them. Where that is open, it is in the order of the scan.
+#[derive(Default)]
+pub struct Registry<'a> {
+    /// In the order of the scan. The lists below are in the order of registration.
+    images: Vec<Ref<'a>>,
+    /// The images that have each kernel.
+    holders: HashMap<&'a str, Vec<Ref<'a>>>,
+    /// The images that export each symbol.
+    exporters: HashMap<&'a str, Vec<Ref<'a>>>,
+    /// The images that import each symbol.
+    importers: HashMap<&'a str, Vec<Ref<'a>>>,
+    /// The images that define or use each set of virtual functions.
+    virtual_sets: HashMap<String, Vec<Ref<'a>>>,
+    /// When each file is started, by its path.
+    turns: HashMap<&'a str, Turn>,
+    /// The major version of the SYCL runtime that a file needs, by its path.
+    runtime_versions: HashMap<&'a str, u32>,
+    links: Links<'a>,
+    pub(super) memos: Memos<'a>,
+}
+
+/// What takes a pass over a whole image to find out.
+///
+/// A choice is made kernel by kernel, and one image can hold thousands. Without these, the cost of
+/// choosing for all of them would be quadratic.
+#[derive(Default)]
+pub(super) struct Memos<'a> {
+    /// The kernels of a SPIR-V image that read a specialization constant.
+    constant_readers: Memo<Key, Arc<HashSet<String>>>,
+    has_unresolved_imports: Memo<Key, bool>,
+    undefined_symbols: Memo<Key, Arc<[String]>>,
+    /// For each kernel of an image, text that is equal where its code is.
+    pub bodies: Memo<Key, Arc<HashMap<&'a str, String>>>,
+    pub needs: Memo<Key, Arc<Needs>>,
+    pub insides: Memo<Key, Arc<Inside>>,
+    pub dependencies: Memo<(Key, Device), Result<Dependencies<'a>, String>>,
+}
+
+impl<'a> Registry<'a> {
+    /// All images of a scan.
+    pub fn new(scan: &'a Scan) -> Self {
+        Registry::of(scan, scan.images().map(|(file, image)| Ref { file, image }))
+    }
+
+    /// The images that are the SYCL runtime's to load. A loose file is that only if it has a SYCL kernel: other
+    /// cubins, PTX and Vulkan shaders are for a program to hand to a driver itself.
+    pub fn of_sycl(scan: &'a Scan) -> Self {
+        let is_sycl = |at: &Ref| {
+            let is_loose = at.file.is_bare_image() && !at.image.metadata.is_restored;
+            at.image.offload == Offload::Sycl && (!is_loose || at.image.kernels.iter().any(|name| is_sycl_kernel(name)))
+        };
+        Registry::of(scan, scan.images().map(|(file, image)| Ref { file, image }).filter(is_sycl))
+    }
+
+    /// Some images of a scan.
+    pub fn of(scan: &'a Scan, images: impl IntoIterator<Item = Ref<'a>>) -> Self {
+        let mut registry = Registry { images: images.into_iter().collect(), ..Registry::default() };
+        registry.links = Links::new(&scan.linked);
+        for (file, turn) in scan.linked.iter().zip(load_order::turns(&scan.linked)) {
+            registry.turns.entry(&file.path).or_insert(turn);
+            if let Some(version) = file.needs.libraries.iter().find_map(|library| runtime_version(library)) {
+                registry.runtime_versions.insert(&file.path, version);
+            }
+        }
+        let mut in_order = registry.images.clone();
+        in_order.sort_by_cached_key(|at| registry.turn(at.file));
+        for at in in_order {
+            registry.register(at);
+        }
+        registry
+    }
+
+    fn register(&mut self, at: Ref<'a>) {
+        for kernel in &at.image.kernels {
+            self.holders.entry(kernel).or_default().push(at);
+        }
+        // An object's kernels are listed so that they can be explained, but nothing can link to it at run time.
+        if at.image.metadata.origin == Origin::Unlinked {
+            return;
+        }
+        let properties = &at.image.metadata.properties;
+        for symbol in properties.symbols(set::EXPORTS) {
+            self.exporters.entry(symbol).or_default().push(at);
+        }
+        for symbol in at.image.imports() {
+            self.importers.entry(symbol).or_default().push(at);
+        }
+        for name in properties.virtual_sets() {
+            self.virtual_sets.entry(name).or_default().push(at);
+        }
+    }
+
+    fn turn(&self, file: &File) -> Option<Turn> {
+        self.turns.get(file.path.as_str()).copied()
+    }
+
+    pub(super) fn runtime_version(&self, file: &File) -> Option<u32> {
+        self.runtime_versions.get(file.path.as_str()).copied()
+    }
+
+    pub fn images(&self) -> &[Ref<'a>] {
+        &self.images
+    }
+
+    /// The images that have a kernel, in the order of registration.
+    pub fn holders(&self, kernel: &str) -> &[Ref<'a>] {
+        self.holders.get(kernel).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn exporters(&self, symbol: &str) -> &[Ref<'a>] {
+        self.exporters.get(symbol).map_or(&[], Vec::as_slice)
+    }
+
+    /// The images that import any of `symbols`, each once.
+    pub fn importers<'s>(&self, symbols: impl Iterator<Item = &'s str>) -> Vec<Ref<'a>> {
+        let mut seen = HashSet::default();
+        let all = symbols.filter_map(|symbol| self.importers.get(symbol)).flatten();
+        all.copied().filter(|at| seen.insert(at.key())).collect()
+    }
+
+    /// Those of `kernels` that no file has an image of that is loaded whenever `file` is.
+    pub fn absent_beside(&self, file: &File, mut kernels: Vec<String>) -> Vec<String> {
+        if kernels.iter().any(|kernel| !self.holders(kernel).is_empty()) {
+            let loaded = self.links.loaded_with(&file.path);
+            kernels.retain(|kernel| !self.holders(kernel).iter().any(|at| loaded.contains(at.file.path.as_str())));
+        }
+        kernels
+    }
+
+    /// What a SPIR-V image needs that no driver supplies, and that the runtime will not look for in other images.
+    pub fn undefined_symbols(&self, at: Ref) -> Arc<[String]> {
+        /// How the name of a member function starts.
+        const MEMBER: &str = "_ZN";
+
+        // Any other image may yet be linked by hand.
+        let is_final = matches!(at.image.metadata.origin, Origin::Registered { .. })
+            || at.file.syclbin.as_ref().is_some_and(|syclbin| syclbin.state == State::Executable);
+        let is_dpcpp = at.image.offload == Offload::Sycl && !at.image.is_for_llvm_runtime();
+        if !is_final || at.image.format != Format::Spirv || !is_dpcpp {
+            return Arc::default();
+        }
+        self.memos.undefined_symbols.get(at.key(), || {
+            let mut symbols = at.image.open(undefined::of_spirv).unwrap_or_default();
+            let imports: HashSet<&str> = at.image.imports().collect();
+            // The runtime finds virtual functions by their set, and not by name.
+            let has_virtual_calls = at.image.metadata.properties.virtual_sets().next().is_some();
+            symbols.retain(|symbol| !imports.contains(symbol.as_str()));
+            symbols.retain(|symbol| !has_virtual_calls || !symbol.starts_with(MEMBER));
+            symbols.into()
+        })
+    }
+
+    pub(super) fn virtual_set(&self, name: &str) -> &[Ref<'a>] {
+        self.virtual_sets.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether one program or library loads both files, which settles the order in which they register.
+    pub fn is_order_known(&self, a: &File, b: &File) -> bool {
+        let root = |file| self.turn(file).map(|turn| turn.root);
+        root(a) == root(b)
+    }
+
+    pub fn is_exported(&self, symbol: &str) -> bool {
+        self.exporters.contains_key(symbol)
+    }
+
+    /// Whether the image imports a symbol that no image exports.
+    pub fn has_unresolved_imports(&self, at: Ref) -> bool {
+        self.memos.has_unresolved_imports.get(at.key(), || at.image.imports().any(|symbol| !self.is_exported(symbol)))
+    }
+
+    /// Whether any image with kernels is of a target that the device takes.
+    pub fn has_image_for(&self, device: &Device) -> bool {
+        self.images.iter().any(|at| !at.image.kernels.is_empty() && fit::target(at.image, device).is_ok())
+    }
+
+    /// Whether a kernel has a `kernel_handler` parameter, as one that reads a specialization constant
+    /// must. `None` if only machine code is there, and that is shared with other kernels.
+    pub fn takes_kernel_handler(&self, kernel: &str) -> Option<bool> {
+        let mut answer = Some(false);
+        for at in self.holders(kernel) {
+            let properties = &at.image.metadata.properties;
+            // An image with the defaults built in lists no constants, and keeps the parameter.
+            if properties.is_default_constants_twin() && answer == Some(false) {
+                answer = None;
+            }
+            if properties.set(set::SPEC_CONSTANTS).is_empty() {
+                continue;
+            }
+            if at.image.format == Format::Spirv {
+                return Some(self.constant_readers(*at).contains(kernel));
+            }
+            // An image lists only the constants that it uses, so a kernel that is alone there reads them.
+            if at.image.kernels.len() == 1 {
+                answer = Some(true);
+            } else if answer == Some(false) {
+                answer = None;
+            }
+        }
+        answer
+    }
+
+    fn constant_readers(&self, at: Ref) -> Arc<HashSet<String>> {
+        let read = || {
+            Arc::new(
+                at.image
+                    .open(|payload| Ok(spirv::constant_readers(&spirv::Module::parse(payload)?)))
+                    .unwrap_or_default(),
+            )
+        };
+        self.memos.constant_readers.get(at.key(), read)
+    }
+}

@@ -1,0 +1,221 @@
+//! Decompression to a size that is declared, and checked, beforehand.
+
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::limits;
+use crate::view::View;
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+use std::io::Read;
+
+/// What a zstd frame starts with.
+pub const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+/// What a compressed clang offload bundle starts with.
+pub const CCOB_MAGIC: &[u8] = b"CCOB";
+
+/// How stored bytes are compressed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Compression {
+    /// One zstd frame.
+    Zstd,
+    /// One zlib stream.
+    Zlib,
+    /// One raw LZ4 block.
+    Lz4,
+}
+
+impl Compression {
+    /// The name used in JSON, such as `zstd`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Compression::Zstd => "zstd",
+            Compression::Zlib => "zlib",
+            Compression::Lz4 => "lz4",
+        }
+    }
+}
+
+/// Compressed bytes and the size that they claim to have.
+#[derive(Clone, Copy)]
+pub struct Packed<'a> {
+    pub method: Compression,
+    pub data: View<'a>,
+    pub size: u64,
+}
+
+impl<'a> Packed<'a> {
+    /// Refuses a size that is past the limit, before any memory is set aside for it.
+    pub fn new(method: Compression, data: View<'a>, size: u64) -> Result<Self> {
+        let limit = limits::IMAGE;
+        if size > limit {
+            let message = format_args!("it declares {size} bytes decompressed; the limit is {limit}");
+            return Err(data.error_of(ErrorKind::Limit, 0, message));
+        }
+        Ok(Packed { method, data, size })
+    }
+
+    /// Recognises the two self-describing forms: a zstd frame and a compressed clang bundle.
+    pub fn sniff(stored: View<'a>) -> Result<Option<Self>> {
+        if stored.starts_with(CCOB_MAGIC) {
+            let (packed, _) = Packed::ccob(stored)?;
+            Ok(Some(packed))
+        } else if stored.starts_with(ZSTD_MAGIC) {
+            Packed::zstd_frame(stored).map(Some)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn zstd_frame(stored: View<'a>) -> Result<Self> {
+        let kind = match zstd::zstd_safe::get_frame_content_size(stored.bytes) {
+            Ok(Some(size)) => return Packed::new(Compression::Zstd, stored, size),
+            // The format lets a frame leave its size out.
+            Ok(None) => ErrorKind::Unsupported,
+            Err(_) => ErrorKind::Damaged,
+        };
+        Err(stored.error_of(kind, 0, "the zstd frame does not declare its size"))
+    }
+
+    /// Reads a compressed clang bundle, and its whole length.
+    pub fn ccob(stored: View<'a>) -> Result<(Self, u64)> {
+        let header = CcobHeader::read(stored)?;
+        let total = header.total.max(header.len);
+        let data = stored.slice(0, total, "the compressed bundle")?.rest(header.len);
+        Ok((Packed::new(header.method, data, header.plain_size)?, total))
+    }
+
+    /// Calls `read` with the plain bytes. Its errors are placed at `offset`, where the stored bytes start.
+    pub fn open<T>(self, offset: u64, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        let plain = self.unpack()?;
+        read(View::new(&plain)).map_err(|error| error.in_compressed(offset))
+    }
+
+    /// The plain bytes, which must be exactly as many as were declared.
+    pub fn unpack(self) -> Result<Vec<u8>> {
+        let plain = self.decode().map_err(|error| error.or_at(self.data.offset))?;
+        if plain.len() as u64 != self.size {
+            let message =
+                format_args!("the {} data does not hold the {} bytes it declares", self.method.name(), self.size);
+            return Err(Error::at(self.data.offset, message));
+        }
+        Ok(plain)
+    }
+
+    fn decode(self) -> Result<Vec<u8>> {
+        thread_local! {
+            // A context costs more to make than a typical image costs to decompress.
+            static ZSTD: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+        }
+        let data = self.data.bytes;
+        let size = self.size as usize;
+        let mut plain = Vec::new();
+        plain
+            .try_reserve_exact(size)
+            .context(ErrorKind::Limit, format_args!("cannot hold {size} decompressed bytes"))?;
+        match self.method {
+            Compression::Zstd => {
+                ZSTD.with_borrow_mut(|zstd| zstd.decompress_to_buffer(data, &mut plain))
+                    .context(ErrorKind::Damaged, "bad zstd data")?;
+            }
+            Compression::Zlib => {
+                // One byte too many is enough to show that the declared size is wrong.
+                let mut stream = flate2::read::ZlibDecoder::new(data).take(self.size + 1);
+                stream.read_to_end(&mut plain).context(ErrorKind::Damaged, "bad zlib data")?;
+            }
+            Compression::Lz4 => {
+                plain.resize(size, 0);
+                let written =
+                    lz4_flex::block::decompress_into(data, &mut plain).context(ErrorKind::Damaged, "bad LZ4 data")?;
+                plain.truncate(written);
+            }
+        }
+        Ok(plain)
+    }
+}
+
+/// The header of a compressed clang bundle: the magic, a version, a method, the sizes and a hash.
+struct CcobHeader {
+    method: Compression,
+    /// The length of the header itself.
+    len: u64,
+    /// The length of the header and the compressed data together.
+    total: u64,
+    plain_size: u64,
+}
+
+impl CcobHeader {
+    const VERSION: u64 = 4;
+    const METHOD: u64 = 6;
+    /// Version 1 has the plain size here. Later versions have the total first, and version 3 widens both.
+    const SIZES: u64 = 8;
+    const V1_LEN: u64 = 20;
+    const V2_LEN: u64 = 24;
+    const V3_LEN: u64 = 32;
+
+    fn read(stored: View) -> Result<CcobHeader> {
+        let method = Self::method(stored)?;
+        match stored.u16(Self::VERSION)? {
+            1 => Ok(CcobHeader {
+                method,
+                len: Self::V1_LEN,
+                total: Self::v1_total(stored),
+                plain_size: stored.size32(Self::SIZES)?,
+            }),
+            2 => Ok(CcobHeader {
+                method,
+                len: Self::V2_LEN,
+                total: stored.size32(Self::SIZES)?,
+                plain_size: stored.size32(Self::SIZES + 4)?,
+            }),
+            3 => Ok(CcobHeader {
+                method,
+                len: Self::V3_LEN,
+                total: stored.u64(Self::SIZES)?,
+                plain_size: stored.u64(Self::SIZES + 8)?,
+            }),
+            other => {
+                let message = format_args!("unknown compressed bundle version {other}");
+                Err(stored.error_of(ErrorKind::Unsupported, Self::VERSION, message))
+            }
+        }
+    }
+
+    fn method(stored: View) -> Result<Compression> {
+        match stored.u16(Self::METHOD)? {
+            0 => Ok(Compression::Zlib),
+            1 => Ok(Compression::Zstd),
+            other => {
+                let message = format_args!("unknown bundle compression {other}");
+                Err(stored.error_of(ErrorKind::Unsupported, Self::METHOD, message))
+            }
+        }
+    }
+
+    /// Version 1 has no total. A zstd frame shows where it ends; anything else takes all that is there.
+    fn v1_total(stored: View) -> u64 {
+        match zstd::zstd_safe::find_frame_compressed_size(stored.rest(Self::V1_LEN).bytes) {
+            Ok(frame) => Self::V1_LEN + frame as u64,
+            Err(_) => stored.len(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn only_the_declared_size_is_accepted(plain: Vec<u8>, declared in 0..120u64) {
+            let frame = zstd::bulk::compress(&plain, 1).unwrap();
+            let block = lz4_flex::block::compress(&plain);
+            for (method, data) in [(Compression::Zstd, frame), (Compression::Lz4, block)] {
+                let unpack = |size| Packed::new(method, View::new(&data), size).unwrap().unpack().ok();
+                prop_assert_eq!(unpack(plain.len() as u64), Some(plain.clone()));
+                prop_assert_eq!(unpack(declared).is_some(), declared == plain.len() as u64);
+            }
+        }
+    }
+}

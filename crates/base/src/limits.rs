@@ -1,0 +1,76 @@
+//! Caps that keep the cost of any input linear in its size. docs/formats.md lists them for users.
+
+use crate::error::{Error, ErrorKind, Result};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// One mebibyte.
+pub const MIB: u64 = 1 << 20;
+
+/// One decompressed image or part. The largest seen is 64.5 MB.
+pub const IMAGE: u64 = 1024 * MIB;
+/// What a decompressor may keep of its earlier output. The strongest presets of xz and zstd stay within it.
+pub const WINDOW: u64 = 128 * MIB;
+/// One name or option string.
+pub const STRING: usize = 1 << 20;
+/// One demangled name. Substitutions can make it exponentially longer than the mangled one.
+pub const DEMANGLED: usize = 1 << 18;
+/// Archives within archives.
+pub const NESTING: usize = 8;
+/// Types within types.
+pub const TYPE_DEPTH: usize = 64;
+/// The parameters of one kernel.
+pub const PARAMS: usize = 4096;
+
+/// An allowance of bytes, shared by the threads that read one input.
+pub struct Budget {
+    limit: u64,
+    spent: AtomicU64,
+    /// What is wrong with an input that overspends.
+    excess: &'static str,
+}
+
+impl Budget {
+    /// How many bytes the tables may point at, for each byte of the input.
+    const REFERENCE_RATIO: u64 = 16;
+    /// How many bytes each byte of the input may decompress to.
+    const EXPANSION_RATIO: u64 = 256;
+
+    /// For what the tables of `size` bytes point at. Tables that share their targets exceed it.
+    pub fn references(size: u64) -> Self {
+        let limit = size.saturating_mul(Budget::REFERENCE_RATIO).saturating_add(MIB);
+        Budget::new(limit, "its tables point at the same bytes over and over")
+    }
+
+    /// For what `size` bytes decompress to. `floor` leaves room for a small input full of zeros.
+    pub fn expansion(size: u64, floor: u64) -> Self {
+        let limit = size.saturating_mul(Budget::EXPANSION_RATIO).saturating_add(floor);
+        Budget::new(limit, "it decompresses to too much for its size")
+    }
+
+    fn new(limit: u64, excess: &'static str) -> Self {
+        Budget { limit, spent: AtomicU64::new(0), excess }
+    }
+
+    /// Takes `bytes` from the allowance. Once that has failed, it always fails.
+    pub fn spend(&self, bytes: u64) -> Result<()> {
+        // The early return and the clamp keep a run of huge declared sizes from wrapping the sum.
+        if self.is_spent() {
+            return Err(self.overspent());
+        }
+        let bytes = bytes.min(self.limit + 1);
+        let before = self.spent.fetch_add(bytes, Ordering::Relaxed);
+        if before + bytes > self.limit {
+            return Err(self.overspent());
+        }
+        Ok(())
+    }
+
+    /// Whether more has been asked for than was allowed.
+    pub fn is_spent(&self) -> bool {
+        self.spent.load(Ordering::Relaxed) > self.limit
+    }
+
+    fn overspent(&self) -> Error {
+        Error::new(ErrorKind::Limit, format_args!("{} (the limit is {} bytes)", self.excess, self.limit))
+    }
+}

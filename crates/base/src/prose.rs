@@ -1,0 +1,130 @@
+//! Text for people: counts, sizes, lists, suggestions, and names made safe to print.
+
+use crate::bail;
+use crate::error::Result;
+use std::borrow::Cow;
+
+/// Cuts the middle out of text that is longer than `width` characters.
+pub fn elide(text: &str, width: usize) -> Cow<'_, str> {
+    let length = text.chars().count();
+    if length <= width {
+        return text.into();
+    }
+    let tail = width / 3;
+    let head = width.saturating_sub(tail + 1);
+
+    let mut elided: String = text.chars().take(head).collect();
+    elided.push('…');
+    elided.extend(text.chars().skip(length - tail));
+    elided.into()
+}
+
+/// Control characters, and those that reverse the direction of text.
+pub fn steers_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Text from a file, with everything that could steer a terminal written as an escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers_terminal) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if steers_terminal(c) {
+            escaped.extend(c.escape_default());
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped.into()
+}
+
+/// Up to three of `candidates` that a person who typed `typed` may have meant, nearest first.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    const SUGGESTIONS: usize = 3;
+    /// A name that is no more alike than this, on a scale from 0 to 1, is another name and not a slip.
+    const UNRELATED: f64 = 0.75;
+
+    let typed = comparable(typed);
+    let likeness = |name: &str| strsim::jaro_winkler(&typed, &comparable(name));
+    let mut scored = Vec::new();
+    for name in candidates {
+        let unqualified = name.rsplit("::").next().unwrap_or(name);
+        let score = likeness(name).max(likeness(unqualified));
+        if score > UNRELATED {
+            scored.push((score, name));
+        }
+    }
+    scored.sort_by(|(a_score, a), (b_score, b)| b_score.total_cmp(a_score).then(a.cmp(b)));
+    scored.dedup();
+    scored.into_iter().take(SUGGESTIONS).map(|(_, name)| name).collect()
+}
+
+/// The start of a name, in lower case. A comparison takes quadratic time, and names can be very long.
+fn comparable(name: &str) -> String {
+    const COMPARED_CHARS: usize = 80;
+    name.chars().take(COMPARED_CHARS).flat_map(char::to_lowercase).collect()
+}
+
+/// `1 image`, `2,048 images`.
+pub fn counted(count: usize, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", grouped(count as u64))
+}
+
+/// A number with thousands separators.
+pub fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// Commas separate the items of a list, so `1,024` would be read as 1 and 24. Its leading zero gives it away.
+pub fn refuse_thousands(list: &str) -> Result<()> {
+    for item in list.split(',').skip(1) {
+        if matches!(item.as_bytes(), [b'0', b'0'..=b'9', ..]) {
+            bail!(
+                Usage,
+                "`{item}` has a leading zero, so its comma looks like a thousands separator; \
+                 commas separate the items of a list, so write 1024 or 1_024"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// A size in three digits and a decimal unit: `812 B`, `14.4 kB`, `231 MB`.
+pub fn bytes(size: u64) -> String {
+    const UNITS: [&str; 5] = ["B", "kB", "MB", "GB", "TB"];
+
+    // The thresholds are the values from which rounding would give a fourth digit.
+    let mut value = size as f64;
+    let mut unit = 0;
+    while value >= 999.5 && unit + 1 < UNITS.len() {
+        value /= 1000.0;
+        unit += 1;
+    }
+    let decimals = if unit > 0 && value < 99.95 { 1 } else { 0 };
+    format!("{value:.decimals$} {}", UNITS[unit])
+}
+
+/// The first `limit` items, and the count of the rest.
+pub fn some_of(items: &[impl AsRef<str>], limit: usize) -> String {
+    let shown: Vec<&str> = items.iter().take(limit).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {} more", shown.join(", "), grouped(more as u64)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn printable_text_has_no_control_characters(text in ".*(\x1b|\u{9b}|\r).*") {
+            prop_assert!(!printable(&text).contains(char::is_control));
+        }
+    }
+}

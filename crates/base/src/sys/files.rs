@@ -1,0 +1,101 @@
+//! Maps, identities and names of files.
+
+use crate::error::{Context, ErrorKind, Result};
+use bytes::Bytes;
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::Path;
+
+/// The contents of a regular file, which are read as they are touched.
+#[allow(unsafe_code)]
+pub fn map(file: &File) -> Result<Bytes> {
+    // SAFETY: nothing can stop another process from changing the file under the map. Every read is
+    // bounds-checked against a fixed length, so a change gives a wrong answer or an error, and a
+    // truncation SIGBUS. Linkers and ripgrep take the same risk, for the same gain in speed.
+    let map = unsafe { memmap2::Mmap::map(file) }.context(ErrorKind::Io, "cannot map the file")?;
+    Ok(Bytes::from_owner(map))
+}
+
+/// The path that `bytes` spell, which need not be text.
+#[cfg(unix)]
+pub fn path_of(bytes: &[u8]) -> &Path {
+    use std::os::unix::ffi::OsStrExt;
+    Path::new(std::ffi::OsStr::from_bytes(bytes))
+}
+
+/// The path that `bytes` spell; an empty one unless they are UTF-8.
+#[cfg(not(unix))]
+pub fn path_of(bytes: &[u8]) -> &Path {
+    Path::new(str::from_utf8(bytes).unwrap_or_default())
+}
+
+/// What all links to one file have in common.
+#[cfg(unix)]
+pub fn identity(_: &Path, metadata: &Metadata) -> io::Result<FileId> {
+    use std::os::unix::fs::MetadataExt;
+    Ok((metadata.dev(), metadata.ino()))
+}
+
+#[cfg(windows)]
+pub fn identity(path: &Path, _: &Metadata) -> io::Result<FileId> {
+    file_id::get_file_id(path)
+}
+
+#[cfg(unix)]
+pub type FileId = (u64, u64);
+#[cfg(windows)]
+pub type FileId = file_id::FileId;
+
+/// Whether following a symbolic link failed because no file is at its end.
+pub fn leads_nowhere(error: &io::Error) -> bool {
+    #[cfg(unix)]
+    const CIRCLE: i32 = libc::ELOOP;
+    #[cfg(windows)]
+    const CIRCLE: i32 = windows_sys::Win32::Foundation::ERROR_CANT_RESOLVE_FILENAME as i32;
+
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+        || error.raw_os_error() == Some(CIRCLE)
+}
+
+/// A temporary folder that no other user can enter, with an absolute path.
+#[cfg(unix)]
+pub fn private_folder() -> io::Result<tempfile::TempDir> {
+    use std::os::unix::fs::PermissionsExt;
+    tempfile::Builder::new().prefix("imgtool-").permissions(std::fs::Permissions::from_mode(0o700)).tempdir()
+}
+
+/// Whether a library in this folder can be loaded, which a mount with `noexec` forbids.
+#[cfg(target_os = "linux")]
+pub fn allows_code(folder: &Path) -> bool {
+    !rustix::fs::statvfs(folder).is_ok_and(|mount| mount.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn allows_code(_: &Path) -> bool {
+    true
+}
+
+/// Makes a folder that no other user can enter, and any that are missing above it. One that exists stays as it is.
+#[cfg(unix)]
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::DirBuilderExt;
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes a new file that no other user can open.
+#[cfg(unix)]
+pub fn create_private_file(path: &Path) -> io::Result<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    File::options().write(true).create_new(true).mode(0o600).open(path)
+}
+
+/// Gives a file the blocks of another, until either is written. Only some file systems can, such as Btrfs and XFS.
+#[cfg(target_os = "linux")]
+pub fn reflink(original: &File, copy: &File) -> io::Result<()> {
+    Ok(rustix::fs::ioctl_ficlone(copy, original)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn reflink(_: &File, _: &File) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

@@ -1,0 +1,32 @@
+//! Everything that differs by operating system.
+
+pub mod files;
+pub mod names;
+#[cfg(unix)]
+pub mod procfs;
+#[cfg(unix)]
+pub mod signals;
+pub mod unnamed;
+
+#[cfg(unix)]
+mod unix {
+    pub mod ipc;
+    pub mod process;
+}
+#[cfg(windows)]
+mod windows {
+    pub mod ipc;
+    pub mod process;
+}
+
+#[cfg(unix)]
+pub use unix::{ipc, process};
+#[cfg(windows)]
+pub use windows::{ipc, process};
+
+/// An end that a process brought on itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Crash {
+    InvalidAccess,
+    Abort,
+}

@@ -1,0 +1,48 @@
+//! How processes end on Windows: this one, and its children.
+
+#![allow(unsafe_code)]
+
+use crate::sys::Crash;
+use std::process::ExitStatus;
+use windows_sys::Win32::Foundation::{STATUS_ACCESS_VIOLATION, STATUS_STACK_BUFFER_OVERRUN};
+use windows_sys::Win32::System::Diagnostics::Debug::{SEM_NOGPFAULTERRORBOX, SetErrorMode};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
+
+/// What `abort` ends with in the older C runtime. The newer one reports an overrun.
+const ABORTED: i32 = 3;
+
+impl Crash {
+    /// `None` if the process exited, or was ended in another way.
+    pub fn of(status: ExitStatus) -> Option<Crash> {
+        match status.code()? {
+            STATUS_ACCESS_VIOLATION => Some(Crash::InvalidAccess),
+            STATUS_STACK_BUFFER_OVERRUN | ABORTED => Some(Crash::Abort),
+            _ => None,
+        }
+    }
+}
+
+/// Windows has no limit that ends a process.
+pub fn survive_file_size_limit() {}
+
+/// Ends the process without the exit handlers of drivers, which would wait for a running kernel.
+pub fn exit_at_once() -> ! {
+    // SAFETY: neither call has preconditions.
+    unsafe { TerminateProcess(GetCurrentProcess(), 1) };
+    std::process::abort()
+}
+
+/// Writes out what a driver has printed, if it shares this program's C runtime.
+pub fn flush_c_streams() {
+    unsafe extern "C" {
+        fn fflush(stream: *mut std::ffi::c_void) -> i32;
+    }
+    // SAFETY: a null stream means all of them.
+    unsafe { fflush(std::ptr::null_mut()) };
+}
+
+/// A kernel that crashes on the CPU is a result, and should open no dialog.
+pub fn forgo_core_dumps() {
+    // SAFETY: the call has no preconditions.
+    unsafe { SetErrorMode(SEM_NOGPFAULTERRORBOX) };
+}

@@ -1,0 +1,190 @@
+//! The language of `-a`: scalars, buffers, local memory, structs and accessors.
+
+mod buffer;
+mod random;
+mod shape;
+
+pub use buffer::Buffer;
+pub use random::{mix, seed_of};
+pub use shape::MAX_BUFFER;
+pub use shape::{MAX_DIMENSIONS, byte_size, sizes};
+
+use super::element::{Element, Number};
+use imgtool_base::bail;
+use imgtool_base::error::Result;
+use imgtool_base::limits;
+
+/// No device takes arguments of nearly this size.
+const MAX_ARRAY: u64 = limits::MIB;
+
+/// What one `-a` stands for.
+#[derive(Debug, Clone)]
+pub enum Argument {
+    Scalar(Element, Number),
+    Buffer(Buffer),
+    /// Numbers that are passed by value.
+    Array(Buffer),
+    Null,
+    /// So many bytes of local memory.
+    Local(u64),
+    /// Its members are scalars, arrays, buffers, nulls and structs.
+    Struct(Vec<Argument>),
+    Accessor(Buffer),
+    LocalAccessor {
+        bytes: u64,
+        shape: Vec<u64>,
+    },
+}
+
+impl Argument {
+    /// `seed` decides what `random` gives.
+    pub fn parse(text: &str, seed: u64) -> Result<Argument> {
+        parse(text.trim(), seed, 0).map_err(|error| error.within(format_args!("`{text}`")))
+    }
+}
+
+/// Whether text has the marks of a buffer, which no plain value has.
+pub fn is_written_as_buffer(text: &str) -> bool {
+    text.contains([':', '@'])
+}
+
+/// `depth` is the number of structs around the text.
+fn parse(text: &str, seed: u64, depth: usize) -> Result<Argument> {
+    if let Some(rest) = text.strip_prefix('{') {
+        return parse_struct(rest, seed, depth);
+    }
+    if let Some(rest) = text.strip_prefix("acc:") {
+        return parse_accessor(rest, seed);
+    }
+    if let Some(rest) = text.strip_prefix("local:") {
+        return parse_local(rest);
+    }
+    if text == "null" {
+        return Ok(Argument::Null);
+    }
+    if let Some((element, rest)) = text.split_once('[')
+        && element.chars().all(char::is_alphanumeric)
+    {
+        return parse_array(element, rest, seed);
+    }
+    if let Some((element, value)) = text.split_once('=')
+        && !is_written_as_buffer(element)
+    {
+        let element: Element = element.parse()?;
+        return Ok(Argument::Scalar(element, element.parse(value)?));
+    }
+    if is_written_as_buffer(text) {
+        return Ok(Argument::Buffer(Buffer::parse(text, seed)?));
+    }
+    if text.parse::<f64>().is_ok() {
+        let likely_type = if text.contains('.') { "f32" } else { "i32" };
+        bail!(Usage, "a number needs its type, as in {likely_type}={text}");
+    }
+    bail!(
+        Usage,
+        "expected a scalar such as f32=2.5, a buffer such as f32:16=iota or @in.npy, local:BYTES, acc:… or {{…}}"
+    )
+}
+
+/// Reads `TYPE[LENGTH]…=FILL`, of which `rest` follows the first bracket.
+fn parse_array(element: &str, rest: &str, seed: u64) -> Result<Argument> {
+    let (lengths, fill) = rest.split_once('=').unwrap_or((rest, "0"));
+    let Some(lengths) = lengths.strip_suffix(']') else { bail!(Usage, "expected an array such as f32[3]=1,2,3") };
+    let shape = lengths.replace("][", "x");
+    if byte_size(element.parse()?, &sizes(&shape)?)? > MAX_ARRAY {
+        bail!(Limit, "an array by value has at most {MAX_ARRAY} bytes; a buffer is written as {element}:{shape}");
+    }
+    Ok(Argument::Array(Buffer::parse(&format!("{element}:{shape}={fill}"), seed)?))
+}
+
+/// Reads what follows a struct's opening brace.
+fn parse_struct(rest: &str, seed: u64, depth: usize) -> Result<Argument> {
+    let Some(inside) = rest.strip_suffix('}').filter(|_| depth < limits::NESTING) else {
+        bail!(Usage, "the struct has no closing brace; quote it for the shell, as in '{{i32=1 f32:16}}'");
+    };
+    let mut members = Vec::new();
+    for (number, text) in split_members(inside).into_iter().enumerate() {
+        let member = parse(text, random::member_seed(seed, number as u64), depth + 1)?;
+        if matches!(member, Argument::Local(_) | Argument::Accessor(_) | Argument::LocalAccessor { .. }) {
+            bail!(Usage, "a struct cannot hold `{text}`: the compiler passes the members of such a struct one by one");
+        }
+        members.push(member);
+    }
+    Ok(Argument::Struct(members))
+}
+
+/// Splits at the spaces that are not inside a nested struct. A member may end in a comma or a semicolon, as in C.
+fn split_members(inside: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    let mut start = 0;
+    let mut depth = 0usize;
+    for (at, c) in inside.char_indices() {
+        if c == '{' {
+            depth += 1;
+        } else if c == '}' {
+            depth = depth.saturating_sub(1);
+        } else if depth == 0 && c.is_whitespace() {
+            words.push(&inside[start..at]);
+            start = at + c.len_utf8();
+        }
+    }
+    words.push(&inside[start..]);
+    words.into_iter().map(|word| word.trim_end_matches([',', ';'])).filter(|word| !word.is_empty()).collect()
+}
+
+/// Reads a buffer, or `local:TYPE:SIZES`.
+fn parse_accessor(text: &str, seed: u64) -> Result<Argument> {
+    if let Some(rest) = text.strip_prefix("local:") {
+        let (element, shape) = shape::element_and_shape(rest)?;
+        return Ok(Argument::LocalAccessor { bytes: byte_size(element, &shape)?, shape });
+    }
+    let buffer = Buffer::parse(text, seed)?;
+    if buffer.shape.len() > MAX_DIMENSIONS {
+        bail!(Usage, "an accessor has at most three dimensions");
+    }
+    Ok(Argument::Accessor(buffer))
+}
+
+/// Reads a number of bytes, or `TYPE:SIZES`.
+fn parse_local(text: &str) -> Result<Argument> {
+    let (element, shape) =
+        if text.contains(':') { shape::element_and_shape(text)? } else { (Element::U8, sizes(text)?) };
+    Ok(Argument::Local(byte_size(element, &shape)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn what_does_not_fit_is_refused() {
+        for text in [
+            "i8=128",
+            "u8=-1",
+            "i32=1.5",
+            "f16=1e6",
+            "f32:3=1,2",
+            "f32:0",
+            "f32:99999999999999",
+            "f8=1",
+            "f32[2]=1,2,3",
+            "f32[2",
+            "f32[0]",
+            "u8[9999999]",
+            "bf16=1e39",
+            "{i32=1",
+        ] {
+            assert!(Argument::parse(text, 0).is_err(), "{text}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn an_error_quotes_the_argument(text in "(acc:|local:|\\{)?[fiu](8|32)[:=]?[0-9x,=}]{0,4}") {
+            if let Err(error) = Argument::parse(&text, 0) {
+                prop_assert!(error.to_string().contains(&text));
+            }
+        }
+    }
+}

@@ -1,0 +1,265 @@
+//! The scalar types of arguments, and conversions between their bytes, numbers and text.
+
+use half::{bf16, f16};
+use imgtool_base::bail;
+use imgtool_base::error::{Error, Result};
+use imgtool_base::view::little_endian;
+use imgtool_images::model::signature::{Field, ParamKind};
+use serde_json::{Value as Json, json};
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
+
+/// The largest float is printed rounded, and has to read back although that is a little more.
+const ROUNDING_MARGIN: f64 = 1e-7;
+
+/// What a scalar type holds, whatever its size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Signed,
+    Unsigned,
+    Float,
+    /// The upper half of an `f32`.
+    BrainFloat,
+    Bool,
+}
+
+/// A scalar type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Element {
+    pub class: Class,
+    /// In bytes.
+    pub size: usize,
+}
+
+/// A value of any scalar type.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Number {
+    Int(i128),
+    Float(f64),
+}
+
+impl Number {
+    fn to_int(self) -> i128 {
+        match self {
+            Number::Int(int) => int,
+            Number::Float(float) => float as i128,
+        }
+    }
+
+    pub fn to_float(self) -> f64 {
+        match self {
+            Number::Int(int) => int as f64,
+            Number::Float(float) => float,
+        }
+    }
+}
+
+impl Element {
+    pub const BOOL: Element = Element { class: Class::Bool, size: 1 };
+    pub const U8: Element = Element { class: Class::Unsigned, size: 1 };
+    pub const I32: Element = Element { class: Class::Signed, size: 4 };
+    pub const F16: Element = Element { class: Class::Float, size: 2 };
+    pub const BF16: Element = Element { class: Class::BrainFloat, size: 2 };
+    pub const F32: Element = Element { class: Class::Float, size: 4 };
+    pub const F64: Element = Element { class: Class::Float, size: 8 };
+
+    /// `None` if there is no such type.
+    pub fn new(class: Class, size: u64) -> Option<Element> {
+        let exists = match class {
+            Class::Signed | Class::Unsigned => matches!(size, 1 | 2 | 4 | 8),
+            Class::Float => matches!(size, 2 | 4 | 8),
+            Class::BrainFloat => size == 2,
+            Class::Bool => size == 1,
+        };
+        exists.then_some(Element { class, size: size as usize })
+    }
+
+    /// The type that a user would write for a field; `None` for a pointer.
+    pub fn of_field(field: &Field) -> Option<Element> {
+        match field.kind {
+            ParamKind::Int => Element::new(Class::Signed, field.size),
+            ParamKind::Float => Element::new(Class::Float, field.size),
+            _ => None,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self.class, Class::Float | Class::BrainFloat)
+    }
+
+    fn bits(self) -> u32 {
+        u8::BITS * self.size as u32
+    }
+
+    /// The name of its NumPy dtype.
+    pub fn numpy_name(self) -> String {
+        let bits = self.bits();
+        match self.class {
+            Class::Signed => format!("int{bits}"),
+            Class::Unsigned => format!("uint{bits}"),
+            Class::Float => format!("float{bits}"),
+            Class::BrainFloat => "bfloat16".to_owned(),
+            Class::Bool => "bool".to_owned(),
+        }
+    }
+
+    /// Appends a number, wrapping or rounding it to fit.
+    pub fn push(self, number: Number, bytes: &mut Vec<u8>) {
+        let bits = match self {
+            Element::F16 => f16::from_f64(number.to_float()).to_bits().into(),
+            Element::BF16 => bf16::from_f64(number.to_float()).to_bits().into(),
+            Element::F32 => (number.to_float() as f32).to_bits().into(),
+            Element::F64 => number.to_float().to_bits(),
+            Element::BOOL => number.to_int() as u64 & 1,
+            _ => number.to_int() as u64,
+        };
+        bytes.extend_from_slice(&bits.to_le_bytes()[..self.size]);
+    }
+
+    /// The values in an array of this type.
+    pub fn numbers(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = Number> {
+        bytes.chunks_exact(self.size).map(move |chunk| self.decode(little_endian(chunk)))
+    }
+
+    fn decode(self, bits: u64) -> Number {
+        match self {
+            Element::F16 => Number::Float(f16::from_bits(bits as u16).into()),
+            Element::BF16 => Number::Float(bf16::from_bits(bits as u16).into()),
+            Element::F32 => Number::Float(f32::from_bits(bits as u32).into()),
+            Element::F64 => Number::Float(f64::from_bits(bits)),
+            Element { class: Class::Signed, .. } => {
+                let unused = u64::BITS - self.bits();
+                let sign_extended = (bits << unused) as i64 >> unused;
+                Number::Int(sign_extended.into())
+            }
+            _ => Number::Int(bits.into()),
+        }
+    }
+
+    /// Reads a value, and refuses one that this type cannot hold.
+    pub fn parse(self, text: &str) -> Result<Number> {
+        let text = text.trim();
+        if self.is_float() { self.parse_float(text) } else { self.parse_int(text) }
+    }
+
+    fn parse_float(self, text: &str) -> Result<Number> {
+        // C's suffix is dropped only on a second try, since `inf` ends in it too.
+        let Ok(float) = text.parse().or_else(|_| text.trim_end_matches('f').parse::<f64>()) else {
+            bail!(Usage, "`{text}` is not a number")
+        };
+        let largest = match self {
+            Element::F16 => f16::MAX.into(),
+            Element::BF16 => bf16::MAX.into(),
+            Element::F32 => f32::MAX.into(),
+            _ => f64::MAX,
+        };
+        if float.is_finite() && float.abs() > largest * (1.0 + ROUNDING_MARGIN) {
+            bail!(Usage, "{text} does not fit {self}");
+        }
+        Ok(Number::Float(float))
+    }
+
+    fn parse_int(self, text: &str) -> Result<Number> {
+        let lower = text.to_lowercase();
+        let parsed = if let (Element::BOOL, Ok(truth)) = (self, lower.parse::<bool>()) {
+            Ok(truth.into())
+        } else if let Some(digits) = lower.strip_prefix("0x") {
+            i128::from_str_radix(digits, 16)
+        } else {
+            text.parse()
+        };
+        let Ok(int) = parsed else { bail!(Usage, "`{text}` is not a whole number, as {self} needs") };
+        if !self.int_range().contains(&int) {
+            bail!(Usage, "{text} does not fit {self}");
+        }
+        Ok(Number::Int(int))
+    }
+
+    fn int_range(self) -> Range<i128> {
+        let count = 1 << self.bits();
+        match self.class {
+            Class::Signed => -count / 2..count / 2,
+            Class::Bool => 0..2,
+            _ => 0..count,
+        }
+    }
+
+    /// The shortest text that reads back as the same value.
+    pub fn text(self, number: Number) -> String {
+        // Unlike `Display`, `Debug` uses an exponent for very large and very small floats.
+        let text = match number {
+            Number::Int(int) => return int.to_string(),
+            Number::Float(float) if self == Element::F64 => format!("{float:?}"),
+            Number::Float(float) => format!("{:?}", float as f32),
+        };
+        text.strip_suffix(".0").unwrap_or(&text).to_owned()
+    }
+
+    /// JSON has no NaN or infinity, so those are strings.
+    pub fn json(self, number: Number) -> Json {
+        match number {
+            Number::Int(int) if self.class == Class::Signed => json!(int as i64),
+            Number::Int(int) => json!(int as u64),
+            // By way of its text, an `f32` stays 0.1 and does not become 0.10000000149011612.
+            Number::Float(float) if float.is_finite() => json!(self.text(number).parse().unwrap_or(float)),
+            Number::Float(_) => json!(self.text(number)),
+        }
+    }
+
+    /// Reads a lower-case name of Rust's, C's or NumPy's.
+    fn named(name: &str) -> Option<Element> {
+        let name = match name.trim_end_matches("_t") {
+            "bool" => return Some(Element::BOOL),
+            "bf16" | "bfloat16" => return Some(Element::BF16),
+            "half" => "f16",
+            "float" => "f32",
+            "double" => "f64",
+            "int" => "i32",
+            "size" => "u64",
+            name => name,
+        };
+        let (letters, bits) = name.split_at(name.find(|c: char| c.is_ascii_digit())?);
+        let class = match letters {
+            "i" | "int" => Class::Signed,
+            "u" | "uint" => Class::Unsigned,
+            "f" | "float" => Class::Float,
+            _ => return None,
+        };
+        let size = match bits {
+            "8" => 1,
+            "16" => 2,
+            "32" => 4,
+            "64" => 8,
+            _ => return None,
+        };
+        Element::new(class, size)
+    }
+}
+
+impl FromStr for Element {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Element> {
+        let name = name.trim().to_lowercase();
+        match Element::named(&name) {
+            Some(element) => Ok(element),
+            None => {
+                bail!(Usage, "`{name}` is not a type; those are i8 to i64, u8 to u64, f16, bf16, f32, f64 and bool")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bits = self.bits();
+        match self.class {
+            Class::Signed => write!(f, "i{bits}"),
+            Class::Unsigned => write!(f, "u{bits}"),
+            Class::Float => write!(f, "f{bits}"),
+            Class::BrainFloat => f.write_str("bf16"),
+            Class::Bool => f.write_str("bool"),
+        }
+    }
+}

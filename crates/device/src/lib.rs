@@ -1,0 +1,12 @@
+//! A launch as plain data, the traits of a device that carries it out, and the format of a recording.
+
+pub mod argument;
+pub mod driver;
+pub mod element;
+pub mod finding;
+pub mod npy;
+pub mod plan;
+pub mod pointees;
+pub mod range;
+pub mod recording;
+pub mod relocate;

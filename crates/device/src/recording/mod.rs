@@ -1,0 +1,218 @@
+//! A recorded launch: a folder with `launch.json`, the code, and memory as `.npy` files. It is untrusted input.
+
+mod check;
+pub mod find;
+pub mod format;
+mod origin;
+mod region;
+
+pub use check::{MAX_ALLOCATIONS, MAX_DISTANCE_OUTSIDE};
+pub use find::{FIRST_MODULE, folders};
+pub use region::Region;
+
+use super::argument::Buffer;
+use super::npy;
+use super::relocate::Target;
+use bytes::Bytes;
+use format::{Contents, Launch, Module, Place};
+use imgtool_base::bail;
+use imgtool_base::error::{Context, Error, ErrorKind, Result};
+use imgtool_base::limits::{Budget, MIB};
+use imgtool_base::view::View;
+use imgtool_images::format::payload;
+use imgtool_images::input::scan::{Scan, load};
+use imgtool_images::model;
+use imgtool_images::model::image::Image;
+use serde::Deserialize;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+/// The size of a `launch.json`.
+const MAX_DESCRIPTION: u64 = 256 * MIB;
+/// Equal contents are stored once, so this much may be made of even the smallest files.
+const SHARING_FLOOR: u64 = 1024 * MIB;
+/// A smaller file is copied, since a process can map only so many.
+const SMALLEST_MAP: usize = 1 << 16;
+
+/// A recording that has been read and checked.
+#[derive(Debug)]
+pub struct Recording {
+    pub folder: PathBuf,
+    pub launch: Launch,
+    /// A file with one image for each module, in their order.
+    pub modules: Scan,
+    /// Likewise for the SPIR-V that Intel GPU code was compiled from, if every module has kept it.
+    pub portable: Option<Scan>,
+    numbers: check::Numbers,
+    arrays: HashMap<String, Buffer>,
+}
+
+impl Recording {
+    /// An error names the file that is at fault.
+    pub fn read(folder: &Path) -> Result<Recording> {
+        Recording::described(folder, read_description(folder)?)
+    }
+
+    /// Checks a description, and reads the files that it names.
+    pub fn described(folder: &Path, launch: Launch) -> Result<Recording> {
+        let path = folder.join(format::FILE);
+        let numbers = check::check(&launch).map_err(within(&path))?;
+        let arrays = read_arrays(folder, &launch)?;
+        let mut scans = Vec::new();
+        for module in &launch.modules {
+            let path = folder.join(&module.file);
+            scans.push(read_module(&path, module).map_err(within(&path))?);
+        }
+        let modules = Scan::from_iter(scans);
+        if !modules.files[0].images[0].kernels.contains(&launch.kernel) {
+            bail!(Damaged, "{}: its first module does not have the kernel {}", path.display(), launch.kernel);
+        }
+        let portable = modules.images().map(|(file, image)| spirv_inside(&file.path, image)).collect();
+        Ok(Recording { folder: folder.to_owned(), launch, modules, portable, numbers, arrays })
+    }
+
+    /// Whether there is anything to compare a replay with.
+    pub fn has_results(&self) -> bool {
+        self.launch.outcome == format::Outcome::Finished
+    }
+
+    pub fn before(&self, contents: &Contents) -> &Buffer {
+        &self.arrays[&contents.before]
+    }
+
+    /// `None` if the launch did not finish.
+    pub fn after(&self, contents: &Contents) -> Option<&Bytes> {
+        Some(&self.arrays[contents.after.as_ref()?].data)
+    }
+
+    /// A place with the position of its allocation, and not the name.
+    pub fn target(&self, place: &Place) -> Target {
+        Target { allocation: self.numbers[&place.allocation], offset: place.offset }
+    }
+
+    /// The places outside their allocations that pointers in it lead to.
+    pub fn outside_targets(&self) -> Vec<Target> {
+        let mut targets = Vec::new();
+        for (number, allocation) in self.launch.allocations.iter().enumerate() {
+            targets.extend(allocation.outside_offsets.iter().map(|&offset| Target { allocation: number, offset }));
+        }
+        targets
+    }
+
+    /// Every file that it was read from.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let names = self.launch.files().into_iter().chain([format::FILE]);
+        names.map(|name| self.folder.join(name)).collect()
+    }
+}
+
+fn within(path: &Path) -> impl Fn(Error) -> Error {
+    move |error| error.within(path.display())
+}
+
+/// The size of a file. Anything else, such as a pipe, could keep a reader waiting for ever.
+fn regular_size(path: &Path) -> Result<u64> {
+    let metadata = path.metadata().context(ErrorKind::Io, "cannot read it")?;
+    if !metadata.is_file() {
+        bail!(Unsupported, "it is not a regular file");
+    }
+    Ok(metadata.len())
+}
+
+/// The `launch.json` in a folder, unchecked.
+pub fn read_description(folder: &Path) -> Result<Launch> {
+    let path = folder.join(format::FILE);
+    parse_description(&path).map_err(within(&path))
+}
+
+fn parse_description(path: &Path) -> Result<Launch> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema: u32,
+    }
+
+    if regular_size(path)? > MAX_DESCRIPTION {
+        bail!(Limit, "it is longer than {MAX_DESCRIPTION} bytes");
+    }
+    let bytes = load::file(path, |_| true)?;
+    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    let Versioned { schema } = serde_json::from_str(&text).context(ErrorKind::Damaged, "it is not a recording")?;
+    if !(1..=format::SCHEMA).contains(&schema) {
+        bail!(Unsupported, "it has schema {schema}, and this imgtool reads 1 to {}", format::SCHEMA);
+    }
+    serde_json::from_str(&text).context(ErrorKind::Damaged, "it is not a recording")
+}
+
+/// Each array once, by the name of its file.
+fn read_arrays(folder: &Path, launch: &Launch) -> Result<HashMap<String, Buffer>> {
+    let mut arrays: HashMap<String, Buffer> = HashMap::new();
+    for contents in launch.contents() {
+        for name in [Some(&contents.before), contents.after.as_ref()].into_iter().flatten() {
+            let path = folder.join(name);
+            if !arrays.contains_key(name) {
+                arrays.insert(name.clone(), read_array(&path).map_err(within(&path))?);
+            }
+            let size = arrays[name].data.len() as u64;
+            if size != contents.size {
+                bail!(
+                    Damaged,
+                    "{}: it holds {size} bytes, and {} says {}",
+                    path.display(),
+                    format::FILE,
+                    contents.size
+                );
+            }
+        }
+    }
+    let stored = arrays.values().map(|array| array.data.len() as u64).sum();
+    let budget = Budget::expansion(stored, SHARING_FLOOR);
+    for contents in launch.contents() {
+        budget.spend(contents.size).map_err(within(folder))?;
+    }
+    Ok(arrays)
+}
+
+fn read_array(path: &Path) -> Result<Buffer> {
+    regular_size(path)?;
+    let mut array = npy::read(path)?;
+    if array.data.len() < SMALLEST_MAP {
+        array.data = Bytes::copy_from_slice(&array.data);
+    }
+    Ok(array)
+}
+
+fn read_module(path: &Path, module: &Module) -> Result<Scan> {
+    regular_size(path)?;
+    let mut scan = Scan::of_bytes(path, load::file(path, |_| true)?, &());
+    if let Some(problem) = scan.errors.first() {
+        bail!(Damaged, "{}", problem.message);
+    }
+    let [file] = &mut scan.files[..] else { bail!(Unsupported, "it is not one device image") };
+    let [image] = &mut file.images[..] else { bail!(Unsupported, "it is not one device image of a known format") };
+    if let Some(origin) = &module.origin {
+        origin.restore(image);
+    }
+    Ok(scan)
+}
+
+/// Without the image's properties, which may tie it to one GPU.
+fn spirv_inside(path: &str, image: &Image) -> Option<Scan> {
+    if image.target() != model::target::Target::Spir64Gen {
+        return None;
+    }
+    let scan = Scan::of_bytes(Path::new(path), spirv_of(image)?, &());
+    (scan.errors.is_empty() && scan.images().count() == 1).then_some(scan)
+}
+
+/// The SPIR-V that an image is, or that its machine code was compiled from and has kept.
+pub fn spirv_of(image: &Image) -> Option<Bytes> {
+    let mut first = None;
+    let mut visit = |format, _: Option<&str>, leaf: View| {
+        if first.is_none() {
+            first = payload::embedded_spirv(format, leaf)?.map(|spirv| Bytes::copy_from_slice(spirv.bytes));
+        }
+        Ok(())
+    };
+    image.open(|code| payload::leaves(code, &mut visit)).ok()?;
+    first
+}

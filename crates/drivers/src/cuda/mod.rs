@@ -1,0 +1,76 @@
+//! NVIDIA GPUs, through the CUDA driver API.
+//!
+//! All of this runs in the worker process, so a kernel or a driver that misbehaves takes only that down.
+
+#![allow(unsafe_code)]
+#![deny(clippy::undocumented_unsafe_blocks)]
+
+mod error;
+mod event;
+mod function;
+mod geometry;
+mod module;
+mod params;
+mod session;
+
+use cudarc::driver::result::{self, DriverError};
+use cudarc::driver::sys::{self, CUdevice_attribute};
+use error::explain;
+use imgtool_analysis::runtime::device::Device;
+use imgtool_base::sys::names::CUDA_LIBRARY;
+use imgtool_device::driver::{Attempt, Driver, Session};
+
+const INSTALL: &str = "install the NVIDIA driver";
+
+/// The driver, once it is initialised.
+struct Cuda {
+    devices: Vec<Device>,
+}
+
+pub fn start() -> Result<Box<dyn Driver>, String> {
+    // cudarc panics without the library, so it is asked first.
+    // SAFETY: this loads NVIDIA's library, whose initialisers have no preconditions.
+    if !unsafe { sys::is_culib_present() } {
+        return Err(format!("{CUDA_LIBRARY} was not found; {INSTALL}"));
+    }
+    match find_devices() {
+        Ok(devices) => Ok(Box::new(Cuda { devices })),
+        Err(error) => Err(format!("{}; check `nvidia-smi`, or {INSTALL}", explain(error))),
+    }
+}
+
+impl Driver for Cuda {
+    fn devices(&self) -> (Vec<Device>, Vec<String>) {
+        (self.devices.clone(), Vec::new())
+    }
+
+    fn open(&self, index: usize) -> Attempt<Box<dyn Session>> {
+        Ok(Box::new(session::Gpu::open(index)?))
+    }
+}
+
+fn find_devices() -> Result<Vec<Device>, DriverError> {
+    result::init()?;
+    let count = result::device::get_count()?;
+    (0..count).map(describe).collect()
+}
+
+fn describe(ordinal: i32) -> Result<Device, DriverError> {
+    let device = result::device::get(ordinal)?;
+    // SAFETY: the driver has just returned `device`.
+    let attribute = |attribute| unsafe { result::device::get_attribute(device, attribute) };
+    let major = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+    let sm = 10 * major + minor;
+    let driver = driver_version()?;
+    let name = result::device::get_name(device)?;
+    Ok(Device { driver: Some(driver), ..Device::nvidia(ordinal as usize, sm as u32, name) })
+}
+
+/// Such as `CUDA 12.4`, which the driver gives as 12040.
+fn driver_version() -> Result<String, DriverError> {
+    let mut version = 0;
+    // SAFETY: the pointer is to a live integer.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+    Ok(format!("CUDA {}.{}", version / 1000, version % 1000 / 10))
+}

@@ -1,0 +1,94 @@
+//! A loaded image, and the kernels and variables in it.
+
+use super::error::{check, explain};
+use super::function::Function;
+use cudarc::driver::sys::{self, CUjit_option};
+use imgtool_base::view::{text, until_nul};
+use imgtool_device::driver::{Attempt, c_string, variable_with_room};
+use imgtool_device::plan::Status;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+/// The room for the compiler's errors.
+const LOG_SIZE: usize = 16 << 10;
+
+/// The module that was loaded last. Without one the handle is null, which the driver refuses.
+pub struct Module(sys::CUmodule);
+
+impl Module {
+    pub fn none() -> Module {
+        Module(null_mut())
+    }
+
+    /// Loads PTX, a cubin or a fatbin in place of the last.
+    pub fn replace(&mut self, image: &[u8], compile_options: &str) -> Attempt {
+        self.unload();
+        let image = aligned_and_terminated(image);
+
+        // Each option's value is a pointer, or a number in place of one.
+        let mut log = vec![0u8; LOG_SIZE];
+        let mut options = vec![CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values = vec![log.as_mut_ptr().cast::<c_void>(), LOG_SIZE as *mut c_void];
+        if let Some(registers) = register_limit(compile_options) {
+            options.push(CUjit_option::CU_JIT_MAX_REGISTERS);
+            values.push(registers as *mut c_void);
+        }
+        // SAFETY: there is a value for each option, the log has the size that they state, and all outlive the call.
+        // The driver finds the image's end by its headers or by the NUL. A header that lies costs only the worker.
+        let code = unsafe {
+            sys::cuModuleLoadDataEx(
+                &mut self.0,
+                image.as_ptr().cast(),
+                options.len() as u32,
+                options.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
+        };
+        code.result().map_err(|error| {
+            let message = format!("{}\n{}", explain(error), text(until_nul(&log)));
+            Status::BuildFailed.because(message.trim_end())
+        })
+    }
+
+    fn unload(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: the driver returned the handle, and no `Function` outlives the request that looked it up.
+            unsafe { sys::cuModuleUnload(self.0) };
+            self.0 = null_mut();
+        }
+    }
+
+    pub fn function(&self, name: &str) -> Attempt<Function> {
+        let name = c_string(name);
+        let mut function = null_mut();
+        // SAFETY: the module is loaded or null, and the name ends in a NUL.
+        let code = unsafe { sys::cuModuleGetFunction(&mut function, self.0, name.as_ptr()) };
+        check(Status::BuildFailed, code)?;
+        Ok(Function(function))
+    }
+
+    /// The address of a variable, which must have at least `needed` bytes.
+    pub fn global(&self, symbol: &str, needed: usize) -> Attempt<u64> {
+        let name = c_string(symbol);
+        let mut address = 0;
+        let mut size = 0;
+        // SAFETY: the module is loaded or null, and the name ends in a NUL.
+        let code = unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut size, self.0, name.as_ptr()) };
+        check(Status::Unsupported, code)?;
+        variable_with_room(symbol, address, size, needed)
+    }
+}
+
+/// A copy that suits both a fatbin, which must be aligned, and PTX, which must end in a NUL.
+fn aligned_and_terminated(image: &[u8]) -> Vec<u64> {
+    let (whole, rest) = image.as_chunks();
+    let mut last = [0; size_of::<u64>()];
+    last[..rest.len()].copy_from_slice(rest);
+    whole.iter().chain([&last]).map(|word| u64::from_ne_bytes(*word)).collect()
+}
+
+/// The number in `--maxrregcount=N`, the one compile option that is passed on.
+fn register_limit(compile_options: &str) -> Option<usize> {
+    let (_, rest) = compile_options.split_once("maxrregcount=")?;
+    rest.split(' ').next()?.parse().ok()
+}

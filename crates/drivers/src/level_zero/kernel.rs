@@ -1,0 +1,146 @@
+//! Giving one kernel its arguments and its range.
+
+use super::api::made;
+use super::device::Gpu;
+use super::error::check;
+use super::module::Module;
+use imgtool_device::driver::{Attempt, Value, c_string};
+use imgtool_device::plan::{Grid, Status};
+use imgtool_device::range::{largest_divisor, padded};
+use imgtool_images::model::resources::Resources;
+use imgtool_level_zero_sys::*;
+use std::ptr::null;
+
+/// A kernel object, which is destroyed when this is dropped.
+pub struct Kernel<'m> {
+    module: &'m Module,
+    pub handle: ze_kernel_handle_t,
+}
+
+impl<'m> Kernel<'m> {
+    pub fn find(module: &'m Module, name: &str) -> Attempt<Self> {
+        let name = c_string(name);
+        let stype = ZE_STRUCTURE_TYPE_KERNEL_DESC;
+        let wanted = ze_kernel_desc_t { stype, pKernelName: name.as_ptr(), ..Default::default() };
+        // SAFETY: the module is live, and the name ends in a NUL.
+        let handle = made(Status::BuildFailed, "find the kernel", |to| unsafe {
+            (module.api.zeKernelCreate)(module.handle(), &wanted, to)
+        })?;
+        Ok(Kernel { module, handle })
+    }
+
+    /// What the driver says that it takes.
+    pub fn resources(&self) -> Option<Resources> {
+        let mut properties =
+            ze_kernel_properties_t { stype: ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES, ..Default::default() };
+        // SAFETY: the struct is live, and is of the type that it states.
+        let code = unsafe { (self.module.api.zeKernelGetProperties)(self.handle, &mut properties) };
+        (code == ZE_RESULT_SUCCESS).then(|| Resources {
+            simd: Some(properties.maxSubgroupSize.into()),
+            spill_bytes: Some(properties.spillMemSize.into()),
+            private_bytes: Some(properties.privateMemSize.into()),
+            local_bytes: Some(properties.localMemSize.into()),
+            ..Resources::default()
+        })
+    }
+
+    pub fn set_argument(&self, index: u32, value: &Value) -> Attempt {
+        let (size, start) = match value {
+            // The runtime passes any 8 zeros as it does a null pointer, and the driver takes them so.
+            Value::Bytes(bytes) if *bytes == [0; 8] => (bytes.len(), null()),
+            Value::Bytes(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+            Value::Local(size) => (*size as usize, null()),
+            Value::Address(0) => (size_of::<u64>(), null()),
+            Value::Address(address) => (size_of::<u64>(), std::ptr::from_ref(address).cast()),
+        };
+        // SAFETY: the driver copies that many bytes, unless the start is null.
+        let code = unsafe { (self.module.api.zeKernelSetArgumentValue)(self.handle, index, size, start) };
+        check(Status::Unsupported, &format!("set parameter {index}"), code)
+    }
+
+    /// Lets the kernel reach every allocation. The driver cannot see the pointers inside structs and device globals.
+    pub fn allow_access(&self) -> Attempt {
+        let all = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
+            | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
+            | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
+        // SAFETY: the call takes nothing but the kernel and flags.
+        let code = unsafe { (self.module.api.zeKernelSetIndirectAccess)(self.handle, all) };
+        check(Status::Unsupported, "let the kernel follow pointers", code)
+    }
+
+    /// Sets the offset and the size of a group, and returns the number of groups.
+    pub fn set_range(&self, grid: &Grid, gpu: &Gpu) -> Attempt<ze_group_count_t> {
+        let api = self.module.api;
+        if let Some(offset) = &grid.offset {
+            let [x, y, z] = narrow(padded(offset, 0), "an offset")?;
+            // SAFETY: the call takes nothing but the kernel and numbers.
+            let code = unsafe { (api.zeKernelSetGlobalOffsetExp)(self.handle, x, y, z) };
+            check(Status::Unsupported, "set the offset", code)?;
+        }
+        let global = padded(&grid.global, 1);
+        let local = match &grid.local {
+            Some(local) => padded(local, 1),
+            None => self.suggested_group(global, gpu)?,
+        };
+        if (0..3).any(|axis| !global[axis].is_multiple_of(local[axis])) {
+            return Err(Status::Unsupported.because("Level Zero takes only a range that its work-groups divide"));
+        }
+        let [x, y, z] = narrow(local, "a work-group size")?;
+        // SAFETY: the call takes nothing but the kernel and numbers.
+        let code = unsafe { (api.zeKernelSetGroupSize)(self.handle, x, y, z) };
+        check(Status::Unsupported, "set the work-group size", code)?;
+
+        let [x, y, z] = narrow(std::array::from_fn(|axis| global[axis] / local[axis]), "a number of work-groups")?;
+        Ok(ze_group_count_t { groupCountX: x, groupCountY: y, groupCountZ: z })
+    }
+
+    /// Fails unless the device can run all these groups at once. The size of a group must be set.
+    pub fn check_cooperative(&self, groups: &ze_group_count_t) -> Attempt {
+        let mut most = 0;
+        // SAFETY: the place for the answer is live.
+        let code = unsafe { (self.module.api.zeKernelSuggestMaxCooperativeGroupCount)(self.handle, &mut most) };
+        check(Status::Unsupported, "make a cooperative launch", code)?;
+        let count: u128 = [groups.groupCountX, groups.groupCountY, groups.groupCountZ].map(u128::from).iter().product();
+        if count > most.into() {
+            let cause =
+                format!("a cooperative launch can have {most} work-groups on this device, and this has {count}");
+            return Err(Status::Unsupported.because(cause));
+        }
+        Ok(())
+    }
+
+    fn suggested_group(&self, global: [u64; 3], gpu: &Gpu) -> Attempt<[u64; 3]> {
+        let Ok([width, height, depth]) = narrow(global, "a range") else {
+            // The driver cannot be asked about this one, so each axis gets all that is left of the largest group.
+            let mut room = gpu.compute_properties().map_or(1, |compute| compute.maxTotalGroupSize.into());
+            let mut group = [1; 3];
+            for axis in 0..3 {
+                group[axis] = largest_divisor(global[axis], room, |_| true);
+                room /= group[axis];
+            }
+            return Ok(group);
+        };
+        let [mut x, mut y, mut z] = [0; 3];
+        let suggest = self.module.api.zeKernelSuggestGroupSize;
+        // SAFETY: the places for the answer are live.
+        let code = unsafe { suggest(self.handle, width, height, depth, &mut x, &mut y, &mut z) };
+        check(Status::Unsupported, "choose a work-group size", code)?;
+        Ok([x, y, z].map(u64::from))
+    }
+}
+
+impl Drop for Kernel<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the driver returned the kernel, it is destroyed once, and its launch has been waited for.
+        unsafe { (self.module.api.zeKernelDestroy)(self.handle) };
+    }
+}
+
+fn narrow(sizes: [u64; 3], what: &str) -> Attempt<[u32; 3]> {
+    if let Some(size) = sizes.iter().find(|&&size| size > u32::MAX.into()) {
+        return Err(
+            Status::Unsupported.because(format_args!("Level Zero takes {what} of 32 bits, and {size} has more"))
+        );
+    }
+    Ok(sizes.map(|size| size as u32))
+}

@@ -1,0 +1,63 @@
+//! Intel GPUs, through Level Zero. What the driver is given follows the SYCL runtime's adapter for it.
+//!
+//! All of this runs in the worker process, so a kernel or a driver that misbehaves takes only that down. The loader
+//! is never unloaded, and contexts, queues and events are never destroyed, so their handles are always valid.
+
+#![allow(unsafe_code)]
+#![deny(clippy::undocumented_unsafe_blocks)]
+
+mod api;
+mod device;
+mod error;
+mod kernel;
+mod module;
+mod queue;
+mod session;
+
+use super::library;
+use api::Api;
+use device::Gpu;
+use imgtool_analysis::runtime::device::Device;
+use imgtool_base::sys::names::LEVEL_ZERO_LIBRARY as LOADER;
+use imgtool_device::driver::{Attempt, Driver, Session};
+use imgtool_level_zero_sys as sys;
+
+const INSTALL: &str = "for an Intel GPU, install libze1 and libze-intel-gpu1";
+
+/// The loader, with the GPUs of all its drivers.
+struct LevelZero {
+    gpus: Vec<Gpu>,
+}
+
+pub fn start() -> Result<Box<dyn Driver>, String> {
+    let api = load_api()?;
+    // SAFETY: the call takes nothing but flags.
+    let code = unsafe { (api.zeInit)(sys::ZE_INIT_FLAG_GPU_ONLY) };
+    if code != sys::ZE_RESULT_SUCCESS && code != sys::ZE_RESULT_ERROR_UNINITIALIZED {
+        return Err(format!("the driver does not start: {}", error::name(code)));
+    }
+    let gpus = if code == sys::ZE_RESULT_SUCCESS { Gpu::all(api) } else { Vec::new() };
+    if gpus.is_empty() {
+        return Err(format!("no driver has a GPU; {INSTALL}, and see that you can open /dev/dri/renderD*"));
+    }
+    Ok(Box::new(LevelZero { gpus }))
+}
+
+impl Driver for LevelZero {
+    fn devices(&self) -> (Vec<Device>, Vec<String>) {
+        (self.gpus.iter().enumerate().map(|(index, gpu)| gpu.describe(index)).collect(), Vec::new())
+    }
+
+    fn open(&self, index: usize) -> Attempt<Box<dyn Session>> {
+        Ok(Box::new(session::OpenGpu::open(self.gpus[index])?))
+    }
+}
+
+fn load_api() -> Result<&'static Api, String> {
+    let Some(find) = library::open(&[LOADER]) else { return Err(format!("{LOADER} was not found; {INSTALL}")) };
+    // SAFETY: the library is Level Zero's, and is never unloaded.
+    match unsafe { Api::load(find) } {
+        Ok(api) => Ok(Box::leak(Box::new(api))),
+        Err(name) => Err(format!("{LOADER} lacks {name}; install a later one")),
+    }
+}

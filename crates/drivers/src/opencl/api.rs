@@ -1,0 +1,105 @@
+//! The OpenCL functions that are used. Their types are those of `opencl-sys`, but each is looked up by name at run
+//! time, so that imgtool starts on a machine without OpenCL.
+
+use crate::library::functions;
+use opencl_sys::cl_function_types as standard;
+use opencl_sys::{CL_SUCCESS, cl_bool, cl_command_queue, cl_device_id, cl_event, cl_int, cl_program, cl_uint};
+use std::ffi::{c_char, c_void};
+use std::ptr::null_mut;
+
+functions! {
+    /// What any loader for OpenCL 2.2 exports.
+    Core {
+        clGetPlatformIDs: standard::clGetPlatformIDs_t,
+        clGetDeviceIDs: standard::clGetDeviceIDs_t,
+        clGetDeviceInfo: standard::clGetDeviceInfo_t,
+        clGetExtensionFunctionAddressForPlatform: standard::clGetExtensionFunctionAddressForPlatform_t,
+        clCreateContext: standard::clCreateContext_t,
+        clCreateCommandQueueWithProperties: standard::clCreateCommandQueueWithProperties_t,
+        clCreateProgramWithIL: standard::clCreateProgramWithIL_t,
+        clCreateProgramWithBinary: standard::clCreateProgramWithBinary_t,
+        clSetProgramSpecializationConstant: standard::clSetProgramSpecializationConstant_t,
+        clBuildProgram: standard::clBuildProgram_t,
+        clCompileProgram: standard::clCompileProgram_t,
+        clLinkProgram: standard::clLinkProgram_t,
+        clGetProgramBuildInfo: standard::clGetProgramBuildInfo_t,
+        clReleaseProgram: standard::clReleaseProgram_t,
+        clCreateKernel: standard::clCreateKernel_t,
+        clReleaseKernel: standard::clReleaseKernel_t,
+        clGetKernelWorkGroupInfo: standard::clGetKernelWorkGroupInfo_t,
+        clGetKernelSubGroupInfo: standard::clGetKernelSubGroupInfo_t,
+        clSetKernelArg: standard::clSetKernelArg_t,
+        clSetKernelExecInfo: standard::clSetKernelExecInfo_t,
+        clEnqueueNDRangeKernel: standard::clEnqueueNDRangeKernel_t,
+        clFinish: standard::clFinish_t,
+        clGetEventProfilingInfo: standard::clGetEventProfilingInfo_t,
+        clReleaseEvent: standard::clReleaseEvent_t,
+        clSVMAlloc: standard::clSVMAlloc_t,
+        clSVMFree: standard::clSVMFree_t,
+        clEnqueueSVMMemcpy: standard::clEnqueueSVMMemcpy_t,
+        clSetKernelArgSVMPointer: standard::clSetKernelArgSVMPointer_t,
+    }
+}
+
+functions! {
+    /// Intel's extension for unified shared memory.
+    Usm {
+        clDeviceMemAllocINTEL: opencl_sys::clDeviceMemAllocINTEL_t,
+        clMemBlockingFreeINTEL: opencl_sys::clMemBlockingFreeINTEL_t,
+        clEnqueueMemcpyINTEL: opencl_sys::clEnqueueMemcpyINTEL_t,
+        clSetKernelArgMemPointerINTEL: opencl_sys::clSetKernelArgMemPointerINTEL_t,
+    }
+}
+
+functions! {
+    /// Access to device globals on Intel's CPU device.
+    CopyVariables {
+        clEnqueueWriteGlobalVariableINTEL: CopyVariable<*const c_void>,
+        clEnqueueReadGlobalVariableINTEL: CopyVariable<*mut c_void>,
+    }
+}
+
+functions! {
+    /// Access to device globals on Intel's GPUs.
+    LocateVariables {
+        clGetDeviceGlobalVariablePointerINTEL: LocateVariable,
+    }
+}
+
+/// `opencl-sys` lacks this type, and the next.
+type LocateVariable = Option<
+    unsafe extern "C" fn(
+        device: cl_device_id,
+        program: cl_program,
+        name: *const c_char,
+        size: *mut usize,
+        address: *mut *mut c_void,
+    ) -> cl_int,
+>;
+
+/// The type of both functions of [`CopyVariables`].
+type CopyVariable<Data> = Option<
+    unsafe extern "C" fn(
+        queue: cl_command_queue,
+        program: cl_program,
+        name: *const c_char,
+        blocking: cl_bool,
+        size: usize,
+        offset: usize,
+        data: Data,
+        event_count: cl_uint,
+        events: *const cl_event,
+        event: *mut cl_event,
+    ) -> cl_int,
+>;
+
+/// The answer to one of OpenCL's two-step queries; empty if the driver does not know it.
+///
+/// `ask` is given the size of a buffer, that buffer or null, and a place for the size needed or null.
+pub fn query(ask: impl Fn(usize, *mut c_void, *mut usize) -> cl_int) -> Vec<u8> {
+    let mut size = 0;
+    ask(0, null_mut(), &mut size);
+    let mut answer = vec![0; size];
+    let code = ask(size, answer.as_mut_ptr().cast(), null_mut());
+    if code == CL_SUCCESS { answer } else { Vec::new() }
+}

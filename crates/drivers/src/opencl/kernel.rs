@@ -1,0 +1,175 @@
+//! Giving one kernel its arguments, and running it.
+
+use super::api;
+use super::context::Context;
+use super::error::check;
+use super::memory::Memory;
+use super::program::Programs;
+use imgtool_base::view::View;
+use imgtool_device::driver::Sample;
+use imgtool_device::driver::{Attempt, Value, c_string, timed};
+use imgtool_device::plan::{Grid, Status};
+use imgtool_images::model::resources::Resources;
+use opencl_sys as cl;
+use opencl_sys::{cl_kernel, cl_kernel_exec_info, cl_uint};
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::time::Duration;
+
+/// Together, these let a kernel follow a pointer to any kind of USM.
+const INDIRECT_ACCESS: [cl_kernel_exec_info; 3] = [
+    cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL,
+    cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL,
+    cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL,
+];
+
+/// A kernel object, which is released when this is dropped.
+pub struct Kernel {
+    context: Context,
+    handle: cl_kernel,
+}
+
+impl Kernel {
+    pub fn find(context: Context, programs: &Programs, name: &str) -> Attempt<Kernel> {
+        let name = c_string(name);
+        let mut code = cl::CL_SUCCESS;
+        // SAFETY: the program is live or null, and the name ends in a NUL.
+        let handle = unsafe { (context.api.clCreateKernel)(programs.executable(), name.as_ptr(), &mut code) };
+        check(Status::BuildFailed, "find the kernel", code)?;
+        Ok(Kernel { context, handle })
+    }
+
+    /// What the driver says that it takes, before it has arguments. Only Intel's GPU driver tells the spills.
+    pub fn resources(&self) -> Resources {
+        let Context { api, device, .. } = self.context;
+        let figure = |key| {
+            // SAFETY: the kernel is live, and `query` passes a buffer of that size, and a live integer or null.
+            let answer = api::query(|size, answer, needed| unsafe {
+                (api.clGetKernelWorkGroupInfo)(self.handle, device.id, key, size, answer, needed)
+            });
+            View::new(&answer).u64(0).ok()
+        };
+        Resources {
+            spill_bytes: figure(cl::CL_KERNEL_SPILL_MEM_SIZE_INTEL),
+            private_bytes: figure(cl::CL_KERNEL_PRIVATE_MEM_SIZE),
+            local_bytes: figure(cl::CL_KERNEL_LOCAL_MEM_SIZE),
+            ..Resources::default()
+        }
+    }
+
+    /// The size of sub-group that the driver has compiled it for.
+    pub fn sub_group_size(&self, grid: &Grid) -> Option<u32> {
+        let Context { api, device, .. } = self.context;
+        let group = native_sizes(grid.local.as_ref().unwrap_or(&grid.global));
+        let mut size = 0usize;
+        // SAFETY: the kernel is live, and the question and the answer have the sizes that are stated.
+        let code = unsafe {
+            (api.clGetKernelSubGroupInfo)(
+                self.handle,
+                device.id,
+                cl::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+                size_of_val(&group[..]),
+                group.as_ptr().cast(),
+                size_of::<usize>(),
+                (&raw mut size).cast(),
+                null_mut(),
+            )
+        };
+        u32::try_from(size).ok().filter(|&size| code == cl::CL_SUCCESS && size > 0)
+    }
+
+    pub fn set_argument(&self, index: cl_uint, value: &Value, memory: &Memory) -> Attempt {
+        let api = self.context.api;
+        let set_pointer = match memory.usm {
+            Some(usm) => usm.clSetKernelArgMemPointerINTEL,
+            None => api.clSetKernelArgSVMPointer,
+        };
+        let code = match value {
+            // SAFETY: the driver copies that many bytes.
+            Value::Bytes(bytes) => unsafe {
+                (api.clSetKernelArg)(self.handle, index, bytes.len(), bytes.as_ptr().cast())
+            },
+            // SAFETY: local memory is a size without a value.
+            Value::Local(size) => unsafe { (api.clSetKernelArg)(self.handle, index, *size as usize, null()) },
+            // SAFETY: the driver only passes the address on, and only the kernel follows it.
+            Value::Address(address) => unsafe { set_pointer(self.handle, index, *address as *const c_void) },
+        };
+        check(Status::Unsupported, &format!("set parameter {index}"), code)
+    }
+
+    /// Lets the kernel reach every allocation. The driver cannot see the pointers inside structs and device globals.
+    pub fn allow_access(&self, memory: &Memory) {
+        if memory.usm.is_some() {
+            for key in INDIRECT_ACCESS {
+                self.set_exec_info(key, &[cl::CL_TRUE]);
+            }
+        } else {
+            self.set_exec_info(cl::CL_KERNEL_EXEC_INFO_SVM_PTRS, memory.allocations());
+        }
+    }
+
+    /// A refusal is ignored, since most kernels run without this.
+    fn set_exec_info<T>(&self, key: cl_kernel_exec_info, values: &[T]) {
+        // SAFETY: the driver copies no more bytes than `values` has.
+        unsafe {
+            (self.context.api.clSetKernelExecInfo)(self.handle, key, size_of_val(values), values.as_ptr().cast())
+        };
+    }
+
+    /// Runs the kernel to its end, and says how long that took.
+    pub fn run(&self, grid: &Grid) -> Attempt<Sample> {
+        let Context { api, queue, .. } = self.context;
+        let global = native_sizes(&grid.global);
+        let local = grid.local.as_deref().map(native_sizes);
+        let offset = grid.offset.as_deref().map(native_sizes);
+        let mut event = null_mut();
+        let host = timed(|| {
+            // SAFETY: the lists of a grid have one length, and there are no events to wait for.
+            let code = unsafe {
+                (api.clEnqueueNDRangeKernel)(
+                    queue,
+                    self.handle,
+                    global.len() as cl_uint,
+                    offset.as_ref().map_or(null(), Vec::as_ptr),
+                    global.as_ptr(),
+                    local.as_ref().map_or(null(), Vec::as_ptr),
+                    0,
+                    null(),
+                    &mut event,
+                )
+            };
+            check(Status::Unsupported, "launch the kernel", code)?;
+            // SAFETY: the call takes nothing but the queue.
+            check(Status::Fault, "finish the kernel", unsafe { (api.clFinish)(queue) })
+        })?;
+        let device = self.time_of(event);
+        // SAFETY: the driver returned the event, and it is released once.
+        unsafe { (api.clReleaseEvent)(event) };
+        Ok(Sample { host, device })
+    }
+
+    /// How long the device was busy with a command that has ended.
+    fn time_of(&self, event: cl::cl_event) -> Option<Duration> {
+        let stamp = |moment| {
+            let mut nanoseconds = 0u64;
+            let to = (&raw mut nanoseconds).cast();
+            // SAFETY: the event is live, and the answer has the size that is stated.
+            let code =
+                unsafe { (self.context.api.clGetEventProfilingInfo)(event, moment, size_of::<u64>(), to, null_mut()) };
+            (code == cl::CL_SUCCESS).then_some(nanoseconds)
+        };
+        let start = stamp(cl::CL_PROFILING_COMMAND_START)?;
+        stamp(cl::CL_PROFILING_COMMAND_END)?.checked_sub(start).map(Duration::from_nanos)
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // SAFETY: the driver returned the kernel, and it is released once.
+        unsafe { (self.context.api.clReleaseKernel)(self.handle) };
+    }
+}
+
+fn native_sizes(sizes: &[u64]) -> Vec<usize> {
+    sizes.iter().map(|&size| size as usize).collect()
+}

@@ -1,0 +1,80 @@
+//! OpenCL devices that take SPIR-V.
+//!
+//! All of this runs in the worker process, so a kernel or a driver that misbehaves takes only that down. The library
+//! is never unloaded, and devices, contexts and queues are never released, so their handles are always valid.
+
+#![allow(unsafe_code)]
+#![deny(clippy::undocumented_unsafe_blocks)]
+
+mod api;
+mod context;
+mod device;
+mod error;
+mod kernel;
+mod memory;
+mod program;
+mod session;
+mod variables;
+
+use super::library;
+use api::Core;
+use device::DeviceHandle;
+use imgtool_analysis::runtime::device::Device;
+use imgtool_base::sys::names::OPENCL_LIBRARIES;
+use imgtool_device::driver::{Attempt, Driver, Session};
+
+const INSTALL: &str = if cfg!(windows) {
+    "install Intel's graphics driver, or its OpenCL runtime for CPUs"
+} else {
+    "for the CPU, `pip install intel-opencl-rt intel-cmplr-lib-rt`, then set LD_LIBRARY_PATH to their lib folder and \
+     OCL_ICD_FILENAMES to the libintelocl.so in it; for an Intel GPU, install intel-opencl-icd"
+};
+
+/// The loader, with the devices of all its platforms.
+#[derive(Default)]
+struct OpenCl {
+    usable: Vec<(Device, DeviceHandle)>,
+    complaints: Vec<String>,
+}
+
+pub fn start() -> Result<Box<dyn Driver>, String> {
+    let api = load_api()?;
+    let mut driver = OpenCl::default();
+    for handle in DeviceHandle::all(api) {
+        let device = handle.describe(driver.usable.len());
+        if handle.takes_spirv() {
+            driver.usable.push((device, handle));
+        } else {
+            driver.complaints.push(format!("the driver of {} does not take SPIR-V", device.name));
+        }
+    }
+    if driver.usable.is_empty() {
+        driver.complaints.push(format!("no device takes SPIR-V; {INSTALL}"));
+    }
+    Ok(Box::new(driver))
+}
+
+impl Driver for OpenCl {
+    fn devices(&self) -> (Vec<Device>, Vec<String>) {
+        let devices = self.usable.iter().map(|(device, _)| device.clone()).collect();
+        (devices, self.complaints.clone())
+    }
+
+    fn open(&self, index: usize) -> Attempt<Box<dyn Session>> {
+        let (_, handle) = self.usable[index];
+        Ok(Box::new(session::Queue::open(handle)?))
+    }
+}
+
+/// Loads the library and its functions, both for the rest of the process's life.
+fn load_api() -> Result<&'static Core, String> {
+    let loader = OPENCL_LIBRARIES[0];
+    let Some(find) = library::open(OPENCL_LIBRARIES) else {
+        return Err(format!("{loader} was not found; {INSTALL}"));
+    };
+    // SAFETY: the library is OpenCL's, and is never unloaded.
+    match unsafe { Core::load(find) } {
+        Ok(api) => Ok(Box::leak(Box::new(api))),
+        Err(name) => Err(format!("{loader} lacks {name}; install a loader for OpenCL 2.2 or later")),
+    }
+}

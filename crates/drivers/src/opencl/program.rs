@@ -1,0 +1,129 @@
+//! Building an image, and linking it with those that it imports from.
+
+use super::api;
+use super::context::Context;
+use super::error::check;
+use imgtool_base::view::{text, until_nul};
+use imgtool_device::driver::{Attempt, c_string};
+use imgtool_device::plan::{Program, Status};
+use imgtool_spirv as spirv;
+use opencl_sys::{CL_PROGRAM_BUILD_LOG, CL_SUCCESS, cl_int, cl_program, cl_uint};
+use std::ptr::{null, null_mut};
+
+/// The program objects of the last build, which live until the next.
+pub struct Programs {
+    context: Context,
+    /// One for each module, and then the linked one if there are several.
+    handles: Vec<cl_program>,
+}
+
+impl Programs {
+    pub fn new(context: Context) -> Programs {
+        Programs { context, handles: Vec::new() }
+    }
+
+    /// The program that has the kernels. Before a build it is null, which the driver refuses.
+    pub fn executable(&self) -> cl_program {
+        self.handles.last().copied().unwrap_or(null_mut())
+    }
+
+    /// Builds a program in place of the last.
+    pub fn replace(&mut self, program: &Program) -> Attempt {
+        self.release_all();
+        for (code, constants) in program.parts() {
+            let module = self.create(code)?;
+            self.handles.push(module);
+            for (id, value) in constants {
+                self.set_constant(module, *id, value)?;
+            }
+        }
+        if let [only] = self.handles[..] {
+            return self.build(only, &format!("{} {}", program.compile_options, program.link_options));
+        }
+        for (&module, code) in self.handles.iter().zip(&program.modules) {
+            // Machine code goes straight to the link, since the driver refuses to compile it.
+            if code.starts_with(spirv::MAGIC) {
+                self.compile(module, &program.compile_options)?;
+            }
+        }
+        self.link(&program.link_options)
+    }
+
+    fn release_all(&mut self) {
+        for program in self.handles.drain(..) {
+            // SAFETY: the driver returned the program, and it is released once.
+            unsafe { (self.context.api.clReleaseProgram)(program) };
+        }
+    }
+
+    /// A program of SPIR-V or of machine code.
+    fn create(&self, image: &[u8]) -> Attempt<cl_program> {
+        let Context { api, device, handle, .. } = self.context;
+        let size = image.len();
+        let mut start = image.as_ptr();
+        let mut code = CL_SUCCESS;
+        let program = if image.starts_with(spirv::MAGIC) {
+            // SAFETY: the driver copies the `size` bytes at `start`.
+            unsafe { (api.clCreateProgramWithIL)(handle, start.cast(), size, &mut code) }
+        } else {
+            // SAFETY: each list has the one entry that is stated, and the driver copies the `size` bytes at `start`.
+            unsafe { (api.clCreateProgramWithBinary)(handle, 1, &device.id, &size, &mut start, null_mut(), &mut code) }
+        };
+        check(Status::BuildFailed, "load the image", code)?;
+        Ok(program)
+    }
+
+    fn set_constant(&self, module: cl_program, id: cl_uint, value: &[u8]) -> Attempt {
+        let set = self.context.api.clSetProgramSpecializationConstant;
+        // SAFETY: the module is live, and the driver copies the value.
+        let code = unsafe { set(module, id, value.len(), value.as_ptr().cast()) };
+        check(Status::BuildFailed, "set a specialization constant", code)
+    }
+
+    fn build(&self, module: cl_program, options: &str) -> Attempt {
+        let Context { api, device, .. } = self.context;
+        let options = c_string(options);
+        // SAFETY: the module is live, the list has one device, and without a callback the call waits for the build.
+        let code = unsafe { (api.clBuildProgram)(module, 1, &device.id, options.as_ptr(), None, null_mut()) };
+        self.check_with_log(module, "build the image", code)
+    }
+
+    fn compile(&self, module: cl_program, options: &str) -> Attempt {
+        let Context { api, device, .. } = self.context;
+        let options = c_string(options);
+        // SAFETY: as for a build, and there are no headers.
+        let code = unsafe {
+            (api.clCompileProgram)(module, 1, &device.id, options.as_ptr(), 0, null(), null_mut(), None, null_mut())
+        };
+        self.check_with_log(module, "compile an image", code)
+    }
+
+    fn link(&mut self, options: &str) -> Attempt {
+        let Context { api, device, handle, .. } = self.context;
+        let options = c_string(options);
+        let count = self.handles.len() as cl_uint;
+        let modules = self.handles.as_ptr();
+        let mut code = CL_SUCCESS;
+        // SAFETY: as for a build, and `modules` has `count` live programs.
+        let linked = unsafe {
+            (api.clLinkProgram)(handle, 1, &device.id, options.as_ptr(), count, modules, None, null_mut(), &mut code)
+        };
+        // A link that fails may still give a program, for the sake of its log.
+        if !linked.is_null() {
+            self.handles.push(linked);
+        }
+        self.check_with_log(self.executable(), "link the images", code)
+    }
+
+    /// Like [`check`], with the compiler's log on the lines after the failure.
+    fn check_with_log(&self, program: cl_program, doing: &str, code: cl_int) -> Attempt {
+        let Err(failure) = check(Status::BuildFailed, doing, code) else { return Ok(()) };
+        let Context { api, device, .. } = self.context;
+        let log = api::query(|size, answer, needed| {
+            // SAFETY: the program is live, and `query` passes a buffer of that size, and a live integer or null.
+            unsafe { (api.clGetProgramBuildInfo)(program, device.id, CL_PROGRAM_BUILD_LOG, size, answer, needed) }
+        });
+        let message = format!("{}\n{}", failure.message, text(until_nul(&log)));
+        Err(failure.status.because(message.trim_end()))
+    }
+}

@@ -1,0 +1,89 @@
+//! Device globals. Intel's CPU driver copies one by its unique id, and its GPU driver gives the address of a symbol.
+
+use super::api::{CopyVariables, LocateVariables};
+use super::context::Context;
+use super::error::check;
+use super::memory::Memory;
+use imgtool_base::view::View;
+use imgtool_device::driver::{Attempt, c_string, variable_with_room};
+use imgtool_device::plan::{Program, Status};
+use imgtool_images::format::payload;
+use opencl_sys::{CL_BLOCKING, cl_program};
+use std::collections::HashMap;
+use std::ptr::{null, null_mut};
+
+/// A driver's way to the variables of a program.
+pub enum Variables {
+    Copied(CopyVariables),
+    /// With the symbol of each unique id in the program that was built last.
+    Located(LocateVariables, HashMap<String, String>),
+    Unreachable,
+}
+
+/// The variable of a program that has this unique id.
+#[derive(Clone, Copy)]
+pub struct Variable<'v> {
+    pub context: Context,
+    pub program: cl_program,
+    pub id: &'v str,
+}
+
+impl Variables {
+    pub fn of(context: Context) -> Variables {
+        let find = |name: &_| context.device.extension_function(name);
+        // SAFETY: the functions are those of the device's own platform, which stays loaded.
+        match unsafe { (CopyVariables::load(find), LocateVariables::load(find)) } {
+            (Ok(functions), _) => Variables::Copied(functions),
+            (_, Ok(functions)) => Variables::Located(functions, HashMap::new()),
+            _ => Variables::Unreachable,
+        }
+    }
+
+    pub fn note_build(&mut self, program: &Program) {
+        if let Variables::Located(_, symbols) = self {
+            *symbols = program.modules.iter().flat_map(|code| payload::host_symbols(View::new(code))).collect();
+        }
+    }
+
+    pub fn write(&self, variable: Variable, memory: &Memory, data: &[u8]) -> Attempt {
+        let Variables::Copied(functions) = self else { return memory.write(self.locate(variable, data.len())?, data) };
+        let write = functions.clEnqueueWriteGlobalVariableINTEL;
+        let Variable { context: Context { queue, .. }, program, id } = variable;
+        let name = c_string(id);
+        let from = data.as_ptr().cast();
+        // SAFETY: the name ends in a NUL, and the call blocks until it has read `data`.
+        let code =
+            unsafe { write(queue, program, name.as_ptr(), CL_BLOCKING, data.len(), 0, from, 0, null(), null_mut()) };
+        check(Status::Unsupported, "write a device global", code)
+    }
+
+    pub fn read(&self, variable: Variable, memory: &Memory, offset: usize, data: &mut [u8]) -> Attempt {
+        let Variables::Copied(functions) = self else {
+            return memory.read(self.locate(variable, offset + data.len())? + offset as u64, data);
+        };
+        let read = functions.clEnqueueReadGlobalVariableINTEL;
+        let Variable { context: Context { queue, .. }, program, id } = variable;
+        let name = c_string(id);
+        let to = data.as_mut_ptr().cast();
+        // SAFETY: the name ends in a NUL, and the call blocks until it has filled `data`.
+        let code =
+            unsafe { read(queue, program, name.as_ptr(), CL_BLOCKING, data.len(), offset, to, 0, null(), null_mut()) };
+        check(Status::Unsupported, "read a device global", code)
+    }
+
+    /// The address of a variable, which must have at least `needed` bytes.
+    fn locate(&self, variable: Variable, needed: usize) -> Attempt<u64> {
+        let Variables::Located(functions, symbols) = self else {
+            return Err(Status::Unsupported.because("the driver gives no access to device globals"));
+        };
+        let Variable { context, program, id } = variable;
+        let symbol = c_string(symbols.get(id).map_or(id, String::as_str));
+        let locate = functions.clGetDeviceGlobalVariablePointerINTEL;
+        let mut size = 0;
+        let mut address = null_mut();
+        // SAFETY: the name ends in a NUL, and the places for the answer are live.
+        let code = unsafe { locate(context.device.id, program, symbol.as_ptr(), &mut size, &mut address) };
+        check(Status::Unsupported, "find a device global", code)?;
+        variable_with_room(id, address as u64, size, needed)
+    }
+}

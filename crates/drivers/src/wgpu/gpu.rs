@@ -1,0 +1,188 @@
+//! Compiling a compute shader and dispatching it, with wgpu's errors as statuses.
+
+use super::stopwatch::Stopwatch;
+use imgtool_device::driver::Sample;
+use imgtool_device::driver::{Attempt, timed};
+use imgtool_device::plan::Status;
+use imgtool_wgsl::Shader;
+use wgpu::util::DeviceExt;
+use wgpu::{BufferUsages, ComputePipeline, Features, ShaderModule, ShaderSource};
+
+/// Enough for the fixed part of any usual shader's buffer.
+const SPARE_BUFFER: usize = 1 << 16;
+
+/// A storage buffer's contents, and where a shader expects it.
+pub struct Bound {
+    pub set: u32,
+    pub binding: u32,
+    pub bytes: Vec<u8>,
+}
+
+/// An open device.
+pub struct Gpu {
+    device: wgpu::Device,
+    queue: wgpu::Queue,
+}
+
+impl Gpu {
+    pub fn open(adapter: &wgpu::Adapter) -> Attempt<Gpu> {
+        let required_features =
+            adapter.features() & (Features::SHADER_INT64 | Features::SHADER_F64 | Features::TIMESTAMP_QUERY);
+        let descriptor =
+            wgpu::DeviceDescriptor { required_features, required_limits: adapter.limits(), ..Default::default() };
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+            .map_err(|cause| Status::Unsupported.because(cause))?;
+        Ok(Gpu { device, queue })
+    }
+
+    /// Validation errors panic outside an error scope.
+    fn guarded<T>(&self, status: Status, work: impl FnOnce() -> T) -> Attempt<T> {
+        let scopes = [wgpu::ErrorFilter::OutOfMemory, wgpu::ErrorFilter::Internal, wgpu::ErrorFilter::Validation]
+            .map(|filter| self.device.push_error_scope(filter));
+        let result = work();
+        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        errors.first().map_or(Ok(result), |error| Err(status.because(explain(error))))
+    }
+
+    pub fn validate(&self, source: ShaderSource) -> Attempt<ShaderModule> {
+        let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
+        let mut log = Vec::new();
+        let module = self.guarded(Status::BuildFailed, || {
+            let module = self.device.create_shader_module(descriptor);
+            log = pollster::block_on(module.get_compilation_info()).messages;
+            module
+        });
+        // The error says only that there is one. Its cause is in the log.
+        module.map_err(|failure| match log.first() {
+            Some(entry) => Status::BuildFailed.because(entry.message.trim()),
+            None => failure,
+        })
+    }
+
+    /// Also checks that the device has what a lowered kernel needs.
+    pub fn validate_lowered(&self, shader: &Shader) -> Attempt<ShaderModule> {
+        let lacks = |feature| !self.device.features().contains(feature);
+        if lacks(Features::SHADER_INT64) {
+            return Err(Status::Unsupported.because("the device has no 64-bit integers, which pointers need"));
+        }
+        if shader.uses_f64 && lacks(Features::SHADER_F64) {
+            return Err(Status::Unsupported.because("the device has no f64, in which math functions are computed too"));
+        }
+        let limit = self.device.limits().max_compute_workgroup_storage_size;
+        if shader.local_size > limit.into() {
+            return Err(Status::Unsupported.because(format_args!(
+                "the kernel needs {} bytes of local memory, and the device has {limit}",
+                shader.local_size
+            )));
+        }
+        self.validate(ShaderSource::Wgsl(shader.wgsl.as_str().into()))
+    }
+
+    /// `bindings` has the group and binding of each of the shader's buffers.
+    pub fn compile(&self, module: &ShaderModule, entry: &str, bindings: &[[u32; 2]]) -> Attempt<ComputePipeline> {
+        let descriptor = wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: None,
+            module,
+            entry_point: Some(entry),
+            compilation_options: Default::default(),
+            cache: None,
+        };
+        let pipeline = self.guarded(Status::BuildFailed, || self.device.create_compute_pipeline(&descriptor))?;
+        // lavapipe compiles only at the first dispatch, so it gets one without work-groups.
+        let spare = |&[set, binding]: &[u32; 2]| Bound { set, binding, bytes: vec![0; SPARE_BUFFER] };
+        let mut buffers: Vec<Bound> = bindings.iter().map(spare).collect();
+        self.dispatch(&pipeline, &mut buffers, [0; 3])
+            .map_err(|failure| Status::BuildFailed.because(failure.message))?;
+        Ok(pipeline)
+    }
+
+    /// Runs a shader over `buffers`, which are in the order of their sets, and reads them back.
+    pub fn dispatch(&self, pipeline: &ComputePipeline, buffers: &mut [Bound], groups: [u64; 3]) -> Attempt<Sample> {
+        self.check_limits(buffers, groups)?;
+        let stopwatch = self.guarded(Status::Unsupported, || Stopwatch::new(&self.device))?;
+        let (commands, readbacks) =
+            self.guarded(Status::Unsupported, || record(&self.device, pipeline, buffers, groups, stopwatch.as_ref()))?;
+        let host = timed(|| {
+            self.guarded(Status::Fault, || self.queue.submit([commands]))?;
+            for readback in &readbacks {
+                readback.map_async(wgpu::MapMode::Read, .., drop);
+            }
+            self.device.poll(wgpu::PollType::wait_indefinitely()).map_err(|cause| Status::Fault.because(cause))?;
+            Ok(())
+        })?;
+        for (buffer, readback) in buffers.iter_mut().zip(readbacks) {
+            let mapped = readback.get_mapped_range(..);
+            buffer.bytes =
+                mapped.map_err(|cause| Status::Fault.because(format_args!("the device was lost: {cause}")))?.to_vec();
+        }
+        Ok(Sample { host, device: stopwatch.and_then(|stopwatch| stopwatch.read(&self.queue)) })
+    }
+
+    fn check_limits(&self, buffers: &[Bound], groups: [u64; 3]) -> Attempt {
+        let limits = self.device.limits();
+        let most_bytes = limits.max_storage_buffer_binding_size.min(u32::MAX.into());
+        if buffers.iter().any(|buffer| buffer.bytes.len() as u64 > most_bytes) {
+            let message = format!("the buffers take more than the device's {most_bytes} bytes");
+            return Err(Status::Unsupported.because(message));
+        }
+        let most_groups = limits.max_compute_workgroups_per_dimension;
+        if groups.iter().any(|&count| count > most_groups.into()) {
+            let message = format!("the range has more than the device's {most_groups} work-groups in a dimension");
+            return Err(Status::Unsupported.because(message));
+        }
+        Ok(())
+    }
+}
+
+/// The first line of wgpu's own text is only the kind of error, and the cause is at the end of a chain.
+fn explain(error: &wgpu::Error) -> String {
+    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let cause = chain.last().map(ToString::to_string).unwrap_or_default();
+    let cause = cause.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default();
+    format!("{cause}\n{}", error.to_string().trim_end())
+}
+
+/// The commands of one dispatch, and the buffers that its results are copied to.
+fn record(
+    device: &wgpu::Device,
+    pipeline: &ComputePipeline,
+    buffers: &[Bound],
+    groups: [u64; 3],
+    stopwatch: Option<&Stopwatch>,
+) -> (wgpu::CommandBuffer, Vec<wgpu::Buffer>) {
+    let create = |buffer: &Bound, usage| {
+        device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents: &buffer.bytes, usage })
+    };
+    let storage: Vec<(&Bound, wgpu::Buffer)> =
+        buffers.iter().map(|buffer| (buffer, create(buffer, BufferUsages::STORAGE | BufferUsages::COPY_SRC))).collect();
+
+    let mut encoder = device.create_command_encoder(&Default::default());
+    let timestamp_writes = stopwatch.map(Stopwatch::around_pass);
+    let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+    pass.set_pipeline(pipeline);
+    for of_one_set in storage.chunk_by(|(a, _), (b, _)| a.set == b.set) {
+        let set = of_one_set[0].0.set;
+        let mut entries = Vec::new();
+        for (bound, buffer) in of_one_set {
+            entries.push(wgpu::BindGroupEntry { binding: bound.binding, resource: buffer.as_entire_binding() });
+        }
+        let layout = &pipeline.get_bind_group_layout(set);
+        let group = device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries });
+        pass.set_bind_group(set, &group, &[]);
+    }
+    let [x, y, z] = groups.map(|count| count as u32);
+    pass.dispatch_workgroups(x, y, z);
+    drop(pass);
+    if let Some(stopwatch) = stopwatch {
+        stopwatch.fetch(&mut encoder);
+    }
+
+    let mut readbacks = Vec::new();
+    for (bound, buffer) in &storage {
+        let readback = create(bound, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+        encoder.copy_buffer_to_buffer(buffer, 0, &readback, 0, buffer.size());
+        readbacks.push(readback);
+    }
+    (encoder.finish(), readbacks)
+}

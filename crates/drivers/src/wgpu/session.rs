@@ -1,0 +1,249 @@
+//! Lowering a kernel and running the shader. The lowering folds in the work-group size, so it
+//! happens at each launch.
+
+use super::arena::Arena;
+use super::gpu::{Bound, Gpu};
+use imgtool_analysis::runtime::device::Backend;
+use imgtool_base::view::View;
+use imgtool_device::driver::Sample;
+use imgtool_device::driver::{Attempt, Session, Value, refuse_cooperative};
+use imgtool_device::plan::{Failure, Grid, Plan, Program, Status};
+use imgtool_device::range::{largest_divisor, padded};
+use imgtool_wgsl::{KernelFailure, Launch, ModuleData, Refusal, Shader, Source};
+use std::rc::Rc;
+use std::time::Duration;
+use wgpu::ComputePipeline;
+
+/// The work-group size when the user leaves it open.
+const GROUP: u64 = 64;
+/// The set and binding of a lowered kernel's one buffer.
+const ARENA: [u32; 2] = [0, 0];
+
+/// One device.
+pub struct Translator {
+    gpu: Gpu,
+    source: Option<Source>,
+    /// The device globals, as the host has set them or a kernel has left them.
+    globals: ModuleData,
+    arena: Arena,
+    ready: Option<Rc<Compiled>>,
+    /// Of the last launch.
+    device_time: Option<Duration>,
+}
+
+/// A shader that the driver has compiled.
+struct Compiled {
+    pipeline: ComputePipeline,
+    interface: Interface,
+}
+
+/// How a compiled shader takes its arguments.
+enum Interface {
+    Lowered(Shader),
+    /// A Vulkan compute shader needs no lowering. Its parameters are its storage buffers, at these bindings.
+    Vulkan(Vec<[u32; 2]>),
+}
+
+fn refused(refusal: Refusal) -> Failure {
+    refusal.status().because(imgtool_wgsl::explain(&refusal))
+}
+
+/// The size of a work-group, x first.
+fn group_size(grid: &Grid) -> [u64; 3] {
+    match &grid.local {
+        Some(local) => padded(local, 1),
+        None => [largest_divisor(padded(&grid.global, 1)[0], GROUP, |_| true), 1, 1],
+    }
+}
+
+fn group_counts(grid: &Grid) -> [u64; 3] {
+    let (global, group) = (padded(&grid.global, 1), group_size(grid));
+    [0, 1, 2].map(|axis| global[axis] / group[axis])
+}
+
+impl Translator {
+    pub fn new(gpu: Gpu) -> Translator {
+        Translator {
+            gpu,
+            source: None,
+            globals: ModuleData::default(),
+            arena: Arena::default(),
+            ready: None,
+            device_time: None,
+        }
+    }
+
+    fn source(&self) -> Attempt<&Source> {
+        self.source.as_ref().ok_or_else(|| Status::BuildFailed.because("no image is built"))
+    }
+
+    fn compile(&self, kernel: &str, launch: &Launch) -> Attempt<Compiled> {
+        let source = self.source()?;
+        if let Some(own) = source.program.modules().first()
+            && let Some(bindings) = own.bindings()
+        {
+            if launch.offset != [0; 3] {
+                return Err(Status::Unsupported.because("a Vulkan shader takes no global offset"));
+            }
+            let module = self.gpu.validate(wgpu::util::make_spirv(own.view().bytes))?;
+            let pipeline = self.gpu.compile(&module, kernel, &bindings)?;
+            return Ok(Compiled { pipeline, interface: Interface::Vulkan(bindings) });
+        }
+        let shader = imgtool_wgsl::lower(source, kernel, launch).map_err(refused)?;
+        let pipeline = self.gpu.compile(&self.gpu.validate_lowered(&shader)?, "main", &[ARENA])?;
+        Ok(Compiled { pipeline, interface: Interface::Lowered(shader) })
+    }
+
+    fn launch_vulkan(
+        &mut self,
+        pipeline: &ComputePipeline,
+        bindings: &[[u32; 2]],
+        values: &[Value],
+        groups: [u64; 3],
+    ) -> Attempt<Sample> {
+        let mut addresses = Vec::new();
+        let mut buffers = Vec::new();
+        for (&[set, binding], value) in bindings.iter().zip(values) {
+            let &Value::Address(address @ 1..) = value else {
+                return Err(Status::Unsupported.because("a Vulkan shader takes only buffers"));
+            };
+            addresses.push(address);
+            buffers.push(Bound { set, binding, bytes: self.arena.around(address)?.clone() });
+        }
+        let time = self.gpu.dispatch(pipeline, &mut buffers, groups)?;
+        for (address, buffer) in addresses.into_iter().zip(buffers) {
+            *self.arena.around(address)? = buffer.bytes;
+        }
+        Ok(time)
+    }
+
+    fn launch_lowered(
+        &mut self,
+        pipeline: &ComputePipeline,
+        shader: &Shader,
+        values: &[Value],
+        groups: [u64; 3],
+    ) -> Attempt<Sample> {
+        // The device globals are at the start of the module's data.
+        let shared = self.globals.bytes.len();
+        self.arena.module_data().clone_from(&shader.data.bytes);
+        self.arena.module_data()[..shared].copy_from_slice(&self.globals.bytes);
+        *self.arena.arguments() = argument_block(&shader.offsets, values);
+
+        let [set, binding] = ARENA;
+        let mut buffers = [Bound { set, binding, bytes: self.arena.pack(&shader.allocations)? }];
+        let time = self.gpu.dispatch(pipeline, &mut buffers, groups)?;
+        let [Bound { bytes: packed, .. }] = buffers;
+        self.arena.unpack(&packed, &shader.allocations);
+        self.globals.bytes.copy_from_slice(&self.arena.module_data()[..shared]);
+
+        match KernelFailure::from_repr(packed[0]) {
+            // That bound is the driver's, and a correct kernel can reach it.
+            Some(failure @ KernelFailure::LoopCutShort) => Err(Status::Timeout.because(failure.meaning())),
+            Some(failure) if failure.is_fault() => Err(Status::Fault.because(failure.meaning())),
+            Some(failure) => Err(refused(Refusal::Unsupported(failure.meaning().to_owned()))),
+            None => Ok(time),
+        }
+    }
+
+    fn global(&mut self, symbol: &str, offset: usize, size: usize) -> Attempt<&mut [u8]> {
+        let variable = self.globals.globals.get(symbol).and_then(|place| self.globals.bytes.get_mut(place.clone()));
+        let bytes = variable.and_then(|variable| variable.get_mut(offset..offset + size));
+        bytes.ok_or_else(|| Status::Unsupported.because("the image does not define it"))
+    }
+}
+
+fn argument_block(offsets: &[u64], values: &[Value]) -> Vec<u8> {
+    let mut block = Vec::new();
+    for (&offset, value) in offsets.iter().zip(values) {
+        block.resize(offset as usize, 0);
+        match value {
+            Value::Bytes(bytes) => block.extend(bytes),
+            Value::Address(address) => block.extend(address.to_le_bytes()),
+            // Its address is folded into the shader.
+            Value::Local(_) => {}
+        }
+    }
+    block
+}
+
+impl Session for Translator {
+    fn checks_bounds(&self) -> bool {
+        true
+    }
+
+    fn build(&mut self, program: &Program) -> Attempt {
+        let modules: Vec<View> = program.modules.iter().map(|module| View::new(module)).collect();
+        let source = Source::link(&modules, &program.constants).map_err(|error| Status::BuildFailed.because(error))?;
+        self.globals = imgtool_wgsl::module_data(&source).map_err(refused)?;
+        self.source = Some(source);
+        Ok(())
+    }
+
+    fn load(&mut self, kernel: &str) -> Attempt {
+        self.compile(kernel, &Launch::typical(self.source()?, kernel))?;
+        Ok(())
+    }
+
+    fn allocate(&mut self, size: usize) -> Attempt<u64> {
+        self.arena.allocate(size)
+    }
+
+    fn free_all(&mut self) {
+        self.arena = Arena::default();
+    }
+
+    fn write(&mut self, address: u64, data: &[u8]) -> Attempt {
+        self.arena.at(address, data.len())?.copy_from_slice(data);
+        Ok(())
+    }
+
+    fn read(&mut self, address: u64, data: &mut [u8]) -> Attempt {
+        data.copy_from_slice(self.arena.at(address, data.len())?);
+        Ok(())
+    }
+
+    fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt {
+        self.global(symbol, 0, data.len())?.copy_from_slice(data);
+        Ok(())
+    }
+
+    fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
+        data.copy_from_slice(self.global(symbol, offset, data.len())?);
+        Ok(())
+    }
+
+    fn specialise(&mut self, plan: &Plan, values: &[Value]) -> Attempt {
+        refuse_cooperative(plan, Backend::Wgpu)?;
+        let Plan { kernel, grid, unset, emulation, .. } = plan;
+        let local_size = |value: &Value| if let Value::Local(size) = value { Some(*size) } else { None };
+        let launch = Launch {
+            group: group_size(grid),
+            offset: padded(grid.offset.as_deref().unwrap_or_default(), 0),
+            dimensions: grid.global.len() as u64,
+            local_sizes: values.iter().filter_map(local_size).collect(),
+            buffer_sizes: self.arena.buffer_sizes(),
+            unset: *unset,
+            sub_group_size: emulation.sub_group_size,
+        };
+        self.ready = Some(Rc::new(self.compile(kernel, &launch)?));
+        Ok(())
+    }
+
+    fn launch(&mut self, _kernel: &str, values: &[Value], grid: &Grid, _scratch: u64) -> Attempt<Duration> {
+        let Some(compiled) = self.ready.clone() else {
+            return Err(Status::BuildFailed.because("no shader is compiled"));
+        };
+        let Compiled { pipeline, interface } = &*compiled;
+        let sample = match interface {
+            Interface::Lowered(shader) => self.launch_lowered(pipeline, shader, values, group_counts(grid))?,
+            Interface::Vulkan(bindings) => self.launch_vulkan(pipeline, bindings, values, group_counts(grid))?,
+        };
+        self.device_time = sample.device;
+        Ok(sample.host)
+    }
+
+    fn device_time(&self) -> Option<Duration> {
+        self.device_time
+    }
+}

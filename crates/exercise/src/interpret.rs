@@ -1,0 +1,38 @@
+//! Runs any kernel on the reference device, in this process. The fuzzer and the mutation test share it.
+
+use imgtool_device::driver::{Attempt, Session, Value};
+use imgtool_device::plan::{Emulation, Grid, Plan, Program};
+use imgtool_images::model::signature::{ParamKind, Signature};
+use imgtool_interpreter::Interpreter;
+use std::time::Duration;
+
+const BUFFER_SIZE: usize = 512;
+
+/// Returns the number of findings.
+pub fn interpret(code: &[u8], kernel: &str, signature: &Signature) -> Attempt<usize> {
+    let mut session = Interpreter::new(std::io::sink());
+    session.build(&Program { modules: vec![code.to_vec().into()], ..Program::default() })?;
+    let counting: Vec<u8> = (0..BUFFER_SIZE as u32 / 4).flat_map(u32::to_le_bytes).collect();
+    let mut values = Vec::new();
+    for param in &signature.params {
+        values.push(match param.kind {
+            ParamKind::Pointer => {
+                let address = session.allocate(BUFFER_SIZE)?;
+                session.write(address, &counting)?;
+                Value::Address(address)
+            }
+            ParamKind::Local => Value::Local(BUFFER_SIZE as u64),
+            _ => Value::Bytes(vec![0; BUFFER_SIZE.min(param.size as usize)]),
+        });
+    }
+    let plan = Plan {
+        kernel: kernel.to_owned(),
+        grid: Grid { global: vec![24], local: Some(vec![12]), offset: None },
+        emulation: Emulation { sub_group_size: Some(8), max_memory: 64 << 20, ..Emulation::default() },
+        timeout: Duration::from_millis(50),
+        ..Plan::default()
+    };
+    session.specialise(&plan, &values)?;
+    session.launch(kernel, &values, &plan.grid, 0)?;
+    Ok(session.take_findings().len())
+}

@@ -1,0 +1,235 @@
+//! The image records that a descriptor points at, with their entry tables and property sets.
+
+use crate::format::host::Space;
+use crate::model::image::Image;
+use crate::model::properties::aspects::Numbering;
+use crate::model::properties::{Property, Set, Value};
+use crate::model::target::Target;
+use imgtool_base::error::Result;
+use imgtool_base::limits::Budget;
+use imgtool_base::view::View;
+use std::borrow::Cow;
+
+/// The fields that every version of a record has in the same place. [`Layout`] has the rest.
+mod record {
+    /// A 16-bit version, then a byte each for the offload kind and the format.
+    pub const HEAD: u64 = 0;
+    pub const TARGET: u64 = 8;
+    pub const COMPILE_OPTIONS: u64 = 16;
+    pub const LINK_OPTIONS: u64 = 24;
+}
+
+/// The fields of an entry, as the default driver writes it.
+mod old_entry {
+    pub const NAME: u64 = 8;
+    pub const SIZE: u64 = 32;
+}
+
+/// The fields of an entry, as the new driver writes it.
+mod new_entry {
+    pub const VERSION: u64 = 8;
+    pub const KIND: u64 = 10;
+    pub const NAME: u64 = 24;
+    pub const SIZE: u64 = 56;
+}
+
+/// The fields of a property set.
+mod set {
+    pub const NAME: u64 = 0;
+    pub const PROPERTIES: u64 = 8;
+    pub const SIZE: u64 = 24;
+}
+
+/// The fields of a property, and its types.
+mod property {
+    pub const NAME: u64 = 0;
+    pub const VALUE: u64 = 8;
+    pub const TYPE: u64 = 16;
+    /// Of a number, the number itself.
+    pub const VALUE_SIZE: u64 = 24;
+    pub const SIZE: u64 = 32;
+
+    pub const TYPE_NUMBER: u32 = 1;
+    pub const TYPE_ARRAY: u32 = 2;
+    pub const TYPE_STRING: u32 = 3;
+}
+
+const KIND_SYCL: u64 = 4;
+/// llvm-project numbers its offload kinds as flags.
+const KIND_SYCL_FLAG: u64 = 8;
+
+/// The name of a target ends within this many bytes.
+const MAX_TARGET: usize = 128;
+/// Strings and tables up to these sizes are paid for by what points at them, which spares the
+/// threads most of their updates of the shared budget.
+const FREE_STRING: u64 = 64;
+const FREE_TABLE: u64 = 256;
+
+/// Where the later fields of a record are. Each is a pair of pointers, to a start and an end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Layout {
+    pub size: u64,
+    payload: u64,
+    entries: u64,
+    sets: u64,
+    numbering: Numbering,
+}
+
+impl Layout {
+    const V2: Layout = Layout { size: 96, payload: 48, entries: 64, sets: 80, numbering: Numbering::Until2025 };
+    /// Version 3 dropped two pointers from the middle.
+    const V3: Layout = Layout { size: 80, payload: 32, entries: 48, sets: 64, numbering: Numbering::Since2026 };
+    pub const ALL: [Layout; 2] = [Layout::V2, Layout::V3];
+
+    /// The layout that a record's first word announces, if that word could start a record.
+    fn of(head: u64) -> Option<Layout> {
+        let version = head & 0xffff;
+        let kind = (head >> 16) & 0xff;
+        // With the padding after it, which has to be zero.
+        let format = head >> 24;
+        match (version, kind, format) {
+            (1 | 2, KIND_SYCL, 0..=4) => Some(Layout::V2),
+            (3, KIND_SYCL | KIND_SYCL_FLAG, 0..=7) => Some(Layout::V3),
+            _ => None,
+        }
+    }
+}
+
+/// The description of one image.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub data: View<'a>,
+    pub layout: Layout,
+}
+
+/// Follows the pointers of records, and charges the budget for what they lead to.
+#[derive(Clone, Copy)]
+pub struct Reader<'s, 'a> {
+    pub space: &'s Space<'a>,
+    pub budget: &'s Budget,
+}
+
+impl<'a> Reader<'_, 'a> {
+    /// The record at the start of `data`, if that has a valid first word and the name of a target.
+    pub fn recognise(self, data: View<'a>) -> Option<Record<'a>> {
+        let layout = Layout::of(data.u64(record::HEAD).ok()?)?;
+        let Ok(Some(target)) = self.space.follow(data, record::TARGET, "") else { return None };
+        let end = target.bytes.iter().take(MAX_TARGET).position(|byte| !byte.is_ascii_graphic())?;
+        let is_named = end > 0 && target.bytes[end] == 0;
+        (is_named && data.len() >= layout.size).then_some(Record { data, layout })
+    }
+
+    pub fn payload(self, Record { data, layout }: Record) -> Result<View<'a>> {
+        let payload = self.space.range(data, layout.payload, "the payload")?;
+        self.budget.spend(payload.len()).map_err(|error| error.or_at(data.offset))?;
+        Ok(payload)
+    }
+
+    /// Reads everything but the payload. What precedes an error stays in `image`.
+    pub fn metadata(self, Record { data, layout }: Record, image: &mut Image) -> Result<()> {
+        image.metadata.properties.numbering = layout.numbering;
+        image.target = Target::of_triple(&self.string(data, record::TARGET, "the target")?).into();
+        if Layout::of(data.u64(record::HEAD)?) != Some(layout) {
+            return Err(data.error(record::HEAD, "the image record has a bad version, kind or format"));
+        }
+        image.metadata.compile_options = self.string(data, record::COMPILE_OPTIONS, "the compile options")?.into();
+        image.metadata.link_options = self.string(data, record::LINK_OPTIONS, "the link options")?.into();
+        image.kernels = self.entry_names(self.table(data, layout.entries, "the entry table")?)?;
+        let sets = self.table(data, layout.sets, "the property sets")?;
+        image.metadata.properties.sets = read_rows(sets, set::SIZE, |row| self.set(row))?;
+        Ok(())
+    }
+
+    /// The string that `field` points at; empty if the pointer is null.
+    #[inline(always)]
+    fn string(self, structure: View, field: u64, what: &str) -> Result<Cow<'a, str>> {
+        let Some(data) = self.space.follow(structure, field, what)? else { return Ok(Cow::Borrowed("")) };
+        let string = data.c_string(0, what)?;
+        if string.len() as u64 > FREE_STRING {
+            self.budget.spend(string.len() as u64)?;
+        }
+        Ok(string)
+    }
+
+    /// The bytes between the pair of pointers at `field`.
+    #[inline(always)]
+    fn table(self, structure: View, field: u64, what: &str) -> Result<View<'a>> {
+        let table = self.space.range(structure, field, what)?;
+        if table.len() > FREE_TABLE {
+            self.budget.spend(table.len())?;
+        }
+        Ok(table)
+    }
+
+    fn entry_names(self, table: View) -> Result<Vec<String>> {
+        let (size, name_field) = if self.has_new_entries(table)? {
+            (new_entry::SIZE, new_entry::NAME)
+        } else {
+            (old_entry::SIZE, old_entry::NAME)
+        };
+        read_rows(table, size, |entry| {
+            let name = self.string(entry, name_field, "an entry's name")?;
+            if name.is_empty() {
+                return Err(entry.error(0, "an entry has no name"));
+            }
+            Ok(name.into_owned())
+        })
+    }
+
+    /// Nothing in the record says which entries it has. Where the old have a pointer, the new have a version and a kind.
+    fn has_new_entries(self, table: View) -> Result<bool> {
+        if !table.len().is_multiple_of(new_entry::SIZE) || table.is_empty() {
+            return Ok(false);
+        }
+        let version = table.u16(new_entry::VERSION)?;
+        let kind = u64::from(table.u16(new_entry::KIND)?);
+        Ok(version == 1
+            && matches!(kind, KIND_SYCL | KIND_SYCL_FLAG)
+            && self.space.pointer(table, new_entry::NAME)? != 0)
+    }
+
+    fn set(self, row: View) -> Result<Set> {
+        let table = self.table(row, set::PROPERTIES, "a property set")?;
+        let properties = read_rows(table, property::SIZE, |row| self.property(row))?;
+        let name = self.string(row, set::NAME, "a property set's name")?;
+        Ok(Set { name: name.into(), properties })
+    }
+
+    fn property(self, row: View<'a>) -> Result<Property> {
+        let size = row.u64(property::VALUE_SIZE)?;
+        let value = match row.u32(property::TYPE)? {
+            property::TYPE_NUMBER => Value::Number(size as u32),
+            property::TYPE_ARRAY => Value::from_array(self.property_bytes(row, size)?)?,
+            property::TYPE_STRING => {
+                let string = self.property_bytes(row, size)?;
+                Value::Bytes { bits: 8 * size, data: string.bytes.into() }
+            }
+            other => return Err(row.error(property::TYPE, format_args!("a property has the unknown type {other}"))),
+        };
+        let key = self.string(row, property::NAME, "a property's name")?;
+        Ok(Property { key: key.into(), value })
+    }
+
+    #[inline(always)]
+    fn property_bytes(self, row: View<'a>, size: u64) -> Result<View<'a>> {
+        // A null pointer leads to no bytes. They are placed at the row's end, for the message.
+        let data = self.space.follow(row, property::VALUE, "a property's value")?.unwrap_or(row.rest(property::SIZE));
+        if size > FREE_STRING {
+            self.budget.spend(size.min(data.len()))?;
+        }
+        data.slice(0, size, "a property's value")
+    }
+}
+
+/// Reads each row of a table, which has to hold whole rows of `size` bytes.
+fn read_rows<'a, T>(table: View<'a>, size: u64, read: impl Fn(View<'a>) -> Result<T>) -> Result<Vec<T>> {
+    let len = table.len();
+    if !len.is_multiple_of(size) {
+        return Err(table.error(0, format_args!("a table of {len} bytes does not hold whole {size}-byte rows")));
+    }
+    let mut rows = Vec::with_capacity((len / size) as usize);
+    for row in table.records(size) {
+        rows.push(read(row)?);
+    }
+    Ok(rows)
+}

@@ -1,0 +1,115 @@
+//! Finding descriptors and records.
+//!
+//! They have no section or symbol of their own, so they are found by their shape. That works the
+//! same on a stripped file, under any linker, and without section headers.
+
+use super::records::{Layout, Reader, Record};
+use imgtool_base::error::{Error, Result};
+use imgtool_base::view::View;
+use rayon::prelude::*;
+
+/// The fields of a descriptor.
+mod field {
+    pub const VERSION: u64 = 0;
+    pub const COUNT: u64 = 2;
+    pub const RECORDS: u64 = 8;
+    /// The two ends of a table of host entries, which SYCL leaves null.
+    pub const HOST_ENTRIES: [u64; 2] = [16, 24];
+}
+
+const DESCRIPTOR_VERSION: u16 = 1;
+/// Descriptors and records are aligned to words of this many bytes.
+const WORD: usize = 8;
+/// The words that one thread searches at a time.
+const CHUNK: usize = 1 << 15;
+
+/// The images of one target and one device link.
+pub struct Descriptor<'a> {
+    pub address: u64,
+    /// The bytes of its records.
+    pub table: View<'a>,
+    layout: Layout,
+}
+
+impl<'a> Descriptor<'a> {
+    pub fn records(&self) -> impl Iterator<Item = Record<'a>> {
+        self.table.records(self.layout.size).map(|data| Record { data, layout: self.layout })
+    }
+}
+
+/// What a search has found, in the order of the addresses.
+#[derive(Default)]
+pub struct Search<'a> {
+    pub descriptors: Vec<Descriptor<'a>>,
+    /// Everything else that starts like a record.
+    pub possible_records: Vec<View<'a>>,
+}
+
+pub fn search<'a>(reader: Reader<'_, 'a>, errors: &mut Vec<Error>) -> Search<'a> {
+    let mut search = Search::default();
+    for region in reader.space.regions_with_pointers() {
+        if let Err(error) = reader.budget.spend(region.data.len()) {
+            errors.push(error.or_at(region.data.offset));
+            break;
+        }
+        let first_word = region.address.wrapping_neg() % WORD as u64;
+        for index in find_heads(region.data.rest(first_word)) {
+            let at = first_word + (index * WORD) as u64;
+            let data = region.data.rest(at);
+            match descriptor(reader, data, region.address.wrapping_add(at)) {
+                Ok(Some(descriptor)) => search.descriptors.push(descriptor),
+                Ok(None) => search.possible_records.push(data),
+                Err(error) => errors.push(error),
+            }
+        }
+    }
+    search
+}
+
+/// The indexes of the words that could start a descriptor or a record.
+fn find_heads(data: View) -> Vec<usize> {
+    let (words, _) = data.bytes.as_chunks::<WORD>();
+    let heads = words.par_chunks(CHUNK).enumerate().flat_map_iter(|(chunk, words)| {
+        let numbered = (chunk * CHUNK..).zip(words);
+        numbered.filter(|(_, word)| is_head(u64::from_le_bytes(**word))).map(|(index, _)| index)
+    });
+    heads.collect()
+}
+
+/// Both structures start with a 16-bit version from 1 to 3, two bytes that are not both zero, and four zeros.
+#[inline(always)]
+fn is_head(word: u64) -> bool {
+    const ALWAYS_ZERO: u64 = 0xffff_ffff_0000_fffc;
+    const VERSION: u64 = 3;
+    // Pointers look half like that, so the tests are joined without a branch between them.
+    (word & ALWAYS_ZERO == 0) & (word & VERSION != 0) & (word > u64::from(u16::MAX))
+}
+
+/// The descriptor at the start of `data`; `None` if it is not one.
+fn descriptor<'a>(reader: Reader<'_, 'a>, data: View, address: u64) -> Result<Option<Descriptor<'a>>> {
+    let has_shape = data.u16(field::VERSION) == Ok(DESCRIPTOR_VERSION)
+        && field::HOST_ENTRIES.iter().all(|&end| data.u64(end) == Ok(0));
+    if !has_shape {
+        return Ok(None);
+    }
+    let count = u64::from(data.u16(field::COUNT)?);
+    let Ok(Some(records)) = reader.space.follow(data, field::RECORDS, "") else { return Ok(None) };
+    let Some(layout) = layout_of_table(reader, records, count) else { return Ok(None) };
+    let Ok(table) = records.slice(0, count * layout.size, "") else {
+        let message = format_args!("a descriptor declares {count} images, more than the file holds");
+        return Err(data.error(field::COUNT, message));
+    };
+    Ok(Some(Descriptor { address, table, layout }))
+}
+
+/// The layout of the first record, or else of the second, since the first may be the damaged one.
+fn layout_of_table<'a>(reader: Reader<'_, 'a>, records: View<'a>, count: u64) -> Option<Layout> {
+    let layout_at = |at| reader.recognise(records.rest(at)).map(|record| record.layout);
+    if let Some(first) = layout_at(0) {
+        return Some(first);
+    }
+    if count < 2 {
+        return None;
+    }
+    Layout::ALL.into_iter().find(|&layout| layout_at(layout.size) == Some(layout))
+}

@@ -1,0 +1,226 @@
+//! LLVM's OffloadBinary: images with key-value strings. It holds the device code of new-driver
+//! objects, of OpenMP and of LLVM's own SYCL, and is the envelope of SYCLBIN.
+
+mod plain;
+
+use super::{Container, Found, labels, syclbin};
+use crate::model::file::File;
+use crate::model::image::{Image, Metadata, Offload, Origin, Storage};
+use crate::model::target::Target;
+use imgtool_base::error::{Error, ErrorKind, Result};
+use imgtool_base::limits::Budget;
+use imgtool_base::view::{View, skip_padding, text};
+use memchr::memmem;
+use plain::Plain;
+use std::borrow::Cow;
+
+pub const CONTAINER: Container = Container { name: "offload-binary", magics: &[MAGIC], read: read_file };
+
+const MAGIC: &[u8] = b"\x10\xff\x10\xad";
+
+/// The fields of the header. Every offset in an offload binary counts from its start.
+mod header {
+    pub const VERSION: u64 = 4;
+    pub const TOTAL_SIZE: u64 = 8;
+    pub const ENTRIES: u64 = 16;
+    /// Since version 2.
+    pub const ENTRY_COUNT: u64 = 24;
+    pub const SIZE: u64 = 32;
+    /// Since version 3. The size with the header after decompression, or 0 if it is not compressed.
+    pub const INFLATED_SIZE: u64 = 32;
+    pub const SIZE_V3: u64 = 40;
+}
+
+/// The fields of an entry, and its flags.
+mod entry {
+    pub const IMAGE_KIND: u64 = 0;
+    pub const OFFLOAD_KIND: u64 = 2;
+    pub const FLAGS: u64 = 4;
+    pub const STRINGS: u64 = 8;
+    pub const STRING_COUNT: u64 = 16;
+    pub const IMAGE: u64 = 24;
+    pub const IMAGE_SIZE: u64 = 32;
+    pub const SIZE: u64 = 40;
+
+    /// Since version 2.
+    pub const FLAG_NO_IMAGE: u32 = 1;
+}
+
+/// The fields of a key-value pair.
+mod pair {
+    pub const KEY: u64 = 0;
+    pub const VALUE: u64 = 8;
+    /// Since version 2. Before it, a value ends at a NUL.
+    pub const VALUE_SIZE: u64 = 16;
+    pub const SIZE_V1: u64 = 16;
+    pub const SIZE_V2: u64 = 24;
+}
+
+/// The values of an entry's offload kind. Any other is SYCL.
+mod offload_kind {
+    pub const OPENMP: u16 = 1;
+    pub const CUDA: u16 = 2;
+    pub const HIP: u16 = 3;
+    /// SYCL before the kinds became flags, and HIP since.
+    pub const SYCL_OR_HIP: u16 = 4;
+    pub const SYCL: u16 = 8;
+}
+
+/// One offload binary. A section or a file can hold several.
+pub struct OffloadBinary<'a> {
+    pub version: u32,
+    pub entries: Vec<Entry<'a>>,
+}
+
+/// An image and its strings.
+pub struct Entry<'a> {
+    pub header: View<'a>,
+    pub image_kind: u16,
+    offload_kind: u16,
+    strings: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    /// Empty if the entry has only strings.
+    pub image: View<'a>,
+}
+
+impl<'a> OffloadBinary<'a> {
+    /// `data` is one whole binary, and not compressed.
+    fn parse(data: View<'a>, budget: &Budget) -> Result<Self> {
+        let version = data.u32(header::VERSION)?;
+        let count = match version {
+            1 => 1,
+            2 | 3 => data.u64(header::ENTRY_COUNT)?,
+            _ => {
+                let message = format_args!("offload binary version {version} is not supported");
+                return Err(Error::new(ErrorKind::Unsupported, message).or_at(data.offset + header::VERSION));
+            }
+        };
+        let reader = Reader { data, version, budget };
+        let mut entries = Vec::new();
+        for row in data.table(data.u64(header::ENTRIES)?, count, entry::SIZE, "the offload binary's entries")? {
+            entries.push(reader.entry(row)?);
+        }
+        Ok(OffloadBinary { version, entries })
+    }
+}
+
+/// Follows the offsets of one offload binary, and charges the budget for what they lead to.
+struct Reader<'a, 'b> {
+    data: View<'a>,
+    version: u32,
+    budget: &'b Budget,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn entry(&self, row: View<'a>) -> Result<Entry<'a>> {
+        let pair_size = if self.version == 1 { pair::SIZE_V1 } else { pair::SIZE_V2 };
+        let pair_count = row.u64(entry::STRING_COUNT)?;
+        let pairs = self.data.table(row.u64(entry::STRINGS)?, pair_count, pair_size, "an entry's strings")?;
+
+        let has_image = self.version == 1 || row.u32(entry::FLAGS)? & entry::FLAG_NO_IMAGE == 0;
+        let image = if has_image {
+            self.data.slice(row.u64(entry::IMAGE)?, row.u64(entry::IMAGE_SIZE)?, "an entry's image")?
+        } else {
+            View::default()
+        };
+        self.budget.spend(row.len() + image.len())?;
+
+        Ok(Entry {
+            header: row,
+            image_kind: row.u16(entry::IMAGE_KIND)?,
+            offload_kind: row.u16(entry::OFFLOAD_KIND)?,
+            strings: pairs.map(|row| self.pair(row)).collect::<Result<_>>()?,
+            image,
+        })
+    }
+
+    fn pair(&self, row: View) -> Result<(Cow<'a, str>, Cow<'a, str>)> {
+        let value_at = row.u64(pair::VALUE)?;
+        let value = if self.version == 1 {
+            self.data.c_string(value_at, "a value")?
+        } else {
+            text(self.data.slice(value_at, row.u64(pair::VALUE_SIZE)?, "a value")?.bytes)
+        };
+        let key = self.data.c_string(row.u64(pair::KEY)?, "a key")?;
+        self.budget.spend(row.len() + (key.len() + value.len()) as u64)?;
+        Ok((key, value))
+    }
+}
+
+impl Entry<'_> {
+    pub fn string(&self, key: &str) -> Option<&str> {
+        self.strings.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_ref())
+    }
+
+    /// The image that the strings describe, without its payload.
+    fn describe(&self, origin: Origin) -> Image {
+        let target = Target::of_triple(self.string("triple").unwrap_or_default());
+        let offload = match self.offload_kind {
+            offload_kind::OPENMP => Offload::OpenMp,
+            offload_kind::CUDA => Offload::Cuda,
+            offload_kind::HIP => Offload::Hip,
+            offload_kind::SYCL_OR_HIP if target == Target::Amdgcn => Offload::Hip,
+            _ => Offload::Sycl,
+        };
+        let metadata = Metadata {
+            compile_options: self.string("compile-opts").unwrap_or_default().to_owned(),
+            link_options: self.string("link-opts").unwrap_or_default().to_owned(),
+            ..Metadata::of_origin(origin)
+        };
+        Image {
+            offload,
+            target: target.into(),
+            archs: labels::archs(self.string("arch")),
+            metadata,
+            ..Image::default()
+        }
+    }
+}
+
+fn read_file(data: View, file: &mut File, found: &mut Found) -> Result<()> {
+    let first = Plain::at(data, found)?;
+    let binary = first.parse(found)?;
+    if syclbin::is_envelope(&binary) {
+        found.data = first.bytes.clone();
+        return syclbin::read(first.view(), Some(&binary), file, found);
+    }
+    add_images(&first, &binary, Origin::Unlinked, found);
+    read(skip_padding(data.rest(first.stored_size)), Origin::Unlinked, found)
+}
+
+/// Reads offload binaries that lie one after another.
+pub fn read(mut data: View, origin: Origin, found: &mut Found) -> Result<()> {
+    while !data.is_empty() {
+        let plain = Plain::at(data, found)?;
+        add_images(&plain, &plain.parse(found)?, origin, found);
+        data = skip_padding(data.rest(plain.stored_size));
+    }
+    Ok(())
+}
+
+/// Only code points at the binaries of LLVM's own SYCL, so without section headers they are found by their magic number.
+pub fn search_for_sycl(found: &mut Found) {
+    let file = found.data.clone();
+    let mut rest = View::new(&file);
+    while let Some(at) = memmem::find(rest.bytes, MAGIC) {
+        rest = rest.rest(at as u64);
+        let len = add_if_sycl(rest, found).unwrap_or(MAGIC.len() as u64);
+        rest = rest.rest(len);
+    }
+}
+
+/// Returns the stored size of the binary at the start of `data`, if there is one.
+fn add_if_sycl(data: View, found: &mut Found) -> Result<u64> {
+    let plain = Plain::at(data, found)?;
+    let binary = plain.parse(found)?;
+    if binary.entries.iter().all(|entry| entry.offload_kind == offload_kind::SYCL) && !syclbin::is_envelope(&binary) {
+        add_images(&plain, &binary, Origin::SyclFatbin, found);
+    }
+    Ok(plain.stored_size)
+}
+
+fn add_images(plain: &Plain, binary: &OffloadBinary, origin: Origin, found: &mut Found) {
+    for entry in binary.entries.iter().filter(|entry| !entry.image.is_empty()) {
+        let storage = Storage { stored: plain.bytes.slice_ref(entry.image.bytes), refusal: None };
+        found.images.push(Image { offset: entry.image.offset, storage, ..entry.describe(origin) });
+    }
+}

@@ -1,0 +1,138 @@
+//! Telling files apart by their first bytes. Names and extensions play no part.
+
+use super::{CONTAINERS, Container};
+use crate::format::host;
+use crate::format::payload::intel;
+use crate::model::file::BARE_IMAGE;
+use crate::model::format::Format;
+use imgtool_base::compression::ZSTD_MAGIC;
+use imgtool_base::view::{View, text};
+use object::{archive, elf, pe};
+
+/// What a file is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// An executable, a shared library or an object.
+    Host(host::Kind),
+    Container(&'static Container),
+    /// One payload, with nothing around it.
+    Image,
+    /// A static library.
+    Archive,
+    Zip,
+    /// A host format that is recognised but not read, by its name.
+    Foreign(&'static str),
+}
+
+impl Kind {
+    /// As many bytes as [`Kind::sniff`] looks at.
+    pub const HEAD: usize = 4096;
+
+    /// `None` for a file that cannot hold images.
+    pub fn sniff(data: &[u8]) -> Option<Kind> {
+        let head = View::new(&data[..data.len().min(Kind::HEAD)]);
+        for container in CONTAINERS {
+            if container.magics.iter().any(|magic| head.starts_with(magic)) {
+                return Some(Kind::Container(container));
+            }
+        }
+        match Format::sniff(head.bytes) {
+            Format::Elf => Some(sniff_elf(head)),
+            Format::Archive if !is_intel_archive(head) => Some(Kind::Archive),
+            Format::Unknown => sniff_other(head),
+            _ => Some(Kind::Image),
+        }
+    }
+
+    /// The name used in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::Host(kind) => kind.name(),
+            Kind::Container(container) => container.name,
+            Kind::Image => BARE_IMAGE,
+            Kind::Archive => "archive",
+            Kind::Zip => "zip",
+            Kind::Foreign(_) => "unsupported",
+        }
+    }
+}
+
+/// For a file that does not start like any payload.
+fn sniff_other(head: View) -> Option<Kind> {
+    if head.starts_with(b"MZ") {
+        sniff_pe(head)
+    } else if is_zip(head) {
+        Some(Kind::Zip)
+    } else if is_mach_o(head) {
+        Some(Kind::Foreign("Mach-O"))
+    } else if head.starts_with(&archive::THIN_MAGIC) {
+        Some(Kind::Archive)
+    } else if head.starts_with(ZSTD_MAGIC) {
+        Some(Kind::Image)
+    } else if is_coff(head) {
+        Some(Kind::Host(host::Kind::Coff))
+    } else {
+        None
+    }
+}
+
+fn sniff_elf(head: View) -> Kind {
+    const CLASS: u64 = 4;
+    const BYTE_ORDER: u64 = 5;
+    let class = head.u8(CLASS).map(elf::FileClass);
+    if class == Ok(elf::ELFCLASS32) {
+        Kind::Foreign("32-bit ELF")
+    } else if class == Ok(elf::ELFCLASS64) && head.u8(BYTE_ORDER) == Ok(elf::ELFDATA2MSB.0) {
+        Kind::Foreign("big-endian ELF")
+    } else {
+        Kind::Host(host::Kind::Elf)
+    }
+}
+
+/// `None` for a plain DOS program.
+fn sniff_pe(head: View) -> Option<Kind> {
+    /// The field of the DOS header that holds the offset of the PE header.
+    const PE_HEADER: u64 = 0x3c;
+    const OPTIONAL_HEADER_MAGIC: u64 = 24;
+    let header = head.rest(head.size32(PE_HEADER).ok()?);
+    if !header.starts_with(b"PE\0\0") {
+        return None;
+    }
+    let is_32_bit = header.u16(OPTIONAL_HEADER_MAGIC) == Ok(pe::IMAGE_NT_OPTIONAL_HDR32_MAGIC);
+    Some(if is_32_bit { Kind::Foreign("32-bit PE") } else { Kind::Host(host::Kind::Pe) })
+}
+
+/// A zip starts with a member, or with the end of its directory if it is empty.
+fn is_zip(head: View) -> bool {
+    head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
+}
+
+fn is_mach_o(head: View) -> bool {
+    match head.bytes {
+        [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] => true,
+        // A universal binary. A Java class has the same magic number, and then a version of 45 or more.
+        [0xca, 0xfe, 0xba, 0xbe, 0, 0, 0, architectures, ..] => *architectures <= 20,
+        _ => false,
+    }
+}
+
+/// COFF has no magic number: only a machine, no optional header, and a section's name.
+fn is_coff(head: View) -> bool {
+    const MACHINE: u64 = 0;
+    const OPTIONAL_HEADER_SIZE: u64 = 16;
+    const FIRST_SECTION_NAME: u64 = 20;
+    let machines = [pe::IMAGE_FILE_MACHINE_AMD64.0, pe::IMAGE_FILE_MACHINE_ARM64.0];
+    let is_plain = head.u16(MACHINE).is_ok_and(|machine| machines.contains(&machine))
+        && head.u16(OPTIONAL_HEADER_SIZE) == Ok(0)
+        && matches!(head.u8(FIRST_SECTION_NAME), Ok(b'.' | b'/' | b'_'));
+    is_plain || matches!(object::FileKind::parse(head.bytes), Ok(object::FileKind::CoffBig))
+}
+
+/// An archive that ocloc made is one image, not a library. Its first member shows which it is.
+fn is_intel_archive(head: View) -> bool {
+    const NAME_SIZE: u64 = 16;
+    let field = head.slice(archive::MAGIC.len() as u64, NAME_SIZE, "").unwrap_or_default();
+    let field = text(field.bytes);
+    let name = field.split('/').next().unwrap_or_default();
+    name == "pad_0" || (!name.ends_with(".o") && intel::member_arch(name).is_some())
+}

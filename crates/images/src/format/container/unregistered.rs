@@ -1,0 +1,84 @@
+//! SPIR-V that lies in a file outside all of its images, for the program to hand to a driver itself.
+
+use crate::model::file::File;
+use crate::model::image::{Image, Metadata, Origin, Storage};
+use imgtool_base::limits::Budget;
+use imgtool_base::view::View;
+use imgtool_spirv::embedded;
+use serde::Serialize;
+use std::ops::{AddAssign, Range};
+
+/// What a scan does about such code. To find it, every byte of a file has to be read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Search {
+    #[default]
+    Skip,
+    Count,
+    /// Make an image of each module.
+    List,
+}
+
+/// How much of it there is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Amount {
+    pub modules: usize,
+    pub size: u64,
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, other: Amount) {
+        self.modules += other.modules;
+        self.size += other.size;
+    }
+}
+
+impl Search {
+    /// Searches a file whose other images have been read. New images come after those, which keep their numbers.
+    pub fn run(self, file: &mut File) -> Amount {
+        if self == Search::Skip {
+            return Amount::default();
+        }
+        let data = file.data.clone();
+        let modules: Vec<View> = gaps(View::new(&data), &file.images).into_iter().flat_map(embedded::modules).collect();
+        if self == Search::List {
+            for &module in &modules {
+                add_image(file, module);
+            }
+        }
+        Amount { modules: modules.len(), size: modules.iter().map(|module| module.len()).sum() }
+    }
+}
+
+/// The parts of a file that no image takes up.
+fn gaps<'a>(file: View<'a>, images: &[Image]) -> Vec<View<'a>> {
+    let mut taken: Vec<Range<u64>> = images.iter().filter_map(|image| place_in(file, image)).collect();
+    taken.sort_unstable_by_key(|range| range.start);
+    let mut gaps = Vec::new();
+    let mut free = 0;
+    for range in taken {
+        gaps.extend(file.slice(free, range.start.saturating_sub(free), ""));
+        free = free.max(range.end);
+    }
+    gaps.push(file.rest(free));
+    gaps
+}
+
+/// `None` for an image of a compressed container, whose offset is not one of the file.
+fn place_in(file: View, image: &Image) -> Option<Range<u64>> {
+    let start = file.bytes.element_offset(image.stored().first()?)? as u64;
+    Some(start..start + image.stored_size())
+}
+
+fn add_image(file: &mut File, module: View) {
+    let mut image = Image {
+        index: file.images.len(),
+        offset: module.offset,
+        metadata: Metadata::of_origin(Origin::Unregistered),
+        storage: Storage { stored: file.data.slice_ref(module.bytes), refusal: None },
+        ..Image::default()
+    };
+    // A module that was found by its words is not compressed.
+    image.damage = image.inspect(&Budget::expansion(0, 0)).err();
+    image.infer_target(None);
+    file.images.push(image);
+}

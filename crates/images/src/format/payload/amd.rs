@@ -1,0 +1,151 @@
+//! AMD code objects, which describe their kernels in MessagePack notes.
+
+use super::Summary;
+use super::elf::{self, Elf};
+use crate::model::arch::Arch;
+use crate::model::resources::Resources;
+use crate::model::signature::{Param, ParamKind, Signature, Signatures};
+use foldhash::HashMap;
+use imgtool_base::error::{Error, ErrorKind, Result};
+use imgtool_base::limits;
+use imgtool_base::view::View;
+use serde::Deserialize;
+
+const NT_AMDGPU_METADATA: u32 = 32;
+/// Each kernel has a descriptor, whose symbol is the kernel's name and this.
+const DESCRIPTOR_SUFFIX: &str = ".kd";
+/// What one work-item has of a vector register.
+const REGISTER_BYTES: u64 = 4;
+
+/// One metadata note.
+#[derive(Deserialize)]
+struct Metadata {
+    /// Such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
+    #[serde(rename = "amdhsa.target")]
+    target: Option<String>,
+    #[serde(rename = "amdhsa.kernels", default)]
+    kernels: Vec<Kernel>,
+}
+
+/// What a note says about one kernel.
+#[derive(Deserialize)]
+struct Kernel {
+    #[serde(rename = ".name")]
+    name: String,
+    #[serde(rename = ".args", default)]
+    args: Vec<Argument>,
+    #[serde(rename = ".reqd_workgroup_size")]
+    group_size: Option<[u64; 3]>,
+    #[serde(rename = ".vgpr_count")]
+    registers: Option<u64>,
+    #[serde(rename = ".vgpr_spill_count")]
+    vector_spills: Option<u64>,
+    #[serde(rename = ".wavefront_size")]
+    simd: Option<u64>,
+    #[serde(rename = ".private_segment_fixed_size")]
+    private_bytes: Option<u64>,
+    #[serde(rename = ".group_segment_fixed_size")]
+    local_bytes: Option<u64>,
+    #[serde(rename = ".kernarg_segment_size")]
+    argument_bytes: Option<u64>,
+}
+
+/// One value in a kernel's argument buffer.
+#[derive(Deserialize)]
+struct Argument {
+    #[serde(rename = ".size")]
+    size: u64,
+    #[serde(rename = ".value_kind")]
+    kind: String,
+}
+
+impl Metadata {
+    fn parse(note: View) -> Result<Metadata> {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(note.bytes);
+        reader.set_max_depth(limits::TYPE_DEPTH);
+        Metadata::deserialize(&mut reader).map_err(|cause| {
+            let kind = match cause {
+                rmp_serde::decode::Error::DepthLimitExceeded => ErrorKind::Limit,
+                _ => ErrorKind::Damaged,
+            };
+            Error::new(kind, format_args!("bad AMD metadata: {cause}")).or_at(note.offset)
+        })
+    }
+}
+
+impl Kernel {
+    /// At most this, since the note counts spills and several may share a place in the stack. Scalar registers
+    /// spill into vector ones, and only those into memory.
+    fn spill_bytes(&self) -> Option<u64> {
+        Some(self.vector_spills?.saturating_mul(REGISTER_BYTES).min(self.private_bytes?))
+    }
+}
+
+impl Argument {
+    /// `None` for a value that the driver passes, and the caller does not.
+    fn param(&self) -> Option<Param> {
+        let kind = match self.kind.as_str() {
+            hidden if hidden.starts_with("hidden_") => return None,
+            "global_buffer" => ParamKind::Pointer,
+            "dynamic_shared_pointer" => ParamKind::Local,
+            "by_value" => ParamKind::Struct,
+            _ => ParamKind::Opaque,
+        };
+        Some(Param::untyped(kind, self.size))
+    }
+}
+
+fn metadata_notes(elf: &Elf) -> Result<Vec<Metadata>> {
+    let mut all = Vec::new();
+    for note in elf::notes(elf.section(".note").unwrap_or_default())? {
+        if note.owner == "AMDGPU" && note.kind == NT_AMDGPU_METADATA {
+            all.push(Metadata::parse(note.data)?);
+        }
+    }
+    Ok(all)
+}
+
+pub fn summary(payload: View) -> Result<Summary> {
+    let elf = Elf::parse(payload)?;
+    let target = metadata_notes(&elf)?.into_iter().find_map(|metadata| metadata.target);
+    let arch = target.as_deref().and_then(Arch::of_amd_target).map(String::from);
+    let mut kernels = Vec::new();
+    for symbol in elf.symbols()? {
+        if let Some(kernel) = symbol.name.strip_suffix(DESCRIPTOR_SUFFIX) {
+            kernels.push(kernel.to_owned());
+        }
+    }
+    Ok(Summary { archs: Vec::from_iter(arch), kernels: Some(kernels), ..Summary::default() })
+}
+
+pub fn signatures(payload: View) -> Result<Signatures> {
+    let mut signatures = Signatures::default();
+    for metadata in metadata_notes(&Elf::parse(payload)?)? {
+        for kernel in metadata.kernels {
+            let params = kernel.args.iter().filter_map(Argument::param).collect();
+            signatures.insert(kernel.name, Signature { params, group_size: kernel.group_size, ..Signature::default() });
+        }
+    }
+    Ok(signatures)
+}
+
+pub fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
+    let elf = Elf::parse(payload)?;
+    let symbols = elf.symbols()?;
+    let sizes: HashMap<&str, u64> = symbols.iter().map(|symbol| (symbol.name.as_ref(), symbol.size)).collect();
+    let mut kernels = Vec::new();
+    for kernel in metadata_notes(&elf)?.into_iter().flat_map(|metadata| metadata.kernels) {
+        let resources = Resources {
+            arch: None,
+            registers: kernel.registers,
+            simd: kernel.simd,
+            spill_bytes: kernel.spill_bytes(),
+            private_bytes: kernel.private_bytes,
+            local_bytes: kernel.local_bytes,
+            argument_bytes: kernel.argument_bytes,
+            code_bytes: sizes.get(kernel.name.as_str()).copied(),
+        };
+        kernels.push((kernel.name, resources));
+    }
+    Ok(kernels)
+}

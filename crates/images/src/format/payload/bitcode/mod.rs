@@ -1,0 +1,77 @@
+//! LLVM bitcode: the triple, and the functions that have a kernel's calling convention.
+
+mod attributes;
+mod bits;
+mod codes;
+mod module;
+mod outline;
+mod polling;
+mod stream;
+mod types;
+
+pub use outline::outlines;
+pub use polling::may_poll;
+
+use super::Summary;
+use crate::model::signature::Signatures;
+use crate::model::target::Target;
+use imgtool_base::error::Result;
+use imgtool_base::limits::Budget;
+use imgtool_base::view::View;
+use module::{Detail, Module};
+use stream::Block;
+
+pub const MAGIC: &[u8] = b"BC\xc0\xde";
+/// Of a header that gives the place of the bitcode after it.
+pub const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
+
+/// The fields of the wrapper.
+mod wrapper {
+    pub const OFFSET: u64 = 8;
+    pub const SIZE: u64 = 12;
+}
+
+/// Blocks start and end at words of this many bytes.
+const WORD: u64 = 4;
+
+/// The top-level blocks of the first bitcode file in `data`, and what follows that file.
+fn top_level(mut data: View) -> Result<(Vec<Block>, View)> {
+    if data.starts_with(WRAPPER_MAGIC) {
+        data = data.slice(data.size32(wrapper::OFFSET)?, data.size32(wrapper::SIZE)?, "the wrapped bitcode")?;
+    }
+    let mut rest = data.rest(MAGIC.len() as u64);
+    let mut blocks = Vec::new();
+    // Linkers pad with zeros, and `ar` with a newline.
+    while rest.len() >= WORD && !rest.starts_with(MAGIC) && !rest.starts_with(&[0]) {
+        let (block, after) = Block::outermost(rest)?;
+        blocks.push(block);
+        rest = after;
+    }
+    Ok((blocks, rest))
+}
+
+/// The bitcode file at the start of `data`. `ld -r` puts several back to back.
+pub fn extent(data: View) -> Result<View> {
+    let (_, rest) = top_level(data)?;
+    data.slice(0, rest.offset - data.offset, "the bitcode")
+}
+
+pub fn summary(payload: View) -> Result<Summary> {
+    let module = Module::parse(payload, Detail::Names)?;
+    // Older NVPTX modules mark kernels in metadata instead, so finding none proves nothing there.
+    let is_unknown = module.kernels.is_empty() && Target::of_triple(&module.triple).is_nvptx();
+    let kernels = if is_unknown { None } else { Some(module.kernel_names()?) };
+    Ok(Summary { kernels, triple: Some(module.triple), ..Summary::default() })
+}
+
+pub fn signatures(payload: View) -> Result<Signatures> {
+    let module = Module::parse(payload, Detail::Types)?;
+    let budget = Budget::references(payload.len());
+    let mut signatures = Signatures::default();
+    for (name, kernel) in module.kernel_names()?.into_iter().zip(&module.kernels) {
+        let params = module.params(kernel);
+        budget.spend(params.len() as u64)?;
+        signatures.insert(name, params.into());
+    }
+    Ok(signatures)
+}

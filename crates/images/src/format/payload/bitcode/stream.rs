@@ -1,0 +1,265 @@
+//! LLVM's bitstream: blocks of records, with abbreviations. Blocks that are not wanted are skipped
+//! by their length, so the cost of a module does not depend on its function bodies.
+
+use super::bits::Bits;
+use super::{WORD, codes};
+use imgtool_base::error::Result;
+use imgtool_base::view::View;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// The ids that start the entries of a block.
+mod entry_id {
+    pub const END_BLOCK: u64 = 0;
+    pub const ENTER_BLOCK: u64 = 1;
+    pub const DEFINE_ABBREVIATION: u64 = 2;
+    pub const UNABBREVIATED: u64 = 3;
+    /// This and all higher ids start a record that is written with an abbreviation.
+    pub const FIRST_ABBREVIATION: u64 = 4;
+}
+
+/// The widths in bits that the format fixes. For a number of variable length, it is that of a chunk.
+mod width {
+    pub const TOP_LEVEL_ID: u32 = 2;
+    pub const BLOCK_ID: u32 = 8;
+    pub const ID_WIDTH: u32 = 4;
+    pub const OPERAND_COUNT: u32 = 5;
+    pub const LITERAL: u32 = 8;
+    pub const ENCODING: u32 = 3;
+    pub const OPERAND_WIDTH: u32 = 5;
+    pub const UNABBREVIATED: u32 = 6;
+    pub const CHAR6: u32 = 6;
+    /// The most that a stream may choose for an id or an operand.
+    pub const MAX: u64 = 32;
+}
+
+/// How an abbreviation states each kind of [`Operand`].
+mod encoding {
+    pub const FIXED: u64 = 1;
+    pub const VBR: u64 = 2;
+    pub const ARRAY: u64 = 3;
+    pub const CHAR6: u64 = 4;
+    pub const BLOB: u64 = 5;
+}
+
+/// A literal takes no bits in a record, so this bounds the fields that one id can stand for.
+const MAX_ABBREVIATION_OPERANDS: u64 = 64;
+const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+const MALFORMED: &str = "a bitcode abbreviation is malformed";
+
+/// How one field of an abbreviated record is written.
+#[derive(Clone, Copy)]
+enum Operand {
+    Literal(u64),
+    Fixed(u32),
+    Vbr(u32),
+    Char6,
+    /// A count, and that many fields of the next operand.
+    Array,
+    Blob,
+}
+
+/// The operands of a record's code, and then of its fields. It is never empty.
+type Abbreviation = Rc<[Operand]>;
+
+/// The abbreviations that a module defines for all blocks of an id.
+#[derive(Default)]
+pub struct BlockInfo(HashMap<u64, Rc<Vec<Abbreviation>>>);
+
+/// A code and its fields, whose meaning depends on the block.
+pub struct Record<'a> {
+    pub code: u64,
+    pub fields: Vec<u64>,
+    pub blob: View<'a>,
+}
+
+impl Record<'_> {
+    /// 0 if the record is too short to have the field.
+    pub fn field(&self, index: usize) -> u64 {
+        self.fields.get(index).copied().unwrap_or(0)
+    }
+}
+
+/// What a block holds.
+pub enum Entry<'a> {
+    Block(Block<'a>),
+    Record(Record<'a>),
+}
+
+/// A block, and how far it has been read.
+pub struct Block<'a> {
+    pub id: u64,
+    bits: Bits<'a>,
+    /// The width of the id that starts each entry.
+    id_width: u32,
+    /// The abbreviations from the block information, which are numbered before its own.
+    inherited: Rc<Vec<Abbreviation>>,
+    own: Vec<Abbreviation>,
+}
+
+impl<'a> Block<'a> {
+    /// The block at the start of `data`, and the bytes after it.
+    pub fn outermost(data: View<'a>) -> Result<(Block<'a>, View<'a>)> {
+        let mut bits = Bits::new(data);
+        if bits.fixed(width::TOP_LEVEL_ID)? != entry_id::ENTER_BLOCK {
+            return Err(bits.error("the bitcode has something other than a block at its top level"));
+        }
+        let block = Block::enter(&mut bits, &BlockInfo::default())?;
+        Ok((block, bits.rest()))
+    }
+
+    /// Reads a block's header, and moves `outer` past the whole block.
+    fn enter(outer: &mut Bits<'a>, info: &BlockInfo) -> Result<Block<'a>> {
+        let id = outer.vbr(width::BLOCK_ID)?;
+        let id_width = outer.vbr(width::ID_WIDTH)?;
+        if !(2..=width::MAX).contains(&id_width) {
+            return Err(outer.error("a bitcode block has an impossible abbreviation width"));
+        }
+        let words = outer.aligned_bytes(WORD, "a bitcode block's length")?.size32(0)?;
+        let data = outer.aligned_bytes(words * WORD, "a bitcode block")?;
+        let inherited = info.0.get(&id).cloned().unwrap_or_default();
+        Ok(Block { id, bits: Bits::new(data), id_width: id_width as u32, inherited, own: Vec::new() })
+    }
+
+    /// The next record or nested block; `None` at the end of this block.
+    pub fn next(&mut self, info: &mut BlockInfo) -> Result<Option<Entry<'a>>> {
+        loop {
+            match self.bits.fixed(self.id_width)? {
+                entry_id::END_BLOCK => return Ok(None),
+                entry_id::ENTER_BLOCK => {
+                    let inner = Block::enter(&mut self.bits, info)?;
+                    if inner.id != codes::block::INFO {
+                        return Ok(Some(Entry::Block(inner)));
+                    }
+                    inner.read_info(info)?;
+                }
+                entry_id::DEFINE_ABBREVIATION => self.own.push(read_abbreviation(&mut self.bits)?),
+                id => return Ok(Some(Entry::Record(self.record(id)?))),
+            }
+        }
+    }
+
+    /// Like [`Block::next`], but it skips nested blocks.
+    pub fn next_record(&mut self, info: &mut BlockInfo) -> Result<Option<Record<'a>>> {
+        while let Some(entry) = self.next(info)? {
+            if let Entry::Record(record) = entry {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads the block information, whose abbreviations are for the blocks that it names and not for itself.
+    fn read_info(mut self, info: &mut BlockInfo) -> Result<()> {
+        let mut described = 0;
+        loop {
+            match self.bits.fixed(self.id_width)? {
+                entry_id::END_BLOCK => return Ok(()),
+                entry_id::ENTER_BLOCK => {
+                    return Err(self.bits.error("a block is nested in the bitcode's block information"));
+                }
+                entry_id::DEFINE_ABBREVIATION => {
+                    let abbreviations = Rc::make_mut(info.0.entry(described).or_default());
+                    abbreviations.push(read_abbreviation(&mut self.bits)?);
+                }
+                id => {
+                    let record = self.record(id)?;
+                    if record.code == codes::info::SET_BLOCK_ID {
+                        described = record.field(0);
+                    }
+                }
+            }
+        }
+    }
+
+    fn record(&mut self, id: u64) -> Result<Record<'a>> {
+        if id == entry_id::UNABBREVIATED {
+            return read_unabbreviated(&mut self.bits);
+        }
+        let index = (id - entry_id::FIRST_ABBREVIATION) as usize;
+        match self.inherited.get(index).or_else(|| self.own.get(index - self.inherited.len())) {
+            Some(abbreviation) => read_abbreviated(&mut self.bits, abbreviation),
+            None => Err(self.bits.error("a bitcode record uses an undefined abbreviation")),
+        }
+    }
+}
+
+fn read_abbreviation(bits: &mut Bits) -> Result<Abbreviation> {
+    let count = bits.vbr(width::OPERAND_COUNT)?;
+    if !(1..=MAX_ABBREVIATION_OPERANDS).contains(&count) {
+        return Err(bits.error("a bitcode abbreviation has an impossible length"));
+    }
+    let mut operands = Vec::new();
+    for _ in 0..count {
+        operands.push(read_operand(bits)?);
+    }
+    Ok(operands.into())
+}
+
+fn read_operand(bits: &mut Bits) -> Result<Operand> {
+    let is_literal = bits.fixed(1)? == 1;
+    if is_literal {
+        return Ok(Operand::Literal(bits.vbr(width::LITERAL)?));
+    }
+    let encoding = bits.fixed(width::ENCODING)?;
+    let has_width = matches!(encoding, encoding::FIXED | encoding::VBR);
+    let width = if has_width { bits.vbr(width::OPERAND_WIDTH)? } else { 0 };
+    match (encoding, width) {
+        (encoding::FIXED | encoding::VBR, 0) => Ok(Operand::Literal(0)),
+        (encoding::FIXED, 1..=width::MAX) => Ok(Operand::Fixed(width as u32)),
+        (encoding::VBR, 2..=width::MAX) => Ok(Operand::Vbr(width as u32)),
+        (encoding::ARRAY, _) => Ok(Operand::Array),
+        (encoding::CHAR6, _) => Ok(Operand::Char6),
+        (encoding::BLOB, _) => Ok(Operand::Blob),
+        _ => Err(bits.error("a bitcode abbreviation has an unknown encoding")),
+    }
+}
+
+fn read_unabbreviated<'a>(bits: &mut Bits) -> Result<Record<'a>> {
+    let code = bits.vbr(width::UNABBREVIATED)?;
+    let count = bits.count()?;
+    let mut fields = Vec::new();
+    for _ in 0..count {
+        fields.push(bits.vbr(width::UNABBREVIATED)?);
+    }
+    Ok(Record { code, fields, blob: View::default() })
+}
+
+fn read_abbreviated<'a>(bits: &mut Bits<'a>, abbreviation: &[Operand]) -> Result<Record<'a>> {
+    let code = read_scalar(bits, abbreviation[0])?;
+    let mut record = Record { code, fields: Vec::new(), blob: View::default() };
+    let mut operands = abbreviation[1..].iter().copied();
+    while let Some(operand) = operands.next() {
+        match operand {
+            Operand::Array => read_array(bits, operands.next(), &mut record.fields)?,
+            Operand::Blob => {
+                let len = bits.count()?;
+                record.blob = bits.aligned_bytes(len, "a bitcode blob")?;
+            }
+            scalar => record.fields.push(read_scalar(bits, scalar)?),
+        }
+    }
+    Ok(record)
+}
+
+fn read_array(bits: &mut Bits, element: Option<Operand>, fields: &mut Vec<u64>) -> Result<()> {
+    let count = bits.count()?;
+    for _ in 0..count {
+        match element {
+            // Literals take no bits, so short records could stand for any number of them.
+            None | Some(Operand::Literal(_)) => return Err(bits.error(MALFORMED)),
+            Some(element) => fields.push(read_scalar(bits, element)?),
+        }
+    }
+    Ok(())
+}
+
+fn read_scalar(bits: &mut Bits, operand: Operand) -> Result<u64> {
+    match operand {
+        Operand::Literal(value) => Ok(value),
+        Operand::Fixed(width) => bits.fixed(width),
+        Operand::Vbr(width) => bits.vbr(width),
+        Operand::Char6 => Ok(CHAR6[bits.fixed(width::CHAR6)? as usize].into()),
+        Operand::Array | Operand::Blob => Err(bits.error(MALFORMED)),
+    }
+}

@@ -1,0 +1,150 @@
+//! The types of a bitcode module, as far as signatures need them.
+
+use super::codes::ty;
+use super::stream::{Block, BlockInfo, Record};
+use crate::model::signature::{Field, Param, ParamKind};
+use imgtool_base::error::Result;
+use imgtool_base::limits;
+use imgtool_spirv::layout::{Layout, Packing, StructLayout};
+
+const LOCAL_ADDRESS_SPACE: u64 = 3;
+/// LLVM's widest integer, in bytes.
+const MAX_INTEGER_SIZE: u64 = 1 << 20;
+/// LLVM has no unions. Clang makes a struct of one member, and starts its name with this.
+const UNION_PREFIX: &[u8; 6] = b"union.";
+
+/// The type table. A type's id is its index.
+#[derive(Default)]
+pub struct Types {
+    types: Vec<Type>,
+}
+
+/// What a parameter of some type would look like.
+struct Type {
+    kind: ParamKind,
+    layout: Layout,
+    fields: Vec<Field>,
+    /// Of a function type.
+    params: Vec<u64>,
+    is_or_returns_void: bool,
+}
+
+/// Stands for an id that is not in the table.
+static UNKNOWN: Type = Type::new(ParamKind::Opaque, Layout { size: 0, align: 1 });
+
+impl Type {
+    const fn new(kind: ParamKind, layout: Layout) -> Type {
+        Type { kind, layout, fields: Vec::new(), params: Vec::new(), is_or_returns_void: false }
+    }
+
+    fn opaque() -> Type {
+        Type::new(ParamKind::Opaque, Layout::POINTER)
+    }
+
+    /// A type that is its own only field.
+    fn scalar(kind: ParamKind, size: u64) -> Type {
+        Type { fields: vec![Field { offset: 0, size, kind }], ..Type::new(kind, Layout::scalar(size)) }
+    }
+
+    fn integer(bits: u64) -> Type {
+        Type::scalar(ParamKind::Int, bits.div_ceil(8).clamp(1, MAX_INTEGER_SIZE).next_power_of_two())
+    }
+
+    fn pointer(address_space: u64) -> Type {
+        if address_space == LOCAL_ADDRESS_SPACE {
+            Type::new(ParamKind::Local, Layout::POINTER)
+        } else {
+            Type::scalar(ParamKind::Pointer, Layout::POINTER.size)
+        }
+    }
+
+    fn array(element: &Type, length: u64) -> Type {
+        let fields = Field::repeat(&element.fields, element.layout.size, length);
+        Type { fields, ..Type::new(ParamKind::Struct, Layout::array(element.layout, length)) }
+    }
+
+    fn vector(lane: &Type, lanes: u64) -> Type {
+        Type::new(ParamKind::Struct, Layout::vector(lane.layout, lanes))
+    }
+}
+
+impl Types {
+    pub fn read(&mut self, mut block: Block, info: &mut BlockInfo) -> Result<()> {
+        let mut is_union = false;
+        while let Some(record) = block.next_record(info)? {
+            match record.code {
+                ty::COUNT => {}
+                ty::STRUCT_NAME => is_union = record.fields.starts_with(&UNION_PREFIX.map(u64::from)),
+                _ => {
+                    let mut parsed = self.parse(&record);
+                    if is_union {
+                        parsed.fields.clear();
+                        is_union = false;
+                    }
+                    self.types.push(parsed);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn get(&self, id: u64) -> &Type {
+        self.types.get(id as usize).unwrap_or(&UNKNOWN)
+    }
+
+    fn parse(&self, record: &Record) -> Type {
+        match record.code {
+            ty::VOID => Type { is_or_returns_void: true, ..Type::opaque() },
+            ty::HALF | ty::BFLOAT => Type::scalar(ParamKind::Float, 2),
+            ty::FLOAT => Type::scalar(ParamKind::Float, 4),
+            ty::DOUBLE => Type::scalar(ParamKind::Float, 8),
+            ty::INTEGER => Type::integer(record.field(0)),
+            ty::TYPED_POINTER => Type::pointer(record.field(1)),
+            ty::OPAQUE_POINTER => Type::pointer(record.field(0)),
+            ty::ARRAY => Type::array(self.get(record.field(1)), record.field(0)),
+            ty::VECTOR => Type::vector(self.get(record.field(1)), record.field(0)),
+            ty::ANONYMOUS_STRUCT | ty::NAMED_STRUCT => self.parse_struct(record),
+            ty::FUNCTION => self.parse_function(record),
+            _ => Type::opaque(),
+        }
+    }
+
+    fn parse_struct(&self, record: &Record) -> Type {
+        let packing = if record.field(0) == 0 { Packing::Natural } else { Packing::Packed };
+        let mut layout = StructLayout::new(packing);
+        let mut fields = Vec::new();
+        for &id in record.fields.iter().skip(1) {
+            let member = self.get(id);
+            let offset = layout.push(member.layout);
+            Field::append(&mut fields, &member.fields, offset);
+        }
+        Type { fields, ..Type::new(ParamKind::Struct, layout.finish()) }
+    }
+
+    fn parse_function(&self, record: &Record) -> Type {
+        let result = self.get(record.field(1));
+        let params = record.fields.iter().skip(2).take(limits::PARAMS).copied().collect();
+        Type { params, is_or_returns_void: result.is_or_returns_void, ..Type::opaque() }
+    }
+
+    pub fn returns_void(&self, function_type: u64) -> bool {
+        self.get(function_type).is_or_returns_void
+    }
+
+    /// The type of each parameter.
+    pub fn params(&self, function_type: u64) -> &[u64] {
+        &self.get(function_type).params
+    }
+
+    /// A parameter of this type.
+    pub fn param(&self, id: u64) -> Param {
+        let of = self.get(id);
+        Param::untyped(of.kind, of.layout.size)
+    }
+
+    /// A parameter that is written as a pointer to this type, and passed as its bytes.
+    pub fn param_by_value(&self, pointee: u64) -> Param {
+        let of = self.get(pointee);
+        Param { fields: of.fields.clone(), ..Param::untyped(ParamKind::Struct, of.layout.size) }
+    }
+}

@@ -1,0 +1,103 @@
+//! Clang's binary offload bundle: a table of entries named `<offload>-<triple>[-<arch>]`.
+
+use super::Part;
+use crate::model::arch::Arch;
+use crate::model::format::Format;
+use crate::model::target::Target;
+use imgtool_base::error::Result;
+use imgtool_base::hash::Hash;
+use imgtool_base::view::{View, text};
+
+pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+
+/// The fields that follow the magic number.
+mod header {
+    pub const COUNT: u64 = 24;
+    pub const ROWS: u64 = 32;
+}
+
+/// The fields of a row of the table. It ends with its id, and so has no fixed size.
+mod row {
+    pub const OFFSET: u64 = 0;
+    pub const SIZE: u64 = 8;
+    pub const ID_SIZE: u64 = 16;
+    pub const ID: u64 = 24;
+}
+
+/// The name of a bundle entry, or of the section that stands for one in a fat object.
+pub struct Id {
+    pub offload: String,
+    pub triple: String,
+    pub arch: Option<String>,
+}
+
+impl Id {
+    pub fn parse(id: &str) -> Id {
+        let (offload, rest) = id.split_once('-').unwrap_or((id, ""));
+        let (triple, arch) = Arch::split_from_triple(rest);
+        Id {
+            offload: offload.to_owned(),
+            triple: triple.trim_end_matches('-').to_owned(),
+            arch: arch.map(String::from),
+        }
+    }
+
+    pub fn is_host(&self) -> bool {
+        self.offload == "host"
+    }
+
+    /// Whether it is `hip`, or a later version such as `hipv4`.
+    pub fn is_hip(&self) -> bool {
+        self.offload.starts_with("hip")
+    }
+}
+
+/// The code for one target.
+pub struct Entry<'a> {
+    pub id: Id,
+    pub data: View<'a>,
+}
+
+/// A bundle that is not compressed.
+pub struct Bundle<'a> {
+    entries: Vec<Entry<'a>>,
+    /// Where the table or the last entry ends, whichever is later.
+    pub len: u64,
+}
+
+impl<'a> Bundle<'a> {
+    /// The bundle at the start of `data`.
+    pub fn parse(data: View<'a>) -> Result<Self> {
+        let count = data.u64(header::COUNT)?;
+        // Refuses a count that would not fit even if every id were empty.
+        data.table(header::ROWS, count, row::ID, "the bundle's table")?;
+        let mut entries = Vec::new();
+        let mut at = header::ROWS;
+        let mut end = 0;
+        for _ in 0..count {
+            let offset = data.u64(at + row::OFFSET)?;
+            let size = data.u64(at + row::SIZE)?;
+            let id = data.slice(at + row::ID, data.u64(at + row::ID_SIZE)?, "a bundle entry's name")?;
+            entries.push(Entry { id: Id::parse(&text(id.bytes)), data: data.slice(offset, size, "a bundle entry")? });
+            at += row::ID + id.len();
+            end = end.max(offset + size);
+        }
+        Ok(Bundle { entries, len: end.max(at) })
+    }
+
+    /// The entries that hold code for a device.
+    pub fn device_entries(self) -> impl Iterator<Item = Entry<'a>> {
+        self.entries.into_iter().filter(|entry| !entry.id.is_host() && !entry.data.is_empty())
+    }
+}
+
+pub fn parts(payload: View) -> Result<Vec<Part>> {
+    let mut parts = Vec::new();
+    for Entry { id, data } in Bundle::parse(payload)?.device_entries() {
+        let is_for_amd = Target::of_triple(&id.triple) == Target::Amdgcn;
+        let expected: &[Format] = if is_for_amd { &[Format::Hsaco, Format::Bitcode, Format::Spirv] } else { &[] };
+        let header = Hash::of_bytes(format!("{}-{}", id.offload, id.triple).as_bytes());
+        parts.push(Part { expected, header, ..Part::plain(id.arch, data) });
+    }
+    Ok(parts)
+}

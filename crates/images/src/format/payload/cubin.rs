@@ -1,0 +1,181 @@
+//! NVIDIA machine code: an ELF file with a section of attributes for each function.
+
+use super::Summary;
+use super::elf::{self, Elf};
+use crate::model::resources::Resources;
+use crate::model::signature::{Param, ParamKind, Signature, Signatures};
+use foldhash::HashMap;
+use imgtool_base::error::Result;
+use imgtool_base::view::View;
+
+/// The flag of a symbol that is a kernel.
+const STO_CUDA_ENTRY: u8 = 0x10;
+/// From this ABI version on, the SM number is in the second byte of the header's flags, and not the first.
+const ABI_WITH_MOVED_SM: u8 = 8;
+/// A function's attributes are in the section named this and then the function.
+const ATTRIBUTE_SECTION: &str = ".nv.info.";
+/// The attributes in this section start with the index of their function's symbol.
+const COMMON_SECTION: &str = ".nv.info";
+/// The size of the section named this and then a kernel is that of its static shared memory.
+const SHARED_SECTION: &str = ".nv.shared.";
+/// From `sm_90` on, in linked code, that section starts with this many bytes that are the system's.
+const RESERVED_SHARED: u64 = 1024;
+const FIRST_SM_WITH_RESERVED_SHARED: u8 = 90;
+/// The size of a stack that recursion leaves open.
+const UNKNOWN_STACK: u64 = u32::MAX as u64;
+
+/// The fields of an attribute, and the formats and kinds that are read.
+mod attribute {
+    pub const FORMAT: u64 = 0;
+    pub const KIND: u64 = 1;
+    pub const VALUE_SIZE: u64 = 2;
+    pub const VALUE: u64 = 4;
+
+    pub const EIFMT_NO_VALUE: u8 = 1;
+    /// The only format with bytes after the header.
+    pub const EIFMT_SIZED: u8 = 4;
+    pub const EIATTR_REQNTID: u8 = 0x10;
+    pub const EIATTR_MIN_STACK_SIZE: u8 = 0x12;
+    pub const EIATTR_KPARAM_INFO: u8 = 0x17;
+    pub const EIATTR_CBANK_PARAM_SIZE: u8 = 0x19;
+    pub const EIATTR_REGCOUNT: u8 = 0x2f;
+    /// It takes the place of the first version in a kernel whose parameters have more than about 4 KiB together.
+    pub const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
+}
+
+/// The fields of an `EIATTR_KPARAM_INFO`, and those of its last word.
+mod param_info {
+    pub const ORDINAL: u64 = 4;
+    pub const BITS: u64 = 8;
+
+    pub const SPACE_SHIFT: u32 = 8;
+    pub const SPACE_MASK: u32 = 0xf;
+    pub const SPACE_GLOBAL: u32 = 4;
+    pub const SIZE_SHIFT: u32 = 18;
+
+    /// The second version has the size in the low half of that word, and the space in its top byte.
+    pub const V2_SIZE_MASK: u32 = 0xffff;
+    pub const V2_SPACE_SHIFT: u32 = 24;
+}
+
+pub fn summary(payload: View) -> Result<Summary> {
+    let elf = Elf::parse(payload)?;
+    let mut kernels = Vec::new();
+    for symbol in elf.symbols()? {
+        if is_kernel(&symbol) {
+            kernels.push(symbol.name.into_owned());
+        }
+    }
+    let arch = format!("sm_{}", sm_number(payload)?);
+    Ok(Summary { archs: vec![arch], kernels: Some(kernels), ..Summary::default() })
+}
+
+fn is_kernel(symbol: &elf::Symbol) -> bool {
+    symbol.is_function && symbol.other & STO_CUDA_ENTRY != 0
+}
+
+fn sm_number(header: View) -> Result<u8> {
+    let flags = header.u32(elf::header::FLAGS)?.to_le_bytes();
+    let is_moved = header.u8(elf::header::ABI_VERSION)? >= ABI_WITH_MOVED_SM;
+    Ok(if is_moved { flags[1] } else { flags[0] })
+}
+
+pub fn signatures(payload: View) -> Result<Signatures> {
+    let mut signatures = Signatures::default();
+    for section in Elf::parse(payload)?.sections {
+        if let Some(kernel) = section.name.strip_prefix(ATTRIBUTE_SECTION) {
+            signatures.insert(kernel.to_owned(), signature(section.data)?);
+        }
+    }
+    Ok(signatures)
+}
+
+/// The kind and value of each attribute in a section. A short value lies where a long one has its size.
+fn attributes(mut rest: View<'_>) -> Result<Vec<(u8, View<'_>)>> {
+    let mut all = Vec::new();
+    while !rest.is_empty() {
+        let (at, size) = match rest.u8(attribute::FORMAT)? {
+            attribute::EIFMT_SIZED => (attribute::VALUE, rest.u16(attribute::VALUE_SIZE)?.into()),
+            attribute::EIFMT_NO_VALUE..attribute::EIFMT_SIZED => {
+                (attribute::VALUE_SIZE, attribute::VALUE - attribute::VALUE_SIZE)
+            }
+            format => return Err(rest.error(0, format_args!("a kernel attribute has the unknown format {format}"))),
+        };
+        all.push((rest.u8(attribute::KIND)?, rest.slice(at, size, "a kernel attribute")?));
+        rest = rest.rest(at + size);
+    }
+    Ok(all)
+}
+
+fn signature(section: View) -> Result<Signature> {
+    let mut params = Vec::new();
+    let mut group_size = None;
+    for (kind, value) in attributes(section)? {
+        match kind {
+            attribute::EIATTR_KPARAM_INFO | attribute::EIATTR_KPARAM_INFO_V2 => {
+                params.push(numbered_param(kind, value)?)
+            }
+            attribute::EIATTR_REQNTID => group_size = Some([value.size32(0)?, value.size32(4)?, value.size32(8)?]),
+            _ => {}
+        }
+    }
+    params.sort_by_key(|(ordinal, _)| *ordinal);
+    Ok(Signature { params: params.into_iter().map(|(_, param)| param).collect(), group_size, ..Signature::default() })
+}
+
+/// A parameter and its position.
+fn numbered_param(attribute: u8, info: View) -> Result<(u16, Param)> {
+    let bits = info.u32(param_info::BITS)?;
+    let (space, size) = if attribute == attribute::EIATTR_KPARAM_INFO_V2 {
+        (bits >> param_info::V2_SPACE_SHIFT, bits & param_info::V2_SIZE_MASK)
+    } else {
+        (bits >> param_info::SPACE_SHIFT, bits >> param_info::SIZE_SHIFT)
+    };
+    let is_pointer = space & param_info::SPACE_MASK == param_info::SPACE_GLOBAL;
+    let kind = if is_pointer { ParamKind::Pointer } else { ParamKind::Struct };
+    Ok((info.u16(param_info::ORDINAL)?, Param::untyped(kind, size.into())))
+}
+
+/// A cubin does not tell spills from the rest of the stack.
+pub fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
+    let elf = Elf::parse(payload)?;
+    let mut figures = HashMap::default();
+    for (kind, value) in attributes(elf.section(COMMON_SECTION).unwrap_or_default())? {
+        if matches!(kind, attribute::EIATTR_REGCOUNT | attribute::EIATTR_MIN_STACK_SIZE) {
+            figures.insert((value.size32(0)?, kind), value.size32(4)?);
+        }
+    }
+    let is_linked = payload.u16(elf::header::TYPE)? == object::elf::ET_EXEC.0;
+    let reserved = if is_linked && sm_number(payload)? >= FIRST_SM_WITH_RESERVED_SHARED { RESERVED_SHARED } else { 0 };
+    let mut shared = HashMap::default();
+    let mut arguments = HashMap::default();
+    for section in &elf.sections {
+        if let Some(kernel) = section.name.strip_prefix(SHARED_SECTION) {
+            shared.insert(kernel, section.size.checked_sub(reserved).unwrap_or(section.size));
+        } else if let Some(kernel) = section.name.strip_prefix(ATTRIBUTE_SECTION) {
+            arguments.insert(kernel, argument_bytes(section.data)?);
+        }
+    }
+
+    let mut kernels = Vec::new();
+    for symbol in elf.symbols()?.into_iter().filter(is_kernel) {
+        let figure = |kind| figures.get(&(symbol.index, kind)).copied();
+        let resources = Resources {
+            registers: figure(attribute::EIATTR_REGCOUNT),
+            private_bytes: figure(attribute::EIATTR_MIN_STACK_SIZE).filter(|&size| size != UNKNOWN_STACK),
+            local_bytes: Some(shared.get(symbol.name.as_ref()).copied().unwrap_or(0)),
+            argument_bytes: arguments.get(symbol.name.as_ref()).copied(),
+            code_bytes: Some(symbol.size),
+            ..Resources::default()
+        };
+        kernels.push((symbol.name.into_owned(), resources));
+    }
+    Ok(kernels)
+}
+
+fn argument_bytes(section: View) -> Result<u64> {
+    match attributes(section)?.into_iter().find(|(kind, _)| *kind == attribute::EIATTR_CBANK_PARAM_SIZE) {
+        Some((_, value)) => Ok(value.u16(0)?.into()),
+        None => Ok(0),
+    }
+}

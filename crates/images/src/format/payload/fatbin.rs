@@ -1,0 +1,135 @@
+//! CUDA fat binaries: a header, then PTX and cubin entries, each with a header of its own.
+
+use super::Part;
+use crate::model::format::Format;
+use imgtool_base::compression::{Compression, Packed};
+use imgtool_base::error::Result;
+use imgtool_base::hash::Hash;
+use imgtool_base::view::View;
+
+pub const MAGIC: &[u8] = b"\x50\xed\x55\xba";
+
+/// The fields of the fat binary's header.
+mod header {
+    pub const VERSION: u64 = 4;
+    pub const HEADER_SIZE: u64 = 6;
+    pub const ENTRIES_SIZE: u64 = 8;
+    pub const MIN_SIZE: u64 = 16;
+}
+
+/// The fields of an entry's header.
+mod entry {
+    pub const KIND: u64 = 0;
+    pub const HEADER_SIZE: u64 = 4;
+    /// With the padding after the code.
+    pub const STORED_SIZE: u64 = 8;
+    pub const COMPRESSED_SIZE: u64 = 16;
+    /// Where the offset and the size of the options for compiling PTX are, or 0.
+    pub const OPTIONS: u64 = 20;
+    pub const CODE_VERSION: u64 = 24;
+    pub const SM_NUMBER: u64 = 28;
+    pub const FLAGS: u64 = 40;
+    pub const MIN_SIZE: u64 = 48;
+    /// Not 0 if the code is scrambled. This and the next need a header that is longer than the least.
+    pub const OBFUSCATION_KEY: u64 = 48;
+    pub const PLAIN_SIZE: u64 = 56;
+}
+
+/// The kinds of entry that are read. Others hold IR for the link-time optimiser.
+mod kind {
+    pub const PTX: u16 = 1;
+    pub const CUBIN: u16 = 2;
+}
+
+/// The flags of an entry.
+mod flag {
+    pub const ANY_COMPRESSION: u64 = 0xf000;
+    pub const LZ4: u64 = 0x2000;
+    pub const ZSTD: u64 = 0x8000;
+    pub const ARCH_SPECIFIC: u64 = 0x10_0000;
+    pub const FAMILY_SPECIFIC: u64 = 0x20_0000;
+}
+
+/// The fat binary at the start of `data`, without what follows it.
+pub fn extent(data: View) -> Result<View> {
+    let size = header_size(data)?.saturating_add(data.u64(header::ENTRIES_SIZE)?);
+    data.slice(0, size, "the fat binary")
+}
+
+fn header_size(data: View) -> Result<u64> {
+    Ok(u64::from(data.u16(header::HEADER_SIZE)?).max(header::MIN_SIZE))
+}
+
+pub fn parts(payload: View) -> Result<Vec<Part>> {
+    let mut rest = extent(payload)?.rest(header_size(payload)?);
+    let mut parts = Vec::new();
+    while !rest.is_empty() {
+        let header_size = rest.size32(entry::HEADER_SIZE)?;
+        if header_size < entry::MIN_SIZE {
+            let message = format_args!("a fat binary entry has a header of {header_size} bytes");
+            return Err(rest.error(entry::HEADER_SIZE, message));
+        }
+        let header = rest.slice(0, header_size, "a fat binary entry's header")?;
+        let stored = rest.slice(header_size, header.u64(entry::STORED_SIZE)?, "a fat binary entry")?;
+        parts.push(Part {
+            packed: packed(header, stored)?,
+            expected: expected(header)?,
+            header: hash_of_header(payload, header)?,
+            ..Part::plain(Some(arch(header)?), stored)
+        });
+        rest = rest.rest(header_size + stored.len());
+    }
+    Ok(parts)
+}
+
+fn expected(header: View) -> Result<&'static [Format]> {
+    let is_scrambled = header.u64(entry::OBFUSCATION_KEY).is_ok_and(|key| key != 0);
+    Ok(match header.u16(entry::KIND)? {
+        _ if is_scrambled => &[],
+        kind::PTX => &[Format::Ptx],
+        kind::CUBIN => &[Format::Cubin],
+        _ => &[],
+    })
+}
+
+fn hash_of_header(fatbin: View, header: View) -> Result<Hash> {
+    let mut hash = Hash(fatbin.u16(header::VERSION)?.into());
+    for field in [entry::KIND, entry::CODE_VERSION, entry::SM_NUMBER] {
+        hash.add(header.size32(field)?);
+    }
+    hash.add(header.u64(entry::FLAGS)? & !flag::ANY_COMPRESSION);
+    hash.add_bytes(options(header).unwrap_or_default().bytes);
+    Ok(hash)
+}
+
+fn options(header: View) -> Option<View> {
+    let at = header.size32(entry::OPTIONS).ok().filter(|&at| at != 0)?;
+    header.slice(header.size32(at).ok()?, header.size32(at + 4).ok()?, "the options").ok()
+}
+
+/// `sm_90`, or with the suffix of code that uses what only that chip or its family has.
+fn arch(header: View) -> Result<String> {
+    let flags = header.u64(entry::FLAGS)?;
+    let suffix = if flags & flag::ARCH_SPECIFIC != 0 {
+        "a"
+    } else if flags & flag::FAMILY_SPECIFIC != 0 {
+        "f"
+    } else {
+        ""
+    };
+    Ok(format!("sm_{}{suffix}", header.u32(entry::SM_NUMBER)?))
+}
+
+/// `None` for an entry that is stored plainly.
+fn packed<'a>(header: View, stored: View<'a>) -> Result<Option<Packed<'a>>> {
+    let flags = header.u64(entry::FLAGS)?;
+    let method = if flags & flag::LZ4 != 0 {
+        Compression::Lz4
+    } else if flags & flag::ZSTD != 0 {
+        Compression::Zstd
+    } else {
+        return Ok(None);
+    };
+    let compressed = stored.slice(0, header.size32(entry::COMPRESSED_SIZE)?, "compressed code")?;
+    Packed::new(method, compressed, header.u64(entry::PLAIN_SIZE)?).map(Some)
+}

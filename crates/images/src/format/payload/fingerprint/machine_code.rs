@@ -1,0 +1,66 @@
+//! Machine code, divided into each kernel's own and the rest.
+
+use crate::format::payload::elf::Elf;
+use crate::format::payload::{Leaf, OFFSET_TWIN, intel};
+use crate::model::format::Format;
+use foldhash::HashMap;
+use imgtool_base::error::Result;
+use imgtool_base::hash::Hash;
+use imgtool_base::limits::Budget;
+use imgtool_base::view::View;
+
+/// How the names of sections start that hold data for the code to read.
+const DATA_SECTIONS: [&str; 6] = [".rodata", ".lrodata", ".data", ".ldata", ".nv.global.init", ".nv.constant3"];
+
+/// One leaf.
+#[derive(Default)]
+pub struct MachineCode<'a> {
+    /// Empty if the format does not tell them apart.
+    pub kernels: HashMap<String, View<'a>>,
+    /// The copies of kernels that take a global offset.
+    pub offset_twins: HashMap<String, View<'a>>,
+    /// Of the code and data that any of them may use.
+    pub surroundings: Hash,
+}
+
+impl<'a> MachineCode<'a> {
+    pub fn read(leaf: &Leaf<'a>, is_kernel: impl Fn(&str) -> bool) -> Result<MachineCode<'a>> {
+        let mut code = MachineCode::default();
+        let elf = match leaf.format {
+            Format::IntelCpu => Elf::parse(Elf::parse(leaf.data)?.section(".ocl.obj").unwrap_or(leaf.data))?,
+            Format::Zebin | Format::IntelLegacy | Format::Cubin | Format::Hsaco => Elf::parse(leaf.data)?,
+            _ => return Ok(MachineCode { surroundings: Hash::of_bytes(leaf.data.bytes), ..code }),
+        };
+        for (name, body) in functions(&elf, leaf.data.len())? {
+            if name.strip_suffix(OFFSET_TWIN).is_some_and(&is_kernel) {
+                code.offset_twins.insert(name, body);
+            } else if is_kernel(&name) {
+                code.kernels.insert(name, body);
+            } else {
+                code.surroundings.add_bytes(body.bytes);
+            }
+        }
+        for section in &elf.sections {
+            if DATA_SECTIONS.iter().any(|start| section.name.starts_with(start)) {
+                code.surroundings.add_bytes(section.data.bytes);
+            }
+        }
+        Ok(code)
+    }
+}
+
+/// Each function's name and code, from Intel's tables or else from the symbols.
+fn functions<'a>(elf: &Elf<'a>, size: u64) -> Result<Vec<(String, View<'a>)>> {
+    let mut functions = intel::gpu_kernels(elf)?;
+    if !functions.is_empty() {
+        return Ok(functions);
+    }
+    let budget = Budget::references(size);
+    for symbol in elf.symbols()?.into_iter().filter(|symbol| symbol.is_function) {
+        let Some(section) = elf.sections.get(usize::from(symbol.section)) else { continue };
+        let body = section.data.slice(symbol.value.wrapping_sub(section.address), symbol.size, "a function")?;
+        budget.spend(body.len())?;
+        functions.push((symbol.name.into_owned(), body));
+    }
+    Ok(functions)
+}

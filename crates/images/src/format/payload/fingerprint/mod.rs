@@ -1,0 +1,205 @@
+//! A hash for each kernel, of its own code and of what it reaches, without the noise of a build:
+//! ids, order, names and debug information.
+
+mod elf;
+mod image;
+mod machine_code;
+mod ptx;
+mod ptx_text;
+pub mod text;
+
+pub use image::{ImageFingerprint, ImageHasher};
+
+use super::{Leaf, OFFSET_TWIN, intel, read_leaves};
+use crate::model::format::Format;
+use foldhash::HashMap;
+use imgtool_base::error::Result;
+use imgtool_base::graph::Graph;
+use imgtool_base::hash::Hash;
+use imgtool_base::view::View;
+use imgtool_spirv as spirv;
+use machine_code::MachineCode;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The key of code that is for no particular architecture.
+pub const GENERIC: &str = "generic";
+
+/// Hashes, by architecture.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Fingerprint {
+    /// Of the kernel's SPIR-V or PTX.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub ir: BTreeMap<String, String>,
+    /// Of its machine code, or of the whole payload where kernels cannot be told apart.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub binary: BTreeMap<String, String>,
+    /// Of any other code under its name: the entry point that wraps it in SPIR-V, its twin that takes a global offset
+    /// on NVIDIA and AMD, and a second copy for one architecture.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_code: Option<String>,
+    /// The bytes that it reaches, in all forms.
+    pub size: u64,
+}
+
+/// In place of a hash that a saved listing lacks, although the code was there.
+pub const MISSING: &str = "";
+
+impl Fingerprint {
+    /// The best hash for an architecture. Machine code can change with a neighbour's, so it is the last resort.
+    pub fn of_arch(&self, arch: &str) -> Option<&str> {
+        let binary = self.binary.get(arch).filter(|_| !self.ir.contains_key(GENERIC));
+        let any_ir = self.ir.values().next();
+        self.ir.get(arch).or(binary).or(any_ir).map(String::as_str)
+    }
+}
+
+/// The fingerprint of each of `names`, in order. `arch` labels a payload that has no parts.
+pub fn fingerprints(payload: View, names: &[&str], arch: Option<&str>) -> Result<Vec<Fingerprint>> {
+    let mut reader = FingerprintReader::new(names, arch);
+    read_leaves(payload, |leaf| reader.add(leaf).map(drop))?;
+    Ok(reader.finish())
+}
+
+/// Gathers fingerprints from one leaf after another.
+pub struct FingerprintReader<'n> {
+    names: &'n [&'n str],
+    /// Of each name in `names` and in `all`.
+    places: HashMap<&'n str, usize>,
+    all: Vec<Fingerprint>,
+    own_sizes: Vec<Option<u64>>,
+    other_code: Vec<Option<Hash>>,
+    default_arch: &'n str,
+    has_spirv: bool,
+    /// Of the IR that belongs to none of the names.
+    leftovers: Hash,
+    /// For each architecture, the hash of the machine code and data that is no kernel's own.
+    surroundings: BTreeMap<String, Hash>,
+}
+
+impl<'n> FingerprintReader<'n> {
+    pub fn new(names: &'n [&'n str], arch: Option<&'n str>) -> Self {
+        FingerprintReader {
+            names,
+            places: names.iter().copied().zip(0..).collect(),
+            all: vec![Fingerprint::default(); names.len()],
+            own_sizes: vec![None; names.len()],
+            other_code: vec![None; names.len()],
+            default_arch: arch.unwrap_or(GENERIC),
+            has_spirv: false,
+            leftovers: Hash::default(),
+            surroundings: BTreeMap::new(),
+        }
+    }
+
+    /// Returns the kernels' own machine code in the leaf.
+    pub fn add<'l>(&mut self, leaf: &Leaf<'l>) -> Result<Vec<View<'l>>> {
+        let arch = leaf.arch.unwrap_or(self.default_arch);
+        if let Some(module) = &leaf.new_spirv {
+            self.add_ir(GENERIC, &spirv::fingerprint::graph(module)?, leaf)?;
+            self.has_spirv = true;
+        }
+        match leaf.format {
+            Format::Spirv => {}
+            Format::IntelLegacy if leaf.has_spirv && intel::is_ir_wrapper(leaf.data)? => {}
+            Format::Ptx => {
+                let code = super::ptx::code(leaf.data);
+                let items = super::ptx::items(&code)?;
+                self.leftovers.include(ptx::hash_of_directives(&items));
+                self.add_ir(arch, &ptx::graph(&items), leaf)?;
+            }
+            _ => return self.add_machine_code(arch, leaf),
+        }
+        Ok(Vec::new())
+    }
+
+    fn add_ir(&mut self, arch: &str, graph: &Graph, leaf: &Leaf) -> Result<()> {
+        graph.walk(leaf.data.len(), |root| match self.places.get(root.name) {
+            // Of several SPIR-V modules, the first speaks for the kernel.
+            Some(&place) if self.has_spirv && leaf.format != Format::Ptx => {
+                if self.all[place].ir.get(arch) != Some(&in_hex(root.hash)) {
+                    self.add_other_code(place, root.hash);
+                }
+            }
+            Some(&place) => {
+                if let Some(earlier) = replace(&mut self.all[place].ir, arch, root.hash) {
+                    self.add_other_code(place, earlier);
+                }
+                self.all[place].size += root.size;
+            }
+            None => self.add_unlisted(root.name, root.hash, leaf.format),
+        })
+    }
+
+    /// For a function that is none of the names. In SPIR-V, nothing can call it from outside.
+    fn add_unlisted(&mut self, name: &str, hash: Hash, format: Format) {
+        if let Some(&place) = name.strip_suffix(OFFSET_TWIN).and_then(|kernel| self.places.get(kernel)) {
+            self.add_other_code(place, hash);
+        } else if self.names.is_empty() || format == Format::Ptx {
+            self.leftovers.include(hash);
+        }
+    }
+
+    fn add_machine_code<'l>(&mut self, arch: &str, leaf: &Leaf<'l>) -> Result<Vec<View<'l>>> {
+        let code = MachineCode::read(leaf, |name| self.places.contains_key(name))?;
+        for name in self.names {
+            let own = match code.kernels.get(*name) {
+                Some(own) => own.bytes,
+                // Where kernels cannot be told apart, the surroundings are all there is.
+                None if code.kernels.is_empty() => &[],
+                None => continue,
+            };
+            let place = self.places[name];
+            if !own.is_empty() {
+                *self.own_sizes[place].get_or_insert(0) += own.len() as u64;
+            }
+            if let Some(earlier) = replace(&mut self.all[place].binary, arch, Hash::of_bytes(own)) {
+                self.add_other_code(place, earlier);
+            }
+            self.all[place].size += own.len() as u64;
+        }
+        self.surroundings.insert(arch.to_owned(), code.surroundings);
+        for (name, twin) in &code.offset_twins {
+            self.add_unlisted(name, Hash::of_bytes(twin.bytes), leaf.format);
+        }
+        Ok(code.kernels.into_values().chain(code.offset_twins.into_values()).collect())
+    }
+
+    fn add_other_code(&mut self, place: usize, hash: Hash) {
+        self.other_code[place].get_or_insert_default().include(hash);
+    }
+
+    pub fn leftovers(&self) -> Hash {
+        self.leftovers
+    }
+
+    /// The bytes of each name's own machine code in all the leaves, or `None` where they tell of none.
+    pub fn own_sizes(&self) -> Vec<Option<u64>> {
+        self.own_sizes.clone()
+    }
+
+    /// In the order of the names.
+    pub fn finish(mut self) -> Vec<Fingerprint> {
+        for (Fingerprint { ir, binary, other_code, .. }, other) in self.all.iter_mut().zip(self.other_code) {
+            *other_code = other.map(in_hex);
+            for (arch, hash) in binary {
+                // Without IR to say what a kernel reaches, everything around it has to count.
+                if !ir.contains_key(GENERIC) && !ir.contains_key(arch) {
+                    *hash += &in_hex(self.surroundings[arch]);
+                }
+            }
+        }
+        self.all
+    }
+}
+
+/// Sets the hash of an architecture. If it had another, returns a hash of that.
+fn replace(hashes: &mut BTreeMap<String, String>, arch: &str, hash: Hash) -> Option<Hash> {
+    let earlier = hashes.insert(arch.to_owned(), in_hex(hash))?;
+    (earlier != hashes[arch]).then(|| Hash::of_bytes(earlier.as_bytes()))
+}
+
+pub fn in_hex(hash: Hash) -> String {
+    hex::encode(hash.0.to_be_bytes())
+}

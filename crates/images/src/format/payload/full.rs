@@ -1,0 +1,120 @@
+//! The full read of an image's code. Whatever any command calls damage in code, this finds.
+//!
+//! A listing keeps what it has read, and a verdict only whether it could be read. So the two cannot disagree.
+
+use super::elf::Elf;
+use super::fingerprint::{FingerprintReader, ImageFingerprint, ImageHasher};
+use super::{Leaf, ResourceReader, SignatureReader, has_text, keep_first_of_each, read_leaves, undefined};
+use crate::model::format::Format;
+use crate::model::image::{Image, Origin};
+use crate::model::properties::set;
+use imgtool_base::bail;
+use imgtool_base::error::Result;
+use imgtool_base::names;
+use imgtool_base::view::View;
+use imgtool_spirv::features::Features;
+
+/// All the readers of one image, which share one visit to its bytes. After damage, each has what came before it.
+pub struct FullReader<'a> {
+    image: &'a Image,
+    pub signatures: SignatureReader,
+    pub resources: ResourceReader<'a>,
+    pub fingerprints: FingerprintReader<'a>,
+    /// Of the first SPIR-V.
+    pub features: Option<Features>,
+    /// The imports that no driver supplies, if the image is SPIR-V.
+    pub undefined: Option<Vec<String>>,
+    pub has_text: bool,
+}
+
+impl<'a> FullReader<'a> {
+    /// `names` are the image's kernels, and then its [`Image::functions`].
+    pub fn new(image: &'a Image, names: &'a [&'a str]) -> Self {
+        let arch = image.archs.first().map(String::as_str);
+        FullReader {
+            image,
+            signatures: SignatureReader::for_listing(),
+            resources: ResourceReader::new(arch),
+            fingerprints: FingerprintReader::new(names, arch),
+            features: None,
+            undefined: None,
+            has_text: false,
+        }
+    }
+
+    pub fn read(&mut self, payload: View) -> Result<ImageFingerprint> {
+        let mut whole = ImageHasher::default();
+        read_leaves(payload, |leaf| {
+            self.add(leaf)?;
+            whole.add(leaf, &self.fingerprints.add(leaf)?)
+        })?;
+        self.signatures.fill_gaps(payload, &self.image.kernels)?;
+        // A SYCLBIN has one list of kernels for all the images of a module.
+        if matches!(self.image.metadata.origin, Origin::Registered { .. })
+            && let Some(kernel) = self.image.contents.other_entries.iter().find(|name| names::is_sycl_kernel(name))
+        {
+            bail!(Damaged, "its table of entries names the kernel {}, and its code lacks it", names::brief(kernel));
+        }
+        whole.finish(payload, self.fingerprints.leftovers())
+    }
+
+    fn add(&mut self, leaf: &Leaf) -> Result<()> {
+        self.has_text |= has_text(leaf);
+        if let (Format::Spirv, Some(module)) = (self.image.format, &leaf.new_spirv) {
+            self.undefined = Some(undefined::of_module(module));
+        }
+        if self.features.is_none() {
+            self.features = leaf.new_spirv.as_ref().map(Features::of);
+        }
+        self.signatures.add(leaf)?;
+        self.resources.add(leaf)?;
+        check_tables(leaf)
+    }
+}
+
+/// Zeros in a header or a table leave an ELF file that can be read, and has nothing in it.
+fn check_tables(leaf: &Leaf) -> Result<()> {
+    let missing = |what: &str| Err(leaf.data.error(0, format_args!("the {} code has no {what}", leaf.format)));
+    match leaf.format {
+        Format::Cubin => {
+            let elf = Elf::parse(leaf.data)?;
+            if elf.section(".symtab").is_none() {
+                return missing("symbol table");
+            }
+            let defined: foldhash::HashSet<_> = elf.symbols()?.into_iter().map(|symbol| symbol.name).collect();
+            let mut functions = elf.sections.iter().filter_map(|section| section.name.strip_prefix(".text."));
+            match functions.find(|name| !defined.contains(*name)) {
+                Some(name) => missing(&format!("symbol for {}", names::brief(name))),
+                None => Ok(()),
+            }
+        }
+        Format::Zebin if Elf::parse(leaf.data)?.sections.is_empty() => missing("sections"),
+        Format::Hsaco if Elf::parse(leaf.data)?.section(".note").is_none_or(is_blank) => missing("metadata"),
+        Format::IntelLegacy if !leaf.has_spirv && super::intel::is_ir_wrapper(leaf.data)? => {
+            missing("binary or SPIR-V")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_blank(section: View) -> bool {
+    section.bytes.iter().all(|&byte| byte == 0)
+}
+
+#[doc(hidden)]
+impl Image {
+    /// Exported and virtual functions, and any other entry that is not a kernel.
+    pub fn functions(&self) -> Vec<String> {
+        let mut functions = self.contents.other_entries.clone();
+        functions.extend(self.metadata.properties.symbols(set::EXPORTS).map(str::to_owned));
+        keep_first_of_each(&mut functions);
+        functions
+    }
+
+    /// Reads all its code, for the damage that a scan passes over.
+    pub fn verify(&self) -> Result<()> {
+        let functions = self.functions();
+        let names: Vec<&str> = self.kernels.iter().chain(&functions).map(String::as_str).collect();
+        self.open(|payload| FullReader::new(self, &names).read(payload).map(drop))
+    }
+}

@@ -1,0 +1,150 @@
+//! What an image learns from its payload.
+
+use super::{OFFSET_TWIN, Summary};
+use crate::model::arch::Arch;
+use crate::model::format::Format;
+use crate::model::image::{Image, Offload, Origin};
+use crate::model::properties::set;
+use crate::model::signature::Signatures;
+use crate::model::target::Target;
+use bytes::Bytes;
+use foldhash::HashSet;
+use imgtool_base::compression::Packed;
+use imgtool_base::error::{Error, Result};
+use imgtool_base::limits::Budget;
+
+/// The compile options whose value is a list of architectures: of ocloc, and of clang.
+const ARCH_OPTIONS: [&str; 3] = ["-device", "--cuda-gpu-arch", "--offload-arch"];
+
+#[doc(hidden)]
+impl Image {
+    /// The plain payload, checked as far as it can be before a driver sees it.
+    pub fn verified_data(&self) -> Result<Bytes> {
+        let data = self.open(|payload| {
+            super::verify(payload)?;
+            Ok(Bytes::copy_from_slice(payload.bytes))
+        });
+        data.map_err(|error| error.within(format_args!("image {}", self.index)))
+    }
+
+    pub fn signatures(&self) -> Result<Signatures> {
+        self.open(|payload| super::signatures(payload, &self.kernels))
+    }
+
+    /// Fills in what the payload says. `self.kernels` comes in as the container's entry table.
+    pub(crate) fn inspect(&mut self, expansion: &Budget) -> Result<()> {
+        self.measure(expansion)?;
+        // The format is kept even if the payload turns out to be damaged.
+        let mut format = Format::Unknown;
+        let summary = self.open(|payload| {
+            format = Format::sniff(payload.bytes);
+            Summary::of(payload)
+        });
+        self.format = format;
+        let summary = summary?;
+
+        self.infer_target(summary.triple.as_deref());
+        if matches!(format, Format::Unknown | Format::Elf) && self.needs_known_format() {
+            return Err(Error::at(self.offset, format_args!("the payload is not code for {}", self.target)));
+        }
+        self.contents.esimd_code = summary.esimd;
+        self.contents.code_names = summary.code_names;
+        self.choose_archs(summary.archs);
+        self.choose_kernels(summary.kernels);
+        Ok(())
+    }
+
+    /// Sets the compression and the plain size, which has to fit the budget.
+    fn measure(&mut self, expansion: &Budget) -> Result<()> {
+        self.size = self.stored_size();
+        let Some(Packed { method, size, .. }) = Packed::sniff(self.stored_view())? else { return Ok(()) };
+        self.compression = Some(method);
+        if let Err(error) = expansion.spend(size) {
+            let refusal = error.or_at(self.offset);
+            self.storage.refusal = Some(refusal.clone());
+            return Err(refusal);
+        }
+        self.size = size;
+        Ok(())
+    }
+
+    /// If the container named no target, takes that of the payload's triple, or else of its format.
+    pub(crate) fn infer_target(&mut self, triple: Option<&str>) {
+        if self.target.is_empty() {
+            let target = triple.map(Target::of_triple).or(self.format.target());
+            self.target = target.map_or_else(|| "unknown".to_owned(), String::from);
+        }
+    }
+
+    /// Whether the target takes nothing but the formats known here, so that anything else is damage.
+    fn needs_known_format(&self) -> bool {
+        self.offload == Offload::Sycl && !matches!(self.target(), Target::Spirv64 | Target::Other(_))
+    }
+
+    /// The payload knows best, unless it names only a family; then come the container and the options.
+    fn choose_archs(&mut self, of_payload: Vec<String>) {
+        let has_family = of_payload.iter().any(|name| !Arch::verbatim(name).members().is_empty());
+        if !of_payload.is_empty() && !has_family {
+            self.archs = of_payload;
+        } else if self.archs.is_empty() && self.format != Format::Spirv {
+            let requested = self.requested_archs();
+            self.archs = if requested.is_empty() { of_payload } else { requested };
+        }
+    }
+
+    /// The architectures that the compiler was asked for, by the image's properties or else by its options.
+    fn requested_archs(&self) -> Vec<String> {
+        let property = self.metadata.properties.compile_target();
+        let Some(list) = property.as_deref().or_else(|| arch_option(&self.metadata.compile_options)) else {
+            return Vec::new();
+        };
+        list.split(',').filter_map(Arch::canonical).map(String::from).collect()
+    }
+
+    /// The runtime knows only what the entry table names, so the payload's own list serves to sift that.
+    fn choose_kernels(&mut self, of_payload: Option<Vec<String>>) {
+        // The usual case, which needs no sets.
+        if of_payload.as_ref() == Some(&self.kernels) {
+            return;
+        }
+        let has_table = matches!(self.metadata.origin, Origin::Registered { .. }) || !self.kernels.is_empty();
+        if has_table {
+            self.sift_entries(of_payload.as_deref());
+        } else if let Some(names) = of_payload {
+            self.kernels = without_offset_twins(&names);
+        }
+    }
+
+    /// Moves the entries that are not kernels to `other_entries`.
+    fn sift_entries(&mut self, of_payload: Option<&[String]>) {
+        let entries = std::mem::take(&mut self.kernels).into_iter();
+        let (kernels, others) = match of_payload {
+            Some(names) => {
+                let in_payload = name_set(names);
+                entries.partition(|name| in_payload.contains(name.as_str()))
+            }
+            None => {
+                let exports: HashSet<&str> = self.metadata.properties.symbols(set::EXPORTS).collect();
+                entries.partition(|name| !exports.contains(name.as_str()))
+            }
+        };
+        self.kernels = kernels;
+        self.contents.other_entries = others;
+    }
+}
+
+/// The value of the first option that names architectures.
+fn arch_option(options: &str) -> Option<&str> {
+    let mut from_option = options.split([' ', '=']).skip_while(|word| !ARCH_OPTIONS.contains(word));
+    from_option.nth(1)
+}
+
+fn without_offset_twins(names: &[String]) -> Vec<String> {
+    let all = name_set(names);
+    let is_twin = |name: &str| name.strip_suffix(OFFSET_TWIN).is_some_and(|kernel| all.contains(kernel));
+    names.iter().filter(|name| !is_twin(name)).cloned().collect()
+}
+
+fn name_set(names: &[String]) -> HashSet<&str> {
+    names.iter().map(String::as_str).collect()
+}

@@ -1,0 +1,23 @@
+//! Code for Intel's OpenCL CPU device. It keeps the bitcode that it was compiled from, which tells
+//! kernels from other functions.
+
+use crate::format::payload::elf::Elf;
+use crate::format::payload::{Summary, bitcode};
+use crate::model::arch::Arch;
+use crate::model::signature::Signatures;
+use imgtool_base::error::Result;
+use imgtool_base::view::View;
+
+pub fn cpu_summary(payload: View) -> Result<Summary> {
+    let kernels = bitcode::summary(embedded_bitcode(payload)?)?.kernels;
+    Ok(Summary { archs: vec![Arch::cpu().into()], kernels, ..Summary::default() })
+}
+
+pub fn cpu_signatures(payload: View) -> Result<Signatures> {
+    bitcode::signatures(embedded_bitcode(payload)?)
+}
+
+pub fn embedded_bitcode(payload: View) -> Result<View> {
+    let section = Elf::parse(payload)?.section(".ocl.ir");
+    section.ok_or_else(|| payload.error(0, "the CPU code has no .ocl.ir section"))
+}

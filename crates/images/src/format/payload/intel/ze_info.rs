@@ -1,0 +1,219 @@
+//! `.ze_info`: the YAML in which a zebin describes its kernels to the driver.
+//!
+//! This reads the arguments, which are most of its text, and so runs only where no SPIR-V gives them.
+//! Registers and spills are read in `resources.rs`.
+
+use super::yaml::{self, Cursor, Node};
+use crate::model::signature::{Param, ParamKind, Signatures};
+use imgtool_base::error::{Error, Result};
+use imgtool_base::limits::{self, Budget};
+use imgtool_base::view::View;
+use imgtool_spirv::layout::Layout;
+use std::collections::BTreeMap;
+
+pub const SECTION: &str = ".ze_info";
+/// The attribute of a kernel that the driver refuses to launch.
+pub const INVALID: &str = "invalid_kernel";
+
+/// What is read of one kernel.
+#[derive(Default)]
+pub struct Kernel {
+    pub name: String,
+    /// The value of its attribute [`INVALID`].
+    pub why_invalid: Option<String>,
+    /// The parameters that the code uses, by position.
+    used_params: BTreeMap<u64, UsedParam>,
+}
+
+/// What the arguments that stand for a parameter show of it.
+struct UsedParam {
+    kind: ParamKind,
+    size: u64,
+}
+
+/// One of a kernel's `payload_arguments`: a parameter, a piece of one, or a value that the driver supplies.
+#[derive(Default)]
+struct Argument {
+    arg_type: String,
+    address_space: String,
+    /// The position of the parameter.
+    index: Option<u64>,
+    /// Where this piece starts in the parameter.
+    source_offset: u64,
+    size: u64,
+}
+
+/// The signature of each kernel of a `.ze_info` section.
+pub fn signatures(section: View, budget: &Budget) -> Result<Signatures> {
+    let mut signatures = Signatures::default();
+    for kernel in kernels(section)? {
+        let params = kernel.params();
+        // One argument with a high index stands for thousands of unused parameters.
+        budget.spend(size_of_val(params.as_slice()) as u64)?;
+        signatures.insert(kernel.name, params.into());
+    }
+    Ok(signatures)
+}
+
+pub fn kernels(section: View) -> Result<Vec<Kernel>> {
+    let mut kernels = Vec::new();
+    read_kernels(&mut Cursor::new(source(section)?), &mut kernels).map_err(|_| unreadable(section))?;
+    Ok(kernels)
+}
+
+/// The text of the section. A zero or a stray byte is damage, also in the lines that no reader here parses.
+pub fn source(section: View<'_>) -> Result<&str> {
+    let bytes = section.bytes.strip_suffix(b"\0").unwrap_or(section.bytes);
+    let stray = match (memchr::memchr(0, bytes), str::from_utf8(bytes)) {
+        (None, Ok(source)) => return Ok(source),
+        (Some(zero), _) => zero,
+        (None, Err(error)) => error.valid_up_to(),
+    };
+    Err(section.error(stray as u64, "the .ze_info section has bytes that are not text"))
+}
+
+/// The driver refuses such a file whole.
+pub fn unreadable(section: View) -> Error {
+    section.error(0, "the .ze_info section is not the YAML that describes kernels")
+}
+
+fn read_kernels(yaml: &mut Cursor, kernels: &mut Vec<Kernel>) -> yaml::Result<()> {
+    let root = yaml.root()?;
+    while let Some((key, value)) = yaml.next_entry(&root)? {
+        if key.text() == "kernels" {
+            while let Some(item) = yaml.next_item(&value)? {
+                kernels.push(Kernel::read(yaml, &item)?);
+            }
+            break;
+        }
+    }
+    Ok(())
+}
+
+impl Kernel {
+    fn read(yaml: &mut Cursor, map: &Node) -> yaml::Result<Kernel> {
+        let mut kernel = Kernel::default();
+        while let Some((key, value)) = yaml.next_entry(map)? {
+            match key.text() {
+                "name" => kernel.name = value.text().to_owned(),
+                "user_attributes" => {
+                    while let Some((attribute, reason)) = yaml.next_entry(&value)? {
+                        if attribute.text() == INVALID {
+                            kernel.why_invalid = Some(reason.text().to_owned());
+                        }
+                    }
+                }
+                "payload_arguments" => {
+                    while let Some(item) = yaml.next_item(&value)? {
+                        kernel.add_argument(&Argument::read(yaml, &item)?);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(kernel)
+    }
+
+    /// A struct is passed piece by piece, so it is taken to end with its last piece.
+    fn add_argument(&mut self, argument: &Argument) {
+        let Some(index) = argument.index.filter(|&index| index < limits::PARAMS as u64) else { return };
+        let Some(UsedParam { kind, size }) = argument.param() else { return };
+        let known = self.used_params.entry(index).or_insert(UsedParam { kind, size });
+        known.size = known.size.max(size);
+    }
+
+    /// The parameters up to the last that the code uses. Unused ones are opaque, and a struct lacks its tail padding.
+    pub fn params(&self) -> Vec<Param> {
+        let count = self.used_params.last_key_value().map_or(0, |(last, _)| last + 1);
+        let param = |index| match self.used_params.get(&index) {
+            Some(used) => Param::untyped(used.kind, used.size),
+            None => Param::untyped(ParamKind::Opaque, 0),
+        };
+        (0..count).map(param).collect()
+    }
+}
+
+impl Argument {
+    fn read(yaml: &mut Cursor, map: &Node) -> yaml::Result<Argument> {
+        let mut argument = Argument::default();
+        while let Some((key, value)) = yaml.next_entry(map)? {
+            match key.text() {
+                "arg_type" => argument.arg_type = value.text().to_owned(),
+                "addrspace" => argument.address_space = value.text().to_owned(),
+                "arg_index" => argument.index = value.number(),
+                "source_offset" => argument.source_offset = value.number().unwrap_or(0),
+                "size" => argument.size = value.number().unwrap_or(0),
+                _ => {}
+            }
+        }
+        Ok(argument)
+    }
+
+    /// `None` for a value that the driver supplies.
+    fn param(&self) -> Option<UsedParam> {
+        match self.arg_type.as_str() {
+            "arg_byvalue" => {
+                Some(UsedParam { kind: ParamKind::Struct, size: self.source_offset.saturating_add(self.size) })
+            }
+            "arg_bypointer" => {
+                let kind = match self.address_space.as_str() {
+                    "local" => ParamKind::Local,
+                    "image" | "sampler" => ParamKind::Opaque,
+                    _ => ParamKind::Pointer,
+                };
+                Some(UsedParam { kind, size: Layout::POINTER.size })
+            }
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::signature::Signature;
+    use imgtool_base::error::ErrorKind;
+
+    const INFO: &str = "\
+version: '1.20'
+kernels:
+  - name: first
+    execution_env: {simd_size: 32, required_work_group_size: [1, 2, 3]}
+    payload_arguments:
+      - {arg_type: local_size, size: 12}
+      - {arg_type: arg_byvalue, arg_index: 2, source_offset: 16, size: 4}
+      - {arg_type: arg_byvalue, arg_index: 2, source_offset: 0, size: 8}
+      - {arg_type: arg_bypointer, arg_index: 0, addrspace: local}
+      - {arg_type: arg_bypointer, arg_index: 4096}
+  - name: 'second'
+";
+
+    fn described(info: &str) -> Vec<String> {
+        let kernels = kernels(View::new(info.as_bytes())).unwrap();
+        kernels.iter().map(|kernel| format!("{}{}", kernel.name, Signature::from(kernel.params()))).collect()
+    }
+
+    #[test]
+    fn parameters_are_put_together_from_their_pieces() {
+        assert_eq!(described(INFO), ["first(local void*, opaque, bytes[20])", "second()"]);
+    }
+
+    #[test]
+    fn a_fault_in_the_text_is_damage() {
+        for fault in ["  - name: third\n    key: [\n", "\0\0"] {
+            let error = kernels(View::new(format!("{INFO}{fault}").as_bytes())).err().unwrap();
+            assert_eq!(error.kind(), ErrorKind::Damaged);
+        }
+    }
+
+    #[test]
+    fn unused_parameters_count_against_the_budget() {
+        let kernel = "  - {name: k, payload_arguments: [{arg_type: arg_bypointer, arg_index: 4095}]}\n";
+        let read = |count| {
+            let info = format!("kernels:\n{}", kernel.repeat(count));
+            signatures(View::new(info.as_bytes()), &Budget::references(info.len() as u64))
+        };
+        assert_eq!(read(1).unwrap()["k"].params.len(), 4096);
+        assert_eq!(read(100).unwrap_err().kind(), ErrorKind::Limit);
+    }
+}

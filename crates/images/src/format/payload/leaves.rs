@@ -1,0 +1,141 @@
+//! The pieces of a payload, down to those that hold code.
+
+use super::elf::Elf;
+use super::{bundle, fatbin, intel};
+use crate::model::format::Format;
+use imgtool_base::bail;
+use imgtool_base::compression::Packed;
+use imgtool_base::error::Result;
+use imgtool_base::hash::Hash;
+use imgtool_base::limits::{self, Budget};
+use imgtool_base::view::View;
+use imgtool_spirv::Module;
+
+/// One piece of a payload that holds several.
+pub struct Part<'a> {
+    pub arch: Option<String>,
+    /// For a member of an archive, its GPU as `ocloc -device` takes it.
+    pub device: Option<String>,
+    pub stored: View<'a>,
+    pub packed: Option<Packed<'a>>,
+    /// What its header promises, if that is of a known kind. Anything else in it is then damage.
+    pub(super) expected: &'static [Format],
+    /// Of what its header tells the driver, without sizes and offsets.
+    pub(super) header: Hash,
+}
+
+impl<'a> Part<'a> {
+    pub(super) fn plain(arch: Option<String>, stored: View<'a>) -> Self {
+        Part { arch, device: None, stored, packed: None, expected: &[], header: Hash::default() }
+    }
+
+    /// Calls `read` with the part's plain bytes.
+    pub fn open<T>(&self, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        match self.packed {
+            None => read(self.stored),
+            Some(packed) => packed.open(self.stored.offset, read),
+        }
+    }
+}
+
+/// The pieces of a fatbin, bundle or archive; none for any other payload.
+pub fn parts(payload: View) -> Result<Vec<Part>> {
+    let parts = match Format::sniff(payload.bytes) {
+        Format::Fatbin => fatbin::parts(payload)?,
+        Format::Bundle => bundle::parts(payload)?,
+        Format::Archive => intel::archive_parts(payload)?,
+        Format::IntelOpenMp => intel::openmp_parts(payload)?,
+        _ => return Ok(Vec::new()),
+    };
+    let references = Budget::references(payload.len());
+    let expansion = Budget::expansion(payload.len(), 16 * limits::MIB);
+    for part in &parts {
+        let unpacked_size = part.packed.map_or(0, |packed| packed.size);
+        references.spend(part.stored.len()).map_err(|error| error.or_at(part.stored.offset))?;
+        expansion.spend(unpacked_size).map_err(|error| error.or_at(part.stored.offset))?;
+    }
+    Ok(parts)
+}
+
+/// Calls `visit` with each payload that is not a collection of others, and its architecture's label.
+pub fn leaves(payload: View, visit: &mut impl FnMut(Format, Option<&str>, View) -> Result<()>) -> Result<()> {
+    let format = Format::sniff(payload.bytes);
+    if !format.has_parts() {
+        return visit(format, None, payload);
+    }
+    for part in parts(payload)? {
+        let visited = part.open(|leaf| {
+            let inner = Format::sniff(leaf.bytes);
+            if inner.has_parts() {
+                bail!(Damaged, "a {inner} inside a {format} is not valid");
+            }
+            if let Some(expected) = part.expected.first().filter(|_| !part.expected.contains(&inner)) {
+                let label = part.arch.as_ref().map_or(String::new(), |arch| format!(" for {arch}"));
+                bail!(Damaged, "the {format} has {expected} code{label} whose header is damaged");
+            }
+            visit(inner, part.arch.as_deref(), leaf)
+        });
+        visited.map_err(|error| error.or_at(part.stored.offset))?;
+    }
+    Ok(())
+}
+
+/// A payload that is not a collection of others, with its SPIR-V parsed.
+pub struct Leaf<'l> {
+    pub format: Format,
+    /// Its label in the collection around it.
+    pub arch: Option<&'l str>,
+    pub data: View<'l>,
+    /// Whether it is SPIR-V, or keeps a copy of some.
+    pub has_spirv: bool,
+    /// That module, unless the leaf before had the same, as each member of an Intel archive has.
+    pub new_spirv: Option<Module<'l>>,
+}
+
+/// Like [`leaves`], for a caller that goes on to read the code.
+pub fn read_leaves(payload: View, mut visit: impl FnMut(&Leaf) -> Result<()>) -> Result<()> {
+    let has_parts = Format::sniff(payload.bytes).has_parts();
+    let mut previous_spirv = Vec::new();
+    leaves(payload, &mut |format, arch, data| {
+        let spirv = embedded_spirv(format, data)?;
+        let mut leaf = Leaf { format, arch, data, has_spirv: spirv.is_some(), new_spirv: None };
+        if let Some(module) = spirv.filter(|module| module.bytes != previous_spirv) {
+            leaf.new_spirv = Some(Module::parse(module)?);
+            if has_parts {
+                module.bytes.clone_into(&mut previous_spirv);
+            }
+        }
+        visit(&leaf)
+    })
+}
+
+/// The SPIR-V of a payload: itself, or the copy that Intel GPU code keeps of its input.
+pub fn embedded_spirv(format: Format, leaf: View) -> Result<Option<View>> {
+    Ok(match format {
+        Format::Spirv => Some(leaf),
+        Format::Zebin | Format::IntelLegacy => intel::embedded_spirv(&Elf::parse(leaf)?)?,
+        _ => None,
+    })
+}
+
+/// Each device global of a payload's SPIR-V, by its unique id and its symbol. Damage ends the list.
+pub fn host_symbols(payload: View) -> Vec<(String, String)> {
+    let mut symbols = Vec::new();
+    let _ = read_leaves(payload, |leaf| {
+        let Some(module) = &leaf.new_spirv else { return Ok(()) };
+        for (variable, unique_id) in module.host_variables() {
+            let symbol = module.linkage(variable).map(|linkage| linkage.name).or_else(|| module.name(variable));
+            symbols.extend(symbol.map(|symbol| (unique_id.into_owned(), symbol.into_owned())));
+        }
+        Ok(())
+    });
+    symbols
+}
+
+/// Reads whatever a summary skips and can still be checked.
+pub fn verify(payload: View) -> Result<()> {
+    if Format::sniff(payload.bytes) == Format::Spirv {
+        Module::parse(payload)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! Payloads: from the bytes of an image to its architectures, kernels, signatures and fingerprints.
+//!
+//! A payload is a leaf, or holds [`parts`] that are. [`Summary::of`] reads as few pages as a listing
+//! needs. The other functions read more, and run only for the images that a command looks into.
+
+pub mod amd;
+pub mod bitcode;
+pub mod bundle;
+mod cubin;
+pub mod elf;
+pub mod fatbin;
+pub mod fingerprint;
+mod full;
+mod inspect;
+pub mod intel;
+mod leaves;
+pub mod ptx;
+mod resources;
+mod signatures;
+mod sniff;
+mod spirv;
+mod summary;
+mod text;
+pub mod undefined;
+
+pub use full::FullReader;
+pub use leaves::{Leaf, Part, embedded_spirv, host_symbols, leaves, parts, read_leaves, verify};
+pub use resources::{InvalidKernels, ResourceReader, invalid_kernels, resources};
+pub use signatures::{SignatureReader, signatures};
+pub use summary::{Summary, keep_first_of_each};
+pub use text::{count_texts, has_text, ptx_usages, write_text};
+
+use crate::model::format::Format;
+use crate::model::signature::Signatures;
+use imgtool_base::error::Result;
+use imgtool_base::view::View;
+
+/// On NVIDIA and AMD, the suffix of a kernel's copy that takes a global offset.
+pub const OFFSET_TWIN: &str = "_with_offset";
+
+/// How a format that has no parts is read.
+struct Reader {
+    summary: fn(View) -> Result<Summary>,
+    /// For a leaf without SPIR-V, which would say more.
+    signatures: fn(View) -> Result<Signatures>,
+}
+
+/// `None` for a format that has parts, or nothing to tell.
+fn reader(format: Format) -> Option<Reader> {
+    let none = |_: View| Ok(Signatures::default());
+    Some(match format {
+        Format::Spirv => Reader { summary: spirv::summary, signatures: none },
+        Format::Bitcode => Reader { summary: bitcode::summary, signatures: bitcode::signatures },
+        Format::Ptx => Reader { summary: ptx::summary, signatures: ptx::signatures },
+        Format::Cubin => Reader { summary: cubin::summary, signatures: cubin::signatures },
+        Format::Hsaco => Reader { summary: amd::summary, signatures: amd::signatures },
+        Format::Zebin => Reader { summary: intel_gpu_summary, signatures: intel::zebin_signatures },
+        Format::IntelLegacy => Reader { summary: intel_gpu_summary, signatures: none },
+        Format::IntelCpu => Reader { summary: intel::cpu_summary, signatures: intel::cpu_signatures },
+        Format::Fatbin | Format::Bundle | Format::Archive | Format::IntelOpenMp | Format::Elf | Format::Unknown => {
+            return None;
+        }
+    })
+}
+
+fn intel_gpu_summary(leaf: View) -> Result<Summary> {
+    intel::gpu_summary(leaf, intel::EmbeddedSpirv::Read)
+}

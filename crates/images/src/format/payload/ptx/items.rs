@@ -1,0 +1,122 @@
+//! Cutting PTX into its top-level statements. Compilers write one statement to a line, so no lexer is needed.
+
+use imgtool_base::bail;
+use imgtool_base::error::Result;
+use imgtool_base::view::{View, text, until_nul};
+use std::borrow::Cow;
+
+/// The directives that only carry debug information.
+const DEBUG_DIRECTIVES: [&str; 4] = [".loc\t", ".loc ", ".file\t", ".file "];
+/// The directives that end with their line, and not with a semicolon.
+const HEADER_DIRECTIVES: [&str; 3] = [".version", ".target", ".address_size"];
+/// The other statements that declare no name.
+const NAMELESS_DIRECTIVES: [&str; 2] = [".section", ".pragma"];
+/// `.entry` is among the first this many words of a kernel, after its linkage.
+const ENTRY_WITHIN: usize = 4;
+
+/// One top-level statement: a function with its body, a variable, or a directive.
+pub struct Item<'a> {
+    pub text: &'a str,
+    /// The name that it declares.
+    pub name: Option<&'a str>,
+    /// Whether it defines a kernel. A declaration without a body does not.
+    pub is_kernel: bool,
+    /// The text before a function's body or a variable's value.
+    pub(super) head: &'a str,
+}
+
+impl<'a> Item<'a> {
+    fn parse(text: &'a str) -> Self {
+        let (head, rest) = text.split_at(text.find(['{', '=', ';']).unwrap_or(text.len()));
+        let is_kernel = rest.starts_with('{') && words(head).take(ENTRY_WITHIN).any(|word| word == ".entry");
+        Item { text, name: declared_name(head), is_kernel, head }
+    }
+
+    /// Its name, if it is a kernel.
+    pub(super) fn kernel_name(&self) -> Option<&'a str> {
+        if self.is_kernel { self.name } else { None }
+    }
+}
+
+/// The text as the compiler wrote it, without the NULs that pad it.
+pub fn source(payload: View<'_>) -> Cow<'_, str> {
+    text(until_nul(payload.bytes))
+}
+
+/// The text as [`items`] wants it: without comments, indentation, blank lines or debug directives.
+pub fn code(payload: View) -> String {
+    let mut code = String::new();
+    for line in source(payload).lines().filter_map(code_of_line) {
+        code.push_str(line);
+        code.push('\n');
+    }
+    code
+}
+
+/// What [`code`] keeps of a line, if anything.
+pub(super) fn code_of_line(line: &str) -> Option<&str> {
+    let line = line.split_once("//").map_or(line, |(before, _)| before).trim();
+    (!line.is_empty() && !starts_with_any(line, &DEBUG_DIRECTIVES)).then_some(line)
+}
+
+/// The top-level statements of what [`code`] returned.
+pub fn items(code: &str) -> Result<Vec<Item<'_>>> {
+    let mut items = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
+    let mut depth = 0;
+    for line in code.split_inclusive('\n') {
+        let is_header = start == end && starts_with_any(line, &HEADER_DIRECTIVES);
+        end += line.len();
+        depth = depth_after(line, depth);
+        if depth == 0 && (is_header || line.trim_end().ends_with([';', '}'])) {
+            items.push(Item::parse(&code[start..end]));
+            start = end;
+        }
+    }
+    if start != end {
+        bail!(Damaged, "the PTX ends in the middle of a declaration");
+    }
+    Ok(items)
+}
+
+/// How many braces are open after `line`, if `depth` were before it.
+fn depth_after(line: &str, mut depth: usize) -> usize {
+    for byte in line.bytes() {
+        match byte {
+            b'{' => depth += 1,
+            b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    depth
+}
+
+/// The first word that is neither a directive nor a number.
+fn declared_name(head: &str) -> Option<&str> {
+    if starts_with_any(head, &HEADER_DIRECTIVES) || starts_with_any(head, &NAMELESS_DIRECTIVES) {
+        return None;
+    }
+    let mut words = words(after_result(head).unwrap_or(head));
+    words.find(|word| !word.starts_with(|c: char| c == '.' || c.is_ascii_digit()))
+}
+
+/// What follows a function's return parameter, which comes before its name; `None` if there is none.
+fn after_result(head: &str) -> Option<&str> {
+    let (_, rest) = head.split_once(".func")?;
+    let (_, rest) = rest.trim_start().strip_prefix('(')?.split_once(')')?;
+    Some(rest)
+}
+
+/// Whether a character can be part of a name, a register, a number or a directive.
+pub fn is_word_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%' | '.')
+}
+
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_word_char(c)).filter(|word| !word.is_empty())
+}
+
+fn starts_with_any(text: &str, starts: &[&str]) -> bool {
+    starts.iter().any(|start| text.starts_with(start))
+}

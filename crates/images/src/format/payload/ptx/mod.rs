@@ -1,0 +1,56 @@
+//! PTX text, read as far as its top-level declarations.
+
+mod items;
+mod places;
+mod resources;
+mod signature;
+mod usage;
+
+pub use items::{Item, code, is_word_char, items, source, words};
+pub use places::places;
+pub use resources::resources;
+pub use usage::Usage;
+
+use super::Summary;
+use crate::model::signature::Signatures;
+use imgtool_base::error::Result;
+use imgtool_base::view::{View, text, until_nul};
+
+/// The bytes within which the first directives are expected.
+const HEAD: usize = 4096;
+
+/// Whether the first statement is `.version`, as PTX demands, and a `.target` follows.
+pub fn looks_like(bytes: &[u8]) -> bool {
+    let head = text(&bytes[..bytes.len().min(HEAD)]);
+    let first = head.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("//"));
+    first.is_some_and(|line| line.starts_with(".version ")) && head.contains(".target ")
+}
+
+pub fn summary(payload: View) -> Result<Summary> {
+    // A driver reads up to the first zero, and so would miss what follows.
+    let end = until_nul(payload.bytes).len();
+    if payload.bytes[end..].iter().any(|&byte| byte != 0) {
+        return Err(payload.error(end as u64, "the PTX has a zero in the middle of its text"));
+    }
+    let code = code(payload);
+    let items = items(&code).map_err(|error| error.or_at(payload.offset + payload.len()))?;
+    let kernels = items.iter().filter_map(Item::kernel_name).map(str::to_owned).collect();
+    Ok(Summary { archs: Vec::from_iter(arch(&items)), kernels: Some(kernels), ..Summary::default() })
+}
+
+/// The first value of `.target`. The others are options, such as `debug`.
+fn arch(items: &[Item]) -> Option<String> {
+    let values = items.iter().find_map(|item| item.text.strip_prefix(".target"))?;
+    Some(values.split(',').next()?.trim().to_owned())
+}
+
+pub fn signatures(payload: View) -> Result<Signatures> {
+    let code = code(payload);
+    let mut signatures = Signatures::default();
+    for item in items(&code)? {
+        if let Some(name) = item.kernel_name() {
+            signatures.insert(name.to_owned(), signature::parse(item.head));
+        }
+    }
+    Ok(signatures)
+}

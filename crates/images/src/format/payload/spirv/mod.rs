@@ -1,0 +1,26 @@
+//! SPIR-V as a payload: what the model takes from a module.
+
+mod signature;
+
+pub use signature::{Members, signatures};
+
+use super::Summary;
+use crate::model::image::Esimd;
+use imgtool_base::error::Result;
+use imgtool_base::view::View;
+use imgtool_spirv::head;
+
+pub fn summary(module: View) -> Result<Summary> {
+    let head = head::read(module)?;
+    let esimd = if !head.has_esimd {
+        Some(Esimd::Scalar)
+    } else if head.kernels.is_empty() {
+        // A library of ESIMD functions could be for either kind of kernel.
+        None
+    } else if head.esimd_kernels == head.kernels.len() {
+        Some(Esimd::Esimd)
+    } else {
+        Some(Esimd::Mixed)
+    };
+    Ok(Summary { kernels: Some(head.kernels), esimd, ..Summary::default() })
+}

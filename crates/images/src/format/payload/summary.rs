@@ -1,0 +1,81 @@
+//! What a listing shows of a payload, from as few of its pages as will do.
+
+use super::{intel, leaves, reader};
+use crate::model::arch::Arch;
+use crate::model::format::Format;
+use crate::model::image::Esimd;
+use foldhash::HashSet;
+use imgtool_base::error::Result;
+use imgtool_base::view::View;
+
+/// What a listing needs to know about a payload.
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub archs: Vec<String>,
+    /// [`Format::code_name`] of each leaf, if any is NVIDIA code.
+    pub code_names: Vec<String>,
+    /// `None` where the format has no list of kernels that can be read.
+    pub kernels: Option<Vec<String>>,
+    pub esimd: Option<Esimd>,
+    /// The target triple, where the payload states it.
+    pub triple: Option<String>,
+}
+
+impl Summary {
+    pub fn of(payload: View) -> Result<Summary> {
+        let mut whole = Summary::default();
+        leaves(payload, &mut |format, label, leaf| {
+            let mut summary = match (format, reader(format)) {
+                // The members of an archive are made from one SPIR-V module, so one look at it is enough.
+                (Format::Zebin | Format::IntelLegacy, _) if whole.esimd.is_some() => {
+                    intel::gpu_summary(leaf, intel::EmbeddedSpirv::Skip)?
+                }
+                (_, Some(reader)) => (reader.summary)(leaf)?,
+                (_, None) => Summary::default(),
+            };
+            if let Some(label) = label {
+                summary.archs = vec![label.to_owned()];
+            }
+            if let Some(arch) = summary.archs.first().filter(|arch| Arch::verbatim(arch).sm_number().is_some()) {
+                whole.code_names.push(format.code_name(arch).into_owned());
+            }
+            whole.absorb(summary);
+            Ok(())
+        })?;
+        keep_first_of_each(&mut whole.archs);
+        keep_first_of_each(&mut whole.code_names);
+        // Compilers put PTX before or after the machine code, and a reader expects it after.
+        whole.code_names.sort_by_key(|name| !whole.archs.contains(name));
+        if let Some(kernels) = &mut whole.kernels {
+            keep_first_of_each(kernels);
+        }
+        Ok(whole)
+    }
+
+    fn absorb(&mut self, part: Summary) {
+        self.archs.extend(part.archs);
+        self.esimd = self.esimd.or(part.esimd);
+        self.triple = self.triple.take().or(part.triple);
+        match (&mut self.kernels, part.kernels) {
+            (Some(kernels), Some(more)) if *kernels != more => kernels.extend(more),
+            (kernels @ None, first) => *kernels = first,
+            (Some(_), _) => {}
+        }
+    }
+}
+
+/// Removes the repeats, and keeps the order.
+pub fn keep_first_of_each(names: &mut Vec<String>) {
+    if names.len() < 2 {
+        return;
+    }
+    let mut seen = HashSet::default();
+    let mut is_first = Vec::with_capacity(names.len());
+    for name in names.iter() {
+        is_first.push(seen.insert(name.as_str()));
+    }
+    if is_first.contains(&false) {
+        let marked = std::mem::take(names).into_iter().zip(is_first);
+        *names = marked.filter_map(|(name, is_first)| is_first.then_some(name)).collect();
+    }
+}

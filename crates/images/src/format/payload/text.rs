@@ -1,0 +1,64 @@
+//! The payloads that have a text form: SPIR-V and PTX.
+
+use super::{Leaf, leaves, ptx, read_leaves};
+use crate::model::format::Format;
+use foldhash::HashMap;
+use imgtool_base::error::Result;
+use imgtool_base::hash::Hash;
+use imgtool_base::view::View;
+use imgtool_spirv as spirv;
+use imgtool_spirv::Audience;
+
+pub fn has_text(leaf: &Leaf) -> bool {
+    leaf.has_spirv || leaf.format == Format::Ptx
+}
+
+/// Hands over the SPIR-V assembly or PTX of a payload in whole lines, since it can be ten times as large.
+pub fn write_text(payload: View, audience: Audience, write: &mut dyn FnMut(&str)) -> Result<()> {
+    let mut is_first = true;
+    each_text(payload, |leaf| {
+        if !is_first {
+            write("\n");
+        }
+        match &leaf.new_spirv {
+            Some(module) => spirv::disassemble(module, audience, write),
+            None => write(&ptx::source(leaf.data)),
+        }
+        is_first = false;
+    })
+}
+
+/// How many modules [`write_text`] writes.
+pub fn count_texts(payload: View) -> Result<usize> {
+    let mut count = 0;
+    each_text(payload, |_| count += 1)?;
+    Ok(count)
+}
+
+/// Visits each leaf that has a text form, unless that is the same as the last one's.
+fn each_text(payload: View, mut visit: impl FnMut(&Leaf)) -> Result<()> {
+    let mut previous_ptx = None;
+    read_leaves(payload, |leaf| {
+        let ptx = (leaf.format == Format::Ptx).then(|| Hash::of_bytes(leaf.data.bytes));
+        if leaf.new_spirv.is_some() || (ptx.is_some() && ptx != previous_ptx) {
+            visit(leaf);
+            previous_ptx = ptx;
+        }
+        Ok(())
+    })
+}
+
+/// What the PTX of a payload shows of each kernel's parameters and shared memory. A kernel's first PTX counts.
+pub fn ptx_usages(payload: View) -> Result<HashMap<String, ptx::Usage>> {
+    let mut usages = HashMap::default();
+    leaves(payload, &mut |format, _, leaf| {
+        if format == Format::Ptx {
+            let code = ptx::code(leaf);
+            for (kernel, usage) in ptx::Usage::of_kernels(&ptx::items(&code)?) {
+                usages.entry(kernel.to_owned()).or_insert(usage);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(usages)
+}

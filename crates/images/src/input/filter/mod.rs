@@ -1,0 +1,149 @@
+//! Picking images and kernels by what a user typed.
+
+mod kernels;
+mod search;
+mod spelling;
+
+pub use kernels::Kernels;
+
+use crate::input::scan::Scan;
+use crate::model::arch::Arch;
+use crate::model::image::Image;
+use crate::model::target::Target;
+use imgtool_base::error::{Error, ErrorKind, Result};
+use std::collections::{BTreeSet, HashSet};
+use std::ops::RangeInclusive;
+
+/// An image passes if it meets each condition that is given, by any one of its values.
+///
+/// Names are kept as they were typed, so that a message can quote them.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    pub targets: Vec<String>,
+    pub archs: Vec<String>,
+    pub kernels: Vec<String>,
+    pub indexes: Vec<RangeInclusive<usize>>,
+    /// Whether only explicit SIMD images pass.
+    pub esimd: bool,
+}
+
+impl Filter {
+    /// Whether no condition is given, so that everything passes.
+    pub fn is_empty(&self) -> bool {
+        self.targets.is_empty()
+            && self.archs.is_empty()
+            && self.kernels.is_empty()
+            && self.indexes.is_empty()
+            && !self.esimd
+    }
+
+    /// Whether an image meets every condition but the one on kernels.
+    pub fn admits(&self, image: &Image) -> bool {
+        self.is_empty() || self.admits_parts(image.index, &image.target(), &image.archs(), image.is_esimd())
+    }
+
+    /// Like [`Filter::admits`], for an image that is known only from a saved listing.
+    pub fn admits_parts(&self, index: usize, target: &Target, archs: &[Arch], is_esimd: bool) -> bool {
+        // `-fsycl-targets` takes architectures too, so people expect them among the targets.
+        meets(&self.targets, |typed| Target::typed(typed) == *target || has_arch(archs, typed))
+            && meets(&self.archs, |typed| has_arch(archs, typed))
+            && meets(&self.indexes, |range| range.contains(&index))
+            && (is_esimd || !self.esimd)
+    }
+
+    /// Drops the images that do not pass, and returns the kernels that were asked for, if any were.
+    /// It is an error, with advice, if there were images and none is left.
+    pub fn apply(&self, scan: &mut Scan) -> Result<Option<HashSet<String>>> {
+        if self.is_empty() || scan.images().next().is_none() {
+            return Ok(None);
+        }
+        let outcome = self.wanted_kernels(scan);
+        match &outcome {
+            Ok(None) => scan.retain(|_, image| self.admits(image)),
+            Ok(Some(wanted)) => {
+                scan.retain(|_, image| self.admits(image) && image.kernels.iter().any(|name| wanted.contains(name)));
+            }
+            Err(_) => scan.retain(|_, _| false),
+        }
+        outcome
+    }
+
+    /// Like [`Filter::apply`], but it keeps the images that a wanted kernel may be linked with: those of other
+    /// kernels, and those without any.
+    pub fn apply_keeping_dependencies(&self, scan: &mut Scan) -> Result<Option<HashSet<String>>> {
+        if self.is_empty() || scan.images().next().is_none() {
+            return Ok(None);
+        }
+        let wanted = self.wanted_kernels(scan)?;
+        scan.retain(|_, image| image.kernels.is_empty() || self.admits(image));
+        Ok(wanted)
+    }
+
+    /// Like [`Filter::apply`], but if a wanted image imports anything, it keeps those that export something too.
+    pub fn apply_keeping_exporters(&self, scan: &mut Scan) -> Result<Option<HashSet<String>>> {
+        let wanted = self.apply_keeping_dependencies(scan)?;
+        let has_wanted = |image: &Image| {
+            let names = |wanted: &HashSet<String>| image.kernels.iter().any(|name| wanted.contains(name));
+            self.admits(image) && wanted.as_ref().is_none_or(names)
+        };
+        if !self.is_empty() {
+            let imports = scan.images().any(|(_, image)| has_wanted(image) && image.imports().next().is_some());
+            scan.retain(|_, image| has_wanted(image) || (imports && !image.functions().is_empty()));
+        }
+        Ok(wanted)
+    }
+
+    /// The mangled names of the kernels that were asked for, among the images that meet the other conditions.
+    fn wanted_kernels(&self, scan: &Scan) -> Result<Option<HashSet<String>>> {
+        let mut admitted = scan.images().map(|(_, image)| image).filter(|image| self.admits(image)).peekable();
+        if admitted.peek().is_none() {
+            return Err(self.why_nothing(scan));
+        }
+        if self.kernels.is_empty() {
+            return Ok(None);
+        }
+        let kernels = Kernels::new(admitted.flat_map(|image| &image.kernels));
+        let mut wanted = HashSet::new();
+        for typed in &self.kernels {
+            wanted.extend(kernels.matching(typed)?.into_iter().map(str::to_owned));
+        }
+        Ok(Some(wanted))
+    }
+
+    /// The error for a filter that no image of `scan` passes.
+    pub fn why_nothing(&self, scan: &Scan) -> Error {
+        let cause = match self.archs.iter().find(|typed| Arch::typed(typed).is_none()) {
+            Some(typed) => format!("`{typed}` is no known architecture"),
+            None => "no image matches the filters".to_owned(),
+        };
+        Error::new(ErrorKind::Usage, format_args!("{cause}; {}", what_there_is(scan)))
+    }
+}
+
+/// Whether a condition is not given, or holds for one of its values.
+fn meets<T>(values: &[T], holds: impl Fn(&T) -> bool) -> bool {
+    values.is_empty() || values.iter().any(holds)
+}
+
+/// Whether one of `archs` is what was typed. A family finds its members, and a member its family.
+fn has_arch(archs: &[Arch], typed: &str) -> bool {
+    // A file may name an architecture that is not known here.
+    let wanted = Arch::typed(typed).unwrap_or_else(|| Arch::verbatim(typed));
+    archs.iter().any(|arch| wanted.covers(arch) || arch.covers(&wanted) || arch.is_variant_of(&wanted))
+}
+
+/// The indexes and targets that a filter could have asked for.
+fn what_there_is(scan: &Scan) -> String {
+    let mut labels = BTreeSet::new();
+    let mut last = 0;
+    for (_, image) in scan.images() {
+        labels.insert(image.label());
+        last = last.max(image.index);
+    }
+    let labels = Vec::from_iter(labels).join(", ");
+    if last == 0 {
+        format!("there is only image 0, for {labels}")
+    } else {
+        format!("there are images 0 to {last}, for {labels}")
+    }
+}

@@ -1,0 +1,81 @@
+//! Cpio archives of the `newc` format, which is what an RPM keeps its files in.
+
+use super::Archive;
+use super::links::MAX_TARGET;
+use super::sequence::{self, Regular, Source, Visitor};
+use super::tape::Tape;
+use crate::input::scan::Scan;
+use crate::input::scan::place::Place;
+use crate::input::scan::scanner::Scanner;
+use cpio::NewcReader;
+use imgtool_base::bail;
+use imgtool_base::error::{Context, ErrorKind, Result};
+use imgtool_base::view::text;
+use std::collections::HashMap;
+use std::io::Read;
+
+pub const ARCHIVE: Archive = Archive {
+    recognises: |head, _| recognises(head),
+    read: |scanner, place, data| read(scanner, place, &Source { data: data.clone(), codec: None, offset: 0 }),
+};
+
+const DAMAGED: &str = "bad or cut cpio";
+
+/// The bits of a mode that tell the kind of file, and two of their values.
+const KIND: u32 = 0o170000;
+const REGULAR: u32 = 0o100000;
+const SYMBOLIC_LINK: u32 = 0o120000;
+
+/// The magic number is six digits, so the rest of the header must be digits too.
+pub fn recognises(head: &[u8]) -> bool {
+    const HEADER: usize = 110;
+    let has_magic = head.starts_with(b"070701") || head.starts_with(b"070702");
+    has_magic && head.get(..HEADER).is_some_and(|header| header.iter().all(u8::is_ascii_hexdigit))
+}
+
+pub fn read(scanner: &Scanner, place: &Place, source: &Source) -> Result<Scan> {
+    sequence::read(scanner, place, source, walk)
+}
+
+fn walk(tape: &Tape, visitor: &mut Visitor) -> Result<()> {
+    // Of the hard links to a file, only the last has its contents. These are the names that wait for it.
+    let mut waiting: HashMap<[u32; 3], Vec<String>> = HashMap::new();
+    loop {
+        let mut member = NewcReader::new(tape).context(ErrorKind::Damaged, DAMAGED)?;
+        let entry = member.entry().clone();
+        if entry.is_trailer() {
+            return finish(tape);
+        }
+        let size = u64::from(entry.file_size());
+        let name = visitor.name(entry.name())?;
+        tape.admit(size).map_err(|error| error.within(&name))?;
+        let inode = [entry.dev_major(), entry.dev_minor(), entry.ino()];
+        match entry.mode() & KIND {
+            REGULAR if size == 0 && entry.nlink() > 1 => waiting.entry(inode).or_default().push(name),
+            REGULAR => {
+                for link in waiting.remove(&inode).unwrap_or_default() {
+                    visitor.hard_link(&link, &name)?;
+                }
+                visitor.file(tape, Regular { name: &name, size, stored_size: size }, &mut member)?;
+            }
+            SYMBOLIC_LINK if size <= MAX_TARGET => {
+                let mut target = Vec::new();
+                member.read_to_end(&mut target).context(ErrorKind::Damaged, DAMAGED)?;
+                visitor.link(&name, &text(&target))?;
+            }
+            _ => {}
+        }
+        member.finish().context(ErrorKind::Damaged, DAMAGED)?;
+    }
+}
+
+/// Reads the padding after the trailer, and with it the compression's checksum.
+fn finish(mut tape: &Tape) -> Result<()> {
+    let mut padding = Vec::new();
+    tape.read_to_end(&mut padding).context(ErrorKind::Damaged, DAMAGED)?;
+    tape.admit(0)?;
+    if padding.iter().any(|&byte| byte != 0) {
+        bail!(Unsupported, "more follows the end of the cpio archive");
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! The symbolic and hard links of an archive. A file counts once, however many of them lead to it.
+
+use crate::input::scan::Scan;
+use crate::input::scan::place::{Place, Reached};
+use crate::model::file::file_name;
+use imgtool_base::error::{Error, ErrorKind, Result};
+use indexmap::IndexMap;
+use std::collections::{HashMap, HashSet};
+
+/// Linux takes no longer path.
+pub const MAX_TARGET: u64 = 4096;
+/// The most folders and names that are passed on the way to one file. It bounds the work that a link can cause.
+const MAX_STEPS: usize = 128;
+
+/// The target of each link, as the archive spells it.
+#[derive(Default)]
+pub struct Links(IndexMap<String, String>);
+
+impl Links {
+    pub fn add(&mut self, name: &str, target: &str) {
+        if name.len().max(target.len()) as u64 <= MAX_TARGET {
+            self.0.insert(name.to_owned(), target.to_owned());
+        }
+    }
+
+    /// Lets each library be found by the names of the links to it, as the loader would find it.
+    pub fn name_libraries(&self, archive: &Place, scan: &mut Scan) {
+        let mut aliases: HashMap<String, Vec<String>> = HashMap::new();
+        for name in self.0.keys() {
+            if let Some(target) = self.resolve(name) {
+                aliases.entry(archive.path_of(&target)).or_default().push(file_name(name).to_owned());
+            }
+        }
+        for library in &mut scan.linked {
+            library.aliases.extend(aliases.remove(&library.path).unwrap_or_default());
+        }
+    }
+
+    /// The members that the path leads to only through a link, each with the place of the first such link.
+    pub fn detours<'a>(&self, archive: &Place<'a>, names: &[String]) -> Result<HashMap<String, Place<'a>>> {
+        let mut detours = HashMap::new();
+        if archive.member.is_none() {
+            return Ok(detours);
+        }
+        let files: HashSet<&String> = names.iter().filter(|name| !name.ends_with('/')).collect();
+        for (name, written) in &self.0 {
+            let Some(place) = archive.enter(name) else { continue };
+            match self.resolve(name).filter(|target| files.contains(target)) {
+                Some(target) if archive.enter(&target).is_none() => {
+                    detours.entry(target).or_insert(place);
+                }
+                None if place.reached == Reached::ByName => {
+                    let message = format_args!("{name} is a link to {written}, which is no file in it");
+                    return Err(Error::new(ErrorKind::Usage, message));
+                }
+                _ => {}
+            }
+        }
+        Ok(detours)
+    }
+
+    /// Where a name leads, with the top of the archive as the root. `None` for a circle, or for a way out.
+    fn resolve(&self, name: &str) -> Option<String> {
+        let mut reached: Vec<&str> = Vec::new();
+        let mut pending: Vec<&str> = name.rsplit('/').collect();
+        let mut steps = 0;
+        while let Some(component) = pending.pop() {
+            steps += 1;
+            if steps + pending.len() > MAX_STEPS {
+                return None;
+            }
+            match component {
+                "" | "." => continue,
+                ".." => {
+                    reached.pop()?;
+                    continue;
+                }
+                _ => reached.push(component),
+            }
+            if let Some(target) = self.0.get(&reached.join("/")) {
+                reached.truncate(if target.starts_with('/') { 0 } else { reached.len() - 1 });
+                pending.extend(target.rsplit('/'));
+            }
+        }
+        Some(reached.join("/"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_resolve_as_on_disk() {
+        let mut links = Links::default();
+        for (name, target) in [("lib64", "usr/lib"), ("usr/lib/a", "b"), ("bin/c", "../lib64/a"), ("d", "/bin/c")] {
+            links.add(name, target);
+        }
+        links.add("circle", "./circle");
+        links.add("out", "../usr/lib/b");
+        links.add("bin/e", "/usr/lib/b");
+        for name in ["usr/lib/a", "bin/c", "d", "bin/e"] {
+            assert_eq!(links.resolve(name).as_deref(), Some("usr/lib/b"), "{name}");
+        }
+        assert_eq!((links.resolve("circle"), links.resolve("out")), (None, None));
+    }
+}

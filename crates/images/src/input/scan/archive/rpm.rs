@@ -1,0 +1,58 @@
+//! RPM packages: a lead, two headers, and a cpio archive that is usually compressed.
+
+use super::sequence::Source;
+use super::{Archive, cpio};
+use crate::input::scan::codec::{Codec, Decoder};
+use crate::input::scan::place::Place;
+use crate::input::scan::scanner::Scanner;
+use crate::input::scan::{Scan, load};
+use bytes::Bytes;
+use imgtool_base::bail;
+use imgtool_base::error::{Context, ErrorKind, Result};
+use imgtool_base::view::View;
+
+pub const ARCHIVE: Archive = Archive { recognises: |head, _| head.starts_with(b"\xed\xab\xee\xdb"), read };
+
+const LEAD_SIZE: u64 = 96;
+/// The cpio of RPM 6 and of packages with a file over 4 GiB, which leaves names and sizes to the header.
+const STRIPPED_CPIO: &[u8] = b"07070X";
+
+fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
+    let file = View::new(data);
+    let signature_end = header_end(file, LEAD_SIZE)?;
+    let offset = header_end(file, signature_end.next_multiple_of(8))?;
+    let payload = data.slice(offset as usize..);
+    let codec = Codec::sniff(&payload);
+
+    let head = Decoder::new(codec, &payload).and_then(|mut plain| load::head(&mut plain));
+    let head = head.context(ErrorKind::Damaged, "bad or cut RPM payload").map_err(|error| error.or_at(offset))?;
+    if head.starts_with(STRIPPED_CPIO) {
+        bail!(Unsupported, "its payload is of RPM 6, or has a file over 4 GiB; pipe it in through rpm2archive");
+    }
+    if !load::is_whole(&head) && !cpio::recognises(&head) {
+        return Err(file.error_of(
+            ErrorKind::Unsupported,
+            offset,
+            "its payload is of an unknown format or compression",
+        ));
+    }
+    cpio::read(scanner, place, &Source { data: payload, codec, offset })
+}
+
+/// A header is a count of index entries and a size of data, and then those.
+fn header_end(file: View, start: u64) -> Result<u64> {
+    const MAGIC: &[u8] = b"\x8e\xad\xe8\x01";
+    const ENTRY_COUNT: u64 = 8;
+    const DATA_SIZE: u64 = 12;
+    const INDEX: u64 = 16;
+    const ENTRY_SIZE: u64 = 16;
+
+    let header = file.slice(start, INDEX, "the RPM header")?;
+    if !header.starts_with(MAGIC) {
+        return Err(header.error(0, "the RPM header has no magic number"));
+    }
+    let big_endian = |at| header.u32(at).map(|number| u64::from(number.swap_bytes()));
+    let size = INDEX + ENTRY_SIZE * big_endian(ENTRY_COUNT)? + big_endian(DATA_SIZE)?;
+    file.slice(start, size, "the RPM header")?;
+    Ok(start + size)
+}

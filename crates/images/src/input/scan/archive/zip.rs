@@ -1,0 +1,138 @@
+//! Zips, which wheels and `.conda` packages are.
+
+use super::Archive;
+use super::links::{Links, MAX_TARGET};
+use crate::format::container::Kind;
+use crate::input::scan::holding::CANNOT_UNPACK;
+use crate::input::scan::place::{Member, NAME_COST, Place, member_name};
+use crate::input::scan::scanner::Scanner;
+use crate::input::scan::{Progress, Scan, is_recognised, load};
+use bytes::Bytes;
+use imgtool_base::bail;
+use imgtool_base::error::{Context, ErrorKind, Result};
+use imgtool_base::view::{View, text};
+use rayon::prelude::*;
+use std::cmp::Reverse;
+use std::io::{self, Cursor, Read};
+use zip::CompressionMethod;
+use zip::read::OwnedZipFileEntry as Entry;
+use zip::result::ZipResult;
+use zip::unstable::read::ZipIterable;
+
+pub const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(Kind::Zip), read };
+
+fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
+    // The directory is found from the end of the file, so that is where the fault is.
+    let end = data.len() as u64;
+    let entries = directory(data).context(ErrorKind::Damaged, "bad or cut zip").map_err(|error| error.or_at(end))?;
+    if entries.is_empty() && place.member.is_none() {
+        return Ok(Scan::of_empty_archive(&place.path));
+    }
+    let names: Vec<String> = entries.iter().map(name).collect();
+    let links = links(place, data, &entries, &names)?;
+    let mut members = place.members(&names)?;
+    members.retain(|member| !is_link(&entries[member.index]));
+    let mut detours = links.detours(place, &names)?;
+    for (index, name) in names.iter().enumerate() {
+        members.extend(detours.remove(name).map(|place| Member { index, place }));
+    }
+
+    let mut total: u64 = 0;
+    for member in &members {
+        total = total.saturating_add(entries[member.index].size());
+    }
+    scanner.progress.expect(total);
+
+    // The largest go first, so that no core is left with one of them at the end. A bridge hands
+    // them out in that order, where a parallel iterator would split the list.
+    members.sort_by_cached_key(|member| Reverse(entries[member.index].size()));
+    let scans = members.into_iter().par_bridge().map(|member| {
+        let contents = inflate(scanner, &member.place, data, &entries[member.index]);
+        (member.index, scanner.read(&member.place, contents))
+    });
+    let mut scans: Vec<(usize, Scan)> = scans.collect();
+    scans.sort_by_key(|(index, _)| *index);
+    let mut scan = scans.into_iter().map(|(_, scan)| scan).collect();
+    links.name_libraries(place, &mut scan);
+    Ok(scan)
+}
+
+/// A symbolic link is a member whose contents are its target.
+fn is_link(entry: &Entry) -> bool {
+    entry.is_symlink() && entry.size() <= MAX_TARGET
+}
+
+fn links(place: &Place, zip: &[u8], entries: &[Entry], names: &[String]) -> Result<Links> {
+    let mut links = Links::default();
+    for (entry, name) in entries.iter().zip(names).filter(|(entry, _)| is_link(entry)) {
+        let mut zip = Cursor::new(zip);
+        let Ok(mut member) = entry.as_ref().with_reader(&mut zip, Default::default()) else { continue };
+        if let Ok(target) = load::head(&mut member) {
+            place.budget.spend(NAME_COST * target.len() as u64)?;
+            links.add(name, &text(&target));
+        }
+    }
+    Ok(links)
+}
+
+/// Every entry of the central directory. A reader that looks members up by name would lose all but one of a name.
+fn directory(data: &[u8]) -> ZipResult<Vec<Entry>> {
+    let mut zip = ZipIterable::try_new(Cursor::new(data), Default::default())?;
+    let mut entries = Vec::new();
+    for entry in zip.files()? {
+        entries.push(entry?.into());
+    }
+    Ok(entries)
+}
+
+/// A member's name, with `/` between its folders even if it was packed on Windows.
+fn name(entry: &Entry) -> String {
+    let name = entry.name().unwrap_or_else(|_| text(entry.name_raw()));
+    member_name(&name.replace('\\', "/")).to_owned()
+}
+
+/// A member's bytes, or only the first of them if those show that it cannot hold images.
+fn inflate(scanner: &Scanner, place: &Place, zip: &Bytes, entry: &Entry) -> Result<Bytes> {
+    let method = entry.compression();
+    if entry.encrypted() {
+        bail!(Unsupported, "it is encrypted");
+    }
+    if ![CompressionMethod::STORE, CompressionMethod::DEFLATE].contains(&method) {
+        bail!(Unsupported, "it is compressed with a method other than deflate");
+    }
+    let mut cursor = Cursor::new(&zip[..]);
+    let opened = entry.as_ref().with_reader(&mut cursor, Default::default());
+    let mut member = opened.context(ErrorKind::Damaged, "cannot open the member")?;
+    let size = member.size();
+    let head = load::head(&mut member).context(ErrorKind::Damaged, CANNOT_UNPACK)?;
+    if load::is_whole(&head) || !is_recognised(&head) {
+        scanner.progress.advance(size);
+        return Ok(head.into());
+    }
+
+    place.budget.spend(size)?;
+    let start = member.data_start();
+    let mut stream = Reporting { inner: head.chain(member), progress: scanner.progress };
+    match start {
+        // It needs no copy, and is read only for its CRC.
+        Some(start) if method == CompressionMethod::STORE && entry.compressed_size() == size => {
+            io::copy(&mut stream, &mut io::sink()).context(ErrorKind::Damaged, CANNOT_UNPACK)?;
+            Ok(zip.slice_ref(View::new(zip).slice(start, size, "the member")?.bytes))
+        }
+        _ => scanner.holding.unpack(stream, size),
+    }
+}
+
+/// A reader that counts each byte as progress.
+struct Reporting<'a, R> {
+    inner: R,
+    progress: &'a dyn Progress,
+}
+
+impl<R: Read> Read for Reporting<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.progress.advance(count as u64);
+        Ok(count)
+    }
+}

@@ -1,0 +1,141 @@
+//! Files that are compressed as a whole, read as streams.
+
+use imgtool_base::compression::ZSTD_MAGIC;
+use imgtool_base::limits;
+use liblzma::stream::Stream;
+use std::io::{self, Read};
+
+/// How a file is compressed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Codec {
+    Gzip,
+    Bzip2,
+    Xz,
+    /// The format before xz, which old packages have.
+    Lzma,
+    Zstd,
+}
+
+impl Codec {
+    pub fn sniff(head: &[u8]) -> Option<Codec> {
+        match head {
+            [0x1f, 0x8b, 8, ..] => Some(Codec::Gzip),
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] => Some(Codec::Bzip2),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Codec::Xz),
+            // It has no magic number. These are the usual settings, and an unknown size.
+            [0x5d, 0, 0, _, _, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, ..] => Some(Codec::Lzma),
+            // A frame to be passed over, with which `pzstd` starts.
+            [0x50, 0x2a, 0x4d, 0x18, ..] => Some(Codec::Zstd),
+            _ => head.starts_with(ZSTD_MAGIC).then_some(Codec::Zstd),
+        }
+    }
+}
+
+/// The plain bytes of a file. It may be several streams in a row, as parallel compressors write them, and padded
+/// with zeros, as `bsdtar` leaves it in a pipe.
+pub struct Decoder<'a> {
+    codec: Option<Codec>,
+    current: Box<dyn OneStream + 'a>,
+    data: &'a [u8],
+    streams: u64,
+    produced: u64,
+}
+
+impl<'a> Decoder<'a> {
+    /// Without a codec, the bytes are plain already.
+    pub fn new(codec: Option<Codec>, data: &'a [u8]) -> io::Result<Self> {
+        Ok(Decoder { codec, current: start(codec, data)?, data, streams: 1, produced: 0 })
+    }
+
+    /// How many of the file's bytes have been used.
+    pub fn consumed(&self) -> u64 {
+        (self.data.len() - self.current.unread()) as u64
+    }
+
+    /// Returns whether there is another stream.
+    fn start_next(&mut self) -> io::Result<bool> {
+        /// Starting a stream takes long, so beyond the first few each must bring this much on average.
+        const BYTES_PER_STREAM: u64 = 256;
+        const FREE_STREAMS: u64 = 1024;
+
+        let rest = &self.data[self.consumed() as usize..];
+        let Some(padding) = rest.iter().position(|&byte| byte != 0) else { return Ok(false) };
+        self.streams += 1;
+        if self.streams > FREE_STREAMS + self.produced / BYTES_PER_STREAM {
+            return Err(io::Error::other("it has too many streams with next to nothing in them"));
+        }
+        self.current = start(self.codec, &rest[padding..])?;
+        Ok(true)
+    }
+}
+
+impl Read for Decoder<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if buffer.is_empty() {
+            return Ok(0);
+        }
+        loop {
+            let count = self.current.read(buffer)?;
+            self.produced += count as u64;
+            if count > 0 || !self.start_next()? {
+                return Ok(count);
+            }
+        }
+    }
+}
+
+fn start<'a>(codec: Option<Codec>, data: &'a [u8]) -> io::Result<Box<dyn OneStream + 'a>> {
+    /// liblzma counts its own tables with the window.
+    const LZMA_MEMORY: u64 = limits::WINDOW + limits::MIB;
+
+    Ok(match codec {
+        None => Box::new(data),
+        Some(Codec::Gzip) => Box::new(flate2::bufread::GzDecoder::new(data)),
+        Some(Codec::Bzip2) => Box::new(bzip2::bufread::BzDecoder::new(data)),
+        Some(Codec::Xz | Codec::Lzma) => {
+            Box::new(liblzma::bufread::XzDecoder::new_stream(data, Stream::new_auto_decoder(LZMA_MEMORY, 0)?))
+        }
+        Some(Codec::Zstd) => {
+            let mut decoder = zstd::Decoder::with_buffer(data)?.single_frame();
+            decoder.window_log_max(limits::WINDOW.ilog2())?;
+            Box::new(decoder)
+        }
+    })
+}
+
+/// A decoder that stops at the end of its stream.
+trait OneStream: Read {
+    /// How many bytes of its input are left.
+    fn unread(&self) -> usize;
+}
+
+impl OneStream for &[u8] {
+    fn unread(&self) -> usize {
+        self.len()
+    }
+}
+
+impl OneStream for flate2::bufread::GzDecoder<&[u8]> {
+    fn unread(&self) -> usize {
+        self.get_ref().len()
+    }
+}
+
+impl OneStream for bzip2::bufread::BzDecoder<&[u8]> {
+    fn unread(&self) -> usize {
+        self.get_ref().len()
+    }
+}
+
+impl OneStream for liblzma::bufread::XzDecoder<&[u8]> {
+    fn unread(&self) -> usize {
+        self.get_ref().len()
+    }
+}
+
+impl OneStream for zstd::Decoder<'_, &[u8]> {
+    fn unread(&self) -> usize {
+        self.get_ref().len()
+    }
+}

@@ -1,0 +1,93 @@
+//! Listing the files under a folder, each once however many links lead to it.
+
+use super::Problem;
+use imgtool_base::error::{Error, ErrorKind};
+use imgtool_base::sys::files::{FileId, identity, leads_nowhere};
+use imgtool_base::sys::names::text_of;
+use std::collections::{HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+/// What is under a folder.
+#[derive(Default)]
+pub struct Contents {
+    /// The regular files, in path order.
+    pub files: Vec<Entry>,
+    /// The entries that could not be looked at.
+    pub errors: Vec<Problem>,
+}
+
+/// A regular file.
+pub struct Entry {
+    pub path: PathBuf,
+    pub size: u64,
+    /// The names of the other links to it.
+    pub aliases: Vec<String>,
+}
+
+/// Lists everything under `root`, through symbolic links too.
+pub fn walk(root: &Path) -> Contents {
+    let mut walk = Walk::default();
+    walk.queue.push_back(root.to_owned());
+    while let Some(path) = walk.queue.pop_front() {
+        if let Err(cause) = walk.visit(&path) {
+            let error = Error::new(ErrorKind::Io, cause);
+            walk.contents.errors.push(Problem::new(&text_of(&path), None, &error));
+        }
+    }
+    walk.contents.files.sort_by(|a, b| a.path.cmp(&b.path));
+    walk.contents
+}
+
+/// A walk in progress.
+#[derive(Default)]
+struct Walk {
+    contents: Contents,
+    /// The paths that are still to be visited.
+    queue: VecDeque<PathBuf>,
+    /// Folders as well as files, so that a circle of links ends. A file has its position in the contents.
+    seen: HashMap<FileId, Option<usize>>,
+}
+
+impl Walk {
+    fn visit(&mut self, path: &Path) -> io::Result<()> {
+        let metadata = match fs::metadata(path) {
+            Ok(metadata) => metadata,
+            // Nothing is behind such a link, so nothing is missed.
+            Err(cause) if path.is_symlink() && leads_nowhere(&cause) => return Ok(()),
+            Err(cause) => return Err(cause),
+        };
+        let id = identity(path, &metadata)?;
+        if let Some(&position) = self.seen.get(&id) {
+            if let (Some(position), Some(name)) = (position, path.file_name()) {
+                self.contents.files[position].aliases.push(name.to_string_lossy().into_owned());
+            }
+            return Ok(());
+        }
+        self.seen.insert(id, metadata.is_file().then_some(self.contents.files.len()));
+        if metadata.is_file() {
+            self.contents.files.push(Entry { path: path.to_owned(), size: metadata.len(), aliases: Vec::new() });
+        } else if metadata.is_dir() {
+            self.enqueue_entries(path)?;
+        }
+        Ok(())
+    }
+
+    /// Symbolic links wait at the back, so that a file is known by its own name where it has one here.
+    fn enqueue_entries(&mut self, folder: &Path) -> io::Result<()> {
+        let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+        entries.sort_by_cached_key(fs::DirEntry::file_name);
+        let (links, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(is_link);
+        for link in links {
+            self.queue.push_back(link.path());
+        }
+        for entry in others.iter().rev() {
+            self.queue.push_front(entry.path());
+        }
+        Ok(())
+    }
+}
+
+fn is_link(entry: &fs::DirEntry) -> bool {
+    entry.file_type().is_ok_and(|kind| kind.is_symlink())
+}

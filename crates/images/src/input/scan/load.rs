@@ -1,0 +1,85 @@
+//! Getting at a file's bytes without holding them in memory.
+
+use crate::format::container::Kind;
+use bytes::Bytes;
+use imgtool_base::error::{Context, Error, ErrorKind, Result};
+use imgtool_base::sys::files::map;
+use imgtool_base::sys::names::TEMPORARY_FOLDER;
+use std::fs::File;
+use std::io::{self, BufWriter, Read};
+use std::path::Path;
+
+/// The most that is taken from a pipe, which need never end.
+const STREAM_LIMIT: u64 = 64 << 30;
+/// How much is written to a temporary file at a time.
+const SPILL_BUFFER: usize = 256 << 10;
+
+/// Whether a path stands for standard input.
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Reads as many bytes as it takes to tell what a file is.
+pub fn head(reader: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut head = Vec::with_capacity(Kind::HEAD);
+    reader.take(Kind::HEAD as u64).read_to_end(&mut head)?;
+    Ok(head)
+}
+
+/// Whether the file ended within its [`head`].
+pub fn is_whole(head: &[u8]) -> bool {
+    head.len() < Kind::HEAD
+}
+
+/// The contents of a file, a pipe, or standard input for `-`. If `is_wanted` turns down the
+/// first bytes, only those come back.
+pub fn file(path: &Path, is_wanted: impl Fn(&[u8]) -> bool) -> Result<Bytes> {
+    if is_stdin(path) {
+        return stream(io::stdin().lock(), is_wanted);
+    }
+    let mut file = File::open(path).map_err(io_error)?;
+    let is_regular = file.metadata().is_ok_and(|metadata| metadata.is_file());
+    if !is_regular {
+        return stream(file, is_wanted);
+    }
+    let head = head(&mut file).map_err(io_error)?;
+    if is_whole(&head) || !is_wanted(&head) {
+        return Ok(head.into());
+    }
+    map(&file)
+}
+
+/// Like [`file()`], for what can be read only once and cannot be mapped.
+fn stream(mut reader: impl Read, is_wanted: impl Fn(&[u8]) -> bool) -> Result<Bytes> {
+    let head = head(&mut reader).map_err(io_error)?;
+    if is_whole(&head) || !is_wanted(&head) {
+        return Ok(head.into());
+    }
+    spill(head.chain(reader), STREAM_LIMIT, ErrorKind::Limit)
+}
+
+/// Copies a stream to an unnamed temporary file and maps that, so the system can page it out.
+/// A stream of more than `limit` bytes is an error of the kind `too_long`.
+pub fn spill(stream: impl Read, limit: u64, too_long: ErrorKind) -> Result<Bytes> {
+    let no_room =
+        format!("cannot use a temporary file in {} ({TEMPORARY_FOLDER} moves it)", std::env::temp_dir().display());
+    let file = tempfile::tempfile().context(ErrorKind::Io, &no_room)?;
+    let mut writer = BufWriter::with_capacity(SPILL_BUFFER, file);
+    let copied = match io::copy(&mut stream.take(limit.saturating_add(1)), &mut writer) {
+        Ok(copied) => copied,
+        // A copy does not say which side failed, but only a write fails in these ways.
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::FileTooLarge) => {
+            return Err(io_error(cause).within(no_room));
+        }
+        Err(cause) => return Err(io_error(cause)),
+    };
+    if copied > limit {
+        return Err(Error::new(too_long, format_args!("it is longer than {limit} bytes")));
+    }
+    let file = writer.into_inner().context(ErrorKind::Io, no_room)?;
+    map(&file)
+}
+
+fn io_error(cause: io::Error) -> Error {
+    Error::new(ErrorKind::Io, cause)
+}

@@ -1,0 +1,204 @@
+//! The descent from a path, through folders and archives, to the files that may hold images.
+
+use super::content::{self, Content};
+use super::digest::Taker;
+use super::holding::Holding;
+use super::load_order::Linked;
+use super::place::{Place, Reached};
+use super::{Problem, Progress, Scan, Search, compressed, folder, load, skipped};
+use crate::format::container::{self, Kind, absence};
+use crate::model::file::File;
+use bytes::Bytes;
+use imgtool_base::bail;
+use imgtool_base::error::{Error, ErrorKind, Result};
+use imgtool_base::limits::{self, Budget, MIB};
+use imgtool_base::sys::files::path_of;
+use imgtool_base::sys::names::text_of;
+use rayon::prelude::*;
+use std::path::Path;
+
+/// What even the smallest archive may unpack to.
+const UNPACKED_FLOOR: u64 = 2048 * MIB;
+
+/// What the threads of one scan share.
+pub struct Scanner<'a> {
+    pub progress: &'a dyn Progress,
+    pub holding: Holding,
+    /// What takes each file, if the scan is not to keep it.
+    taker: Option<Taker<'a>>,
+    search: Search,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(progress: &'a dyn Progress) -> Self {
+        Scanner { progress, holding: Holding::default(), taker: None, search: Search::Skip }
+    }
+
+    pub fn searching(self, search: Search) -> Self {
+        Scanner { search, ..self }
+    }
+
+    pub fn handing_files_to(self, taker: Taker<'a>) -> Self {
+        Scanner { taker: Some(taker), ..self }
+    }
+
+    /// Reads what a user named: a folder, a file, or a member of one.
+    pub fn argument(&self, path: &Path) -> Scan {
+        let (path, member) = split_member(path);
+        if path.is_dir() && member.is_none() && !load::is_stdin(path) {
+            return self.folder(path);
+        }
+        let size = path.metadata().map_or(0, |metadata| metadata.len());
+        self.progress.expect(size);
+        let scan = self.file(path, member.as_deref(), Reached::ByName);
+        self.progress.advance(size);
+        scan
+    }
+
+    /// Reads a file that a user named, and that is loaded already.
+    pub fn loaded_argument(&self, path: &Path, data: Bytes) -> Scan {
+        self.outermost(path, data, None, Reached::ByName)
+    }
+
+    /// Reads a library that another file loads.
+    pub fn library(&self, path: &Path) -> Scan {
+        let mut scan = self.file(path, None, Reached::InPassing);
+        for file in &mut scan.files {
+            file.is_followed = true;
+        }
+        scan
+    }
+
+    fn folder(&self, path: &Path) -> Scan {
+        let folder::Contents { files, errors } = folder::walk(path);
+        self.progress.expect(files.iter().map(|file| file.size).sum());
+        let scans: Vec<Scan> = files.par_iter().map(|file| self.file_in_folder(file)).collect();
+        let mut scan = Scan::from_iter(scans);
+        scan.errors.extend(errors);
+        scan
+    }
+
+    fn file_in_folder(&self, file: &folder::Entry) -> Scan {
+        let mut scan = self.file(&file.path, None, Reached::InPassing);
+        if let Some(library) = scan.linked.first_mut().filter(|library| library.on_disk.is_some()) {
+            library.aliases.clone_from(&file.aliases);
+        }
+        self.progress.advance(file.size);
+        scan
+    }
+
+    fn file(&self, path: &Path, member: Option<&str>, reached: Reached) -> Scan {
+        match load::file(path, content::is_recognised) {
+            Ok(data) => self.outermost(path, data, member, reached),
+            Err(error) => Scan::failure(&text_of(path), &error),
+        }
+    }
+
+    /// Reads a file that is in no archive. Its size sets the budget of all that is in it.
+    fn outermost(&self, path: &Path, data: Bytes, member: Option<&str>, reached: Reached) -> Scan {
+        let budget = Budget::expansion(data.len() as u64, UNPACKED_FLOOR);
+        let place = Place::outermost(path, member, reached, &budget);
+        let mut scan = self.read(&place, Ok(data));
+        if reached == Reached::ByName || !scan.files.is_empty() {
+            scan.inputs.push(path.to_owned());
+        }
+        scan
+    }
+
+    /// Reads a file or member. A failure to get its bytes, or to read them, becomes a problem of the scan.
+    pub fn read(&self, place: &Place, data: Result<Bytes>) -> Scan {
+        match data.and_then(|data| self.try_read(place, data)) {
+            Ok(scan) => scan,
+            Err(error) => Scan::failure(&place.path, &error),
+        }
+    }
+
+    fn try_read(&self, place: &Place, data: Bytes) -> Result<Scan> {
+        match (Content::sniff(&data), place.member) {
+            (Content::Archive(_) | Content::Compressed(_), _) if place.depth >= limits::NESTING => {
+                bail!(Limit, "archives are nested more than {} deep", limits::NESTING)
+            }
+            (Content::Archive(archive), _) => (archive.read)(self, place, &data),
+            (Content::Compressed(codec), _) => compressed::read(self, place, codec, &data),
+            (_, Some(member)) => bail!(Usage, "it is not an archive or a package, so it has no member {member}"),
+            (Content::Container(kind), None) => Ok(self.hand_over(read_container(kind, place, data, self.search))),
+            (Content::Unrecognised, None) => Ok(pass_over(place, &data)),
+        }
+    }
+
+    fn hand_over(&self, mut scan: Scan) -> Scan {
+        if let Some(take) = self.taker {
+            scan.taken = scan.files.drain(..).map(take).collect();
+        }
+        scan
+    }
+}
+
+/// A file of no known format is an error only if the user named it.
+fn pass_over(place: &Place, data: &[u8]) -> Scan {
+    let mut scan = Scan::default();
+    let reason = skipped::of_unrecognised(&place.path, data);
+    if let Some(reason) = reason {
+        scan.skip(&place.path, reason);
+    }
+    if place.reached == Reached::ByName {
+        let error = match reason {
+            Some(reason) => Error::new(ErrorKind::Unsupported, reason).or_at(0),
+            None => content::why_unrecognised(data),
+        };
+        scan.errors.push(Problem::new(&place.path, None, &error));
+    }
+    scan
+}
+
+/// Reads the images of one file, and decides whether the file is worth reporting.
+fn read_container(kind: Kind, place: &Place, data: Bytes, search: Search) -> Scan {
+    let (mut file, damage) = container::read(kind, place.path.clone(), data);
+    let unregistered = search.run(&mut file);
+    let needs = std::mem::take(&mut file.needs);
+    let on_disk = place.on_disk.map(Path::to_owned);
+    let linked = vec![Linked { path: file.path.clone(), on_disk, aliases: Vec::new(), needs }];
+    let mut scan = Scan { errors: problems(&file, &damage), linked, unregistered, ..Scan::default() };
+    if let Some(reason) = skipped::of_program(kind, &file.data) {
+        scan.skip(&file.path, reason);
+    }
+
+    if !file.images.is_empty() {
+        scan.files.push(file);
+    } else if place.reached == Reached::ByName && scan.errors.is_empty() {
+        file.note = scan.skipped.first().map(|skipped| skipped.reason.clone()).or_else(|| absence::explain(&file));
+        scan.files.push(file);
+    } else if !absence::lost_kernels(&file).kernels.is_empty() {
+        scan.mislinked.push(file);
+    }
+    scan
+}
+
+/// The damage to a file as a whole, and then that to each of its images.
+fn problems(file: &File, damage: &[Error]) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for error in damage {
+        problems.push(Problem::new(&file.path, None, error));
+    }
+    for image in &file.images {
+        if let Some(error) = &image.damage {
+            problems.push(Problem::new(&file.path, Some(image.index), error));
+        }
+    }
+    problems
+}
+
+/// Splits `archive!member`. A file that really has a `!` in its name wins, so the last split is tried first.
+fn split_member(path: &Path) -> (&Path, Option<String>) {
+    if path.symlink_metadata().is_ok() {
+        return (path, None);
+    }
+    let bytes = path.as_os_str().as_encoded_bytes();
+    for at in memchr::memrchr_iter(b'!', bytes) {
+        let archive = path_of(&bytes[..at]);
+        if archive.is_file() || load::is_stdin(archive) {
+            return (archive, Some(text_of(path_of(&bytes[at + 1..]))));
+        }
+    }
+    (path, None)
+}

@@ -1,0 +1,190 @@
+//! Files that might hold device code, and that a scan cannot look into. Ordinary data is none of them.
+
+mod programs;
+
+pub use programs::of_program;
+
+use crate::format::container::Kind;
+use crate::model::file::file_name;
+use imgtool_base::error::Result;
+use imgtool_base::prose::{counted, elide};
+use imgtool_base::view::View;
+use serde::{Deserialize, Serialize};
+
+/// A file or member that might hold device code, and was not read.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The file or member.
+    pub path: String,
+    /// Why it was not read.
+    pub reason: String,
+}
+
+impl Skipped {
+    /// One line about them all; `None` if there are none.
+    #[doc(hidden)]
+    pub fn summary<'a>(all: impl ExactSizeIterator<Item = &'a Skipped>) -> Option<String> {
+        /// With the words around it, the line stays under 200 columns.
+        const ROOM: usize = 125;
+        const NAME_WIDTH: usize = 50;
+        const REASON_WIDTH: usize = 70;
+
+        let count = all.len();
+        let mut shown: Vec<String> = Vec::new();
+        for Skipped { path, reason } in all {
+            shown.push(format!("{} ({})", elide(file_name(path), NAME_WIDTH), elide(reason, REASON_WIDTH)));
+            if shown.join(", ").chars().count() > ROOM {
+                shown.pop();
+                break;
+            }
+        }
+        let rest = if shown.len() < count { format!(" and {} more", count - shown.len()) } else { String::new() };
+        let files = counted(count, "file");
+        (count > 0).then(|| format!("skipped {files} that might hold device code: {}{rest}", shown.join(", ")))
+    }
+}
+
+const SCRIPT: &[u8] = b"#!";
+/// The container of Windows installers, and of old office documents.
+const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
+pub const LFS_POINTER: &[u8] = b"version https://git-lfs";
+
+/// An offset, the magic number there, and what it stands for.
+const BY_MAGIC: &[(usize, &[u8], &str)] = &[
+    (0, b"7z\xbc\xaf\x27\x1c", "it is a 7z archive"),
+    (0, b"Rar!\x1a\x07", "it is a RAR archive"),
+    (0, b"MSCF\0\0\0\0", "it is a Windows cabinet"),
+    (0, b"ISc(", "it is an InstallShield cabinet"),
+    (0, b"MSWIM\0\0\0", "it is a Windows image"),
+    (0, b"xar!\0", "it is a xar archive"),
+    (0, b"07070700", "it is a cpio archive of the old format"),
+    (0, b"PK\x07\x08", "it is part of a split zip"),
+    (0, b"hsqs", "it is a SquashFS image"),
+    (32, b"SIF_MAGIC", "it is a Singularity image"),
+    (1024, b"\xe2\xe1\xf5\xe0", "it is an EROFS image"),
+    (0, b"\x04\x22\x4d\x18", "it is compressed with lz4"),
+    (0, b"\x02\x21\x4c\x18", "it is compressed with lz4"),
+    (0, b"LZIP\x01", "it is compressed with lzip"),
+    (0, b"\x89LZO\0", "it is compressed with lzop"),
+    (0, b"LRZI\0", "it is compressed with lrzip"),
+    (0, b"BZ3v1", "it is compressed with bzip3"),
+    (0, b"\x1f\x9d\x90", "it is compressed with compress"),
+];
+
+/// Whether it takes more than its head to tell if a file is skipped.
+pub fn needs_whole(head: &[u8]) -> bool {
+    head.starts_with(SCRIPT) || head.starts_with(COMPOUND_FILE)
+}
+
+/// Why a file of no known format is skipped; `None` for ordinary data.
+pub fn of_unrecognised(path: &str, data: &[u8]) -> Option<&'static str> {
+    for &(offset, magic, reason) in BY_MAGIC {
+        if data.get(offset..).is_some_and(|rest| rest.starts_with(magic)) {
+            return Some(reason);
+        }
+    }
+    if data.starts_with(SCRIPT) {
+        return has_attachment(data).then_some("it is an installer: a script with data attached");
+    }
+    if data.starts_with(COMPOUND_FILE) {
+        return (is_document(View::new(data)) != Ok(true)).then_some("it is a Windows installer");
+    }
+    by_name(file_name(path), data)
+}
+
+/// Some formats have no magic number at their start, such as Brotli and disk images, and a failed download or copy
+/// may lack its own. Only the name hints at those.
+fn by_name(name: &str, data: &[u8]) -> Option<&'static str> {
+    // macOS writes the attributes of a file into one of this name.
+    if name.starts_with("._") {
+        return None;
+    }
+    let named = Named::of(name)?;
+    if data.starts_with(LFS_POINTER) {
+        return Some("it is a Git LFS pointer, not the file itself");
+    }
+    let is_text = data.contains(&b'\n') && data.iter().all(|&byte| byte >= b'\t');
+    // A server sends a page or JSON in place of a file that it lacks.
+    let is_ordinary_text = is_text && !matches!(data.trim_ascii_start().first(), Some(b'<' | b'{'));
+    match named {
+        Named::Package | Named::PackageOrText if data.is_empty() => Some("it is named like a package, and is empty"),
+        Named::PackageOrText if is_ordinary_text => None,
+        Named::Package | Named::PackageOrText => {
+            Some("it is named like a package, and is cut short or of an unknown format")
+        }
+        // A linker script has the name of a library.
+        Named::Code if is_text || data.first().is_some_and(u8::is_ascii_graphic) && !data.contains(&0) => None,
+        Named::Code if is_import_stub(data) => None,
+        Named::Code => Some("it is named like a library or device code, and is empty, damaged or of an unknown format"),
+    }
+}
+
+/// Whether this is a member of a Windows import library. Each is named after the DLL, and holds none of its code.
+fn is_import_stub(data: &[u8]) -> bool {
+    const SHORT_IMPORT: &[u8] = b"\0\0\xff\xff\0\0";
+    const SECTION_TABLE: usize = 20;
+    const SECTION_HEADER: usize = 40;
+    /// Microsoft's linker puts a section of debug information first.
+    const FIRST_SECTIONS: usize = 2;
+
+    let sections = data.get(SECTION_TABLE..).unwrap_or_default().chunks(SECTION_HEADER);
+    data.starts_with(SHORT_IMPORT) || sections.take(FIRST_SECTIONS).any(|header| header.starts_with(b".idata$"))
+}
+
+/// What a file's name says that it is.
+enum Named {
+    Package,
+    /// Text may end in `.deb` or `.conda` too, as `Dockerfile.deb` does.
+    PackageOrText,
+    Code,
+}
+
+impl Named {
+    fn of(name: &str) -> Option<Named> {
+        const PACKAGES: [&str; 6] = ["tar", "tgz", "tbz2", "txz", "tzst", "whl"];
+        const PACKAGES_OR_TEXT: [&str; 7] = ["conda", "deb", "rpm", "zip", "iso", "dmg", "msi"];
+        const CODE: [&str; 11] =
+            ["so", "dll", "pyd", "a", "lib", "spv", "cubin", "fatbin", "hsaco", "zebin", "syclbin"];
+        const COMPRESSIONS: [&str; 9] = ["gz", "bz2", "xz", "zst", "lzma", "br", "lz4", "lz", "Z"];
+
+        let is_suffix = |piece: &&str| COMPRESSIONS.contains(piece) || piece.bytes().all(|byte| byte.is_ascii_digit());
+        let extension = name.split_once('.')?.1.rsplit('.').find(|piece| !is_suffix(piece))?;
+        match extension {
+            _ if PACKAGES.contains(&extension) => Some(Named::Package),
+            _ if PACKAGES_OR_TEXT.contains(&extension) => Some(Named::PackageOrText),
+            _ => CODE.contains(&extension).then_some(Named::Code),
+        }
+    }
+}
+
+/// Why an archive without members is skipped; `None` if it may well be empty.
+pub fn of_empty_archive(path: &str) -> Option<&'static str> {
+    matches!(Named::of(file_name(path))?, Named::Package | Named::PackageOrText)
+        .then_some("it is named like a package, and has no members")
+}
+
+/// Whether a script ends in binary data, or in Base64.
+fn has_attachment(script: &[u8]) -> bool {
+    // A stray NUL in a string is followed by more text.
+    let is_binary = memchr::memchr(0, script).is_some_and(|nul| str::from_utf8(&script[nul..]).is_err());
+    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(byte);
+    is_binary || tail(script).iter().all(is_base64)
+}
+
+/// Whether a compound file is sound, and of a class other than those of Windows Installer.
+fn is_document(file: View) -> Result<bool> {
+    const SECTOR_SHIFT: u64 = 30;
+    const DIRECTORY_SECTOR: u64 = 48;
+    const CLASS: u64 = 80;
+    /// The first field of the classes of a package and of a patch.
+    const INSTALLER_CLASSES: [u32; 2] = [0xc1084, 0xc1086];
+
+    let sector_size = if file.u16(SECTOR_SHIFT)? == 12 { 4096 } else { 512 };
+    let root = file.rest((file.size32(DIRECTORY_SECTOR)? + 1) * sector_size);
+    Ok(root.starts_with(b"R\0") && !INSTALLER_CLASSES.contains(&root.u32(CLASS)?))
+}
+
+fn tail(data: &[u8]) -> &[u8] {
+    &data[data.len().saturating_sub(Kind::HEAD)..]
+}

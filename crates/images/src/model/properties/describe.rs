@@ -1,0 +1,247 @@
+//! Every property decoded twice over: in words for a person, and as JSON for a script.
+
+use super::aspects::{Aspect, Numbering};
+use super::decode::{NATIVE_BFLOAT16, NO_PARAMETER};
+use super::{DeviceGlobal, Properties, Property, SpecConstant, Value, counted_function, key, set, symbol, untyped};
+use crate::model::file::State;
+use imgtool_base::names::{self, demangle};
+use imgtool_base::prose::counted;
+use serde_json::{Value as Json, json};
+use std::collections::HashMap;
+
+/// The device libraries, by their bits in a mask.
+const LIBRARIES: [&str; 10] =
+    ["assert", "math", "math_fp64", "complex", "complex_fp64", "cstring", "imf", "imf_fp64", "imf_bf16", "bfloat16"];
+
+/// One property, ready to be shown.
+pub struct Described<'a> {
+    pub key: &'a str,
+    /// The key as a person knows it.
+    pub label: String,
+    /// The value; empty if the key says it all.
+    pub words: String,
+    pub json: Json,
+}
+
+impl Described<'_> {
+    /// The symbol that the key names, which may be a kernel.
+    pub fn subject(&self) -> &str {
+        let name = symbol(self.key);
+        name.rsplit_once('@').map_or(name, |(owner, _)| owner)
+    }
+
+    /// What the key says of its subject, as `reqd_work_group_size` does in `kernel@reqd_work_group_size`.
+    pub fn attribute(&self) -> Option<&str> {
+        self.key.rsplit_once('@').map(|(_, attribute)| attribute)
+    }
+}
+
+/// What a value means.
+struct Meaning {
+    words: String,
+    json: Json,
+}
+
+impl Meaning {
+    fn new(words: impl Into<String>, json: Json) -> Meaning {
+        Meaning { words: words.into(), json }
+    }
+
+    fn of(self, property: &Property, label: String) -> Described<'_> {
+        Described { key: &property.key, label, words: self.words, json: self.json }
+    }
+}
+
+/// Each set's name and properties. `functions` names the functions that coverage counters belong
+/// to, by hash.
+pub fn describe<'a>(all: &'a Properties, functions: &HashMap<u64, String>) -> Vec<(&'a str, Vec<Described<'a>>)> {
+    let describer = Describer { all, functions, constants: all.spec_constants(), globals: all.device_globals() };
+    let mut sets = Vec::with_capacity(all.sets.len());
+    for set in &all.sets {
+        let mut described = Vec::with_capacity(set.properties.len());
+        for (index, property) in set.properties.iter().enumerate() {
+            described.push(describer.property(&set.name, index, property));
+        }
+        sets.push((set.name.as_str(), described));
+    }
+    sets
+}
+
+/// What it takes, besides a property itself, to say what it means.
+struct Describer<'a> {
+    all: &'a Properties,
+    functions: &'a HashMap<u64, String>,
+    constants: Vec<SpecConstant<'a>>,
+    globals: Vec<DeviceGlobal<'a>>,
+}
+
+impl Describer<'_> {
+    /// Describes the `index`th property of a set.
+    fn property<'p>(&self, set: &str, index: usize, property: &'p Property) -> Described<'p> {
+        let name = symbol(&property.key);
+        if set == set::SPEC_CONSTANTS
+            && let Some(constant) = self.constants.get(index)
+        {
+            return spec_constant(constant).of(property, constant.name());
+        }
+        if set == set::DEVICE_GLOBALS
+            && let Some(global) = self.globals.get(index)
+        {
+            return device_global(global, self.functions).of(property, global.name());
+        }
+        if set == set::PROGRAM_METADATA
+            && let Some((owner, attribute)) = name.rsplit_once('@')
+        {
+            let label = format!("{} {attribute}", demangle(owner));
+            return program_metadata(attribute, &property.value).of(property, label);
+        }
+        let meaning = self.known(set, property).unwrap_or_else(|| unknown(&property.value));
+        meaning.of(property, demangle(name))
+    }
+
+    /// The meaning of a property that is understood here, and has a value of the right shape.
+    fn known(&self, set: &str, Property { key, value }: &Property) -> Option<Meaning> {
+        let meaning = match (set, key.as_str()) {
+            (set::REQUIREMENTS, key::ASPECTS) => aspects(value, self.all.numbering),
+            (set::REQUIREMENTS, key::WORK_GROUP_SIZE_32 | key::WORK_GROUP_SIZE_64) => {
+                let sizes = self.all.work_group_size();
+                Meaning::new(format!("({}) in SYCL order", list(&sizes)), json!(sizes))
+            }
+            (set::REQUIREMENTS, key::JOINT_MATRIX | key::JOINT_MATRIX_MAD) => matrices(value),
+            (set::ARGUMENT_MASKS, _) => argument_mask(value),
+            (set::SPEC_DEFAULTS, _) => {
+                Meaning::new(counted(value.bytes().len(), "byte"), json!({"hex": hex::encode(value.bytes())}))
+            }
+            (set::KERNEL_NAMES | set::EXPORTS | set::IMPORTS | set::ASSERTS, _) => {
+                Meaning::new("", json!(value.number()))
+            }
+            (set::REGISTERED_KERNELS, _) => Meaning::new(demangle(&value.text()), json!(value.text())),
+            _ => {
+                let number = value.number()?;
+                Meaning::new(known_number(set, key, number)?, json!(number))
+            }
+        };
+        Some(meaning)
+    }
+}
+
+/// The words for a property that is understood here to be one number.
+fn known_number(set: &str, key: &str, number: u32) -> Option<String> {
+    let words = match (set, key) {
+        (set::REQUIREMENTS, key::SUB_GROUP_SIZE) | (set::HOST_PIPES, _) => number.to_string(),
+        (set::IMPLICIT_LOCAL, _) if number == NO_PARAMETER => "no work-group scratch memory".to_owned(),
+        (set::IMPLICIT_LOCAL, _) => format!("parameter {number} is work-group scratch memory"),
+        (set::LIBRARY, key::BFLOAT16) if number == NATIVE_BFLOAT16 => "the native library".to_owned(),
+        (set::LIBRARY, key::BFLOAT16) => "the fallback library".to_owned(),
+        (set::LIBRARY_MASK, _) => libraries(number),
+        (set::MISC, key::ESIMD | key::DEFAULT_CONSTANTS) => if number == 0 { "no" } else { "yes" }.to_owned(),
+        (set::SYCLBIN_GLOBAL, key::STATE) => State::of_number(number)?.name().to_owned(),
+        _ => return None,
+    };
+    Some(words)
+}
+
+/// A value that is not understood: as a number, as text if it is all printable, or else in hex.
+fn unknown(value: &Value) -> Meaning {
+    match value {
+        Value::Number(number) => Meaning::new(number.to_string(), json!(number)),
+        Value::Bytes { data, .. } if data.iter().all(|byte| (b' '..=b'~').contains(byte)) => {
+            Meaning::new(value.text(), json!(value.text()))
+        }
+        Value::Bytes { bits, data } => {
+            let hex = hex::encode(data);
+            Meaning::new(format!("{bits} bits: {hex}"), json!({"bits": bits, "hex": hex}))
+        }
+    }
+}
+
+fn aspects(value: &Value, numbering: Numbering) -> Meaning {
+    let aspects: Vec<Aspect> = value.words().map(|id| numbering.aspect(id)).collect();
+    let mut words = Vec::new();
+    for Aspect { id, name } in &aspects {
+        words.push(format!("{} ({id})", name.as_deref().unwrap_or("unknown")));
+    }
+    Meaning::new(list(&words), json!(aspects))
+}
+
+fn matrices(value: &Value) -> Meaning {
+    let text = value.text();
+    let tuples: Vec<&str> = text.split(';').filter(|tuple| !tuple.is_empty()).collect();
+    Meaning::new(tuples.join("; "), json!(tuples))
+}
+
+fn argument_mask(value: &Value) -> Meaning {
+    let mask = value.flags();
+    let removed: Vec<usize> = (0..mask.len()).filter(|&index| mask[index]).collect();
+    let words = format!("{}; removed: {}", counted(mask.len(), "parameter"), list(&removed));
+    Meaning::new(words, json!({"count": mask.len(), "removed": removed}))
+}
+
+fn libraries(mask: u32) -> String {
+    list(&library_names(mask))
+}
+
+pub(super) fn library_names(mask: u32) -> Vec<String> {
+    let mut names = Vec::new();
+    for bit in (0..u32::BITS).filter(|bit| mask & (1 << bit) != 0) {
+        match LIBRARIES.get(bit as usize) {
+            Some(&name) => names.push(name.to_owned()),
+            None => names.push(format!("bit {bit}")),
+        }
+    }
+    names
+}
+
+/// The value of a key of the form `kernel@attribute`.
+fn program_metadata(attribute: &str, value: &Value) -> Meaning {
+    let sizes: Vec<u64> = match attribute {
+        "reqd_work_group_size" | "max_work_group_size" => value.words().map(u64::from).collect(),
+        "max_linear_work_group_size" => value.double_words().collect(),
+        _ => return unknown(value),
+    };
+    Meaning::new(format!("({}), x first", list(&sizes)), json!(sizes))
+}
+
+fn spec_constant(constant: &SpecConstant) -> Meaning {
+    let mut words = Vec::new();
+    let mut scalars = Vec::new();
+    for scalar in &constant.scalars {
+        let default = constant.default.get(scalar.bytes.clone()).unwrap_or_default();
+        words.push(format!("id {} = {}", scalar.id, untyped(default)));
+        scalars.push(json!({
+            "id": scalar.id,
+            "offset": scalar.bytes.start,
+            "size": scalar.bytes.len(),
+            "default": hex::encode(default),
+        }));
+    }
+    Meaning::new(format!("default: {}", list(&words)), json!({"name": constant.name(), "scalars": scalars}))
+}
+
+fn device_global(global: &DeviceGlobal, functions: &HashMap<u64, String>) -> Meaning {
+    let mut json = json!({"name": global.name(), "size": global.size, "device_image_scope": global.has_image_scope});
+    let Some(hash) = counted_function(global.key) else {
+        let place =
+            if global.has_image_scope { "in the image (device_image_scope)" } else { "allocated by the runtime" };
+        return Meaning::new(format!("{}, {place}", counted(global.size as usize, "byte")), json);
+    };
+
+    let counters = global.size as usize / size_of::<u64>();
+    let function = functions.get(&hash);
+    json["counters"] = json!(counters);
+    json["function"] = json!(function);
+    let owner = match function {
+        Some(name) => names::function(name),
+        None => "an unnamed function".to_owned(),
+    };
+    Meaning::new(format!("{} of {owner}", counted(counters, "coverage counter")), json)
+}
+
+/// `1, 2, 3`, or `none`.
+fn list(items: &[impl ToString]) -> String {
+    if items.is_empty() {
+        return "none".to_owned();
+    }
+    let items: Vec<String> = items.iter().map(ToString::to_string).collect();
+    items.join(", ")
+}

@@ -1,0 +1,269 @@
+//! A kernel as register code.
+//!
+//! Each scalar has a register, so vectors and structs are gone. Nothing recurses, so each function has registers
+//! and variables of its own, and a work item needs no stack but for its return addresses.
+
+use super::address::Region;
+use super::math::Conversion;
+use super::memory::Extent;
+use super::word::{Width, Word};
+use imgtool_scalar::scalar::Scalar;
+use imgtool_spirv::operation::{Binary, Relation, Sign, Unary};
+use imgtool_spirv::{Id, Origin, Symbol};
+use rspirv::spirv::{BuiltIn, OpenclStd100Op};
+use std::ops::Range;
+
+pub type Register = u32;
+/// Holds 0, and stands for an operand that a step lacks.
+pub const ZERO: Register = 0;
+/// Takes the result of a step that has none.
+pub const SINK: Register = 1;
+
+/// `to = code(a, b, c)`.
+#[derive(Debug, Clone, Copy)]
+pub struct Step {
+    pub code: Code,
+    pub to: Register,
+    pub operands: [Register; 3],
+}
+
+/// What a step does. A number is that of a step, or a position in one of the [`Kernel`]'s tables.
+#[derive(Debug, Clone, Copy)]
+pub enum Code {
+    Move,
+    Binary(Binary, Width),
+    // The commonest binary operations, which so need no second dispatch.
+    Add(Width),
+    Multiply(Width),
+    And(Width),
+    Equal(Width),
+    Less(Sign, Width),
+    AddSingles,
+    MultiplySingles,
+    /// With the width of the operand.
+    Unary(Unary, Width),
+    Resize(Sign, Width, Width),
+    Convert(Conversion),
+    /// `a ? b : c`
+    Select,
+    /// A function of OpenCL, with the widths of its first operand and of its result.
+    Math(OpenclStd100Op, Width, Width),
+    /// What such a function stores through its pointer.
+    SecondResult(OpenclStd100Op, Width, Width),
+    /// `a + b * scale + c`, where `b` is a signed index.
+    Offset {
+        scale: u32,
+        index: Width,
+    },
+    /// `a` if it points into this region, and otherwise null. Allocations and variables count as one.
+    KeepIfIn(Region),
+    /// One component of a built-in variable.
+    BuiltIn(BuiltIn, u8),
+    /// Makes a private variable unset.
+    Declare(u32),
+    /// From `a + offset`.
+    Load(Transfer),
+    /// `b`, to `a + offset`.
+    Store(Transfer, Content),
+    /// `c` bytes from `b` to `a`, each of which is aligned to a power of two.
+    Copy {
+        to_align: u8,
+        from_align: u8,
+        content: Content,
+    },
+    /// On `a`, with the value `b`, and `c` to compare with.
+    Atomic(u32),
+    /// Of the scope `a` and the semantics `b`.
+    Fence,
+    Meet(u32),
+    Jump(u32),
+    /// A jump back.
+    Repeat(u32),
+    JumpIf(u32),
+    JumpUnless(u32),
+    Call(u32),
+    Return,
+    /// Through the pointer `a`, which is to none of the functions that could be called here.
+    BadCall,
+    /// With the format `a`.
+    Print(u32),
+    /// With the condition `a` and the file `b` as text, and the line `c`.
+    FailAssert,
+    Unreachable,
+}
+
+impl Code {
+    pub fn binary(operation: Binary, width: Width) -> Code {
+        match operation {
+            Binary::Add => Code::Add(width),
+            Binary::Multiply => Code::Multiply(width),
+            Binary::And => Code::And(width),
+            Binary::Compare(Relation::Equal, _) => Code::Equal(width),
+            Binary::Compare(Relation::Less, sign) => Code::Less(sign, width),
+            Binary::FloatAdd if width == Width::WORD => Code::AddSingles,
+            Binary::FloatMultiply if width == Width::WORD => Code::MultiplySingles,
+            _ => Code::Binary(operation, width),
+        }
+    }
+}
+
+/// One scalar of a load or a store.
+#[derive(Debug, Clone, Copy)]
+pub struct Transfer {
+    /// Within the whole value.
+    pub offset: u16,
+    pub size: u8,
+    /// The power of two that the code promises the pointer to be aligned to.
+    pub align: u8,
+}
+
+/// What unset bits mean, if they are written to a buffer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    /// They are wrong, unless they were only copied along with others that are set.
+    Value,
+    /// They are wrong only if they come from arithmetic.
+    MaybePadding,
+    /// Nothing. Compilers compute with the fourth lane of a vector of three.
+    Filler,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Update {
+    Load,
+    Store,
+    Exchange,
+    CompareExchange,
+    Combine(Binary),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Atomic {
+    pub update: Update,
+    pub size: u8,
+    pub scope: Register,
+    pub semantics: Register,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Team {
+    Group,
+    SubGroup,
+    /// Whichever lanes of a sub-group come.
+    ActiveLanes,
+}
+
+/// A step at which work items wait for each other.
+#[derive(Debug, Clone, Copy)]
+pub struct Meeting {
+    pub team: Team,
+    pub action: Action,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Action {
+    /// Of the scope `a` and the semantics `b`.
+    Barrier,
+    /// Orders all memory among those who meet, as each of the next two does.
+    Wait,
+    /// The `a` of lane `b`.
+    Shuffle,
+    /// Combines the `a` of several lanes, within clusters of `b` if that is not 0.
+    Fold { operation: Binary, width: Width, identity: u64, reach: Reach },
+}
+
+/// The lanes that count for each lane of a fold.
+#[derive(Debug, Clone, Copy)]
+pub enum Reach {
+    All,
+    UpToOwn,
+    BelowOwn,
+}
+
+/// An argument of `printf`.
+#[derive(Debug, Clone)]
+pub struct Printed {
+    pub scalar: Scalar,
+    pub lanes: Vec<Register>,
+}
+
+/// A step together with the calls that led to it: its position in the kernel, were every call inlined.
+pub type Site = u32;
+
+/// A function, as steps.
+#[derive(Debug, Clone)]
+pub struct Routine {
+    pub symbol: Symbol,
+    pub steps: Range<u32>,
+    /// Those that it makes, in [`Kernel::calls`].
+    pub calls: Range<usize>,
+    /// How many sites it has: its own steps, and then those of each call.
+    pub sites: u32,
+    /// For each parameter, the register of each scalar.
+    pub params: Vec<Vec<Register>>,
+    pub results: Vec<Register>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Call {
+    pub step: u32,
+    pub routine: usize,
+    /// Where the callee's sites start among those of the caller.
+    pub first_site: u32,
+    /// What a call adds to the difference between a site and the number of its step.
+    pub shift: u32,
+}
+
+/// A variable in private or local memory.
+#[derive(Debug, Clone, Copy)]
+pub struct Variable {
+    pub symbol: Symbol,
+    /// `None` for one of the module.
+    pub function: Option<Id>,
+    pub size: u64,
+}
+
+/// A kernel, with all that it calls.
+#[derive(Default)]
+pub struct Kernel {
+    pub steps: Vec<Step>,
+    /// Of each step.
+    pub origins: Vec<Origin>,
+    /// Each comes after those that it calls, and the last is the entry point.
+    pub routines: Vec<Routine>,
+    pub calls: Vec<Call>,
+    pub atomics: Vec<Atomic>,
+    pub meetings: Vec<Meeting>,
+    pub prints: Vec<Vec<Printed>>,
+    /// As they are at the start, with the constants.
+    pub registers: Vec<Word>,
+    pub privates: Vec<Variable>,
+    pub locals: Vec<Variable>,
+    /// The first step of a work item.
+    pub start: u32,
+}
+
+impl Kernel {
+    pub fn entry(&self) -> &Routine {
+        &self.routines[self.routines.len() - 1]
+    }
+
+    pub fn private_extents(&self) -> Vec<Extent> {
+        Extent::lay_out(self.privates.iter().map(|variable| variable.size))
+    }
+
+    /// The instruction at a site, then each call that led to it.
+    pub fn stack(&self, site: Site) -> Vec<(Symbol, Origin)> {
+        let mut stack = Vec::new();
+        let mut routine = self.entry();
+        let mut position = site;
+        while let Some(call) = self.calls[routine.calls.clone()].iter().rfind(|call| call.first_site <= position) {
+            stack.push((routine.symbol, self.origins[call.step as usize]));
+            position -= call.first_site;
+            routine = &self.routines[call.routine];
+        }
+        stack.push((routine.symbol, self.origins[(routine.steps.start + position) as usize]));
+        stack.reverse();
+        stack
+    }
+}

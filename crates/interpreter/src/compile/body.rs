@@ -1,0 +1,244 @@
+//! The values of one function, and the instructions that go lane by lane.
+
+use super::Compiler;
+use crate::code::{Code, Register};
+use crate::math::{Conversion, Number, Rounding};
+use crate::word::{Width, Word};
+use foldhash::{HashMap, HashSet};
+use imgtool_base::limits::TYPE_DEPTH;
+use imgtool_base::view::little_endian;
+use imgtool_scalar::constants::Constants;
+use imgtool_scalar::refusal::{Lowered, refuse};
+use imgtool_scalar::scalar::Scalar;
+use imgtool_scalar::types::{Types, refuse_unknown_id};
+use imgtool_spirv::operation::{Binary, Operation, Sign, Unary};
+use imgtool_spirv::{Constant, Function, Id, Instruction, Symbol, TypeId, Typed};
+use rspirv::spirv::{FPRoundingMode, Op};
+
+/// The register of each scalar of a value.
+pub type Lanes = Vec<Register>;
+
+/// A function that is being compiled.
+pub struct Body<'b, 'c> {
+    pub code: &'b mut Compiler<'c>,
+    pub symbol: Symbol,
+    pub function: &'b Function,
+    pub types: Types<'c>,
+    /// Its own values, and the constants that it has used.
+    pub values: HashMap<Id, Lanes>,
+    /// The pointers that are cast from another type.
+    pub recast: HashSet<Id>,
+    /// The pointers that are some bytes into a struct, at which it need not have a member.
+    pub inside_structs: HashSet<Id>,
+}
+
+pub fn width(scalar: Scalar) -> Width {
+    if scalar == Scalar::Bool { Width::BOOL } else { Width(scalar.bits() as u8) }
+}
+
+impl Body<'_, '_> {
+    pub fn beside(&self, id: Id) -> Symbol {
+        Symbol { id, ..self.symbol }
+    }
+
+    pub fn type_of(&self, value: Id) -> Lowered<TypeId> {
+        let global = || Some(self.types.module.global(value)?.ty);
+        self.function.type_of(value).or_else(global).map_or_else(refuse_unknown_id, Ok)
+    }
+
+    pub fn pointee(&self, pointer: Id) -> Lowered<TypeId> {
+        self.types.pointee(self.type_of(pointer)?)
+    }
+
+    pub fn scalars(&self, ty: TypeId) -> Lowered<Vec<Scalar>> {
+        Ok(self.types.slots(ty)?.into_iter().map(|slot| slot.scalar).collect())
+    }
+
+    /// The type of a scalar, or of the lanes of a vector.
+    pub fn lane_type(&self, ty: TypeId) -> Lowered<Scalar> {
+        self.scalars(ty)?.first().copied().map_or_else(|| refuse("an empty value"), Ok)
+    }
+
+    pub fn lane_width(&self, ty: TypeId) -> Lowered<Width> {
+        self.lane_type(ty).map(width)
+    }
+
+    pub fn width_of(&self, value: Id) -> Lowered<Width> {
+        self.lane_width(self.type_of(value)?)
+    }
+
+    /// An integer, sign-extended; `None` if it is computed as the kernel runs.
+    pub fn known(&mut self, id: Id) -> Lowered<Option<u64>> {
+        if self.function.type_of(id).is_some() {
+            return Ok(None);
+        }
+        self.code.number(self.beside(id)).map(Some)
+    }
+
+    pub fn lanes(&mut self, id: Id) -> Lowered<Lanes> {
+        if let Some(lanes) = self.values.get(&id) {
+            self.types.work.spend(lanes.len() as u64 / 4)?;
+            return Ok(lanes.clone());
+        }
+        if self.function.type_of(id).is_some() {
+            return refuse("a value that is used before it is defined");
+        }
+        let lanes = self.constant(id, 0)?;
+        if lanes.len() != self.scalars(self.type_of(id)?)?.len() {
+            return refuse("a constant that does not fit its type");
+        }
+        self.values.insert(id, lanes.clone());
+        Ok(lanes)
+    }
+
+    pub fn single(&mut self, id: Id) -> Lowered<Register> {
+        match self.lanes(id)?[..] {
+            [only] => Ok(only),
+            _ => refuse("a vector where a scalar is usual"),
+        }
+    }
+
+    fn constant(&mut self, id: Id, depth: usize) -> Lowered<Lanes> {
+        let global = self.code.global(self.beside(id))?;
+        let slots = self.types.slots(global.ty)?;
+        let mut lanes = Vec::new();
+        match global.value {
+            Constant::Undefined => return self.undefined(global.ty),
+            // Some of its members may be undefined, which bytes cannot say.
+            Constant::Composite(members) if depth < TYPE_DEPTH => {
+                for member in members {
+                    lanes.extend(self.constant(member, depth + 1)?);
+                }
+            }
+            _ => {
+                let bytes = self.code.bytes(self.beside(id))?;
+                for slot in slots {
+                    let bits = little_endian(&bytes[slot.offset as usize..][..slot.scalar.size() as usize]);
+                    lanes.push(self.code.constant(if slot.scalar == Scalar::Bool { (bits != 0).into() } else { bits }));
+                }
+            }
+        }
+        Ok(lanes)
+    }
+
+    pub fn undefined(&mut self, ty: TypeId) -> Lowered<Lanes> {
+        let scalars = self.scalars(ty)?;
+        Ok(scalars.into_iter().map(|scalar| self.code.registers.constant(Word::undefined(width(scalar)))).collect())
+    }
+
+    /// Registers for a value that several steps write.
+    pub fn variables(&mut self, ty: TypeId) -> Lowered<Lanes> {
+        Ok(self.scalars(ty)?.iter().map(|_| self.code.registers.variable()).collect())
+    }
+
+    pub fn instruction(&mut self, instruction: &Instruction) -> Lowered<()> {
+        let steps_before = self.code.next_step();
+        self.code.origin = instruction.origin;
+        // An instruction without a result never looks at this one.
+        let result = instruction.result.unwrap_or(Typed { id: self.function.id, ty: TypeId::default() });
+        let lanes = self.operation(&instruction.operation, result)?;
+        if let Some(result) = instruction.result {
+            if lanes.len() as u64 != self.types.module[result.ty].scalars {
+                return refuse("a result that does not fit its type");
+            }
+            self.values.insert(result.id, lanes);
+        }
+        self.types.work.spend(u64::from(self.code.next_step() - steps_before).max(1))
+    }
+
+    /// Emits an operation's steps, and returns its value, if it has one.
+    fn operation(&mut self, operation: &Operation, result: Typed) -> Lowered<Lanes> {
+        match *operation {
+            Operation::Undefined => self.undefined(result.ty),
+            Operation::Same(value) => {
+                self.note_cast(result.id, value);
+                self.lanes(value)
+            }
+            Operation::Bitcast(value) => self.bitcast(value, result),
+            Operation::Unary(unary, value) => self.unary(unary, value, result),
+            Operation::Binary(binary, left, right) => {
+                if self.rounding(result, Rounding::Nearest) != Rounding::Nearest {
+                    return refuse("arithmetic that is not rounded to the nearest");
+                }
+                self.each_lane(Code::binary(binary, self.width_of(left)?), &[left, right])
+            }
+            Operation::Select { condition, if_true, if_false } => {
+                self.each_lane(Code::Select, &[condition, if_true, if_false])
+            }
+            Operation::Composite(ref composite) => self.composite(composite, result),
+            Operation::Memory(ref memory) => self.memory(memory, result),
+            Operation::Atomic(atomic) => self.atomic(atomic),
+            Operation::Barrier { execution, order } => self.barrier(execution, order).map(|()| Vec::new()),
+            Operation::Group(group) => self.collective(group, result),
+            Operation::Call { function, ref arguments } => self.call(function, arguments, result),
+            Operation::CallPointer { pointer, ref arguments } => self.call_pointer(pointer, arguments, result),
+            Operation::OpenCl(function, ref arguments) => self.open_cl(function, arguments, result),
+            Operation::Plain(op, ref operands) => self.plain(op, operands, result),
+            Operation::Extended(set) => refuse(format_args!("the instruction set {}", self.types.module.set_name(set))),
+            Operation::Other(Op::AsmCallINTEL) => refuse("inline assembly"),
+            Operation::Other(op) => refuse(format_args!("the instruction Op{op:?}")),
+            Operation::Unknown(opcode) => refuse(format_args!("opcode {opcode}")),
+        }
+    }
+
+    /// The operands of each lane. A scalar goes with every lane.
+    pub fn transposed(&mut self, operands: &[Id]) -> Lowered<Vec<Vec<Register>>> {
+        let operands = operands.iter().map(|&id| self.lanes(id)).collect::<Lowered<Vec<_>>>()?;
+        let count = operands.iter().map(Vec::len).max().unwrap_or(0);
+        if operands.iter().any(|lanes| lanes.len() != count && lanes.len() != 1) {
+            return refuse("operands of different lengths");
+        }
+        Ok((0..count).map(|lane| operands.iter().map(|lanes| lanes[lane % lanes.len()]).collect()).collect())
+    }
+
+    /// One step for each lane.
+    pub fn each_lane(&mut self, code: Code, operands: &[Id]) -> Lowered<Lanes> {
+        Ok(self.transposed(operands)?.iter().map(|operands| self.code.compute(code, operands)).collect())
+    }
+
+    pub fn binary(&mut self, operation: Binary, width: Width, a: Register, b: Register) -> Register {
+        self.code.compute(Code::binary(operation, width), &[a, b])
+    }
+
+    pub fn with_constant(&mut self, operation: Binary, width: Width, a: Register, b: u64) -> Register {
+        let b = self.code.constant(b);
+        self.binary(operation, width, a, b)
+    }
+
+    pub fn resize(&mut self, sign: Sign, from: Width, to: Width, value: Register) -> Register {
+        self.code.compute(Code::Resize(sign, from, to), &[value])
+    }
+
+    /// That which a result asks for, or else `usual`.
+    fn rounding(&self, result: Typed, usual: Rounding) -> Rounding {
+        self.types.module.annotations(result.id).rounding.map_or(usual, rounding_of)
+    }
+
+    fn unary(&mut self, operation: Unary, operand: Id, result: Typed) -> Lowered<Lanes> {
+        let (from, to) = (self.width_of(operand)?, self.lane_width(result.ty)?);
+        let convert = |source, target, usual| {
+            Code::Convert(Conversion { from: (source, from), to: (target, to), rounding: self.rounding(result, usual) })
+        };
+        let code = match operation {
+            Unary::Resize(sign) if self.types.module.annotations(result.id).saturates => {
+                convert(Number::Integer(sign), Number::Integer(sign), Rounding::Zero)
+            }
+            Unary::Resize(sign) => Code::Resize(sign, from, to),
+            Unary::ResizeFloat => convert(Number::Float, Number::Float, Rounding::Nearest),
+            Unary::ToFloat(sign) => convert(Number::Integer(sign), Number::Float, Rounding::Nearest),
+            Unary::ToInteger(sign) => convert(Number::Float, Number::Integer(sign), Rounding::Zero),
+            _ => Code::Unary(operation, from),
+        };
+        self.each_lane(code, &[operand])
+    }
+}
+
+/// From the number of an `FPRoundingMode`.
+pub fn rounding_of(mode: u32) -> Rounding {
+    match FPRoundingMode::from_u32(mode) {
+        Some(FPRoundingMode::RTZ) => Rounding::Zero,
+        Some(FPRoundingMode::RTP) => Rounding::Up,
+        Some(FPRoundingMode::RTN) => Rounding::Down,
+        _ => Rounding::Nearest,
+    }
+}

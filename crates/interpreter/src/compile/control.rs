@@ -1,0 +1,184 @@
+//! One function as a routine: the order of its blocks, and the edges between them.
+
+use super::body::{Body, Lanes};
+use super::{Compiler, Label};
+use crate::code::{Code, Register, Routine};
+use crate::race::Record;
+use foldhash::{HashMap, HashSet};
+use imgtool_scalar::constants::Constants;
+use imgtool_scalar::loops;
+use imgtool_scalar::refusal::{Lowered, Work, refuse};
+use imgtool_spirv::{BlockId, Exit, Function, Symbol};
+
+/// What the exits of a function's blocks need.
+struct Flow {
+    labels: Vec<Label>,
+    results: Lanes,
+}
+
+pub fn compile(code: &mut Compiler, symbol: Symbol, function: &Function, is_entry: bool) -> Lowered<()> {
+    let (first_step, first_call) = (code.next_step(), code.kernel.calls.len());
+    let types = code.types(symbol);
+    let (recast, inside_structs) = (HashSet::default(), HashSet::default());
+    let mut body = Body { code, symbol, function, types, values: HashMap::default(), recast, inside_structs };
+    let start = body.code.label();
+    body.code.place(start);
+    body.code.origin = function.instructions().next().map_or(function.blocks[0].exit_origin, |first| first.origin);
+    let params = body.params()?;
+    let results = body.blocks()?;
+    if is_entry {
+        // Only now is it known which built-in variables are read.
+        code.kernel.start = code.next_step();
+        code.set_built_ins()?;
+        code.perform(Code::Jump(start.0), &[]);
+    }
+
+    let steps = first_step..code.next_step();
+    let calls = first_call..code.kernel.calls.len();
+    let mut sites = steps.len() as u32;
+    for call in &mut code.kernel.calls[calls.clone()] {
+        let callee = &code.kernel.routines[call.routine];
+        call.first_site = sites;
+        call.shift = (first_step + sites).wrapping_sub(callee.steps.start);
+        sites += callee.sites;
+        if sites >= Record::SITES {
+            return refuse("a kernel of this size");
+        }
+    }
+    code.routines.insert(symbol, code.kernel.routines.len());
+    code.kernel.routines.push(Routine { symbol, steps, calls, sites, params, results });
+    Ok(())
+}
+
+/// Each block after those that lead to it, and all of a loop before what follows it.
+///
+/// So the position of a work item says whether others can still catch up with it.
+fn layout(function: &Function, work: &Work) -> Vec<BlockId> {
+    let mut loops = Vec::from_iter(loops::find(function, work).unwrap_or_default());
+    loops.sort_unstable_by_key(|(header, _)| *header);
+    // For each block the headers of the loops around it, and then itself.
+    let mut paths = vec![Vec::new(); function.blocks.len()];
+    for (header, members) in loops {
+        for member in members {
+            paths[member].push(header);
+        }
+    }
+    for (block, path) in paths.iter_mut().enumerate() {
+        path.push(block);
+    }
+    let mut order: Vec<BlockId> = (0..function.blocks.len()).collect();
+    order.sort_by_key(|&block| &paths[block]);
+    order
+}
+
+impl Body<'_, '_> {
+    /// Returns the registers of the function's result.
+    fn blocks(&mut self) -> Lowered<Lanes> {
+        let blocks = &self.function.blocks;
+        for phi in blocks.iter().flat_map(|block| &block.phis) {
+            let lanes = self.variables(phi.result.ty)?;
+            self.values.insert(phi.result.id, lanes);
+        }
+        let labels = blocks.iter().map(|_| self.code.label()).collect();
+        let flow = Flow { labels, results: self.variables(self.function.result)? };
+        let order = layout(self.function, self.types.work);
+        for (position, &number) in order.iter().enumerate() {
+            self.code.place(flow.labels[number]);
+            for instruction in &blocks[number].instructions {
+                self.instruction(instruction)?;
+            }
+            self.code.origin = blocks[number].exit_origin;
+            self.exit(&flow, number, order.get(position + 1).copied())?;
+        }
+        Ok(flow.results)
+    }
+
+    /// `next` is the block whose steps follow.
+    fn exit(&mut self, flow: &Flow, from: BlockId, next: Option<BlockId>) -> Lowered<()> {
+        match self.function.blocks[from].exit {
+            Exit::Jump(to) => self.edge(flow, from, to, next)?,
+            Exit::If { condition, then, otherwise } => {
+                let condition = self.single(condition)?;
+                if Some(then) == next || !self.is_plain_jump(flow, then) && self.is_plain_jump(flow, otherwise) {
+                    self.edge_if(flow, from, otherwise, condition, false)?;
+                    self.edge(flow, from, then, next)?;
+                } else {
+                    self.edge_if(flow, from, then, condition, true)?;
+                    self.edge(flow, from, otherwise, next)?;
+                }
+            }
+            Exit::Switch { selector, ref cases, default } => {
+                let (width, selector) = (self.width_of(selector)?, self.single(selector)?);
+                for &(value, to) in cases {
+                    let value = self.code.constant(value & width.mask());
+                    let matches = self.code.compute(Code::Equal(width), &[selector, value]);
+                    self.edge_if(flow, from, to, matches, true)?;
+                }
+                self.edge(flow, from, default, next)?;
+            }
+            Exit::Return(value) => {
+                if let Some(value) = value {
+                    let lanes = self.lanes(value)?;
+                    self.move_all(&flow.results, &lanes)?;
+                }
+                self.code.perform(Code::Return, &[]);
+            }
+            Exit::Unreachable | Exit::Other => self.code.perform(Code::Unreachable, &[]),
+        }
+        Ok(())
+    }
+
+    /// Whether an edge to a block leads forward, and carries no values.
+    fn is_plain_jump(&self, flow: &Flow, to: BlockId) -> bool {
+        self.function.blocks[to].phis.is_empty() && !self.code.is_placed(flow.labels[to])
+    }
+
+    /// Takes an edge if a condition is as `wanted`, and otherwise goes on.
+    fn edge_if(&mut self, flow: &Flow, from: BlockId, to: BlockId, condition: Register, wanted: bool) -> Lowered<()> {
+        let jump = |label: Label, when| if when { Code::JumpIf(label.0) } else { Code::JumpUnless(label.0) };
+        if self.is_plain_jump(flow, to) {
+            self.code.perform(jump(flow.labels[to], wanted), &[condition]);
+            return self.types.work.spend(1);
+        }
+        let past = self.code.label();
+        self.code.perform(jump(past, !wanted), &[condition]);
+        self.edge(flow, from, to, None)?;
+        self.code.place(past);
+        Ok(())
+    }
+
+    fn edge(&mut self, flow: &Flow, from: BlockId, to: BlockId, next: Option<BlockId>) -> Lowered<()> {
+        let (mut targets, mut sources) = (Vec::new(), Vec::new());
+        for phi in &self.function.blocks[to].phis {
+            let Some(&source) = phi.sources.get(&from) else { return refuse("a phi that lacks one of its edges") };
+            targets.extend(self.lanes(phi.result.id)?);
+            sources.extend(self.lanes(source)?);
+        }
+        // The phis take their values all at once, so one that is overwritten before it is read has to be saved.
+        let mut overwritten = HashSet::default();
+        for (target, source) in targets.iter().zip(&mut sources) {
+            if overwritten.contains(source) {
+                *source = self.code.compute(Code::Move, &[*source]);
+            }
+            overwritten.insert(*target);
+        }
+        self.move_all(&targets, &sources)?;
+        let label = flow.labels[to];
+        if self.code.is_placed(label) {
+            self.code.perform(Code::Repeat(label.0), &[]);
+        } else if Some(to) != next {
+            self.code.perform(Code::Jump(label.0), &[]);
+        }
+        Ok(())
+    }
+
+    pub fn move_all(&mut self, targets: &[Register], sources: &[Register]) -> Lowered<()> {
+        if targets.len() != sources.len() {
+            return refuse("a value that does not fit its type");
+        }
+        for (&target, &source) in targets.iter().zip(sources).filter(|(target, source)| target != source) {
+            self.code.assign(target, Code::Move, &[source]);
+        }
+        self.types.work.spend(1 + targets.len() as u64)
+    }
+}

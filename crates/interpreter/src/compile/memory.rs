@@ -1,0 +1,205 @@
+//! Variables, addresses, loads, stores, copies and atomics.
+
+use super::body::{Body, Lanes};
+use crate::address::{ObjectId, Region};
+use crate::code::{self, Code, Content, Register, Transfer, Update, Variable, ZERO};
+use crate::word::Width;
+use imgtool_scalar::refusal::{Lowered, refuse};
+use imgtool_scalar::scalar::Scalar;
+use imgtool_scalar::types::Slot;
+use imgtool_spirv::operation::{self, Access, Atomic, Binary, Memory, Order};
+use imgtool_spirv::{Id, Shape, TypeId, Typed};
+use rspirv::spirv::{MemorySemantics, Scope, StorageClass};
+
+/// An alignment as a power of two.
+pub fn power(align: u64) -> u8 {
+    align.max(1).trailing_zeros() as u8
+}
+
+/// The pointer is checked once, with the first scalar.
+fn transfer(slot: Slot, align: u8) -> Lowered<Transfer> {
+    let Ok(offset) = u16::try_from(slot.offset) else { return refuse("a value of more than 64 KiB") };
+    Ok(Transfer { offset, size: slot.scalar.size() as u8, align: if offset == 0 { align } else { 0 } })
+}
+
+impl Body<'_, '_> {
+    pub fn memory(&mut self, operation: &Memory, result: Typed) -> Lowered<Lanes> {
+        match *operation {
+            Memory::Variable { initializer } => {
+                let variable = self.private_variable(result)?;
+                let pointer = self.code.constant(variable.address());
+                if let Some(initial) = initializer {
+                    let (slots, lanes) = (self.types.slots(self.type_of(initial)?)?, self.lanes(initial)?);
+                    self.store(pointer, 0, &slots, &lanes, Content::Value)?;
+                }
+                Ok(vec![pointer])
+            }
+            Memory::Load(access) => {
+                let pointer = self.single(access.pointer)?;
+                self.load(pointer, self.alignment(access, result.ty)?, &self.types.slots(result.ty)?)
+            }
+            Memory::Store(access, value) => {
+                let (pointer, lanes, ty) = (self.single(access.pointer)?, self.lanes(value)?, self.type_of(value)?);
+                self.store(pointer, self.alignment(access, ty)?, &self.types.slots(ty)?, &lanes, self.content(access))?;
+                Ok(Vec::new())
+            }
+            Memory::Copy { to, from, size } => self.copy(to, from, size).map(|()| Vec::new()),
+            Memory::Offset { base, element, ref indexes } => Ok(vec![self.offset(base, element, indexes, result)?]),
+            Memory::CastIfIn(pointer, class) => {
+                let region = match class {
+                    Some(StorageClass::Workgroup) => Region::Local,
+                    Some(StorageClass::Function) => Region::Private,
+                    _ => Region::Allocation,
+                };
+                self.each_lane(Code::KeepIfIn(region), &[pointer])
+            }
+        }
+    }
+
+    /// What a pointer points to, as a new variable that is unset from here on.
+    pub fn private_variable(&mut self, pointer: Typed) -> Lowered<ObjectId> {
+        let size = self.types.layout(self.types.pointee(pointer.ty)?)?.size;
+        let variable = Variable { symbol: self.beside(pointer.id), function: Some(self.function.id), size };
+        let object = self.code.reserve(Region::Private, variable)?;
+        self.code.perform(Code::Declare(object.index() as u32), &[]);
+        Ok(object)
+    }
+
+    fn alignment(&self, access: Access, ty: TypeId) -> Lowered<u8> {
+        Ok(power(access.align.map_or(self.types.layout(ty)?.align, u64::from)))
+    }
+
+    pub fn load(&mut self, pointer: Register, align: u8, slots: &[Slot]) -> Lowered<Lanes> {
+        slots.iter().map(|&slot| Ok(self.code.compute(Code::Load(transfer(slot, align)?), &[pointer]))).collect()
+    }
+
+    /// `first` is what the first scalar may be. Compilers copy padding as integers, and none of it comes first.
+    pub fn store(
+        &mut self,
+        pointer: Register,
+        align: u8,
+        slots: &[Slot],
+        lanes: &Lanes,
+        first: Content,
+    ) -> Lowered<()> {
+        for (position, (&slot, &lane)) in slots.iter().zip(lanes).enumerate() {
+            let content = match (position, slot.scalar) {
+                (3, _) if slots.len() == 4 => Content::Filler,
+                (_, Scalar::Float(_)) => Content::Value,
+                (0, _) => first,
+                _ => Content::MaybePadding,
+            };
+            self.code.perform(Code::Store(transfer(slot, align)?, content), &[pointer, lane]);
+        }
+        Ok(())
+    }
+
+    fn content(&self, target: Access) -> Content {
+        if self.inside_structs.contains(&target.pointer) { Content::MaybePadding } else { Content::Value }
+    }
+
+    pub fn note_cast(&mut self, cast: Id, original: Id) {
+        for set in [&mut self.recast, &mut self.inside_structs] {
+            if set.contains(&original) {
+                set.insert(cast);
+            }
+        }
+    }
+
+    fn copy(&mut self, to: Access, from: Access, size: Option<Id>) -> Lowered<()> {
+        let size = match size {
+            Some(size) => self.single(size)?,
+            None => self.code.constant(self.types.layout(self.pointee(to.pointer)?)?.size),
+        };
+        let [to_align, from_align] = [to, from].map(|access| power(access.align.unwrap_or(1).into()));
+        let operands = [self.single(to.pointer)?, self.single(from.pointer)?, size];
+        self.code.perform(Code::Copy { to_align, from_align, content: self.content(to) }, &operands);
+        Ok(())
+    }
+
+    /// The address of `base[element].indexes…`.
+    fn offset(&mut self, base: Id, element: Option<Id>, indexes: &[Id], result: Typed) -> Lowered<Register> {
+        let mut ty = self.pointee(base)?;
+        let mut constant = 0u64;
+        // Each index that is only known as the kernel runs, with the size of what it counts.
+        let mut terms = Vec::new();
+        if let Some(element) = element {
+            let size = self.types.layout(ty)?.size;
+            match self.known(element)? {
+                Some(index) => constant = index.wrapping_mul(size),
+                None => terms.push((element, size)),
+            }
+        }
+        for &index in indexes {
+            let known = self.known(index)?;
+            let member = self.types.member(ty, known.unwrap_or(0))?;
+            ty = member.ty;
+            constant = constant.wrapping_add(member.offset);
+            terms.extend(known.is_none().then_some((index, self.types.module[ty].layout.size)));
+        }
+        if constant != 0 && (self.recast.contains(&base) || self.is_bytes(ty)) {
+            self.inside_structs.insert(result.id);
+        }
+
+        let mut pointer = self.single(base)?;
+        let mut rest = self.code.constant(constant);
+        for (index, size) in terms {
+            let code = Code::Offset { scale: size as u32, index: self.width_of(index)? };
+            let operands = [pointer, self.single(index)?, rest];
+            pointer = self.code.compute(code, &operands);
+            rest = ZERO;
+        }
+        Ok(if rest == ZERO { pointer } else { self.indexed(pointer, rest, 1) })
+    }
+
+    fn is_bytes(&self, ty: TypeId) -> bool {
+        let element = if let Shape::Array { element, .. } = self.types.module[ty].shape { element } else { ty };
+        matches!(self.types.module[element].shape, Shape::Int { bits: 8 })
+    }
+
+    /// The address of an element of `size` bytes, at an index of 64 bits.
+    pub fn indexed(&mut self, pointer: Register, index: Register, size: u64) -> Register {
+        self.code.compute(Code::Offset { scale: size as u32, index: Width::LONG }, &[pointer, index])
+    }
+
+    pub fn atomic(&mut self, Atomic { pointer, order, update }: Atomic) -> Lowered<Lanes> {
+        use operation::Update as Source;
+        let size = self.lane_type(self.pointee(pointer)?)?.size() as u8;
+        let (update, value, expected) = match update {
+            Source::Load => (Update::Load, ZERO, ZERO),
+            Source::Store(value) => (Update::Store, self.single(value)?, ZERO),
+            Source::Exchange(value) => (Update::Exchange, self.single(value)?, ZERO),
+            Source::CompareExchange { value, expected } => {
+                (Update::CompareExchange, self.single(value)?, self.single(expected)?)
+            }
+            Source::Increment => (Update::Combine(Binary::Add), self.code.constant(1), ZERO),
+            Source::Decrement => (Update::Combine(Binary::Subtract), self.code.constant(1), ZERO),
+            Source::Combine(operation, value) => (Update::Combine(operation), self.single(value)?, ZERO),
+        };
+        let scope = match self.may_be_legacy_atomic(order, update) {
+            true => self.code.constant(Scope::Device as u64),
+            false => self.single(order.scope)?,
+        };
+        let semantics = self.single(order.semantics)?;
+        let [scope, semantics] = [scope, semantics].map(|register| self.code.registers.pin(register));
+        let number = self.code.kernel.atomics.len() as u32;
+        self.code.kernel.atomics.push(code::Atomic { update, size, scope, semantics });
+        let pointer = self.single(pointer)?;
+        let old = self.code.compute(Code::Atomic(number), &[pointer, value, expected]);
+        Ok(if matches!(update, Update::Store) { Vec::new() } else { vec![old] })
+    }
+
+    /// The atomics of OpenCL 1.x, such as `atomic_add`, work across work-groups. Yet the SPIR-V translator writes each
+    /// as a relaxed read-modify-write with the scope of a work-group.
+    fn may_be_legacy_atomic(&self, order: Order, update: Update) -> bool {
+        let module = self.types.module;
+        let orders = MemorySemantics::ACQUIRE
+            | MemorySemantics::RELEASE
+            | MemorySemantics::ACQUIRE_RELEASE
+            | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        module.is_opencl_c()
+            && !matches!(update, Update::Load | Update::Store)
+            && module.integer(order.scope) == Some(Scope::Workgroup as u64)
+            && module.integer(order.semantics).is_some_and(|semantics| semantics & u64::from(orders.bits()) == 0)
+    }
+}

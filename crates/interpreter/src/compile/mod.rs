@@ -1,0 +1,203 @@
+//! From the typed module to register code. Whatever cannot be run is refused here, by name.
+
+mod body;
+mod calls;
+mod collectives;
+mod composites;
+mod control;
+mod memory;
+mod opencl;
+mod plain;
+mod registers;
+mod statics;
+
+pub use statics::Statics;
+
+use super::code::{Code, Kernel, Register, SINK, Step, ZERO};
+use super::memory::GlobalMemory;
+use super::word::Word;
+use foldhash::HashMap;
+use imgtool_scalar::constants::Constants;
+use imgtool_scalar::refusal::{Lowered, Work, refuse};
+use imgtool_scalar::source::Source;
+use imgtool_spirv::layout::Layout;
+use imgtool_spirv::operation::Operation;
+use imgtool_spirv::{Origin, Reach, Symbol};
+use registers::Registers;
+use rspirv::spirv::BuiltIn;
+
+/// A place in the code, which may be jumped to before it is known.
+#[derive(Debug, Clone, Copy)]
+struct Label(u32);
+
+/// What the functions of one kernel share while they are compiled.
+struct Compiler<'c> {
+    source: &'c Source,
+    work: &'c Work,
+    statics: &'c mut Statics,
+    memory: &'c mut GlobalMemory,
+    kernel: Kernel,
+    registers: Registers,
+    /// The step of each label, once it is placed. Until the end, a jump holds the number of its label.
+    labels: Vec<Option<u32>>,
+    /// Of the instruction that is being compiled.
+    origin: Origin,
+    /// The position of each function in [`Kernel::routines`].
+    routines: HashMap<Symbol, usize>,
+    /// Those of module-level variables in local and private memory, which differ from kernel to kernel.
+    addresses: HashMap<Symbol, u64>,
+    built_ins: Vec<(BuiltIn, Symbol)>,
+}
+
+/// Gives the device globals their memory, since the host sets them before it names a kernel.
+pub fn place_device_globals(source: &Source, memory: &mut GlobalMemory) -> Lowered<Statics> {
+    let mut statics = Statics::new(source);
+    let work = Work::default();
+    let mut compiler = Compiler::new(source, &work, &mut statics, memory);
+    for (name, variable) in &source.host_variables {
+        compiler.place_device_global(name, *variable)?;
+    }
+    Ok(statics)
+}
+
+pub fn compile(source: &Source, statics: &mut Statics, memory: &mut GlobalMemory, name: &str) -> Lowered<Kernel> {
+    let Some(entry) = source.program.kernel(name) else { return refuse("a kernel that the module lacks") };
+    check_modes(source, entry)?;
+    let work = Work::default();
+    let mut compiler = Compiler::new(source, &work, statics, memory);
+    let reach = source.program.reach(entry)?;
+    if calls_through_pointer(&reach) {
+        compiler.pointed_functions(entry)?;
+    }
+    compiler.functions(&reach, entry)?;
+    if compiler.kernel.routines.last().is_none_or(|last| last.symbol != entry) {
+        return refuse("a kernel without a body of its own");
+    }
+    Ok(compiler.finish())
+}
+
+fn check_modes(source: &Source, entry: Symbol) -> Lowered<()> {
+    let modules = source.program.modules();
+    if source.annotations(entry).is_esimd {
+        refuse("ESIMD")
+    } else if source.annotations(entry).has_directed_rounding {
+        refuse("arithmetic that is not rounded to the nearest")
+    } else if modules.iter().any(|module| module.is_vulkan()) {
+        refuse("Vulkan shaders")
+    } else if modules.iter().any(|module| module.pointer_layout() != Layout::POINTER) {
+        refuse("32-bit pointers")
+    } else {
+        Ok(())
+    }
+}
+
+fn calls_through_pointer(reach: &Reach) -> bool {
+    let mut instructions = reach.functions.iter().flat_map(|(_, function)| function.instructions());
+    instructions.any(|instruction| matches!(instruction.operation, Operation::CallPointer { .. }))
+}
+
+impl<'c> Compiler<'c> {
+    fn new(source: &'c Source, work: &'c Work, statics: &'c mut Statics, memory: &'c mut GlobalMemory) -> Self {
+        Compiler {
+            source,
+            work,
+            statics,
+            memory,
+            kernel: Kernel::default(),
+            registers: Registers::new(),
+            labels: Vec::new(),
+            origin: Origin::default(),
+            routines: HashMap::default(),
+            addresses: HashMap::default(),
+            built_ins: Vec::new(),
+        }
+    }
+
+    /// A call through a pointer reaches those of these that are compiled before it, so their callers come last.
+    fn pointed_functions(&mut self, entry: Symbol) -> Lowered<()> {
+        let mut reaches = Vec::new();
+        for &function in &self.statics.functions {
+            let reach = self.source.program.reach(function)?;
+            for (_, function) in &reach.functions {
+                self.work.spend(function.instructions().count() as u64)?;
+            }
+            reaches.push(reach);
+        }
+        reaches.sort_by_cached_key(calls_through_pointer);
+        reaches.iter().try_for_each(|reach| self.functions(reach, entry))
+    }
+
+    fn functions(&mut self, reach: &Reach, entry: Symbol) -> Lowered<()> {
+        if reach.is_recursive {
+            return refuse("recursion");
+        }
+        for (symbol, function) in &reach.functions {
+            if !self.routines.contains_key(symbol) {
+                control::compile(self, *symbol, function, *symbol == entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Kernel {
+        for step in &mut self.kernel.steps {
+            if let Code::Jump(target) | Code::JumpIf(target) | Code::JumpUnless(target) | Code::Repeat(target) =
+                &mut step.code
+            {
+                *target = self.labels[*target as usize].unwrap_or(0);
+            }
+        }
+        self.registers.assign(&mut self.kernel, self.labels.into_iter().flatten());
+        self.kernel
+    }
+
+    fn next_step(&self) -> u32 {
+        self.kernel.steps.len() as u32
+    }
+
+    fn label(&mut self) -> Label {
+        self.labels.push(None);
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    fn place(&mut self, label: Label) {
+        self.labels[label.0 as usize] = Some(self.next_step());
+    }
+
+    fn is_placed(&self, label: Label) -> bool {
+        self.labels[label.0 as usize].is_some()
+    }
+
+    fn constant(&mut self, bits: u64) -> Register {
+        self.registers.constant(Word::new(bits))
+    }
+
+    /// Adds a step with up to three operands.
+    fn assign(&mut self, to: Register, code: Code, given: &[Register]) {
+        let operands = [0, 1, 2].map(|number| given.get(number).copied().unwrap_or(ZERO));
+        self.kernel.steps.push(Step { code, to, operands });
+        self.kernel.origins.push(self.origin);
+    }
+
+    /// Adds a step, and returns the new register that has its result.
+    fn compute(&mut self, code: Code, operands: &[Register]) -> Register {
+        let result = self.registers.temporary();
+        self.assign(result, code, operands);
+        result
+    }
+
+    fn perform(&mut self, code: Code, operands: &[Register]) {
+        self.assign(SINK, code, operands);
+    }
+
+    fn built_in(&mut self, built_in: BuiltIn, axis: u8) -> Register {
+        self.compute(Code::BuiltIn(built_in, axis), &[])
+    }
+
+    /// The name by which a function is linked, or else that which the compiler gave it.
+    fn function_name(&self, function: Symbol) -> String {
+        let module = self.types(function).module;
+        let linked = module.linkage(function.id).map(|linkage| linkage.name);
+        linked.or_else(|| module.name(function.id)).unwrap_or_default().into_owned()
+    }
+}

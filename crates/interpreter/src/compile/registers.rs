@@ -1,0 +1,119 @@
+//! Registers. Each work item has a copy of them all, so those of short-lived values are used again.
+
+use crate::code::{Code, Kernel, Register, SINK, ZERO};
+use crate::word::Word;
+use foldhash::HashMap;
+
+/// One register for each value, before they are assigned.
+pub struct Registers {
+    /// What each starts as, if it is never shared.
+    fixed: Vec<Option<Word>>,
+    constants: HashMap<Word, Register>,
+}
+
+/// Where a register is used.
+#[derive(Clone, Copy, Default)]
+struct Life {
+    /// The run of steps in which it is written, counted from 1.
+    run: usize,
+    last_read: Option<usize>,
+    leaves_its_run: bool,
+}
+
+impl Registers {
+    pub fn new() -> Registers {
+        Registers { fixed: vec![Some(Word::ZERO); 2], constants: HashMap::from_iter([(Word::ZERO, ZERO)]) }
+    }
+
+    fn add(&mut self, start: Option<Word>) -> Register {
+        self.fixed.push(start);
+        self.fixed.len() as Register - 1
+    }
+
+    pub fn constant(&mut self, value: Word) -> Register {
+        if let Some(&register) = self.constants.get(&value) {
+            return register;
+        }
+        let register = self.add(Some(value));
+        self.constants.insert(value, register);
+        register
+    }
+
+    /// One that a single step writes.
+    pub fn temporary(&mut self) -> Register {
+        self.add(None)
+    }
+
+    /// One that any step may write.
+    pub fn variable(&mut self) -> Register {
+        self.add(Some(Word::ZERO))
+    }
+
+    /// Keeps a register to its value, for a step that reads it through a table.
+    pub fn pin(&mut self, register: Register) -> Register {
+        self.fixed[register as usize].get_or_insert(Word::ZERO);
+        register
+    }
+
+    /// Gives each register its final number. `targets` are the steps that are jumped to.
+    pub fn assign(self, kernel: &mut Kernel, targets: impl Iterator<Item = u32>) {
+        let lives = self.lives(kernel, targets);
+        let mut numbers = vec![SINK; lives.len()];
+        let mut is_shared = vec![true; lives.len()];
+        for (register, (fixed, life)) in self.fixed.iter().zip(&lives).enumerate() {
+            if fixed.is_some() || life.leaves_its_run {
+                numbers[register] = kernel.registers.len() as Register;
+                is_shared[register] = false;
+                kernel.registers.push(fixed.unwrap_or_default());
+            }
+        }
+
+        let mut free = Vec::new();
+        for (position, step) in kernel.steps.iter_mut().enumerate() {
+            for operand in &mut step.operands {
+                let register = *operand as usize;
+                *operand = numbers[register];
+                if is_shared[register] && lives[register].last_read == Some(position) {
+                    is_shared[register] = false;
+                    free.push(*operand);
+                }
+            }
+            let result = step.to as usize;
+            if is_shared[result] && lives[result].last_read.is_some() {
+                numbers[result] = free.pop().unwrap_or(kernel.registers.len() as Register);
+                if numbers[result] as usize == kernel.registers.len() {
+                    kernel.registers.push(Word::ZERO);
+                }
+            }
+            step.to = numbers[result];
+        }
+
+        let params = kernel.routines.iter_mut().flat_map(|routine| routine.params.iter_mut().flatten());
+        let orderings = kernel.atomics.iter_mut().flat_map(|atomic| [&mut atomic.scope, &mut atomic.semantics]);
+        let printed = kernel.prints.iter_mut().flatten().flat_map(|argument| &mut argument.lanes);
+        for register in params.chain(orderings).chain(printed) {
+            *register = numbers[*register as usize];
+        }
+    }
+
+    /// A run of steps is entered only at its start, and no other function runs in the middle of it.
+    fn lives(&self, kernel: &Kernel, targets: impl Iterator<Item = u32>) -> Vec<Life> {
+        let mut starts_run = vec![false; kernel.steps.len() + 1];
+        for target in targets {
+            starts_run[target as usize] = true;
+        }
+        let mut lives = vec![Life::default(); self.fixed.len()];
+        let mut run = 1;
+        for (position, step) in kernel.steps.iter().enumerate() {
+            run += usize::from(starts_run[position]);
+            for operand in step.operands {
+                let life = &mut lives[operand as usize];
+                life.last_read = Some(position);
+                life.leaves_its_run |= life.run != run;
+            }
+            lives[step.to as usize].run = run;
+            starts_run[position + 1] |= matches!(step.code, Code::Call(_));
+        }
+        lives
+    }
+}

@@ -1,0 +1,163 @@
+//! The addresses of variables and functions.
+
+use super::Compiler;
+use crate::address::{MAX_OBJECTS, ObjectId, Region};
+use crate::code::{Code, Content, Transfer, Variable};
+use crate::machine::geometry::Geometry;
+use crate::memory::Buffer;
+use foldhash::HashMap;
+use imgtool_scalar::constants::{Constants, MAX_DATA};
+use imgtool_scalar::refusal::{Lowered, refuse};
+use imgtool_scalar::source::Source;
+use imgtool_scalar::types::{Types, refuse_unknown_id};
+use imgtool_spirv::{Constant, Id, Symbol};
+use indexmap::IndexSet;
+use rspirv::spirv::{BuiltIn, StorageClass};
+
+/// What all the kernels of a program share.
+pub struct Statics {
+    /// Of the variables in global memory that have been needed so far.
+    addresses: HashMap<Symbol, u64>,
+    /// Those variables, in the order of their objects.
+    pub variables: Vec<Symbol>,
+    /// Their bytes.
+    size: u64,
+    /// The addresses of the device globals, by the name that the host knows them by.
+    pub device_globals: HashMap<String, u64>,
+    /// Those whose address is taken, in the order of their objects.
+    pub(super) functions: IndexSet<Symbol>,
+}
+
+impl Statics {
+    pub(super) fn new(source: &Source) -> Statics {
+        let mut functions = IndexSet::new();
+        for (number, module) in source.program.modules().iter().enumerate() {
+            let defined =
+                module.pointed_functions().filter_map(|id| source.program.resolve(Symbol { module: number, id }));
+            functions.extend(defined.take(MAX_OBJECTS - functions.len()));
+        }
+        Statics {
+            addresses: HashMap::default(),
+            variables: Vec::new(),
+            size: 0,
+            device_globals: HashMap::default(),
+            functions,
+        }
+    }
+}
+
+impl Compiler<'_> {
+    pub(super) fn place_device_global(&mut self, name: &str, variable: Symbol) -> Lowered<()> {
+        // Linked images each define the globals of their program, and must share them.
+        if let Some(&shared) = self.statics.device_globals.get(name) {
+            self.statics.addresses.insert(variable, shared);
+            return Ok(());
+        }
+        let address = self.variable(variable, 0)?;
+        self.statics.device_globals.insert(name.to_owned(), address);
+        Ok(())
+    }
+
+    /// Adds a variable to local or private memory.
+    pub(super) fn reserve(&mut self, region: Region, variable: Variable) -> Lowered<ObjectId> {
+        let variables = if region == Region::Local { &mut self.kernel.locals } else { &mut self.kernel.privates };
+        // The other half is for parameters.
+        if variables.len() == MAX_OBJECTS / 2 {
+            return refuse("a kernel with so many variables");
+        }
+        variables.push(variable);
+        Ok(ObjectId::new(region, variables.len() - 1))
+    }
+
+    fn global_variable(&mut self, variable: Variable, initializer: Option<Id>, depth: usize) -> Lowered<u64> {
+        let Variable { symbol, size, .. } = variable;
+        let has_room = self.statics.size + size <= MAX_DATA;
+        let buffer = has_room.then(|| Buffer::new(size)).flatten();
+        let Some(address) = buffer.and_then(|buffer| self.memory.add(Region::Variable, buffer)) else {
+            return refuse(format_args!("more than {MAX_DATA} bytes of module data"));
+        };
+        self.statics.size += size;
+        self.statics.variables.push(symbol);
+        let Some(id) = initializer else {
+            self.statics.addresses.insert(symbol, address);
+            return Ok(address);
+        };
+        // The initial value may hold this very address. If it is refused, the next kernel must not find zeros here.
+        self.addresses.insert(symbol, address);
+        let mut initial = self.nested_bytes(Symbol { id, ..symbol }, depth + 1)?;
+        initial.truncate(size as usize);
+        self.memory.write(address, &initial);
+        self.statics.addresses.insert(symbol, address);
+        Ok(address)
+    }
+
+    /// The built-in variables that have been needed lie in private memory, where these steps put them.
+    pub(super) fn set_built_ins(&mut self) -> Lowered<()> {
+        for (built_in, symbol) in std::mem::take(&mut self.built_ins) {
+            let pointer = self.constant(self.addresses[&symbol]);
+            for (axis, slot) in (0..4).zip(self.types(symbol).slots(self.pointee(symbol)?)?) {
+                let value = self.built_in(built_in, axis);
+                let transfer = Transfer { offset: slot.offset as u16, size: slot.scalar.size() as u8, align: 0 };
+                self.perform(Code::Store(transfer, Content::Value), &[pointer, value]);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn known_built_in(number: u32) -> Lowered<BuiltIn> {
+    match BuiltIn::from_u32(number) {
+        Some(built_in) if Geometry::ONE_ITEM.built_in(built_in, 0, [0; 3], 0).is_some() => Ok(built_in),
+        Some(other) => refuse(format_args!("the built-in variable {other:?}")),
+        None => refuse(format_args!("the built-in variable {number}")),
+    }
+}
+
+impl<'c> Constants<'c> for Compiler<'c> {
+    fn source(&self) -> &'c Source {
+        self.source
+    }
+
+    fn types(&self, of: Symbol) -> Types<'c> {
+        Types { module: self.source.program.module_of(of), work: self.work }
+    }
+
+    fn unset(&self) -> u32 {
+        0
+    }
+
+    fn variable(&mut self, symbol: Symbol, depth: usize) -> Lowered<u64> {
+        // A built-in variable is an import that the driver would resolve.
+        let built_in = self.source.annotations(symbol).built_in;
+        let symbol = if built_in.is_some() { symbol } else { self.resolve(symbol)? };
+        if let Some(&address) = self.addresses.get(&symbol).or(self.statics.addresses.get(&symbol)) {
+            return Ok(address);
+        }
+        let Constant::Address(declared) = self.global(symbol)?.value else { return refuse_unknown_id() };
+        let variable =
+            Variable { symbol, function: None, size: self.types(symbol).layout(self.pointee(symbol)?)?.size };
+        let object = match (built_in, declared.class) {
+            (Some(number), _) => {
+                self.built_ins.push((known_built_in(number)?, symbol));
+                self.reserve(Region::Private, variable)?
+            }
+            (None, Some(StorageClass::Workgroup)) => self.reserve(Region::Local, variable)?,
+            (None, Some(class @ (StorageClass::CrossWorkgroup | StorageClass::UniformConstant))) => {
+                let address = self.global_variable(variable, declared.initializer, depth)?;
+                self.memory.variables[ObjectId::at(address).index()].is_constant =
+                    class == StorageClass::UniformConstant;
+                return Ok(address);
+            }
+            (None, other) => return refuse(format_args!("a module-level variable in {other:?}")),
+        };
+        self.addresses.insert(symbol, object.address());
+        Ok(object.address())
+    }
+
+    fn function_pointer(&mut self, function: Symbol) -> Lowered<u64> {
+        // A table of virtual functions may name one that this kernel's images lack. Only a call of it is wrong.
+        let index =
+            self.source.program.resolve(function).and_then(|defined| self.statics.functions.get_index_of(&defined));
+        Ok(index.map_or(0, |index| ObjectId::new(Region::Function, index).address()))
+    }
+}

@@ -1,0 +1,59 @@
+//! The reference device: an interpreter of SPIR-V that checks every step. docs/reference.md has the design.
+//!
+//! `compile` turns a kernel into register `code`, once. `machine` runs that on the `memory` of a launch, with
+//! `race` watching each access, and `report` puts into words what went wrong.
+
+mod address;
+mod code;
+mod compile;
+mod machine;
+mod math;
+mod memory;
+mod race;
+mod report;
+mod session;
+mod word;
+
+pub use session::Interpreter;
+
+use imgtool_analysis::runtime::device::{Backend, Device, Kind};
+use imgtool_device::driver::{Attempt, Driver, Session};
+use machine::geometry::{MAX_GROUP_SIZE, MAX_SUB_GROUP_SIZE};
+
+struct Reference;
+
+pub fn start() -> Result<Box<dyn Driver>, String> {
+    Ok(Box::new(Reference))
+}
+
+fn describe() -> Device {
+    let mut device = Device::new(Backend::Reference, 0, Kind::Cpu, "imgtool's reference device".to_owned());
+    // It stands in for a device of any type.
+    device.aspects.clear();
+    device.set_aspects([
+        ("fp16", true),
+        ("fp64", true),
+        ("atomic64", true),
+        ("ext_intel_esimd", false),
+        ("ext_intel_matrix", false),
+    ]);
+    Device {
+        id: Backend::Reference.name().to_owned(),
+        max_work_group_size: Some(MAX_GROUP_SIZE),
+        max_work_item_sizes: Some([MAX_GROUP_SIZE; 3]),
+        sub_group_sizes: Some((0..=MAX_SUB_GROUP_SIZE.ilog2()).map(|power| 1 << power).collect()),
+        native_bfloat16: Some(false),
+        driver: Some(concat!("imgtool ", env!("CARGO_PKG_VERSION")).to_owned()),
+        ..device
+    }
+}
+
+impl Driver for Reference {
+    fn devices(&self) -> (Vec<Device>, Vec<String>) {
+        (vec![describe()], Vec::new())
+    }
+
+    fn open(&self, _index: usize) -> Attempt<Box<dyn Session>> {
+        Ok(Box::new(Interpreter::new(std::io::stdout())))
+    }
+}

@@ -1,0 +1,202 @@
+//! OpenCL's `printf`.
+
+use super::interpreter::Running;
+use crate::code::Printed;
+use crate::math::to_double;
+use crate::word::{Width, Word};
+use imgtool_scalar::scalar::Scalar;
+
+/// No field is wider, and no number has more digits.
+const MAX_FIELD: usize = 1024;
+/// What one group can print in one round.
+const MAX_OUTPUT: usize = 1 << 20;
+
+/// One `%…`.
+struct Field<'f> {
+    flags: &'f str,
+    width: usize,
+    precision: Option<usize>,
+    /// `hh`, `h` and the like.
+    length: &'f str,
+    letter: char,
+}
+
+impl Running<'_, '_> {
+    pub fn print(&mut self, format: Word, arguments: &[Printed], registers: &[Word]) {
+        let format = self.text(format);
+        let mut arguments = arguments.iter();
+        let mut rest = format.as_str();
+        while self.shared.output.len() < MAX_OUTPUT {
+            let Some((literal, field, after)) = next_field(rest) else {
+                self.shared.output += rest;
+                return;
+            };
+            self.shared.output += literal;
+            rest = after;
+            if field.letter == '%' {
+                self.shared.output.push('%');
+                continue;
+            }
+            let Some(Printed { scalar, lanes }) = arguments.next() else { continue };
+            let mut texts = Vec::new();
+            for value in lanes.iter().map(|&lane| registers[lane as usize]) {
+                texts.push(match field.letter {
+                    's' => field.padded(
+                        "",
+                        &self.text(value).chars().take(field.precision.unwrap_or(usize::MAX)).collect::<String>(),
+                    ),
+                    _ => field.spell(*scalar, value.bits),
+                });
+            }
+            self.shared.output += &texts.join(",");
+        }
+    }
+}
+
+/// The text before the next field, that field, and the text after it.
+fn next_field(format: &str) -> Option<(&str, Field<'_>, &str)> {
+    let (literal, mut rest) = format.split_once('%')?;
+    let number = |digits: &str| digits.parse().unwrap_or(0).min(MAX_FIELD);
+    let flags = take(&mut rest, "-+ #0");
+    let width = number(take(&mut rest, "0123456789"));
+    let has_precision = !take(&mut rest, ".").is_empty();
+    let precision = has_precision.then_some(number(take(&mut rest, "0123456789")));
+    // The length of a vector is known from its type.
+    take(&mut rest, "v0123456789");
+    let length = take(&mut rest, "hlzjtL");
+    let mut after = rest.chars();
+    let letter = after.next()?;
+    Some((literal, Field { flags, width, precision, length, letter }, after.as_str()))
+}
+
+/// Cuts off the start of a text, as far as it is made of these characters.
+fn take<'t>(text: &mut &'t str, characters: &str) -> &'t str {
+    let (start, rest) = text.split_at(text.find(|c| !characters.contains(c)).unwrap_or(text.len()));
+    *text = rest;
+    start
+}
+
+impl Field<'_> {
+    fn spell(&self, scalar: Scalar, bits: u64) -> String {
+        let own_width = Width(scalar.bits() as u8);
+        let width = match self.length {
+            "hh" => Width(8),
+            "h" => Width::HALF,
+            _ => own_width,
+        };
+        let unsigned = bits & width.mask();
+        let marked = |prefix| if self.flags.contains('#') && unsigned != 0 { prefix } else { "" };
+        let digits = self.precision.unwrap_or(1);
+        let text = match self.letter.to_ascii_lowercase() {
+            'c' => self.padded("", &char::from(bits as u8).to_string()),
+            'p' => self.padded("0x", &format!("{bits:x}")),
+            'd' | 'i' => {
+                let value = width.signed(bits);
+                self.padded(self.sign(value < 0), &format!("{:0digits$}", value.unsigned_abs()))
+            }
+            'u' => self.padded("", &format!("{unsigned:0digits$}")),
+            'o' => self.padded(marked("0"), &format!("{unsigned:0digits$o}")),
+            'x' => self.padded(marked("0x"), &format!("{unsigned:0digits$x}")),
+            _ => {
+                let value = to_double(bits, own_width);
+                self.padded(self.sign(value.is_sign_negative()), &self.real(value.abs()))
+            }
+        };
+        if self.letter.is_ascii_uppercase() { text.to_ascii_uppercase() } else { text }
+    }
+
+    fn sign(&self, is_negative: bool) -> &'static str {
+        match () {
+            () if is_negative => "-",
+            () if self.flags.contains('+') => "+",
+            () if self.flags.contains(' ') => " ",
+            () => "",
+        }
+    }
+
+    /// A number that is not negative.
+    fn real(&self, value: f64) -> String {
+        if !value.is_finite() {
+            return value.to_string().to_lowercase();
+        }
+        let digits = self.precision.unwrap_or(6);
+        let (mantissa, exponent) = match self.letter.to_ascii_lowercase() {
+            'f' => return format!("{value:.digits$}"),
+            'a' => return hexadecimal(value),
+            'e' => scientific(value, digits),
+            _ => return self.shortest(value, digits.max(1)),
+        };
+        format!("{mantissa}e{exponent:+03}")
+    }
+
+    /// `%g`, with so many significant digits.
+    fn shortest(&self, value: f64, digits: usize) -> String {
+        let trimmed = |number: String| match number.contains('.') && !self.flags.contains('#') {
+            true => number.trim_end_matches('0').trim_end_matches('.').to_owned(),
+            false => number,
+        };
+        let (mantissa, exponent) = scientific(value, digits - 1);
+        if exponent < -4 || exponent >= digits as i32 {
+            return format!("{}e{exponent:+03}", trimmed(mantissa));
+        }
+        trimmed(format!("{value:.*}", (digits as i32 - 1 - exponent) as usize))
+    }
+
+    fn padded(&self, prefix: &str, body: &str) -> String {
+        let missing = self.width.saturating_sub(prefix.len() + body.len());
+        let is_integer = "diuoxX".contains(self.letter);
+        let takes_zeros =
+            if is_integer { self.precision.is_none() } else { body.starts_with(|c: char| c.is_ascii_digit()) };
+        if self.flags.contains('-') {
+            format!("{prefix}{body}{}", " ".repeat(missing))
+        } else if self.flags.contains('0') && takes_zeros {
+            format!("{prefix}{}{body}", "0".repeat(missing))
+        } else {
+            format!("{}{prefix}{body}", " ".repeat(missing))
+        }
+    }
+}
+
+/// The mantissa with so many decimals, and the exponent.
+fn scientific(value: f64, decimals: usize) -> (String, i32) {
+    let text = format!("{value:.decimals$e}");
+    let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+    (mantissa.to_owned(), exponent.parse().unwrap_or(0))
+}
+
+/// `%a`, with all the digits that the number has.
+fn hexadecimal(value: f64) -> String {
+    if value == 0.0 {
+        return "0x0p+0".to_owned();
+    }
+    let (mantissa, exponent) = libm::frexp(value);
+    let digits = format!("1.{:013x}", mantissa.to_bits() % (1 << (f64::MANTISSA_DIGITS - 1)));
+    format!("0x{}p{:+}", digits.trim_end_matches('0').trim_end_matches('.'), exponent - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_are_spelled_as_in_c() {
+        let real = |value: f64| (Scalar::DOUBLE, value.to_bits());
+        let integer = |value: i32| (Scalar::WORD, u64::from(value.cast_unsigned()));
+        // The right column is from the C library.
+        for (format, (scalar, bits), expected) in [
+            ("%05d", integer(-42), "-0042"),
+            ("%6.3d", integer(7), "   007"),
+            ("%#X", integer(255), "0XFF"),
+            ("%hhu", integer(-1), "255"),
+            ("%+08.2f", real(1.005), "+0001.00"),
+            ("%.1E", real(-12345.0), "-1.2E+04"),
+            ("%g", real(100_000.0), "100000"),
+            ("%g", real(999_999.5), "1e+06"),
+            ("%g", real(0.000_123_4), "0.0001234"),
+            ("%a", real(10.0), "0x1.4p+3"),
+            ("%05f", real(f64::INFINITY), "  inf"),
+        ] {
+            assert_eq!(next_field(format).unwrap().1.spell(scalar, bits), expected, "{format}");
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Which bits of a result hang on unset ones.
+//!
+//! Optimised code computes with unset values and then masks them away, so this goes bit by bit.
+
+use super::arithmetic::binary_bits;
+use crate::word::{Width, Word};
+use imgtool_spirv::operation::{Binary, Relation, Sign};
+
+/// The result `bits`, where one of the operands is not all set.
+#[cold]
+pub fn after_binary(operation: Binary, width: Width, bits: u64, a: Word, b: Word) -> Word {
+    let trace = if a.is_set() { b.trace } else { a.trace };
+    let moved = |unset: u64| Word::partly_set(bits, unset & width.mask(), trace);
+    let computed = |unset: u64| Word::partly_set(bits, unset & width.mask(), trace.computed());
+    let either = a.unset | b.unset;
+    match operation {
+        Binary::And | Binary::LogicalAnd => moved(either & (a.bits | a.unset) & (b.bits | b.unset)),
+        Binary::Or | Binary::LogicalOr => moved(either & (!a.bits | a.unset) & (!b.bits | b.unset)),
+        Binary::Xor | Binary::LogicalXor => moved(either),
+        Binary::ShiftLeft | Binary::ShiftRight(_) if b.is_set() => {
+            moved(binary_bits(operation, width, a.unset, b.bits))
+        }
+        Binary::Add | Binary::Subtract => computed(and_above(either)),
+        Binary::Multiply => computed(and_above(scaled(a, b) | scaled(b, a))),
+        Binary::Compare(relation, sign) => computed(is_open(relation, sign, width, a, b).into()),
+        Binary::CompareOrdered(_) | Binary::CompareUnordered(_) | Binary::Ordered | Binary::Unordered => computed(1),
+        _ => computed(u64::MAX),
+    }
+}
+
+/// A carry goes upwards only.
+fn and_above(unset: u64) -> u64 {
+    unset | unset.wrapping_neg()
+}
+
+/// The unset bits of one factor, moved past the zeros that the other is sure to end in.
+fn scaled(factor: Word, other: Word) -> u64 {
+    factor.unset.unbounded_shl((other.bits | other.unset).trailing_zeros())
+}
+
+/// Whether a comparison could come out either way.
+fn is_open(relation: Relation, sign: Sign, width: Width, a: Word, b: Word) -> bool {
+    if matches!(relation, Relation::Equal | Relation::NotEqual) {
+        return (a.bits ^ b.bits) & !(a.unset | b.unset) == 0;
+    }
+    // With their sign bits flipped, signed numbers are in the order of unsigned ones.
+    let flip = if sign == Sign::Signed { width.sign_bit() } else { 0 };
+    let least = |word: Word| (word.bits ^ flip) & !word.unset;
+    let most = |word: Word| (word.bits ^ flip) | word.unset;
+    let compare = |a, b| binary_bits(Binary::Compare(relation, Sign::Unsigned), width, a, b);
+    compare(least(a), most(b)) != compare(most(a), least(b))
+}
+
+#[inline]
+pub fn select(condition: Word, if_true: Word, if_false: Word) -> Word {
+    let chosen = if condition.bits != 0 { if_true } else { if_false };
+    if condition.is_set() {
+        return chosen;
+    }
+    let unset = (if_true.bits ^ if_false.bits) | if_true.unset | if_false.unset;
+    Word::partly_set(chosen.bits, unset, condition.trace.computed())
+}

@@ -1,0 +1,204 @@
+//! How work-groups share global memory, and still give the same result on any number of threads.
+//!
+//! A running group sees memory as it was, and its own writes. It notes each access in a [`Journal`]. The
+//! [`Ledger`] then takes the journals in a fixed order, carries out the writes, and looks for races.
+
+use super::global::{Buffer, GlobalMemory, extract, insert};
+use crate::address::ObjectId;
+use crate::code::Site;
+use crate::math;
+use crate::race::{Mode, PAGE_SIZE, Page, Touch, View};
+use crate::report::{Incidents, Trouble};
+use crate::word::{Width, Word};
+use foldhash::HashMap;
+use imgtool_spirv::operation::Binary;
+use rayon::prelude::*;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Pages are dealt out to this many parts of the ledger, which work side by side.
+const SHARDS: usize = 32;
+/// Fewer entries are not worth waking other threads for.
+const PARALLEL_ENTRIES: usize = 4096;
+
+/// What an access does to memory.
+#[derive(Debug, Clone, Copy)]
+pub enum Effect {
+    None,
+    Set,
+    /// An atomic update, to be done on whatever is there by then.
+    Combine(Binary),
+}
+
+impl Effect {
+    #[inline]
+    pub fn apply(self, old: u64, operand: u64, size: u8) -> u64 {
+        match self {
+            Effect::None => old,
+            Effect::Set => operand,
+            Effect::Combine(operation) => combine(operation, old, operand, size),
+        }
+    }
+}
+
+fn combine(operation: Binary, old: u64, operand: u64, size: u8) -> u64 {
+    math::binary(operation, Width::of_bytes(size), Word::new(old), Word::new(operand)).bits
+}
+
+/// An access within one aligned word.
+struct Entry {
+    address: u64,
+    operand: u64,
+    site: Site,
+    /// A position in [`Journal::views`].
+    view: u32,
+    size: u8,
+    mode: Mode,
+    effect: Effect,
+}
+
+/// What one work-group has done to global memory since its last commit.
+#[derive(Default)]
+pub struct Journal {
+    shards: [Vec<Entry>; SHARDS],
+    length: usize,
+    /// Each with the time of the accesses that were made under it.
+    views: Vec<(View, u32)>,
+    /// The words that it has written, by their address.
+    written: HashMap<u64, u64>,
+    /// A bit for each object that may be among those, which spares most reads the search.
+    written_objects: u64,
+}
+
+fn object_bit(address: u64) -> u64 {
+    1 << (ObjectId::at(address).0 % 64)
+}
+
+impl Journal {
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// Says who makes the accesses that follow, and when.
+    pub fn set_view(&mut self, view: &View, time: u32) {
+        self.views.push((view.clone(), time));
+    }
+
+    /// The bytes at an address, as this group sees them. They lie within one word.
+    #[inline]
+    pub fn peek(&self, buffer: &Buffer, address: u64, size: u8) -> u64 {
+        let own =
+            if self.written_objects & object_bit(address) != 0 { self.written.get(&(address & !7)) } else { None };
+        extract(own.copied().unwrap_or_else(|| buffer.word(address)), address, size)
+    }
+
+    /// Notes an access that lies within one word.
+    #[inline]
+    pub fn note(&mut self, buffer: &Buffer, address: u64, touch: Touch, effect: Effect, operand: u64) {
+        let Touch { size, mode, site, .. } = touch;
+        if !matches!(effect, Effect::None) {
+            self.written_objects |= object_bit(address);
+            let word = self.written.entry(address & !7).or_insert_with(|| buffer.word(address));
+            *word = insert(*word, address, size, effect.apply(extract(*word, address, size), operand, size));
+        }
+        let view = self.views.len() as u32 - 1;
+        let shard = (address / PAGE_SIZE) as usize % SHARDS;
+        self.shards[shard].push(Entry { address, operand, site, view, size, mode, effect });
+        self.length += 1;
+    }
+
+    pub fn clear(&mut self) {
+        for entries in &mut self.shards {
+            entries.clear();
+            // Otherwise each shard would in time grow as large as the whole.
+            entries.shrink_to(2 * self.length.max(64));
+        }
+        self.length = 0;
+        self.views.clear();
+        self.written.clear();
+        self.written_objects = 0;
+    }
+}
+
+/// Who has touched global memory.
+pub struct Ledger<'m> {
+    shards: Vec<Shard>,
+    common: Common<'m>,
+}
+
+struct Common<'m> {
+    memory: &'m GlobalMemory,
+    counts_same_values: bool,
+    /// The bytes that the pages take, and may take.
+    size: AtomicU64,
+    limit: u64,
+}
+
+#[derive(Default)]
+struct Shard {
+    /// By their number.
+    pages: HashMap<u64, Page>,
+    incidents: Incidents,
+}
+
+impl<'m> Ledger<'m> {
+    pub fn new(memory: &'m GlobalMemory, counts_same_values: bool, limit: u64) -> Ledger<'m> {
+        let shards = std::iter::repeat_with(Shard::default).take(SHARDS).collect();
+        Ledger { shards, common: Common { memory, counts_same_values, size: AtomicU64::new(0), limit } }
+    }
+
+    /// In bytes. Once that is above the limit, commits are no longer whole.
+    pub fn size(&self) -> u64 {
+        self.common.size.load(Relaxed)
+    }
+
+    /// Carries out the journals in their order. Returns whether any byte has changed.
+    pub fn commit(&mut self, journals: &[&Journal]) -> bool {
+        let common = &self.common;
+        let commit_shard = |(number, shard): (usize, &mut Shard)| {
+            let mut has_changed = false;
+            for journal in journals {
+                has_changed |= shard.commit(&journal.shards[number], &journal.views, common);
+            }
+            has_changed
+        };
+        if journals.iter().map(|journal| journal.length).sum::<usize>() < PARALLEL_ENTRIES {
+            return self.shards.iter_mut().enumerate().map(commit_shard).fold(false, |a, b| a | b);
+        }
+        self.shards.par_iter_mut().enumerate().map(commit_shard).reduce(|| false, |a, b| a | b)
+    }
+
+    pub fn into_incidents(self) -> impl Iterator<Item = Incidents> {
+        self.shards.into_iter().map(|shard| shard.incidents)
+    }
+}
+
+impl Shard {
+    fn commit(&mut self, entries: &[Entry], views: &[(View, u32)], common: &Common) -> bool {
+        let mut has_changed = false;
+        for run in entries.chunk_by(|a, b| a.address / PAGE_SIZE == b.address / PAGE_SIZE) {
+            let Some(buffer) = common.memory.get(ObjectId::at(run[0].address)) else { continue };
+            let page = self.pages.entry(run[0].address / PAGE_SIZE).or_default();
+            let size_before = page.size();
+            for &Entry { address, operand, site, view, size, mode, effect } in run {
+                let mut is_change = false;
+                if !matches!(effect, Effect::None) {
+                    let word = buffer.word(address);
+                    let new = insert(word, address, size, effect.apply(extract(word, address, size), operand, size));
+                    buffer.set_word(address, new);
+                    is_change = new != word;
+                }
+                has_changed |= is_change;
+                let (view, time) = &views[view as usize];
+                let touch = Touch { size, mode, site, time: *time };
+                if let Some(other) = page.touch(address, touch, view, is_change || common.counts_same_values) {
+                    self.incidents.add(view.item, site, Trouble::Race { address, size, mode, other });
+                }
+            }
+            let growth = page.size() - size_before;
+            if growth > 0 && common.size.fetch_add(growth, Relaxed) + growth > common.limit {
+                break;
+            }
+        }
+        has_changed
+    }
+}

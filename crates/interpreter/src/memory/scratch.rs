@@ -1,0 +1,92 @@
+//! The private memory of a work item, or the local memory of a work-group. It knows which bits are unset.
+
+use super::global::insert;
+use crate::address::{ObjectId, fits, offset_of};
+use crate::word::{Trace, Width, Word};
+
+/// Each load and store touches this many bytes, and so many lie spare at the end.
+const WORD: usize = 8;
+
+/// Where an object is in its [`Scratch`].
+#[derive(Debug, Clone, Copy)]
+pub struct Extent {
+    pub start: u64,
+    pub size: u64,
+}
+
+impl Extent {
+    /// One after the other.
+    pub fn lay_out(sizes: impl IntoIterator<Item = u64>) -> Vec<Extent> {
+        let mut extents = Vec::new();
+        let mut start = 0u64;
+        for size in sizes {
+            extents.push(Extent { start, size });
+            start = start.saturating_add(size.div_ceil(WORD as u64).saturating_mul(WORD as u64));
+        }
+        extents
+    }
+
+    /// The bytes that they take together.
+    pub fn total(extents: &[Extent]) -> u64 {
+        extents.last().map_or(0, |last| last.start.saturating_add(last.size))
+    }
+
+    /// Where `size` bytes at an address are, if they are within their object.
+    #[inline]
+    pub fn locate(extents: &[Extent], address: u64, size: u64) -> Option<usize> {
+        let extent = extents.get(ObjectId::at(address).index())?;
+        fits(address, size, extent.size).then(|| (extent.start + offset_of(address)) as usize)
+    }
+}
+
+#[derive(Default, Hash)]
+pub struct Scratch {
+    bytes: Vec<u8>,
+    unset: Vec<u8>,
+    /// For each object, where the unset bits that it was given last came from.
+    traces: Vec<Trace>,
+}
+
+impl Scratch {
+    pub fn new(extents: &[Extent]) -> Scratch {
+        let size = Extent::total(extents) as usize + 2 * WORD;
+        Scratch { bytes: vec![0; size], unset: vec![0; size], traces: vec![Trace::NONE; extents.len()] }
+    }
+
+    /// Makes all of an object unset.
+    pub fn forget(&mut self, object: ObjectId, extent: Extent) {
+        let range = extent.start as usize..(extent.start + extent.size) as usize;
+        self.bytes[range.clone()].fill(0);
+        self.unset[range].fill(u8::MAX);
+        self.traces[object.index()] = Trace::of(object);
+    }
+
+    #[inline]
+    pub fn load(&self, object: ObjectId, at: usize, size: u8) -> Word {
+        let mask = Width::of_bytes(size).mask();
+        let (bits, unset) = (word(&self.bytes, at) & mask, word(&self.unset, at) & mask);
+        if unset == 0 { Word::new(bits) } else { Word { bits, unset, trace: self.traces[object.index()] } }
+    }
+
+    #[inline]
+    pub fn store(&mut self, object: ObjectId, at: usize, size: u8, value: Word) {
+        set_low_bytes(&mut self.bytes, at, size, value.bits);
+        set_low_bytes(&mut self.unset, at, size, value.unset);
+        if !value.is_set() && value.trace != Trace::NONE {
+            // The object's other unset bits may be padding, so it cannot be said that all are computed.
+            self.traces[object.index()] = Trace::of(value.trace.object());
+        }
+    }
+}
+
+#[inline]
+fn word(bytes: &[u8], at: usize) -> u64 {
+    bytes[at..].first_chunk().map_or(0, |chunk| u64::from_le_bytes(*chunk))
+}
+
+#[inline]
+fn set_low_bytes(bytes: &mut [u8], at: usize, size: u8, bits: u64) {
+    if let Some(chunk) = bytes[at..].first_chunk_mut::<WORD>() {
+        *chunk = insert(u64::from_le_bytes(*chunk), 0, size, bits).to_le_bytes();
+    }
+}

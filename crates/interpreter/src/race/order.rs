@@ -1,0 +1,271 @@
+//! What happens before what.
+//!
+//! Work items are numbered so that each work-group and sub-group is a range. Each group counts its own time, which
+//! goes on at every synchronisation. So one [`Fact`] says all that a barrier does, however many take part.
+
+use crate::code::Team;
+use rspirv::spirv::{MemorySemantics, Scope};
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+/// More facts than this are merged into fewer that say more.
+const MAX_FACTS: usize = 24;
+
+/// All that these work items did up to this time has happened before.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Fact {
+    pub first: u32,
+    pub last: u32,
+    /// Time starts at 1.
+    pub time: u32,
+}
+
+impl Fact {
+    #[inline]
+    pub fn includes(self, item: u32) -> bool {
+        self.first <= item && item <= self.last
+    }
+
+    #[inline]
+    fn covers(self, item: u32, time: u32) -> bool {
+        time <= self.time && self.includes(item)
+    }
+
+    fn implies(self, other: Fact) -> bool {
+        self.covers(other.first, other.time) && other.last <= self.last
+    }
+}
+
+/// Facts that were learnt through atomics.
+#[derive(Debug, Clone, Default)]
+pub struct Knowledge(Option<Arc<[Fact]>>);
+
+impl Knowledge {
+    fn facts(&self) -> &[Fact] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn learn(&mut self, other: &Knowledge) {
+        match (&self.0, &other.0) {
+            (_, None) => {}
+            (None, _) => self.clone_from(other),
+            (Some(own), Some(others)) if Arc::ptr_eq(own, others) => {}
+            (Some(_), Some(others)) => self.add(others),
+        }
+    }
+
+    fn add(&mut self, new: &[Fact]) {
+        let mut all = [self.facts(), new].concat();
+        all.sort_unstable_by_key(|fact| (fact.first, Reverse(fact.last), Reverse(fact.time)));
+        let mut kept: Vec<Fact> = Vec::with_capacity(all.len());
+        for fact in all {
+            if fact.time > 0 && !kept.last().is_some_and(|wider| wider.implies(fact)) {
+                kept.push(fact);
+            }
+        }
+        while kept.len() > MAX_FACTS {
+            let gap_before = |&at: &usize| kept[at].first.saturating_sub(kept[at - 1].last);
+            let closest = (1..kept.len()).min_by_key(gap_before).unwrap_or(1);
+            let next = kept.remove(closest);
+            let merged = &mut kept[closest - 1];
+            merged.last = merged.last.max(next.last);
+            merged.time = merged.time.max(next.time);
+        }
+        self.0 = Some(kept.into());
+    }
+}
+
+/// A work item, and what happens before it in one kind of memory.
+#[derive(Debug, Clone, Default)]
+pub struct View {
+    pub item: u32,
+    pub group: Fact,
+    pub sub_group: Fact,
+    pub acquired: Knowledge,
+}
+
+impl View {
+    /// Whether what a work item did at some time happens before.
+    #[inline]
+    pub fn follows(&self, item: u32, time: u32) -> bool {
+        item == self.item
+            || self.group.covers(item, time)
+            || self.sub_group.covers(item, time)
+            || self.acquired.facts().iter().any(|fact| fact.covers(item, time))
+    }
+}
+
+/// A barrier may order one of these and not the other.
+#[derive(Debug, Clone, Copy)]
+pub enum Space {
+    Local,
+    Global,
+}
+
+/// The scope and the semantics of an atomic, a fence or a barrier.
+#[derive(Debug, Clone, Copy)]
+pub struct Ordering {
+    /// Whether it reaches beyond the work-group.
+    pub is_wide: bool,
+    semantics: MemorySemantics,
+}
+
+impl Ordering {
+    const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
+
+    pub fn new(scope: u64, semantics: u64) -> Ordering {
+        // The scopes with lower numbers are wider.
+        Ordering {
+            is_wide: scope < Scope::Workgroup as u64,
+            semantics: MemorySemantics::from_bits_truncate(semantics as u32),
+        }
+    }
+
+    pub fn acquires(self) -> bool {
+        self.semantics.intersects(Ordering::BOTH_WAYS | MemorySemantics::ACQUIRE)
+    }
+
+    pub fn releases(self) -> bool {
+        self.semantics.intersects(Ordering::BOTH_WAYS | MemorySemantics::RELEASE)
+    }
+
+    pub fn orders(self, space: Space) -> bool {
+        self.semantics.contains(match space {
+            Space::Local => MemorySemantics::WORKGROUP_MEMORY,
+            Space::Global => MemorySemantics::CROSS_WORKGROUP_MEMORY,
+        })
+    }
+}
+
+/// What has been released, for whoever acquires it.
+#[derive(Debug, Clone, Default)]
+pub struct Released {
+    /// To every work-group.
+    wide: Knowledge,
+    /// To one only, which is known by its first work item.
+    narrow: Knowledge,
+    group: u32,
+}
+
+impl Released {
+    pub fn is_empty(&self) -> bool {
+        self.wide.is_empty() && self.narrow.is_empty()
+    }
+
+    /// Adds what passes from `from` through an atomic of a work item in `group`.
+    fn pass_on(&mut self, from: &Released, group: u32, is_wide: bool) {
+        if self.group != group {
+            self.narrow = Knowledge::default();
+            self.group = group;
+        }
+        if from.group == group {
+            self.narrow.learn(&from.narrow);
+        }
+        let target = if is_wide { &mut self.wide } else { &mut self.narrow };
+        target.learn(&from.wide);
+    }
+}
+
+/// All that one work item knows of the order of things.
+#[derive(Default)]
+pub struct Clock {
+    /// By [`Space`].
+    views: [View; 2],
+    /// What its fences have released, and its atomic writes pass on.
+    fenced: Released,
+    /// What its atomic reads have met, and its next fence acquires.
+    observed: Released,
+}
+
+impl Clock {
+    pub fn new(view: View) -> Clock {
+        Clock { views: [view.clone(), view], ..Clock::default() }
+    }
+
+    #[inline]
+    pub fn view(&self, space: Space) -> &View {
+        &self.views[space as usize]
+    }
+
+    /// It has met others of its team at this time, and so knows what they knew.
+    pub fn meet(&mut self, team: Team, time: u32, shared: &Knowledge, orders: impl Fn(Space) -> bool) {
+        for space in [Space::Local, Space::Global] {
+            let view = &mut self.views[space as usize];
+            view.acquired.clone_from(shared);
+            if orders(space) {
+                let fact = if team == Team::Group { &mut view.group } else { &mut view.sub_group };
+                fact.time = time;
+            }
+        }
+    }
+
+    fn group(&self) -> u32 {
+        self.views[0].group.first
+    }
+
+    pub fn has_fenced(&self) -> bool {
+        !self.fenced.is_empty()
+    }
+
+    /// All that happens before it at this time, in either kind of memory.
+    fn release(&self, time: u32, is_wide: bool) -> Released {
+        let [local, global] = &self.views;
+        let mut all = global.acquired.clone();
+        let own = Fact { first: local.item, last: local.item, time };
+        all.add(&[own, local.group, global.group, local.sub_group, global.sub_group]);
+        let mut released = Released { group: self.group(), ..Released::default() };
+        *(if is_wide { &mut released.wide } else { &mut released.narrow }) = all;
+        released
+    }
+
+    fn acquire(&mut self, from: &Released, is_wide: bool) {
+        let is_own_group = from.group == self.group();
+        let [local, global] = &mut self.views;
+        if is_wide || is_own_group {
+            global.acquired.learn(&from.wide);
+        }
+        if is_own_group {
+            global.acquired.learn(&from.narrow);
+        }
+        local.acquired.clone_from(&global.acquired);
+    }
+
+    /// The first half of a fence.
+    pub fn acquire_observed(&mut self, ordering: Ordering) {
+        if ordering.acquires() && !self.observed.is_empty() {
+            self.acquire(&self.observed.clone(), ordering.is_wide);
+        }
+    }
+
+    /// The second half of a fence. The group's time has to go on afterwards.
+    pub fn release_to_fence(&mut self, ordering: Ordering, time: u32) {
+        if ordering.releases() {
+            let released = self.release(time, ordering.is_wide);
+            self.fenced.pass_on(&released, self.group(), true);
+        }
+    }
+
+    /// An atomic has read a place to which this has been released.
+    pub fn read_from(&mut self, place: &Released, ordering: Ordering) {
+        if ordering.acquires() {
+            self.acquire(place, ordering.is_wide);
+        } else {
+            self.observed.pass_on(place, self.group(), ordering.is_wide);
+        }
+    }
+
+    /// An atomic has written a place. The group's time has to go on afterwards.
+    pub fn write_to(&mut self, place: &mut Released, ordering: Ordering, time: u32) {
+        place.pass_on(&self.fenced, self.group(), ordering.is_wide);
+        if ordering.releases() {
+            let released = self.release(time, ordering.is_wide);
+            place.pass_on(&released, self.group(), ordering.is_wide);
+            // Any barrier now hands this on, also one for local memory only. DPC++'s reductions count on that.
+            self.acquire(&released, ordering.is_wide);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! What the objects of a launch are called.
+
+use super::places::readable;
+use crate::address::{ObjectId, Region};
+use crate::code::{Kernel, Variable};
+use crate::memory::{Extent, GlobalMemory};
+use foldhash::HashMap;
+use imgtool_device::finding::Object;
+use imgtool_device::plan::Trap;
+use imgtool_device::recording::format::InvalidMemory;
+use imgtool_spirv::operation::{Memory, Operation};
+use imgtool_spirv::{Id, Module, Program, Symbol};
+use std::cell::RefCell;
+
+/// DPC++ names a kernel's parameter by what the lambda has captured, behind this.
+const CAPTURE_PREFIX: &str = "_arg_";
+/// An address that is further than this from an invalid pointer is not taken to come from it.
+const MAX_REACH: u64 = 1 << 40;
+
+/// All that there is to know of them.
+pub struct Objects<'o> {
+    pub program: &'o Program<'static>,
+    pub kernel: &'o Kernel,
+    pub memory: &'o GlobalMemory,
+    /// Of the first allocations.
+    pub buffer_names: &'o [String],
+    /// Of each object in [`Region::Variable`].
+    pub variables: &'o [Symbol],
+    pub local_extents: &'o [Extent],
+    /// What each parameter points to, or 0.
+    pub params: &'o [u64],
+    pub traps: &'o [Trap],
+    /// Naming an object takes a pass over its function.
+    pub known: RefCell<HashMap<ObjectId, Option<Named>>>,
+}
+
+/// An object in words.
+#[derive(Clone)]
+pub struct Named {
+    /// In the source.
+    name: Option<String>,
+    /// Such as "parameter 1".
+    role: String,
+    pub size: u64,
+}
+
+impl Named {
+    /// Such as "`in` (parameter 1, 128 bytes)".
+    pub fn phrase(&self) -> String {
+        let size = imgtool_base::prose::counted(self.size as usize, "byte");
+        match &self.name {
+            Some(name) => format!("`{name}` ({}, {size})", self.role),
+            None => format!("{} ({size})", self.role),
+        }
+    }
+
+    pub fn into_object(self, offset: Option<i64>) -> Object {
+        Object { name: self.name.unwrap_or(self.role), size: self.size, offset }
+    }
+}
+
+impl Objects<'_> {
+    /// `None` if there is no such object.
+    pub fn named(&self, object: ObjectId) -> Option<Named> {
+        self.known.borrow_mut().entry(object).or_insert_with(|| self.look_up(object)).clone()
+    }
+
+    /// If an address comes from one of a recording's invalid pointers: that in words, and what it points to.
+    pub fn invalid_pointer(&self, address: u64) -> Option<(String, InvalidMemory)> {
+        let near = self.traps.iter().filter(|trap| trap.address.abs_diff(address) < MAX_REACH);
+        // An index is rarely negative.
+        let trap = near.min_by_key(|trap| (address < trap.address, trap.address.abs_diff(address)))?;
+        let words = match self.params.iter().position(|&param| param == trap.address) {
+            Some(position) => match self.param_name(position) {
+                Some(name) => format!("`{name}` (parameter {position})"),
+                None => format!("parameter {position}"),
+            },
+            None => trap.name.clone(),
+        };
+        Some((words, trap.memory))
+    }
+
+    fn look_up(&self, object: ObjectId) -> Option<Named> {
+        let index = object.index();
+        let size = match object.region() {
+            Region::Local => self.local_extents.get(index)?.size,
+            Region::Private => self.kernel.privates.get(index)?.size,
+            _ => self.memory.get(object)?.size,
+        };
+        if let Some(position) = self.params.iter().position(|&param| ObjectId::at(param) == object) {
+            let space = if object.region() == Region::Local { "local " } else { "" };
+            return Some(Named { name: self.param_name(position), role: format!("{space}parameter {position}"), size });
+        }
+        let (name, role) = match object.region() {
+            Region::Local => (self.variable_name(self.kernel.locals.get(index)?), "a local variable".to_owned()),
+            Region::Private => (self.variable_name(&self.kernel.privates[index]), "a private variable".to_owned()),
+            Region::Variable => (self.symbol_name(*self.variables.get(index)?), "a global variable".to_owned()),
+            _ => {
+                (None, self.buffer_names.get(index).map_or("an allocation".to_owned(), |name| format!("buffer {name}")))
+            }
+        };
+        Some(Named { name, role, size })
+    }
+
+    fn symbol_name(&self, symbol: Symbol) -> Option<String> {
+        self.program.module_of(symbol).name(symbol.id).map(|name| readable(&name))
+    }
+
+    fn variable_name(&self, variable: &Variable) -> Option<String> {
+        let module = self.program.module_of(variable.symbol);
+        let in_source = variable.function.and_then(|function| source_name(module, function, variable.symbol.id));
+        in_source.or_else(|| self.symbol_name(variable.symbol))
+    }
+
+    fn param_name(&self, position: usize) -> Option<String> {
+        let entry = self.kernel.entry();
+        let mut functions = vec![entry.symbol];
+        // An entry point may do nothing but pass its parameters on to the function that has the code.
+        if let [only] = &self.kernel.calls[entry.calls.clone()] {
+            let callee = &self.kernel.routines[only.routine];
+            functions.extend((callee.params.len() == entry.params.len()).then_some(callee.symbol));
+        }
+        functions
+            .into_iter()
+            .find_map(|function| {
+                let module = self.program.module_of(function);
+                let id = module.params(function.id).nth(position)?.id;
+                source_name(module, function.id, id).or_else(|| self.symbol_name(Symbol { id, ..function }))
+            })
+            .map(|name| name.trim_start_matches(CAPTURE_PREFIX).to_owned())
+    }
+}
+
+/// By the debug information. Unoptimised code has it not for a parameter, but for the variable that that is put in.
+fn source_name(module: &Module, function: Id, value: Id) -> Option<String> {
+    let names = module.variable_names(function);
+    let mut aliases = vec![value];
+    let mut originals = HashMap::default();
+    for instruction in &module.function(function).ok()??.blocks[0].instructions {
+        match (&instruction.operation, instruction.result) {
+            (Operation::Same(original) | Operation::Bitcast(original), Some(cast)) => {
+                originals.insert(cast.id, *original);
+                aliases.extend((*original == value).then_some(cast.id));
+            }
+            (Operation::Memory(Memory::Store(home, stored)), _) if *stored == value => {
+                aliases.push(home.pointer);
+                aliases.extend(originals.get(&home.pointer));
+            }
+            _ => {}
+        }
+    }
+    aliases.iter().find_map(|id| names.get(id)).map(|name| readable(name))
+}

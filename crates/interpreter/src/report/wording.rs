@@ -1,0 +1,173 @@
+//! Incidents as findings: what each says, and which are one.
+
+use super::incident::{Incident, Incidents, Trouble, Usage};
+use super::objects::Objects;
+use super::places;
+use crate::address::ObjectId;
+use crate::code::{Site, Team};
+use crate::machine::geometry::Geometry;
+use crate::race::Mode;
+use imgtool_base::prose::counted;
+use imgtool_device::finding::{Access, Event, Finding, Kind};
+use imgtool_device::recording::format::InvalidMemory;
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+
+/// An address this near to 0 is taken for a member or an element behind a null pointer.
+const NEAR_NULL: u64 = 1 << 32;
+/// Only the first so many places are put into words, since no one reads more.
+const MAX_FINDINGS: usize = 100;
+const MAX_INCIDENTS: usize = 10_000;
+
+pub struct Reporter<'r> {
+    pub objects: Objects<'r>,
+    pub geometry: &'r Geometry,
+}
+
+/// What findings are grouped by: the user's line, or else the instruction.
+type Place = (Option<String>, Option<u32>, Option<String>);
+
+fn place(event: &Event) -> Place {
+    (event.file.clone(), event.line, event.line.is_none().then(|| event.instruction.clone()))
+}
+
+impl Reporter<'_> {
+    pub fn findings(&self, incidents: Incidents) -> Vec<Finding> {
+        let mut groups: IndexMap<(Kind, Vec<Place>), Finding> = IndexMap::new();
+        for incident in incidents.into_sorted().into_iter().take(MAX_INCIDENTS) {
+            let finding = self.finding(incident);
+            // Two lines that race do so whichever came first.
+            let mut places = vec![place(&finding.event)];
+            places.extend(finding.other.as_ref().filter(|_| finding.kind == Kind::Race).map(place));
+            places.sort();
+            match groups.entry((finding.kind, places)) {
+                Entry::Occupied(mut first) => first.get_mut().count += finding.count,
+                Entry::Vacant(place) => {
+                    place.insert(finding);
+                }
+            }
+        }
+        groups.into_values().take(MAX_FINDINGS).collect()
+    }
+
+    fn event(&self, item: u32, site: Site, access: Option<Access>) -> Event {
+        places::event(self.objects.program, self.objects.kernel, site, access, self.geometry.sycl_id(item))
+    }
+
+    fn finding(&self, Incident { item, site, trouble, count }: Incident) -> Finding {
+        let other = match trouble {
+            Trouble::Race { other, .. } => Some(self.event(other.item, other.site(), Some(other.mode().access()))),
+            Trouble::Divergence { absent: (item, Some(site)), .. } => Some(self.event(item, site, None)),
+            _ => None,
+        };
+        let subject = match trouble {
+            Trouble::Outside { address, object, .. } => Some((object, Some(address))),
+            Trouble::Misaligned { address, .. } | Trouble::Race { address, .. } | Trouble::Deadlock(Some(address)) => {
+                Some((ObjectId::at(address), Some(address)))
+            }
+            Trouble::Unset { source, .. } => Some((source, None)),
+            _ => None,
+        };
+        let object = subject.and_then(|(object, address)| {
+            Some(self.objects.named(object)?.into_object(address.map(|address| offset_in(object, address))))
+        });
+        let event = self.event(item, site, trouble.access());
+        let (kind, message) =
+            self.through_invalid_pointer(&trouble).unwrap_or_else(|| (trouble.kind(), self.message(&trouble)));
+        Finding { kind, event, message, object, other, count }
+    }
+
+    /// The kind and message of an access to memory that the recorded program had freed, or never got from the driver.
+    fn through_invalid_pointer(&self, trouble: &Trouble) -> Option<(Kind, String)> {
+        let Trouble::Outside { access, address, size, .. } = *trouble else { return None };
+        let (pointer, memory) = self.objects.invalid_pointer(address)?;
+        let kind = match memory {
+            InvalidMemory::Freed => Kind::UseAfterFree,
+            InvalidMemory::Host => Kind::InvalidPointer,
+        };
+        Some((kind, format!("{} through {pointer}, which points to {memory}", sized(access, size))))
+    }
+
+    fn message(&self, trouble: &Trouble) -> String {
+        match *trouble {
+            Trouble::Outside { access, address, size, object } => {
+                format!("{}, {}", sized(access, size), self.outside(address, size, object))
+            }
+            Trouble::NoFunction => "call through a pointer that is to no function".to_owned(),
+            Trouble::Misaligned { access, address, align } => {
+                format!("misaligned {access} at {}, which has to be aligned to {align} bytes", self.byte(address))
+            }
+            Trouble::Race { address, size, mode, other } => {
+                let is_narrow = |mode| matches!(mode, Mode::NarrowRead | Mode::NarrowWrite);
+                let (access, earlier) = (mode.access(), other.mode().access());
+                let what = format!("data race: {} at {}", sized(access, size.into()), self.byte(address));
+                if access == earlier && (is_narrow(mode) || is_narrow(other.mode())) {
+                    return format!("{what}, and an atomic of another work-group, with only a work-group as the scope");
+                }
+                let article = if earlier == Access::Atomic { "an" } else { "a" };
+                format!("{what}, and {article} {earlier} by another work item, with nothing to order them")
+            }
+            Trouble::Unset { usage, source } => self.unset(usage, source),
+            Trouble::Divergence { team, present, size, absent: (_, elsewhere) } => {
+                let team = if team == Team::Group { "work-group" } else { "sub-group" };
+                let others = if elsewhere.is_some() { "others wait at another place" } else { "the others have ended" };
+                format!(
+                    "only {present} of the {size} work items of a {team} reach this barrier or collective; {others}"
+                )
+            }
+            Trouble::Assert(ref text) => text.clone(),
+            Trouble::Unreachable => "code was reached that is marked as unreachable".to_owned(),
+            Trouble::Deadlock(Some(address)) => {
+                format!("a wait that can never end: nothing is left to change {}", self.byte(address))
+            }
+            Trouble::Deadlock(None) => "a loop that can never end: nothing that it reads changes any more".to_owned(),
+        }
+    }
+
+    /// Such as "byte 4 of `tile` (local parameter 2, 64 bytes)".
+    fn byte(&self, address: u64) -> String {
+        let object = ObjectId::at(address);
+        match self.objects.named(object) {
+            Some(named) => format!("byte {} of {}", offset_in(object, address), named.phrase()),
+            None => format!("{address:#x}"),
+        }
+    }
+
+    fn outside(&self, address: u64, size: u64, object: ObjectId) -> String {
+        let Some(named) = self.objects.named(object) else {
+            return match address.cast_signed() {
+                0 => "through a null pointer".to_owned(),
+                offset if offset.unsigned_abs() < NEAR_NULL => format!("at offset {offset} from a null pointer"),
+                _ => format!("at {address:#x}, which is in no object"),
+            };
+        };
+        let bytes = |count: u64| counted(count as usize, "byte");
+        let offset = offset_in(object, address);
+        let distance = offset.unsigned_abs();
+        let beside = if offset < 0 {
+            format!("{} before the start of", bytes(distance))
+        } else if distance >= named.size {
+            format!("{} past the end of", bytes(distance - named.size))
+        } else {
+            format!("at byte {offset} and so {} over the end of", bytes(size - (named.size - distance)))
+        };
+        format!("{beside} {}", named.phrase())
+    }
+
+    fn unset(&self, usage: Usage, source: ObjectId) -> String {
+        let from = self.objects.named(source).map(|named| format!(" from {}", named.phrase())).unwrap_or_default();
+        match usage {
+            Usage::Condition => format!("a branch depends on an uninitialised value{from}"),
+            Usage::Address(access) => format!("the address of this {access} depends on an uninitialised value{from}"),
+            Usage::Content(_, address) => format!("an uninitialised value{from} is written to {}", self.byte(address)),
+        }
+    }
+}
+
+fn sized(access: Access, size: u64) -> String {
+    format!("{access} of {}", counted(size as usize, "byte"))
+}
+
+fn offset_in(object: ObjectId, address: u64) -> i64 {
+    address.wrapping_sub(object.address()).cast_signed()
+}

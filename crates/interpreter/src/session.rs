@@ -1,0 +1,302 @@
+//! The reference device as a [`Session`]: its memory, and the binding of arguments.
+
+use super::address::{ObjectId, Region};
+use super::code::Kernel;
+use super::compile::{self, Statics};
+use super::machine::geometry::{Geometry, MAX_SUB_GROUP_SIZE};
+use super::machine::{self, Ending, Launch, Limits, Observer};
+use super::memory::{Buffer, Extent, GlobalMemory};
+use super::report::{Objects, Reporter};
+use super::word::Word;
+use imgtool_base::limits::PARAMS;
+use imgtool_base::prose::bytes;
+use imgtool_base::view::{View, little_endian};
+use imgtool_device::driver::{Attempt, Memory, Session, Value};
+use imgtool_device::finding::Finding;
+use imgtool_device::plan::{Emulation, Failure, Grid, Plan, Program, Status, Trap};
+use imgtool_scalar::refusal::{Lowered, Refusal, Work, refuse};
+use imgtool_scalar::source::Source;
+use imgtool_scalar::types::Types;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+/// For a kernel that requires none: that of CUDA, and the larger of the two that Intel's GPUs mostly take.
+const SUB_GROUP_SIZE: u32 = 32;
+/// A launch prints no more than this, since the output goes to a file.
+const MAX_OUTPUT: usize = 16 << 20;
+
+pub struct Interpreter {
+    /// For what kernels print.
+    output: Box<dyn Write>,
+    built: Option<Built>,
+    memory: GlobalMemory,
+    ready: Option<Ready>,
+    findings: Vec<Finding>,
+    progress: Option<Box<dyn FnMut(u8)>>,
+}
+
+struct Built {
+    source: Source,
+    statics: Statics,
+}
+
+/// A kernel with its arguments.
+struct Ready {
+    kernel: Kernel,
+    arguments: Arguments,
+    emulation: Emulation,
+    timeout: Duration,
+    is_cooperative: bool,
+    buffer_names: Vec<String>,
+    traps: Vec<Trap>,
+}
+
+struct Arguments {
+    registers: Vec<Word>,
+    /// Of the kernel's own variables, then of its parameters.
+    local_sizes: Vec<u64>,
+    /// What each parameter points to, or 0.
+    addresses: Vec<u64>,
+}
+
+fn refused(refusal: Refusal) -> Failure {
+    refusal.status().because(refusal.explain("the reference device"))
+}
+
+fn nothing_built() -> Failure {
+    Status::BuildFailed.because("no image is built")
+}
+
+impl Interpreter {
+    pub fn new(output: impl Write + 'static) -> Interpreter {
+        let (output, memory) = (Box::new(output), GlobalMemory::default());
+        Interpreter { output, built: None, memory, ready: None, findings: Vec::new(), progress: None }
+    }
+
+    fn compile(&mut self, kernel: &str) -> Attempt<Kernel> {
+        let Built { source, statics } = self.built.as_mut().ok_or_else(nothing_built)?;
+        compile::compile(source, statics, &mut self.memory, kernel).map_err(refused)
+    }
+
+    fn device_global(&self, symbol: &str) -> Attempt<u64> {
+        let address = self.built.as_ref().and_then(|built| built.statics.device_globals.get(symbol));
+        address.copied().ok_or_else(|| Status::Unsupported.because("the image does not define it"))
+    }
+}
+
+fn bind(source: &Source, memory: &mut GlobalMemory, kernel: &Kernel, values: &[Value]) -> Lowered<Arguments> {
+    let entry = kernel.entry();
+    if values.len() != entry.params.len() || values.len() > PARAMS {
+        return refuse(format_args!("{} arguments for {} parameters", values.len(), entry.params.len()));
+    }
+    let work = Work::default();
+    let types = Types { module: source.program.module_of(entry.symbol), work: &work };
+    let local_sizes = kernel.locals.iter().map(|variable| variable.size).collect();
+    let mut arguments = Arguments { registers: kernel.registers.clone(), local_sizes, addresses: Vec::new() };
+    for ((param, registers), value) in types.module.params(entry.symbol.id).zip(&entry.params).zip(values) {
+        let scalars = match value {
+            Value::Address(address) => vec![*address],
+            Value::Local(size) => {
+                arguments.local_sizes.push(*size);
+                vec![ObjectId::new(Region::Local, arguments.local_sizes.len() - 1).address()]
+            }
+            Value::Bytes(bytes) if types.module.annotations(param.id).is_by_value => vec![by_value(memory, bytes)?],
+            Value::Bytes(bytes) => {
+                let from = |offset: u64| bytes.get(offset as usize..).unwrap_or_default();
+                let slots = types.slots(param.ty)?;
+                slots.iter().map(|slot| little_endian(from(slot.offset)) & slot.scalar.all_ones()).collect()
+            }
+        };
+        let is_pointer = !matches!(value, Value::Bytes(_));
+        arguments.addresses.push(if is_pointer { scalars[0] } else { 0 });
+        for (&register, bits) in registers.iter().zip(scalars) {
+            arguments.registers[register as usize] = Word::new(bits);
+        }
+    }
+    Ok(arguments)
+}
+
+/// The address of a struct, of which each work item makes its own copy.
+fn by_value(memory: &mut GlobalMemory, bytes: &[u8]) -> Lowered<u64> {
+    let address = Buffer::new(bytes.len() as u64).and_then(|mut buffer| {
+        buffer.is_constant = true;
+        memory.add(Region::Allocation, buffer)
+    });
+    let Some(address) = address else { return refuse("so many allocations") };
+    memory.write(address, bytes);
+    Ok(address)
+}
+
+/// Where a running kernel's output and progress go.
+struct Console<'c> {
+    output: &'c mut dyn Write,
+    printed: usize,
+    percent: u8,
+    progress: Option<&'c mut Box<dyn FnMut(u8)>>,
+}
+
+impl Observer for Console<'_> {
+    fn progress(&mut self, groups_done: u32, groups: u32) {
+        let percent = (100 * u64::from(groups_done) / u64::from(groups)) as u8;
+        if let Some(report) = self.progress.as_mut().filter(|_| percent > self.percent) {
+            report(percent);
+        }
+        self.percent = percent;
+    }
+
+    fn print(&mut self, text: &str) {
+        if !text.is_empty() && self.printed < MAX_OUTPUT {
+            self.printed += text.len();
+            // The run's status matters more than its output.
+            let _ = self.output.write_all(text.as_bytes()).and_then(|()| self.output.flush());
+        }
+    }
+}
+
+/// Why a launch did not run to its end.
+fn failure(ending: Ending, ready: &Ready, percent: u8) -> Option<Failure> {
+    Some(match ending {
+        Ending::Done => return None,
+        Ending::Timeout => Status::Timeout.because(format_args!(
+            "it was still running after {} s, with {percent}% of its work-groups done, and was stopped",
+            ready.timeout.as_secs_f64()
+        )),
+        Ending::OutOfMemory => Status::Unsupported.because(format_args!(
+            "checking it takes more than {} of memory; --max-memory sets that bound",
+            bytes(ready.emulation.max_memory)
+        )),
+        Ending::Recursion => refused(Refusal::Unsupported("this call through a pointer, which may recurse".to_owned())),
+    })
+}
+
+fn geometry(source: &Source, ready: &Ready, grid: &Grid) -> Lowered<Geometry> {
+    let required = source.annotations(ready.kernel.entry().symbol).sub_group_size;
+    let lanes = required.or(ready.emulation.sub_group_size).unwrap_or(SUB_GROUP_SIZE);
+    if !(1..=MAX_SUB_GROUP_SIZE).contains(&lanes) {
+        return refuse(format_args!("sub-groups of {lanes}"));
+    }
+    Geometry::new(grid, lanes).map_or_else(|| refuse("a range of so many work items"), Ok)
+}
+
+impl Session for Interpreter {
+    fn checks_bounds(&self) -> bool {
+        true
+    }
+
+    fn build(&mut self, program: &Program) -> Attempt {
+        self.built = None;
+        self.ready = None;
+        self.memory = GlobalMemory::default();
+        let modules: Vec<View> = program.modules.iter().map(|module| View::new(module)).collect();
+        let source = Source::link(&modules, &program.constants).map_err(|error| Status::BuildFailed.because(error))?;
+        let statics = compile::place_device_globals(&source, &mut self.memory).map_err(refused)?;
+        self.built = Some(Built { source, statics });
+        Ok(())
+    }
+
+    fn load(&mut self, kernel: &str) -> Attempt {
+        self.compile(kernel)?;
+        Ok(())
+    }
+
+    fn allocate(&mut self, size: usize) -> Attempt<u64> {
+        let address = Buffer::new(size as u64).and_then(|buffer| self.memory.add(Region::Allocation, buffer));
+        address.ok_or_else(|| Status::Unsupported.because(format_args!("cannot allocate {size} bytes")))
+    }
+
+    fn free_all(&mut self) {
+        self.memory.allocations.clear();
+    }
+
+    fn write(&mut self, address: u64, data: &[u8]) -> Attempt {
+        self.memory.write(address, data).ok_or_else(|| Status::Unsupported.because("it is too small"))
+    }
+
+    fn read(&mut self, address: u64, data: &mut [u8]) -> Attempt {
+        self.memory.read(address, data).ok_or_else(|| Status::Unsupported.because("it is too small"))
+    }
+
+    fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt {
+        self.write(self.device_global(symbol)?, data)
+    }
+
+    fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
+        self.read(self.device_global(symbol)? + offset as u64, data)
+    }
+
+    fn specialise(&mut self, plan: &Plan, values: &[Value]) -> Attempt {
+        self.ready = None;
+        let kernel = self.compile(&plan.kernel)?;
+        let source = &self.built.as_ref().ok_or_else(nothing_built)?.source;
+        let arguments = bind(source, &mut self.memory, &kernel, values).map_err(refused)?;
+        if plan.emulation.tracks_undefined && self.memory.track_undefined().is_none() {
+            return Err(Status::Unsupported.because("the host is out of memory"));
+        }
+        self.ready = Some(Ready {
+            kernel,
+            arguments,
+            emulation: plan.emulation,
+            timeout: plan.timeout,
+            is_cooperative: plan.cooperative,
+            buffer_names: plan.buffers.iter().map(|(name, _)| name.clone()).collect(),
+            traps: plan.traps.clone(),
+        });
+        Ok(())
+    }
+
+    fn launch(&mut self, _kernel: &str, _values: &[Value], grid: &Grid, _scratch: u64) -> Attempt<Duration> {
+        let start = Instant::now();
+        let (Some(Built { source, statics }), Some(ready)) = (&self.built, &self.ready) else {
+            return Err(nothing_built());
+        };
+        let Ready { kernel, arguments, emulation, timeout, is_cooperative, buffer_names, traps } = ready;
+        let launch = Launch {
+            kernel,
+            memory: &self.memory,
+            geometry: geometry(source, ready, grid).map_err(refused)?,
+            registers: arguments.registers.clone(),
+            privates: kernel.private_extents(),
+            locals: Extent::lay_out(arguments.local_sizes.iter().copied()),
+            counts_same_values: emulation.counts_same_values,
+            is_cooperative: *is_cooperative,
+        };
+        let limits = Limits {
+            deadline: start.checked_add(*timeout),
+            memory: emulation.max_memory.saturating_sub(self.memory.size()),
+        };
+        let mut console =
+            Console { output: &mut self.output, printed: 0, percent: 0, progress: self.progress.as_mut() };
+        let (ending, incidents) = machine::run(&launch, limits, &mut console);
+        let time = start.elapsed();
+
+        let objects = Objects {
+            program: &source.program,
+            kernel,
+            memory: &self.memory,
+            buffer_names,
+            variables: &statics.variables,
+            local_extents: &launch.locals,
+            params: &arguments.addresses,
+            traps,
+            known: Default::default(),
+        };
+        self.findings = Reporter { objects, geometry: &launch.geometry }.findings(incidents);
+        failure(ending, ready, console.percent).map_or(Ok(time), Err)
+    }
+
+    fn take_findings(&mut self) -> Vec<Finding> {
+        std::mem::take(&mut self.findings)
+    }
+
+    fn undefined_bits(&self, memory: Memory) -> Option<Vec<u8>> {
+        let address = match memory {
+            Memory::Allocation(address) => address,
+            Memory::Variable(symbol) => self.device_global(symbol).ok()?,
+        };
+        self.memory.get(ObjectId::at(address))?.undefined_bits()
+    }
+
+    fn report_progress_to(&mut self, listener: Box<dyn FnMut(u8)>) {
+        self.progress = Some(listener);
+    }
+}

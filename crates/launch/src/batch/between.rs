@@ -1,0 +1,68 @@
+//! Comparing two runs of one kernel with each other.
+
+use crate::compare::Tolerance;
+use crate::global_types;
+use crate::report::{GlobalValue, Run};
+use crate::verdict::{Comparison, Doubt, Operands, Source, Subject};
+use imgtool_device::argument::Buffer;
+use imgtool_device::element::Element;
+use imgtool_device::recording::Region;
+use std::collections::HashMap;
+
+/// Checks each run against the first of its kernel that has left results and has not failed.
+pub fn compare_with_first(runs: &mut [Run], tolerance: Tolerance) {
+    let mut first_runs: HashMap<String, &Run> = HashMap::new();
+    for run in runs.iter_mut().filter(|run| run.kernel_time.is_some() && run.evidence.symptom().is_none()) {
+        let Some(first) = first_runs.get(&run.kernel) else {
+            first_runs.insert(run.kernel.clone(), run);
+            continue;
+        };
+        let Some(device) = &first.device else { continue };
+        let comparisons = comparisons(run, first, &format!("on {}", device.id), tolerance);
+        run.evidence.comparisons.extend(comparisons);
+        let unread = hidden_from(run, first).or_else(|| hidden_from(first, run));
+        run.evidence.doubts.extend(unread);
+    }
+}
+
+/// A global that a driver has dropped is unused, but one that it hides may hold anything.
+fn hidden_from(blind: &Run, other: &Run) -> Option<Doubt> {
+    let hidden = other.globals.iter().find(|global| blind.hidden_globals.contains(&global.name))?;
+    Some(Doubt::GlobalUnread(hidden.name.clone()))
+}
+
+/// Of every buffer, and each global that both have. `place` says where `other` ran, as in "on cuda:0".
+pub fn comparisons(run: &Run, other: &Run, place: &str, tolerance: Tolerance) -> Vec<Comparison> {
+    let source = Source::OtherRun(place.to_owned());
+    let mut comparisons = Vec::new();
+    for (((name, actual), input), (_, expected)) in run.results().iter().zip(&run.inputs).zip(other.results()) {
+        let size = actual.data.len().min(expected.data.len());
+        let operands = Operands {
+            actual: Buffer { data: actual.data.slice(..size), ..actual.clone() },
+            expected: expected.data.slice(..size),
+            before: Some(input.data.slice(..size)),
+            layout: input.layout.clone(),
+        };
+        comparisons.push(Comparison::new(Subject::Buffer(name.clone()), source.clone(), operands, tolerance));
+    }
+    // Variables of several sources can share a name, and then come in the same order.
+    let mut unpaired: Vec<&GlobalValue> = other.globals.iter().collect();
+    for ours in &run.globals {
+        let is_twin = |theirs: &&GlobalValue| theirs.name == ours.name && theirs.data.len() == ours.data.len();
+        let Some(position) = unpaired.iter().position(is_twin) else { continue };
+        let theirs = unpaired.remove(position);
+        // Finding the types takes a pass over the code.
+        let layout = if ours.data == theirs.data { Vec::new() } else { global_layout(ours, [run, other]) };
+        let element = layout.first().and_then(Region::element).unwrap_or(Element::U8);
+        let actual = Buffer { element, shape: vec![(ours.data.len() / element.size) as u64], data: ours.data.clone() };
+        let operands = Operands { actual, expected: theirs.data.clone(), before: None, layout };
+        comparisons.push(Comparison::new(Subject::Global(ours.name.clone()), source.clone(), operands, tolerance));
+    }
+    comparisons
+}
+
+/// Empty if neither run shows the types, so that bytes are compared.
+fn global_layout(global: &GlobalValue, runs: [&Run; 2]) -> Vec<Region> {
+    let from_code = || runs.into_iter().find_map(|run| global_types::layout(run, &global.name));
+    global.layout.clone().or_else(from_code).unwrap_or_default()
+}

@@ -1,0 +1,146 @@
+//! Several kernels on several devices, each compared with its run on the first.
+
+mod between;
+mod padding;
+mod turns;
+
+use super::job::{Job, Launcher};
+use super::machine::Machine;
+use super::replay::Replay;
+use super::report::Run;
+use super::verdict::Comparison;
+use imgtool_analysis::runtime::device::{Device, Selector};
+use imgtool_analysis::runtime::select::{self, Choice, Registry};
+use imgtool_base::error::{Error, Result};
+use imgtool_device::plan::Status;
+use imgtool_images::input::scan::Progress;
+
+/// One job for each of several kernels.
+#[derive(Clone, Copy)]
+pub struct Batch<'b, 'a> {
+    pub job: &'b Job,
+    pub registry: &'b Registry<'a>,
+    /// For a recording of machine code, its SPIR-V. It is taken on a device that cannot load the other.
+    pub portable: Option<&'b Registry<'a>>,
+    pub kernels: &'b [&'a str],
+    /// Whether the user has named the images, so that a kernel's only image is taken whatever the runtime would do.
+    pub is_forced: bool,
+    /// Whether a kernel that the arguments do not suit gets a status, and is no reason to stop.
+    pub goes_on: bool,
+    /// The recorded code of this batch's one kernel, which `--repeat` compares it with.
+    pub rival: Option<&'b Batch<'b, 'a>>,
+}
+
+impl<'a> Batch<'_, 'a> {
+    /// The runs of each device in turn. A selector that no device matches gives one run without a device.
+    pub fn run(&self, selectors: &[Selector], progress: &dyn Progress) -> Result<Vec<Run<'a>>> {
+        progress.expect((selectors.len() * self.kernels.len()) as u64);
+        self.run_with(&mut Machine::with_patience(self.job.build_timeout), selectors, progress)
+    }
+
+    /// Like [`Batch::run`], with the drivers that a machine has started already. `progress` expects each run.
+    pub(super) fn run_with(
+        &self,
+        machine: &mut Machine,
+        selectors: &[Selector],
+        progress: &dyn Progress,
+    ) -> Result<Vec<Run<'a>>> {
+        if self.kernels.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut runs = match self.job.repeats {
+            Some(count) => self.run_in_turns(selectors, count, progress)?,
+            None => self.run_in_order(machine, selectors, progress)?,
+        };
+        if !self.job.replay.as_ref().is_some_and(Replay::has_results) {
+            between::compare_with_first(&mut runs, self.job.tolerance);
+        }
+        self.leave_out_padding(machine, &mut runs);
+        for run in &mut runs {
+            run.warnings.extend(run.evidence.comparisons.iter().filter_map(Comparison::outliers));
+        }
+        Ok(runs)
+    }
+
+    fn run_in_order(
+        &self,
+        machine: &mut Machine,
+        selectors: &[Selector],
+        progress: &dyn Progress,
+    ) -> Result<Vec<Run<'a>>> {
+        let mut runs = Vec::new();
+        for selector in selectors {
+            match self.pick(machine, selector) {
+                Ok(device) => runs.extend(self.run_on(&device, machine, progress)?),
+                Err(cause) => runs.push(self.without_device(cause)),
+            }
+        }
+        Ok(runs)
+    }
+
+    fn pick(&self, machine: &mut Machine, selector: &Selector) -> Result<Device> {
+        machine.pick(selector, self.registry, Some(&|device| self.can_launch_on(device)))
+    }
+
+    fn without_device(&self, cause: Error) -> Run<'a> {
+        Run::new(self.kernels[0], None, &Choice::default()).failed(Status::Unsupported.because(cause))
+    }
+
+    /// Whether any of the kernels has an image for the device.
+    fn can_launch_on(&self, device: &Device) -> bool {
+        let takes_edit = self.job.edit.as_ref().is_none_or(|edit| edit.obstacle(device).is_none());
+        takes_edit && self.kernels.iter().any(|kernel| self.select(kernel, device).selected().is_some())
+    }
+
+    fn select(&self, kernel: &str, device: &Device) -> Choice<'a> {
+        match self.job.own_replay() {
+            Some(_) => select::as_recorded(self.registry, self.portable, device),
+            None => select::select(self.registry, kernel, device, self.job.selection),
+        }
+    }
+
+    fn run_on(&self, device: &Device, machine: &mut Machine, progress: &dyn Progress) -> Result<Vec<Run<'a>>> {
+        let mut launcher = Launcher::new(self.job, self.registry, device, progress);
+        let mut runs: Vec<Run> = Vec::new();
+        for (kernel, choice) in self.choices(device) {
+            let mut run = self.launch(&mut launcher, machine, kernel, &choice)?;
+            if let Some(previous) = runs.last() {
+                run.share_hashes_with(previous);
+            }
+            runs.push(run);
+            progress.advance(1);
+        }
+        Ok(runs)
+    }
+
+    fn launch(
+        &self,
+        launcher: &mut Launcher<'_, 'a>,
+        machine: &mut Machine,
+        kernel: &str,
+        choice: &Choice<'a>,
+    ) -> Result<Run<'a>> {
+        match launcher.run(machine, kernel, choice) {
+            Err(error) if self.goes_on => {
+                Ok(Run::new(kernel, Some(launcher.device), choice).failed(Status::Unsupported.because(error)))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Each kernel with its image. Those of one image go together, so that it is read and built once.
+    fn choices(&self, device: &Device) -> Vec<(&'a str, Choice<'a>)> {
+        let mut choices: Vec<_> = self.kernels.iter().map(|&kernel| (kernel, self.choice(kernel, device))).collect();
+        choices.sort_by_key(|(_, choice)| choice.selected().map(|at| at.key()));
+        choices
+    }
+
+    fn choice(&self, kernel: &str, device: &Device) -> Choice<'a> {
+        let mut choice = match self.registry.holders(kernel) {
+            [only] if self.is_forced => select::force(self.registry, kernel, *only, device),
+            _ => self.select(kernel, device),
+        };
+        choice.clash = select::rivals::warning(self.registry, kernel, &choice);
+        choice
+    }
+}

@@ -1,0 +1,71 @@
+//! Telling padding from wrong values, where the types do not.
+//!
+//! To SPIR-V a `float3` is four floats, the tail of a `std::optional` is an array of bytes, and an empty one still has
+//! a value. A kernel fills those from its stack, so they differ from run to run. The reference device knows which
+//! bits are uninitialised, so after a mismatch it runs the launch and names the bits to leave out.
+
+use super::Batch;
+use crate::job::{Job, Launcher};
+use crate::machine::Machine;
+use crate::replay::Replay;
+use crate::report::Run;
+use crate::verdict::{Doubt, Undefined};
+use imgtool_analysis::runtime::device::Backend;
+use imgtool_device::plan::Emulation;
+use imgtool_device::range::Range;
+use std::collections::HashMap;
+
+impl Batch<'_, '_> {
+    /// Compares again, without the undefined bits, those runs whose mismatch may be only in padding.
+    pub(super) fn leave_out_padding(&self, machine: &mut Machine, runs: &mut [Run]) {
+        let is_against_recording = self.job.replay.as_ref().is_some_and(Replay::has_results);
+        let is_other_code = is_against_recording && (self.rival.is_some() || self.job.edit.is_some());
+        // By kernel, since every device would ask the same.
+        let mut in_expected: HashMap<String, Option<Undefined>> = HashMap::new();
+        let mut in_launched: HashMap<String, Option<Undefined>> = HashMap::new();
+        for run in runs.iter_mut().filter(|run| run.evidence.may_differ_only_in_padding()) {
+            let undefined = in_expected.entry(run.kernel.clone()).or_insert_with(|| match is_against_recording {
+                true => self.undefined_in_recording(machine),
+                false => self.undefined_in(&run.kernel, machine),
+            });
+            match undefined {
+                Some(undefined) => run.evidence.leave_out(undefined),
+                None if run.evidence.differs_only_in_fourth_lanes() => run.evidence.doubts.push(Doubt::FourthLanes),
+                None => {}
+            }
+            if !is_other_code || !run.evidence.may_differ_only_in_padding() {
+                continue;
+            }
+            // What only the new code leaves undefined may be padding, or a member that an edit has forgotten.
+            let undefined =
+                in_launched.entry(run.kernel.clone()).or_insert_with(|| self.undefined_in(&run.kernel, machine));
+            let Some(undefined) = undefined else { continue };
+            let mut without_those = run.evidence.clone();
+            without_those.leave_out(undefined);
+            if without_those.symptom().is_none() {
+                run.evidence.doubts.push(Doubt::NewlyUndefined);
+            }
+        }
+    }
+
+    /// Of the launch as the program made it, whatever the user has changed.
+    fn undefined_in_recording(&self, machine: &mut Machine) -> Option<Undefined> {
+        let recorded = self.rival.unwrap_or(self);
+        let job = Job { edit: None, range: Range::default(), ..recorded.job.clone() };
+        Batch { job: &job, ..*recorded }.undefined_in(recorded.kernels[0], machine)
+    }
+
+    /// `None` if the reference device cannot run the kernel to its end. Of one that it finds wrong, nothing is left out.
+    fn undefined_in(&self, kernel: &str, machine: &mut Machine) -> Option<Undefined> {
+        let (devices, _) = machine.devices(Backend::Reference);
+        let device = devices.first()?;
+        let emulation = Emulation { tracks_undefined: true, ..self.job.emulation };
+        let job = Job { emulation, expectations: Vec::new(), ..self.job.clone() };
+        let choice = self.choice(kernel, device);
+        let run = Launcher::new(&job, self.registry, device, &()).run(machine, kernel, &choice).ok()?;
+        if !run.findings.is_empty() {
+            return Some(Undefined::new());
+        }
+        run.kernel_time.map(|_| run.undefined)
+    }
+}

@@ -1,0 +1,95 @@
+//! `--image`: code from a file, in place of that of the chosen image. All else about the image stays.
+
+use bytes::Bytes;
+use imgtool_analysis::runtime::device::{Backend, Device};
+use imgtool_base::bail;
+use imgtool_base::error::Result;
+use imgtool_base::names::demangle;
+use imgtool_base::prose::counted;
+use imgtool_device::plan::{Failure, Status};
+use imgtool_images::input::scan::{load, scan};
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::{Image, sha256};
+use imgtool_images::model::signature::{ParamKind, Signature, Signatures};
+use serde::Serialize;
+use std::path::Path;
+
+/// Code that a user has edited or built by hand.
+#[derive(Debug, Serialize)]
+pub struct Edit {
+    pub path: String,
+    sha256: String,
+    #[serde(skip)]
+    pub code: Bytes,
+    #[serde(skip)]
+    format: Format,
+    #[serde(skip)]
+    signatures: Signatures,
+}
+
+impl Edit {
+    pub fn read(path: &Path) -> Result<Edit> {
+        Edit::read_unnamed(path).map_err(|error| error.within(format_args!("--image {}", path.display())))
+    }
+
+    fn read_unnamed(path: &Path) -> Result<Edit> {
+        let found = scan(&[path]);
+        if found.images().next().is_none() && path.is_file() && is_assembly(&load::file(path, |_| true)?) {
+            bail!(Usage, "it is SPIR-V assembly; make a module of it with `spirv-as --target-env spv1.4`");
+        }
+        if let Some(problem) = found.errors.first() {
+            bail!(Damaged, "{}", problem.message);
+        }
+        let images: Vec<&Image> = found.images().filter(|(file, _)| file.is_bare_image()).map(|(_, it)| it).collect();
+        let [image] = images[..] else {
+            bail!(Usage, "expected one image on its own, such as a .spv, .ptx or .cubin file; `extract` writes those")
+        };
+        let code = image.verified_data()?;
+        Ok(Edit {
+            path: path.display().to_string(),
+            sha256: sha256(&code),
+            code,
+            format: image.format,
+            signatures: image.signatures()?,
+        })
+    }
+
+    /// Why the device cannot build code of this format.
+    pub fn obstacle(&self, device: &Device) -> Option<Failure> {
+        let is_taken = match self.format {
+            Format::Ptx | Format::Cubin | Format::Fatbin => device.backend == Backend::Cuda,
+            Format::Spirv => device.backend != Backend::Cuda,
+            _ => device.backend == Backend::OpenCl,
+        };
+        let Edit { path, format, .. } = self;
+        (!is_taken)
+            .then(|| Status::NoImage.because(format_args!("{path} is {format}, which {} cannot build", device.id)))
+    }
+
+    /// Checks that the kernel is still there, and takes the arguments that are made for the `original`.
+    pub fn check(&self, kernel: &str, original: Option<&Signature>) -> Result<()> {
+        let (path, name) = (&self.path, demangle(kernel));
+        let Some(edited) = self.signatures.get(kernel) else { bail!(Usage, "{path} has no kernel {name}") };
+        let Some(original) = original else { return Ok(()) };
+        if edited.params.len() != original.params.len() {
+            let count = counted(edited.params.len(), "parameter");
+            bail!(Usage, "in {path}, {name} has {count}, but in the image that it replaces {}", original.params.len());
+        }
+        for (number, (new, old)) in edited.params.iter().zip(&original.params).enumerate() {
+            // Some formats tell only sizes, and that of a pointer to local memory differs among them.
+            let is_local = [new.kind, old.kind].contains(&ParamKind::Local);
+            let is_vague = [new.kind, old.kind].contains(&ParamKind::Struct) || self.format != Format::Spirv;
+            if (new.size != old.size && !is_local) || (new.kind != old.kind && !is_vague) {
+                bail!(
+                    Usage,
+                    "in {path}, parameter {number} of {name} is {new}, but in the image that it replaces {old}"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_assembly(content: &[u8]) -> bool {
+    memchr::memmem::find(content, b"OpMemoryModel").is_some()
+}

@@ -1,0 +1,79 @@
+//! What the SPIR-V of a kernel shows about whether a difference between devices can matter to it.
+
+use bytes::Bytes;
+use imgtool_base::view::View;
+use imgtool_images::model::assert_record;
+use imgtool_spirv::operation::Operation;
+use imgtool_spirv::{Constant, Id, Module, Program};
+use rspirv::spirv::{BuiltIn, Scope};
+
+/// A variable is reached through no more constant casts and offsets than this.
+const MAX_NESTING: usize = 16;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Features {
+    /// Whether it can tell which work items share a sub-group.
+    pub uses_sub_groups: bool,
+    pub required_sub_group_size: Option<u32>,
+    /// Whether it can write the variable that records a failed assert.
+    pub records_asserts: bool,
+}
+
+impl Features {
+    /// `None` unless the modules are sound SPIR-V that has the kernel.
+    pub fn of(modules: &[Bytes], kernel: &str) -> Option<Features> {
+        let modules = modules.iter().map(|code| Module::parse(View::new(code)).ok());
+        let program = Program::link(modules.collect::<Option<_>>()?);
+        let entry = program.kernel(kernel)?;
+        // A call through a pointer can lead anywhere.
+        let has_pointed_functions = program.modules().iter().any(|module| module.pointed_functions().next().is_some());
+        let (mut uses_sub_groups, mut records_asserts) = (false, has_pointed_functions);
+        for (symbol, function) in program.reach(entry).ok()?.functions {
+            let module = program.module_of(symbol);
+            uses_sub_groups |= function.instructions().any(|step| spans_a_sub_group(module, &step.operation));
+            for variable in module.used_by(symbol.id).into_iter().filter_map(|id| variable_behind(module, id)) {
+                uses_sub_groups |= describes_a_sub_group(module, variable);
+                records_asserts |= is_assert_record(module, variable);
+            }
+        }
+        let required_sub_group_size = program.module_of(entry).annotations(entry.id).sub_group_size;
+        Some(Features { uses_sub_groups, required_sub_group_size, records_asserts })
+    }
+
+    /// Whether it uses sub-groups, and leaves their size to the device.
+    pub fn sees_any_sub_group_size(self) -> bool {
+        self.uses_sub_groups && self.required_sub_group_size.is_none()
+    }
+}
+
+fn spans_a_sub_group(module: &Module, operation: &Operation) -> bool {
+    let Operation::Group(group) = operation else { return false };
+    group.scope.is_none_or(|scope| module.integer(scope) == Some(Scope::Subgroup as u64))
+}
+
+/// The variable outside the functions that a constant points into.
+fn variable_behind(module: &Module, mut id: Id) -> Option<Id> {
+    for _ in 0..MAX_NESTING {
+        id = match module.global(id)?.value {
+            Constant::Address(_) => return Some(id),
+            Constant::Cast(base) | Constant::Offset { base, .. } => base,
+            _ => return None,
+        };
+    }
+    None
+}
+
+fn describes_a_sub_group(module: &Module, variable: Id) -> bool {
+    use BuiltIn::*;
+    matches!(
+        module.annotations(variable).built_in.and_then(BuiltIn::from_u32),
+        Some(SubgroupSize | SubgroupMaxSize | NumSubgroups | NumEnqueuedSubgroups)
+            | Some(SubgroupId | SubgroupLocalInvocationId)
+            | Some(SubgroupEqMask | SubgroupGeMask | SubgroupGtMask | SubgroupLeMask | SubgroupLtMask)
+    )
+}
+
+fn is_assert_record(module: &Module, variable: Id) -> bool {
+    let name = module.linkage(variable).map(|linkage| linkage.name).or_else(|| module.name(variable));
+    name.is_some_and(|name| name == assert_record::SYMBOL)
+}

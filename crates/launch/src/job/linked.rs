@@ -1,0 +1,124 @@
+//! What all the kernels of one image share.
+
+use super::Job;
+use super::obstacles;
+use crate::options;
+use crate::variables::{self, Constants, Globals};
+use imgtool_analysis::report::coverage;
+use imgtool_analysis::runtime::device::{Backend, Device};
+use imgtool_analysis::runtime::select::Ref;
+use imgtool_base::error::Result;
+use imgtool_device::plan::Program;
+use imgtool_images::model::assert_record;
+use imgtool_images::model::image::Image;
+use imgtool_images::model::signature::Signatures;
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// An image and those that it is linked with, for one job on one device.
+///
+/// Each thing here costs as much as the images are large, so it is worked out once, when a kernel first needs it.
+pub struct Linked<'b, 'a> {
+    job: &'b Job,
+    pub device: &'b Device,
+    /// The kernel's image, then its dependencies.
+    pub images: Vec<Ref<'a>>,
+    constants: OnceCell<Result<Vec<Constants>>>,
+    globals: OnceCell<Result<Globals>>,
+    code: OnceCell<Result<Code>>,
+    signatures: OnceCell<Result<Signatures>>,
+    function_names: OnceCell<HashMap<u64, String>>,
+}
+
+/// What the driver is given to build, and what a search of it has found.
+pub struct Code {
+    pub program: Arc<Program>,
+    /// The sanitizer that it is built with.
+    pub sanitizer: Option<&'static str>,
+    /// Whether a failed assert may show only in a variable.
+    pub may_record_assert: bool,
+}
+
+impl<'b, 'a> Linked<'b, 'a> {
+    pub fn new(job: &'b Job, device: &'b Device, images: Vec<Ref<'a>>) -> Self {
+        Linked {
+            job,
+            device,
+            images,
+            constants: OnceCell::new(),
+            globals: OnceCell::new(),
+            code: OnceCell::new(),
+            signatures: OnceCell::new(),
+            function_names: OnceCell::new(),
+        }
+    }
+
+    /// The image that holds the kernels.
+    pub fn main(&self) -> Ref<'a> {
+        self.images[0]
+    }
+
+    fn plain_images(&self) -> Vec<&'a Image> {
+        self.images.iter().map(|at| at.image).collect()
+    }
+
+    /// Those of the main image.
+    pub fn constants(&self) -> Result<&Constants> {
+        Ok(&self.constants_of_each()?[0])
+    }
+
+    fn constants_of_each(&self) -> Result<&Vec<Constants>> {
+        once(&self.constants, || match &self.job.replay {
+            Some(replay) => replay.constants(&self.plain_images()),
+            None => variables::constants(&self.plain_images(), &self.job.constants),
+        })
+    }
+
+    /// Those of the main image, as its own code has them.
+    pub fn signatures(&self) -> Result<&Signatures> {
+        once(&self.signatures, || self.main().image.signatures())
+    }
+
+    pub fn globals(&self) -> Result<&Globals> {
+        once(&self.globals, || variables::globals(&self.plain_images(), &self.job.globals))
+    }
+
+    pub fn code(&self) -> Result<&Code> {
+        once(&self.code, || {
+            let program = self.program()?;
+            let sanitizer = obstacles::sanitizer_in(&program);
+            // The lowering for wgpu adds the variable itself.
+            let may_record_assert = self.device.backend == Backend::Wgpu || program.mentions(assert_record::SYMBOL);
+            Ok(Code { program: Arc::new(program), sanitizer, may_record_assert })
+        })
+    }
+
+    fn program(&self) -> Result<Program> {
+        let main = self.main().image;
+        let environment = |name: &str| std::env::var(name).ok();
+        let mut modules = self.images.iter().map(|at| at.image.verified_data()).collect::<Result<Vec<_>>>()?;
+        if let Some(edit) = &self.job.edit {
+            modules[0] = edit.code.clone();
+        }
+        let (compile_options, link_options) = match self.job.own_replay() {
+            Some(replay) => replay.options(self.device),
+            None => (options::compile(main, self.device, environment), options::link(main, environment)),
+        };
+        let constants = self.constants_of_each()?.iter().map(|constants| constants.native.clone()).collect();
+        Ok(Program { modules, compile_options, link_options, constants })
+    }
+
+    /// The name of the function that coverage counters know by this hash.
+    pub fn function_name(&self, hash: u64) -> Option<&String> {
+        let names = self.function_names.get_or_init(|| {
+            self.images.iter().flat_map(|at| coverage::function_names(at.image).unwrap_or_default()).collect()
+        });
+        names.get(&hash)
+    }
+}
+
+/// The outcome of the first call's `work`, even if that is an error.
+fn once<T>(cell: &OnceCell<Result<T>>, work: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get_or_init(work).as_ref().map_err(Clone::clone)
+}

@@ -1,0 +1,145 @@
+//! The build options that the runtime gives the driver. An image's own would make the build fail.
+
+use imgtool_analysis::runtime::device::{Backend, Device};
+use imgtool_images::model::image::Image;
+
+/// Followed by `DEVICE:OPTION`, for an option that is passed on only to that device.
+const REGISTER_MODE: &str = "-ftarget-register-alloc-mode=";
+/// The one device that [`REGISTER_MODE`] knows.
+const PONTE_VECCHIO: &str = "pvc";
+
+/// The sizes of the register file that an image can ask for.
+const AUTOMATIC_GRF: u32 = 0;
+const LARGE_GRF: u32 = 256;
+const HUGE_GRF: u32 = 512;
+
+const COMPILE_FAST: &str = "-igc_opts 'PartitionUnit=1,SubroutineThreshold=50000'";
+const UNOPTIMISED: Spellings = Spellings { opencl: "-cl-opt-disable", level_zero: "-ze-opt-disable" };
+const EXACT_DIVISION: Spellings = Spellings {
+    opencl: "-cl-fp32-correctly-rounded-divide-sqrt",
+    level_zero: "-ze-fp32-correctly-rounded-divide-sqrt",
+};
+
+/// An option that two drivers have different names for.
+struct Spellings {
+    opencl: &'static str,
+    level_zero: &'static str,
+}
+
+impl Spellings {
+    fn on(&self, backend: Backend) -> &'static str {
+        if backend == Backend::LevelZero { self.level_zero } else { self.opencl }
+    }
+}
+
+/// The options for compiling. `environment` looks up the variables with which a user replaces or extends them.
+pub fn compile(image: &Image, device: &Device, environment: impl Fn(&str) -> Option<String>) -> String {
+    let properties = &image.metadata.properties;
+    let replacement = environment("SYCL_PROGRAM_COMPILE_OPTIONS");
+    let appended = environment("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS");
+
+    let mut options = Vec::new();
+    if let Some(replacement) = &replacement {
+        options.extend(replacement.split_whitespace());
+    } else {
+        let own = image.metadata.compile_options.split_whitespace();
+        options.extend(own.filter_map(|option| for_driver(option, device)));
+    }
+    if properties.is_esimd() {
+        options.push("-vc-codegen -disable-finalizer-msg");
+    }
+    // The runtime asks a CPU's driver too, and the build then fails.
+    if matches!(device.backend, Backend::OpenCl | Backend::LevelZero) {
+        options.extend(register_file_option(image));
+    }
+    if !properties.is_esimd() && replacement.is_none() {
+        options.extend(properties.opt_level().and_then(|level| level_option(level, device.backend)));
+    }
+    options.extend(appended.as_deref());
+    options.retain(|option| !option.is_empty());
+    options.join(" ")
+}
+
+/// The options for linking, with `environment` as for [`compile`].
+pub fn link(image: &Image, environment: impl Fn(&str) -> Option<String>) -> String {
+    let own = environment("SYCL_PROGRAM_LINK_OPTIONS").unwrap_or_else(|| image.metadata.link_options.clone());
+    let appended = environment("SYCL_PROGRAM_APPEND_LINK_OPTIONS").unwrap_or_default();
+    format!("{own} {appended}").trim().to_owned()
+}
+
+/// Options that a driver was given, as this device's driver calls them. Those that only Intel's GPU compiler takes are
+/// left out unless the device has that.
+pub fn recorded(options: &str, device: &Device) -> String {
+    let is_for_intel_gpu = |word: &str| ["-ze-", "-igc_opts", "'", "-doubleGRF"].iter().any(|it| word.starts_with(it));
+    let mut words = Vec::new();
+    for word in options.split_whitespace() {
+        match [UNOPTIMISED, EXACT_DIVISION].into_iter().find(|both| [both.opencl, both.level_zero].contains(&word)) {
+            Some(spellings) => words.push(spellings.on(device.backend)),
+            None if is_for_intel_gpu(word) && !is_intel_gpu(device) => {}
+            None => words.push(word),
+        }
+    }
+    words.join(" ")
+}
+
+/// An old driver does not tell the architecture, but no other device has ESIMD.
+fn is_intel_gpu(device: &Device) -> bool {
+    device.is_intel_gpu() || device.aspects.get("ext_intel_esimd") == Some(&true)
+}
+
+/// What a driver calls one of the front end's options; `None` if that is not for this device.
+fn for_driver<'o>(option: &'o str, device: &Device) -> Option<&'o str> {
+    if let Some(mode) = option.strip_prefix(REGISTER_MODE) {
+        let (meant, option) = mode.split_once(':')?;
+        let applies = meant == PONTE_VECCHIO && device.arch()?.short().starts_with(PONTE_VECCHIO);
+        return applies.then_some(option);
+    }
+    match option {
+        "-ftarget-compile-fast" => is_intel_gpu(device).then_some(COMPILE_FAST),
+        "-foffload-fp32-prec-div" | "-foffload-fp32-prec-sqrt" => Some(EXACT_DIVISION.on(device.backend)),
+        _ => Some(option),
+    }
+}
+
+/// What a driver calls the front end's `-O`.
+fn level_option(level: u32, backend: Backend) -> Option<&'static str> {
+    match level {
+        0 => Some(UNOPTIMISED.on(backend)),
+        1..=3 if backend == Backend::LevelZero => Some("-ze-opt-level=2"),
+        _ => None,
+    }
+}
+
+/// How Intel's GPU compiler is asked for the register file that the image requires.
+fn register_file_option(image: &Image) -> Option<&'static str> {
+    let properties = &image.metadata.properties;
+    match properties.requirements().grf_size? {
+        AUTOMATIC_GRF => Some("-ze-intel-enable-auto-large-GRF-mode"),
+        LARGE_GRF if properties.is_esimd() => Some("-doubleGRF"),
+        LARGE_GRF => Some("-ze-opt-large-register-file"),
+        HUGE_GRF => Some("-ze-opt-register-file-size=512"),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn options(fixture: &str, kernel: &str, device: &str) -> String {
+        let scan = imgtool_images::input::scan::scan(&[format!("../../fixtures/{fixture}")]);
+        let (_, image) =
+            scan.images().find(|(_, image)| image.kernels.iter().any(|name| name.ends_with(kernel))).unwrap();
+        compile(image, &imgtool_analysis::runtime::device::describe(device).unwrap()[0], |_| None)
+    }
+
+    #[test]
+    fn front_end_options_are_rewritten_for_the_device() {
+        assert_eq!(options("links/gnu.so", "Add", "x86_64"), "");
+        assert_eq!(options("programs/requirements", "LargeGrf", "x86_64"), "-ze-opt-large-register-file");
+        assert_eq!(options("links/gnu.so", "Add", "opencl:pvc"), "-ze-intel-enable-auto-large-GRF-mode");
+        assert_eq!(options("links/gnu.so", "Add", "pvc"), "-ze-intel-enable-auto-large-GRF-mode -ze-opt-level=2");
+        assert_eq!(options("properties/esimd.so", "Vector", "acm_g10"), "-vc-codegen -disable-finalizer-msg");
+        assert_eq!(options("programs/requirements", "LargeGrf", "opencl:acm_g10"), "-ze-opt-large-register-file");
+    }
+}

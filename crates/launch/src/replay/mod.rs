@@ -1,0 +1,219 @@
+//! Launching a recording again: with its own code, or with the kernel of another build.
+
+mod arguments;
+mod expected;
+mod series;
+mod traps;
+mod variables;
+
+pub(super) use expected::Expected;
+pub use series::{Given, Replays};
+
+use super::interface::Interface;
+use super::options;
+use super::report::Run;
+use super::variables::{Constants, Globals};
+use super::verdict::Doubt;
+use bytes::Bytes;
+use imgtool_analysis::runtime::device::Device;
+use imgtool_base::bail;
+use imgtool_base::error::Result;
+use imgtool_device::element::Element;
+use imgtool_device::plan::{Former, Plan, Results};
+use imgtool_device::range::Range;
+use imgtool_device::recording::format::Argument;
+use imgtool_device::recording::{Recording, Region};
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::Image;
+use imgtool_images::model::signature::Param;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+/// A recording to take the arguments from, and to hold the results against.
+#[derive(Debug, Clone)]
+pub struct Replay {
+    pub recording: Arc<Recording>,
+    pub code: Code,
+    /// Allocations by name, and the types that the user gives them.
+    pub types: Vec<(String, Element)>,
+}
+
+/// Whose code is launched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Code {
+    Recorded,
+    /// That of files which the user has named.
+    Given,
+}
+
+/// The kernel of another build, which the recorded arguments have to be fitted to.
+pub(super) struct OtherBuild<'a> {
+    pub image: &'a Image,
+    pub interface: &'a Interface,
+    pub constants: &'a Constants,
+    pub globals: &'a Globals,
+}
+
+impl Replay {
+    /// Whether the program had set a specialization constant.
+    pub fn sets_constants(&self) -> bool {
+        let has_emulated = || variables::set_values(&self.recording).is_ok_and(|values| !values.is_empty());
+        self.recording.launch.modules.iter().any(|module| !module.constants.is_empty()) || has_emulated()
+    }
+
+    /// Whether there is anything to compare with.
+    pub fn has_results(&self) -> bool {
+        self.recording.has_results()
+    }
+
+    /// Not every driver notices a parameter that was given no value, or one of another size.
+    pub(super) fn check_arguments(&self, params: &[Param], format: Format) -> Result<()> {
+        let (folder, arguments) = (self.recording.folder.display(), &self.recording.launch.arguments);
+        if arguments.len() < params.len() {
+            bail!(Damaged, "{folder}: it has {} arguments, and its kernel takes {}", arguments.len(), params.len());
+        }
+        for (position, (argument, param)) in arguments.iter().zip(params).enumerate() {
+            // Machine code need not say where a struct ends.
+            if let Argument::Value { hex, .. } = argument
+                && format == Format::Spirv
+                && hex.0.len() as u64 != param.size
+            {
+                bail!(
+                    Damaged,
+                    "{folder}: argument {position} has {} bytes, and its parameter {}",
+                    hex.0.len(),
+                    param.size
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The recorded range, but for what the user has typed.
+    pub(super) fn range(&self, typed: &Range) -> Range {
+        let launch = &self.recording.launch;
+        Range {
+            global: typed.global.clone().or_else(|| Some(launch.global.clone())),
+            local: typed.local.clone().or_else(|| launch.local.clone()),
+            offset: typed.offset.clone().or_else(|| launch.offset.clone()),
+        }
+    }
+
+    /// The options that the recorded code was compiled and linked with, as far as they suit the device.
+    pub(super) fn options(&self, device: &Device) -> (String, String) {
+        let launch = &self.recording.launch;
+        (options::recorded(&launch.modules[0].compile_options, device), options::recorded(&launch.link_options, device))
+    }
+
+    /// The constants of each image that is launched, with the values that the program had set.
+    pub(super) fn constants(&self, images: &[&Image]) -> Result<Vec<Constants>> {
+        match self.code {
+            Code::Recorded => Ok(variables::constants_as_recorded(&self.recording, images)),
+            Code::Given => variables::fit_constants(&self.recording, images),
+        }
+    }
+
+    /// The recorded size of a sub-group, if imgtool can give the kernel that on this device.
+    pub(super) fn sub_group_size_on(&self, device: &Device) -> Option<u32> {
+        let size = self.recording.launch.sub_group_size?;
+        let sizes = device.sub_group_sizes.as_ref().filter(|_| device.backend.is_emulated())?;
+        sizes.contains(&size).then_some(size)
+    }
+
+    /// The recorded code as SPIR-V, if it is that or has kept it.
+    pub(super) fn spirv(&self) -> Option<Vec<Bytes>> {
+        let scan = self.recording.portable.as_ref().unwrap_or(&self.recording.modules);
+        scan.images().map(|(_, image)| image.verified_data().ok().filter(|_| image.format == Format::Spirv)).collect()
+    }
+
+    /// The gaps that could go unnoticed on a device. Where an invalid pointer traps, it is harmless until it does.
+    pub(super) fn gaps_on(&self, device: &Device) -> Vec<Doubt> {
+        let launch = &self.recording.launch;
+        let invalid_pointers: HashSet<String> = traps::gaps(launch).into_iter().collect();
+        let mut gaps: Vec<String> =
+            launch.gaps.iter().filter(|gap| !invalid_pointers.contains(*gap)).cloned().collect();
+        if !traps::work_on(device) {
+            gaps.extend(traps::gaps(launch));
+        }
+        gaps.into_iter().map(Doubt::Gap).collect()
+    }
+
+    /// Turns the pointers in the buffers of some results into what they would be in the program.
+    pub(super) fn move_pointers_back(&self, results: &mut Results) {
+        Expected { recording: Arc::clone(&self.recording), globals: Vec::new() }.move_pointers_back(results);
+    }
+
+    /// In the words of its gap.
+    pub(super) fn first_invalid_pointer(&self) -> Option<String> {
+        traps::gaps(&self.recording.launch).into_iter().next()
+    }
+
+    /// Fills a plan with the recorded memory and arguments, and notes in `run` what it is given.
+    pub(super) fn prepare(
+        &self,
+        plan: &mut Plan,
+        other: Option<OtherBuild>,
+        device: &Device,
+        run: &mut Run,
+    ) -> Result<Expected> {
+        let (recording, launch) = (&self.recording, &self.recording.launch);
+        self.warn(run);
+        plan.cooperative = launch.cooperative;
+        // A driver chooses for itself, and is only asked whether it has chosen the same.
+        let recorded_size =
+            if device.backend.is_emulated() { self.sub_group_size_on(device) } else { launch.sub_group_size };
+        plan.emulation.sub_group_size = plan.emulation.sub_group_size.or(recorded_size);
+        self.add_allocations(plan, run)?;
+        plan.outside_targets = recording.outside_targets();
+
+        let mut slots = arguments::as_recorded(recording);
+        if traps::work_on(device) {
+            traps::set_in_arguments(launch, &mut slots, plan);
+        }
+        let globals = match other {
+            None => {
+                plan.slots = slots;
+                variables::globals_as_recorded(recording, plan)
+            }
+            Some(other) => {
+                arguments::fit(recording, slots, &other, plan, &mut run.warnings)?;
+                variables::fit_globals(recording, other.globals, plan)?
+            }
+        };
+        if traps::work_on(device) {
+            traps::set_in_memory(recording, &globals, plan);
+        }
+        Ok(Expected { recording: Arc::clone(recording), globals })
+    }
+
+    fn add_allocations(&self, plan: &mut Plan, run: &mut Run) -> Result<()> {
+        let recording = &self.recording;
+        for allocation in &recording.launch.allocations {
+            let before = recording.before(&allocation.contents);
+            run.add_buffer(allocation.name.clone(), before.clone(), allocation.contents.layout.clone());
+            plan.buffers.push((allocation.name.clone(), before.data.clone()));
+            let address = allocation.address.map(|address| address.0);
+            plan.former.push(Former { address, has_pointers: allocation.has_pointers });
+        }
+        for (position, argument) in recording.launch.arguments.iter().enumerate() {
+            if let Argument::Pointer(place) = argument {
+                run.aliases.push((position.to_string(), recording.target(place).allocation));
+            }
+        }
+        for (name, element) in &self.types {
+            let number = run.buffer_number(name)?;
+            run.buffers[number].1.reinterpret(*element).map_err(|error| error.within(format_args!("--type {name}")))?;
+            run.inputs[number].layout = vec![Region::array(*element)];
+        }
+        Ok(())
+    }
+
+    fn warn(&self, run: &mut Run) {
+        for gap in &self.recording.launch.gaps {
+            run.warnings.push(format!("the recording is not whole: {gap}"));
+        }
+        if self.code == Code::Given && variables::has_nameless_constants(&self.recording) {
+            run.warnings.push("the recorded constants have no names, so they are set by their ids".to_owned());
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Replaying any number of recordings, with their own code or with that of other files.
+
+use super::{Code, Replay};
+use crate::batch::Batch;
+use crate::job::Job;
+use crate::machine::Machine;
+use crate::report::Run;
+use imgtool_analysis::runtime::device::Selector;
+use imgtool_analysis::runtime::select::Registry;
+use imgtool_base::error::Result;
+use imgtool_device::element::Element;
+use imgtool_device::recording::Recording;
+use imgtool_images::input::scan::Progress;
+use std::sync::Arc;
+
+/// One job for each of several recordings.
+pub struct Replays<'b, 'a> {
+    pub job: &'b Job,
+    pub recordings: &'a [Arc<Recording>],
+    /// Allocations by name, and the types that the user gives them.
+    pub types: &'b [(String, Element)],
+    /// Without it, each recording runs its own code.
+    pub given: Option<Given<'b, 'a>>,
+}
+
+/// The files that the kernels are taken from.
+pub struct Given<'b, 'a> {
+    pub registry: &'b Registry<'a>,
+    /// The kernel to take in place of the one that has the recorded name.
+    pub kernel: Option<&'a str>,
+    /// As in a [`Batch`].
+    pub is_forced: bool,
+}
+
+impl<'a> Replays<'_, 'a> {
+    /// The runs of each recording in turn.
+    pub fn run(&self, selectors: &[Selector], progress: &dyn Progress) -> Result<Vec<Run<'a>>> {
+        progress.expect((self.recordings.len() * selectors.len()) as u64);
+        let mut machine = Machine::with_patience(self.job.build_timeout);
+        let mut runs = Vec::new();
+        for recording in self.recordings {
+            for mut run in self.run_one(recording, &mut machine, selectors, progress)? {
+                run.recording = Some(recording);
+                runs.push(run);
+            }
+        }
+        Ok(runs)
+    }
+
+    fn run_one(
+        &self,
+        recording: &'a Arc<Recording>,
+        machine: &mut Machine,
+        selectors: &[Selector],
+        progress: &dyn Progress,
+    ) -> Result<Vec<Run<'a>>> {
+        let own_job = self.job_for(recording, Code::Recorded);
+        let portable = recording.portable.as_ref().map(Registry::new);
+        let own = Batch {
+            job: &own_job,
+            registry: &Registry::new(&recording.modules),
+            portable: portable.as_ref(),
+            kernels: &[&recording.launch.kernel],
+            is_forced: false,
+            goes_on: self.recordings.len() > 1,
+            rival: None,
+        };
+        let Some(given) = &self.given else { return own.run_with(machine, selectors, progress) };
+        let batch = Batch {
+            job: &self.job_for(recording, Code::Given),
+            registry: given.registry,
+            portable: None,
+            kernels: &[given.kernel.unwrap_or(&recording.launch.kernel)],
+            is_forced: given.is_forced,
+            goes_on: own.goes_on,
+            rival: Some(&own),
+        };
+        batch.run_with(machine, selectors, progress)
+    }
+
+    fn job_for(&self, recording: &Arc<Recording>, code: Code) -> Job {
+        let replay = Replay { recording: Arc::clone(recording), code, types: self.types.to_vec() };
+        let mut job = self.job.clone();
+        job.selection.sets_constants = replay.sets_constants();
+        job.replay = Some(replay);
+        job
+    }
+}

@@ -1,0 +1,142 @@
+//! Recorded specialization constants and device globals. Another build knows them by their names in the source.
+
+use super::arguments::recorded_interface;
+use crate::variables::{Constants, Globals};
+use bytes::Bytes;
+use imgtool_base::bail;
+use imgtool_base::error::Result;
+use imgtool_device::plan::{Global, Plan};
+use imgtool_device::recording::Recording;
+use imgtool_device::recording::format::{self, Argument, Memory};
+use imgtool_device::relocate::POINTER;
+use imgtool_images::model::format::Format;
+use imgtool_images::model::image::Image;
+use imgtool_images::model::properties::SpecConstant;
+use imgtool_images::model::target::Target;
+use std::collections::HashMap;
+
+/// The constants that the program had set, by their ids. The images are in the order of the recording's modules.
+pub fn constants_as_recorded(recording: &Recording, images: &[&Image]) -> Vec<Constants> {
+    let mut all: Vec<Constants> = images.iter().map(|image| Constants::defaults(image)).collect();
+    for (constants, module) in all.iter_mut().zip(&recording.launch.modules) {
+        constants.native = module.constants.iter().map(|set| (set.id, Bytes::copy_from_slice(&set.hex.0))).collect();
+    }
+    all
+}
+
+/// Whether a constant was set in code whose properties were not found.
+pub fn has_nameless_constants(recording: &Recording) -> bool {
+    recording.launch.modules.iter().any(|module| module.origin.is_none() && !module.constants.is_empty())
+}
+
+/// The constants of another build's images, with the values that the program had set.
+pub fn fit_constants(recording: &Recording, images: &[&Image]) -> Result<Vec<Constants>> {
+    if has_nameless_constants(recording) {
+        if images[0].format != Format::Spirv {
+            bail!(Unsupported, "the recorded constants have no names, so only SPIR-V can be given them");
+        }
+        return Ok(constants_as_recorded(recording, images));
+    }
+    let values = set_values(recording)?;
+    images.iter().map(|image| with_values(image, &values)).collect()
+}
+
+fn with_values(image: &Image, values: &HashMap<String, Vec<u8>>) -> Result<Constants> {
+    let mut constants = Constants::defaults(image);
+    for constant in image.metadata.properties.spec_constants() {
+        let name = constant.name();
+        let Some(value) = values.get(&name) else { continue };
+        if value.len() != constant.default.len() {
+            let (size, recorded) = (constant.default.len(), value.len());
+            bail!(Usage, "the constant {name} has {size} bytes, and {recorded} in the recording; record this build");
+        }
+        constants.set(image, &constant, value);
+    }
+    Ok(constants)
+}
+
+/// The constants that the recorded kernel did not get at their defaults. A default may be what was edited.
+pub fn set_values(recording: &Recording) -> Result<HashMap<String, Vec<u8>>> {
+    let mut values = HashMap::new();
+    for (number, ((_, image), module)) in recording.modules.images().zip(&recording.launch.modules).enumerate() {
+        let declared = image.metadata.properties.spec_constants();
+        let emulated = if number == 0 && !declared.is_empty() { emulated_block(recording)? } else { None };
+        let native: HashMap<u32, &[u8]> = module.constants.iter().map(|set| (set.id, &set.hex.0[..])).collect();
+        for constant in &declared {
+            let value = match emulated.and_then(|block| block.get(constant.start..)?.get(..constant.default.len())) {
+                Some(value) => value.to_vec(),
+                None => with_native(constant, &native),
+            };
+            if value != constant.default {
+                values.insert(constant.name(), value);
+            }
+        }
+    }
+    Ok(values)
+}
+
+/// Machine code gets its constants in a buffer, through the `kernel_handler` that is its last parameter.
+fn emulated_block(recording: &Recording) -> Result<Option<&[u8]>> {
+    let (interface, image) = recorded_interface(recording)?;
+    let handler = interface.without_handler().and_then(|rest| recording.launch.arguments.get(rest.params.len()));
+    let Some(Argument::Pointer(place)) = handler else { return Ok(None) };
+    let allocation = &recording.launch.allocations[recording.target(place).allocation];
+    // Level Zero has no buffers, so there the runtime takes memory like any other.
+    let is_block = image.format != Format::Spirv
+        && (allocation.kind == Memory::Buffer || image.target() == Target::Spir64Gen)
+        && allocation.contents.size == image.metadata.properties.spec_defaults().len() as u64;
+    Ok(is_block.then(|| &recording.before(&allocation.contents).data[..]))
+}
+
+fn with_native(constant: &SpecConstant, native: &HashMap<u32, &[u8]>) -> Vec<u8> {
+    let mut value = constant.default.to_vec();
+    for scalar in &constant.scalars {
+        if let (Some(place), Some(set)) = (value.get_mut(scalar.bytes.clone()), native.get(&scalar.id))
+            && place.len() == set.len()
+        {
+            place.copy_from_slice(set);
+        }
+    }
+    value
+}
+
+/// Adds the recorded globals to a plan. Returns, for each global of the plan, its position in the recording.
+pub fn globals_as_recorded(recording: &Recording, plan: &mut Plan) -> Vec<Option<usize>> {
+    for global in &recording.launch.globals {
+        plan.globals.push(Global::recorded(&global.symbol, recording.before(&global.contents).data.clone()));
+    }
+    (0..plan.globals.len()).map(Some).collect()
+}
+
+/// Like [`globals_as_recorded`], for the globals of another build. One that is new keeps its initial value.
+pub fn fit_globals(recording: &Recording, globals: &Globals, plan: &mut Plan) -> Result<Vec<Option<usize>>> {
+    let recorded = &recording.launch.globals;
+    let mut positions = Vec::new();
+    for (variable, name) in globals.variables.iter().zip(&globals.names) {
+        let position = namesake(recorded, &variable.symbol, name)?;
+        positions.push(position);
+        let Some(position) = position else {
+            plan.globals.push(variable.clone());
+            continue;
+        };
+        let value = &recording.before(&recorded[position].contents).data;
+        let size = if variable.is_pointer { POINTER } else { variable.size };
+        // Without its properties, a pointer is recorded with the initial value that lies behind it.
+        if value.len() < size || (value.len() > size && !variable.is_pointer) {
+            bail!(Usage, "the global {name} has {size} bytes, and {} in the recording; record this build", value.len());
+        }
+        plan.globals.push(Global::recorded(&variable.symbol, value.slice(..size)));
+    }
+    Ok(positions)
+}
+
+fn namesake(recorded: &[format::Global], symbol: &str, name: &str) -> Result<Option<usize>> {
+    if let Some(position) = recorded.iter().position(|global| global.symbol == symbol) {
+        return Ok(Some(position));
+    }
+    let positions: Vec<usize> = (0..recorded.len()).filter(|&position| recorded[position].name == name).collect();
+    if positions.len() > 1 {
+        bail!(Unsupported, "the recording has several globals named {name}");
+    }
+    Ok(positions.first().copied())
+}

@@ -1,0 +1,149 @@
+//! How a kernel is called: its parameters as its source has them, each with an argument to start from.
+
+use super::bind::is_unused;
+use super::interface::{Interface, InterfaceReader, Scratch};
+use super::invent::{self, Accessor};
+use super::scratch;
+use imgtool_analysis::runtime::select::{Ref, Registry};
+use imgtool_device::element::Element;
+use imgtool_device::range;
+use imgtool_images::model::image::Origin;
+use imgtool_images::model::signature::{Param, ParamKind};
+use imgtool_images::model::target::Target;
+
+/// What follows an accessor's pointer among the parameters.
+const ACCESSOR_PARTS: [&str; 3] = ["access range", "memory range", "offset"];
+/// Any argument will do for a parameter that was removed.
+const PLACEHOLDER: &str = "null";
+
+/// One kernel of one image.
+pub struct Usage {
+    pub parameters: Vec<Parameter>,
+    /// The flags of `run` besides `-k` and `-a`. `None` if it cannot launch the kernel.
+    pub flags: Option<Vec<String>>,
+}
+
+/// One parameter in the source.
+pub struct Parameter {
+    pub name: Option<String>,
+    /// `None` if the compiler removed it.
+    pub type_name: Option<String>,
+    /// Of an accessor, the parts that the compiler removed.
+    pub removed_parts: Vec<&'static str>,
+    /// One, but four for an accessor that `acc:` cannot spell.
+    pub arguments: Vec<String>,
+}
+
+/// Reads each image once, for any number of kernels.
+pub struct Usages<'b, 'a> {
+    registry: &'b Registry<'a>,
+    /// Whether the registry has the kernels' images for all targets.
+    has_all_targets: bool,
+    interfaces: InterfaceReader<'a>,
+}
+
+impl<'b, 'a> Usages<'b, 'a> {
+    pub fn new(registry: &'b Registry<'a>, has_all_targets: bool) -> Self {
+        Usages { registry, has_all_targets, interfaces: InterfaceReader::default() }
+    }
+
+    /// `None` if the image does not describe the kernel's parameters.
+    pub fn of(&mut self, at: Ref<'a>, kernel: &str) -> Option<Usage> {
+        let interface = self.interfaces.read(self.registry, at, kernel).ok()?;
+        let required = interface.required_group_size(at.image, 0);
+        let flags = can_launch(at, &interface).then(|| self.flags(at, &interface, &required));
+        Some(Usage { parameters: parameters(&interface, range::product(&required)), flags })
+    }
+
+    fn flags(&mut self, at: Ref<'a>, interface: &Interface, required: &[u64]) -> Vec<String> {
+        let mut flags = Vec::new();
+        if !self.suits_all_targets(at, interface) {
+            flags.extend(["-t".to_owned(), at.image.target.clone()]);
+        }
+        let global = if required.is_empty() { &[1] } else { required };
+        flags.extend(["--global".to_owned(), range::spell(global)]);
+        if matches!(interface.scratch, Scratch::Parameter(_) | Scratch::SharedBlock) {
+            flags.extend(["--scratch".to_owned(), scratch::DEFAULT.to_string()]);
+        }
+        flags
+    }
+
+    /// Whether the file's other images of the kernel have the same parameters left.
+    fn suits_all_targets(&mut self, at: Ref<'a>, interface: &Interface) -> bool {
+        let registry = self.registry;
+        let holders = registry.holders(&interface.kernel).iter();
+        let mut others =
+            holders.filter(|other| other.file.number == at.file.number && other.image.target != at.image.target);
+        self.has_all_targets
+            && others.all(|&other| {
+                let theirs = self.interfaces.read(registry, other, &interface.kernel);
+                theirs.is_ok_and(|theirs| theirs.likeliest().removed == interface.likeliest().removed)
+            })
+    }
+}
+
+fn can_launch(at: Ref, interface: &Interface) -> bool {
+    let has_backend = !matches!(at.image.target(), Target::Amdgcn | Target::Other(_));
+    let takes_handle =
+        interface.signature.params.iter().any(|param| param.kind == ParamKind::Opaque && !is_unused(param));
+    has_backend && !takes_handle && at.image.metadata.origin != Origin::Unlinked
+}
+
+fn parameters(interface: &Interface, work_items: u64) -> Vec<Parameter> {
+    let reading = interface.likeliest();
+    let invented = invent::arguments(reading, work_items);
+    let positions = reading.positions();
+    let argument = |position: &Option<usize>| position.map_or(PLACEHOLDER, |position| &invented[position]).to_owned();
+
+    let mut parameters = Vec::new();
+    let mut next = 0;
+    while let Some(position) = positions.get(next) {
+        let param = position.map(|position| &reading.params[position]);
+        let source_name = || interface.signature.source_names.get(next).cloned();
+        let mut parameter = Parameter {
+            name: param.and_then(|param| param.name.clone()).or_else(source_name).filter(|name| !name.is_empty()),
+            type_name: param.map(|param| param.type_name.clone()),
+            removed_parts: Vec::new(),
+            arguments: vec![argument(position)],
+        };
+        let accessor = positions[next..].first_chunk().and_then(|&four| Accessor::at(reading.params, four, work_items));
+        next += 1;
+        if let (Some(pointer), Some(accessor)) = (param, accessor) {
+            let parts = &positions[next..][..ACCESSOR_PARTS.len()];
+            next += parts.len();
+            let removed = ACCESSOR_PARTS.into_iter().zip(parts).filter(|(_, position)| position.is_none());
+            parameter.removed_parts = removed.map(|(part, _)| part).collect();
+            parameter.type_name = Some(accessor_type(pointer, &accessor));
+            match accessor_argument(pointer, &accessor) {
+                Some(whole) => parameter.arguments = vec![whole],
+                None => parameter.arguments.extend(parts.iter().map(argument)),
+            }
+        }
+        parameters.push(parameter);
+    }
+    parameters
+}
+
+fn pointee_name(pointer: &Param) -> &str {
+    let name = pointer.type_name.strip_prefix("local ").unwrap_or(&pointer.type_name);
+    name.strip_suffix('*').unwrap_or(name)
+}
+
+/// Such as `local_accessor<f32, 2>`.
+fn accessor_type(pointer: &Param, accessor: &Accessor) -> String {
+    let class = if pointer.kind == ParamKind::Local { "local_accessor" } else { "accessor" };
+    match accessor.dimensions {
+        Some(dimensions) => format!("{class}<{}, {dimensions}>", pointee_name(pointer)),
+        None => format!("{class}<{}>", pointee_name(pointer)),
+    }
+}
+
+/// `acc:` counts numbers, so it does not do for structs, nor for bytes that may stand for any type.
+fn accessor_argument(pointer: &Param, accessor: &Accessor) -> Option<String> {
+    let element = pointee_name(pointer).parse::<Element>().ok().filter(|element| element.size > 1)?;
+    let shape = vec![accessor.side.to_string(); accessor.dimensions.unwrap_or(1)].join("x");
+    Some(match pointer.kind {
+        ParamKind::Local => format!("acc:local:{element}:{shape}"),
+        _ => format!("acc:{element}:{shape}=iota"),
+    })
+}

@@ -1,0 +1,199 @@
+//! The parent's side: making requests, and turning the child's death or silence into a status.
+
+use super::{Message, Request, SUBCOMMAND, send};
+use imgtool_analysis::runtime::device::{Backend, Device};
+use imgtool_base::sys::Crash;
+use imgtool_base::sys::ipc::{self, Channel};
+use imgtool_device::driver::Attempt;
+use imgtool_device::driver::Sample;
+use imgtool_device::finding::Finding;
+use imgtool_device::plan::{Built, Failure, Plan, Program, Results, Status};
+use imgtool_images::input::scan::Progress;
+use serde::de::DeserializeOwned;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::process::{Child, Command};
+use std::time::Duration;
+
+/// A driver may take this long to start, however short the bound on builds.
+const SHORTEST_START: Duration = Duration::from_secs(20);
+/// The most that is kept of what the child prints during one request.
+const OUTPUT_LIMIT: u64 = 1 << 20;
+
+/// A child process, which is killed when this is dropped.
+pub struct Worker {
+    child: Child,
+    /// The bound on each request but a launch.
+    patience: Duration,
+    channel: BufReader<Channel>,
+    /// The child's standard output and error.
+    output: File,
+    /// How much of that has been taken.
+    output_taken: u64,
+}
+
+impl Worker {
+    pub fn spawn(patience: Duration) -> io::Result<Worker> {
+        let output = tempfile::tempfile()?;
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg(SUBCOMMAND).stdout(output.try_clone()?).stderr(output.try_clone()?);
+        let (channel, child) = Channel::spawn(&mut command)?;
+        Ok(Worker { child, patience, channel: BufReader::new(channel), output, output_taken: 0 })
+    }
+
+    /// Starts a driver. Returns the devices that can be used, and what keeps others from it.
+    pub fn devices(&mut self, backend: Backend) -> Attempt<(Vec<Device>, Vec<String>)> {
+        self.ask(&Request::Devices(backend), self.patience.max(SHORTEST_START), Phase::Starting)
+    }
+
+    /// Makes a device and a program the ones that later requests are about.
+    pub fn build(&mut self, device: &Device, program: &Program) -> Attempt<Duration> {
+        self.ask(&Request::Build(Box::new(device.clone()), program.clone()), self.patience, Phase::Building)
+    }
+
+    pub fn load(&mut self, kernel: &str) -> Attempt<Built> {
+        self.ask(&Request::Load(kernel.to_owned()), self.patience, Phase::Building)
+    }
+
+    pub fn prepare(&mut self, plan: Plan) -> Attempt<Built> {
+        self.ask(&Request::Prepare(plan), self.patience, Phase::Building)
+    }
+
+    pub fn launch(&mut self, timeout: Duration, progress: &dyn Progress) -> Attempt<Results> {
+        self.ask_and_follow(&Request::Launch, timeout, Phase::Running, progress)
+    }
+
+    pub fn findings(&mut self) -> Attempt<Vec<Finding>> {
+        self.ask(&Request::Findings, self.patience, Phase::Running)
+    }
+
+    /// Keeps the inputs of the launch that is prepared.
+    pub fn snapshot(&mut self) -> Attempt {
+        self.ask(&Request::Snapshot, self.patience, Phase::Building)
+    }
+
+    /// Puts those inputs back.
+    pub fn reset(&mut self) -> Attempt {
+        self.ask(&Request::Reset, self.patience, Phase::Running)
+    }
+
+    /// Runs the kernel again, and fetches nothing.
+    pub fn repeat(&mut self, timeout: Duration) -> Attempt<Sample> {
+        self.ask(&Request::Repeat, timeout, Phase::Running)
+    }
+
+    pub fn hash_buffers(&mut self) -> Attempt<Vec<u64>> {
+        self.ask(&Request::HashBuffers, self.patience, Phase::Running)
+    }
+
+    pub fn read_buffers(&mut self) -> Attempt<Results> {
+        self.ask(&Request::ReadBuffers, self.patience, Phase::Running)
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// What the child has printed since the last call.
+    pub fn take_output(&mut self) -> String {
+        let start = self.output_taken;
+        self.output_taken = self.output.metadata().map_or(0, |metadata| metadata.len());
+        let size = self.output_taken.saturating_sub(start);
+        let mut bytes = vec![0; size.min(OUTPUT_LIMIT) as usize];
+        // The run's status matters more than its output.
+        let _ = ipc::read_shared(&self.output, start, &mut bytes);
+        let mut printed = String::from_utf8_lossy(&bytes).into_owned();
+        if size > OUTPUT_LIMIT {
+            printed += &format!("\n[{} more bytes]\n", size - OUTPUT_LIMIT);
+        }
+        printed
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request, bound: Duration, phase: Phase) -> Attempt<T> {
+        self.ask_and_follow(request, bound, phase, &())
+    }
+
+    /// Makes a request, and stops the child if it is silent for as long as `bound`.
+    fn ask_and_follow<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        bound: Duration,
+        phase: Phase,
+        progress: &dyn Progress,
+    ) -> Attempt<T> {
+        // An error other than a timeout is the child's death, which shows as its message is read.
+        let _ = send(self.channel.get_mut(), request);
+        loop {
+            if self.wait(bound).is_err_and(|cause| ipc::is_timeout(&cause)) {
+                self.stop();
+                return Err(phase.overdue(bound));
+            }
+            // Once the reply has begun, the time that its bytes take is not the kernel's.
+            let _ = self.channel.get_ref().set_read_timeout(self.patience.max(bound));
+            match rmp_serde::from_read(&mut self.channel) {
+                Ok(Message::Progress(percent)) => progress.reach(percent),
+                Ok(Message::Reply(reply)) => return reply,
+                Err(_) => {
+                    let ending = self.stop();
+                    return Err(phase.died(&ending));
+                }
+            }
+        }
+    }
+
+    fn wait(&mut self, bound: Duration) -> io::Result<()> {
+        self.channel.get_ref().set_read_timeout(bound)?;
+        self.channel.fill_buf()?;
+        Ok(())
+    }
+
+    /// Kills the child, since releasing a device would wait for its kernel, and says how it ended.
+    fn stop(&mut self) -> String {
+        let _ = self.child.kill();
+        let status = match self.child.wait() {
+            Ok(status) => status,
+            Err(cause) => return format!("was lost: {cause}"),
+        };
+        match Crash::of(status) {
+            Some(Crash::InvalidAccess) => "crashed with an invalid memory access".to_owned(),
+            Some(Crash::Abort) => "aborted".to_owned(),
+            None => format!("ended with {status}"),
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// What the child is busy with, which decides what its death or its silence means.
+#[derive(Clone, Copy)]
+enum Phase {
+    Starting,
+    Building,
+    Running,
+}
+
+impl Phase {
+    fn overdue(self, bound: Duration) -> Failure {
+        let seconds = bound.as_secs_f64();
+        Status::Timeout.because(match self {
+            Phase::Starting => format!("the driver had not started after {seconds} s; --build-timeout sets that bound"),
+            Phase::Building => {
+                format!("the build had not ended after {seconds} s, and was stopped; --build-timeout sets that bound")
+            }
+            Phase::Running => format!("it was still running after {seconds} s, and was stopped"),
+        })
+    }
+
+    /// `ending` is a phrase such as "aborted".
+    fn died(self, ending: &str) -> Failure {
+        match self {
+            Phase::Starting => Status::Unsupported.because(format_args!("the driver {ending} as it started")),
+            Phase::Building => Status::BuildFailed.because(format_args!("the driver {ending} during the build")),
+            Phase::Running => Status::Fault.because(format_args!("it {ending}")),
+        }
+    }
+}

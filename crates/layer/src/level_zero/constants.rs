@@ -1,0 +1,54 @@
+//! Level Zero is given specialization constants without their sizes. Those are in the SPIR-V.
+
+use crate::foreign::list;
+use imgtool_level_zero_sys::ze_module_constants_t;
+use imgtool_wire::Constant;
+use std::collections::BTreeMap;
+
+const MAGIC: u32 = 0x0723_0203;
+const HEADER_WORDS: usize = 5;
+const OP_TYPE_INT: u32 = 21;
+const OP_TYPE_FLOAT: u32 = 22;
+const OP_SPEC_CONSTANT_TRUE: u32 = 48;
+const OP_SPEC_CONSTANT_FALSE: u32 = 49;
+const OP_SPEC_CONSTANT: u32 = 50;
+const OP_FUNCTION: u32 = 54;
+const OP_DECORATE: u32 = 71;
+const SPEC_ID: u32 = 1;
+
+/// Copies those of the constants that the code has. `given` may be null.
+pub unsafe fn copy(given: *const ze_module_constants_t, code: &[u8]) -> Vec<Constant> {
+    let Some(given) = (unsafe { given.as_ref() }).filter(|given| given.numConstants > 0) else { return Vec::new() };
+    let count = given.numConstants as usize;
+    let (ids, values) = unsafe { (list(given.pConstantIds, count), list(given.pConstantValues, count)) };
+    let sizes = sizes_by_id(code);
+    let mut constants = Vec::new();
+    for (id, &value) in ids.iter().zip(values) {
+        if let Some(&size) = sizes.get(id) {
+            constants.push(Constant { id: (*id).into(), value: unsafe { list(value.cast(), size) }.to_vec() });
+        }
+    }
+    constants.sort_by_key(|constant| constant.id);
+    constants
+}
+
+fn sizes_by_id(code: &[u8]) -> BTreeMap<u32, usize> {
+    let words: Vec<u32> = code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    let mut rest = if words.first() == Some(&MAGIC) { words.get(HEADER_WORDS..).unwrap_or_default() } else { &[] };
+    let mut ids = Vec::new();
+    // Of types and constants alike.
+    let mut sizes = BTreeMap::new();
+    while let Some(&first) = rest.first() {
+        let Some(([_, operands @ ..], after)) = rest.split_at_checked((first >> 16) as usize) else { break };
+        match (first & 0xffff, operands) {
+            (OP_DECORATE, &[constant, SPEC_ID, id]) => ids.push((id, constant)),
+            (OP_TYPE_INT | OP_TYPE_FLOAT, &[ty, bits, ..]) => sizes.extend([(ty, bits.div_ceil(8) as usize)]),
+            (OP_SPEC_CONSTANT_TRUE | OP_SPEC_CONSTANT_FALSE, &[_, constant]) => sizes.extend([(constant, 1)]),
+            (OP_SPEC_CONSTANT, &[ty, constant, ..]) => sizes.extend(sizes.get(&ty).map(|&size| (constant, size))),
+            (OP_FUNCTION, _) => break,
+            _ => {}
+        }
+        rest = after;
+    }
+    ids.into_iter().filter_map(|(id, constant)| Some((id, *sizes.get(&constant)?))).collect()
+}

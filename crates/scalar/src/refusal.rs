@@ -1,0 +1,57 @@
+//! Why a kernel is not lowered.
+
+use imgtool_base::error::Error;
+use imgtool_device::plan::Status;
+use std::cell::Cell;
+use std::fmt::Display;
+
+/// What keeps a kernel from being lowered.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Refusal {
+    /// The name of a feature.
+    Unsupported(String),
+    Damaged(Error),
+}
+
+pub type Lowered<T> = Result<T, Refusal>;
+
+pub fn refuse<T>(feature: impl Display) -> Lowered<T> {
+    Err(Refusal::Unsupported(feature.to_string()))
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Refusal {
+        Refusal::Damaged(error)
+    }
+}
+
+impl Refusal {
+    /// As a sentence about `refuser`.
+    pub fn explain(&self, refuser: &str) -> String {
+        match self {
+            Refusal::Unsupported(feature) => format!("{refuser} does not support {feature}"),
+            Refusal::Damaged(error) => error.to_string(),
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        match self {
+            Refusal::Unsupported(_) => Status::Unsupported,
+            Refusal::Damaged(_) => Status::BuildFailed,
+        }
+    }
+}
+
+/// What has been done for one kernel, in scalars and instructions.
+#[derive(Default)]
+pub struct Work(Cell<u64>);
+
+impl Work {
+    /// The largest real kernel needs about a fiftieth.
+    const LIMIT: u64 = 4_000_000;
+
+    pub fn spend(&self, amount: u64) -> Lowered<()> {
+        self.0.set(self.0.get().saturating_add(amount));
+        if self.0.get() > Work::LIMIT { refuse("a kernel of this size") } else { Ok(()) }
+    }
+}

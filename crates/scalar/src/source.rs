@@ -1,0 +1,57 @@
+//! The linked SPIR-V that kernels are lowered from. It is read once, for any number of them.
+
+use imgtool_base::error::Result;
+use imgtool_base::view::View;
+use imgtool_images::model::assert_record;
+use imgtool_spirv::{Annotations, Constant, MAGIC, Module, Program, Specialization, Symbol};
+
+/// An image, with those that it imports from.
+pub struct Source {
+    pub program: Program<'static>,
+    /// The device globals, each with the name that the host knows it by.
+    pub host_variables: Vec<(String, Symbol)>,
+    /// Whether a function that reports a failed assert is left to the driver.
+    pub imports_assert: bool,
+}
+
+impl Source {
+    /// The first of `modules` has the kernels, and `constants` has those of each in turn, as far as any are set.
+    pub fn link(modules: &[View], constants: &[Vec<Specialization>]) -> Result<Source> {
+        let mut parsed = Vec::new();
+        for &view in modules {
+            if !view.starts_with(MAGIC) {
+                return Err(view.error(0, "the payload is not SPIR-V"));
+            }
+            let constants = constants.get(parsed.len()).map_or(&[][..], Vec::as_slice);
+            parsed.push(Module::specialize(view, constants)?.into_owned());
+        }
+        let mut source = Source { program: Program::link(parsed), host_variables: Vec::new(), imports_assert: false };
+        for (number, module) in source.program.modules().iter().enumerate() {
+            for (id, name) in module.host_variables() {
+                source.host_variables.push((name.into_owned(), Symbol { module: number, id }));
+            }
+            let record = assert_variable(module, number);
+            source.host_variables.extend(record.map(|symbol| (assert_record::SYMBOL.to_owned(), symbol)));
+            source.imports_assert |=
+                module.linkages().any(|(_, linkage)| linkage.is_import && is_reporter(&linkage.name));
+        }
+        Ok(source)
+    }
+
+    /// The required sizes of a kernel, among the rest.
+    pub fn annotations(&self, symbol: Symbol) -> Annotations {
+        self.program.module_of(symbol).annotations(symbol.id)
+    }
+}
+
+/// Whether an image calls the function of this name for a failed assert.
+pub fn is_reporter(name: &str) -> bool {
+    assert_record::REPORTERS.contains(&name)
+}
+
+/// The variable in which the module's own copy of the device library records a failed assert.
+fn assert_variable(module: &Module, number: usize) -> Option<Symbol> {
+    let exports = module.linkages().filter(|(_, linkage)| !linkage.is_import).map(|(id, linkage)| (id, linkage.name));
+    let (id, _) = exports.chain(module.names()).find(|(_, name)| name == assert_record::SYMBOL)?;
+    matches!(module.global(id)?.value, Constant::Address(_)).then_some(Symbol { module: number, id })
+}

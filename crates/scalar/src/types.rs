@@ -1,0 +1,132 @@
+//! Types as lists of scalars, which is how every value is lowered.
+
+use super::refusal::{Lowered, Work, refuse};
+use super::scalar::Scalar;
+use imgtool_base::limits::TYPE_DEPTH;
+use imgtool_spirv::layout::Layout;
+use imgtool_spirv::{Id, Member, Module, Shape, TypeId};
+use rspirv::spirv::Op;
+
+/// A value with more scalars than this would make too much code.
+const MAX_SCALARS: u64 = 1024;
+
+/// One scalar of a type.
+#[derive(Debug, Clone, Copy)]
+pub struct Slot {
+    pub offset: u64,
+    pub scalar: Scalar,
+}
+
+/// The types of one module.
+#[derive(Clone, Copy)]
+pub struct Types<'t> {
+    pub module: &'t Module<'static>,
+    pub work: &'t Work,
+}
+
+impl Types<'_> {
+    /// Refuses a type whose layout is not known for sure.
+    pub fn layout(self, ty: TypeId) -> Lowered<Layout> {
+        let mut culprit = &self.module[ty];
+        if culprit.is_exact {
+            return Ok(culprit.layout);
+        }
+        loop {
+            let part = match &culprit.shape {
+                Shape::Array { length: None, .. } => return refuse("an array whose length is no plain constant"),
+                &Shape::Vector { lane: part, .. } | &Shape::Array { element: part, .. } => Some(part),
+                Shape::Struct(members) => members.iter().map(|member| member.ty).find(|ty| !self.module[*ty].is_exact),
+                other => return refuse_type(other),
+            };
+            match part.map(|part| &self.module[part]) {
+                Some(part) if !part.is_exact => culprit = part,
+                _ => return refuse("a type of more than 4 GiB"),
+            }
+        }
+    }
+
+    /// Of a variable that holds a `ty`.
+    pub fn variable_layout(self, variable: Id, ty: TypeId) -> Lowered<Layout> {
+        Ok(self.module.variable_layout(variable, self.layout(ty)?))
+    }
+
+    pub fn pointee(self, pointer: TypeId) -> Lowered<TypeId> {
+        match self.module[pointer].shape {
+            Shape::Pointer { pointee: Some(pointee), .. } => Ok(pointee),
+            Shape::Pointer { pointee: None, .. } => refuse("the type OpTypeUntypedPointerKHR"),
+            _ => refuse("an address that is no pointer"),
+        }
+    }
+
+    /// A member or element, with its offset.
+    pub fn member(self, outer: TypeId, index: u64) -> Lowered<Member> {
+        self.layout(outer)?;
+        self.module.member(outer, index).map_or_else(|| refuse("an index outside its type"), Ok)
+    }
+
+    /// A member or element, and the number of its first scalar.
+    pub fn part(self, outer: TypeId, index: u64) -> Lowered<(TypeId, u64)> {
+        let part = self.member(outer, index)?.ty;
+        let Shape::Struct(members) = &self.module[outer].shape else {
+            return Ok((part, index.saturating_mul(self.module[part].scalars)));
+        };
+        self.work.spend(index / 16)?;
+        Ok((part, members[..index as usize].iter().map(|before| self.module[before.ty].scalars).sum()))
+    }
+
+    /// Each scalar, in order.
+    pub fn slots(self, ty: TypeId) -> Lowered<Vec<Slot>> {
+        self.layout(ty)?;
+        if self.module[ty].scalars > MAX_SCALARS {
+            return refuse(format_args!("a value of more than {MAX_SCALARS} scalars"));
+        }
+        if self.module[ty].depth as usize > TYPE_DEPTH {
+            return refuse("types nested too deeply");
+        }
+        let mut slots = Vec::new();
+        self.add_slots(ty, 0, &mut slots)?;
+        Ok(slots)
+    }
+
+    fn add_slots(self, ty: TypeId, offset: u64, slots: &mut Vec<Slot>) -> Lowered<()> {
+        self.work.spend(1)?;
+        match &self.module[ty].shape {
+            _ if self.module[ty].scalars == 0 => {}
+            &Shape::Vector { lane: part, length } | &Shape::Array { element: part, length: Some(length) } => {
+                for index in 0..length {
+                    self.add_slots(part, offset + index * self.module[part].layout.size, slots)?;
+                }
+            }
+            Shape::Struct(members) => {
+                for member in members {
+                    self.add_slots(member.ty, offset + member.offset, slots)?;
+                }
+            }
+            shape => slots.push(Slot { offset, scalar: scalar(shape)? }),
+        }
+        Ok(())
+    }
+}
+
+fn scalar(shape: &Shape) -> Lowered<Scalar> {
+    Ok(match *shape {
+        Shape::Bool => Scalar::Bool,
+        Shape::Int { bits: bits @ (8 | 16 | 32 | 64) } => Scalar::Int(bits.into()),
+        Shape::Float { bits: bits @ (16 | 32 | 64), is_ieee: true } => Scalar::Float(bits.into()),
+        Shape::Pointer { .. } | Shape::Opaque(Some(Op::TypeEvent)) => Scalar::LONG,
+        _ => return refuse_type(shape),
+    })
+}
+
+fn refuse_type<T>(shape: &Shape) -> Lowered<T> {
+    match shape {
+        Shape::Int { .. } => refuse("the type OpTypeInt"),
+        Shape::Float { .. } => refuse("the type OpTypeFloat"),
+        Shape::Opaque(Some(op)) => refuse(format_args!("the type Op{op:?}")),
+        _ => refuse_unknown_id(),
+    }
+}
+
+pub fn refuse_unknown_id<T>() -> Lowered<T> {
+    refuse("an id that is defined by an unknown instruction")
+}

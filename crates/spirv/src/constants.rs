@@ -1,0 +1,170 @@
+//! The values that are defined outside the functions: constants, with specialization applied, and variables.
+
+use super::words::Raw;
+use super::{Id, Module, Shape, Type, TypeId, grammar};
+use bytes::Bytes;
+use imgtool_base::view::little_endian;
+use rspirv::spirv::{Op, StorageClass};
+
+/// A specialization constant's number, and the bytes that it is set to.
+pub type Specialization = (u32, Bytes);
+
+/// A value that every function of a module can use.
+#[derive(Debug, Clone)]
+pub struct Global {
+    pub ty: TypeId,
+    pub value: Constant,
+}
+
+/// How a [`Global`] gets its value.
+#[derive(Debug, Clone)]
+pub enum Constant {
+    /// The bits of a number or a boolean.
+    Scalar(u64),
+    /// All zeros.
+    Null,
+    Undefined,
+    /// The members, in order.
+    Composite(Vec<Id>),
+    /// The address of a variable, which has the same id.
+    Address(Variable),
+    /// The address of a function.
+    Function(Id),
+    /// The bits of another constant, zero-extended or cut.
+    Cast(Id),
+    /// The address of `base[element].indexes…`.
+    Offset {
+        base: Id,
+        element: Id,
+        indexes: Vec<Id>,
+    },
+    /// An instruction or expression that is not evaluated here.
+    Other(Op),
+}
+
+/// A variable outside the functions.
+#[derive(Debug, Clone, Copy)]
+pub struct Variable {
+    pub class: Option<StorageClass>,
+    pub initializer: Option<Id>,
+}
+
+impl Module<'_> {
+    /// `None` for anything but a value that is defined outside the functions.
+    pub fn global(&self, id: Id) -> Option<Global> {
+        let raw = self.definition(id).filter(|raw| grammar::has_type(*raw))?;
+        let ty = self.type_named(raw.id(0));
+        let value = match (self.scalar(id), raw.op()?) {
+            (Some(bits), _) => Constant::Scalar(bits),
+            (None, Op::ConstantNull) => Constant::Null,
+            (None, Op::Undef) => Constant::Undefined,
+            (None, Op::ConstantComposite | Op::SpecConstantComposite) => Constant::Composite(raw.ids(2).collect()),
+            (None, Op::Variable) => Constant::Address(Variable {
+                class: StorageClass::from_u32(raw.word(2)),
+                initializer: raw.optional_id(3),
+            }),
+            (None, Op::ConstantFunctionPointerINTEL) => Constant::Function(raw.id(2)),
+            (None, Op::SpecConstantOp) => expression(raw, &self[ty]),
+            (None, other) => Constant::Other(other),
+        };
+        Some(Global { ty, value })
+    }
+
+    /// The functions whose address is taken.
+    pub fn pointed_functions(&self) -> impl Iterator<Item = Id> {
+        let declarations = self.instructions().take_while(|raw| !raw.is(Op::Function));
+        declarations.filter(|raw| raw.is(Op::ConstantFunctionPointerINTEL)).map(|raw| raw.id(2))
+    }
+
+    /// The value of an integer constant, zero-extended.
+    pub fn integer(&self, id: Id) -> Option<u64> {
+        let raw = self.definition(id)?;
+        let bits = self.integer_width(raw)?;
+        let value = if raw.is(Op::ConstantNull) { 0 } else { self.scalar(id)? };
+        Some(cut(value, bits))
+    }
+
+    fn integer_width(&self, constant: Raw) -> Option<u32> {
+        match self[self.type_named(constant.id(0))].shape {
+            Shape::Int { bits: bits @ 1..=64 } => Some(bits),
+            _ => None,
+        }
+    }
+
+    fn scalar(&self, id: Id) -> Option<u64> {
+        if let Some(&bits) = self.folded.get(&id) {
+            return Some(bits);
+        }
+        let raw = self.definition(id)?;
+        match raw.op()? {
+            Op::Constant | Op::SpecConstant => Some(raw.number(2)),
+            Op::ConstantTrue | Op::SpecConstantTrue => Some(1),
+            Op::ConstantFalse | Op::SpecConstantFalse => Some(0),
+            _ => None,
+        }
+    }
+
+    pub(super) fn apply_specialization(&mut self, constant: Raw, values: &[Specialization]) {
+        let id = constant.id(1);
+        let spec_id = self.annotations(id).spec_id;
+        if let Some((_, bytes)) = values.iter().rfind(|(number, _)| Some(*number) == spec_id) {
+            self.folded.insert(id, little_endian(bytes));
+        }
+    }
+
+    /// Evaluates an expression of integers as it is declared, since an array's length may be one.
+    pub(super) fn fold(&mut self, expression: Raw) {
+        if let Some(value) = self.evaluate(expression) {
+            self.folded.insert(expression.id(1), value);
+        }
+    }
+
+    fn evaluate(&self, expression: Raw) -> Option<u64> {
+        let first = self.integer(expression.id(3))?;
+        let second = self.integer(expression.id(4));
+        let value = match grammar::op(expression.word(2))? {
+            Op::UConvert => first,
+            Op::SConvert => {
+                let unused = 64 - self.integer_width(self.definition(expression.id(3))?)?;
+                ((first << unused).cast_signed() >> unused).cast_unsigned()
+            }
+            Op::IAdd => first.wrapping_add(second?),
+            Op::ISub => first.wrapping_sub(second?),
+            Op::IMul => first.wrapping_mul(second?),
+            Op::UDiv => first.checked_div(second?)?,
+            Op::UMod => first.checked_rem(second?)?,
+            Op::BitwiseAnd => first & second?,
+            Op::BitwiseOr => first | second?,
+            Op::BitwiseXor => first ^ second?,
+            Op::ShiftLeftLogical => first.checked_shl(second?.try_into().ok()?)?,
+            Op::ShiftRightLogical => first.checked_shr(second?.try_into().ok()?)?,
+            _ => return None,
+        };
+        Some(cut(value, self.integer_width(expression)?))
+    }
+}
+
+/// The low `bits` of a value, which are from 1 to 64.
+fn cut(value: u64, bits: u32) -> u64 {
+    value & (u64::MAX >> (64 - bits))
+}
+
+/// An `OpSpecConstantOp` that depends on an address.
+fn expression(raw: Raw, result: &Type) -> Constant {
+    match grammar::op(raw.word(2)) {
+        // Any other would have to go lane by lane.
+        Some(op) if result.scalars != 1 && op != Op::Bitcast => Constant::Other(op),
+        Some(
+            Op::Bitcast
+            | Op::PtrCastToGeneric
+            | Op::GenericCastToPtr
+            | Op::ConvertPtrToU
+            | Op::ConvertUToPtr
+            | Op::UConvert,
+        ) => Constant::Cast(raw.id(3)),
+        Some(Op::PtrAccessChain | Op::InBoundsPtrAccessChain) => {
+            Constant::Offset { base: raw.id(3), element: raw.id(4), indexes: raw.ids(5).collect() }
+        }
+        other => Constant::Other(other.unwrap_or(Op::SpecConstantOp)),
+    }
+}

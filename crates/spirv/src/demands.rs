@@ -1,0 +1,83 @@
+//! What a module asks of the compiler that a driver hands it to.
+
+use super::annotations::Linkage;
+use super::intrinsics::Intrinsic;
+use super::words::Walk;
+use imgtool_base::error::Result;
+use imgtool_base::view::View;
+use rspirv::spirv::{Capability, Decoration, Op};
+use std::collections::BTreeSet;
+
+pub const INLINE_ASSEMBLY: &str = "SPV_INTEL_inline_assembly";
+/// All ESIMD code declares it.
+const VECTOR_COMPUTE: &str = "SPV_INTEL_vector_compute";
+
+/// In `OpAsmINTEL`, the text follows two types, the result and the target.
+const ASSEMBLY_TEXT: usize = 4;
+
+/// The parts of a module that not every compiler takes.
+#[derive(Debug, Default)]
+pub struct Demands {
+    pub extensions: Vec<String>,
+    pub has_doubles: bool,
+    pub assembly: BTreeSet<Assembly>,
+    pub intrinsics: BTreeSet<Intrinsic>,
+}
+
+/// Stops after the extensions, unless there is assembly or ESIMD code. What those use is declared before the functions.
+pub fn read(module: View) -> Result<Demands> {
+    let mut demands = Demands::default();
+    let mut names_hardware = false;
+    let mut walk = Walk::new(module)?;
+    while let Some(raw) = walk.step()? {
+        if raw.is(Op::Capability) {
+            demands.has_doubles |= raw.word(0) == Capability::Float64 as u32;
+        } else if raw.is(Op::Extension) {
+            let name = raw.string(0).into_owned();
+            names_hardware |= name == INLINE_ASSEMBLY || name == VECTOR_COMPUTE;
+            demands.extensions.push(name);
+        } else if raw.is(Op::AsmINTEL) {
+            demands.assembly.extend(raw.string(ASSEMBLY_TEXT).lines().filter_map(Assembly::parse));
+        } else if raw.is(Op::Decorate) && raw.word(1) == Decoration::LinkageAttributes as u32 {
+            demands.intrinsics.extend(Intrinsic::of(&Linkage::of(raw).name));
+        } else if raw.is(Op::Function) || (raw.is(Op::MemoryModel) && !names_hardware) {
+            break;
+        }
+    }
+    Ok(demands)
+}
+
+/// One kind of instruction in Intel's virtual ISA.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Assembly {
+    /// Without its modifiers: `dpas` for `dpas.hf.hf.8.8`.
+    pub mnemonic: String,
+    /// The 16 of `(M1, 16)`.
+    pub lanes: Option<u32>,
+}
+
+impl Assembly {
+    /// `None` for a line that is a directive, a comment or a brace.
+    fn parse(line: &str) -> Option<Assembly> {
+        let mut line = line.trim_start();
+        // A predicate comes first, as in `(P1) mov`.
+        if line.starts_with('(') {
+            line = line.split_once(')')?.1.trim_start();
+        }
+        let mnemonic = line.split(['.', ' ', '\t']).next().filter(|word| word.starts_with(char::is_alphabetic))?;
+        let lanes = || line.split_once("(M")?.1.split([',', ')']).nth(1)?.trim().parse().ok();
+        Some(Assembly { mnemonic: mnemonic.to_owned(), lanes: lanes() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_instructions_are_assembly() {
+        let lines = ["  dpas.hf.hf.8.8 (M1, 16) C.0", "(!P1) mov (M1_NM, $2)", ".decl dpas", "// dpas", "{", ""];
+        let read: Vec<_> = lines.into_iter().filter_map(Assembly::parse).map(|it| (it.mnemonic, it.lanes)).collect();
+        assert_eq!(read, [("dpas".to_owned(), Some(16)), ("mov".to_owned(), None)]);
+    }
+}

@@ -1,0 +1,40 @@
+//! What a module asks of the driver that compiles it.
+
+use super::{Module, enumerants};
+use imgtool_base::prose::elide;
+use rspirv::grammar::OperandKind;
+use rspirv::spirv::Op;
+use serde::{Deserialize, Serialize};
+
+/// A comparison goes through these for each kernel, so they are capped, at many times what any compiler writes.
+const MAX_DECLARATIONS: usize = 512;
+const MAX_NAME: usize = 128;
+
+/// What only `-g` brings.
+pub const FOR_DEBUGGING: [&str; 3] = ["SPV_KHR_non_semantic_info", "SPV_INTEL_debug_module", "DebugInfoModuleINTEL"];
+
+/// A module's version, and what it declares, in its order.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Features {
+    pub version: String,
+    pub extensions: Vec<String>,
+    /// One that is newer than the grammar goes by its number.
+    pub capabilities: Vec<String>,
+}
+
+impl Features {
+    pub fn of(module: &Module) -> Features {
+        let version = format!("{}.{}", module.header.major, module.header.minor);
+        let mut features = Features { version, ..Features::default() };
+        for raw in module.instructions().take(MAX_DECLARATIONS).take_while(|raw| !raw.is(Op::MemoryModel)) {
+            if raw.is(Op::Extension) {
+                features.extensions.push(elide(&raw.string(0), MAX_NAME).into_owned());
+            } else if raw.is(Op::Capability) {
+                let name = enumerants::spelling(OperandKind::Capability, raw.word(0));
+                features.capabilities.push(name.unwrap_or_else(|| raw.word(0).to_string()));
+            }
+        }
+        features
+    }
+}

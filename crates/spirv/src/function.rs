@@ -1,0 +1,298 @@
+//! A function as blocks of typed instructions.
+
+use super::edges::{cases, is_wide_constant, is_wide_type};
+use super::grammar::{self, Operand};
+use super::operation::Operation;
+use super::words::{Position, Raw};
+use super::{Id, Location, Module, TypeId, decode};
+use foldhash::{HashMap, HashSet};
+use imgtool_base::error::Result;
+use rspirv::spirv::Op;
+
+/// An id that holds a value, and the type of that.
+#[derive(Debug, Clone, Copy)]
+pub struct Typed {
+    pub id: Id,
+    pub ty: TypeId,
+}
+
+/// A block's place in [`Function::blocks`].
+pub type BlockId = usize;
+
+/// A function that has a body.
+#[derive(Debug)]
+pub struct Function {
+    pub id: Id,
+    pub result: TypeId,
+    pub params: Vec<Typed>,
+    /// Those that can be reached, in reverse post-order. So an edge leads forward unless it closes a loop.
+    pub blocks: Vec<Block>,
+    types: HashMap<Id, TypeId>,
+}
+
+/// Instructions that run from the first to the last.
+#[derive(Debug)]
+pub struct Block {
+    pub phis: Vec<Phi>,
+    /// Without hints and debug information.
+    pub instructions: Vec<Instruction>,
+    pub exit: Exit,
+    pub exit_origin: Origin,
+}
+
+/// A value that depends on where its block was entered from.
+#[derive(Debug)]
+pub struct Phi {
+    pub result: Typed,
+    pub sources: HashMap<BlockId, Id>,
+}
+
+/// One operation, with its result and its place in the source.
+#[derive(Debug)]
+pub struct Instruction {
+    pub result: Option<Typed>,
+    pub operation: Operation,
+    pub origin: Origin,
+}
+
+/// Where an instruction is, in the source and in its module.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Origin {
+    pub location: Location,
+    pub(super) position: Position,
+}
+
+/// How a block ends.
+#[derive(Debug)]
+pub enum Exit {
+    Jump(BlockId),
+    If {
+        condition: Id,
+        then: BlockId,
+        otherwise: BlockId,
+    },
+    Switch {
+        selector: Id,
+        cases: Vec<(u64, BlockId)>,
+        default: BlockId,
+    },
+    Return(Option<Id>),
+    Unreachable,
+    /// It ends in no terminator that is known here. Whatever it ends in is among its instructions.
+    Other,
+}
+
+impl Exit {
+    pub fn successors(&self) -> Vec<BlockId> {
+        match self {
+            Exit::Jump(target) => vec![*target],
+            Exit::If { then, otherwise, .. } => vec![*then, *otherwise],
+            Exit::Switch { cases, default, .. } => cases.iter().map(|(_, target)| *target).chain([*default]).collect(),
+            Exit::Return(_) | Exit::Unreachable | Exit::Other => Vec::new(),
+        }
+    }
+}
+
+impl Function {
+    /// The type of a parameter or of an instruction's result.
+    pub fn type_of(&self, value: Id) -> Option<TypeId> {
+        self.types.get(&value).copied()
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.blocks.iter().flat_map(|block| &block.instructions)
+    }
+}
+
+impl Module<'_> {
+    /// Reads no more of a function than its parameters.
+    pub fn params(&self, function: Id) -> impl Iterator<Item = Typed> {
+        let instructions = self.functions.get(&function).into_iter().flat_map(|span| self.between(span));
+        let head = instructions.take_while(|raw| !raw.is(Op::Label));
+        head.filter(|raw| raw.is(Op::FunctionParameter)).map(|raw| self.typed(raw))
+    }
+
+    /// `None` if the id is no function, or one without a body.
+    pub fn function(&self, id: Id) -> Result<Option<Function>> {
+        let Some(span) = self.functions.get(&id) else { return Ok(None) };
+        let mut reader =
+            Reader { module: self, start: span.start, types: HashMap::default(), blocks: HashMap::default() };
+        let Some(entry) = reader.split(self.between(span)) else { return Ok(None) };
+
+        let order = reader.reverse_post_order(entry)?;
+        let numbers: HashMap<Id, BlockId> = order.iter().copied().zip(0..).collect();
+        let blocks = order.iter().map(|label| reader.block(*label, &numbers)).collect::<Result<_>>()?;
+        let result = self.type_named(self.at(span.start).id(0));
+        Ok(Some(Function { id, result, params: self.params(id).collect(), blocks, types: reader.types }))
+    }
+
+    /// The ids that a function may read, debug information aside.
+    pub fn used_by(&self, function: Id) -> HashSet<Id> {
+        self.operands(function, |_| true)
+    }
+
+    /// The ids that those instructions of a function may read whose [`Operation`] does not name them.
+    pub fn undecoded_operands(&self, function: Id) -> HashSet<Id> {
+        self.operands(function, |raw| match raw.op() {
+            Some(Op::Function | Op::FunctionParameter | Op::Phi | Op::Switch | Op::ReturnValue) => false,
+            Some(op) if decode::is_hint(op) => false,
+            _ => !decode::operation(self, raw).is_decoded(),
+        })
+    }
+
+    fn operands(&self, function: Id, is_wanted: impl Fn(Raw) -> bool) -> HashSet<Id> {
+        let mut used = HashSet::default();
+        let Some(span) = self.functions.get(&function) else { return used };
+        for raw in self.between(span).filter(|raw| !self.is_debug(*raw) && is_wanted(*raw)) {
+            grammar::operands(raw, false, |operand| {
+                if let Operand::Id(word) | Operand::Unknown(word) = operand {
+                    used.insert(Id(word));
+                }
+            });
+        }
+        used
+    }
+
+    /// Every id that some function with a body mentions.
+    pub fn used_ids(&self) -> HashSet<Id> {
+        let is_declaration = |id| self.linkage(id).is_some_and(|linkage| linkage.is_import);
+        let defined = self.functions.keys().filter(|&&id| !is_declaration(id));
+        defined.flat_map(|&id| self.used_by(id)).collect()
+    }
+
+    fn typed(&self, raw: Raw) -> Typed {
+        Typed { id: raw.id(1), ty: self.type_named(raw.id(0)) }
+    }
+}
+
+/// A function's instructions, sorted by their block.
+struct Reader<'m, 'a> {
+    module: &'m Module<'a>,
+    start: Position,
+    types: HashMap<Id, TypeId>,
+    blocks: HashMap<Id, Vec<(Raw<'m>, Origin)>>,
+}
+
+impl<'m> Reader<'m, '_> {
+    /// Fills `types` and `blocks`, and returns the label of the first block.
+    fn split(&mut self, instructions: impl Iterator<Item = Raw<'m>>) -> Option<Id> {
+        let mut labelled: Vec<(Id, Vec<_>)> = Vec::new();
+        let mut location = Location::default();
+        let mut position = self.start;
+        for raw in instructions {
+            let origin = Origin { location, position };
+            position += (raw.size() / 4) as Position;
+            if self.module.is_debug(raw) {
+                location.follow(self.module, raw);
+                continue;
+            }
+            if grammar::has_type(raw) {
+                let Typed { id, ty } = self.module.typed(raw);
+                self.types.insert(id, ty);
+            }
+            match (raw.op(), labelled.last_mut()) {
+                (Some(Op::Label), _) => {
+                    labelled.push((raw.id(0), Vec::new()));
+                    location = Location::default();
+                }
+                (Some(op), _) if decode::is_hint(op) || op == Op::FunctionEnd => {}
+                (_, Some((_, block))) => block.push((raw, origin)),
+                (_, None) => {}
+            }
+        }
+        let entry = labelled.first()?.0;
+        self.blocks.extend(labelled);
+        Some(entry)
+    }
+
+    fn instructions(&self, label: Id) -> &[(Raw<'m>, Origin)] {
+        self.blocks.get(&label).map_or(&[], Vec::as_slice)
+    }
+
+    /// How a block ends. `number` gives the number of a label.
+    fn exit(&self, label: Id, mut number: impl FnMut(Id) -> BlockId) -> Result<Exit> {
+        let Some(&(last, _)) = self.instructions(label).last() else {
+            return Err(self.module.damage(self.start, format_args!("block %{label} of a function is empty")));
+        };
+        Ok(match last.op() {
+            Some(Op::Branch) => Exit::Jump(number(last.id(0))),
+            Some(Op::BranchConditional) => {
+                Exit::If { condition: last.id(0), then: number(last.id(1)), otherwise: number(last.id(2)) }
+            }
+            Some(Op::Switch) => {
+                let cases = cases(last, |selector| self.is_wide(selector));
+                let cases = cases.map(|(value, label)| (value, number(label))).collect();
+                Exit::Switch { selector: last.id(0), cases, default: number(last.id(1)) }
+            }
+            Some(Op::Return) => Exit::Return(None),
+            Some(Op::ReturnValue) => Exit::Return(Some(last.id(0))),
+            Some(Op::Unreachable) => Exit::Unreachable,
+            _ => Exit::Other,
+        })
+    }
+
+    fn is_wide(&self, value: Id) -> bool {
+        match self.types.get(&value) {
+            Some(&ty) => is_wide_type(self.module, ty),
+            None => is_wide_constant(self.module, value),
+        }
+    }
+
+    fn successors(&self, label: Id) -> Result<Vec<Id>> {
+        let mut labels = Vec::new();
+        self.exit(label, |target| {
+            labels.push(target);
+            0
+        })?;
+        Ok(labels)
+    }
+
+    fn reverse_post_order(&self, entry: Id) -> Result<Vec<Id>> {
+        let mut order = Vec::new();
+        let mut seen = HashSet::from_iter([entry]);
+        // Each block on the path, with the successors that are still to be visited.
+        let mut path = vec![(entry, self.successors(entry)?)];
+        while let Some((label, pending)) = path.last_mut() {
+            let Some(next) = pending.pop() else {
+                order.push(*label);
+                path.pop();
+                continue;
+            };
+            if seen.insert(next) {
+                path.push((next, self.successors(next)?));
+            }
+        }
+        order.reverse();
+        Ok(order)
+    }
+
+    /// `numbers` has every block that can be reached.
+    fn block(&self, label: Id, numbers: &HashMap<Id, BlockId>) -> Result<Block> {
+        let exit = self.exit(label, |target| numbers[&target])?;
+        let mut body = self.instructions(label);
+        let exit_origin = body.last().map(|(_, origin)| *origin).unwrap_or_default();
+        if !matches!(exit, Exit::Other) {
+            body = &body[..body.len() - 1];
+        }
+        let mut block = Block { phis: Vec::new(), instructions: Vec::with_capacity(body.len()), exit, exit_origin };
+        for &(raw, origin) in body {
+            if raw.is(Op::Phi) {
+                block.phis.push(self.phi(raw, numbers));
+            } else {
+                let result = grammar::has_type(raw).then(|| self.module.typed(raw));
+                block.instructions.push(Instruction { result, operation: decode::operation(self.module, raw), origin });
+            }
+        }
+        Ok(block)
+    }
+
+    fn phi(&self, raw: Raw, numbers: &HashMap<Id, BlockId>) -> Phi {
+        let mut sources = HashMap::default();
+        for at in (2..raw.operands.len()).step_by(2) {
+            if let Some(&block) = numbers.get(&raw.id(at + 1)) {
+                sources.insert(block, raw.id(at));
+            }
+        }
+        Phi { result: self.module.typed(raw), sources }
+    }
+}

@@ -1,0 +1,255 @@
+//! The typed module. Parsing checks it and indexes its declarations; functions are read on demand.
+
+use super::annotations::Annotations;
+use super::constants::Specialization;
+use super::edges::Edges;
+use super::grammar;
+use super::ids::{Id, IdTable};
+use super::layout::Layout;
+use super::source::InstructionSet;
+use super::types::{Type, TypeId};
+use super::words::{HEADER, Header, Position, Raw, Run, Walk, Word};
+use foldhash::HashMap;
+use imgtool_base::error::{Error, Result};
+use imgtool_base::view::View;
+use rspirv::spirv::{AddressingModel, MemoryModel, Op, SourceLanguage};
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::ops::Range;
+
+/// A module whose instructions tile it, whose functions are whole, and whose branches all lead somewhere.
+pub struct Module<'a> {
+    bytes: Cow<'a, [u8]>,
+    /// Of the module in its file, for errors.
+    offset: u64,
+    pub(super) header: Header,
+    pub(super) entries: IdTable<Entry>,
+    pub(super) annotations: HashMap<Id, Annotations>,
+    pub(super) types: Vec<Type>,
+    /// The integers that a specialization or a constant expression has given their value.
+    pub(super) folded: HashMap<Id, u64>,
+    pub(super) sets: HashMap<Id, InstructionSet>,
+    /// Where each function starts and ends.
+    pub(super) functions: HashMap<Id, Range<Position>>,
+    entry_points: Vec<Position>,
+    names: Vec<Position>,
+    is_vulkan: bool,
+    is_opencl_c: bool,
+    pub(super) pointer: Layout,
+    /// Whether any id is marked for fast math.
+    pub(super) has_fast_math: bool,
+}
+
+/// What is indexed for each id.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Entry {
+    /// Of a label, or of anything that is defined outside the functions.
+    pub definition: Position,
+    name: Position,
+    /// If the id is a type.
+    pub ty: TypeId,
+    /// What an `Alignment` decoration says, or 0.
+    pub align: u32,
+    /// Most arithmetic has this decoration, so it is not among the hashed annotations.
+    pub is_fast_math: bool,
+}
+
+/// An entry point.
+#[derive(Debug, Clone)]
+pub struct Kernel<'m> {
+    pub name: Cow<'m, str>,
+    pub function: Id,
+}
+
+impl<'a> Module<'a> {
+    /// With its specialization constants at their defaults.
+    pub fn parse(module: View<'a>) -> Result<Module<'a>> {
+        Module::specialize(module, &[])
+    }
+
+    pub fn specialize(view: View<'a>, values: &[Specialization]) -> Result<Module<'a>> {
+        let header = Header::read(view)?;
+        let mut module = Module {
+            bytes: view.bytes.into(),
+            offset: view.offset,
+            entries: IdTable::new(header.likely_bound(view.len())),
+            header,
+            annotations: HashMap::default(),
+            types: vec![Type::UNKNOWN],
+            folded: HashMap::default(),
+            sets: HashMap::default(),
+            functions: HashMap::default(),
+            entry_points: Vec::new(),
+            names: Vec::new(),
+            is_vulkan: false,
+            is_opencl_c: false,
+            pointer: Layout::POINTER,
+            has_fast_math: false,
+        };
+        module.index(Walk::new(view)?, values)?;
+        if module.kernel_functions().any(|function| !module.functions.contains_key(&function)) {
+            return Err(module.cut_short());
+        }
+        Ok(module)
+    }
+
+    /// The same module, with a copy of its bytes.
+    pub fn into_owned(self) -> Module<'static> {
+        Module { bytes: self.bytes.into_owned().into(), ..self }
+    }
+
+    fn index(&mut self, mut walk: Walk, values: &[Specialization]) -> Result<()> {
+        let mut edges = Edges::default();
+        loop {
+            let position = walk.position();
+            let Some(raw) = walk.step()? else { return Ok(()) };
+            match raw.op() {
+                Some(Op::Name) => {
+                    self.entries.entry(raw.id(0)).name = position;
+                    self.names.push(position);
+                }
+                Some(Op::Decorate) => self.decorate(raw, position),
+                Some(Op::GroupDecorate) => self.apply_group(raw),
+                Some(Op::ExecutionMode) => self.set_execution_mode(raw),
+                Some(Op::EntryPoint) => self.entry_points.push(position),
+                Some(Op::MemoryModel) => self.set_memory_model(raw),
+                Some(Op::Source) => self.is_opencl_c = raw.word(0) == SourceLanguage::OpenCL_C as u32,
+                Some(Op::Function) => self.index_function(raw.id(1), position, &mut walk, &mut edges)?,
+                Some(op) => self.declare(op, raw, position, values),
+                None => {}
+            }
+        }
+    }
+
+    fn set_memory_model(&mut self, raw: Raw) {
+        if raw.word(0) == AddressingModel::Physical32 as u32 {
+            self.pointer = Layout::scalar(4);
+        }
+        self.is_vulkan = raw.word(1) != MemoryModel::OpenCL as u32;
+    }
+
+    fn declare(&mut self, op: Op, raw: Raw, position: Position, values: &[Specialization]) {
+        if let Some(id) = grammar::result(raw) {
+            self.entries.entry(id).definition = position;
+        }
+        match op {
+            Op::ExtInstImport => {
+                self.sets.insert(raw.id(0), InstructionSet::named(&raw.string(1)));
+            }
+            Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => self.apply_specialization(raw, values),
+            Op::SpecConstantOp => self.fold(raw),
+            _ if op.is_type() || op == Op::TypeForwardPointer => self.declare_type(op, raw),
+            _ => {}
+        }
+    }
+
+    /// Goes to the end of the function that starts at `start`, noting only its labels and branches.
+    fn index_function(&mut self, id: Id, start: Position, walk: &mut Walk, edges: &mut Edges) -> Result<()> {
+        const LABEL: u16 = Op::Label as u16;
+        const BRANCH: u16 = Op::Branch as u16;
+        const SWITCH: u16 = Op::Switch as u16;
+        const FUNCTION: u16 = Op::Function as u16;
+        const END: u16 = Op::FunctionEnd as u16;
+        loop {
+            let position = walk.position();
+            let Some(raw) = walk.step()? else { return Err(self.cut_short()) };
+            match raw.opcode {
+                LABEL => self.entries.entry(raw.id(0)).definition = position,
+                BRANCH..=SWITCH => edges.add_branch(position),
+                FUNCTION => return Err(self.damage(position, "a SPIR-V function starts inside another")),
+                END => break,
+                _ => {}
+            }
+        }
+        let span = start..walk.position();
+        edges.check(self, &span)?;
+        self.functions.insert(id, span);
+        Ok(())
+    }
+
+    fn cut_short(&self) -> Error {
+        self.view().error(self.size(), "the SPIR-V ends before all its functions do")
+    }
+
+    /// In bytes.
+    pub fn size(&self) -> u64 {
+        self.bytes.len() as u64
+    }
+
+    pub fn view(&self) -> View<'_> {
+        View { bytes: &self.bytes, offset: self.offset }
+    }
+
+    /// Whether it is a shader for Vulkan, and no kernel for OpenCL.
+    pub fn is_vulkan(&self) -> bool {
+        self.is_vulkan
+    }
+
+    /// Whether its source was OpenCL C. DPC++ calls SYCL "OpenCL C++".
+    pub fn is_opencl_c(&self) -> bool {
+        self.is_opencl_c
+    }
+
+    pub fn pointer_layout(&self) -> Layout {
+        self.pointer
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = Kernel<'_>> {
+        self.entry_points.iter().map(|&position| {
+            let raw = self.at(position);
+            Kernel { name: raw.string(2), function: raw.id(1) }
+        })
+    }
+
+    fn kernel_functions(&self) -> impl Iterator<Item = Id> {
+        self.entry_points.iter().map(|&position| self.at(position).id(1))
+    }
+
+    /// The compiler's name for an id, which has no effect on the code.
+    pub fn name(&self, id: Id) -> Option<Cow<'_, str>> {
+        let position = self.entries.get(id).name;
+        (position != 0).then(|| self.at(position).string(1))
+    }
+
+    /// Every id that has such a name, with the name.
+    pub fn names(&self) -> impl Iterator<Item = (Id, Cow<'_, str>)> {
+        self.names.iter().map(|&position| {
+            let raw = self.at(position);
+            (raw.id(0), raw.string(1))
+        })
+    }
+
+    /// The name of a set of extended instructions.
+    pub fn set_name(&self, set: Id) -> Cow<'_, str> {
+        self.definition(set).map(|import| import.string(1)).unwrap_or_default()
+    }
+
+    fn words(&self) -> &[Word] {
+        self.bytes.as_chunks().0
+    }
+
+    /// The instruction at a position that the index holds.
+    #[inline]
+    pub(super) fn at(&self, position: Position) -> Raw<'_> {
+        let nothing = Raw { opcode: Op::Nop as u16, operands: &[] };
+        Raw::first_of(&self.words()[position as usize..]).unwrap_or(nothing)
+    }
+
+    /// The instruction that defines a label, or an id outside the functions.
+    pub(super) fn definition(&self, id: Id) -> Option<Raw<'_>> {
+        let position = self.entries.get(id).definition;
+        (position != 0).then(|| self.at(position))
+    }
+
+    pub(super) fn instructions(&self) -> Run<'_> {
+        Run(&self.words()[HEADER as usize / 4..])
+    }
+
+    pub(super) fn between(&self, span: &Range<Position>) -> Run<'_> {
+        Run(&self.words()[span.start as usize..span.end as usize])
+    }
+
+    pub(super) fn damage(&self, position: Position, message: impl Display) -> Error {
+        self.view().error(4 * u64::from(position), message)
+    }
+}

@@ -1,0 +1,277 @@
+//! Debug information: which instructions are that, and where in the source the others come from.
+
+use super::words::{EXTENDED_OPERANDS, Raw};
+use super::{Id, Module};
+use foldhash::{HashMap, HashSet};
+use imgtool_base::code::is_system_header;
+use rspirv::spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// No real chain of scopes or of inlined calls is longer, and a damaged one may be a circle.
+const MAX_CHAIN: usize = 256;
+
+/// A set of extended instructions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum InstructionSet {
+    OpenCl,
+    /// `OpenCL.DebugInfo.100` and its drafts, whose numbers are literals.
+    OpenClDebug,
+    /// `NonSemantic.Shader.DebugInfo.100`, whose numbers are constants.
+    ShaderDebug100,
+    /// DPC++'s extension of that, in which a call that was inlined has a column.
+    ShaderDebug200,
+    /// Any other that has no effect on the code.
+    NonSemantic,
+    Other,
+}
+
+impl InstructionSet {
+    pub fn named(name: &str) -> InstructionSet {
+        match name {
+            "OpenCL.std" => InstructionSet::OpenCl,
+            "OpenCL.DebugInfo.100" | "SPIRV.debug" => InstructionSet::OpenClDebug,
+            "NonSemantic.Shader.DebugInfo.100" => InstructionSet::ShaderDebug100,
+            "NonSemantic.Shader.DebugInfo.200" => InstructionSet::ShaderDebug200,
+            _ if is_debug_set(name) => InstructionSet::NonSemantic,
+            _ => InstructionSet::Other,
+        }
+    }
+
+    fn is_debug(self) -> bool {
+        !matches!(self, InstructionSet::OpenCl | InstructionSet::Other)
+    }
+}
+
+/// Whether an extended instruction set has no effect on what the code does.
+pub(super) fn is_debug_set(name: &str) -> bool {
+    let is_non_semantic = name.starts_with("NonSemantic.") && name != "NonSemantic.DebugPrintf";
+    is_non_semantic || name.contains("DebugInfo") || name == "SPIRV.debug"
+}
+
+/// Where an instruction comes from, in a form that is cheap to keep. [`Module::frames`] spells it out.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Location {
+    /// A string or a `DebugSource`.
+    file: Option<Id>,
+    line: u32,
+    scope: Option<Id>,
+    inlined_at: Option<Id>,
+}
+
+/// One function on the way to an instruction.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Frame<'m> {
+    pub file: Cow<'m, str>,
+    pub line: u32,
+    pub function: Option<Cow<'m, str>>,
+}
+
+impl Frame<'_> {
+    /// Whether it is a line of the user's own code.
+    pub fn is_users(&self) -> bool {
+        self.line != 0 && !is_system_header(&self.file)
+    }
+}
+
+impl fmt::Display for Frame<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)?;
+        match &self.function {
+            Some(function) => write!(f, " in {function}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Location {
+    /// Moves on past an instruction of debug information.
+    pub(super) fn follow(&mut self, module: &Module, raw: Raw) {
+        if raw.is(Op::Line) {
+            self.file = Some(raw.id(0));
+            self.line = raw.word(1);
+        } else if raw.is(Op::NoLine) {
+            self.file = None;
+        } else if let Some(record) = module.debug_record(raw) {
+            match record.op {
+                DebugOp::DebugLine => {
+                    self.file = Some(record.id(0));
+                    self.line = record.number(module, 1);
+                }
+                DebugOp::DebugNoLine => self.file = None,
+                DebugOp::DebugScope => {
+                    self.scope = Some(record.id(0));
+                    self.inlined_at = raw.optional_id(EXTENDED_OPERANDS + 1);
+                }
+                DebugOp::DebugNoScope => {
+                    self.scope = None;
+                    self.inlined_at = None;
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// An instruction of one of the DebugInfo sets, which number those that matter here alike.
+#[derive(Clone, Copy)]
+struct Record<'m> {
+    op: DebugOp,
+    set: InstructionSet,
+    raw: Raw<'m>,
+}
+
+impl Record<'_> {
+    fn id(self, operand: usize) -> Id {
+        self.raw.id(EXTENDED_OPERANDS + operand)
+    }
+
+    fn number(self, module: &Module, operand: usize) -> u32 {
+        match self.set {
+            InstructionSet::OpenClDebug => self.raw.word(EXTENDED_OPERANDS + operand),
+            _ => module.integer(self.id(operand)).unwrap_or(0) as u32,
+        }
+    }
+}
+
+impl Module<'_> {
+    /// Whether an instruction is a name, a line or other debug information.
+    #[inline]
+    pub(super) fn is_debug(&self, raw: Raw) -> bool {
+        is_core_debug(raw) || raw.is_extended() && self.sets.get(&raw.id(2)).is_some_and(|set| set.is_debug())
+    }
+
+    /// The place of an instruction, then that of each call which was inlined on the way. Empty without `-g`.
+    pub fn frames(&self, location: Location) -> Vec<Frame<'_>> {
+        let Some(file) = location.file.and_then(|file| self.file_name(file)) else { return Vec::new() };
+        let function = location.scope.and_then(|scope| self.function_around(scope));
+        let mut frames = vec![Frame { file, line: location.line, function }];
+
+        let mut next = location.inlined_at;
+        while let Some(call) = next.and_then(|id| self.debug_definition(id)) {
+            if call.op != DebugOp::DebugInlinedAt || frames.len() == MAX_CHAIN {
+                break;
+            }
+            let scope_at = if call.set == InstructionSet::ShaderDebug200 { 2 } else { 1 };
+            let scope = call.id(scope_at);
+            let file = self.file_of_scope(scope).unwrap_or_default();
+            frames.push(Frame { file, line: call.number(self, 0), function: self.function_around(scope) });
+            next = call.raw.optional_id(EXTENDED_OPERANDS + scope_at + 1);
+        }
+        frames
+    }
+
+    /// By the name of each function that debug information describes, the strings that name its parameters.
+    ///
+    /// Those that the compiler removed are among them. The list ends before the first that is not described.
+    pub fn debug_parameters(&self) -> HashMap<Cow<'_, str>, Vec<Id>> {
+        const PARENT: usize = 5;
+        const NUMBER: usize = 7;
+        if !self.sets.values().any(|set| set.is_debug()) {
+            return HashMap::default();
+        }
+        let declarations = self.instructions().take_while(|raw| !raw.is(Op::Function));
+        let mut parameters: Vec<Record> = declarations.filter_map(|raw| self.debug_record(raw)).collect();
+        parameters.retain(|record| {
+            record.op == DebugOp::DebugLocalVariable && record.raw.operands.len() > EXTENDED_OPERANDS + NUMBER
+        });
+        // DPC++ writes this one number as a literal, even in a set whose numbers should be constants.
+        let are_literals = parameters.iter().any(|record| self.integer(record.id(NUMBER)).is_none());
+        let mut by_function: BTreeMap<Id, BTreeMap<u32, Id>> = BTreeMap::new();
+        for record in parameters {
+            let number =
+                if are_literals { record.raw.word(EXTENDED_OPERANDS + NUMBER) } else { record.number(self, NUMBER) };
+            by_function.entry(record.id(PARENT)).or_default().insert(number, record.id(0));
+        }
+        let mut by_name = HashMap::default();
+        let mut seen = HashSet::default();
+        for (function, names) in by_function {
+            let function = self.debug_definition(function).filter(|record| record.op == DebugOp::DebugFunction);
+            let name = function.map(|record| record.id(0)).filter(|&name| seen.insert(name));
+            if let Some(name) = name.and_then(|name| self.string(name)) {
+                by_name.insert(name, (1..).map_while(|number| names.get(&number).copied()).collect());
+            }
+        }
+        by_name
+    }
+
+    /// Empty if the id is no string.
+    pub fn debug_string(&self, id: Id) -> Cow<'_, str> {
+        self.string(id).unwrap_or_default()
+    }
+
+    /// The source names of a function's variables and values, as far as its debug information has them.
+    pub fn variable_names(&self, function: Id) -> HashMap<Id, Cow<'_, str>> {
+        let mut names = HashMap::default();
+        let instructions = self.functions.get(&function).into_iter().flat_map(|span| self.between(span));
+        for record in instructions.filter_map(|raw| self.debug_record(raw)) {
+            if matches!(record.op, DebugOp::DebugDeclare | DebugOp::DebugValue)
+                && let Some(name) = self.debug_definition(record.id(0)).and_then(|variable| self.string(variable.id(0)))
+            {
+                // Any later name is that of a copy.
+                names.entry(record.id(1)).or_insert(name);
+            }
+        }
+        names
+    }
+
+    fn debug_record<'m>(&self, raw: Raw<'m>) -> Option<Record<'m>> {
+        let set = *self.sets.get(&raw.id(2)).filter(|_| raw.is_extended())?;
+        if !set.is_debug() || set == InstructionSet::NonSemantic {
+            return None;
+        }
+        Some(Record { op: DebugOp::from_u32(raw.word(3))?, set, raw })
+    }
+
+    fn debug_definition(&self, id: Id) -> Option<Record<'_>> {
+        self.debug_record(self.definition(id)?)
+    }
+
+    fn string(&self, id: Id) -> Option<Cow<'_, str>> {
+        self.definition(id).filter(|raw| raw.is(Op::String)).map(|raw| raw.string(1))
+    }
+
+    fn file_name(&self, file: Id) -> Option<Cow<'_, str>> {
+        match self.debug_definition(file) {
+            Some(source) if source.op == DebugOp::DebugSource => self.string(source.id(0)),
+            _ => self.string(file),
+        }
+    }
+
+    fn file_of_scope(&self, scope: Id) -> Option<Cow<'_, str>> {
+        let scope = self.debug_definition(scope)?;
+        let source_at = if scope.op == DebugOp::DebugFunction { 2 } else { 0 };
+        self.file_name(scope.id(source_at))
+    }
+
+    /// The source name of the function that a scope is, or lies in.
+    fn function_around(&self, mut scope: Id) -> Option<Cow<'_, str>> {
+        for _ in 0..MAX_CHAIN {
+            let record = self.debug_definition(scope)?;
+            scope = match record.op {
+                DebugOp::DebugFunction => return self.string(record.id(0)),
+                DebugOp::DebugLexicalBlock => record.id(3),
+                DebugOp::DebugLexicalBlockDiscriminator => record.id(2),
+                _ => return None,
+            };
+        }
+        None
+    }
+}
+
+/// Whether an instruction of SPIR-V itself, and of no extended set, is debug information.
+#[inline(always)]
+pub(super) fn is_core_debug(raw: Raw) -> bool {
+    const DEBUG: [Op; 8] = [
+        Op::Name,
+        Op::MemberName,
+        Op::String,
+        Op::Line,
+        Op::NoLine,
+        Op::Source,
+        Op::SourceExtension,
+        Op::ModuleProcessed,
+    ];
+    DEBUG.into_iter().any(|op| raw.is(op))
+}

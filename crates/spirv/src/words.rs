@@ -1,0 +1,175 @@
+//! Instructions as words, and the walk from one to the next.
+
+use super::{Id, grammar};
+use imgtool_base::error::{Error, ErrorKind, Result};
+use imgtool_base::view::{View, text, until_nul};
+use rspirv::spirv::Op;
+use std::borrow::Cow;
+
+pub const MAGIC: &[u8] = b"\x03\x02\x23\x07";
+/// The bytes before the first instruction.
+pub(super) const HEADER: u64 = 20;
+
+/// An extended instruction's own operands follow its type, its result, its set and its number.
+pub(super) const EXTENDED_OPERANDS: usize = 4;
+
+pub(super) type Word = [u8; 4];
+/// Where an instruction starts, in words from the start of its module. The header is at 0, so that means none.
+pub(super) type Position = u32;
+
+/// The header's fields, besides the magic number.
+pub(super) struct Header {
+    pub major: u8,
+    pub minor: u8,
+    pub generator: u32,
+    /// Every id should be below this.
+    pub bound: u32,
+}
+
+impl Header {
+    pub fn read(module: View) -> Result<Header> {
+        let header = module.slice(0, HEADER, "the SPIR-V header")?;
+        Ok(Header { minor: header.u8(5)?, major: header.u8(6)?, generator: header.u32(8)?, bound: header.u32(12)? })
+    }
+
+    /// A real module has fewer ids than words, whatever its header says.
+    pub fn likely_bound(&self, module_size: u64) -> usize {
+        u64::from(self.bound).min(module_size / 4 + 256) as usize
+    }
+}
+
+/// One instruction, not yet understood.
+#[derive(Clone, Copy)]
+pub(super) struct Raw<'a> {
+    pub opcode: u16,
+    /// The words after the first.
+    pub operands: &'a [Word],
+}
+
+impl<'a> Raw<'a> {
+    /// The instruction at the start of `words`; `None` if its length is wrong.
+    #[inline]
+    pub fn first_of(words: &'a [Word]) -> Option<Raw<'a>> {
+        let first = u32::from_le_bytes(*words.first()?);
+        let length = (first >> 16) as usize;
+        Some(Raw { opcode: first as u16, operands: words.get(1..length)? })
+    }
+
+    /// `None` for an opcode that is newer than the grammar.
+    #[inline]
+    pub fn op(self) -> Option<Op> {
+        grammar::op(self.opcode.into())
+    }
+
+    #[inline]
+    pub fn is(self, op: Op) -> bool {
+        u32::from(self.opcode) == op as u32
+    }
+
+    /// Whether it is an instruction of an extended set.
+    #[inline]
+    pub fn is_extended(self) -> bool {
+        self.is(Op::ExtInst) || self.is(Op::ExtInstWithForwardRefsKHR)
+    }
+
+    /// In bytes.
+    pub fn size(self) -> u64 {
+        4 + 4 * self.operands.len() as u64
+    }
+
+    /// An operand. A missing one reads as 0, which is never a valid id.
+    #[inline]
+    pub fn word(self, index: usize) -> u32 {
+        self.operands.get(index).map_or(0, |word| u32::from_le_bytes(*word))
+    }
+
+    pub fn words(self, from: usize) -> impl Iterator<Item = u32> + 'a {
+        self.operands.iter().skip(from).map(|word| u32::from_le_bytes(*word))
+    }
+
+    /// A literal of two words, or of one if the instruction ends there.
+    pub fn number(self, index: usize) -> u64 {
+        u64::from(self.word(index + 1)) << 32 | u64::from(self.word(index))
+    }
+
+    #[inline]
+    pub fn id(self, index: usize) -> Id {
+        Id(self.word(index))
+    }
+
+    pub fn optional_id(self, index: usize) -> Option<Id> {
+        (index < self.operands.len()).then(|| self.id(index))
+    }
+
+    pub fn ids(self, from: usize) -> impl Iterator<Item = Id> + 'a {
+        self.words(from).map(Id)
+    }
+
+    pub fn string_bytes(self, from: usize) -> &'a [u8] {
+        until_nul(self.operands.get(from..).unwrap_or_default().as_flattened())
+    }
+
+    pub fn string(self, from: usize) -> Cow<'a, str> {
+        text(self.string_bytes(from))
+    }
+}
+
+/// The instructions of a module that nothing has checked yet.
+pub(super) struct Walk<'a> {
+    module: View<'a>,
+    rest: &'a [Word],
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(module: View<'a>) -> Result<Walk<'a>> {
+        Header::read(module)?;
+        if module.len() / 4 > Position::MAX.into() {
+            return Err(Error::new(ErrorKind::Limit, "the SPIR-V is larger than 16 GiB").or_at(module.offset));
+        }
+        match module.rest(HEADER).bytes.as_chunks() {
+            (rest, []) => Ok(Walk { module, rest }),
+            _ => Err(module.error(module.len(), "the SPIR-V ends in the middle of a word")),
+        }
+    }
+
+    /// Of the next instruction.
+    #[inline]
+    pub fn position(&self) -> Position {
+        (self.module.bytes.len() / 4 - self.rest.len()) as Position
+    }
+
+    /// The next instruction; `None` at the end.
+    #[inline]
+    pub fn step(&mut self) -> Result<Option<Raw<'a>>> {
+        match Raw::first_of(self.rest) {
+            Some(raw) => {
+                self.rest = &self.rest[1 + raw.operands.len()..];
+                Ok(Some(raw))
+            }
+            None if self.rest.is_empty() => Ok(None),
+            None => Err(self.bad_length()),
+        }
+    }
+
+    #[cold]
+    fn bad_length(&self) -> Error {
+        let is_zero = matches!(self.rest, [[_, _, 0, 0], ..]);
+        let fault = if is_zero { "has a length of zero" } else { "runs past the end of the module" };
+        self.module.error(4 * u64::from(self.position()), format_args!("a SPIR-V instruction {fault}"))
+    }
+}
+
+/// A run of instructions that a [`Walk`] has been over, and whose lengths are therefore right.
+#[derive(Clone)]
+pub(super) struct Run<'a>(pub &'a [Word]);
+
+impl<'a> Iterator for Run<'a> {
+    type Item = Raw<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Raw<'a>> {
+        let raw = Raw::first_of(self.0)?;
+        self.0 = &self.0[1 + raw.operands.len()..];
+        Some(raw)
+    }
+}

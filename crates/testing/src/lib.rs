@@ -1,0 +1,224 @@
+//! What the test programs share: calling the binary, the fixtures and the schema.
+
+#![cfg(unix)]
+
+pub mod closed_pipe;
+pub mod mutation;
+pub mod recordings;
+pub mod schema;
+
+use serde_json::Value as Json;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::Duration;
+use tempfile::TempDir;
+
+pub const FIRST: [&str; 3] = ["Store", "Add", "math::Twice<int>"];
+/// With AVX-512, the optimiser of the 2025.3 CPU device drops a digit of a number that a `sycl::stream` prints.
+pub const CPU_ARCH: (&str, &str) = ("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2");
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+}
+
+/// The imgtool that was built with the running test, which lies in the folder `deps` beside it.
+pub fn binary() -> &'static str {
+    static PATH: LazyLock<PathBuf> =
+        LazyLock::new(|| std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("imgtool"));
+    PATH.to_str().unwrap()
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    root().join("fixtures").join(name)
+}
+
+pub fn read(name: &str) -> Vec<u8> {
+    fs::read(fixture(name)).unwrap()
+}
+
+pub fn recorded(name: &str) -> String {
+    String::from_utf8_lossy(&read(&format!("recorded/{name}"))).into_owned()
+}
+
+/// The binary, in the fixtures' folder, with arguments that hold no spaces.
+pub fn imgtool(words: &str) -> Call {
+    let mut command = Command::new(binary());
+    command.current_dir(fixture("")).args(words.split_whitespace()).env_remove("ONEAPI_DEVICE_SELECTOR");
+    Call(command)
+}
+
+pub struct Call(pub Command);
+
+pub struct Output {
+    pub stdout: String,
+    pub stderr: String,
+    command: String,
+}
+
+impl Call {
+    pub fn arg(mut self, word: impl AsRef<OsStr>) -> Call {
+        self.0.arg(word);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Call {
+        self.0.env(name, value);
+        self
+    }
+
+    pub fn on(self, runtime: &Path) -> Call {
+        let call = self.env("LD_LIBRARY_PATH", runtime).env("OCL_ICD_FILENAMES", runtime.join("libintelocl.so"));
+        call.env("ONEAPI_DEVICE_SELECTOR", "opencl:cpu").env(CPU_ARCH.0, CPU_ARCH.1)
+    }
+
+    #[track_caller]
+    pub fn exits(mut self, code: i32) -> Output {
+        let output = self.0.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(code), "{:?}\n{stdout}\n{stderr}", self.0);
+        let command = self.0.get_args().next().unwrap_or_default().to_string_lossy().into_owned();
+        Output { stdout, stderr, command }
+    }
+
+    #[track_caller]
+    pub fn json(self, code: i32) -> Json {
+        self.arg("--json").exits(code).json()
+    }
+}
+
+impl Output {
+    #[track_caller]
+    pub fn json(&self) -> Json {
+        let json: Json = serde_json::from_str(&self.stdout).unwrap();
+        if let Some(violation) = schema::violation(&self.command, &json) {
+            panic!("{violation}");
+        }
+        json
+    }
+
+    /// Whitespace does not count, since tables are padded.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Output {
+        let all = format!("{}\n{}", self.stdout, self.stderr);
+        assert!(all.split_whitespace().collect::<Vec<_>>().join(" ").contains(words), "no `{words}` in:\n{all}");
+        self
+    }
+}
+
+pub fn items(json: &Json) -> &[Json] {
+    json.as_array().unwrap()
+}
+
+pub fn images(listing: &Json) -> Vec<&Json> {
+    items(&listing["files"]).iter().flat_map(|file| items(&file["images"])).collect()
+}
+
+/// One key of each object, as text.
+pub fn column<'a>(objects: impl IntoIterator<Item = &'a Json>, key: &str) -> Vec<String> {
+    let text = |value: &Json| value.as_str().map_or(value.to_string(), str::to_owned);
+    objects.into_iter().map(|object| text(&object[key])).collect()
+}
+
+pub fn kernels(image: &Json) -> Vec<String> {
+    column(items(&image["kernels"]), "demangled")
+}
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Scratch {
+        Scratch(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, data: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, data).unwrap();
+        path
+    }
+
+    /// A copy of a fixture that can be run.
+    pub fn program(&self, name: &str, fixture: &str) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        // A file that this process had open for writing could still be busy in another test's child.
+        assert!(Command::new("install").arg(self::fixture(fixture)).arg(&path).status().unwrap().success());
+        path
+    }
+
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+}
+
+pub fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, data) in members {
+        zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(data).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+pub fn find(data: &[u8], needle: &[u8]) -> usize {
+    memchr::memmem::find(data, needle).unwrap()
+}
+
+/// `data` with every `from` replaced by `to`, which has the same length.
+pub fn replaced(mut data: Vec<u8>, from: &[u8], to: &[u8]) -> Vec<u8> {
+    for at in memchr::memmem::find_iter(&data, from).collect::<Vec<_>>() {
+        data[at..at + from.len()].copy_from_slice(to);
+    }
+    data
+}
+
+/// Waits up to a minute for `look` to find something.
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    for _ in 0..6000 {
+        if let Some(found) = look() {
+            return found;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    panic!("it never happened");
+}
+
+/// A file that NumPy would write for a list of `descr`, such as `<f8`.
+pub fn npy(descr: &str, length: usize, data: &[u8]) -> Vec<u8> {
+    npy_with_header(&format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({length},), }}\n"), data)
+}
+
+pub fn npy_with_header(header: &str, data: &[u8]) -> Vec<u8> {
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
+}
+
+/// The fields of `/proc/PID/stat`; none once the process is gone.
+pub fn process_stat(pid: u32) -> Vec<String> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    stat.split_whitespace().map(str::to_owned).collect()
+}
+
+pub fn has_ended(pid: u32) -> bool {
+    process_stat(pid).get(2).is_none_or(|state| state == "Z")
+}
+
+/// Whether something is there, if need be after installing these Debian packages.
+pub fn installed(is_there: impl Fn() -> bool, packages: &[&str]) -> bool {
+    if is_there() {
+        return true;
+    }
+    let status = Command::new("bash").arg(root().join("tests/install-packages.sh")).args(packages).status();
+    status.is_ok() && is_there()
+}

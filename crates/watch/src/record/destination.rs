@@ -1,0 +1,152 @@
+//! The folder that recordings go to. Those that it holds are removed only when there are new ones.
+
+use super::Kept;
+use super::store::PARTIAL;
+use imgtool_analysis::report::extract::Existing;
+use imgtool_base::bail;
+use imgtool_base::error::{Context, ErrorKind, Result};
+use imgtool_base::names;
+use imgtool_base::sys::files::create_private_folder;
+use imgtool_device::recording::find::{NUMBER_LENGTH, is_data_file, is_numbered};
+use imgtool_device::recording::{self, format};
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// How much of a kernel's name goes into that of a folder.
+const NAME_LENGTH: usize = 48;
+/// How the name of a folder starts that has new recordings while the earlier ones are still there. `run` passes over
+/// a name with a dot.
+const STAGING: &str = ".recording-";
+
+/// A folder that can be written to.
+pub struct Destination {
+    folder: PathBuf,
+    /// The recordings that are to be replaced, whole or not.
+    earlier: Vec<PathBuf>,
+    /// The staging folders of runs that were killed.
+    abandoned: Vec<PathBuf>,
+    staging: PathBuf,
+    /// Keeps a second `record` out, which would take this one's files for those of one that was killed.
+    _lock: File,
+}
+
+impl Destination {
+    /// The command may run for hours, so what would keep its launches from being written is refused first.
+    pub fn open(folder: &Path, existing: Existing) -> Result<Destination> {
+        let doing = format!("cannot write to {}", folder.display());
+        create_private_folder(folder).context(ErrorKind::Io, &doing)?;
+        tempfile::tempfile_in(folder).context(ErrorKind::Io, &doing)?;
+        let lock = File::open(folder).context(ErrorKind::Io, &doing)?;
+        // Any other error is that of a file system without locks.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            bail!(Usage, "another `record` is writing to {}", folder.display());
+        }
+        if recording::folders(folder).iter().any(|recording| recording == folder) {
+            bail!(Usage, "{} is a recording itself; name the folder that is to hold them", folder.display());
+        }
+        let names = names_in(folder);
+        let staged = names.iter().filter(|name| name.starts_with(STAGING)).map(|name| folder.join(name));
+        let abandoned: Vec<PathBuf> = staged.filter(|path| !path.is_symlink()).collect();
+        let mut earlier = recordings_in(folder);
+        earlier.extend(abandoned.iter().flat_map(|staging| recordings_in(staging)));
+        if existing != Existing::Replace && !earlier.is_empty() {
+            bail!(Usage, "{} holds recordings already; --force replaces them", folder.display());
+        }
+        let staging = (1..).map(|number| format!("{STAGING}{number}")).find(|name| !names.contains(name));
+        let staging = folder.join(staging.expect("a folder has only so many names"));
+        Ok(Destination { folder: folder.to_owned(), earlier, abandoned, staging, _lock: lock })
+    }
+
+    /// The folder that gets a folder for each launch while the command runs.
+    pub fn output(&self) -> &Path {
+        if self.earlier.is_empty() { &self.folder } else { &self.staging }
+    }
+
+    /// Puts the new recordings in the place of the earlier ones, if there are any. Returns how many of those stay.
+    pub fn commit(self, kept: &mut [Kept]) -> Result<usize> {
+        if kept.is_empty() || self.earlier.is_empty() {
+            let _ = fs::remove_dir(&self.staging);
+            return Ok(self.earlier.len());
+        }
+        for recording in &self.earlier {
+            remove(recording);
+        }
+        for recording in kept {
+            let place = self.folder.join(recording.folder.file_name().unwrap_or_default());
+            let doing = format!("cannot write {}; it is in {}", place.display(), self.staging.display());
+            move_folder(&recording.folder, &place).context(ErrorKind::Io, doing)?;
+            recording.folder = place;
+        }
+        for staging in self.abandoned.iter().chain([&self.staging]) {
+            let _ = fs::remove_dir(staging);
+        }
+        Ok(0)
+    }
+}
+
+/// The names in a folder, as far as they are text.
+fn names_in(folder: &Path) -> Vec<String> {
+    let Ok(entries) = fs::read_dir(folder) else { return Vec::new() };
+    entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect()
+}
+
+/// With what a `record` that was killed has left of one.
+fn recordings_in(folder: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for name in names_in(folder) {
+        let path = folder.join(&name);
+        // An empty folder may be the user's, unless its number has just the length of ours, as a date has not.
+        let is_ours_if_empty = name.find('-') == Some(NUMBER_LENGTH) && path.is_dir();
+        let is_remnant = || {
+            let files = names_in(&path);
+            is_numbered(&name)
+                && (files.iter().any(|file| is_data_file(file)) || (files.is_empty() && is_ours_if_empty))
+        };
+        if recording::read_description(&path).is_ok() || is_remnant() {
+            found.push(path);
+        }
+    }
+    found
+}
+
+/// Removes a recording, but no file that someone has put among its own.
+fn remove(folder: &Path) {
+    // What a link leads to is not in this folder.
+    if folder.is_symlink() {
+        let _ = fs::remove_file(folder);
+        return;
+    }
+    let mut files: Vec<String> = names_in(folder).into_iter().filter(|name| is_data_file(name)).collect();
+    if let Ok(launch) = recording::read_description(folder) {
+        files.extend(launch.files().into_iter().filter(|name| format::is_plain_name(name)).map(str::to_owned));
+    }
+    // The description goes first, so that a folder which is only half removed is not taken for a whole one.
+    for name in [format::FILE.to_owned(), format!("{}{PARTIAL}", format::FILE)].into_iter().chain(files) {
+        let _ = fs::remove_file(folder.join(name));
+    }
+    let _ = fs::remove_dir(folder);
+}
+
+/// A folder of the same name is still there if it has files of the user's, and then gets the new ones beside those.
+fn move_folder(from: &Path, to: &Path) -> io::Result<()> {
+    if fs::rename(from, to).is_ok() {
+        return Ok(());
+    }
+    let mut files = names_in(from);
+    files.sort_by_key(|name| name == format::FILE);
+    for name in files {
+        fs::rename(from.join(&name), to.join(&name))?;
+    }
+    fs::remove_dir(from)
+}
+
+/// Such as `00007-Relax`.
+pub fn folder_name(number: usize, kernel: &str) -> String {
+    let demangled = names::demangle(kernel);
+    let family = names::family(names::wrapped(&demangled).unwrap_or(&demangled));
+    let mut words = family.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let is_name = |word: &&str| word.contains(|c: char| c.is_ascii_alphabetic()) && !["lambda", "const"].contains(word);
+    let name = words.rfind(is_name).unwrap_or("kernel");
+    format!("{number:0NUMBER_LENGTH$}-{name:.NAME_LENGTH$}")
+}

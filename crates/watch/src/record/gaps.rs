@@ -1,0 +1,41 @@
+//! What a kernel may need, and its recording lacks.
+
+use imgtool_device::recording::format::{InvalidPointer, InvalidPointerInMemory};
+use std::fmt::Display;
+
+/// An array of such pointers could fill `launch.json`.
+const MAX_INVALID_POINTERS_IN_MEMORY: usize = 256;
+
+/// Each invalid pointer has its text among the `lines` too.
+#[derive(Default)]
+pub struct Gaps {
+    pub lines: Vec<String>,
+    pub invalid_pointers: Vec<InvalidPointer>,
+    pub invalid_pointers_in_memory: Vec<InvalidPointerInMemory>,
+}
+
+impl Gaps {
+    /// The same line is added once, if it comes several times in a row.
+    pub fn add(&mut self, gap: impl Display) {
+        let line = gap.to_string();
+        if self.lines.last() != Some(&line) {
+            self.lines.push(line);
+        }
+    }
+
+    pub fn add_in_argument(&mut self, pointer: InvalidPointer) {
+        self.add(&pointer);
+        self.invalid_pointers.push(pointer);
+    }
+
+    pub fn add_in_memory(&mut self, pointer: InvalidPointerInMemory) {
+        if self.invalid_pointers_in_memory.len() == MAX_INVALID_POINTERS_IN_MEMORY {
+            return self.add(format_args!("{} holds more pointers to freed or host memory", pointer.holder));
+        }
+        self.add(&pointer);
+        self.invalid_pointers_in_memory.push(pointer);
+    }
+}
+
+/// What the gap of a pointer says that leads to no memory which imgtool knows.
+pub const UNKNOWN_MEMORY: &str = "memory that imgtool has not seen the driver hand out";

@@ -1,0 +1,77 @@
+//! Atomics. WGSL's are relaxed, so an ordered one gets a barrier on each side.
+
+use super::Body;
+use crate::KernelFailure;
+use crate::arithmetic::binary;
+use crate::place::Place;
+use crate::value::{Value, WgslScalar};
+use crate::wgsl::{Expr, Statement, Ty, call, fail, perform};
+use imgtool_scalar::refusal::{Lowered, refuse};
+use imgtool_scalar::scalar::Scalar;
+use imgtool_spirv::operation::{Access, Atomic, Binary, Update};
+use imgtool_spirv::{Id, Typed};
+
+impl Body<'_, '_> {
+    pub(super) fn atomic(&mut self, atomic: Atomic, result: Typed) -> Lowered<Vec<Value>> {
+        if !self.may_order(atomic.order)? {
+            return Ok(Vec::from_iter(self.relaxed(atomic, result)?));
+        }
+        self.check_reach(atomic.order)?;
+        self.keep_step();
+        let old = self.relaxed(atomic, result)?;
+        self.keep_step();
+        Ok(Vec::from_iter(old))
+    }
+
+    /// Returns the old value in a variable, unless nothing takes it.
+    fn relaxed(&mut self, Atomic { pointer, update, .. }: Atomic, result: Typed) -> Lowered<Option<Value>> {
+        let ty = if let Update::Store(value) = update { self.type_of(value)? } else { result.ty };
+        let scalar = self.lane_type(ty)?;
+        let place = self.place(Access { align: Some(4), ..Access::natural(pointer) })?;
+        // Two 32-bit additions with a carry reach the right total, if no work item looks in between.
+        if let (Update::Combine(Binary::Add, amount), Scalar::LONG) = (update, scalar)
+            && !self.is_used(result.id)
+        {
+            let amount = self.single(amount)?;
+            self.code.emit(perform("count", [place.address, amount.expr]));
+            return Ok(None);
+        }
+        if scalar.bits() != 32 {
+            return refuse(format_args!("{}-bit atomics", scalar.bits()));
+        }
+
+        let (name, old) = self.code.variable(scalar);
+        let load = Statement::Assign(name, place.load(scalar).expr);
+        let new = match update {
+            Update::Load => {
+                self.code.emit(load);
+                return Ok(Some(old));
+            }
+            Update::Store(value) => return self.store(&place, value).map(|()| None),
+            Update::Exchange(value) => self.single(value)?,
+            Update::CompareExchange { value, expected } => {
+                old.unless(old.expr.equals(self.single(expected)?.expr), &self.single(value)?)
+            }
+            Update::Increment => scalar.of(&old.expr + 1),
+            Update::Decrement => scalar.of(&old.expr - 1),
+            Update::Combine(operation, value) => binary(operation, &old, &self.single(value)?),
+        };
+        self.swap_until_done(&place, load, &old, &new);
+        Ok(Some(old))
+    }
+
+    /// Every update is a loop of compare-and-swap, which serves signed and float operands too.
+    fn swap_until_done(&mut self, place: &Place, load_old: Statement, old: &Value, new: &Value) {
+        let (flag, is_done) = self.code.temporary(Scalar::Bool);
+        let swap = call(Ty::Bool, "swap", [place.address.clone(), old.bits(), new.bits()]);
+        self.code.emit_all(vec![
+            Statement::Var(flag, Expr::boolean(false)),
+            Statement::While(!&is_done.expr, vec![load_old, Statement::Assign(flag, swap)]),
+            Statement::when(!is_done.expr, [fail(KernelFailure::LoopCutShort)]),
+        ]);
+    }
+
+    fn is_used(&self, value: Id) -> bool {
+        self.used.get_or_init(|| self.types.module.used_by(self.function.id)).contains(&value)
+    }
+}

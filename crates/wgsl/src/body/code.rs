@@ -1,0 +1,102 @@
+//! The statements of one function, as they are emitted.
+//!
+//! A work item's `pc` is the number of the block that it is in, and each block's statements are under a
+//! test of that. A statement for the whole work-group stands between two such tests.
+
+use crate::value::{Value, WgslScalar};
+use crate::wgsl::{Expr, Name, Statement, Ty};
+use imgtool_scalar::scalar::Scalar;
+use imgtool_spirv::BlockId;
+
+pub const PC: Name = Name::Fixed("pc");
+/// The value of `pc` after a return.
+pub const DONE: u64 = u32::MAX as u64;
+
+pub fn pc() -> Expr {
+    Expr::named(Ty::U32, PC)
+}
+
+/// A function so far.
+#[derive(Default)]
+pub struct Code {
+    pub variables: Vec<(Name, Ty)>,
+    /// Of the innermost loop, or else of the function.
+    statements: Vec<Statement>,
+    /// Those since the last statement for the whole work-group, which are for `block` alone.
+    guarded: Vec<Statement>,
+    block: BlockId,
+    temporaries: u32,
+    /// How many statements the whole work-group passes together.
+    pub meetings: u64,
+}
+
+impl Code {
+    pub fn start_block(&mut self, block: BlockId) {
+        self.close_guard();
+        self.block = block;
+    }
+
+    /// Whether a work item is in the current block.
+    pub fn is_here(&self) -> Expr {
+        pc().equals(self.block as u64)
+    }
+
+    /// For the work items that are in the current block.
+    pub fn emit(&mut self, statement: Statement) {
+        self.guarded.push(statement);
+    }
+
+    pub fn emit_all(&mut self, statements: Vec<Statement>) {
+        self.guarded.extend(statements);
+    }
+
+    /// For every work item, wherever it is.
+    pub fn emit_unguarded(&mut self, statement: Statement) {
+        self.close_guard();
+        self.statements.push(statement);
+    }
+
+    /// A statement that the whole work-group must arrive at together.
+    pub fn emit_together(&mut self, statement: Statement) {
+        self.emit_unguarded(statement);
+        self.meetings += 1;
+    }
+
+    /// Takes the statements so far, and goes on after `others` instead.
+    pub fn swap_statements(&mut self, others: Vec<Statement>) -> Vec<Statement> {
+        self.close_guard();
+        std::mem::replace(&mut self.statements, others)
+    }
+
+    fn close_guard(&mut self) {
+        if !self.guarded.is_empty() {
+            let guarded = std::mem::take(&mut self.guarded);
+            self.statements.push(Statement::when(self.is_here(), guarded));
+        }
+    }
+
+    pub fn declare(&mut self, name: Name, ty: Ty) {
+        self.variables.push((name, ty));
+    }
+
+    /// A name that nothing has yet.
+    pub fn temporary(&mut self, scalar: Scalar) -> (Name, Value) {
+        self.temporaries += 1;
+        let name = Name::Temporary(self.temporaries);
+        (name, scalar.of(Expr::named(scalar.ty(), name)))
+    }
+
+    /// A new variable, which lasts across statements for the whole work-group.
+    pub fn variable(&mut self, scalar: Scalar) -> (Name, Value) {
+        let (name, value) = self.temporary(scalar);
+        self.declare(name, scalar.ty());
+        (name, value)
+    }
+
+    /// Evaluates a value here, and once.
+    pub fn keep(&mut self, value: Value) -> Value {
+        let (name, kept) = self.variable(value.scalar);
+        self.emit(Statement::Assign(name, value.expr));
+        kept
+    }
+}

@@ -1,0 +1,227 @@
+//! One function, from typed instructions to statements.
+
+mod atomics;
+mod calls;
+mod code;
+mod collectives;
+mod composites;
+mod control;
+mod math;
+mod memory;
+mod sync;
+
+pub use calls::Callee;
+pub use control::lower;
+
+use super::arithmetic;
+use super::shader::Context;
+use super::value::{Value, WgslScalar};
+use super::wgsl::{Expr, Name, Statement, Ty, call};
+use code::Code;
+use foldhash::HashSet;
+use imgtool_base::prose::{elide, printable};
+use imgtool_base::view::little_endian;
+use imgtool_scalar::constants::Constants;
+use imgtool_scalar::refusal::{Lowered, refuse};
+use imgtool_scalar::scalar::Scalar;
+use imgtool_scalar::types::{Types, refuse_unknown_id};
+use imgtool_spirv::operation::{Binary, Operation, Unary};
+use imgtool_spirv::{Function, Id, Instruction, Location, Symbol, TypeId, Typed};
+use rspirv::spirv::FPRoundingMode;
+use std::cell::OnceCell;
+
+/// A function that is being lowered.
+struct Body<'b, 'c> {
+    context: &'b mut Context<'c>,
+    symbol: Symbol,
+    function: &'b Function,
+    types: Types<'c>,
+    code: Code,
+    /// The addresses that it has derived from built-in variables.
+    into_built_ins: HashSet<Id>,
+    /// The ids that it reads, which are seldom asked for.
+    used: OnceCell<HashSet<Id>>,
+}
+
+impl Body<'_, '_> {
+    fn symbol(&self, id: Id) -> Symbol {
+        Symbol { id, ..self.symbol }
+    }
+
+    fn type_of(&self, value: Id) -> Lowered<TypeId> {
+        let global = || Some(self.types.module.global(value)?.ty);
+        self.function.type_of(value).or_else(global).map_or_else(refuse_unknown_id, Ok)
+    }
+
+    fn pointee(&self, pointer: Id) -> Lowered<TypeId> {
+        self.types.pointee(self.type_of(pointer)?)
+    }
+
+    fn scalars(&self, ty: TypeId) -> Lowered<Vec<Scalar>> {
+        Ok(self.types.slots(ty)?.into_iter().map(|slot| slot.scalar).collect())
+    }
+
+    /// The type of a scalar, or of the lanes of a vector.
+    fn lane_type(&self, ty: TypeId) -> Lowered<Scalar> {
+        self.scalars(ty)?.first().copied().map_or_else(|| refuse("an empty value"), Ok)
+    }
+
+    /// An integer, zero-extended; `None` if it is computed as the kernel runs.
+    fn unsigned_constant(&mut self, id: Id) -> Lowered<Option<u64>> {
+        if self.function.type_of(id).is_some() {
+            return Ok(None);
+        }
+        Ok(Some(little_endian(&self.context.statics.bytes(self.symbol(id))?)))
+    }
+
+    /// Like [`Body::unsigned_constant`], but sign-extended, as an index is.
+    fn signed_constant(&mut self, id: Id) -> Lowered<Option<u64>> {
+        if self.function.type_of(id).is_some() {
+            return Ok(None);
+        }
+        self.context.statics.number(self.symbol(id)).map(Some)
+    }
+
+    /// Each scalar of a value.
+    fn values(&mut self, id: Id) -> Lowered<Vec<Value>> {
+        let slots = self.types.slots(self.type_of(id)?)?;
+        let mut values = Vec::with_capacity(slots.len());
+        if self.function.type_of(id).is_some() {
+            for (lane, slot) in slots.into_iter().enumerate() {
+                values.push(slot.scalar.of(Expr::named(slot.scalar.ty(), Name::Value { id, lane })));
+            }
+            return Ok(values);
+        }
+        let bytes = self.context.statics.bytes(self.symbol(id))?;
+        for slot in slots {
+            let bits = little_endian(&bytes[slot.offset as usize..][..slot.scalar.size() as usize]);
+            values.push(slot.scalar.constant(bits));
+        }
+        Ok(values)
+    }
+
+    fn single(&mut self, id: Id) -> Lowered<Value> {
+        match <[Value; 1]>::try_from(self.values(id)?) {
+            Ok([only]) => Ok(only),
+            Err(_) => refuse("a vector where a scalar is usual"),
+        }
+    }
+
+    /// Declares the variables that hold a value.
+    fn declare(&mut self, value: Typed) -> Lowered<Vec<Name>> {
+        let mut names = Vec::new();
+        for (lane, scalar) in self.scalars(value.ty)?.into_iter().enumerate() {
+            let name = Name::Value { id: value.id, lane };
+            self.code.declare(name, scalar.ty());
+            names.push(name);
+        }
+        Ok(names)
+    }
+
+    fn assign(&mut self, result: Typed, values: Vec<Value>) -> Lowered<()> {
+        let names = self.declare(result)?;
+        if names.len() != values.len() {
+            return refuse("a result that does not fit its type");
+        }
+        for (name, value) in names.into_iter().zip(values) {
+            self.code.emit(Statement::Assign(name, value.expr));
+        }
+        Ok(())
+    }
+
+    /// Says where in the source the statements that follow come from.
+    fn comment(&mut self, location: Location) -> Lowered<()> {
+        let frames: Vec<String> = self.types.module.frames(location).iter().map(ToString::to_string).collect();
+        let text = frames.join(", from ");
+        self.types.work.spend(text.len() as u64 / 256)?;
+        if !text.is_empty() {
+            self.code.emit(Statement::Comment(printable(&elide(&text, 240)).into_owned()));
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) -> Lowered<()> {
+        self.types.work.spend(1)?;
+        // An instruction without a result never looks at this one.
+        let result = instruction.result.unwrap_or(Typed { id: self.function.id, ty: TypeId::default() });
+        let values = self.operation(&instruction.operation, result)?;
+        if values.is_empty() { Ok(()) } else { self.assign(result, values) }
+    }
+
+    /// Emits an operation's effects, and returns its value, if it has one.
+    fn operation(&mut self, operation: &Operation, result: Typed) -> Lowered<Vec<Value>> {
+        match *operation {
+            Operation::Undefined => {
+                let unset = u64::from(self.context.launch.unset);
+                Ok(self.scalars(result.ty)?.into_iter().map(|scalar| scalar.constant(unset << 32 | unset)).collect())
+            }
+            Operation::Same(value) => {
+                self.note_derived(result.id, value);
+                self.values(value)
+            }
+            Operation::Bitcast(value) => self.bitcast(value, result),
+            Operation::Unary(unary, value) => self.unary(unary, value, result),
+            Operation::Binary(binary, left, right) => self.binary(binary, left, right, result),
+            Operation::Select { condition, if_true, if_false } => self.select(condition, if_true, if_false),
+            Operation::Composite(ref composite) => self.composite(composite, result),
+            Operation::Memory(ref memory) => self.memory(memory, result),
+            Operation::Atomic(atomic) => self.atomic(atomic, result),
+            Operation::Barrier { execution, order } => self.barrier(execution, order).map(|()| Vec::new()),
+            Operation::Group(group) => self.collective(group, result),
+            Operation::Call { function, ref arguments } => self.call(function, arguments, result),
+            Operation::OpenCl(function, ref arguments) => self.open_cl(function, arguments, result),
+            Operation::Extended(set) => refuse(format_args!("the instruction set {}", self.types.module.set_name(set))),
+            Operation::CallPointer { .. } => refuse("function pointers"),
+            Operation::Plain(op, _) | Operation::Other(op) => refuse(format_args!("the instruction Op{op:?}")),
+            Operation::Unknown(opcode) => refuse(format_args!("opcode {opcode}")),
+        }
+    }
+
+    fn unary(&mut self, operation: Unary, operand: Id, result: Typed) -> Lowered<Vec<Value>> {
+        let rounding = self.rounding(matches!(operation, Unary::ToInteger(_)), result)?;
+        let mut lanes = Vec::new();
+        for (mut value, to) in self.values(operand)?.into_iter().zip(self.scalars(result.ty)?) {
+            if let Some(function) = rounding {
+                value = Scalar::DOUBLE.of(call(Ty::F64, function, [value.double()]));
+            }
+            lanes.push(arithmetic::unary(operation, &value, to));
+        }
+        Ok(lanes)
+    }
+
+    /// The function that a float has to go through before it is cut to an integer, if any.
+    fn rounding(&self, is_to_integer: bool, result: Typed) -> Lowered<Option<&'static str>> {
+        let annotations = self.types.module.annotations(result.id);
+        if annotations.saturates {
+            return refuse("a conversion that saturates");
+        }
+        let Some(mode) = annotations.rounding else { return Ok(None) };
+        match (is_to_integer, FPRoundingMode::from_u32(mode)) {
+            (true, Some(FPRoundingMode::RTZ)) | (false, Some(FPRoundingMode::RTE)) => Ok(None),
+            (true, Some(FPRoundingMode::RTE)) => Ok(Some("m_rint")),
+            (true, Some(FPRoundingMode::RTP)) => Ok(Some("m_ceil")),
+            (true, Some(FPRoundingMode::RTN)) => Ok(Some("m_floor")),
+            _ => refuse("a float that is not rounded to the nearest"),
+        }
+    }
+
+    /// Refuses a result that is to saturate, or to be rounded otherwise than to the nearest.
+    fn require_plain_rounding(&self, result: Typed) -> Lowered<()> {
+        self.rounding(false, result)?;
+        Ok(())
+    }
+
+    fn binary(&mut self, operation: Binary, left: Id, right: Id, result: Typed) -> Lowered<Vec<Value>> {
+        self.require_plain_rounding(result)?;
+        let (left, right) = (self.values(left)?, self.values(right)?);
+        Ok(left.iter().zip(right.iter().cycle()).map(|(a, b)| arithmetic::binary(operation, a, b)).collect())
+    }
+
+    /// One condition may go for all lanes.
+    fn select(&mut self, condition: Id, if_true: Id, if_false: Id) -> Lowered<Vec<Value>> {
+        let conditions = self.values(condition)?;
+        let pairs = self.values(if_true)?.into_iter().zip(self.values(if_false)?);
+        let lanes = conditions.iter().cycle().zip(pairs);
+        Ok(lanes.map(|(condition, (if_true, if_false))| if_false.unless(condition.expr.clone(), &if_true)).collect())
+    }
+}

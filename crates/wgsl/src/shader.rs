@@ -1,0 +1,186 @@
+//! One kernel as a whole shader.
+
+use super::body::{self, Callee};
+use super::entry::Entry;
+use super::space::{LOCAL, LOCAL_SPACING, MODULE_DATA, PRIVATE, lay_out_arena};
+use super::statics::{ModuleData, Statics};
+use super::wgsl::{Printer, library};
+use super::{KernelFailure, Source};
+use foldhash::HashMap;
+use imgtool_scalar::refusal::{Lowered, Work, refuse};
+use imgtool_spirv::layout::Layout;
+use imgtool_spirv::operation::{Group, GroupAction, Operation};
+use imgtool_spirv::{Module, Reach, Symbol};
+use rspirv::spirv::Scope;
+use std::ops::Range;
+use strum::VariantArray;
+
+/// What is folded into the shader. Sizes have x first.
+#[derive(Debug, Clone, Default)]
+pub struct Launch {
+    pub group: [u64; 3],
+    pub offset: [u64; 3],
+    pub dimensions: u64,
+    /// The size of each local-memory parameter.
+    pub local_sizes: Vec<u64>,
+    /// The size of each allocation after that of the arguments.
+    pub buffer_sizes: Vec<u64>,
+    /// What a word reads as before the kernel has set it.
+    pub unset: u32,
+    /// The lanes in a sub-group, from 1 to 64, for a kernel that requires no size.
+    pub sub_group_size: Option<u32>,
+}
+
+impl Launch {
+    /// For a kernel that is not about to run: its required work-group, else 64 items.
+    pub fn typical(source: &Source, kernel: &str) -> Launch {
+        let required = source.program.kernel(kernel).and_then(|kernel| source.annotations(kernel).group_size);
+        let group = required.unwrap_or([64, 1, 1]).map(|size| size.clamp(1, 1 << 16).into());
+        Launch { group, dimensions: 3, ..Launch::default() }
+    }
+
+    /// In one work-group.
+    pub(super) fn items(&self) -> u64 {
+        self.group.iter().product()
+    }
+}
+
+/// A lowered kernel, and what it takes to launch it.
+pub struct Shader {
+    pub wgsl: String,
+    /// Where each parameter goes in the allocation of the arguments.
+    pub offsets: Vec<u64>,
+    /// Where in the arena each allocation from [`MODULE_DATA`] on is.
+    pub allocations: Vec<Range<usize>>,
+    pub data: ModuleData,
+    /// In bytes, with what the lowering itself takes.
+    pub local_size: u64,
+    pub uses_f64: bool,
+}
+
+/// What the functions of one kernel share.
+pub(super) struct Context<'c> {
+    pub launch: &'c Launch,
+    /// The lanes in a sub-group.
+    pub sub_group: u64,
+    pub statics: Statics<'c>,
+    /// The functions that are done.
+    pub callees: HashMap<Symbol, Callee>,
+    /// Whether work items exchange values.
+    pub uses_board: bool,
+}
+
+/// The device globals alone, which a launcher needs before it knows the kernel.
+pub fn module_data(source: &Source) -> Lowered<ModuleData> {
+    Ok(Statics::new(source, &Work::default(), 0)?.data)
+}
+
+pub fn lower(source: &Source, kernel: &str, launch: &Launch) -> Lowered<Shader> {
+    let Some(kernel) = source.program.kernel(kernel) else { return refuse("a kernel that the module lacks") };
+    if source.annotations(kernel).is_esimd {
+        return refuse("ESIMD");
+    }
+    if source.annotations(kernel).has_directed_rounding {
+        return refuse("a float that is not rounded to the nearest");
+    }
+    if source.program.modules().iter().any(|module| module.pointer_layout() != Layout::POINTER) {
+        return refuse("32-bit pointers");
+    }
+    let reach = source.program.reach(kernel)?;
+    if reach.is_recursive {
+        return refuse("recursion");
+    }
+    let work = Work::default();
+    let mut context = Context {
+        launch,
+        sub_group: sub_group_size(source, kernel, &reach, launch)?,
+        statics: Statics::new(source, &work, launch.unset)?,
+        callees: HashMap::default(),
+        uses_board: false,
+    };
+
+    let mut printer = Printer::default();
+    for (symbol, function) in &reach.functions {
+        printer.function(&body::lower(&mut context, *symbol, function)?);
+    }
+    let callee = Callee::of(&context, kernel)?;
+    let entry = Entry::new(&mut context, kernel, callee)?;
+    entry.print(launch, &mut printer);
+    assemble(context, &printer, entry.offsets)
+}
+
+/// The required size, or the one asked for. Else a warp, so that results equal CUDA's, unless one work item will do.
+fn sub_group_size(source: &Source, kernel: Symbol, reach: &Reach, launch: &Launch) -> Lowered<u64> {
+    match source.annotations(kernel).sub_group_size.or(launch.sub_group_size) {
+        Some(required @ 1..=64) => return Ok(required.into()),
+        Some(required) => return refuse(format_args!("sub-groups of {required}")),
+        None => {}
+    }
+    for (symbol, function) in &reach.functions {
+        let module = source.program.module_of(*symbol);
+        if function.instructions().any(|instruction| exchanges_in_sub_group(module, &instruction.operation)) {
+            return Ok(32);
+        }
+    }
+    Ok(1)
+}
+
+fn exchanges_in_sub_group(module: &Module, operation: &Operation) -> bool {
+    match *operation {
+        Operation::Group(Group { action: GroupAction::BlockRead { .. } | GroupAction::BlockWrite { .. }, .. }) => false,
+        Operation::Group(Group { scope, .. }) => {
+            scope.is_none_or(|scope| module.integer(scope) == Some(Scope::Subgroup as u64))
+        }
+        _ => false,
+    }
+}
+
+/// Puts the constants, the state, the library and the tables in front of the printed code.
+fn assemble(context: Context, code: &Printer, offsets: Vec<u64>) -> Lowered<Shader> {
+    let Context { launch, sub_group, statics: Statics { reserved, data, .. }, uses_board, .. } = context;
+    reserved.check()?;
+    let fixed_sizes = [reserved.data_size, offsets.last().copied().unwrap_or(0)];
+    let allocations = lay_out_arena(fixed_sizes.into_iter().chain(launch.buffer_sizes.iter().copied()))?;
+    let library = library::needed_by(&code.called);
+    let uses_f64 = code.uses_f64 || library.contains("f64");
+
+    let local_words = reserved.local_size().div_ceil(4) + 1;
+    let slots = if uses_board { launch.items() } else { 1 };
+    let teams = if sub_group > 1 { launch.items().div_ceil(sub_group) } else { 1 };
+    let sizes = [
+        ("LOCAL", LOCAL),
+        ("PRIVATE", PRIVATE),
+        ("ITEMS", launch.items()),
+        ("SLOTS", slots),
+        ("TEAMS", teams),
+        ("UNSET", launch.unset.into()),
+        ("LOCAL_SIZE", reserved.local_size()),
+        ("LOCAL_WORDS", local_words),
+        ("LOCAL_SPACING", LOCAL_SPACING),
+        ("PRIVATE_SIZE", reserved.private_size),
+    ];
+    let failures = KernelFailure::VARIANTS.iter().map(|&failure| (failure.into(), failure as u64));
+
+    let mut wgsl = String::from(if uses_f64 { "enable wgpu_f64;\n\n" } else { "" });
+    for (name, value) in failures.chain(sizes) {
+        wgsl += &format!("const {name} = {value}u;\n");
+    }
+    wgsl += &format!("\n{}\n{library}", library::STATE);
+    wgsl += &table("allocation", MODULE_DATA, &allocations);
+    wgsl += &table("local_array", 0, &reserved.local_arrays);
+    wgsl += &code.text;
+
+    let allocations = allocations.into_iter().map(|place| place.start as usize..place.end as usize).collect();
+    // The sizes of the three arrays in state.wgsl.
+    let local_size = 4 * local_words + 12 * slots + 8 * teams;
+    Ok(Shader { wgsl, offsets, allocations, data, local_size, uses_f64 })
+}
+
+/// A function that gives the start and size of each of `places`, which are numbered from `first`.
+fn table(name: &str, first: u32, places: &[Range<u64>]) -> String {
+    let mut text = format!("fn {name}(number: u32) -> vec2u {{\n    var place = vec2u();\n");
+    for (number, Range { start, end }) in (first..).zip(places) {
+        text += &format!("    place = select(place, vec2u({start}u, {}u), number == {number}u);\n", end - start);
+    }
+    text + "    return place;\n}\n\n"
+}
