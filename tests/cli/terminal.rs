@@ -8,7 +8,7 @@ use std::io::Read;
 use std::os::fd::{AsRawFd, FromRawFd};
 
 /// What a command that succeeds prints to a pseudo-terminal.
-pub fn on_a_terminal(mut call: Call) -> String {
+pub(crate) fn on_a_terminal(mut call: Call) -> String {
     let mut screen = File::options().read(true).write(true).open("/dev/ptmx").unwrap();
     // SAFETY: `screen` is open, and the descriptor that the ioctl makes has no other owner.
     let terminal = unsafe {

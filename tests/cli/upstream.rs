@@ -72,7 +72,7 @@ fn module() -> Vec<u8> {
 }
 
 /// The module in version 3: plain, with zstd, and with zlib.
-pub fn version_3_samples() -> [Vec<u8>; 3] {
+pub(crate) fn version_3_samples() -> [Vec<u8>; 3] {
     let body = body(&module());
     let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), Default::default());
     zlib.write_all(&body).unwrap();

@@ -3,7 +3,7 @@
 use crate::run::{first, numbers};
 use imgtool_testing::*;
 
-pub struct Case {
+pub(crate) struct Case {
     pub name: String,
     /// The one that holds the result.
     buffer: String,
@@ -12,7 +12,7 @@ pub struct Case {
 }
 
 /// Those of `PROGRAM-cases.txt`, in the order of the program's launches.
-pub fn of(program: &str) -> Vec<Case> {
+pub(crate) fn of(program: &str) -> Vec<Case> {
     let table = String::from_utf8(read(&format!("{program}-cases.txt"))).unwrap();
     let rows: Vec<&str> = table.lines().filter(|line| !line.starts_with('#')).collect();
     let results = recorded(&format!("{program}.txt"));
@@ -31,14 +31,14 @@ pub fn of(program: &str) -> Vec<Case> {
 
 impl Case {
     /// Adds the kernel and its arguments to an `imgtool run`.
-    pub fn given_to(&self, call: Call) -> Call {
+    pub(crate) fn given_to(&self, call: Call) -> Call {
         let kernel = self.name.split('-').next().unwrap();
         self.arguments.iter().fold(call.arg("-k").arg(kernel), Call::arg)
     }
 
     /// Checks that an `imgtool run` with them gives the runtime's result.
     #[track_caller]
-    pub fn check(&self, call: Call) {
+    pub(crate) fn check(&self, call: Call) {
         let run = first(self.given_to(call).json(0));
         assert_eq!(numbers(&run, &self.buffer), self.expected, "{} from {}", self.name, run["image"]);
     }

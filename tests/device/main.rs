@@ -3,7 +3,7 @@
 /// Lists a module's tests. The compiler warns of one that is left out, since nothing calls it.
 macro_rules! tests {
     ($($test:ident),* $(,)?) => {
-        pub const TESTS: &[crate::Test] = &[$((stringify!($test), $test)),*];
+        pub(crate) const TESTS: &[crate::Test] = &[$((stringify!($test), $test)),*];
     };
 }
 

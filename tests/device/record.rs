@@ -12,13 +12,13 @@ use std::time::{Duration, Instant};
 const NO_STALL: Duration = Duration::from_secs(30);
 
 /// Runnable copies of the programs, in a folder that commands start in.
-pub struct Lab<'r> {
+pub(crate) struct Lab<'r> {
     runtime: &'r Path,
     pub scratch: Scratch,
 }
 
 impl<'r> Lab<'r> {
-    pub fn new(runtime: &'r Path, programs: &[&str]) -> Lab<'r> {
+    pub(crate) fn new(runtime: &'r Path, programs: &[&str]) -> Lab<'r> {
         let scratch = Scratch::new();
         for program in programs {
             scratch.program(program.rsplit('/').next().unwrap(), program);
@@ -26,7 +26,7 @@ impl<'r> Lab<'r> {
         Lab { runtime, scratch }
     }
 
-    pub fn imgtool(&self, words: &str) -> Call {
+    pub(crate) fn imgtool(&self, words: &str) -> Call {
         self.place(imgtool(words))
     }
 
@@ -43,7 +43,7 @@ impl<'r> Lab<'r> {
         self.place(words.fold(call, Call::arg)).exits(0).stdout
     }
 
-    pub fn launch(&self, folder: &str) -> Json {
+    pub(crate) fn launch(&self, folder: &str) -> Json {
         serde_json::from_slice(&std::fs::read(self.scratch.path(folder).join("launch.json")).unwrap()).unwrap()
     }
 

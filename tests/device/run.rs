@@ -6,15 +6,15 @@ use std::process::Stdio;
 
 const SUM: &str = "-k VecAdd --global 4 -a f32:4 -a f32:4=iota -a f32:4=1.5";
 
-pub fn run(runtime: &Path, arguments: &str) -> Call {
+pub(crate) fn run(runtime: &Path, arguments: &str) -> Call {
     imgtool(&format!("run {arguments}")).on(runtime)
 }
 
-pub fn first(report: Json) -> Json {
+pub(crate) fn first(report: Json) -> Json {
     report["runs"][0].clone()
 }
 
-pub fn numbers(run: &Json, buffer: &str) -> Vec<f64> {
+pub(crate) fn numbers(run: &Json, buffer: &str) -> Vec<f64> {
     let buffer = items(&run["buffers"]).iter().find(|each| each["arg"] == buffer).unwrap();
     items(&buffer["values"]).iter().map(|value| value.as_f64().unwrap()).collect()
 }

@@ -30,12 +30,12 @@ fn chain(kernels: usize) -> String {
     text + &function(&format!("h{COUNT}"), &format!("OpStore %h{COUNT}_p %seven"))
 }
 
-pub fn a_deep_chain_of_calls_is_no_recursion() {
+pub(crate) fn a_deep_chain_of_calls_is_no_recursion() {
     let scratch = Scratch::new();
     imgtool("dump --wgsl").arg(assemble(&scratch, "deep.spv", &chain(1))).exits(0).says("fn function_3001(");
 }
 
-pub fn kernels_may_share_many_helpers() {
+pub(crate) fn kernels_may_share_many_helpers() {
     let scratch = Scratch::new();
     let listing = imgtool("list").arg(assemble(&scratch, "wide.spv", &chain(COUNT))).json(0);
     let kernels = items(&images(&listing)[0]["kernels"]);

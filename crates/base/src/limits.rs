@@ -13,7 +13,7 @@ pub const WINDOW: u64 = 128 * MIB;
 /// One name or option string.
 pub const STRING: usize = 1 << 20;
 /// One demangled name. Substitutions can make it exponentially longer than the mangled one.
-pub const DEMANGLED: usize = 1 << 18;
+pub(crate) const DEMANGLED: usize = 1 << 18;
 /// Archives within archives.
 pub const NESTING: usize = 8;
 /// Types within types.
@@ -66,7 +66,7 @@ impl Budget {
     }
 
     /// Whether more has been asked for than was allowed.
-    pub fn is_spent(&self) -> bool {
+    pub(crate) fn is_spent(&self) -> bool {
         self.spent.load(Ordering::Relaxed) > self.limit
     }
 

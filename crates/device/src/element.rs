@@ -59,8 +59,8 @@ impl Element {
     pub const BOOL: Element = Element { class: Class::Bool, size: 1 };
     pub const U8: Element = Element { class: Class::Unsigned, size: 1 };
     pub const I32: Element = Element { class: Class::Signed, size: 4 };
-    pub const F16: Element = Element { class: Class::Float, size: 2 };
-    pub const BF16: Element = Element { class: Class::BrainFloat, size: 2 };
+    pub(crate) const F16: Element = Element { class: Class::Float, size: 2 };
+    pub(crate) const BF16: Element = Element { class: Class::BrainFloat, size: 2 };
     pub const F32: Element = Element { class: Class::Float, size: 4 };
     pub const F64: Element = Element { class: Class::Float, size: 8 };
 

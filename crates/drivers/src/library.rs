@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_void};
 
 /// Loads the first of these libraries that is there, for the rest of the process's life. Returns a way to the address
 /// of each of its symbols, which is null for one that it lacks.
-pub fn open(names: &[&str]) -> Option<impl Fn(&CStr) -> *mut c_void + use<>> {
+pub(crate) fn open(names: &[&str]) -> Option<impl Fn(&CStr) -> *mut c_void + use<>> {
     // SAFETY: the initialisers of a driver's loader have no preconditions.
     let library = names.iter().find_map(|name| unsafe { Library::new(*name) }.ok())?;
     let library: &Library = Box::leak(Box::new(library));
@@ -20,7 +20,7 @@ pub fn open(names: &[&str]) -> Option<impl Fn(&CStr) -> *mut c_void + use<>> {
 }
 
 /// Bindings give each function's type as an `Option`. This names what is inside.
-pub trait Nullable {
+pub(crate) trait Nullable {
     type Function;
 }
 
@@ -34,8 +34,8 @@ macro_rules! functions {
         $(#[$doc])*
         #[allow(non_snake_case)]
         #[derive(Clone, Copy)]
-        pub struct $table {
-            $(pub $name: <$nullable as $crate::library::Nullable>::Function,)*
+        pub(crate) struct $table {
+            $(pub(crate) $name: <$nullable as $crate::library::Nullable>::Function,)*
         }
 
         impl $table {
@@ -43,7 +43,7 @@ macro_rules! functions {
             ///
             /// # Safety
             /// `find` must give the driver's own function of each name, and that must stay loaded.
-            pub unsafe fn load(find: impl Fn(&std::ffi::CStr) -> *mut std::ffi::c_void) -> Result<Self, &'static str> {
+            pub(crate) unsafe fn load(find: impl Fn(&std::ffi::CStr) -> *mut std::ffi::c_void) -> Result<Self, &'static str> {
                 Ok($table {
                     $($name: {
                         let name = stringify!($name);

@@ -9,11 +9,11 @@ const INDEX_BITS: u32 = 20;
 const START: u64 = 1 << (WINDOW_BITS - 1);
 
 /// In one region.
-pub const MAX_OBJECTS: usize = 1 << INDEX_BITS;
+pub(crate) const MAX_OBJECTS: usize = 1 << INDEX_BITS;
 
 /// A kind of object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Region {
+pub(crate) enum Region {
     /// Null, and any number that is no address.
     Nowhere,
     /// What the host has allocated.
@@ -27,21 +27,21 @@ pub enum Region {
 
 /// The number of a window.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct ObjectId(pub u32);
+pub(crate) struct ObjectId(pub u32);
 
 impl ObjectId {
     /// `index` is below [`MAX_OBJECTS`].
-    pub fn new(region: Region, index: usize) -> ObjectId {
+    pub(crate) fn new(region: Region, index: usize) -> ObjectId {
         ObjectId((region as u32) << INDEX_BITS | index as u32)
     }
 
     #[inline]
-    pub fn at(address: u64) -> ObjectId {
+    pub(crate) fn at(address: u64) -> ObjectId {
         ObjectId((address >> WINDOW_BITS) as u32)
     }
 
     #[inline]
-    pub fn region(self) -> Region {
+    pub(crate) fn region(self) -> Region {
         match self.0 >> INDEX_BITS {
             1 => Region::Allocation,
             2 => Region::Variable,
@@ -54,25 +54,25 @@ impl ObjectId {
 
     /// Among the objects of its region.
     #[inline]
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.0 as usize % MAX_OBJECTS
     }
 
     #[inline]
-    pub fn address(self) -> u64 {
+    pub(crate) fn address(self) -> u64 {
         u64::from(self.0) << WINDOW_BITS | START
     }
 }
 
 /// From the start of the object in whose window an address is. Before that start, it is huge.
 #[inline]
-pub fn offset_of(address: u64) -> u64 {
+pub(crate) fn offset_of(address: u64) -> u64 {
     address.wrapping_sub(ObjectId::at(address).address())
 }
 
 /// Whether `size` bytes at an address are within its object, which has `length` bytes.
 #[inline]
-pub fn fits(address: u64, size: u64, length: u64) -> bool {
+pub(crate) fn fits(address: u64, size: u64, length: u64) -> bool {
     let offset = offset_of(address);
     offset <= length && size <= length - offset
 }

@@ -13,15 +13,15 @@ use imgtool_spirv::{Id, Origin, Symbol};
 use rspirv::spirv::{BuiltIn, OpenclStd100Op};
 use std::ops::Range;
 
-pub type Register = u32;
+pub(crate) type Register = u32;
 /// Holds 0, and stands for an operand that a step lacks.
-pub const ZERO: Register = 0;
+pub(crate) const ZERO: Register = 0;
 /// Takes the result of a step that has none.
-pub const SINK: Register = 1;
+pub(crate) const SINK: Register = 1;
 
 /// `to = code(a, b, c)`.
 #[derive(Debug, Clone, Copy)]
-pub struct Step {
+pub(crate) struct Step {
     pub code: Code,
     pub to: Register,
     pub operands: [Register; 3],
@@ -29,7 +29,7 @@ pub struct Step {
 
 /// What a step does. A number is that of a step, or a position in one of the [`Kernel`]'s tables.
 #[derive(Debug, Clone, Copy)]
-pub enum Code {
+pub(crate) enum Code {
     Move,
     Binary(Binary, Width),
     // The commonest binary operations, which so need no second dispatch.
@@ -93,7 +93,7 @@ pub enum Code {
 }
 
 impl Code {
-    pub fn binary(operation: Binary, width: Width) -> Code {
+    pub(crate) fn binary(operation: Binary, width: Width) -> Code {
         match operation {
             Binary::Add => Code::Add(width),
             Binary::Multiply => Code::Multiply(width),
@@ -109,7 +109,7 @@ impl Code {
 
 /// One scalar of a load or a store.
 #[derive(Debug, Clone, Copy)]
-pub struct Transfer {
+pub(crate) struct Transfer {
     /// Within the whole value.
     pub offset: u16,
     pub size: u8,
@@ -119,7 +119,7 @@ pub struct Transfer {
 
 /// What unset bits mean, if they are written to a buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Content {
+pub(crate) enum Content {
     /// They are wrong, unless they were only copied along with others that are set.
     Value,
     /// They are wrong only if they come from arithmetic.
@@ -129,7 +129,7 @@ pub enum Content {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Update {
+pub(crate) enum Update {
     Load,
     Store,
     Exchange,
@@ -138,7 +138,7 @@ pub enum Update {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Atomic {
+pub(crate) struct Atomic {
     pub update: Update,
     pub size: u8,
     pub scope: Register,
@@ -146,7 +146,7 @@ pub struct Atomic {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Team {
+pub(crate) enum Team {
     Group,
     SubGroup,
     /// Whichever lanes of a sub-group come.
@@ -155,13 +155,13 @@ pub enum Team {
 
 /// A step at which work items wait for each other.
 #[derive(Debug, Clone, Copy)]
-pub struct Meeting {
+pub(crate) struct Meeting {
     pub team: Team,
     pub action: Action,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Action {
+pub(crate) enum Action {
     /// Of the scope `a` and the semantics `b`.
     Barrier,
     /// Orders all memory among those who meet, as each of the next two does.
@@ -174,7 +174,7 @@ pub enum Action {
 
 /// The lanes that count for each lane of a fold.
 #[derive(Debug, Clone, Copy)]
-pub enum Reach {
+pub(crate) enum Reach {
     All,
     UpToOwn,
     BelowOwn,
@@ -182,17 +182,17 @@ pub enum Reach {
 
 /// An argument of `printf`.
 #[derive(Debug, Clone)]
-pub struct Printed {
+pub(crate) struct Printed {
     pub scalar: Scalar,
     pub lanes: Vec<Register>,
 }
 
 /// A step together with the calls that led to it: its position in the kernel, were every call inlined.
-pub type Site = u32;
+pub(crate) type Site = u32;
 
 /// A function, as steps.
 #[derive(Debug, Clone)]
-pub struct Routine {
+pub(crate) struct Routine {
     pub symbol: Symbol,
     pub steps: Range<u32>,
     /// Those that it makes, in [`Kernel::calls`].
@@ -205,7 +205,7 @@ pub struct Routine {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Call {
+pub(crate) struct Call {
     pub step: u32,
     pub routine: usize,
     /// Where the callee's sites start among those of the caller.
@@ -216,7 +216,7 @@ pub struct Call {
 
 /// A variable in private or local memory.
 #[derive(Debug, Clone, Copy)]
-pub struct Variable {
+pub(crate) struct Variable {
     pub symbol: Symbol,
     /// `None` for one of the module.
     pub function: Option<Id>,
@@ -225,7 +225,7 @@ pub struct Variable {
 
 /// A kernel, with all that it calls.
 #[derive(Default)]
-pub struct Kernel {
+pub(crate) struct Kernel {
     pub steps: Vec<Step>,
     /// Of each step.
     pub origins: Vec<Origin>,
@@ -244,16 +244,16 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn entry(&self) -> &Routine {
+    pub(crate) fn entry(&self) -> &Routine {
         &self.routines[self.routines.len() - 1]
     }
 
-    pub fn private_extents(&self) -> Vec<Extent> {
+    pub(crate) fn private_extents(&self) -> Vec<Extent> {
         Extent::lay_out(self.privates.iter().map(|variable| variable.size))
     }
 
     /// The instruction at a site, then each call that led to it.
-    pub fn stack(&self, site: Site) -> Vec<(Symbol, Origin)> {
+    pub(crate) fn stack(&self, site: Site) -> Vec<(Symbol, Origin)> {
         let mut stack = Vec::new();
         let mut routine = self.entry();
         let mut position = site;

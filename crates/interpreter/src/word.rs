@@ -4,35 +4,35 @@ use super::address::{ObjectId, Region};
 
 /// The bits of a scalar: 1, 8, 16, 32 or 64.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Width(pub u8);
+pub(crate) struct Width(pub u8);
 
 impl Width {
-    pub const BOOL: Width = Width(1);
-    pub const HALF: Width = Width(16);
-    pub const WORD: Width = Width(32);
-    pub const LONG: Width = Width(64);
+    pub(crate) const BOOL: Width = Width(1);
+    pub(crate) const HALF: Width = Width(16);
+    pub(crate) const WORD: Width = Width(32);
+    pub(crate) const LONG: Width = Width(64);
 
     #[inline]
-    pub fn of_bytes(size: u8) -> Width {
+    pub(crate) fn of_bytes(size: u8) -> Width {
         Width(8 * size)
     }
 
-    pub fn bytes(self) -> u8 {
+    pub(crate) fn bytes(self) -> u8 {
         self.0.div_ceil(8)
     }
 
     #[inline]
-    pub fn mask(self) -> u64 {
+    pub(crate) fn mask(self) -> u64 {
         u64::MAX >> (64 - self.0)
     }
 
     #[inline]
-    pub fn sign_bit(self) -> u64 {
+    pub(crate) fn sign_bit(self) -> u64 {
         1 << (self.0 - 1)
     }
 
     #[inline]
-    pub fn signed(self, bits: u64) -> i64 {
+    pub(crate) fn signed(self, bits: u64) -> i64 {
         let unused = 64 - self.0;
         (bits << unused).cast_signed() >> unused
     }
@@ -43,26 +43,26 @@ impl Width {
 /// For one with unset bits, that is the object that they were read from. For a pointer it is its object, but only
 /// while arithmetic has taken it out of that object's window.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Trace(u32);
+pub(crate) struct Trace(u32);
 
 impl Trace {
-    pub const NONE: Trace = Trace(0);
+    pub(crate) const NONE: Trace = Trace(0);
     /// Unset bits that were only moved about may be padding. Those that went into arithmetic are not.
     const COMPUTED: u32 = 1 << 31;
 
-    pub fn of(object: ObjectId) -> Trace {
+    pub(crate) fn of(object: ObjectId) -> Trace {
         Trace(object.0)
     }
 
-    pub fn object(self) -> ObjectId {
+    pub(crate) fn object(self) -> ObjectId {
         ObjectId(self.0 & !Trace::COMPUTED)
     }
 
-    pub fn computed(self) -> Trace {
+    pub(crate) fn computed(self) -> Trace {
         Trace(self.0 | Trace::COMPUTED)
     }
 
-    pub fn is_computed(self) -> bool {
+    pub(crate) fn is_computed(self) -> bool {
         self.0 & Trace::COMPUTED != 0
     }
 }
@@ -73,27 +73,27 @@ impl Trace {
 /// So the interpreter moves a word field by field, and their order keeps the compiler from joining two.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(C)]
-pub struct Word {
+pub(crate) struct Word {
     pub bits: u64,
     pub trace: Trace,
     pub unset: u64,
 }
 
 impl Word {
-    pub const ZERO: Word = Word::new(0);
+    pub(crate) const ZERO: Word = Word::new(0);
 
     #[inline]
-    pub const fn new(bits: u64) -> Word {
+    pub(crate) const fn new(bits: u64) -> Word {
         Word { bits, unset: 0, trace: Trace::NONE }
     }
 
     #[inline(always)]
-    pub fn copied(&self) -> Word {
+    pub(crate) fn copied(&self) -> Word {
         Word { bits: self.bits, trace: self.trace, unset: self.unset }
     }
 
     #[inline(always)]
-    pub fn assign(&mut self, value: Word) {
+    pub(crate) fn assign(&mut self, value: Word) {
         self.bits = value.bits;
         self.trace = value.trace;
         self.unset = value.unset;
@@ -101,23 +101,23 @@ impl Word {
 
     /// Whether both are no more than their bits.
     #[inline(always)]
-    pub fn are_plain_with(&self, other: &Word) -> bool {
+    pub(crate) fn are_plain_with(&self, other: &Word) -> bool {
         self.unset | other.unset | u64::from(self.trace.0 | other.trace.0) == 0
     }
 
-    pub fn undefined(width: Width) -> Word {
+    pub(crate) fn undefined(width: Width) -> Word {
         Word { bits: 0, unset: width.mask(), trace: Trace::NONE }
     }
 
     /// `trace` is kept only if a bit is unset.
     #[inline]
-    pub fn partly_set(bits: u64, unset: u64, trace: Trace) -> Word {
+    pub(crate) fn partly_set(bits: u64, unset: u64, trace: Trace) -> Word {
         Word { bits, unset, trace: if unset == 0 { Trace::NONE } else { trace } }
     }
 
     /// The result of a function in which any bit may depend on any other.
     #[inline]
-    pub fn computed_from(bits: u64, width: Width, operands: &[Word]) -> Word {
+    pub(crate) fn computed_from(bits: u64, width: Width, operands: &[Word]) -> Word {
         match operands.iter().find(|operand| !operand.is_set()) {
             Some(culprit) => Word { bits, unset: width.mask(), trace: culprit.trace.computed() },
             None => Word::new(bits),
@@ -125,24 +125,24 @@ impl Word {
     }
 
     #[inline]
-    pub fn is_set(self) -> bool {
+    pub(crate) fn is_set(self) -> bool {
         self.unset == 0
     }
 
     /// Whether it is a pointer that has left the window of its object.
     #[inline]
-    pub fn is_stray(self) -> bool {
+    pub(crate) fn is_stray(self) -> bool {
         self.is_set() && self.trace != Trace::NONE
     }
 
     /// The object that a pointer came from.
-    pub fn object(self) -> ObjectId {
+    pub(crate) fn object(self) -> ObjectId {
         if self.is_stray() { self.trace.object() } else { ObjectId::at(self.bits) }
     }
 
     /// A pointer, moved by some bytes.
     #[inline]
-    pub fn moved(self, distance: u64) -> Word {
+    pub(crate) fn moved(self, distance: u64) -> Word {
         let bits = self.bits.wrapping_add(distance);
         if ObjectId::at(bits) == ObjectId::at(self.bits) || !self.is_set() {
             return Word { bits, ..self };

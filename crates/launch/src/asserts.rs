@@ -8,7 +8,7 @@ use imgtool_device::plan::Status;
 use imgtool_images::model::assert_record as record;
 
 /// The assert that the variable tells of, if one failed.
-pub fn recorded(bytes: &[u8; record::SIZE]) -> Option<String> {
+pub(crate) fn recorded(bytes: &[u8; record::SIZE]) -> Option<String> {
     if little_endian(&bytes[record::FLAG]) == 0 {
         return None;
     }
@@ -20,7 +20,7 @@ pub fn recorded(bytes: &[u8; record::SIZE]) -> Option<String> {
 }
 
 /// The first failed assert in the output of a launch that has ended with `status`.
-pub fn printed(output: &str, status: Status) -> Option<&str> {
+pub(crate) fn printed(output: &str, status: Status) -> Option<&str> {
     let mut asserts = output.lines().filter(|line| line.contains("Assertion `"));
     // Where the C library reports it, no work item is named, and only the abort tells that from a `printf`.
     let line = asserts.find(|line| status == Status::Fault || names_a_work_item(line))?;

@@ -56,7 +56,7 @@ impl Tolerance {
     }
 
     /// Whether so few values differ that they count as outliers.
-    pub fn excuses(self, difference: &Difference) -> bool {
+    pub(crate) fn excuses(self, difference: &Difference) -> bool {
         difference.count as f64 / difference.total as f64 <= self.outliers
     }
 
@@ -93,7 +93,7 @@ pub(super) struct Extent {
 
 impl Extent {
     /// Those of `size` bytes, in order. What lies before the first region has no type.
-    pub fn all(size: usize, layout: &[Region]) -> Vec<Extent> {
+    pub(crate) fn all(size: usize, layout: &[Region]) -> Vec<Extent> {
         let start_of = |number: usize| layout.get(number).map_or(size, |region| (region.from as usize).min(size));
         let mut extents = vec![Extent { bytes: 0..start_of(0), region: Region::untyped(0) }];
         for (number, region) in layout.iter().enumerate() {
@@ -103,7 +103,7 @@ impl Extent {
     }
 
     /// How many of its bytes are no padding.
-    pub fn size_without_padding(&self) -> u64 {
+    pub(crate) fn size_without_padding(&self) -> u64 {
         let (size, stride) = (self.bytes.len() as u64, self.region.stride);
         let (whole_items, rest) = (size / stride, size % stride);
         let mut padding = 0;
@@ -114,7 +114,7 @@ impl Extent {
     }
 
     /// Visits each run of whole elements, and no padding. The bytes of an element that is cut short come singly.
-    pub fn visit(&self, mut visit: impl FnMut(Range<usize>, Element)) {
+    pub(crate) fn visit(&self, mut visit: impl FnMut(Range<usize>, Element)) {
         let mut visit_whole = |bytes: Range<usize>, element: Element| {
             let end = bytes.end - bytes.len() % element.size;
             visit(bytes.start..end, element);
@@ -181,7 +181,7 @@ impl Scan<'_> {
 
 impl Difference {
     /// Whether only the last of four values differs, and too often for that to be chance.
-    pub fn is_in_fourth_lanes(&self) -> bool {
+    pub(crate) fn is_in_fourth_lanes(&self) -> bool {
         const TOO_OFTEN: u64 = 8;
         self.fourth_lanes == self.count && self.count >= TOO_OFTEN
     }

@@ -14,7 +14,7 @@ use std::time::Duration;
 const INITIAL_VALUE_OFFSET: usize = Layout::POINTER.size as usize;
 
 /// A launch for which only the kernel itself is left to wait for.
-pub struct Ready {
+pub(crate) struct Ready {
     pub plan: Plan,
     /// The size of the guards; 0 if there are none.
     margin: usize,
@@ -28,7 +28,7 @@ pub struct Ready {
 
 impl Ready {
     /// Puts the plan's buffers and globals on the device, in place of those of the last launch.
-    pub fn new(session: &mut dyn Session, mut plan: Plan) -> Attempt<Ready> {
+    pub(crate) fn new(session: &mut dyn Session, mut plan: Plan) -> Attempt<Ready> {
         session.free_all();
         let margin = if session.checks_bounds() { 0 } else { guard::size_for(plan.buffers.len()) };
         let mut addresses = Vec::new();
@@ -49,7 +49,7 @@ impl Ready {
     }
 
     /// Runs the kernel, and fetches what it has left.
-    pub fn launch(&self, session: &mut dyn Session) -> Attempt<Results> {
+    pub(crate) fn launch(&self, session: &mut dyn Session) -> Attempt<Results> {
         let mut results = Results { addresses: self.addresses.clone(), ..Results::default() };
         let outcome = session.launch(&self.plan.kernel, &self.values, &self.plan.grid, self.plan.scratch);
         // The kernel goes on after such an assert, so whatever else went wrong may follow from it.
@@ -76,7 +76,7 @@ impl Ready {
     }
 
     /// Only the buffers, as they are now.
-    pub fn read_buffers(&self, session: &mut dyn Session) -> Attempt<Results> {
+    pub(crate) fn read_buffers(&self, session: &mut dyn Session) -> Attempt<Results> {
         let mut results = Results { addresses: self.addresses.clone(), ..Results::default() };
         self.download_buffers(session, &mut results)?;
         Ok(results)

@@ -9,7 +9,7 @@ use imgtool_images::model::format::Format;
 /// The layout of a global of a run, in which pointers count as padding, since each device has its own addresses.
 ///
 /// `None` if the run's code does not show it.
-pub fn layout(run: &Run, name: &str) -> Option<Vec<Region>> {
+pub(crate) fn layout(run: &Run, name: &str) -> Option<Vec<Region>> {
     let images: Vec<Ref> = run.image.iter().chain(&run.dependencies).copied().collect();
     let mut modules = Vec::new();
     for at in &images {

@@ -15,24 +15,24 @@ const PERIOD: usize = 4;
 const STEP: usize = 7;
 
 /// The size of each guard in a launch with this many buffers. A linked list can have one for each node.
-pub fn size_for(buffers: usize) -> usize {
+pub(crate) fn size_for(buffers: usize) -> usize {
     (LARGEST / buffers.div_ceil(FEW_BUFFERS).next_power_of_two()).max(SMALLEST)
 }
 
 /// What the guards of one buffer hold.
-pub struct Guard {
+pub(crate) struct Guard {
     pub pattern: Vec<u8>,
 }
 
 impl Guard {
     /// A different pattern for each buffer shows up a kernel that copies one guard to another.
-    pub fn of_buffer(number: usize, size: usize) -> Guard {
+    pub(crate) fn of_buffer(number: usize, size: usize) -> Guard {
         let byte = |at| FIRST_BYTE + ((number * STEP + at % PERIOD) % BYTE_CHOICES) as u8;
         Guard { pattern: (0..size).map(byte).collect() }
     }
 
     /// What the kernel wrote into the guards of the buffer `name`. They are at both ends of `whole`.
-    pub fn trespass(&self, name: &str, whole: &[u8]) -> Option<String> {
+    pub(crate) fn trespass(&self, name: &str, whole: &[u8]) -> Option<String> {
         let (before, rest) = whole.split_at(self.pattern.len());
         let (data, after) = rest.split_at(rest.len() - self.pattern.len());
         if let Some(first) = self.changes(after).next() {

@@ -16,7 +16,7 @@ const DOUBT: &str = "the range does not fit an int, which the kernel assumes unl
     -fno-sycl-id-queries-fit-in-int";
 
 /// Fails if the kernel is known to assume less than this range. Returns a warning if it may.
-pub fn check(grid: &Grid, image: &Image) -> Result<Option<String>> {
+pub(crate) fn check(grid: &Grid, image: &Image) -> Result<Option<String>> {
     let offset = grid.offset.as_deref().unwrap_or_default();
     let ends = grid.global.iter().zip(offset).map(|(size, start)| size.saturating_add(*start));
     let largest = ends.fold(product(&grid.global), u64::max);

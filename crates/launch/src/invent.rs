@@ -30,7 +30,7 @@ const MAX_STRUCT_SIZE: u64 = 1 << 16;
 const INDEX_SIZE: u64 = 8;
 
 /// One argument for each parameter of the signature.
-pub fn arguments(reading: Reading, work_items: u64) -> Vec<String> {
+pub(crate) fn arguments(reading: Reading, work_items: u64) -> Vec<String> {
     let length = buffer_length(work_items);
     let mut invented: Vec<String> = reading.params.iter().map(|param| argument(param, length)).collect();
     for &positions in reading.positions().array_windows() {
@@ -52,7 +52,7 @@ fn buffer_length(work_items: u64) -> u64 {
 }
 
 /// Four parameters in the source: a pointer, an access range, a memory range and an offset.
-pub struct Accessor {
+pub(crate) struct Accessor {
     /// `None` if only the pointer is left.
     pub dimensions: Option<usize>,
     /// The length that is invented for each dimension.
@@ -61,7 +61,7 @@ pub struct Accessor {
 
 impl Accessor {
     /// If the parameters at these positions look like one. The compiler may have removed some.
-    pub fn at(params: &[Param], positions: [Option<usize>; 4], work_items: u64) -> Option<Accessor> {
+    pub(crate) fn at(params: &[Param], positions: [Option<usize>; 4], work_items: u64) -> Option<Accessor> {
         let [pointer, ranges @ ..] = positions;
         let kind = params[pointer?].kind;
         let volume = match kind {

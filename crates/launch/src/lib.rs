@@ -33,6 +33,6 @@ pub use edit::Edit;
 pub use job::Job;
 pub use machine::Machine;
 pub use replay::{Given, Replays};
-pub use report::{Counters, GlobalValue, Run};
+pub use report::{GlobalValue, Run};
 pub use variables::Assignment;
 pub use written::Written;

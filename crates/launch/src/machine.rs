@@ -45,12 +45,12 @@ impl Default for Machine {
 }
 
 impl Machine {
-    pub fn with_patience(patience: Duration) -> Machine {
+    pub(crate) fn with_patience(patience: Duration) -> Machine {
         Machine { patience, worker: None, last_build: None, output: String::new(), keeps_inputs: false }
     }
 
     /// One whose last launch can be given to [`alternate`](super::repeat::alternate).
-    pub fn for_repeats(patience: Duration) -> Machine {
+    pub(crate) fn for_repeats(patience: Duration) -> Machine {
         Machine { keeps_inputs: true, ..Machine::with_patience(patience) }
     }
 

@@ -33,7 +33,7 @@ impl Spellings {
 }
 
 /// The options for compiling. `environment` looks up the variables with which a user replaces or extends them.
-pub fn compile(image: &Image, device: &Device, environment: impl Fn(&str) -> Option<String>) -> String {
+pub(crate) fn compile(image: &Image, device: &Device, environment: impl Fn(&str) -> Option<String>) -> String {
     let properties = &image.metadata.properties;
     let replacement = environment("SYCL_PROGRAM_COMPILE_OPTIONS");
     let appended = environment("SYCL_PROGRAM_APPEND_COMPILE_OPTIONS");
@@ -61,7 +61,7 @@ pub fn compile(image: &Image, device: &Device, environment: impl Fn(&str) -> Opt
 }
 
 /// The options for linking, with `environment` as for [`compile`].
-pub fn link(image: &Image, environment: impl Fn(&str) -> Option<String>) -> String {
+pub(crate) fn link(image: &Image, environment: impl Fn(&str) -> Option<String>) -> String {
     let own = environment("SYCL_PROGRAM_LINK_OPTIONS").unwrap_or_else(|| image.metadata.link_options.clone());
     let appended = environment("SYCL_PROGRAM_APPEND_LINK_OPTIONS").unwrap_or_default();
     format!("{own} {appended}").trim().to_owned()
@@ -69,7 +69,7 @@ pub fn link(image: &Image, environment: impl Fn(&str) -> Option<String>) -> Stri
 
 /// Options that a driver was given, as this device's driver calls them. Those that only Intel's GPU compiler takes are
 /// left out unless the device has that.
-pub fn recorded(options: &str, device: &Device) -> String {
+pub(crate) fn recorded(options: &str, device: &Device) -> String {
     let is_for_intel_gpu = |word: &str| ["-ze-", "-igc_opts", "'", "-doubleGRF"].iter().any(|it| word.starts_with(it));
     let mut words = Vec::new();
     for word in options.split_whitespace() {

@@ -49,7 +49,7 @@ pub struct GlobalValue {
 }
 
 /// What a buffer was given as.
-pub struct Input {
+pub(crate) struct Input {
     pub data: Bytes,
     pub layout: Vec<Region>,
 }

@@ -6,11 +6,11 @@ use imgtool_base::error::Result;
 use imgtool_device::plan::{Plan, Slot};
 
 /// For a kernel that uses some, where too little cannot go unnoticed in a neighbour.
-pub const DEFAULT: u64 = 16 << 10;
+pub(crate) const DEFAULT: u64 = 16 << 10;
 
 /// What is known about the size.
 #[derive(Clone, Copy)]
-pub enum Size {
+pub(crate) enum Size {
     Given(u64),
     /// Like all the other arguments.
     Invented,
@@ -19,7 +19,7 @@ pub enum Size {
 }
 
 /// Adds scratch memory to a plan. Returns a warning if its size had to be assumed.
-pub fn provide(plan: &mut Plan, scratch: Scratch, size: Size) -> Result<Option<String>> {
+pub(crate) fn provide(plan: &mut Plan, scratch: Scratch, size: Size) -> Result<Option<String>> {
     let has_local_params = plan.slots.iter().any(|slot| matches!(slot, Slot::Local(_)));
     let (bytes, warning) = match size {
         Size::Given(bytes) => (bytes, None),

@@ -10,7 +10,7 @@ const PAGE: usize = 4096;
 ///
 /// # Safety
 /// The host must be able to write all of it, and the program must not have been given it yet.
-pub unsafe fn host_memory(address: Handle, size: usize) {
+pub(crate) unsafe fn host_memory(address: Handle, size: usize) {
     static ZEROS: [u8; PAGE] = [0; PAGE];
 
     if address == NULL || !exchange::is_recording() {

@@ -11,19 +11,19 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 /// The code and the memory of a launch that waits for imgtool, on any driver.
-pub trait Contents {
+pub(crate) trait Contents {
     /// Fills `piece` from this offset on, or says why it cannot.
     fn read(&mut self, source: &Source, offset: u64, piece: &mut [u8]) -> Result<(), String>;
 }
 
 /// The folder that imgtool has made for this run. The program may change its environment later.
-pub fn folder() -> Option<&'static Path> {
+pub(crate) fn folder() -> Option<&'static Path> {
     static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
     FOLDER.get_or_init(|| std::env::var_os(wire::FOLDER_VARIABLE).map(PathBuf::from)).as_deref()
 }
 
 /// Whether the program runs under `record`, and not only under `trace`.
-pub fn is_recording() -> bool {
+pub(crate) fn is_recording() -> bool {
     folder().is_some()
 }
 
@@ -42,21 +42,21 @@ fn tell(request: &Request) {
 }
 
 /// Says which driver is being followed, and has imgtool wait for the end of this process.
-pub fn announce(driver: Driver) {
+pub(crate) fn announce(driver: Driver) {
     tell(&Request::Present { process: std::process::id().into(), driver });
 }
 
-pub fn wanted(kernel: &str) -> Option<Wanted> {
+pub(crate) fn wanted(kernel: &str) -> Option<Wanted> {
     let request = Request::IsWanted { process: std::process::id().into(), kernel: kernel.to_owned() };
     Wire::get(&mut ask(&request).ok()?).ok()?
 }
 
-pub fn report_missed(kernel: &str, reason: &str) {
+pub(crate) fn report_missed(kernel: &str, reason: &str) {
     tell(&Request::Missed { kernel: kernel.to_owned(), reason: reason.to_owned() });
 }
 
 /// Asks what the kernel of a launch takes.
-pub fn parameters(launch: Launch, code: &mut dyn Contents) -> Result<Vec<Parameter>, String> {
+pub(crate) fn parameters(launch: Launch, code: &mut dyn Contents) -> Result<Vec<Parameter>, String> {
     let last = Conversation::open(&Request::Parameters { launch }).and_then(|mut it| it.serve_reads(code));
     match last {
         Some(Order::Parameters { parameters }) => Ok(parameters),
@@ -65,7 +65,7 @@ pub fn parameters(launch: Launch, code: &mut dyn Contents) -> Result<Vec<Paramet
 }
 
 /// A connection on which imgtool gives orders.
-pub struct Conversation(BufReader<UnixStream>);
+pub(crate) struct Conversation(BufReader<UnixStream>);
 
 impl Conversation {
     fn open(request: &Request) -> Option<Conversation> {
@@ -73,7 +73,7 @@ impl Conversation {
     }
 
     /// Lets imgtool read all that comes before a launch. `None` if it does not go on to order that.
-    pub fn until_launch(launch: Launch, held: &mut dyn Contents) -> Option<Conversation> {
+    pub(crate) fn until_launch(launch: Launch, held: &mut dyn Contents) -> Option<Conversation> {
         let mut conversation = Conversation::open(&Request::Held { launch, freed: freed::all() })?;
         matches!(conversation.serve_reads(held)?, Order::Launch).then_some(conversation)
     }
@@ -81,7 +81,7 @@ impl Conversation {
     /// Tells what has come of the launch for as long as imgtool asks, and lets it read what the kernel has left.
     ///
     /// `wait` waits for the kernel, for no longer than it is told.
-    pub fn finish(mut self, mut wait: impl FnMut(Duration) -> Ending, held: &mut dyn Contents) {
+    pub(crate) fn finish(mut self, mut wait: impl FnMut(Duration) -> Ending, held: &mut dyn Contents) {
         while let Some(Order::Wait { milliseconds }) = self.serve_reads(held) {
             if wire::send(self.0.get_ref(), &wait(Duration::from_millis(milliseconds))).is_err() {
                 return;

@@ -15,7 +15,7 @@ struct History {
 
 static HISTORY: Mutex<History> = Mutex::new(History { sizes_by_address: BTreeMap::new(), order: VecDeque::new() });
 
-pub fn note(address: u64, size: u64) {
+pub(crate) fn note(address: u64, size: u64) {
     let mut history = HISTORY.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(known) = history.sizes_by_address.get_mut(&address) {
         *known = size.max(*known);
@@ -31,7 +31,7 @@ pub fn note(address: u64, size: u64) {
 }
 
 /// In the order of their addresses. They may overlap each other, and allocations that are live.
-pub fn all() -> Vec<Freed> {
+pub(crate) fn all() -> Vec<Freed> {
     let history = HISTORY.lock().unwrap_or_else(PoisonError::into_inner);
     history.sizes_by_address.iter().map(|(&address, &size)| Freed { address, size }).collect()
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 const CALLBACK_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// A readers-writer lock whose writer can give up. Each driver has its own, since one may be built on another.
-pub struct Gate {
+pub(crate) struct Gate {
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -22,24 +22,24 @@ struct State {
 }
 
 /// No recording starts while this lives.
-pub struct Passing(&'static Gate);
+pub(crate) struct Passing(&'static Gate);
 
 /// All other threads wait to pass while this lives.
-pub struct Closed(&'static Gate);
+pub(crate) struct Closed(&'static Gate);
 
 impl Gate {
-    pub const fn new() -> Gate {
+    pub(crate) const fn new() -> Gate {
         Gate { state: Mutex::new(State { calls: 0, callbacks: 0, is_closed: false }), changed: Condvar::new() }
     }
 
     /// For a call that gives a device work or frees memory, whether or not it blocks.
-    pub fn pass(&'static self) -> Passing {
+    pub(crate) fn pass(&'static self) -> Passing {
         self.wait_while(|state| state.is_closed).calls += 1;
         Passing(self)
     }
 
     /// Fails if the calls that have passed take longer than `timeout` to return.
-    pub fn close(&'static self, timeout: Duration) -> Result<Closed, String> {
+    pub(crate) fn close(&'static self, timeout: Duration) -> Result<Closed, String> {
         self.wait_while(|state| state.is_closed).is_closed = true;
         self.changed.notify_all();
         let closed = Closed(self);
@@ -53,7 +53,7 @@ impl Gate {
     ///
     /// A recording waits for the driver, and the callback may wait for the recording, as by enqueueing work. So it gets
     /// a thread of its own. The driver's thread waits for that as it would for the call, unless a recording starts.
-    pub fn run_callback(&'static self, callback: impl Fn() + Copy + Send + 'static) {
+    pub(crate) fn run_callback(&'static self, callback: impl Fn() + Copy + Send + 'static) {
         let has_returned = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&has_returned);
         self.lock().callbacks += 1;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A driver's object, or an address. Both are pointers in C, and nothing here follows them.
-pub type Handle = usize;
-pub const NULL: Handle = 0;
+pub(crate) type Handle = usize;
+pub(crate) const NULL: Handle = 0;
 
 /// A value for each live object of one kind.
-pub struct Handles<T>(Mutex<BTreeMap<Handle, Counted<T>>>);
+pub(crate) struct Handles<T>(Mutex<BTreeMap<Handle, Counted<T>>>);
 
 struct Counted<T> {
     references: usize,
@@ -16,7 +16,7 @@ struct Counted<T> {
 }
 
 impl<T> Handles<T> {
-    pub const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Handles(Mutex::new(BTreeMap::new()))
     }
 
@@ -25,26 +25,26 @@ impl<T> Handles<T> {
     }
 
     /// Notes a new object, unless the driver has failed to make it. Returns its handle.
-    pub fn add(&self, handle: Handle, value: T) -> Handle {
+    pub(crate) fn add(&self, handle: Handle, value: T) -> Handle {
         if handle != NULL {
             self.lock().insert(handle, Counted { references: 1, value });
         }
         handle
     }
 
-    pub fn retain(&self, handle: Handle) {
+    pub(crate) fn retain(&self, handle: Handle) {
         if let Some(object) = self.lock().get_mut(&handle) {
             object.references += 1;
         }
     }
 
     /// This comes before the driver's own release, after which another thread may get the same handle.
-    pub fn release(&self, handle: Handle) {
+    pub(crate) fn release(&self, handle: Handle) {
         self.release_and_take(handle);
     }
 
     /// Like [`Handles::release`]. Returns the object's value if that was its last reference.
-    pub fn release_and_take(&self, handle: Handle) -> Option<T> {
+    pub(crate) fn release_and_take(&self, handle: Handle) -> Option<T> {
         let mut all = self.lock();
         let object = all.get_mut(&handle)?;
         object.references -= 1;
@@ -54,17 +54,17 @@ impl<T> Handles<T> {
         all.remove(&handle).map(|object| object.value)
     }
 
-    pub fn is_last_reference(&self, handle: Handle) -> bool {
+    pub(crate) fn is_last_reference(&self, handle: Handle) -> bool {
         self.lock().get(&handle).is_some_and(|object| object.references == 1)
     }
 
     /// `None` for an object that is not known.
-    pub fn with<R>(&self, handle: Handle, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub(crate) fn with<R>(&self, handle: Handle, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         self.lock().get_mut(&handle).map(|object| work(&mut object.value))
     }
 
     /// Visits each object. None can be released meanwhile.
-    pub fn visit(&self, mut visit: impl FnMut(Handle, &T)) {
+    pub(crate) fn visit(&self, mut visit: impl FnMut(Handle, &T)) {
         for (&handle, object) in self.lock().iter() {
             visit(handle, &object.value);
         }

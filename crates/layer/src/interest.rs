@@ -28,7 +28,7 @@ unsafe extern "C" {
 }
 
 /// A kernel's name, and what imgtool wants of it. It is asked at the first launch.
-pub struct Interest {
+pub(crate) struct Interest {
     pub kernel: String,
     wanted: OnceLock<Option<Wanted>>,
     /// What the journal knows it by.
@@ -37,7 +37,7 @@ pub struct Interest {
 
 impl Interest {
     /// The one for this name. Some programs make a kernel object for each launch.
-    pub fn of(kernel: &str) -> &'static Interest {
+    pub(crate) fn of(kernel: &str) -> &'static Interest {
         static ALL: Mutex<BTreeMap<&str, &Interest>> = Mutex::new(BTreeMap::new());
 
         let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
@@ -51,7 +51,7 @@ impl Interest {
     }
 
     /// Notes a launch in the journal.
-    pub fn note_launch(&self, journal: &File, global: Vec<u64>, local: Option<Vec<u64>>) {
+    pub(crate) fn note_launch(&self, journal: &File, global: Vec<u64>, local: Option<Vec<u64>>) {
         let id = *self.id.get_or_init(|| {
             let id = BuildHasherDefault::<DefaultHasher>::default().hash_one(&self.kernel);
             journal::write(journal, &Entry::Kernel { id, name: self.kernel.clone() });
@@ -65,19 +65,19 @@ impl Interest {
     }
 
     /// Whether any of its launches are to be kept.
-    pub fn is_wanted(&self) -> bool {
+    pub(crate) fn is_wanted(&self) -> bool {
         self.wanted().is_some()
     }
 
     /// Whether a launch that is still to come may be kept.
-    pub fn may_keep_more(&self) -> bool {
+    pub(crate) fn may_keep_more(&self) -> bool {
         let Some(wanted) = self.wanted() else { return false };
         let so_far = counters().get(wanted.counter as usize).map(|counter| counter.load(Ordering::Relaxed));
         so_far.is_some_and(|so_far| so_far.saturating_sub(wanted.skip) < wanted.count)
     }
 
     /// Counts a launch. If it is to be kept, returns how long the device may be waited for.
-    pub fn count_launch(&self) -> Option<Duration> {
+    pub(crate) fn count_launch(&self) -> Option<Duration> {
         let wanted = self.wanted()?;
         let earlier = counters().get(wanted.counter as usize)?.fetch_add(1, Ordering::Relaxed);
         let is_kept = earlier.checked_sub(wanted.skip)? < wanted.count;

@@ -6,12 +6,12 @@ use std::fs::File;
 use std::sync::OnceLock;
 
 /// `None` unless the program is being traced.
-pub fn file() -> Option<&'static File> {
+pub(crate) fn file() -> Option<&'static File> {
     static FILE: OnceLock<Option<File>> = OnceLock::new();
     FILE.get_or_init(|| File::options().append(true).open(std::env::var_os(wire::JOURNAL_VARIABLE)?).ok()).as_ref()
 }
 
 /// Each entry is one write, so those of several threads and processes do not mix.
-pub fn write(file: &File, entry: &Entry) {
+pub(crate) fn write(file: &File, entry: &Entry) {
     let _ = wire::send(file, entry);
 }

@@ -43,7 +43,7 @@ impl Scalar {
     }
 
     /// The bits of a number, in the float of this width.
-    pub fn float_bits(self, number: f64) -> u64 {
+    pub(crate) fn float_bits(self, number: f64) -> u64 {
         match self.bits() {
             16 => half::f16::from_f64(number).to_bits().into(),
             32 => (number as f32).to_bits().into(),

@@ -16,12 +16,12 @@ pub(super) struct Edges {
 
 impl Edges {
     #[inline]
-    pub fn add_branch(&mut self, position: Position) {
+    pub(crate) fn add_branch(&mut self, position: Position) {
         self.branches.push(position);
     }
 
     /// Checks and forgets the branches, once all labels of `function` are indexed.
-    pub fn check(&mut self, module: &Module, function: &Range<Position>) -> Result<()> {
+    pub(crate) fn check(&mut self, module: &Module, function: &Range<Position>) -> Result<()> {
         let wide_values = LazyCell::new(|| wide_values(module, function));
         let is_wide = |value: Id| wide_values.contains(&value) || is_wide_constant(module, value);
         for position in self.branches.drain(..) {

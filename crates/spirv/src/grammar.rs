@@ -85,7 +85,7 @@ pub(super) struct Form {
 impl Form {
     /// Nearly all instructions have a form, and reading them by it is several times as fast as [`operands`].
     #[inline]
-    pub fn of(raw: Raw) -> Option<Form> {
+    pub(crate) fn of(raw: Raw) -> Option<Form> {
         let mut form = entry(raw.opcode.into())?.form?;
         let mut at = form.access_at.map_or(usize::MAX, usize::from);
         while at < raw.operands.len().min(32) {
@@ -98,7 +98,7 @@ impl Form {
     }
 
     #[inline]
-    pub fn is_literal(self, operand: usize) -> bool {
+    pub(crate) fn is_literal(self, operand: usize) -> bool {
         self.literals >> operand.min(63) & 1 == 1
     }
 

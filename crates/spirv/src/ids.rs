@@ -24,12 +24,12 @@ impl<T: Copy + Default> IdTable<T> {
     const USUAL_BOUND: usize = 1 << 22;
 
     /// Ids below `bound` are the quick ones.
-    pub fn new(bound: usize) -> Self {
+    pub(crate) fn new(bound: usize) -> Self {
         IdTable { dense: vec![T::default(); bound.min(Self::USUAL_BOUND)], sparse: HashMap::default() }
     }
 
     #[inline]
-    pub fn get(&self, id: Id) -> T {
+    pub(crate) fn get(&self, id: Id) -> T {
         match self.dense.get(id.0 as usize) {
             Some(value) => *value,
             None => self.sparse.get(&id).copied().unwrap_or_default(),
@@ -37,7 +37,7 @@ impl<T: Copy + Default> IdTable<T> {
     }
 
     #[inline]
-    pub fn entry(&mut self, id: Id) -> &mut T {
+    pub(crate) fn entry(&mut self, id: Id) -> &mut T {
         match self.dense.get_mut(id.0 as usize) {
             Some(value) => value,
             None => self.sparse.entry(id).or_default(),

@@ -28,7 +28,7 @@ pub(super) enum InstructionSet {
 }
 
 impl InstructionSet {
-    pub fn named(name: &str) -> InstructionSet {
+    pub(crate) fn named(name: &str) -> InstructionSet {
         match name {
             "OpenCL.std" => InstructionSet::OpenCl,
             "OpenCL.DebugInfo.100" | "SPIRV.debug" => InstructionSet::OpenClDebug,

@@ -65,12 +65,12 @@ pub(super) struct Printer<'m, 'a> {
 }
 
 impl<'m, 'a> Printer<'m, 'a> {
-    pub fn new(module: &'m Module<'a>) -> Self {
+    pub(crate) fn new(module: &'m Module<'a>) -> Self {
         Printer { module, audience: Audience::People, wide_values: HashSet::default() }
     }
 
     /// `spell` gives the text of an id.
-    pub fn line(&mut self, raw: Raw, spell: &mut dyn FnMut(Id) -> String) -> Line {
+    pub(crate) fn line(&mut self, raw: Raw, spell: &mut dyn FnMut(Id) -> String) -> Line {
         if grammar::has_type(raw) && is_wide_type(self.module, self.module.type_named(raw.id(0))) {
             self.wide_values.insert(raw.id(1));
         }

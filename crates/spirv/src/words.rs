@@ -27,13 +27,13 @@ pub(super) struct Header {
 }
 
 impl Header {
-    pub fn read(module: View) -> Result<Header> {
+    pub(crate) fn read(module: View) -> Result<Header> {
         let header = module.slice(0, HEADER, "the SPIR-V header")?;
         Ok(Header { minor: header.u8(5)?, major: header.u8(6)?, generator: header.u32(8)?, bound: header.u32(12)? })
     }
 
     /// A real module has fewer ids than words, whatever its header says.
-    pub fn likely_bound(&self, module_size: u64) -> usize {
+    pub(crate) fn likely_bound(&self, module_size: u64) -> usize {
         u64::from(self.bound).min(module_size / 4 + 256) as usize
     }
 }
@@ -49,7 +49,7 @@ pub(super) struct Raw<'a> {
 impl<'a> Raw<'a> {
     /// The instruction at the start of `words`; `None` if its length is wrong.
     #[inline]
-    pub fn first_of(words: &'a [Word]) -> Option<Raw<'a>> {
+    pub(crate) fn first_of(words: &'a [Word]) -> Option<Raw<'a>> {
         let first = u32::from_le_bytes(*words.first()?);
         let length = (first >> 16) as usize;
         Some(Raw { opcode: first as u16, operands: words.get(1..length)? })
@@ -57,59 +57,59 @@ impl<'a> Raw<'a> {
 
     /// `None` for an opcode that is newer than the grammar.
     #[inline]
-    pub fn op(self) -> Option<Op> {
+    pub(crate) fn op(self) -> Option<Op> {
         grammar::op(self.opcode.into())
     }
 
     #[inline]
-    pub fn is(self, op: Op) -> bool {
+    pub(crate) fn is(self, op: Op) -> bool {
         u32::from(self.opcode) == op as u32
     }
 
     /// Whether it is an instruction of an extended set.
     #[inline]
-    pub fn is_extended(self) -> bool {
+    pub(crate) fn is_extended(self) -> bool {
         self.is(Op::ExtInst) || self.is(Op::ExtInstWithForwardRefsKHR)
     }
 
     /// In bytes.
-    pub fn size(self) -> u64 {
+    pub(crate) fn size(self) -> u64 {
         4 + 4 * self.operands.len() as u64
     }
 
     /// An operand. A missing one reads as 0, which is never a valid id.
     #[inline]
-    pub fn word(self, index: usize) -> u32 {
+    pub(crate) fn word(self, index: usize) -> u32 {
         self.operands.get(index).map_or(0, |word| u32::from_le_bytes(*word))
     }
 
-    pub fn words(self, from: usize) -> impl Iterator<Item = u32> + 'a {
+    pub(crate) fn words(self, from: usize) -> impl Iterator<Item = u32> + 'a {
         self.operands.iter().skip(from).map(|word| u32::from_le_bytes(*word))
     }
 
     /// A literal of two words, or of one if the instruction ends there.
-    pub fn number(self, index: usize) -> u64 {
+    pub(crate) fn number(self, index: usize) -> u64 {
         u64::from(self.word(index + 1)) << 32 | u64::from(self.word(index))
     }
 
     #[inline]
-    pub fn id(self, index: usize) -> Id {
+    pub(crate) fn id(self, index: usize) -> Id {
         Id(self.word(index))
     }
 
-    pub fn optional_id(self, index: usize) -> Option<Id> {
+    pub(crate) fn optional_id(self, index: usize) -> Option<Id> {
         (index < self.operands.len()).then(|| self.id(index))
     }
 
-    pub fn ids(self, from: usize) -> impl Iterator<Item = Id> + 'a {
+    pub(crate) fn ids(self, from: usize) -> impl Iterator<Item = Id> + 'a {
         self.words(from).map(Id)
     }
 
-    pub fn string_bytes(self, from: usize) -> &'a [u8] {
+    pub(crate) fn string_bytes(self, from: usize) -> &'a [u8] {
         until_nul(self.operands.get(from..).unwrap_or_default().as_flattened())
     }
 
-    pub fn string(self, from: usize) -> Cow<'a, str> {
+    pub(crate) fn string(self, from: usize) -> Cow<'a, str> {
         text(self.string_bytes(from))
     }
 }
@@ -121,7 +121,7 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(module: View<'a>) -> Result<Walk<'a>> {
+    pub(crate) fn new(module: View<'a>) -> Result<Walk<'a>> {
         Header::read(module)?;
         if module.len() / 4 > Position::MAX.into() {
             return Err(Error::new(ErrorKind::Limit, "the SPIR-V is larger than 16 GiB").or_at(module.offset));
@@ -134,13 +134,13 @@ impl<'a> Walk<'a> {
 
     /// Of the next instruction.
     #[inline]
-    pub fn position(&self) -> Position {
+    pub(crate) fn position(&self) -> Position {
         (self.module.bytes.len() / 4 - self.rest.len()) as Position
     }
 
     /// The next instruction; `None` at the end.
     #[inline]
-    pub fn step(&mut self) -> Result<Option<Raw<'a>>> {
+    pub(crate) fn step(&mut self) -> Result<Option<Raw<'a>>> {
         match Raw::first_of(self.rest) {
             Some(raw) => {
                 self.rest = &self.rest[1 + raw.operands.len()..];

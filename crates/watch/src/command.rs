@@ -17,10 +17,10 @@ const QUIET_WAIT: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Is told of the processes that use a driver after the command has ended, once imgtool has begun to wait for them.
-pub type OnWait<'a> = &'a mut dyn FnMut(&[Process]);
+pub(crate) type OnWait<'a> = &'a mut dyn FnMut(&[Process]);
 
 /// How a command has ended.
-pub struct Termination {
+pub(crate) struct Termination {
     pub status: ExitStatus,
     pub survivors: Option<Survivors>,
 }
@@ -33,7 +33,7 @@ pub struct Survivors {
 }
 
 /// What a watched command needs around it.
-pub struct Stage {
+pub(crate) struct Stage {
     /// Only this user can enter it.
     folder: TempDir,
     /// The children that imgtool was started with, such as a shell's process substitutions.
@@ -43,7 +43,7 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub fn new() -> Result<Stage> {
+    pub(crate) fn new() -> Result<Stage> {
         let relay = Relay::start().context(ErrorKind::Io, "cannot handle signals")?;
         let folder =
             imgtool_base::sys::files::private_folder().context(ErrorKind::Io, "cannot make a temporary folder")?;
@@ -51,12 +51,12 @@ impl Stage {
         Ok(Stage { folder, unrelated, relay })
     }
 
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         self.folder.path()
     }
 
     /// Starts the program that is the first of `words`, with the environment that `prepare` gives it.
-    pub fn start(&self, words: &[OsString], stdout: Stdio, prepare: impl FnOnce(&mut Command)) -> Result<Child> {
+    pub(crate) fn start(&self, words: &[OsString], stdout: Stdio, prepare: impl FnOnce(&mut Command)) -> Result<Child> {
         let (program, arguments) = (&words[0], &words[1..]);
         let mut command = Command::new(program);
         command.args(arguments).stdout(stdout);
@@ -70,7 +70,7 @@ impl Stage {
     }
 
     /// Waits for the command, and then for the processes that it leaves behind, as long as any of them uses a driver.
-    pub fn wait(
+    pub(crate) fn wait(
         &mut self,
         mut child: Child,
         uses_driver: impl Fn(&Process) -> bool,
@@ -124,7 +124,7 @@ pub fn cache_note() -> Option<&'static str> {
 }
 
 /// The number in an environment variable, or 0.
-pub fn number_in(variable: &str) -> i64 {
+pub(crate) fn number_in(variable: &str) -> i64 {
     let text = std::env::var(variable).unwrap_or_default();
     text.trim().parse().unwrap_or(0)
 }

@@ -13,10 +13,10 @@ const LIBRARY: &[u8] = include_bytes!(env!("IMGTOOL_LAYER"));
 const OPENCL_VARIABLE: &str = "OPENCL_LAYERS";
 
 /// The layer, as a file.
-pub struct Layer(PathBuf);
+pub(crate) struct Layer(PathBuf);
 
 impl Layer {
-    pub fn install(folder: &Path) -> Result<Layer> {
+    pub(crate) fn install(folder: &Path) -> Result<Layer> {
         let path = folder.join("layer.so");
         if path.as_os_str().as_encoded_bytes().contains(&b':') {
             bail!(Usage, "{OPENCL_VARIABLE} cannot name {}, which has a colon; TMPDIR moves it", path.display());
@@ -30,7 +30,7 @@ impl Layer {
     }
 
     /// Adds it to what the user has the command load.
-    pub fn load_into(&self, command: &mut Command) {
+    pub(crate) fn load_into(&self, command: &mut Command) {
         let own = Some(self.0.as_os_str().to_owned());
         let users = |variable| std::env::var_os(variable).filter(|value| !value.is_empty());
         // The first is nearest to the driver. So this sees what the others have changed, and they see nothing of it.
@@ -50,6 +50,6 @@ fn joined(parts: [Option<OsString>; 2]) -> OsString {
     parts.into_iter().flatten().collect::<Vec<_>>().join(OsStr::new(":"))
 }
 
-pub fn cannot_write(folder: &Path) -> String {
+pub(crate) fn cannot_write(folder: &Path) -> String {
     format!("cannot write to {} (TMPDIR moves it)", folder.display())
 }

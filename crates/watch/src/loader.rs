@@ -22,13 +22,13 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn may_contain(&self, address: u64) -> bool {
+    pub(crate) fn may_contain(&self, address: u64) -> bool {
         self.addresses.as_ref().is_none_or(|addresses| addresses.contains(&address))
     }
 }
 
 /// Makes the command and each of its children write a log named `loader.PID` into `folder`.
-pub fn enable_logs(command: &mut Command, folder: &Path) {
+pub(crate) fn enable_logs(command: &mut Command, folder: &Path) {
     command.env("LD_DEBUG", "files");
     command.env("LD_DEBUG_OUTPUT", folder.join(LOG));
 }
@@ -42,7 +42,7 @@ fn logs(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The code that the processes which are still running have mapped.
-pub fn mapped(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn mapped(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
     for log in logs(folder) {
         let pid = log.extension().unwrap_or_default();
@@ -53,7 +53,7 @@ pub fn mapped(folder: &Path) -> Vec<PathBuf> {
 
 /// Every file that the loader initialised, in that order for each process. `mapped` has the files that were seen
 /// in running processes, and so finds those logged by a path relative to another working directory.
-pub fn initialised(folder: &Path, mapped: &[PathBuf]) -> Vec<Loaded> {
+pub(crate) fn initialised(folder: &Path, mapped: &[PathBuf]) -> Vec<Loaded> {
     logs(folder).iter().flat_map(|log| read_log(log, mapped)).collect()
 }
 

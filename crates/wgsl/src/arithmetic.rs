@@ -6,7 +6,7 @@ use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::{Binary, Relation, Sign, Unary};
 
 /// `to` is the type of the result.
-pub fn unary(operation: Unary, value: &Value, to: Scalar) -> Value {
+pub(crate) fn unary(operation: Unary, value: &Value, to: Scalar) -> Value {
     let infinity = value.scalar.infinity();
     match operation {
         Unary::Negate => to.of_low_bits(!&value.expr + to.opaque_bits(1)),
@@ -29,11 +29,11 @@ pub fn unary(operation: Unary, value: &Value, to: Scalar) -> Value {
 }
 
 /// A function of the library from `u64` to `u64`.
-pub fn of_long(function: &'static str, integer: &Expr) -> Expr {
+pub(crate) fn of_long(function: &'static str, integer: &Expr) -> Expr {
     call(Ty::U64, function, [integer.to(Ty::U64)])
 }
 
-pub fn binary(operation: Binary, a: &Value, b: &Value) -> Value {
+pub(crate) fn binary(operation: Binary, a: &Value, b: &Value) -> Value {
     let scalar = a.scalar;
     let (x, y) = (&a.expr, &b.expr);
     let is_unordered = || a.is_nan().or(b.is_nan());
@@ -78,7 +78,7 @@ pub fn binary(operation: Binary, a: &Value, b: &Value) -> Value {
 }
 
 /// A comparison, as a condition.
-pub fn holds(comparison: Binary, a: &Value, b: &Value) -> Expr {
+pub(crate) fn holds(comparison: Binary, a: &Value, b: &Value) -> Expr {
     binary(comparison, a, b).expr
 }
 
@@ -94,11 +94,11 @@ fn compare(relation: Relation, left: &Expr, right: Expr) -> Expr {
 }
 
 /// The value that leaves another as it is; `None` for an operation that no collective has.
-pub fn identity(operation: Binary, scalar: Scalar) -> Option<Value> {
+pub(crate) fn identity(operation: Binary, scalar: Scalar) -> Option<Value> {
     Some(scalar.constant(scalar.identity(operation)?))
 }
 
 /// The mask of the lanes below this one.
-pub fn lanes_below(lane: Expr) -> Expr {
+pub(crate) fn lanes_below(lane: Expr) -> Expr {
     call(Ty::U64, "lanes_below", [lane])
 }

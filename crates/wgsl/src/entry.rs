@@ -19,7 +19,7 @@ const TYPICAL_LOCAL: u64 = 1024;
 const MAX_ALIGN: u64 = 128;
 
 /// What `main` does.
-pub struct Entry {
+pub(crate) struct Entry {
     statements: Vec<Statement>,
     /// Where in the block of arguments each parameter starts, and where the last ends.
     pub offsets: Vec<u64>,
@@ -27,7 +27,7 @@ pub struct Entry {
 
 impl Entry {
     /// Comes after all functions, which say what built-in variables are needed.
-    pub fn new(context: &mut Context, kernel: Symbol, callee: Callee) -> Lowered<Entry> {
+    pub(crate) fn new(context: &mut Context, kernel: Symbol, callee: Callee) -> Lowered<Entry> {
         let mut entry = Entry { statements: Vec::new(), offsets: Vec::new() };
         let geometry = Geometry { launch: context.launch, lanes: context.sub_group };
         for variable in &context.statics.built_ins {
@@ -73,7 +73,7 @@ impl Entry {
         Ok(arguments)
     }
 
-    pub fn print(&self, launch: &Launch, printer: &mut Printer) {
+    pub(crate) fn print(&self, launch: &Launch, printer: &mut Printer) {
         let [x, y, z] = launch.group;
         printer.put(format_args!("@compute @workgroup_size({x}, {y}, {z})\n"));
         printer.put(

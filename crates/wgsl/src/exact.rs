@@ -9,7 +9,7 @@ use imgtool_spirv::operation::{Binary, Relation, Unary};
 use rspirv::spirv::OpenclStd100Op as Cl;
 
 /// One lane of a result of type `scalar`; `None` for a function that is not one of these.
-pub fn apply(function: Cl, scalar: Scalar, arguments: &[Value]) -> Option<Value> {
+pub(crate) fn apply(function: Cl, scalar: Scalar, arguments: &[Value]) -> Option<Value> {
     match arguments {
         [x] => of_one(function, scalar, x),
         [a, b] => of_two(function, scalar, a, b),

@@ -7,7 +7,7 @@ use imgtool_scalar::scalar::Scalar;
 
 /// Where an access goes, and the alignment that the code promises for it.
 #[derive(Clone)]
-pub struct Place {
+pub(crate) struct Place {
     pub space: Space,
     pub address: Expr,
     pub align: u64,
@@ -15,16 +15,16 @@ pub struct Place {
 
 impl Place {
     /// An address that the lowering has reserved.
-    pub fn fixed(space: Space, address: u64) -> Place {
+    pub(crate) fn fixed(space: Space, address: u64) -> Place {
         Place { space, address: Expr::opaque(Ty::U64, address), align: 8 }
     }
 
-    pub fn offset(&self, offset: u64) -> Place {
+    pub(crate) fn offset(&self, offset: u64) -> Place {
         let align = if offset == 0 { self.align } else { self.align.min(1 << offset.trailing_zeros()) };
         Place { space: self.space, address: &self.address + offset, align }
     }
 
-    pub fn pointer(&self) -> Value {
+    pub(crate) fn pointer(&self) -> Value {
         Scalar::LONG.of(self.address.clone())
     }
 
@@ -34,7 +34,7 @@ impl Place {
         if self.align >= whole { whole } else { 1 }
     }
 
-    pub fn load(&self, scalar: Scalar) -> Value {
+    pub(crate) fn load(&self, scalar: Scalar) -> Value {
         let function = match self.space {
             Space::Global => "load_global",
             Space::Local => "load_local",
@@ -50,7 +50,7 @@ impl Place {
         scalar.of_bits(bits)
     }
 
-    pub fn store(&self, value: &Value) -> Vec<Statement> {
+    pub(crate) fn store(&self, value: &Value) -> Vec<Statement> {
         let function = match self.space {
             Space::Global => "store_global",
             Space::Local => "store_local",
@@ -64,7 +64,7 @@ impl Place {
     }
 
     /// Copies `size` bytes to here.
-    pub fn copy_from(&self, source: &Place, size: u64) -> Vec<Statement> {
+    pub(crate) fn copy_from(&self, source: &Place, size: u64) -> Vec<Statement> {
         /// Longer copies become loops.
         const UNROLLED: u64 = 256;
         let is_by_words = self.align.min(source.align) >= 4 && size.is_multiple_of(4);
@@ -76,7 +76,7 @@ impl Place {
         offsets.flat_map(|at| self.offset(at).store(&source.offset(at).load(unit))).collect()
     }
 
-    pub fn copy_in_a_loop(&self, source: &Place, size: Expr, unit: Scalar) -> Statement {
+    pub(crate) fn copy_in_a_loop(&self, source: &Place, size: Expr, unit: Scalar) -> Statement {
         perform("copy", [self.address.clone(), source.address.clone(), size, Expr::u32(unit.size())])
     }
 }

@@ -22,14 +22,14 @@ pub struct ModuleData {
 }
 
 /// A built-in variable that the kernel reads. It is kept in private memory, and set by the entry point.
-pub struct BuiltInVariable {
+pub(crate) struct BuiltInVariable {
     pub number: u32,
     pub address: u64,
     pub slots: Vec<Slot>,
 }
 
 /// The variables that one kernel has needed so far.
-pub struct Statics<'s> {
+pub(crate) struct Statics<'s> {
     source: &'s Source,
     work: &'s Work,
     /// What a word of an undefined constant reads as.
@@ -42,7 +42,7 @@ pub struct Statics<'s> {
 
 impl<'s> Statics<'s> {
     /// Places the device globals.
-    pub fn new(source: &'s Source, work: &'s Work, unset: u32) -> Lowered<Statics<'s>> {
+    pub(crate) fn new(source: &'s Source, work: &'s Work, unset: u32) -> Lowered<Statics<'s>> {
         let mut statics = Statics {
             source,
             work,
@@ -77,7 +77,7 @@ impl<'s> Statics<'s> {
         Ok(())
     }
 
-    pub fn global_address(&self, name: &str) -> Option<u64> {
+    pub(crate) fn global_address(&self, name: &str) -> Option<u64> {
         Some(address(MODULE_DATA.into(), self.data.globals.get(name)?.start as u64))
     }
 
@@ -110,7 +110,7 @@ impl<'s> Statics<'s> {
     }
 
     /// Whether a constant address lies in a built-in variable.
-    pub fn is_in_built_in(&self, mut pointer: Symbol) -> bool {
+    pub(crate) fn is_in_built_in(&self, mut pointer: Symbol) -> bool {
         for _ in 0..TYPE_DEPTH {
             match self.global(pointer).map(|global| global.value) {
                 Ok(Constant::Cast(base) | Constant::Offset { base, .. }) => pointer.id = base,

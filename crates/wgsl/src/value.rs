@@ -8,7 +8,7 @@ use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::Sign;
 
 /// A scalar type's forms in WGSL, and how to make values of it.
-pub trait WgslScalar {
+pub(crate) trait WgslScalar {
     fn ty(self) -> Ty;
     /// The unsigned type that holds its bits.
     fn bits_ty(self) -> Ty;
@@ -94,14 +94,14 @@ impl WgslScalar for Scalar {
 
 /// One scalar of a SPIR-V value.
 #[derive(Debug, Clone)]
-pub struct Value {
+pub(crate) struct Value {
     pub scalar: Scalar,
     pub expr: Expr,
 }
 
 impl Value {
     /// As the unsigned integer of its size.
-    pub fn bits(&self) -> Expr {
+    pub(crate) fn bits(&self) -> Expr {
         match self.scalar {
             Scalar::Bool => self.expr.to(Ty::U32),
             scalar => self.expr.bitcast(scalar.bits_ty()),
@@ -109,13 +109,13 @@ impl Value {
     }
 
     /// An integer as an `i32` or an `i64`.
-    pub fn signed(&self) -> Expr {
+    pub(crate) fn signed(&self) -> Expr {
         let unused = 32u64.saturating_sub(self.scalar.bits());
         (&self.expr << unused).bitcast(self.scalar.signed_ty()) >> unused
     }
 
     /// An integer as something to compare or to convert.
-    pub fn read_as(&self, sign: Sign) -> Expr {
+    pub(crate) fn read_as(&self, sign: Sign) -> Expr {
         match sign {
             Sign::Unsigned => self.expr.clone(),
             Sign::Signed => self.signed(),
@@ -123,7 +123,7 @@ impl Value {
     }
 
     /// An integer as a `u64`.
-    pub fn widened(&self, sign: Sign) -> Expr {
+    pub(crate) fn widened(&self, sign: Sign) -> Expr {
         match sign {
             Sign::Signed if self.scalar.bits() < 64 => self.signed().to(Ty::I64).bitcast(Ty::U64),
             _ => self.expr.to(Ty::U64),
@@ -131,7 +131,7 @@ impl Value {
     }
 
     /// A float as something to compute with: a half becomes an `f32`.
-    pub fn real(&self) -> Expr {
+    pub(crate) fn real(&self) -> Expr {
         match self.scalar {
             Scalar::HALF => call(Ty::F32, "from_half", [self.expr.clone()]),
             _ => self.expr.clone(),
@@ -139,7 +139,7 @@ impl Value {
     }
 
     /// A float in another width.
-    pub fn to_float(&self, to: Scalar) -> Value {
+    pub(crate) fn to_float(&self, to: Scalar) -> Value {
         match (self.scalar, to) {
             _ if self.scalar == to => self.clone(),
             // Rounding twice to the nearest could give the wrong neighbour.
@@ -149,22 +149,22 @@ impl Value {
     }
 
     /// A float as an `f64`.
-    pub fn double(&self) -> Expr {
+    pub(crate) fn double(&self) -> Expr {
         self.to_float(Scalar::DOUBLE).expr
     }
 
     /// The bits of a float without its sign.
-    pub fn magnitude(&self) -> Expr {
+    pub(crate) fn magnitude(&self) -> Expr {
         self.bits() & (self.scalar.sign_bit() - 1)
     }
 
     /// By its bits, since drivers assume that no value is NaN.
-    pub fn is_nan(&self) -> Expr {
+    pub(crate) fn is_nan(&self) -> Expr {
         self.magnitude().above(self.scalar.infinity())
     }
 
     /// `if_true` if the condition holds, and otherwise this.
-    pub fn unless(&self, condition: Expr, if_true: &Value) -> Value {
+    pub(crate) fn unless(&self, condition: Expr, if_true: &Value) -> Value {
         self.scalar.of(super::wgsl::select(condition, if_true.expr.clone(), self.expr.clone()))
     }
 }

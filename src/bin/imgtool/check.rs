@@ -28,7 +28,7 @@ Exit status:
   0  The code was checked, and no finding is an error
   1  One is
   2  Bad usage, damaged or unread input, or a question that no kernel could answer")]
-pub struct Opts {
+pub(crate) struct Opts {
     #[command(flatten)]
     paths: Paths,
     /// Also check the runtime's choice for these architectures, or a file from `devices --json`
@@ -61,7 +61,7 @@ pub struct Opts {
 /// What one `--allow` names. Under another name, clap does not take it for several values.
 type Allowed = Vec<Allowance>;
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut devices = device::describe_all(&opts.described)?;
     let mut scan = opts.paths.scan_as_loaded(ui);
     // A mistyped filter must not pass for a clean bill of health.

@@ -25,7 +25,7 @@ Exit status:
   0  There is a usable device
   1  There is none
   2  Bad usage")]
-pub struct Opts {
+pub(crate) struct Opts {
     /// Only the devices that match, in the syntax of ONEAPI_DEVICE_SELECTOR
     #[arg(short, long, value_name = "SELECTOR")]
     device: Option<Selector>,
@@ -34,7 +34,7 @@ pub struct Opts {
     described: Option<String>,
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let inventory = take_inventory(opts)?;
     if ui.json {
         ui.print_json(&inventory)?;

@@ -22,7 +22,7 @@ Examples:
 Exit status:
   0  Done
   2  Bad usage, or a failed write")]
-pub struct Opts {
+pub(crate) struct Opts {
     /// Completions for a shell, or man pages
     what: What,
     /// With `man`, the command whose page to print
@@ -47,7 +47,7 @@ struct Generated {
     text: Vec<u8>,
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut files = match opts.what {
         What::Bash => vec![completions(Shell::Bash, "imgtool.bash")],
         What::Zsh => vec![completions(Shell::Zsh, "_imgtool")],

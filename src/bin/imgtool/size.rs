@@ -35,7 +35,7 @@ Exit status:
   0  Images were found
   1  There are none, or none that passes the filters
   2  Bad usage, or unreadable or damaged input")]
-pub struct Opts {
+pub(crate) struct Opts {
     #[command(flatten)]
     paths: Paths,
     /// What to add the bytes up by
@@ -48,7 +48,7 @@ pub struct Opts {
     filters: Filters,
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan_searching(Search::Count, ui);
     opts.filters.apply(&mut scan, ui);
     let top = match opts.top {

@@ -28,7 +28,7 @@ Exit status:
   0  The kernels were counted, whatever the counts
   1  There is no SYCL code
   2  Bad usage, or damaged or unread input")]
-pub struct Opts {
+pub(crate) struct Opts {
     #[command(flatten)]
     paths: Paths,
     /// Only these devices, or those in a file from `devices --json`
@@ -52,7 +52,7 @@ enum Style {
     Markdown,
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let devices =
         if opts.described.is_empty() { device::built_in_gpus() } else { device::describe_all(&opts.described)? };
     let mut scan = opts.paths.scan_as_loaded(ui);

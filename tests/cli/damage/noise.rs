@@ -26,7 +26,7 @@ fn span(view: View) -> Range<usize> {
 }
 
 /// Where the first kernel's machine code starts in a file, for each member of its `ocloc` archive.
-pub fn machine_code_offsets(name: &str) -> Vec<usize> {
+pub(super) fn machine_code_offsets(name: &str) -> Vec<usize> {
     let scan = imgtool::scan(&[fixture(name)]);
     let image = &scan.files[0].images[0];
     let mut offsets = Vec::new();
@@ -40,7 +40,7 @@ pub fn machine_code_offsets(name: &str) -> Vec<usize> {
 }
 
 /// Whether two payloads differ only in places that are ignored.
-pub fn is_all_ignored(had: &[u8], has: &[u8]) -> bool {
+pub(super) fn is_all_ignored(had: &[u8], has: &[u8]) -> bool {
     let differences =
         |had: &[u8], has: &[u8]| (0..had.len()).filter(|&at| has.get(at) != Some(&had[at])).collect::<Vec<_>>();
     let (before, after) = (leaves(had), leaves(has));

@@ -2,17 +2,17 @@
 //!
 //! Intel's driver builds and accepts everything, and computes nothing. The one in `driver/` is ours, and computes.
 
-pub mod hazards;
-pub mod launch;
-pub mod opencl;
-pub mod record;
+pub(crate) mod hazards;
+pub(crate) mod launch;
+pub(crate) mod opencl;
+pub(crate) mod record;
 
 use imgtool_testing::*;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// A driver, and a working folder for the programs that use it.
-pub struct Gpu {
+pub(crate) struct Gpu {
     pub scratch: Scratch,
     /// What `fetch-level-zero.sh` has filled.
     installed: PathBuf,
@@ -22,7 +22,7 @@ pub struct Gpu {
 
 impl Gpu {
     /// Intel's driver for a Tiger Lake GPU, which writes its commands to a file in the working folder.
-    pub fn intels(runtime: &Path) -> Gpu {
+    pub(crate) fn intels(runtime: &Path) -> Gpu {
         let mut gpu = Gpu::without_driver(runtime);
         gpu.set("ZE_ENABLE_ALT_DRIVERS", gpu.installed.join("lib/libze_intel_gpu.so.1"));
         gpu.set("NEOReadDebugKeys", "1");
@@ -32,7 +32,7 @@ impl Gpu {
         gpu
     }
 
-    pub fn ours(runtime: &Path) -> Gpu {
+    pub(crate) fn ours(runtime: &Path) -> Gpu {
         let mut gpu = Gpu::without_driver(runtime);
         let sources = ["driver/commands.c", "driver/device.c", "driver/module.c"];
         let driver = gpu.compile("driver.so", &sources, &runtime.join("libOpenCL.so.1"));
@@ -53,7 +53,7 @@ impl Gpu {
         gpu
     }
 
-    pub fn set(&mut self, variable: &'static str, value: impl Into<PathBuf>) {
+    pub(crate) fn set(&mut self, variable: &'static str, value: impl Into<PathBuf>) {
         self.variables.push((variable, value.into()));
     }
 
@@ -73,7 +73,7 @@ impl Gpu {
     }
 
     /// Like [`Gpu::compile`], for code that calls Level Zero.
-    pub fn compile_caller(&self, name: &str, source: &str) -> PathBuf {
+    pub(crate) fn compile_caller(&self, name: &str, source: &str) -> PathBuf {
         self.compile(name, &[source], &self.installed.join("lib/libze_loader.so.1"))
     }
 
@@ -83,13 +83,13 @@ impl Gpu {
     }
 
     /// In `words`, `@NAME` is a fixture.
-    pub fn imgtool(&self, words: &str) -> Call {
+    pub(crate) fn imgtool(&self, words: &str) -> Call {
         let resolve = |word: &str| word.strip_prefix('@').map_or(word.into(), fixture);
         self.call(words.split_whitespace().map(resolve).fold(imgtool(""), Call::arg))
     }
 
     /// One of `fixtures/programs`, on the SYCL runtime.
-    pub fn program(&self, name: &str) -> Call {
+    pub(crate) fn program(&self, name: &str) -> Call {
         self.call(Call(Command::new(self.scratch.program(file_name(name), &format!("programs/{name}")))))
     }
 }

@@ -24,11 +24,11 @@ fn record_printing(gpu: &Gpu, program: &str, printed: &str) {
     assert!(items(&report["recorded"]).iter().all(|kept| kept["outcome"] == "finished" && kept["gaps"] == json!([])));
 }
 
-pub fn replays(gpu: &Gpu, words: &str) -> usize {
+pub(crate) fn replays(gpu: &Gpu, words: &str) -> usize {
     items(&gpu.imgtool(&format!("run rec --rtol 0 --atol 0 {words}")).json(0)["runs"]).len()
 }
 
-pub fn launch(gpu: &Gpu, folder: &str) -> Json {
+pub(crate) fn launch(gpu: &Gpu, folder: &str) -> Json {
     serde_json::from_slice(&std::fs::read(gpu.scratch.path(format!("rec/{folder}/launch.json"))).unwrap()).unwrap()
 }
 

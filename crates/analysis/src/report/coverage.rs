@@ -17,7 +17,7 @@ use md5::{Digest, Md5};
 use std::collections::HashMap;
 
 /// How LLVM's profiles refer to a function: the first half of the MD5 of its name.
-pub fn name_hash(name: &str) -> u64 {
+pub(crate) fn name_hash(name: &str) -> u64 {
     Md5::digest(name).first_chunk().map_or(0, |half| u64::from_le_bytes(*half))
 }
 

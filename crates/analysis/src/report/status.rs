@@ -17,7 +17,7 @@ pub enum Status {
 
 impl Status {
     /// The status after finding nothing wrong with so many kernels or images.
-    pub fn after_examining(count: usize) -> Status {
+    pub(crate) fn after_examining(count: usize) -> Status {
         NonZeroUsize::new(count).map_or(Status::Unknown, Status::Passed)
     }
 

@@ -46,7 +46,7 @@ fn closes(c: char) -> bool {
 }
 
 /// The stretches outside all brackets, each with the brackets at its ends.
-pub fn outer_spans(name: &str) -> Vec<Range<usize>> {
+pub(crate) fn outer_spans(name: &str) -> Vec<Range<usize>> {
     let mut spans: Vec<Range<usize>> = Vec::new();
     for Nested { at, char, .. } in nested_chars(name).filter(|nested| nested.depth == 0) {
         match spans.last_mut() {
@@ -58,7 +58,7 @@ pub fn outer_spans(name: &str) -> Vec<Range<usize>> {
 }
 
 /// The arguments of the first template in a name.
-pub fn template_arguments(name: &str) -> Vec<&str> {
+pub(crate) fn template_arguments(name: &str) -> Vec<&str> {
     let Some(open) = outer_positions(name, '<').next() else { return Vec::new() };
     let list = &name[open..];
     let mut arguments = Vec::new();
@@ -76,12 +76,12 @@ pub fn template_arguments(name: &str) -> Vec<&str> {
 }
 
 /// The positions at which `wanted` stands outside all brackets.
-pub fn outer_positions(name: &str, wanted: char) -> impl Iterator<Item = usize> {
+pub(crate) fn outer_positions(name: &str, wanted: char) -> impl Iterator<Item = usize> {
     nested_chars(name).filter(move |nested| nested.depth == 0 && nested.char == wanted).map(|nested| nested.at)
 }
 
 /// The name without its brackets and all that is in them.
-pub fn removed(name: &str) -> String {
+pub(super) fn removed(name: &str) -> String {
     let mut outside = String::new();
     for Nested { char, depth, .. } in nested_chars(name) {
         if depth == 0 && !opens(char) && !closes(char) {
@@ -92,7 +92,7 @@ pub fn removed(name: &str) -> String {
 }
 
 /// Replaces whatever lies inside more than `keep` brackets by an ellipsis.
-pub fn fold_below(name: &str, keep: usize) -> String {
+pub(crate) fn fold_below(name: &str, keep: usize) -> String {
     let mut folded = String::new();
     for Nested { char, depth, .. } in nested_chars(name) {
         if depth <= keep {

@@ -4,7 +4,7 @@ use super::brackets;
 use crate::prose::elide;
 
 /// Fits text into `room` by leaving out its last template arguments, or else its middle.
-pub fn cut(text: &str, room: usize) -> String {
+pub(super) fn cut(text: &str, room: usize) -> String {
     let mut excess = length(text).saturating_sub(room);
     if excess == 0 {
         return text.to_owned();
@@ -29,6 +29,6 @@ fn first_arguments(list: &str, room: usize) -> &str {
     ends.last().map_or("", |(end, _)| &list[..end])
 }
 
-pub fn length(text: &str) -> usize {
+pub(super) fn length(text: &str) -> usize {
     text.chars().count()
 }

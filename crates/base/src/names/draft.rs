@@ -10,7 +10,7 @@ const TAG_WIDTH: usize = 11;
 const MIN_TEXT: usize = 12;
 
 /// One name on its way to being short.
-pub struct Draft<'a> {
+pub(super) struct Draft<'a> {
     pub given: &'a str,
     pub kind: Kind,
     pub scope: String,
@@ -27,7 +27,7 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(given: &'a str, kind: Kind, width: usize) -> Draft<'a> {
+    pub(super) fn new(given: &'a str, kind: Kind, width: usize) -> Draft<'a> {
         let demangled = kind.demangled(given);
         let (kernel, suffix) = wrapped(&demangled).map_or((&*demangled, ""), |kernel| (kernel, WRAPPER_SUFFIX));
         let width = width.saturating_sub(suffix.len()).max(MIN_TEXT.min(width));
@@ -47,31 +47,31 @@ impl<'a> Draft<'a> {
         Draft { given, kind, scope: scoped.scope, text: scoped.bare, suffix, width, is_local, is_cut }
     }
 
-    pub fn reading(&self) -> (&str, &str) {
+    pub(super) fn reading(&self) -> (&str, &str) {
         (&self.text, self.suffix)
     }
 
-    pub fn room_beside_tag(&self) -> usize {
+    pub(crate) fn room_beside_tag(&self) -> usize {
         self.width.saturating_sub(TAG_WIDTH).max(MIN_TEXT.min(self.width))
     }
 
     /// The room for a text that is cut.
-    pub fn room_if_cut(&self) -> usize {
+    pub(crate) fn room_if_cut(&self) -> usize {
         if self.kind == Kind::Kernel { self.room_beside_tag() } else { self.width }
     }
 
-    pub fn room(&self) -> usize {
+    pub(super) fn room(&self) -> usize {
         if self.is_cut { self.room_if_cut() } else { self.width }
     }
 
     /// The final text, if no other name reads the same.
-    pub fn alone(&self) -> String {
+    pub(super) fn alone(&self) -> String {
         let needs_id = self.is_cut && self.kind == Kind::Kernel;
         if needs_id { self.tagged(&self.text, 0) } else { format!("{}{}", self.text, self.suffix) }
     }
 
     /// The text with its id, or else with `number`.
-    pub fn tagged(&self, text: &str, number: usize) -> String {
+    pub(crate) fn tagged(&self, text: &str, number: usize) -> String {
         let text = cut(text, self.room_beside_tag());
         match self.kind {
             Kind::Kernel | Kind::KernelBesideId => format!("{text}{} [{}]", self.suffix, id(self.given)),

@@ -12,14 +12,14 @@ const MIN_SCOPE: usize = 6;
 const KEPT_DEPTH: usize = 3;
 
 /// The instances of one template, which are all shortened alike.
-pub struct Group<'a> {
+pub(super) struct Group<'a> {
     pub names: Vec<Draft<'a>>,
     /// The end of their scope that tells them from a template of the same name in another.
     needed_scope: String,
 }
 
 impl<'a> Group<'a> {
-    pub fn all(names: Vec<Draft<'a>>) -> Vec<Group<'a>> {
+    pub(super) fn all(names: Vec<Draft<'a>>) -> Vec<Group<'a>> {
         let mut templates: HashMap<String, HashMap<String, Vec<Draft>>> = HashMap::new();
         for name in names {
             let namesakes = templates.entry(brackets::removed(&name.text)).or_default();
@@ -40,7 +40,7 @@ impl<'a> Group<'a> {
     }
 
     /// Gives each name the fullest text for which all have room.
-    pub fn fit(&mut self) {
+    pub(super) fn fit(&mut self) {
         let fit_beside = |scope: &str| self.names.iter().all(|name| length(scope) + length(&name.text) <= name.room());
         let full_scope = self.names[0].scope.clone();
         let has_full_scope = !self.names[0].is_local && fit_beside(&full_scope);

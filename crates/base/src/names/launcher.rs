@@ -17,7 +17,7 @@ const GENERIC: [&str; 12] =
     ["device", "sycl", "name", "entry", "global", "parallel", "for", "submit", "invoke", "run", "impl", "_"];
 
 /// The kernel inside all launchers of a tidy name, which is the name itself if it has none.
-pub fn innermost(tidy: &str) -> &str {
+pub(crate) fn innermost(tidy: &str) -> &str {
     let mut kernel = tidy;
     for _ in 0..MAX_LAUNCHERS {
         match launched(kernel) {

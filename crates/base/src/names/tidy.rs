@@ -10,7 +10,7 @@ const MAX_LENGTH: usize = 1 << 14;
 ///
 /// A free function keeps its parameters. Of the functions that are template arguments, only those that could be
 /// kernels keep their `&`: one that returns a value cannot.
-pub fn tidy(demangled: &str) -> String {
+pub(crate) fn tidy(demangled: &str) -> String {
     let name = elide(demangled, MAX_LENGTH).replace("(anonymous namespace)::", "").replace("::operator()", "");
     let mut tidier =
         Tidier { rest: &name, text: String::with_capacity(name.len()), argument: Argument::at(0), open: Vec::new() };
@@ -21,7 +21,7 @@ pub fn tidy(demangled: &str) -> String {
 }
 
 /// A tidy name, as the namespaces in front of it and the rest, in which there are none.
-pub struct Scoped {
+pub(super) struct Scoped {
     /// Empty, or ends with `::`.
     pub scope: String,
     pub bare: String,
@@ -29,7 +29,7 @@ pub struct Scoped {
 
 impl Scoped {
     /// The function around a lambda is all the name that it has, so that stays.
-    pub fn of(tidy: &str) -> Scoped {
+    pub(super) fn of(tidy: &str) -> Scoped {
         let mut scoped = Scoped { scope: String::new(), bare: String::new() };
         let mut pieces = tidy.split_inclusive("::").peekable();
         while let Some(piece) = pieces.next() {
@@ -46,7 +46,7 @@ impl Scoped {
         scoped
     }
 
-    pub fn joined(self) -> String {
+    pub(super) fn joined(self) -> String {
         self.scope + &self.bare
     }
 }

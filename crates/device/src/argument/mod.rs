@@ -7,7 +7,8 @@ mod shape;
 pub use buffer::Buffer;
 pub use random::{mix, seed_of};
 pub use shape::MAX_BUFFER;
-pub use shape::{MAX_DIMENSIONS, byte_size, sizes};
+pub(crate) use shape::byte_size;
+pub use shape::{MAX_DIMENSIONS, sizes};
 
 use super::element::{Element, Number};
 use imgtool_base::bail;

@@ -33,7 +33,7 @@ pub(super) fn element_and_shape(text: &str) -> Result<(Element, Vec<u64>)> {
 }
 
 /// The size of an array, which must be neither empty nor too large to hold.
-pub fn byte_size(element: Element, shape: &[u64]) -> Result<u64> {
+pub(crate) fn byte_size(element: Element, shape: &[u64]) -> Result<u64> {
     let size = shape.iter().copied().try_fold(element.size as u64, u64::checked_mul);
     match size {
         Some(0) => bail!(Usage, "the length must be at least 1"),

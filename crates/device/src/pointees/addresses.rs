@@ -18,13 +18,13 @@ const MAX_LANES: u64 = 16;
 
 /// Whether an instruction says what type it moves.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Handling {
+pub(super) enum Handling {
     Typed,
     Bits,
 }
 
 impl Frame<'_, '_> {
-    pub fn follow_memory(&mut self, memory: &Memory, result: Option<Typed>) {
+    pub(crate) fn follow_memory(&mut self, memory: &Memory, result: Option<Typed>) {
         match (memory, result) {
             (&Memory::Variable { initializer }, Some(result)) => self.define_variable(result.id, initializer),
             (&Memory::Load(from), Some(result)) => self.access(from.pointer, result.id, Handling::Typed),
@@ -46,7 +46,7 @@ impl Frame<'_, '_> {
         }
     }
 
-    pub fn follow_atomic(&mut self, atomic: &Atomic, result: Option<Typed>) {
+    pub(crate) fn follow_atomic(&mut self, atomic: &Atomic, result: Option<Typed>) {
         let mut values = Vec::from_iter(result.map(|result| result.id));
         match (atomic.update, result) {
             (Update::Store(value) | Update::Exchange(value), _) => values.push(value),
@@ -60,7 +60,7 @@ impl Frame<'_, '_> {
         }
     }
 
-    pub fn follow_library(&mut self, function: OpenclStd100Op, arguments: &[Id], result: Typed) {
+    pub(crate) fn follow_library(&mut self, function: OpenclStd100Op, arguments: &[Id], result: Typed) {
         use OpenclStd100Op::{
             fract, frexp, lgamma_r, modf, prefetch, printf, remquo, select, shuffle, shuffle2, sincos, vloadn, vstoren,
         };
@@ -85,7 +85,7 @@ impl Frame<'_, '_> {
         }
     }
 
-    pub fn define_variable(&mut self, variable: Id, initializer: Option<Id>) {
+    pub(crate) fn define_variable(&mut self, variable: Id, initializer: Option<Id>) {
         self.declare_pointee(variable);
         if let Some(initializer) = initializer {
             self.access(variable, initializer, Handling::Typed);
@@ -93,7 +93,7 @@ impl Frame<'_, '_> {
     }
 
     /// Follows `&base[element].indexes…`.
-    pub fn offset(&mut self, result: Id, base: Id, element: Option<Id>, indexes: &[Id]) {
+    pub(super) fn offset(&mut self, result: Id, base: Id, element: Option<Id>, indexes: &[Id]) {
         let Some(start) = self.value(base) else {
             // The index is all that there is to the address.
             let Some(ty) = self.type_of(result) else { return };
@@ -154,14 +154,14 @@ impl Frame<'_, '_> {
     }
 
     /// Notes that a pointer is to an array of its pointee.
-    pub fn step_through(&mut self, pointer: Id) {
+    pub(crate) fn step_through(&mut self, pointer: Id) {
         if let Some(place) = self.value(pointer) {
             let step = self.pointee(pointer).map_or(1, |ty| self.size_of(ty));
             self.walk.graph.repeat(place, step);
         }
     }
 
-    pub fn copy_array(&mut self, to: Id, from: Id) {
+    pub(crate) fn copy_array(&mut self, to: Id, from: Id) {
         self.step_through(to);
         self.access_pointee(to);
         if let Some(place) = self.value(to) {
@@ -191,7 +191,7 @@ impl Frame<'_, '_> {
     }
 
     /// Notes a load or a store.
-    pub fn access(&mut self, pointer: Id, value: Id, handling: Handling) {
+    pub(super) fn access(&mut self, pointer: Id, value: Id, handling: Handling) {
         if let (Some(place), Some(ty)) = (self.value(pointer), self.type_of(value)) {
             let value = self.value(value);
             self.transfer(place, value, ty, handling);
@@ -199,7 +199,7 @@ impl Frame<'_, '_> {
     }
 
     /// Notes that `part` is the member of `whole` at the end of a path.
-    pub fn transfer_member(&mut self, whole: Id, path: &[u32], part: Id) {
+    pub(crate) fn transfer_member(&mut self, whole: Id, path: &[u32], part: Id) {
         let (Some(mut place), Some(mut ty)) = (self.value(whole), self.type_of(whole)) else { return };
         if !is_aggregate(&self.module[ty]) {
             return self.join(place, part);

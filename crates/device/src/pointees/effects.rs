@@ -7,7 +7,7 @@ use imgtool_spirv::operation::{Atomic, GroupAction, Memory, Operation, Update};
 use rspirv::spirv::OpenclStd100Op;
 
 impl Frame<'_, '_> {
-    pub fn note_effects(&mut self, operation: &Operation) {
+    pub(crate) fn note_effects(&mut self, operation: &Operation) {
         match operation {
             Operation::Memory(Memory::Load(from)) => self.note_read(from.pointer, from.is_volatile),
             Operation::Memory(Memory::Store(to, _)) => self.note_write(to.pointer),

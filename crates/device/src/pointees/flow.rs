@@ -9,7 +9,7 @@ use imgtool_spirv::operation::{Binary, Composite, GroupAction, Operation, Unary}
 use imgtool_spirv::{Constant, Exit, Function, Id, Module, Shape, Symbol, Type, TypeId, Typed};
 
 /// One call of a function, or a definition outside the functions.
-pub struct Frame<'w, 'p> {
+pub(super) struct Frame<'w, 'p> {
     pub walk: &'w mut Walk<'p>,
     pub module: &'p Module<'p>,
     module_number: usize,
@@ -21,12 +21,12 @@ pub struct Frame<'w, 'p> {
 }
 
 impl<'w, 'p> Frame<'w, 'p> {
-    pub fn new(walk: &'w mut Walk<'p>, module_number: usize, function: Option<&'p Function>) -> Self {
+    pub(super) fn new(walk: &'w mut Walk<'p>, module_number: usize, function: Option<&'p Function>) -> Self {
         let module = &walk.program.modules()[module_number];
         Frame { walk, module, module_number, function, values: HashMap::default(), factors: HashMap::default() }
     }
 
-    pub fn follow_function(mut self, call: &Call) {
+    pub(crate) fn follow_function(mut self, call: &Call) {
         let Some(function) = self.function else { return };
         for (param, &place) in function.params.iter().zip(&call.params) {
             self.join(place, param.id);
@@ -60,7 +60,7 @@ impl<'w, 'p> Frame<'w, 'p> {
         }
     }
 
-    pub fn follow_constant(mut self, id: Id) {
+    pub(crate) fn follow_constant(mut self, id: Id) {
         let Some(global) = self.module.global(id) else { return };
         let constant = Typed { id, ty: global.ty };
         match global.value {
@@ -173,21 +173,21 @@ impl<'w, 'p> Frame<'w, 'p> {
     }
 
     /// Notes that the result is one of the sources.
-    pub fn same(&mut self, result: Typed, sources: &[Id]) {
+    pub(super) fn same(&mut self, result: Typed, sources: &[Id]) {
         let Some(place) = self.value(result.id) else { return };
         for &source in sources {
             self.join(place, source);
         }
     }
 
-    pub fn join(&mut self, place: Place, id: Id) {
+    pub(super) fn join(&mut self, place: Place, id: Id) {
         if let Some(value) = self.value(id) {
             self.walk.graph.unify(place, value);
         }
     }
 
     /// Notes arithmetic. No address survives that on floats.
-    pub fn compute(&mut self, result: Typed, operands: &[Id]) {
+    pub(super) fn compute(&mut self, result: Typed, operands: &[Id]) {
         if !matches!(self.lane(result.ty).shape, Shape::Int { .. } | Shape::Pointer { .. }) {
             return;
         }
@@ -201,7 +201,7 @@ impl<'w, 'p> Frame<'w, 'p> {
     }
 
     /// Notes that a value goes to code that is not seen, or comes from there.
-    pub fn escape(&mut self, id: Id) {
+    pub(crate) fn escape(&mut self, id: Id) {
         let is_aggregate = self.type_of(id).is_some_and(|ty| is_aggregate(&self.module[ty]));
         if (self.is_wide(id) || is_aggregate)
             && let Some(place) = self.value(id)
@@ -212,14 +212,14 @@ impl<'w, 'p> Frame<'w, 'p> {
         }
     }
 
-    pub fn declare_pointee(&mut self, pointer: Id) {
+    pub(crate) fn declare_pointee(&mut self, pointer: Id) {
         if let (Some(place), Some(pointee)) = (self.value(pointer), self.pointee(pointer)) {
             self.walk.declare(place, self.module_number, pointee);
         }
     }
 
     /// `None` for a literal, which would only link all that it is stored in.
-    pub fn value(&mut self, id: Id) -> Option<Place> {
+    pub(super) fn value(&mut self, id: Id) -> Option<Place> {
         if let Some(&place) = self.values.get(&id) {
             return Some(place);
         }
@@ -237,17 +237,17 @@ impl<'w, 'p> Frame<'w, 'p> {
         Some(place)
     }
 
-    pub fn type_of(&self, id: Id) -> Option<TypeId> {
+    pub(super) fn type_of(&self, id: Id) -> Option<TypeId> {
         let local = self.function.and_then(|function| function.type_of(id));
         local.or_else(|| Some(self.module.global(id)?.ty))
     }
 
-    pub fn pointee(&self, pointer: Id) -> Option<TypeId> {
+    pub(super) fn pointee(&self, pointer: Id) -> Option<TypeId> {
         self.module[self.type_of(pointer)?].pointee()
     }
 
     /// The type of a vector's lanes. Any other type is its own.
-    pub fn lane(&self, ty: TypeId) -> &'p Type {
+    pub(super) fn lane(&self, ty: TypeId) -> &'p Type {
         match self.module[ty].shape {
             Shape::Vector { lane, .. } => &self.module[lane],
             _ => &self.module[ty],
@@ -263,17 +263,17 @@ impl<'w, 'p> Frame<'w, 'p> {
     }
 
     /// The value of an integer constant, taken as signed.
-    pub fn signed(&self, id: Id) -> Option<i64> {
+    pub(super) fn signed(&self, id: Id) -> Option<i64> {
         let value = self.module.integer(id)?;
         let Shape::Int { bits: bits @ 1..=64 } = self.module[self.type_of(id)?].shape else { return None };
         Some((value << (64 - bits)).cast_signed() >> (64 - bits))
     }
 
-    pub fn factor(&self, id: Id) -> u64 {
+    pub(super) fn factor(&self, id: Id) -> u64 {
         self.signed(id).map(i64::unsigned_abs).or_else(|| self.factors.get(&id).copied()).unwrap_or(1)
     }
 }
 
-pub fn is_aggregate(ty: &Type) -> bool {
+pub(crate) fn is_aggregate(ty: &Type) -> bool {
     matches!(ty.shape, Shape::Struct(_) | Shape::Array { .. })
 }

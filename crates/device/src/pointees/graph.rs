@@ -24,7 +24,7 @@ impl Place {
 
 /// How much of what happens to a region is seen.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sight {
+pub(super) enum Sight {
     #[default]
     Whole,
     /// Its address goes to an instruction or a function that is not known here.
@@ -35,7 +35,7 @@ pub enum Sight {
 
 /// One way in which memory is read or written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Use {
+pub(super) struct Use {
     pub scalar: Scalar,
     /// Atomics and block transfers handle floats as integers.
     pub may_be_float: bool,
@@ -43,7 +43,7 @@ pub struct Use {
 
 /// An offset at which a region is read or written.
 #[derive(Debug, Clone)]
-pub struct Slot {
+pub(super) struct Slot {
     /// Stands for all the values that are loaded or stored there.
     pub value: Place,
     pub uses: SmallVec<[Use; 2]>,
@@ -51,7 +51,7 @@ pub struct Slot {
 
 /// Some memory, and the values that point to it.
 #[derive(Debug, Default)]
-pub struct Region {
+pub(super) struct Region {
     /// Offsets that differ by a multiple of this cannot be told apart. 0 if all are constants.
     pub stride: i64,
     pub slots: BTreeMap<i64, Slot>,
@@ -82,7 +82,7 @@ impl Region {
 
 /// All the regions of a kernel.
 #[derive(Default)]
-pub struct Graph {
+pub(super) struct Graph {
     regions: Vec<Region>,
     /// Places that have turned out to be the same, and are still to be merged.
     pending: Vec<(Place, Place)>,
@@ -91,62 +91,62 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn add(&mut self) -> Place {
+    pub(super) fn add(&mut self) -> Place {
         self.regions.push(Region::default());
         Place { region: self.regions.len() - 1, offset: 0 }
     }
 
     /// The start of each region that is no part of another.
-    pub fn starts(&self) -> Vec<Place> {
+    pub(super) fn starts(&self) -> Vec<Place> {
         let whole = (0..self.regions.len()).filter(|&region| self.regions[region].merged_into.is_none());
         whole.map(|region| Place { region, offset: 0 }).collect()
     }
 
     /// The one spelling of a place. The smaller region always joins the larger, so the way there is short.
-    pub fn resolve(&self, mut place: Place) -> Place {
+    pub(super) fn resolve(&self, mut place: Place) -> Place {
         while let Some(start) = self.regions[place.region].merged_into {
             place = start.moved(place.offset);
         }
         Place { offset: self.regions[place.region].fold(place.offset), ..place }
     }
 
-    pub fn region(&self, place: Place) -> &Region {
+    pub(super) fn region(&self, place: Place) -> &Region {
         &self.regions[self.resolve(place).region]
     }
 
-    pub fn region_mut(&mut self, place: Place) -> &mut Region {
+    pub(crate) fn region_mut(&mut self, place: Place) -> &mut Region {
         let number = self.resolve(place).region;
         &mut self.regions[number]
     }
 
-    pub fn slot(&self, place: Place) -> Option<&Slot> {
+    pub(super) fn slot(&self, place: Place) -> Option<&Slot> {
         self.region(place).slots.get(&self.resolve(place).offset)
     }
 
     /// Notes a load or a store.
-    pub fn access(&mut self, place: Place, slot: Slot) {
+    pub(super) fn access(&mut self, place: Place, slot: Slot) {
         self.insert(place, slot);
         self.merge_pending();
     }
 
-    pub fn declare(&mut self, place: Place, number: usize) {
+    pub(super) fn declare(&mut self, place: Place, number: usize) {
         let offset = self.resolve(place).offset;
         self.region_mut(place).declared.push((offset, number));
     }
 
-    pub fn limit_sight(&mut self, place: Place, sight: Sight) {
+    pub(crate) fn limit_sight(&mut self, place: Place, sight: Sight) {
         let region = self.region_mut(place);
         region.sight = region.sight.max(sight);
     }
 
     /// Notes that one value may point to either place.
-    pub fn unify(&mut self, first: Place, second: Place) {
+    pub(crate) fn unify(&mut self, first: Place, second: Place) {
         self.pending.push((first, second));
         self.merge_pending();
     }
 
     /// Notes that a pointer moves by an unknown multiple of `step`.
-    pub fn repeat(&mut self, place: Place, step: i64) {
+    pub(super) fn repeat(&mut self, place: Place, step: i64) {
         self.narrow_stride(place, step);
         self.merge_pending();
     }
@@ -223,7 +223,7 @@ impl Graph {
 }
 
 /// The greatest one. That of a number and 0 is the number.
-pub fn common_divisor(mut first: u64, mut second: u64) -> u64 {
+pub(crate) fn common_divisor(mut first: u64, mut second: u64) -> u64 {
     while second != 0 {
         (first, second) = (second, first % second);
     }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// A declared type with more parts than this is left to its uses.
-pub const MAX_PARTS: usize = 4096;
+pub(crate) const MAX_PARTS: usize = 4096;
 
 /// What one field holds. SPIR-V gives integers no sign, so all are signed here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,7 +65,7 @@ impl Item {
         }
     }
 
-    pub fn has_pointer(&self) -> bool {
+    pub(crate) fn has_pointer(&self) -> bool {
         self.fields.iter().any(|&(_, scalar)| scalar == Scalar::Pointer)
     }
 
@@ -146,7 +146,7 @@ fn gaps(fields: &[(u64, Scalar)], size: u64) -> Vec<Range<u64>> {
 }
 
 /// The item that starts at a place.
-pub fn at(graph: &Graph, declared: &[Item], place: Place) -> Option<Item> {
+pub(super) fn at(graph: &Graph, declared: &[Item], place: Place) -> Option<Item> {
     let region = graph.region(place);
     if region.sight == Sight::Lost {
         return None;

@@ -8,7 +8,7 @@ use imgtool_spirv::layout::Layout;
 ///
 /// Only the slots in them are made the same. To merge the regions would mix up all that lies around those.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Alike {
+pub(super) struct Alike {
     pub first: Place,
     pub second: Place,
     pub size: i64,
@@ -16,7 +16,7 @@ pub struct Alike {
 
 /// Facts that the walk over the code has put off.
 #[derive(Default)]
-pub struct Deferred {
+pub(super) struct Deferred {
     pub alike: Vec<Alike>,
     /// The results of arithmetic on integers, each with one of its operands.
     pub computed: Vec<(Place, Place)>,
@@ -26,7 +26,7 @@ pub struct Deferred {
 
 impl Deferred {
     /// If `steps` do not suffice, nothing is known of any region.
-    pub fn settle(self, graph: &mut Graph, steps: u64) {
+    pub(super) fn settle(self, graph: &mut Graph, steps: u64) {
         if share_slots(graph, self.alike, steps).is_none() {
             for start in graph.starts() {
                 graph.limit_sight(start, Sight::Lost);

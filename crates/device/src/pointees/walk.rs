@@ -18,14 +18,14 @@ const SPARE_STEPS: u64 = 4_000_000;
 
 /// The values that go into a function and come out of it.
 #[derive(Clone)]
-pub struct Call {
+pub(super) struct Call {
     pub function: Symbol,
     pub params: Vec<Place>,
     pub result: Place,
 }
 
 /// What all the functions share.
-pub struct Walk<'p> {
+pub(super) struct Walk<'p> {
     pub program: &'p Program<'p>,
     pub graph: Graph,
     pub deferred: Deferred,
@@ -44,7 +44,7 @@ pub struct Walk<'p> {
     declared_numbers: HashMap<(usize, TypeId), Option<usize>>,
 }
 
-pub fn follow_kernel(program: &Program, entry: Symbol) -> Result<Pointees> {
+pub(crate) fn follow_kernel(program: &Program, entry: Symbol) -> Result<Pointees> {
     let reach = program.reach(entry)?;
     let functions = reach.functions.into_iter().collect();
     let mut walk = Walk {
@@ -78,7 +78,7 @@ pub fn follow_kernel(program: &Program, entry: Symbol) -> Result<Pointees> {
 
 impl Walk<'_> {
     /// `None` if the function has no body.
-    pub fn call(&mut self, function: Symbol) -> Option<Call> {
+    pub(super) fn call(&mut self, function: Symbol) -> Option<Call> {
         let function = self.program.resolve(function)?;
         let body = self.functions.get(&function)?;
         if let Some(shared) = self.shared_calls.get(&function) {
@@ -96,7 +96,7 @@ impl Walk<'_> {
     }
 
     /// Its definition is followed later, since constants can be nested to any depth.
-    pub fn constant(&mut self, symbol: Symbol) -> Place {
+    pub(super) fn constant(&mut self, symbol: Symbol) -> Place {
         let symbol = self.program.resolve(symbol).unwrap_or(symbol);
         *self.constants.entry(symbol).or_insert_with(|| {
             self.pending_constants.push(symbol);
@@ -105,7 +105,7 @@ impl Walk<'_> {
     }
 
     /// Notes that a pointer's type says `ty` is at a place.
-    pub fn declare(&mut self, place: Place, module: usize, ty: TypeId) {
+    pub(super) fn declare(&mut self, place: Place, module: usize, ty: TypeId) {
         // Each takes long to spell out. No real kernel has this many.
         if self.declared_numbers.len() == MAX_PARTS {
             return;

@@ -17,9 +17,9 @@ const MAX_MODULES: usize = 4096;
 const MAX_LOCAL_MEMORY: u64 = 1 << 31;
 
 /// The position of each allocation, by its name.
-pub type Numbers = HashMap<String, usize>;
+pub(super) type Numbers = HashMap<String, usize>;
 
-pub fn check(launch: &Launch) -> Result<Numbers> {
+pub(super) fn check(launch: &Launch) -> Result<Numbers> {
     check_counts(launch)?;
     check_range(launch)?;
     for file in launch.files() {

@@ -6,12 +6,12 @@ use imgtool_device::driver::Attempt;
 use imgtool_device::plan::Status;
 
 /// The driver's words for an error, and its name.
-pub fn explain(error: DriverError) -> String {
+pub(super) fn explain(error: DriverError) -> String {
     let words = error.error_string().map(|words| words.to_string_lossy()).unwrap_or_default();
     format!("{words} ({:?})", error.0)
 }
 
 /// Fails with `status` unless the call has succeeded.
-pub fn check(status: Status, code: CUresult) -> Attempt {
+pub(super) fn check(status: Status, code: CUresult) -> Attempt {
     code.result().map_err(|error| status.because(explain(error)))
 }

@@ -8,10 +8,10 @@ use std::ptr::null_mut;
 use std::time::Duration;
 
 /// An event, which is destroyed when this is dropped.
-pub struct Event(sys::CUevent);
+pub(super) struct Event(sys::CUevent);
 
 impl Event {
-    pub fn new() -> Attempt<Event> {
+    pub(super) fn new() -> Attempt<Event> {
         let mut handle = null_mut();
         // SAFETY: the pointer is to a live handle.
         let code = unsafe { sys::cuEventCreate(&mut handle, CUevent_flags::CU_EVENT_DEFAULT as u32) };
@@ -19,13 +19,13 @@ impl Event {
         Ok(Event(handle))
     }
 
-    pub fn record(&self) -> Attempt {
+    pub(super) fn record(&self) -> Attempt {
         // SAFETY: the event is live, and null is the default stream.
         check(Status::Fault, unsafe { sys::cuEventRecord(self.0, null_mut()) })
     }
 
     /// The stream must have passed both.
-    pub fn since(&self, start: &Event) -> Option<Duration> {
+    pub(super) fn since(&self, start: &Event) -> Option<Duration> {
         let mut milliseconds = 0.0;
         // SAFETY: both events are live, and the pointer is to a live float.
         unsafe { sys::cuEventElapsedTime(&mut milliseconds, start.0, self.0) }.result().ok()?;

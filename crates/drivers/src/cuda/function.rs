@@ -15,11 +15,11 @@ use std::ptr::null_mut;
 const DEFAULT_SHARED_LIMIT: u64 = 48 << 10;
 
 /// A kernel of the module that is loaded.
-pub struct Function(pub sys::CUfunction);
+pub(super) struct Function(pub sys::CUfunction);
 
 impl Function {
     /// Lets the kernel have `dynamic` bytes of shared memory beside its static ones.
-    pub fn allow_shared_memory(&self, dynamic: u64) -> Attempt {
+    pub(crate) fn allow_shared_memory(&self, dynamic: u64) -> Attempt {
         let fixed = self.static_shared_memory()?;
         if fixed + dynamic <= DEFAULT_SHARED_LIMIT {
             return Ok(());
@@ -36,7 +36,7 @@ impl Function {
     }
 
     /// What the driver says that it takes. What CUDA calls local memory is each thread's stack.
-    pub fn resources(&self) -> Resources {
+    pub(super) fn resources(&self) -> Resources {
         Resources {
             registers: self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS).ok(),
             private_bytes: self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES).ok(),
@@ -58,7 +58,7 @@ impl Function {
     }
 
     /// The threads in a block that fill the device best, if each block has `shared` bytes of dynamic shared memory.
-    pub fn best_block_size(&self, shared: u64) -> Attempt<u64> {
+    pub(crate) fn best_block_size(&self, shared: u64) -> Attempt<u64> {
         const NO_LIMIT: i32 = 0;
         let mut blocks = 0;
         let mut threads = 0;
@@ -71,7 +71,7 @@ impl Function {
     }
 
     /// Runs the kernel to its end, and says how long that took.
-    pub fn run(&self, geometry: Geometry, params: &mut Params) -> Attempt<Sample> {
+    pub(super) fn run(&self, geometry: Geometry, params: &mut Params) -> Attempt<Sample> {
         let [x, y, z] = geometry.blocks;
         let [width, height, depth] = geometry.threads;
         let shared = params.shared_size() as u32;

@@ -4,13 +4,13 @@ use imgtool_device::driver::Attempt;
 use imgtool_device::plan::Status;
 use imgtool_device::range::largest_divisor;
 
-pub const WARP: u64 = 32;
+pub(super) const WARP: u64 = 32;
 /// No device has more threads along z.
 const MAX_DEPTH: u64 = 64;
 
 /// The shape of a launch, with x first.
 #[derive(Clone, Copy)]
-pub struct Geometry {
+pub(super) struct Geometry {
     pub blocks: [u32; 3],
     /// In each block.
     pub threads: [u32; 3],
@@ -20,7 +20,7 @@ pub struct Geometry {
 
 impl Geometry {
     /// `local` divides `global`.
-    pub fn new(global: [u64; 3], local: [u64; 3], is_cooperative: bool) -> Attempt<Geometry> {
+    pub(super) fn new(global: [u64; 3], local: [u64; 3], is_cooperative: bool) -> Attempt<Geometry> {
         let mut blocks = [0; 3];
         for (axis, count) in blocks.iter_mut().enumerate() {
             *count = narrow(global[axis] / local[axis])?;
@@ -30,12 +30,12 @@ impl Geometry {
 }
 
 /// CUDA counts blocks and offsets in 32 bits.
-pub fn narrow(size: u64) -> Attempt<u32> {
+pub(super) fn narrow(size: u64) -> Attempt<u32> {
     u32::try_from(size).map_err(|_| Status::Unsupported.because(format_args!("{size} is beyond CUDA's limits")))
 }
 
 /// The block that the runtime's CUDA adapter picks: the largest divisors within `budget` threads.
-pub fn guess_block(global: [u64; 3], budget: u64) -> [u64; 3] {
+pub(crate) fn guess_block(global: [u64; 3], budget: u64) -> [u64; 3] {
     let x = largest_divisor(global[0], budget, |width| width <= WARP || width.is_power_of_two());
     let y = largest_divisor(global[1], budget / x, |_| true);
     let z = largest_divisor(global[2], (budget / x / y).min(MAX_DEPTH), |_| true);

@@ -27,7 +27,7 @@ struct Cuda {
     devices: Vec<Device>,
 }
 
-pub fn start() -> Result<Box<dyn Driver>, String> {
+pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
     // cudarc panics without the library, so it is asked first.
     // SAFETY: this loads NVIDIA's library, whose initialisers have no preconditions.
     if !unsafe { sys::is_culib_present() } {

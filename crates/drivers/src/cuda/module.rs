@@ -13,15 +13,15 @@ use std::ptr::null_mut;
 const LOG_SIZE: usize = 16 << 10;
 
 /// The module that was loaded last. Without one the handle is null, which the driver refuses.
-pub struct Module(sys::CUmodule);
+pub(super) struct Module(sys::CUmodule);
 
 impl Module {
-    pub fn none() -> Module {
+    pub(super) fn none() -> Module {
         Module(null_mut())
     }
 
     /// Loads PTX, a cubin or a fatbin in place of the last.
-    pub fn replace(&mut self, image: &[u8], compile_options: &str) -> Attempt {
+    pub(super) fn replace(&mut self, image: &[u8], compile_options: &str) -> Attempt {
         self.unload();
         let image = aligned_and_terminated(image);
 
@@ -58,7 +58,7 @@ impl Module {
         }
     }
 
-    pub fn function(&self, name: &str) -> Attempt<Function> {
+    pub(super) fn function(&self, name: &str) -> Attempt<Function> {
         let name = c_string(name);
         let mut function = null_mut();
         // SAFETY: the module is loaded or null, and the name ends in a NUL.
@@ -68,7 +68,7 @@ impl Module {
     }
 
     /// The address of a variable, which must have at least `needed` bytes.
-    pub fn global(&self, symbol: &str, needed: usize) -> Attempt<u64> {
+    pub(super) fn global(&self, symbol: &str, needed: usize) -> Attempt<u64> {
         let name = c_string(symbol);
         let mut address = 0;
         let mut size = 0;

@@ -9,14 +9,14 @@ use std::ffi::c_void;
 const MAX_LOCAL_ALIGNMENT: u64 = 128;
 
 /// The bytes of each parameter. All local memory is one block, and a local parameter is an offset into it.
-pub struct Params {
+pub(super) struct Params {
     values: Vec<Vec<u8>>,
     shared_size: u64,
 }
 
 impl Params {
     /// The block of local memory starts with `scratch` bytes that are no parameter's.
-    pub fn new(values: &[Value], scratch: u64) -> Params {
+    pub(super) fn new(values: &[Value], scratch: u64) -> Params {
         let mut params = Params { values: Vec::new(), shared_size: scratch };
         for value in values {
             match value {
@@ -36,7 +36,7 @@ impl Params {
     }
 
     /// Adds the last parameter of a kernel's twin, which is the global offset along all three axes.
-    pub fn push_offset(&mut self, offset: &[u64]) -> Attempt {
+    pub(crate) fn push_offset(&mut self, offset: &[u64]) -> Attempt {
         let mut bytes = Vec::new();
         for start in padded(offset, 0) {
             bytes.extend(narrow(start)?.to_le_bytes());
@@ -46,12 +46,12 @@ impl Params {
     }
 
     /// The size of the block of local memory, which CUDA calls dynamic shared memory.
-    pub fn shared_size(&self) -> u64 {
+    pub(crate) fn shared_size(&self) -> u64 {
         self.shared_size
     }
 
     /// Where each value is, for as long as these are not changed.
-    pub fn pointers(&mut self) -> Vec<*mut c_void> {
+    pub(super) fn pointers(&mut self) -> Vec<*mut c_void> {
         self.values.iter_mut().map(|value| value.as_mut_ptr().cast()).collect()
     }
 }

@@ -15,7 +15,7 @@ use imgtool_images::model::resources::Resources;
 use std::time::Duration;
 
 /// The device whose context is current on this thread.
-pub struct Gpu {
+pub(super) struct Gpu {
     module: Module,
     allocations: Vec<u64>,
     /// Whether the launch that was prepared last needs all its blocks to run at once.
@@ -25,7 +25,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn open(index: usize) -> Attempt<Gpu> {
+    pub(super) fn open(index: usize) -> Attempt<Gpu> {
         let context = primary_context(index).map_err(|error| Status::Unsupported.because(explain(error)))?;
         // SAFETY: the context is retained, and never released.
         check(Status::Unsupported, unsafe { sys::cuCtxSetCurrent(context) })?;

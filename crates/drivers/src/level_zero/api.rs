@@ -60,19 +60,19 @@ functions! {
 
 /// `ze_device_ip_version_ext_t`, which is later than the headers of [`sys`]. A driver that predates it leaves it at 0.
 #[repr(C)]
-pub struct IpVersion {
+pub(super) struct IpVersion {
     stype: ze_structure_type_t,
     next: *const c_void,
     pub packed: u32,
 }
 
 impl IpVersion {
-    pub const UNKNOWN: IpVersion = IpVersion { stype: 0x1000f, next: std::ptr::null(), packed: 0 };
+    pub(super) const UNKNOWN: IpVersion = IpVersion { stype: 0x1000f, next: std::ptr::null(), packed: 0 };
 }
 
 /// The handle by which a driver knows itself, and which its extension functions take. With several drivers, the
 /// loader hands out others.
-pub fn drivers_own_handle(driver: sys::ze_driver_handle_t) -> sys::ze_driver_handle_t {
+pub(crate) fn drivers_own_handle(driver: sys::ze_driver_handle_t) -> sys::ze_driver_handle_t {
     type Translate = Option<unsafe extern "C" fn(u32, usize, *mut usize) -> ze_result_t>;
     const ZEL_HANDLE_DRIVER: u32 = 0;
 
@@ -90,7 +90,7 @@ pub fn drivers_own_handle(driver: sys::ze_driver_handle_t) -> sys::ze_driver_han
 /// The answer to one of the two-step queries; empty if that fails.
 ///
 /// `ask` is given a place for the number of items, and then also that many, which start as `blank`.
-pub fn list<T: Clone>(blank: T, ask: impl Fn(*mut u32, *mut T) -> ze_result_t) -> Vec<T> {
+pub(super) fn list<T: Clone>(blank: T, ask: impl Fn(*mut u32, *mut T) -> ze_result_t) -> Vec<T> {
     let mut count = 0;
     ask(&mut count, null_mut());
     let mut items = vec![blank; count as usize];
@@ -102,7 +102,7 @@ pub fn list<T: Clone>(blank: T, ask: impl Fn(*mut u32, *mut T) -> ze_result_t) -
 }
 
 /// The handle that `create` puts in the place that it is given. `doing` follows "cannot".
-pub fn made(status: Status, doing: &str, create: impl FnOnce(*mut usize) -> ze_result_t) -> Attempt<usize> {
+pub(super) fn made(status: Status, doing: &str, create: impl FnOnce(*mut usize) -> ze_result_t) -> Attempt<usize> {
     let mut handle = 0;
     check(status, doing, create(&mut handle))?;
     Ok(handle)

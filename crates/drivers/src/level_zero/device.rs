@@ -11,7 +11,7 @@ use std::time::Duration;
 
 /// A GPU as the driver knows it.
 #[derive(Clone, Copy)]
-pub struct Gpu {
+pub(super) struct Gpu {
     pub api: &'static Api,
     pub driver: ze_driver_handle_t,
     pub handle: ze_device_handle_t,
@@ -22,7 +22,7 @@ pub struct Gpu {
 
 impl Gpu {
     /// The GPUs of every driver, in the order in which the runtime numbers them.
-    pub fn all(api: &'static Api) -> Vec<Gpu> {
+    pub(super) fn all(api: &'static Api) -> Vec<Gpu> {
         let mut gpus = Vec::new();
         // SAFETY: `list` passes a live count, and null or that many items.
         for driver in api::list(0, |count, drivers| unsafe { (api.zeDriverGet)(count, drivers) }) {
@@ -49,7 +49,7 @@ impl Gpu {
     }
 
     /// The GPU as plain data. `index` is its number among all.
-    pub fn describe(&self, index: usize) -> Device {
+    pub(super) fn describe(&self, index: usize) -> Device {
         let name = text(until_nul(&self.properties.name.map(|letter| letter as u8))).into_owned();
         let mut device = Device::new(Backend::LevelZero, index, Kind::Gpu, name);
         if self.ip_version != 0 {
@@ -133,7 +133,7 @@ impl Gpu {
         (code == ZE_RESULT_SUCCESS).then_some(properties)
     }
 
-    pub fn compute_properties(&self) -> Option<ze_device_compute_properties_t> {
+    pub(crate) fn compute_properties(&self) -> Option<ze_device_compute_properties_t> {
         let stype = ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES;
         let mut properties = ze_device_compute_properties_t { stype, ..Default::default() };
         // SAFETY: the struct is live, and is of the type that it states.
@@ -142,7 +142,7 @@ impl Gpu {
     }
 
     /// The number of the first group of engines that can run kernels.
-    pub fn compute_engines(&self) -> Option<u32> {
+    pub(crate) fn compute_engines(&self) -> Option<u32> {
         let stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES;
         let groups = api::list(ze_command_queue_group_properties_t { stype, ..Default::default() }, |count, groups| {
             // SAFETY: `list` passes a live count, and null or that many items.
@@ -153,7 +153,7 @@ impl Gpu {
     }
 
     /// The time between two of a kernel's timestamps, whose counter may have wrapped. `None` if it stood still.
-    pub fn elapsed(&self, stamps: ze_kernel_timestamp_data_t) -> Option<Duration> {
+    pub(super) fn elapsed(&self, stamps: ze_kernel_timestamp_data_t) -> Option<Duration> {
         let unused_bits = u64::BITS.saturating_sub(self.properties.kernelTimestampValidBits);
         let ticks = stamps.kernelEnd.wrapping_sub(stamps.kernelStart) & u64::MAX.checked_shr(unused_bits)?;
         // In the first version of the properties, the resolution is in nanoseconds.

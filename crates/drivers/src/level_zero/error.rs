@@ -7,7 +7,7 @@ use imgtool_level_zero_sys as sys;
 use imgtool_level_zero_sys::ze_result_t;
 
 /// Fails with `status` unless the call has succeeded. `doing` follows "cannot".
-pub fn check(status: Status, doing: &str, code: ze_result_t) -> Attempt {
+pub(super) fn check(status: Status, doing: &str, code: ze_result_t) -> Attempt {
     if code == sys::ZE_RESULT_SUCCESS {
         return Ok(());
     }
@@ -41,7 +41,7 @@ const NAMES: &[(ze_result_t, &str)] = named![
     ZE_RESULT_ERROR_UNKNOWN,
 ];
 
-pub fn name(code: ze_result_t) -> String {
+pub(super) fn name(code: ze_result_t) -> String {
     match NAMES.iter().find(|(known, _)| *known == code) {
         Some((_, name)) => (*name).to_owned(),
         None => format!("Level Zero error {code:#x}"),

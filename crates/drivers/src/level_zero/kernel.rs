@@ -12,13 +12,13 @@ use imgtool_level_zero_sys::*;
 use std::ptr::null;
 
 /// A kernel object, which is destroyed when this is dropped.
-pub struct Kernel<'m> {
+pub(super) struct Kernel<'m> {
     module: &'m Module,
     pub handle: ze_kernel_handle_t,
 }
 
 impl<'m> Kernel<'m> {
-    pub fn find(module: &'m Module, name: &str) -> Attempt<Self> {
+    pub(super) fn find(module: &'m Module, name: &str) -> Attempt<Self> {
         let name = c_string(name);
         let stype = ZE_STRUCTURE_TYPE_KERNEL_DESC;
         let wanted = ze_kernel_desc_t { stype, pKernelName: name.as_ptr(), ..Default::default() };
@@ -30,7 +30,7 @@ impl<'m> Kernel<'m> {
     }
 
     /// What the driver says that it takes.
-    pub fn resources(&self) -> Option<Resources> {
+    pub(super) fn resources(&self) -> Option<Resources> {
         let mut properties =
             ze_kernel_properties_t { stype: ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES, ..Default::default() };
         // SAFETY: the struct is live, and is of the type that it states.
@@ -44,7 +44,7 @@ impl<'m> Kernel<'m> {
         })
     }
 
-    pub fn set_argument(&self, index: u32, value: &Value) -> Attempt {
+    pub(crate) fn set_argument(&self, index: u32, value: &Value) -> Attempt {
         let (size, start) = match value {
             // The runtime passes any 8 zeros as it does a null pointer, and the driver takes them so.
             Value::Bytes(bytes) if *bytes == [0; 8] => (bytes.len(), null()),
@@ -59,7 +59,7 @@ impl<'m> Kernel<'m> {
     }
 
     /// Lets the kernel reach every allocation. The driver cannot see the pointers inside structs and device globals.
-    pub fn allow_access(&self) -> Attempt {
+    pub(crate) fn allow_access(&self) -> Attempt {
         let all = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
@@ -69,7 +69,7 @@ impl<'m> Kernel<'m> {
     }
 
     /// Sets the offset and the size of a group, and returns the number of groups.
-    pub fn set_range(&self, grid: &Grid, gpu: &Gpu) -> Attempt<ze_group_count_t> {
+    pub(crate) fn set_range(&self, grid: &Grid, gpu: &Gpu) -> Attempt<ze_group_count_t> {
         let api = self.module.api;
         if let Some(offset) = &grid.offset {
             let [x, y, z] = narrow(padded(offset, 0), "an offset")?;
@@ -95,7 +95,7 @@ impl<'m> Kernel<'m> {
     }
 
     /// Fails unless the device can run all these groups at once. The size of a group must be set.
-    pub fn check_cooperative(&self, groups: &ze_group_count_t) -> Attempt {
+    pub(crate) fn check_cooperative(&self, groups: &ze_group_count_t) -> Attempt {
         let mut most = 0;
         // SAFETY: the place for the answer is live.
         let code = unsafe { (self.module.api.zeKernelSuggestMaxCooperativeGroupCount)(self.handle, &mut most) };

@@ -29,7 +29,7 @@ struct LevelZero {
     gpus: Vec<Gpu>,
 }
 
-pub fn start() -> Result<Box<dyn Driver>, String> {
+pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
     let api = load_api()?;
     // SAFETY: the call takes nothing but flags.
     let code = unsafe { (api.zeInit)(sys::ZE_INIT_FLAG_GPU_ONLY) };

@@ -16,14 +16,14 @@ use std::ptr::null_mut;
 const EXPORT_FUNCTIONS: &str = "-library-compilation";
 
 /// A program that has been built, and is destroyed when this is dropped.
-pub struct Module {
+pub(super) struct Module {
     pub api: &'static Api,
     /// The driver's modules, which are linked to each other. The first has the kernels.
     handles: Vec<ze_module_handle_t>,
 }
 
 impl Module {
-    pub fn build(queue: &Queue, program: &Program) -> Attempt<Module> {
+    pub(super) fn build(queue: &Queue, program: &Program) -> Attempt<Module> {
         let Program { compile_options, link_options, .. } = program;
         if program.modules.len() > 1 && !link_options.is_empty() {
             let cause = format!("Level Zero takes no options for a link, and there is `{link_options}`");
@@ -42,7 +42,7 @@ impl Module {
     }
 
     /// The driver's module that has the kernels.
-    pub fn handle(&self) -> ze_module_handle_t {
+    pub(super) fn handle(&self) -> ze_module_handle_t {
         self.handles[0]
     }
 
@@ -120,7 +120,7 @@ impl Module {
     }
 
     /// The address of a variable, which must have at least `needed` bytes.
-    pub fn global(&self, symbol: &str, needed: usize) -> Attempt<u64> {
+    pub(super) fn global(&self, symbol: &str, needed: usize) -> Attempt<u64> {
         let name = c_string(symbol);
         let mut size = 0;
         let mut address = null_mut();

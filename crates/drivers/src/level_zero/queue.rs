@@ -18,7 +18,7 @@ const NO_EVENT: ze_event_handle_t = 0;
 const NO_FENCE: ze_fence_handle_t = 0;
 
 /// A context of one GPU, with a queue, a command list for that, and an event that times kernels.
-pub struct Queue {
+pub(super) struct Queue {
     pub gpu: Gpu,
     pub context: ze_context_handle_t,
     handle: ze_command_queue_handle_t,
@@ -27,7 +27,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn open(gpu: Gpu) -> Attempt<Queue> {
+    pub(super) fn open(gpu: Gpu) -> Attempt<Queue> {
         let api = gpu.api;
         let ordinal = gpu.compute_engines().ok_or_else(|| Status::Unsupported.because("the GPU cannot run kernels"))?;
 
@@ -56,7 +56,7 @@ impl Queue {
 
     /// # Safety
     /// Each pointer must have `size` bytes behind it, on the host or on the device.
-    pub unsafe fn copy(&self, to: *mut c_void, from: *const c_void, size: usize) -> Attempt {
+    pub(super) unsafe fn copy(&self, to: *mut c_void, from: *const c_void, size: usize) -> Attempt {
         const DOING: &str = "copy a buffer";
 
         if size == 0 {
@@ -69,7 +69,7 @@ impl Queue {
     }
 
     /// Runs a kernel that has its arguments and its group size, and says how long that took.
-    pub fn launch(&self, kernel: &Kernel, groups: &ze_group_count_t, is_cooperative: bool) -> Attempt<Sample> {
+    pub(super) fn launch(&self, kernel: &Kernel, groups: &ze_group_count_t, is_cooperative: bool) -> Attempt<Sample> {
         const DOING: &str = "launch the kernel";
 
         let api = self.gpu.api;

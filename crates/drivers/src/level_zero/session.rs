@@ -16,7 +16,7 @@ use std::time::Duration;
 const DEFAULT_ALIGNMENT: usize = 0;
 
 /// A GPU, with all that has been built and allocated on it.
-pub struct OpenGpu {
+pub(super) struct OpenGpu {
     queue: Queue,
     module: Option<Module>,
     allocations: Vec<*mut c_void>,
@@ -27,7 +27,7 @@ pub struct OpenGpu {
 }
 
 impl OpenGpu {
-    pub fn open(gpu: Gpu) -> Attempt<OpenGpu> {
+    pub(super) fn open(gpu: Gpu) -> Attempt<OpenGpu> {
         let queue = Queue::open(gpu)?;
         Ok(OpenGpu { queue, module: None, allocations: Vec::new(), is_cooperative: false, device_time: None })
     }

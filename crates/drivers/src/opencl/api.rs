@@ -96,7 +96,7 @@ type CopyVariable<Data> = Option<
 /// The answer to one of OpenCL's two-step queries; empty if the driver does not know it.
 ///
 /// `ask` is given the size of a buffer, that buffer or null, and a place for the size needed or null.
-pub fn query(ask: impl Fn(usize, *mut c_void, *mut usize) -> cl_int) -> Vec<u8> {
+pub(super) fn query(ask: impl Fn(usize, *mut c_void, *mut usize) -> cl_int) -> Vec<u8> {
     let mut size = 0;
     ask(0, null_mut(), &mut size);
     let mut answer = vec![0; size];

@@ -10,7 +10,7 @@ use std::ptr::{null, null_mut};
 
 /// A context of one device, with its one queue.
 #[derive(Clone, Copy)]
-pub struct Context {
+pub(super) struct Context {
     pub api: &'static Core,
     pub device: DeviceHandle,
     pub handle: cl_context,
@@ -18,7 +18,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn open(device: DeviceHandle) -> Attempt<Context> {
+    pub(super) fn open(device: DeviceHandle) -> Attempt<Context> {
         let api = device.api;
         let mut code = CL_SUCCESS;
         // SAFETY: the list has the one device that is stated, and the properties and the callback are optional.

@@ -20,7 +20,7 @@ const FIRST_PACKED_VERSION: u32 = 1 << 22;
 
 /// A device as the driver knows it.
 #[derive(Clone, Copy)]
-pub struct DeviceHandle {
+pub(super) struct DeviceHandle {
     pub api: &'static Core,
     pub id: cl_device_id,
     platform: cl_platform_id,
@@ -28,7 +28,7 @@ pub struct DeviceHandle {
 
 impl DeviceHandle {
     /// The devices of every platform.
-    pub fn all(api: &'static Core) -> Vec<DeviceHandle> {
+    pub(super) fn all(api: &'static Core) -> Vec<DeviceHandle> {
         // SAFETY: `list` passes an array with that much room, and a live integer.
         let platforms = list(|room, ids, count| unsafe { (api.clGetPlatformIDs)(room, ids, count) });
         let mut devices = Vec::new();
@@ -42,23 +42,23 @@ impl DeviceHandle {
         devices
     }
 
-    pub fn takes_spirv(self) -> bool {
+    pub(super) fn takes_spirv(self) -> bool {
         !until_nul(&self.info(cl::CL_DEVICE_IL_VERSION)).is_empty()
     }
 
     /// The most bytes that one allocation can have.
-    pub fn max_allocation(self) -> u64 {
+    pub(crate) fn max_allocation(self) -> u64 {
         little_endian(&self.info(cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE))
     }
 
     /// The address of a function of an extension, or null.
-    pub fn extension_function(self, name: &CStr) -> *mut c_void {
+    pub(crate) fn extension_function(self, name: &CStr) -> *mut c_void {
         // SAFETY: the driver returned the platform, and the name ends in a NUL.
         unsafe { (self.api.clGetExtensionFunctionAddressForPlatform)(self.platform, name.as_ptr()) }
     }
 
     /// The device as plain data. `index` is its number among the usable ones.
-    pub fn describe(self, index: usize) -> Device {
+    pub(super) fn describe(self, index: usize) -> Device {
         let kind = self.kind();
         let extensions = self.string(cl::CL_DEVICE_EXTENSIONS);
         let has = |extension| extensions.split(' ').any(|name| name == extension);

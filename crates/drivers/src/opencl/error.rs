@@ -6,7 +6,7 @@ use imgtool_device::plan::Status;
 use opencl_sys::{CL_SUCCESS, cl_int};
 
 /// Fails with `status` unless the call has succeeded. `doing` follows "cannot".
-pub fn check(status: Status, doing: &str, code: cl_int) -> Attempt {
+pub(super) fn check(status: Status, doing: &str, code: cl_int) -> Attempt {
     if code == CL_SUCCESS {
         return Ok(());
     }
@@ -35,7 +35,7 @@ const NAMES: &[(cl_int, &str)] = named![
     CL_INVALID_BUFFER_SIZE,
 ];
 
-pub fn error_name(code: cl_int) -> String {
+pub(crate) fn error_name(code: cl_int) -> String {
     match NAMES.iter().find(|(known, _)| *known == code) {
         Some((_, name)) => (*name).to_owned(),
         None => format!("OpenCL error {code}"),

@@ -24,13 +24,13 @@ const INDIRECT_ACCESS: [cl_kernel_exec_info; 3] = [
 ];
 
 /// A kernel object, which is released when this is dropped.
-pub struct Kernel {
+pub(super) struct Kernel {
     context: Context,
     handle: cl_kernel,
 }
 
 impl Kernel {
-    pub fn find(context: Context, programs: &Programs, name: &str) -> Attempt<Kernel> {
+    pub(super) fn find(context: Context, programs: &Programs, name: &str) -> Attempt<Kernel> {
         let name = c_string(name);
         let mut code = cl::CL_SUCCESS;
         // SAFETY: the program is live or null, and the name ends in a NUL.
@@ -40,7 +40,7 @@ impl Kernel {
     }
 
     /// What the driver says that it takes, before it has arguments. Only Intel's GPU driver tells the spills.
-    pub fn resources(&self) -> Resources {
+    pub(super) fn resources(&self) -> Resources {
         let Context { api, device, .. } = self.context;
         let figure = |key| {
             // SAFETY: the kernel is live, and `query` passes a buffer of that size, and a live integer or null.
@@ -58,7 +58,7 @@ impl Kernel {
     }
 
     /// The size of sub-group that the driver has compiled it for.
-    pub fn sub_group_size(&self, grid: &Grid) -> Option<u32> {
+    pub(super) fn sub_group_size(&self, grid: &Grid) -> Option<u32> {
         let Context { api, device, .. } = self.context;
         let group = native_sizes(grid.local.as_ref().unwrap_or(&grid.global));
         let mut size = 0usize;
@@ -78,7 +78,7 @@ impl Kernel {
         u32::try_from(size).ok().filter(|&size| code == cl::CL_SUCCESS && size > 0)
     }
 
-    pub fn set_argument(&self, index: cl_uint, value: &Value, memory: &Memory) -> Attempt {
+    pub(crate) fn set_argument(&self, index: cl_uint, value: &Value, memory: &Memory) -> Attempt {
         let api = self.context.api;
         let set_pointer = match memory.usm {
             Some(usm) => usm.clSetKernelArgMemPointerINTEL,
@@ -98,7 +98,7 @@ impl Kernel {
     }
 
     /// Lets the kernel reach every allocation. The driver cannot see the pointers inside structs and device globals.
-    pub fn allow_access(&self, memory: &Memory) {
+    pub(crate) fn allow_access(&self, memory: &Memory) {
         if memory.usm.is_some() {
             for key in INDIRECT_ACCESS {
                 self.set_exec_info(key, &[cl::CL_TRUE]);
@@ -117,7 +117,7 @@ impl Kernel {
     }
 
     /// Runs the kernel to its end, and says how long that took.
-    pub fn run(&self, grid: &Grid) -> Attempt<Sample> {
+    pub(super) fn run(&self, grid: &Grid) -> Attempt<Sample> {
         let Context { api, queue, .. } = self.context;
         let global = native_sizes(&grid.global);
         let local = grid.local.as_deref().map(native_sizes);

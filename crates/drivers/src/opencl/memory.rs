@@ -15,7 +15,7 @@ use std::ptr::{null, null_mut};
 const DEFAULT_ALIGNMENT: cl_uint = 0;
 
 /// The allocations of one launch.
-pub struct Memory {
+pub(super) struct Memory {
     context: Context,
     /// `None` where memory is SVM.
     pub usm: Option<Usm>,
@@ -23,17 +23,17 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(context: Context) -> Memory {
+    pub(super) fn new(context: Context) -> Memory {
         // SAFETY: the functions are those of the device's own platform, which stays loaded.
         let usm = unsafe { Usm::load(|name| context.device.extension_function(name)) };
         Memory { context, usm: usm.ok(), allocations: Vec::new() }
     }
 
-    pub fn allocations(&self) -> &[*mut c_void] {
+    pub(super) fn allocations(&self) -> &[*mut c_void] {
         &self.allocations
     }
 
-    pub fn allocate(&mut self, size: usize) -> Attempt<u64> {
+    pub(super) fn allocate(&mut self, size: usize) -> Attempt<u64> {
         let Context { api, device, handle, .. } = self.context;
         let mut code = CL_SUCCESS;
         let pointer = match self.usm {
@@ -64,7 +64,7 @@ impl Memory {
         Status::Unsupported.because(format_args!("cannot allocate {size} bytes: {cause}"))
     }
 
-    pub fn free_all(&mut self) {
+    pub(super) fn free_all(&mut self) {
         let Context { api, handle, .. } = self.context;
         for pointer in self.allocations.drain(..) {
             match self.usm {
@@ -78,12 +78,12 @@ impl Memory {
         }
     }
 
-    pub fn write(&self, address: u64, data: &[u8]) -> Attempt {
+    pub(super) fn write(&self, address: u64, data: &[u8]) -> Attempt {
         // SAFETY: the source is `data`, and a launch passes only addresses with that much of an allocation behind them.
         unsafe { self.copy(address as *mut c_void, data.as_ptr().cast(), data.len()) }
     }
 
-    pub fn read(&self, address: u64, data: &mut [u8]) -> Attempt {
+    pub(super) fn read(&self, address: u64, data: &mut [u8]) -> Attempt {
         // SAFETY: the target is `data`, and a launch passes only addresses with that much of an allocation behind them.
         unsafe { self.copy(data.as_mut_ptr().cast(), address as *const c_void, data.len()) }
     }

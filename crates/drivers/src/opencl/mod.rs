@@ -37,7 +37,7 @@ struct OpenCl {
     complaints: Vec<String>,
 }
 
-pub fn start() -> Result<Box<dyn Driver>, String> {
+pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
     let api = load_api()?;
     let mut driver = OpenCl::default();
     for handle in DeviceHandle::all(api) {

@@ -11,24 +11,24 @@ use opencl_sys::{CL_PROGRAM_BUILD_LOG, CL_SUCCESS, cl_int, cl_program, cl_uint};
 use std::ptr::{null, null_mut};
 
 /// The program objects of the last build, which live until the next.
-pub struct Programs {
+pub(super) struct Programs {
     context: Context,
     /// One for each module, and then the linked one if there are several.
     handles: Vec<cl_program>,
 }
 
 impl Programs {
-    pub fn new(context: Context) -> Programs {
+    pub(super) fn new(context: Context) -> Programs {
         Programs { context, handles: Vec::new() }
     }
 
     /// The program that has the kernels. Before a build it is null, which the driver refuses.
-    pub fn executable(&self) -> cl_program {
+    pub(super) fn executable(&self) -> cl_program {
         self.handles.last().copied().unwrap_or(null_mut())
     }
 
     /// Builds a program in place of the last.
-    pub fn replace(&mut self, program: &Program) -> Attempt {
+    pub(super) fn replace(&mut self, program: &Program) -> Attempt {
         self.release_all();
         for (code, constants) in program.parts() {
             let module = self.create(code)?;

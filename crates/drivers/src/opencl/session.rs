@@ -14,7 +14,7 @@ use opencl_sys::cl_uint;
 use std::time::Duration;
 
 /// An open device, with all that has been built and allocated on it.
-pub struct Queue {
+pub(super) struct Queue {
     context: Context,
     programs: Programs,
     memory: Memory,
@@ -24,7 +24,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn open(device: DeviceHandle) -> Attempt<Queue> {
+    pub(super) fn open(device: DeviceHandle) -> Attempt<Queue> {
         let context = Context::open(device)?;
         let memory = Memory::new(context);
         let variables = Variables::of(context);

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::ptr::{null, null_mut};
 
 /// A driver's way to the variables of a program.
-pub enum Variables {
+pub(super) enum Variables {
     Copied(CopyVariables),
     /// With the symbol of each unique id in the program that was built last.
     Located(LocateVariables, HashMap<String, String>),
@@ -22,14 +22,14 @@ pub enum Variables {
 
 /// The variable of a program that has this unique id.
 #[derive(Clone, Copy)]
-pub struct Variable<'v> {
+pub(super) struct Variable<'v> {
     pub context: Context,
     pub program: cl_program,
     pub id: &'v str,
 }
 
 impl Variables {
-    pub fn of(context: Context) -> Variables {
+    pub(super) fn of(context: Context) -> Variables {
         let find = |name: &_| context.device.extension_function(name);
         // SAFETY: the functions are those of the device's own platform, which stays loaded.
         match unsafe { (CopyVariables::load(find), LocateVariables::load(find)) } {
@@ -39,13 +39,13 @@ impl Variables {
         }
     }
 
-    pub fn note_build(&mut self, program: &Program) {
+    pub(super) fn note_build(&mut self, program: &Program) {
         if let Variables::Located(_, symbols) = self {
             *symbols = program.modules.iter().flat_map(|code| payload::host_symbols(View::new(code))).collect();
         }
     }
 
-    pub fn write(&self, variable: Variable, memory: &Memory, data: &[u8]) -> Attempt {
+    pub(super) fn write(&self, variable: Variable, memory: &Memory, data: &[u8]) -> Attempt {
         let Variables::Copied(functions) = self else { return memory.write(self.locate(variable, data.len())?, data) };
         let write = functions.clEnqueueWriteGlobalVariableINTEL;
         let Variable { context: Context { queue, .. }, program, id } = variable;
@@ -57,7 +57,7 @@ impl Variables {
         check(Status::Unsupported, "write a device global", code)
     }
 
-    pub fn read(&self, variable: Variable, memory: &Memory, offset: usize, data: &mut [u8]) -> Attempt {
+    pub(super) fn read(&self, variable: Variable, memory: &Memory, offset: usize, data: &mut [u8]) -> Attempt {
         let Variables::Copied(functions) = self else {
             return memory.read(self.locate(variable, offset + data.len())? + offset as u64, data);
         };

@@ -10,7 +10,7 @@ const INSTALL: &str = "install a Vulkan loader and driver, such as libvulkan1 an
 
 struct Wgpu(Vec<Adapter>);
 
-pub fn start() -> Result<Box<dyn Driver>, String> {
+pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
     let descriptor = wgpu::InstanceDescriptor {
         flags: wgpu::InstanceFlags::empty(),
         ..wgpu::InstanceDescriptor::new_without_display_handle()

@@ -6,7 +6,7 @@ use imgtool_wgsl::{ARGUMENTS, MODULE_DATA};
 use std::ops::Range;
 
 /// Allocations by number. The high half of an address is that number.
-pub struct Arena(Vec<Vec<u8>>);
+pub(super) struct Arena(Vec<Vec<u8>>);
 
 impl Default for Arena {
     fn default() -> Arena {
@@ -16,36 +16,36 @@ impl Default for Arena {
 
 impl Arena {
     /// Returns the address.
-    pub fn allocate(&mut self, size: usize) -> Attempt<u64> {
+    pub(super) fn allocate(&mut self, size: usize) -> Attempt<u64> {
         let number = self.0.len() as u64;
         self.0.push(zeros(size)?);
         Ok(number << 32)
     }
 
-    pub fn module_data(&mut self) -> &mut Vec<u8> {
+    pub(super) fn module_data(&mut self) -> &mut Vec<u8> {
         &mut self.0[MODULE_DATA as usize]
     }
 
-    pub fn arguments(&mut self) -> &mut Vec<u8> {
+    pub(super) fn arguments(&mut self) -> &mut Vec<u8> {
         &mut self.0[ARGUMENTS as usize]
     }
 
     /// The whole allocation that an address lies in.
-    pub fn around(&mut self, address: u64) -> Attempt<&mut Vec<u8>> {
+    pub(super) fn around(&mut self, address: u64) -> Attempt<&mut Vec<u8>> {
         self.0.get_mut((address >> 32) as usize).ok_or_else(|| Status::Fault.because(OUTSIDE))
     }
 
-    pub fn at(&mut self, address: u64, size: usize) -> Attempt<&mut [u8]> {
+    pub(super) fn at(&mut self, address: u64, size: usize) -> Attempt<&mut [u8]> {
         let start = address as u32 as usize;
         self.around(address)?.get_mut(start..start + size).ok_or_else(|| Status::Fault.because(OUTSIDE))
     }
 
-    pub fn buffer_sizes(&self) -> Vec<u64> {
+    pub(super) fn buffer_sizes(&self) -> Vec<u64> {
         self.0[ARGUMENTS as usize + 1..].iter().map(|bytes| bytes.len() as u64).collect()
     }
 
     /// `places` are those that the shader was made for.
-    pub fn pack(&self, places: &[Range<usize>]) -> Attempt<Vec<u8>> {
+    pub(super) fn pack(&self, places: &[Range<usize>]) -> Attempt<Vec<u8>> {
         let end = places.last().map_or(0, |last| last.end);
         let mut packed = zeros(end.next_multiple_of(4))?;
         for (bytes, place) in self.0[MODULE_DATA as usize..].iter().zip(places) {
@@ -55,7 +55,7 @@ impl Arena {
         Ok(packed)
     }
 
-    pub fn unpack(&mut self, packed: &[u8], places: &[Range<usize>]) {
+    pub(super) fn unpack(&mut self, packed: &[u8], places: &[Range<usize>]) {
         for (bytes, place) in self.0[MODULE_DATA as usize..].iter_mut().zip(places) {
             packed[place.clone()].clone_into(bytes);
         }

@@ -12,20 +12,20 @@ use wgpu::{BufferUsages, ComputePipeline, Features, ShaderModule, ShaderSource};
 const SPARE_BUFFER: usize = 1 << 16;
 
 /// A storage buffer's contents, and where a shader expects it.
-pub struct Bound {
+pub(super) struct Bound {
     pub set: u32,
     pub binding: u32,
     pub bytes: Vec<u8>,
 }
 
 /// An open device.
-pub struct Gpu {
+pub(super) struct Gpu {
     device: wgpu::Device,
     queue: wgpu::Queue,
 }
 
 impl Gpu {
-    pub fn open(adapter: &wgpu::Adapter) -> Attempt<Gpu> {
+    pub(super) fn open(adapter: &wgpu::Adapter) -> Attempt<Gpu> {
         let required_features =
             adapter.features() & (Features::SHADER_INT64 | Features::SHADER_F64 | Features::TIMESTAMP_QUERY);
         let descriptor =
@@ -44,7 +44,7 @@ impl Gpu {
         errors.first().map_or(Ok(result), |error| Err(status.because(explain(error))))
     }
 
-    pub fn validate(&self, source: ShaderSource) -> Attempt<ShaderModule> {
+    pub(super) fn validate(&self, source: ShaderSource) -> Attempt<ShaderModule> {
         let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
         let mut log = Vec::new();
         let module = self.guarded(Status::BuildFailed, || {
@@ -60,7 +60,7 @@ impl Gpu {
     }
 
     /// Also checks that the device has what a lowered kernel needs.
-    pub fn validate_lowered(&self, shader: &Shader) -> Attempt<ShaderModule> {
+    pub(crate) fn validate_lowered(&self, shader: &Shader) -> Attempt<ShaderModule> {
         let lacks = |feature| !self.device.features().contains(feature);
         if lacks(Features::SHADER_INT64) {
             return Err(Status::Unsupported.because("the device has no 64-bit integers, which pointers need"));
@@ -79,7 +79,12 @@ impl Gpu {
     }
 
     /// `bindings` has the group and binding of each of the shader's buffers.
-    pub fn compile(&self, module: &ShaderModule, entry: &str, bindings: &[[u32; 2]]) -> Attempt<ComputePipeline> {
+    pub(super) fn compile(
+        &self,
+        module: &ShaderModule,
+        entry: &str,
+        bindings: &[[u32; 2]],
+    ) -> Attempt<ComputePipeline> {
         let descriptor = wgpu::ComputePipelineDescriptor {
             label: None,
             layout: None,
@@ -98,7 +103,12 @@ impl Gpu {
     }
 
     /// Runs a shader over `buffers`, which are in the order of their sets, and reads them back.
-    pub fn dispatch(&self, pipeline: &ComputePipeline, buffers: &mut [Bound], groups: [u64; 3]) -> Attempt<Sample> {
+    pub(crate) fn dispatch(
+        &self,
+        pipeline: &ComputePipeline,
+        buffers: &mut [Bound],
+        groups: [u64; 3],
+    ) -> Attempt<Sample> {
         self.check_limits(buffers, groups)?;
         let stopwatch = self.guarded(Status::Unsupported, || Stopwatch::new(&self.device))?;
         let (commands, readbacks) =

@@ -6,4 +6,4 @@ mod gpu;
 mod session;
 mod stopwatch;
 
-pub use adapters::start;
+pub(crate) use adapters::start;

@@ -20,7 +20,7 @@ const GROUP: u64 = 64;
 const ARENA: [u32; 2] = [0, 0];
 
 /// One device.
-pub struct Translator {
+pub(super) struct Translator {
     gpu: Gpu,
     source: Option<Source>,
     /// The device globals, as the host has set them or a kernel has left them.
@@ -62,7 +62,7 @@ fn group_counts(grid: &Grid) -> [u64; 3] {
 }
 
 impl Translator {
-    pub fn new(gpu: Gpu) -> Translator {
+    pub(super) fn new(gpu: Gpu) -> Translator {
         Translator {
             gpu,
             source: None,

@@ -7,7 +7,7 @@ const STAMPS: u32 = 2;
 const SIZE: u64 = (STAMPS * wgpu::QUERY_SIZE) as u64;
 
 /// Times one pass.
-pub struct Stopwatch {
+pub(super) struct Stopwatch {
     queries: wgpu::QuerySet,
     resolved: wgpu::Buffer,
     readback: wgpu::Buffer,
@@ -15,7 +15,7 @@ pub struct Stopwatch {
 
 impl Stopwatch {
     /// `None` if the device has no timestamps.
-    pub fn new(device: &Device) -> Option<Stopwatch> {
+    pub(super) fn new(device: &Device) -> Option<Stopwatch> {
         if !device.features().contains(Features::TIMESTAMP_QUERY) {
             return None;
         }
@@ -30,7 +30,7 @@ impl Stopwatch {
         })
     }
 
-    pub fn around_pass(&self) -> ComputePassTimestampWrites<'_> {
+    pub(crate) fn around_pass(&self) -> ComputePassTimestampWrites<'_> {
         ComputePassTimestampWrites {
             query_set: &self.queries,
             beginning_of_pass_write_index: Some(0),
@@ -39,14 +39,14 @@ impl Stopwatch {
     }
 
     /// Adds the commands that fetch the stamps, after the pass.
-    pub fn fetch(&self, encoder: &mut CommandEncoder) {
+    pub(super) fn fetch(&self, encoder: &mut CommandEncoder) {
         encoder.resolve_query_set(&self.queries, 0..STAMPS, &self.resolved, 0);
         encoder.copy_buffer_to_buffer(&self.resolved, 0, &self.readback, 0, SIZE);
         encoder.map_buffer_on_submit(&self.readback, wgpu::MapMode::Read, .., drop);
     }
 
     /// The commands must have ended.
-    pub fn read(&self, queue: &Queue) -> Option<Duration> {
+    pub(super) fn read(&self, queue: &Queue) -> Option<Duration> {
         let mapped = self.readback.get_mapped_range(..).ok()?;
         let &[start, end] = mapped.as_chunks().0 else { return None };
         let ticks = u64::from_le_bytes(end).checked_sub(u64::from_le_bytes(start))?;

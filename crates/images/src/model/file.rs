@@ -26,7 +26,7 @@ pub enum State {
 
 impl State {
     /// The state that a SYCLBIN records as this number.
-    pub fn of_number(number: u32) -> Option<State> {
+    pub(crate) fn of_number(number: u32) -> Option<State> {
         State::VARIANTS.get(number as usize).copied()
     }
 

@@ -40,12 +40,12 @@ pub enum Target {
 
 impl Target {
     /// [`Target::Nvptx64`] for `nvptx64-nvidia-cuda`.
-    pub fn of_triple(triple: &str) -> Target {
+    pub(crate) fn of_triple(triple: &str) -> Target {
         Target::from(triple.split('-').next().unwrap_or(triple))
     }
 
     /// Like [`Target::of_triple`], for the id of a bundle entry or of a fat object's section.
-    pub fn of_bundle_triple(triple: &str) -> Target {
+    pub(crate) fn of_bundle_triple(triple: &str) -> Target {
         // Intel's OpenMP wrapper names its section after the format.
         if triple == "spirv" { Target::Spir64 } else { Target::of_triple(triple) }
     }
@@ -90,17 +90,17 @@ impl Target {
     }
 
     /// Whether it is one of LLVM's NVPTX targets, of 32 bits or 64.
-    pub fn is_nvptx(&self) -> bool {
+    pub(crate) fn is_nvptx(&self) -> bool {
         self.name().starts_with(NVPTX)
     }
 
     /// Whether LLVM compiles for a device under this name, and not for a host.
-    pub fn is_device(&self) -> bool {
+    pub(crate) fn is_device(&self) -> bool {
         self.vendor_offload().is_some() || self.name().starts_with(SPIR)
     }
 
     /// The programming model of its own vendor.
-    pub fn vendor_offload(&self) -> Option<Offload> {
+    pub(crate) fn vendor_offload(&self) -> Option<Offload> {
         match self {
             Target::Nvptx64 => Some(Offload::Cuda),
             Target::Other(name) if name == NVPTX => Some(Offload::Cuda),

@@ -16,10 +16,10 @@ use imgtool_spirv::{Constant, Function, Id, Instruction, Symbol, TypeId, Typed};
 use rspirv::spirv::{FPRoundingMode, Op};
 
 /// The register of each scalar of a value.
-pub type Lanes = Vec<Register>;
+pub(super) type Lanes = Vec<Register>;
 
 /// A function that is being compiled.
-pub struct Body<'b, 'c> {
+pub(super) struct Body<'b, 'c> {
     pub code: &'b mut Compiler<'c>,
     pub symbol: Symbol,
     pub function: &'b Function,
@@ -32,50 +32,50 @@ pub struct Body<'b, 'c> {
     pub inside_structs: HashSet<Id>,
 }
 
-pub fn width(scalar: Scalar) -> Width {
+pub(super) fn width(scalar: Scalar) -> Width {
     if scalar == Scalar::Bool { Width::BOOL } else { Width(scalar.bits() as u8) }
 }
 
 impl Body<'_, '_> {
-    pub fn beside(&self, id: Id) -> Symbol {
+    pub(super) fn beside(&self, id: Id) -> Symbol {
         Symbol { id, ..self.symbol }
     }
 
-    pub fn type_of(&self, value: Id) -> Lowered<TypeId> {
+    pub(super) fn type_of(&self, value: Id) -> Lowered<TypeId> {
         let global = || Some(self.types.module.global(value)?.ty);
         self.function.type_of(value).or_else(global).map_or_else(refuse_unknown_id, Ok)
     }
 
-    pub fn pointee(&self, pointer: Id) -> Lowered<TypeId> {
+    pub(super) fn pointee(&self, pointer: Id) -> Lowered<TypeId> {
         self.types.pointee(self.type_of(pointer)?)
     }
 
-    pub fn scalars(&self, ty: TypeId) -> Lowered<Vec<Scalar>> {
+    pub(super) fn scalars(&self, ty: TypeId) -> Lowered<Vec<Scalar>> {
         Ok(self.types.slots(ty)?.into_iter().map(|slot| slot.scalar).collect())
     }
 
     /// The type of a scalar, or of the lanes of a vector.
-    pub fn lane_type(&self, ty: TypeId) -> Lowered<Scalar> {
+    pub(super) fn lane_type(&self, ty: TypeId) -> Lowered<Scalar> {
         self.scalars(ty)?.first().copied().map_or_else(|| refuse("an empty value"), Ok)
     }
 
-    pub fn lane_width(&self, ty: TypeId) -> Lowered<Width> {
+    pub(crate) fn lane_width(&self, ty: TypeId) -> Lowered<Width> {
         self.lane_type(ty).map(width)
     }
 
-    pub fn width_of(&self, value: Id) -> Lowered<Width> {
+    pub(crate) fn width_of(&self, value: Id) -> Lowered<Width> {
         self.lane_width(self.type_of(value)?)
     }
 
     /// An integer, sign-extended; `None` if it is computed as the kernel runs.
-    pub fn known(&mut self, id: Id) -> Lowered<Option<u64>> {
+    pub(super) fn known(&mut self, id: Id) -> Lowered<Option<u64>> {
         if self.function.type_of(id).is_some() {
             return Ok(None);
         }
         self.code.number(self.beside(id)).map(Some)
     }
 
-    pub fn lanes(&mut self, id: Id) -> Lowered<Lanes> {
+    pub(super) fn lanes(&mut self, id: Id) -> Lowered<Lanes> {
         if let Some(lanes) = self.values.get(&id) {
             self.types.work.spend(lanes.len() as u64 / 4)?;
             return Ok(lanes.clone());
@@ -91,7 +91,7 @@ impl Body<'_, '_> {
         Ok(lanes)
     }
 
-    pub fn single(&mut self, id: Id) -> Lowered<Register> {
+    pub(super) fn single(&mut self, id: Id) -> Lowered<Register> {
         match self.lanes(id)?[..] {
             [only] => Ok(only),
             _ => refuse("a vector where a scalar is usual"),
@@ -121,17 +121,17 @@ impl Body<'_, '_> {
         Ok(lanes)
     }
 
-    pub fn undefined(&mut self, ty: TypeId) -> Lowered<Lanes> {
+    pub(super) fn undefined(&mut self, ty: TypeId) -> Lowered<Lanes> {
         let scalars = self.scalars(ty)?;
         Ok(scalars.into_iter().map(|scalar| self.code.registers.constant(Word::undefined(width(scalar)))).collect())
     }
 
     /// Registers for a value that several steps write.
-    pub fn variables(&mut self, ty: TypeId) -> Lowered<Lanes> {
+    pub(super) fn variables(&mut self, ty: TypeId) -> Lowered<Lanes> {
         Ok(self.scalars(ty)?.iter().map(|_| self.code.registers.variable()).collect())
     }
 
-    pub fn instruction(&mut self, instruction: &Instruction) -> Lowered<()> {
+    pub(super) fn instruction(&mut self, instruction: &Instruction) -> Lowered<()> {
         let steps_before = self.code.next_step();
         self.code.origin = instruction.origin;
         // An instruction without a result never looks at this one.
@@ -182,7 +182,7 @@ impl Body<'_, '_> {
     }
 
     /// The operands of each lane. A scalar goes with every lane.
-    pub fn transposed(&mut self, operands: &[Id]) -> Lowered<Vec<Vec<Register>>> {
+    pub(crate) fn transposed(&mut self, operands: &[Id]) -> Lowered<Vec<Vec<Register>>> {
         let operands = operands.iter().map(|&id| self.lanes(id)).collect::<Lowered<Vec<_>>>()?;
         let count = operands.iter().map(Vec::len).max().unwrap_or(0);
         if operands.iter().any(|lanes| lanes.len() != count && lanes.len() != 1) {
@@ -192,20 +192,20 @@ impl Body<'_, '_> {
     }
 
     /// One step for each lane.
-    pub fn each_lane(&mut self, code: Code, operands: &[Id]) -> Lowered<Lanes> {
+    pub(crate) fn each_lane(&mut self, code: Code, operands: &[Id]) -> Lowered<Lanes> {
         Ok(self.transposed(operands)?.iter().map(|operands| self.code.compute(code, operands)).collect())
     }
 
-    pub fn binary(&mut self, operation: Binary, width: Width, a: Register, b: Register) -> Register {
+    pub(super) fn binary(&mut self, operation: Binary, width: Width, a: Register, b: Register) -> Register {
         self.code.compute(Code::binary(operation, width), &[a, b])
     }
 
-    pub fn with_constant(&mut self, operation: Binary, width: Width, a: Register, b: u64) -> Register {
+    pub(crate) fn with_constant(&mut self, operation: Binary, width: Width, a: Register, b: u64) -> Register {
         let b = self.code.constant(b);
         self.binary(operation, width, a, b)
     }
 
-    pub fn resize(&mut self, sign: Sign, from: Width, to: Width, value: Register) -> Register {
+    pub(super) fn resize(&mut self, sign: Sign, from: Width, to: Width, value: Register) -> Register {
         self.code.compute(Code::Resize(sign, from, to), &[value])
     }
 
@@ -234,7 +234,7 @@ impl Body<'_, '_> {
 }
 
 /// From the number of an `FPRoundingMode`.
-pub fn rounding_of(mode: u32) -> Rounding {
+pub(crate) fn rounding_of(mode: u32) -> Rounding {
     match FPRoundingMode::from_u32(mode) {
         Some(FPRoundingMode::RTZ) => Rounding::Zero,
         Some(FPRoundingMode::RTP) => Rounding::Up,

@@ -20,12 +20,13 @@ const INTRINSICS: [(&str, Cl); 4] = [
 ];
 const SINGLE: (Number, Width) = (Number::Float, Width::WORD);
 const BRAIN_FLOAT: (Number, Width) = (Number::BrainFloat, Width::HALF);
-pub const TO_BRAIN_FLOAT: Conversion = Conversion { from: SINGLE, to: BRAIN_FLOAT, rounding: Rounding::Nearest };
-pub const FROM_BRAIN_FLOAT: Conversion = Conversion { from: BRAIN_FLOAT, to: SINGLE, rounding: Rounding::Nearest };
+pub(crate) const TO_BRAIN_FLOAT: Conversion = Conversion { from: SINGLE, to: BRAIN_FLOAT, rounding: Rounding::Nearest };
+pub(crate) const FROM_BRAIN_FLOAT: Conversion =
+    Conversion { from: BRAIN_FLOAT, to: SINGLE, rounding: Rounding::Nearest };
 
 impl Body<'_, '_> {
     /// The registers in which the function gets each parameter.
-    pub fn params(&mut self) -> Lowered<Vec<Lanes>> {
+    pub(super) fn params(&mut self) -> Lowered<Vec<Lanes>> {
         let mut params = Vec::new();
         for &param in &self.function.params {
             let passed = self.variables(param.ty)?;
@@ -46,7 +47,7 @@ impl Body<'_, '_> {
         Ok(vec![copy])
     }
 
-    pub fn call(&mut self, function: Id, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
+    pub(super) fn call(&mut self, function: Id, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
         let name = self.code.function_name(self.beside(function));
         self.types.work.spend(name.len() as u64 / 256)?;
         if let (true, &[condition, file, line, ..]) = (is_reporter(&name), arguments) {
@@ -85,7 +86,7 @@ impl Body<'_, '_> {
     }
 
     /// Becomes a choice among the functions whose address is taken, and which have as many parameters and results.
-    pub fn call_pointer(&mut self, pointer: Id, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
+    pub(crate) fn call_pointer(&mut self, pointer: Id, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
         let (pointer, arguments) = (self.single(pointer)?, self.all_lanes(arguments)?);
         let results = self.variables(result.ty)?;
         let done = self.code.label();

@@ -15,7 +15,7 @@ const WORD: Width = Width::WORD;
 const LONG: Width = Width::LONG;
 
 impl Body<'_, '_> {
-    pub fn team(&mut self, scope: Id) -> Lowered<Team> {
+    pub(super) fn team(&mut self, scope: Id) -> Lowered<Team> {
         match self.known(scope)?.and_then(|scope| Scope::from_u32(scope as u32)) {
             Some(Scope::Workgroup) => Ok(Team::Group),
             Some(Scope::Subgroup) => Ok(Team::SubGroup),
@@ -23,12 +23,12 @@ impl Body<'_, '_> {
         }
     }
 
-    pub fn meet(&mut self, team: Team, action: Action, operands: &[Register]) -> Register {
+    pub(super) fn meet(&mut self, team: Team, action: Action, operands: &[Register]) -> Register {
         self.code.kernel.meetings.push(Meeting { team, action });
         self.code.compute(Code::Meet(self.code.kernel.meetings.len() as u32 - 1), operands)
     }
 
-    pub fn barrier(&mut self, execution: Option<Id>, order: Option<Order>) -> Lowered<()> {
+    pub(super) fn barrier(&mut self, execution: Option<Id>, order: Option<Order>) -> Lowered<()> {
         let team = execution.map(|scope| self.team(scope)).transpose()?;
         let Some(Order { scope, semantics }) = order else {
             self.meet(team.unwrap_or(Team::Group), Action::Wait, &[]);
@@ -52,7 +52,7 @@ impl Body<'_, '_> {
         Ok(())
     }
 
-    pub fn collective(&mut self, group: Group, result: Typed) -> Lowered<Lanes> {
+    pub(super) fn collective(&mut self, group: Group, result: Typed) -> Lowered<Lanes> {
         // Intel's own instructions, which have no scope, may be used by any part of a sub-group.
         let team = match group.scope.map(|scope| self.team(scope)).transpose()? {
             Some(Team::Group) => Team::Group,
@@ -100,12 +100,12 @@ impl Body<'_, '_> {
         }
     }
 
-    pub fn own_lane(&mut self, team: Team) -> Register {
+    pub(crate) fn own_lane(&mut self, team: Team) -> Register {
         let id = if team == Team::Group { BuiltIn::LocalInvocationIndex } else { BuiltIn::SubgroupLocalInvocationId };
         self.code.built_in(id, 0)
     }
 
-    pub fn fold(
+    pub(super) fn fold(
         &mut self,
         team: Team,
         operation: Binary,
@@ -126,12 +126,12 @@ impl Body<'_, '_> {
         Ok(self.meet(team, Action::Fold { operation, width: width(scalar), identity, reach }, &[value, cluster]))
     }
 
-    pub fn lowest_lane(&mut self, team: Team) -> Lowered<Register> {
+    pub(super) fn lowest_lane(&mut self, team: Team) -> Lowered<Register> {
         let own = self.own_lane(team);
         self.fold(team, Binary::Min(Sign::Unsigned), Span::All, Scalar::WORD, own)
     }
 
-    pub fn shuffle(&mut self, team: Team, value: Id, lane: Register) -> Lowered<Lanes> {
+    pub(super) fn shuffle(&mut self, team: Team, value: Id, lane: Register) -> Lowered<Lanes> {
         Ok(self.lanes(value)?.into_iter().map(|own| self.meet(team, Action::Shuffle, &[own, lane])).collect())
     }
 

@@ -9,7 +9,7 @@ use imgtool_spirv::{Id, Typed};
 use std::ops::Range;
 
 impl Body<'_, '_> {
-    pub fn composite(&mut self, operation: &Composite, result: Typed) -> Lowered<Lanes> {
+    pub(super) fn composite(&mut self, operation: &Composite, result: Typed) -> Lowered<Lanes> {
         match *operation {
             Composite::Construct(ref parts) => {
                 Ok(parts.iter().map(|&part| self.lanes(part)).collect::<Lowered<Vec<_>>>()?.concat())
@@ -72,7 +72,7 @@ impl Body<'_, '_> {
     }
 
     /// The lane at an index that is only known as the kernel runs.
-    pub fn pick(&mut self, lanes: &[Register], index: Register, width: Width) -> Register {
+    pub(super) fn pick(&mut self, lanes: &[Register], index: Register, width: Width) -> Register {
         let mut picked = self.code.registers.constant(Word::undefined(width));
         for (position, &lane) in lanes.iter().enumerate() {
             picked = self.if_index_is(position, index, lane, picked);
@@ -81,11 +81,11 @@ impl Body<'_, '_> {
     }
 
     /// All lanes as one, or none if there are none.
-    pub fn folded(&mut self, operation: Binary, width: Width, lanes: Lanes) -> Lanes {
+    pub(super) fn folded(&mut self, operation: Binary, width: Width, lanes: Lanes) -> Lanes {
         Vec::from_iter(lanes.into_iter().reduce(|total, lane| self.binary(operation, width, total, lane)))
     }
 
-    pub fn bitcast(&mut self, value: Id, result: Typed) -> Lowered<Lanes> {
+    pub(super) fn bitcast(&mut self, value: Id, result: Typed) -> Lowered<Lanes> {
         self.note_cast(result.id, value);
         self.recast.insert(result.id);
         let (from, to) = (self.width_of(value)?, width(self.lane_type(result.ty)?));
@@ -94,7 +94,7 @@ impl Body<'_, '_> {
     }
 
     /// Narrow lanes as wide ones.
-    pub fn joined(&mut self, lanes: &[Register], from: Width, to: Width) -> Lanes {
+    pub(super) fn joined(&mut self, lanes: &[Register], from: Width, to: Width) -> Lanes {
         let mut wide = Vec::new();
         for parts in lanes.chunks((to.0 / from.0).into()) {
             let mut whole = parts[0];
@@ -108,7 +108,7 @@ impl Body<'_, '_> {
     }
 
     /// Wide lanes as narrow ones.
-    pub fn split(&mut self, lanes: &[Register], from: Width, to: Width) -> Lanes {
+    pub(super) fn split(&mut self, lanes: &[Register], from: Width, to: Width) -> Lanes {
         if from == to {
             return lanes.to_vec();
         }

@@ -16,7 +16,7 @@ struct Flow {
     results: Lanes,
 }
 
-pub fn compile(code: &mut Compiler, symbol: Symbol, function: &Function, is_entry: bool) -> Lowered<()> {
+pub(super) fn compile(code: &mut Compiler, symbol: Symbol, function: &Function, is_entry: bool) -> Lowered<()> {
     let (first_step, first_call) = (code.next_step(), code.kernel.calls.len());
     let types = code.types(symbol);
     let (recast, inside_structs) = (HashSet::default(), HashSet::default());
@@ -172,7 +172,7 @@ impl Body<'_, '_> {
         Ok(())
     }
 
-    pub fn move_all(&mut self, targets: &[Register], sources: &[Register]) -> Lowered<()> {
+    pub(crate) fn move_all(&mut self, targets: &[Register], sources: &[Register]) -> Lowered<()> {
         if targets.len() != sources.len() {
             return refuse("a value that does not fit its type");
         }

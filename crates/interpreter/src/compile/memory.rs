@@ -12,7 +12,7 @@ use imgtool_spirv::{Id, Shape, TypeId, Typed};
 use rspirv::spirv::{MemorySemantics, Scope, StorageClass};
 
 /// An alignment as a power of two.
-pub fn power(align: u64) -> u8 {
+pub(super) fn power(align: u64) -> u8 {
     align.max(1).trailing_zeros() as u8
 }
 
@@ -23,7 +23,7 @@ fn transfer(slot: Slot, align: u8) -> Lowered<Transfer> {
 }
 
 impl Body<'_, '_> {
-    pub fn memory(&mut self, operation: &Memory, result: Typed) -> Lowered<Lanes> {
+    pub(super) fn memory(&mut self, operation: &Memory, result: Typed) -> Lowered<Lanes> {
         match *operation {
             Memory::Variable { initializer } => {
                 let variable = self.private_variable(result)?;
@@ -57,7 +57,7 @@ impl Body<'_, '_> {
     }
 
     /// What a pointer points to, as a new variable that is unset from here on.
-    pub fn private_variable(&mut self, pointer: Typed) -> Lowered<ObjectId> {
+    pub(crate) fn private_variable(&mut self, pointer: Typed) -> Lowered<ObjectId> {
         let size = self.types.layout(self.types.pointee(pointer.ty)?)?.size;
         let variable = Variable { symbol: self.beside(pointer.id), function: Some(self.function.id), size };
         let object = self.code.reserve(Region::Private, variable)?;
@@ -69,12 +69,12 @@ impl Body<'_, '_> {
         Ok(power(access.align.map_or(self.types.layout(ty)?.align, u64::from)))
     }
 
-    pub fn load(&mut self, pointer: Register, align: u8, slots: &[Slot]) -> Lowered<Lanes> {
+    pub(super) fn load(&mut self, pointer: Register, align: u8, slots: &[Slot]) -> Lowered<Lanes> {
         slots.iter().map(|&slot| Ok(self.code.compute(Code::Load(transfer(slot, align)?), &[pointer]))).collect()
     }
 
     /// `first` is what the first scalar may be. Compilers copy padding as integers, and none of it comes first.
-    pub fn store(
+    pub(super) fn store(
         &mut self,
         pointer: Register,
         align: u8,
@@ -98,7 +98,7 @@ impl Body<'_, '_> {
         if self.inside_structs.contains(&target.pointer) { Content::MaybePadding } else { Content::Value }
     }
 
-    pub fn note_cast(&mut self, cast: Id, original: Id) {
+    pub(crate) fn note_cast(&mut self, cast: Id, original: Id) {
         for set in [&mut self.recast, &mut self.inside_structs] {
             if set.contains(&original) {
                 set.insert(cast);
@@ -158,11 +158,11 @@ impl Body<'_, '_> {
     }
 
     /// The address of an element of `size` bytes, at an index of 64 bits.
-    pub fn indexed(&mut self, pointer: Register, index: Register, size: u64) -> Register {
+    pub(crate) fn indexed(&mut self, pointer: Register, index: Register, size: u64) -> Register {
         self.code.compute(Code::Offset { scale: size as u32, index: Width::LONG }, &[pointer, index])
     }
 
-    pub fn atomic(&mut self, Atomic { pointer, order, update }: Atomic) -> Lowered<Lanes> {
+    pub(super) fn atomic(&mut self, Atomic { pointer, order, update }: Atomic) -> Lowered<Lanes> {
         use operation::Update as Source;
         let size = self.lane_type(self.pointee(pointer)?)?.size() as u8;
         let (update, value, expected) = match update {

@@ -11,7 +11,7 @@ mod plain;
 mod registers;
 mod statics;
 
-pub use statics::Statics;
+pub(crate) use statics::Statics;
 
 use super::code::{Code, Kernel, Register, SINK, Step, ZERO};
 use super::memory::GlobalMemory;
@@ -50,7 +50,7 @@ struct Compiler<'c> {
 }
 
 /// Gives the device globals their memory, since the host sets them before it names a kernel.
-pub fn place_device_globals(source: &Source, memory: &mut GlobalMemory) -> Lowered<Statics> {
+pub(crate) fn place_device_globals(source: &Source, memory: &mut GlobalMemory) -> Lowered<Statics> {
     let mut statics = Statics::new(source);
     let work = Work::default();
     let mut compiler = Compiler::new(source, &work, &mut statics, memory);
@@ -60,7 +60,12 @@ pub fn place_device_globals(source: &Source, memory: &mut GlobalMemory) -> Lower
     Ok(statics)
 }
 
-pub fn compile(source: &Source, statics: &mut Statics, memory: &mut GlobalMemory, name: &str) -> Lowered<Kernel> {
+pub(crate) fn compile(
+    source: &Source,
+    statics: &mut Statics,
+    memory: &mut GlobalMemory,
+    name: &str,
+) -> Lowered<Kernel> {
     let Some(entry) = source.program.kernel(name) else { return refuse("a kernel that the module lacks") };
     check_modes(source, entry)?;
     let work = Work::default();

@@ -15,7 +15,7 @@ use rspirv::spirv::OpenclStd100Op as Cl;
 const DOUBLE: Width = Width::LONG;
 
 impl Body<'_, '_> {
-    pub fn open_cl(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
+    pub(super) fn open_cl(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
         match (function, arguments) {
             (Cl::prefetch, _) => Ok(Vec::new()),
             (Cl::printf, [format, values @ ..]) => self.printf(*format, values),

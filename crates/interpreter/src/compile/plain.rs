@@ -13,7 +13,7 @@ use imgtool_spirv::{Id, Typed};
 use rspirv::spirv::{BuiltIn, Op, OpenclStd100Op as Cl};
 
 impl Body<'_, '_> {
-    pub fn plain(&mut self, op: Op, operands: &[Id], result: Typed) -> Lowered<Lanes> {
+    pub(super) fn plain(&mut self, op: Op, operands: &[Id], result: Typed) -> Lowered<Lanes> {
         let width = self.lane_width(result.ty)?;
         match (op, operands) {
             (Op::FmaKHR, _) => self.open_cl(Cl::fma, operands, result),

@@ -5,7 +5,7 @@ use crate::word::Word;
 use foldhash::HashMap;
 
 /// One register for each value, before they are assigned.
-pub struct Registers {
+pub(super) struct Registers {
     /// What each starts as, if it is never shared.
     fixed: Vec<Option<Word>>,
     constants: HashMap<Word, Register>,
@@ -21,7 +21,7 @@ struct Life {
 }
 
 impl Registers {
-    pub fn new() -> Registers {
+    pub(super) fn new() -> Registers {
         Registers { fixed: vec![Some(Word::ZERO); 2], constants: HashMap::from_iter([(Word::ZERO, ZERO)]) }
     }
 
@@ -30,7 +30,7 @@ impl Registers {
         self.fixed.len() as Register - 1
     }
 
-    pub fn constant(&mut self, value: Word) -> Register {
+    pub(super) fn constant(&mut self, value: Word) -> Register {
         if let Some(&register) = self.constants.get(&value) {
             return register;
         }
@@ -40,23 +40,23 @@ impl Registers {
     }
 
     /// One that a single step writes.
-    pub fn temporary(&mut self) -> Register {
+    pub(super) fn temporary(&mut self) -> Register {
         self.add(None)
     }
 
     /// One that any step may write.
-    pub fn variable(&mut self) -> Register {
+    pub(super) fn variable(&mut self) -> Register {
         self.add(Some(Word::ZERO))
     }
 
     /// Keeps a register to its value, for a step that reads it through a table.
-    pub fn pin(&mut self, register: Register) -> Register {
+    pub(crate) fn pin(&mut self, register: Register) -> Register {
         self.fixed[register as usize].get_or_insert(Word::ZERO);
         register
     }
 
     /// Gives each register its final number. `targets` are the steps that are jumped to.
-    pub fn assign(self, kernel: &mut Kernel, targets: impl Iterator<Item = u32>) {
+    pub(super) fn assign(self, kernel: &mut Kernel, targets: impl Iterator<Item = u32>) {
         let lives = self.lives(kernel, targets);
         let mut numbers = vec![SINK; lives.len()];
         let mut is_shared = vec![true; lives.len()];

@@ -15,7 +15,7 @@ use indexmap::IndexSet;
 use rspirv::spirv::{BuiltIn, StorageClass};
 
 /// What all the kernels of a program share.
-pub struct Statics {
+pub(crate) struct Statics {
     /// Of the variables in global memory that have been needed so far.
     addresses: HashMap<Symbol, u64>,
     /// Those variables, in the order of their objects.

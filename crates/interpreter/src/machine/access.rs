@@ -20,13 +20,13 @@ const GLOBAL_COST: i64 = 8;
 
 /// Bytes that are known to lie within an object.
 #[derive(Clone, Copy)]
-pub struct Place<'l> {
+pub(super) struct Place<'l> {
     pub address: u64,
     pub home: Home<'l>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Home<'l> {
+pub(super) enum Home<'l> {
     /// With the position in that memory.
     Private(usize),
     Local(usize),
@@ -53,7 +53,7 @@ impl Place<'_> {
 impl<'l> Running<'_, 'l> {
     /// Where `size` bytes at `offset` behind a pointer are. If they are nowhere, that is reported.
     #[inline(always)]
-    pub fn locate(&mut self, pointer: Word, offset: u64, size: u64, access: Access) -> Option<Place<'l>> {
+    pub(super) fn locate(&mut self, pointer: Word, offset: u64, size: u64, access: Access) -> Option<Place<'l>> {
         let address = pointer.bits.wrapping_add(offset);
         let home = match ObjectId::at(address).region() {
             _ if !pointer.is_set() || pointer.is_stray() => None,
@@ -77,7 +77,7 @@ impl<'l> Running<'_, 'l> {
 
     /// Whether an address is a multiple of 2 to this power. If not, that is reported.
     #[inline(always)]
-    pub fn check_alignment(&mut self, address: u64, power: u8, access: Access) -> bool {
+    pub(crate) fn check_alignment(&mut self, address: u64, power: u8, access: Access) -> bool {
         let is_aligned = address.trailing_zeros() >= power.into();
         if !is_aligned {
             self.report(Trouble::Misaligned { access, address, align: 1 << power });
@@ -86,7 +86,7 @@ impl<'l> Running<'_, 'l> {
     }
 
     #[inline(always)]
-    pub fn load(&mut self, pointer: Word, Transfer { offset, size, align }: Transfer) -> Word {
+    pub(super) fn load(&mut self, pointer: Word, Transfer { offset, size, align }: Transfer) -> Word {
         let Some(place) = self.locate(pointer, offset.into(), size.into(), Access::Read) else { return Word::ZERO };
         self.check_alignment(pointer.bits, align, Access::Read);
         if place.straddles(size) {
@@ -97,7 +97,13 @@ impl<'l> Running<'_, 'l> {
     }
 
     #[inline(always)]
-    pub fn store(&mut self, pointer: Word, Transfer { offset, size, align }: Transfer, content: Content, value: Word) {
+    pub(super) fn store(
+        &mut self,
+        pointer: Word,
+        Transfer { offset, size, align }: Transfer,
+        content: Content,
+        value: Word,
+    ) {
         let Some(place) = self.locate(pointer, offset.into(), size.into(), Access::Write) else { return };
         self.check_alignment(pointer.bits, align, Access::Write);
         if !value.is_set() {
@@ -112,7 +118,7 @@ impl<'l> Running<'_, 'l> {
 
     /// Reports an unset value on its way into a buffer.
     #[cold]
-    pub fn check_content(&mut self, place: Place, size: u8, content: Content, value: Word, access: Access) {
+    pub(crate) fn check_content(&mut self, place: Place, size: u8, content: Content, value: Word, access: Access) {
         let is_wrong = match content {
             Content::Value => value.trace.is_computed() || value.unset == Width::of_bytes(size).mask(),
             Content::MaybePadding => value.trace.is_computed(),
@@ -125,7 +131,7 @@ impl<'l> Running<'_, 'l> {
 
     /// What is at a place, without that being an access.
     #[inline(always)]
-    pub fn peek(&self, Place { address, home }: Place, size: u8) -> Word {
+    pub(super) fn peek(&self, Place { address, home }: Place, size: u8) -> Word {
         match home {
             Home::Private(at) => self.item.private.load(ObjectId::at(address), at, size),
             Home::Local(at) => self.shared.local.load(ObjectId::at(address), at, size),
@@ -134,7 +140,7 @@ impl<'l> Running<'_, 'l> {
     }
 
     #[inline(always)]
-    pub fn read(&mut self, place: Place, size: u8, mode: Mode) -> Word {
+    pub(super) fn read(&mut self, place: Place, size: u8, mode: Mode) -> Word {
         match place.home {
             Home::Local(at) => self.touch_local(place.address, at, size, mode, true),
             Home::Global(buffer) if !buffer.is_constant => {
@@ -154,7 +160,7 @@ impl<'l> Running<'_, 'l> {
     }
 
     #[inline(always)]
-    pub fn write(&mut self, place: Place, size: u8, mode: Mode, value: Word) {
+    pub(super) fn write(&mut self, place: Place, size: u8, mode: Mode, value: Word) {
         let object = ObjectId::at(place.address);
         match place.home {
             Home::Private(at) => self.item.private.store(object, at, size, value),
@@ -197,7 +203,7 @@ impl<'l> Running<'_, 'l> {
     }
 
     #[inline]
-    pub fn note(&mut self, buffer: &Buffer, address: u64, size: u8, mode: Mode, effect: Effect, operand: u64) {
+    pub(super) fn note(&mut self, buffer: &Buffer, address: u64, size: u8, mode: Mode, effect: Effect, operand: u64) {
         let time = self.shared.time;
         if !self.is_introduced {
             self.shared.journal.set_view(self.item.clock.view(Space::Global), time);
@@ -228,7 +234,13 @@ impl<'l> Running<'_, 'l> {
     }
 
     /// The target comes first in `pointers` and `aligns`. It fails if the work item has to pause in the middle.
-    pub fn copy(&mut self, pointers: [Word; 2], aligns: [u8; 2], size: Word, content: Content) -> Result<(), State> {
+    pub(super) fn copy(
+        &mut self,
+        pointers: [Word; 2],
+        aligns: [u8; 2],
+        size: Word,
+        content: Content,
+    ) -> Result<(), State> {
         if !size.is_set() {
             self.report(Trouble::Unset { usage: Usage::Address(Access::Write), source: size.trace.object() });
             return Ok(());
@@ -274,7 +286,7 @@ impl<'l> Running<'_, 'l> {
     }
 
     /// The C string at a pointer.
-    pub fn text(&mut self, pointer: Word) -> String {
+    pub(super) fn text(&mut self, pointer: Word) -> String {
         let mut bytes = Vec::new();
         for offset in 0..MAX_TEXT {
             match self.load(pointer.moved(offset), Transfer { offset: 0, size: 1, align: 0 }).bits {

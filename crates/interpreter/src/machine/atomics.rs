@@ -14,7 +14,7 @@ const POLL_COST: i64 = QUANTUM / 16;
 
 impl Running<'_, '_> {
     /// Returns the old value.
-    pub fn atomic(
+    pub(super) fn atomic(
         &mut self,
         step: &Step,
         atomic: Atomic,
@@ -99,7 +99,7 @@ impl Running<'_, '_> {
         self.is_introduced = false;
     }
 
-    pub fn fence(&mut self, ordering: Ordering) {
+    pub(super) fn fence(&mut self, ordering: Ordering) {
         self.item.clock.acquire_observed(ordering);
         self.item.clock.release_to_fence(ordering, self.shared.time);
         self.shared.tick();

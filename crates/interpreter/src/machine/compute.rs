@@ -8,7 +8,7 @@ use imgtool_spirv::operation::{Binary, Relation, Sign};
 
 /// `None` for any other step.
 #[inline(always)]
-pub fn computed(code: Code, operands: [Word; 3]) -> Option<Word> {
+pub(super) fn computed(code: Code, operands: [Word; 3]) -> Option<Word> {
     let [a, b, c] = operands;
     let (operation, width) = match code {
         Code::Binary(operation, width) => (operation, width),
@@ -52,7 +52,7 @@ fn other_than_binary(code: Code, a: Word, b: Word, c: Word) -> Option<Word> {
 
 /// The bytes by which a [`Code::Offset`] moves its pointer.
 #[inline(always)]
-pub fn distance(index: u64, width: Width, scale: u32, constant: u64) -> u64 {
+pub(super) fn distance(index: u64, width: Width, scale: u32, constant: u64) -> u64 {
     width.signed(index).cast_unsigned().wrapping_mul(scale.into()).wrapping_add(constant)
 }
 

@@ -7,14 +7,14 @@ use imgtool_device::range::{largest_divisor, padded, product};
 use rspirv::spirv::BuiltIn;
 use std::ops::Range;
 
-pub const MAX_GROUP_SIZE: u64 = 8192;
-pub const MAX_SUB_GROUP_SIZE: u32 = 64;
+pub(crate) const MAX_GROUP_SIZE: u64 = 8192;
+pub(crate) const MAX_SUB_GROUP_SIZE: u32 = 64;
 /// The most work items in a group whose size is left open.
 const USUAL_GROUP_SIZE: u64 = 256;
 
 /// Sizes have x first.
 #[derive(Debug, Clone)]
-pub struct Geometry {
+pub(crate) struct Geometry {
     dimensions: usize,
     group_size: [u64; 3],
     group_counts: [u64; 3],
@@ -36,7 +36,7 @@ fn coordinates(number: u32, sizes: [u64; 3]) -> [u64; 3] {
 }
 
 impl Geometry {
-    pub const ONE_ITEM: Geometry = Geometry {
+    pub(crate) const ONE_ITEM: Geometry = Geometry {
         dimensions: 1,
         group_size: [1; 3],
         group_counts: [1; 3],
@@ -47,7 +47,7 @@ impl Geometry {
     };
 
     /// `None` if the work items are too many to number, or a group is too large.
-    pub fn new(grid: &Grid, lanes: u32) -> Option<Geometry> {
+    pub(crate) fn new(grid: &Grid, lanes: u32) -> Option<Geometry> {
         let global = padded(&grid.global, 1);
         let mut group_size = [1; 3];
         for axis in 0..3 {
@@ -71,18 +71,18 @@ impl Geometry {
         })
     }
 
-    pub fn group_id(&self, group: u32) -> [u64; 3] {
+    pub(crate) fn group_id(&self, group: u32) -> [u64; 3] {
         coordinates(group, self.group_counts)
     }
 
     /// The sub-group of the work item with this number in its group.
-    pub fn sub_group(&self, index: u32) -> Range<u32> {
+    pub(crate) fn sub_group(&self, index: u32) -> Range<u32> {
         let start = index - index % self.lanes;
         start..self.items.min(start + self.lanes)
     }
 
     /// The global id of a work item, in SYCL order.
-    pub fn sycl_id(&self, item: u32) -> Vec<u64> {
+    pub(crate) fn sycl_id(&self, item: u32) -> Vec<u64> {
         let (group, index) = (self.group_id(item / self.items), item % self.items);
         let component = |axis: usize| self.global_id(group, index, axis).wrapping_add(self.offset[axis]);
         (0..self.dimensions).rev().map(component).collect()
@@ -98,7 +98,7 @@ impl Geometry {
     }
 
     /// One component, for the work item `index` of a group. `None` for a variable that kernels do not have.
-    pub fn built_in(&self, built_in: BuiltIn, axis: usize, group: [u64; 3], index: u32) -> Option<u64> {
+    pub(crate) fn built_in(&self, built_in: BuiltIn, axis: usize, group: [u64; 3], index: u32) -> Option<u64> {
         let id = |axis| self.global_id(group, index, axis);
         // A mask has four words, of which a sub-group fills two at most.
         let mask = |lanes: u64| (lanes & below(self.sub_group(index).len() as u32)).unbounded_shr(32 * axis as u32);

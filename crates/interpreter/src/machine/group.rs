@@ -16,7 +16,7 @@ const MAX_REPEATS: u32 = 64;
 /// The bytes that a byte of local memory takes, with what is known of it.
 const LOCAL_OVERHEAD: u64 = 12;
 
-pub struct Group {
+pub(super) struct Group {
     pub states: Vec<State>,
     /// A work item has this from its first step to its last.
     pub items: Vec<Option<Box<Item>>>,
@@ -40,7 +40,7 @@ struct Cycle {
 }
 
 impl Group {
-    pub fn new(launch: &Launch) -> Group {
+    pub(super) fn new(launch: &Launch) -> Group {
         let size = launch.geometry.items as usize;
         Group {
             states: vec![State::Ended; size],
@@ -55,13 +55,13 @@ impl Group {
     }
 
     /// About how many bytes one takes, if all its work items wait at once.
-    pub fn footprint(launch: &Launch) -> u64 {
+    pub(crate) fn footprint(launch: &Launch) -> u64 {
         let items = Item::footprint(launch).saturating_mul(launch.geometry.items.into());
         items.saturating_add(Extent::total(&launch.locals).saturating_mul(LOCAL_OVERHEAD))
     }
 
     /// Becomes another group, at its start.
-    pub fn restart(&mut self, launch: &Launch, number: u32) {
+    pub(crate) fn restart(&mut self, launch: &Launch, number: u32) {
         self.shared.restart(launch, number);
         self.states.fill(State::Ready);
         self.cursor = 0;
@@ -69,12 +69,12 @@ impl Group {
         self.unfinished = launch.geometry.items;
     }
 
-    pub fn has_ended(&self) -> bool {
+    pub(super) fn has_ended(&self) -> bool {
         self.unfinished == 0
     }
 
     /// Runs for a while, beside other groups. It stops early once its journal has `journal_limit` entries.
-    pub fn run(&mut self, launch: &Launch, journal_limit: usize) {
+    pub(super) fn run(&mut self, launch: &Launch, journal_limit: usize) {
         let mut fuel = SLICE;
         while !self.has_ended() {
             while self.cursor < launch.geometry.items {
@@ -111,7 +111,7 @@ impl Group {
     }
 
     /// Runs a work item that is at an atomic on global memory. No other group may run, or have writes to commit.
-    pub fn take_turn(&mut self, launch: &Launch, index: u32, releases: &mut Releases) {
+    pub(crate) fn take_turn(&mut self, launch: &Launch, index: u32, releases: &mut Releases) {
         self.resume(launch, index, Some(releases));
     }
 
@@ -134,7 +134,7 @@ impl Group {
     }
 
     /// Forgets the states that it has been in, since something else has changed.
-    pub fn start_watching(&mut self) {
+    pub(crate) fn start_watching(&mut self) {
         self.cycle = Cycle::default();
         for item in self.items.iter_mut().flatten() {
             item.poll = None;
@@ -142,7 +142,7 @@ impl Group {
     }
 
     /// Notes its state. Global memory must be as it was at [`Group::start_watching`].
-    pub fn watch(&mut self) {
+    pub(super) fn watch(&mut self) {
         if self.cycle.is_found {
             return;
         }
@@ -160,16 +160,16 @@ impl Group {
     }
 
     /// Whether it goes round in a circle, and will until global memory changes.
-    pub fn is_stuck(&self) -> bool {
+    pub(crate) fn is_stuck(&self) -> bool {
         self.cycle.is_found
     }
 
-    pub fn polls(&self) -> bool {
+    pub(super) fn polls(&self) -> bool {
         self.items.iter().flatten().any(|item| item.poll.is_some())
     }
 
     /// Blames the first work item that polls an atomic, or else the first that is not merely waiting for it.
-    pub fn report_deadlock(&mut self) {
+    pub(crate) fn report_deadlock(&mut self) {
         let rank = |item: &&Item| (item.poll.is_none(), self.states[item.index as usize] != State::Ready);
         let Some(item) = self.items.iter().flatten().map(Box::as_ref).min_by_key(rank) else { return };
         let next_site = item.position.base.wrapping_add(item.position.next);

@@ -14,11 +14,11 @@ use rspirv::spirv::BuiltIn;
 use std::mem;
 
 /// After about so many steps a work item lets the others run, of which it may be waiting for one.
-pub const QUANTUM: i64 = 1 << 16;
+pub(crate) const QUANTUM: i64 = 1 << 16;
 
 /// Why a work item is not running.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum State {
+pub(super) enum State {
     Ready,
     /// At an atomic on global memory, which it can only do while no other group runs.
     NeedsTurn,
@@ -28,7 +28,7 @@ pub enum State {
 }
 
 /// A work item while it runs.
-pub struct Running<'r, 'l> {
+pub(super) struct Running<'r, 'l> {
     pub launch: &'l Launch<'l>,
     pub item: &'r mut Item,
     pub shared: &'r mut Shared,
@@ -43,7 +43,7 @@ pub struct Running<'r, 'l> {
 }
 
 impl Running<'_, '_> {
-    pub fn run(&mut self) -> State {
+    pub(super) fn run(&mut self) -> State {
         // As locals, these two need not be read again after each store.
         let mut registers = mem::take(&mut self.item.registers);
         let mut at = self.item.position;
@@ -53,7 +53,7 @@ impl Running<'_, '_> {
         state
     }
 
-    pub fn report(&mut self, trouble: Trouble) {
+    pub(super) fn report(&mut self, trouble: Trouble) {
         self.shared.incidents.add(self.shared.first + self.item.index, self.site, trouble);
     }
 

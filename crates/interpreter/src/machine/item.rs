@@ -11,11 +11,11 @@ use foldhash::HashMap;
 use std::hash::{Hash, Hasher};
 
 /// What has been released to each atomic, by its address.
-pub type Releases = HashMap<u64, Released>;
+pub(super) type Releases = HashMap<u64, Released>;
 
 /// How far a work item has come in one function.
 #[derive(Debug, Clone, Copy, Default, Hash)]
-pub struct Position {
+pub(super) struct Position {
     pub next: u32,
     /// The site of a step, less its number.
     pub base: u32,
@@ -23,7 +23,7 @@ pub struct Position {
     pub furthest: u32,
 }
 
-pub struct Item {
+pub(super) struct Item {
     /// Within its group.
     pub index: u32,
     pub position: Position,
@@ -39,7 +39,7 @@ pub struct Item {
 }
 
 impl Item {
-    pub fn new(launch: &Launch) -> Item {
+    pub(super) fn new(launch: &Launch) -> Item {
         Item {
             index: 0,
             position: Position::default(),
@@ -54,13 +54,13 @@ impl Item {
     }
 
     /// About how many bytes one takes.
-    pub fn footprint(launch: &Launch) -> u64 {
+    pub(crate) fn footprint(launch: &Launch) -> u64 {
         let tables = size_of::<Item>() + size_of_val(&launch.registers[..]) + 4 * launch.privates.len();
         Extent::total(&launch.privates).saturating_mul(2).saturating_add(tables as u64)
     }
 
     /// Becomes another work item, at its start. The constants are still in their registers.
-    pub fn restart(&mut self, launch: &Launch, first_of_group: u32, index: u32) {
+    pub(crate) fn restart(&mut self, launch: &Launch, first_of_group: u32, index: u32) {
         let Launch { kernel, geometry, .. } = launch;
         let all_of = |start, end| Fact { first: first_of_group + start, last: first_of_group + end - 1, time: 0 };
         let sub_group = geometry.sub_group(index);
@@ -78,24 +78,24 @@ impl Item {
     }
 
     /// Of the step that it has done last.
-    pub fn last_site(&self) -> Site {
+    pub(crate) fn last_site(&self) -> Site {
         self.position.base.wrapping_add(self.position.next - 1)
     }
 
     /// Orders work items by how far they have come. Those that are behind may still catch up with the others.
-    pub fn progress(&self) -> impl Iterator<Item = (u32, u32)> {
+    pub(super) fn progress(&self) -> impl Iterator<Item = (u32, u32)> {
         self.callers.iter().chain([&self.position]).map(|at| (at.furthest.max(at.next), at.next))
     }
 
     /// All that decides what it does next.
-    pub fn hash_state(&self, hasher: &mut impl Hasher) {
+    pub(crate) fn hash_state(&self, hasher: &mut impl Hasher) {
         (&self.position, &self.callers, &self.registers, &self.private, self.copied).hash(hasher);
     }
 }
 
 /// What the work items of one group share.
 #[derive(Default)]
-pub struct Shared {
+pub(super) struct Shared {
     /// The number of its first work item.
     pub first: u32,
     pub id: [u64; 3],
@@ -115,14 +115,14 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(launch: &Launch) -> Shared {
+    pub(super) fn new(launch: &Launch) -> Shared {
         let pages = Extent::total(&launch.locals).div_ceil(PAGE_SIZE) as usize;
         let pages = std::iter::repeat_with(Page::default).take(pages).collect();
         Shared { local: Scratch::new(&launch.locals), pages, ..Shared::default() }
     }
 
     /// Becomes that of another group.
-    pub fn restart(&mut self, launch: &Launch, group: u32) {
+    pub(crate) fn restart(&mut self, launch: &Launch, group: u32) {
         self.first = group * launch.geometry.items;
         self.id = launch.geometry.group_id(group);
         self.time = 1;
@@ -138,7 +138,7 @@ impl Shared {
     }
 
     /// Once time has run out, all that follows counts as ordered.
-    pub fn tick(&mut self) {
+    pub(crate) fn tick(&mut self) {
         self.time = self.time.saturating_add(1);
     }
 }

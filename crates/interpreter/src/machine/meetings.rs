@@ -14,7 +14,7 @@ use std::ops::Range;
 
 impl Group {
     /// Holds a meeting, if no lane can go on without one. Returns whether it did.
-    pub fn meet_as_sub_group(&mut self, launch: &Launch, lanes: Range<u32>) -> bool {
+    pub(crate) fn meet_as_sub_group(&mut self, launch: &Launch, lanes: Range<u32>) -> bool {
         let states = &self.states[lanes.start as usize..lanes.end as usize];
         if states.iter().any(|state| matches!(state, State::Ready | State::NeedsTurn)) {
             return false;
@@ -24,7 +24,7 @@ impl Group {
     }
 
     /// Every work item has ended, or waits for its group.
-    pub fn meet_as_group(&mut self, launch: &Launch) {
+    pub(crate) fn meet_as_group(&mut self, launch: &Launch) {
         self.meet(launch, 0..launch.geometry.items, Team::Group);
     }
 

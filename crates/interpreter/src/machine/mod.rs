@@ -3,7 +3,7 @@
 mod access;
 mod atomics;
 mod compute;
-pub mod geometry;
+pub(crate) mod geometry;
 mod group;
 mod interpreter;
 mod item;
@@ -11,7 +11,8 @@ mod meetings;
 mod printf;
 mod schedule;
 
-pub use schedule::{Ending, Limits, Observer, run};
+pub(crate) use schedule::Observer;
+pub(crate) use schedule::{Ending, Limits, run};
 
 use super::code::Kernel;
 use super::memory::{Extent, GlobalMemory};
@@ -19,7 +20,7 @@ use super::word::Word;
 use geometry::Geometry;
 
 /// What all the work items of a launch share, and none changes.
-pub struct Launch<'l> {
+pub(crate) struct Launch<'l> {
     pub kernel: &'l Kernel,
     pub memory: &'l GlobalMemory,
     pub geometry: Geometry,

@@ -22,7 +22,7 @@ struct Field<'f> {
 }
 
 impl Running<'_, '_> {
-    pub fn print(&mut self, format: Word, arguments: &[Printed], registers: &[Word]) {
+    pub(super) fn print(&mut self, format: Word, arguments: &[Printed], registers: &[Word]) {
         let format = self.text(format);
         let mut arguments = arguments.iter();
         let mut rest = format.as_str();

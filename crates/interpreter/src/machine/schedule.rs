@@ -25,20 +25,20 @@ const RELEASE_BYTES: u64 = 256;
 /// After so many rounds that changed nothing, the groups are watched for a circle.
 const IDLE_ROUNDS: u32 = 4;
 
-pub struct Limits {
+pub(crate) struct Limits {
     pub deadline: Option<Instant>,
     /// In bytes, besides the buffers.
     pub memory: u64,
 }
 
 /// What is told of a launch while it runs.
-pub trait Observer {
+pub(crate) trait Observer {
     fn progress(&mut self, groups_done: u32, groups: u32);
     fn print(&mut self, text: &str);
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub(crate) enum Ending {
     /// Every work item has ended, or never will.
     Done,
     Timeout,
@@ -61,7 +61,7 @@ struct Schedule<'s> {
     has_casualty: bool,
 }
 
-pub fn run(launch: &Launch, limits: Limits, observer: &mut dyn Observer) -> (Ending, Incidents) {
+pub(crate) fn run(launch: &Launch, limits: Limits, observer: &mut dyn Observer) -> (Ending, Incidents) {
     let wanted = (RESIDENT_ITEMS / launch.geometry.items).clamp(FEWEST_RESIDENT, MOST_RESIDENT);
     let room = RESIDENT_BYTES.min(limits.memory / 2) / Group::footprint(launch);
     let usual_capacity = room.clamp(1, wanted.min(launch.geometry.groups).max(1).into());

@@ -8,13 +8,13 @@ use std::cmp::Ordering;
 
 /// `width` is that of `a`.
 #[inline(always)]
-pub fn binary(operation: Binary, width: Width, a: Word, b: Word) -> Word {
+pub(crate) fn binary(operation: Binary, width: Width, a: Word, b: Word) -> Word {
     let bits = binary_bits(operation, width, a.bits, b.bits);
     if a.unset | b.unset == 0 { Word::new(bits) } else { unset::after_binary(operation, width, bits, a, b) }
 }
 
 #[inline(always)]
-pub fn binary_bits(operation: Binary, width: Width, a: u64, b: u64) -> u64 {
+pub(crate) fn binary_bits(operation: Binary, width: Width, a: u64, b: u64) -> u64 {
     // A double has so many digits that rounding to it first does not change a narrower sum, product or quotient.
     let real = |bits| to_double(bits, width);
     let rounded = |number| from_double(number, width);
@@ -69,7 +69,7 @@ fn holds(relation: Relation, ordering: Ordering) -> bool {
 }
 
 /// Any but a conversion, which has a step of its own.
-pub fn unary(operation: Unary, width: Width, a: Word) -> Word {
+pub(crate) fn unary(operation: Unary, width: Width, a: Word) -> Word {
     let same_bits_unset = |bits| Word::partly_set(bits, a.unset, a.trace);
     let answer = |is_true: bool| Word::computed_from(is_true.into(), Width::BOOL, &[a]);
     let reversed = |bits: u64| bits.reverse_bits() >> (64 - width.0);

@@ -7,14 +7,14 @@ use std::cmp::Ordering;
 
 /// How bits are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Number {
+pub(crate) enum Number {
     Integer(Sign),
     Float,
     BrainFloat,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rounding {
+pub(crate) enum Rounding {
     Nearest,
     Zero,
     Up,
@@ -23,7 +23,7 @@ pub enum Rounding {
 
 /// What does not fit an integer gives the nearest that does.
 #[derive(Debug, Clone, Copy)]
-pub struct Conversion {
+pub(crate) struct Conversion {
     pub from: (Number, Width),
     pub to: (Number, Width),
     pub rounding: Rounding,
@@ -37,7 +37,7 @@ enum Exact {
 }
 
 #[inline(always)]
-pub fn to_double(bits: u64, width: Width) -> f64 {
+pub(crate) fn to_double(bits: u64, width: Width) -> f64 {
     match width {
         Width::WORD => f32::from_bits(bits as u32).into(),
         Width::HALF => f16::from_bits(bits as u16).into(),
@@ -47,7 +47,7 @@ pub fn to_double(bits: u64, width: Width) -> f64 {
 
 /// Rounds to the nearest.
 #[inline(always)]
-pub fn from_double(number: f64, width: Width) -> u64 {
+pub(crate) fn from_double(number: f64, width: Width) -> u64 {
     match width {
         Width::WORD => (number as f32).to_bits().into(),
         Width::HALF => f16::from_f32(rounded_to_odd(number)).to_bits().into(),
@@ -68,13 +68,13 @@ fn rounded_to_odd(number: f64) -> f32 {
 
 /// Extends or cuts an integer.
 #[inline(always)]
-pub fn resize(sign: Sign, from: Width, to: Width, a: Word) -> Word {
+pub(crate) fn resize(sign: Sign, from: Width, to: Width, a: Word) -> Word {
     let resized = |bits| if sign == Sign::Signed { from.signed(bits).cast_unsigned() } else { bits } & to.mask();
     Word::partly_set(resized(a.bits), resized(a.unset), a.trace)
 }
 
 impl Conversion {
-    pub fn apply(self, a: Word) -> Word {
+    pub(crate) fn apply(self, a: Word) -> Word {
         let exact = match self.from {
             (Number::Integer(Sign::Unsigned), _) => Exact::Integer(a.bits.into()),
             (Number::Integer(Sign::Signed), width) => Exact::Integer(width.signed(a.bits).into()),

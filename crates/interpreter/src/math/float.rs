@@ -6,7 +6,7 @@ use rspirv::spirv::OpenclStd100Op as Cl;
 use std::f64::consts::PI;
 
 /// `None` for a function that is not of floats.
-pub fn function(function: Cl, from: Width, to: Width, operands: [u64; 3]) -> Option<u64> {
+pub(super) fn function(function: Cl, from: Width, to: Width, operands: [u64; 3]) -> Option<u64> {
     let [x, y, z] = operands.map(|bits| to_double(bits, from));
     let count = Width::WORD.signed(operands[1]) as i32;
     let number = match function {
@@ -113,7 +113,7 @@ fn of_two(function: Cl, x: f64, y: f64) -> Option<f64> {
 }
 
 /// What a function stores through its pointer; `None` for one that has none.
-pub fn second_result(function: Cl, from: Width, to: Width, operands: [u64; 2]) -> Option<u64> {
+pub(crate) fn second_result(function: Cl, from: Width, to: Width, operands: [u64; 2]) -> Option<u64> {
     let [x, y] = operands.map(|bits| to_double(bits, from));
     let bits = match function {
         Cl::sincos => from_double(libm::cos(x), to),

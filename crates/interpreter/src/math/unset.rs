@@ -8,7 +8,7 @@ use imgtool_spirv::operation::{Binary, Relation, Sign};
 
 /// The result `bits`, where one of the operands is not all set.
 #[cold]
-pub fn after_binary(operation: Binary, width: Width, bits: u64, a: Word, b: Word) -> Word {
+pub(crate) fn after_binary(operation: Binary, width: Width, bits: u64, a: Word, b: Word) -> Word {
     let trace = if a.is_set() { b.trace } else { a.trace };
     let moved = |unset: u64| Word::partly_set(bits, unset & width.mask(), trace);
     let computed = |unset: u64| Word::partly_set(bits, unset & width.mask(), trace.computed());
@@ -52,7 +52,7 @@ fn is_open(relation: Relation, sign: Sign, width: Width, a: Word, b: Word) -> bo
 }
 
 #[inline]
-pub fn select(condition: Word, if_true: Word, if_false: Word) -> Word {
+pub(crate) fn select(condition: Word, if_true: Word, if_false: Word) -> Word {
     let chosen = if condition.bits != 0 { if_true } else { if_false };
     if condition.is_set() {
         return chosen;

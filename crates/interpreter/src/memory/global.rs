@@ -5,7 +5,7 @@ use crate::word::Width;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// One object in global memory.
-pub struct Buffer {
+pub(crate) struct Buffer {
     /// They are atomic only so that threads can share them. No two ever write one at the same time.
     words: Vec<AtomicU64>,
     pub size: u64,
@@ -17,7 +17,7 @@ pub struct Buffer {
 
 impl Buffer {
     /// Full of zeros; `None` if the host has no room.
-    pub fn new(size: u64) -> Option<Buffer> {
+    pub(crate) fn new(size: u64) -> Option<Buffer> {
         Some(Buffer { words: zero_words(size)?, size, is_constant: false, undefined: Vec::new() })
     }
 
@@ -25,7 +25,7 @@ impl Buffer {
     ///
     /// This needs no journal: two writes of one byte come in their order, or else are a race.
     #[inline]
-    pub fn note_undefined(&self, address: u64, size: u8, bits: u64) {
+    pub(crate) fn note_undefined(&self, address: u64, size: u8, bits: u64) {
         if let Some(word) = self.undefined.get(offset_of(address) as usize / 8) {
             word.fetch_and(insert(u64::MAX, address, size, 0), Relaxed);
             word.fetch_or(insert(0, address, size, bits), Relaxed);
@@ -33,19 +33,19 @@ impl Buffer {
     }
 
     /// A mask of the bits that were so noted; `None` if there are none.
-    pub fn undefined_bits(&self) -> Option<Vec<u8>> {
+    pub(crate) fn undefined_bits(&self) -> Option<Vec<u8>> {
         let words = || self.undefined.iter().map(|word| word.load(Relaxed));
         words().any(|word| word != 0).then(|| words().flat_map(u64::to_le_bytes).take(self.size as usize).collect())
     }
 
     /// The aligned eight bytes that an address in it is among.
     #[inline]
-    pub fn word(&self, address: u64) -> u64 {
+    pub(crate) fn word(&self, address: u64) -> u64 {
         self.words[offset_of(address) as usize / 8].load(Relaxed)
     }
 
     #[inline]
-    pub fn set_word(&self, address: u64, word: u64) {
+    pub(crate) fn set_word(&self, address: u64, word: u64) {
         self.words[offset_of(address) as usize / 8].store(word, Relaxed);
     }
 }
@@ -61,27 +61,27 @@ fn zero_words(size: u64) -> Option<Vec<AtomicU64>> {
 
 /// The `size` bytes at an address, of the word that they are in.
 #[inline]
-pub fn extract(word: u64, address: u64, size: u8) -> u64 {
+pub(super) fn extract(word: u64, address: u64, size: u8) -> u64 {
     word >> (8 * (address % 8)) & Width::of_bytes(size).mask()
 }
 
 /// A word, with other bits in the `size` bytes at an address.
 #[inline]
-pub fn insert(word: u64, address: u64, size: u8, bits: u64) -> u64 {
+pub(super) fn insert(word: u64, address: u64, size: u8, bits: u64) -> u64 {
     let shift = 8 * (address % 8);
     let mask = Width::of_bytes(size).mask() << shift;
     word & !mask | bits << shift & mask
 }
 
 #[derive(Default)]
-pub struct GlobalMemory {
+pub(crate) struct GlobalMemory {
     pub allocations: Vec<Buffer>,
     pub variables: Vec<Buffer>,
 }
 
 impl GlobalMemory {
     /// Returns its address; `None` if the region is full.
-    pub fn add(&mut self, region: Region, buffer: Buffer) -> Option<u64> {
+    pub(crate) fn add(&mut self, region: Region, buffer: Buffer) -> Option<u64> {
         let buffers = if region == Region::Variable { &mut self.variables } else { &mut self.allocations };
         let index = buffers.len();
         if index == MAX_OBJECTS {
@@ -92,7 +92,7 @@ impl GlobalMemory {
     }
 
     #[inline]
-    pub fn get(&self, object: ObjectId) -> Option<&Buffer> {
+    pub(crate) fn get(&self, object: ObjectId) -> Option<&Buffer> {
         match object.region() {
             Region::Allocation => self.allocations.get(object.index()),
             Region::Variable => self.variables.get(object.index()),
@@ -102,12 +102,12 @@ impl GlobalMemory {
 
     /// The buffer that has all of these bytes.
     #[inline]
-    pub fn holder(&self, address: u64, size: u64) -> Option<&Buffer> {
+    pub(crate) fn holder(&self, address: u64, size: u64) -> Option<&Buffer> {
         self.get(ObjectId::at(address)).filter(|buffer| fits(address, size, buffer.size))
     }
 
     /// In bytes.
-    pub fn size(&self) -> u64 {
+    pub(crate) fn size(&self) -> u64 {
         self.allocations
             .iter()
             .chain(&self.variables)
@@ -116,7 +116,7 @@ impl GlobalMemory {
     }
 
     /// From now on each buffer knows its [`Buffer::undefined_bits`]. `None` if the host has no room.
-    pub fn track_undefined(&mut self) -> Option<()> {
+    pub(crate) fn track_undefined(&mut self) -> Option<()> {
         for buffer in self.allocations.iter_mut().chain(&mut self.variables) {
             buffer.undefined = zero_words(buffer.size)?;
         }
@@ -124,7 +124,7 @@ impl GlobalMemory {
     }
 
     /// Copies from the host. `None` if no buffer has room there.
-    pub fn write(&self, mut address: u64, mut data: &[u8]) -> Option<()> {
+    pub(crate) fn write(&self, mut address: u64, mut data: &[u8]) -> Option<()> {
         let buffer = self.holder(address, data.len() as u64)?;
         while !data.is_empty() {
             let start = address as usize % 8;
@@ -139,7 +139,7 @@ impl GlobalMemory {
     }
 
     /// Copies to the host. `None` if no buffer has these bytes.
-    pub fn read(&self, mut address: u64, mut data: &mut [u8]) -> Option<()> {
+    pub(crate) fn read(&self, mut address: u64, mut data: &mut [u8]) -> Option<()> {
         let buffer = self.holder(address, data.len() as u64)?;
         while !data.is_empty() {
             let start = address as usize % 8;

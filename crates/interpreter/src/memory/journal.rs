@@ -22,7 +22,7 @@ const PARALLEL_ENTRIES: usize = 4096;
 
 /// What an access does to memory.
 #[derive(Debug, Clone, Copy)]
-pub enum Effect {
+pub(crate) enum Effect {
     None,
     Set,
     /// An atomic update, to be done on whatever is there by then.
@@ -31,7 +31,7 @@ pub enum Effect {
 
 impl Effect {
     #[inline]
-    pub fn apply(self, old: u64, operand: u64, size: u8) -> u64 {
+    pub(crate) fn apply(self, old: u64, operand: u64, size: u8) -> u64 {
         match self {
             Effect::None => old,
             Effect::Set => operand,
@@ -58,7 +58,7 @@ struct Entry {
 
 /// What one work-group has done to global memory since its last commit.
 #[derive(Default)]
-pub struct Journal {
+pub(crate) struct Journal {
     shards: [Vec<Entry>; SHARDS],
     length: usize,
     /// Each with the time of the accesses that were made under it.
@@ -74,18 +74,18 @@ fn object_bit(address: u64) -> u64 {
 }
 
 impl Journal {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.length
     }
 
     /// Says who makes the accesses that follow, and when.
-    pub fn set_view(&mut self, view: &View, time: u32) {
+    pub(crate) fn set_view(&mut self, view: &View, time: u32) {
         self.views.push((view.clone(), time));
     }
 
     /// The bytes at an address, as this group sees them. They lie within one word.
     #[inline]
-    pub fn peek(&self, buffer: &Buffer, address: u64, size: u8) -> u64 {
+    pub(crate) fn peek(&self, buffer: &Buffer, address: u64, size: u8) -> u64 {
         let own =
             if self.written_objects & object_bit(address) != 0 { self.written.get(&(address & !7)) } else { None };
         extract(own.copied().unwrap_or_else(|| buffer.word(address)), address, size)
@@ -93,7 +93,7 @@ impl Journal {
 
     /// Notes an access that lies within one word.
     #[inline]
-    pub fn note(&mut self, buffer: &Buffer, address: u64, touch: Touch, effect: Effect, operand: u64) {
+    pub(crate) fn note(&mut self, buffer: &Buffer, address: u64, touch: Touch, effect: Effect, operand: u64) {
         let Touch { size, mode, site, .. } = touch;
         if !matches!(effect, Effect::None) {
             self.written_objects |= object_bit(address);
@@ -106,7 +106,7 @@ impl Journal {
         self.length += 1;
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         for entries in &mut self.shards {
             entries.clear();
             // Otherwise each shard would in time grow as large as the whole.
@@ -120,7 +120,7 @@ impl Journal {
 }
 
 /// Who has touched global memory.
-pub struct Ledger<'m> {
+pub(crate) struct Ledger<'m> {
     shards: Vec<Shard>,
     common: Common<'m>,
 }
@@ -141,18 +141,18 @@ struct Shard {
 }
 
 impl<'m> Ledger<'m> {
-    pub fn new(memory: &'m GlobalMemory, counts_same_values: bool, limit: u64) -> Ledger<'m> {
+    pub(crate) fn new(memory: &'m GlobalMemory, counts_same_values: bool, limit: u64) -> Ledger<'m> {
         let shards = std::iter::repeat_with(Shard::default).take(SHARDS).collect();
         Ledger { shards, common: Common { memory, counts_same_values, size: AtomicU64::new(0), limit } }
     }
 
     /// In bytes. Once that is above the limit, commits are no longer whole.
-    pub fn size(&self) -> u64 {
+    pub(crate) fn size(&self) -> u64 {
         self.common.size.load(Relaxed)
     }
 
     /// Carries out the journals in their order. Returns whether any byte has changed.
-    pub fn commit(&mut self, journals: &[&Journal]) -> bool {
+    pub(crate) fn commit(&mut self, journals: &[&Journal]) -> bool {
         let common = &self.common;
         let commit_shard = |(number, shard): (usize, &mut Shard)| {
             let mut has_changed = false;
@@ -167,7 +167,7 @@ impl<'m> Ledger<'m> {
         self.shards.par_iter_mut().enumerate().map(commit_shard).reduce(|| false, |a, b| a | b)
     }
 
-    pub fn into_incidents(self) -> impl Iterator<Item = Incidents> {
+    pub(crate) fn into_incidents(self) -> impl Iterator<Item = Incidents> {
         self.shards.into_iter().map(|shard| shard.incidents)
     }
 }

@@ -4,6 +4,8 @@ mod global;
 mod journal;
 mod scratch;
 
-pub use global::{Buffer, GlobalMemory};
-pub use journal::{Effect, Journal, Ledger};
-pub use scratch::{Extent, Scratch};
+pub(crate) use global::Buffer;
+pub(crate) use global::GlobalMemory;
+pub(crate) use journal::Effect;
+pub(crate) use journal::{Journal, Ledger};
+pub(crate) use scratch::{Extent, Scratch};

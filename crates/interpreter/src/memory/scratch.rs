@@ -9,14 +9,14 @@ const WORD: usize = 8;
 
 /// Where an object is in its [`Scratch`].
 #[derive(Debug, Clone, Copy)]
-pub struct Extent {
+pub(crate) struct Extent {
     pub start: u64,
     pub size: u64,
 }
 
 impl Extent {
     /// One after the other.
-    pub fn lay_out(sizes: impl IntoIterator<Item = u64>) -> Vec<Extent> {
+    pub(crate) fn lay_out(sizes: impl IntoIterator<Item = u64>) -> Vec<Extent> {
         let mut extents = Vec::new();
         let mut start = 0u64;
         for size in sizes {
@@ -27,20 +27,20 @@ impl Extent {
     }
 
     /// The bytes that they take together.
-    pub fn total(extents: &[Extent]) -> u64 {
+    pub(crate) fn total(extents: &[Extent]) -> u64 {
         extents.last().map_or(0, |last| last.start.saturating_add(last.size))
     }
 
     /// Where `size` bytes at an address are, if they are within their object.
     #[inline]
-    pub fn locate(extents: &[Extent], address: u64, size: u64) -> Option<usize> {
+    pub(crate) fn locate(extents: &[Extent], address: u64, size: u64) -> Option<usize> {
         let extent = extents.get(ObjectId::at(address).index())?;
         fits(address, size, extent.size).then(|| (extent.start + offset_of(address)) as usize)
     }
 }
 
 #[derive(Default, Hash)]
-pub struct Scratch {
+pub(crate) struct Scratch {
     bytes: Vec<u8>,
     unset: Vec<u8>,
     /// For each object, where the unset bits that it was given last came from.
@@ -48,13 +48,13 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(extents: &[Extent]) -> Scratch {
+    pub(crate) fn new(extents: &[Extent]) -> Scratch {
         let size = Extent::total(extents) as usize + 2 * WORD;
         Scratch { bytes: vec![0; size], unset: vec![0; size], traces: vec![Trace::NONE; extents.len()] }
     }
 
     /// Makes all of an object unset.
-    pub fn forget(&mut self, object: ObjectId, extent: Extent) {
+    pub(crate) fn forget(&mut self, object: ObjectId, extent: Extent) {
         let range = extent.start as usize..(extent.start + extent.size) as usize;
         self.bytes[range.clone()].fill(0);
         self.unset[range].fill(u8::MAX);
@@ -62,14 +62,14 @@ impl Scratch {
     }
 
     #[inline]
-    pub fn load(&self, object: ObjectId, at: usize, size: u8) -> Word {
+    pub(crate) fn load(&self, object: ObjectId, at: usize, size: u8) -> Word {
         let mask = Width::of_bytes(size).mask();
         let (bits, unset) = (word(&self.bytes, at) & mask, word(&self.unset, at) & mask);
         if unset == 0 { Word::new(bits) } else { Word { bits, unset, trace: self.traces[object.index()] } }
     }
 
     #[inline]
-    pub fn store(&mut self, object: ObjectId, at: usize, size: u8, value: Word) {
+    pub(crate) fn store(&mut self, object: ObjectId, at: usize, size: u8, value: Word) {
         set_low_bytes(&mut self.bytes, at, size, value.bits);
         set_low_bytes(&mut self.unset, at, size, value.unset);
         if !value.is_set() && value.trace != Trace::NONE {

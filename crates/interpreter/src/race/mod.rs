@@ -6,5 +6,7 @@
 mod order;
 mod page;
 
-pub use order::{Clock, Fact, Knowledge, Ordering, Released, Space, View};
-pub use page::{Mode, PAGE_SIZE, Page, Record, Touch};
+pub(crate) use order::Knowledge;
+pub(crate) use order::{Clock, Fact, Ordering, Released, Space, View};
+pub(crate) use page::{Mode, Record};
+pub(crate) use page::{PAGE_SIZE, Page, Touch};

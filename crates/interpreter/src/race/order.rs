@@ -13,7 +13,7 @@ const MAX_FACTS: usize = 24;
 
 /// All that these work items did up to this time has happened before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Fact {
+pub(crate) struct Fact {
     pub first: u32,
     pub last: u32,
     /// Time starts at 1.
@@ -22,7 +22,7 @@ pub struct Fact {
 
 impl Fact {
     #[inline]
-    pub fn includes(self, item: u32) -> bool {
+    pub(crate) fn includes(self, item: u32) -> bool {
         self.first <= item && item <= self.last
     }
 
@@ -38,18 +38,18 @@ impl Fact {
 
 /// Facts that were learnt through atomics.
 #[derive(Debug, Clone, Default)]
-pub struct Knowledge(Option<Arc<[Fact]>>);
+pub(crate) struct Knowledge(Option<Arc<[Fact]>>);
 
 impl Knowledge {
     fn facts(&self) -> &[Fact] {
         self.0.as_deref().unwrap_or_default()
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    pub fn learn(&mut self, other: &Knowledge) {
+    pub(crate) fn learn(&mut self, other: &Knowledge) {
         match (&self.0, &other.0) {
             (_, None) => {}
             (None, _) => self.clone_from(other),
@@ -81,7 +81,7 @@ impl Knowledge {
 
 /// A work item, and what happens before it in one kind of memory.
 #[derive(Debug, Clone, Default)]
-pub struct View {
+pub(crate) struct View {
     pub item: u32,
     pub group: Fact,
     pub sub_group: Fact,
@@ -91,7 +91,7 @@ pub struct View {
 impl View {
     /// Whether what a work item did at some time happens before.
     #[inline]
-    pub fn follows(&self, item: u32, time: u32) -> bool {
+    pub(crate) fn follows(&self, item: u32, time: u32) -> bool {
         item == self.item
             || self.group.covers(item, time)
             || self.sub_group.covers(item, time)
@@ -101,14 +101,14 @@ impl View {
 
 /// A barrier may order one of these and not the other.
 #[derive(Debug, Clone, Copy)]
-pub enum Space {
+pub(crate) enum Space {
     Local,
     Global,
 }
 
 /// The scope and the semantics of an atomic, a fence or a barrier.
 #[derive(Debug, Clone, Copy)]
-pub struct Ordering {
+pub(crate) struct Ordering {
     /// Whether it reaches beyond the work-group.
     pub is_wide: bool,
     semantics: MemorySemantics,
@@ -117,7 +117,7 @@ pub struct Ordering {
 impl Ordering {
     const BOTH_WAYS: MemorySemantics = MemorySemantics::ACQUIRE_RELEASE.union(MemorySemantics::SEQUENTIALLY_CONSISTENT);
 
-    pub fn new(scope: u64, semantics: u64) -> Ordering {
+    pub(crate) fn new(scope: u64, semantics: u64) -> Ordering {
         // The scopes with lower numbers are wider.
         Ordering {
             is_wide: scope < Scope::Workgroup as u64,
@@ -125,15 +125,15 @@ impl Ordering {
         }
     }
 
-    pub fn acquires(self) -> bool {
+    pub(crate) fn acquires(self) -> bool {
         self.semantics.intersects(Ordering::BOTH_WAYS | MemorySemantics::ACQUIRE)
     }
 
-    pub fn releases(self) -> bool {
+    pub(crate) fn releases(self) -> bool {
         self.semantics.intersects(Ordering::BOTH_WAYS | MemorySemantics::RELEASE)
     }
 
-    pub fn orders(self, space: Space) -> bool {
+    pub(crate) fn orders(self, space: Space) -> bool {
         self.semantics.contains(match space {
             Space::Local => MemorySemantics::WORKGROUP_MEMORY,
             Space::Global => MemorySemantics::CROSS_WORKGROUP_MEMORY,
@@ -143,7 +143,7 @@ impl Ordering {
 
 /// What has been released, for whoever acquires it.
 #[derive(Debug, Clone, Default)]
-pub struct Released {
+pub(crate) struct Released {
     /// To every work-group.
     wide: Knowledge,
     /// To one only, which is known by its first work item.
@@ -152,7 +152,7 @@ pub struct Released {
 }
 
 impl Released {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.wide.is_empty() && self.narrow.is_empty()
     }
 
@@ -172,7 +172,7 @@ impl Released {
 
 /// All that one work item knows of the order of things.
 #[derive(Default)]
-pub struct Clock {
+pub(crate) struct Clock {
     /// By [`Space`].
     views: [View; 2],
     /// What its fences have released, and its atomic writes pass on.
@@ -182,17 +182,17 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn new(view: View) -> Clock {
+    pub(crate) fn new(view: View) -> Clock {
         Clock { views: [view.clone(), view], ..Clock::default() }
     }
 
     #[inline]
-    pub fn view(&self, space: Space) -> &View {
+    pub(crate) fn view(&self, space: Space) -> &View {
         &self.views[space as usize]
     }
 
     /// It has met others of its team at this time, and so knows what they knew.
-    pub fn meet(&mut self, team: Team, time: u32, shared: &Knowledge, orders: impl Fn(Space) -> bool) {
+    pub(crate) fn meet(&mut self, team: Team, time: u32, shared: &Knowledge, orders: impl Fn(Space) -> bool) {
         for space in [Space::Local, Space::Global] {
             let view = &mut self.views[space as usize];
             view.acquired.clone_from(shared);
@@ -207,7 +207,7 @@ impl Clock {
         self.views[0].group.first
     }
 
-    pub fn has_fenced(&self) -> bool {
+    pub(crate) fn has_fenced(&self) -> bool {
         !self.fenced.is_empty()
     }
 
@@ -235,14 +235,14 @@ impl Clock {
     }
 
     /// The first half of a fence.
-    pub fn acquire_observed(&mut self, ordering: Ordering) {
+    pub(crate) fn acquire_observed(&mut self, ordering: Ordering) {
         if ordering.acquires() && !self.observed.is_empty() {
             self.acquire(&self.observed.clone(), ordering.is_wide);
         }
     }
 
     /// The second half of a fence. The group's time has to go on afterwards.
-    pub fn release_to_fence(&mut self, ordering: Ordering, time: u32) {
+    pub(crate) fn release_to_fence(&mut self, ordering: Ordering, time: u32) {
         if ordering.releases() {
             let released = self.release(time, ordering.is_wide);
             self.fenced.pass_on(&released, self.group(), true);
@@ -250,7 +250,7 @@ impl Clock {
     }
 
     /// An atomic has read a place to which this has been released.
-    pub fn read_from(&mut self, place: &Released, ordering: Ordering) {
+    pub(crate) fn read_from(&mut self, place: &Released, ordering: Ordering) {
         if ordering.acquires() {
             self.acquire(place, ordering.is_wide);
         } else {
@@ -259,7 +259,7 @@ impl Clock {
     }
 
     /// An atomic has written a place. The group's time has to go on afterwards.
-    pub fn write_to(&mut self, place: &mut Released, ordering: Ordering, time: u32) {
+    pub(crate) fn write_to(&mut self, place: &mut Released, ordering: Ordering, time: u32) {
         place.pass_on(&self.fenced, self.group(), ordering.is_wide);
         if ordering.releases() {
             let released = self.release(time, ordering.is_wide);

@@ -4,14 +4,14 @@ use super::order::View;
 use crate::code::Site;
 use imgtool_device::finding::Access;
 
-pub const PAGE_SIZE: u64 = 512;
+pub(crate) const PAGE_SIZE: u64 = 512;
 /// A record has its site and its mode in one word.
 const MODE_BITS: u32 = 3;
 
 /// How memory is accessed. A narrow atomic is atomic only within its work-group.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::FromRepr)]
 #[repr(u8)]
-pub enum Mode {
+pub(crate) enum Mode {
     Read,
     Write,
     AtomicRead,
@@ -21,7 +21,7 @@ pub enum Mode {
 }
 
 impl Mode {
-    pub fn access(self) -> Access {
+    pub(crate) fn access(self) -> Access {
         match self {
             Mode::Read => Access::Read,
             Mode::Write => Access::Write,
@@ -47,7 +47,7 @@ impl Mode {
 
 /// An access that lies within one aligned word.
 #[derive(Debug, Clone, Copy)]
-pub struct Touch {
+pub(crate) struct Touch {
     pub size: u8,
     pub mode: Mode,
     pub site: Site,
@@ -56,7 +56,7 @@ pub struct Touch {
 
 /// An earlier access, or none if its time is 0.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Record {
+pub(crate) struct Record {
     pub item: u32,
     time: u32,
     site_and_mode: u32,
@@ -64,14 +64,14 @@ pub struct Record {
 
 impl Record {
     /// Every site is below this.
-    pub const SITES: u32 = 1 << (u32::BITS - MODE_BITS);
+    pub(crate) const SITES: u32 = 1 << (u32::BITS - MODE_BITS);
 
-    pub fn site(self) -> Site {
+    pub(crate) fn site(self) -> Site {
         self.site_and_mode >> MODE_BITS
     }
 
     #[inline]
-    pub fn mode(self) -> Mode {
+    pub(crate) fn mode(self) -> Mode {
         Mode::from_repr(self.site_and_mode as u8 % (1 << MODE_BITS)).unwrap_or(Mode::Read)
     }
 
@@ -83,7 +83,7 @@ impl Record {
 
 /// The memory is cut into cells as large as its accesses allow. Each list has a record for every cell, or is empty.
 #[derive(Default)]
-pub struct Page {
+pub(crate) struct Page {
     /// A cell has 2 to this power of bytes.
     cell_bits: u32,
     /// The last plain write.
@@ -105,14 +105,14 @@ impl Page {
     }
 
     /// About how many bytes it takes.
-    pub fn size(&self) -> u64 {
+    pub(crate) fn size(&self) -> u64 {
         match self.records() {
             0 => 0,
             records => (2 * size_of::<Page>() + records * size_of::<Record>()) as u64,
         }
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         for list in self.lists() {
             list.clear();
         }
@@ -123,7 +123,7 @@ impl Page {
     ///
     /// Unless `is_change`, a write does not race with the one before it.
     #[inline]
-    pub fn touch(&mut self, address: u64, touch: Touch, view: &View, is_change: bool) -> Option<Record> {
+    pub(crate) fn touch(&mut self, address: u64, touch: Touch, view: &View, is_change: bool) -> Option<Record> {
         let offset = (address % PAGE_SIZE) as usize;
         let cell_bits = (offset | usize::from(touch.size)).trailing_zeros();
         if cell_bits < self.cell_bits || self.records() == 0 {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 /// What an unset value was used as.
 #[derive(Debug, Clone, Copy)]
-pub enum Usage {
+pub(crate) enum Usage {
     Condition,
     Address(Access),
     /// It was written to this address in global memory.
@@ -16,7 +16,7 @@ pub enum Usage {
 }
 
 #[derive(Debug, Clone)]
-pub enum Trouble {
+pub(crate) enum Trouble {
     /// `object` is what the pointer came from.
     Outside {
         access: Access,
@@ -54,7 +54,7 @@ pub enum Trouble {
 }
 
 impl Trouble {
-    pub fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> Kind {
         match self {
             Trouble::Outside { .. } | Trouble::NoFunction => Kind::OutOfBounds,
             Trouble::Misaligned { .. } => Kind::Misaligned,
@@ -67,7 +67,7 @@ impl Trouble {
         }
     }
 
-    pub fn access(&self) -> Option<Access> {
+    pub(crate) fn access(&self) -> Option<Access> {
         match *self {
             Trouble::Outside { access, .. } | Trouble::Misaligned { access, .. } => Some(access),
             Trouble::Unset { usage: Usage::Address(access) | Usage::Content(access, _), .. } => Some(access),
@@ -80,7 +80,7 @@ impl Trouble {
 
 /// The first trouble of the lowest work item that had one of its kind at its site.
 #[derive(Debug, Clone)]
-pub struct Incident {
+pub(crate) struct Incident {
     pub item: u32,
     pub site: Site,
     pub trouble: Trouble,
@@ -89,15 +89,15 @@ pub struct Incident {
 }
 
 #[derive(Default)]
-pub struct Incidents(BTreeMap<(Kind, Site), Incident>);
+pub(crate) struct Incidents(BTreeMap<(Kind, Site), Incident>);
 
 impl Incidents {
     #[cold]
-    pub fn add(&mut self, item: u32, site: Site, trouble: Trouble) {
+    pub(crate) fn add(&mut self, item: u32, site: Site, trouble: Trouble) {
         self.merge_one(Incident { item, site, trouble, count: 1 });
     }
 
-    pub fn merge(&mut self, others: Incidents) {
+    pub(crate) fn merge(&mut self, others: Incidents) {
         for incident in others.0.into_values() {
             self.merge_one(incident);
         }
@@ -117,7 +117,7 @@ impl Incidents {
     }
 
     /// The kinds that tend to cause others come first, and within each the lower work items.
-    pub fn into_sorted(self) -> Vec<Incident> {
+    pub(crate) fn into_sorted(self) -> Vec<Incident> {
         let mut incidents: Vec<Incident> = self.0.into_values().collect();
         incidents.sort_by_key(|incident| (incident.trouble.kind(), incident.item));
         incidents

@@ -5,6 +5,7 @@ mod objects;
 mod places;
 mod wording;
 
-pub use incident::{Incidents, Trouble, Usage};
-pub use objects::Objects;
-pub use wording::Reporter;
+pub(crate) use incident::Incidents;
+pub(crate) use incident::{Trouble, Usage};
+pub(crate) use objects::Objects;
+pub(crate) use wording::Reporter;

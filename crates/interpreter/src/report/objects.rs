@@ -18,7 +18,7 @@ const CAPTURE_PREFIX: &str = "_arg_";
 const MAX_REACH: u64 = 1 << 40;
 
 /// All that there is to know of them.
-pub struct Objects<'o> {
+pub(crate) struct Objects<'o> {
     pub program: &'o Program<'static>,
     pub kernel: &'o Kernel,
     pub memory: &'o GlobalMemory,
@@ -36,7 +36,7 @@ pub struct Objects<'o> {
 
 /// An object in words.
 #[derive(Clone)]
-pub struct Named {
+pub(crate) struct Named {
     /// In the source.
     name: Option<String>,
     /// Such as "parameter 1".
@@ -46,7 +46,7 @@ pub struct Named {
 
 impl Named {
     /// Such as "`in` (parameter 1, 128 bytes)".
-    pub fn phrase(&self) -> String {
+    pub(crate) fn phrase(&self) -> String {
         let size = imgtool_base::prose::counted(self.size as usize, "byte");
         match &self.name {
             Some(name) => format!("`{name}` ({}, {size})", self.role),
@@ -54,19 +54,19 @@ impl Named {
         }
     }
 
-    pub fn into_object(self, offset: Option<i64>) -> Object {
+    pub(crate) fn into_object(self, offset: Option<i64>) -> Object {
         Object { name: self.name.unwrap_or(self.role), size: self.size, offset }
     }
 }
 
 impl Objects<'_> {
     /// `None` if there is no such object.
-    pub fn named(&self, object: ObjectId) -> Option<Named> {
+    pub(crate) fn named(&self, object: ObjectId) -> Option<Named> {
         self.known.borrow_mut().entry(object).or_insert_with(|| self.look_up(object)).clone()
     }
 
     /// If an address comes from one of a recording's invalid pointers: that in words, and what it points to.
-    pub fn invalid_pointer(&self, address: u64) -> Option<(String, InvalidMemory)> {
+    pub(crate) fn invalid_pointer(&self, address: u64) -> Option<(String, InvalidMemory)> {
         let near = self.traps.iter().filter(|trap| trap.address.abs_diff(address) < MAX_REACH);
         // An index is rarely negative.
         let trap = near.min_by_key(|trap| (address < trap.address, trap.address.abs_diff(address)))?;

@@ -10,7 +10,13 @@ use imgtool_spirv::{Module, Origin, Program, Symbol};
 const MAX_NAME: usize = 100;
 const MAX_INSTRUCTION: usize = 200;
 
-pub fn event(program: &Program, kernel: &Kernel, site: Site, access: Option<Access>, work_item: Vec<u64>) -> Event {
+pub(super) fn event(
+    program: &Program,
+    kernel: &Kernel,
+    site: Site,
+    access: Option<Access>,
+    work_item: Vec<u64>,
+) -> Event {
     let calls = kernel.stack(site);
     let mut stack = Vec::new();
     for &(function, origin) in &calls {
@@ -42,6 +48,6 @@ fn frames(module: &Module, function: Symbol, origin: Origin) -> Vec<Frame> {
     frames
 }
 
-pub fn readable(name: &str) -> String {
+pub(crate) fn readable(name: &str) -> String {
     shorten(&demangle(name), MAX_NAME)
 }

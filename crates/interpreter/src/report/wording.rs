@@ -19,7 +19,7 @@ const NEAR_NULL: u64 = 1 << 32;
 const MAX_FINDINGS: usize = 100;
 const MAX_INCIDENTS: usize = 10_000;
 
-pub struct Reporter<'r> {
+pub(crate) struct Reporter<'r> {
     pub objects: Objects<'r>,
     pub geometry: &'r Geometry,
 }
@@ -32,7 +32,7 @@ fn place(event: &Event) -> Place {
 }
 
 impl Reporter<'_> {
-    pub fn findings(&self, incidents: Incidents) -> Vec<Finding> {
+    pub(crate) fn findings(&self, incidents: Incidents) -> Vec<Finding> {
         let mut groups: IndexMap<(Kind, Vec<Place>), Finding> = IndexMap::new();
         for incident in incidents.into_sorted().into_iter().take(MAX_INCIDENTS) {
             let finding = self.finding(incident);

@@ -10,7 +10,7 @@ use imgtool_device::recording::Region;
 use std::collections::HashMap;
 
 /// Checks each run against the first of its kernel that has left results and has not failed.
-pub fn compare_with_first(runs: &mut [Run], tolerance: Tolerance) {
+pub(crate) fn compare_with_first(runs: &mut [Run], tolerance: Tolerance) {
     let mut first_runs: HashMap<String, &Run> = HashMap::new();
     for run in runs.iter_mut().filter(|run| run.kernel_time.is_some() && run.evidence.symptom().is_none()) {
         let Some(first) = first_runs.get(&run.kernel) else {
@@ -32,7 +32,7 @@ fn hidden_from(blind: &Run, other: &Run) -> Option<Doubt> {
 }
 
 /// Of every buffer, and each global that both have. `place` says where `other` ran, as in "on cuda:0".
-pub fn comparisons(run: &Run, other: &Run, place: &str, tolerance: Tolerance) -> Vec<Comparison> {
+pub(crate) fn comparisons(run: &Run, other: &Run, place: &str, tolerance: Tolerance) -> Vec<Comparison> {
     let source = Source::OtherRun(place.to_owned());
     let mut comparisons = Vec::new();
     for (((name, actual), input), (_, expected)) in run.results().iter().zip(&run.inputs).zip(other.results()) {

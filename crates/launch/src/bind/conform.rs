@@ -9,7 +9,7 @@ use imgtool_spirv::layout::Layout;
 
 /// What is wrong, in words.
 #[derive(Debug, PartialEq)]
-pub enum Objection {
+pub(super) enum Objection {
     /// It can only be a misreading.
     Certain(String),
     /// It may be meant, so the launch goes ahead.
@@ -23,7 +23,7 @@ impl Objection {
 }
 
 /// One scalar or buffer of a struct, as the user typed it.
-pub struct Member {
+pub(super) struct Member {
     pub name: String,
     pub offset: u64,
     /// `None` for a buffer.
@@ -64,7 +64,7 @@ fn is_bytes(element: Element) -> bool {
 }
 
 /// The objection to the argument at `position`, a buffer of `given`, for a parameter that is a pointer.
-pub fn of_buffer(position: usize, given: Element, param: &Param) -> Option<Objection> {
+pub(crate) fn of_buffer(position: usize, given: Element, param: &Param) -> Option<Objection> {
     let declared: Vec<Element> = param.fields.iter().filter_map(Element::of_field).collect();
     let is_untyped = is_bytes(given) || declared.iter().copied().all(is_bytes);
     if is_untyped || declared.iter().any(|&declared| is_alike(given, declared)) {
@@ -85,7 +85,7 @@ pub fn of_buffer(position: usize, given: Element, param: &Param) -> Option<Objec
 }
 
 /// The objection to a member, for a parameter that is a struct passed by value.
-pub fn of_member(member: &Member, param: &Param) -> Option<Objection> {
+pub(crate) fn of_member(member: &Member, param: &Param) -> Option<Objection> {
     // Zero is the same in every type.
     if member.is_zero || member.element.is_some_and(is_bytes) {
         return None;

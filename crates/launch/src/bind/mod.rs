@@ -4,8 +4,8 @@ mod conform;
 mod piece;
 mod value;
 
-pub use piece::is_unused;
-pub use value::plain_bytes;
+pub(crate) use piece::is_unused;
+pub(crate) use value::plain_bytes;
 
 use super::interface::{Interface, Provenance, Reading};
 use conform::Objection;
@@ -20,7 +20,7 @@ use piece::Piece;
 
 /// The outcome of binding.
 #[derive(Default)]
-pub struct Bound {
+pub(crate) struct Bound {
     pub slots: Vec<Slot>,
     /// Each buffer with its name: the position of its `-a`, and of its member within a struct.
     pub buffers: Vec<(String, Buffer)>,
@@ -31,7 +31,7 @@ pub struct Bound {
 }
 
 /// Gives each parameter its value. If the arguments do not suit the kernel, the error ends in its signature.
-pub fn bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
+pub(crate) fn bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
     try_bind(interface, arguments).map_err(|error| {
         let name = names::brief(&interface.kernel);
         let signature = Signature::from(interface.likeliest().params.to_vec());

@@ -14,7 +14,7 @@ use imgtool_spirv::layout::Layout;
 use std::fmt;
 
 /// The value of one parameter, and where it comes from.
-pub struct Piece<'a> {
+pub(super) struct Piece<'a> {
     pub slot: Slot,
     /// That of its `-a`.
     pub position: usize,
@@ -25,7 +25,11 @@ pub struct Piece<'a> {
 
 impl<'a> Piece<'a> {
     /// The pieces of the argument at `position`. Its buffers are added to `buffers`.
-    pub fn split(position: usize, argument: &'a Argument, buffers: &mut Vec<(String, Buffer)>) -> Vec<Piece<'a>> {
+    pub(super) fn split(
+        position: usize,
+        argument: &'a Argument,
+        buffers: &mut Vec<(String, Buffer)>,
+    ) -> Vec<Piece<'a>> {
         let name = position.to_string();
         let slots = match argument {
             Argument::Null => vec![Slot::Pointer(None)],
@@ -48,7 +52,7 @@ impl<'a> Piece<'a> {
     }
 
     /// Whether it is of the parameter's kind and size.
-    pub fn suits(&self, param: &Param, typing: Typing) -> bool {
+    pub(super) fn suits(&self, param: &Param, typing: Typing) -> bool {
         if is_unused(param) {
             return true;
         }
@@ -77,7 +81,7 @@ impl<'a> Piece<'a> {
     }
 
     /// How the kernel would misread the numbers of a piece that suits its parameter.
-    pub fn objections(&self, param: &Param) -> Vec<Objection> {
+    pub(crate) fn objections(&self, param: &Param) -> Vec<Objection> {
         match (param.kind, self.argument) {
             (ParamKind::Pointer, Argument::Buffer(buffer) | Argument::Accessor(buffer)) => {
                 Vec::from_iter(conform::of_buffer(self.position, buffer.element, param))
@@ -91,7 +95,7 @@ impl<'a> Piece<'a> {
 }
 
 /// A zebin has a parameter that its kernel never reads as a handle of no size. The driver ignores any value for it.
-pub fn is_unused(param: &Param) -> bool {
+pub(crate) fn is_unused(param: &Param) -> bool {
     param.kind == ParamKind::Opaque && param.size == 0
 }
 

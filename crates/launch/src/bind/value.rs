@@ -14,7 +14,7 @@ const CHECKED_ELEMENTS: usize = 256;
 
 /// An argument that is passed by value.
 #[derive(Default)]
-pub struct Value {
+pub(super) struct Value {
     /// With zeros for padding and for pointers.
     pub bytes: Vec<u8>,
     pub pointers: Vec<InnerPointer>,
@@ -23,7 +23,7 @@ pub struct Value {
 
 impl Value {
     /// Lays out a scalar or a struct. The buffers inside are added to `buffers`, under names that start with `name`.
-    pub fn of(name: String, argument: &Argument, buffers: &mut Vec<(String, Buffer)>) -> Value {
+    pub(super) fn of(name: String, argument: &Argument, buffers: &mut Vec<(String, Buffer)>) -> Value {
         let mut value = Value::default();
         value.append(name, argument, 0, buffers);
         value.bytes.resize(layout_of(argument).size as usize, 0);
@@ -89,7 +89,7 @@ fn layout_of(argument: &Argument) -> Layout {
 }
 
 /// The bytes of a value that is no parameter: a specialization constant or a device global.
-pub fn plain_bytes(argument: &Argument) -> Result<Vec<u8>> {
+pub(crate) fn plain_bytes(argument: &Argument) -> Result<Vec<u8>> {
     let value = match argument {
         Argument::Buffer(array) | Argument::Array(array) => return Ok(array.data.to_vec()),
         Argument::Scalar(..) | Argument::Struct(_) => Value::of(String::new(), argument, &mut Vec::new()),

@@ -2,7 +2,7 @@
 
 mod reader;
 
-pub use reader::InterfaceReader;
+pub(crate) use reader::InterfaceReader;
 
 use imgtool_device::argument::MAX_DIMENSIONS;
 use imgtool_device::range;
@@ -11,10 +11,10 @@ use imgtool_images::model::signature::{Param, Signature};
 use imgtool_spirv::layout::Layout;
 
 /// In PTX, a pointer to local memory is an offset of this size.
-pub const LOCAL_OFFSET_SIZE: u64 = 4;
+pub(crate) const LOCAL_OFFSET_SIZE: u64 = 4;
 
 /// All that is known of how one kernel of one image is called.
-pub struct Interface {
+pub(crate) struct Interface {
     pub kernel: String,
     /// Without the scratch pointer.
     pub signature: Signature,
@@ -28,7 +28,7 @@ pub struct Interface {
 
 /// How a kernel comes by work-group scratch memory, whose size only the host program knows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scratch {
+pub(crate) enum Scratch {
     Unused,
     /// Through a pointer that the compiler has put at this position among the parameters.
     Parameter(usize),
@@ -48,7 +48,7 @@ enum Handler {
 
 /// Where an image has its properties from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Provenance {
+pub(crate) enum Provenance {
     Container,
     /// It was extracted, and has them back from the manifest.
     Restored,
@@ -57,7 +57,7 @@ pub enum Provenance {
 }
 
 impl Provenance {
-    pub fn of(image: &Image) -> Provenance {
+    pub(crate) fn of(image: &Image) -> Provenance {
         if image.metadata.is_restored {
             Provenance::Restored
         } else if matches!(image.metadata.origin, Origin::Bare | Origin::SyclFatbin) {
@@ -70,7 +70,7 @@ impl Provenance {
 
 /// How much a signature says about its parameters.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Typing {
+pub(crate) enum Typing {
     Typed,
     /// PTX and cubins show pointers and local memory as plain integers.
     SizesOnly,
@@ -78,7 +78,7 @@ pub enum Typing {
 
 /// The parameters that a user types.
 #[derive(Clone, Copy)]
-pub struct Reading<'a> {
+pub(crate) struct Reading<'a> {
     pub params: &'a [Param],
     /// For each parameter in the source, whether it is missing from `params`.
     pub removed: &'a [bool],
@@ -86,7 +86,7 @@ pub struct Reading<'a> {
 
 impl Reading<'_> {
     /// For each parameter in the source, its position in `params`.
-    pub fn positions(self) -> Vec<Option<usize>> {
+    pub(crate) fn positions(self) -> Vec<Option<usize>> {
         let mut kept = 0..self.params.len();
         let mut positions = Vec::new();
         for &is_removed in self.removed {
@@ -99,7 +99,7 @@ impl Reading<'_> {
 
 impl Interface {
     /// The ways to read the parameters, the likeliest first.
-    pub fn readings(&self) -> Vec<Reading<'_>> {
+    pub(crate) fn readings(&self) -> Vec<Reading<'_>> {
         let all = Reading { params: &self.signature.params, removed: &self.removed };
         let Some(without_handler) = self.without_handler() else { return vec![all] };
         match self.handler {
@@ -111,14 +111,14 @@ impl Interface {
         }
     }
 
-    pub fn likeliest(&self) -> Reading<'_> {
+    pub(crate) fn likeliest(&self) -> Reading<'_> {
         self.readings()[0]
     }
 
     /// The work-group size that the image's properties or else its code demand, in SYCL order; empty if neither does.
     ///
     /// `dimensions` are those of the range, or 0 without one.
-    pub fn required_group_size(&self, image: &Image, dimensions: usize) -> Vec<u64> {
+    pub(crate) fn required_group_size(&self, image: &Image, dimensions: usize) -> Vec<u64> {
         let of_properties = image.metadata.properties.requirements().work_group_size;
         if !of_properties.is_empty() {
             return of_properties;
@@ -129,12 +129,12 @@ impl Interface {
         range::reversed(&sizes[..dimensions.clamp(needed, MAX_DIMENSIONS)])
     }
 
-    pub fn surely_has_handler(&self) -> bool {
+    pub(crate) fn surely_has_handler(&self) -> bool {
         self.handler == Handler::Present
     }
 
     /// The reading in which the last parameter of the source is a `kernel_handler`, if it can be one.
-    pub fn without_handler(&self) -> Option<Reading<'_>> {
+    pub(crate) fn without_handler(&self) -> Option<Reading<'_>> {
         if self.handler == Handler::Absent {
             return None;
         }

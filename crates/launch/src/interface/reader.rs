@@ -15,7 +15,7 @@ use imgtool_spirv::layout::Layout;
 
 /// Reads the interfaces of any number of kernels, and each image only once.
 #[derive(Default)]
-pub struct InterfaceReader<'a> {
+pub(crate) struct InterfaceReader<'a> {
     /// By [`Ref::key`].
     images: HashMap<(usize, usize), Result<Declared<'a>>>,
 }
@@ -54,7 +54,7 @@ impl<'a> Declared<'a> {
 
 impl<'a> InterfaceReader<'a> {
     /// The interface of a kernel in the image `at`, with what its other images add to that.
-    pub fn read(&mut self, registry: &Registry<'a>, at: Ref<'a>, kernel: &str) -> Result<Interface> {
+    pub(crate) fn read(&mut self, registry: &Registry<'a>, at: Ref<'a>, kernel: &str) -> Result<Interface> {
         let Some(mut interface) = self.read_alone(at, kernel)? else {
             bail!(Unsupported, "{at} does not describe the parameters of {}", names::brief(kernel))
         };

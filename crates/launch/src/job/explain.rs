@@ -16,7 +16,7 @@ const BARE_IMAGE: &str =
     "a bare image lacks the properties for device globals, imports and constants; try the file that it came from";
 
 /// Looks for a failed assert in a run's output and for findings, and adds what may lie behind a failure.
-pub fn explain(run: &mut Run, job: &Job, linked: &Linked) {
+pub(super) fn explain(run: &mut Run, job: &Job, linked: &Linked) {
     let status = run.evidence.failure.as_ref().map_or(Status::Ok, |failure| failure.status);
     let mut has_crashed = status == Status::Fault && run.kernel_time.is_none();
     // The driver's own words have the file and line.

@@ -11,7 +11,7 @@ use rspirv::spirv::{BuiltIn, Scope};
 const MAX_NESTING: usize = 16;
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Features {
+pub(super) struct Features {
     /// Whether it can tell which work items share a sub-group.
     pub uses_sub_groups: bool,
     pub required_sub_group_size: Option<u32>,
@@ -21,7 +21,7 @@ pub struct Features {
 
 impl Features {
     /// `None` unless the modules are sound SPIR-V that has the kernel.
-    pub fn of(modules: &[Bytes], kernel: &str) -> Option<Features> {
+    pub(super) fn of(modules: &[Bytes], kernel: &str) -> Option<Features> {
         let modules = modules.iter().map(|code| Module::parse(View::new(code)).ok());
         let program = Program::link(modules.collect::<Option<_>>()?);
         let entry = program.kernel(kernel)?;
@@ -41,7 +41,7 @@ impl Features {
     }
 
     /// Whether it uses sub-groups, and leaves their size to the device.
-    pub fn sees_any_sub_group_size(self) -> bool {
+    pub(crate) fn sees_any_sub_group_size(self) -> bool {
         self.uses_sub_groups && self.required_sub_group_size.is_none()
     }
 }

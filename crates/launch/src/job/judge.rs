@@ -16,7 +16,7 @@ use imgtool_device::recording::Region;
 use imgtool_images::model::properties::counted_function;
 
 /// What one buffer should hold after the launch.
-pub struct Expectation {
+pub(super) struct Expectation {
     /// The buffer's position in [`Run::buffers`].
     number: usize,
     contents: Buffer,
@@ -24,7 +24,7 @@ pub struct Expectation {
 
 impl Expectation {
     /// Reads an `--expect` for one of the run's buffers. `seed` is the job's.
-    pub fn parse(typed: &Assignment, run: &Run, seed: u64) -> Result<Expectation> {
+    pub(super) fn parse(typed: &Assignment, run: &Run, seed: u64) -> Result<Expectation> {
         let name = &typed.name;
         let number = run.buffer_number(name)?;
         let (full_name, actual) = &run.buffers[number];
@@ -61,7 +61,7 @@ fn type_and_length(buffer: &Buffer) -> String {
 }
 
 /// All that it takes to make sense of a plan's results.
-pub struct Checks<'l> {
+pub(super) struct Checks<'l> {
     pub expectations: Vec<Expectation>,
     pub recorded: Option<Expected>,
     pub tolerance: Tolerance,
@@ -71,7 +71,7 @@ pub struct Checks<'l> {
 
 impl Checks<'_> {
     /// Puts the results into `run`, and their comparisons into its evidence.
-    pub fn judge(&self, mut results: Results, linked: &Linked, run: &mut Run) {
+    pub(super) fn judge(&self, mut results: Results, linked: &Linked, run: &mut Run) {
         if let Some(recorded) = &self.recorded {
             recorded.move_pointers_back(&mut results);
         }

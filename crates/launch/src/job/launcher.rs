@@ -24,7 +24,7 @@ const OWN_SUB_GROUPS: &str = "this driver chooses its own sub-groups; --sub-grou
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
 
 /// Runs one job on one device, kernel after kernel. An image is read once for those of its kernels that come in a row.
-pub struct Launcher<'b, 'a> {
+pub(crate) struct Launcher<'b, 'a> {
     job: &'b Job,
     registry: &'b Registry<'a>,
     pub device: &'b Device,
@@ -35,12 +35,17 @@ pub struct Launcher<'b, 'a> {
 }
 
 impl<'b, 'a> Launcher<'b, 'a> {
-    pub fn new(job: &'b Job, registry: &'b Registry<'a>, device: &'b Device, progress: &'b dyn Progress) -> Self {
+    pub(crate) fn new(
+        job: &'b Job,
+        registry: &'b Registry<'a>,
+        device: &'b Device,
+        progress: &'b dyn Progress,
+    ) -> Self {
         Launcher { job, registry, device, progress, interfaces: InterfaceReader::default(), linked: None }
     }
 
     /// Runs one kernel. An `Err` is the user's mistake; the kernel's own are a status.
-    pub fn run(&mut self, machine: &mut Machine, kernel: &str, choice: &Choice<'a>) -> Result<Run<'a>> {
+    pub(crate) fn run(&mut self, machine: &mut Machine, kernel: &str, choice: &Choice<'a>) -> Result<Run<'a>> {
         let mut run = Run::new(kernel, Some(self.device), choice);
         if let Some(obstacle) = obstacles::of_choice(choice, self.device) {
             return Ok(run.failed(obstacle));

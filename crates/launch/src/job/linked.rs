@@ -19,7 +19,7 @@ use std::sync::Arc;
 /// An image and those that it is linked with, for one job on one device.
 ///
 /// Each thing here costs as much as the images are large, so it is worked out once, when a kernel first needs it.
-pub struct Linked<'b, 'a> {
+pub(super) struct Linked<'b, 'a> {
     job: &'b Job,
     pub device: &'b Device,
     /// The kernel's image, then its dependencies.
@@ -32,7 +32,7 @@ pub struct Linked<'b, 'a> {
 }
 
 /// What the driver is given to build, and what a search of it has found.
-pub struct Code {
+pub(super) struct Code {
     pub program: Arc<Program>,
     /// The sanitizer that it is built with.
     pub sanitizer: Option<&'static str>,
@@ -41,7 +41,7 @@ pub struct Code {
 }
 
 impl<'b, 'a> Linked<'b, 'a> {
-    pub fn new(job: &'b Job, device: &'b Device, images: Vec<Ref<'a>>) -> Self {
+    pub(super) fn new(job: &'b Job, device: &'b Device, images: Vec<Ref<'a>>) -> Self {
         Linked {
             job,
             device,
@@ -55,7 +55,7 @@ impl<'b, 'a> Linked<'b, 'a> {
     }
 
     /// The image that holds the kernels.
-    pub fn main(&self) -> Ref<'a> {
+    pub(super) fn main(&self) -> Ref<'a> {
         self.images[0]
     }
 
@@ -64,7 +64,7 @@ impl<'b, 'a> Linked<'b, 'a> {
     }
 
     /// Those of the main image.
-    pub fn constants(&self) -> Result<&Constants> {
+    pub(super) fn constants(&self) -> Result<&Constants> {
         Ok(&self.constants_of_each()?[0])
     }
 
@@ -76,15 +76,15 @@ impl<'b, 'a> Linked<'b, 'a> {
     }
 
     /// Those of the main image, as its own code has them.
-    pub fn signatures(&self) -> Result<&Signatures> {
+    pub(super) fn signatures(&self) -> Result<&Signatures> {
         once(&self.signatures, || self.main().image.signatures())
     }
 
-    pub fn globals(&self) -> Result<&Globals> {
+    pub(super) fn globals(&self) -> Result<&Globals> {
         once(&self.globals, || variables::globals(&self.plain_images(), &self.job.globals))
     }
 
-    pub fn code(&self) -> Result<&Code> {
+    pub(super) fn code(&self) -> Result<&Code> {
         once(&self.code, || {
             let program = self.program()?;
             let sanitizer = obstacles::sanitizer_in(&program);
@@ -110,7 +110,7 @@ impl<'b, 'a> Linked<'b, 'a> {
     }
 
     /// The name of the function that coverage counters know by this hash.
-    pub fn function_name(&self, hash: u64) -> Option<&String> {
+    pub(super) fn function_name(&self, hash: u64) -> Option<&String> {
         let names = self.function_names.get_or_init(|| {
             self.images.iter().flat_map(|at| coverage::function_names(at.image).unwrap_or_default()).collect()
         });

@@ -8,7 +8,7 @@ mod linked;
 mod obstacles;
 mod prepare;
 
-pub use launcher::Launcher;
+pub(crate) use launcher::Launcher;
 
 use super::Edit;
 use super::compare::Tolerance;

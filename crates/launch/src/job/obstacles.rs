@@ -10,7 +10,7 @@ const SANITIZER_VARIABLES: [(&str, &str); 3] =
     [("asan", "__AsanKernelMetadata"), ("msan", "__MsanKernelMetadata"), ("tsan", "__TsanKernelMetadata")];
 
 /// What stands in the way, as far as that is known without reading any code.
-pub fn of_choice(choice: &Choice, device: &Device) -> Option<Failure> {
+pub(crate) fn of_choice(choice: &Choice, device: &Device) -> Option<Failure> {
     let Some(at) = choice.selected() else {
         let has_unsupported_image = choice.with(Verdict::Unsupported).next().is_some();
         let status = if has_unsupported_image { Status::Unsupported } else { Status::NoImage };
@@ -33,12 +33,12 @@ fn can_load(backend: Backend, target: &Target) -> bool {
 }
 
 /// The sanitizer whose variable is in the code. That betrays it in a bare image too, which has no properties.
-pub fn sanitizer_in(program: &Program) -> Option<&'static str> {
+pub(crate) fn sanitizer_in(program: &Program) -> Option<&'static str> {
     let (sanitizer, _) = SANITIZER_VARIABLES.into_iter().find(|(_, variable)| program.mentions(variable))?;
     Some(sanitizer)
 }
 
-pub fn needs_shadow_memory(at: Ref, sanitizer: &str) -> Failure {
+pub(crate) fn needs_shadow_memory(at: Ref, sanitizer: &str) -> Failure {
     Status::Unsupported
         .because(format_args!("{at} is built with {sanitizer}, which needs the SYCL runtime's shadow memory"))
 }

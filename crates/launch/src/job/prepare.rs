@@ -18,7 +18,7 @@ use imgtool_device::recording::Region;
 const GOLDEN_RATIO: u32 = 0x9e37_79b9;
 
 /// A launch that has been checked, and what its results are to be held against.
-pub struct Prepared<'l> {
+pub(super) struct Prepared<'l> {
     pub plan: Plan,
     pub checks: Checks<'l>,
 }

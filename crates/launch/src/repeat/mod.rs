@@ -30,7 +30,7 @@ pub struct Entrant<'e, 'a> {
 ///
 /// They take turns, so that a change of clock speed or of load falls on all alike. One that did not run to its end
 /// is left out.
-pub fn alternate(entrants: &mut [Entrant], count: u32, timeout: Duration) {
+pub(crate) fn alternate(entrants: &mut [Entrant], count: u32, timeout: Duration) {
     let mut series: Vec<Series> = entrants.iter_mut().map(Series::begin).collect();
     let mut order: Vec<usize> = (0..entrants.len()).collect();
     for _ in 0..count {

@@ -5,7 +5,7 @@ use imgtool_device::driver::{Attempt, Session, zeros};
 use std::hash::{DefaultHasher, Hasher};
 
 /// All that a kernel can change.
-pub struct Snapshot {
+pub(crate) struct Snapshot {
     /// Each with its address: the plan's buffers, then the device globals that have an allocation.
     allocations: Vec<(u64, Vec<u8>)>,
     /// The other device globals, each with its symbol.
@@ -13,7 +13,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn take(session: &mut dyn Session, ready: &Ready) -> Attempt<Snapshot> {
+    pub(crate) fn take(session: &mut dyn Session, ready: &Ready) -> Attempt<Snapshot> {
         let mut snapshot = Snapshot { allocations: Vec::new(), variables: Vec::new() };
         for (&address, (_, data)) in ready.addresses.iter().zip(&ready.plan.buffers) {
             snapshot.allocations.push((address, read(session, address, data.len())?));
@@ -32,7 +32,7 @@ impl Snapshot {
         Ok(snapshot)
     }
 
-    pub fn restore(&self, session: &mut dyn Session) -> Attempt {
+    pub(crate) fn restore(&self, session: &mut dyn Session) -> Attempt {
         for (address, data) in &self.allocations {
             session.write(*address, data)?;
         }
@@ -43,7 +43,7 @@ impl Snapshot {
     }
 
     /// A hash of what each allocation holds now.
-    pub fn hash_buffers(&self, session: &mut dyn Session) -> Attempt<Vec<u64>> {
+    pub(crate) fn hash_buffers(&self, session: &mut dyn Session) -> Attempt<Vec<u64>> {
         let mut hashes = Vec::new();
         for (address, data) in &self.allocations {
             let mut hasher = DefaultHasher::new();

@@ -20,7 +20,7 @@ use imgtool_images::model::signature::{Param, ParamKind};
 const REORDERED: &str = "the parameters are in another order than in the recording, and have no names, \
     so those of one type are taken to have kept theirs; -g gives them names";
 
-pub fn as_recorded(recording: &Recording) -> Vec<Slot> {
+pub(super) fn as_recorded(recording: &Recording) -> Vec<Slot> {
     recording.launch.arguments.iter().map(|argument| slot(recording, argument)).collect()
 }
 
@@ -40,7 +40,7 @@ fn slot(recording: &Recording, argument: &Argument) -> Slot {
 }
 
 /// The parameters of the kernel that was recorded, and its image.
-pub fn recorded_interface(recording: &Recording) -> Result<(Interface, &Image)> {
+pub(crate) fn recorded_interface(recording: &Recording) -> Result<(Interface, &Image)> {
     let registry = Registry::new(&recording.modules);
     let main = registry.images()[0];
     let interface = InterfaceReader::default().read(&registry, main, &recording.launch.kernel)?;
@@ -53,7 +53,7 @@ pub fn recorded_interface(recording: &Recording) -> Result<(Interface, &Image)> 
 }
 
 /// Gives the kernel of another build the recorded `slots`. An error names the first parameter that has no value there.
-pub fn fit(
+pub(super) fn fit(
     recording: &Recording,
     mut slots: Vec<Slot>,
     other: &OtherBuild,

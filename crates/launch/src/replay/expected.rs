@@ -13,7 +13,7 @@ use imgtool_device::relocate::{AddressMap, POINTER};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub struct Expected {
+pub(crate) struct Expected {
     pub(super) recording: Arc<Recording>,
     /// For each global of the plan, its position in the recording.
     pub(super) globals: Vec<Option<usize>>,
@@ -29,7 +29,7 @@ struct Addresses<'r> {
 
 impl Expected {
     /// Turns the pointers in the results into what they would be in the program.
-    pub fn move_pointers_back(&self, results: &mut Results) {
+    pub(crate) fn move_pointers_back(&self, results: &mut Results) {
         let recording = &*self.recording;
         let allocations = &recording.launch.allocations;
         let sizes = || allocations.iter().map(|allocation| allocation.contents.size);
@@ -52,12 +52,12 @@ impl Expected {
     }
 
     /// The recorded name of the global with this position in the plan.
-    pub fn global_name(&self, number: usize) -> Option<&String> {
+    pub(crate) fn global_name(&self, number: usize) -> Option<&String> {
         Some(&self.recording.launch.globals[(*self.globals.get(number)?)?].name)
     }
 
     /// Compares every buffer and global. `is_overruled` tells the buffers for which the user expects otherwise.
-    pub fn judge(
+    pub(crate) fn judge(
         &self,
         globals: &[Option<Bytes>],
         is_overruled: impl Fn(usize) -> bool,

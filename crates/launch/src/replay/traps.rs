@@ -11,12 +11,12 @@ use imgtool_device::relocate::POINTER;
 use std::collections::HashMap;
 
 /// Whether an access to unmapped memory is sure to be noticed. An Intel GPU may read zeros there, and drop a write.
-pub fn work_on(device: &Device) -> bool {
+pub(crate) fn work_on(device: &Device) -> bool {
     device.backend.is_emulated() || device.backend == Backend::Cuda || device.kind == Kind::Cpu
 }
 
 /// Each invalid pointer, in the words of its gap.
-pub fn gaps(launch: &Launch) -> Vec<String> {
+pub(super) fn gaps(launch: &Launch) -> Vec<String> {
     let in_memory = launch.invalid_pointers_in_memory.iter().map(ToString::to_string);
     launch.invalid_pointers.iter().map(ToString::to_string).chain(in_memory).collect()
 }
@@ -25,13 +25,13 @@ pub fn gaps(launch: &Launch) -> Vec<String> {
 ///
 /// No device has memory there. Unlike null, it keeps the outcome of a test for null, and the distance between two
 /// such pointers.
-pub fn address(recorded: u64) -> u64 {
+pub(super) fn address(recorded: u64) -> u64 {
     const UNMAPPED: u64 = 0x6080 << 48;
     UNMAPPED | (recorded % (1 << 48))
 }
 
 /// `slots` are the arguments as they were recorded.
-pub fn set_in_arguments(launch: &Launch, slots: &mut [Slot], plan: &mut Plan) {
+pub(crate) fn set_in_arguments(launch: &Launch, slots: &mut [Slot], plan: &mut Plan) {
     for pointer in &launch.invalid_pointers {
         let (address, at) = (address(pointer.address.0), pointer.at.unwrap_or(0));
         match &mut slots[pointer.argument] {
@@ -44,7 +44,7 @@ pub fn set_in_arguments(launch: &Launch, slots: &mut [Slot], plan: &mut Plan) {
 }
 
 /// `globals` has, for each global of the plan, its position in the recording.
-pub fn set_in_memory(recording: &Recording, globals: &[Option<usize>], plan: &mut Plan) {
+pub(crate) fn set_in_memory(recording: &Recording, globals: &[Option<usize>], plan: &mut Plan) {
     let launch = &recording.launch;
     let mut by_holder: HashMap<String, Vec<(usize, u64)>> = HashMap::new();
     for pointer in &launch.invalid_pointers_in_memory {

@@ -16,7 +16,7 @@ use imgtool_images::model::target::Target;
 use std::collections::HashMap;
 
 /// The constants that the program had set, by their ids. The images are in the order of the recording's modules.
-pub fn constants_as_recorded(recording: &Recording, images: &[&Image]) -> Vec<Constants> {
+pub(crate) fn constants_as_recorded(recording: &Recording, images: &[&Image]) -> Vec<Constants> {
     let mut all: Vec<Constants> = images.iter().map(|image| Constants::defaults(image)).collect();
     for (constants, module) in all.iter_mut().zip(&recording.launch.modules) {
         constants.native = module.constants.iter().map(|set| (set.id, Bytes::copy_from_slice(&set.hex.0))).collect();
@@ -25,12 +25,12 @@ pub fn constants_as_recorded(recording: &Recording, images: &[&Image]) -> Vec<Co
 }
 
 /// Whether a constant was set in code whose properties were not found.
-pub fn has_nameless_constants(recording: &Recording) -> bool {
+pub(crate) fn has_nameless_constants(recording: &Recording) -> bool {
     recording.launch.modules.iter().any(|module| module.origin.is_none() && !module.constants.is_empty())
 }
 
 /// The constants of another build's images, with the values that the program had set.
-pub fn fit_constants(recording: &Recording, images: &[&Image]) -> Result<Vec<Constants>> {
+pub(crate) fn fit_constants(recording: &Recording, images: &[&Image]) -> Result<Vec<Constants>> {
     if has_nameless_constants(recording) {
         if images[0].format != Format::Spirv {
             bail!(Unsupported, "the recorded constants have no names, so only SPIR-V can be given them");
@@ -56,7 +56,7 @@ fn with_values(image: &Image, values: &HashMap<String, Vec<u8>>) -> Result<Const
 }
 
 /// The constants that the recorded kernel did not get at their defaults. A default may be what was edited.
-pub fn set_values(recording: &Recording) -> Result<HashMap<String, Vec<u8>>> {
+pub(crate) fn set_values(recording: &Recording) -> Result<HashMap<String, Vec<u8>>> {
     let mut values = HashMap::new();
     for (number, ((_, image), module)) in recording.modules.images().zip(&recording.launch.modules).enumerate() {
         let declared = image.metadata.properties.spec_constants();
@@ -101,7 +101,7 @@ fn with_native(constant: &SpecConstant, native: &HashMap<u32, &[u8]>) -> Vec<u8>
 }
 
 /// Adds the recorded globals to a plan. Returns, for each global of the plan, its position in the recording.
-pub fn globals_as_recorded(recording: &Recording, plan: &mut Plan) -> Vec<Option<usize>> {
+pub(crate) fn globals_as_recorded(recording: &Recording, plan: &mut Plan) -> Vec<Option<usize>> {
     for global in &recording.launch.globals {
         plan.globals.push(Global::recorded(&global.symbol, recording.before(&global.contents).data.clone()));
     }
@@ -109,7 +109,7 @@ pub fn globals_as_recorded(recording: &Recording, plan: &mut Plan) -> Vec<Option
 }
 
 /// Like [`globals_as_recorded`], for the globals of another build. One that is new keeps its initial value.
-pub fn fit_globals(recording: &Recording, globals: &Globals, plan: &mut Plan) -> Result<Vec<Option<usize>>> {
+pub(crate) fn fit_globals(recording: &Recording, globals: &Globals, plan: &mut Plan) -> Result<Vec<Option<usize>>> {
     let recorded = &recording.launch.globals;
     let mut positions = Vec::new();
     for (variable, name) in globals.variables.iter().zip(&globals.names) {

@@ -15,7 +15,7 @@ use imgtool_images::model::target::Target;
 use std::collections::HashSet;
 
 /// Specialization constants in both of their forms.
-pub struct Constants {
+pub(crate) struct Constants {
     /// For SPIR-V: the scalars that were set, by id.
     pub native: Vec<(u32, Bytes)>,
     /// For machine code: the buffer of all values, which is needed even for the defaults.
@@ -23,12 +23,12 @@ pub struct Constants {
 }
 
 impl Constants {
-    pub fn defaults(image: &Image) -> Constants {
+    pub(crate) fn defaults(image: &Image) -> Constants {
         Constants { native: Vec::new(), emulated: image.metadata.properties.spec_defaults().to_vec() }
     }
 
     /// Gives one of the image's constants a value, which has the size of its default.
-    pub fn set(&mut self, image: &Image, constant: &SpecConstant, bytes: &[u8]) {
+    pub(crate) fn set(&mut self, image: &Image, constant: &SpecConstant, bytes: &[u8]) {
         for scalar in &constant.scalars {
             // Damaged properties can give a scalar that is empty, or outside its constant.
             let Some(value) = bytes.get(scalar.bytes.clone()).filter(|value| !value.is_empty()) else { continue };
@@ -41,7 +41,7 @@ impl Constants {
 }
 
 /// The specialization constants of each image, after the user's assignments. Several may have one, under their own ids.
-pub fn constants(images: &[&Image], assignments: &[Assignment]) -> Result<Vec<Constants>> {
+pub(crate) fn constants(images: &[&Image], assignments: &[Assignment]) -> Result<Vec<Constants>> {
     let declared: Vec<_> = images.iter().map(|image| image.metadata.properties.spec_constants()).collect();
     let mut keys = HashSet::new();
     let mut known = Vec::new();
@@ -64,7 +64,7 @@ pub fn constants(images: &[&Image], assignments: &[Assignment]) -> Result<Vec<Co
 }
 
 /// The device globals of a program.
-pub struct Globals {
+pub(crate) struct Globals {
     /// As the driver needs them.
     pub variables: Vec<Global>,
     /// The source name of each.
@@ -72,7 +72,7 @@ pub struct Globals {
 }
 
 /// The device globals of all `images`, each once, after the user's assignments.
-pub fn globals(images: &[&Image], assignments: &[Assignment]) -> Result<Globals> {
+pub(crate) fn globals(images: &[&Image], assignments: &[Assignment]) -> Result<Globals> {
     let mut keys = HashSet::new();
     let mut known = Vec::new();
     let mut variables = Vec::new();

@@ -79,7 +79,7 @@ impl Comparison {
     }
 
     /// Takes other results of the same launch in place of the first, if they are worse.
-    pub fn check_also(&mut self, data: Bytes) {
+    pub(crate) fn check_also(&mut self, data: Bytes) {
         let operands = Operands { actual: Buffer { data, ..self.operands.actual.clone() }, ..self.operands.clone() };
         let closeness = operands.closeness(self.tolerance);
         if closeness.severity() > self.closeness.severity() {

@@ -7,7 +7,7 @@ mod comparison;
 mod doubt;
 
 pub use comparison::{Comparison, Operands, Reference, Source, Subject, Undefined};
-pub use doubt::Doubt;
+pub(crate) use doubt::Doubt;
 
 use comparison::Closeness;
 use imgtool_device::plan::{Failure, Status};
@@ -95,7 +95,7 @@ impl Evidence {
     }
 
     /// What has gone wrong, whoever is to blame.
-    pub fn symptom(&self) -> Option<Failure> {
+    pub(crate) fn symptom(&self) -> Option<Failure> {
         self.failure.clone().or_else(|| self.mismatch())
     }
 

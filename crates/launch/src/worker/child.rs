@@ -18,7 +18,7 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 /// Starts a backend's driver, or says why it cannot be used.
-pub type StartDriver = fn(Backend) -> Result<Box<dyn Driver>, String>;
+pub(crate) type StartDriver = fn(Backend) -> Result<Box<dyn Driver>, String>;
 
 /// Answers requests until the parent goes away.
 pub fn serve(start: StartDriver) -> io::Result<()> {

@@ -6,7 +6,7 @@
 mod child;
 mod parent;
 
-pub use child::{StartDriver, serve};
+pub use child::serve;
 pub(super) use parent::Worker;
 
 use imgtool_analysis::runtime::device::{Backend, Device};

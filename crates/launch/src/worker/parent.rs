@@ -21,7 +21,7 @@ const SHORTEST_START: Duration = Duration::from_secs(20);
 const OUTPUT_LIMIT: u64 = 1 << 20;
 
 /// A child process, which is killed when this is dropped.
-pub struct Worker {
+pub(crate) struct Worker {
     child: Child,
     /// The bound on each request but a launch.
     patience: Duration,
@@ -33,7 +33,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn spawn(patience: Duration) -> io::Result<Worker> {
+    pub(crate) fn spawn(patience: Duration) -> io::Result<Worker> {
         let output = tempfile::tempfile()?;
         let mut command = Command::new(std::env::current_exe()?);
         command.arg(SUBCOMMAND).stdout(output.try_clone()?).stderr(output.try_clone()?);
@@ -42,60 +42,60 @@ impl Worker {
     }
 
     /// Starts a driver. Returns the devices that can be used, and what keeps others from it.
-    pub fn devices(&mut self, backend: Backend) -> Attempt<(Vec<Device>, Vec<String>)> {
+    pub(crate) fn devices(&mut self, backend: Backend) -> Attempt<(Vec<Device>, Vec<String>)> {
         self.ask(&Request::Devices(backend), self.patience.max(SHORTEST_START), Phase::Starting)
     }
 
     /// Makes a device and a program the ones that later requests are about.
-    pub fn build(&mut self, device: &Device, program: &Program) -> Attempt<Duration> {
+    pub(crate) fn build(&mut self, device: &Device, program: &Program) -> Attempt<Duration> {
         self.ask(&Request::Build(Box::new(device.clone()), program.clone()), self.patience, Phase::Building)
     }
 
-    pub fn load(&mut self, kernel: &str) -> Attempt<Built> {
+    pub(crate) fn load(&mut self, kernel: &str) -> Attempt<Built> {
         self.ask(&Request::Load(kernel.to_owned()), self.patience, Phase::Building)
     }
 
-    pub fn prepare(&mut self, plan: Plan) -> Attempt<Built> {
+    pub(crate) fn prepare(&mut self, plan: Plan) -> Attempt<Built> {
         self.ask(&Request::Prepare(plan), self.patience, Phase::Building)
     }
 
-    pub fn launch(&mut self, timeout: Duration, progress: &dyn Progress) -> Attempt<Results> {
+    pub(crate) fn launch(&mut self, timeout: Duration, progress: &dyn Progress) -> Attempt<Results> {
         self.ask_and_follow(&Request::Launch, timeout, Phase::Running, progress)
     }
 
-    pub fn findings(&mut self) -> Attempt<Vec<Finding>> {
+    pub(crate) fn findings(&mut self) -> Attempt<Vec<Finding>> {
         self.ask(&Request::Findings, self.patience, Phase::Running)
     }
 
     /// Keeps the inputs of the launch that is prepared.
-    pub fn snapshot(&mut self) -> Attempt {
+    pub(crate) fn snapshot(&mut self) -> Attempt {
         self.ask(&Request::Snapshot, self.patience, Phase::Building)
     }
 
     /// Puts those inputs back.
-    pub fn reset(&mut self) -> Attempt {
+    pub(crate) fn reset(&mut self) -> Attempt {
         self.ask(&Request::Reset, self.patience, Phase::Running)
     }
 
     /// Runs the kernel again, and fetches nothing.
-    pub fn repeat(&mut self, timeout: Duration) -> Attempt<Sample> {
+    pub(crate) fn repeat(&mut self, timeout: Duration) -> Attempt<Sample> {
         self.ask(&Request::Repeat, timeout, Phase::Running)
     }
 
-    pub fn hash_buffers(&mut self) -> Attempt<Vec<u64>> {
+    pub(crate) fn hash_buffers(&mut self) -> Attempt<Vec<u64>> {
         self.ask(&Request::HashBuffers, self.patience, Phase::Running)
     }
 
-    pub fn read_buffers(&mut self) -> Attempt<Results> {
+    pub(crate) fn read_buffers(&mut self) -> Attempt<Results> {
         self.ask(&Request::ReadBuffers, self.patience, Phase::Running)
     }
 
-    pub fn is_alive(&mut self) -> bool {
+    pub(crate) fn is_alive(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }
 
     /// What the child has printed since the last call.
-    pub fn take_output(&mut self) -> String {
+    pub(crate) fn take_output(&mut self) -> String {
         let start = self.output_taken;
         self.output_taken = self.output.metadata().map_or(0, |metadata| metadata.len());
         let size = self.output_taken.saturating_sub(start);

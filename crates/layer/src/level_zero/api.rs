@@ -12,7 +12,7 @@ macro_rules! functions {
     ($($name:ident($($argument:ident: $ty:ty),*);)*) => {
         $(
             #[allow(non_snake_case)]
-            pub unsafe fn $name($($argument: $ty),*) -> ze_result_t {
+            pub(crate) unsafe fn $name($($argument: $ty),*) -> ze_result_t {
                 let function: Option<unsafe extern "C" fn($($ty),*) -> ze_result_t> =
                     unsafe { std::mem::transmute(find(stringify!($name))) };
                 function.map_or(sys::ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, |function| unsafe { function($($argument),*) })
@@ -69,12 +69,12 @@ fn find(name: &str) -> *mut c_void {
     loader_function(name)
 }
 
-pub fn checked(code: ze_result_t) -> Result<(), String> {
+pub(super) fn checked(code: ze_result_t) -> Result<(), String> {
     if code == ZE_RESULT_SUCCESS { Ok(()) } else { Err(format!("Level Zero error {code:#x}")) }
 }
 
 /// The handle that `create` puts in the place that it is given.
-pub fn made(create: impl FnOnce(*mut Handle) -> ze_result_t) -> Result<Handle, String> {
+pub(super) fn made(create: impl FnOnce(*mut Handle) -> ze_result_t) -> Result<Handle, String> {
     let mut handle = 0;
     checked(create(&mut handle))?;
     Ok(handle)
@@ -82,25 +82,25 @@ pub fn made(create: impl FnOnce(*mut Handle) -> ze_result_t) -> Result<Handle, S
 
 /// The arguments of any function that starts with the object that it is about.
 #[repr(C)]
-pub struct About {
+pub(super) struct About {
     pub object: *mut Handle,
 }
 
 /// The last two arguments of a command: the events that it waits for.
 #[repr(C)]
-pub struct Waits {
+pub(super) struct Waits {
     count: *const u32,
     events: *const *const Handle,
 }
 
 impl Waits {
-    pub unsafe fn events(&self) -> &[Handle] {
+    pub(super) unsafe fn events(&self) -> &[Handle] {
         // SAFETY: the tracing layer points to the call's arguments, and there are that many events.
         unsafe { crate::foreign::list(*self.events, *self.count as usize) }
     }
 
     /// Makes whatever comes next in a list wait for them, whether the host could see them or not.
-    pub unsafe fn append_to(&self, list: Handle) {
+    pub(super) unsafe fn append_to(&self, list: Handle) {
         unsafe {
             if *self.count > 0 {
                 zeCommandListAppendWaitOnEvents(list, *self.count, *self.events);
@@ -110,7 +110,7 @@ impl Waits {
 }
 
 /// The structs that extend a description, from the first on.
-pub unsafe fn extensions<'a>(first: *const c_void) -> impl Iterator<Item = &'a sys::ze_base_desc_t> {
+pub(super) unsafe fn extensions<'a>(first: *const c_void) -> impl Iterator<Item = &'a sys::ze_base_desc_t> {
     let at = |address: *const c_void| unsafe { address.cast::<sys::ze_base_desc_t>().as_ref() };
     std::iter::successors(at(first), move |extension| at(extension.pNext))
 }

@@ -70,7 +70,7 @@ fn attach_once() {
 }
 
 /// A function of the loader, or null.
-pub fn loader_function(name: &str) -> *mut c_void {
+pub(super) fn loader_function(name: &str) -> *mut c_void {
     LOADED.get().map_or(null_mut(), |&loader| symbol(loader, name))
 }
 
@@ -128,20 +128,20 @@ fn start_tracer(layer: Handle) -> Option<()> {
 }
 
 /// It is given the call's arguments, its result, nothing of use, and a place that lasts from before the call to after.
-pub type Callback<Arguments> = unsafe extern "C" fn(&Arguments, ze_result_t, *mut c_void, &mut *mut c_void);
+pub(super) type Callback<Arguments> = unsafe extern "C" fn(&Arguments, ze_result_t, *mut c_void, &mut *mut c_void);
 
-pub struct Tracer {
+pub(super) struct Tracer {
     layer: Handle,
     handle: Handle,
 }
 
 impl Tracer {
     /// `function` is a name without its `ze`. One that this loader lacks cannot be called either.
-    pub fn before<Arguments>(&self, function: &str, callback: Callback<Arguments>) {
+    pub(super) fn before<Arguments>(&self, function: &str, callback: Callback<Arguments>) {
         self.register(function, 0, callback);
     }
 
-    pub fn after<Arguments>(&self, function: &str, callback: Callback<Arguments>) {
+    pub(super) fn after<Arguments>(&self, function: &str, callback: Callback<Arguments>) {
         self.register(function, 1, callback);
     }
 

@@ -16,7 +16,7 @@ struct Call<const BETWEEN: usize, Last> {
     last: Last,
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     let name = |command: &str| format!("CommandListAppend{command}");
     macro_rules! with_events {
         ($($between:literal: $($command:literal)*;)*) => {
@@ -44,7 +44,7 @@ pub fn intercept(tracer: &Tracer) {
 }
 
 /// Has a call that is about to append a command use the right list.
-pub unsafe fn append(list: *mut Handle, uses: &[EventUse], pending: &mut *mut c_void) {
+pub(super) unsafe fn append(list: *mut Handle, uses: &[EventUse], pending: &mut *mut c_void) {
     // SAFETY: the tracing layer points to the call's first argument, which may be changed.
     if let Some(state) = lists::route(unsafe { &mut *list }, uses) {
         state.keep_in(pending);

@@ -17,7 +17,7 @@ const OP_DECORATE: u32 = 71;
 const SPEC_ID: u32 = 1;
 
 /// Copies those of the constants that the code has. `given` may be null.
-pub unsafe fn copy(given: *const ze_module_constants_t, code: &[u8]) -> Vec<Constant> {
+pub(super) unsafe fn copy(given: *const ze_module_constants_t, code: &[u8]) -> Vec<Constant> {
     let Some(given) = (unsafe { given.as_ref() }).filter(|given| given.numConstants > 0) else { return Vec::new() };
     let count = given.numConstants as usize;
     let (ids, values) = unsafe { (list(given.pConstantIds, count), list(given.pConstantValues, count)) };

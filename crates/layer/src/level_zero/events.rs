@@ -21,7 +21,7 @@ struct Events {
 
 /// What a command does with an event.
 #[derive(Clone, Copy)]
-pub enum EventUse {
+pub(super) enum EventUse {
     Wait(Handle),
     Signal(Handle),
     Reset(Handle),
@@ -29,24 +29,24 @@ pub enum EventUse {
 
 /// The last three arguments of most commands.
 #[repr(C)]
-pub struct CommandEvents {
+pub(super) struct CommandEvents {
     signal: *const Handle,
     pub waits: Waits,
 }
 
 impl CommandEvents {
-    pub unsafe fn signal(&self) -> EventUse {
+    pub(super) unsafe fn signal(&self) -> EventUse {
         // SAFETY: the tracing layer points to the call's argument.
         EventUse::Signal(unsafe { *self.signal })
     }
 
-    pub unsafe fn uses(&self) -> Vec<EventUse> {
+    pub(super) unsafe fn uses(&self) -> Vec<EventUse> {
         // SAFETY: these are a call's arguments.
         unsafe { [waits_for(&self.waits), vec![self.signal()]].concat() }
     }
 }
 
-pub unsafe fn waits_for(waits: &Waits) -> Vec<EventUse> {
+pub(super) unsafe fn waits_for(waits: &Waits) -> Vec<EventUse> {
     // SAFETY: these are a call's arguments.
     unsafe { waits.events() }.iter().map(|&event| EventUse::Wait(event)).collect()
 }
@@ -56,7 +56,7 @@ fn events() -> MutexGuard<'static, Events> {
 }
 
 /// Takes in commands that a device is about to get.
-pub fn note(uses: &[EventUse]) {
+pub(super) fn note(uses: &[EventUse]) {
     let mut events = events();
     for &each in uses {
         match each {
@@ -76,16 +76,16 @@ pub fn note(uses: &[EventUse]) {
 }
 
 /// It may be wrong, since an extension function or another process may have signalled an event.
-pub fn device_may_wait_for_program() -> bool {
+pub(super) fn device_may_wait_for_program() -> bool {
     !events().awaited.is_empty()
 }
 
 /// For when every queue is idle.
-pub fn forget_waits() {
+pub(super) fn forget_waits() {
     events().awaited.clear();
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.before("EventHostSignal", signal);
     tracer.before("EventHostReset", reset);
     tracer.before("EventDestroy", destroy);

@@ -76,11 +76,11 @@ impl Effect {
     }
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.after("DriverGetExtensionFunctionAddress", looked_up);
 }
 
-pub fn check_all_followed() -> Result<(), String> {
+pub(super) fn check_all_followed() -> Result<(), String> {
     if HAS_RUN_OUT.load(Ordering::Relaxed) {
         return Err(format!("the program uses more than {SLOTS} extension functions that append commands"));
     }

@@ -14,13 +14,13 @@ use std::ffi::c_void;
 /// The immediate lists on which a capture has begun.
 static CAPTURING: Handles<()> = Handles::new();
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.around("CommandListBeginGraphCaptureExt", begin_call);
     tracer.around("CommandListBeginCaptureIntoGraphExt", begin_call);
     tracer.after("CommandListEndGraphCaptureExt", ended_call);
 }
 
-pub fn check_no_capture() -> Result<(), String> {
+pub(super) fn check_no_capture() -> Result<(), String> {
     let mut is_capturing = false;
     CAPTURING.visit(|_, ()| is_capturing = true);
     if is_capturing { Err("the driver was capturing a graph, whose launches run later".to_owned()) } else { Ok(()) }
@@ -41,7 +41,7 @@ unsafe extern "C" fn ended_call(call: &About, result: ze_result_t, _: *mut c_voi
 }
 
 /// Notes a capture that is about to begin, once no recording is under way. `None` if the list is capturing already.
-pub fn begin(list: Handle) -> Option<Pending> {
+pub(super) fn begin(list: Handle) -> Option<Pending> {
     let _passing = GATE.pass();
     if CAPTURING.with(list, |()| ()).is_some() {
         return None;
@@ -49,6 +49,6 @@ pub fn begin(list: Handle) -> Option<Pending> {
     Some(Pending::Capture(CAPTURING.add(list, ())))
 }
 
-pub fn end(list: Handle) {
+pub(super) fn end(list: Handle) {
     CAPTURING.release(list);
 }

@@ -17,7 +17,7 @@ use imgtool_wire::{Ending, Parameter};
 use std::time::Duration;
 
 /// A launch of which imgtool has all that comes before. Other threads are held back until this is dropped.
-pub struct Recording {
+pub(super) struct Recording {
     conversation: Conversation,
     reader: Reader,
     queue: Queue,
@@ -29,7 +29,7 @@ pub struct Recording {
 impl Recording {
     /// `catch_up` gives the queue all that has to come before the launch. `None` if imgtool does not record it after
     /// all, and has said why.
-    pub fn begin(
+    pub(super) fn begin(
         snapshot: &Snapshot,
         queue: Queue,
         patience: Duration,
@@ -53,12 +53,12 @@ impl Recording {
     }
 
     /// The queue that is to get the launch.
-    pub fn queue(&self) -> Queue {
+    pub(super) fn queue(&self) -> Queue {
         self.stand_in.as_ref().map_or(self.queue, |stand_in| stand_in.queue)
     }
 
     /// `answer` is what the driver has said to the launch.
-    pub fn end(mut self, answer: ze_result_t) {
+    pub(super) fn end(mut self, answer: ze_result_t) {
         let queue = self.queue();
         let wait = |timeout| match checked(answer).map(|()| queue.wait_for_launch(timeout)) {
             Err(cause) => Ending::Failed { cause: format!("the driver refused it with {cause}") },
@@ -71,7 +71,7 @@ impl Recording {
 }
 
 /// Asks imgtool what a kernel takes.
-pub fn parameters(snapshot: &Snapshot) -> Result<Vec<Parameter>, String> {
+pub(super) fn parameters(snapshot: &Snapshot) -> Result<Vec<Parameter>, String> {
     exchange::parameters(describe(snapshot), &mut Reader::of_code(snapshot.program.clone()))
 }
 

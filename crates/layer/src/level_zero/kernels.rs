@@ -9,10 +9,10 @@ use imgtool_level_zero_sys::*;
 use imgtool_wire::{Argument, Parameter};
 use std::ffi::c_void;
 
-pub static KERNELS: Handles<Kernel> = Handles::new();
+pub(super) static KERNELS: Handles<Kernel> = Handles::new();
 
 #[derive(Clone)]
-pub struct Kernel {
+pub(super) struct Kernel {
     pub interest: &'static Interest,
     pub module: Handle,
     pub arguments: Vec<Argument>,
@@ -22,7 +22,7 @@ pub struct Kernel {
     pub offset: [u32; 3],
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.after("KernelCreate", created);
     tracer.after("KernelSetArgumentValue", argument_set);
     tracer.after("KernelSetGroupSize", group_set);

@@ -83,7 +83,7 @@ struct Given {
     is_cooperative: bool,
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.around("CommandListAppendLaunchKernel", plain);
     tracer.around("CommandListAppendLaunchCooperativeKernel", cooperative);
     tracer.around("CommandListAppendLaunchKernelIndirect", indirect);
@@ -155,7 +155,7 @@ unsafe fn asks_for_cooperation(extensions: *const c_void) -> bool {
 }
 
 /// Counts a launch that cannot be recorded when it runs, and names it if it was to be kept.
-pub fn note_unrecordable(list: Handle, kernel: Handle, reason: &str) {
+pub(super) fn note_unrecordable(list: Handle, kernel: Handle, reason: &str) {
     let Some(noted) = KERNELS.with(kernel, |kernel| Noted::of(kernel, &Given::default())) else { return };
     if QUEUES.with(list, |_| ()).is_none() {
         lists::add_unrecordable(list, noted, reason);
@@ -206,7 +206,7 @@ unsafe fn append<Shape>(call: &Call<Shape>, given: Given, pending: &mut *mut c_v
 
 /// What is known of every launch.
 #[derive(Clone, Copy)]
-pub struct Noted {
+pub(super) struct Noted {
     pub interest: &'static Interest,
     /// `None` if only the device knows them.
     groups: Option<Sizes>,
@@ -217,7 +217,7 @@ pub struct Noted {
 }
 
 /// Sizes with x first.
-pub struct Range {
+pub(super) struct Range {
     pub global: Vec<u64>,
     pub local: Vec<u64>,
     pub offset: Vec<u64>,
@@ -240,7 +240,7 @@ impl Noted {
     }
 
     /// Counts it as it is about to run. If it is to be kept, returns how long the device may be waited for.
-    pub fn count(&self) -> Option<Duration> {
+    pub(super) fn count(&self) -> Option<Duration> {
         if self.is_refused {
             return None;
         }
@@ -259,14 +259,14 @@ impl Noted {
     }
 
     /// Counts it as it is about to run, and if it was to be kept, tells imgtool why it is not.
-    pub fn count_as_missed(&self, reason: &str) {
+    pub(super) fn count_as_missed(&self, reason: &str) {
         if self.count().is_some() {
             exchange::report_missed(&self.interest.kernel, reason);
         }
     }
 
     /// Tells imgtool why a launch that was to be kept is not.
-    pub fn or_missed<T>(&self, begun: Result<Option<T>, String>) -> Option<T> {
+    pub(super) fn or_missed<T>(&self, begun: Result<Option<T>, String>) -> Option<T> {
         begun.unwrap_or_else(|reason| {
             exchange::report_missed(&self.interest.kernel, &reason);
             None
@@ -275,7 +275,7 @@ impl Noted {
 }
 
 /// A launch as it was appended. The program may change or destroy the kernel object afterwards.
-pub struct Snapshot {
+pub(super) struct Snapshot {
     pub kernel: &'static str,
     pub program: Program,
     pub range: Range,

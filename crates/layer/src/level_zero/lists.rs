@@ -19,9 +19,9 @@ use std::sync::Arc;
 const CLONEABLE_FLAG: u32 = 1 << 4;
 const MUTABLE_LIST_DESC: ze_structure_type_t = 0x20016;
 
-pub static LISTS: Handles<List> = Handles::new();
+pub(super) static LISTS: Handles<List> = Handles::new();
 
-pub struct List {
+pub(super) struct List {
     place: Place,
     flags: u32,
     /// Whether the driver may be asked to clone or change it, which it would do to the first piece alone.
@@ -35,7 +35,7 @@ pub struct List {
 
 /// A launch in an ordinary list.
 #[derive(Clone)]
-pub struct Listed {
+pub(super) struct Listed {
     pub noted: Noted,
     /// Of the commands since the launch before, and its own waits.
     pub event_uses: Vec<EventUse>,
@@ -45,13 +45,13 @@ pub struct Listed {
 
 /// The two pieces that a launch adds to its list.
 #[derive(Clone)]
-pub struct Cut {
+pub(super) struct Cut {
     pub snapshot: Arc<Snapshot>,
     pub alone: Handle,
     pub rest: Handle,
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.after("CommandListCreate", created);
     tracer.before("CommandListClose", close);
     tracer.before("CommandListReset", reset);
@@ -59,7 +59,7 @@ pub fn intercept(tracer: &Tracer) {
 }
 
 /// The launches of a list, and what the commands after the last do with events.
-pub fn contents(list: Handle) -> (Vec<Listed>, Vec<EventUse>) {
+pub(super) fn contents(list: Handle) -> (Vec<Listed>, Vec<EventUse>) {
     LISTS.with(list, |list| (list.launches.clone(), list.event_uses.clone())).unwrap_or_default()
 }
 
@@ -83,7 +83,7 @@ unsafe extern "C" fn created(
 
 /// For a command that is about to be appended. It goes to the last piece of an ordinary list, so `handle` is changed to
 /// that. On an immediate list it waits for any recording.
-pub fn route(handle: &mut Handle, uses: &[EventUse]) -> Option<Pending> {
+pub(super) fn route(handle: &mut Handle, uses: &[EventUse]) -> Option<Pending> {
     let tail = LISTS.with(*handle, |list| {
         list.event_uses.extend_from_slice(uses);
         list.tail
@@ -98,12 +98,12 @@ pub fn route(handle: &mut Handle, uses: &[EventUse]) -> Option<Pending> {
 }
 
 /// Notes a launch that is about to be appended, and that cannot be recorded for this reason.
-pub fn add_unrecordable(list: Handle, noted: Noted, reason: &str) {
+pub(super) fn add_unrecordable(list: Handle, noted: Noted, reason: &str) {
     LISTS.with(list, |list| list.push_launch(noted, Err(reason.to_owned())));
 }
 
 /// Notes a launch that is about to be appended, and changes `handle` to the piece that it has to go to.
-pub unsafe fn add_launch(
+pub(super) unsafe fn add_launch(
     handle: &mut Handle,
     noted: Noted,
     snapshot: Result<Snapshot, String>,
@@ -126,7 +126,7 @@ pub unsafe fn add_launch(
 }
 
 /// Takes in what the driver has said to the last launch of [`add_launch`].
-pub fn confirm_launch(list: Handle, result: ze_result_t) {
+pub(super) fn confirm_launch(list: Handle, result: ze_result_t) {
     LISTS.with(list, |list| {
         let Some(last) = list.launches.last_mut() else { return };
         last.noted.is_refused = result != ZE_RESULT_SUCCESS;

@@ -15,14 +15,14 @@ use std::ffi::c_void;
 static ALLOCATIONS: Handles<(Handle, Allocation)> = Handles::new();
 
 #[derive(Clone)]
-pub struct Allocation {
+pub(super) struct Allocation {
     pub described: wire::Allocation,
     pub backing: Backing,
 }
 
 /// Where the bytes of an allocation come from.
 #[derive(Clone)]
-pub enum Backing {
+pub(super) enum Backing {
     /// One call has allocated them all.
     Allocated,
     /// These mappings, which follow each other.
@@ -40,7 +40,7 @@ impl Allocation {
     }
 }
 
-pub fn of_context(context: Handle) -> Vec<Allocation> {
+pub(super) fn of_context(context: Handle) -> Vec<Allocation> {
     let mut found = Vec::new();
     ALLOCATIONS.visit(|_, (owner, allocation)| {
         if *owner == context {
@@ -54,7 +54,7 @@ pub fn of_context(context: Handle) -> Vec<Allocation> {
     found
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.after("MemAllocDevice", on_device);
     tracer.after("MemAllocShared", shared);
     tracer.after("MemAllocHost", on_host);

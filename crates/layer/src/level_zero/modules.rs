@@ -19,13 +19,13 @@ struct Built {
 
 /// A module and its partners.
 #[derive(Clone)]
-pub struct Program {
+pub(super) struct Program {
     pub handles: Vec<Handle>,
     pub parts: Vec<Module>,
 }
 
 impl Program {
-    pub fn of(module: Handle) -> Program {
+    pub(super) fn of(module: Handle) -> Program {
         let mut handles = vec![module];
         handles.extend(MODULES.with(module, |built| built.partners.clone()).unwrap_or_default());
         let parts = handles.iter().filter_map(|&handle| MODULES.with(handle, |built| built.parts.clone()));
@@ -33,7 +33,7 @@ impl Program {
     }
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.after("ModuleCreate", created);
     tracer.after("ModuleDynamicLink", linked);
     tracer.before("ModuleDestroy", destroy);

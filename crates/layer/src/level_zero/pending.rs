@@ -7,9 +7,9 @@ use crate::handles::Handle;
 use imgtool_level_zero_sys::{ZE_RESULT_SUCCESS, ze_result_t};
 use std::ffi::c_void;
 
-pub static GATE: Gate = Gate::new();
+pub(super) static GATE: Gate = Gate::new();
 
-pub enum Pending {
+pub(super) enum Pending {
     /// Work for a device, during which no recording starts. `lists` are kept alive for the call that is given them.
     Passing { _gate: Passing, _lists: Vec<Handle> },
     /// A launch on an immediate list, which is being recorded.
@@ -21,12 +21,12 @@ pub enum Pending {
 }
 
 impl Pending {
-    pub fn passing(lists: Vec<Handle>) -> Pending {
+    pub(super) fn passing(lists: Vec<Handle>) -> Pending {
         Pending::Passing { _gate: GATE.pass(), _lists: lists }
     }
 
     /// Takes in what the driver has said to the call.
-    pub fn finish(self, result: ze_result_t) {
+    pub(super) fn finish(self, result: ze_result_t) {
         match self {
             Pending::Recorded(recording) => recording.end(result),
             Pending::Noted(list) => super::lists::confirm_launch(list, result),
@@ -35,14 +35,14 @@ impl Pending {
         }
     }
 
-    pub fn keep_in(self, place: &mut *mut c_void) {
+    pub(super) fn keep_in(self, place: &mut *mut c_void) {
         *place = Box::into_raw(Box::new(self)).cast();
     }
 }
 
 impl Tracer {
     /// Like [`Tracer::before`], for a callback that may leave a [`Pending`].
-    pub fn around<Arguments>(&self, function: &str, callback: Callback<Arguments>) {
+    pub(super) fn around<Arguments>(&self, function: &str, callback: Callback<Arguments>) {
         self.before(function, callback);
         self.after(function, finish);
     }

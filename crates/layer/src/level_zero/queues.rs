@@ -12,7 +12,7 @@ use std::ptr::null;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-pub static QUEUES: Handles<Queue> = Handles::new();
+pub(super) static QUEUES: Handles<Queue> = Handles::new();
 /// The queue of a launch that imgtool has stopped waiting for, or null.
 static OVERDUE: AtomicUsize = AtomicUsize::new(NULL);
 
@@ -21,7 +21,7 @@ const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where a queue or a list has its commands run.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub(super) struct Place {
     pub context: Handle,
     pub device: Handle,
     /// The number of a group of engines.
@@ -29,7 +29,7 @@ pub struct Place {
 }
 
 #[derive(Clone, Copy)]
-pub struct Queue {
+pub(super) struct Queue {
     pub handle: Handle,
     pub place: Place,
     is_list: bool,
@@ -40,7 +40,7 @@ pub struct Queue {
     is_synchronous: bool,
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.after("CommandQueueCreate", created::<false>);
     tracer.after("CommandListCreateImmediate", created::<true>);
     tracer.before("CommandQueueDestroy", destroy);
@@ -71,7 +71,7 @@ unsafe extern "C" fn destroy(call: &About, _: ze_result_t, _: *mut c_void, _: &m
 }
 
 /// Holds back new work, and waits until every queue is idle, so that memory stands still.
-pub fn settle(patience: Duration) -> Result<Closed, String> {
+pub(super) fn settle(patience: Duration) -> Result<Closed, String> {
     let start = Instant::now();
     let (mut timeout, mut cause) = (patience, "earlier work had not ended in time; --timeout sets that bound");
     if events::device_may_wait_for_program() {
@@ -101,13 +101,13 @@ pub fn settle(patience: Duration) -> Result<Closed, String> {
 
 /// An asynchronous queue that runs a launch in place of a synchronous one. The program's call would otherwise block
 /// with every other thread held back, and with no timeout. Dropping it waits for the launch, as that call would have.
-pub struct StandIn {
+pub(super) struct StandIn {
     pub queue: Queue,
 }
 
 impl StandIn {
     /// `None` for a queue that is asynchronous itself.
-    pub fn of(own: &Queue) -> Result<Option<StandIn>, String> {
+    pub(super) fn of(own: &Queue) -> Result<Option<StandIn>, String> {
         if !own.is_synchronous {
             return Ok(None);
         }
@@ -136,7 +136,7 @@ impl Drop for StandIn {
 
 impl Queue {
     /// Hands it ordinary lists that are closed.
-    pub fn execute(&self, lists: &[Handle]) -> ze_result_t {
+    pub(super) fn execute(&self, lists: &[Handle]) -> ze_result_t {
         let (length, lists) = (lists.len() as u32, lists.as_ptr());
         if self.is_list {
             unsafe { api::zeCommandListImmediateAppendCommandListsExp(self.handle, length, lists, NULL, 0, null()) }
@@ -146,7 +146,7 @@ impl Queue {
     }
 
     /// Like [`Queue::wait`], for a launch that is being recorded.
-    pub fn wait_for_launch(&self, timeout: Duration) -> ze_result_t {
+    pub(super) fn wait_for_launch(&self, timeout: Duration) -> ze_result_t {
         let code = self.wait(timeout);
         OVERDUE.store(if code == ZE_RESULT_NOT_READY { self.handle } else { NULL }, Ordering::Relaxed);
         code

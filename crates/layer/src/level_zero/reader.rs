@@ -14,7 +14,7 @@ use imgtool_wire::Source;
 use std::ffi::CString;
 use std::ptr::null;
 
-pub struct Reader {
+pub(super) struct Reader {
     program: Program,
     /// Those of the launch's description.
     allocations: Vec<Allocation>,
@@ -25,11 +25,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn of_code(program: Program) -> Reader {
+    pub(super) fn of_code(program: Program) -> Reader {
         Reader { program, allocations: Vec::new(), seen: Vec::new(), list: NULL }
     }
 
-    pub fn new(program: Program, allocations: Vec<Allocation>, place: Place) -> Result<Reader, String> {
+    pub(super) fn new(program: Program, allocations: Vec<Allocation>, place: Place) -> Result<Reader, String> {
         let (stype, mode) = (ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS);
         let wanted = ze_command_queue_desc_t { stype, ordinal: place.ordinal, mode, ..Default::default() };
         // SAFETY: the context and the device are those of a live queue.

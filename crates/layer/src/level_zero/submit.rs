@@ -29,7 +29,7 @@ struct ToList<const BETWEEN: usize> {
     events: CommandEvents,
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.around("CommandQueueExecuteCommandLists", to_queue);
     tracer.around("CommandListImmediateAppendCommandListsExp", to_list::<0>);
     tracer.around("CommandListImmediateAppendCommandListsWithParameters", to_list::<1>);
@@ -72,7 +72,7 @@ unsafe fn submit(call: &Call, its_events: Option<&CommandEvents>, pending: &mut 
 }
 
 /// The pieces of an ordinary list that is about to run, and whose launches cannot be recorded for this reason.
-pub fn unrecordable_pieces(own: Handle, reason: &str) -> Vec<Handle> {
+pub(super) fn unrecordable_pieces(own: Handle, reason: &str) -> Vec<Handle> {
     let mut pieces = vec![own];
     for Listed { noted, cut, .. } in lists::contents(own).0 {
         noted.count_as_missed(reason);

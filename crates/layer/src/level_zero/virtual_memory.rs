@@ -18,7 +18,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 static MAPPINGS: Mutex<BTreeMap<Handle, Mapping>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]
-pub struct Mapping {
+pub(super) struct Mapping {
     pub addresses: Range<Handle>,
     pub memory: Memory,
     context: Handle,
@@ -30,7 +30,7 @@ pub struct Mapping {
 
 impl Mapping {
     /// Whether a write to this changes the other too.
-    pub fn aliases(&self, other: &Mapping) -> bool {
+    pub(super) fn aliases(&self, other: &Mapping) -> bool {
         let end = |mapping: &Mapping| mapping.physical_offset + mapping.addresses.len();
         self.physical == other.physical
             && self.addresses != other.addresses
@@ -44,7 +44,7 @@ fn mappings() -> MutexGuard<'static, BTreeMap<Handle, Mapping>> {
 }
 
 /// The runs of adjacent mappings that a kernel can access. None is empty.
-pub fn runs(context: Handle) -> Vec<Vec<Mapping>> {
+pub(super) fn runs(context: Handle) -> Vec<Vec<Mapping>> {
     let mut runs: Vec<Vec<Mapping>> = Vec::new();
     for mapping in mappings().values().filter(|mapping| mapping.context == context && mapping.is_accessible) {
         match runs.last_mut() {
@@ -55,11 +55,11 @@ pub fn runs(context: Handle) -> Vec<Vec<Mapping>> {
     runs
 }
 
-pub fn forget_context(context: Handle) {
+pub(super) fn forget_context(context: Handle) {
     mappings().retain(|_, mapping| mapping.context != context);
 }
 
-pub fn intercept(tracer: &Tracer) {
+pub(super) fn intercept(tracer: &Tracer) {
     tracer.after("VirtualMemMap", mapped);
     tracer.before("VirtualMemUnmap", unmap);
     tracer.before("VirtualMemFree", unmap);

@@ -2,7 +2,7 @@
 
 #![allow(non_upper_case_globals)]
 
-pub use crate::foreign::{list, text};
+pub(super) use crate::foreign::{list, text};
 
 use crate::handles::Handle;
 use std::ffi::{c_char, c_void};
@@ -10,26 +10,26 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub type Code = i32;
-pub const SUCCESS: Code = 0;
-pub const INVALID_VALUE: Code = -30;
-pub const BLOCKING: u32 = 1;
+pub(super) type Code = i32;
+pub(super) const SUCCESS: Code = 0;
+pub(super) const INVALID_VALUE: Code = -30;
+pub(super) const BLOCKING: u32 = 1;
 
 /// Something that is only passed on.
-pub type Opaque = *mut c_void;
+pub(super) type Opaque = *mut c_void;
 /// Any of the `clGet…Info` functions.
-pub type GetInfo = unsafe extern "C" fn(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
-pub type EventCallback = unsafe extern "C" fn(Handle, Code, Opaque);
+pub(super) type GetInfo = unsafe extern "C" fn(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
+pub(super) type EventCallback = unsafe extern "C" fn(Handle, Code, Opaque);
 
 /// A `cl_icd_dispatch` of OpenCL 3.0.
 #[repr(C)]
-pub struct Table([usize; Table::LENGTH]);
+pub(super) struct Table([usize; Table::LENGTH]);
 
 impl Table {
-    pub const LENGTH: usize = 149;
-    pub const EMPTY: Table = Table([0; Table::LENGTH]);
+    pub(super) const LENGTH: usize = 149;
+    pub(super) const EMPTY: Table = Table([0; Table::LENGTH]);
 
-    pub fn set<F: Copy>(&mut self, entry: Entry<F>, function: F) {
+    pub(super) fn set<F: Copy>(&mut self, entry: Entry<F>, function: F) {
         // SAFETY: each entry's type is that of a function, which is an address.
         self.0[entry.0] = unsafe { std::mem::transmute_copy(&function) };
     }
@@ -38,24 +38,24 @@ impl Table {
 /// The table of the next layer, or of the loader.
 static NEXT: [AtomicUsize; Table::LENGTH] = [const { AtomicUsize::new(0) }; Table::LENGTH];
 
-pub fn pass_calls_to(next: &Table) {
+pub(super) fn pass_calls_to(next: &Table) {
     for (slot, &function) in NEXT.iter().zip(&next.0) {
         slot.store(function, Ordering::Release);
     }
 }
 
 /// A place in a [`Table`], for a function of type `F`.
-pub struct Entry<F>(usize, PhantomData<F>);
+pub(super) struct Entry<F>(usize, PhantomData<F>);
 
 impl<F: Copy> Entry<F> {
     /// # Safety
     /// `F` must be the type of the function at that place.
-    pub const unsafe fn at(place: usize) -> Entry<F> {
+    pub(super) const unsafe fn at(place: usize) -> Entry<F> {
         Entry(place, PhantomData)
     }
 
     /// The function that the program would have called without this layer.
-    pub fn next(self) -> F {
+    pub(super) fn next(self) -> F {
         // SAFETY: the loader has given a whole table before it calls anything, and this place in it has that type.
         unsafe { std::mem::transmute_copy(&NEXT[self.0].load(Ordering::Acquire)) }
     }
@@ -63,7 +63,7 @@ impl<F: Copy> Entry<F> {
 
 macro_rules! entries {
     ($($place:literal $name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
-        $(pub const $name: Entry<unsafe extern "C" fn($($parameter),*) $(-> $result)?> = Entry($place, PhantomData);)*
+        $(pub(crate) const $name: Entry<unsafe extern "C" fn($($parameter),*) $(-> $result)?> = Entry($place, PhantomData);)*
     };
 }
 
@@ -132,14 +132,14 @@ entries! {
 }
 
 /// Puts a result where the caller wants it, if it does.
-pub unsafe fn answer<T>(place: *mut T, value: T) {
+pub(super) unsafe fn answer<T>(place: *mut T, value: T) {
     if !place.is_null() {
         unsafe { place.write(value) };
     }
 }
 
 /// A property of a live object that is a list of numbers or handles; empty if the driver does not say.
-pub fn info_list<T: Copy + Default>(get: Entry<GetInfo>, object: Handle, key: u32) -> Vec<T> {
+pub(super) fn info_list<T: Copy + Default>(get: Entry<GetInfo>, object: Handle, key: u32) -> Vec<T> {
     let get = get.next();
     let mut size = 0;
     unsafe { get(object, key, 0, null_mut(), &mut size) };
@@ -149,16 +149,16 @@ pub fn info_list<T: Copy + Default>(get: Entry<GetInfo>, object: Handle, key: u3
 }
 
 /// A property that is one number or handle; 0 if the driver does not say.
-pub fn info<T: Copy + Default>(get: Entry<GetInfo>, object: Handle, key: u32) -> T {
+pub(super) fn info<T: Copy + Default>(get: Entry<GetInfo>, object: Handle, key: u32) -> T {
     info_list(get, object, key).first().copied().unwrap_or_default()
 }
 
-pub fn info_text(get: Entry<GetInfo>, object: Handle, key: u32) -> String {
+pub(super) fn info_text(get: Entry<GetInfo>, object: Handle, key: u32) -> String {
     String::from_utf8_lossy(&info_list(get, object, key)).trim_end_matches(['\0', ' ']).to_owned()
 }
 
 /// The devices of a context if all are CPUs, whose memory is the heap of the process. Otherwise none.
-pub fn cpu_devices(context: Handle) -> Vec<Handle> {
+pub(super) fn cpu_devices(context: Handle) -> Vec<Handle> {
     const CONTEXT_DEVICES: u32 = 0x1081;
     const DEVICE_TYPE: u32 = 0x1000;
     const DEVICE_TYPE_CPU: u64 = 2;
@@ -168,6 +168,6 @@ pub fn cpu_devices(context: Handle) -> Vec<Handle> {
     if devices.iter().all(is_cpu) { devices } else { Vec::new() }
 }
 
-pub fn checked(code: Code) -> Result<(), String> {
+pub(super) fn checked(code: Code) -> Result<(), String> {
     if code == SUCCESS { Ok(()) } else { Err(format!("OpenCL error {code}")) }
 }

@@ -18,7 +18,7 @@ thread_local! {
     static IS_REGISTERING: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn intercept(table: &mut Table) {
+pub(super) fn intercept(table: &mut Table) {
     if exchange::is_recording() {
         table.set(api::SetEventCallback, register);
     }

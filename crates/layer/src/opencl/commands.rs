@@ -31,7 +31,7 @@ macro_rules! gated_commands {
     };
 }
 
-pub fn intercept(table: &mut Table) {
+pub(super) fn intercept(table: &mut Table) {
     gated_commands! { table;
         48 read_buffer(buffer: Handle, blocking: u32, offset: usize, size: usize, to: Opaque);
         49 write_buffer(buffer: Handle, blocking: u32, offset: usize, size: usize, from: Opaque);
@@ -80,7 +80,7 @@ pub fn intercept(table: &mut Table) {
 macro_rules! gated_extensions {
     ($($name:literal($($parameter:ident: $ty:ty),*);)*) => {
         /// What stands in for the extension function of this name, on the platform with the number `P`.
-        pub fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
+        pub(crate) fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
             $(if name.as_bytes() == $name.to_bytes() {
                 type Function = unsafe extern "C" fn($($ty,)* u32, Opaque, Opaque) -> Code;
                 unsafe extern "C" fn gated<const P: usize>(

@@ -35,7 +35,7 @@ const WRAPPERS: [fn(&str) -> Option<Opaque>; 8] =
 static PLATFORMS: [OnceLock<Platform>; WRAPPERS.len()] = [const { OnceLock::new() }; WRAPPERS.len()];
 
 /// A platform's own functions.
-pub struct Platform {
+pub(super) struct Platform {
     handle: Handle,
     pub usm: Option<usm::Functions>,
     set_constant: Option<SetConstant>,
@@ -62,7 +62,7 @@ impl Platform {
         PLATFORMS.iter().position(|slot| slot.get_or_init(|| Platform::new(handle)).handle == handle)
     }
 
-    pub fn numbered(number: usize) -> &'static Platform {
+    pub(super) fn numbered(number: usize) -> &'static Platform {
         PLATFORMS[number].wait()
     }
 
@@ -70,7 +70,7 @@ impl Platform {
     ///
     /// # Safety
     /// `F` must be the type of that function.
-    pub unsafe fn find<F: Copy>(&self, name: &CStr) -> Option<F> {
+    pub(super) unsafe fn find<F: Copy>(&self, name: &CStr) -> Option<F> {
         // SAFETY: the caller vouches for the type.
         unsafe { find(self.handle, name) }
     }
@@ -80,12 +80,12 @@ impl Platform {
 ///
 /// # Safety
 /// `F` must be the type of that function.
-pub unsafe fn find<F: Copy>(platform: Handle, name: &CStr) -> Option<F> {
+pub(super) unsafe fn find<F: Copy>(platform: Handle, name: &CStr) -> Option<F> {
     let address = unsafe { api::GetExtensionFunctionAddressForPlatform.next()(platform, name.as_ptr()) };
     if address.is_null() { None } else { Some(unsafe { std::mem::transmute_copy(&address) }) }
 }
 
-pub fn intercept(table: &mut Table) {
+pub(super) fn intercept(table: &mut Table) {
     table.set(api::GetExtensionFunctionAddressForPlatform, look_up);
     table.set(api::GetExtensionFunctionAddress, look_up_on_any_platform);
 }

@@ -40,7 +40,7 @@ type ReadGlobal = unsafe extern "C" fn(
 ) -> Code;
 type FindGlobal = unsafe extern "C" fn(Handle, Handle, *const c_char, *mut usize, *mut Handle) -> Code;
 
-pub struct HeldLaunch {
+pub(super) struct HeldLaunch {
     call: Call,
     device: Handle,
     program_handle: Handle,
@@ -57,7 +57,7 @@ enum Reader {
 }
 
 impl HeldLaunch {
-    pub fn describe(call: Call) -> Result<(wire::Launch, HeldLaunch), String> {
+    pub(super) fn describe(call: Call) -> Result<(wire::Launch, HeldLaunch), String> {
         let kernel = KERNELS.with(call.kernel, |kernel| kernel.clone()).ok_or("its kernel object is gone")?;
         let device = api::info(api::GetCommandQueueInfo, call.queue, QUEUE_DEVICE);
         let program_handle = api::info(api::GetKernelInfo, call.kernel, KERNEL_PROGRAM);
@@ -87,7 +87,7 @@ impl HeldLaunch {
     }
 
     /// Passes the launch on to the driver. Also returns what that has said to it.
-    pub fn launch(&self) -> (Code, Running) {
+    pub(super) fn launch(&self) -> (Code, Running) {
         let mut event = NULL;
         let code = Call { event: &mut event, ..self.call }.pass_on();
         if let Err(cause) = checked(code) {
@@ -217,7 +217,7 @@ fn sub_group_size(call: Call, device: Handle) -> Option<u64> {
 }
 
 /// A launch that the driver has been given.
-pub struct Running {
+pub(super) struct Running {
     /// Null if it was refused.
     event: Handle,
     /// Or why there is nothing to wait for.
@@ -225,7 +225,7 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn wait(&mut self, timeout: Duration) -> Ending {
+    pub(super) fn wait(&mut self, timeout: Duration) -> Ending {
         match self.waiter.as_mut().map(|waiter| waiter.wait(timeout)) {
             Err(cause) => Ending::Failed { cause: cause.clone() },
             Ok(Some(SUCCESS)) => Ending::Finished,

@@ -9,17 +9,17 @@ use std::ffi::c_char;
 
 const KERNEL_FUNCTION_NAME: u32 = 0x1190;
 
-pub static KERNELS: Handles<Kernel> = Handles::new();
+pub(super) static KERNELS: Handles<Kernel> = Handles::new();
 
 #[derive(Clone)]
-pub struct Kernel {
+pub(super) struct Kernel {
     pub interest: &'static Interest,
     pub program: Program,
     /// The handle of a buffer is still among the bytes here, since most launches are not kept.
     pub arguments: Vec<Option<Argument>>,
 }
 
-pub fn intercept(table: &mut Table) {
+pub(super) fn intercept(table: &mut Table) {
     table.set(api::CreateKernel, create);
     table.set(api::CreateKernelsInProgram, create_all);
     table.set(api::CloneKernel, clone);
@@ -34,7 +34,7 @@ fn note(kernel: Handle, name: &str, program: Handle) -> Handle {
     KERNELS.add(kernel, Kernel { interest: Interest::of(name), program, arguments: Vec::new() })
 }
 
-pub fn name(kernel: Handle) -> String {
+pub(super) fn name(kernel: Handle) -> String {
     api::info_text(api::GetKernelInfo, kernel, KERNEL_FUNCTION_NAME)
 }
 
@@ -85,7 +85,7 @@ unsafe extern "C" fn set_svm_pointer(kernel: Handle, index: u32, address: Handle
 }
 
 /// Only for an index that the driver has accepted.
-pub fn note_argument(kernel: Handle, index: u32, argument: Argument) {
+pub(super) fn note_argument(kernel: Handle, index: u32, argument: Argument) {
     let index = index as usize;
     KERNELS.with(kernel, |kernel| {
         if kernel.arguments.len() <= index {

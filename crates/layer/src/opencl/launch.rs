@@ -14,7 +14,7 @@ use std::time::Duration;
 
 /// The arguments of `clEnqueueNDRangeKernel`.
 #[derive(Clone, Copy)]
-pub struct Call {
+pub(super) struct Call {
     pub queue: Handle,
     pub kernel: Handle,
     pub dimensions: u32,
@@ -28,21 +28,21 @@ pub struct Call {
 
 impl Call {
     /// One of its lists; `None` if that is not given.
-    pub fn sizes(self, start: *const usize) -> Option<Vec<u64>> {
+    pub(super) fn sizes(self, start: *const usize) -> Option<Vec<u64>> {
         const MAX_DIMENSIONS: u32 = 3;
 
         let sizes = unsafe { api::list(start, self.dimensions.min(MAX_DIMENSIONS) as usize) };
         (!sizes.is_empty()).then(|| sizes.iter().map(|&size| size as u64).collect())
     }
 
-    pub fn pass_on(self) -> Code {
+    pub(super) fn pass_on(self) -> Code {
         let Call { queue, kernel, dimensions, offset, global, local, wait_count, waits, event } = self;
         let enqueue = api::EnqueueNDRangeKernel.next();
         unsafe { enqueue(queue, kernel, dimensions, offset, global, local, wait_count, waits, event) }
     }
 }
 
-pub fn intercept(table: &mut Table) {
+pub(super) fn intercept(table: &mut Table) {
     table.set(api::EnqueueNDRangeKernel, enqueue_range);
     table.set(api::EnqueueTask, enqueue_task);
 }

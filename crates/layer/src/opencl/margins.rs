@@ -17,7 +17,7 @@ static BLOCKS: Mutex<BTreeMap<Handle, Block>> = Mutex::new(BTreeMap::new());
 
 /// What the driver has allocated: the program's allocation, with a margin on each side.
 #[derive(Clone, Copy)]
-pub struct Block {
+pub(super) struct Block {
     /// Of the program's allocation.
     pub address: Handle,
     pub size: usize,
@@ -29,17 +29,17 @@ fn blocks() -> MutexGuard<'static, BTreeMap<Handle, Block>> {
 }
 
 /// An array of any rank that is counted from 1 has its pointer less than its own size ahead of it.
-pub fn margin_for(size: usize, alignment: u32) -> usize {
+pub(super) fn margin_for(size: usize, alignment: u32) -> usize {
     size.clamp(SMALLEST_MARGIN, LARGEST_MARGIN).next_power_of_two().max(alignment as usize)
 }
 
 impl Block {
-    pub fn containing(address: Handle) -> Option<Block> {
+    pub(super) fn containing(address: Handle) -> Option<Block> {
         let (_, &block) = blocks().range(..=address).next_back()?;
         (address < block.end() + block.margin).then_some(block)
     }
 
-    pub fn start(self) -> Handle {
+    pub(super) fn start(self) -> Handle {
         self.address - self.margin
     }
 
@@ -48,20 +48,20 @@ impl Block {
     }
 
     /// Whether an address lies in the program's allocation, and not in a margin.
-    pub fn is_inside(self, address: Handle) -> bool {
+    pub(super) fn is_inside(self, address: Handle) -> bool {
         (self.address..self.end()).contains(&address)
     }
 
-    pub fn remember(self) {
+    pub(super) fn remember(self) {
         blocks().insert(self.start(), self);
     }
 
-    pub fn forget(self) {
+    pub(super) fn forget(self) {
         blocks().remove(&self.start());
     }
 }
 
 /// Whether some bytes start in an allocation and run past its end. The driver refuses that, but sees only the block.
-pub fn overruns(address: Handle, size: usize) -> bool {
+pub(super) fn overruns(address: Handle, size: usize) -> bool {
     Block::containing(address).is_some_and(|block| block.is_inside(address) && size > block.end() - address)
 }

@@ -13,10 +13,10 @@ const MEM_OFFSET: u32 = 0x1108;
 const MEM_USE_HOST_PTR: u64 = 1 << 3;
 const MEM_COPY_HOST_PTR: u64 = 1 << 5;
 
-pub static OBJECTS: Handles<Object> = Handles::new();
+pub(super) static OBJECTS: Handles<Object> = Handles::new();
 
 #[derive(Clone, Copy)]
-pub enum Object {
+pub(super) enum Object {
     Buffer,
     /// What it is, such as "an image".
     Other(&'static str),
@@ -28,7 +28,7 @@ const SAMPLER: Object = Object::Other("a sampler");
 
 /// Where a buffer or a sub-buffer lies.
 #[derive(Clone, Copy)]
-pub struct Extent {
+pub(super) struct Extent {
     /// The buffer that is part of no other.
     pub whole: Handle,
     pub start: usize,
@@ -36,7 +36,7 @@ pub struct Extent {
 }
 
 impl Extent {
-    pub fn of(buffer: Handle) -> Extent {
+    pub(super) fn of(buffer: Handle) -> Extent {
         let whole = match api::info(api::GetMemObjectInfo, buffer, MEM_ASSOCIATED_MEMOBJECT) {
             NULL => buffer,
             parent => parent,
@@ -47,7 +47,7 @@ impl Extent {
     }
 
     /// One for each set of those that overlap, in order.
-    pub fn merged(mut all: Vec<Extent>) -> Vec<Extent> {
+    pub(super) fn merged(mut all: Vec<Extent>) -> Vec<Extent> {
         all.sort_by_key(|extent| (extent.whole, extent.start));
         let mut merged: Vec<Extent> = Vec::new();
         for extent in all {
@@ -61,13 +61,13 @@ impl Extent {
         merged
     }
 
-    pub fn contains(self, other: Extent) -> bool {
+    pub(super) fn contains(self, other: Extent) -> bool {
         self.whole == other.whole && self.start <= other.start && other.end <= self.end
     }
 }
 
 /// Notes a new buffer that is part of no other.
-pub fn note_buffer(buffer: Handle) -> Handle {
+pub(super) fn note_buffer(buffer: Handle) -> Handle {
     if buffer != NULL && exchange::is_recording() {
         clear(buffer);
     }
@@ -117,7 +117,7 @@ macro_rules! note_result {
     }};
 }
 
-pub fn intercept(table: &mut Table) {
+pub(super) fn intercept(table: &mut Table) {
     fn sub_buffer(handle: Handle) -> Handle {
         note(handle, Object::Buffer)
     }

@@ -11,11 +11,11 @@ const PROGRAM_DEVICES: u32 = 0x1163;
 const PROGRAM_BINARY_SIZES: u32 = 0x1165;
 const PROGRAM_BINARIES: u32 = 0x1166;
 
-pub static PROGRAMS: Handles<Program> = Handles::new();
+pub(super) static PROGRAMS: Handles<Program> = Handles::new();
 
 /// The modules of a program. There are none if only the driver has code that can be loaded again, as for OpenCL C.
 #[derive(Clone, Default)]
-pub struct Program {
+pub(super) struct Program {
     pub modules: Vec<Module>,
     pub link_options: String,
 }
@@ -26,7 +26,7 @@ impl Program {
     }
 
     /// The machine code that the driver has built for a device.
-    pub fn built_by_driver(program: Handle, device: Handle) -> Option<Program> {
+    pub(super) fn built_by_driver(program: Handle, device: Handle) -> Option<Program> {
         let devices: Vec<Handle> = api::info_list(api::GetProgramInfo, program, PROGRAM_DEVICES);
         let sizes: Vec<usize> = api::info_list(api::GetProgramInfo, program, PROGRAM_BINARY_SIZES);
         let mut binaries: Vec<Vec<u8>> = sizes.iter().map(|&size| vec![0; size]).collect();
@@ -41,7 +41,7 @@ impl Program {
     }
 }
 
-pub fn intercept(table: &mut Table) {
+pub(super) fn intercept(table: &mut Table) {
     table.set(api::CreateProgramWithIL, create_with_il);
     table.set(api::CreateProgramWithBinary, create_with_binary);
     table.set(api::CreateProgramWithSource, create_with_source);
@@ -53,7 +53,7 @@ pub fn intercept(table: &mut Table) {
     table.set(api::ReleaseProgram, release);
 }
 
-pub unsafe extern "C" fn create_with_il(context: Handle, il: *const u8, size: usize, code: *mut Code) -> Handle {
+pub(super) unsafe extern "C" fn create_with_il(context: Handle, il: *const u8, size: usize, code: *mut Code) -> Handle {
     let program = unsafe { api::CreateProgramWithIL.next()(context, il, size, code) };
     PROGRAMS.add(program, Program::of_code(unsafe { api::list(il, size) }))
 }
@@ -100,7 +100,7 @@ unsafe extern "C" fn set_constant(program: Handle, id: u32, size: usize, value: 
     code
 }
 
-pub fn note_constant(program: Handle, id: u32, value: &[u8]) {
+pub(super) fn note_constant(program: Handle, id: u32, value: &[u8]) {
     change_modules(program, |module| {
         module.constants.retain(|constant| constant.id != u64::from(id));
         module.constants.push(Constant { id: id.into(), value: value.to_vec() });

@@ -25,7 +25,7 @@ static OVERDUE: Retained = Retained(Handles::new());
 /// A last marker of each queue that the program has released, since its work goes on.
 static OF_RELEASED_QUEUES: Retained = Retained(Handles::new());
 
-pub fn intercept(table: &mut Table) {
+pub(super) fn intercept(table: &mut Table) {
     table.set(api::CreateCommandQueue, create);
     table.set(api::CreateCommandQueueWithProperties, create_with_properties);
     table.set(api::RetainCommandQueue, retain);
@@ -69,19 +69,19 @@ impl Retained {
 }
 
 /// Takes another reference to a live event.
-pub fn retained(event: Handle) -> Handle {
+pub(super) fn retained(event: Handle) -> Handle {
     // SAFETY: the driver checks the handle.
     unsafe { api::RetainEvent.next()(event) };
     event
 }
 
 /// Takes over a reference to the event of a recorded launch, which may still be running when the program goes on.
-pub fn note_launch(event: Handle) {
+pub(super) fn note_launch(event: Handle) {
     OVERDUE.add(event);
 }
 
 /// Holds back new work, and waits until every queue is idle and the events of `waits` are complete.
-pub fn settle(queue: Handle, waits: &[Handle], patience: Duration) -> Result<Closed, String> {
+pub(super) fn settle(queue: Handle, waits: &[Handle], patience: Duration) -> Result<Closed, String> {
     let (timeout, cause) = match why_work_may_wait_for_program() {
         Some(cause) => (patience.min(SHORT_TIMEOUT), cause),
         None => (patience, "earlier work had not ended in time; --timeout sets that bound"),
@@ -121,14 +121,14 @@ fn marker(queue: Handle, waits: &[Handle]) -> Result<Handle, String> {
 }
 
 /// OpenCL's own wait has no bound, so it gets a thread that can be left behind.
-pub struct Waiter {
+pub(super) struct Waiter {
     outcome: Receiver<Code>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Waiter {
     /// Takes over a reference to each event.
-    pub fn start(events: Vec<Handle>) -> Result<Waiter, String> {
+    pub(super) fn start(events: Vec<Handle>) -> Result<Waiter, String> {
         let (sender, outcome) = mpsc::channel();
         let thread = std::thread::Builder::new().spawn(move || {
             let mut first_error = SUCCESS;
@@ -146,7 +146,7 @@ impl Waiter {
     }
 
     /// The first error of the events, or `None` if they have not all ended within the timeout.
-    pub fn wait(&mut self, timeout: Duration) -> Option<Code> {
+    pub(super) fn wait(&mut self, timeout: Duration) -> Option<Code> {
         let code = self.outcome.recv_timeout(timeout).ok()?;
         // The driver may clean up after the thread, and must be done with that before the program can exit.
         let _ = self.thread.take()?.join();
@@ -155,7 +155,7 @@ impl Waiter {
 }
 
 /// Notes a new queue, unless it is one that only kernels can put work into.
-pub fn note(queue: Handle) -> Handle {
+pub(super) fn note(queue: Handle) -> Handle {
     if queue != NULL && api::info::<u64>(api::GetCommandQueueInfo, queue, QUEUE_PROPERTIES) & QUEUE_ON_DEVICE == 0 {
         QUEUES.add(queue, ());
     }

@@ -14,19 +14,20 @@ const MEM_ALLOC_BASE_PTR: u32 = 0x419b;
 const MEM_ALLOC_SIZE: u32 = 0x419c;
 
 /// By address.
-pub static ALLOCATIONS: Handles<Allocation> = Handles::new();
+pub(super) static ALLOCATIONS: Handles<Allocation> = Handles::new();
 
-pub type Allocate = unsafe extern "C" fn(Handle, Handle, Opaque, usize, u32, *mut Code) -> Handle;
-pub type AllocateOnHost = unsafe extern "C" fn(Handle, Opaque, usize, u32, *mut Code) -> Handle;
-pub type Free = unsafe extern "C" fn(Handle, Handle) -> Code;
-pub type Query = unsafe extern "C" fn(Handle, Handle, u32, usize, *mut usize, *mut usize) -> Code;
-pub type SetPointer = unsafe extern "C" fn(Handle, u32, Handle) -> Code;
-pub type Transfer = unsafe extern "C" fn(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> Code;
-pub type SetBytes = unsafe extern "C" fn(Handle, Handle, i32, usize, u32, Opaque, Opaque) -> Code;
-pub type Fill = unsafe extern "C" fn(Handle, Handle, Opaque, usize, usize, u32, Opaque, Opaque) -> Code;
+pub(super) type Allocate = unsafe extern "C" fn(Handle, Handle, Opaque, usize, u32, *mut Code) -> Handle;
+pub(super) type AllocateOnHost = unsafe extern "C" fn(Handle, Opaque, usize, u32, *mut Code) -> Handle;
+pub(super) type Free = unsafe extern "C" fn(Handle, Handle) -> Code;
+pub(super) type Query = unsafe extern "C" fn(Handle, Handle, u32, usize, *mut usize, *mut usize) -> Code;
+pub(super) type SetPointer = unsafe extern "C" fn(Handle, u32, Handle) -> Code;
+pub(super) type Transfer =
+    unsafe extern "C" fn(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> Code;
+pub(super) type SetBytes = unsafe extern "C" fn(Handle, Handle, i32, usize, u32, Opaque, Opaque) -> Code;
+pub(super) type Fill = unsafe extern "C" fn(Handle, Handle, Opaque, usize, usize, u32, Opaque, Opaque) -> Code;
 
 #[derive(Clone)]
-pub struct Allocation {
+pub(super) struct Allocation {
     pub memory: Memory,
     pub size: u64,
     pub margin: u64,
@@ -36,7 +37,7 @@ pub struct Allocation {
 }
 
 /// One platform's own functions.
-pub struct Functions {
+pub(super) struct Functions {
     allocate_on_device: Allocate,
     allocate_shared: Allocate,
     allocate_on_host: AllocateOnHost,
@@ -52,7 +53,7 @@ pub struct Functions {
 
 impl Functions {
     /// `None` for a platform without USM.
-    pub fn of(platform: Handle) -> Option<Functions> {
+    pub(super) fn of(platform: Handle) -> Option<Functions> {
         use super::extensions::find;
 
         // SAFETY: the extension gives each name this type.
@@ -74,7 +75,7 @@ impl Functions {
 }
 
 /// What stands in for the USM function of this name.
-pub fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
+pub(super) fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
     Platform::numbered(P).usm.as_ref()?;
     Some(match name {
         "clDeviceMemAllocINTEL" => allocate_on_device::<P> as Allocate as Opaque,
@@ -284,7 +285,7 @@ unsafe extern "C" fn set_bytes<const P: usize>(
     unsafe { real(queue, to, value, size, count, waits, event) }
 }
 
-pub fn intercept_svm(table: &mut Table) {
+pub(super) fn intercept_svm(table: &mut Table) {
     table.set(api::SVMAlloc, allocate_svm);
     table.set(api::SVMFree, free_svm);
     table.set(api::EnqueueSVMFree, enqueue_free_svm);

@@ -16,7 +16,7 @@ const ALLOCATION_ALIGNMENT: u64 = 64;
 const SMALLEST_EVIDENT_ADDRESS: u64 = 1 << 32;
 
 /// The memory of a process at one launch.
-pub struct AddressSpace<'l> {
+pub(super) struct AddressSpace<'l> {
     process: u64,
     /// The live allocations that have an address, in the order of those.
     live: Vec<Extent>,
@@ -36,7 +36,7 @@ struct Extent {
 }
 
 /// What a pointer leads to.
-pub enum Referent {
+pub(super) enum Referent {
     Allocation(Target),
     Invalid(InvalidMemory),
     /// Such as the memory of another context, or none at all.
@@ -55,7 +55,7 @@ impl Extent {
 }
 
 impl<'l> AddressSpace<'l> {
-    pub fn new(launch: &wire::Launch, freed: &'l [Freed]) -> Self {
+    pub(super) fn new(launch: &wire::Launch, freed: &'l [Freed]) -> Self {
         let mut live = Vec::new();
         for (number, allocation) in launch.allocations.iter().enumerate() {
             if !matches!(allocation.memory, Memory::Buffer) {
@@ -74,7 +74,7 @@ impl<'l> AddressSpace<'l> {
     }
 
     /// The allocation that a value points into or just outside of, whether or not the types call it a pointer.
-    pub fn find(&self, address: u64) -> Option<Target> {
+    pub(super) fn find(&self, address: u64) -> Option<Target> {
         // Most numbers end here.
         let (first, last) = (self.live.first()?, self.live.last()?);
         if address < first.start.saturating_sub(MAX_DISTANCE_OUTSIDE) || address.saturating_sub(last.end) > last.margin
@@ -91,7 +91,7 @@ impl<'l> AddressSpace<'l> {
     }
 
     /// What a value that is known to be a pointer leads to.
-    pub fn resolve(&self, address: u64) -> Referent {
+    pub(super) fn resolve(&self, address: u64) -> Referent {
         if let Some(target) = self.find(address) {
             return Referent::Allocation(target);
         }
@@ -111,7 +111,7 @@ impl<'l> AddressSpace<'l> {
     }
 
     /// Whether a value of no known type is a pointer beyond reasonable doubt.
-    pub fn is_evident_address(&self, value: u64) -> bool {
+    pub(crate) fn is_evident_address(&self, value: u64) -> bool {
         value >= SMALLEST_EVIDENT_ADDRESS
             && (self.is_freed(value) || self.mapping(value).is_some() || is_intel_gpu_address(value))
     }
@@ -139,7 +139,7 @@ impl<'l> AddressSpace<'l> {
 }
 
 /// False for most numbers, which spares them any closer look. Nothing is mapped in the first page.
-pub fn may_be_address(value: u64) -> bool {
+pub(crate) fn may_be_address(value: u64) -> bool {
     (4096..1 << 57).contains(&value) || value >> 56 == 0xff
 }
 

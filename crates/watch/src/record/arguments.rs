@@ -13,7 +13,7 @@ use imgtool_images::model::signature::{Field, Param, ParamKind};
 use imgtool_wire as wire;
 
 /// `params` is `None` if the code does not tell them. What a replay will lack is added to the gaps of `reach`.
-pub fn describe(given: &[wire::Argument], params: Option<&[Param]>, reach: &mut Reach) -> Result<Vec<Argument>> {
+pub(super) fn describe(given: &[wire::Argument], params: Option<&[Param]>, reach: &mut Reach) -> Result<Vec<Argument>> {
     let declared = params.unwrap_or_default();
     if given.len() < declared.len() {
         bail!(Unsupported, "its parameter {} is not set", given.len());

@@ -22,7 +22,7 @@ use imgtool_wire as wire;
 use imgtool_wire::{Freed, Source};
 
 /// Writes a recording, or leaves nothing behind.
-pub fn record(recorder: &Recorder, held: &wire::Launch, freed: &[Freed], peer: &mut Peer) -> Result<Kept> {
+pub(super) fn record(recorder: &Recorder, held: &wire::Launch, freed: &[Freed], peer: &mut Peer) -> Result<Kept> {
     if held.global.contains(&0) {
         bail!(Unsupported, "its range is empty");
     }

@@ -25,7 +25,7 @@ use std::sync::{Arc, Mutex};
 
 /// The modules that have been fetched, by their process, identity and size.
 #[derive(Default)]
-pub struct Library(Mutex<HashMap<[u64; 3], Arc<Known>>>);
+pub(super) struct Library(Mutex<HashMap<[u64; 3], Arc<Known>>>);
 
 /// What is the same for every launch of a module.
 struct Known {
@@ -41,13 +41,13 @@ struct Known {
 }
 
 /// The modules of one launch, the kernel's own first.
-pub struct Code<'l> {
+pub(super) struct Code<'l> {
     kernel: &'l str,
     modules: Vec<(&'l wire::Module, Arc<Known>)>,
 }
 
 impl<'l> Code<'l> {
-    pub fn fetch(recorder: &Recorder, launch: &'l wire::Launch, peer: &mut Peer) -> Result<Code<'l>> {
+    pub(super) fn fetch(recorder: &Recorder, launch: &'l wire::Launch, peer: &mut Peer) -> Result<Code<'l>> {
         let mut modules = Vec::new();
         for (number, module) in launch.modules.iter().enumerate() {
             let key = [launch.process, module.identity, module.size];
@@ -67,23 +67,23 @@ impl<'l> Code<'l> {
     }
 
     /// `None` if the format does not say.
-    pub fn params(&self) -> Option<&[Param]> {
+    pub(super) fn params(&self) -> Option<&[Param]> {
         Some(&self.modules[0].1.signatures.get(self.kernel)?.params)
     }
 
     /// Of the work-group size that the kernel requires; 0 without one.
-    pub fn required_dimensions(&self) -> usize {
+    pub(crate) fn required_dimensions(&self) -> usize {
         let origin = self.modules[0].1.origin.as_ref();
         origin.map_or(0, |(_, image)| image.metadata.properties.requirements().work_group_size.len())
     }
 
     /// The SPIR-V of each module, if all have some.
-    pub fn spirv(&self) -> Option<Vec<Bytes>> {
+    pub(super) fn spirv(&self) -> Option<Vec<Bytes>> {
         self.modules.iter().map(|(_, known)| known.spirv.clone()).collect()
     }
 
     /// For code without SPIR-V: false if it surely cannot wait for the host in any of these kinds of memory.
-    pub fn may_poll<'m>(&self, kinds: impl Iterator<Item = &'m wire::Memory>) -> bool {
+    pub(super) fn may_poll<'m>(&self, kinds: impl Iterator<Item = &'m wire::Memory>) -> bool {
         let kinds: Vec<&wire::Memory> = kinds.collect();
         self.modules.iter().any(|(_, known)| match intel::embedded_bitcode(View::new(&known.bytes)) {
             Ok(bitcode) => !kinds.is_empty() && bitcode::may_poll(bitcode).unwrap_or(true),
@@ -93,12 +93,12 @@ impl<'l> Code<'l> {
     }
 
     /// Each once, though several modules may have it.
-    pub fn variables(&self) -> Vec<&Variable> {
+    pub(super) fn variables(&self) -> Vec<&Variable> {
         let all = self.modules.iter().flat_map(|(_, known)| &known.variables);
         all.map(|variable| (&variable.key, variable)).collect::<IndexMap<_, _>>().into_values().collect()
     }
 
-    pub fn write(&self, folder: &mut Folder) -> Result<Vec<Module>> {
+    pub(super) fn write(&self, folder: &mut Folder) -> Result<Vec<Module>> {
         let mut modules = Vec::new();
         for (number, (module, known)) in self.modules.iter().enumerate() {
             let stored = folder.write(format!("module-{number}.{}", known.bare.format.extension()), &known.bytes)?;
@@ -146,7 +146,7 @@ impl Known {
 }
 
 /// Options without those that name a place on this machine. Code that is compiled already needs none of them.
-pub fn without_paths(options: &str) -> String {
+pub(crate) fn without_paths(options: &str) -> String {
     const BEFORE_A_PATH: [&str; 2] = ["-I", "-s"];
 
     let mut kept: Vec<&str> = Vec::new();

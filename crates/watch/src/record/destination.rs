@@ -20,7 +20,7 @@ const NAME_LENGTH: usize = 48;
 const STAGING: &str = ".recording-";
 
 /// A folder that can be written to.
-pub struct Destination {
+pub(super) struct Destination {
     folder: PathBuf,
     /// The recordings that are to be replaced, whole or not.
     earlier: Vec<PathBuf>,
@@ -33,7 +33,7 @@ pub struct Destination {
 
 impl Destination {
     /// The command may run for hours, so what would keep its launches from being written is refused first.
-    pub fn open(folder: &Path, existing: Existing) -> Result<Destination> {
+    pub(super) fn open(folder: &Path, existing: Existing) -> Result<Destination> {
         let doing = format!("cannot write to {}", folder.display());
         create_private_folder(folder).context(ErrorKind::Io, &doing)?;
         tempfile::tempfile_in(folder).context(ErrorKind::Io, &doing)?;
@@ -59,12 +59,12 @@ impl Destination {
     }
 
     /// The folder that gets a folder for each launch while the command runs.
-    pub fn output(&self) -> &Path {
+    pub(super) fn output(&self) -> &Path {
         if self.earlier.is_empty() { &self.folder } else { &self.staging }
     }
 
     /// Puts the new recordings in the place of the earlier ones, if there are any. Returns how many of those stay.
-    pub fn commit(self, kept: &mut [Kept]) -> Result<usize> {
+    pub(super) fn commit(self, kept: &mut [Kept]) -> Result<usize> {
         if kept.is_empty() || self.earlier.is_empty() {
             let _ = fs::remove_dir(&self.staging);
             return Ok(self.earlier.len());
@@ -142,7 +142,7 @@ fn move_folder(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Such as `00007-Relax`.
-pub fn folder_name(number: usize, kernel: &str) -> String {
+pub(crate) fn folder_name(number: usize, kernel: &str) -> String {
     let demangled = names::demangle(kernel);
     let family = names::family(names::wrapped(&demangled).unwrap_or(&demangled));
     let mut words = family.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');

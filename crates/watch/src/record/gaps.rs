@@ -8,7 +8,7 @@ const MAX_INVALID_POINTERS_IN_MEMORY: usize = 256;
 
 /// Each invalid pointer has its text among the `lines` too.
 #[derive(Default)]
-pub struct Gaps {
+pub(super) struct Gaps {
     pub lines: Vec<String>,
     pub invalid_pointers: Vec<InvalidPointer>,
     pub invalid_pointers_in_memory: Vec<InvalidPointerInMemory>,
@@ -16,19 +16,19 @@ pub struct Gaps {
 
 impl Gaps {
     /// The same line is added once, if it comes several times in a row.
-    pub fn add(&mut self, gap: impl Display) {
+    pub(super) fn add(&mut self, gap: impl Display) {
         let line = gap.to_string();
         if self.lines.last() != Some(&line) {
             self.lines.push(line);
         }
     }
 
-    pub fn add_in_argument(&mut self, pointer: InvalidPointer) {
+    pub(crate) fn add_in_argument(&mut self, pointer: InvalidPointer) {
         self.add(&pointer);
         self.invalid_pointers.push(pointer);
     }
 
-    pub fn add_in_memory(&mut self, pointer: InvalidPointerInMemory) {
+    pub(crate) fn add_in_memory(&mut self, pointer: InvalidPointerInMemory) {
         if self.invalid_pointers_in_memory.len() == MAX_INVALID_POINTERS_IN_MEMORY {
             return self.add(format_args!("{} holds more pointers to freed or host memory", pointer.holder));
         }
@@ -38,4 +38,4 @@ impl Gaps {
 }
 
 /// What the gap of a pointer says that leads to no memory which imgtool knows.
-pub const UNKNOWN_MEMORY: &str = "memory that imgtool has not seen the driver hand out";
+pub(crate) const UNKNOWN_MEMORY: &str = "memory that imgtool has not seen the driver hand out";

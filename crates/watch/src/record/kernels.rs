@@ -16,7 +16,7 @@ pub struct Seen {
 
 /// What has been decided so far.
 #[derive(Default)]
-pub struct Selection {
+pub(super) struct Selection {
     /// The position of each kernel's counter, if it is wanted.
     counters: IndexMap<String, Option<usize>>,
     /// The demangled name that each counter is for.
@@ -30,7 +30,7 @@ pub struct Selection {
 
 impl Selection {
     /// The position of the kernel's counter, if it is wanted. `typed` are the names that the user has given.
-    pub fn counter(&mut self, kernel: &str, typed: &[String], files: &LoadedFiles) -> Option<usize> {
+    pub(super) fn counter(&mut self, kernel: &str, typed: &[String], files: &LoadedFiles) -> Option<usize> {
         if let Some(&counter) = self.counters.get(kernel) {
             return counter;
         }
@@ -70,18 +70,18 @@ impl Selection {
     }
 
     /// Those of `typed` that no launched kernel matches.
-    pub fn unmatched(&self, typed: &[String]) -> Vec<String> {
+    pub(super) fn unmatched(&self, typed: &[String]) -> Vec<String> {
         typed.iter().filter(|&name| !self.matched.contains_key(name)).cloned().collect()
     }
 
     /// The typed names that match only kernels of which no launch was kept.
-    pub fn unrecorded(&self, kept: &[Kept]) -> Vec<String> {
+    pub(super) fn unrecorded(&self, kept: &[Kept]) -> Vec<String> {
         let is_recorded = |kernels: &HashSet<String>| kept.iter().any(|launch| kernels.contains(&launch.kernel));
         self.matched.iter().filter(|(_, kernels)| !is_recorded(kernels)).map(|(name, _)| name.clone()).collect()
     }
 
     /// Each kernel once, in the order of their first launches. `count` reads a counter.
-    pub fn seen(&self, count: impl Fn(usize) -> u64) -> Vec<Seen> {
+    pub(super) fn seen(&self, count: impl Fn(usize) -> u64) -> Vec<Seen> {
         let mut reported = HashSet::new();
         let mut seen = Vec::new();
         for (kernel, &counter) in &self.counters {

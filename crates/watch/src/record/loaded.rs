@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 /// The files of all processes so far. Each is read once.
 #[derive(Default)]
-pub struct LoadedFiles {
+pub(super) struct LoadedFiles {
     read: HashSet<PathBuf>,
     /// Only those that found images.
     scans: Vec<Scan>,
@@ -17,7 +17,7 @@ pub struct LoadedFiles {
 
 impl LoadedFiles {
     /// Reads what a process has loaded since it was last looked at.
-    pub fn update(&mut self, process: u64) {
+    pub(super) fn update(&mut self, process: u64) {
         let mut paths = procfs::mapped_code(OsStr::new(&process.to_string()));
         paths.retain(|path| !self.read.contains(path));
         paths.dedup();
@@ -29,16 +29,16 @@ impl LoadedFiles {
     }
 
     /// A number that changes whenever images are added.
-    pub fn version(&self) -> usize {
+    pub(super) fn version(&self) -> usize {
         self.scans.len()
     }
 
-    pub fn kernels(&self) -> impl Iterator<Item = &String> {
+    pub(super) fn kernels(&self) -> impl Iterator<Item = &String> {
         self.scans.iter().flat_map(Scan::images).flat_map(|(_, image)| &image.kernels)
     }
 
     /// The image that has this code, with the name of its file.
-    pub fn origin(&self, code: &[u8]) -> Option<(String, Image)> {
+    pub(super) fn origin(&self, code: &[u8]) -> Option<(String, Image)> {
         let is_it = |image: &Image| image.size == code.len() as u64 && image.data().is_ok_and(|data| *data == *code);
         let (file, image) = self.scans.iter().flat_map(Scan::images).find(|(_, image)| is_it(image))?;
         Some((file.name().to_owned(), image.clone()))

@@ -11,7 +11,7 @@ use imgtool_device::recording::format::Contents;
 use imgtool_wire::Source;
 
 /// Some memory of the program, as it was before the launch.
-pub struct Snapshot {
+pub(super) struct Snapshot {
     source: Source,
     size: u64,
     /// What the names of its files start with.
@@ -21,7 +21,7 @@ pub struct Snapshot {
 }
 
 /// Memory that is about to be read.
-pub struct Subject<'a> {
+pub(super) struct Subject<'a> {
     pub source: Source,
     pub size: u64,
     pub stem: String,
@@ -31,7 +31,7 @@ pub struct Subject<'a> {
 }
 
 impl Snapshot {
-    pub fn take(subject: Subject, peer: &mut Peer, folder: &mut Folder) -> Result<Snapshot> {
+    pub(super) fn take(subject: Subject, peer: &mut Peer, folder: &mut Folder) -> Result<Snapshot> {
         let Subject { source, size, stem, layout, last } = subject;
         let element = common_element(layout, size).unwrap_or(Element::U8);
         let header = npy::header(element, &[size / element.size as u64]).context(ErrorKind::Io, "no .npy header")?;
@@ -41,13 +41,13 @@ impl Snapshot {
     }
 
     /// Reads the same memory again.
-    pub fn take_after(&self, peer: &mut Peer, folder: &mut Folder) -> Result<Stored> {
+    pub(crate) fn take_after(&self, peer: &mut Peer, folder: &mut Folder) -> Result<Stored> {
         let part = Part { name: format!("{}.after.npy", self.stem), header: &self.header, size: self.size };
         write(part, &self.source, Some(self.before.digest), peer, folder)
     }
 
     /// Reads the same memory once more, and says whether it is still as in a file that was written of it.
-    pub fn is_still(&self, stored: &Stored, peer: &mut Peer, folder: &Folder) -> Result<bool> {
+    pub(crate) fn is_still(&self, stored: &Stored, peer: &mut Peer, folder: &Folder) -> Result<bool> {
         let file = folder.read(&stored.name)?;
         let (mut at, mut is_equal) = (self.header.len(), true);
         peer.read(self.source.clone(), self.size, |piece| {
@@ -58,12 +58,12 @@ impl Snapshot {
         Ok(is_equal)
     }
 
-    pub fn bytes(&self, folder: &Folder) -> Result<Bytes> {
+    pub(super) fn bytes(&self, folder: &Folder) -> Result<Bytes> {
         let file = folder.read(&self.before.name)?;
         Ok(file.slice(self.header.len().min(file.len())..))
     }
 
-    pub fn contents(&self, layout: Vec<Region>) -> Contents {
+    pub(super) fn contents(&self, layout: Vec<Region>) -> Contents {
         Contents { size: self.size, before: self.before.name.clone(), after: None, layout }
     }
 }

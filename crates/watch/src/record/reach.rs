@@ -17,7 +17,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 const MAX_REGIONS: usize = 256;
 
 /// A search from the arguments and globals, along pointers.
-pub struct Reach<'l> {
+pub(super) struct Reach<'l> {
     all: &'l [wire::Allocation],
     pub addresses: AddressSpace<'l>,
     pub gaps: Gaps,
@@ -33,7 +33,7 @@ pub struct Reach<'l> {
 
 /// An allocation that has been reached.
 #[derive(Default)]
-pub struct Found {
+pub(super) struct Found {
     pub name: String,
     /// The name of the argument or global that leads to it.
     root: String,
@@ -50,7 +50,7 @@ pub struct Found {
 
 /// The pointers through which a kernel sees some memory, by their offsets.
 #[derive(Default, Clone)]
-pub struct Views(Vec<View>);
+pub(super) struct Views(Vec<View>);
 
 #[derive(Clone)]
 struct View {
@@ -61,7 +61,7 @@ struct View {
 
 /// Where a pointer lies, which gives a new allocation its name.
 #[derive(Clone, Copy)]
-pub enum Holder<'a> {
+pub(super) enum Holder<'a> {
     /// It is the argument at this position.
     Argument(usize),
     /// In the argument at this position.
@@ -71,14 +71,14 @@ pub enum Holder<'a> {
 }
 
 impl<'l> Reach<'l> {
-    pub fn new(launch: &'l wire::Launch, freed: &'l [Freed], pointees: Option<&'l Pointees>) -> Self {
+    pub(super) fn new(launch: &'l wire::Launch, freed: &'l [Freed], pointees: Option<&'l Pointees>) -> Self {
         let addresses = AddressSpace::new(launch, freed);
         let (gaps, found, descendants, unsearched) = Default::default();
         Reach { all: &launch.allocations, addresses, gaps, pointees, found, descendants, unsearched }
     }
 
     /// Takes in a pointer to `target`. `place` is how the code uses it, if it is seen to.
-    pub fn follow(&mut self, holder: Holder, target: Target, place: Option<Place>) -> Result<format::Place> {
+    pub(super) fn follow(&mut self, holder: Holder, target: Target, place: Option<Place>) -> Result<format::Place> {
         let Some(allocation) = self.all.get(target.allocation) else { bail!(Damaged, "the layer names no buffer") };
         if !self.found.contains_key(&target.allocation) {
             self.add(holder, target.allocation)?;
@@ -130,12 +130,12 @@ impl<'l> Reach<'l> {
     }
 
     /// The position in `found` of an allocation that [`Reach::search`] should be given next.
-    pub fn next_unsearched(&mut self) -> Option<usize> {
+    pub(crate) fn next_unsearched(&mut self) -> Option<usize> {
         self.unsearched.pop_front()
     }
 
     /// Follows the pointers in the contents of an allocation.
-    pub fn search(&mut self, position: usize, contents: &[u8]) -> Result<()> {
+    pub(super) fn search(&mut self, position: usize, contents: &[u8]) -> Result<()> {
         let Found { name, root, views, .. } = &self.found[position];
         let (holder, root, views) = (format::Holder::Allocation(name.clone()), root.clone(), views.clone());
         self.found[position].has_pointers = self.follow_all(&holder, &root, &views, contents)?;
@@ -143,7 +143,13 @@ impl<'l> Reach<'l> {
     }
 
     /// Follows the pointers in any memory, and says whether there were some.
-    pub fn follow_all(&mut self, holder: &format::Holder, root: &str, views: &Views, contents: &[u8]) -> Result<bool> {
+    pub(crate) fn follow_all(
+        &mut self,
+        holder: &format::Holder,
+        root: &str,
+        views: &Views,
+        contents: &[u8],
+    ) -> Result<bool> {
         let mut has_pointers = false;
         let (words, _) = contents.as_chunks::<POINTER>();
         for (index, word) in words.iter().enumerate() {
@@ -220,7 +226,7 @@ fn first_item(offset: i64, place: Place, pointees: &Pointees) -> Option<u64> {
 
 impl Views {
     /// Notes that the code uses the memory from `offset` on as `place`.
-    pub fn add(&mut self, offset: u64, place: Place, pointees: &Pointees) {
+    pub(super) fn add(&mut self, offset: u64, place: Place, pointees: &Pointees) {
         let next = self.0.partition_point(|view| view.offset <= offset);
         let is_full = self.0.len() >= MAX_REGIONS;
         let covering = self.0[..next].last_mut();
@@ -251,7 +257,7 @@ impl Views {
         pointees.behind(view.place, byte as i64 - view.offset as i64)
     }
 
-    pub fn layout(&self) -> Vec<Region> {
+    pub(super) fn layout(&self) -> Vec<Region> {
         let mut layout: Vec<Region> = Vec::new();
         for View { region, .. } in &self.0 {
             match layout.last() {

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// All that the threads share.
-pub struct Recorder<'o> {
+pub(super) struct Recorder<'o> {
     pub options: &'o Options,
     /// The folder that gets a folder for each launch.
     pub output: PathBuf,
@@ -51,12 +51,12 @@ struct State {
     missed: IndexMap<(String, String), u64>,
 }
 
-pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'o> Recorder<'o> {
-    pub fn listen(folder: &Path, output: PathBuf, options: &'o Options) -> Result<Recorder<'o>> {
+    pub(super) fn listen(folder: &Path, output: PathBuf, options: &'o Options) -> Result<Recorder<'o>> {
         const DOING: &str = "cannot make a socket for the layer";
 
         let counters = create_counters(folder).context(ErrorKind::Io, layers::cannot_write(folder))?;
@@ -78,7 +78,7 @@ impl<'o> Recorder<'o> {
     }
 
     /// Serves until `wait` has returned, and the last request has been answered.
-    pub fn serve_until<T>(&self, wait: impl FnOnce() -> T) -> T {
+    pub(crate) fn serve_until<T>(&self, wait: impl FnOnce() -> T) -> T {
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 for connection in self.listener.incoming() {
@@ -139,12 +139,12 @@ impl<'o> Recorder<'o> {
         state.follows_level_zero |= matches!(driver, Driver::LevelZero);
     }
 
-    pub fn uses_driver(&self, process: u32) -> bool {
+    pub(crate) fn uses_driver(&self, process: u32) -> bool {
         lock(&self.state).users.contains(&process.into())
     }
 
     /// Whether the layer has become a tracer of Level Zero in any process.
-    pub fn follows_level_zero(&self) -> bool {
+    pub(crate) fn follows_level_zero(&self) -> bool {
         lock(&self.state).follows_level_zero
     }
 
@@ -163,7 +163,7 @@ impl<'o> Recorder<'o> {
         *lock(&self.state).missed.entry((kernel, reason)).or_default() += 1;
     }
 
-    pub fn summary(self, end: Termination, other_drivers: Vec<&'static str>) -> Summary {
+    pub(super) fn summary(self, end: Termination, other_drivers: Vec<&'static str>) -> Summary {
         let count = |counter: usize| {
             let mut bytes = [0; size_of::<u64>()];
             let _ = self.counters.read_exact_at(&mut bytes, (counter * size_of::<u64>()) as u64);

@@ -19,10 +19,10 @@ use std::sync::Mutex;
 /// A file takes a multiple of this on most disks.
 const BLOCK: u64 = 4096;
 /// How the name of a file ends while it is being written to replace another.
-pub const PARTIAL: &str = ".partial";
+pub(super) const PARTIAL: &str = ".partial";
 
 /// What has been written to all folders.
-pub struct Store {
+pub(super) struct Store {
     limit: u64,
     shelf: Mutex<Shelf>,
 }
@@ -40,22 +40,22 @@ struct Shelf {
 
 /// Contents that differ in this differ. Others are compared before they are taken to be equal.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Digest {
+pub(super) struct Digest {
     size: u64,
     hash: u64,
 }
 
 impl Store {
-    pub fn new(limit: u64) -> Store {
+    pub(super) fn new(limit: u64) -> Store {
         Store { limit, shelf: Mutex::default() }
     }
 
-    pub fn used(&self) -> u64 {
+    pub(super) fn used(&self) -> u64 {
         lock(&self.shelf).used
     }
 
     /// Makes the folder of the next launch. `path` is given its number.
-    pub fn new_folder(&self, path: impl FnOnce(usize) -> PathBuf) -> Result<Folder<'_>> {
+    pub(crate) fn new_folder(&self, path: impl FnOnce(usize) -> PathBuf) -> Result<Folder<'_>> {
         let mut shelf = lock(&self.shelf);
         shelf.folders += 1;
         let path = path(shelf.folders);
@@ -75,7 +75,7 @@ impl Store {
 }
 
 /// The folder of one launch.
-pub struct Folder<'s> {
+pub(super) struct Folder<'s> {
     store: &'s Store,
     pub number: usize,
     pub path: PathBuf,
@@ -93,23 +93,23 @@ struct Made {
 
 /// The files that a folder had at some time.
 #[derive(Clone, Copy)]
-pub struct Checkpoint(usize);
+pub(super) struct Checkpoint(usize);
 
 /// A file of a folder.
 #[derive(Clone)]
-pub struct Stored {
+pub(super) struct Stored {
     pub name: String,
     pub digest: Digest,
 }
 
 impl<'s> Folder<'s> {
     /// Starts a file of `size` bytes. As long as those are as in the contents `like`, nothing is written.
-    pub fn start<'f>(&'f mut self, name: String, size: u64, like: Option<Digest>) -> Draft<'f, 's> {
+    pub(super) fn start<'f>(&'f mut self, name: String, size: u64, like: Option<Digest>) -> Draft<'f, 's> {
         let like = like.filter(|like| like.size == size).and_then(|like| self.store.stored(like));
         Draft { folder: self, name, size, digest: Digest::default(), like, file: None }
     }
 
-    pub fn write(&mut self, name: String, contents: &[u8]) -> Result<Stored> {
+    pub(super) fn write(&mut self, name: String, contents: &[u8]) -> Result<Stored> {
         let size = contents.len() as u64;
         let mut draft = self.start(name, size, Some(Digest::default().with(contents)));
         draft.append(contents)?;
@@ -117,7 +117,7 @@ impl<'s> Folder<'s> {
     }
 
     /// Writes a file that is replaced whole or not at all.
-    pub fn replace(&mut self, name: &str, contents: &[u8]) -> Result<()> {
+    pub(super) fn replace(&mut self, name: &str, contents: &[u8]) -> Result<()> {
         let path = self.path.join(name);
         let earlier = self.made.iter().position(|made| made.name == name);
         let earlier_charge = earlier.map_or(0, |position| self.made[position].charge);
@@ -138,17 +138,17 @@ impl<'s> Folder<'s> {
         Ok(())
     }
 
-    pub fn read(&self, name: &str) -> Result<Bytes> {
+    pub(super) fn read(&self, name: &str) -> Result<Bytes> {
         let path = self.path.join(name);
         map(&File::open(&path).context(ErrorKind::Io, format_args!("cannot read {}", path.display()))?)
     }
 
-    pub fn checkpoint(&self) -> Checkpoint {
+    pub(crate) fn checkpoint(&self) -> Checkpoint {
         Checkpoint(self.made.len())
     }
 
     /// Removes the files that have been made since.
-    pub fn roll_back(&mut self, checkpoint: Checkpoint) {
+    pub(crate) fn roll_back(&mut self, checkpoint: Checkpoint) {
         let removed: HashSet<&String> = self.made.iter().skip(checkpoint.0).map(|made| &made.name).collect();
         let mut shelf = lock(&self.store.shelf);
         for (digest, name) in self.names.extract_if(|_, name| removed.contains(name)) {
@@ -163,7 +163,7 @@ impl<'s> Folder<'s> {
     }
 
     /// Removes a launch of which not even the state before could be recorded.
-    pub fn discard(mut self) {
+    pub(crate) fn discard(mut self) {
         self.roll_back(Checkpoint(0));
         let _ = fs::remove_dir(&self.path);
     }
@@ -217,7 +217,7 @@ impl Digest {
 }
 
 /// A file that is getting its contents.
-pub struct Draft<'f, 's> {
+pub(super) struct Draft<'f, 's> {
     folder: &'f mut Folder<'s>,
     name: String,
     size: u64,
@@ -230,7 +230,7 @@ pub struct Draft<'f, 's> {
 }
 
 impl Draft<'_, '_> {
-    pub fn append(&mut self, piece: &[u8]) -> Result<()> {
+    pub(super) fn append(&mut self, piece: &[u8]) -> Result<()> {
         let start = self.digest.size as usize;
         self.digest = self.digest.with(piece);
         let like = self.like.take();
@@ -251,7 +251,7 @@ impl Draft<'_, '_> {
         file.write_all(piece).context(ErrorKind::Io, doing)
     }
 
-    pub fn finish(self) -> Result<Stored> {
+    pub(super) fn finish(self) -> Result<Stored> {
         let Draft { folder, name, size, digest, like, .. } = self;
         if digest.size != size {
             bail!(Damaged, "{name} has {} bytes, and should have {size}", digest.size);

@@ -13,7 +13,7 @@ use rspirv::spirv::StorageClass;
 
 /// A device global, or a variable at the program scope of OpenCL C.
 #[derive(Clone)]
-pub struct Variable {
+pub(super) struct Variable {
     /// What it is recorded as: the unique id of a device global, and otherwise its symbol.
     pub key: String,
     /// `None` unless the code shows it. Intel's OpenCL driver for GPUs knows no other name.
@@ -25,13 +25,13 @@ pub struct Variable {
 
 impl Variable {
     /// The name in the source.
-    pub fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         names::demangle(names::without_unique_id(&self.key))
     }
 }
 
 /// `origin` is the image of a loaded file that has this code, and `spirv` what the code is or has kept.
-pub fn of_module(code: &[u8], spirv: Option<&[u8]>, origin: Option<&Image>) -> Result<Vec<Variable>> {
+pub(super) fn of_module(code: &[u8], spirv: Option<&[u8]>, origin: Option<&Image>) -> Result<Vec<Variable>> {
     let in_code = match spirv {
         Some(spirv) => in_spirv(spirv)?,
         None => in_machine_code(code)?,

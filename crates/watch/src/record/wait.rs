@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 
 /// What has come of a launch.
-pub enum End {
+pub(super) enum End {
     Finished,
     Failed(String),
     /// The program goes on without it, for this reason.
@@ -22,13 +22,18 @@ pub enum End {
 }
 
 /// The memory of a launch that the host can write while the kernel runs.
-pub struct HostVisible<'l> {
+pub(super) struct HostVisible<'l> {
     pub process: u64,
     pub allocations: Vec<&'l wire::Allocation>,
 }
 
 /// `may_wait_for_host` is asked only of a slow kernel.
-pub fn launch(peer: &mut Peer, options: &Options, memory: &HostVisible, may_wait_for_host: impl Fn() -> bool) -> End {
+pub(super) fn launch(
+    peer: &mut Peer,
+    options: &Options,
+    memory: &HostVisible,
+    may_wait_for_host: impl Fn() -> bool,
+) -> End {
     if peer.launch().is_none() {
         return End::ProgramEnded;
     }

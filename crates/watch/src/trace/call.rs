@@ -2,7 +2,7 @@
 
 /// A call that has returned: `<--- urName(.first = 1, .second = 0x10 (2)) -> UR_RESULT_SUCCESS;`.
 #[derive(Clone, Copy)]
-pub struct Call<'a> {
+pub(super) struct Call<'a> {
     pub name: &'a str,
     /// The arguments and the result.
     rest: &'a str,
@@ -10,34 +10,34 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// `None` for any other line, such as that of a call's start.
-    pub fn parse(line: &'a str) -> Option<Call<'a>> {
+    pub(super) fn parse(line: &'a str) -> Option<Call<'a>> {
         let (_, call) = line.split_once("<--- ")?;
         let (name, rest) = call.split_once('(')?;
         Some(Call { name, rest })
     }
 
-    pub fn has_succeeded(self) -> bool {
+    pub(crate) fn has_succeeded(self) -> bool {
         self.rest.contains("-> UR_RESULT_SUCCESS")
     }
 
     /// The value of an argument that is a number, an address or a handle.
-    pub fn number(self, argument: &str) -> Option<u64> {
+    pub(super) fn number(self, argument: &str) -> Option<u64> {
         leading_number(self.text_from(argument)?)
     }
 
     /// What a pointer points at, which is printed behind it: `0x10 (value)` or `0x10 {first, second}`.
-    pub fn pointee(self, argument: &str) -> Option<&'a str> {
+    pub(super) fn pointee(self, argument: &str) -> Option<&'a str> {
         let (_, after_address) = self.text_from(argument)?.split_once(' ')?;
         after_address.strip_prefix(['(', '{'])?.split([')', '}']).next()
     }
 
     /// The first number that a pointer points at.
-    pub fn pointee_number(self, argument: &str) -> Option<u64> {
+    pub(crate) fn pointee_number(self, argument: &str) -> Option<u64> {
         leading_number(self.pointee(argument)?)
     }
 
     /// All the numbers that a pointer points at.
-    pub fn pointee_numbers(self, argument: &str) -> Option<Vec<u64>> {
+    pub(crate) fn pointee_numbers(self, argument: &str) -> Option<Vec<u64>> {
         Some(self.pointee(argument)?.split(',').filter_map(leading_number).collect())
     }
 

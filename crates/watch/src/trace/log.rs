@@ -50,7 +50,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn read_line(&mut self, line: &str) {
+    pub(crate) fn read_line(&mut self, line: &str) {
         let Some(call) = Call::parse(line) else { return };
         self.has_calls = true;
         // A launch that failed is no launch, but an image that would not load was still used.

@@ -15,7 +15,7 @@ use imgtool_spirv::{Id, Symbol, Typed};
 
 /// What a caller needs to know of a lowered function.
 #[derive(Clone, Copy)]
-pub struct Callee {
+pub(crate) struct Callee {
     pub number: usize,
     /// Whether the whole work-group has to call it together. A last parameter then says who takes part.
     pub is_collective: bool,

@@ -8,17 +8,17 @@ use crate::wgsl::{Expr, Name, Statement, Ty};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::BlockId;
 
-pub const PC: Name = Name::Fixed("pc");
+pub(crate) const PC: Name = Name::Fixed("pc");
 /// The value of `pc` after a return.
-pub const DONE: u64 = u32::MAX as u64;
+pub(crate) const DONE: u64 = u32::MAX as u64;
 
-pub fn pc() -> Expr {
+pub(crate) fn pc() -> Expr {
     Expr::named(Ty::U32, PC)
 }
 
 /// A function so far.
 #[derive(Default)]
-pub struct Code {
+pub(super) struct Code {
     pub variables: Vec<(Name, Ty)>,
     /// Of the innermost loop, or else of the function.
     statements: Vec<Statement>,
@@ -31,39 +31,39 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn start_block(&mut self, block: BlockId) {
+    pub(crate) fn start_block(&mut self, block: BlockId) {
         self.close_guard();
         self.block = block;
     }
 
     /// Whether a work item is in the current block.
-    pub fn is_here(&self) -> Expr {
+    pub(crate) fn is_here(&self) -> Expr {
         pc().equals(self.block as u64)
     }
 
     /// For the work items that are in the current block.
-    pub fn emit(&mut self, statement: Statement) {
+    pub(crate) fn emit(&mut self, statement: Statement) {
         self.guarded.push(statement);
     }
 
-    pub fn emit_all(&mut self, statements: Vec<Statement>) {
+    pub(crate) fn emit_all(&mut self, statements: Vec<Statement>) {
         self.guarded.extend(statements);
     }
 
     /// For every work item, wherever it is.
-    pub fn emit_unguarded(&mut self, statement: Statement) {
+    pub(crate) fn emit_unguarded(&mut self, statement: Statement) {
         self.close_guard();
         self.statements.push(statement);
     }
 
     /// A statement that the whole work-group must arrive at together.
-    pub fn emit_together(&mut self, statement: Statement) {
+    pub(crate) fn emit_together(&mut self, statement: Statement) {
         self.emit_unguarded(statement);
         self.meetings += 1;
     }
 
     /// Takes the statements so far, and goes on after `others` instead.
-    pub fn swap_statements(&mut self, others: Vec<Statement>) -> Vec<Statement> {
+    pub(crate) fn swap_statements(&mut self, others: Vec<Statement>) -> Vec<Statement> {
         self.close_guard();
         std::mem::replace(&mut self.statements, others)
     }
@@ -75,26 +75,26 @@ impl Code {
         }
     }
 
-    pub fn declare(&mut self, name: Name, ty: Ty) {
+    pub(super) fn declare(&mut self, name: Name, ty: Ty) {
         self.variables.push((name, ty));
     }
 
     /// A name that nothing has yet.
-    pub fn temporary(&mut self, scalar: Scalar) -> (Name, Value) {
+    pub(super) fn temporary(&mut self, scalar: Scalar) -> (Name, Value) {
         self.temporaries += 1;
         let name = Name::Temporary(self.temporaries);
         (name, scalar.of(Expr::named(scalar.ty(), name)))
     }
 
     /// A new variable, which lasts across statements for the whole work-group.
-    pub fn variable(&mut self, scalar: Scalar) -> (Name, Value) {
+    pub(super) fn variable(&mut self, scalar: Scalar) -> (Name, Value) {
         let (name, value) = self.temporary(scalar);
         self.declare(name, scalar.ty());
         (name, value)
     }
 
     /// Evaluates a value here, and once.
-    pub fn keep(&mut self, value: Value) -> Value {
+    pub(super) fn keep(&mut self, value: Value) -> Value {
         let (name, kept) = self.variable(value.scalar);
         self.emit(Statement::Assign(name, value.expr));
         kept

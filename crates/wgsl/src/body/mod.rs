@@ -10,8 +10,8 @@ mod math;
 mod memory;
 mod sync;
 
-pub use calls::Callee;
-pub use control::lower;
+pub(crate) use calls::Callee;
+pub(crate) use control::lower;
 
 use super::arithmetic;
 use super::shader::Context;

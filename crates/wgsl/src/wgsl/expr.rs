@@ -81,12 +81,12 @@ impl Operand for u64 {
 }
 
 /// A call of a function of WGSL or of the library, which returns `ty`.
-pub fn call(ty: Ty, function: &'static str, arguments: impl Into<Vec<Expr>>) -> Expr {
+pub(crate) fn call(ty: Ty, function: &'static str, arguments: impl Into<Vec<Expr>>) -> Expr {
     Expr::new(ty, Node::Call(function, arguments.into()))
 }
 
 /// Both sides are evaluated.
-pub fn select(condition: Expr, if_true: Expr, if_false: Expr) -> Expr {
+pub(crate) fn select(condition: Expr, if_true: Expr, if_false: Expr) -> Expr {
     call(if_true.ty, "select", [if_false, if_true, condition])
 }
 
@@ -113,7 +113,7 @@ impl Expr {
         Expr::new(ty, Node::Number(value))
     }
 
-    pub fn boolean(value: bool) -> Expr {
+    pub(crate) fn boolean(value: bool) -> Expr {
         Expr::number(Ty::Bool, value.into())
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 /// The variables of every shader.
-pub const STATE: &str = include_str!("state.wgsl");
+pub(crate) const STATE: &str = include_str!("state.wgsl");
 
 /// These separate their functions by blank lines.
 const FILES: [&str; 3] = [include_str!("runtime.wgsl"), include_str!("sync.wgsl"), include_str!("math.wgsl")];
@@ -25,12 +25,12 @@ static FUNCTIONS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
 });
 
 /// The function of `f64`s that stands for one of OpenCL's, such as `m_sin` for `sin`.
-pub fn math_function(name: &str) -> Option<&'static str> {
+pub(crate) fn math_function(name: &str) -> Option<&'static str> {
     FUNCTIONS.get_key_value(format!("m_{name}").as_str()).map(|(name, _)| name.as_str())
 }
 
 /// The text of those among `called` that are here, and of all that they call.
-pub fn needed_by(called: &BTreeSet<&str>) -> String {
+pub(crate) fn needed_by(called: &BTreeSet<&str>) -> String {
     let mut needed = BTreeMap::new();
     let mut pending: Vec<&str> = called.iter().copied().collect();
     while let Some(name) = pending.pop() {

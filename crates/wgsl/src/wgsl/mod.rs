@@ -1,10 +1,12 @@
 //! The part of WGSL that the lowering makes, as trees. Only `print` knows how it is spelled.
 
 mod expr;
-pub mod library;
+pub(crate) mod library;
 mod print;
 mod statement;
 
-pub use expr::{Expr, Name, Ty, call, select};
-pub use print::Printer;
-pub use statement::{Function, Statement, fail, perform};
+pub(crate) use expr::{Expr, Ty};
+pub(crate) use expr::{Name, call, select};
+pub(crate) use print::Printer;
+pub(crate) use statement::Statement;
+pub(crate) use statement::{Function, fail, perform};

@@ -19,7 +19,7 @@ impl Display for Name {
 
 /// The text so far, and what it needs.
 #[derive(Default)]
-pub struct Printer {
+pub(crate) struct Printer {
     pub text: String,
     /// The functions of WGSL and of the library that it calls.
     pub called: BTreeSet<&'static str>,
@@ -27,7 +27,7 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn put(&mut self, text: impl Display) {
+    pub(crate) fn put(&mut self, text: impl Display) {
         // Writing to a string cannot fail.
         let _ = write!(self.text, "{text}");
     }
@@ -37,7 +37,7 @@ impl Printer {
         self.put(format_args!("{name}: {ty}"));
     }
 
-    pub fn function(&mut self, function: &Function) {
+    pub(crate) fn function(&mut self, function: &Function) {
         for (lane, &ty) in function.returns.iter().enumerate() {
             self.put("var<private> ");
             self.declaration(Name::Returned { function: function.number, lane }, ty);
@@ -58,7 +58,7 @@ impl Printer {
         self.put("}\n\n");
     }
 
-    pub fn statements(&mut self, statements: &[Statement], depth: usize) {
+    pub(crate) fn statements(&mut self, statements: &[Statement], depth: usize) {
         for statement in statements {
             self.indent(depth);
             self.statement(statement, depth);

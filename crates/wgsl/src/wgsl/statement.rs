@@ -5,7 +5,7 @@ use crate::KernelFailure;
 
 /// One statement, with those inside it.
 #[derive(Debug)]
-pub enum Statement {
+pub(crate) enum Statement {
     /// One line of text that is safe to print.
     Comment(String),
     /// Names a value, to the end of the enclosing block.
@@ -23,24 +23,24 @@ pub enum Statement {
 }
 
 impl Statement {
-    pub fn when(condition: Expr, then: impl Into<Vec<Statement>>) -> Statement {
+    pub(crate) fn when(condition: Expr, then: impl Into<Vec<Statement>>) -> Statement {
         Statement::If { condition, then: then.into(), otherwise: Vec::new() }
     }
 }
 
 /// A call of a function of the library that returns nothing.
-pub fn perform(function: &'static str, arguments: impl Into<Vec<Expr>>) -> Statement {
+pub(crate) fn perform(function: &'static str, arguments: impl Into<Vec<Expr>>) -> Statement {
     Statement::Call(Name::Fixed(function), arguments.into())
 }
 
 /// Reports a failure. The work item goes on.
-pub fn fail(failure: KernelFailure) -> Statement {
+pub(crate) fn fail(failure: KernelFailure) -> Statement {
     perform("fail", [Expr::fixed(Ty::U32, failure.into())])
 }
 
 /// A lowered function. It returns through variables of the module, since a value may be many scalars.
 #[derive(Debug)]
-pub struct Function {
+pub(crate) struct Function {
     pub number: usize,
     pub params: Vec<(Name, Ty)>,
     pub returns: Vec<Ty>,

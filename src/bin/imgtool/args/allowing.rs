@@ -9,7 +9,7 @@ use strum::VariantArray;
 
 /// Takes `ID` and `ID:PATTERN`, with commas between. A comma that no id follows is part of a pattern.
 #[derive(Clone)]
-pub struct Allowances;
+pub(crate) struct Allowances;
 
 impl TypedValueParser for Allowances {
     type Value = Vec<Allowance>;

@@ -12,7 +12,7 @@ use imgtool_launch::Machine;
 /// How the runtime is asked for a kernel.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
-pub struct Selection {
+pub(crate) struct Selection {
     /// Ask for a kernel bundle in this state; a SYCLBIN must be in it
     #[arg(long, value_parser = one_of::<State>())]
     state: Option<State>,
@@ -23,14 +23,14 @@ pub struct Selection {
 
 impl Selection {
     /// The options for a program that sets no specialization constant.
-    pub fn options(&self) -> select::Options {
+    pub(crate) fn options(&self) -> select::Options {
         select::Options { state: self.state, sets_constants: false, rules: self.syclbin_rules }
     }
 }
 
 /// The device to choose for.
 #[derive(clap::Args)]
-pub struct DeviceFlags {
+pub(crate) struct DeviceFlags {
     /// A device that is present, in the syntax of ONEAPI_DEVICE_SELECTOR: cuda:0, opencl:cpu
     #[arg(short, long, value_name = "SELECTOR")]
     device: Option<Selector>,
@@ -40,12 +40,12 @@ pub struct DeviceFlags {
 }
 
 impl DeviceFlags {
-    pub fn is_given(&self) -> bool {
+    pub(crate) fn is_given(&self) -> bool {
         self.device.is_some() || self.described.is_some()
     }
 
     /// The outer error is the user's mistake, and the inner one a machine without the device.
-    pub fn resolve(&self, registry: &Registry) -> Result<Result<Device>> {
+    pub(crate) fn resolve(&self, registry: &Registry) -> Result<Result<Device>> {
         if let Some(name) = &self.described {
             let devices = device::describe(name)?;
             let device = select::default_device(&devices, registry).cloned();

@@ -12,7 +12,7 @@ use std::ops::RangeInclusive;
 /// Which images to keep.
 #[derive(Args)]
 #[command(next_help_heading = "Filters")]
-pub struct Filters {
+pub(crate) struct Filters {
     /// Only images for this target: spir64, spir64_gen, spir64_x86_64, nvptx64, amdgcn
     #[arg(short, long, value_delimiter = ',')]
     target: Vec<String>,
@@ -32,7 +32,7 @@ pub struct Filters {
 
 impl Filters {
     /// The flags as the library takes them.
-    pub fn filter(&self) -> Filter {
+    pub(crate) fn filter(&self) -> Filter {
         Filter {
             targets: self.target.clone(),
             archs: self.arch.clone(),
@@ -43,12 +43,12 @@ impl Filters {
     }
 
     /// Whether no filter was given.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.filter().is_empty()
     }
 
     /// Drops the images that do not pass, and says why if none is left.
-    pub fn apply(&self, scan: &mut Scan, ui: &mut Ui) -> Wanted {
+    pub(crate) fn apply(&self, scan: &mut Scan, ui: &mut Ui) -> Wanted {
         match self.filter().apply(scan) {
             Ok(kernels) => Wanted(kernels),
             Err(advice) => {
@@ -60,10 +60,10 @@ impl Filters {
 }
 
 /// The kernels that `--kernel` names; without that flag, all of them.
-pub struct Wanted(Option<HashSet<String>>);
+pub(crate) struct Wanted(Option<HashSet<String>>);
 
 impl Wanted {
-    pub fn contains(&self, kernel: &str) -> bool {
+    pub(crate) fn contains(&self, kernel: &str) -> bool {
         self.0.as_ref().is_none_or(|wanted| wanted.contains(kernel))
     }
 }

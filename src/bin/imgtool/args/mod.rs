@@ -10,10 +10,10 @@ mod values;
 #[cfg(unix)]
 mod watched;
 
-pub use allowing::Allowances;
-pub use choosing::{DeviceFlags, Selection};
-pub use filters::{Filters, Wanted};
-pub use paths::{Paths, Unregistered, restore_extracted, verify};
-pub use values::{one_of, seconds};
+pub(crate) use allowing::Allowances;
+pub(crate) use choosing::{DeviceFlags, Selection};
+pub(crate) use filters::{Filters, Wanted};
+pub(crate) use paths::{Paths, Unregistered, restore_extracted, verify};
+pub(crate) use values::{one_of, seconds};
 #[cfg(unix)]
-pub use watched::{Watched, shell_status};
+pub(crate) use watched::{Watched, shell_status};

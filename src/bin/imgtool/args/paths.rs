@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 /// The files to read.
 #[derive(Args)]
-pub struct Paths {
+pub(crate) struct Paths {
     /// Executables, libraries, objects, archives, SYCLBINs, bare images, packages or folders
     ///
     /// A package is a wheel, zip, tar, `.conda`, `.deb` or `.rpm`. A member is named `archive!member`, and `-` is standard input.
@@ -21,33 +21,33 @@ pub struct Paths {
 
 /// The flag that adds unregistered SPIR-V to the images.
 #[derive(Args)]
-pub struct Unregistered {
+pub(crate) struct Unregistered {
     /// Also find SPIR-V that lies in a file without being registered, which takes a read of every byte
     #[arg(long)]
     unregistered: bool,
 }
 
 impl Unregistered {
-    pub fn search(&self) -> Search {
+    pub(crate) fn search(&self) -> Search {
         if self.unregistered { Search::List } else { Search::Skip }
     }
 }
 
 impl Paths {
     /// Reads the paths, and says on standard error what is damaged or has no images.
-    pub fn scan(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
+    pub(crate) fn scan(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
         self.scan_searching(Search::Skip, ui)
     }
 
     /// Like [`Paths::scan`], with a search for unregistered SPIR-V.
-    pub fn scan_searching(&self, search: Search, ui: &mut Ui) -> ManuallyDrop<Scan> {
+    pub(crate) fn scan_searching(&self, search: Search, ui: &mut Ui) -> ManuallyDrop<Scan> {
         let scan = self.scan_with_host_files(search, ui);
         note_files_without_images(&scan, ui);
         scan
     }
 
     /// Like [`Paths::scan`], with the libraries that their run paths lead to.
-    pub fn scan_as_loaded(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
+    pub(crate) fn scan_as_loaded(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
         let mut scan = self.scan_with_host_files(Search::Skip, ui);
         if !add_libraries(&mut scan, ui) {
             note_files_without_images(&scan, ui);
@@ -56,7 +56,7 @@ impl Paths {
     }
 
     /// Like [`Paths::scan_as_loaded`], but a file without images is nothing to remark on.
-    pub fn scan_with_libraries(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
+    pub(crate) fn scan_with_libraries(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
         let mut scan = self.scan_with_host_files(Search::Skip, ui);
         add_libraries(&mut scan, ui);
         scan
@@ -103,14 +103,14 @@ fn add_libraries(scan: &mut Scan, ui: &mut Ui) -> bool {
 }
 
 /// Gives extracted images their properties back, from the manifest beside them.
-pub fn restore_extracted(scan: &mut Scan, ui: &mut Ui) {
+pub(crate) fn restore_extracted(scan: &mut Scan, ui: &mut Ui) {
     for note in extract::restore(scan) {
         ui.note(printable(&note));
     }
 }
 
 /// Reads the whole code of some images, and reports their damage. A verdict on an image needs this first.
-pub fn verify(scan: &mut Scan, is_wanted: impl Fn(&Image) -> bool + Sync, ui: &mut Ui) {
+pub(crate) fn verify(scan: &mut Scan, is_wanted: impl Fn(&Image) -> bool + Sync, ui: &mut Ui) {
     let known = scan.errors.len();
     with_progress("verifying", |progress| scan.verify(is_wanted, progress));
     ui.report(&scan.errors[known..]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use strum::{EnumMessage, VariantArray};
 
 /// Takes any variant by its name or an alias. Its doc comment is its help.
-pub fn one_of<T>() -> impl TypedValueParser<Value = T>
+pub(crate) fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
     T: VariantArray + EnumMessage + Into<&'static str> + Copy + Send + Sync + 'static,
 {
@@ -26,7 +26,7 @@ where
 }
 
 /// Takes a time such as `2.5` or `30s`.
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     const EXPECTED: &str = "expected a number of seconds above 0";
 
     let seconds: f64 = text.trim_end_matches('s').parse().map_err(|_| EXPECTED)?;

@@ -15,7 +15,7 @@ const SIGNAL_BASE: i32 = 128;
 const SHOWN: usize = 4;
 
 #[derive(Args)]
-pub struct Watched {
+pub(crate) struct Watched {
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
@@ -23,15 +23,15 @@ pub struct Watched {
 
 impl Watched {
     /// Where the command's output goes, so that it does not get into JSON.
-    pub fn stdout(ui: &Ui) -> Stdio {
+    pub(crate) fn stdout(ui: &Ui) -> Stdio {
         if ui.json { Stdio::from(std::io::stderr()) } else { Stdio::inherit() }
     }
 
-    pub fn note_wait(processes: &[Process], ui: &mut Ui) {
+    pub(crate) fn note_wait(processes: &[Process], ui: &mut Ui) {
         ui.note(format_args!("the command has ended; waiting for what still uses a driver: {}", named(processes)));
     }
 
-    pub fn note_survivors(survivors: Option<&Survivors>, ui: &mut Ui) {
+    pub(crate) fn note_survivors(survivors: Option<&Survivors>, ui: &mut Ui) {
         let Some(Survivors { processes, folder }) = survivors else { return };
         let (processes, folder) = (named(processes), folder.display());
         ui.note(format_args!("still running, and no longer watched: {processes}; after that, {folder} can be removed"));
@@ -44,6 +44,6 @@ fn named(processes: &[Process]) -> String {
 }
 
 /// The status as a shell would report it.
-pub fn shell_status(status: ExitStatus) -> i32 {
+pub(crate) fn shell_status(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| SIGNAL_BASE + ending_signal(status).unwrap_or(0))
 }

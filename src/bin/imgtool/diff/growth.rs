@@ -7,13 +7,13 @@ use imgtool_images::model::file::PATH_SEPARATORS;
 use std::collections::HashMap;
 
 /// The largest changes by file, family or architecture.
-pub struct GrowthTable {
+pub(super) struct GrowthTable {
     pub heading: &'static str,
     pub has_families: bool,
     pub rows: Vec<GrowthRow>,
 }
 
-pub struct GrowthRow {
+pub(super) struct GrowthRow {
     pub name: String,
     pub change: String,
     pub old: String,
@@ -22,7 +22,7 @@ pub struct GrowthRow {
 
 impl GrowthTable {
     /// Those that have rows. The rows after the first `most_rows` become one.
-    pub fn all(growth: &Growth, most_rows: usize) -> Vec<GrowthTable> {
+    pub(super) fn all(growth: &Growth, most_rows: usize) -> Vec<GrowthTable> {
         let mut files = rows(&growth.file, most_rows);
         for (row, name) in files.iter_mut().zip(short_paths(&growth.file[..shown(&growth.file, most_rows)])) {
             row.name = name.to_owned();

@@ -16,7 +16,7 @@ const MAX_PATCH_LINES: usize = 300;
 const SAFE_BACKTICK: &str = "ˋ";
 const SAFE_BAR: &str = "∣";
 
-pub fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
+pub(super) fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
     ui.painted(format_args!("### {}\n", outline.headline))?;
     for Verdict { rule, status, reason, .. } in outline.gate {
         ui.painted(format_args!("- **{}** {}: {}", status_word(*status), span(rule), span(&elide(reason, MAX_WIDTH))))?;
@@ -53,7 +53,7 @@ pub fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
 }
 
 /// Whoever reads the comment does not see standard error.
-pub fn print_unread(errors: &[&Problem], skipped: &[&Skipped], ui: &mut Ui) -> Outcome {
+pub(super) fn print_unread(errors: &[&Problem], skipped: &[&Skipped], ui: &mut Ui) -> Outcome {
     if let Some(first) = errors.first() {
         let cause = span(&elide(&first.to_string(), MAX_WIDTH));
         ui.painted(format_args!("\n⚠ Some input could not be read, so this is not the whole comparison: {cause}"))?;

@@ -33,7 +33,7 @@ Exit status:
   0  The device code is the same, or with --fail-on, every rule is kept
   1  It differs, or with --fail-on, a rule is broken
   2  Bad usage, unreadable or damaged input, nothing to compare, or a rule that cannot be judged")]
-pub struct Opts {
+pub(crate) struct Opts {
     /// Anything that `list` reads, or a saved `list --baseline`, `list --json`, `dump --json` or manifest
     #[arg(value_hint = ValueHint::AnyPath)]
     old: PathBuf,
@@ -85,7 +85,7 @@ struct Json<'a> {
     skipped: Vec<&'a Skipped>,
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let filter = opts.filters.filter();
     let keep = if opts.code { diff::Keep::Code } else { diff::Keep::Hashes };
     // One side after the other, so that the largest files of both are not in memory at once.

@@ -18,7 +18,7 @@ const GROWTH_ROWS: usize = 5;
 
 /// How many rows each section may show.
 #[derive(Clone, Copy)]
-pub enum Limit {
+pub(super) enum Limit {
     /// An equal share of a screen.
     Screen,
     Rows(usize),
@@ -26,7 +26,7 @@ pub enum Limit {
 
 impl Limit {
     /// From `--top`, where 0 means all.
-    pub fn from_flag(top: Option<usize>) -> Limit {
+    pub(super) fn from_flag(top: Option<usize>) -> Limit {
         match top {
             None => Limit::Screen,
             Some(0) => Limit::Rows(usize::MAX),
@@ -51,7 +51,7 @@ impl Limit {
 }
 
 /// The words of a report, in no particular markup.
-pub struct Outline<'a> {
+pub(super) struct Outline<'a> {
     pub is_identical: bool,
     pub headline: String,
     pub targets: Vec<TargetRow>,
@@ -65,7 +65,7 @@ pub struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    pub fn new(diff: &Diff, gate: &'a [Verdict], limit: Limit) -> Outline<'a> {
+    pub(super) fn new(diff: &Diff, gate: &'a [Verdict], limit: Limit) -> Outline<'a> {
         let mut sections = sections(diff);
         sections.retain(|section| !section.rows.is_empty());
         let rows_each = limit.rows_each(sections.len());
@@ -85,12 +85,12 @@ impl<'a> Outline<'a> {
     }
 
     /// The mangled names of all kernels that are shown, so that they can be shortened together.
-    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn kernels(&self) -> impl Iterator<Item = &str> {
         self.sections.iter().flat_map(|section| &section.rows).flat_map(Row::kernels)
     }
 }
 
-pub fn status_word(status: Status) -> &'static str {
+pub(super) fn status_word(status: Status) -> &'static str {
     match status {
         Status::Passed(_) => "passed",
         Status::Unknown => "CANNOT TELL",
@@ -99,7 +99,7 @@ pub fn status_word(status: Status) -> &'static str {
 }
 
 /// The figures of one target, each with its change.
-pub struct TargetRow {
+pub(super) struct TargetRow {
     pub target: String,
     pub images: String,
     pub kernels: String,
@@ -131,7 +131,7 @@ fn size_change(old: u64, new: u64) -> String {
 }
 
 /// The changes of one kind.
-pub struct Section {
+pub(super) struct Section {
     pub title: &'static str,
     /// Whether such a change can break a program that worked.
     pub is_dangerous: bool,
@@ -151,7 +151,7 @@ impl Section {
     }
 
     /// How many rows are not shown.
-    pub fn hidden(&self) -> usize {
+    pub(super) fn hidden(&self) -> usize {
         self.total - self.rows.len()
     }
 }
@@ -220,7 +220,7 @@ fn count_distinct<'a>(names: impl Iterator<Item = &'a String>) -> usize {
 }
 
 /// The unified diff of a patch, or else a sentence on why it has none.
-pub fn patch_text(patch: &Patch) -> Result<&str, String> {
+pub(super) fn patch_text(patch: &Patch) -> Result<&str, String> {
     let why = match patch.diff.as_deref() {
         Some("") => "has the same SPIR-V or PTX",
         Some(diff) => return Ok(diff),

@@ -23,13 +23,13 @@ enum Subject {
 }
 
 /// A subject, and what there is to say about it.
-pub struct Row {
+pub(super) struct Row {
     subject: Subject,
     remark: String,
 }
 
 impl Row {
-    pub fn new(name: impl Into<String>, remark: impl Into<String>) -> Row {
+    pub(super) fn new(name: impl Into<String>, remark: impl Into<String>) -> Row {
         Row { subject: Subject::Text(name.into()), remark: remark.into() }
     }
 
@@ -38,7 +38,7 @@ impl Row {
     }
 
     /// The mangled names that it shows.
-    pub fn kernels(&self) -> Vec<&str> {
+    pub(super) fn kernels(&self) -> Vec<&str> {
         match &self.subject {
             Subject::Text(_) => Vec::new(),
             Subject::Kernel(name) => vec![name],
@@ -47,7 +47,7 @@ impl Row {
     }
 
     /// Its name and its remark.
-    pub fn words<'a>(&'a self, short: &'a ShortNames) -> (&'a str, String) {
+    pub(super) fn words<'a>(&'a self, short: &'a ShortNames) -> (&'a str, String) {
         match &self.subject {
             Subject::Text(text) => (text, self.remark.clone()),
             Subject::Kernel(name) => (short.get(name), self.remark.clone()),
@@ -57,7 +57,7 @@ impl Row {
 }
 
 /// `+812 B`, `-14.4 kB`.
-pub fn change_in_bytes(old: u64, new: u64) -> String {
+pub(super) fn change_in_bytes(old: u64, new: u64) -> String {
     let sign = if new < old { '-' } else { '+' };
     format!("{sign}{}", bytes(new.abs_diff(old)))
 }
@@ -68,7 +68,7 @@ fn signed_bytes(change: i64) -> String {
 }
 
 /// What the whole build has lost, and then what only some kernels have.
-pub fn losses(diff: &Diff) -> Vec<Row> {
+pub(super) fn losses(diff: &Diff) -> Vec<Row> {
     let mut rows: Vec<Row> = diff.targets.iter().filter_map(lost).collect();
     for loss in diff.losses.iter().filter(|loss| !loss.everywhere) {
         let kernels = loss.extent();
@@ -86,7 +86,7 @@ fn lost(target: &Target) -> Option<Row> {
 }
 
 /// What a target gained, if anything.
-pub fn gained(target: &Target) -> Option<Row> {
+pub(super) fn gained(target: &Target) -> Option<Row> {
     if target.old.images == 0 {
         return Some(Row::new(&target.target, "new"));
     }
@@ -101,7 +101,7 @@ fn archs(target: &Target, archs: &[String]) -> Option<Row> {
 }
 
 /// How many kernels of a target share their image with others than before, if any do.
-pub fn regrouped(target: &Target) -> Option<Row> {
+pub(super) fn regrouped(target: &Target) -> Option<Row> {
     if target.regrouped == 0 {
         return None;
     }
@@ -110,7 +110,7 @@ pub fn regrouped(target: &Target) -> Option<Row> {
 
 /// One row for each kernel, however many targets it is in, with the worst new spills and then the largest
 /// change in size first, and range wrappers last.
-pub fn kernels<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Row> {
+pub(super) fn kernels<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Row> {
     let mut by_name: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
     for entry in entries {
         by_name.entry(&entry.name).or_default().push(entry);
@@ -152,12 +152,12 @@ fn growth(entries: &[&Entry]) -> i64 {
 }
 
 /// What the SPIR-V of a target has gained and lost.
-pub fn features(target: &Target) -> Vec<Row> {
+pub(super) fn features(target: &Target) -> Vec<Row> {
     target.features.changes().iter().map(|change| Row::new(&target.target, change.to_string())).collect()
 }
 
 /// One row for each kernel, in the order of its first change. The size of its code is in its row among the changed.
-pub fn costs(changes: &[&CostChange]) -> Vec<Row> {
+pub(super) fn costs(changes: &[&CostChange]) -> Vec<Row> {
     let mut by_name: IndexMap<&str, Vec<&CostChange>> = IndexMap::new();
     for change in changes.iter().filter(|change| change.field != Figure::CodeBytes) {
         by_name.entry(&change.name).or_default().push(change);
@@ -179,7 +179,7 @@ fn costs_of_kernel(changes: &[&CostChange]) -> Row {
 }
 
 /// One row for each kernel, however many targets it is in.
-pub fn renames(renamed: &[Transfer]) -> Vec<Row> {
+pub(super) fn renames(renamed: &[Transfer]) -> Vec<Row> {
     let old_names: BTreeMap<&String, &String> = renamed.iter().map(|transfer| (&transfer.to, &transfer.from)).collect();
     let mut rows = Vec::new();
     for (new, old) in old_names {
@@ -189,7 +189,7 @@ pub fn renames(renamed: &[Transfer]) -> Vec<Row> {
 }
 
 /// One row for each pair of files that kernels moved between, the busiest first.
-pub fn moves(moved: &[Transfer]) -> Vec<Row> {
+pub(super) fn moves(moved: &[Transfer]) -> Vec<Row> {
     let mut routes: BTreeMap<(&str, &str), HashSet<&str>> = BTreeMap::new();
     for transfer in moved {
         routes.entry((&transfer.from, &transfer.to)).or_default().insert(&transfer.name);

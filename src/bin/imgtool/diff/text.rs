@@ -18,7 +18,7 @@ const REMARK_LINES: usize = 3;
 /// A word of this length is never cut.
 const MIN_WORD: usize = 40;
 
-pub fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
+pub(super) fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
     ui.styled(if outline.is_identical { GREEN } else { BOLD }, &outline.headline)?;
     print_targets(&outline.targets, ui)?;
     for table in &outline.growth {

@@ -9,7 +9,7 @@ use imgtool_spirv::Audience;
 
 const IMAGES_SHOWN: usize = 6;
 
-pub fn print(scan: &Scan, ui: &mut Ui) -> Outcome<Exit> {
+pub(super) fn print(scan: &Scan, ui: &mut Ui) -> Outcome<Exit> {
     if ui.json {
         return Err(usage("--code-only prints text for an assembler; for JSON, use --code").into());
     }

@@ -28,7 +28,7 @@ Exit status:
   0  Images were found
   1  There are none, or none that passes the filters, or --wgsl refused a kernel
   2  Bad usage, or unreadable or damaged input")]
-pub struct Opts {
+pub(crate) struct Opts {
     #[command(flatten)]
     paths: Paths,
     /// Add each image's SPIR-V assembly or PTX
@@ -50,7 +50,7 @@ impl Opts {
     }
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan(ui);
     let wanted = opts.filters.apply(&mut scan, ui);
     if opts.wgsl {

@@ -15,7 +15,7 @@ const COLON: &str = ": ";
 const MAX_VALUE_ROOM: usize = 40;
 
 /// Prints each set, without what it says of kernels that are not wanted.
-pub fn print(image: &Image, wanted: &Wanted, ui: &mut Ui) -> Outcome {
+pub(super) fn print(image: &Image, wanted: &Wanted, ui: &mut Ui) -> Outcome {
     let (shown, hidden): (HashSet<&str>, HashSet<&str>) =
         image.kernels.iter().map(String::as_str).partition(|kernel| wanted.contains(kernel));
     let short = ui.short_kernels(shown.iter().copied(), INDENT.len() + COLON.len() + MAX_VALUE_ROOM);

@@ -14,7 +14,7 @@ use imgtool_images::model::signature::Signature;
 use imgtool_launch::usage::Usages;
 
 /// Prints the title of an image, and what its container and payload say of it as a whole.
-pub fn facts(image: &Image, entry: &ImageEntry, ui: &mut Ui) -> Outcome {
+pub(super) fn facts(image: &Image, entry: &ImageEntry, ui: &mut Ui) -> Outcome {
     ui.styled(BOLD, format_args!("image {}: {}", image.index, image_label(image)))?;
 
     let size = sizes(image.size, entry.stored_size, image.compression);
@@ -63,7 +63,7 @@ fn sizes(size: u64, stored_size: u64, compression: Option<Compression>) -> Strin
 }
 
 /// Prints the wanted kernels with their signatures, their costs and how to launch them.
-pub fn kernels<'a>(
+pub(super) fn kernels<'a>(
     at: Ref<'a>,
     entry: &ImageEntry,
     wanted: &Wanted,
@@ -114,7 +114,7 @@ fn declaration(kernel: &KernelEntry) -> String {
 }
 
 /// Prints the entries that are not kernels.
-pub fn functions(entry: &ImageEntry, ui: &mut Ui) -> Outcome {
+pub(super) fn functions(entry: &ImageEntry, ui: &mut Ui) -> Outcome {
     if !entry.functions.is_empty() {
         ui.styled(BOLD, "  entries that are not kernels")?;
     }
@@ -125,7 +125,7 @@ pub fn functions(entry: &ImageEntry, ui: &mut Ui) -> Outcome {
 }
 
 /// Prints the SPIR-V assembly or PTX, or that there is none.
-pub fn code(entry: &ImageEntry, ui: &mut Ui) -> Outcome {
+pub(super) fn code(entry: &ImageEntry, ui: &mut Ui) -> Outcome {
     let Some(code) = &entry.code else {
         return ui.styled(DIM, format_args!("  no code: this {} holds neither SPIR-V nor PTX", entry.format));
     };

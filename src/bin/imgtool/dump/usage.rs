@@ -4,7 +4,7 @@ use crate::ui::{DIM, Outcome, Ui, shell_quoted};
 use imgtool_launch::usage::{Parameter, Usage};
 
 /// Each number is the position of the parameter's `-a` in the line, by which `--expect` and `--save` know it.
-pub fn print(usage: &Usage, path: &str, kernel_id: &str, ui: &mut Ui) -> Outcome {
+pub(super) fn print(usage: &Usage, path: &str, kernel_id: &str, ui: &mut Ui) -> Outcome {
     let mut first = 0;
     for parameter in &usage.parameters {
         let last = first + parameter.arguments.len() - 1;

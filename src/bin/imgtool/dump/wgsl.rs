@@ -26,7 +26,7 @@ struct Report<'a> {
     errors: Vec<Problem>,
 }
 
-pub fn wgsl(scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome<Exit> {
+pub(super) fn wgsl(scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome<Exit> {
     let mut report = Report { schema: SCHEMA, shaders: Vec::new(), errors: scan.errors.clone() };
     for (file, image) in scan.images().filter(|(_, image)| image.format == Format::Spirv && image.damage.is_none()) {
         match image.open(|payload| Source::link(&[payload], &[])) {

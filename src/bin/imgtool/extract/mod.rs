@@ -30,7 +30,7 @@ Exit status:
   0  Images were written
   1  There are none, or none that passes the filters
   2  Bad usage, unreadable or damaged input, or a failed write")]
-pub struct Opts {
+pub(crate) struct Opts {
     #[command(flatten)]
     paths: Paths,
     #[command(flatten)]
@@ -70,7 +70,7 @@ impl Opts {
     }
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan_searching(opts.unregistered.search(), ui);
     let names = Names::new(&scan, opts.names);
     if opts.device.is_given() {
@@ -124,7 +124,7 @@ fn extract_with_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui) -
 }
 
 /// Extracts all of `scan`. With no images in it, nothing is written.
-pub fn write_with_manifest(
+pub(crate) fn write_with_manifest(
     scan: &Scan,
     names: &Names,
     folder: &Path,

@@ -7,7 +7,7 @@ use std::fmt;
 
 /// Reads as `2 images (14.4 kB), 5 parts`.
 #[derive(Default)]
-pub struct Tally {
+pub(super) struct Tally {
     pub images: usize,
     /// Of the images, without their parts.
     size: u64,
@@ -17,7 +17,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn of_manifest(manifest: &Listing, options: Options) -> Tally {
+    pub(super) fn of_manifest(manifest: &Listing, options: Options) -> Tally {
         let mut tally = Tally::default();
         for image in manifest.files.iter().flat_map(|file| &file.images) {
             if image.file.is_some() {
@@ -31,7 +31,7 @@ impl Tally {
         tally
     }
 
-    pub fn of_receipt(receipt: &Receipt) -> Tally {
+    pub(super) fn of_receipt(receipt: &Receipt) -> Tally {
         Tally {
             images: receipt.written.len(),
             size: receipt.written.iter().map(|image| image.size).sum(),

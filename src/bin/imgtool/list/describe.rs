@@ -9,7 +9,7 @@ use imgtool_images::model::image::{Esimd, Origin};
 use imgtool_images::model::target::{Target, target_label};
 
 /// Prints a file's path, kind and size.
-pub fn heading(file: &File, ui: &mut Ui) -> Outcome {
+pub(crate) fn heading(file: &File, ui: &mut Ui) -> Outcome {
     let kind = match &file.syclbin {
         Some(syclbin) => {
             let modules = counted(syclbin.modules, "abstract module");
@@ -23,18 +23,18 @@ pub fn heading(file: &File, ui: &mut Ui) -> Outcome {
 }
 
 /// A target with its architectures, after the programming model if that is not SYCL.
-pub fn label(offload: Offload, target: &Target, archs: &[Arch]) -> String {
+pub(crate) fn label(offload: Offload, target: &Target, archs: &[Arch]) -> String {
     let label = target_label(target, archs);
     if offload == Offload::Sycl { label } else { format!("{}: {label}", offload.name()) }
 }
 
 /// The [`label`] of one image.
-pub fn image_label(image: &Image) -> String {
+pub(crate) fn image_label(image: &Image) -> String {
     label(image.offload, &image.target(), &Arch::all_verbatim(image.code_names()))
 }
 
 /// What sets an image apart; empty if nothing does.
-pub fn notes(image: &Image) -> String {
+pub(crate) fn notes(image: &Image) -> String {
     let properties = &image.metadata.properties;
     let mut notes = Vec::new();
     match image.metadata.origin {

@@ -1,6 +1,6 @@
 //! `imgtool list`
 
-pub mod describe;
+pub(crate) mod describe;
 mod overview;
 mod places;
 mod resources;
@@ -35,7 +35,7 @@ Exit status:
   1  There are none, or none that passes the filters
   2  Bad usage, or unreadable or damaged input"
 )]
-pub struct Opts {
+pub(crate) struct Opts {
     #[command(flatten)]
     paths: Paths,
     #[command(flatten)]
@@ -62,7 +62,7 @@ pub struct Opts {
     filters: Filters,
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     // `diff` compares all the code that a file has.
     let search = if opts.baseline { Search::List } else { opts.unregistered.search() };
     let mut scan = opts.paths.scan_searching(search, ui);

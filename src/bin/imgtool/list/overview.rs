@@ -30,12 +30,12 @@ const COLUMNS: [Column; 7] =
 
 /// Whether the files still have all their images.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
+pub(super) enum Scope {
     WholeFiles,
     Filtered,
 }
 
-pub fn print(files: &[&File], rows: &Rows, scope: Scope, ui: &mut Ui) -> Outcome {
+pub(super) fn print(files: &[&File], rows: &Rows, scope: Scope, ui: &mut Ui) -> Outcome {
     let (totals, splits) = rayon::join(|| totals_table(files, rows, ui), || splits(files, scope));
     totals.print(ui)?;
 

@@ -11,7 +11,7 @@ const MIN_ROOM: usize = 16;
 const MAX_PIPED: usize = 88;
 
 /// Names the file of a row: not at all if there is one, and without what all paths share if room is short.
-pub struct Places<'a> {
+pub(super) struct Places<'a> {
     /// What is left out of every path.
     pub prefix: &'a str,
     is_needed: bool,
@@ -19,7 +19,7 @@ pub struct Places<'a> {
 }
 
 impl<'a> Places<'a> {
-    pub fn new(files: &[&'a File], ui: &Ui) -> Self {
+    pub(super) fn new(files: &[&'a File], ui: &Ui) -> Self {
         let is_needed = files.len() > 1;
         if ui.is_terminal() {
             // The last third of the line is for the last column.
@@ -31,7 +31,7 @@ impl<'a> Places<'a> {
         Places { prefix: if do_paths_fit { "" } else { common_prefix(files) }, is_needed, room }
     }
 
-    pub fn of(&self, file: &File) -> String {
+    pub(super) fn of(&self, file: &File) -> String {
         if !self.is_needed {
             return String::new();
         }

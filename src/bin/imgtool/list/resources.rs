@@ -21,7 +21,7 @@ const COLUMNS: [(&str, Figure); 7] = [
 ];
 
 /// Prints a row for each kernel and architecture, with the largest of `first` first.
-pub fn print(source: &Rows, filter: &Filter, first: Figure, ui: &mut Ui) -> Outcome {
+pub(super) fn print(source: &Rows, filter: &Filter, first: Figure, ui: &mut Ui) -> Outcome {
     let read = |file| resources::rows(file, filter);
     let of_files: Vec<_> = with_progress("reading", |_| source.scan.files.par_iter().map(read).collect());
     let mut rows = Vec::new();

@@ -13,14 +13,14 @@ use std::collections::HashSet;
 
 /// How kernel names are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Spelling {
+pub(super) enum Spelling {
     Mangled,
     Demangled,
 }
 
 /// Which of its kernels the row of an image names.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kernels {
+pub(super) enum Kernels {
     /// The first, with a count of the rest.
     First,
     /// All of them, on a line each.
@@ -28,7 +28,7 @@ pub enum Kernels {
 }
 
 /// What the rows are made from.
-pub struct Rows<'a> {
+pub(super) struct Rows<'a> {
     pub scan: &'a Scan,
     pub wanted: &'a Wanted,
     pub spelling: Spelling,
@@ -37,7 +37,7 @@ pub struct Rows<'a> {
 
 impl Rows<'_> {
     /// Prints a row for each kernel of each image.
-    pub fn print_kernels(&self, ui: &mut Ui) -> Outcome {
+    pub(super) fn print_kernels(&self, ui: &mut Ui) -> Outcome {
         let mut table = Table::new(&[Left("FILE"), Right("#"), Left("TARGET")], "KERNEL");
         for (file, image) in self.scan.images() {
             let cells = self.first_cells(file, image, ui);
@@ -49,7 +49,7 @@ impl Rows<'_> {
     }
 
     /// Prints a row for each image.
-    pub fn print_images(&self, kernels: Kernels, ui: &mut Ui) -> Outcome {
+    pub(super) fn print_images(&self, kernels: Kernels, ui: &mut Ui) -> Outcome {
         let columns = [Left("FILE"), Right("#"), Left("TARGET"), Left("FORMAT"), Right("SIZE"), Left("NOTES")];
         let mut table = Table::new(&columns, "KERNELS");
         let all_notes: Vec<String> = self.scan.images().map(|(_, image)| describe::notes(image)).collect();
@@ -81,7 +81,7 @@ impl Rows<'_> {
     }
 
     /// The most lines that [`Kernels::All`] would take.
-    pub fn lines_for_all_kernels(&self) -> usize {
+    pub(super) fn lines_for_all_kernels(&self) -> usize {
         let mut lines = 0;
         for (_, image) in self.scan.images() {
             let kernels = image.kernels.iter().filter(|name| self.wanted.contains(name)).count();
@@ -94,7 +94,7 @@ impl Rows<'_> {
         vec![self.places.of(file), image.index.to_string(), ui.fold(&describe::image_label(image))]
     }
 
-    pub fn name_cell(&self, kernel: &str) -> Last {
+    pub(super) fn name_cell(&self, kernel: &str) -> Last {
         match self.spelling {
             Spelling::Mangled => Last::whole(kernel),
             Spelling::Demangled => Last::kernel(kernel),

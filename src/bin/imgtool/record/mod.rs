@@ -26,7 +26,7 @@ Exit status:
   That of the command, or 128 plus the signal that ended it
   2  Nothing was recorded, or the command succeeded and nothing was recorded for some -k
   2  Bad usage, a command that cannot be started, or a folder that cannot be written")]
-pub struct Opts {
+pub(crate) struct Opts {
     /// The folder that gets a folder for each launch
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output: PathBuf,
@@ -55,7 +55,7 @@ pub struct Opts {
     watched: Watched,
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let options = Options {
         folder: opts.output,
         existing: Existing::from_force(opts.force),

@@ -16,7 +16,7 @@ const SHOWN: usize = 10;
 /// How many gaps of one recording are named.
 const GAPS_SHOWN: usize = 4;
 
-pub fn notes(summary: &Summary, options: &Options, ui: &mut Ui) {
+pub(super) fn notes(summary: &Summary, options: &Options, ui: &mut Ui) {
     for ((kernel, reason), &count) in &summary.missed {
         ui.note(format_args!("not recorded: {} of {}: {reason}", launches(count), brief(kernel)));
     }
@@ -110,7 +110,7 @@ fn no_match(summary: &Summary) -> String {
     format!("no kernel that was launched matches `{typed}`; those are {}", some_of(&names, SHOWN))
 }
 
-pub fn json(summary: &Summary, status: i32) -> Json {
+pub(super) fn json(summary: &Summary, status: i32) -> Json {
     let mut recorded = Vec::new();
     for kept in &summary.kept {
         recorded.push(json!({

@@ -17,7 +17,7 @@ const MAX_SOURCE_SIZE: u64 = 16 << 20;
 const MAX_LINE_LENGTH: usize = 160;
 
 /// `failure` is that of the first finding, with what else there is to say of the run.
-pub fn print(findings: &[Finding], failure: &Failure, ui: &mut Ui) -> Outcome {
+pub(super) fn print(findings: &[Finding], failure: &Failure, ui: &mut Ui) -> Outcome {
     for (number, finding) in findings.iter().take(MAX_FINDINGS).enumerate() {
         let message = if number == 0 { failure.message.lines().next().unwrap_or_default() } else { &finding.message };
         ui.field(totals::style(failure.status), failure.status.name(), message)?;

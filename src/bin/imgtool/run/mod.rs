@@ -10,7 +10,7 @@ mod timing;
 mod totals;
 mod written;
 
-pub use opts::Opts;
+pub(crate) use opts::Opts;
 
 use crate::args::restore_extracted;
 use crate::ui::{Exit, Outcome, Ui, with_progress};
@@ -28,7 +28,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     match Named::by(&opts)? {
         Named::None => run_files(&opts, ui),
         Named::AsPaths(folders) => replay_own_code(&opts, &folders, ui),

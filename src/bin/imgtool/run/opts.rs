@@ -52,7 +52,7 @@ Exit status:
   0  Every launch is ok
   1  One failed, or there is no such kernel, image or device
   2  None failed and one is inconclusive; or bad usage, or unreadable or damaged input")]
-pub struct Opts {
+pub(crate) struct Opts {
     #[command(flatten)]
     pub paths: Paths,
     /// Where to run, in the syntax of ONEAPI_DEVICE_SELECTOR plus `wgpu:*`, or `ref` to find bugs; repeat it to compare devices
@@ -144,7 +144,7 @@ pub struct Opts {
 
 impl Opts {
     /// What to do with each kernel on each device.
-    pub fn job(&self) -> Result<Job> {
+    pub(crate) fn job(&self) -> Result<Job> {
         let mut arguments = Vec::new();
         for (number, text) in self.arg.iter().enumerate() {
             let seed = argument::seed_of(self.seed, &number.to_string());
@@ -177,12 +177,12 @@ impl Opts {
         })
     }
 
-    pub fn types(&self) -> Result<Vec<(String, Element)>> {
+    pub(crate) fn types(&self) -> Result<Vec<(String, Element)>> {
         self.types.iter().map(|typed| Ok((typed.name.clone(), typed.value.parse()?))).collect()
     }
 
     /// Refuses the flags that do not go with this many recordings.
-    pub fn check_for_recordings(&self, count: usize) -> Result<()> {
+    pub(crate) fn check_for_recordings(&self, count: usize) -> Result<()> {
         for (flag, is_given) in [
             ("--arg", !self.arg.is_empty()),
             ("--spec", !self.spec.is_empty()),
@@ -206,7 +206,7 @@ impl Opts {
     }
 
     /// The devices that were named, or else the one that the environment names.
-    pub fn selectors(&self) -> Result<Vec<Selector>> {
+    pub(crate) fn selectors(&self) -> Result<Vec<Selector>> {
         if self.device.is_empty() { Ok(vec![Selector::from_environment()?]) } else { Ok(self.device.clone()) }
     }
 }

@@ -22,7 +22,7 @@ use std::time::Duration;
 const NAMED_WITH_WARNING: usize = 3;
 
 /// Where the recordings of a command line are.
-pub enum Named {
+pub(super) enum Named {
     None,
     /// The paths are these recordings.
     AsPaths(Vec<PathBuf>),
@@ -31,7 +31,7 @@ pub enum Named {
 }
 
 impl Named {
-    pub fn by(opts: &Opts) -> Result<Named> {
+    pub(super) fn by(opts: &Opts) -> Result<Named> {
         let mut folders = Vec::new();
         let mut others = Vec::new();
         for path in &opts.paths.paths {
@@ -62,7 +62,7 @@ impl Named {
 }
 
 /// The module of a recording would pass for a bare image, and be given invented arguments. Named by itself, it is one.
-pub fn refuse_recorded_modules(scan: &Scan, named: &[PathBuf]) -> Result<()> {
+pub(super) fn refuse_recorded_modules(scan: &Scan, named: &[PathBuf]) -> Result<()> {
     for file in scan.files.iter().filter(|file| file.name().starts_with(find::FIRST_MODULE)) {
         if let Some((archive, _)) = file.path.split_once('!') {
             bail!(Usage, "{archive} holds a recording; unpack it, and name the folder");
@@ -77,7 +77,7 @@ pub fn refuse_recorded_modules(scan: &Scan, named: &[PathBuf]) -> Result<()> {
 }
 
 /// A recording has one image, so a filter for images would have no effect.
-pub fn refuse_image_filters(filter: &Filter) -> Result<()> {
+pub(super) fn refuse_image_filters(filter: &Filter) -> Result<()> {
     if !(Filter { kernels: Vec::new(), ..filter.clone() }).is_empty() {
         bail!(Usage, "only --kernel picks among recordings; the other filters are for `run PATH --launch RECORDING`");
     }
@@ -85,7 +85,7 @@ pub fn refuse_image_filters(filter: &Filter) -> Result<()> {
 }
 
 /// Those that can be read. Each of the others is reported, and makes the command exit 2.
-pub fn read(folders: &[PathBuf], ui: &mut Ui) -> Vec<Arc<Recording>> {
+pub(super) fn read(folders: &[PathBuf], ui: &mut Ui) -> Vec<Arc<Recording>> {
     let outcomes = with_progress("reading", |progress| {
         progress.expect(folders.len() as u64);
         let mut outcomes = Vec::new();
@@ -106,7 +106,7 @@ pub fn read(folders: &[PathBuf], ui: &mut Ui) -> Vec<Arc<Recording>> {
 }
 
 /// Keeps the recordings of the kernels that `--kernel` names. If any name matches none, it says so and keeps none.
-pub fn keep_matching(recordings: &mut Vec<Arc<Recording>>, filter: &Filter, ui: &mut Ui) {
+pub(super) fn keep_matching(recordings: &mut Vec<Arc<Recording>>, filter: &Filter, ui: &mut Ui) {
     if filter.kernels.is_empty() {
         return;
     }
@@ -125,7 +125,7 @@ pub fn keep_matching(recordings: &mut Vec<Arc<Recording>>, filter: &Filter, ui: 
 }
 
 /// Prints a row for each run, and a line of totals for each device.
-pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
+pub(super) fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
     let columns = [Left("RECORDING"), Left("DEVICE"), Left("STATUS"), Left("TIME"), Left("RATIO")];
     let mut table = Table::new(&columns, "").wrapping();
     let mut totals: BTreeMap<&str, Totals> = BTreeMap::new();

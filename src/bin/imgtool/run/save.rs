@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Files that are known to be writable, and wait for their contents.
-pub struct Outputs<'a> {
+pub(super) struct Outputs<'a> {
     opts: &'a Opts,
     guard: Guard,
     /// With `--coverage`, what the host file knows of the counted functions.
@@ -23,7 +23,7 @@ pub struct Outputs<'a> {
 
 impl<'a> Outputs<'a> {
     /// Refuses what could not be written, before anything is launched.
-    pub fn prepare(opts: &'a Opts, scan: &Scan, recordings: &[Arc<Recording>]) -> Result<Self> {
+    pub(super) fn prepare(opts: &'a Opts, scan: &Scan, recordings: &[Arc<Recording>]) -> Result<Self> {
         let mut inputs = array_paths(opts);
         if !opts.save.is_empty() {
             inputs.extend(recordings.iter().flat_map(|recording| recording.files()));
@@ -37,7 +37,7 @@ impl<'a> Outputs<'a> {
     }
 
     /// Writes the files, and returns what there is to say about that.
-    pub fn write(&self, runs: &[Run]) -> Result<Vec<String>> {
+    pub(super) fn write(&self, runs: &[Run]) -> Result<Vec<String>> {
         let mut notes = Vec::new();
         let Some(finished) = runs.iter().find(|run| run.kernel_time.is_some()) else {
             for path in output_paths(self.opts) {

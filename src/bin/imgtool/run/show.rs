@@ -18,7 +18,7 @@ const MAX_VALUES: usize = 16;
 /// A recorded list can have a buffer for each node.
 const MAX_BUFFERS: usize = 64;
 
-pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
+pub(super) fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
     for (number, run) in runs.iter().enumerate() {
         let Some(device) = &run.device else { continue };
         let is_first = number == 0;
@@ -194,7 +194,7 @@ fn command_line(invented: &[String]) -> String {
 }
 
 /// A time in about three digits: `1.25 s`, `125 ms`, `1.25 ms`.
-pub fn duration(time: Duration) -> String {
+pub(super) fn duration(time: Duration) -> String {
     let seconds = time.as_secs_f64();
     if seconds >= 1.0 {
         format!("{seconds:.2} s")

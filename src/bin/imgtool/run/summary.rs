@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, HashSet};
 /// How many causes, and how many warnings, are shown for a device.
 const MAX_ROWS: usize = 20;
 
-pub fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
+pub(super) fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
     for on_device in runs.chunk_by(|a, b| a.device == b.device) {
         let Some(device) = &on_device[0].device else { continue };
         super::timing::print_table(on_device, ui)?;

@@ -7,7 +7,7 @@ use imgtool_base::prose::grouped;
 use imgtool_launch::Run;
 use imgtool_launch::repeat::{Baseline, Clock, Timing};
 
-pub fn print(run: &Run, ui: &mut Ui) -> Outcome {
+pub(super) fn print(run: &Run, ui: &mut Ui) -> Outcome {
     let Some(Timing { min, median, max, launches, clock, baseline }) = &run.timing else { return Ok(()) };
     let [min, median, max] = [*min, *median, *max].map(time);
     let timer = match clock {
@@ -23,7 +23,7 @@ pub fn print(run: &Run, ui: &mut Ui) -> Outcome {
 }
 
 /// A row for each run that was timed, the slowest first.
-pub fn print_table(runs: &[Run], ui: &mut Ui) -> Outcome {
+pub(super) fn print_table(runs: &[Run], ui: &mut Ui) -> Outcome {
     let mut timed: Vec<(&Run, &Timing)> = runs.iter().filter_map(|run| Some((run, run.timing.as_ref()?))).collect();
     if timed.is_empty() {
         return Ok(());
@@ -37,11 +37,11 @@ pub fn print_table(runs: &[Run], ui: &mut Ui) -> Outcome {
     table.print(ui)
 }
 
-pub fn ratio_cell(Baseline { ratio, low, high, .. }: &Baseline) -> String {
+pub(super) fn ratio_cell(Baseline { ratio, low, high, .. }: &Baseline) -> String {
     format!("{ratio:.2} ({low:.2} to {high:.2})")
 }
 
-pub fn verdict(baseline: &Baseline) -> &'static str {
+pub(super) fn verdict(baseline: &Baseline) -> &'static str {
     if !baseline.is_significant {
         "no clear difference"
     } else if baseline.ratio < 1.0 {

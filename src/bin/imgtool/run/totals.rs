@@ -9,7 +9,7 @@ use imgtool_launch::verdict::{Compared, Pass};
 use std::collections::BTreeMap;
 use std::fmt;
 
-pub fn style(status: Status) -> Style {
+pub(super) fn style(status: Status) -> Style {
     match status {
         Status::Ok => GREEN,
         Status::Inconclusive => YELLOW,
@@ -19,7 +19,7 @@ pub fn style(status: Status) -> Style {
 
 /// How much memory one or more runs have compared.
 #[derive(Default)]
-pub struct Amount {
+pub(super) struct Amount {
     buffers: usize,
     globals: usize,
     bytes: u64,
@@ -27,7 +27,7 @@ pub struct Amount {
 }
 
 impl Amount {
-    pub fn add(&mut self, compared: &Compared) {
+    pub(super) fn add(&mut self, compared: &Compared) {
         self.buffers += compared.buffers;
         self.globals += compared.globals;
         self.bytes += compared.bytes.get();
@@ -52,7 +52,7 @@ impl fmt::Display for Amount {
 
 /// Of the runs on one device.
 #[derive(Default)]
-pub struct Totals {
+pub(super) struct Totals {
     statuses: BTreeMap<Status, u64>,
     compared: Amount,
     /// How many have passed by running to their end, with nothing to compare.
@@ -60,7 +60,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn add(&mut self, run: &Run) {
+    pub(super) fn add(&mut self, run: &Run) {
         *self.statuses.entry(run.status()).or_default() += 1;
         match run.verdict() {
             Ok(Pass::Matched(compared)) => self.compared.add(&compared),
@@ -69,12 +69,12 @@ impl Totals {
         }
     }
 
-    pub fn runs(&self) -> usize {
+    pub(super) fn runs(&self) -> usize {
         self.statuses.values().sum::<u64>() as usize
     }
 
     /// That of a failure if there is one, since those sort before `inconclusive`.
-    pub fn style(&self) -> Style {
+    pub(super) fn style(&self) -> Style {
         style(self.statuses.keys().copied().find(|&status| status != Status::Ok).unwrap_or(Status::Ok))
     }
 }

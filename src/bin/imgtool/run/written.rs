@@ -7,7 +7,7 @@ use imgtool_launch::Written;
 const MAX_RANGES: usize = 4;
 
 /// Such as `3 of 1,000 values, at [0], [998..999]`. If none is among the `shown` first, some values follow.
-pub fn describe(written: &Written, buffer: &Buffer, shown: usize) -> String {
+pub(super) fn describe(written: &Written, buffer: &Buffer, shown: usize) -> String {
     if written.count == buffer.length() {
         return "every value".to_owned();
     }

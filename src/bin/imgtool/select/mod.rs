@@ -21,7 +21,7 @@ Exit status:
   0  The runtime picks an image
   1  It has none for the device, or there is no such kernel or device
   2  Bad usage, or unreadable or damaged input")]
-pub struct Opts {
+pub(crate) struct Opts {
     #[command(flatten)]
     paths: Paths,
     #[command(flatten)]
@@ -35,7 +35,7 @@ pub struct Opts {
     filters: Filters,
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut scan = opts.paths.scan_as_loaded(ui);
     restore_extracted(&mut scan, ui);
     let filter = opts.filters.filter();

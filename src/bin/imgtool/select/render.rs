@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 const MAX_ROWS: usize = 24;
 
 /// Prints what was asked, and what the runtime takes.
-pub fn verdict(kernel: &str, device: &Device, choice: &Choice, ui: &mut Ui) -> Outcome {
+pub(super) fn verdict(kernel: &str, device: &Device, choice: &Choice, ui: &mut Ui) -> Outcome {
     ui.field(DIM, "kernel", ui.kernel(kernel, FIELD_INDENT))?;
     ui.field(DIM, "device", device)?;
     match choice.selected() {
@@ -40,7 +40,7 @@ pub fn verdict(kernel: &str, device: &Device, choice: &Choice, ui: &mut Ui) -> O
 }
 
 /// Prints what the driver makes of the selected image.
-pub fn outcome(choice: &Choice, prospect: &Prospect, ui: &mut Ui) -> Outcome {
+pub(super) fn outcome(choice: &Choice, prospect: &Prospect, ui: &mut Ui) -> Outcome {
     if choice.selected().is_none() {
         return Ok(());
     }
@@ -55,7 +55,7 @@ pub fn outcome(choice: &Choice, prospect: &Prospect, ui: &mut Ui) -> Outcome {
 }
 
 /// Prints the first images that hold the kernel, and the selected one wherever it comes.
-pub fn candidates(choice: &Choice, scan: &Scan, ui: &mut Ui) -> Outcome {
+pub(super) fn candidates(choice: &Choice, scan: &Scan, ui: &mut Ui) -> Outcome {
     let mut table = Table::new(&[Left("FILE"), Right("#"), Left("TARGET"), Left("VERDICT")], "REASON").wrapping();
     let mut hidden = 0;
     for (row, candidate) in choice.candidates.iter().enumerate() {
@@ -77,7 +77,12 @@ pub fn candidates(choice: &Choice, scan: &Scan, ui: &mut Ui) -> Outcome {
     Ok(())
 }
 
-pub fn json(kernel: Option<&str>, device: Option<&Device>, choice: &Choice, prospect: Option<&Prospect>) -> Json {
+pub(super) fn json(
+    kernel: Option<&str>,
+    device: Option<&Device>,
+    choice: &Choice,
+    prospect: Option<&Prospect>,
+) -> Json {
     let candidates: Vec<Json> = choice.candidates.iter().map(candidate_json).collect();
     json!({
         "schema": SCHEMA,

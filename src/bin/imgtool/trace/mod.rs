@@ -30,7 +30,7 @@ Examples:
 Exit status:
   That of the command, or 128 plus the signal that ended it
   2  Bad usage, a command that cannot be started, a failed write, or no image for --output")]
-pub struct Opts {
+pub(crate) struct Opts {
     /// Extract the used images to this folder, with a manifest
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output: Option<PathBuf>,
@@ -41,7 +41,7 @@ pub struct Opts {
     watched: Watched,
 }
 
-pub fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let existing = Existing::from_force(opts.force);
     // The command may run for hours, so a folder that is in use is refused first.
     if let Some(folder) = &opts.output {

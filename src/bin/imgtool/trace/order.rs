@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 const ROWS_AT_EACH_END: usize = 15;
 
 /// `signal` is the one that ended the command, if one did.
-pub fn text(sequence: &Sequence, signal: Option<i32>, ui: &mut Ui) -> Outcome {
+pub(super) fn text(sequence: &Sequence, signal: Option<i32>, ui: &mut Ui) -> Outcome {
     let runs = &sequence.runs;
     if runs.is_empty() {
         return Ok(());
@@ -52,7 +52,7 @@ fn spell(sizes: &[Option<u64>]) -> String {
     words.join(",")
 }
 
-pub fn json(sequence: &Sequence, signal: Option<i32>) -> Json {
+pub(super) fn json(sequence: &Sequence, signal: Option<i32>) -> Json {
     let mut all = Vec::new();
     for Launches { launch, count } in &sequence.runs {
         let is_last = all.len() + 1 == sequence.runs.len();

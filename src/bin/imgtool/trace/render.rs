@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 /// How many images that look like a used one are named.
 const MAX_LOOKALIKES: usize = 2;
 
-pub fn text(usage: &Usage, scan: &Scan, ui: &mut Ui) -> Outcome {
+pub(super) fn text(usage: &Usage, scan: &Scan, ui: &mut Ui) -> Outcome {
     if !usage.used.is_empty() {
         print_launches(usage, ui)?;
     }
@@ -59,7 +59,7 @@ fn print_launches(usage: &Usage, ui: &mut Ui) -> Outcome {
     table.print(ui)
 }
 
-pub fn json(usage: &Usage, scan: &Scan, status: i32) -> Json {
+pub(super) fn json(usage: &Usage, scan: &Scan, status: i32) -> Json {
     let used: Vec<Json> = usage.used.iter().map(use_json).collect();
     let mut unmatched = Vec::new();
     for program in &usage.unmatched {

@@ -15,24 +15,24 @@ const ERRORS_PER_FILE: usize = 10;
 
 impl Ui {
     /// Says something that is no error.
-    pub fn note(&mut self, message: impl Display) {
+    pub(crate) fn note(&mut self, message: impl Display) {
         self.diagnose(BOLD, "imgtool:", message);
     }
 
     /// Prints an error, and returns the exit that goes with it.
-    pub fn fail(&mut self, message: impl Display) -> Exit {
+    pub(crate) fn fail(&mut self, message: impl Display) -> Exit {
         self.diagnose(RED, "error:", message);
         Exit::Trouble
     }
 
     /// Like [`Ui::report`], for an error that names its file itself.
-    pub fn report_error(&mut self, message: impl Display) {
+    pub(crate) fn report_error(&mut self, message: impl Display) {
         self.saw_damage = true;
         self.fail(message);
     }
 
     /// Reports bad input. The command goes on, and exits 2 in the end.
-    pub fn report(&mut self, problems: &[Problem]) {
+    pub(crate) fn report(&mut self, problems: &[Problem]) {
         for of_file in problems.chunk_by(|a, b| a.path == b.path) {
             self.saw_damage = true;
             for problem in of_file.iter().take(ERRORS_PER_FILE) {
@@ -47,7 +47,7 @@ impl Ui {
     }
 
     /// Says in one line what was not read, if there is any such thing.
-    pub fn note_skipped(&mut self, skipped: &[Skipped]) {
+    pub(crate) fn note_skipped(&mut self, skipped: &[Skipped]) {
         if let Some(summary) = Skipped::summary(skipped.iter()) {
             self.note(printable(&summary));
         }

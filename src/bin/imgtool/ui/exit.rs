@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 /// The answer of a command that ran to its end.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
+pub(crate) enum Exit {
     Yes,
     No,
     /// There is no answer, and the reason has been printed.
@@ -34,13 +34,13 @@ impl From<Status> for Exit {
 }
 
 /// Why a command stopped early.
-pub enum Failure {
+pub(crate) enum Failure {
     /// Standard output could not be written.
     Output(io::Error),
     Other(imgtool::Error),
 }
 
-pub type Outcome<T = ()> = Result<T, Failure>;
+pub(crate) type Outcome<T = ()> = Result<T, Failure>;
 
 impl From<io::Error> for Failure {
     fn from(cause: io::Error) -> Failure {
@@ -56,7 +56,7 @@ impl From<imgtool::Error> for Failure {
 
 impl Ui {
     /// An answer about damaged input is not to be relied on, so damage outranks it.
-    pub fn exit_code(&self, exit: Exit) -> ExitCode {
+    pub(crate) fn exit_code(&self, exit: Exit) -> ExitCode {
         ExitCode::from(match exit {
             Exit::Passed(status) => status,
             Exit::Yes if !self.saw_damage => 0,

@@ -22,7 +22,7 @@ const MIN_PATH: usize = 24;
 const MIN_LABEL: usize = 24;
 
 /// The width of standard output, if that is a terminal.
-pub fn terminal_width() -> Option<usize> {
+pub(super) fn terminal_width() -> Option<usize> {
     if !io::stdout().is_terminal() {
         return None;
     }
@@ -38,13 +38,13 @@ fn width_from_environment() -> Option<usize> {
 }
 
 /// The room that text takes, counted as the library counts when it shortens a name.
-pub fn columns(text: &str) -> usize {
+pub(crate) fn columns(text: &str) -> usize {
     text.chars().count()
 }
 
 impl Ui {
     /// What is left of a line beside `used` columns, but no less than `least`.
-    pub fn room(&self, used: usize, least: usize) -> usize {
+    pub(crate) fn room(&self, used: usize, least: usize) -> usize {
         match self.width {
             Some(width) => width.saturating_sub(used).max(least),
             None if self.full_names => usize::MAX,
@@ -53,7 +53,7 @@ impl Ui {
     }
 
     /// The width for short names: `wanted`, unless full names were asked for.
-    pub fn name_width(&self, wanted: usize) -> usize {
+    pub(crate) fn name_width(&self, wanted: usize) -> usize {
         if self.full_names { names::UNLIMITED } else { wanted }
     }
 
@@ -64,29 +64,29 @@ impl Ui {
     }
 
     /// Short names for kernels that are shown together, each beside `used` columns.
-    pub fn short_kernels<'a>(&self, mangled: impl IntoIterator<Item = &'a str>, used: usize) -> ShortNames<'a> {
+    pub(crate) fn short_kernels<'a>(&self, mangled: impl IntoIterator<Item = &'a str>, used: usize) -> ShortNames<'a> {
         ShortNames::of_kernels(mangled, self.name_room(used))
     }
 
     /// The same for families, and other names that have no id.
-    pub fn short_names<'a>(&self, names: impl IntoIterator<Item = &'a str>, used: usize) -> ShortNames<'a> {
+    pub(crate) fn short_names<'a>(&self, names: impl IntoIterator<Item = &'a str>, used: usize) -> ShortNames<'a> {
         ShortNames::of_names(names, self.name_room(used))
     }
 
     /// The short name of a kernel that is shown alone.
-    pub fn kernel(&self, mangled: &str, used: usize) -> String {
+    pub(crate) fn kernel(&self, mangled: &str, used: usize) -> String {
         self.short_kernels([mangled], used).get(mangled).to_owned()
     }
 
     /// A target with as many of its architectures as leave room for the rest of a row: `nvptx64 sm_70,sm_80 +5`.
-    pub fn fold(&self, label: &str) -> String {
+    pub(crate) fn fold(&self, label: &str) -> String {
         let lines = self.label_lines(label, self.room(0, 0) / 4);
         let hidden: usize = lines.iter().skip(1).map(|line| line.split_terminator(',').count()).sum();
         if hidden == 0 { label.to_owned() } else { format!("{} +{hidden}", lines[0].trim_end_matches(',')) }
     }
 
     /// A target with all its architectures, in lines of `room` columns.
-    pub fn label_lines(&self, label: &str, room: usize) -> Vec<String> {
+    pub(crate) fn label_lines(&self, label: &str, room: usize) -> Vec<String> {
         let room = self.name_width(room.max(MIN_LABEL));
         let mut lines: Vec<String> = Vec::new();
         for arch in label.split_inclusive(',') {
@@ -100,12 +100,12 @@ impl Ui {
     }
 
     /// The room for a name that shares its row with a longer text.
-    pub fn quarter_width(&self) -> usize {
+    pub(crate) fn quarter_width(&self) -> usize {
         self.name_width(self.room(0, 0) / 4)
     }
 
     /// Prose made safe to print, and broken into lines that start at column `indent`.
-    pub fn wrap(&self, text: &str, indent: usize) -> String {
+    pub(crate) fn wrap(&self, text: &str, indent: usize) -> String {
         let text = printable(text);
         let room = self.room(indent, MIN_PROSE);
         if text.len() <= room {
@@ -119,12 +119,12 @@ impl Ui {
     }
 
     /// A demangled name, shortened to leave `used` columns.
-    pub fn fit(&self, name: &str, used: usize) -> String {
+    pub(crate) fn fit(&self, name: &str, used: usize) -> String {
         names::shorten(name, self.name_room(used))
     }
 
     /// A path, without its folders if there is no room for them beside `used` columns.
-    pub fn fit_path(&self, path: &str, used: usize) -> String {
+    pub(crate) fn fit_path(&self, path: &str, used: usize) -> String {
         let room = self.room(used, MIN_PATH);
         if columns(path) <= room {
             return path.to_owned();

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 /// Whole lines, with a backslash in each command. This has to come after wrapping, which makes new starts of lines.
-pub fn without_commands(lines: &str) -> Cow<'_, str> {
+pub(super) fn without_commands(lines: &str) -> Cow<'_, str> {
     let starts_command = |line: &str| line.trim_start().starts_with("::");
     if !lines.contains("##") && !lines.split('\n').any(starts_command) {
         return lines.into();

@@ -10,13 +10,13 @@ mod log;
 mod output;
 mod progress;
 mod style;
-pub mod table;
+pub(crate) mod table;
 
-pub use exit::{Exit, Failure, Outcome};
-pub use fit::columns;
-pub use imgtool_base::sys::names::shell_quoted;
-pub use progress::with_progress;
-pub use style::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
+pub(crate) use exit::{Exit, Failure, Outcome};
+pub(crate) use fit::columns;
+pub(crate) use imgtool_base::sys::names::shell_quoted;
+pub(crate) use progress::with_progress;
+pub(crate) use style::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
 
 use anstyle::Style;
 use imgtool_base::prose::printable;
@@ -28,12 +28,12 @@ use std::io::{BufWriter, Write};
 use style::Palette;
 
 /// The column at which the text of a [`Ui::field`] starts.
-pub const FIELD_INDENT: usize = 10;
+pub(crate) const FIELD_INDENT: usize = 10;
 
 const BUFFER_SIZE: usize = 64 * 1024;
 
 /// Standard output and standard error, and what is known about their reader.
-pub struct Ui {
+pub(crate) struct Ui {
     /// Whether `--json` was given.
     pub json: bool,
     /// The terminal's width. `None` in a pipe.
@@ -48,7 +48,7 @@ pub struct Ui {
 }
 
 impl Ui {
-    pub fn new(json: bool, color: clap::ColorChoice) -> Ui {
+    pub(crate) fn new(json: bool, color: clap::ColorChoice) -> Ui {
         Ui {
             json,
             width: fit::terminal_width(),
@@ -61,44 +61,44 @@ impl Ui {
     }
 
     /// Makes text safe to print, and styles it.
-    pub fn paint(&self, style: Style, text: impl Display) -> String {
+    pub(crate) fn paint(&self, style: Style, text: impl Display) -> String {
         self.stdout_palette.paint(style, &printable(&text.to_string()))
     }
 
     /// Prints a line whose every piece is imgtool's own, or has been through [`Ui::paint`].
-    pub fn painted(&mut self, text: impl Display) -> Outcome {
+    pub(crate) fn painted(&mut self, text: impl Display) -> Outcome {
         Ok(writeln!(self.out, "{}", log::without_commands(&text.to_string()))?)
     }
 
     /// Prints a line that may come from a file.
-    pub fn line(&mut self, text: impl Display) -> Outcome {
+    pub(crate) fn line(&mut self, text: impl Display) -> Outcome {
         self.painted(printable(&text.to_string()))
     }
 
-    pub fn blank_line(&mut self) -> Outcome {
+    pub(crate) fn blank_line(&mut self) -> Outcome {
         self.painted("")
     }
 
     /// Prints a line in one style.
-    pub fn styled(&mut self, style: Style, text: impl Display) -> Outcome {
+    pub(crate) fn styled(&mut self, style: Style, text: impl Display) -> Outcome {
         self.painted(self.paint(style, text))
     }
 
     /// Prints prose after a styled `lead`, wrapped under its own first word.
-    pub fn paragraph(&mut self, style: Style, lead: &str, text: impl Display) -> Outcome {
+    pub(crate) fn paragraph(&mut self, style: Style, lead: &str, text: impl Display) -> Outcome {
         let body = self.wrap(&text.to_string(), columns(lead));
         let lead = self.paint(style, lead);
         self.painted(format!("{lead}{body}").trim_end())
     }
 
     /// Prints a paragraph whose label is padded, so that a run of them lines up.
-    pub fn field(&mut self, style: Style, label: &str, text: impl Display) -> Outcome {
+    pub(crate) fn field(&mut self, style: Style, label: &str, text: impl Display) -> Outcome {
         let lead = format!("{label:width$} ", width = FIELD_INDENT - 1);
         self.paragraph(style, &lead, text)
     }
 
     /// Prints code or a log, keeping its lines and tabs.
-    pub fn block(&mut self, indent: &str, text: &str) -> Outcome {
+    pub(crate) fn block(&mut self, indent: &str, text: &str) -> Outcome {
         for line in text.lines() {
             let pieces: Vec<_> = line.split('\t').map(printable).collect();
             self.painted(format_args!("{indent}{}", pieces.join("\t")))?;
@@ -107,16 +107,16 @@ impl Ui {
     }
 
     /// Prints bytes that imgtool itself made, as they are.
-    pub fn verbatim(&mut self, bytes: &[u8]) -> Outcome {
+    pub(crate) fn verbatim(&mut self, bytes: &[u8]) -> Outcome {
         Ok(self.out.write_all(bytes)?)
     }
 
     /// Prints whole lines of code for another tool, changing only what a CI log would obey.
-    pub fn code(&mut self, lines: &str) -> Outcome {
+    pub(crate) fn code(&mut self, lines: &str) -> Outcome {
         self.verbatim(log::without_commands(lines).as_bytes())
     }
 
-    pub fn print_json(&mut self, value: &impl Serialize) -> Outcome {
+    pub(crate) fn print_json(&mut self, value: &impl Serialize) -> Outcome {
         self.out.flush()?;
         self.out.get_mut().start_json();
         let written = if self.is_terminal() {
@@ -129,12 +129,12 @@ impl Ui {
     }
 
     /// Whether standard output is a terminal.
-    pub fn is_terminal(&self) -> bool {
+    pub(crate) fn is_terminal(&self) -> bool {
         self.width.is_some()
     }
 
     /// Writes what is left, and fails if any output was lost other than to a reader that left.
-    pub fn finish(&mut self) -> Outcome {
+    pub(crate) fn finish(&mut self) -> Outcome {
         self.out.flush()?;
         Ok(self.out.get_mut().outcome()?)
     }

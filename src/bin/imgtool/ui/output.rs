@@ -6,7 +6,7 @@ use std::io::Write;
 
 /// Takes every write. After one fails, the rest is dropped, and the command runs to its end.
 #[derive(Default)]
-pub struct Output {
+pub(super) struct Output {
     failure: Option<io::Error>,
     is_json: bool,
     last_byte: Option<u8>,
@@ -14,7 +14,7 @@ pub struct Output {
 
 impl Output {
     /// All that follows is JSON.
-    pub fn start_json(&mut self) {
+    pub(super) fn start_json(&mut self) {
         self.is_json = true;
     }
 
@@ -33,7 +33,7 @@ impl Output {
     }
 
     /// A reader that leaves early, as `head` does, is no failure.
-    pub fn outcome(&mut self) -> io::Result<()> {
+    pub(super) fn outcome(&mut self) -> io::Result<()> {
         match self.failure.take() {
             Some(failure) if failure.kind() != io::ErrorKind::BrokenPipe => Err(failure),
             _ => Ok(()),
@@ -58,7 +58,7 @@ impl Write for Output {
 }
 
 /// For JSON, which allows the C1 controls unescaped although some terminals obey them.
-pub struct TerminalSafe<W>(pub W);
+pub(super) struct TerminalSafe<W>(pub W);
 
 impl<W: Write> Write for TerminalSafe<W> {
     /// The serializer writes whole characters.

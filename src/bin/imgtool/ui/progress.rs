@@ -15,7 +15,7 @@ const TICK: Duration = Duration::from_millis(100);
 const TEMPLATE: &str = "{spinner} {msg} {wide_bar} {percent:>3}% {elapsed}";
 
 /// Does `work`, with a bar on standard error if that is a terminal.
-pub fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Progress) -> T) -> T {
+pub(crate) fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Progress) -> T) -> T {
     if !io::stderr().is_terminal() {
         return work(&());
     }

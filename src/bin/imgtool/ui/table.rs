@@ -16,7 +16,7 @@ const MIN_TEXT: usize = 16;
 
 /// The heading of a column, by the side that its cells are aligned to.
 #[derive(Clone, Copy)]
-pub enum Column {
+pub(crate) enum Column {
     Left(&'static str),
     Right(&'static str),
 }
@@ -31,7 +31,7 @@ impl Column {
 
 /// The last cell of a row, which is shortened until the row fits.
 #[derive(Default)]
-pub struct Last {
+pub(crate) struct Last {
     name: String,
     kind: Kind,
     /// A remark after the name, which is dimmed.
@@ -50,22 +50,22 @@ enum Kind {
 
 impl Last {
     /// A kernel, by its mangled name. It gets a short name that no other kernel of the table has.
-    pub fn kernel(mangled: &str) -> Last {
+    pub(crate) fn kernel(mangled: &str) -> Last {
         Last { kind: Kind::Kernel, ..Last::from(mangled) }
     }
 
     /// The same for a family, or another name that has no id.
-    pub fn name(demangled: &str) -> Last {
+    pub(crate) fn name(demangled: &str) -> Last {
         Last { kind: Kind::Name, ..Last::from(demangled) }
     }
 
     /// Text that is of no use once it is cut.
-    pub fn whole(text: &str) -> Last {
+    pub(crate) fn whole(text: &str) -> Last {
         Last { kind: Kind::Whole, ..Last::from(text) }
     }
 
     /// Adds to the dimmed text after the name.
-    pub fn remark(mut self, text: &str) -> Last {
+    pub(crate) fn remark(mut self, text: &str) -> Last {
         self.suffix += text;
         self
     }
@@ -149,7 +149,7 @@ fn without_end(remark: &str, room: usize) -> String {
 }
 
 /// A grid of aligned columns, and a last column of any width.
-pub struct Table {
+pub(crate) struct Table {
     columns: Vec<Column>,
     last_heading: &'static str,
     overflow: Overflow,
@@ -158,7 +158,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(columns: &[Column], last_heading: &'static str) -> Table {
+    pub(crate) fn new(columns: &[Column], last_heading: &'static str) -> Table {
         Table {
             columns: columns.to_vec(),
             last_heading,
@@ -169,25 +169,25 @@ impl Table {
     }
 
     /// Makes the last column prose, which is wrapped instead of shortened.
-    pub fn wrapping(self) -> Table {
+    pub(crate) fn wrapping(self) -> Table {
         Table { overflow: Overflow::Wrap, ..self }
     }
 
     /// Says that a column has each kernel's id, so that a name which is cut need not repeat it.
-    pub fn with_ids(self) -> Table {
+    pub(crate) fn with_ids(self) -> Table {
         Table { kernels: names::Kind::KernelBesideId, ..self }
     }
 
-    pub fn row(&mut self, cells: impl IntoIterator<Item = String>, last: impl Into<Last>) {
+    pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = String>, last: impl Into<Last>) {
         self.styled_row(PLAIN, cells, last);
     }
 
-    pub fn styled_row(&mut self, style: Style, cells: impl IntoIterator<Item = String>, last: impl Into<Last>) {
+    pub(crate) fn styled_row(&mut self, style: Style, cells: impl IntoIterator<Item = String>, last: impl Into<Last>) {
         self.rows.push(Row { style, cells: cells.into_iter().collect(), last: last.into() });
     }
 
     /// Prints the table without the columns that are empty.
-    pub fn print(mut self, ui: &mut Ui) -> Outcome {
+    pub(crate) fn print(mut self, ui: &mut Ui) -> Outcome {
         let used = self.used_columns();
         self.rows.insert(0, self.headings());
         let grid = self.grid(&used);

@@ -6,7 +6,7 @@ use imgtool_images::format::payload::fingerprint::{MISSING, in_hex};
 use imgtool_images::model::format::Format;
 
 /// Releases that had no fingerprints of images read no parameters of a cubin's kernel that has large ones.
-pub fn drop_empty_signatures(listing: &mut Listing) {
+pub(crate) fn drop_empty_signatures(listing: &mut Listing) {
     let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
     for kernel in images.filter(|image| image.fingerprint.is_none()).flat_map(|image| &mut image.kernels) {
         let has_arguments = kernel.resources.iter().any(|resources| resources.argument_bytes > Some(0));
@@ -16,7 +16,7 @@ pub fn drop_empty_signatures(listing: &mut Listing) {
 
 /// Those releases took the IR of an `ocloc` archive for machine code of its first
 /// architecture. For that one they saved the hash of no bytes.
-pub fn mark_missing_hashes(listing: &mut Listing) {
+pub(crate) fn mark_missing_hashes(listing: &mut Listing) {
     let of_no_bytes = in_hex(Hash::of_bytes(&[]));
     let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
     for image in images.filter(|image| image.format == Format::Archive && image.fingerprint.is_none()) {

@@ -9,14 +9,14 @@ const READABLE: usize = 200;
 /// A mangled name.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a name, or [head, middle, tail]")]
-pub enum Name {
+pub(super) enum Name {
     Whole(String),
     /// So many bytes from the start of the name before, then this text, then so many from its end.
     Edit(usize, String, usize),
 }
 
 impl Name {
-    pub fn new(name: &str, before: &str) -> Name {
+    pub(super) fn new(name: &str, before: &str) -> Name {
         if name.len() <= READABLE || !name.is_ascii() {
             return Name::Whole(name.to_owned());
         }
@@ -29,7 +29,7 @@ impl Name {
     }
 
     /// `None` if it asks for more than `before` has.
-    pub fn after(&self, before: &str) -> Option<String> {
+    pub(super) fn after(&self, before: &str) -> Option<String> {
         match self {
             Name::Whole(name) => Some(name.clone()),
             Name::Edit(head, middle, tail) => {

@@ -35,7 +35,7 @@ struct Baseline<'a> {
     skipped: Vec<Skipped>,
 }
 
-pub fn listing(text: &str) -> Result<Listing> {
+pub(super) fn listing(text: &str) -> Result<Listing> {
     read(text).map_err(|error| error.within("the baseline is damaged"))
 }
 

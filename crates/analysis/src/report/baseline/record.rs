@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 /// What many images have in common. Its key is a hash of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Kind {
+pub(super) struct Kind {
     pub target: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub archs: Vec<String>,
@@ -56,7 +56,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Kind {
-    pub fn of(image: &ImageEntry) -> Kind {
+    pub(super) fn of(image: &ImageEntry) -> Kind {
         Kind {
             target: image.target.clone(),
             archs: image.archs.clone(),
@@ -79,7 +79,7 @@ impl Kind {
     }
 
     /// An image of this kind, as yet without sizes, parts and kernels.
-    pub fn into_image(self) -> ImageEntry {
+    pub(crate) fn into_image(self) -> ImageEntry {
         ImageEntry {
             target: self.target,
             archs: self.archs,
@@ -104,7 +104,7 @@ impl Kind {
 /// What is an image's own.
 #[derive(Deserialize)]
 #[serde(expecting = "an image")]
-pub struct Image {
+pub(super) struct Image {
     pub file: String,
     pub kind: String,
     pub size: Size,
@@ -126,17 +126,17 @@ impl Serialize for Image {
 /// The bytes of an image or a part.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a size, or [stored, plain]")]
-pub enum Size {
+pub(super) enum Size {
     Plain(u64),
     Compressed(u64, u64),
 }
 
 impl Size {
-    pub fn new(stored: u64, plain: u64) -> Size {
+    pub(super) fn new(stored: u64, plain: u64) -> Size {
         if stored == plain { Size::Plain(plain) } else { Size::Compressed(stored, plain) }
     }
 
-    pub fn stored_and_plain(self) -> (u64, u64) {
+    pub(crate) fn stored_and_plain(self) -> (u64, u64) {
         match self {
             Size::Plain(size) => (size, size),
             Size::Compressed(stored, plain) => (stored, plain),
@@ -147,7 +147,7 @@ impl Size {
 /// The line of a kernel or a function.
 #[derive(Deserialize)]
 #[serde(expecting = "a kernel")]
-pub struct Kernel {
+pub(super) struct Kernel {
     /// It also shows that the name has come back right.
     pub id: String,
     pub name: Name,
@@ -170,7 +170,7 @@ impl Serialize for Kernel {
 /// A kernel as one image has it.
 #[derive(Deserialize)]
 #[serde(expecting = "a kernel's instance")]
-pub struct Instance {
+pub(super) struct Instance {
     /// The key of the line with its image.
     pub group: String,
     /// The image's place in that line.
@@ -198,7 +198,7 @@ impl Serialize for Instance {
 /// The hash of a kernel's machine code and what it costs, for the architectures on which both are the same.
 #[derive(Default, Deserialize)]
 #[serde(expecting = "architectures, a hash and figures")]
-pub struct Code {
+pub(super) struct Code {
     pub archs: Vec<String>,
     pub hash: Option<String>,
     pub figures: Option<Figures>,
@@ -212,10 +212,10 @@ impl Serialize for Code {
 
 /// [`Resources`] in the order of its fields.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Figures([Option<u64>; 7]);
+pub(super) struct Figures([Option<u64>; 7]);
 
 impl Figures {
-    pub fn of(resources: &Resources) -> Figures {
+    pub(super) fn of(resources: &Resources) -> Figures {
         let &Resources {
             arch: _,
             registers,
@@ -229,7 +229,7 @@ impl Figures {
         Figures([registers, simd, spill_bytes, private_bytes, local_bytes, argument_bytes, code_bytes])
     }
 
-    pub fn on(self, arch: Option<String>) -> Resources {
+    pub(super) fn on(self, arch: Option<String>) -> Resources {
         let [registers, simd, spill_bytes, private_bytes, local_bytes, argument_bytes, code_bytes] = self.0;
         Resources { arch, registers, simd, spill_bytes, private_bytes, local_bytes, argument_bytes, code_bytes }
     }

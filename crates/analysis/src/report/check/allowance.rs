@@ -13,13 +13,13 @@ pub struct Allowance {
 }
 
 /// A trouble, parted by what is allowed of it.
-pub struct Parted<'a> {
+pub(super) struct Parted<'a> {
     pub allowed: Option<Trouble<'a>>,
     pub rest: Option<Trouble<'a>>,
 }
 
 /// A pattern that names a kernel excuses only that one, and not the others that share its finding.
-pub fn part<'a>(allowances: &[Allowance], id: Id, trouble: Trouble<'a>) -> Parted<'a> {
+pub(super) fn part<'a>(allowances: &[Allowance], id: Id, trouble: Trouble<'a>) -> Parted<'a> {
     let of_id = allowances.iter().filter(|allowance| allowance.id == id);
     let patterns: Vec<&str> = of_id.map(|allowance| allowance.pattern.as_deref().unwrap_or("*")).collect();
     if patterns.iter().any(|pattern| matches_path(pattern, trouble.cause.path)) {

@@ -41,7 +41,7 @@ struct Clash<'a> {
 }
 
 /// One trouble for each pair of files. Each definition is compared with the first that is like it.
-pub fn name_clashes(context: Context<'_>) -> Vec<Trouble<'_>> {
+pub(crate) fn name_clashes(context: Context<'_>) -> Vec<Trouble<'_>> {
     let registry = context.registry;
     let images = registry.images().par_iter().filter(|at| can_clash(at));
     let definitions: Vec<Definition> = images.flat_map_iter(|&at| contested_definitions(registry, at)).collect();

@@ -9,7 +9,7 @@ use imgtool_images::model::properties::{counted_function, set};
 use imgtool_spirv as spirv;
 
 /// ESIMD code that the runtime will take for scalar code.
-pub fn esimd_flag_missing<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+pub(crate) fn esimd_flag_missing<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
     if code.image.esimd_conflict().is_none() || code.image.contents.esimd_code != Some(Esimd::Esimd) {
         return Vec::new();
     }
@@ -20,7 +20,7 @@ pub fn esimd_flag_missing<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a
 }
 
 /// Native code is required without naming a device, and these kernels have none for any.
-pub fn no_machine_code<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn no_machine_code<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     if !context.options.requires_aot || !context.options.devices.is_empty() {
         return Vec::new();
     }
@@ -42,7 +42,7 @@ fn has_machine_code(image: &Image) -> bool {
 }
 
 /// Code that was built for debugging or measuring. Only the costliest kind is reported.
-pub fn instrumented<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+pub(super) fn instrumented<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
     let properties = &code.image.metadata.properties;
     let (what, flag) = if let Some(sanitizer) = properties.sanitizer() {
         (format!("{sanitizer} checks, and will run many times slower"), "-fsanitize")

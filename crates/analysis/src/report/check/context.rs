@@ -12,10 +12,10 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 /// In the message of a check on a device, the names of all devices that have the trouble.
-pub const DEVICES: &str = "{devices}";
+pub(crate) const DEVICES: &str = "{devices}";
 
 /// In the fix of a check on a device, the `-fsycl-targets` of all devices that have the trouble.
-pub const TARGETS: &str = "{targets}";
+pub(crate) const TARGETS: &str = "{targets}";
 
 /// A function that looks for one finding, by what it is called for.
 ///

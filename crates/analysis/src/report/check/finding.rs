@@ -65,7 +65,7 @@ impl<'a> Trouble<'a> {
 }
 
 impl Finding {
-    pub fn is_error(&self) -> bool {
+    pub(crate) fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
 

@@ -12,7 +12,7 @@ const DOUBLES_SHOWN: usize = 3;
 const NAME_WIDTH: usize = 60;
 
 /// No image of the kernel works on the device.
-pub fn cannot_run<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+pub(crate) fn cannot_run<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
     let obstacle = launch.prospect.obstacle.as_ref()?;
     let mut message = will_fail(obstacle);
     let fix = match obstacle {
@@ -44,7 +44,7 @@ pub fn cannot_run<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>
 }
 
 /// The kernel takes more than the device has room for.
-pub fn limit_exceeded<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+pub(crate) fn limit_exceeded<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
     let obstacle = launch.prospect.obstacle.as_ref().filter(|obstacle| matches!(obstacle, Obstacle::Limit(_)))?;
     Some(
         launch.trouble(
@@ -55,7 +55,7 @@ pub fn limit_exceeded<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble
 }
 
 /// The runtime takes an image that will not load, although another would.
-pub fn wrong_arch_selected<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+pub(crate) fn wrong_arch_selected<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
     let Some(Obstacle::Architecture(selected)) = &launch.prospect.obstacle else { return None };
     let better = launch.choice.better?.image;
     let message = format!(
@@ -71,7 +71,7 @@ pub fn wrong_arch_selected<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Tr
 }
 
 /// The kernel was compiled ahead of time, but not for this device.
-pub fn jit_fallback<'a>(context: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+pub(crate) fn jit_fallback<'a>(context: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
     // With `--require-aot` it is an error instead.
     if !launch.prospect.is_fallback || context.options.requires_aot {
         return None;
@@ -81,13 +81,13 @@ pub fn jit_fallback<'a>(context: Context<'a>, launch: &Launch<'a>) -> Option<Tro
 }
 
 /// Native code is required, and the driver will have to compile the kernel.
-pub fn not_aot<'a>(context: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+pub(crate) fn not_aot<'a>(context: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
     let why = launch.prospect.why_compiled().filter(|_| context.options.requires_aot)?;
     Some(launch.trouble(format!("{DEVICES} will run no ahead-of-time code: {why}"), add_target()))
 }
 
 /// Nothing is known to stop the kernel, but it needs something that the device may lack.
-pub fn cannot_tell<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
+pub(crate) fn cannot_tell<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a>> {
     let doubts = &launch.prospect.doubts;
     if doubts.is_empty() || launch.prospect.obstacle.is_some() {
         return None;
@@ -98,7 +98,7 @@ pub fn cannot_tell<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Trouble<'a
 }
 
 /// Completes the message of an fp64 finding, once its kernels are known.
-pub fn locate_doubles(context: Context, trouble: &mut Trouble) {
+pub(crate) fn locate_doubles(context: Context, trouble: &mut Trouble) {
     let Some(lead) = trouble.cause.message.strip_suffix(DOUBLES) else { return };
     let mut message = lead.to_owned();
     let mut kernels: Vec<&str> = trouble.kernels.iter().map(AsRef::as_ref).collect();

@@ -15,7 +15,7 @@ const SYMBOLS_SHOWN: usize = 3;
 const MAX_TARGETS: usize = 16;
 
 /// Kernels whose code the link dropped, and that no file which is loaded with this one has.
-pub fn not_linked<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn not_linked<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     // The kernels of a damaged image would seem lost.
     if file.images.iter().any(|image| image.damage.is_some()) {
         return Vec::new();
@@ -32,7 +32,7 @@ pub fn not_linked<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> 
 }
 
 /// Targets that the objects were compiled for, and that the link was not asked for.
-pub fn target_dropped<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn target_dropped<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     if file.images.iter().any(|image| image.damage.is_some()) {
         return Vec::new();
     }
@@ -46,7 +46,7 @@ pub fn target_dropped<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
 }
 
 /// Symbols that the file's images import, and that no image of the scan exports.
-pub fn unresolved_imports<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn unresolved_imports<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     let mut symbols = BTreeSet::new();
     let mut kernels = Vec::new();
     for image in &file.images {
@@ -70,7 +70,7 @@ pub fn unresolved_imports<'a>(context: Context<'a>, file: &'a File) -> Vec<Troub
 }
 
 /// For each target of the file, the kernels that only its other targets have.
-pub fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     let mut by_target: BTreeMap<Target, HashSet<&str>> = BTreeMap::new();
     for image in &file.images {
         let target = image.target();

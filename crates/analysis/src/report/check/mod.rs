@@ -23,7 +23,8 @@ mod syclbin;
 mod undefined;
 
 pub use allowance::Allowance;
-pub use context::{Check, Chosen, Code, Context, Launch};
+pub(crate) use context::Chosen;
+pub use context::{Check, Code, Context, Launch};
 pub use finding::{Finding, Severity, Trouble};
 pub use rules::Id;
 pub use spills::SpillBudget;

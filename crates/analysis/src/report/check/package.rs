@@ -12,7 +12,7 @@ use imgtool_images::model::properties::set;
 use std::collections::{BTreeMap, HashSet};
 
 /// What was not read must not pass for checked. An error says so already.
-pub fn skipped(context: Context<'_>) -> Vec<Trouble<'_>> {
+pub(super) fn skipped(context: Context<'_>) -> Vec<Trouble<'_>> {
     let failed: HashSet<&str> = context.scan.errors.iter().map(|problem| problem.path.as_str()).collect();
     let mut troubles = Vec::new();
     for file in context.scan.skipped.iter().filter(|file| !failed.contains(file.path.as_str())) {
@@ -23,7 +23,7 @@ pub fn skipped(context: Context<'_>) -> Vec<Trouble<'_>> {
 }
 
 /// A build that has lost its SYCL flags would pass every other check.
-pub fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
+pub(crate) fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
     let Context { scan, registry, options } = context;
     let has_any = scan.images().any(|(_, image)| !is_empty(image));
     // Only SYCL code is judged for a device, so other code must not pass for a yes.
@@ -52,7 +52,7 @@ fn is_linked(image: &Image) -> bool {
 }
 
 /// Only SYCL code is judged for a device. Its pass must not stand for the CUDA or HIP code beside it.
-pub fn not_judged<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn not_judged<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     // Without SYCL code, another finding says that nothing was checked.
     if context.registry.images().iter().all(|at| at.image.kernels.is_empty()) {
         return Vec::new();
@@ -73,7 +73,7 @@ pub fn not_judged<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> 
 }
 
 /// `-fsycl` makes an image even of sources that have no device code.
-pub fn is_empty(image: &Image) -> bool {
+pub(super) fn is_empty(image: &Image) -> bool {
     image.offload == Offload::Sycl
         && matches!(image.metadata.origin, Origin::Registered { .. })
         && image.kernels.is_empty()
@@ -82,7 +82,7 @@ pub fn is_empty(image: &Image) -> bool {
 }
 
 /// One trouble for each version of the runtime but the newest.
-pub fn mixed_runtimes(context: Context<'_>) -> Vec<Trouble<'_>> {
+pub(crate) fn mixed_runtimes(context: Context<'_>) -> Vec<Trouble<'_>> {
     let mut first_users = BTreeMap::new();
     for file in &context.scan.linked {
         for library in &file.needs.libraries {

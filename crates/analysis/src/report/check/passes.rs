@@ -20,7 +20,7 @@ type Hit<'a> = (usize, Trouble<'a>);
 
 /// The findings of `rules`. Those of one rule are in a fixed order, and those of files in the order of the scan.
 /// Also a question for each device.
-pub fn run(rules: &[Rule], context: Context) -> (Vec<Finding>, Vec<Question>) {
+pub(super) fn run(rules: &[Rule], context: Context) -> (Vec<Finding>, Vec<Question>) {
     let files: Vec<&File> = context.scan.files.iter().chain(&context.scan.mislinked).collect();
     let mut hits: Vec<Hit> = files.par_iter().flat_map_iter(|file| in_file(rules, context, file)).collect();
     hits.extend(apply(rules, |check| match check {

@@ -46,7 +46,7 @@ pub enum Id {
     DuplicateImages,
 }
 
-pub const RULES: &[Rule] = &[
+pub(super) const RULES: &[Rule] = &[
     Rule::error(Id::DeviceCodeNotLinked, Check::File(linking::not_linked)).needing_all_images(),
     Rule::error(Id::UndefinedSymbol, Check::Image(undefined::undefined_symbols)),
     Rule::error(Id::EsimdFlagMissing, Check::Image(code::esimd_flag_missing)),
@@ -76,7 +76,7 @@ pub const RULES: &[Rule] = &[
 
 /// A finding, and the function that looks for it.
 #[derive(Clone, Copy)]
-pub struct Rule {
+pub(super) struct Rule {
     pub id: Id,
     pub severity: Severity,
     pub check: Check,
@@ -85,11 +85,11 @@ pub struct Rule {
 }
 
 impl Rule {
-    pub const fn error(id: Id, check: Check) -> Rule {
+    pub(super) const fn error(id: Id, check: Check) -> Rule {
         Rule { id, severity: Severity::Error, check, needs_all_images: false }
     }
 
-    pub const fn warning(id: Id, check: Check) -> Rule {
+    pub(super) const fn warning(id: Id, check: Check) -> Rule {
         Rule { id, severity: Severity::Warning, check, needs_all_images: false }
     }
 

@@ -8,12 +8,12 @@ use imgtool_images::model::file::file_name;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Which files have machine code for which architectures.
-pub struct Siblings<'a> {
+pub(super) struct Siblings<'a> {
     paths: BTreeMap<Arch, BTreeSet<&'a str>>,
 }
 
 impl<'a> Siblings<'a> {
-    pub fn new(context: Context<'a>) -> Self {
+    pub(super) fn new(context: Context<'a>) -> Self {
         let mut paths: BTreeMap<Arch, BTreeSet<&str>> = BTreeMap::new();
         for at in context.registry.images().iter().filter(|at| !at.image.kernels.is_empty()) {
             for arch in at.image.archs() {
@@ -24,7 +24,7 @@ impl<'a> Siblings<'a> {
     }
 
     /// If the file was built for other devices, and another for one of these, says how to let that pass.
-    pub fn suggest_allowing(&self, id: Id, cause: &mut Cause<'a>, devices: &[&Device]) {
+    pub(crate) fn suggest_allowing(&self, id: Id, cause: &mut Cause<'a>, devices: &[&Device]) {
         let is_about_targets = matches!(id, Id::CannotRun | Id::WrongArchSelected | Id::JitFallback | Id::NotAot);
         if !is_about_targets || !self.paths.values().any(|paths| paths.contains(cause.path)) {
             return;

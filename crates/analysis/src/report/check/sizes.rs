@@ -7,7 +7,7 @@ use imgtool_images::model::file::File;
 use imgtool_images::model::image::Image;
 
 /// The images of the files that were named take more than `--max-size`. The largest file gets the blame.
-pub fn over_budget(context: Context<'_>) -> Vec<Trouble<'_>> {
+pub(crate) fn over_budget(context: Context<'_>) -> Vec<Trouble<'_>> {
     let files: Vec<&File> = context.scan.files.iter().filter(|file| !file.is_followed).collect();
     let (Some(limit), Some(largest)) =
         (context.options.max_size, files.iter().copied().max_by_key(|file| stored_size(file)))
@@ -33,7 +33,7 @@ fn stored_size(file: &File) -> u64 {
 }
 
 /// Images with kernels that are byte for byte the same as another of the file, and equal parts of one image.
-pub fn duplicate_images<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn duplicate_images<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     let with_kernels = file.images.iter().filter(|image| !image.kernels.is_empty());
     let images: Vec<_> = with_kernels.map(|image| (file, image)).collect();
     let causes = size::duplicates(&images).causes;

@@ -40,7 +40,7 @@ impl SpillBudget {
 }
 
 /// Kernels spill more than the budget. There is a trouble for each architecture.
-pub fn over_budget<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn over_budget<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     let Some(budget) = &context.options.max_spill else { return Vec::new() };
     let mut by_arch: BTreeMap<String, Vec<(u64, &str)>> = BTreeMap::new();
     for row in budget.rows(file) {
@@ -64,7 +64,7 @@ pub fn over_budget<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>>
 }
 
 /// Kernels pass the budget only because their code does not state its spills.
-pub fn unknown<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(super) fn unknown<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     let Some(budget) = &context.options.max_spill else { return Vec::new() };
     let rows = budget.rows(file);
     let native: HashSet<&str> = rows.iter().filter(|row| row.resources.arch.is_some()).map(|row| row.kernel).collect();
@@ -97,7 +97,7 @@ pub fn unknown<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
 }
 
 /// How many kernels have machine code that is known to be within the budget, or over it.
-pub fn question(context: Context) -> Option<Question> {
+pub(super) fn question(context: Context) -> Option<Question> {
     let budget = context.options.max_spill.as_ref()?;
     let mut examined = HashSet::new();
     for file in &context.scan.files {

@@ -6,7 +6,7 @@ use imgtool_images::model::image::{Image, Origin};
 use std::collections::HashSet;
 
 /// Kernels that have only native code, in a state in which the runtime takes only IR.
-pub fn no_usable_image<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn no_usable_image<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
     let state = match &file.syclbin {
         Some(syclbin) if syclbin.state != State::Executable => syclbin.state,
         _ => return Vec::new(),
@@ -27,7 +27,7 @@ pub fn no_usable_image<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
 }
 
 /// Machine code that is filed as IR.
-pub fn mislabelled<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+pub(super) fn mislabelled<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
     if !code.image.is_mislabelled() {
         return Vec::new();
     }

@@ -10,7 +10,7 @@ use imgtool_images::model::properties::set;
 const SYMBOLS_SHOWN: usize = 3;
 
 /// The driver builds an image as a whole, so every kernel of it fails, and every kernel that is linked with it.
-pub fn undefined_symbols<'a>(context: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+pub(crate) fn undefined_symbols<'a>(context: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
     let symbols = context.registry.undefined_symbols(Ref { file: code.file, image: code.image });
     if symbols.is_empty() {
         return Vec::new();

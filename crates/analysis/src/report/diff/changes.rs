@@ -76,7 +76,7 @@ const FACTS: &[Fact] = &[
 ];
 
 /// The changes to its facts, and then the one to its code.
-pub fn between(old: &Kernel, new: &Kernel, options: &Options) -> Vec<Change> {
+pub(super) fn between(old: &Kernel, new: &Kernel, options: &Options) -> Vec<Change> {
     let mut changes = Vec::new();
     for fact in FACTS {
         let is_comparable = match fact.source {
@@ -219,7 +219,7 @@ fn changed_code(old: &Kernel, new: &Kernel, options: &Options) -> Option<&'stati
 }
 
 /// The first architecture for which both sides have the kernel, with different code.
-pub fn changed_arch<'a>(old: &Kernel<'a>, new: &Kernel<'a>) -> Option<&'a str> {
+pub(crate) fn changed_arch<'a>(old: &Kernel<'a>, new: &Kernel<'a>) -> Option<&'a str> {
     let (before, after) = (Measure::Code.hashes(old), Measure::Code.hashes(new));
     let (setting, _) = before.iter().find(|&(setting, had)| after.get(setting).is_some_and(|has| has != had))?;
     Some(setting.arch)

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 type Defaults<'a> = BTreeMap<(&'a str, &'a str), BTreeSet<&'a str>>;
 
 /// A sentence for each constant that has other defaults for some kernel.
-pub fn changed_defaults(old: &Listing, new: &Listing, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
+pub(crate) fn changed_defaults(old: &Listing, new: &Listing, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
     let after = defaults(new, is_wanted);
     let mut changed = BTreeSet::new();
     for ((name, kernel), had) in defaults(old, is_wanted) {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 /// The old and the new copy in each library that has both, and then those for each list of architectures in it.
 /// There are none for a kernel that each side has once.
-pub fn pairs<'a>(old: &Kernel<'a>, new: &Kernel<'a>, libraries: &Libraries) -> Vec<(Kernel<'a>, Kernel<'a>)> {
+pub(super) fn pairs<'a>(old: &Kernel<'a>, new: &Kernel<'a>, libraries: &Libraries) -> Vec<(Kernel<'a>, Kernel<'a>)> {
     let mut pairs = Vec::new();
     if old.instances.len() == 1 && new.instances.len() == 1 {
         return pairs;

@@ -25,7 +25,7 @@ impl CostChange {
 }
 
 /// Of the figures that both sides state, those that differ. A listing from before there were any states none.
-pub fn between(old: &Kernel, new: &Kernel) -> Vec<CostChange> {
+pub(super) fn between(old: &Kernel, new: &Kernel) -> Vec<CostChange> {
     let before = of_kernel(old);
     let after = of_kernel(new);
     let mut changes = Vec::new();
@@ -45,18 +45,18 @@ pub fn between(old: &Kernel, new: &Kernel) -> Vec<CostChange> {
 }
 
 /// The most that a kernel spills on any architecture, if it is known to spill.
-pub fn worst_spill(kernel: &Kernel) -> Option<u64> {
+pub(crate) fn worst_spill(kernel: &Kernel) -> Option<u64> {
     of_kernel(kernel).iter().filter_map(|resources| resources.spill_bytes).max().filter(|&bytes| bytes > 0)
 }
 
 /// One for each architecture, in order.
-pub fn of_kernel(kernel: &Kernel) -> Vec<Resources> {
+pub(super) fn of_kernel(kernel: &Kernel) -> Vec<Resources> {
     let mut all = kernel.instances.iter().flat_map(|instance| &instance.entry.resources).cloned().collect();
     Resources::merge(&mut all);
     all
 }
 
 /// Puts what got worse first: by how much the figure matters, and then the largest change.
-pub fn sort(changes: &mut [CostChange]) {
+pub(super) fn sort(changes: &mut [CostChange]) {
     changes.sort_by_key(|change| (!change.is_worse(), change.field, Reverse(change.new.abs_diff(change.old))));
 }

@@ -7,7 +7,7 @@ use imgtool_images::model::arch::Arch;
 use imgtool_images::model::format::Format;
 use std::collections::{BTreeMap, BTreeSet};
 
-pub const REMEDY: &str = "which an earlier imgtool did not save; write the baseline again";
+pub(crate) const REMEDY: &str = "which an earlier imgtool did not save; write the baseline again";
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Gap<'a> {
@@ -21,10 +21,10 @@ enum Gap<'a> {
 
 /// The names of the kernels that have each gap.
 #[derive(Default)]
-pub struct Gaps<'a>(BTreeMap<Gap<'a>, BTreeSet<&'a str>>);
+pub(super) struct Gaps<'a>(BTreeMap<Gap<'a>, BTreeSet<&'a str>>);
 
 impl<'a> Gaps<'a> {
-    pub fn add(&mut self, old: &Kernel<'a>, new: &Kernel<'a>) {
+    pub(super) fn add(&mut self, old: &Kernel<'a>, new: &Kernel<'a>) {
         if old.has_same_images(new) {
             return;
         }
@@ -44,7 +44,7 @@ impl<'a> Gaps<'a> {
         }
     }
 
-    pub fn in_words(&self) -> Vec<String> {
+    pub(super) fn in_words(&self) -> Vec<String> {
         let mut sentences = Vec::new();
         for (gap, kernels) in &self.0 {
             let kernels = counted(kernels.len(), "kernel");

@@ -47,7 +47,7 @@ fn sum(sizes: impl Iterator<Item = u64>) -> u64 {
 /// The images that count, by the path of their file.
 type Files<'a> = BTreeMap<&'a str, Vec<&'a ImageEntry>>;
 
-pub fn between(old: &Listing, new: &Listing, options: &Options) -> Growth {
+pub(super) fn between(old: &Listing, new: &Listing, options: &Options) -> Growth {
     let (before, after) = (files(old, options), files(new, options));
     let by_file = by_file(&before, &after);
     let old_families = bills(&before, By::Family).into_iter().map(|(name, size)| (options.renamed(name), size));

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 /// A kernel as one image has it.
 #[derive(Clone)]
-pub struct Instance<'a> {
+pub(super) struct Instance<'a> {
     pub path: &'a str,
     pub image: &'a ImageEntry,
     /// Tells the image from the others of its build and target.
@@ -19,7 +19,7 @@ pub struct Instance<'a> {
 
 /// Hashes of all the kernels of an image. What can change with any of them is compared only where these are equal.
 #[derive(Clone, Copy)]
-pub struct Neighbours {
+pub(super) struct Neighbours {
     /// Of their names and their IR.
     pub ir: u64,
     /// Of their machine code too.
@@ -27,7 +27,7 @@ pub struct Neighbours {
 }
 
 /// All instances of one kernel for one target.
-pub struct Kernel<'a> {
+pub(super) struct Kernel<'a> {
     /// The name to match it by.
     pub key: String,
     /// Exported and virtual functions are compared like kernels, but not counted among them.
@@ -38,7 +38,7 @@ pub struct Kernel<'a> {
 
 impl<'a> Instance<'a> {
     /// The architectures that it has code for, as the keys of a fingerprint, so that SPIR-V has one too.
-    pub fn archs(&self) -> Vec<&'a str> {
+    pub(super) fn archs(&self) -> Vec<&'a str> {
         // Not every part of an image need have every kernel.
         if self.image.parts.iter().any(|part| part.arch.is_some()) {
             let Fingerprint { ir, binary, .. } = &self.entry.fingerprint;
@@ -51,7 +51,7 @@ impl<'a> Instance<'a> {
         if self.image.archs.is_empty() { vec![GENERIC] } else { self.image.archs.iter().map(String::as_str).collect() }
     }
 
-    pub fn variants(&self) -> Vec<Variant<'a>> {
+    pub(super) fn variants(&self) -> Vec<Variant<'a>> {
         let Fingerprint { ir, binary, .. } = &self.entry.fingerprint;
         let mut variants = Vec::new();
         for arch in self.archs() {
@@ -84,63 +84,63 @@ impl<'a> Instance<'a> {
     }
 
     /// Whether [`Instance::code`] is a hash of SPIR-V or PTX.
-    pub fn has_ir(&self, arch: &str) -> bool {
+    pub(crate) fn has_ir(&self, arch: &str) -> bool {
         let ir = &self.entry.fingerprint.ir;
         ir.contains_key(arch) || ir.contains_key(GENERIC)
     }
 
     /// The best hash of its code. Where there is none, the whole image has to stand for it.
-    pub fn code(&self, arch: &str) -> &'a str {
+    pub(super) fn code(&self, arch: &str) -> &'a str {
         self.entry.fingerprint.of_arch(arch).or(self.image.sha256.as_deref()).unwrap_or_default()
     }
 
     /// The hash of its machine code.
-    pub fn machine_code(&self, arch: &str) -> Option<&'a str> {
+    pub(super) fn machine_code(&self, arch: &str) -> Option<&'a str> {
         self.entry.fingerprint.binary.get(arch).map(String::as_str).filter(|hash| *hash != MISSING)
     }
 }
 
 impl<'a> Kernel<'a> {
     /// The instance that stands for all in a report.
-    pub fn first(&self) -> &Instance<'a> {
+    pub(super) fn first(&self) -> &Instance<'a> {
         &self.instances[0]
     }
 
-    pub fn name(&self) -> &'a str {
+    pub(super) fn name(&self) -> &'a str {
         &self.first().entry.name
     }
 
-    pub fn demangled(&self) -> &'a str {
+    pub(super) fn demangled(&self) -> &'a str {
         &self.first().entry.demangled
     }
 
     /// The bytes that it reaches. A saved listing can claim any number, so it is capped to keep sums in range.
-    pub fn size(&self) -> i64 {
+    pub(super) fn size(&self) -> i64 {
         u32::try_from(self.first().entry.fingerprint.size).unwrap_or(u32::MAX).into()
     }
 
-    pub fn archs(&self) -> BTreeSet<&'a str> {
+    pub(super) fn archs(&self) -> BTreeSet<&'a str> {
         self.instances.iter().flat_map(Instance::archs).collect()
     }
 
-    pub fn variants(&self) -> BTreeSet<Variant<'a>> {
+    pub(super) fn variants(&self) -> BTreeSet<Variant<'a>> {
         self.instances.iter().flat_map(Instance::variants).collect()
     }
 
-    pub fn has_ir(&self) -> bool {
+    pub(crate) fn has_ir(&self) -> bool {
         self.instances.iter().any(|instance| !instance.entry.fingerprint.ir.is_empty())
     }
 
-    pub fn has_signature(&self) -> bool {
+    pub(crate) fn has_signature(&self) -> bool {
         self.instances.iter().any(|instance| instance.entry.signature.is_some())
     }
 
-    pub fn has_properties(&self) -> bool {
+    pub(super) fn has_properties(&self) -> bool {
         self.instances.iter().all(|instance| !instance.image.bare)
     }
 
     /// The hashes of its code for every architecture.
-    pub fn body(&self) -> BTreeSet<&'a str> {
+    pub(super) fn body(&self) -> BTreeSet<&'a str> {
         let mut hashes = BTreeSet::new();
         for instance in &self.instances {
             for arch in instance.archs() {
@@ -151,7 +151,7 @@ impl<'a> Kernel<'a> {
     }
 
     /// Whether it is in the very same images as `other`. A baseline cannot say.
-    pub fn has_same_images(&self, other: &Kernel) -> bool {
+    pub(crate) fn has_same_images(&self, other: &Kernel) -> bool {
         let hashes = |kernel: &Kernel| -> Option<BTreeSet<String>> {
             kernel.instances.iter().map(|instance| instance.image.sha256.clone()).collect()
         };
@@ -159,12 +159,12 @@ impl<'a> Kernel<'a> {
     }
 
     /// The hashes of its machine code for one architecture.
-    pub fn machine_code(&self, arch: &str) -> BTreeSet<&'a str> {
+    pub(super) fn machine_code(&self, arch: &str) -> BTreeSet<&'a str> {
         self.instances.iter().filter_map(|instance| instance.machine_code(arch)).collect()
     }
 
     /// The number of its image for its first architecture, unless it has several there.
-    pub fn home(&self) -> Option<usize> {
+    pub(super) fn home(&self) -> Option<usize> {
         let first_archs = self.instances.iter().map(|instance| &instance.image.archs).min()?;
         let mut homes = self.instances.iter().filter(|instance| instance.image.archs == *first_archs);
         match (homes.next(), homes.next()) {

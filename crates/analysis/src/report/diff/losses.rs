@@ -169,7 +169,7 @@ struct Departures<'a> {
 }
 
 /// The widest loss first. `pairs` are all the kernels, of which only those that `is_wanted` accepts are reported.
-pub fn find<'a>(pairs: &[Paired<'a>], libraries: &Libraries, is_wanted: impl Fn(&Pair) -> bool) -> Vec<Loss> {
+pub(super) fn find<'a>(pairs: &[Paired<'a>], libraries: &Libraries, is_wanted: impl Fn(&Pair) -> bool) -> Vec<Loss> {
     let build = subjects(pairs, std::iter::repeat(()), libraries).remove(&()).unwrap_or_default();
     let mut by_variant: BTreeMap<(&Target, Variant), Loss> = BTreeMap::new();
     for (slot, Departures { mut lost, removed, gone, moved }) in departures(pairs, libraries, is_wanted) {

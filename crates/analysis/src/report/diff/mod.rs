@@ -22,11 +22,11 @@ mod spills;
 mod targets;
 mod variant;
 
-pub use changes::Change;
+pub(crate) use changes::Change;
 pub use costs::CostChange;
 pub use gate::{Rule, Verdict, judge};
 pub use growth::{Grown, Growth};
-pub use losses::Loss;
+pub(crate) use losses::Loss;
 pub use outcome::{Compared, Diff, Entry, Kernels, Target, Totals, Transfer};
 pub use patch::{Patch, patches, unified};
 pub(crate) use place::unversioned;

@@ -5,7 +5,7 @@ use crate::report::listing::{ImageEntry, Listing};
 
 /// A kind of noise. It displays as a phrase.
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
-pub enum Noise {
+pub(super) enum Noise {
     #[strum(to_string = "the order of the images")]
     Order,
     #[strum(to_string = "compression")]
@@ -30,7 +30,7 @@ impl<'a> Identity<'a> {
 }
 
 /// The kinds of noise in which two builds differ.
-pub fn between(old: &Listing, new: &Listing) -> Vec<Noise> {
+pub(super) fn between(old: &Listing, new: &Listing) -> Vec<Noise> {
     let mut before: Vec<Identity> = images(old).map(Identity::of).collect();
     let mut after: Vec<Identity> = images(new).map(Identity::of).collect();
     let has_same_order = before == after;

@@ -7,7 +7,7 @@ use std::hash::Hash;
 
 /// A kernel in the builds that have it, the old one first.
 #[derive(Clone, Copy)]
-pub enum Pair<'a> {
+pub(super) enum Pair<'a> {
     Both(&'a Kernel<'a>, &'a Kernel<'a>),
     Removed(&'a Kernel<'a>),
     Added(&'a Kernel<'a>),
@@ -15,7 +15,7 @@ pub enum Pair<'a> {
 
 impl<'a> Pair<'a> {
     /// Its one or two sides.
-    pub fn kernels(&self) -> impl Iterator<Item = &'a Kernel<'a>> {
+    pub(super) fn kernels(&self) -> impl Iterator<Item = &'a Kernel<'a>> {
         let old = match *self {
             Pair::Both(old, _) => Some(old),
             Pair::Removed(_) | Pair::Added(_) => None,
@@ -24,7 +24,7 @@ impl<'a> Pair<'a> {
     }
 
     /// The new side, if it has one.
-    pub fn latest(&self) -> &'a Kernel<'a> {
+    pub(crate) fn latest(&self) -> &'a Kernel<'a> {
         match *self {
             Pair::Both(_, kernel) | Pair::Removed(kernel) | Pair::Added(kernel) => kernel,
         }
@@ -32,7 +32,7 @@ impl<'a> Pair<'a> {
 }
 
 /// Pairs kernels in rounds, from the surest sign of being the same to the weakest. The result is sorted by key.
-pub fn pair<'a>(old: &'a [Kernel<'a>], new: &'a [Kernel<'a>]) -> Vec<Pair<'a>> {
+pub(super) fn pair<'a>(old: &'a [Kernel<'a>], new: &'a [Kernel<'a>]) -> Vec<Pair<'a>> {
     let mut matcher = Matcher { old: old.iter().collect(), new: new.iter().collect(), pairs: Vec::new() };
     // A lambda's name is only its number, so its code says better which one it is.
     let settled = lambdas_with_same_name_and_code(old, new);

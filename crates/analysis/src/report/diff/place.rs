@@ -11,7 +11,7 @@ const HASH_DIGITS: usize = 8;
 const TELLING_FOLDERS: usize = 8;
 
 /// The path of the file that a program would load or link. For a member of a static library, that is the library.
-pub fn library(path: &str) -> &str {
+pub(super) fn library(path: &str) -> &str {
     match path.rsplit_once('!') {
         Some((archive, _)) if archive.ends_with(".a") || archive.ends_with(".lib") => archive,
         _ => path,
@@ -20,13 +20,13 @@ pub fn library(path: &str) -> &str {
 
 /// Which [`library`] of the old build is which of the new.
 #[derive(Default)]
-pub struct Libraries<'a> {
+pub(super) struct Libraries<'a> {
     successors: HashMap<&'a str, &'a str>,
     predecessors: HashMap<&'a str, &'a str>,
 }
 
 impl<'a> Libraries<'a> {
-    pub fn new(old: &'a Listing, new: &'a Listing) -> Libraries<'a> {
+    pub(super) fn new(old: &'a Listing, new: &'a Listing) -> Libraries<'a> {
         let (before, after) = (libraries_with_code(old), libraries_with_code(new));
         let mut libraries = Libraries::default();
         for (old, successor) in before.iter().zip(successors(&before, &after)) {
@@ -38,11 +38,11 @@ impl<'a> Libraries<'a> {
         libraries
     }
 
-    pub fn successor(&self, old: &str) -> Option<&'a str> {
+    pub(crate) fn successor(&self, old: &str) -> Option<&'a str> {
         self.successors.get(old).copied()
     }
 
-    pub fn predecessor(&self, new: &str) -> Option<&'a str> {
+    pub(crate) fn predecessor(&self, new: &str) -> Option<&'a str> {
         self.predecessors.get(new).copied()
     }
 }
@@ -54,7 +54,7 @@ fn libraries_with_code(listing: &Listing) -> Vec<&str> {
 
 /// For each old path, the index of the new one that is the same file. The more of their folders agree, the
 /// sooner two files are paired.
-pub fn successors(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
+pub(super) fn successors(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
     // A lone file stands for the whole build, whatever it is called.
     if let ([_], [_]) = (old, new) {
         return vec![Some(0)];
@@ -97,7 +97,7 @@ struct Place {
 
 /// The old and the new path of a kernel that has left a file or come into one. If it has only done one of these, the
 /// other path is that of a file that has kept it.
-pub fn change_of_file<'a>(old: &Kernel<'a>, new: &Kernel<'a>) -> Option<(&'a str, &'a str)> {
+pub(crate) fn change_of_file<'a>(old: &Kernel<'a>, new: &Kernel<'a>) -> Option<(&'a str, &'a str)> {
     let (before, after) = (places(old), places(new));
     match (first_unmatched(&before, &after), first_unmatched(&after, &before)) {
         (None, None) => None,
@@ -136,7 +136,7 @@ impl Place {
 }
 
 /// The name of a file or folder, without what changes from release to release.
-pub fn unversioned(name: &str) -> String {
+pub(crate) fn unversioned(name: &str) -> String {
     let pieces = name.split('.').filter(|piece| !is_python_tag(piece));
     let words = pieces.flat_map(|piece| piece.split(['-', '+']));
     words.filter(|word| !is_hash(word) && !is_version(word)).collect::<Vec<_>>().join(".")

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 /// A kernel that spills on one architecture, where it spilled less or had no code.
 #[derive(Debug)]
-pub struct Rise {
+pub(super) struct Rise {
     pub name: String,
     pub arch: Option<String>,
     pub old: Option<u64>,
@@ -16,7 +16,7 @@ pub struct Rise {
 
 /// What is known of the spills of the new build's kernels.
 #[derive(Debug, Default)]
-pub struct Spills {
+pub(super) struct Spills {
     /// The largest first, after [`Spills::sort`].
     pub rises: Vec<Rise>,
     /// Kernels with changed code that spills, of which the old side does not say how much it did.

@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// What one build has for one target.
 #[derive(Default)]
-pub struct Share<'a> {
+pub(super) struct Share<'a> {
     images: Vec<Placed<'a>>,
     /// In the order of their keys.
     pub kernels: Vec<Kernel<'a>>,
@@ -29,7 +29,7 @@ struct Placed<'a> {
 }
 
 /// `key` gives the name that a kernel is matched by.
-pub fn divide(listing: &Listing, key: impl Fn(&KernelEntry) -> String) -> BTreeMap<Target, Share<'_>> {
+pub(super) fn divide(listing: &Listing, key: impl Fn(&KernelEntry) -> String) -> BTreeMap<Target, Share<'_>> {
     let mut shares: BTreeMap<Target, Share> = BTreeMap::new();
     for file in &listing.files {
         for image in &file.images {
@@ -111,14 +111,14 @@ impl Share<'_> {
     }
 
     /// Those that no kernel or function speaks for, such as bitcode with only device functions in it.
-    pub fn images_without_entries(&self) -> impl Iterator<Item = &ImageEntry> {
+    pub(crate) fn images_without_entries(&self) -> impl Iterator<Item = &ImageEntry> {
         let images = self.images.iter().map(|placed| placed.image);
         images.filter(|image| image.kernels.is_empty() && image.functions.is_empty())
     }
 }
 
 /// `pairs` are those of the kernels that are reported.
-pub fn summary(target: &Target, old: &Share, new: &Share, pairs: &[Pair], options: &Options) -> outcome::Target {
+pub(super) fn summary(target: &Target, old: &Share, new: &Share, pairs: &[Pair], options: &Options) -> outcome::Target {
     let had = old.archs();
     let has = new.archs();
     outcome::Target {

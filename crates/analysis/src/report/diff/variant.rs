@@ -9,7 +9,7 @@ use std::fmt;
 const TEGRA_MAJOR: u32 = 11;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Variant<'a> {
+pub(super) enum Variant<'a> {
     /// Code for no particular architecture, such as SPIR-V.
     Generic,
     MachineCode(&'a str),
@@ -34,12 +34,12 @@ impl fmt::Display for Variant<'_> {
 
 impl Variant<'_> {
     /// Its name, unless it is for no particular architecture.
-    pub fn name(self) -> Option<String> {
+    pub(super) fn name(self) -> Option<String> {
         (self != Variant::Generic).then(|| self.to_string())
     }
 
     /// Whether `others`, which are for the same target, serve every GPU that it does, and as well.
-    pub fn is_served_by(self, others: &BTreeSet<Variant>) -> bool {
+    pub(crate) fn is_served_by(self, others: &BTreeSet<Variant>) -> bool {
         match self {
             _ if others.contains(&self) => true,
             Variant::Generic => !others.is_empty(),

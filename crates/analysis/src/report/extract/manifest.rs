@@ -103,7 +103,7 @@ fn value_to_json(value: &Value) -> Json {
 }
 
 /// Reads one of the [`RawProperties`]; `None` if it is not as a manifest would have it.
-pub fn value_from_json(json: &Json) -> Option<Value> {
+pub(crate) fn value_from_json(json: &Json) -> Option<Value> {
     if let Some(number) = json.as_u64() {
         return Some(Value::Number(number.try_into().ok()?));
     }

@@ -51,7 +51,7 @@ impl Names {
 }
 
 /// Text from a file as a harmless piece of a file name, of at most `length` bytes.
-pub fn component(text: &str, length: usize) -> String {
+pub(super) fn component(text: &str, length: usize) -> String {
     let is_harmless = |c: char| c.is_ascii_alphanumeric() || "_-.+".contains(c);
     let words: Vec<&str> = text.split(|c| !is_harmless(c)).filter(|word| !word.is_empty()).collect();
     let mut joined = words.join("_").replace("..", "_");

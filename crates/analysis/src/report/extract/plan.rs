@@ -16,7 +16,7 @@ use rayon::prelude::*;
 const ARCH_LENGTH: usize = 24;
 
 /// The files of one image.
-pub struct Plan {
+pub(super) struct Plan {
     pub name: String,
     /// One for each part, in their order; none if it is not unpacked.
     part_names: Vec<String>,
@@ -24,7 +24,7 @@ pub struct Plan {
 
 impl Plan {
     /// A plan for each image of the scan, in its order; `None` for an image without a name.
-    pub fn for_all(scan: &Scan, names: &Names, options: Options) -> Vec<Option<Plan>> {
+    pub(crate) fn for_all(scan: &Scan, names: &Names, options: Options) -> Vec<Option<Plan>> {
         let images: Vec<_> = scan.images().collect();
         images.par_iter().map(|(file, image)| Some(Plan::new(image, names.of(file, image)?, options))).collect()
     }
@@ -40,12 +40,12 @@ impl Plan {
     }
 
     /// Whether the image is to be unpacked, and has parts.
-    pub fn has_parts(&self) -> bool {
+    pub(super) fn has_parts(&self) -> bool {
         !self.part_names.is_empty()
     }
 
     /// Writes the parts of `payload` that have names, and returns the names of those that were written.
-    pub fn write_parts(&self, payload: View, batch: &Batch) -> Result<&[String]> {
+    pub(crate) fn write_parts(&self, payload: View, batch: &Batch) -> Result<&[String]> {
         if !self.has_parts() {
             return Ok(&[]);
         }
@@ -60,7 +60,7 @@ impl Plan {
 }
 
 /// Every name that an extraction claims in its folder. That of the manifest is last.
-pub fn claimed_names(plans: &[Option<Plan>]) -> Vec<&str> {
+pub(crate) fn claimed_names(plans: &[Option<Plan>]) -> Vec<&str> {
     let mut names = Vec::with_capacity(plans.len() + 1);
     for plan in plans.iter().flatten() {
         names.push(plan.name.as_str());

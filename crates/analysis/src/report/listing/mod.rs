@@ -5,7 +5,8 @@ mod entry;
 mod read;
 
 pub use code::Code;
-pub use entry::{FileEntry, ImageEntry, KernelEntry, PartEntry};
+pub(crate) use entry::{FileEntry, PartEntry};
+pub use entry::{ImageEntry, KernelEntry};
 pub use imgtool_images::model::SCHEMA;
 pub use read::Detail;
 

@@ -40,7 +40,7 @@ impl ImageEntry {
     }
 
     /// What is known without reading more of the payload than a scan does.
-    pub fn of_metadata(image: &Image) -> ImageEntry {
+    pub(crate) fn of_metadata(image: &Image) -> ImageEntry {
         let metadata = &image.metadata;
         let (module, native) = match metadata.origin {
             Origin::Syclbin { module, native } => (Some(module), Some(native)),

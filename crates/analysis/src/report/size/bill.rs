@@ -23,7 +23,7 @@ impl Claim {
 }
 
 /// Divides the bytes of an image of the file at `path` among names, to the byte. A name may come more than once.
-pub fn bill(path: &str, image: &ImageEntry, by: By) -> Vec<Row> {
+pub(crate) fn bill(path: &str, image: &ImageEntry, by: By) -> Vec<Row> {
     let claims = match by {
         By::File => Claim::sole(path),
         By::Target => Claim::sole(&image.target),

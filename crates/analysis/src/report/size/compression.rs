@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 /// The zstd level of `clang-offload-wrapper`, which compresses each image alone.
 const LEVEL: i32 = 10;
 /// How far back zstd looks for a repeat at that level.
-pub const WINDOW: u64 = 4 * MIB;
+pub(super) const WINDOW: u64 = 4 * MIB;
 /// It leaves smaller images as they are.
 const THRESHOLD: u64 = 512;
 
@@ -37,7 +37,7 @@ pub struct Sample {
 
 /// The size after compression of all the images that `sample` was drawn from.
 #[derive(Default)]
-pub struct Estimate {
+pub(super) struct Estimate {
     pub compressed: u64,
     pub sample: Sample,
 }
@@ -48,7 +48,7 @@ struct Trial {
     compressed: u64,
 }
 
-pub fn estimate<'a>(images: impl Iterator<Item = &'a Image>) -> Estimate {
+pub(super) fn estimate<'a>(images: impl Iterator<Item = &'a Image>) -> Estimate {
     let mut estimate = Estimate::default();
     let mut classes: BTreeMap<(Format, u32), Vec<&Image>> = BTreeMap::new();
     for image in images.filter(|image| would_be_compressed(image)) {

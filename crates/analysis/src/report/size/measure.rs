@@ -10,7 +10,7 @@ use imgtool_images::format::payload::read_leaves;
 use imgtool_images::model::image::Image;
 
 /// As in a listing, damaged code leaves out what it would have told.
-pub fn entry(image: &Image, by: By) -> ImageEntry {
+pub(super) fn entry(image: &Image, by: By) -> ImageEntry {
     let mut entry = ImageEntry {
         target: image.target.clone(),
         archs: image.archs.clone(),

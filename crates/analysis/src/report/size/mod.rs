@@ -7,8 +7,9 @@ mod measure;
 mod savings;
 mod units;
 
-pub use bill::bill;
-pub use duplicates::{Cause, Copies, Duplicates, duplicates};
+pub(crate) use bill::bill;
+pub(crate) use duplicates::Copies;
+pub use duplicates::{Cause, Duplicates, duplicates};
 pub use savings::{Kind, Saving};
 pub use units::parse;
 

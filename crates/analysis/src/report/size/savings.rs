@@ -38,7 +38,7 @@ pub struct Saving {
 }
 
 /// Largest first.
-pub fn savings(images: &[(&File, &Image)], duplicates: &Duplicates) -> Vec<Saving> {
+pub(super) fn savings(images: &[(&File, &Image)], duplicates: &Duplicates) -> Vec<Saving> {
     let archs = rows_of_images(images, By::Arch);
     let images: Vec<&Image> = images.iter().map(|&(_, image)| image).collect();
     let mut savings = of_archs(&images, &archs);

@@ -5,12 +5,12 @@
 use super::{Backend, Device, Kind, intel};
 use imgtool_images::model::arch::{Arch, ProductFamily, Vendor};
 
-pub const FP16: &str = "fp16";
-pub const FP64: &str = "fp64";
-pub const ATOMIC64: &str = "atomic64";
-pub const ESIMD: &str = "ext_intel_esimd";
+pub(crate) const FP16: &str = "fp16";
+pub(crate) const FP64: &str = "fp64";
+pub(crate) const ATOMIC64: &str = "atomic64";
+pub(super) const ESIMD: &str = "ext_intel_esimd";
 
-pub const KIB: u64 = 1024;
+pub(crate) const KIB: u64 = 1024;
 
 /// The buffer in which the runtime's CUDA and HIP adapters gather arguments. It is smaller than any card's limit.
 const ADAPTER_ARGUMENT_BYTES: u64 = 4000;
@@ -61,7 +61,7 @@ const CPU_SUB_GROUP_SIZES: &[u32] = &[4, 8, 16, 32, 64];
 const CPU_MAX_LOCAL_BYTES: u64 = 256 * KIB;
 
 /// The description of an architecture. `backend` is heeded only where there is a choice.
-pub fn device(arch: &Arch, backend: Option<Backend>) -> Device {
+pub(super) fn device(arch: &Arch, backend: Option<Backend>) -> Device {
     let mut device = match (arch.sm_number(), arch.vendor()) {
         (Some(sm), _) => Device::nvidia(0, sm, String::new()),
         (None, Vendor::Amd) => amd_gpu(arch),
@@ -76,7 +76,7 @@ pub fn device(arch: &Arch, backend: Option<Backend>) -> Device {
 }
 
 /// Like [`device`], with one for each product family that shares the architecture, or for the one that is `wanted`.
-pub fn devices(arch: &Arch, backend: Option<Backend>, wanted: Option<ProductFamily>) -> Vec<Device> {
+pub(super) fn devices(arch: &Arch, backend: Option<Backend>, wanted: Option<ProductFamily>) -> Vec<Device> {
     /// One of SYCL's other names for `intel_gpu_mtl_u`.
     const ARROW_LAKE: &str = "intel_gpu_arl_s";
 

@@ -8,7 +8,7 @@ const MATRIX: &str = "ext_intel_matrix";
 
 /// The instruction sets of Intel's GPUs, as far as they differ in what is checked here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Generation {
+pub(crate) enum Generation {
     /// And all before it.
     XeLp,
     /// It brings the `lsc_` messages.
@@ -126,7 +126,7 @@ const WITHOUT_ATOMIC64: [&str; 3] = ["apl", "glk", "ehl"];
 /// compute-runtime's `maxParameterSize`, which is the same for every GPU.
 const MAX_ARGUMENT_BYTES: u64 = 2048;
 
-pub fn gpu(arch: &Arch, backend: Backend) -> Device {
+pub(super) fn gpu(arch: &Arch, backend: Backend) -> Device {
     let mut device = Device::new(backend, 0, Kind::Gpu, String::new());
     let Some(gpus) = row(arch) else { return device };
     device.set_aspects([
@@ -149,7 +149,7 @@ fn row(arch: &Arch) -> Option<&'static IntelGpus> {
 
 impl Device {
     /// Of an Intel GPU that is known.
-    pub fn generation(&self) -> Option<Generation> {
+    pub(crate) fn generation(&self) -> Option<Generation> {
         Some(row(&self.arch()?)?.generation)
     }
 

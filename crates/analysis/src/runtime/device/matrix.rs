@@ -59,11 +59,11 @@ const NVIDIA: &[Products] = &[
 const RUNTIME_2026: u32 = 9;
 
 /// What a device can multiply.
-pub struct MatrixUnit(&'static [Products]);
+pub(crate) struct MatrixUnit(&'static [Products]);
 
 impl MatrixUnit {
     /// `None` if that is not known.
-    pub fn of(device: &Device) -> Option<MatrixUnit> {
+    pub(crate) fn of(device: &Device) -> Option<MatrixUnit> {
         let arch = device.arch();
         let products = match arch.as_ref().and_then(|arch| arch.sm_number()) {
             Some(..70) => &[],
@@ -80,7 +80,7 @@ impl MatrixUnit {
     }
 
     /// The release of oneAPI that first lists the device's shapes, if a file that needs `runtime` may get an older one.
-    pub fn awaited_release(device: &Device, runtime: Option<u32>) -> Option<&'static str> {
+    pub(crate) fn awaited_release(device: &Device, runtime: Option<u32>) -> Option<&'static str> {
         let needs_2026 = runtime >= Some(RUNTIME_2026);
         match device.arch()?.short() {
             "bmg_g31" | "wcl" if !needs_2026 => Some("2026.0"),
@@ -89,12 +89,12 @@ impl MatrixUnit {
         }
     }
 
-    pub fn is_absent(&self) -> bool {
+    pub(crate) fn is_absent(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Whether it has a matrix or a product, as the compiler lists them. `None` for a form that is not known.
-    pub fn has(&self, entry: &Entry) -> Option<bool> {
+    pub(crate) fn has(&self, entry: &Entry) -> Option<bool> {
         let number = |text: &str| text.parse::<u32>().ok();
         let any = |inputs: &[&str], sums: &[&str], sizes| self.0.iter().any(|row| row.has(inputs, sums, sizes));
         Some(match entry.0[..] {
@@ -121,17 +121,17 @@ impl Products {
 }
 
 /// One matrix or product that an image uses: the fields of `matrix_type::fp16,use::a,8,16`, without their scopes.
-pub struct Entry<'a>(Vec<&'a str>);
+pub(crate) struct Entry<'a>(Vec<&'a str>);
 
 impl<'a> Entry<'a> {
     /// The entries of a `joint_matrix` or `joint_matrix_mad` property.
-    pub fn all(property: &'a str) -> impl Iterator<Item = Entry<'a>> {
+    pub(crate) fn all(property: &'a str) -> impl Iterator<Item = Entry<'a>> {
         let unscoped = |field: &'a str| field.rsplit("::").next().unwrap_or(field).trim();
         let entries = property.split(';').filter(|entry| !entry.is_empty());
         entries.map(move |entry| Entry(entry.split(',').map(unscoped).collect()))
     }
 
-    pub fn phrase(&self) -> String {
+    pub(crate) fn phrase(&self) -> String {
         match self.0[..] {
             [ty, role, rows, columns] => format!("joint_matrix {rows}x{columns} of {ty} (use::{role})"),
             [a, b, c, _, m, k, n] => format!("joint_matrix_mad of {m}x{k} {a} and {k}x{n} {b} into {c}"),

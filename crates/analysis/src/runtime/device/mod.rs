@@ -8,8 +8,8 @@ mod selector;
 mod sycl_ls;
 
 pub use describe::{built_in_gpus, describe, describe_all};
-pub use intel::Generation;
-pub use matrix::{Entry as MatrixEntry, MatrixUnit};
+pub(crate) use intel::Generation;
+pub(crate) use matrix::{Entry as MatrixEntry, MatrixUnit};
 pub use selector::Selector;
 
 use imgtool_images::model::arch::{Arch, ProductFamily, Vendor};
@@ -180,7 +180,7 @@ impl Device {
     }
 
     /// Its settings as AMD appends them to a processor, such as `:xnack-`.
-    pub fn feature_suffixes(&self) -> String {
+    pub(crate) fn feature_suffixes(&self) -> String {
         self.features.iter().map(|(name, &is_on)| format!(":{name}{}", if is_on { '+' } else { '-' })).collect()
     }
 

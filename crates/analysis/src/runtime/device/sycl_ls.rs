@@ -4,7 +4,7 @@ use super::Backend;
 use imgtool_images::model::arch::{Arch, Vendor};
 
 /// What a line says about its device.
-pub struct Line<'a> {
+pub(super) struct Line<'a> {
     pub backend: Backend,
     is_cpu: bool,
     /// The device's name and version.
@@ -13,7 +13,7 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     /// `None` for any other text.
-    pub fn parse(text: &'a str) -> Option<Line<'a>> {
+    pub(super) fn parse(text: &'a str) -> Option<Line<'a>> {
         let (tag, rest) = text.trim().strip_prefix('[')?.split_once(']')?;
         let mut fields = tag.trim_start_matches("ext_oneapi_").split(':');
         let backend = Backend::named(fields.next()?)?;
@@ -27,7 +27,7 @@ impl<'a> Line<'a> {
 
     /// The architecture, and the words of the line that tell it. `None` where the name is shared by several
     /// architectures, as `Intel(R) Arc(TM) Graphics` is.
-    pub fn arch(&self) -> Option<(Arch, &'a str)> {
+    pub(super) fn arch(&self) -> Option<(Arch, &'a str)> {
         if self.is_cpu {
             return Some((Arch::cpu(), self.device));
         }

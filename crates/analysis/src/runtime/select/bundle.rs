@@ -25,7 +25,7 @@ impl Rank {
 }
 
 /// The state that the runtime gives a registered image.
-pub fn state_of(image: &Image) -> State {
+pub(crate) fn state_of(image: &Image) -> State {
     let target = image.target();
     let is_compiled = matches!(target, Target::Spir64X86_64 | Target::Spir64Gen) || target == Target::fpga();
     if !is_compiled {
@@ -37,7 +37,7 @@ pub fn state_of(image: &Image) -> State {
     }
 }
 
-pub fn choose(choice: &mut Choice, device: &Device, options: Options) {
+pub(super) fn choose(choice: &mut Choice, device: &Device, options: Options) {
     choice.exclude(Verdict::WrongTarget, |at| fit::target(at.image, device).err());
     choice.exclude(Verdict::Unsupported, |at| fit::requirements(at.image, device).err());
     exclude_higher_states(choice, options);

@@ -62,7 +62,7 @@ impl<'a> Choice<'a> {
     }
 
     /// The first image that the runtime looks at; `None` for a kernel that it never sees.
-    pub fn first_seen(&self) -> Option<Ref<'a>> {
+    pub(crate) fn first_seen(&self) -> Option<Ref<'a>> {
         self.candidates.iter().find(|candidate| candidate.verdict != Verdict::Ignored).map(|candidate| candidate.at)
     }
 
@@ -82,7 +82,7 @@ impl<'a> Choice<'a> {
         self.candidates.iter().filter(move |candidate| candidate.verdict == verdict)
     }
 
-    pub fn first_with(&self, verdict: Verdict) -> Option<&Candidate<'a>> {
+    pub(crate) fn first_with(&self, verdict: Verdict) -> Option<&Candidate<'a>> {
         self.with(verdict).next()
     }
 

@@ -63,7 +63,7 @@ const XE_HPC_EXTENSIONS: &[&str] =
     &["INTEL_2d_block_io", "INTEL_subgroup_matrix_multiply_accumulate", "INTEL_tensor_float32_conversion"];
 
 /// The runtime asks any driver for an image's register file, with an option that only those for GPUs know.
-pub fn refuses_register_file(image: &Image, device: &Device) -> bool {
+pub(crate) fn refuses_register_file(image: &Image, device: &Device) -> bool {
     /// It takes no option.
     const USUAL_SIZE: u32 = 128;
 
@@ -72,7 +72,7 @@ pub fn refuses_register_file(image: &Image, device: &Device) -> bool {
 }
 
 /// An instruction that the device is known to lack, as in "ESIMD code has dpas". The CPU device refuses none.
-pub fn missing_instruction(demands: &Demands, device: &Device) -> Option<String> {
+pub(crate) fn missing_instruction(demands: &Demands, device: &Device) -> Option<String> {
     if demands.assembly.is_empty() && demands.intrinsics.is_empty() {
         return None;
     }
@@ -97,7 +97,7 @@ pub fn missing_instruction(demands: &Demands, device: &Device) -> Option<String>
 }
 
 /// What the device's compiler may or may not take.
-pub fn doubts(demands: &Demands, device: &Device) -> Vec<String> {
+pub(super) fn doubts(demands: &Demands, device: &Device) -> Vec<String> {
     let mut doubts = Vec::new();
     // A declared fp64 has stopped the kernel before this. The compiler may yet drop a double that is never used.
     if demands.has_doubles && device.aspects.get("fp64") == Some(&false) {

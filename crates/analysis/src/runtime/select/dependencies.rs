@@ -10,7 +10,7 @@ use std::collections::HashSet;
 
 /// What an image is linked with.
 #[derive(Clone)]
-pub struct Dependencies<'a> {
+pub(super) struct Dependencies<'a> {
     pub images: Vec<Ref<'a>>,
     /// What had to be assumed about the device.
     pub unknown: Option<String>,
@@ -18,7 +18,7 @@ pub struct Dependencies<'a> {
 
 /// Exporters of what `main` imports, and the images that share its virtual functions, transitively.
 /// `Err` is why the link fails.
-pub fn of<'a>(registry: &Registry<'a>, main: Ref<'a>, device: &Device) -> Result<Dependencies<'a>, String> {
+pub(super) fn of<'a>(registry: &Registry<'a>, main: Ref<'a>, device: &Device) -> Result<Dependencies<'a>, String> {
     let has_imports = main.image.imports().next().is_some();
     let target = fit::runtime_target(main.image);
     if has_imports && !matches!(target, Target::Spir64 | Target::Spir64Gen) {

@@ -7,7 +7,7 @@ use imgtool_images::format::payload;
 use imgtool_spirv::{Frame, Function, Module, Program, Shape, TypeId};
 
 /// The place of a double that is in no function but the kernel.
-pub const OWN_CODE: &str = "the kernel's own code";
+pub(crate) const OWN_CODE: &str = "the kernel's own code";
 
 /// The function that holds a kernel's double, with its file and line under `-g`. `None` without SPIR-V.
 ///

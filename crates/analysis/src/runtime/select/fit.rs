@@ -6,10 +6,10 @@ use imgtool_images::model::image::{Image, Origin};
 use imgtool_images::model::target::Target;
 
 /// How the objection to a work-group size starts.
-pub const GROUP_SIZE: &str = "required work-group size";
+pub(crate) const GROUP_SIZE: &str = "required work-group size";
 
 /// The target of the ahead-of-time code that the device's adapter prefers to anything else.
-pub fn native_target(device: &Device) -> Target {
+pub(crate) fn native_target(device: &Device) -> Target {
     match device.backend {
         Backend::Cuda => Target::Nvptx64,
         Backend::Hip => Target::Amdgcn,
@@ -24,7 +24,7 @@ pub fn native_target(device: &Device) -> Target {
 }
 
 /// The target as the runtime sees it. It takes any IR module of a SYCLBIN for SPIR-V.
-pub fn runtime_target(image: &Image) -> Target {
+pub(crate) fn runtime_target(image: &Image) -> Target {
     match image.metadata.origin {
         Origin::Syclbin { native: false, .. } => Target::Spir64,
         _ => image.target(),
@@ -32,7 +32,7 @@ pub fn runtime_target(image: &Image) -> Target {
 }
 
 /// The runtime's `doesImageTargetMatchDevice`, and the adapter's test of a single image.
-pub fn target(image: &Image, device: &Device) -> Result<(), String> {
+pub(super) fn target(image: &Image, device: &Device) -> Result<(), String> {
     let target = runtime_target(image);
     if target == native_target(device) || (target == Target::Spir64 && device.takes_spirv()) {
         return compile_target(image, device);
@@ -57,7 +57,7 @@ fn compile_target(image: &Image, device: &Device) -> Result<(), String> {
 }
 
 /// Whether it holds code for several targets, of which `compile_target` names just one. The runtime ignores that.
-pub fn is_igca_module(image: &Image) -> bool {
+pub(crate) fn is_igca_module(image: &Image) -> bool {
     // Upstream's tests show the flag's name, but only the macro for its set.
     let is_about_igca = |name: &str| name.contains("igca") || name.contains("IGCA");
     let sets = image.metadata.properties.sets.iter().filter(|set| is_about_igca(&set.name));
@@ -66,7 +66,7 @@ pub fn is_igca_module(image: &Image) -> bool {
 
 /// The runtime's `checkDevSupportDeviceRequirements`, in its order and its words. `Ok` has the
 /// requirements that the device's description is silent on.
-pub fn requirements(image: &Image, device: &Device) -> Result<Vec<String>, String> {
+pub(super) fn requirements(image: &Image, device: &Device) -> Result<Vec<String>, String> {
     let mut demands = Demands::default();
     for aspect in image.aspects() {
         let is_present = aspect.name.as_ref().and_then(|name| device.aspects.get(name).copied());
@@ -133,7 +133,7 @@ impl Demands {
 }
 
 /// Higher for code that was built for a later SM, and so uses more of the card.
-pub fn closeness(image: &Image, device: &Device) -> u32 {
+pub(super) fn closeness(image: &Image, device: &Device) -> u32 {
     let sm = device.arch().and_then(|arch| arch.sm_number()).unwrap_or(0);
     image.archs().iter().filter_map(Arch::sm_number).filter(|&built| built <= sm).max().unwrap_or(0)
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 /// The code in one image.
 #[derive(Default)]
-pub struct Inside {
+pub(super) struct Inside {
     /// The format of each leaf that is for one architecture.
     pub leaves: Vec<(Format, Arch)>,
     /// Of the SPIR-V that a driver can build from, if there is any.
@@ -21,7 +21,7 @@ pub struct Inside {
 }
 
 impl Inside {
-    pub fn of(registry: &Registry, at: Ref) -> Arc<Inside> {
+    pub(super) fn of(registry: &Registry, at: Ref) -> Arc<Inside> {
         registry.memos.insides.get(at.key(), || {
             let mut inside = Inside::default();
             inside.is_damaged = at.image.open(|payload| inside.read(at.image, payload)).is_err();

@@ -13,7 +13,7 @@ struct Pick<'a> {
     rule: String,
 }
 
-pub fn choose(choice: &mut Choice, device: &Device) {
+pub(super) fn choose(choice: &mut Choice, device: &Device) {
     choice.exclude(Verdict::WrongTarget, |at| fit::target(at.image, device).err());
     let igca_module = choice.remaining().rfind(|at| fit::is_igca_module(at.image));
     if let Some(winner) = igca_module {

@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 
 /// The resources of the kernels of one image.
 #[derive(Default)]
-pub struct Needs {
+pub(super) struct Needs {
     kernels: KernelResources,
     /// By architecture; `None` is the IR.
     largest: BTreeMap<Option<String>, Largest>,
@@ -81,7 +81,7 @@ impl Needs {
 }
 
 /// What stops a kernel of the selected image, by its own description: a limit, or the mark of a stub.
-pub fn exceeded(registry: &Registry, at: Ref, kernel: &str, device: &Device, load: Load) -> Option<Obstacle> {
+pub(super) fn exceeded(registry: &Registry, at: Ref, kernel: &str, device: &Device, load: Load) -> Option<Obstacle> {
     // The lowering lays out arguments and memory in a way of its own.
     if device.backend.is_emulated() || load == Load::Unknown {
         return None;

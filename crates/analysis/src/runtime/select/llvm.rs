@@ -7,9 +7,9 @@ use crate::runtime::device::Device;
 use imgtool_images::model::format::Format;
 
 /// What it is unknown whether a device supports.
-pub const DOUBT: &str = "this code under LLVM's own SYCL runtime";
+pub(super) const DOUBT: &str = "this code under LLVM's own SYCL runtime";
 
-pub fn choose(choice: &mut Choice, device: &Device) {
+pub(super) fn choose(choice: &mut Choice, device: &Device) {
     let is_spirv = |at: &Ref| at.image.format == Format::Spirv;
     let no_spirv = format!("{} does not take SPIR-V", device.backend.title());
     choice.exclude_if(Verdict::WrongTarget, |at| is_spirv(&at) && !device.takes_spirv(), &no_spirv);

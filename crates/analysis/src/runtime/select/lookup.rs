@@ -15,7 +15,7 @@ use imgtool_images::model::image::Image;
 const SHOWN: usize = 20;
 
 /// What was found, or why nothing was. That is an answer, where an error around it is the user's mistake.
-pub type Found<T> = Result<T>;
+pub(super) type Found<T> = Result<T>;
 
 impl<'a> Registry<'a> {
     /// The sound images that pass the filter, and those without kernels, which others may depend on.

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// A value for each key that has been asked about.
-pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -17,7 +17,7 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     /// The value of `key`, which `compute` gives the first time. Only callers with the same key wait for that.
     ///
     /// `compute` must not use rayon: while it waited, its thread could take up a task that asks for the same key.
-    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+    pub(super) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
         self.cell(key).get_or_init(compute).clone()
     }
 

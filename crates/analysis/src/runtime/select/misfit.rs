@@ -42,7 +42,7 @@ pub enum Load {
 }
 
 /// `None` if the image will load, as far as is known.
-pub fn of(registry: &Registry, at: Ref, device: &Device) -> Option<Misfit> {
+pub(super) fn of(registry: &Registry, at: Ref, device: &Device) -> Option<Misfit> {
     let image = at.image;
     if image.is_mislabelled() {
         let why = format!("{at} is {} code filed as SPIR-V, so the runtime fails with INVALID_BINARY", image.format);
@@ -56,7 +56,7 @@ pub fn of(registry: &Registry, at: Ref, device: &Device) -> Option<Misfit> {
 }
 
 /// `None` if the driver refuses the image for its architecture.
-pub fn load(registry: &Registry, at: Ref, device: &Device) -> Option<Load> {
+pub(super) fn load(registry: &Registry, at: Ref, device: &Device) -> Option<Load> {
     let target = fit::runtime_target(at.image);
     if target == Target::Spir64 {
         return Some(Load::Spirv);
@@ -156,7 +156,7 @@ fn load_on_nvidia(inside: &Inside, sm: u32) -> Option<Load> {
 }
 
 /// Whether the code runs on this SM with any driver.
-pub fn runs_on_sm(format: Format, arch: &Arch, sm: u32) -> bool {
+pub(crate) fn runs_on_sm(format: Format, arch: &Arch, sm: u32) -> bool {
     suits_sm(format, arch, sm) == Some(true)
 }
 

@@ -29,8 +29,9 @@ mod syclbin;
 
 pub use choice::{Candidate, Choice, Verdict};
 pub use default_device::{default_device, is_unbeatable};
-pub use misfit::Misfit;
-pub use prospect::{Obstacle, Outcome, Prospect};
+pub(crate) use misfit::Misfit;
+pub(crate) use prospect::Obstacle;
+pub use prospect::{Outcome, Prospect};
 pub use reference::Ref;
 pub use registry::Registry;
 pub use syclbin::Rules;

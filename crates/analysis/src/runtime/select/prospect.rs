@@ -180,7 +180,7 @@ impl Prospect {
     }
 
     /// Why the driver has to compile it, if it gets that far and has to.
-    pub fn why_compiled(&self) -> Option<&'static str> {
+    pub(crate) fn why_compiled(&self) -> Option<&'static str> {
         match self.load.filter(|_| self.obstacle.is_none())? {
             Load::Native | Load::Unknown => None,
             Load::Spirv | Load::Rebuilt if self.is_fallback => Some("the ahead-of-time code is for other devices"),

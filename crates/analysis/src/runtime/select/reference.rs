@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 use std::fmt;
 
 /// The number of a file in its scan, and the index of an image in that file.
-pub type Key = (usize, usize);
+pub(super) type Key = (usize, usize);
 
 /// An image, with the file that it is in.
 #[derive(Clone, Copy)]

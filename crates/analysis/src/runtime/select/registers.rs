@@ -17,7 +17,7 @@ const WARP: u64 = 32;
 const LARGE_REGISTER_FILE: u64 = 256;
 
 /// `None` where the registers set no limit that is known.
-pub fn largest_group(registers: u64, simd: Option<u64>, device: &Device) -> Option<u64> {
+pub(crate) fn largest_group(registers: u64, simd: Option<u64>, device: &Device) -> Option<u64> {
     let arch = device.arch()?;
     if let Some(sm) = arch.sm_number() {
         return on_nvidia(registers, sm);

@@ -134,14 +134,14 @@ impl<'a> Registry<'a> {
     }
 
     /// The images that import any of `symbols`, each once.
-    pub fn importers<'s>(&self, symbols: impl Iterator<Item = &'s str>) -> Vec<Ref<'a>> {
+    pub(crate) fn importers<'s>(&self, symbols: impl Iterator<Item = &'s str>) -> Vec<Ref<'a>> {
         let mut seen = HashSet::default();
         let all = symbols.filter_map(|symbol| self.importers.get(symbol)).flatten();
         all.copied().filter(|at| seen.insert(at.key())).collect()
     }
 
     /// Those of `kernels` that no file has an image of that is loaded whenever `file` is.
-    pub fn absent_beside(&self, file: &File, mut kernels: Vec<String>) -> Vec<String> {
+    pub(crate) fn absent_beside(&self, file: &File, mut kernels: Vec<String>) -> Vec<String> {
         if kernels.iter().any(|kernel| !self.holders(kernel).is_empty()) {
             let loaded = self.links.loaded_with(&file.path);
             kernels.retain(|kernel| !self.holders(kernel).iter().any(|at| loaded.contains(at.file.path.as_str())));
@@ -150,7 +150,7 @@ impl<'a> Registry<'a> {
     }
 
     /// What a SPIR-V image needs that no driver supplies, and that the runtime will not look for in other images.
-    pub fn undefined_symbols(&self, at: Ref) -> Arc<[String]> {
+    pub(crate) fn undefined_symbols(&self, at: Ref) -> Arc<[String]> {
         /// How the name of a member function starts.
         const MEMBER: &str = "_ZN";
 
@@ -177,7 +177,7 @@ impl<'a> Registry<'a> {
     }
 
     /// Whether one program or library loads both files, which settles the order in which they register.
-    pub fn is_order_known(&self, a: &File, b: &File) -> bool {
+    pub(crate) fn is_order_known(&self, a: &File, b: &File) -> bool {
         let root = |file| self.turn(file).map(|turn| turn.root);
         root(a) == root(b)
     }
@@ -187,7 +187,7 @@ impl<'a> Registry<'a> {
     }
 
     /// Whether the image imports a symbol that no image exports.
-    pub fn has_unresolved_imports(&self, at: Ref) -> bool {
+    pub(crate) fn has_unresolved_imports(&self, at: Ref) -> bool {
         self.memos.has_unresolved_imports.get(at.key(), || at.image.imports().any(|symbol| !self.is_exported(symbol)))
     }
 

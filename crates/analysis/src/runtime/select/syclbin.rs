@@ -75,7 +75,7 @@ impl Slot {
     }
 }
 
-pub fn choose(choice: &mut Choice, device: &Device, options: Options) {
+pub(super) fn choose(choice: &mut Choice, device: &Device, options: Options) {
     if let Some(asked) = options.state {
         choice.exclude(Verdict::WrongState, |at| state_mismatch(at, asked));
     }

@@ -6,7 +6,7 @@ use crate::model::file::File;
 use crate::model::image::{Image, Storage};
 use imgtool_base::names;
 
-pub fn read(file: &mut File, found: &mut Found) {
+pub(super) fn read(file: &mut File, found: &mut Found) {
     file.container = Kind::Image.name();
     let storage = Storage { stored: found.data.clone(), refusal: None };
     found.images.push(Image { storage, ..Image::default() });

@@ -9,7 +9,7 @@ use imgtool_base::error::Result;
 use imgtool_base::limits::Budget;
 use imgtool_base::view::View;
 
-pub const CONTAINER: Container = Container { name: "bundle", magics: &[bundle::MAGIC, CCOB_MAGIC], read };
+pub(crate) const CONTAINER: Container = Container { name: "bundle", magics: &[bundle::MAGIC, CCOB_MAGIC], read };
 
 /// A bundle is an object of several images, unless it is itself one image for AMD GPUs.
 fn read(data: View, file: &mut File, found: &mut Found) -> Result<()> {

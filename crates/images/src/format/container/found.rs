@@ -8,7 +8,7 @@ use imgtool_base::view::View;
 use rayon::prelude::*;
 
 /// What has been found in one file so far.
-pub struct Found<'a> {
+pub(super) struct Found<'a> {
     /// The bytes that payloads lie in: those of the file, decompressed if the whole file is compressed.
     pub data: Bytes,
     /// For what the file's tables point at.
@@ -22,29 +22,29 @@ pub struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    pub fn new(data: Bytes, references: &'a Budget, expansion: &'a Budget) -> Self {
+    pub(super) fn new(data: Bytes, references: &'a Budget, expansion: &'a Budget) -> Self {
         Found { data, references, expansion, images: Vec::new(), errors: Vec::new(), is_inspected: false }
     }
 
     /// Gives an image its payload, which it shares with the file.
-    pub fn attach(&self, image: &mut Image, payload: View) {
+    pub(super) fn attach(&self, image: &mut Image, payload: View) {
         image.offset = payload.offset;
         image.storage.stored = self.data.slice_ref(payload.bytes);
     }
 
-    pub fn add(&mut self, mut image: Image, payload: View) {
+    pub(super) fn add(&mut self, mut image: Image, payload: View) {
         self.attach(&mut image, payload);
         self.images.push(image);
     }
 
     /// Whether the registered images lie in `section`. The first stands for all.
-    pub fn has_registered_in(&self, section: View) -> bool {
+    pub(crate) fn has_registered_in(&self, section: View) -> bool {
         let Some(first) = self.images.first() else { return false };
         matches!(first.metadata.origin, Origin::Registered { .. }) && spans(section, first.offset)
     }
 
     /// Numbers the images and reads their payloads, unless that has been done.
-    pub fn inspect_payloads(&mut self) {
+    pub(crate) fn inspect_payloads(&mut self) {
         if self.is_inspected {
             return;
         }
@@ -67,11 +67,11 @@ fn inspect(image: &mut Image, index: usize, expansion: &Budget) {
 }
 
 /// Whether the container is too damaged to say where an image's payload is.
-pub fn has_lost_payload(image: &Image) -> bool {
+pub(crate) fn has_lost_payload(image: &Image) -> bool {
     image.damage.is_some() && image.storage.stored.is_empty()
 }
 
 /// Whether the byte at a file offset lies in `range`.
-pub fn spans(range: View, offset: u64) -> bool {
+pub(super) fn spans(range: View, offset: u64) -> bool {
     (range.offset..range.offset + range.len()).contains(&offset)
 }

@@ -6,13 +6,13 @@ use crate::model::image::{Image, Offload};
 use crate::model::target::Target;
 
 /// The bundle id in the name of a fat object's section.
-pub fn id_of_section(name: &str) -> Option<Id> {
+pub(crate) fn id_of_section(name: &str) -> Option<Id> {
     let id = name.as_bytes().starts_with(bundle::MAGIC).then(|| &name[bundle::MAGIC.len()..])?;
     Some(Id::parse(id))
 }
 
 /// An image with the programming model, target and architectures of a bundle id, and no payload.
-pub fn image_for(id: &Id) -> Image {
+pub(crate) fn image_for(id: &Id) -> Image {
     let offload = match id.offload.as_str() {
         "openmp" => Offload::OpenMp,
         "hip" | "hipv4" => Offload::Hip,
@@ -24,7 +24,7 @@ pub fn image_for(id: &Id) -> Image {
 }
 
 /// The architectures in a container's label, which may be `generic` or empty.
-pub fn archs(label: Option<&str>) -> Vec<String> {
+pub(super) fn archs(label: Option<&str>) -> Vec<String> {
     let names = label.unwrap_or_default().split(',');
     names.filter_map(Arch::of_label).map(String::from).collect()
 }

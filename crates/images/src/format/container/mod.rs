@@ -14,7 +14,7 @@ mod sections;
 mod slots;
 mod sniff;
 mod syclbin;
-pub mod unregistered;
+pub(crate) mod unregistered;
 
 pub use sniff::Kind;
 

@@ -17,7 +17,7 @@ const WRAPPER_HEADS: [&[u8]; 2] = [b"\xb1\x43\x62\x46\x01\0\0\0", b"FPIH\x01\0\0
 /// The field of a wrapper that points at its fat binary.
 const WRAPPER_BINARY: u64 = 8;
 
-pub fn read(host: &Host, found: &mut Found) {
+pub(super) fn read(host: &Host, found: &mut Found) {
     if host.sections.is_empty() {
         read_wrappers(host, found);
         if found.images.is_empty() {
@@ -56,7 +56,7 @@ fn read_section(section: &Section, origin: Origin, found: &mut Found) -> Result<
 }
 
 /// Adds what an object has for one target: one module, or several after `ld -r`.
-pub fn add_unlinked(id: &Id, mut data: View, found: &mut Found) {
+pub(crate) fn add_unlinked(id: &Id, mut data: View, found: &mut Found) {
     let template = Image { metadata: Metadata::of_origin(Origin::Unlinked), ..labels::image_for(id) };
     while !data.is_empty() {
         let module = first_module(data);

@@ -12,9 +12,9 @@ use imgtool_base::view::View;
 
 /// The fields of a slot.
 mod slot {
-    pub const ADDRESS: u64 = 0;
-    pub const PLAIN_SIZE: u64 = 8;
-    pub const SIZE: u64 = 16;
+    pub(super) const ADDRESS: u64 = 0;
+    pub(crate) const PLAIN_SIZE: u64 = 8;
+    pub(super) const SIZE: u64 = 16;
 }
 
 /// A real file has one for each target. They are searched for each slot, so their number is bounded.
@@ -35,7 +35,7 @@ struct PayloadSection<'a> {
 }
 
 /// Holds the images against their slots, and recovers those that the descriptors did not lead to.
-pub fn cross_check(host: &Host, found: &mut Found) {
+pub(crate) fn cross_check(host: &Host, found: &mut Found) {
     let Some(table) = host.sections_named(&[".tgtimg"]).next() else { return };
     let sections = payload_sections(host);
     let by_offset: foldhash::HashMap<u64, usize> =

@@ -6,7 +6,8 @@ mod relocatable;
 mod space;
 pub mod summary;
 
-pub use space::{POINTER_SIZE, Region, Space};
+pub(crate) use space::POINTER_SIZE;
+pub use space::{Region, Space};
 
 use crate::model::file::Needs;
 use imgtool_base::error::{Error, Result};

@@ -11,7 +11,7 @@ use object::{LittleEndian as LE, Object, pe};
 /// The name of the payloads' sections, `__CLANG_OFFLOAD_BUNDLE__…`, cut to the eight bytes that PE keeps.
 const PAYLOAD_SECTION: &str = "__CLANG_";
 
-pub fn parse(file: View) -> Result<Host> {
+pub(super) fn parse(file: View) -> Result<Host> {
     let image = PeFile64::parse(file.bytes).context(ErrorKind::Damaged, "bad PE headers")?;
     let mut host = Host { is_linked: true, ..Host::default() };
     let mut regions = Vec::new();

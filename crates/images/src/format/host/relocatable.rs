@@ -9,7 +9,7 @@ use object::{
     Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionFlags, SectionIndex, SectionKind,
 };
 
-pub fn parse(file: View) -> Result<Host> {
+pub(super) fn parse(file: View) -> Result<Host> {
     let object = object::File::parse(file.bytes).context(ErrorKind::Damaged, "bad or cut object file")?;
     let budget = Budget::references(file.len());
     let mut host = Host::default();

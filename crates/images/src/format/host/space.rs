@@ -5,7 +5,7 @@ use imgtool_base::view::View;
 use std::sync::OnceLock;
 
 /// Only 64-bit hosts are read.
-pub const POINTER_SIZE: u64 = 8;
+pub(crate) const POINTER_SIZE: u64 = 8;
 
 /// Bytes of the file that are loaded at an address.
 pub struct Region<'a> {
@@ -47,12 +47,12 @@ impl<'a> Space<'a> {
 
     /// Makes this the space of a linked ELF file. There a pointer is either right in place (GNU ld,
     /// RELR, fixed addresses) or zero (lld), so the relocations are read only once a zero is met.
-    pub fn relocate_zeros(self, relocator: impl Fn(&Space<'a>) -> Vec<Relocation> + Send + Sync + 'a) -> Self {
+    pub(crate) fn relocate_zeros(self, relocator: impl Fn(&Space<'a>) -> Vec<Relocation> + Send + Sync + 'a) -> Self {
         Space { relocations: OnceLock::new(), relocator: Some(Box::new(relocator)), ..self }
     }
 
     /// The regions in which a structure with pointers could lie.
-    pub fn regions_with_pointers(&self) -> impl Iterator<Item = &Region<'a>> {
+    pub(crate) fn regions_with_pointers(&self) -> impl Iterator<Item = &Region<'a>> {
         self.regions.iter().filter(|region| region.may_hold_pointers)
     }
 

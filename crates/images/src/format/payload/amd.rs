@@ -105,7 +105,7 @@ fn metadata_notes(elf: &Elf) -> Result<Vec<Metadata>> {
     Ok(all)
 }
 
-pub fn summary(payload: View) -> Result<Summary> {
+pub(crate) fn summary(payload: View) -> Result<Summary> {
     let elf = Elf::parse(payload)?;
     let target = metadata_notes(&elf)?.into_iter().find_map(|metadata| metadata.target);
     let arch = target.as_deref().and_then(Arch::of_amd_target).map(String::from);
@@ -118,7 +118,7 @@ pub fn summary(payload: View) -> Result<Summary> {
     Ok(Summary { archs: Vec::from_iter(arch), kernels: Some(kernels), ..Summary::default() })
 }
 
-pub fn signatures(payload: View) -> Result<Signatures> {
+pub(crate) fn signatures(payload: View) -> Result<Signatures> {
     let mut signatures = Signatures::default();
     for metadata in metadata_notes(&Elf::parse(payload)?)? {
         for kernel in metadata.kernels {
@@ -129,7 +129,7 @@ pub fn signatures(payload: View) -> Result<Signatures> {
     Ok(signatures)
 }
 
-pub fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
+pub(crate) fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
     let elf = Elf::parse(payload)?;
     let symbols = elf.symbols()?;
     let sizes: HashMap<&str, u64> = symbols.iter().map(|symbol| (symbol.name.as_ref(), symbol.size)).collect();

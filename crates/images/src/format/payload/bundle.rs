@@ -12,16 +12,16 @@ pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
 /// The fields that follow the magic number.
 mod header {
-    pub const COUNT: u64 = 24;
-    pub const ROWS: u64 = 32;
+    pub(super) const COUNT: u64 = 24;
+    pub(crate) const ROWS: u64 = 32;
 }
 
 /// The fields of a row of the table. It ends with its id, and so has no fixed size.
 mod row {
-    pub const OFFSET: u64 = 0;
-    pub const SIZE: u64 = 8;
-    pub const ID_SIZE: u64 = 16;
-    pub const ID: u64 = 24;
+    pub(crate) const OFFSET: u64 = 0;
+    pub(super) const SIZE: u64 = 8;
+    pub(crate) const ID_SIZE: u64 = 16;
+    pub(super) const ID: u64 = 24;
 }
 
 /// The name of a bundle entry, or of the section that stands for one in a fat object.
@@ -42,12 +42,12 @@ impl Id {
         }
     }
 
-    pub fn is_host(&self) -> bool {
+    pub(crate) fn is_host(&self) -> bool {
         self.offload == "host"
     }
 
     /// Whether it is `hip`, or a later version such as `hipv4`.
-    pub fn is_hip(&self) -> bool {
+    pub(crate) fn is_hip(&self) -> bool {
         self.offload.starts_with("hip")
     }
 }
@@ -86,7 +86,7 @@ impl<'a> Bundle<'a> {
     }
 
     /// The entries that hold code for a device.
-    pub fn device_entries(self) -> impl Iterator<Item = Entry<'a>> {
+    pub(crate) fn device_entries(self) -> impl Iterator<Item = Entry<'a>> {
         self.entries.into_iter().filter(|entry| !entry.id.is_host() && !entry.data.is_empty())
     }
 }

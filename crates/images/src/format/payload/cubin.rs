@@ -26,39 +26,39 @@ const UNKNOWN_STACK: u64 = u32::MAX as u64;
 
 /// The fields of an attribute, and the formats and kinds that are read.
 mod attribute {
-    pub const FORMAT: u64 = 0;
-    pub const KIND: u64 = 1;
-    pub const VALUE_SIZE: u64 = 2;
-    pub const VALUE: u64 = 4;
+    pub(super) const FORMAT: u64 = 0;
+    pub(crate) const KIND: u64 = 1;
+    pub(crate) const VALUE_SIZE: u64 = 2;
+    pub(super) const VALUE: u64 = 4;
 
-    pub const EIFMT_NO_VALUE: u8 = 1;
+    pub(crate) const EIFMT_NO_VALUE: u8 = 1;
     /// The only format with bytes after the header.
-    pub const EIFMT_SIZED: u8 = 4;
-    pub const EIATTR_REQNTID: u8 = 0x10;
-    pub const EIATTR_MIN_STACK_SIZE: u8 = 0x12;
-    pub const EIATTR_KPARAM_INFO: u8 = 0x17;
-    pub const EIATTR_CBANK_PARAM_SIZE: u8 = 0x19;
-    pub const EIATTR_REGCOUNT: u8 = 0x2f;
+    pub(crate) const EIFMT_SIZED: u8 = 4;
+    pub(crate) const EIATTR_REQNTID: u8 = 0x10;
+    pub(crate) const EIATTR_MIN_STACK_SIZE: u8 = 0x12;
+    pub(crate) const EIATTR_KPARAM_INFO: u8 = 0x17;
+    pub(crate) const EIATTR_CBANK_PARAM_SIZE: u8 = 0x19;
+    pub(crate) const EIATTR_REGCOUNT: u8 = 0x2f;
     /// It takes the place of the first version in a kernel whose parameters have more than about 4 KiB together.
-    pub const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
+    pub(crate) const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
 }
 
 /// The fields of an `EIATTR_KPARAM_INFO`, and those of its last word.
 mod param_info {
-    pub const ORDINAL: u64 = 4;
-    pub const BITS: u64 = 8;
+    pub(crate) const ORDINAL: u64 = 4;
+    pub(super) const BITS: u64 = 8;
 
-    pub const SPACE_SHIFT: u32 = 8;
-    pub const SPACE_MASK: u32 = 0xf;
-    pub const SPACE_GLOBAL: u32 = 4;
-    pub const SIZE_SHIFT: u32 = 18;
+    pub(crate) const SPACE_SHIFT: u32 = 8;
+    pub(crate) const SPACE_MASK: u32 = 0xf;
+    pub(crate) const SPACE_GLOBAL: u32 = 4;
+    pub(crate) const SIZE_SHIFT: u32 = 18;
 
     /// The second version has the size in the low half of that word, and the space in its top byte.
-    pub const V2_SIZE_MASK: u32 = 0xffff;
-    pub const V2_SPACE_SHIFT: u32 = 24;
+    pub(crate) const V2_SIZE_MASK: u32 = 0xffff;
+    pub(crate) const V2_SPACE_SHIFT: u32 = 24;
 }
 
-pub fn summary(payload: View) -> Result<Summary> {
+pub(super) fn summary(payload: View) -> Result<Summary> {
     let elf = Elf::parse(payload)?;
     let mut kernels = Vec::new();
     for symbol in elf.symbols()? {
@@ -80,7 +80,7 @@ fn sm_number(header: View) -> Result<u8> {
     Ok(if is_moved { flags[1] } else { flags[0] })
 }
 
-pub fn signatures(payload: View) -> Result<Signatures> {
+pub(super) fn signatures(payload: View) -> Result<Signatures> {
     let mut signatures = Signatures::default();
     for section in Elf::parse(payload)?.sections {
         if let Some(kernel) = section.name.strip_prefix(ATTRIBUTE_SECTION) {
@@ -137,7 +137,7 @@ fn numbered_param(attribute: u8, info: View) -> Result<(u16, Param)> {
 }
 
 /// A cubin does not tell spills from the rest of the stack.
-pub fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
+pub(super) fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
     let elf = Elf::parse(payload)?;
     let mut figures = HashMap::default();
     for (kind, value) in attributes(elf.section(COMMON_SECTION).unwrap_or_default())? {

@@ -11,57 +11,57 @@ use std::borrow::Cow;
 
 /// The fields of an `Elf64_Ehdr`.
 pub(super) mod header {
-    pub const CLASS: u64 = 4;
-    pub const ABI_VERSION: u64 = 8;
-    pub const TYPE: u64 = 16;
-    pub const MACHINE: u64 = 18;
+    pub(crate) const CLASS: u64 = 4;
+    pub(crate) const ABI_VERSION: u64 = 8;
+    pub(crate) const TYPE: u64 = 16;
+    pub(crate) const MACHINE: u64 = 18;
     /// The fields before this one say what the file is, and not where its contents lie.
-    pub const PROGRAM_TABLE: u64 = 32;
-    pub const SECTION_TABLE: u64 = 40;
-    pub const FLAGS: u64 = 48;
-    pub const SECTION_COUNT: u64 = 60;
-    pub const NAMES_INDEX: u64 = 62;
-    pub const SIZE: u64 = 64;
+    pub(crate) const PROGRAM_TABLE: u64 = 32;
+    pub(crate) const SECTION_TABLE: u64 = 40;
+    pub(crate) const FLAGS: u64 = 48;
+    pub(crate) const SECTION_COUNT: u64 = 60;
+    pub(crate) const NAMES_INDEX: u64 = 62;
+    pub(crate) const SIZE: u64 = 64;
 }
 
 /// The fields of an `Elf64_Shdr`.
 mod section {
-    pub const NAME: u64 = 0;
-    pub const TYPE: u64 = 4;
-    pub const FLAGS: u64 = 8;
-    pub const ADDRESS: u64 = 16;
-    pub const OFFSET: u64 = 24;
-    pub const DATA_SIZE: u64 = 32;
-    pub const LINK: u64 = 40;
-    pub const INFO: u64 = 44;
-    pub const ALIGN: u64 = 48;
-    pub const SIZE: u64 = 64;
+    pub(super) const NAME: u64 = 0;
+    pub(super) const TYPE: u64 = 4;
+    pub(crate) const FLAGS: u64 = 8;
+    pub(super) const ADDRESS: u64 = 16;
+    pub(crate) const OFFSET: u64 = 24;
+    pub(crate) const DATA_SIZE: u64 = 32;
+    pub(crate) const LINK: u64 = 40;
+    pub(crate) const INFO: u64 = 44;
+    pub(crate) const ALIGN: u64 = 48;
+    pub(super) const SIZE: u64 = 64;
 }
 
 /// The fields of an `Elf64_Sym`.
 pub(super) mod symbol {
-    pub const NAME: u64 = 0;
-    pub const INFO: u64 = 4;
-    pub const OTHER: u64 = 5;
-    pub const SECTION: u64 = 6;
-    pub const VALUE: u64 = 8;
-    pub const DATA_SIZE: u64 = 16;
-    pub const SIZE: u64 = 24;
+    pub(crate) const NAME: u64 = 0;
+    pub(crate) const INFO: u64 = 4;
+    pub(crate) const OTHER: u64 = 5;
+    pub(crate) const SECTION: u64 = 6;
+    pub(crate) const VALUE: u64 = 8;
+    pub(crate) const DATA_SIZE: u64 = 16;
+    pub(crate) const SIZE: u64 = 24;
 
     /// The bits of `INFO` that hold the symbol's type.
-    pub const TYPE_MASK: u8 = 0xf;
+    pub(crate) const TYPE_MASK: u8 = 0xf;
     /// Its binding is above those.
-    pub const BINDING_SHIFT: u8 = 4;
+    pub(crate) const BINDING_SHIFT: u8 = 4;
 }
 
 /// The fields of a note. Its owner and its data are each padded to `ALIGN`.
 mod note {
-    pub const OWNER_SIZE: u64 = 0;
-    pub const DATA_SIZE: u64 = 4;
-    pub const TYPE: u64 = 8;
-    pub const OWNER: u64 = 12;
+    pub(crate) const OWNER_SIZE: u64 = 0;
+    pub(crate) const DATA_SIZE: u64 = 4;
+    pub(super) const TYPE: u64 = 8;
+    pub(crate) const OWNER: u64 = 12;
 
-    pub const ALIGN: u64 = 4;
+    pub(crate) const ALIGN: u64 = 4;
 }
 
 /// NVIDIA's sections for shared and uninitialised memory, which have a size but no bytes.

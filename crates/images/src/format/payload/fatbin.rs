@@ -7,51 +7,51 @@ use imgtool_base::error::Result;
 use imgtool_base::hash::Hash;
 use imgtool_base::view::View;
 
-pub const MAGIC: &[u8] = b"\x50\xed\x55\xba";
+pub(crate) const MAGIC: &[u8] = b"\x50\xed\x55\xba";
 
 /// The fields of the fat binary's header.
 mod header {
-    pub const VERSION: u64 = 4;
-    pub const HEADER_SIZE: u64 = 6;
-    pub const ENTRIES_SIZE: u64 = 8;
-    pub const MIN_SIZE: u64 = 16;
+    pub(super) const VERSION: u64 = 4;
+    pub(crate) const HEADER_SIZE: u64 = 6;
+    pub(crate) const ENTRIES_SIZE: u64 = 8;
+    pub(super) const MIN_SIZE: u64 = 16;
 }
 
 /// The fields of an entry's header.
 mod entry {
-    pub const KIND: u64 = 0;
-    pub const HEADER_SIZE: u64 = 4;
+    pub(crate) const KIND: u64 = 0;
+    pub(crate) const HEADER_SIZE: u64 = 4;
     /// With the padding after the code.
-    pub const STORED_SIZE: u64 = 8;
-    pub const COMPRESSED_SIZE: u64 = 16;
+    pub(crate) const STORED_SIZE: u64 = 8;
+    pub(crate) const COMPRESSED_SIZE: u64 = 16;
     /// Where the offset and the size of the options for compiling PTX are, or 0.
-    pub const OPTIONS: u64 = 20;
-    pub const CODE_VERSION: u64 = 24;
-    pub const SM_NUMBER: u64 = 28;
-    pub const FLAGS: u64 = 40;
-    pub const MIN_SIZE: u64 = 48;
+    pub(crate) const OPTIONS: u64 = 20;
+    pub(crate) const CODE_VERSION: u64 = 24;
+    pub(crate) const SM_NUMBER: u64 = 28;
+    pub(crate) const FLAGS: u64 = 40;
+    pub(super) const MIN_SIZE: u64 = 48;
     /// Not 0 if the code is scrambled. This and the next need a header that is longer than the least.
-    pub const OBFUSCATION_KEY: u64 = 48;
-    pub const PLAIN_SIZE: u64 = 56;
+    pub(crate) const OBFUSCATION_KEY: u64 = 48;
+    pub(crate) const PLAIN_SIZE: u64 = 56;
 }
 
 /// The kinds of entry that are read. Others hold IR for the link-time optimiser.
 mod kind {
-    pub const PTX: u16 = 1;
-    pub const CUBIN: u16 = 2;
+    pub(super) const PTX: u16 = 1;
+    pub(super) const CUBIN: u16 = 2;
 }
 
 /// The flags of an entry.
 mod flag {
-    pub const ANY_COMPRESSION: u64 = 0xf000;
-    pub const LZ4: u64 = 0x2000;
-    pub const ZSTD: u64 = 0x8000;
-    pub const ARCH_SPECIFIC: u64 = 0x10_0000;
-    pub const FAMILY_SPECIFIC: u64 = 0x20_0000;
+    pub(crate) const ANY_COMPRESSION: u64 = 0xf000;
+    pub(super) const LZ4: u64 = 0x2000;
+    pub(super) const ZSTD: u64 = 0x8000;
+    pub(crate) const ARCH_SPECIFIC: u64 = 0x10_0000;
+    pub(crate) const FAMILY_SPECIFIC: u64 = 0x20_0000;
 }
 
 /// The fat binary at the start of `data`, without what follows it.
-pub fn extent(data: View) -> Result<View> {
+pub(crate) fn extent(data: View) -> Result<View> {
     let size = header_size(data)?.saturating_add(data.u64(header::ENTRIES_SIZE)?);
     data.slice(0, size, "the fat binary")
 }
@@ -60,7 +60,7 @@ fn header_size(data: View) -> Result<u64> {
     Ok(u64::from(data.u16(header::HEADER_SIZE)?).max(header::MIN_SIZE))
 }
 
-pub fn parts(payload: View) -> Result<Vec<Part>> {
+pub(crate) fn parts(payload: View) -> Result<Vec<Part>> {
     let mut rest = extent(payload)?.rest(header_size(payload)?);
     let mut parts = Vec::new();
     while !rest.is_empty() {

@@ -3,12 +3,12 @@
 //! A payload is a leaf, or holds [`parts`] that are. [`Summary::of`] reads as few pages as a listing
 //! needs. The other functions read more, and run only for the images that a command looks into.
 
-pub mod amd;
+pub(crate) mod amd;
 pub mod bitcode;
 pub mod bundle;
 mod cubin;
 pub mod elf;
-pub mod fatbin;
+pub(crate) mod fatbin;
 pub mod fingerprint;
 mod full;
 mod inspect;
@@ -24,10 +24,13 @@ mod text;
 pub mod undefined;
 
 pub use full::FullReader;
-pub use leaves::{Leaf, Part, embedded_spirv, host_symbols, leaves, parts, read_leaves, verify};
+pub(crate) use leaves::Leaf;
+pub use leaves::{Part, embedded_spirv, host_symbols, leaves, parts, read_leaves, verify};
 pub use resources::{InvalidKernels, ResourceReader, invalid_kernels, resources};
-pub use signatures::{SignatureReader, signatures};
-pub use summary::{Summary, keep_first_of_each};
+pub(crate) use signatures::SignatureReader;
+pub use signatures::signatures;
+pub use summary::Summary;
+pub(crate) use summary::keep_first_of_each;
 pub use text::{count_texts, has_text, ptx_usages, write_text};
 
 use crate::model::format::Format;

@@ -29,7 +29,7 @@ fn knows_only_sizes(format: Format) -> bool {
 
 impl SignatureReader {
     /// A listing shows only the names of types.
-    pub fn for_listing() -> SignatureReader {
+    pub(crate) fn for_listing() -> SignatureReader {
         SignatureReader { members: Members::Skipped, has_put_off: false, all: Signatures::default() }
     }
 
@@ -45,7 +45,7 @@ impl SignatureReader {
     }
 
     /// After the last leaf, asks those that were put off, until each of `kernels` has a signature.
-    pub fn fill_gaps(&mut self, payload: View, kernels: &[String]) -> Result<()> {
+    pub(crate) fn fill_gaps(&mut self, payload: View, kernels: &[String]) -> Result<()> {
         let is_complete = |all: &Signatures| kernels.iter().all(|kernel| all.contains_key(kernel));
         if !self.has_put_off || is_complete(&self.all) {
             return Ok(());

@@ -65,7 +65,7 @@ impl Summary {
 }
 
 /// Removes the repeats, and keeps the order.
-pub fn keep_first_of_each(names: &mut Vec<String>) {
+pub(crate) fn keep_first_of_each(names: &mut Vec<String>) {
     if names.len() < 2 {
         return;
     }

@@ -49,7 +49,7 @@ const FOR_CUT_NAMES: &[(Form, Fit)] =
     &[(Form::Launched, Fit::Pieces), (Form::Terse, Fit::Pieces), (Form::Short, Fit::Pieces), (Form::Full, Fit::Pieces)];
 
 /// Kernels with the forms of their names, each of which is worked out when it is first needed.
-pub struct Search<'s, 'a> {
+pub(super) struct Search<'s, 'a> {
     mangled: &'s [&'a str],
     demangled: Vec<String>,
     /// By [`Form`], without spaces.
@@ -57,13 +57,13 @@ pub struct Search<'s, 'a> {
 }
 
 impl<'s, 'a> Search<'s, 'a> {
-    pub fn new(mangled: &'s [&'a str]) -> Self {
+    pub(super) fn new(mangled: &'s [&'a str]) -> Self {
         let demangled = mangled.par_iter().map(|name| names::demangle(name)).collect();
         Search { mangled, demangled, forms: Default::default() }
     }
 
     /// The kernels that fit `typed` best.
-    pub fn find(&self, typed: &str) -> Vec<&'a str> {
+    pub(super) fn find(&self, typed: &str) -> Vec<&'a str> {
         let wanted = squeezed(typed).replace("...", "…");
         if wanted.chars().all(names::is_word) {
             return self.first_fitting(FOR_WORDS, &wanted);
@@ -79,7 +79,7 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     /// The range wrappers of these kernels.
-    pub fn wrappers_of(&self, kernels: &[&str]) -> Vec<&'a str> {
+    pub(crate) fn wrappers_of(&self, kernels: &[&str]) -> Vec<&'a str> {
         let kernels: HashSet<String> = kernels.iter().map(|name| names::demangle(name)).collect();
         let wraps_one = |name: &str| names::wrapped(name).is_some_and(|kernel| kernels.contains(kernel));
         let all = self.mangled.iter().zip(&self.demangled);
@@ -87,7 +87,7 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     /// What to try when no kernel matches.
-    pub fn advice(&self, typed: &str) -> String {
+    pub(super) fn advice(&self, typed: &str) -> String {
         let families: BTreeSet<String> = self.demangled.par_iter().map(|name| names::family(name)).collect();
         let wanted = names::family(&names::demangle(typed));
         let near = prose::nearest(&wanted, families.iter().map(String::as_str));
@@ -163,7 +163,7 @@ fn without_parameters<'a>(mangled: &str, plain: &'a str) -> &'a str {
 }
 
 /// Whether `name` is `components` within some scope.
-pub fn ends_with_components(name: &str, components: &str) -> bool {
+pub(crate) fn ends_with_components(name: &str, components: &str) -> bool {
     let Some(scope) = name.strip_suffix(components) else { return false };
     scope.ends_with("::") || scope.ends_with(names::FREE_FUNCTION_PREFIX)
 }

@@ -9,7 +9,7 @@ const MESSAGES: [(&str, &str); 2] = [("No kernel named ", " was found"), ("Kerne
 const TYPE_WORDS: [&str; 8] = ["const", "volatile", "char", "short", "int", "long", "double", "namespace"];
 
 /// The name in something copied from the runtime's errors, from `c++filt`, or from a listing.
-pub fn pasted_name(typed: &str) -> &str {
+pub(crate) fn pasted_name(typed: &str) -> &str {
     let mut name = typed.trim();
     for (before, after) in MESSAGES {
         if let Some((_, rest)) = name.split_once(before) {
@@ -25,14 +25,14 @@ pub fn pasted_name(typed: &str) -> &str {
 /// The parts of a demangled name that all demanglers agree on.
 ///
 /// They differ in brackets, in return types, and in writing `(long)2` as `2l`, or `{lambda()#2}` as `'lambda0'()`.
-pub struct Skeleton<'a> {
+pub(super) struct Skeleton<'a> {
     words: Vec<&'a str>,
     lambda_numbers: Vec<u32>,
 }
 
 impl<'a> Skeleton<'a> {
     /// `None` for a plain name, which all demanglers spell alike.
-    pub fn of_typed(name: &'a str) -> Option<Self> {
+    pub(crate) fn of_typed(name: &'a str) -> Option<Self> {
         let words = Words::of(name);
         if words.is_empty() || !name.contains(['<', '(']) {
             return None;
@@ -41,7 +41,7 @@ impl<'a> Skeleton<'a> {
     }
 
     /// Whether the skeleton of `name` ends with this one.
-    pub fn is_end_of(&self, name: &str) -> bool {
+    pub(crate) fn is_end_of(&self, name: &str) -> bool {
         Words::of(name).ends_with(&self.words) && lambda_numbers(name).ends_with(&self.lambda_numbers)
     }
 }

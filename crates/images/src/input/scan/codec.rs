@@ -34,7 +34,7 @@ impl Codec {
 
 /// The plain bytes of a file. It may be several streams in a row, as parallel compressors write them, and padded
 /// with zeros, as `bsdtar` leaves it in a pipe.
-pub struct Decoder<'a> {
+pub(super) struct Decoder<'a> {
     codec: Option<Codec>,
     current: Box<dyn OneStream + 'a>,
     data: &'a [u8],
@@ -44,12 +44,12 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     /// Without a codec, the bytes are plain already.
-    pub fn new(codec: Option<Codec>, data: &'a [u8]) -> io::Result<Self> {
+    pub(super) fn new(codec: Option<Codec>, data: &'a [u8]) -> io::Result<Self> {
         Ok(Decoder { codec, current: start(codec, data)?, data, streams: 1, produced: 0 })
     }
 
     /// How many of the file's bytes have been used.
-    pub fn consumed(&self) -> u64 {
+    pub(crate) fn consumed(&self) -> u64 {
         (self.data.len() - self.current.unread()) as u64
     }
 

@@ -18,7 +18,7 @@ use zstd::zstd_safe;
 /// What even the smallest file may decompress to. It declares no size, so only that much work shows it to be a bomb.
 const PLAIN_FLOOR: u64 = 256 * MIB;
 
-pub fn read(scanner: &Scanner, place: &Place, codec: Codec, data: &Bytes) -> Result<Scan> {
+pub(super) fn read(scanner: &Scanner, place: &Place, codec: Codec, data: &Bytes) -> Result<Scan> {
     let damage = |cause: io::Error, at: u64| Error::at(at, format_args!("bad or cut {codec} data: {cause}"));
     let mut decoder = Decoder::new(Some(codec), data).map_err(|cause| damage(cause, 0))?;
     let head = load::head(&mut decoder).map_err(|cause| damage(cause, decoder.consumed()))?;
@@ -46,7 +46,7 @@ pub fn read(scanner: &Scanner, place: &Place, codec: Codec, data: &Bytes) -> Res
 
 /// Whether this is one zstd frame around one payload, as compilers store an image. It is then that image, with the
 /// sizes that it has both as stored and plain.
-pub fn is_stored_image(data: &[u8]) -> bool {
+pub(crate) fn is_stored_image(data: &[u8]) -> bool {
     let declares_size = data.starts_with(ZSTD_MAGIC) && matches!(zstd_safe::get_frame_content_size(data), Ok(Some(_)));
     if !declares_size || zstd_safe::find_frame_compressed_size(data).is_ok_and(|frame| frame < data.len()) {
         return false;

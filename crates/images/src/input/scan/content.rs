@@ -8,7 +8,7 @@ use imgtool_base::error::{Error, ErrorKind};
 
 /// What a file holds.
 #[derive(Clone, Copy)]
-pub enum Content {
+pub(super) enum Content {
     /// Other files.
     Archive(&'static Archive),
     /// Another file.
@@ -19,7 +19,7 @@ pub enum Content {
 }
 
 impl Content {
-    pub fn sniff(data: &[u8]) -> Content {
+    pub(super) fn sniff(data: &[u8]) -> Content {
         let kind = Kind::sniff(data);
         if let Some(archive) = archive::KINDS.iter().find(|archive| (archive.recognises)(data, kind)) {
             return Content::Archive(archive);
@@ -37,7 +37,7 @@ pub fn is_recognised(head: &[u8]) -> bool {
 }
 
 /// The error for a file that is not recognised, with a guess at what it is.
-pub fn why_unrecognised(data: &[u8]) -> Error {
+pub(crate) fn why_unrecognised(data: &[u8]) -> Error {
     const PE: &[u8] = b"MZ";
     const ELF: &[u8] = b"\x7fE";
 

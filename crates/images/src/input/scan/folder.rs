@@ -10,7 +10,7 @@ use std::{fs, io};
 
 /// What is under a folder.
 #[derive(Default)]
-pub struct Contents {
+pub(super) struct Contents {
     /// The regular files, in path order.
     pub files: Vec<Entry>,
     /// The entries that could not be looked at.
@@ -18,7 +18,7 @@ pub struct Contents {
 }
 
 /// A regular file.
-pub struct Entry {
+pub(super) struct Entry {
     pub path: PathBuf,
     pub size: u64,
     /// The names of the other links to it.
@@ -26,7 +26,7 @@ pub struct Entry {
 }
 
 /// Lists everything under `root`, through symbolic links too.
-pub fn walk(root: &Path) -> Contents {
+pub(super) fn walk(root: &Path) -> Contents {
     let mut walk = Walk::default();
     walk.queue.push_back(root.to_owned());
     while let Some(path) = walk.queue.pop_front() {

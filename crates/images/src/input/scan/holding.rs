@@ -12,15 +12,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 /// The most that the members in memory may add up to.
 const IN_MEMORY: u64 = 160 * MIB;
 
-pub const CANNOT_UNPACK: &str = "cannot unpack the member";
+pub(crate) const CANNOT_UNPACK: &str = "cannot unpack the member";
 
 /// Counts the bytes of members that are in memory.
 #[derive(Default, Clone)]
-pub struct Holding(Arc<AtomicU64>);
+pub(super) struct Holding(Arc<AtomicU64>);
 
 impl Holding {
     /// All of a member, which must have the size that it declares.
-    pub fn unpack(&self, mut member: impl Read, size: u64) -> Result<Bytes> {
+    pub(super) fn unpack(&self, mut member: impl Read, size: u64) -> Result<Bytes> {
         let Some(mut held) = self.try_hold(size) else {
             let data = load::spill(member, size, ErrorKind::Damaged).map_err(|error| error.within(CANNOT_UNPACK))?;
             if (data.len() as u64) < size {

@@ -15,7 +15,7 @@ const STREAM_LIMIT: u64 = 64 << 30;
 const SPILL_BUFFER: usize = 256 << 10;
 
 /// Whether a path stands for standard input.
-pub fn is_stdin(path: &Path) -> bool {
+pub(crate) fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 

@@ -8,11 +8,11 @@ use std::path::Path;
 
 /// What each byte of a member's name, or of a link's target, costs the budget. They are kept in memory, and any
 /// number of members can share a long one.
-pub const NAME_COST: u64 = 64;
+pub(crate) const NAME_COST: u64 = 64;
 
 /// How a scan came to a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reached {
+pub(super) enum Reached {
     /// The user named it, and so deserves to hear why it has no images.
     ByName,
     /// It lies in a folder or archive that the user named.
@@ -20,7 +20,7 @@ pub enum Reached {
 }
 
 /// A file or member that is about to be read.
-pub struct Place<'a> {
+pub(super) struct Place<'a> {
     /// Its path for people. That of a member reads `archive!member`.
     pub path: String,
     /// Its path for the system, unless it is a member.
@@ -35,7 +35,7 @@ pub struct Place<'a> {
 }
 
 /// A member of an archive that is to be read.
-pub struct Member<'a> {
+pub(super) struct Member<'a> {
     /// Its position among all the members.
     pub index: usize,
     pub place: Place<'a>,
@@ -43,12 +43,12 @@ pub struct Member<'a> {
 
 impl<'a> Place<'a> {
     /// The place of a file that is in no archive.
-    pub fn outermost(path: &'a Path, member: Option<&'a str>, reached: Reached, budget: &'a Budget) -> Self {
+    pub(crate) fn outermost(path: &'a Path, member: Option<&'a str>, reached: Reached, budget: &'a Budget) -> Self {
         Place { path: text_of(path), on_disk: Some(path), member, reached, depth: 0, budget }
     }
 
     /// Of an archive's members, those that the path leads to: all of them, unless it goes on.
-    pub fn members(&self, names: &[String]) -> Result<Vec<Member<'a>>> {
+    pub(super) fn members(&self, names: &[String]) -> Result<Vec<Member<'a>>> {
         let mut members = Vec::new();
         for (index, name) in names.iter().enumerate() {
             if let Some(place) = self.enter(name) {
@@ -63,7 +63,7 @@ impl<'a> Place<'a> {
     }
 
     /// Fails if the path goes on, and to none of these members.
-    pub fn expect_member(&self, names: &[String]) -> Result<()> {
+    pub(crate) fn expect_member(&self, names: &[String]) -> Result<()> {
         match self.member {
             Some(wanted) if names.iter().all(|name| self.enter(name).is_none()) => Err(no_such_member(wanted, names)),
             _ => Ok(()),
@@ -71,17 +71,17 @@ impl<'a> Place<'a> {
     }
 
     /// The place of what this file decompresses to.
-    pub fn decompressed(&self) -> Place<'a> {
+    pub(super) fn decompressed(&self) -> Place<'a> {
         Place { path: self.path.clone(), depth: self.depth + 1, ..*self }
     }
 
     /// The path of a member.
-    pub fn path_of(&self, name: &str) -> String {
+    pub(super) fn path_of(&self, name: &str) -> String {
         format!("{}!{name}", self.path)
     }
 
     /// The place of a member, unless the path names another one.
-    pub fn enter(&self, name: &str) -> Option<Place<'a>> {
+    pub(super) fn enter(&self, name: &str) -> Option<Place<'a>> {
         let Some(wanted) = self.member.map(member_name) else {
             return Some(self.inner(name, None, Reached::InPassing));
         };
@@ -103,7 +103,7 @@ impl<'a> Place<'a> {
 }
 
 /// A member's name without the `./` or `/` that some tools put first.
-pub fn member_name(stored: &str) -> &str {
+pub(crate) fn member_name(stored: &str) -> &str {
     stored.trim_start_matches("./").trim_start_matches('/')
 }
 

@@ -21,7 +21,7 @@ use std::path::Path;
 const UNPACKED_FLOOR: u64 = 2048 * MIB;
 
 /// What the threads of one scan share.
-pub struct Scanner<'a> {
+pub(super) struct Scanner<'a> {
     pub progress: &'a dyn Progress,
     pub holding: Holding,
     /// What takes each file, if the scan is not to keep it.
@@ -30,20 +30,20 @@ pub struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(progress: &'a dyn Progress) -> Self {
+    pub(super) fn new(progress: &'a dyn Progress) -> Self {
         Scanner { progress, holding: Holding::default(), taker: None, search: Search::Skip }
     }
 
-    pub fn searching(self, search: Search) -> Self {
+    pub(super) fn searching(self, search: Search) -> Self {
         Scanner { search, ..self }
     }
 
-    pub fn handing_files_to(self, taker: Taker<'a>) -> Self {
+    pub(crate) fn handing_files_to(self, taker: Taker<'a>) -> Self {
         Scanner { taker: Some(taker), ..self }
     }
 
     /// Reads what a user named: a folder, a file, or a member of one.
-    pub fn argument(&self, path: &Path) -> Scan {
+    pub(super) fn argument(&self, path: &Path) -> Scan {
         let (path, member) = split_member(path);
         if path.is_dir() && member.is_none() && !load::is_stdin(path) {
             return self.folder(path);
@@ -56,12 +56,12 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads a file that a user named, and that is loaded already.
-    pub fn loaded_argument(&self, path: &Path, data: Bytes) -> Scan {
+    pub(crate) fn loaded_argument(&self, path: &Path, data: Bytes) -> Scan {
         self.outermost(path, data, None, Reached::ByName)
     }
 
     /// Reads a library that another file loads.
-    pub fn library(&self, path: &Path) -> Scan {
+    pub(super) fn library(&self, path: &Path) -> Scan {
         let mut scan = self.file(path, None, Reached::InPassing);
         for file in &mut scan.files {
             file.is_followed = true;
@@ -106,7 +106,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Reads a file or member. A failure to get its bytes, or to read them, becomes a problem of the scan.
-    pub fn read(&self, place: &Place, data: Result<Bytes>) -> Scan {
+    pub(super) fn read(&self, place: &Place, data: Result<Bytes>) -> Scan {
         match data.and_then(|data| self.try_read(place, data)) {
             Ok(scan) => scan,
             Err(error) => Scan::failure(&place.path, &error),

@@ -65,7 +65,7 @@ impl Arch {
     }
 
     /// One name in a container's label; `None` if it is empty or `generic`.
-    pub fn of_label(label: &str) -> Option<Arch> {
+    pub(crate) fn of_label(label: &str) -> Option<Arch> {
         if label.is_empty() || label == GENERIC {
             return None;
         }
@@ -78,13 +78,13 @@ impl Arch {
     }
 
     /// The processor and its features, which end a target such as `amdgcn-amd-amdhsa--gfx90a:xnack-`.
-    pub fn of_amd_target(target: &str) -> Option<Arch> {
+    pub(crate) fn of_amd_target(target: &str) -> Option<Arch> {
         Some(Arch::verbatim(&target[target.find(AMD)?..]))
     }
 
     /// Splits a triple from the architecture that may follow it. A triple has three fields or four,
     /// so the architecture is known by how it starts.
-    pub fn split_from_triple(text: &str) -> (&str, Option<Arch>) {
+    pub(crate) fn split_from_triple(text: &str) -> (&str, Option<Arch>) {
         const STARTS: [&str; 3] = ["-gfx", "-sm_", "-intel_"];
 
         match STARTS.iter().find_map(|start| text.find(start)) {
@@ -98,7 +98,7 @@ impl Arch {
     }
 
     /// An Intel product family, which can span several architectures. One that is not known is named by its number.
-    pub fn of_product_family(family: u32) -> Arch {
+    pub(crate) fn of_product_family(family: u32) -> Arch {
         match family {
             18 => Arch::intel("skl"),
             29 => Arch::intel("tgllp"),
@@ -110,7 +110,7 @@ impl Arch {
     }
 
     /// The Intel GPU of a hardware IP version. One that is not known is named by its numbers.
-    pub fn of_ip_version(major: u32, minor: u32) -> Arch {
+    pub(crate) fn of_ip_version(major: u32, minor: u32) -> Arch {
         match INTEL_GPUS.iter().find(|gpu| gpu.major == major && gpu.minor == minor) {
             Some(gpu) => Arch::intel(gpu.name),
             None => Arch::intel(format_args!("{major}_{minor}")),

@@ -24,7 +24,7 @@ impl ProductFamily {
 }
 
 /// The well-known products of an architecture.
-pub struct Products {
+pub(super) struct Products {
     pub arch: &'static str,
     /// The generations that it is part of.
     pub code_names: &'static [&'static str],
@@ -66,7 +66,7 @@ impl Arch {
     }
 }
 
-pub const PRODUCTS: &[Products] = &[
+pub(crate) const PRODUCTS: &[Products] = &[
     sold("bdw", &["Broadwell"], &[]),
     sold("skl", &["Skylake"], &[]),
     sold("kbl", &["Kaby Lake"], &[]),

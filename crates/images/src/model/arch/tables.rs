@@ -1,13 +1,13 @@
 //! The architectures that are known by name. Intel GPUs are written without their `intel_gpu_`.
 
 /// An Intel GPU, by SYCL's name for it and its hardware IP version. The version's third number is only a stepping.
-pub struct IntelGpu {
+pub(super) struct IntelGpu {
     pub name: &'static str,
     pub major: u32,
     pub minor: u32,
 }
 
-pub const INTEL_GPUS: &[IntelGpu] = &[
+pub(super) const INTEL_GPUS: &[IntelGpu] = &[
     IntelGpu { name: "bdw", major: 8, minor: 0 },
     IntelGpu { name: "skl", major: 9, minor: 0 },
     IntelGpu { name: "kbl", major: 9, minor: 1 },
@@ -46,13 +46,13 @@ pub const INTEL_GPUS: &[IntelGpu] = &[
 ];
 
 /// Another name of an Intel GPU or family.
-pub struct Alias {
+pub(super) struct Alias {
     pub name: &'static str,
     pub means: &'static str,
 }
 
 /// From the runtime's `device_architecture.def`.
-pub const ALIASES: &[Alias] = &[
+pub(crate) const ALIASES: &[Alias] = &[
     Alias { name: "bxt", means: "apl" },
     Alias { name: "icl", means: "icllp" },
     Alias { name: "jsl", means: "ehl" },
@@ -72,12 +72,12 @@ pub const ALIASES: &[Alias] = &[
 ];
 
 /// A compile target that stands for several Intel GPUs.
-pub struct Family {
+pub(super) struct Family {
     pub name: &'static str,
     pub members: &'static [&'static str],
 }
 
-pub const FAMILIES: &[Family] = &[
+pub(crate) const FAMILIES: &[Family] = &[
     Family { name: "dg2", members: &["acm_g10", "acm_g11", "acm_g12"] },
     Family { name: "mtl", members: &["mtl_u", "mtl_h"] },
     Family { name: "bmg", members: &["bmg_g21", "bmg_g31", "lnl_m"] },
@@ -85,4 +85,4 @@ pub const FAMILIES: &[Family] = &[
 ];
 
 /// The names of the one CPU architecture.
-pub const CPU_NAMES: &[&str] = &["x86_64", "x64", "cpu", "intel_cpu_spr", "intel_cpu_gnr", "intel_cpu_dmr"];
+pub(crate) const CPU_NAMES: &[&str] = &["x86_64", "x64", "cpu", "intel_cpu_spr", "intel_cpu_gnr", "intel_cpu_dmr"];

@@ -19,7 +19,7 @@ pub struct Metadata {
 
 impl Metadata {
     /// For an image with no options and no properties.
-    pub fn of_origin(origin: Origin) -> Metadata {
+    pub(crate) fn of_origin(origin: Origin) -> Metadata {
         Metadata { origin, ..Metadata::default() }
     }
 }

@@ -1,6 +1,6 @@
 //! What the properties say about how an image was built, and how its kernels are called.
 
-use super::{Properties, Value, key, set, symbol};
+use super::{Properties, key, set, symbol};
 
 /// The position of the scratch pointer of a kernel that has none: -1.
 pub(super) const NO_PARAMETER: u32 = u32::MAX;
@@ -53,11 +53,6 @@ impl Properties {
         }
         // Older compilers have only the one sanitizer, and a flag for it.
         self.get(set::MISC, key::ADDRESS_SANITIZER).map(|_| "asan".to_owned())
-    }
-
-    /// One flag for each of a kernel's parameters in the source, set if the compiler removed it.
-    pub fn argument_mask(&self, kernel: &str) -> Option<Vec<bool>> {
-        self.of_symbol(set::ARGUMENT_MASKS, kernel).map(Value::flags)
     }
 
     /// Every kernel's mask, for callers that would otherwise search once for each.

@@ -12,7 +12,8 @@ mod variables;
 pub use requirements::Requirements;
 pub use untyped::{as_float, untyped};
 pub use value::Value;
-pub use variables::{DeviceGlobal, SpecConstant, counted_function};
+pub(crate) use variables::DeviceGlobal;
+pub use variables::{SpecConstant, counted_function};
 
 use compact_str::CompactString;
 use decode::NO_PARAMETER;
@@ -22,22 +23,22 @@ use foldhash::HashSet;
 pub mod set {
     pub const REQUIREMENTS: &str = "SYCL/device requirements";
     pub const SPEC_CONSTANTS: &str = "SYCL/specialization constants";
-    pub const SPEC_DEFAULTS: &str = "SYCL/specialization constants default values";
+    pub(crate) const SPEC_DEFAULTS: &str = "SYCL/specialization constants default values";
     pub const ARGUMENT_MASKS: &str = "SYCL/kernel param opt";
     pub const KERNEL_NAMES: &str = "SYCL/kernel names";
     pub const MISC: &str = "SYCL/misc properties";
     pub const DEVICE_GLOBALS: &str = "SYCL/device globals";
     pub const EXPORTS: &str = "SYCL/exported symbols";
-    pub const IMPORTS: &str = "SYCL/imported symbols";
+    pub(crate) const IMPORTS: &str = "SYCL/imported symbols";
     pub const PROGRAM_METADATA: &str = "SYCL/program metadata";
-    pub const VIRTUAL_FUNCTIONS: &str = "SYCL/virtual functions";
+    pub(crate) const VIRTUAL_FUNCTIONS: &str = "SYCL/virtual functions";
     pub const IMPLICIT_LOCAL: &str = "SYCL/implicit local arg";
     pub const ASSERTS: &str = "SYCL/assert used";
     pub const LIBRARY_MASK: &str = "SYCL/devicelib req mask";
     pub const LIBRARY: &str = "SYCL/devicelib metadata";
-    pub const REGISTERED_KERNELS: &str = "SYCL/registered kernels";
-    pub const HOST_PIPES: &str = "SYCL/host pipes";
-    pub const SYCLBIN_GLOBAL: &str = "SYCLBIN/global metadata";
+    pub(crate) const REGISTERED_KERNELS: &str = "SYCL/registered kernels";
+    pub(crate) const HOST_PIPES: &str = "SYCL/host pipes";
+    pub(crate) const SYCLBIN_GLOBAL: &str = "SYCLBIN/global metadata";
 }
 
 /// The keys that are understood here, in the sets whose keys are not symbols.
@@ -45,26 +46,26 @@ pub mod key {
     // In `set::REQUIREMENTS`.
     pub const ASPECTS: &str = "aspects";
     pub const COMPILE_TARGET: &str = "compile_target";
-    pub const WORK_GROUP_SIZE_32: &str = "reqd_work_group_size";
+    pub(crate) const WORK_GROUP_SIZE_32: &str = "reqd_work_group_size";
     pub const WORK_GROUP_SIZE_64: &str = "reqd_work_group_size_uint64_t";
-    pub const WORK_GROUP_DIMENSIONS: &str = "work_group_num_dim";
+    pub(crate) const WORK_GROUP_DIMENSIONS: &str = "work_group_num_dim";
     pub const SUB_GROUP_SIZE: &str = "reqd_sub_group_size";
     pub const JOINT_MATRIX: &str = "joint_matrix";
     pub const JOINT_MATRIX_MAD: &str = "joint_matrix_mad";
 
     // In `set::MISC`.
     pub const ESIMD: &str = "isEsimdImage";
-    pub const DEFAULT_CONSTANTS: &str = "specConstsReplacedWithDefault";
+    pub(crate) const DEFAULT_CONSTANTS: &str = "specConstsReplacedWithDefault";
     pub const OPT_LEVEL: &str = "optLevel";
     pub const GRF_SIZE: &str = "sycl-grf-size";
     pub const REGISTER_MODE: &str = "sycl-register-alloc-mode";
-    pub const SANITIZER: &str = "sanUsed";
-    pub const ADDRESS_SANITIZER: &str = "asanUsed";
+    pub(crate) const SANITIZER: &str = "sanUsed";
+    pub(crate) const ADDRESS_SANITIZER: &str = "asanUsed";
 
     /// In `set::SPEC_DEFAULTS`.
-    pub const ALL_DEFAULTS: &str = "all";
+    pub(crate) const ALL_DEFAULTS: &str = "all";
     /// In `set::LIBRARY`.
-    pub const BFLOAT16: &str = "bfloat16";
+    pub(crate) const BFLOAT16: &str = "bfloat16";
     /// In `set::SYCLBIN_GLOBAL`.
     pub const STATE: &str = "state";
 }

@@ -14,7 +14,7 @@ pub enum Value {
 
 impl Value {
     /// Reads a byte array, which starts with its length in bits.
-    pub fn from_array(array: View) -> Result<Value> {
+    pub(crate) fn from_array(array: View) -> Result<Value> {
         const HEADER: u64 = size_of::<u64>() as u64;
 
         let bits = array.u64(0)?;
@@ -45,7 +45,7 @@ impl Value {
     }
 
     /// The array as 64-bit numbers.
-    pub fn double_words(&self) -> impl Iterator<Item = u64> {
+    pub(crate) fn double_words(&self) -> impl Iterator<Item = u64> {
         let (words, _) = self.bytes().as_chunks();
         words.iter().copied().map(u64::from_le_bytes)
     }

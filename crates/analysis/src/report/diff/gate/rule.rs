@@ -43,7 +43,7 @@ pub(super) enum Allowance {
 
 impl Allowance {
     /// For a build that had `old` bytes.
-    pub fn bytes(self, old: u64) -> u64 {
+    pub(super) fn bytes(self, old: u64) -> u64 {
         match self {
             Allowance::Percent(percent) => (old as f64 * percent / 100.0) as u64,
             Allowance::Bytes(bytes) => bytes,

@@ -8,7 +8,7 @@ use std::fmt::Write;
 
 /// The names among which each has to have a number of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Family<'c> {
+pub(super) struct Family<'c> {
     /// `None` for names that all definitions share.
     definition: Option<usize>,
     pub kind: &'c str,
@@ -16,13 +16,13 @@ pub struct Family<'c> {
 
 /// A value, a register, a label or a function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Name<'c> {
+pub(super) struct Name<'c> {
     pub family: Family<'c>,
     pub number: usize,
 }
 
 /// A line, with its names looked up.
-pub struct Row<'c> {
+pub(super) struct Row<'c> {
     pub line: &'c Line,
     /// Of its text without the numbers of its names.
     pub shape: u64,
@@ -31,14 +31,14 @@ pub struct Row<'c> {
 }
 
 /// The lines of all definitions, one after another.
-pub struct Body<'c> {
+pub(super) struct Body<'c> {
     pub rows: Vec<Row<'c>>,
     /// Each with the first row that mentions it, which for a value is its definition.
     pub names: IndexMap<Name<'c>, usize, RandomState>,
 }
 
 impl<'c> Body<'c> {
-    pub fn new(definitions: impl IntoIterator<Item = &'c Definition>) -> Self {
+    pub(super) fn new(definitions: impl IntoIterator<Item = &'c Definition>) -> Self {
         let mut body = Body { rows: Vec::new(), names: IndexMap::default() };
         for (index, definition) in definitions.into_iter().enumerate() {
             for line in &definition.lines {
@@ -66,17 +66,17 @@ impl<'c> Body<'c> {
         self.rows.push(Row { line, shape: shape.0, names });
     }
 
-    pub fn name(&self, index: usize) -> Name<'c> {
+    pub(super) fn name(&self, index: usize) -> Name<'c> {
         self.names.keys()[index]
     }
 
     /// The number that the compiler gave each name.
-    pub fn own_numbers(&self) -> Vec<usize> {
+    pub(crate) fn own_numbers(&self) -> Vec<usize> {
         self.names.keys().map(|name| name.number).collect()
     }
 
     /// The text of each row, with these numbers for the names.
-    pub fn spell(&self, numbers: &[usize]) -> Vec<String> {
+    pub(super) fn spell(&self, numbers: &[usize]) -> Vec<String> {
         let mut lines = Vec::with_capacity(self.rows.len());
         for row in &self.rows {
             let mut text = String::with_capacity(row.line.text.len());

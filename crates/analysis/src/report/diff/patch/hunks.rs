@@ -14,13 +14,13 @@ const CONTEXT: usize = 3;
 const SOURCES_SHOWN: usize = 4;
 
 /// One build of a kernel, and the text of each of its rows.
-pub struct Spelled<'b, 'c> {
+pub(super) struct Spelled<'b, 'c> {
     pub body: &'b Body<'c>,
     pub lines: Vec<String>,
 }
 
 /// Empty if the lines are the same.
-pub fn write(old: &Spelled, new: &Spelled, deadline: Instant) -> String {
+pub(super) fn write(old: &Spelled, new: &Spelled, deadline: Instant) -> String {
     let ops = similar::capture_diff_slices_deadline(Algorithm::Myers, &old.lines, &new.lines, Some(deadline));
     let mut text = String::new();
     for group in similar::group_diff_ops(ops, CONTEXT) {

@@ -5,7 +5,7 @@ use imgtool_base::code::{Code, Definition, Piece};
 use imgtool_base::hash::Hash;
 
 /// The kernel stays first. A definition that has no counterpart stays behind the one before it.
-pub fn follow<'c>(old: &Code, new: &'c Code) -> Vec<&'c Definition> {
+pub(super) fn follow<'c>(old: &Code, new: &'c Code) -> Vec<&'c Definition> {
     let mut pairs = Pairs { is_taken: vec![false; old.len()], places: vec![None; new.len()] };
     pairs.add(old, new, |definition| (!definition.name.is_empty()).then(|| Hash::of_bytes(definition.name.as_bytes())));
     pairs.add(old, new, |definition| Some(shape(definition)));

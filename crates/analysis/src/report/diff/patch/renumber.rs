@@ -18,7 +18,7 @@ const ORDERED_DEPTH: usize = 1;
 const DEFINITION_VOTES: u32 = 3;
 
 /// A number for each name of `new`.
-pub fn numbers(old: &Body, new: &Body, deadline: Instant) -> Vec<usize> {
+pub(super) fn numbers(old: &Body, new: &Body, deadline: Instant) -> Vec<usize> {
     let mut ballot = Ballot { old, new, votes: HashMap::default() };
     let mut old_keys: Vec<u64> = old.rows.iter().map(|row| row.shape).collect();
     let mut new_keys: Vec<u64> = new.rows.iter().map(|row| row.shape).collect();

@@ -58,7 +58,7 @@ impl Cause {
     }
 
     /// Whether the copies are parts, and not whole images.
-    pub fn is_inside_images(&self) -> bool {
+    pub(crate) fn is_inside_images(&self) -> bool {
         matches!(self, Cause::NamedTwice { .. } | Cause::SameCode { .. } | Cause::PackedTwice { .. })
     }
 

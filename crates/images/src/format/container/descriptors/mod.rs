@@ -27,7 +27,7 @@ struct Listed<'a> {
 }
 
 /// Finds the registered images, which are the first of a file.
-pub fn read(host: &Host, found: &mut Found) {
+pub(super) fn read(host: &Host, found: &mut Found) {
     let reader = Reader { space: &host.space, budget: found.references };
     let Search { mut descriptors, possible_records } = search::search(reader, &mut found.errors);
     order::sort_by_constructor(host, &mut descriptors);

@@ -16,7 +16,7 @@ const LEA_RDI: &[u8] = &[0x48, 0x8d, 0x3d];
 const MOV_EDI: &[u8] = &[0xbf];
 
 /// Leaves the order as it is unless a constructor is found for every descriptor.
-pub fn sort_by_constructor(host: &Host, descriptors: &mut [Descriptor]) {
+pub(crate) fn sort_by_constructor(host: &Host, descriptors: &mut [Descriptor]) {
     if descriptors.len() < 2 {
         return;
     }

@@ -13,45 +13,45 @@ use std::borrow::Cow;
 /// The fields that every version of a record has in the same place. [`Layout`] has the rest.
 mod record {
     /// A 16-bit version, then a byte each for the offload kind and the format.
-    pub const HEAD: u64 = 0;
-    pub const TARGET: u64 = 8;
-    pub const COMPILE_OPTIONS: u64 = 16;
-    pub const LINK_OPTIONS: u64 = 24;
+    pub(super) const HEAD: u64 = 0;
+    pub(super) const TARGET: u64 = 8;
+    pub(crate) const COMPILE_OPTIONS: u64 = 16;
+    pub(crate) const LINK_OPTIONS: u64 = 24;
 }
 
 /// The fields of an entry, as the default driver writes it.
 mod old_entry {
-    pub const NAME: u64 = 8;
-    pub const SIZE: u64 = 32;
+    pub(super) const NAME: u64 = 8;
+    pub(super) const SIZE: u64 = 32;
 }
 
 /// The fields of an entry, as the new driver writes it.
 mod new_entry {
-    pub const VERSION: u64 = 8;
-    pub const KIND: u64 = 10;
-    pub const NAME: u64 = 24;
-    pub const SIZE: u64 = 56;
+    pub(super) const VERSION: u64 = 8;
+    pub(crate) const KIND: u64 = 10;
+    pub(super) const NAME: u64 = 24;
+    pub(super) const SIZE: u64 = 56;
 }
 
 /// The fields of a property set.
 mod set {
-    pub const NAME: u64 = 0;
-    pub const PROPERTIES: u64 = 8;
-    pub const SIZE: u64 = 24;
+    pub(super) const NAME: u64 = 0;
+    pub(crate) const PROPERTIES: u64 = 8;
+    pub(super) const SIZE: u64 = 24;
 }
 
 /// The fields of a property, and its types.
 mod property {
-    pub const NAME: u64 = 0;
-    pub const VALUE: u64 = 8;
-    pub const TYPE: u64 = 16;
+    pub(super) const NAME: u64 = 0;
+    pub(super) const VALUE: u64 = 8;
+    pub(super) const TYPE: u64 = 16;
     /// Of a number, the number itself.
-    pub const VALUE_SIZE: u64 = 24;
-    pub const SIZE: u64 = 32;
+    pub(crate) const VALUE_SIZE: u64 = 24;
+    pub(super) const SIZE: u64 = 32;
 
-    pub const TYPE_NUMBER: u32 = 1;
-    pub const TYPE_ARRAY: u32 = 2;
-    pub const TYPE_STRING: u32 = 3;
+    pub(crate) const TYPE_NUMBER: u32 = 1;
+    pub(crate) const TYPE_ARRAY: u32 = 2;
+    pub(crate) const TYPE_STRING: u32 = 3;
 }
 
 const KIND_SYCL: u64 = 4;
@@ -67,7 +67,7 @@ const FREE_TABLE: u64 = 256;
 
 /// Where the later fields of a record are. Each is a pair of pointers, to a start and an end.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Layout {
+pub(super) struct Layout {
     pub size: u64,
     payload: u64,
     entries: u64,
@@ -79,7 +79,7 @@ impl Layout {
     const V2: Layout = Layout { size: 96, payload: 48, entries: 64, sets: 80, numbering: Numbering::Until2025 };
     /// Version 3 dropped two pointers from the middle.
     const V3: Layout = Layout { size: 80, payload: 32, entries: 48, sets: 64, numbering: Numbering::Since2026 };
-    pub const ALL: [Layout; 2] = [Layout::V2, Layout::V3];
+    pub(super) const ALL: [Layout; 2] = [Layout::V2, Layout::V3];
 
     /// The layout that a record's first word announces, if that word could start a record.
     fn of(head: u64) -> Option<Layout> {
@@ -97,21 +97,21 @@ impl Layout {
 
 /// The description of one image.
 #[derive(Clone, Copy)]
-pub struct Record<'a> {
+pub(super) struct Record<'a> {
     pub data: View<'a>,
     pub layout: Layout,
 }
 
 /// Follows the pointers of records, and charges the budget for what they lead to.
 #[derive(Clone, Copy)]
-pub struct Reader<'s, 'a> {
+pub(super) struct Reader<'s, 'a> {
     pub space: &'s Space<'a>,
     pub budget: &'s Budget,
 }
 
 impl<'a> Reader<'_, 'a> {
     /// The record at the start of `data`, if that has a valid first word and the name of a target.
-    pub fn recognise(self, data: View<'a>) -> Option<Record<'a>> {
+    pub(crate) fn recognise(self, data: View<'a>) -> Option<Record<'a>> {
         let layout = Layout::of(data.u64(record::HEAD).ok()?)?;
         let Ok(Some(target)) = self.space.follow(data, record::TARGET, "") else { return None };
         let end = target.bytes.iter().take(MAX_TARGET).position(|byte| !byte.is_ascii_graphic())?;
@@ -119,14 +119,14 @@ impl<'a> Reader<'_, 'a> {
         (is_named && data.len() >= layout.size).then_some(Record { data, layout })
     }
 
-    pub fn payload(self, Record { data, layout }: Record) -> Result<View<'a>> {
+    pub(super) fn payload(self, Record { data, layout }: Record) -> Result<View<'a>> {
         let payload = self.space.range(data, layout.payload, "the payload")?;
         self.budget.spend(payload.len()).map_err(|error| error.or_at(data.offset))?;
         Ok(payload)
     }
 
     /// Reads everything but the payload. What precedes an error stays in `image`.
-    pub fn metadata(self, Record { data, layout }: Record, image: &mut Image) -> Result<()> {
+    pub(super) fn metadata(self, Record { data, layout }: Record, image: &mut Image) -> Result<()> {
         image.metadata.properties.numbering = layout.numbering;
         image.target = Target::of_triple(&self.string(data, record::TARGET, "the target")?).into();
         if Layout::of(data.u64(record::HEAD)?) != Some(layout) {

@@ -10,11 +10,11 @@ use rayon::prelude::*;
 
 /// The fields of a descriptor.
 mod field {
-    pub const VERSION: u64 = 0;
-    pub const COUNT: u64 = 2;
-    pub const RECORDS: u64 = 8;
+    pub(super) const VERSION: u64 = 0;
+    pub(super) const COUNT: u64 = 2;
+    pub(crate) const RECORDS: u64 = 8;
     /// The two ends of a table of host entries, which SYCL leaves null.
-    pub const HOST_ENTRIES: [u64; 2] = [16, 24];
+    pub(crate) const HOST_ENTRIES: [u64; 2] = [16, 24];
 }
 
 const DESCRIPTOR_VERSION: u16 = 1;
@@ -24,7 +24,7 @@ const WORD: usize = 8;
 const CHUNK: usize = 1 << 15;
 
 /// The images of one target and one device link.
-pub struct Descriptor<'a> {
+pub(super) struct Descriptor<'a> {
     pub address: u64,
     /// The bytes of its records.
     pub table: View<'a>,
@@ -32,20 +32,20 @@ pub struct Descriptor<'a> {
 }
 
 impl<'a> Descriptor<'a> {
-    pub fn records(&self) -> impl Iterator<Item = Record<'a>> {
+    pub(super) fn records(&self) -> impl Iterator<Item = Record<'a>> {
         self.table.records(self.layout.size).map(|data| Record { data, layout: self.layout })
     }
 }
 
 /// What a search has found, in the order of the addresses.
 #[derive(Default)]
-pub struct Search<'a> {
+pub(super) struct Search<'a> {
     pub descriptors: Vec<Descriptor<'a>>,
     /// Everything else that starts like a record.
     pub possible_records: Vec<View<'a>>,
 }
 
-pub fn search<'a>(reader: Reader<'_, 'a>, errors: &mut Vec<Error>) -> Search<'a> {
+pub(super) fn search<'a>(reader: Reader<'_, 'a>, errors: &mut Vec<Error>) -> Search<'a> {
     let mut search = Search::default();
     for region in reader.space.regions_with_pointers() {
         if let Err(error) = reader.budget.spend(region.data.len()) {

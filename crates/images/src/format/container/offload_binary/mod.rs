@@ -14,66 +14,66 @@ use memchr::memmem;
 use plain::Plain;
 use std::borrow::Cow;
 
-pub const CONTAINER: Container = Container { name: "offload-binary", magics: &[MAGIC], read: read_file };
+pub(crate) const CONTAINER: Container = Container { name: "offload-binary", magics: &[MAGIC], read: read_file };
 
 const MAGIC: &[u8] = b"\x10\xff\x10\xad";
 
 /// The fields of the header. Every offset in an offload binary counts from its start.
 mod header {
-    pub const VERSION: u64 = 4;
-    pub const TOTAL_SIZE: u64 = 8;
-    pub const ENTRIES: u64 = 16;
+    pub(super) const VERSION: u64 = 4;
+    pub(crate) const TOTAL_SIZE: u64 = 8;
+    pub(crate) const ENTRIES: u64 = 16;
     /// Since version 2.
-    pub const ENTRY_COUNT: u64 = 24;
-    pub const SIZE: u64 = 32;
+    pub(crate) const ENTRY_COUNT: u64 = 24;
+    pub(super) const SIZE: u64 = 32;
     /// Since version 3. The size with the header after decompression, or 0 if it is not compressed.
-    pub const INFLATED_SIZE: u64 = 32;
-    pub const SIZE_V3: u64 = 40;
+    pub(crate) const INFLATED_SIZE: u64 = 32;
+    pub(crate) const SIZE_V3: u64 = 40;
 }
 
 /// The fields of an entry, and its flags.
 mod entry {
-    pub const IMAGE_KIND: u64 = 0;
-    pub const OFFLOAD_KIND: u64 = 2;
-    pub const FLAGS: u64 = 4;
-    pub const STRINGS: u64 = 8;
-    pub const STRING_COUNT: u64 = 16;
-    pub const IMAGE: u64 = 24;
-    pub const IMAGE_SIZE: u64 = 32;
-    pub const SIZE: u64 = 40;
+    pub(crate) const IMAGE_KIND: u64 = 0;
+    pub(crate) const OFFLOAD_KIND: u64 = 2;
+    pub(crate) const FLAGS: u64 = 4;
+    pub(crate) const STRINGS: u64 = 8;
+    pub(crate) const STRING_COUNT: u64 = 16;
+    pub(super) const IMAGE: u64 = 24;
+    pub(crate) const IMAGE_SIZE: u64 = 32;
+    pub(super) const SIZE: u64 = 40;
 
     /// Since version 2.
-    pub const FLAG_NO_IMAGE: u32 = 1;
+    pub(crate) const FLAG_NO_IMAGE: u32 = 1;
 }
 
 /// The fields of a key-value pair.
 mod pair {
-    pub const KEY: u64 = 0;
-    pub const VALUE: u64 = 8;
+    pub(crate) const KEY: u64 = 0;
+    pub(super) const VALUE: u64 = 8;
     /// Since version 2. Before it, a value ends at a NUL.
-    pub const VALUE_SIZE: u64 = 16;
-    pub const SIZE_V1: u64 = 16;
-    pub const SIZE_V2: u64 = 24;
+    pub(crate) const VALUE_SIZE: u64 = 16;
+    pub(crate) const SIZE_V1: u64 = 16;
+    pub(crate) const SIZE_V2: u64 = 24;
 }
 
 /// The values of an entry's offload kind. Any other is SYCL.
 mod offload_kind {
-    pub const OPENMP: u16 = 1;
-    pub const CUDA: u16 = 2;
-    pub const HIP: u16 = 3;
+    pub(crate) const OPENMP: u16 = 1;
+    pub(super) const CUDA: u16 = 2;
+    pub(super) const HIP: u16 = 3;
     /// SYCL before the kinds became flags, and HIP since.
-    pub const SYCL_OR_HIP: u16 = 4;
-    pub const SYCL: u16 = 8;
+    pub(crate) const SYCL_OR_HIP: u16 = 4;
+    pub(super) const SYCL: u16 = 8;
 }
 
 /// One offload binary. A section or a file can hold several.
-pub struct OffloadBinary<'a> {
+pub(super) struct OffloadBinary<'a> {
     pub version: u32,
     pub entries: Vec<Entry<'a>>,
 }
 
 /// An image and its strings.
-pub struct Entry<'a> {
+pub(super) struct Entry<'a> {
     pub header: View<'a>,
     pub image_kind: u16,
     offload_kind: u16,
@@ -147,7 +147,7 @@ impl<'a> Reader<'a, '_> {
 }
 
 impl Entry<'_> {
-    pub fn string(&self, key: &str) -> Option<&str> {
+    pub(super) fn string(&self, key: &str) -> Option<&str> {
         self.strings.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_ref())
     }
 
@@ -188,7 +188,7 @@ fn read_file(data: View, file: &mut File, found: &mut Found) -> Result<()> {
 }
 
 /// Reads offload binaries that lie one after another.
-pub fn read(mut data: View, origin: Origin, found: &mut Found) -> Result<()> {
+pub(super) fn read(mut data: View, origin: Origin, found: &mut Found) -> Result<()> {
     while !data.is_empty() {
         let plain = Plain::at(data, found)?;
         add_images(&plain, &plain.parse(found)?, origin, found);
@@ -198,7 +198,7 @@ pub fn read(mut data: View, origin: Origin, found: &mut Found) -> Result<()> {
 }
 
 /// Only code points at the binaries of LLVM's own SYCL, so without section headers they are found by their magic number.
-pub fn search_for_sycl(found: &mut Found) {
+pub(crate) fn search_for_sycl(found: &mut Found) {
     let file = found.data.clone();
     let mut rest = View::new(&file);
     while let Some(at) = memmem::find(rest.bytes, MAGIC) {

@@ -7,7 +7,7 @@ use imgtool_base::error::Result;
 use imgtool_base::view::View;
 
 /// One offload binary, from its header to its end, after decompression.
-pub struct Plain {
+pub(super) struct Plain {
     pub bytes: Bytes,
     /// Where it starts in its file, and how much of that it takes up.
     offset: u64,
@@ -17,7 +17,7 @@ pub struct Plain {
 
 impl Plain {
     /// The one at the start of `data`, which is a part of `found.data`.
-    pub fn at(data: View, found: &Found) -> Result<Plain> {
+    pub(super) fn at(data: View, found: &Found) -> Result<Plain> {
         if !data.starts_with(MAGIC) {
             return Err(data.error(0, "an offload binary does not start with its magic number"));
         }
@@ -29,11 +29,11 @@ impl Plain {
     }
 
     /// What was compressed has no place in the file, so its offsets count from its own start.
-    pub fn view(&self) -> View<'_> {
+    pub(super) fn view(&self) -> View<'_> {
         View { bytes: &self.bytes, offset: if self.was_compressed { 0 } else { self.offset } }
     }
 
-    pub fn parse(&self, found: &Found) -> Result<OffloadBinary<'_>> {
+    pub(super) fn parse(&self, found: &Found) -> Result<OffloadBinary<'_>> {
         if self.was_compressed {
             // The budget for references is that of the compressed size, and so too small.
             OffloadBinary::parse(self.view(), found.expansion).map_err(|error| error.in_compressed(self.offset))

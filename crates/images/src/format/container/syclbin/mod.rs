@@ -18,7 +18,7 @@ use imgtool_base::view::View;
 use std::borrow::Cow;
 
 /// A SYCLBIN without an envelope. One with an envelope starts as an offload binary.
-pub const CONTAINER: Container = Container { name: "syclbin", magics: &[version_1::MAGIC], read: read_bare };
+pub(crate) const CONTAINER: Container = Container { name: "syclbin", magics: &[version_1::MAGIC], read: read_bare };
 
 /// The image kind that 2025.3 gave SYCLBIN. Later releases, with the new aspect numbers, use 7.
 const IMAGE_KIND_2025: u16 = 6;
@@ -55,7 +55,7 @@ struct Parts<'a> {
 }
 
 /// Kind numbers have changed between releases, so a SYCLBIN's envelope is known by its content.
-pub fn is_envelope(binary: &OffloadBinary) -> bool {
+pub(crate) fn is_envelope(binary: &OffloadBinary) -> bool {
     let mut entries = binary.entries.iter();
     entries.any(|entry| entry.image.starts_with(version_1::MAGIC) || entry.string(version_2::ROLE).is_some())
 }
@@ -65,7 +65,7 @@ fn read_bare(data: View, file: &mut File, found: &mut Found) -> Result<()> {
 }
 
 /// Reads the file `data`, which is `envelope` if it has one.
-pub fn read(data: View, envelope: Option<&OffloadBinary>, file: &mut File, found: &mut Found) -> Result<()> {
+pub(super) fn read(data: View, envelope: Option<&OffloadBinary>, file: &mut File, found: &mut Found) -> Result<()> {
     file.container = CONTAINER.name;
     let entries = envelope.map(|envelope| envelope.entries.as_slice()).unwrap_or_default();
     let contents = match entries.first() {

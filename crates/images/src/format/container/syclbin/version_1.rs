@@ -4,30 +4,30 @@ use super::{Binary, Contents, Module, Parts};
 use imgtool_base::error::{Error, ErrorKind, Result};
 use imgtool_base::view::{Records, View};
 
-pub const MAGIC: &[u8] = b"IBYS";
+pub(super) const MAGIC: &[u8] = b"IBYS";
 
 /// The fields of the header.
 mod header {
-    pub const VERSION: u64 = 4;
-    pub const MODULE_COUNT: u64 = 8;
-    pub const IR_COUNT: u64 = 12;
-    pub const NATIVE_COUNT: u64 = 16;
-    pub const METADATA_TABLE_SIZE: u64 = 24;
-    pub const PAYLOAD_TABLE_SIZE: u64 = 32;
-    pub const GLOBAL_METADATA: u64 = 40;
-    pub const SIZE: u64 = 56;
+    pub(super) const VERSION: u64 = 4;
+    pub(crate) const MODULE_COUNT: u64 = 8;
+    pub(crate) const IR_COUNT: u64 = 12;
+    pub(crate) const NATIVE_COUNT: u64 = 16;
+    pub(crate) const METADATA_TABLE_SIZE: u64 = 24;
+    pub(crate) const PAYLOAD_TABLE_SIZE: u64 = 32;
+    pub(crate) const GLOBAL_METADATA: u64 = 40;
+    pub(super) const SIZE: u64 = 56;
 }
 
 /// The fields of a row, whether of a module or of a binary.
 mod row {
-    pub const METADATA: u64 = 0;
+    pub(crate) const METADATA: u64 = 0;
     /// Of a module.
-    pub const IR_COUNT: u64 = 16;
+    pub(crate) const IR_COUNT: u64 = 16;
     /// Of a module.
-    pub const NATIVE_COUNT: u64 = 24;
+    pub(crate) const NATIVE_COUNT: u64 = 24;
     /// Of a binary.
-    pub const PAYLOAD: u64 = 16;
-    pub const SIZE: u64 = 32;
+    pub(crate) const PAYLOAD: u64 = 16;
+    pub(super) const SIZE: u64 = 32;
 }
 
 const PAYLOAD_TABLE_ALIGN: u64 = 8;
@@ -46,7 +46,7 @@ struct Unclaimed<'a> {
     count_field: u64,
 }
 
-pub fn parse(data: View) -> Result<Contents> {
+pub(super) fn parse(data: View) -> Result<Contents> {
     let header = data.slice(0, header::SIZE, "the SYCLBIN header")?;
     let version = header.u32(header::VERSION)?;
     if version != 1 {

@@ -6,7 +6,7 @@ use imgtool_base::error::Result;
 use imgtool_base::view::View;
 
 /// The key of the string that says what an entry is.
-pub const ROLE: &str = "role";
+pub(crate) const ROLE: &str = "role";
 /// The key of the string that says which abstract module an entry belongs to.
 const MODULE_INDEX: &str = "am_index";
 
@@ -14,7 +14,7 @@ const MODULE_INDEX: &str = "am_index";
 const METADATA_START: u64 = 8;
 
 /// Reads the `entries` of the envelope `data`.
-pub fn parse<'a>(data: View, entries: &'a [Entry<'a>]) -> Result<Contents<'a>> {
+pub(super) fn parse<'a>(data: View, entries: &'a [Entry<'a>]) -> Result<Contents<'a>> {
     let mut global_metadata = None;
     let mut modules = Vec::new();
     for entry in entries {

@@ -8,9 +8,9 @@ use object::elf::{self, DynamicTag};
 
 /// The fields of an `Elf64_Dyn`.
 mod entry {
-    pub const TAG: u64 = 0;
-    pub const VALUE: u64 = 8;
-    pub const SIZE: u64 = 16;
+    pub(crate) const TAG: u64 = 0;
+    pub(super) const VALUE: u64 = 8;
+    pub(super) const SIZE: u64 = 16;
 }
 
 /// Real files have a few dozen.
@@ -20,14 +20,14 @@ const PATH_MAX: u64 = 4096;
 
 /// The entries of the dynamic segment; none for a static executable.
 #[derive(Default)]
-pub struct Dynamic<'a> {
+pub(super) struct Dynamic<'a> {
     segment: View<'a>,
     entries: Vec<(DynamicTag, u64)>,
 }
 
 impl<'a> Dynamic<'a> {
     /// Like the loader, this reads up to the null entry, whatever size the segment declares.
-    pub fn parse(segment: View<'a>) -> Self {
+    pub(super) fn parse(segment: View<'a>) -> Self {
         let mut entries = Vec::new();
         for record in segment.records(entry::SIZE).take(MAX_ENTRIES) {
             let (Ok(tag), Ok(value)) = (record.u64(entry::TAG), record.u64(entry::VALUE)) else { break };
@@ -46,18 +46,18 @@ impl<'a> Dynamic<'a> {
     }
 
     /// Whether the loader writes to segments that are otherwise read-only.
-    pub fn relocates_text(&self) -> bool {
+    pub(crate) fn relocates_text(&self) -> bool {
         let flags = self.value(elf::DT_FLAGS).unwrap_or(0);
         self.value(elf::DT_TEXTREL).is_some() || flags & elf::DF_TEXTREL.0 != 0
     }
 
     /// What a tag points at, to the end of its segment; empty if it points at nothing.
-    pub fn target<'s>(&self, space: &Space<'s>, tag: DynamicTag) -> View<'s> {
+    pub(super) fn target<'s>(&self, space: &Space<'s>, tag: DynamicTag) -> View<'s> {
         self.value(tag).and_then(|address| space.at(address)).unwrap_or_default()
     }
 
     /// The table that one tag gives the address of and another the size; empty if either is absent.
-    pub fn table<'s>(&self, space: &Space<'s>, address: DynamicTag, size: DynamicTag) -> Result<View<'s>> {
+    pub(super) fn table<'s>(&self, space: &Space<'s>, address: DynamicTag, size: DynamicTag) -> Result<View<'s>> {
         let (Some(address), Some(size)) = (self.value(address), self.value(size)) else {
             return Ok(View::default());
         };
@@ -66,7 +66,7 @@ impl<'a> Dynamic<'a> {
     }
 
     /// The file's own name, and the libraries that it needs. Names that cannot be read are left out.
-    pub fn needs(&self, space: &Space) -> Needs {
+    pub(super) fn needs(&self, space: &Space) -> Needs {
         let strings = self.target(space, elf::DT_STRTAB);
         let mut needs = Needs::default();
         for &(tag, value) in &self.entries {

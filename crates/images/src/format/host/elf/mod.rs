@@ -18,11 +18,11 @@ type Header = elf::FileHeader64<LE>;
 const SECTION_HEADER_SIZE: u64 = size_of::<elf::SectionHeader64<LE>>() as u64;
 
 /// Whether an ELF file is anything but an object.
-pub fn is_linked(file: View) -> Result<bool> {
+pub(super) fn is_linked(file: View) -> Result<bool> {
     Ok(file.u16(offset_of!(Header, e_type) as u64)? != elf::ET_REL.0)
 }
 
-pub fn parse(file: View) -> Result<Host> {
+pub(super) fn parse(file: View) -> Result<Host> {
     let header = Header::parse(file.bytes).context(ErrorKind::Damaged, "bad ELF header")?;
     let segments = header
         .program_headers(LE, file.bytes)

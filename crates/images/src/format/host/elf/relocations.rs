@@ -7,21 +7,21 @@ use object::elf::{self, RelocationType};
 
 /// The fields of an `Elf64_Rela`.
 mod rela {
-    pub const ADDRESS: u64 = 0;
-    pub const INFO: u64 = 8;
-    pub const ADDEND: u64 = 16;
-    pub const SIZE: u64 = 24;
+    pub(super) const ADDRESS: u64 = 0;
+    pub(crate) const INFO: u64 = 8;
+    pub(crate) const ADDEND: u64 = 16;
+    pub(super) const SIZE: u64 = 24;
 }
 
 /// The fields of an `Elf64_Sym`.
 mod symbol {
-    pub const VALUE: u64 = 8;
-    pub const SIZE: u64 = 24;
+    pub(super) const VALUE: u64 = 8;
+    pub(super) const SIZE: u64 = 24;
 }
 
 /// One relocation, as the file states it.
 #[derive(Clone, Copy)]
-pub struct Rela {
+pub(super) struct Rela {
     address: u64,
     /// The symbol's index in the upper half, and the relocation's type in the lower.
     info: u64,
@@ -54,14 +54,14 @@ impl Rela {
 }
 
 /// A file's relocation tables, kept until a pointer needs them.
-pub struct Relocations<'a> {
+pub(super) struct Relocations<'a> {
     pub plain: View<'a>,
     pub unpacked: Vec<Rela>,
     pub symbols: View<'a>,
 }
 
 impl Relocations<'_> {
-    pub fn resolve(&self, space: &Space) -> Vec<Relocation> {
+    pub(super) fn resolve(&self, space: &Space) -> Vec<Relocation> {
         let plain = self.plain.records(rela::SIZE).filter_map(|record| Rela::parse(record).ok());
         let all = plain.chain(self.unpacked.iter().copied());
         all.filter_map(|rela| rela.resolve(space, self.symbols)).collect()
@@ -71,7 +71,7 @@ impl Relocations<'_> {
 /// Whether the linker also wrote each addend in place, as GNU ld does. The first relocation shows it.
 ///
 /// In such a file a zero is a null pointer, so the table need never be read.
-pub fn are_in_place(table: View, space: &Space) -> bool {
+pub(crate) fn are_in_place(table: View, space: &Space) -> bool {
     let Ok(first) = Rela::parse(table) else { return false };
     let in_place = space.at(first.address).and_then(|pointer| pointer.u64(0).ok());
     first.addend != 0 && in_place == Some(first.addend)
@@ -81,15 +81,15 @@ const ANDROID_MAGIC: &[u8] = b"APS2";
 
 /// The flags of a packed group.
 mod group {
-    pub const SAME_INFO: u64 = 1;
-    pub const SAME_STRIDE: u64 = 2;
-    pub const SAME_ADDEND: u64 = 4;
-    pub const HAS_ADDEND: u64 = 8;
+    pub(crate) const SAME_INFO: u64 = 1;
+    pub(crate) const SAME_STRIDE: u64 = 2;
+    pub(crate) const SAME_ADDEND: u64 = 4;
+    pub(crate) const HAS_ADDEND: u64 = 8;
 }
 
 /// Android's packed form: groups of relocations that share a stride, a type or an addend.
 /// A table that declares more than `max_count` is damaged.
-pub fn unpack_android(table: View, max_count: u64) -> Result<Vec<Rela>> {
+pub(crate) fn unpack_android(table: View, max_count: u64) -> Result<Vec<Rela>> {
     if table.is_empty() {
         return Ok(Vec::new());
     }

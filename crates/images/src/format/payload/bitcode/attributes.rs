@@ -10,7 +10,7 @@ use std::collections::HashMap;
 
 /// The attributes of a module.
 #[derive(Default)]
-pub struct Attributes {
+pub(super) struct Attributes {
     /// The ids of each list's groups.
     lists: Vec<Vec<u64>>,
     /// The groups that pass their parameter by value, by id.
@@ -25,7 +25,7 @@ struct ByValue {
 }
 
 impl Attributes {
-    pub fn read_lists(&mut self, mut block: Block, info: &mut BlockInfo) -> Result<()> {
+    pub(crate) fn read_lists(&mut self, mut block: Block, info: &mut BlockInfo) -> Result<()> {
         while let Some(mut record) = block.next_record(info)? {
             record.fields.truncate(limits::PARAMS);
             self.lists.push(record.fields);
@@ -33,7 +33,7 @@ impl Attributes {
         Ok(())
     }
 
-    pub fn read_groups(&mut self, mut block: Block, info: &mut BlockInfo) -> Result<()> {
+    pub(crate) fn read_groups(&mut self, mut block: Block, info: &mut BlockInfo) -> Result<()> {
         while let Some(record) = block.next_record(info)? {
             if let [id, param, ref attributes @ ..] = record.fields[..]
                 && let Some(pointee) = by_value_type(attributes)
@@ -45,7 +45,7 @@ impl Attributes {
     }
 
     /// The type of each parameter that a list passes by value. Lists and parameters count from 1, and list 0 is empty.
-    pub fn by_value(&self, list: u64) -> HashMap<u64, u64> {
+    pub(super) fn by_value(&self, list: u64) -> HashMap<u64, u64> {
         let Some(ids) = list.checked_sub(1).and_then(|index| self.lists.get(index as usize)) else {
             return HashMap::new();
         };

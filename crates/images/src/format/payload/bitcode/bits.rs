@@ -9,24 +9,24 @@ const WORD_BITS: u64 = 32;
 const COUNT_WIDTH: u32 = 6;
 
 /// A place in the bits of one block.
-pub struct Bits<'a> {
+pub(super) struct Bits<'a> {
     data: View<'a>,
     /// In bits, and never past the end.
     position: u64,
 }
 
 impl<'a> Bits<'a> {
-    pub fn new(data: View<'a>) -> Self {
+    pub(super) fn new(data: View<'a>) -> Self {
         Bits { data, position: 0 }
     }
 
     /// Damage at this place.
-    pub fn error(&self, message: &str) -> Error {
+    pub(super) fn error(&self, message: &str) -> Error {
         self.data.error(self.position / 8, message)
     }
 
     /// The bytes from this place on.
-    pub fn rest(&self) -> View<'a> {
+    pub(super) fn rest(&self) -> View<'a> {
         self.data.rest(self.position / 8)
     }
 
@@ -35,7 +35,7 @@ impl<'a> Bits<'a> {
     }
 
     /// A number of `width` bits, which is at most 32.
-    pub fn fixed(&mut self, width: u32) -> Result<u64> {
+    pub(super) fn fixed(&mut self, width: u32) -> Result<u64> {
         if u64::from(width) > self.left() {
             return Err(self.error("a bitcode block ends in the middle of a record"));
         }
@@ -49,7 +49,7 @@ impl<'a> Bits<'a> {
     }
 
     /// A number in chunks of `width` bits, of which the highest says that another chunk follows.
-    pub fn vbr(&mut self, width: u32) -> Result<u64> {
+    pub(crate) fn vbr(&mut self, width: u32) -> Result<u64> {
         let more = 1 << (width - 1);
         let mut value = 0;
         for shift in (0..u64::BITS).step_by(width as usize - 1) {
@@ -63,7 +63,7 @@ impl<'a> Bits<'a> {
     }
 
     /// A count of things that take at least a bit each.
-    pub fn count(&mut self) -> Result<u64> {
+    pub(super) fn count(&mut self) -> Result<u64> {
         let count = self.vbr(COUNT_WIDTH)?;
         if count > self.left() {
             return Err(self.error("a bitcode record declares more fields than its block can hold"));
@@ -72,7 +72,7 @@ impl<'a> Bits<'a> {
     }
 
     /// `len` bytes, with padding to a whole word before and after them.
-    pub fn aligned_bytes(&mut self, len: u64, what: &str) -> Result<View<'a>> {
+    pub(crate) fn aligned_bytes(&mut self, len: u64, what: &str) -> Result<View<'a>> {
         let start = self.position.next_multiple_of(WORD_BITS);
         let bytes = self.data.slice(start / 8, len, what)?;
         self.position = (start + len * 8).next_multiple_of(WORD_BITS).min(self.data.len() * 8);

@@ -23,12 +23,12 @@ use stream::Block;
 
 pub const MAGIC: &[u8] = b"BC\xc0\xde";
 /// Of a header that gives the place of the bitcode after it.
-pub const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
+pub(crate) const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 
 /// The fields of the wrapper.
 mod wrapper {
-    pub const OFFSET: u64 = 8;
-    pub const SIZE: u64 = 12;
+    pub(crate) const OFFSET: u64 = 8;
+    pub(super) const SIZE: u64 = 12;
 }
 
 /// Blocks start and end at words of this many bytes.

@@ -14,7 +14,7 @@ const KERNEL_CONVENTIONS: [u64; 3] = [convention::PTX_KERNEL, convention::SPIR_K
 
 /// How much of a module is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
+pub(super) enum Detail {
     /// The triple and the kernels' names, which is all that a listing needs.
     Names,
     /// Also the types, attributes and constants.
@@ -23,7 +23,7 @@ pub enum Detail {
 
 /// What has been read of a module.
 #[derive(Default)]
-pub struct Module<'a> {
+pub(super) struct Module<'a> {
     pub triple: String,
     pub kernels: Vec<Kernel>,
     pub types: Types,
@@ -39,7 +39,7 @@ pub struct Module<'a> {
 }
 
 /// A function that is defined with a kernel's calling convention.
-pub struct Kernel {
+pub(super) struct Kernel {
     /// Where its name is in the string table.
     name_at: u64,
     name_len: u64,
@@ -50,7 +50,7 @@ pub struct Kernel {
 }
 
 impl<'a> Module<'a> {
-    pub fn parse(payload: View<'a>, detail: Detail) -> Result<Self> {
+    pub(super) fn parse(payload: View<'a>, detail: Detail) -> Result<Self> {
         let (blocks, _) = top_level(payload)?;
         if !blocks.iter().any(|outer| outer.id == block::MODULE) {
             return Err(payload.error(0, "the bitcode has no module"));
@@ -136,7 +136,7 @@ impl<'a> Module<'a> {
     }
 
     /// The name of each of [`Module::kernels`].
-    pub fn kernel_names(&self) -> Result<Vec<String>> {
+    pub(super) fn kernel_names(&self) -> Result<Vec<String>> {
         let budget = Budget::references(self.strings.len());
         let mut names = Vec::new();
         for kernel in &self.kernels {
@@ -147,7 +147,7 @@ impl<'a> Module<'a> {
         Ok(names)
     }
 
-    pub fn params(&self, kernel: &Kernel) -> Vec<Param> {
+    pub(super) fn params(&self, kernel: &Kernel) -> Vec<Param> {
         let by_value = self.attributes.by_value(kernel.attribute_list);
         let mut params = Vec::new();
         for (number, &id) in (1..).zip(self.types.params(kernel.function_type)) {

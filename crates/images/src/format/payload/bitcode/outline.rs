@@ -33,7 +33,7 @@ pub fn outlines(payload: View) -> Result<HashMap<String, Hash>> {
 }
 
 /// Appends a hash for each value of a constants block. Only numbers count with their contents.
-pub fn read_constants(mut constants: Block, info: &mut BlockInfo, values: &mut Vec<u64>) -> Result<()> {
+pub(crate) fn read_constants(mut constants: Block, info: &mut BlockInfo, values: &mut Vec<u64>) -> Result<()> {
     while let Some(record) = constants.next_record(info)? {
         let contents = match record.code {
             constant::SET_TYPE => continue,

@@ -10,36 +10,36 @@ use std::rc::Rc;
 
 /// The ids that start the entries of a block.
 mod entry_id {
-    pub const END_BLOCK: u64 = 0;
-    pub const ENTER_BLOCK: u64 = 1;
-    pub const DEFINE_ABBREVIATION: u64 = 2;
-    pub const UNABBREVIATED: u64 = 3;
+    pub(crate) const END_BLOCK: u64 = 0;
+    pub(crate) const ENTER_BLOCK: u64 = 1;
+    pub(crate) const DEFINE_ABBREVIATION: u64 = 2;
+    pub(crate) const UNABBREVIATED: u64 = 3;
     /// This and all higher ids start a record that is written with an abbreviation.
-    pub const FIRST_ABBREVIATION: u64 = 4;
+    pub(crate) const FIRST_ABBREVIATION: u64 = 4;
 }
 
 /// The widths in bits that the format fixes. For a number of variable length, it is that of a chunk.
 mod width {
-    pub const TOP_LEVEL_ID: u32 = 2;
-    pub const BLOCK_ID: u32 = 8;
-    pub const ID_WIDTH: u32 = 4;
-    pub const OPERAND_COUNT: u32 = 5;
-    pub const LITERAL: u32 = 8;
-    pub const ENCODING: u32 = 3;
-    pub const OPERAND_WIDTH: u32 = 5;
-    pub const UNABBREVIATED: u32 = 6;
-    pub const CHAR6: u32 = 6;
+    pub(crate) const TOP_LEVEL_ID: u32 = 2;
+    pub(crate) const BLOCK_ID: u32 = 8;
+    pub(crate) const ID_WIDTH: u32 = 4;
+    pub(crate) const OPERAND_COUNT: u32 = 5;
+    pub(crate) const LITERAL: u32 = 8;
+    pub(crate) const ENCODING: u32 = 3;
+    pub(crate) const OPERAND_WIDTH: u32 = 5;
+    pub(crate) const UNABBREVIATED: u32 = 6;
+    pub(crate) const CHAR6: u32 = 6;
     /// The most that a stream may choose for an id or an operand.
-    pub const MAX: u64 = 32;
+    pub(super) const MAX: u64 = 32;
 }
 
 /// How an abbreviation states each kind of [`Operand`].
 mod encoding {
-    pub const FIXED: u64 = 1;
-    pub const VBR: u64 = 2;
-    pub const ARRAY: u64 = 3;
-    pub const CHAR6: u64 = 4;
-    pub const BLOB: u64 = 5;
+    pub(crate) const FIXED: u64 = 1;
+    pub(crate) const VBR: u64 = 2;
+    pub(crate) const ARRAY: u64 = 3;
+    pub(crate) const CHAR6: u64 = 4;
+    pub(crate) const BLOB: u64 = 5;
 }
 
 /// A literal takes no bits in a record, so this bounds the fields that one id can stand for.
@@ -64,10 +64,10 @@ type Abbreviation = Rc<[Operand]>;
 
 /// The abbreviations that a module defines for all blocks of an id.
 #[derive(Default)]
-pub struct BlockInfo(HashMap<u64, Rc<Vec<Abbreviation>>>);
+pub(super) struct BlockInfo(HashMap<u64, Rc<Vec<Abbreviation>>>);
 
 /// A code and its fields, whose meaning depends on the block.
-pub struct Record<'a> {
+pub(super) struct Record<'a> {
     pub code: u64,
     pub fields: Vec<u64>,
     pub blob: View<'a>,
@@ -75,19 +75,19 @@ pub struct Record<'a> {
 
 impl Record<'_> {
     /// 0 if the record is too short to have the field.
-    pub fn field(&self, index: usize) -> u64 {
+    pub(super) fn field(&self, index: usize) -> u64 {
         self.fields.get(index).copied().unwrap_or(0)
     }
 }
 
 /// What a block holds.
-pub enum Entry<'a> {
+pub(super) enum Entry<'a> {
     Block(Block<'a>),
     Record(Record<'a>),
 }
 
 /// A block, and how far it has been read.
-pub struct Block<'a> {
+pub(super) struct Block<'a> {
     pub id: u64,
     bits: Bits<'a>,
     /// The width of the id that starts each entry.
@@ -99,7 +99,7 @@ pub struct Block<'a> {
 
 impl<'a> Block<'a> {
     /// The block at the start of `data`, and the bytes after it.
-    pub fn outermost(data: View<'a>) -> Result<(Block<'a>, View<'a>)> {
+    pub(crate) fn outermost(data: View<'a>) -> Result<(Block<'a>, View<'a>)> {
         let mut bits = Bits::new(data);
         if bits.fixed(width::TOP_LEVEL_ID)? != entry_id::ENTER_BLOCK {
             return Err(bits.error("the bitcode has something other than a block at its top level"));
@@ -122,7 +122,7 @@ impl<'a> Block<'a> {
     }
 
     /// The next record or nested block; `None` at the end of this block.
-    pub fn next(&mut self, info: &mut BlockInfo) -> Result<Option<Entry<'a>>> {
+    pub(super) fn next(&mut self, info: &mut BlockInfo) -> Result<Option<Entry<'a>>> {
         loop {
             match self.bits.fixed(self.id_width)? {
                 entry_id::END_BLOCK => return Ok(None),
@@ -140,7 +140,7 @@ impl<'a> Block<'a> {
     }
 
     /// Like [`Block::next`], but it skips nested blocks.
-    pub fn next_record(&mut self, info: &mut BlockInfo) -> Result<Option<Record<'a>>> {
+    pub(crate) fn next_record(&mut self, info: &mut BlockInfo) -> Result<Option<Record<'a>>> {
         while let Some(entry) = self.next(info)? {
             if let Entry::Record(record) = entry {
                 return Ok(Some(record));

@@ -15,7 +15,7 @@ const UNION_PREFIX: &[u8; 6] = b"union.";
 
 /// The type table. A type's id is its index.
 #[derive(Default)]
-pub struct Types {
+pub(super) struct Types {
     types: Vec<Type>,
 }
 
@@ -69,7 +69,7 @@ impl Type {
 }
 
 impl Types {
-    pub fn read(&mut self, mut block: Block, info: &mut BlockInfo) -> Result<()> {
+    pub(super) fn read(&mut self, mut block: Block, info: &mut BlockInfo) -> Result<()> {
         let mut is_union = false;
         while let Some(record) = block.next_record(info)? {
             match record.code {
@@ -127,23 +127,23 @@ impl Types {
         Type { params, is_or_returns_void: result.is_or_returns_void, ..Type::opaque() }
     }
 
-    pub fn returns_void(&self, function_type: u64) -> bool {
+    pub(crate) fn returns_void(&self, function_type: u64) -> bool {
         self.get(function_type).is_or_returns_void
     }
 
     /// The type of each parameter.
-    pub fn params(&self, function_type: u64) -> &[u64] {
+    pub(super) fn params(&self, function_type: u64) -> &[u64] {
         &self.get(function_type).params
     }
 
     /// A parameter of this type.
-    pub fn param(&self, id: u64) -> Param {
+    pub(super) fn param(&self, id: u64) -> Param {
         let of = self.get(id);
         Param::untyped(of.kind, of.layout.size)
     }
 
     /// A parameter that is written as a pointer to this type, and passed as its bytes.
-    pub fn param_by_value(&self, pointee: u64) -> Param {
+    pub(crate) fn param_by_value(&self, pointee: u64) -> Param {
         let of = self.get(pointee);
         Param { fields: of.fields.clone(), ..Param::untyped(ParamKind::Struct, of.layout.size) }
     }

@@ -37,7 +37,7 @@ const ID_DIGITS: usize = 8;
 /// What precedes the random id in the name of a static device global.
 static UNIQUE_ID: LazyLock<Finder> = LazyLock::new(|| Finder::new("uid"));
 
-pub struct ElfHasher {
+pub(super) struct ElfHasher {
     pub hash: Hash,
     pub has_line_tables: bool,
     /// The offsets of what has a hash of its own, in order.
@@ -45,13 +45,13 @@ pub struct ElfHasher {
 }
 
 impl ElfHasher {
-    pub fn skipping(code: &[View]) -> ElfHasher {
+    pub(crate) fn skipping(code: &[View]) -> ElfHasher {
         let mut skipped: Vec<_> = code.iter().map(|view| view.offset..view.offset + view.len()).collect();
         skipped.sort_by_key(|range| range.start);
         ElfHasher { hash: Hash::default(), has_line_tables: false, skipped }
     }
 
-    pub fn add_leaf(&mut self, leaf: &Leaf) -> Result<()> {
+    pub(crate) fn add_leaf(&mut self, leaf: &Leaf) -> Result<()> {
         let elf = Elf::parse(leaf.data)?;
         self.add_file(&elf)?;
         match elf.section(CPU_OBJECT) {

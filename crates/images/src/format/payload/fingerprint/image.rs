@@ -22,14 +22,14 @@ pub struct ImageFingerprint {
 
 /// Gathers the hash from one leaf after another, in any order.
 #[derive(Default)]
-pub struct ImageHasher {
+pub(crate) struct ImageHasher {
     leaves: Hash,
     has_line_tables: bool,
 }
 
 impl ImageHasher {
     /// `own_code` is what the kernels' fingerprints cover of the leaf.
-    pub fn add(&mut self, leaf: &Leaf, own_code: &[View]) -> Result<()> {
+    pub(crate) fn add(&mut self, leaf: &Leaf, own_code: &[View]) -> Result<()> {
         if let Some(module) = &leaf.new_spirv {
             self.leaves.include(spirv::fingerprint::hash_of_declarations(module));
         }
@@ -50,7 +50,7 @@ impl ImageHasher {
     }
 
     /// `leftovers` is the hash of the IR that belongs to no kernel.
-    pub fn finish(self, payload: View, leftovers: Hash) -> Result<ImageFingerprint> {
+    pub(crate) fn finish(self, payload: View, leftovers: Hash) -> Result<ImageFingerprint> {
         let mut hash = self.leaves;
         for part in parts(payload)? {
             hash.include(part.header);

@@ -14,7 +14,7 @@ const DATA_SECTIONS: [&str; 6] = [".rodata", ".lrodata", ".data", ".ldata", ".nv
 
 /// One leaf.
 #[derive(Default)]
-pub struct MachineCode<'a> {
+pub(super) struct MachineCode<'a> {
     /// Empty if the format does not tell them apart.
     pub kernels: HashMap<String, View<'a>>,
     /// The copies of kernels that take a global offset.
@@ -24,7 +24,7 @@ pub struct MachineCode<'a> {
 }
 
 impl<'a> MachineCode<'a> {
-    pub fn read(leaf: &Leaf<'a>, is_kernel: impl Fn(&str) -> bool) -> Result<MachineCode<'a>> {
+    pub(super) fn read(leaf: &Leaf<'a>, is_kernel: impl Fn(&str) -> bool) -> Result<MachineCode<'a>> {
         let mut code = MachineCode::default();
         let elf = match leaf.format {
             Format::IntelCpu => Elf::parse(Elf::parse(leaf.data)?.section(".ocl.obj").unwrap_or(leaf.data))?,

@@ -8,7 +8,8 @@ mod ptx;
 mod ptx_text;
 pub mod text;
 
-pub use image::{ImageFingerprint, ImageHasher};
+pub use image::ImageFingerprint;
+pub(crate) use image::ImageHasher;
 
 use super::{Leaf, OFFSET_TWIN, intel, read_leaves};
 use crate::model::format::Format;
@@ -170,7 +171,7 @@ impl<'n> FingerprintReader<'n> {
         self.other_code[place].get_or_insert_default().include(hash);
     }
 
-    pub fn leftovers(&self) -> Hash {
+    pub(crate) fn leftovers(&self) -> Hash {
         self.leftovers
     }
 

@@ -7,7 +7,7 @@ use imgtool_base::hash::Hash;
 use imgtool_base::names::without_unique_id;
 
 /// A statement that only debug information refers to.
-pub fn is_debug_label(line: &str) -> bool {
+pub(crate) fn is_debug_label(line: &str) -> bool {
     line.ends_with(':') && ["$L__tmp", "$L__func_"].iter().any(|start| line.starts_with(start))
 }
 
@@ -36,7 +36,7 @@ fn normalised(item: &Item, known: impl Fn(&str) -> bool, mut rename: impl FnMut(
 }
 
 /// Of the statements that hold for the whole module, such as `.version` and `.target`.
-pub fn hash_of_directives(items: &[Item]) -> Hash {
+pub(crate) fn hash_of_directives(items: &[Item]) -> Hash {
     let mut hash = Hash::default();
     for item in items.iter().filter(|item| item.name.is_none() && !item.text.starts_with(".section")) {
         for word in words(item.text).filter(|word| *word != "debug") {
@@ -47,7 +47,7 @@ pub fn hash_of_directives(items: &[Item]) -> Hash {
 }
 
 /// The nodes have the indexes of `items`.
-pub fn graph(items: &[Item]) -> Graph {
+pub(super) fn graph(items: &[Item]) -> Graph {
     // A definition comes after its forward declaration, and so replaces it here.
     let named: HashMap<&str, usize> =
         items.iter().enumerate().filter_map(|(index, item)| Some((item.name?, index))).collect();

@@ -13,7 +13,7 @@ const NAMELESS: [&str; 3] = ["_$_str", "$str", "__unnamed_"];
 const NUMBERED: [&str; 2] = ["__local_depot", "prototype_"];
 
 /// The code of each kernel or exported function that is `wanted`, by its name.
-pub fn of_each(leaf: View, wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, Code>> {
+pub(super) fn of_each(leaf: View, wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, Code>> {
     let code = code(leaf);
     let items = items(&code)?;
     let places = places(leaf);

@@ -8,12 +8,12 @@ use crate::model::signature::Signatures;
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
 
-pub fn cpu_summary(payload: View) -> Result<Summary> {
+pub(crate) fn cpu_summary(payload: View) -> Result<Summary> {
     let kernels = bitcode::summary(embedded_bitcode(payload)?)?.kernels;
     Ok(Summary { archs: vec![Arch::cpu().into()], kernels, ..Summary::default() })
 }
 
-pub fn cpu_signatures(payload: View) -> Result<Signatures> {
+pub(crate) fn cpu_signatures(payload: View) -> Result<Signatures> {
     bitcode::signatures(embedded_bitcode(payload)?)
 }
 

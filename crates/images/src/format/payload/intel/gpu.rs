@@ -14,7 +14,7 @@ use imgtool_spirv as spirv;
 /// In a zebin, a kernel's code is in the section named this and then the kernel.
 const CODE_SECTION: &str = ".text.";
 /// Where a zebin and a legacy binary keep their SPIR-V.
-pub const SPIRV_SECTIONS: [&str; 2] = [".spv", "SPIRV Object"];
+pub(crate) const SPIRV_SECTIONS: [&str; 2] = [".spv", "SPIRV Object"];
 /// The compiler files the functions that are called indirectly under a kernel of this name.
 const PSEUDO_KERNEL: &str = "Intel_Symbol_Table_Void_Program";
 
@@ -59,7 +59,7 @@ pub fn embedded_spirv<'a>(elf: &Elf<'a>) -> Result<Option<View<'a>>> {
 }
 
 /// Whether a file of the legacy format only wraps IR, as the `generic_ir` of an archive does.
-pub fn is_ir_wrapper(leaf: View) -> Result<bool> {
+pub(crate) fn is_ir_wrapper(leaf: View) -> Result<bool> {
     Ok(Elf::parse(leaf)?.section(legacy::SECTION).is_none())
 }
 
@@ -71,7 +71,7 @@ pub enum EmbeddedSpirv {
     Skip,
 }
 
-pub fn gpu_summary(payload: View, embedded: EmbeddedSpirv) -> Result<Summary> {
+pub(crate) fn gpu_summary(payload: View, embedded: EmbeddedSpirv) -> Result<Summary> {
     let elf = Elf::parse(payload)?;
     let mut summary = match embedded_spirv(&elf)? {
         Some(module) if embedded == EmbeddedSpirv::Read => crate::format::payload::spirv::summary(module)?,
@@ -106,7 +106,7 @@ fn zebin_kernels<'a>(elf: &Elf<'a>) -> Vec<(String, View<'a>)> {
 }
 
 /// Signatures from `.ze_info`, for a zebin that was stripped of its SPIR-V.
-pub fn zebin_signatures(payload: View) -> Result<Signatures> {
+pub(crate) fn zebin_signatures(payload: View) -> Result<Signatures> {
     let info = Elf::parse(payload)?.section(ze_info::SECTION).unwrap_or_default();
     ze_info::signatures(info, &Budget::references(payload.len()))
 }

@@ -10,24 +10,24 @@ const MAGIC: &[u8] = b"CTNI";
 
 /// The fields of the program header, which a list of patch tokens follows.
 mod program {
-    pub const KERNEL_COUNT: u64 = 16;
-    pub const PATCH_LIST_SIZE: u64 = 24;
-    pub const SIZE: u64 = 28;
+    pub(crate) const KERNEL_COUNT: u64 = 16;
+    pub(crate) const PATCH_LIST_SIZE: u64 = 24;
+    pub(super) const SIZE: u64 = 28;
 }
 
 /// The fields of a kernel's header. After it come the name, the code, the other heaps and the patch tokens.
 mod kernel {
     /// Before it are a checksum, and a hash of the compiler's input.
-    pub const NAME_SIZE: u64 = 12;
-    pub const PATCH_LIST_SIZE: u64 = 16;
-    pub const CODE_SIZE: u64 = 20;
-    pub const GENERAL_HEAP_SIZE: u64 = 24;
-    pub const DYNAMIC_HEAP_SIZE: u64 = 28;
-    pub const SURFACE_HEAP_SIZE: u64 = 32;
-    pub const SIZE: u64 = 40;
+    pub(crate) const NAME_SIZE: u64 = 12;
+    pub(crate) const PATCH_LIST_SIZE: u64 = 16;
+    pub(crate) const CODE_SIZE: u64 = 20;
+    pub(crate) const GENERAL_HEAP_SIZE: u64 = 24;
+    pub(crate) const DYNAMIC_HEAP_SIZE: u64 = 28;
+    pub(crate) const SURFACE_HEAP_SIZE: u64 = 32;
+    pub(super) const SIZE: u64 = 40;
 
     /// The sizes of all that follows the header.
-    pub const BODY_SIZES: [u64; 6] =
+    pub(crate) const BODY_SIZES: [u64; 6] =
         [NAME_SIZE, PATCH_LIST_SIZE, CODE_SIZE, GENERAL_HEAP_SIZE, DYNAMIC_HEAP_SIZE, SURFACE_HEAP_SIZE];
 }
 
@@ -42,7 +42,7 @@ pub struct Kernel<'a> {
 
 impl Kernel<'_> {
     /// The text of its attribute `invalid_kernel("…")`, if it has one.
-    pub fn why_invalid(&self) -> Option<String> {
+    pub(crate) fn why_invalid(&self) -> Option<String> {
         const START: &[u8] = b"invalid_kernel(\"";
 
         let rest = &self.patches.bytes[memchr::memmem::find(self.patches.bytes, START)? + START.len()..];

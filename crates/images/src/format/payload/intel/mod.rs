@@ -9,11 +9,12 @@ mod variables;
 mod yaml;
 mod ze_info;
 
-pub use cpu::{cpu_signatures, cpu_summary, embedded_bitcode};
+pub use cpu::embedded_bitcode;
+pub(crate) use cpu::{cpu_signatures, cpu_summary};
 pub use gpu::{
-    EmbeddedSpirv, SPIRV_SECTIONS, arch_of_packed_version, embedded_spirv, gpu_kernels, gpu_summary, invalid_kernels,
-    is_ir_wrapper, spell_packed_version, zebin_signatures,
+    EmbeddedSpirv, arch_of_packed_version, embedded_spirv, gpu_kernels, invalid_kernels, spell_packed_version,
 };
-pub use parts::{archive_parts, member_arch, openmp_parts};
-pub use resources::GpuResources;
+pub(crate) use gpu::{SPIRV_SECTIONS, gpu_summary, is_ir_wrapper, zebin_signatures};
+pub(crate) use parts::{archive_parts, member_arch, openmp_parts};
+pub(crate) use resources::GpuResources;
 pub use variables::{Variable, variables};

@@ -18,7 +18,7 @@ const IR_MEMBER: &str = "generic_ir";
 /// How the sections of the OpenMP wrapper start, whether they hold SPIR-V or machine code.
 const OPENMP_SECTION: &str = "__openmp_offload_spirv_";
 
-pub fn archive_parts(payload: View) -> Result<Vec<Part>> {
+pub(crate) fn archive_parts(payload: View) -> Result<Vec<Part>> {
     let damaged = |cause| payload.error(0, format_args!("bad archive: {cause}"));
     let archive = ArchiveFile::parse(payload.bytes).map_err(damaged)?;
     let mut parts = Vec::new();
@@ -43,7 +43,7 @@ pub fn archive_parts(payload: View) -> Result<Vec<Part>> {
 }
 
 /// A member is named `64.<major>.<minor>.<stepping>`, or `64.<device>` by a recent ocloc.
-pub fn member_arch(name: &str) -> Option<String> {
+pub(crate) fn member_arch(name: &str) -> Option<String> {
     let device = name.strip_prefix(GPU_MEMBER)?;
     let arch = arch_of_dotted_version(device).or_else(|| Arch::canonical(device));
     Some(arch.as_ref().map_or(device, Arch::name).to_owned())
@@ -56,7 +56,7 @@ fn arch_of_dotted_version(version: &str) -> Option<Arch> {
     Some(Arch::of_ip_version(major, minor))
 }
 
-pub fn openmp_parts(payload: View) -> Result<Vec<Part>> {
+pub(crate) fn openmp_parts(payload: View) -> Result<Vec<Part>> {
     let sections = Elf::parse(payload)?.sections;
     let images = sections.iter().filter(|section| section.name.starts_with(OPENMP_SECTION));
     Ok(images.map(|section| Part::plain(None, section.data)).collect())

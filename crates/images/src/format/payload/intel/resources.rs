@@ -21,14 +21,14 @@ const UNREAD_KEYS: [&[u8]; 4] =
 
 /// Reads the members of one archive, many of which repeat another.
 #[derive(Default)]
-pub struct GpuResources {
+pub(crate) struct GpuResources {
     /// The kernels of each abridged `.ze_info` so far.
     parsed: HashMap<Vec<u8>, HashMap<String, Resources>>,
 }
 
 impl GpuResources {
     /// Of a legacy binary, only the size of the code is known.
-    pub fn read(&mut self, format: Format, leaf: View) -> Result<Vec<(String, Resources)>> {
+    pub(crate) fn read(&mut self, format: Format, leaf: View) -> Result<Vec<(String, Resources)>> {
         let elf = Elf::parse(leaf)?;
         let codes = gpu_kernels(&elf)?;
         // A zebin without kernels has nothing to describe.

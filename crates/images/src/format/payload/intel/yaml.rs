@@ -16,12 +16,12 @@ const MAX_LOOKAHEAD: usize = limits::STRING;
 
 /// The text is not YAML from here on, or is of a kind that is refused.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Unreadable;
+pub(super) struct Unreadable;
 
-pub type Result<T> = std::result::Result<T, Unreadable>;
+pub(super) type Result<T> = std::result::Result<T, Unreadable>;
 
 /// A value. The contents of a list or a map can be read until the cursor moves past it.
-pub enum Node<'a> {
+pub(super) enum Node<'a> {
     Scalar(Cow<'a, str>),
     List { depth: usize },
     Map { depth: usize },
@@ -29,20 +29,20 @@ pub enum Node<'a> {
 
 impl Node<'_> {
     /// Empty for a list or a map.
-    pub fn text(&self) -> &str {
+    pub(super) fn text(&self) -> &str {
         match self {
             Node::Scalar(text) => text,
             Node::List { .. } | Node::Map { .. } => "",
         }
     }
 
-    pub fn number(&self) -> Option<u64> {
+    pub(super) fn number(&self) -> Option<u64> {
         self.text().parse().ok()
     }
 }
 
 /// A place in a YAML text, which only moves forward.
-pub struct Cursor<'a> {
+pub(super) struct Cursor<'a> {
     parser: Parser<'a, BufferedInput<Rationed<'a>>>,
     /// Shared with the parser's input.
     ration: Rc<Cell<usize>>,
@@ -51,25 +51,25 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(text: &'a str) -> Self {
+    pub(super) fn new(text: &'a str) -> Self {
         let ration = Rc::new(Cell::new(0));
         let input = Rationed { chars: text.chars(), ration: Rc::clone(&ration) };
         Cursor { parser: Parser::new_from_iter(input), ration, depth: 0 }
     }
 
     /// The value of the first document.
-    pub fn root(&mut self) -> Result<Node<'a>> {
+    pub(super) fn root(&mut self) -> Result<Node<'a>> {
         self.step()?.ok_or(Unreadable)
     }
 
     /// The next item of `list`; `None` at its end, or if it is not a list.
-    pub fn next_item(&mut self, list: &Node) -> Result<Option<Node<'a>>> {
+    pub(crate) fn next_item(&mut self, list: &Node) -> Result<Option<Node<'a>>> {
         let Node::List { depth } = *list else { return Ok(None) };
         self.next_at(depth)
     }
 
     /// The next key of `map` and its value; `None` at its end, or if it is not a map.
-    pub fn next_entry(&mut self, map: &Node) -> Result<Option<(Node<'a>, Node<'a>)>> {
+    pub(crate) fn next_entry(&mut self, map: &Node) -> Result<Option<(Node<'a>, Node<'a>)>> {
         let Node::Map { depth } = *map else { return Ok(None) };
         let Some(key) = self.next_at(depth)? else { return Ok(None) };
         let value = self.next_at(depth)?.ok_or(Unreadable)?;

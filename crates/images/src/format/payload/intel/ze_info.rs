@@ -11,13 +11,13 @@ use imgtool_base::view::View;
 use imgtool_spirv::layout::Layout;
 use std::collections::BTreeMap;
 
-pub const SECTION: &str = ".ze_info";
+pub(super) const SECTION: &str = ".ze_info";
 /// The attribute of a kernel that the driver refuses to launch.
-pub const INVALID: &str = "invalid_kernel";
+pub(super) const INVALID: &str = "invalid_kernel";
 
 /// What is read of one kernel.
 #[derive(Default)]
-pub struct Kernel {
+pub(super) struct Kernel {
     pub name: String,
     /// The value of its attribute [`INVALID`].
     pub why_invalid: Option<String>,
@@ -44,7 +44,7 @@ struct Argument {
 }
 
 /// The signature of each kernel of a `.ze_info` section.
-pub fn signatures(section: View, budget: &Budget) -> Result<Signatures> {
+pub(super) fn signatures(section: View, budget: &Budget) -> Result<Signatures> {
     let mut signatures = Signatures::default();
     for kernel in kernels(section)? {
         let params = kernel.params();
@@ -55,14 +55,14 @@ pub fn signatures(section: View, budget: &Budget) -> Result<Signatures> {
     Ok(signatures)
 }
 
-pub fn kernels(section: View) -> Result<Vec<Kernel>> {
+pub(super) fn kernels(section: View) -> Result<Vec<Kernel>> {
     let mut kernels = Vec::new();
     read_kernels(&mut Cursor::new(source(section)?), &mut kernels).map_err(|_| unreadable(section))?;
     Ok(kernels)
 }
 
 /// The text of the section. A zero or a stray byte is damage, also in the lines that no reader here parses.
-pub fn source(section: View<'_>) -> Result<&str> {
+pub(super) fn source(section: View<'_>) -> Result<&str> {
     let bytes = section.bytes.strip_suffix(b"\0").unwrap_or(section.bytes);
     let stray = match (memchr::memchr(0, bytes), str::from_utf8(bytes)) {
         (None, Ok(source)) => return Ok(source),
@@ -73,7 +73,7 @@ pub fn source(section: View<'_>) -> Result<&str> {
 }
 
 /// The driver refuses such a file whole.
-pub fn unreadable(section: View) -> Error {
+pub(super) fn unreadable(section: View) -> Error {
     section.error(0, "the .ze_info section is not the YAML that describes kernels")
 }
 
@@ -123,7 +123,7 @@ impl Kernel {
     }
 
     /// The parameters up to the last that the code uses. Unused ones are opaque, and a struct lacks its tail padding.
-    pub fn params(&self) -> Vec<Param> {
+    pub(super) fn params(&self) -> Vec<Param> {
         let count = self.used_params.last_key_value().map_or(0, |(last, _)| last + 1);
         let param = |index| match self.used_params.get(&index) {
             Some(used) => Param::untyped(used.kind, used.size),

@@ -109,7 +109,7 @@ fn after_result(head: &str) -> Option<&str> {
 }
 
 /// Whether a character can be part of a name, a register, a number or a directive.
-pub fn is_word_char(c: char) -> bool {
+pub(crate) fn is_word_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%' | '.')
 }
 

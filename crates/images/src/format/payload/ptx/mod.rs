@@ -6,7 +6,8 @@ mod resources;
 mod signature;
 mod usage;
 
-pub use items::{Item, code, is_word_char, items, source, words};
+pub(crate) use items::is_word_char;
+pub use items::{Item, code, items, source, words};
 pub use places::places;
 pub use resources::resources;
 pub use usage::Usage;
@@ -20,7 +21,7 @@ use imgtool_base::view::{View, text, until_nul};
 const HEAD: usize = 4096;
 
 /// Whether the first statement is `.version`, as PTX demands, and a `.target` follows.
-pub fn looks_like(bytes: &[u8]) -> bool {
+pub(crate) fn looks_like(bytes: &[u8]) -> bool {
     let head = text(&bytes[..bytes.len().min(HEAD)]);
     let first = head.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("//"));
     first.is_some_and(|line| line.starts_with(".version ")) && head.contains(".target ")

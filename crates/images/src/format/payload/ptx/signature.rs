@@ -12,7 +12,7 @@ struct Scalar<'a> {
 }
 
 /// Reads `.entry name(parameters) directives`, where the list may be left out.
-pub fn parse(head: &str) -> Signature {
+pub(super) fn parse(head: &str) -> Signature {
     let (_, directives) = list_and_directives(head);
     Signature {
         params: declarations(head).map(param).collect(),
@@ -27,12 +27,12 @@ fn list_and_directives(head: &str) -> (&str, &str) {
 }
 
 /// The text of each parameter.
-pub fn declarations(head: &str) -> impl Iterator<Item = &str> {
+pub(super) fn declarations(head: &str) -> impl Iterator<Item = &str> {
     list_and_directives(head).0.split(',').filter(|declaration| declaration.contains(".param"))
 }
 
 /// Of a parameter, or of a variable such as `.shared .align 16 .v2 .f32 name[8][4]`.
-pub fn layout(declaration: &str) -> Layout {
+pub(super) fn layout(declaration: &str) -> Layout {
     let words = || declaration.split_whitespace();
     let lanes = words().find_map(|word| word.strip_prefix(".v")?.parse().ok()).unwrap_or(1);
     let lane = words().filter_map(scalar).find(|scalar| scalar.class != "v");

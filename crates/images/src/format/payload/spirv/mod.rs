@@ -2,7 +2,8 @@
 
 mod signature;
 
-pub use signature::{Members, signatures};
+pub(crate) use signature::Members;
+pub(super) use signature::signatures;
 
 use super::Summary;
 use crate::model::image::Esimd;
@@ -10,7 +11,7 @@ use imgtool_base::error::Result;
 use imgtool_base::view::View;
 use imgtool_spirv::head;
 
-pub fn summary(module: View) -> Result<Summary> {
+pub(super) fn summary(module: View) -> Result<Summary> {
     let head = head::read(module)?;
     let esimd = if !head.has_esimd {
         Some(Esimd::Scalar)

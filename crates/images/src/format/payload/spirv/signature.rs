@@ -17,12 +17,12 @@ const PARAM_BYTES: u64 = 12;
 
 /// Whether a parameter gets its [`Field`]s.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Members {
+pub(crate) enum Members {
     Listed,
     Skipped,
 }
 
-pub fn signatures(module: &Module, members: Members) -> Result<Signatures> {
+pub(crate) fn signatures(module: &Module, members: Members) -> Result<Signatures> {
     let mut types = Types { module, members, described: HashMap::default() };
     // Any number of entry points may name one function.
     let budget = Budget::references(module.size());

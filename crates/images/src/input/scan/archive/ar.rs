@@ -13,7 +13,7 @@ use object::read::archive::{ArchiveFile, ArchiveMember};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
-pub const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(Kind::Archive), read };
+pub(crate) const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(Kind::Archive), read };
 
 /// The members up to the first that is damaged.
 struct Directory<'a> {

@@ -14,7 +14,7 @@ use imgtool_base::view::text;
 use std::collections::HashMap;
 use std::io::Read;
 
-pub const ARCHIVE: Archive = Archive {
+pub(crate) const ARCHIVE: Archive = Archive {
     recognises: |head, _| recognises(head),
     read: |scanner, place, data| read(scanner, place, &Source { data: data.clone(), codec: None, offset: 0 }),
 };
@@ -27,13 +27,13 @@ const REGULAR: u32 = 0o100000;
 const SYMBOLIC_LINK: u32 = 0o120000;
 
 /// The magic number is six digits, so the rest of the header must be digits too.
-pub fn recognises(head: &[u8]) -> bool {
+pub(crate) fn recognises(head: &[u8]) -> bool {
     const HEADER: usize = 110;
     let has_magic = head.starts_with(b"070701") || head.starts_with(b"070702");
     has_magic && head.get(..HEADER).is_some_and(|header| header.iter().all(u8::is_ascii_hexdigit))
 }
 
-pub fn read(scanner: &Scanner, place: &Place, source: &Source) -> Result<Scan> {
+pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source) -> Result<Scan> {
     sequence::read(scanner, place, source, walk)
 }
 

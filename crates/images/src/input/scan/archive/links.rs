@@ -8,23 +8,23 @@ use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet};
 
 /// Linux takes no longer path.
-pub const MAX_TARGET: u64 = 4096;
+pub(crate) const MAX_TARGET: u64 = 4096;
 /// The most folders and names that are passed on the way to one file. It bounds the work that a link can cause.
 const MAX_STEPS: usize = 128;
 
 /// The target of each link, as the archive spells it.
 #[derive(Default)]
-pub struct Links(IndexMap<String, String>);
+pub(super) struct Links(IndexMap<String, String>);
 
 impl Links {
-    pub fn add(&mut self, name: &str, target: &str) {
+    pub(super) fn add(&mut self, name: &str, target: &str) {
         if name.len().max(target.len()) as u64 <= MAX_TARGET {
             self.0.insert(name.to_owned(), target.to_owned());
         }
     }
 
     /// Lets each library be found by the names of the links to it, as the loader would find it.
-    pub fn name_libraries(&self, archive: &Place, scan: &mut Scan) {
+    pub(crate) fn name_libraries(&self, archive: &Place, scan: &mut Scan) {
         let mut aliases: HashMap<String, Vec<String>> = HashMap::new();
         for name in self.0.keys() {
             if let Some(target) = self.resolve(name) {
@@ -37,7 +37,7 @@ impl Links {
     }
 
     /// The members that the path leads to only through a link, each with the place of the first such link.
-    pub fn detours<'a>(&self, archive: &Place<'a>, names: &[String]) -> Result<HashMap<String, Place<'a>>> {
+    pub(crate) fn detours<'a>(&self, archive: &Place<'a>, names: &[String]) -> Result<HashMap<String, Place<'a>>> {
         let mut detours = HashMap::new();
         if archive.member.is_none() {
             return Ok(detours);

@@ -8,12 +8,12 @@
 //! A `.deb` is an `ar` of tars, and a `.conda` a zip of them, so neither needs a module.
 
 mod ar;
-pub mod cpio;
+pub(crate) mod cpio;
 mod links;
 mod rpm;
-pub mod sequence;
+pub(super) mod sequence;
 mod tape;
-pub mod tar;
+pub(crate) mod tar;
 mod zip;
 
 use super::Scan;
@@ -24,10 +24,10 @@ use bytes::Bytes;
 use imgtool_base::error::Result;
 
 /// Every kind of archive that a scan descends into.
-pub const KINDS: &[Archive] = &[tar::ARCHIVE, ar::ARCHIVE, zip::ARCHIVE, rpm::ARCHIVE, cpio::ARCHIVE];
+pub(crate) const KINDS: &[Archive] = &[tar::ARCHIVE, ar::ARCHIVE, zip::ARCHIVE, rpm::ARCHIVE, cpio::ARCHIVE];
 
 /// How to tell one kind of archive, and how to read it.
-pub struct Archive {
+pub(super) struct Archive {
     /// Whether a file is of this kind, given its first [`Kind::HEAD`] bytes and what [`Kind::sniff`] makes of them.
     pub recognises: fn(head: &[u8], sniffed: Option<Kind>) -> bool,
     /// Scans the members, in their order. An error is for the archive as a whole.

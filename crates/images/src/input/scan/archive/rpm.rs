@@ -11,7 +11,7 @@ use imgtool_base::bail;
 use imgtool_base::error::{Context, ErrorKind, Result};
 use imgtool_base::view::View;
 
-pub const ARCHIVE: Archive = Archive { recognises: |head, _| head.starts_with(b"\xed\xab\xee\xdb"), read };
+pub(crate) const ARCHIVE: Archive = Archive { recognises: |head, _| head.starts_with(b"\xed\xab\xee\xdb"), read };
 
 const LEAD_SIZE: u64 = 96;
 /// The cpio of RPM 6 and of packages with a file over 4 GiB, which leaves names and sizes to the header.

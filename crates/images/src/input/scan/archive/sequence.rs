@@ -27,10 +27,10 @@ pub struct Source {
 }
 
 /// Reads the headers of one format from a tape, and tells the visitor of each member.
-pub type Walk = fn(&Tape, &mut Visitor) -> Result<()>;
+pub(crate) type Walk = fn(&Tape, &mut Visitor) -> Result<()>;
 
 /// A regular file in an archive. The tape stands at its first byte.
-pub struct Regular<'a> {
+pub(crate) struct Regular<'a> {
     pub name: &'a str,
     pub size: u64,
     /// How much of the tape it takes, which is less than its size if it has holes.
@@ -38,7 +38,7 @@ pub struct Regular<'a> {
 }
 
 /// Scans the members that the path leads to. What comes before any damage is kept.
-pub fn read(scanner: &Scanner, place: &Place, source: &Source, walk: Walk) -> Result<Scan> {
+pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source, walk: Walk) -> Result<Scan> {
     let mut first = Visitor::new(scanner, place, source, None);
     let is_sound = first.run(walk);
     let Visitor { mut scan, names, links, .. } = first;
@@ -59,7 +59,7 @@ pub fn read(scanner: &Scanner, place: &Place, source: &Source, walk: Walk) -> Re
 }
 
 /// One pass over an archive.
-pub struct Visitor<'a> {
+pub(crate) struct Visitor<'a> {
     scanner: &'a Scanner<'a>,
     archive: &'a Place<'a>,
     source: &'a Source,
@@ -93,7 +93,7 @@ impl<'a> Visitor<'a> {
     }
 
     /// Takes note of a member of any kind, and returns the name that it has in paths.
-    pub fn name(&mut self, stored: &str) -> Result<String> {
+    pub(crate) fn name(&mut self, stored: &str) -> Result<String> {
         // The archive's path is copied into that of each member.
         let path_cost = PATH_COPIES * self.archive.path.len() as u64;
         self.archive.budget.spend(MEMBER_COST + path_cost + NAME_COST * stored.len() as u64)?;
@@ -103,19 +103,19 @@ impl<'a> Visitor<'a> {
     }
 
     /// Takes note of a symbolic link.
-    pub fn link(&mut self, name: &str, target: &str) -> Result<()> {
+    pub(crate) fn link(&mut self, name: &str, target: &str) -> Result<()> {
         self.archive.budget.spend(NAME_COST * target.len() as u64)?;
         self.links.add(name, target);
         Ok(())
     }
 
     /// The target of a hard link is the whole name of a member.
-    pub fn hard_link(&mut self, name: &str, target: &str) -> Result<()> {
+    pub(crate) fn hard_link(&mut self, name: &str, target: &str) -> Result<()> {
         self.link(name, &format!("/{target}"))
     }
 
     /// Reads a file, if it is wanted. An error means that the archive cannot be read any further.
-    pub fn file(&mut self, tape: &Tape, file: Regular, contents: impl Read) -> Result<()> {
+    pub(crate) fn file(&mut self, tape: &Tape, file: Regular, contents: impl Read) -> Result<()> {
         let Some(place) = self.place_of(file.name) else { return Ok(()) };
         let data = self.contents(tape, &file, contents).map_err(|error| error.within(file.name))?;
         self.scan.append(self.scanner.read(&place, Ok(data)));
@@ -123,7 +123,7 @@ impl<'a> Visitor<'a> {
     }
 
     /// Reports a file that is stored in a way that is not read.
-    pub fn skip(&mut self, name: &str, reason: &str) {
+    pub(crate) fn skip(&mut self, name: &str, reason: &str) {
         if let Some(place) = self.place_of(name) {
             match place.reached {
                 Reached::ByName => {

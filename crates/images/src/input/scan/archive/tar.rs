@@ -12,7 +12,7 @@ use imgtool_base::error::{Context, ErrorKind, Result};
 use imgtool_base::view::text;
 use tar::{Entry, EntryType, Header};
 
-pub const ARCHIVE: Archive = Archive {
+pub(crate) const ARCHIVE: Archive = Archive {
     recognises,
     read: |scanner, place, data| read(scanner, place, &Source { data: data.clone(), codec: None, offset: 0 }),
 };
@@ -21,7 +21,7 @@ const BLOCK: usize = 512;
 const DAMAGED: &str = "bad or cut tar";
 
 /// A tar starts with a name, which can look like anything. Its checksum is the sure sign.
-pub fn recognises(head: &[u8], sniffed: Option<Kind>) -> bool {
+pub(crate) fn recognises(head: &[u8], sniffed: Option<Kind>) -> bool {
     const MAGIC_AT: usize = 257;
 
     let has_magic =
@@ -36,7 +36,7 @@ fn has_checksum(block: &[u8]) -> bool {
     header.cksum().is_ok_and(|computed| computed == stated)
 }
 
-pub fn read(scanner: &Scanner, place: &Place, source: &Source) -> Result<Scan> {
+pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source) -> Result<Scan> {
     sequence::read(scanner, place, source, walk)
 }
 

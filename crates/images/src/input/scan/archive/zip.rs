@@ -19,7 +19,7 @@ use zip::read::OwnedZipFileEntry as Entry;
 use zip::result::ZipResult;
 use zip::unstable::read::ZipIterable;
 
-pub const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(Kind::Zip), read };
+pub(crate) const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(Kind::Zip), read };
 
 fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
     // The directory is found from the end of the file, so that is where the fault is.

@@ -2,7 +2,7 @@
 
 mod programs;
 
-pub use programs::of_program;
+pub(crate) use programs::of_program;
 
 use crate::format::container::Kind;
 use crate::model::file::file_name;
@@ -48,7 +48,7 @@ impl Skipped {
 const SCRIPT: &[u8] = b"#!";
 /// The container of Windows installers, and of old office documents.
 const COMPOUND_FILE: &[u8] = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1";
-pub const LFS_POINTER: &[u8] = b"version https://git-lfs";
+pub(crate) const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 /// An offset, the magic number there, and what it stands for.
 const BY_MAGIC: &[(usize, &[u8], &str)] = &[
@@ -73,12 +73,12 @@ const BY_MAGIC: &[(usize, &[u8], &str)] = &[
 ];
 
 /// Whether it takes more than its head to tell if a file is skipped.
-pub fn needs_whole(head: &[u8]) -> bool {
+pub(crate) fn needs_whole(head: &[u8]) -> bool {
     head.starts_with(SCRIPT) || head.starts_with(COMPOUND_FILE)
 }
 
 /// Why a file of no known format is skipped; `None` for ordinary data.
-pub fn of_unrecognised(path: &str, data: &[u8]) -> Option<&'static str> {
+pub(crate) fn of_unrecognised(path: &str, data: &[u8]) -> Option<&'static str> {
     for &(offset, magic, reason) in BY_MAGIC {
         if data.get(offset..).is_some_and(|rest| rest.starts_with(magic)) {
             return Some(reason);
@@ -159,7 +159,7 @@ impl Named {
 }
 
 /// Why an archive without members is skipped; `None` if it may well be empty.
-pub fn of_empty_archive(path: &str) -> Option<&'static str> {
+pub(crate) fn of_empty_archive(path: &str) -> Option<&'static str> {
     matches!(Named::of(file_name(path))?, Named::Package | Named::PackageOrText)
         .then_some("it is named like a package, and has no members")
 }

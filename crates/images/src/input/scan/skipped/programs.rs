@@ -18,7 +18,7 @@ const PYINSTALLER: &[u8] = b"MEI\x0c\x0b\x0a\x0b\x0e";
 const UPX_HEAD: usize = 1024;
 
 /// Why some or all of a program is skipped, whatever was read of it.
-pub fn of_program(kind: Kind, data: &[u8]) -> Option<String> {
+pub(crate) fn of_program(kind: Kind, data: &[u8]) -> Option<String> {
     if !matches!(kind, Kind::Host(host::Kind::Elf | host::Kind::Pe) | Kind::Foreign(_)) {
         return None;
     }
