@@ -96,7 +96,7 @@ fn a_target_that_the_link_left_out_is_named() {
 }
 
 #[test]
-fn devices_with_the_same_trouble_share_a_finding() {
+fn devices_with_the_same_diagnostic_share_a_finding() {
     imgtool("check programs/requirements -k Tenth --for dg2,pvc")
         .exits(1)
         .says("launches on intel_gpu_acm_g10, intel_gpu_acm_g11, intel_gpu_acm_g12 will fail")

@@ -119,7 +119,7 @@ fn the_parts_of_a_copy_are_not_counted_again() {
 }
 
 #[test]
-fn an_architecture_is_billed_its_members_and_no_ir() {
+fn an_architecture_is_attributed_its_members_and_no_ir() {
     let listing = imgtool("list repeats/twice.so").json(0);
     let report = size("repeats/twice.so --by arch");
     for arch in ["intel_gpu_tgllp", "intel_gpu_rkl", "intel_gpu_adl_s"] {
@@ -144,7 +144,7 @@ fn an_architecture_comes_with_the_flag_that_names_it() {
 }
 
 #[test]
-fn kernels_without_ir_are_billed_in_proportion_to_their_machine_code() {
+fn kernels_without_ir_are_attributed_in_proportion_to_their_machine_code() {
     let listing = imgtool("list obstacles/no-ir.so").json(0);
     let image = images(&listing)[0];
     let code = |kernel: &Json| number(&kernel["resources"][0]["code_bytes"]);
@@ -196,7 +196,7 @@ fn an_estimate_from_a_sample_says_so() {
 }
 
 #[test]
-fn a_saved_listing_is_billed_as_its_files_are() {
+fn a_saved_listing_is_attributed_as_its_files_are() {
     use imgtool_analysis::report::listing::Listing;
     use imgtool_analysis::report::size::{By, rows};
 

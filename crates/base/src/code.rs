@@ -12,7 +12,7 @@ const SYSTEM_FOLDERS: [&str; 6] =
     ["/include/sycl/", "/include/CL/", "/include/oneapi/", "/lib/clang/", "/include/c++/", "/usr/include/"];
 
 /// A kernel, then the functions and variables that it reaches.
-pub type Code = Vec<Definition>;
+pub type KernelCode = Vec<Definition>;
 
 /// A function or a variable.
 #[derive(Default)]

@@ -30,7 +30,7 @@ pub enum Value {
 
 /// One object in the memory of a device.
 #[derive(Clone, Copy)]
-pub enum Memory<'a> {
+pub enum MemoryObject<'a> {
     /// By its address.
     Allocation(u64),
     /// A variable of the program, by its symbol.
@@ -104,7 +104,7 @@ pub trait Session {
 
     /// A mask of the bits that the last launch has filled from uninitialised values, if the plan has them tracked
     /// and there are any.
-    fn undefined_bits(&self, _memory: Memory) -> Option<Vec<u8>> {
+    fn undefined_bits(&self, _memory: MemoryObject) -> Option<Vec<u8>> {
         None
     }
 

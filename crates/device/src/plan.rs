@@ -176,7 +176,7 @@ pub struct Plan {
     /// Whether a failed assert may show only in a variable.
     pub may_record_assert: bool,
     /// What local and private memory start as, where a backend can choose.
-    pub unset: u32,
+    pub uninit_pattern: u32,
     pub emulation: Emulation,
     /// The bound on the kernel's own run. The parent holds any backend to it, but one that can stop itself says more.
     pub timeout: Duration,
@@ -235,7 +235,7 @@ pub struct Results {
     pub globals: Vec<Option<Bytes>>,
     pub time: Duration,
     /// A write outside a buffer.
-    pub trespass: Option<String>,
+    pub guard_violation: Option<String>,
     /// Whether the variable that records a failed assert could not be read.
     pub is_assert_unread: bool,
     /// Whether a global is `None` because the driver gives access to none.

@@ -10,7 +10,7 @@ use imgtool_analysis::runtime::{device, select};
 use imgtool_device::recording::Recording;
 use imgtool_images::format::payload::fingerprint::text;
 use imgtool_images::input::scan::Scan;
-use imgtool_images::input::scan::Search;
+use imgtool_images::input::scan::UnregisteredSearch;
 use imgtool_images::model::image::Image;
 use imgtool_images::model::image::Origin;
 use imgtool_launch::compare::Tolerance;
@@ -21,7 +21,7 @@ use std::path::Path;
 pub fn exercise(data: &[u8]) -> usize {
     let mut scan = Scan::of_bytes("input".as_ref(), data.to_vec().into(), &());
     for file in &mut scan.files {
-        Search::List.run(file);
+        UnregisteredSearch::List.run(file);
     }
     let listing = Listing::new(&scan, Detail { properties: true, code: true }, &());
     // Whatever the input, the JSON can be read back, and holds every image.
@@ -31,14 +31,14 @@ pub fn exercise(data: &[u8]) -> usize {
     let is_sound = |image: &Image| image.damage.is_none() || image.metadata.origin == Origin::Unregistered;
     assert!(scan.images().all(|(_, image)| is_sound(image)) || !listing.errors.is_empty());
     let saved = baseline::read_saved(baseline::write(&listing).get().as_bytes()).unwrap();
-    let report = diff::diff(&saved, &listing, &diff::Options::default());
+    let report = diff::diff(&saved, &listing, &diff::DiffOptions::default());
     assert!(report.status != Status::Failed && report.growth.family.is_empty() && report.growth.arch.is_empty());
     exercise_saved(data, &listing);
     let sizes = size::report(&scan, size::By::Arch, None);
     assert_eq!(sizes.rows.iter().map(|row| row.size.stored_size).sum::<u64>(), sizes.total.stored_size);
     scan.verify(|_| true, &());
     assert_eq!(scan.errors.len(), listing.errors.len());
-    let is_passed = check::check(&scan, &check::Options::default()).status.is_passed();
+    let is_passed = check::check(&scan, &check::CheckOptions::default()).status.is_passed();
     assert!(listing.errors.is_empty() || !is_passed);
     let _ = imgtool_analysis::report::coverage::Profile::of(&scan.files);
     let registry = Registry::new(&scan);
@@ -63,7 +63,7 @@ pub fn exercise(data: &[u8]) -> usize {
             for name in ["sm_90", "x86_64", "pvc"] {
                 let device = &device::describe(name).unwrap()[0];
                 let choice = select::select(&registry, kernel, device, Default::default());
-                let _ = select::Prospect::of(&registry, kernel, device, &choice).cause();
+                let _ = select::Compatibility::of(&registry, kernel, device, &choice).cause();
                 assert!(!choice.reason.is_empty());
                 assert!(choice.selected().is_none_or(|at| at.image.kernels.contains(kernel)));
             }
@@ -78,7 +78,7 @@ pub fn exercise_saved(data: &[u8], other: &Listing) -> bool {
     let rules = ["added", "removed", "changed", "lost-arch", "requirements", "spills", "growth=5%"];
     let rules = rules.map(|rule| rule.parse().unwrap());
     for (old, new) in [(&saved, other), (other, &saved)] {
-        diff::judge(&rules, &diff::diff(old, new, &diff::Options::default()));
+        diff::judge(&rules, &diff::diff(old, new, &diff::DiffOptions::default()));
     }
     true
 }

@@ -14,22 +14,22 @@ use rspirv::spirv::{BuiltIn, OpenclStd100Op};
 use std::ops::Range;
 
 pub(crate) type Register = u32;
-/// Holds 0, and stands for an operand that a step lacks.
+/// Holds 0, and stands for an operand that an instruction lacks.
 pub(crate) const ZERO: Register = 0;
-/// Takes the result of a step that has none.
+/// Takes the result of an instruction that has none.
 pub(crate) const SINK: Register = 1;
 
 /// `to = code(a, b, c)`.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Step {
-    pub code: Code,
+pub(crate) struct Instruction {
+    pub code: Opcode,
     pub to: Register,
     pub operands: [Register; 3],
 }
 
-/// What a step does. A number is that of a step, or a position in one of the [`Kernel`]'s tables.
+/// What an instruction does. A number is that of an instruction, or a position in one of the [`Kernel`]'s tables.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Code {
+pub(crate) enum Opcode {
     Move,
     Binary(Binary, Width),
     // The commonest binary operations, which so need no second dispatch.
@@ -59,7 +59,7 @@ pub(crate) enum Code {
     KeepIfIn(Region),
     /// One component of a built-in variable.
     BuiltIn(BuiltIn, u8),
-    /// Makes a private variable unset.
+    /// Makes a private variable uninitialised.
     Declare(u32),
     /// From `a + offset`.
     Load(Transfer),
@@ -75,7 +75,7 @@ pub(crate) enum Code {
     Atomic(u32),
     /// Of the scope `a` and the semantics `b`.
     Fence,
-    Meet(u32),
+    Collective(u32),
     Jump(u32),
     /// A jump back.
     Repeat(u32),
@@ -92,17 +92,17 @@ pub(crate) enum Code {
     Unreachable,
 }
 
-impl Code {
-    pub(crate) fn binary(operation: Binary, width: Width) -> Code {
+impl Opcode {
+    pub(crate) fn binary(operation: Binary, width: Width) -> Opcode {
         match operation {
-            Binary::Add => Code::Add(width),
-            Binary::Multiply => Code::Multiply(width),
-            Binary::And => Code::And(width),
-            Binary::Compare(Relation::Equal, _) => Code::Equal(width),
-            Binary::Compare(Relation::Less, sign) => Code::Less(sign, width),
-            Binary::FloatAdd if width == Width::WORD => Code::AddSingles,
-            Binary::FloatMultiply if width == Width::WORD => Code::MultiplySingles,
-            _ => Code::Binary(operation, width),
+            Binary::Add => Opcode::Add(width),
+            Binary::Multiply => Opcode::Multiply(width),
+            Binary::And => Opcode::And(width),
+            Binary::Compare(Relation::Equal, _) => Opcode::Equal(width),
+            Binary::Compare(Relation::Less, sign) => Opcode::Less(sign, width),
+            Binary::FloatAdd if width == Width::WORD => Opcode::AddSingles,
+            Binary::FloatMultiply if width == Width::WORD => Opcode::MultiplySingles,
+            _ => Opcode::Binary(operation, width),
         }
     }
 }
@@ -117,10 +117,10 @@ pub(crate) struct Transfer {
     pub align: u8,
 }
 
-/// What unset bits mean, if they are written to a buffer.
+/// What uninitialised bits mean, if they are written to a buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Content {
-    /// They are wrong, unless they were only copied along with others that are set.
+    /// They are wrong, unless they were only copied along with others that are initialised.
     Value,
     /// They are wrong only if they come from arithmetic.
     MaybePadding,
@@ -146,17 +146,17 @@ pub(crate) struct Atomic {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Team {
+pub(crate) enum ExecutionScope {
     Group,
     SubGroup,
     /// Whichever lanes of a sub-group come.
     ActiveLanes,
 }
 
-/// A step at which work items wait for each other.
+/// An instruction at which work items wait for each other.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Meeting {
-    pub team: Team,
+pub(crate) struct Collective {
+    pub scope: ExecutionScope,
     pub action: Action,
 }
 
@@ -164,20 +164,20 @@ pub(crate) struct Meeting {
 pub(crate) enum Action {
     /// Of the scope `a` and the semantics `b`.
     Barrier,
-    /// Orders all memory among those who meet, as each of the next two does.
+    /// Orders all memory among those who take part, as each of the next two does.
     Wait,
     /// The `a` of lane `b`.
     Shuffle,
     /// Combines the `a` of several lanes, within clusters of `b` if that is not 0.
-    Fold { operation: Binary, width: Width, identity: u64, reach: Reach },
+    Reduce { operation: Binary, width: Width, identity: u64, scan: ScanKind },
 }
 
-/// The lanes that count for each lane of a fold.
+/// The lanes that count for each lane of a reduction or scan.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Reach {
-    All,
-    UpToOwn,
-    BelowOwn,
+pub(crate) enum ScanKind {
+    Reduce,
+    Inclusive,
+    Exclusive,
 }
 
 /// An argument of `printf`.
@@ -187,17 +187,17 @@ pub(crate) struct Printed {
     pub lanes: Vec<Register>,
 }
 
-/// A step together with the calls that led to it: its position in the kernel, were every call inlined.
+/// An instruction together with the calls that led to it: its position in the kernel, were every call inlined.
 pub(crate) type Site = u32;
 
-/// A function, as steps.
+/// A function, as instructions.
 #[derive(Debug, Clone)]
-pub(crate) struct Routine {
+pub(crate) struct Function {
     pub symbol: Symbol,
-    pub steps: Range<u32>,
+    pub instructions: Range<u32>,
     /// Those that it makes, in [`Kernel::calls`].
     pub calls: Range<usize>,
-    /// How many sites it has: its own steps, and then those of each call.
+    /// How many sites it has: its own instructions, and then those of each call.
     pub sites: u32,
     /// For each parameter, the register of each scalar.
     pub params: Vec<Vec<Register>>,
@@ -206,11 +206,11 @@ pub(crate) struct Routine {
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Call {
-    pub step: u32,
-    pub routine: usize,
+    pub instruction: u32,
+    pub function: usize,
     /// Where the callee's sites start among those of the caller.
     pub first_site: u32,
-    /// What a call adds to the difference between a site and the number of its step.
+    /// What a call adds to the difference between a site and the number of its instruction.
     pub shift: u32,
 }
 
@@ -226,26 +226,26 @@ pub(crate) struct Variable {
 /// A kernel, with all that it calls.
 #[derive(Default)]
 pub(crate) struct Kernel {
-    pub steps: Vec<Step>,
-    /// Of each step.
+    pub instructions: Vec<Instruction>,
+    /// Of each instruction.
     pub origins: Vec<Origin>,
     /// Each comes after those that it calls, and the last is the entry point.
-    pub routines: Vec<Routine>,
+    pub functions: Vec<Function>,
     pub calls: Vec<Call>,
     pub atomics: Vec<Atomic>,
-    pub meetings: Vec<Meeting>,
+    pub collectives: Vec<Collective>,
     pub prints: Vec<Vec<Printed>>,
     /// As they are at the start, with the constants.
     pub registers: Vec<Word>,
     pub privates: Vec<Variable>,
     pub locals: Vec<Variable>,
-    /// The first step of a work item.
+    /// The first instruction of a work item.
     pub start: u32,
 }
 
 impl Kernel {
-    pub(crate) fn entry(&self) -> &Routine {
-        &self.routines[self.routines.len() - 1]
+    pub(crate) fn entry(&self) -> &Function {
+        &self.functions[self.functions.len() - 1]
     }
 
     pub(crate) fn private_extents(&self) -> Vec<Extent> {
@@ -255,14 +255,14 @@ impl Kernel {
     /// The instruction at a site, then each call that led to it.
     pub(crate) fn stack(&self, site: Site) -> Vec<(Symbol, Origin)> {
         let mut stack = Vec::new();
-        let mut routine = self.entry();
+        let mut function = self.entry();
         let mut position = site;
-        while let Some(call) = self.calls[routine.calls.clone()].iter().rfind(|call| call.first_site <= position) {
-            stack.push((routine.symbol, self.origins[call.step as usize]));
+        while let Some(call) = self.calls[function.calls.clone()].iter().rfind(|call| call.first_site <= position) {
+            stack.push((function.symbol, self.origins[call.instruction as usize]));
             position -= call.first_site;
-            routine = &self.routines[call.routine];
+            function = &self.functions[call.function];
         }
-        stack.push((routine.symbol, self.origins[(routine.steps.start + position) as usize]));
+        stack.push((function.symbol, self.origins[(function.instructions.start + position) as usize]));
         stack.reverse();
         stack
     }

@@ -1,4 +1,4 @@
-//! The reference device: an interpreter of SPIR-V that checks every step. docs/reference.md has the design.
+//! The reference device: an interpreter of SPIR-V that checks every instruction. docs/reference.md has the design.
 //!
 //! `compile` turns a kernel into register `code`, once. `machine` runs that on the `memory` of a launch, with
 //! `race` watching each access, and `report` puts into words what went wrong.
@@ -16,7 +16,7 @@ mod word;
 
 pub use session::Interpreter;
 
-use imgtool_analysis::runtime::device::{Backend, Device, Kind};
+use imgtool_analysis::runtime::device::{Backend, Device, DeviceKind};
 use imgtool_device::driver::{Attempt, Driver, Session};
 use machine::geometry::{MAX_GROUP_SIZE, MAX_SUB_GROUP_SIZE};
 
@@ -27,7 +27,7 @@ pub fn start() -> Result<Box<dyn Driver>, String> {
 }
 
 fn describe() -> Device {
-    let mut device = Device::new(Backend::Reference, 0, Kind::Cpu, "imgtool's reference device".to_owned());
+    let mut device = Device::new(Backend::Reference, 0, DeviceKind::Cpu, "imgtool's reference device".to_owned());
     // It stands in for a device of any type.
     device.aspects.clear();
     device.set_aspects([

@@ -11,7 +11,7 @@ use super::word::Word;
 use imgtool_base::limits::PARAMS;
 use imgtool_base::prose::bytes;
 use imgtool_base::view::{View, little_endian};
-use imgtool_device::driver::{Attempt, Memory, Session, Value};
+use imgtool_device::driver::{Attempt, MemoryObject, Session, Value};
 use imgtool_device::finding::Finding;
 use imgtool_device::plan::{Emulation, Failure, Grid, Plan, Program, Status, Trap};
 use imgtool_scalar::refusal::{Lowered, Refusal, Work, refuse};
@@ -266,7 +266,7 @@ impl Session for Interpreter {
         };
         let mut console =
             Console { output: &mut self.output, printed: 0, percent: 0, progress: self.progress.as_mut() };
-        let (ending, incidents) = machine::run(&launch, limits, &mut console);
+        let (ending, violations) = machine::run(&launch, limits, &mut console);
         let time = start.elapsed();
 
         let objects = Objects {
@@ -280,7 +280,7 @@ impl Session for Interpreter {
             traps,
             known: Default::default(),
         };
-        self.findings = Reporter { objects, geometry: &launch.geometry }.findings(incidents);
+        self.findings = Reporter { objects, geometry: &launch.geometry }.findings(violations);
         failure(ending, ready, console.percent).map_or(Ok(time), Err)
     }
 
@@ -288,10 +288,10 @@ impl Session for Interpreter {
         std::mem::take(&mut self.findings)
     }
 
-    fn undefined_bits(&self, memory: Memory) -> Option<Vec<u8>> {
+    fn undefined_bits(&self, memory: MemoryObject) -> Option<Vec<u8>> {
         let address = match memory {
-            Memory::Allocation(address) => address,
-            Memory::Variable(symbol) => self.device_global(symbol).ok()?,
+            MemoryObject::Allocation(address) => address,
+            MemoryObject::Variable(symbol) => self.device_global(symbol).ok()?,
         };
         self.memory.get(ObjectId::at(address))?.undefined_bits()
     }

@@ -40,14 +40,14 @@ impl Width {
 
 /// What a value remembers of where it came from.
 ///
-/// For one with unset bits, that is the object that they were read from. For a pointer it is its object, but only
+/// For one with uninitialised bits, that is the object that they were read from. For a pointer it is its object, but only
 /// while arithmetic has taken it out of that object's window.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Trace(u32);
 
 impl Trace {
     pub(crate) const NONE: Trace = Trace(0);
-    /// Unset bits that were only moved about may be padding. Those that went into arithmetic are not.
+    /// Uninitialised bits that were only moved about may be padding. Those that went into arithmetic are not.
     const COMPUTED: u32 = 1 << 31;
 
     pub(crate) fn of(object: ObjectId) -> Trace {
@@ -76,7 +76,7 @@ impl Trace {
 pub(crate) struct Word {
     pub bits: u64,
     pub trace: Trace,
-    pub unset: u64,
+    pub uninit: u64,
 }
 
 impl Word {
@@ -84,49 +84,49 @@ impl Word {
 
     #[inline]
     pub(crate) const fn new(bits: u64) -> Word {
-        Word { bits, unset: 0, trace: Trace::NONE }
+        Word { bits, uninit: 0, trace: Trace::NONE }
     }
 
     #[inline(always)]
     pub(crate) fn copied(&self) -> Word {
-        Word { bits: self.bits, trace: self.trace, unset: self.unset }
+        Word { bits: self.bits, trace: self.trace, uninit: self.uninit }
     }
 
     #[inline(always)]
     pub(crate) fn assign(&mut self, value: Word) {
         self.bits = value.bits;
         self.trace = value.trace;
-        self.unset = value.unset;
+        self.uninit = value.uninit;
     }
 
     /// Whether both are no more than their bits.
     #[inline(always)]
     pub(crate) fn are_plain_with(&self, other: &Word) -> bool {
-        self.unset | other.unset | u64::from(self.trace.0 | other.trace.0) == 0
+        self.uninit | other.uninit | u64::from(self.trace.0 | other.trace.0) == 0
     }
 
     pub(crate) fn undefined(width: Width) -> Word {
-        Word { bits: 0, unset: width.mask(), trace: Trace::NONE }
+        Word { bits: 0, uninit: width.mask(), trace: Trace::NONE }
     }
 
-    /// `trace` is kept only if a bit is unset.
+    /// `trace` is kept only if a bit is uninitialised.
     #[inline]
-    pub(crate) fn partly_set(bits: u64, unset: u64, trace: Trace) -> Word {
-        Word { bits, unset, trace: if unset == 0 { Trace::NONE } else { trace } }
+    pub(crate) fn partly_set(bits: u64, uninit: u64, trace: Trace) -> Word {
+        Word { bits, uninit, trace: if uninit == 0 { Trace::NONE } else { trace } }
     }
 
     /// The result of a function in which any bit may depend on any other.
     #[inline]
     pub(crate) fn computed_from(bits: u64, width: Width, operands: &[Word]) -> Word {
         match operands.iter().find(|operand| !operand.is_set()) {
-            Some(culprit) => Word { bits, unset: width.mask(), trace: culprit.trace.computed() },
+            Some(culprit) => Word { bits, uninit: width.mask(), trace: culprit.trace.computed() },
             None => Word::new(bits),
         }
     }
 
     #[inline]
     pub(crate) fn is_set(self) -> bool {
-        self.unset == 0
+        self.uninit == 0
     }
 
     /// Whether it is a pointer that has left the window of its object.
@@ -150,6 +150,6 @@ impl Word {
         let home = self.object();
         // Compilers do arithmetic on integers as offsets from null.
         let is_stray = home != ObjectId::at(bits) && home.region() != Region::Nowhere;
-        Word { bits, unset: 0, trace: if is_stray { Trace::of(home) } else { Trace::NONE } }
+        Word { bits, uninit: 0, trace: if is_stray { Trace::of(home) } else { Trace::NONE } }
     }
 }

@@ -55,7 +55,7 @@ impl Edit {
     }
 
     /// Why the device cannot build code of this format.
-    pub fn obstacle(&self, device: &Device) -> Option<Failure> {
+    pub fn failure_reason(&self, device: &Device) -> Option<Failure> {
         let is_taken = match self.format {
             Format::Ptx | Format::Cubin | Format::Fatbin => device.backend == Backend::Cuda,
             Format::Spirv => device.backend != Backend::Cuda,

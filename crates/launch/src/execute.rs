@@ -3,7 +3,7 @@
 use super::asserts;
 use super::guard::{self, Guard};
 use bytes::Bytes;
-use imgtool_device::driver::{Attempt, Memory, Session, Value, timed, zeros};
+use imgtool_device::driver::{Attempt, MemoryObject, Session, Value, timed, zeros};
 use imgtool_device::plan::{Global, Masks, Plan, Results, Slot, Status};
 use imgtool_device::relocate::AddressMap;
 use imgtool_images::model::assert_record;
@@ -63,7 +63,7 @@ impl Ready {
         results.time = outcome?;
 
         self.download_buffers(session, &mut results)?;
-        let are_guards_seen_whole = results.trespass.is_none() && !self.plan.buffers.is_empty();
+        let are_guards_seen_whole = results.guard_violation.is_none() && !self.plan.buffers.is_empty();
         if self.margin > 0 && !are_guards_seen_whole && !keeps_data(session)? {
             return Ok(Results { has_run_nothing: true, ..Results::default() });
         }
@@ -86,10 +86,10 @@ impl Ready {
         let mask_of = |memory| session.undefined_bits(memory).map(Bytes::from);
         let mut masks = Masks::default();
         for &address in &self.addresses {
-            masks.buffers.push(mask_of(Memory::Allocation(address)));
+            masks.buffers.push(mask_of(MemoryObject::Allocation(address)));
         }
         for (global, home) in self.plan.globals.iter().zip(&self.homes) {
-            masks.globals.push(mask_of(home.map_or(Memory::Variable(&global.symbol), Memory::Allocation)));
+            masks.globals.push(mask_of(home.map_or(MemoryObject::Variable(&global.symbol), MemoryObject::Allocation)));
         }
         masks
     }
@@ -99,8 +99,8 @@ impl Ready {
         for (number, (name, data)) in self.plan.buffers.iter().enumerate() {
             let mut whole = zeros(data.len() + 2 * margin)?;
             session.read(self.addresses[number] - margin as u64, &mut whole)?;
-            if results.trespass.is_none() {
-                results.trespass = Guard::of_buffer(number, margin).trespass(name, &whole);
+            if results.guard_violation.is_none() {
+                results.guard_violation = Guard::of_buffer(number, margin).guard_violation(name, &whole);
             }
             results.buffers.push(Bytes::from(whole).slice(margin..margin + data.len()));
         }

@@ -32,7 +32,7 @@ impl Guard {
     }
 
     /// What the kernel wrote into the guards of the buffer `name`. They are at both ends of `whole`.
-    pub(crate) fn trespass(&self, name: &str, whole: &[u8]) -> Option<String> {
+    pub(crate) fn guard_violation(&self, name: &str, whole: &[u8]) -> Option<String> {
         let (before, rest) = whole.split_at(self.pattern.len());
         let (data, after) = rest.split_at(rest.len() - self.pattern.len());
         if let Some(first) = self.changes(after).next() {

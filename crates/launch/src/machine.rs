@@ -11,12 +11,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// Starting a driver or building an image takes minutes at worst.
-const PATIENCE: Duration = Duration::from_secs(600);
+const BUILD_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The way to every driver. It starts no process until one is needed.
 pub struct Machine {
     /// The bound on everything but a kernel's own run.
-    patience: Duration,
+    build_timeout: Duration,
     worker: Option<Worker>,
     last_build: Option<Build>,
     /// What has been printed, and not taken yet.
@@ -40,18 +40,18 @@ impl Build {
 
 impl Default for Machine {
     fn default() -> Machine {
-        Machine::with_patience(PATIENCE)
+        Machine::with_build_timeout(BUILD_TIMEOUT)
     }
 }
 
 impl Machine {
-    pub(crate) fn with_patience(patience: Duration) -> Machine {
-        Machine { patience, worker: None, last_build: None, output: String::new(), keeps_inputs: false }
+    pub(crate) fn with_build_timeout(build_timeout: Duration) -> Machine {
+        Machine { build_timeout, worker: None, last_build: None, output: String::new(), keeps_inputs: false }
     }
 
     /// One whose last launch can be given to [`alternate`](super::repeat::alternate).
-    pub(crate) fn for_repeats(patience: Duration) -> Machine {
-        Machine { keeps_inputs: true, ..Machine::with_patience(patience) }
+    pub(crate) fn for_repeats(build_timeout: Duration) -> Machine {
+        Machine { keeps_inputs: true, ..Machine::with_build_timeout(build_timeout) }
     }
 
     /// Starts a backend's driver. Returns the devices that can be used, and what keeps others from it.
@@ -133,7 +133,7 @@ impl Machine {
     fn with_worker<T>(&mut self, request: impl FnOnce(&mut Worker) -> Attempt<T>) -> Attempt<T> {
         let mut worker = match self.worker.take() {
             Some(worker) => worker,
-            None => Worker::spawn(self.patience).map_err(|cause| {
+            None => Worker::spawn(self.build_timeout).map_err(|cause| {
                 Status::Unsupported.because(format_args!("cannot start a process to launch in: {cause}"))
             })?,
         };

@@ -81,7 +81,7 @@ impl Interest {
         let wanted = self.wanted()?;
         let earlier = counters().get(wanted.counter as usize)?.fetch_add(1, Ordering::Relaxed);
         let is_kept = earlier.checked_sub(wanted.skip)? < wanted.count;
-        is_kept.then_some(Duration::from_millis(wanted.patience))
+        is_kept.then_some(Duration::from_millis(wanted.timeout))
     }
 }
 

@@ -6,12 +6,12 @@
 #![cfg(unix)]
 #![allow(unsafe_code)]
 
+mod capture_lock;
 mod clear;
 mod code;
 mod exchange;
 mod foreign;
 mod freed;
-mod gate;
 mod handles;
 mod interest;
 mod journal;

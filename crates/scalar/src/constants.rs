@@ -19,7 +19,7 @@ pub trait Constants<'s> {
     fn types(&self, of: Symbol) -> Types<'s>;
 
     /// What a word of an undefined constant reads as.
-    fn unset(&self) -> u32;
+    fn uninit_pattern(&self) -> u32;
 
     /// The address of a module-level variable. Its initial value is nested one deeper than `depth`.
     fn variable(&mut self, symbol: Symbol, depth: usize) -> Lowered<u64>;
@@ -72,7 +72,7 @@ pub trait Constants<'s> {
         let mut bytes = match value {
             Constant::Scalar(bits) => bits.to_le_bytes().into(),
             Constant::Null => Vec::new(),
-            Constant::Undefined => self.unset().to_le_bytes().repeat(size.div_ceil(4) as usize),
+            Constant::Undefined => self.uninit_pattern().to_le_bytes().repeat(size.div_ceil(4) as usize),
             Constant::Composite(members) => {
                 let mut bytes = Vec::new();
                 for (index, member) in (0..).zip(members) {

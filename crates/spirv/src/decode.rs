@@ -289,7 +289,7 @@ fn intel_sub_group_action(op: Op, raw: Raw) -> Option<GroupAction> {
 fn group_action(op: Op, raw: Raw) -> Option<GroupAction> {
     let (first, second) = (raw.id(3), raw.id(4));
     let shuffle = |source| GroupAction::Shuffle { value: first, source };
-    let vote = |binary| GroupAction::Fold { binary, span: Span::All, value: first };
+    let vote = |binary| GroupAction::Reduce { binary, span: Span::All, value: first };
     Some(match op {
         Op::GroupAll | Op::GroupNonUniformAll => vote(Binary::LogicalAnd),
         Op::GroupAny | Op::GroupNonUniformAny => vote(Binary::LogicalOr),
@@ -306,15 +306,15 @@ fn group_action(op: Op, raw: Raw) -> Option<GroupAction> {
         Op::GroupNonUniformBallotFindLSB => GroupAction::ReadBallot(first, BallotQuery::Lowest),
         Op::GroupNonUniformBallotFindMSB => GroupAction::ReadBallot(first, BallotQuery::Highest),
         Op::GroupAsyncCopy => GroupAction::Copy { to: first, from: second, length: raw.id(5), stride: raw.id(6) },
-        _ => GroupAction::Fold { binary: folded_by(op)?, span: span(raw), value: second },
+        _ => GroupAction::Reduce { binary: folded_by(op)?, span: span(raw), value: second },
     })
 }
 
 fn span(raw: Raw) -> Span {
     match GroupOperation::from_u32(raw.word(3)) {
         Some(GroupOperation::Reduce) => Span::All,
-        Some(GroupOperation::InclusiveScan) => Span::UpToOwn,
-        Some(GroupOperation::ExclusiveScan) => Span::BelowOwn,
+        Some(GroupOperation::InclusiveScan) => Span::Inclusive,
+        Some(GroupOperation::ExclusiveScan) => Span::Exclusive,
         Some(GroupOperation::ClusteredReduce) => Span::Cluster(raw.id(5)),
         _ => Span::Other,
     }

@@ -7,7 +7,7 @@ use super::text::{Line, Printer};
 use super::words::Raw;
 use super::{Id, Location, Module, fingerprint, grammar};
 use foldhash::{HashMap, HashSet};
-use imgtool_base::code::{self, Code, Definition, GLOBAL, Source, numbered};
+use imgtool_base::code::{self, Definition, GLOBAL, KernelCode, Source, numbered};
 use imgtool_base::error::Result;
 use imgtool_base::hash::Hash;
 use rspirv::spirv::Op;
@@ -18,7 +18,7 @@ const INLINE: usize = 80;
 const LOCAL: &str = "%";
 
 /// The code of each kernel or exported function that is `wanted`, by its name.
-pub fn of_each(module: &Module, wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, Code>> {
+pub fn of_each(module: &Module, wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, KernelCode>> {
     let (mut graph, node_ids) = fingerprint::graph_with_ids(module)?;
     graph.roots.retain(|(name, _)| wanted(name));
     let mut speller = Speller::new(module, &node_ids.iter().copied().collect());
@@ -85,7 +85,7 @@ impl<'m, 'a> Speller<'m, 'a> {
         self.notes.get(&id).map_or("", String::as_str)
     }
 
-    fn code(&mut self, reached: &[Id]) -> Code {
+    fn code(&mut self, reached: &[Id]) -> KernelCode {
         let module = self.module;
         let places: HashMap<Id, usize> = reached.iter().copied().zip(0..).collect();
         let mut definitions = Vec::new();

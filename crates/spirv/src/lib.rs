@@ -38,7 +38,7 @@ pub use constants::{Constant, Global, Specialization, Variable};
 pub use function::{Block, BlockId, Exit, Function, Instruction, Origin, Typed};
 pub use ids::Id;
 pub use module::{Kernel, Module};
-pub use program::{Program, Reach, Symbol};
+pub use program::{CallTree, Program, Symbol};
 pub use source::{Frame, Location};
 pub use text::{Audience, disassemble};
 pub use types::{Member, Shape, Type, TypeId};

@@ -242,7 +242,7 @@ pub struct Group {
 /// What a [`Group`] does.
 #[derive(Debug, Clone, Copy)]
 pub enum GroupAction {
-    Fold {
+    Reduce {
         binary: Binary,
         span: Span,
         value: Id,
@@ -280,8 +280,8 @@ pub enum GroupAction {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Span {
     All,
-    UpToOwn,
-    BelowOwn,
+    Inclusive,
+    Exclusive,
     /// Those of its cluster, which has this size.
     Cluster(Id),
     /// A partition, or a kind that is unknown here.

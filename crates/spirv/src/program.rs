@@ -22,7 +22,7 @@ pub struct Program<'a> {
 }
 
 /// A function and all that it calls.
-pub struct Reach {
+pub struct CallTree {
     /// Those that have a body. Without recursion, each comes after those that it calls.
     pub functions: Vec<(Symbol, Function)>,
     pub is_recursive: bool,
@@ -80,8 +80,8 @@ impl<'a> Program<'a> {
     }
 
     /// Follows calls with a stack of its own, since a chain of them may be thousands deep.
-    pub fn reach(&self, root: Symbol) -> Result<Reach> {
-        let mut reach = Reach { functions: Vec::new(), is_recursive: false };
+    pub fn reach(&self, root: Symbol) -> Result<CallTree> {
+        let mut reach = CallTree { functions: Vec::new(), is_recursive: false };
         let mut visits = HashMap::from_iter([(root, Visit::Begun)]);
         let mut path = Vec::from_iter(self.caller(root)?);
         while let Some(mut caller) = path.pop() {

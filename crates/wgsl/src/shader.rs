@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use imgtool_scalar::refusal::{Lowered, Work, refuse};
 use imgtool_spirv::layout::Layout;
 use imgtool_spirv::operation::{Group, GroupAction, Operation};
-use imgtool_spirv::{Module, Reach, Symbol};
+use imgtool_spirv::{CallTree, Module, Symbol};
 use rspirv::spirv::Scope;
 use std::ops::Range;
 use strum::VariantArray;
@@ -26,7 +26,7 @@ pub struct Launch {
     /// The size of each allocation after that of the arguments.
     pub buffer_sizes: Vec<u64>,
     /// What a word reads as before the kernel has set it.
-    pub unset: u32,
+    pub uninit_pattern: u32,
     /// The lanes in a sub-group, from 1 to 64, for a kernel that requires no size.
     pub sub_group_size: Option<u32>,
 }
@@ -94,7 +94,7 @@ pub fn lower(source: &Source, kernel: &str, launch: &Launch) -> Lowered<Shader> 
     let mut context = Context {
         launch,
         sub_group: sub_group_size(source, kernel, &reach, launch)?,
-        statics: Statics::new(source, &work, launch.unset)?,
+        statics: Statics::new(source, &work, launch.uninit_pattern)?,
         callees: HashMap::default(),
         uses_board: false,
     };
@@ -110,7 +110,7 @@ pub fn lower(source: &Source, kernel: &str, launch: &Launch) -> Lowered<Shader> 
 }
 
 /// The required size, or the one asked for. Else a warp, so that results equal CUDA's, unless one work item will do.
-fn sub_group_size(source: &Source, kernel: Symbol, reach: &Reach, launch: &Launch) -> Lowered<u64> {
+fn sub_group_size(source: &Source, kernel: Symbol, reach: &CallTree, launch: &Launch) -> Lowered<u64> {
     match source.annotations(kernel).sub_group_size.or(launch.sub_group_size) {
         Some(required @ 1..=64) => return Ok(required.into()),
         Some(required) => return refuse(format_args!("sub-groups of {required}")),
@@ -146,14 +146,14 @@ fn assemble(context: Context, code: &Printer, offsets: Vec<u64>) -> Lowered<Shad
 
     let local_words = reserved.local_size().div_ceil(4) + 1;
     let slots = if uses_board { launch.items() } else { 1 };
-    let teams = if sub_group > 1 { launch.items().div_ceil(sub_group) } else { 1 };
+    let groups = if sub_group > 1 { launch.items().div_ceil(sub_group) } else { 1 };
     let sizes = [
         ("LOCAL", LOCAL),
         ("PRIVATE", PRIVATE),
         ("ITEMS", launch.items()),
         ("SLOTS", slots),
-        ("TEAMS", teams),
-        ("UNSET", launch.unset.into()),
+        ("TEAMS", groups),
+        ("UNSET", launch.uninit_pattern.into()),
         ("LOCAL_SIZE", reserved.local_size()),
         ("LOCAL_WORDS", local_words),
         ("LOCAL_SPACING", LOCAL_SPACING),
@@ -172,7 +172,7 @@ fn assemble(context: Context, code: &Printer, offsets: Vec<u64>) -> Lowered<Shad
 
     let allocations = allocations.into_iter().map(|place| place.start as usize..place.end as usize).collect();
     // The sizes of the three arrays in state.wgsl.
-    let local_size = 4 * local_words + 12 * slots + 8 * teams;
+    let local_size = 4 * local_words + 12 * slots + 8 * groups;
     Ok(Shader { wgsl, offsets, allocations, data, local_size, uses_f64 })
 }
 

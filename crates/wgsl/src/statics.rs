@@ -33,7 +33,7 @@ pub(crate) struct Statics<'s> {
     source: &'s Source,
     work: &'s Work,
     /// What a word of an undefined constant reads as.
-    unset: u32,
+    uninit_pattern: u32,
     addresses: HashMap<Symbol, u64>,
     pub reserved: Reserved,
     pub data: ModuleData,
@@ -42,11 +42,11 @@ pub(crate) struct Statics<'s> {
 
 impl<'s> Statics<'s> {
     /// Places the device globals.
-    pub(crate) fn new(source: &'s Source, work: &'s Work, unset: u32) -> Lowered<Statics<'s>> {
+    pub(crate) fn new(source: &'s Source, work: &'s Work, uninit_pattern: u32) -> Lowered<Statics<'s>> {
         let mut statics = Statics {
             source,
             work,
-            unset,
+            uninit_pattern,
             addresses: HashMap::default(),
             reserved: Reserved::default(),
             data: ModuleData::default(),
@@ -130,8 +130,8 @@ impl<'s> Constants<'s> for Statics<'s> {
         Types { module: self.source.program.module_of(of), work: self.work }
     }
 
-    fn unset(&self) -> u32 {
-        self.unset
+    fn uninit_pattern(&self) -> u32 {
+        self.uninit_pattern
     }
 
     /// Gives a module-level variable its address on first use.

@@ -72,7 +72,7 @@ wire_struct! {
         skip: u64,
         count: u64,
         /// How long the device is waited for, in milliseconds.
-        patience: u64,
+        timeout: u64,
     }
 }
 

@@ -3,7 +3,9 @@
 use crate::args::{Allowances, Filters, Paths, Selection, one_of, verify};
 use crate::ui::{BOLD, DIM, Exit, GREEN, Outcome, RED, Ui, YELLOW, with_progress};
 use imgtool_analysis::report::check;
-use imgtool_analysis::report::check::{Allowance, Finding, Id, Options, Question, Report, Severity, SpillBudget};
+use imgtool_analysis::report::check::{
+    Allowance, CheckOptions, CheckReport, Finding, Id, Question, Severity, SpillBudget,
+};
 use imgtool_analysis::report::listing::SCHEMA;
 use imgtool_analysis::runtime::device;
 use imgtool_analysis::runtime::device::Selector;
@@ -70,7 +72,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         devices.push(Machine::default().pick(selector, &Registry::new(&scan), None)?);
     }
     verify(&mut scan, |_| true, ui);
-    let options = Options {
+    let options = CheckOptions {
         devices,
         selection: opts.selection.options(),
         max_size: opts.max_size,
@@ -130,7 +132,7 @@ fn print_finding(finding: &Finding, short: &ShortNames, ui: &mut Ui) -> Outcome 
     ui.blank_line()
 }
 
-fn print_summary(report: &Report, ui: &mut Ui) -> Outcome {
+fn print_summary(report: &CheckReport, ui: &mut Ui) -> Outcome {
     let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count();
     let mut line =
         format!("{}, {}", counted(count(Severity::Error), "error"), counted(count(Severity::Warning), "warning"));

@@ -6,9 +6,9 @@ use crate::ui::table::{Last, Table};
 use crate::ui::{BOLD, DIM, Exit, Outcome, Ui, with_progress};
 use imgtool::Scan;
 use imgtool_analysis::report::size;
-use imgtool_analysis::report::size::{By, Duplicates, Kind, Report, Saving, Size};
+use imgtool_analysis::report::size::{By, Duplicates, Saving, SavingKind, Size, SizeReport};
 use imgtool_base::prose::{bytes, counted, elide, grouped};
-use imgtool_images::input::scan::Search;
+use imgtool_images::input::scan::UnregisteredSearch;
 use std::collections::HashMap;
 
 const DEFAULT_ROWS: usize = 20;
@@ -23,7 +23,7 @@ const FIGURES_WIDTH: usize = 28;
 /// Show where the bytes of device code go, and what would save some
 #[derive(clap::Args)]
 #[command(after_help = "\
-A kernel is billed its own machine code, and a share of the rest of its image. Generic IR is billed
+A kernel is attributed its own machine code, and a share of the rest of its image. Generic IR is attributed
 to no architecture. The savings overlap, and one with a ~ is an estimate.
 
 Examples:
@@ -49,7 +49,7 @@ pub(crate) struct Opts {
 }
 
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
-    let mut scan = opts.paths.scan_searching(Search::Count, ui);
+    let mut scan = opts.paths.scan_searching(UnregisteredSearch::Count, ui);
     opts.filters.apply(&mut scan, ui);
     let top = match opts.top {
         Some(0) => None,
@@ -70,7 +70,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     Ok(Exit::from(!report.rows.is_empty()))
 }
 
-fn print_rows(report: &Report, scan: &Scan, ui: &mut Ui) -> Outcome {
+fn print_rows(report: &SizeReport, scan: &Scan, ui: &mut Ui) -> Outcome {
     let heading = match report.by {
         By::File => "FILE",
         By::Target => "TARGET",
@@ -109,14 +109,14 @@ fn figures(size: Size, total: Size) -> Vec<String> {
     vec![bytes(size.stored_size), plain, percent(size.stored_size, total.stored_size)]
 }
 
-fn print_remarks(report: &Report, ui: &mut Ui) -> Outcome {
+fn print_remarks(report: &SizeReport, ui: &mut Ui) -> Outcome {
     let of_files = percent(report.total.stored_size, report.file_size);
     ui.line(format_args!("device code is {of_files} of the {} of its files", bytes(report.file_size)))?;
     print_unregistered(report, ui)?;
     print_duplicates(&report.duplicates, ui)
 }
 
-fn print_unregistered(report: &Report, ui: &mut Ui) -> Outcome {
+fn print_unregistered(report: &SizeReport, ui: &mut Ui) -> Outcome {
     if report.unregistered.modules == 0 {
         return Ok(());
     }
@@ -141,14 +141,14 @@ fn print_duplicates(duplicates: &Duplicates, ui: &mut Ui) -> Outcome {
     print_left_out(duplicates.causes.len().saturating_sub(CAUSES_SHOWN), "more cause", ui)
 }
 
-fn print_savings(report: &Report, ui: &mut Ui) -> Outcome {
+fn print_savings(report: &SizeReport, ui: &mut Ui) -> Outcome {
     if report.savings.is_empty() {
         return Ok(());
     }
     let mut table = Table::new(&[Right("SAVES"), Right("SHARE")], "CHANGE").wrapping();
     let mut archs: usize = 0;
     for saving in &report.savings {
-        if saving.kind == Kind::Arch {
+        if saving.kind == SavingKind::Arch {
             archs += 1;
             if archs > ARCHS_SHOWN {
                 continue;
@@ -165,9 +165,9 @@ fn print_savings(report: &Report, ui: &mut Ui) -> Outcome {
 
 fn change(saving: &Saving) -> String {
     let what = match saving.kind {
-        Kind::Duplicates => "remove the duplicates".to_owned(),
-        Kind::Compression => "compress".to_owned(),
-        Kind::Arch => format!("drop {}", elide(&saving.name, ARCH_WIDTH)),
+        SavingKind::Duplicates => "remove the duplicates".to_owned(),
+        SavingKind::Compression => "compress".to_owned(),
+        SavingKind::Arch => format!("drop {}", elide(&saving.name, ARCH_WIDTH)),
     };
     let source = match saving.sample {
         Some(sample) if !saving.exact => format!(

@@ -6,7 +6,7 @@ use crate::ui::table::Table;
 use crate::ui::{DIM, Exit, GREEN, Outcome, PLAIN, RED, Ui, YELLOW, with_progress};
 use imgtool::Scan;
 use imgtool_analysis::report::listing::SCHEMA;
-use imgtool_analysis::report::support::{self, Counts, Row};
+use imgtool_analysis::report::support::{self, Counts, SupportRow};
 use imgtool_analysis::runtime::device;
 use imgtool_analysis::runtime::select::Registry;
 use imgtool_base::prose::{counted, grouped, printable};
@@ -111,7 +111,7 @@ fn print_omissions(scan: &Scan, not_counted: usize, ui: &mut Ui) -> Outcome {
     ui.paragraph(YELLOW, "Not judged: ", omissions.join("; "))
 }
 
-fn print_text(rows: &[Row], kernels: usize, ui: &mut Ui) -> Outcome {
+fn print_text(rows: &[SupportRow], kernels: usize, ui: &mut Ui) -> Outcome {
     let columns = [Right("NATIVE"), Right("JIT"), Right("FAILS"), Right("UNKNOWN"), Left("GPUS")];
     let mut table = Table::new(&columns, "COMMONEST CAUSE").wrapping();
     for group in support::groups(rows) {
@@ -134,7 +134,7 @@ fn print_text(rows: &[Row], kernels: usize, ui: &mut Ui) -> Outcome {
     ui.styled(DIM, format_args!("{}; `imgtool check --for NAME` names those that fail", counted(kernels, "kernel")))
 }
 
-fn lines_of_names(group: &[&Row]) -> Vec<String> {
+fn lines_of_names(group: &[&SupportRow]) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for name in group.iter().map(|row| name(row)) {
         match lines.last_mut() {
@@ -145,7 +145,7 @@ fn lines_of_names(group: &[&Row]) -> Vec<String> {
     lines
 }
 
-fn print_markdown(rows: &[Row], ui: &mut Ui) -> Outcome {
+fn print_markdown(rows: &[SupportRow], ui: &mut Ui) -> Outcome {
     ui.painted("| GPUs | Native | JIT | Fails | Unknown | Commonest cause |")?;
     ui.painted("|---|--:|--:|--:|--:|---|")?;
     for group in support::groups(rows) {
@@ -170,7 +170,7 @@ fn escaped(text: &str) -> String {
 }
 
 /// `sm_80 (A100, A30, Ampere)`.
-fn name(row: &Row) -> String {
+fn name(row: &SupportRow) -> String {
     let short = row.described.short_name();
     if row.products.is_empty() {
         return short;

@@ -5,7 +5,7 @@ use imgtool_base::error::Result;
 use imgtool_base::limits;
 use imgtool_base::limits::Budget;
 use imgtool_base::view::{Signedness, View, skip_padding, text};
-use imgtool_images::format::container::Kind;
+use imgtool_images::format::container::FileKind;
 use imgtool_images::format::host::Host;
 use imgtool_images::format::payload;
 use imgtool_images::model::file::File;
@@ -66,7 +66,7 @@ impl Profile {
     pub fn of<'a>(files: impl IntoIterator<Item = &'a File>) -> Result<Profile> {
         let mut profile = Profile::default();
         for file in files {
-            if let Some(Kind::Host(kind)) = Kind::sniff(&file.data) {
+            if let Some(FileKind::Host(kind)) = FileKind::sniff(&file.data) {
                 let read = Host::parse(kind, View::new(&file.data)).and_then(|host| profile.read(&host));
                 read.map_err(|error| error.within(&file.path))?;
             }

@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 use strum::VariantArray;
 
 /// One kernel on one architecture. Of several copies in a file, it has the largest of each figure.
-pub struct Row<'a> {
+pub struct ResourceRow<'a> {
     pub file: &'a File,
     /// The first that has it.
     pub image: &'a Image,
@@ -22,7 +22,7 @@ pub struct Row<'a> {
     pub resources: Resources,
 }
 
-impl Row<'_> {
+impl ResourceRow<'_> {
     /// Its architecture in short, or for IR its target.
     pub fn label(&self) -> String {
         match &self.resources.arch {
@@ -33,9 +33,9 @@ impl Row<'_> {
 }
 
 /// The rows of a file, and the damage that the scan had not found. `filter` chooses among an image's architectures.
-pub fn rows<'a>(file: &'a File, filter: &Filter) -> (Vec<Row<'a>>, Vec<Problem>) {
+pub fn rows<'a>(file: &'a File, filter: &Filter) -> (Vec<ResourceRow<'a>>, Vec<Problem>) {
     let read: Vec<_> = file.images.par_iter().map(|image| of_image(file, image, filter)).collect();
-    let mut distinct: IndexMap<_, Row> = IndexMap::new();
+    let mut distinct: IndexMap<_, ResourceRow> = IndexMap::new();
     let mut errors = Vec::new();
     for (image, outcome) in file.images.iter().zip(read) {
         match outcome {
@@ -53,7 +53,7 @@ pub fn rows<'a>(file: &'a File, filter: &Filter) -> (Vec<Row<'a>>, Vec<Problem>)
     (distinct.into_values().collect(), errors)
 }
 
-fn of_image<'a>(file: &'a File, image: &'a Image, filter: &Filter) -> Result<Vec<Row<'a>>> {
+fn of_image<'a>(file: &'a File, image: &'a Image, filter: &Filter) -> Result<Vec<ResourceRow<'a>>> {
     let arch = image.archs.first().map(String::as_str);
     let mut by_kernel = image.open(|payload| payload::resources(payload, arch))?;
     let target = image.target();
@@ -61,9 +61,9 @@ fn of_image<'a>(file: &'a File, image: &'a Image, filter: &Filter) -> Result<Vec
     let mut rows = Vec::new();
     for kernel in &image.kernels {
         let all = by_kernel.remove(kernel).unwrap_or_default();
-        for resources in Resources::most_telling(&all) {
+        for resources in Resources::most_specific(&all) {
             if resources.arch.as_deref().is_none_or(is_admitted) {
-                rows.push(Row { file, image, kernel, resources: resources.clone() });
+                rows.push(ResourceRow { file, image, kernel, resources: resources.clone() });
             }
         }
     }
@@ -71,7 +71,7 @@ fn of_image<'a>(file: &'a File, image: &'a Image, filter: &Filter) -> Result<Vec
 }
 
 /// Puts the largest of one figure first. The other figures break ties.
-pub fn sort(rows: &mut [Row], first: Figure) {
+pub fn sort(rows: &mut [ResourceRow], first: Figure) {
     rows.sort_by_cached_key(|row| {
         let figures = [first].into_iter().chain(Figure::VARIANTS.iter().copied());
         Reverse(figures.map(|figure| row.resources.get(figure)).collect::<Vec<_>>())

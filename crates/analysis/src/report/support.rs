@@ -1,7 +1,7 @@
 //! On which devices the kernels of a scan run, and how.
 
 use crate::runtime::device::Device;
-use crate::runtime::select::{self, Outcome, Prospect, Registry};
+use crate::runtime::select::{self, Compatibility, Outcome, Registry};
 use imgtool_images::input::scan::Scan;
 use imgtool_images::model::image::Origin;
 use indexmap::IndexMap;
@@ -18,12 +18,12 @@ pub struct Counts {
     pub fails: usize,
     pub unknown: usize,
     /// Why kernels do not run natively: the gravest outcome first, and of that the commonest cause.
-    pub causes: Vec<Cause>,
+    pub causes: Vec<OutcomeCause>,
 }
 
 /// One reason for one outcome.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
-pub struct Cause {
+pub struct OutcomeCause {
     pub outcome: Outcome,
     pub cause: String,
     pub count: usize,
@@ -31,7 +31,7 @@ pub struct Cause {
 
 /// The counts of one device.
 #[derive(Debug, Serialize)]
-pub struct Row<'d> {
+pub struct SupportRow<'d> {
     #[serde(skip)]
     pub described: &'d Device,
     pub device: &'d str,
@@ -42,12 +42,12 @@ pub struct Row<'d> {
 }
 
 impl Counts {
-    fn of(registry: &Registry, kernels: &[&str], device: &Device, options: select::Options) -> Counts {
+    fn of(registry: &Registry, kernels: &[&str], device: &Device, options: select::SelectOptions) -> Counts {
         let judge = |kernel: &&str| {
             let choice = select::select(registry, kernel, device, options);
             choice.first_seen()?;
-            let prospect = Prospect::of(registry, kernel, device, &choice);
-            Some((prospect.outcome(), prospect.cause()))
+            let compatibility = Compatibility::of(registry, kernel, device, &choice);
+            Some((compatibility.outcome(), compatibility.cause()))
         };
         let mut tally: BTreeMap<(Outcome, Option<String>), usize> = BTreeMap::new();
         for judged in kernels.par_iter().filter_map(judge).collect::<Vec<_>>() {
@@ -62,7 +62,7 @@ impl Counts {
                 Outcome::Unknown => counts.unknown += count,
                 Outcome::Fails => counts.fails += count,
             }
-            counts.causes.extend(cause.map(|cause| Cause { outcome, cause, count }));
+            counts.causes.extend(cause.map(|cause| OutcomeCause { outcome, cause, count }));
         }
         counts.causes.sort_by_key(|cause| Reverse((cause.outcome, cause.count)));
         counts
@@ -79,9 +79,9 @@ pub fn rows<'d>(
     registry: &Registry,
     kernels: &[&str],
     devices: &'d [Device],
-    options: select::Options,
-) -> Vec<Row<'d>> {
-    let row = |device: &'d Device| Row {
+    options: select::SelectOptions,
+) -> Vec<SupportRow<'d>> {
+    let row = |device: &'d Device| SupportRow {
         described: device,
         device: &device.id,
         products: device.arch().map(|arch| arch.sold_as(device.product_family)).unwrap_or_default(),
@@ -99,8 +99,8 @@ pub fn not_counted(scan: &Scan, registry: &Registry, wanted: Option<&HashSet<Str
 }
 
 /// The rows that show the same, together. The devices that fare best come first.
-pub fn groups<'r, 'd>(rows: &'r [Row<'d>]) -> Vec<Vec<&'r Row<'d>>> {
-    let mut by_look: IndexMap<_, Vec<&Row>> = IndexMap::new();
+pub fn groups<'r, 'd>(rows: &'r [SupportRow<'d>]) -> Vec<Vec<&'r SupportRow<'d>>> {
+    let mut by_look: IndexMap<_, Vec<&SupportRow>> = IndexMap::new();
     for row in rows {
         let Counts { native, jit, fails, unknown, causes } = &row.counts;
         by_look.entry((fails, unknown, jit, native, causes.first())).or_default().push(row);

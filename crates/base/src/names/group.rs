@@ -2,8 +2,8 @@
 
 use super::brackets;
 use super::cut::{cut, length};
+use super::distinguishing::{distinguishing, terse};
 use super::draft::Draft;
-use super::telling::{telling, terse};
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 /// With less room than `…xe2::` takes, a scope is left out.
@@ -88,9 +88,10 @@ impl<'a> Group<'a> {
                 return folded;
             }
         }
-        let telling = telling(&texts)?;
-        let do_all_fit = self.names.iter().zip(&telling).all(|(name, text)| used + length(text) <= name.room_if_cut());
-        Some(if do_all_fit { telling } else { telling.iter().map(|text| terse(text)).collect() })
+        let distinguishing = distinguishing(&texts)?;
+        let do_all_fit =
+            self.names.iter().zip(&distinguishing).all(|(name, text)| used + length(text) <= name.room_if_cut());
+        Some(if do_all_fit { distinguishing } else { distinguishing.iter().map(|text| terse(text)).collect() })
     }
 }
 

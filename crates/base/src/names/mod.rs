@@ -2,20 +2,20 @@
 
 mod brackets;
 mod cut;
+mod distinguishing;
 mod draft;
 mod group;
 mod launcher;
 mod message;
 mod short;
-mod telling;
 #[cfg(test)]
 mod tests;
 mod tidy;
 mod wrapper;
 
+pub use distinguishing::terse;
 pub use message::{READABLE, brief, keep_full_in_messages, message_width, symbol};
 pub use short::{Kind, ShortNames, UNLIMITED};
-pub use telling::terse;
 pub use tidy::cast_number;
 pub use wrapper::{WITH_WRAPPER_SUFFIX, WRAPPER_SUFFIX, is_wrapper, wrapped};
 

@@ -1,8 +1,8 @@
 //! The instructions that move a pointer, or read and write through one.
 
 use super::Scalar;
-use super::flow::{Frame, is_aggregate};
-use super::graph::{Place, Sight, Slot, Use};
+use super::flow::{CallContext, is_aggregate};
+use super::graph::{AccessedOffset, MemoryPosition, Sight, Use};
 use super::settle::Alike;
 use imgtool_spirv::operation::{Atomic, Memory, Update};
 use imgtool_spirv::{Id, Shape, TypeId, Typed};
@@ -23,7 +23,7 @@ pub(super) enum Handling {
     Bits,
 }
 
-impl Frame<'_, '_> {
+impl CallContext<'_, '_> {
     pub(crate) fn follow_memory(&mut self, memory: &Memory, result: Option<Typed>) {
         match (memory, result) {
             (&Memory::Variable { initializer }, Some(result)) => self.define_variable(result.id, initializer),
@@ -109,7 +109,13 @@ impl Frame<'_, '_> {
         }
     }
 
-    fn descend(&mut self, mut place: Place, mut ty: TypeId, element: Option<Id>, indexes: &[Id]) -> Option<Place> {
+    fn descend(
+        &mut self,
+        mut place: MemoryPosition,
+        mut ty: TypeId,
+        element: Option<Id>,
+        indexes: &[Id],
+    ) -> Option<MemoryPosition> {
         let whole_size = self.size_of(ty);
         if let Some(element) = element {
             match self.signed(element) {
@@ -135,7 +141,7 @@ impl Frame<'_, '_> {
     }
 
     /// Notes that the elements of an array are alike. Doubling the distance tells the last one in a few steps.
-    fn liken_elements(&mut self, array: Place, element_size: i64, array_size: i64) {
+    fn liken_elements(&mut self, array: MemoryPosition, element_size: i64, array_size: i64) {
         let mut distance = element_size;
         while distance < array_size {
             self.walk.deferred.alike.push(Alike {
@@ -147,7 +153,7 @@ impl Frame<'_, '_> {
         }
     }
 
-    fn repeat(&mut self, place: Place, index: Id, size: i64) {
+    fn repeat(&mut self, place: MemoryPosition, index: Id, size: i64) {
         // Bytes are counted in multiples of what they stand for. The type of anything else is its step.
         let step = if size == 1 { self.factor(index).cast_signed() } else { size };
         self.walk.graph.repeat(place, step);
@@ -169,7 +175,7 @@ impl Frame<'_, '_> {
         }
     }
 
-    fn copy(&mut self, to: Place, from: Place, size: Option<u64>) {
+    fn copy(&mut self, to: MemoryPosition, from: MemoryPosition, size: Option<u64>) {
         match size {
             Some(size @ ..=MAX_COPY) => {
                 self.walk.deferred.alike.push(Alike { first: to, second: from, size: size.cast_signed() });
@@ -215,7 +221,7 @@ impl Frame<'_, '_> {
         self.transfer(place, part, ty, Handling::Typed);
     }
 
-    fn transfer(&mut self, place: Place, value: Option<Place>, ty: TypeId, handling: Handling) {
+    fn transfer(&mut self, place: MemoryPosition, value: Option<MemoryPosition>, ty: TypeId, handling: Handling) {
         let value = value.unwrap_or_else(|| self.walk.graph.add());
         if is_aggregate(&self.module[ty]) {
             return self.copy(place, value, Some(self.module[ty].layout.size));
@@ -224,7 +230,7 @@ impl Frame<'_, '_> {
         let usage = Use { scalar, may_be_float: handling == Handling::Bits };
         for lane in 0..self.length_of(ty).unwrap_or(1).min(MAX_LANES) {
             let distance = (lane * scalar.size()).cast_signed();
-            self.walk.graph.access(place.moved(distance), Slot { value, uses: smallvec![usage] });
+            self.walk.graph.access(place.moved(distance), AccessedOffset { value, uses: smallvec![usage] });
         }
     }
 

@@ -1,12 +1,12 @@
 //! Which memory an instruction reads, writes or polls.
 
-use super::flow::Frame;
-use super::graph::Region;
+use super::flow::CallContext;
+use super::graph::MemoryNode;
 use imgtool_spirv::Id;
 use imgtool_spirv::operation::{Atomic, GroupAction, Memory, Operation, Update};
 use rspirv::spirv::OpenclStd100Op;
 
-impl Frame<'_, '_> {
+impl CallContext<'_, '_> {
     pub(crate) fn note_effects(&mut self, operation: &Operation) {
         match operation {
             Operation::Memory(Memory::Load(from)) => self.note_read(from.pointer, from.is_volatile),
@@ -69,7 +69,7 @@ impl Frame<'_, '_> {
         }
     }
 
-    fn region_behind(&mut self, pointer: Id) -> Option<&mut Region> {
+    fn region_behind(&mut self, pointer: Id) -> Option<&mut MemoryNode> {
         let place = self.value(pointer)?;
         Some(self.walk.graph.region_mut(place))
     }

@@ -1,7 +1,7 @@
 //! How values flow through the instructions of one call.
 
 use super::addresses::Handling;
-use super::graph::{Place, Sight, common_divisor};
+use super::graph::{MemoryPosition, Sight, common_divisor};
 use super::walk::{Call, Walk};
 use foldhash::HashMap;
 use imgtool_spirv::layout::Layout;
@@ -9,21 +9,21 @@ use imgtool_spirv::operation::{Binary, Composite, GroupAction, Operation, Unary}
 use imgtool_spirv::{Constant, Exit, Function, Id, Module, Shape, Symbol, Type, TypeId, Typed};
 
 /// One call of a function, or a definition outside the functions.
-pub(super) struct Frame<'w, 'p> {
+pub(super) struct CallContext<'w, 'p> {
     pub walk: &'w mut Walk<'p>,
     pub module: &'p Module<'p>,
     module_number: usize,
     function: Option<&'p Function>,
     /// For a number, a pointer or a vector, what it points to. For a struct or an array, its own bytes.
-    values: HashMap<Id, Place>,
+    values: HashMap<Id, MemoryPosition>,
     /// What some integers are known to be a multiple of.
     factors: HashMap<Id, u64>,
 }
 
-impl<'w, 'p> Frame<'w, 'p> {
+impl<'w, 'p> CallContext<'w, 'p> {
     pub(super) fn new(walk: &'w mut Walk<'p>, module_number: usize, function: Option<&'p Function>) -> Self {
         let module = &walk.program.modules()[module_number];
-        Frame { walk, module, module_number, function, values: HashMap::default(), factors: HashMap::default() }
+        CallContext { walk, module, module_number, function, values: HashMap::default(), factors: HashMap::default() }
     }
 
     pub(crate) fn follow_function(mut self, call: &Call) {
@@ -140,7 +140,7 @@ impl<'w, 'p> Frame<'w, 'p> {
 
     fn follow_group(&mut self, action: GroupAction, result: Option<Typed>) {
         match (action, result) {
-            (GroupAction::Fold { value, .. }, Some(result)) => self.compute(result, &[value]),
+            (GroupAction::Reduce { value, .. }, Some(result)) => self.compute(result, &[value]),
             (GroupAction::Shuffle { value, .. }, Some(result)) => self.same(result, &[value]),
             (GroupAction::ShufflePair { first, second, .. }, Some(result)) => self.same(result, &[first, second]),
             (GroupAction::Copy { to, from, .. }, _) => self.copy_array(to, from),
@@ -180,7 +180,7 @@ impl<'w, 'p> Frame<'w, 'p> {
         }
     }
 
-    pub(super) fn join(&mut self, place: Place, id: Id) {
+    pub(super) fn join(&mut self, place: MemoryPosition, id: Id) {
         if let Some(value) = self.value(id) {
             self.walk.graph.unify(place, value);
         }
@@ -219,7 +219,7 @@ impl<'w, 'p> Frame<'w, 'p> {
     }
 
     /// `None` for a literal, which would only link all that it is stored in.
-    pub(super) fn value(&mut self, id: Id) -> Option<Place> {
+    pub(super) fn value(&mut self, id: Id) -> Option<MemoryPosition> {
         if let Some(&place) = self.values.get(&id) {
             return Some(place);
         }

@@ -11,14 +11,14 @@ use std::mem::take;
 
 /// A position in some memory. All that one value may point to counts as the same memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct MemoryPosition {
     region: usize,
     pub(super) offset: i64,
 }
 
-impl Place {
-    pub fn moved(self, bytes: i64) -> Place {
-        Place { offset: self.offset.wrapping_add(bytes), ..self }
+impl MemoryPosition {
+    pub fn moved(self, bytes: i64) -> MemoryPosition {
+        MemoryPosition { offset: self.offset.wrapping_add(bytes), ..self }
     }
 }
 
@@ -43,18 +43,18 @@ pub(super) struct Use {
 
 /// An offset at which a region is read or written.
 #[derive(Debug, Clone)]
-pub(super) struct Slot {
+pub(super) struct AccessedOffset {
     /// Stands for all the values that are loaded or stored there.
-    pub value: Place,
+    pub value: MemoryPosition,
     pub uses: SmallVec<[Use; 2]>,
 }
 
 /// Some memory, and the values that point to it.
 #[derive(Debug, Default)]
-pub(super) struct Region {
+pub(super) struct MemoryNode {
     /// Offsets that differ by a multiple of this cannot be told apart. 0 if all are constants.
     pub stride: i64,
-    pub slots: BTreeMap<i64, Slot>,
+    pub slots: BTreeMap<i64, AccessedOffset>,
     /// The offsets at which a pointer's type says what is there, each with the number of that type.
     pub declared: Vec<(i64, usize)>,
     pub sight: Sight,
@@ -69,12 +69,12 @@ pub(super) struct Region {
     /// Whether it is read in a way that can see another thread's write, as a loop that waits for one must.
     pub is_polled: bool,
     /// Where it starts, once it has become a part of another.
-    merged_into: Option<Place>,
+    merged_into: Option<MemoryPosition>,
     /// How many have become parts of it.
     parts: usize,
 }
 
-impl Region {
+impl MemoryNode {
     fn fold(&self, offset: i64) -> i64 {
         if self.stride == 0 { offset } else { offset.rem_euclid(self.stride) }
     }
@@ -83,70 +83,70 @@ impl Region {
 /// All the regions of a kernel.
 #[derive(Default)]
 pub(super) struct Graph {
-    regions: Vec<Region>,
+    regions: Vec<MemoryNode>,
     /// Places that have turned out to be the same, and are still to be merged.
-    pending: Vec<(Place, Place)>,
+    pending: Vec<(MemoryPosition, MemoryPosition)>,
     /// Grows whenever something new is learnt.
     pub revision: u64,
 }
 
 impl Graph {
-    pub(super) fn add(&mut self) -> Place {
-        self.regions.push(Region::default());
-        Place { region: self.regions.len() - 1, offset: 0 }
+    pub(super) fn add(&mut self) -> MemoryPosition {
+        self.regions.push(MemoryNode::default());
+        MemoryPosition { region: self.regions.len() - 1, offset: 0 }
     }
 
     /// The start of each region that is no part of another.
-    pub(super) fn starts(&self) -> Vec<Place> {
+    pub(super) fn starts(&self) -> Vec<MemoryPosition> {
         let whole = (0..self.regions.len()).filter(|&region| self.regions[region].merged_into.is_none());
-        whole.map(|region| Place { region, offset: 0 }).collect()
+        whole.map(|region| MemoryPosition { region, offset: 0 }).collect()
     }
 
     /// The one spelling of a place. The smaller region always joins the larger, so the way there is short.
-    pub(super) fn resolve(&self, mut place: Place) -> Place {
+    pub(super) fn resolve(&self, mut place: MemoryPosition) -> MemoryPosition {
         while let Some(start) = self.regions[place.region].merged_into {
             place = start.moved(place.offset);
         }
-        Place { offset: self.regions[place.region].fold(place.offset), ..place }
+        MemoryPosition { offset: self.regions[place.region].fold(place.offset), ..place }
     }
 
-    pub(super) fn region(&self, place: Place) -> &Region {
+    pub(super) fn region(&self, place: MemoryPosition) -> &MemoryNode {
         &self.regions[self.resolve(place).region]
     }
 
-    pub(crate) fn region_mut(&mut self, place: Place) -> &mut Region {
+    pub(crate) fn region_mut(&mut self, place: MemoryPosition) -> &mut MemoryNode {
         let number = self.resolve(place).region;
         &mut self.regions[number]
     }
 
-    pub(super) fn slot(&self, place: Place) -> Option<&Slot> {
+    pub(super) fn slot(&self, place: MemoryPosition) -> Option<&AccessedOffset> {
         self.region(place).slots.get(&self.resolve(place).offset)
     }
 
     /// Notes a load or a store.
-    pub(super) fn access(&mut self, place: Place, slot: Slot) {
+    pub(super) fn access(&mut self, place: MemoryPosition, slot: AccessedOffset) {
         self.insert(place, slot);
         self.merge_pending();
     }
 
-    pub(super) fn declare(&mut self, place: Place, number: usize) {
+    pub(super) fn declare(&mut self, place: MemoryPosition, number: usize) {
         let offset = self.resolve(place).offset;
         self.region_mut(place).declared.push((offset, number));
     }
 
-    pub(crate) fn limit_sight(&mut self, place: Place, sight: Sight) {
+    pub(crate) fn limit_sight(&mut self, place: MemoryPosition, sight: Sight) {
         let region = self.region_mut(place);
         region.sight = region.sight.max(sight);
     }
 
     /// Notes that one value may point to either place.
-    pub(crate) fn unify(&mut self, first: Place, second: Place) {
+    pub(crate) fn unify(&mut self, first: MemoryPosition, second: MemoryPosition) {
         self.pending.push((first, second));
         self.merge_pending();
     }
 
     /// Notes that a pointer moves by an unknown multiple of `step`.
-    pub(super) fn repeat(&mut self, place: Place, step: i64) {
+    pub(super) fn repeat(&mut self, place: MemoryPosition, step: i64) {
         self.narrow_stride(place, step);
         self.merge_pending();
     }
@@ -164,7 +164,7 @@ impl Graph {
         }
     }
 
-    fn merge(&mut self, part: Place, whole: Place) {
+    fn merge(&mut self, part: MemoryPosition, whole: MemoryPosition) {
         self.revision += 1;
         let start = whole.moved(part.offset.wrapping_neg());
         let old = take(&mut self.regions[part.region]);
@@ -189,8 +189,8 @@ impl Graph {
     }
 
     /// A stride at least halves when it changes, so the slots are moved a few times at most.
-    fn narrow_stride(&mut self, place: Place, step: i64) {
-        let start = Place { offset: 0, ..self.resolve(place) };
+    fn narrow_stride(&mut self, place: MemoryPosition, step: i64) {
+        let start = MemoryPosition { offset: 0, ..self.resolve(place) };
         let region = &mut self.regions[start.region];
         let step = if step.unsigned_abs() > MAX_SIZE { 1 } else { step.unsigned_abs() };
         let stride = common_divisor(region.stride.unsigned_abs(), step).cast_signed();
@@ -204,7 +204,7 @@ impl Graph {
         }
     }
 
-    fn insert(&mut self, place: Place, new: Slot) {
+    fn insert(&mut self, place: MemoryPosition, new: AccessedOffset) {
         let place = self.resolve(place);
         let slots = &mut self.regions[place.region].slots;
         let Some(slot) = slots.get_mut(&place.offset) else {

@@ -1,6 +1,6 @@
 //! The type of what is in some memory: a declared one that fits the uses, or else one made of the uses.
 
-use super::graph::{Graph, Place, Sight, Slot};
+use super::graph::{AccessedOffset, Graph, MemoryPosition, Sight};
 use crate::element::{Class, Element};
 use imgtool_spirv::layout::Layout;
 use imgtool_spirv::{Module, Shape, Type, TypeId};
@@ -114,7 +114,7 @@ impl Item {
     }
 
     /// Whether a slot at this offset is used as the item says.
-    fn admits(&self, graph: &Graph, offset: u64, slot: &Slot) -> bool {
+    fn admits(&self, graph: &Graph, offset: u64, slot: &AccessedOffset) -> bool {
         let after = self.fields.partition_point(|&(start, _)| start <= offset);
         let (start, field) = self.fields[after.saturating_sub(1)];
         let is_computed = graph.region(slot.value).is_computed;
@@ -146,7 +146,7 @@ fn gaps(fields: &[(u64, Scalar)], size: u64) -> Vec<Range<u64>> {
 }
 
 /// The item that starts at a place.
-pub(super) fn at(graph: &Graph, declared: &[Item], place: Place) -> Option<Item> {
+pub(super) fn at(graph: &Graph, declared: &[Item], place: MemoryPosition) -> Option<Item> {
     let region = graph.region(place);
     if region.sight == Sight::Lost {
         return None;
@@ -159,8 +159,8 @@ pub(super) fn at(graph: &Graph, declared: &[Item], place: Place) -> Option<Item>
         let item = &declared[number];
         let is_whole_step = region.stride == 0 || region.stride.unsigned_abs() == item.size;
         // The uses tell more of a single number: its declared type may be only how it is moved.
-        let is_telling = item.element().is_none_or(|element| element == Element::BF16) || region.slots.is_empty();
-        if is_telling && (is_whole_step || region.slots.is_empty()) && within(offset, item.size) == 0 {
+        let is_informative = item.element().is_none_or(|element| element == Element::BF16) || region.slots.is_empty();
+        if is_informative && (is_whole_step || region.slots.is_empty()) && within(offset, item.size) == 0 {
             candidates.push((Reverse(item.size), number));
         }
     }
@@ -178,7 +178,7 @@ pub(super) fn at(graph: &Graph, declared: &[Item], place: Place) -> Option<Item>
     from_uses(graph, place)
 }
 
-fn from_uses(graph: &Graph, place: Place) -> Option<Item> {
+fn from_uses(graph: &Graph, place: MemoryPosition) -> Option<Item> {
     let region = graph.region(place);
     let start = graph.resolve(place).offset;
     let mut fields = BTreeMap::new();
@@ -207,7 +207,7 @@ fn from_uses(graph: &Graph, place: Place) -> Option<Item> {
 }
 
 /// `None` if a slot is used as several types.
-fn agreed_scalar(graph: &Graph, slot: &Slot) -> Option<Scalar> {
+fn agreed_scalar(graph: &Graph, slot: &AccessedOffset) -> Option<Scalar> {
     let value = graph.region(slot.value);
     let mut scalars = slot.uses.iter().map(|usage| match usage.scalar {
         scalar if value.is_address && scalar.size() == Layout::POINTER.size && value.sight != Sight::Lost => {

@@ -14,7 +14,7 @@ mod settle;
 mod tests;
 mod walk;
 
-pub use graph::Place;
+pub use graph::MemoryPosition;
 pub use item::{Item, Scalar};
 
 use bytes::Bytes;
@@ -31,8 +31,8 @@ pub struct Pointees {
     graph: Graph,
     /// The struct and number types that the code declares memory as.
     declared: Vec<Item>,
-    params: Vec<Place>,
-    globals: HashMap<String, Place>,
+    params: Vec<MemoryPosition>,
+    globals: HashMap<String, MemoryPosition>,
     /// Whether any memory is polled.
     polls: bool,
 }
@@ -49,31 +49,31 @@ impl Pointees {
     }
 
     /// What a parameter points to, or the bytes of a struct that is passed by value. `None` for a plain number.
-    pub fn param(&self, index: usize) -> Option<Place> {
+    pub fn param(&self, index: usize) -> Option<MemoryPosition> {
         self.if_address(*self.params.get(index)?)
     }
 
     /// The bytes of a device global, by the name that the host or the linker knows it by.
-    pub fn global(&self, name: &str) -> Option<Place> {
+    pub fn global(&self, name: &str) -> Option<MemoryPosition> {
         self.globals.get(name).map(|&place| self.graph.resolve(place))
     }
 
     /// What the pointer at `offset` bytes from a place points to. `None` if the code is not seen to use one there.
-    pub fn behind(&self, place: Place, offset: i64) -> Option<Place> {
+    pub fn behind(&self, place: MemoryPosition, offset: i64) -> Option<MemoryPosition> {
         self.if_address(self.graph.slot(place.moved(offset))?.value)
     }
 
     /// The type of which the memory is an array, with one item starting at the place.
     ///
     /// `None` if the uses disagree, or say nothing.
-    pub fn item(&self, place: Place) -> Option<Item> {
+    pub fn item(&self, place: MemoryPosition) -> Option<Item> {
         item::at(&self.graph, &self.declared, place)
     }
 
     /// False only if the code surely takes nothing in this memory for an address.
     ///
     /// It may still copy such bytes, as numbers, to other memory of which the same is true.
-    pub fn may_hold_pointers(&self, place: Place) -> bool {
+    pub fn may_hold_pointers(&self, place: MemoryPosition) -> bool {
         let region = self.graph.region(place);
         region.sight != Sight::Whole
             || region.slots.values().any(|slot| self.graph.region(slot.value).is_address)
@@ -81,18 +81,18 @@ impl Pointees {
     }
 
     /// False only if the code surely neither reads nor writes this memory.
-    pub fn may_access(&self, place: Place) -> bool {
+    pub fn may_access(&self, place: MemoryPosition) -> bool {
         self.graph.region(place).is_read || self.may_write(place)
     }
 
     /// False only if the code surely does not write this memory.
-    pub fn may_write(&self, place: Place) -> bool {
+    pub fn may_write(&self, place: MemoryPosition) -> bool {
         let region = self.graph.region(place);
         region.is_written || region.sight != Sight::Whole
     }
 
     /// Whether the code may wait for a value in this memory, or in memory whose place is not known.
-    pub fn may_poll(&self, place: Option<Place>) -> bool {
+    pub fn may_poll(&self, place: Option<MemoryPosition>) -> bool {
         match place.map(|place| self.graph.region(place)) {
             Some(region) if region.sight == Sight::Whole => region.is_polled,
             _ => self.polls,
@@ -100,11 +100,11 @@ impl Pointees {
     }
 
     /// Whether the values that point here are pointers, and not numbers that may only go into an address.
-    pub fn is_surely_pointed_to(&self, place: Place) -> bool {
+    pub fn is_surely_pointed_to(&self, place: MemoryPosition) -> bool {
         self.graph.region(place).sight == Sight::Whole
     }
 
-    fn if_address(&self, value: Place) -> Option<Place> {
+    fn if_address(&self, value: MemoryPosition) -> Option<MemoryPosition> {
         self.graph.region(value).is_address.then(|| self.graph.resolve(value))
     }
 }

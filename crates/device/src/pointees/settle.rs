@@ -1,6 +1,6 @@
 //! What can be concluded only when all the code has been seen.
 
-use super::graph::{Graph, Place, Sight, Slot};
+use super::graph::{AccessedOffset, Graph, MemoryPosition, Sight};
 use foldhash::{HashMap, HashSet};
 use imgtool_spirv::layout::Layout;
 
@@ -9,8 +9,8 @@ use imgtool_spirv::layout::Layout;
 /// Only the slots in them are made the same. To merge the regions would mix up all that lies around those.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Alike {
-    pub first: Place,
-    pub second: Place,
+    pub first: MemoryPosition,
+    pub second: MemoryPosition,
     pub size: i64,
 }
 
@@ -19,9 +19,9 @@ pub(super) struct Alike {
 pub(super) struct Deferred {
     pub alike: Vec<Alike>,
     /// The results of arithmetic on integers, each with one of its operands.
-    pub computed: Vec<(Place, Place)>,
+    pub computed: Vec<(MemoryPosition, MemoryPosition)>,
     /// Integers as wide as a pointer that are compared or subtracted.
-    pub compared: Vec<(Place, Place)>,
+    pub compared: Vec<(MemoryPosition, MemoryPosition)>,
 }
 
 impl Deferred {
@@ -64,7 +64,12 @@ fn share_slots(graph: &mut Graph, mut pairs: Vec<Alike>, mut steps: u64) -> Opti
 }
 
 /// The slots in `size` bytes from a place, each with its distance from there.
-fn slots_within(graph: &Graph, place: Place, size: i64, steps: &mut u64) -> Option<Vec<(i64, Slot)>> {
+fn slots_within(
+    graph: &Graph,
+    place: MemoryPosition,
+    size: i64,
+    steps: &mut u64,
+) -> Option<Vec<(i64, AccessedOffset)>> {
     let region = graph.region(place);
     let start = graph.resolve(place).offset;
     let mut found = Vec::new();
@@ -89,16 +94,17 @@ fn slots_within(graph: &Graph, place: Place, size: i64, steps: &mut u64) -> Opti
 }
 
 /// Any operand of which an address is computed may be an address itself.
-fn trace_computed_addresses(graph: &mut Graph, computed: &[(Place, Place)]) {
+fn trace_computed_addresses(graph: &mut Graph, computed: &[(MemoryPosition, MemoryPosition)]) {
     let start_of = |graph: &Graph, place| {
         let place = graph.resolve(place);
         place.moved(place.offset.wrapping_neg())
     };
-    let mut operands: HashMap<Place, Vec<Place>> = HashMap::default();
+    let mut operands: HashMap<MemoryPosition, Vec<MemoryPosition>> = HashMap::default();
     for &(result, operand) in computed {
         operands.entry(start_of(graph, result)).or_default().push(start_of(graph, operand));
     }
-    let mut pending: Vec<Place> = operands.keys().copied().filter(|&result| graph.region(result).is_address).collect();
+    let mut pending: Vec<MemoryPosition> =
+        operands.keys().copied().filter(|&result| graph.region(result).is_address).collect();
     while let Some(result) = pending.pop() {
         for operand in operands.remove(&result).unwrap_or_default() {
             graph.limit_sight(result, Sight::Lost);
@@ -115,8 +121,9 @@ fn limit_sight_behind(graph: &mut Graph) {
     while let Some(place) = pending.pop() {
         let region = graph.region(place);
         let sight = region.sight;
-        let is_wide = |slot: &&Slot| slot.uses.iter().any(|usage| usage.scalar.size() == Layout::POINTER.size);
-        let values: Vec<Place> = region.slots.values().filter(is_wide).map(|slot| slot.value).collect();
+        let is_wide =
+            |slot: &&AccessedOffset| slot.uses.iter().any(|usage| usage.scalar.size() == Layout::POINTER.size);
+        let values: Vec<MemoryPosition> = region.slots.values().filter(is_wide).map(|slot| slot.value).collect();
         for value in values {
             if graph.region(value).sight < sight {
                 graph.limit_sight(value, sight);

@@ -1,4 +1,4 @@
-use super::{Item, Place, Pointees, Scalar};
+use super::{Item, MemoryPosition, Pointees, Scalar};
 use crate::element::Element;
 use bytes::Bytes;
 
@@ -27,7 +27,7 @@ impl Kernel {
         (0..16).filter_map(|index| self.pointees.param(index)).map(|place| self.describe(place)).collect()
     }
 
-    fn describe(&self, place: Place) -> String {
+    fn describe(&self, place: MemoryPosition) -> String {
         let name = |&(offset, scalar): &(u64, Scalar)| match scalar {
             Scalar::Number(element) => format!("{element}@{offset}"),
             Scalar::Pointer => format!("pointer@{offset}"),

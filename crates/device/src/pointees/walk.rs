@@ -1,7 +1,7 @@
 //! The walk over a kernel and all that it calls.
 
-use super::flow::Frame;
-use super::graph::{Graph, Place};
+use super::flow::CallContext;
+use super::graph::{Graph, MemoryPosition};
 use super::item::MAX_PARTS;
 use super::settle::Deferred;
 use super::{Item, Pointees};
@@ -20,8 +20,8 @@ const SPARE_STEPS: u64 = 4_000_000;
 #[derive(Clone)]
 pub(super) struct Call {
     pub function: Symbol,
-    pub params: Vec<Place>,
-    pub result: Place,
+    pub params: Vec<MemoryPosition>,
+    pub result: MemoryPosition,
 }
 
 /// What all the functions share.
@@ -37,7 +37,7 @@ pub(super) struct Walk<'p> {
     shared_calls: HashMap<Symbol, Call>,
     pending_calls: Vec<Call>,
     /// The values that are defined outside the functions.
-    constants: HashMap<Symbol, Place>,
+    constants: HashMap<Symbol, MemoryPosition>,
     pending_constants: Vec<Symbol>,
     declared: Vec<Item>,
     /// By module and type, the position in `declared`.
@@ -64,10 +64,10 @@ pub(crate) fn follow_kernel(program: &Program, entry: Symbol) -> Result<Pointees
     let params = walk.call(entry).map_or_else(Vec::new, |call| call.params);
     let globals = walk.named_variables();
     while let Some(call) = walk.pending_calls.pop() {
-        Frame::new(&mut walk, call.function.module, Some(&functions[&call.function])).follow_function(&call);
+        CallContext::new(&mut walk, call.function.module, Some(&functions[&call.function])).follow_function(&call);
     }
     while let Some(constant) = walk.pending_constants.pop() {
-        Frame::new(&mut walk, constant.module, None).follow_constant(constant.id);
+        CallContext::new(&mut walk, constant.module, None).follow_constant(constant.id);
     }
 
     let words: u64 = program.modules().iter().map(|module| module.size() / 4).sum();
@@ -96,7 +96,7 @@ impl Walk<'_> {
     }
 
     /// Its definition is followed later, since constants can be nested to any depth.
-    pub(super) fn constant(&mut self, symbol: Symbol) -> Place {
+    pub(super) fn constant(&mut self, symbol: Symbol) -> MemoryPosition {
         let symbol = self.program.resolve(symbol).unwrap_or(symbol);
         *self.constants.entry(symbol).or_insert_with(|| {
             self.pending_constants.push(symbol);
@@ -105,7 +105,7 @@ impl Walk<'_> {
     }
 
     /// Notes that a pointer's type says `ty` is at a place.
-    pub(super) fn declare(&mut self, place: Place, module: usize, ty: TypeId) {
+    pub(super) fn declare(&mut self, place: MemoryPosition, module: usize, ty: TypeId) {
         // Each takes long to spell out. No real kernel has this many.
         if self.declared_numbers.len() == MAX_PARTS {
             return;
@@ -119,7 +119,7 @@ impl Walk<'_> {
         }
     }
 
-    fn named_variables(&mut self) -> HashMap<String, Place> {
+    fn named_variables(&mut self) -> HashMap<String, MemoryPosition> {
         let mut named = HashMap::default();
         for (number, module) in self.program.modules().iter().enumerate() {
             let linked = module.linkages().map(|(id, linkage)| (id, linkage.name));

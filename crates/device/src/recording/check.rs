@@ -1,6 +1,6 @@
 //! Whether a `launch.json` agrees with itself. All that reads one afterwards relies on that.
 
-use super::format::{Argument, Contents, Holder, Launch, Outcome, Place, is_plain_name};
+use super::format::{Contents, Holder, Launch, Outcome, RecordedArgument, RelativeAddress, is_plain_name};
 use crate::argument::MAX_DIMENSIONS;
 use crate::relocate::POINTER;
 use imgtool_base::bail;
@@ -63,8 +63,8 @@ fn is_near(offset: i64, contents: &Contents) -> bool {
 fn check_invalid_pointers(launch: &Launch, numbers: &Numbers) -> Result<()> {
     for pointer in &launch.invalid_pointers {
         let fits = match (launch.arguments.get(pointer.argument), pointer.at) {
-            (Some(Argument::Null), None) => true,
-            (Some(Argument::Value { hex, .. }), Some(at)) => at.saturating_add(POINTER) <= hex.0.len(),
+            (Some(RecordedArgument::Null), None) => true,
+            (Some(RecordedArgument::Value { hex, .. }), Some(at)) => at.saturating_add(POINTER) <= hex.0.len(),
             _ => false,
         };
         if !fits {
@@ -134,10 +134,10 @@ fn check_contents(contents: &Contents, launch: &Launch) -> Result<()> {
     Ok(())
 }
 
-fn check_argument(argument: &Argument, launch: &Launch, numbers: &Numbers) -> Result<()> {
+fn check_argument(argument: &RecordedArgument, launch: &Launch, numbers: &Numbers) -> Result<()> {
     match argument {
-        Argument::Pointer(place) => check_place(place, launch, numbers)?,
-        Argument::Value { hex, pointers } => {
+        RecordedArgument::Pointer(place) => check_place(place, launch, numbers)?,
+        RecordedArgument::Value { hex, pointers } => {
             for pointer in pointers {
                 if pointer.at.saturating_add(POINTER) > hex.0.len() {
                     bail!(Damaged, "a pointer at byte {} does not fit its {} bytes", pointer.at, hex.0.len());
@@ -145,16 +145,16 @@ fn check_argument(argument: &Argument, launch: &Launch, numbers: &Numbers) -> Re
                 check_place(&pointer.place, launch, numbers)?;
             }
         }
-        Argument::Local { size } if *size > MAX_LOCAL_MEMORY => {
+        RecordedArgument::Local { size } if *size > MAX_LOCAL_MEMORY => {
             bail!(Limit, "it is {size} bytes of local memory; the limit is {MAX_LOCAL_MEMORY}")
         }
-        Argument::Local { .. } | Argument::Null => {}
+        RecordedArgument::Local { .. } | RecordedArgument::Null => {}
     }
     Ok(())
 }
 
-fn check_place(place: &Place, launch: &Launch, numbers: &Numbers) -> Result<()> {
-    let Place { allocation: name, offset } = place;
+fn check_place(place: &RelativeAddress, launch: &Launch, numbers: &Numbers) -> Result<()> {
+    let RelativeAddress { allocation: name, offset } = place;
     let Some(&number) = numbers.get(name) else { bail!(Damaged, "there is no allocation {name}") };
     let allocation = &launch.allocations[number];
     let size = allocation.contents.size;

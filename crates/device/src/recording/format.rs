@@ -31,13 +31,13 @@ pub struct Launch {
     pub cause: Option<String>,
     /// What the kernel may need, and the recording lacks.
     pub gaps: Vec<String>,
-    pub arguments: Vec<Argument>,
+    pub arguments: Vec<RecordedArgument>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub invalid_pointers: Vec<InvalidPointer>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub invalid_pointers_in_memory: Vec<InvalidPointerInMemory>,
     pub allocations: Vec<Allocation>,
-    pub globals: Vec<Global>,
+    pub globals: Vec<RecordedGlobal>,
     /// The kernel's own, then those that it was linked with.
     pub modules: Vec<Module>,
     pub link_options: String,
@@ -57,14 +57,14 @@ pub enum Outcome {
 /// The value of one parameter that the compiler has kept.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Argument {
+pub enum RecordedArgument {
     /// Bytes by value, with zeros in place of the pointers.
     Value {
         hex: Hex,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pointers: Vec<Embedded>,
     },
-    Pointer(Place),
+    Pointer(RelativeAddress),
     Null,
     Local {
         size: u64,
@@ -144,7 +144,7 @@ pub enum InvalidMemory {
 
 /// An address relative to the start of an allocation. It may lie outside, as for an array that is counted from 1.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Place {
+pub struct RelativeAddress {
     /// Its name.
     pub allocation: String,
     pub offset: i64,
@@ -155,7 +155,7 @@ pub struct Place {
 pub struct Embedded {
     pub at: usize,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: RelativeAddress,
 }
 
 /// Memory that the kernel can reach.
@@ -163,7 +163,7 @@ pub struct Embedded {
 pub struct Allocation {
     /// The position of the first argument that points to it. Otherwise `A.N`, for the Nth that is reached from A.
     pub name: String,
-    pub kind: Memory,
+    pub kind: MemoryKind,
     /// Where it lay, which is what pointers to it hold. A buffer has no address.
     pub address: Option<Address>,
     /// Whether the addresses in it are pointers, which a replay has to move.
@@ -177,7 +177,7 @@ pub struct Allocation {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Memory {
+pub enum MemoryKind {
     Device,
     Shared,
     Host,
@@ -186,7 +186,7 @@ pub enum Memory {
 
 /// A device global. One without `device_image_scope` is a pointer to an allocation.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Global {
+pub struct RecordedGlobal {
     /// The name in the source.
     pub name: String,
     /// The name that the driver knows it by.

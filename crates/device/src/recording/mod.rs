@@ -14,7 +14,7 @@ use super::argument::Buffer;
 use super::npy;
 use super::relocate::Target;
 use bytes::Bytes;
-use format::{Contents, Launch, Module, Place};
+use format::{Contents, Launch, Module, RelativeAddress};
 use imgtool_base::bail;
 use imgtool_base::error::{Context, Error, ErrorKind, Result};
 use imgtool_base::limits::{Budget, MIB};
@@ -86,7 +86,7 @@ impl Recording {
     }
 
     /// A place with the position of its allocation, and not the name.
-    pub fn target(&self, place: &Place) -> Target {
+    pub fn target(&self, place: &RelativeAddress) -> Target {
         Target { allocation: self.numbers[&place.allocation], offset: place.offset }
     }
 

@@ -45,7 +45,7 @@ impl Driver for Cuda {
     }
 
     fn open(&self, index: usize) -> Attempt<Box<dyn Session>> {
-        Ok(Box::new(session::Gpu::open(index)?))
+        Ok(Box::new(session::CudaDevice::open(index)?))
     }
 }
 

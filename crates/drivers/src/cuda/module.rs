@@ -13,11 +13,11 @@ use std::ptr::null_mut;
 const LOG_SIZE: usize = 16 << 10;
 
 /// The module that was loaded last. Without one the handle is null, which the driver refuses.
-pub(super) struct Module(sys::CUmodule);
+pub(super) struct CudaModule(sys::CUmodule);
 
-impl Module {
-    pub(super) fn none() -> Module {
-        Module(null_mut())
+impl CudaModule {
+    pub(super) fn none() -> CudaModule {
+        CudaModule(null_mut())
     }
 
     /// Loads PTX, a cubin or a fatbin in place of the last.

@@ -3,7 +3,7 @@
 use super::error::{check, explain};
 use super::function::Function;
 use super::geometry::{Geometry, WARP, guess_block};
-use super::module::Module;
+use super::module::CudaModule;
 use super::params::Params;
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys;
@@ -15,8 +15,8 @@ use imgtool_images::model::resources::Resources;
 use std::time::Duration;
 
 /// The device whose context is current on this thread.
-pub(super) struct Gpu {
-    module: Module,
+pub(super) struct CudaDevice {
+    module: CudaModule,
     allocations: Vec<u64>,
     /// Whether the launch that was prepared last needs all its blocks to run at once.
     is_cooperative: bool,
@@ -24,12 +24,12 @@ pub(super) struct Gpu {
     device_time: Option<Duration>,
 }
 
-impl Gpu {
-    pub(super) fn open(index: usize) -> Attempt<Gpu> {
+impl CudaDevice {
+    pub(super) fn open(index: usize) -> Attempt<CudaDevice> {
         let context = primary_context(index).map_err(|error| Status::Unsupported.because(explain(error)))?;
         // SAFETY: the context is retained, and never released.
         check(Status::Unsupported, unsafe { sys::cuCtxSetCurrent(context) })?;
-        Ok(Gpu { module: Module::none(), allocations: Vec::new(), is_cooperative: false, device_time: None })
+        Ok(CudaDevice { module: CudaModule::none(), allocations: Vec::new(), is_cooperative: false, device_time: None })
     }
 
     /// The function to launch. CUDA has no global offset, so a twin of the kernel takes one as a parameter.
@@ -53,7 +53,7 @@ fn primary_context(index: usize) -> Result<sys::CUcontext, DriverError> {
     unsafe { result::primary_ctx::retain(device) }
 }
 
-impl Session for Gpu {
+impl Session for CudaDevice {
     fn build(&mut self, program: &Program) -> Attempt {
         // The runtime links nothing on CUDA, so there is one module.
         self.module.replace(&program.modules[0], &program.compile_options)

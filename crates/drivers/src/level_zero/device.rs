@@ -1,7 +1,7 @@
 //! Finding GPUs, and asking what they can do.
 
 use super::api::{self, Api, IpVersion};
-use imgtool_analysis::runtime::device::{Backend, Device, Kind};
+use imgtool_analysis::runtime::device::{Backend, Device, DeviceKind};
 use imgtool_base::view::{text, until_nul};
 use imgtool_images::format::payload::intel;
 use imgtool_images::model::arch::ProductFamily;
@@ -11,7 +11,7 @@ use std::time::Duration;
 
 /// A GPU as the driver knows it.
 #[derive(Clone, Copy)]
-pub(super) struct Gpu {
+pub(super) struct ZeDevice {
     pub api: &'static Api,
     pub driver: ze_driver_handle_t,
     pub handle: ze_device_handle_t,
@@ -20,21 +20,21 @@ pub(super) struct Gpu {
     ip_version: u32,
 }
 
-impl Gpu {
+impl ZeDevice {
     /// The GPUs of every driver, in the order in which the runtime numbers them.
-    pub(super) fn all(api: &'static Api) -> Vec<Gpu> {
+    pub(super) fn all(api: &'static Api) -> Vec<ZeDevice> {
         let mut gpus = Vec::new();
         // SAFETY: `list` passes a live count, and null or that many items.
         for driver in api::list(0, |count, drivers| unsafe { (api.zeDriverGet)(count, drivers) }) {
             // SAFETY: as above, and the loader has just returned the driver.
             let devices = api::list(0, |count, devices| unsafe { (api.zeDeviceGet)(driver, count, devices) });
-            gpus.extend(devices.into_iter().filter_map(|handle| Gpu::new(api, driver, handle)));
+            gpus.extend(devices.into_iter().filter_map(|handle| ZeDevice::new(api, driver, handle)));
         }
         gpus
     }
 
     /// `None` for another kind of device.
-    fn new(api: &'static Api, driver: ze_driver_handle_t, handle: ze_device_handle_t) -> Option<Gpu> {
+    fn new(api: &'static Api, driver: ze_driver_handle_t, handle: ze_device_handle_t) -> Option<ZeDevice> {
         let mut version = IpVersion::UNKNOWN;
         let mut properties = ze_device_properties_t {
             stype: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES,
@@ -45,13 +45,13 @@ impl Gpu {
         let code = unsafe { (api.zeDeviceGetProperties)(handle, &mut properties) };
         properties.pNext = std::ptr::null_mut();
         let is_gpu = code == ZE_RESULT_SUCCESS && properties.type_ == ZE_DEVICE_TYPE_GPU;
-        is_gpu.then_some(Gpu { api, driver, handle, properties, ip_version: version.packed })
+        is_gpu.then_some(ZeDevice { api, driver, handle, properties, ip_version: version.packed })
     }
 
     /// The GPU as plain data. `index` is its number among all.
     pub(super) fn describe(&self, index: usize) -> Device {
         let name = text(until_nul(&self.properties.name.map(|letter| letter as u8))).into_owned();
-        let mut device = Device::new(Backend::LevelZero, index, Kind::Gpu, name);
+        let mut device = Device::new(Backend::LevelZero, index, DeviceKind::Gpu, name);
         if self.ip_version != 0 {
             device.arch = Some(intel::arch_of_packed_version(self.ip_version).into());
             device.ip_version = Some(intel::spell_packed_version(self.ip_version));

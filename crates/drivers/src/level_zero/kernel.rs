@@ -1,9 +1,9 @@
 //! Giving one kernel its arguments and its range.
 
 use super::api::made;
-use super::device::Gpu;
+use super::device::ZeDevice;
 use super::error::check;
-use super::module::Module;
+use super::module::ZeModule;
 use imgtool_device::driver::{Attempt, Value, c_string};
 use imgtool_device::plan::{Grid, Status};
 use imgtool_device::range::{largest_divisor, padded};
@@ -12,13 +12,13 @@ use imgtool_level_zero_sys::*;
 use std::ptr::null;
 
 /// A kernel object, which is destroyed when this is dropped.
-pub(super) struct Kernel<'m> {
-    module: &'m Module,
+pub(super) struct ZeKernel<'m> {
+    module: &'m ZeModule,
     pub handle: ze_kernel_handle_t,
 }
 
-impl<'m> Kernel<'m> {
-    pub(super) fn find(module: &'m Module, name: &str) -> Attempt<Self> {
+impl<'m> ZeKernel<'m> {
+    pub(super) fn find(module: &'m ZeModule, name: &str) -> Attempt<Self> {
         let name = c_string(name);
         let stype = ZE_STRUCTURE_TYPE_KERNEL_DESC;
         let wanted = ze_kernel_desc_t { stype, pKernelName: name.as_ptr(), ..Default::default() };
@@ -26,7 +26,7 @@ impl<'m> Kernel<'m> {
         let handle = made(Status::BuildFailed, "find the kernel", |to| unsafe {
             (module.api.zeKernelCreate)(module.handle(), &wanted, to)
         })?;
-        Ok(Kernel { module, handle })
+        Ok(ZeKernel { module, handle })
     }
 
     /// What the driver says that it takes.
@@ -69,7 +69,7 @@ impl<'m> Kernel<'m> {
     }
 
     /// Sets the offset and the size of a group, and returns the number of groups.
-    pub(crate) fn set_range(&self, grid: &Grid, gpu: &Gpu) -> Attempt<ze_group_count_t> {
+    pub(crate) fn set_range(&self, grid: &Grid, gpu: &ZeDevice) -> Attempt<ze_group_count_t> {
         let api = self.module.api;
         if let Some(offset) = &grid.offset {
             let [x, y, z] = narrow(padded(offset, 0), "an offset")?;
@@ -109,7 +109,7 @@ impl<'m> Kernel<'m> {
         Ok(())
     }
 
-    fn suggested_group(&self, global: [u64; 3], gpu: &Gpu) -> Attempt<[u64; 3]> {
+    fn suggested_group(&self, global: [u64; 3], gpu: &ZeDevice) -> Attempt<[u64; 3]> {
         let Ok([width, height, depth]) = narrow(global, "a range") else {
             // The driver cannot be asked about this one, so each axis gets all that is left of the largest group.
             let mut room = gpu.compute_properties().map_or(1, |compute| compute.maxTotalGroupSize.into());
@@ -129,7 +129,7 @@ impl<'m> Kernel<'m> {
     }
 }
 
-impl Drop for Kernel<'_> {
+impl Drop for ZeKernel<'_> {
     fn drop(&mut self) {
         // SAFETY: the driver returned the kernel, it is destroyed once, and its launch has been waited for.
         unsafe { (self.module.api.zeKernelDestroy)(self.handle) };

@@ -16,7 +16,7 @@ mod session;
 
 use super::library;
 use api::Api;
-use device::Gpu;
+use device::ZeDevice;
 use imgtool_analysis::runtime::device::Device;
 use imgtool_base::sys::names::LEVEL_ZERO_LIBRARY as LOADER;
 use imgtool_device::driver::{Attempt, Driver, Session};
@@ -26,7 +26,7 @@ const INSTALL: &str = "for an Intel GPU, install libze1 and libze-intel-gpu1";
 
 /// The loader, with the GPUs of all its drivers.
 struct LevelZero {
-    gpus: Vec<Gpu>,
+    gpus: Vec<ZeDevice>,
 }
 
 pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
@@ -36,7 +36,7 @@ pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
     if code != sys::ZE_RESULT_SUCCESS && code != sys::ZE_RESULT_ERROR_UNINITIALIZED {
         return Err(format!("the driver does not start: {}", error::name(code)));
     }
-    let gpus = if code == sys::ZE_RESULT_SUCCESS { Gpu::all(api) } else { Vec::new() };
+    let gpus = if code == sys::ZE_RESULT_SUCCESS { ZeDevice::all(api) } else { Vec::new() };
     if gpus.is_empty() {
         return Err(format!("no driver has a GPU; {INSTALL}, and see that you can open /dev/dri/renderD*"));
     }

@@ -2,7 +2,7 @@
 
 use super::api::Api;
 use super::error::check;
-use super::queue::Queue;
+use super::queue::ZeQueue;
 use bytes::Bytes;
 use imgtool_base::view::{text, until_nul};
 use imgtool_device::driver::{Attempt, c_string, variable_with_room};
@@ -16,21 +16,21 @@ use std::ptr::null_mut;
 const EXPORT_FUNCTIONS: &str = "-library-compilation";
 
 /// A program that has been built, and is destroyed when this is dropped.
-pub(super) struct Module {
+pub(super) struct ZeModule {
     pub api: &'static Api,
     /// The driver's modules, which are linked to each other. The first has the kernels.
     handles: Vec<ze_module_handle_t>,
 }
 
-impl Module {
-    pub(super) fn build(queue: &Queue, program: &Program) -> Attempt<Module> {
+impl ZeModule {
+    pub(super) fn build(queue: &ZeQueue, program: &Program) -> Attempt<ZeModule> {
         let Program { compile_options, link_options, .. } = program;
         if program.modules.len() > 1 && !link_options.is_empty() {
             let cause = format!("Level Zero takes no options for a link, and there is `{link_options}`");
             return Err(Status::BuildFailed.because(cause));
         }
         let units = link_units(program);
-        let mut module = Module { api: queue.gpu.api, handles: Vec::new() };
+        let mut module = ZeModule { api: queue.gpu.api, handles: Vec::new() };
         for sources in &units {
             let exports = if units.len() > 1 && sources[0].is_spirv() { EXPORT_FUNCTIONS } else { "" };
             module.add(queue, sources, format!("{compile_options} {link_options} {exports}").trim())?;
@@ -47,7 +47,7 @@ impl Module {
     }
 
     /// Has the driver make one module of all the sources.
-    fn add(&mut self, queue: &Queue, sources: &[Source], options: &str) -> Attempt {
+    fn add(&mut self, queue: &ZeQueue, sources: &[Source], options: &str) -> Attempt {
         let options = c_string(options);
         let sizes: Vec<usize> = sources.iter().map(|source| source.code.len()).collect();
         let mut starts: Vec<*const u8> = sources.iter().map(|source| source.code.as_ptr()).collect();
@@ -137,7 +137,7 @@ impl Module {
     }
 }
 
-impl Drop for Module {
+impl Drop for ZeModule {
     fn drop(&mut self) {
         for &handle in &self.handles {
             // SAFETY: the driver returned the module, it is destroyed once, and no `Kernel` outlives it.

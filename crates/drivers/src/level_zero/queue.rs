@@ -1,9 +1,9 @@
 //! Giving a GPU one command at a time.
 
 use super::api::{Api, made};
-use super::device::Gpu;
+use super::device::ZeDevice;
 use super::error::check;
-use super::kernel::Kernel;
+use super::kernel::ZeKernel;
 use imgtool_device::driver::Sample;
 use imgtool_device::driver::{Attempt, timed};
 use imgtool_device::plan::Status;
@@ -18,16 +18,16 @@ const NO_EVENT: ze_event_handle_t = 0;
 const NO_FENCE: ze_fence_handle_t = 0;
 
 /// A context of one GPU, with a queue, a command list for that, and an event that times kernels.
-pub(super) struct Queue {
-    pub gpu: Gpu,
+pub(super) struct ZeQueue {
+    pub gpu: ZeDevice,
     pub context: ze_context_handle_t,
     handle: ze_command_queue_handle_t,
     list: ze_command_list_handle_t,
     stopwatch: ze_event_handle_t,
 }
 
-impl Queue {
-    pub(super) fn open(gpu: Gpu) -> Attempt<Queue> {
+impl ZeQueue {
+    pub(super) fn open(gpu: ZeDevice) -> Attempt<ZeQueue> {
         let api = gpu.api;
         let ordinal = gpu.compute_engines().ok_or_else(|| Status::Unsupported.because("the GPU cannot run kernels"))?;
 
@@ -51,7 +51,7 @@ impl Queue {
         let list = made(Status::Unsupported, "make a command list", |to| unsafe {
             (api.zeCommandListCreate)(context, gpu.handle, &wanted, to)
         })?;
-        Ok(Queue { gpu, context, handle, list, stopwatch: timing_event(api, context, gpu.handle)? })
+        Ok(ZeQueue { gpu, context, handle, list, stopwatch: timing_event(api, context, gpu.handle)? })
     }
 
     /// # Safety
@@ -69,7 +69,7 @@ impl Queue {
     }
 
     /// Runs a kernel that has its arguments and its group size, and says how long that took.
-    pub(super) fn launch(&self, kernel: &Kernel, groups: &ze_group_count_t, is_cooperative: bool) -> Attempt<Sample> {
+    pub(super) fn launch(&self, kernel: &ZeKernel, groups: &ze_group_count_t, is_cooperative: bool) -> Attempt<Sample> {
         const DOING: &str = "launch the kernel";
 
         let api = self.gpu.api;

@@ -1,10 +1,10 @@
 //! Building and launching on one Intel GPU.
 
-use super::device::Gpu;
+use super::device::ZeDevice;
 use super::error;
-use super::kernel::Kernel;
-use super::module::Module;
-use super::queue::Queue;
+use super::kernel::ZeKernel;
+use super::module::ZeModule;
+use super::queue::ZeQueue;
 use imgtool_device::driver::{Attempt, Session, Value};
 use imgtool_device::plan::{Grid, Plan, Program, Status};
 use imgtool_images::model::resources::Resources;
@@ -17,8 +17,8 @@ const DEFAULT_ALIGNMENT: usize = 0;
 
 /// A GPU, with all that has been built and allocated on it.
 pub(super) struct OpenGpu {
-    queue: Queue,
-    module: Option<Module>,
+    queue: ZeQueue,
+    module: Option<ZeModule>,
     allocations: Vec<*mut c_void>,
     /// Of the plan that is being carried out.
     is_cooperative: bool,
@@ -27,12 +27,12 @@ pub(super) struct OpenGpu {
 }
 
 impl OpenGpu {
-    pub(super) fn open(gpu: Gpu) -> Attempt<OpenGpu> {
-        let queue = Queue::open(gpu)?;
+    pub(super) fn open(gpu: ZeDevice) -> Attempt<OpenGpu> {
+        let queue = ZeQueue::open(gpu)?;
         Ok(OpenGpu { queue, module: None, allocations: Vec::new(), is_cooperative: false, device_time: None })
     }
 
-    fn module(&self) -> Attempt<&Module> {
+    fn module(&self) -> Attempt<&ZeModule> {
         self.module.as_ref().ok_or_else(|| Status::BuildFailed.because("no image is built"))
     }
 }
@@ -40,12 +40,12 @@ impl OpenGpu {
 impl Session for OpenGpu {
     fn build(&mut self, program: &Program) -> Attempt {
         self.module = None;
-        self.module = Some(Module::build(&self.queue, program)?);
+        self.module = Some(ZeModule::build(&self.queue, program)?);
         Ok(())
     }
 
     fn load(&mut self, kernel: &str) -> Attempt {
-        Kernel::find(self.module()?, kernel)?;
+        ZeKernel::find(self.module()?, kernel)?;
         Ok(())
     }
 
@@ -55,11 +55,11 @@ impl Session for OpenGpu {
     }
 
     fn resources(&self, kernel: &str) -> Option<Resources> {
-        Kernel::find(self.module.as_ref()?, kernel).ok()?.resources()
+        ZeKernel::find(self.module.as_ref()?, kernel).ok()?.resources()
     }
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
-        let Queue { gpu, context, .. } = &self.queue;
+        let ZeQueue { gpu, context, .. } = &self.queue;
         let wanted =
             ze_device_mem_alloc_desc_t { stype: ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, ..Default::default() };
         let mut pointer = std::ptr::null_mut();
@@ -108,7 +108,7 @@ impl Session for OpenGpu {
 
     fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, _scratch: u64) -> Attempt<Duration> {
         let sample = {
-            let kernel = Kernel::find(self.module()?, kernel)?;
+            let kernel = ZeKernel::find(self.module()?, kernel)?;
             kernel.allow_access()?;
             for (index, value) in values.iter().enumerate() {
                 kernel.set_argument(index as u32, value)?;

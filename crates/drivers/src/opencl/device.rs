@@ -1,7 +1,7 @@
 //! Finding devices, and asking what they can do.
 
 use super::api::{self, Core};
-use imgtool_analysis::runtime::device::{Backend, Device, Kind};
+use imgtool_analysis::runtime::device::{Backend, Device, DeviceKind};
 use imgtool_base::view::{View, little_endian, text, until_nul};
 use imgtool_images::format::payload::intel;
 use imgtool_images::model::arch::Arch;
@@ -62,7 +62,7 @@ impl DeviceHandle {
         let kind = self.kind();
         let extensions = self.string(cl::CL_DEVICE_EXTENSIONS);
         let has = |extension| extensions.split(' ').any(|name| name == extension);
-        let is_intel_gpu = kind == Kind::Gpu && self.ip_version().is_some();
+        let is_intel_gpu = kind == DeviceKind::Gpu && self.ip_version().is_some();
         let gpu_version = self.ip_version().filter(|&version| is_intel_gpu && version >= FIRST_PACKED_VERSION);
 
         let mut device = Device::new(Backend::OpenCl, index, kind, self.string(cl::CL_DEVICE_NAME));
@@ -72,7 +72,7 @@ impl DeviceHandle {
             ("atomic64", has("cl_khr_int64_base_atomics") && has("cl_khr_int64_extended_atomics")),
             ("ext_intel_esimd", is_intel_gpu),
         ]);
-        let is_x86_cpu = kind == Kind::Cpu && cfg!(target_arch = "x86_64");
+        let is_x86_cpu = kind == DeviceKind::Cpu && cfg!(target_arch = "x86_64");
         let arch = if is_x86_cpu { Some(Arch::cpu()) } else { gpu_version.map(intel::arch_of_packed_version) };
         device.arch = arch.map(String::from);
         device.ip_version = gpu_version.map(intel::spell_packed_version);
@@ -93,14 +93,14 @@ impl DeviceHandle {
         device
     }
 
-    fn kind(self) -> Kind {
+    fn kind(self) -> DeviceKind {
         let bits = self.numbers(cl::CL_DEVICE_TYPE).first().copied().unwrap_or(0);
         if bits & cl::CL_DEVICE_TYPE_CPU != 0 {
-            Kind::Cpu
+            DeviceKind::Cpu
         } else if bits & cl::CL_DEVICE_TYPE_GPU != 0 {
-            Kind::Gpu
+            DeviceKind::Gpu
         } else {
-            Kind::Accelerator
+            DeviceKind::Accelerator
         }
     }
 

@@ -24,19 +24,19 @@ const INDIRECT_ACCESS: [cl_kernel_exec_info; 3] = [
 ];
 
 /// A kernel object, which is released when this is dropped.
-pub(super) struct Kernel {
+pub(super) struct ClKernel {
     context: Context,
     handle: cl_kernel,
 }
 
-impl Kernel {
-    pub(super) fn find(context: Context, programs: &Programs, name: &str) -> Attempt<Kernel> {
+impl ClKernel {
+    pub(super) fn find(context: Context, programs: &Programs, name: &str) -> Attempt<ClKernel> {
         let name = c_string(name);
         let mut code = cl::CL_SUCCESS;
         // SAFETY: the program is live or null, and the name ends in a NUL.
         let handle = unsafe { (context.api.clCreateKernel)(programs.executable(), name.as_ptr(), &mut code) };
         check(Status::BuildFailed, "find the kernel", code)?;
-        Ok(Kernel { context, handle })
+        Ok(ClKernel { context, handle })
     }
 
     /// What the driver says that it takes, before it has arguments. Only Intel's GPU driver tells the spills.
@@ -163,7 +163,7 @@ impl Kernel {
     }
 }
 
-impl Drop for Kernel {
+impl Drop for ClKernel {
     fn drop(&mut self) {
         // SAFETY: the driver returned the kernel, and it is released once.
         unsafe { (self.context.api.clReleaseKernel)(self.handle) };

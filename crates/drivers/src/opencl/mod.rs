@@ -62,7 +62,7 @@ impl Driver for OpenCl {
 
     fn open(&self, index: usize) -> Attempt<Box<dyn Session>> {
         let (_, handle) = self.usable[index];
-        Ok(Box::new(session::Queue::open(handle)?))
+        Ok(Box::new(session::ClQueue::open(handle)?))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::device::DeviceHandle;
-use super::kernel::Kernel;
+use super::kernel::ClKernel;
 use super::memory::Memory;
 use super::program::Programs;
 use super::variables::{Variable, Variables};
@@ -14,7 +14,7 @@ use opencl_sys::cl_uint;
 use std::time::Duration;
 
 /// An open device, with all that has been built and allocated on it.
-pub(super) struct Queue {
+pub(super) struct ClQueue {
     context: Context,
     programs: Programs,
     memory: Memory,
@@ -23,12 +23,12 @@ pub(super) struct Queue {
     device_time: Option<Duration>,
 }
 
-impl Queue {
-    pub(super) fn open(device: DeviceHandle) -> Attempt<Queue> {
+impl ClQueue {
+    pub(super) fn open(device: DeviceHandle) -> Attempt<ClQueue> {
         let context = Context::open(device)?;
         let memory = Memory::new(context);
         let variables = Variables::of(context);
-        Ok(Queue { context, programs: Programs::new(context), memory, variables, device_time: None })
+        Ok(ClQueue { context, programs: Programs::new(context), memory, variables, device_time: None })
     }
 
     fn variable<'v>(&self, id: &'v str) -> Variable<'v> {
@@ -36,7 +36,7 @@ impl Queue {
     }
 }
 
-impl Session for Queue {
+impl Session for ClQueue {
     fn reaches_globals(&self) -> bool {
         !matches!(self.variables, Variables::Unreachable)
     }
@@ -47,16 +47,16 @@ impl Session for Queue {
     }
 
     fn load(&mut self, kernel: &str) -> Attempt {
-        Kernel::find(self.context, &self.programs, kernel)?;
+        ClKernel::find(self.context, &self.programs, kernel)?;
         Ok(())
     }
 
     fn resources(&self, kernel: &str) -> Option<Resources> {
-        Some(Kernel::find(self.context, &self.programs, kernel).ok()?.resources())
+        Some(ClKernel::find(self.context, &self.programs, kernel).ok()?.resources())
     }
 
     fn sub_group_size(&self, kernel: &str, grid: &Grid) -> Option<u32> {
-        Kernel::find(self.context, &self.programs, kernel).ok()?.sub_group_size(grid)
+        ClKernel::find(self.context, &self.programs, kernel).ok()?.sub_group_size(grid)
     }
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
@@ -89,7 +89,7 @@ impl Session for Queue {
     }
 
     fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, _scratch: u64) -> Attempt<Duration> {
-        let kernel = Kernel::find(self.context, &self.programs, kernel)?;
+        let kernel = ClKernel::find(self.context, &self.programs, kernel)?;
         for (index, value) in values.iter().enumerate() {
             kernel.set_argument(index as cl_uint, value, &self.memory)?;
         }

@@ -1,8 +1,8 @@
 //! Any GPU that wgpu reaches, as a generic `spir64` device: finding and describing them.
 
-use super::gpu::Gpu;
+use super::gpu::WgpuDevice;
 use super::session::Translator;
-use imgtool_analysis::runtime::device::{Backend, Device, Kind};
+use imgtool_analysis::runtime::device::{Backend, Device, DeviceKind};
 use imgtool_device::driver::{Attempt, Driver, Session};
 use wgpu::{Adapter, DeviceType, Features};
 
@@ -22,7 +22,7 @@ pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
 
 fn describe(index: usize, adapter: &Adapter) -> Device {
     let (info, limits) = (adapter.get_info(), adapter.limits());
-    let kind = if info.device_type == DeviceType::Cpu { Kind::Cpu } else { Kind::Gpu };
+    let kind = if info.device_type == DeviceType::Cpu { DeviceKind::Cpu } else { DeviceKind::Gpu };
     let mut device = Device::new(Backend::Wgpu, index, kind, info.name);
     // Halves are computed in f32, and sub-groups are made up by the lowering.
     let has_f64 = adapter.features().contains(Features::SHADER_F64);
@@ -51,6 +51,6 @@ impl Driver for Wgpu {
     }
 
     fn open(&self, index: usize) -> Attempt<Box<dyn Session>> {
-        Ok(Box::new(Translator::new(Gpu::open(&self.0[index])?)))
+        Ok(Box::new(Translator::new(WgpuDevice::open(&self.0[index])?)))
     }
 }

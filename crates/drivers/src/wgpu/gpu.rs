@@ -19,20 +19,20 @@ pub(super) struct Bound {
 }
 
 /// An open device.
-pub(super) struct Gpu {
+pub(super) struct WgpuDevice {
     device: wgpu::Device,
     queue: wgpu::Queue,
 }
 
-impl Gpu {
-    pub(super) fn open(adapter: &wgpu::Adapter) -> Attempt<Gpu> {
+impl WgpuDevice {
+    pub(super) fn open(adapter: &wgpu::Adapter) -> Attempt<WgpuDevice> {
         let required_features =
             adapter.features() & (Features::SHADER_INT64 | Features::SHADER_F64 | Features::TIMESTAMP_QUERY);
         let descriptor =
             wgpu::DeviceDescriptor { required_features, required_limits: adapter.limits(), ..Default::default() };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .map_err(|cause| Status::Unsupported.because(cause))?;
-        Ok(Gpu { device, queue })
+        Ok(WgpuDevice { device, queue })
     }
 
     /// Validation errors panic outside an error scope.

@@ -2,7 +2,7 @@
 //! happens at each launch.
 
 use super::arena::Arena;
-use super::gpu::{Bound, Gpu};
+use super::gpu::{Bound, WgpuDevice};
 use imgtool_analysis::runtime::device::Backend;
 use imgtool_base::view::View;
 use imgtool_device::driver::Sample;
@@ -21,7 +21,7 @@ const ARENA: [u32; 2] = [0, 0];
 
 /// One device.
 pub(super) struct Translator {
-    gpu: Gpu,
+    gpu: WgpuDevice,
     source: Option<Source>,
     /// The device globals, as the host has set them or a kernel has left them.
     globals: ModuleData,
@@ -62,7 +62,7 @@ fn group_counts(grid: &Grid) -> [u64; 3] {
 }
 
 impl Translator {
-    pub(super) fn new(gpu: Gpu) -> Translator {
+    pub(super) fn new(gpu: WgpuDevice) -> Translator {
         Translator {
             gpu,
             source: None,
@@ -215,7 +215,7 @@ impl Session for Translator {
 
     fn specialise(&mut self, plan: &Plan, values: &[Value]) -> Attempt {
         refuse_cooperative(plan, Backend::Wgpu)?;
-        let Plan { kernel, grid, unset, emulation, .. } = plan;
+        let Plan { kernel, grid, uninit_pattern, emulation, .. } = plan;
         let local_size = |value: &Value| if let Value::Local(size) = value { Some(*size) } else { None };
         let launch = Launch {
             group: group_size(grid),
@@ -223,7 +223,7 @@ impl Session for Translator {
             dimensions: grid.global.len() as u64,
             local_sizes: values.iter().filter_map(local_size).collect(),
             buffer_sizes: self.arena.buffer_sizes(),
-            unset: *unset,
+            uninit_pattern: *uninit_pattern,
             sub_group_size: emulation.sub_group_size,
         };
         self.ready = Some(Rc::new(self.compile(kernel, &launch)?));

@@ -118,7 +118,7 @@ impl Resources {
     }
 
     /// Of those that [`Resources::merge`] left, the machine code's if there is any, and else the IR's.
-    pub fn most_telling(all: &[Resources]) -> &[Resources] {
+    pub fn most_specific(all: &[Resources]) -> &[Resources] {
         match all {
             [machine_code @ .., Resources { arch: None, .. }] if !machine_code.is_empty() => machine_code,
             _ => all,

@@ -1,7 +1,7 @@
 //! The values of one function, and the instructions that go lane by lane.
 
 use super::Compiler;
-use crate::code::{Code, Register};
+use crate::code::{Opcode, Register};
 use crate::math::{Conversion, Number, Rounding};
 use crate::word::{Width, Word};
 use foldhash::{HashMap, HashSet};
@@ -126,13 +126,13 @@ impl Body<'_, '_> {
         Ok(scalars.into_iter().map(|scalar| self.code.registers.constant(Word::undefined(width(scalar)))).collect())
     }
 
-    /// Registers for a value that several steps write.
+    /// Registers for a value that several instructions write.
     pub(super) fn variables(&mut self, ty: TypeId) -> Lowered<Lanes> {
         Ok(self.scalars(ty)?.iter().map(|_| self.code.registers.variable()).collect())
     }
 
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Lowered<()> {
-        let steps_before = self.code.next_step();
+        let instructions_before = self.code.next_instruction();
         self.code.origin = instruction.origin;
         // An instruction without a result never looks at this one.
         let result = instruction.result.unwrap_or(Typed { id: self.function.id, ty: TypeId::default() });
@@ -143,10 +143,10 @@ impl Body<'_, '_> {
             }
             self.values.insert(result.id, lanes);
         }
-        self.types.work.spend(u64::from(self.code.next_step() - steps_before).max(1))
+        self.types.work.spend(u64::from(self.code.next_instruction() - instructions_before).max(1))
     }
 
-    /// Emits an operation's steps, and returns its value, if it has one.
+    /// Emits an operation's instructions, and returns its value, if it has one.
     fn operation(&mut self, operation: &Operation, result: Typed) -> Lowered<Lanes> {
         match *operation {
             Operation::Undefined => self.undefined(result.ty),
@@ -160,10 +160,10 @@ impl Body<'_, '_> {
                 if self.rounding(result, Rounding::Nearest) != Rounding::Nearest {
                     return refuse("arithmetic that is not rounded to the nearest");
                 }
-                self.each_lane(Code::binary(binary, self.width_of(left)?), &[left, right])
+                self.each_lane(Opcode::binary(binary, self.width_of(left)?), &[left, right])
             }
             Operation::Select { condition, if_true, if_false } => {
-                self.each_lane(Code::Select, &[condition, if_true, if_false])
+                self.each_lane(Opcode::Select, &[condition, if_true, if_false])
             }
             Operation::Composite(ref composite) => self.composite(composite, result),
             Operation::Memory(ref memory) => self.memory(memory, result),
@@ -191,13 +191,13 @@ impl Body<'_, '_> {
         Ok((0..count).map(|lane| operands.iter().map(|lanes| lanes[lane % lanes.len()]).collect()).collect())
     }
 
-    /// One step for each lane.
-    pub(crate) fn each_lane(&mut self, code: Code, operands: &[Id]) -> Lowered<Lanes> {
+    /// One instruction for each lane.
+    pub(crate) fn each_lane(&mut self, code: Opcode, operands: &[Id]) -> Lowered<Lanes> {
         Ok(self.transposed(operands)?.iter().map(|operands| self.code.compute(code, operands)).collect())
     }
 
     pub(super) fn binary(&mut self, operation: Binary, width: Width, a: Register, b: Register) -> Register {
-        self.code.compute(Code::binary(operation, width), &[a, b])
+        self.code.compute(Opcode::binary(operation, width), &[a, b])
     }
 
     pub(crate) fn with_constant(&mut self, operation: Binary, width: Width, a: Register, b: u64) -> Register {
@@ -206,7 +206,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn resize(&mut self, sign: Sign, from: Width, to: Width, value: Register) -> Register {
-        self.code.compute(Code::Resize(sign, from, to), &[value])
+        self.code.compute(Opcode::Resize(sign, from, to), &[value])
     }
 
     /// That which a result asks for, or else `usual`.
@@ -217,17 +217,21 @@ impl Body<'_, '_> {
     fn unary(&mut self, operation: Unary, operand: Id, result: Typed) -> Lowered<Lanes> {
         let (from, to) = (self.width_of(operand)?, self.lane_width(result.ty)?);
         let convert = |source, target, usual| {
-            Code::Convert(Conversion { from: (source, from), to: (target, to), rounding: self.rounding(result, usual) })
+            Opcode::Convert(Conversion {
+                from: (source, from),
+                to: (target, to),
+                rounding: self.rounding(result, usual),
+            })
         };
         let code = match operation {
             Unary::Resize(sign) if self.types.module.annotations(result.id).saturates => {
                 convert(Number::Integer(sign), Number::Integer(sign), Rounding::Zero)
             }
-            Unary::Resize(sign) => Code::Resize(sign, from, to),
+            Unary::Resize(sign) => Opcode::Resize(sign, from, to),
             Unary::ResizeFloat => convert(Number::Float, Number::Float, Rounding::Nearest),
             Unary::ToFloat(sign) => convert(Number::Integer(sign), Number::Float, Rounding::Nearest),
             Unary::ToInteger(sign) => convert(Number::Float, Number::Integer(sign), Rounding::Zero),
-            _ => Code::Unary(operation, from),
+            _ => Opcode::Unary(operation, from),
         };
         self.each_lane(code, &[operand])
     }

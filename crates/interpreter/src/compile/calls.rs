@@ -2,7 +2,7 @@
 
 use super::body::{Body, Lanes};
 use crate::address::{ObjectId, Region};
-use crate::code::{Call, Code, Content, Transfer};
+use crate::code::{Call, Content, Opcode, Transfer};
 use crate::math::{Conversion, Number, Rounding};
 use crate::word::Width;
 use imgtool_scalar::constants::Constants;
@@ -43,7 +43,8 @@ impl Body<'_, '_> {
         let variable = self.private_variable(param)?;
         let copy = self.code.constant(variable.address());
         let size = self.code.constant(self.code.kernel.privates[variable.index()].size);
-        self.code.perform(Code::Copy { to_align: 0, from_align: 0, content: Content::Value }, &[copy, passed[0], size]);
+        self.code
+            .perform(Opcode::Copy { to_align: 0, from_align: 0, content: Content::Value }, &[copy, passed[0], size]);
         Ok(vec![copy])
     }
 
@@ -52,19 +53,19 @@ impl Body<'_, '_> {
         self.types.work.spend(name.len() as u64 / 256)?;
         if let (true, &[condition, file, line, ..]) = (is_reporter(&name), arguments) {
             let operands = [self.single(condition)?, self.single(file)?, self.single(line)?];
-            self.code.perform(Code::FailAssert, &operands);
+            self.code.perform(Opcode::FailAssert, &operands);
             return Ok(Vec::new());
         }
         let callee = match self.code.resolve(self.beside(function)) {
             Ok(defined) => defined,
             Err(unresolved) => return self.supplied(&name, arguments, result)?.ok_or(unresolved),
         };
-        let Some(&routine) = self.code.routines.get(&callee) else {
+        let Some(&function) = self.code.functions.get(&callee) else {
             return refuse("a call of a function without a body");
         };
         let arguments = self.all_lanes(arguments)?;
-        let returned = self.enter(routine, &arguments)?;
-        Ok(returned.iter().map(|&lane| self.code.compute(Code::Move, &[lane])).collect())
+        let returned = self.enter(function, &arguments)?;
+        Ok(returned.iter().map(|&lane| self.code.compute(Opcode::Move, &[lane])).collect())
     }
 
     fn all_lanes(&mut self, values: &[Id]) -> Lowered<Lanes> {
@@ -76,13 +77,13 @@ impl Body<'_, '_> {
     }
 
     /// Returns the registers in which the callee leaves its result.
-    fn enter(&mut self, routine: usize, arguments: &Lanes) -> Lowered<Lanes> {
-        self.move_all(&self.code.kernel.routines[routine].params.concat(), arguments)?;
+    fn enter(&mut self, function: usize, arguments: &Lanes) -> Lowered<Lanes> {
+        self.move_all(&self.code.kernel.functions[function].params.concat(), arguments)?;
         // Its sites are known once the caller is whole.
-        let call = Call { step: self.code.next_step(), routine, first_site: 0, shift: 0 };
-        self.code.perform(Code::Call(self.code.kernel.calls.len() as u32), &[]);
+        let call = Call { instruction: self.code.next_instruction(), function, first_site: 0, shift: 0 };
+        self.code.perform(Opcode::Call(self.code.kernel.calls.len() as u32), &[]);
         self.code.kernel.calls.push(call);
-        Ok(self.code.kernel.routines[routine].results.clone())
+        Ok(self.code.kernel.functions[function].results.clone())
     }
 
     /// Becomes a choice among the functions whose address is taken, and which have as many parameters and results.
@@ -92,21 +93,21 @@ impl Body<'_, '_> {
         let done = self.code.label();
         for index in 0..self.code.statics.functions.len() {
             self.types.work.spend(4)?;
-            let Some(&routine) = self.code.routines.get(&self.code.statics.functions[index]) else { continue };
-            let callee = &self.code.kernel.routines[routine];
+            let Some(&function) = self.code.functions.get(&self.code.statics.functions[index]) else { continue };
+            let callee = &self.code.kernel.functions[function];
             if callee.params.iter().flatten().count() != arguments.len() || callee.results.len() != results.len() {
                 continue;
             }
             let next = self.code.label();
             let address = self.code.constant(ObjectId::new(Region::Function, index).address());
-            let is_meant = self.code.compute(Code::Equal(Width::LONG), &[pointer, address]);
-            self.code.perform(Code::JumpUnless(next.0), &[is_meant]);
-            let returned = self.enter(routine, &arguments)?;
+            let is_meant = self.code.compute(Opcode::Equal(Width::LONG), &[pointer, address]);
+            self.code.perform(Opcode::JumpUnless(next.0), &[is_meant]);
+            let returned = self.enter(function, &arguments)?;
             self.move_all(&results, &returned)?;
-            self.code.perform(Code::Jump(done.0), &[]);
+            self.code.perform(Opcode::Jump(done.0), &[]);
             self.code.place(next);
         }
-        self.code.perform(Code::BadCall, &[pointer]);
+        self.code.perform(Opcode::BadCall, &[pointer]);
         self.code.place(done);
         Ok(results)
     }
@@ -123,7 +124,7 @@ impl Body<'_, '_> {
         };
         let pointer = self.single(reference)?;
         let transfer = Transfer { offset: 0, size: conversion.from.1.bytes(), align: 0 };
-        let value = self.code.compute(Code::Load(transfer), &[pointer]);
-        Ok(Some(vec![self.code.compute(Code::Convert(conversion), &[value])]))
+        let value = self.code.compute(Opcode::Load(transfer), &[pointer]);
+        Ok(Some(vec![self.code.compute(Opcode::Convert(conversion), &[value])]))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::body::{Body, Lanes, width};
 use super::memory::power;
-use crate::code::{Action, Code, Content, Meeting, Reach, Register, Team, ZERO};
+use crate::code::{Action, Collective, Content, ExecutionScope, Opcode, Register, ScanKind, ZERO};
 use crate::word::Width;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
@@ -15,38 +15,38 @@ const WORD: Width = Width::WORD;
 const LONG: Width = Width::LONG;
 
 impl Body<'_, '_> {
-    pub(super) fn team(&mut self, scope: Id) -> Lowered<Team> {
+    pub(super) fn execution_scope(&mut self, scope: Id) -> Lowered<ExecutionScope> {
         match self.known(scope)?.and_then(|scope| Scope::from_u32(scope as u32)) {
-            Some(Scope::Workgroup) => Ok(Team::Group),
-            Some(Scope::Subgroup) => Ok(Team::SubGroup),
+            Some(Scope::Workgroup) => Ok(ExecutionScope::Group),
+            Some(Scope::Subgroup) => Ok(ExecutionScope::SubGroup),
             _ => refuse("a barrier or collective of a scope other than work-group or sub-group"),
         }
     }
 
-    pub(super) fn meet(&mut self, team: Team, action: Action, operands: &[Register]) -> Register {
-        self.code.kernel.meetings.push(Meeting { team, action });
-        self.code.compute(Code::Meet(self.code.kernel.meetings.len() as u32 - 1), operands)
+    pub(super) fn emit_collective(&mut self, scope: ExecutionScope, action: Action, operands: &[Register]) -> Register {
+        self.code.kernel.collectives.push(Collective { scope, action });
+        self.code.compute(Opcode::Collective(self.code.kernel.collectives.len() as u32 - 1), operands)
     }
 
     pub(super) fn barrier(&mut self, execution: Option<Id>, order: Option<Order>) -> Lowered<()> {
-        let team = execution.map(|scope| self.team(scope)).transpose()?;
+        let execution = execution.map(|scope| self.execution_scope(scope)).transpose()?;
         let Some(Order { scope, semantics }) = order else {
-            self.meet(team.unwrap_or(Team::Group), Action::Wait, &[]);
+            self.emit_collective(execution.unwrap_or(ExecutionScope::Group), Action::Wait, &[]);
             return Ok(());
         };
         let operands = [self.single(scope)?, self.single(semantics)?];
-        if let Some(team) = team {
-            self.meet(team, Action::Barrier, &operands);
+        if let Some(scope) = execution {
+            self.emit_collective(scope, Action::Barrier, &operands);
             return Ok(());
         }
-        self.code.perform(Code::Fence, &operands);
-        // DPC++'s barrier for a part of a sub-group is only a fence of that scope. It counts on lanes moving in step.
+        self.code.perform(Opcode::Fence, &operands);
+        // DPC++'s barrier for a part of a sub-group is only a fence of that scope. It counts on lanes moving in lockstep.
         if self.known(scope)?.is_none_or(|scope| scope == Scope::Subgroup as u64) {
             let past = self.code.label();
             let sub_group = self.code.constant(Scope::Subgroup as u64);
-            let is_of_sub_group = self.code.compute(Code::Equal(WORD), &[operands[0], sub_group]);
-            self.code.perform(Code::JumpUnless(past.0), &[is_of_sub_group]);
-            self.meet(Team::ActiveLanes, Action::Wait, &[]);
+            let is_of_sub_group = self.code.compute(Opcode::Equal(WORD), &[operands[0], sub_group]);
+            self.code.perform(Opcode::JumpUnless(past.0), &[is_of_sub_group]);
+            self.emit_collective(ExecutionScope::ActiveLanes, Action::Wait, &[]);
             self.code.place(past);
         }
         Ok(())
@@ -54,39 +54,39 @@ impl Body<'_, '_> {
 
     pub(super) fn collective(&mut self, group: Group, result: Typed) -> Lowered<Lanes> {
         // Intel's own instructions, which have no scope, may be used by any part of a sub-group.
-        let team = match group.scope.map(|scope| self.team(scope)).transpose()? {
-            Some(Team::Group) => Team::Group,
+        let scope = match group.scope.map(|scope| self.execution_scope(scope)).transpose()? {
+            Some(ExecutionScope::Group) => ExecutionScope::Group,
             Some(whole) if group.is_uniform => whole,
-            _ => Team::ActiveLanes,
+            _ => ExecutionScope::ActiveLanes,
         };
         match group.action {
-            GroupAction::Fold { binary, span, value } => {
+            GroupAction::Reduce { binary, span, value } => {
                 let scalar = self.lane_type(result.ty)?;
-                self.lanes(value)?.into_iter().map(|lane| self.fold(team, binary, span, scalar, lane)).collect()
+                self.lanes(value)?.into_iter().map(|lane| self.fold(scope, binary, span, scalar, lane)).collect()
             }
             GroupAction::Elect => {
-                let operands = [self.lowest_lane(team)?, self.own_lane(team)];
-                Ok(vec![self.code.compute(Code::Equal(WORD), &operands)])
+                let operands = [self.lowest_lane(scope)?, self.own_lane(scope)];
+                Ok(vec![self.code.compute(Opcode::Equal(WORD), &operands)])
             }
             GroupAction::Shuffle { value, source } => {
-                let lane = self.source_lane(team, source)?;
-                self.shuffle(team, value, lane)
+                let lane = self.source_lane(scope, source)?;
+                self.shuffle(scope, value, lane)
             }
             GroupAction::ShufflePair { first, second, source } => self.shuffle_pair(first, second, source),
             GroupAction::Ballot(vote) => {
-                let (vote, lane) = (self.single(vote)?, self.own_lane(team));
+                let (vote, lane) = (self.single(vote)?, self.own_lane(scope));
                 let own_bit = self.binary(Binary::ShiftLeft, LONG, vote, lane);
-                let all = self.fold(team, Binary::Or, Span::All, Scalar::LONG, own_bit)?;
+                let all = self.fold(scope, Binary::Or, Span::All, Scalar::LONG, own_bit)?;
                 Ok([self.split(&[all], LONG, WORD), vec![ZERO; 2]].concat())
             }
             GroupAction::ReadBallot(ballot, query) => Ok(vec![self.read_ballot(ballot, query)?]),
-            GroupAction::Copy { to, from, length, stride } => self.group_copy(team, [to, from], length, stride),
+            GroupAction::Copy { to, from, length, stride } => self.group_copy(scope, [to, from], length, stride),
             GroupAction::BlockRead { pointer } => {
                 let mut lanes = Vec::new();
                 for (pointer, slot) in self.column(pointer, self.scalars(result.ty)?)? {
                     lanes.extend(self.load(pointer, power(slot.scalar.size()), &[slot])?);
                 }
-                self.meet(team, Action::Wait, &[]);
+                self.emit_collective(scope, Action::Wait, &[]);
                 Ok(lanes)
             }
             GroupAction::BlockWrite { pointer, value } => {
@@ -94,56 +94,68 @@ impl Body<'_, '_> {
                 for ((pointer, slot), lane) in column.into_iter().zip(self.lanes(value)?) {
                     self.store(pointer, power(slot.scalar.size()), &[slot], &vec![lane], Content::Value)?;
                 }
-                self.meet(team, Action::Wait, &[]);
+                self.emit_collective(scope, Action::Wait, &[]);
                 Ok(Vec::new())
             }
         }
     }
 
-    pub(crate) fn own_lane(&mut self, team: Team) -> Register {
-        let id = if team == Team::Group { BuiltIn::LocalInvocationIndex } else { BuiltIn::SubgroupLocalInvocationId };
+    pub(crate) fn own_lane(&mut self, scope: ExecutionScope) -> Register {
+        let id = if scope == ExecutionScope::Group {
+            BuiltIn::LocalInvocationIndex
+        } else {
+            BuiltIn::SubgroupLocalInvocationId
+        };
         self.code.built_in(id, 0)
     }
 
     pub(super) fn fold(
         &mut self,
-        team: Team,
+        scope: ExecutionScope,
         operation: Binary,
         span: Span,
         scalar: Scalar,
         value: Register,
     ) -> Lowered<Register> {
-        let (reach, cluster) = match span {
-            Span::All => (Reach::All, ZERO),
-            Span::UpToOwn => (Reach::UpToOwn, ZERO),
-            Span::BelowOwn => (Reach::BelowOwn, ZERO),
-            Span::Cluster(size) => (Reach::All, self.single(size)?),
+        let (scan, cluster) = match span {
+            Span::All => (ScanKind::Reduce, ZERO),
+            Span::Inclusive => (ScanKind::Inclusive, ZERO),
+            Span::Exclusive => (ScanKind::Exclusive, ZERO),
+            Span::Cluster(size) => (ScanKind::Reduce, self.single(size)?),
             Span::Other => return refuse("a partitioned collective"),
         };
         let Some(identity) = scalar.identity(operation) else {
             return refuse(format_args!("the collective {operation:?}"));
         };
-        Ok(self.meet(team, Action::Fold { operation, width: width(scalar), identity, reach }, &[value, cluster]))
+        Ok(self.emit_collective(
+            scope,
+            Action::Reduce { operation, width: width(scalar), identity, scan },
+            &[value, cluster],
+        ))
     }
 
-    pub(super) fn lowest_lane(&mut self, team: Team) -> Lowered<Register> {
-        let own = self.own_lane(team);
-        self.fold(team, Binary::Min(Sign::Unsigned), Span::All, Scalar::WORD, own)
+    pub(super) fn lowest_lane(&mut self, scope: ExecutionScope) -> Lowered<Register> {
+        let own = self.own_lane(scope);
+        self.fold(scope, Binary::Min(Sign::Unsigned), Span::All, Scalar::WORD, own)
     }
 
-    pub(super) fn shuffle(&mut self, team: Team, value: Id, lane: Register) -> Lowered<Lanes> {
-        Ok(self.lanes(value)?.into_iter().map(|own| self.meet(team, Action::Shuffle, &[own, lane])).collect())
+    pub(super) fn shuffle(&mut self, scope: ExecutionScope, value: Id, lane: Register) -> Lowered<Lanes> {
+        Ok(self
+            .lanes(value)?
+            .into_iter()
+            .map(|own| self.emit_collective(scope, Action::Shuffle, &[own, lane]))
+            .collect())
     }
 
-    fn source_lane(&mut self, team: Team, source: Lane) -> Lowered<Register> {
+    fn source_lane(&mut self, scope: ExecutionScope, source: Lane) -> Lowered<Register> {
         let (operation, operand) = match source {
             Lane::Given(id) => return self.linear_id(id),
-            Lane::Lowest => return self.lowest_lane(team),
+            Lane::Lowest => return self.lowest_lane(scope),
             Lane::OwnXor(mask) => (Binary::Xor, mask),
             Lane::Below(distance) => (Binary::Subtract, distance),
             Lane::Above(distance) => (Binary::Add, distance),
         };
-        let (own, operand) = (self.own_lane(team), self.single(operand)?);
+        let (own, operand) = (self.own_lane(scope), self.single(operand)?);
         Ok(self.binary(operation, WORD, own, operand))
     }
 
@@ -163,21 +175,21 @@ impl Body<'_, '_> {
     }
 
     fn shuffle_pair(&mut self, first: Id, second: Id, source: Lane) -> Lowered<Lanes> {
-        let team = Team::ActiveLanes;
+        let scope = ExecutionScope::ActiveLanes;
         let size = self.code.built_in(BuiltIn::SubgroupMaxSize, 0);
-        let mut position = self.source_lane(team, source)?;
+        let mut position = self.source_lane(scope, source)?;
         if let Lane::Below(_) = source {
             // Counting down starts in the second value.
             position = self.binary(Binary::Add, WORD, position, size);
         }
         let lane = self.binary(Binary::Remainder(Sign::Unsigned), WORD, position, size);
-        let of_first = self.shuffle(team, first, lane)?;
+        let of_first = self.shuffle(scope, first, lane)?;
         if first == second {
             return Ok(of_first);
         }
         let is_first = self.binary(Binary::Compare(Relation::Less, Sign::Unsigned), WORD, position, size);
-        let pairs = of_first.into_iter().zip(self.shuffle(team, second, lane)?);
-        Ok(pairs.map(|(first, second)| self.code.compute(Code::Select, &[is_first, first, second])).collect())
+        let pairs = of_first.into_iter().zip(self.shuffle(scope, second, lane)?);
+        Ok(pairs.map(|(first, second)| self.code.compute(Opcode::Select, &[is_first, first, second])).collect())
     }
 
     /// A ballot is four words, of which a sub-group fills two at most.
@@ -190,11 +202,11 @@ impl Body<'_, '_> {
                 let (one, lane) = (self.code.constant(1), self.single(lane)?);
                 self.binary(Binary::ShiftLeft, LONG, one, lane)
             }
-            BallotQuery::Count(Span::UpToOwn) => self.code.built_in(BuiltIn::SubgroupLeMask, 0),
-            BallotQuery::Count(Span::BelowOwn) => self.code.built_in(BuiltIn::SubgroupLtMask, 0),
+            BallotQuery::Count(Span::Inclusive) => self.code.built_in(BuiltIn::SubgroupLeMask, 0),
+            BallotQuery::Count(Span::Exclusive) => self.code.built_in(BuiltIn::SubgroupLtMask, 0),
             _ => {
                 let halves = [BuiltIn::SubgroupLtMask, BuiltIn::SubgroupGeMask].map(|half| self.code.built_in(half, 0));
-                self.code.compute(Code::binary(Binary::Or, LONG), &halves)
+                self.code.compute(Opcode::binary(Binary::Or, LONG), &halves)
             }
         };
         let mask = self.binary(Binary::And, LONG, mask, counted);
@@ -202,17 +214,17 @@ impl Body<'_, '_> {
             BallotQuery::HasOwn | BallotQuery::Has(_) => {
                 self.binary(Binary::Compare(Relation::NotEqual, Sign::Unsigned), LONG, mask, ZERO)
             }
-            BallotQuery::Count(_) => self.code.compute(Code::Unary(Unary::CountOnes, LONG), &[mask]),
-            BallotQuery::Lowest => self.code.compute(Code::Math(Cl::ctz, LONG, WORD), &[mask]),
+            BallotQuery::Count(_) => self.code.compute(Opcode::Unary(Unary::CountOnes, LONG), &[mask]),
+            BallotQuery::Lowest => self.code.compute(Opcode::Math(Cl::ctz, LONG, WORD), &[mask]),
             BallotQuery::Highest => {
-                let zeros = self.code.compute(Code::Math(Cl::clz, LONG, WORD), &[mask]);
+                let zeros = self.code.compute(Opcode::Math(Cl::clz, LONG, WORD), &[mask]);
                 self.with_constant(Binary::Xor, WORD, zeros, 63)
             }
         })
     }
 
-    fn team_size(&mut self, team: Team) -> Register {
-        if team != Team::Group {
+    fn scope_size(&mut self, scope: ExecutionScope) -> Register {
+        if scope != ExecutionScope::Group {
             return self.code.built_in(BuiltIn::SubgroupSize, 0);
         }
         let sizes = [0, 1, 2].map(|axis| self.code.built_in(BuiltIn::WorkgroupSize, axis));
@@ -220,15 +232,15 @@ impl Body<'_, '_> {
     }
 
     /// The work items share the copying, in a loop. The wait that has to follow is a barrier.
-    fn group_copy(&mut self, team: Team, sides: [Id; 2], length: Id, stride: Id) -> Lowered<Lanes> {
+    fn group_copy(&mut self, scope: ExecutionScope, sides: [Id; 2], length: Id, stride: Id) -> Lowered<Lanes> {
         let size = self.types.layout(self.pointee(sides[0])?)?.size;
         let (length, stride) = (self.single(length)?, self.single(stride)?);
         let (index, start, end) = (self.code.registers.variable(), self.code.label(), self.code.label());
-        let own = self.own_lane(team);
-        self.code.assign(index, Code::Move, &[own]);
+        let own = self.own_lane(scope);
+        self.code.assign(index, Opcode::Move, &[own]);
         self.code.place(start);
         let is_left = self.binary(Binary::Compare(Relation::Less, Sign::Unsigned), LONG, index, length);
-        self.code.perform(Code::JumpUnless(end.0), &[is_left]);
+        self.code.perform(Opcode::JumpUnless(end.0), &[is_left]);
 
         // The stride is that of the side in global memory.
         let strided = self.binary(Binary::Multiply, LONG, index, stride);
@@ -240,11 +252,11 @@ impl Body<'_, '_> {
             operands.push(self.indexed(pointer, if is_local { index } else { strided }, size));
         }
         operands.push(self.code.constant(size));
-        self.code.perform(Code::Copy { to_align: 0, from_align: 0, content: Content::Value }, &operands);
+        self.code.perform(Opcode::Copy { to_align: 0, from_align: 0, content: Content::Value }, &operands);
 
-        let step = self.team_size(team);
-        self.code.assign(index, Code::Add(LONG), &[index, step]);
-        self.code.perform(Code::Repeat(start.0), &[]);
+        let step = self.scope_size(scope);
+        self.code.assign(index, Opcode::Add(LONG), &[index, step]);
+        self.code.perform(Opcode::Repeat(start.0), &[]);
         self.code.place(end);
         let event = ZERO;
         Ok(vec![event])
@@ -252,9 +264,9 @@ impl Body<'_, '_> {
 
     /// Each lane takes its own column of a block, all at once. Returns its place in each row.
     fn column(&mut self, block: Id, rows: Vec<Scalar>) -> Lowered<Vec<(Register, Slot)>> {
-        self.meet(Team::ActiveLanes, Action::Wait, &[]);
+        self.emit_collective(ExecutionScope::ActiveLanes, Action::Wait, &[]);
         let mut pointer = self.single(block)?;
-        let mut distance = self.own_lane(Team::SubGroup);
+        let mut distance = self.own_lane(ExecutionScope::SubGroup);
         let row_length = self.code.built_in(BuiltIn::SubgroupMaxSize, 0);
         let mut places = Vec::new();
         for scalar in rows {

@@ -1,7 +1,7 @@
-//! Vectors and structs. Most operations on them only pick other registers, and take no step.
+//! Vectors and structs. Most operations on them only pick other registers, and take no instruction.
 
 use super::body::{Body, Lanes, width};
-use crate::code::{Code, Register};
+use crate::code::{Opcode, Register};
 use crate::word::{Width, Word};
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_spirv::operation::{Binary, Composite, Sign};
@@ -46,7 +46,7 @@ impl Body<'_, '_> {
             }
             Composite::Dot(left, right) => {
                 let width = self.width_of(left)?;
-                let products = self.each_lane(Code::binary(Binary::FloatMultiply, width), &[left, right])?;
+                let products = self.each_lane(Opcode::binary(Binary::FloatMultiply, width), &[left, right])?;
                 Ok(self.folded(Binary::FloatAdd, width, products))
             }
         }
@@ -67,8 +67,8 @@ impl Body<'_, '_> {
 
     fn if_index_is(&mut self, position: usize, index: Register, then: Register, otherwise: Register) -> Register {
         let position = self.code.constant(position as u64);
-        let is_meant = self.code.compute(Code::Equal(Width::LONG), &[index, position]);
-        self.code.compute(Code::Select, &[is_meant, then, otherwise])
+        let is_meant = self.code.compute(Opcode::Equal(Width::LONG), &[index, position]);
+        self.code.compute(Opcode::Select, &[is_meant, then, otherwise])
     }
 
     /// The lane at an index that is only known as the kernel runs.

@@ -1,8 +1,8 @@
-//! One function as a routine: the order of its blocks, and the edges between them.
+//! Compiling one function: the order of its blocks, and the edges between them.
 
 use super::body::{Body, Lanes};
 use super::{Compiler, Label};
-use crate::code::{Code, Register, Routine};
+use crate::code::{self, Opcode, Register};
 use crate::race::Record;
 use foldhash::{HashMap, HashSet};
 use imgtool_scalar::constants::Constants;
@@ -17,7 +17,7 @@ struct Flow {
 }
 
 pub(super) fn compile(code: &mut Compiler, symbol: Symbol, function: &Function, is_entry: bool) -> Lowered<()> {
-    let (first_step, first_call) = (code.next_step(), code.kernel.calls.len());
+    let (first_instruction, first_call) = (code.next_instruction(), code.kernel.calls.len());
     let types = code.types(symbol);
     let (recast, inside_structs) = (HashSet::default(), HashSet::default());
     let mut body = Body { code, symbol, function, types, values: HashMap::default(), recast, inside_structs };
@@ -28,25 +28,25 @@ pub(super) fn compile(code: &mut Compiler, symbol: Symbol, function: &Function, 
     let results = body.blocks()?;
     if is_entry {
         // Only now is it known which built-in variables are read.
-        code.kernel.start = code.next_step();
+        code.kernel.start = code.next_instruction();
         code.set_built_ins()?;
-        code.perform(Code::Jump(start.0), &[]);
+        code.perform(Opcode::Jump(start.0), &[]);
     }
 
-    let steps = first_step..code.next_step();
+    let instructions = first_instruction..code.next_instruction();
     let calls = first_call..code.kernel.calls.len();
-    let mut sites = steps.len() as u32;
+    let mut sites = instructions.len() as u32;
     for call in &mut code.kernel.calls[calls.clone()] {
-        let callee = &code.kernel.routines[call.routine];
+        let callee = &code.kernel.functions[call.function];
         call.first_site = sites;
-        call.shift = (first_step + sites).wrapping_sub(callee.steps.start);
+        call.shift = (first_instruction + sites).wrapping_sub(callee.instructions.start);
         sites += callee.sites;
         if sites >= Record::SITES {
             return refuse("a kernel of this size");
         }
     }
-    code.routines.insert(symbol, code.kernel.routines.len());
-    code.kernel.routines.push(Routine { symbol, steps, calls, sites, params, results });
+    code.functions.insert(symbol, code.kernel.functions.len());
+    code.kernel.functions.push(code::Function { symbol, instructions, calls, sites, params, results });
     Ok(())
 }
 
@@ -93,7 +93,7 @@ impl Body<'_, '_> {
         Ok(flow.results)
     }
 
-    /// `next` is the block whose steps follow.
+    /// `next` is the block whose instructions follow.
     fn exit(&mut self, flow: &Flow, from: BlockId, next: Option<BlockId>) -> Lowered<()> {
         match self.function.blocks[from].exit {
             Exit::Jump(to) => self.edge(flow, from, to, next)?,
@@ -111,7 +111,7 @@ impl Body<'_, '_> {
                 let (width, selector) = (self.width_of(selector)?, self.single(selector)?);
                 for &(value, to) in cases {
                     let value = self.code.constant(value & width.mask());
-                    let matches = self.code.compute(Code::Equal(width), &[selector, value]);
+                    let matches = self.code.compute(Opcode::Equal(width), &[selector, value]);
                     self.edge_if(flow, from, to, matches, true)?;
                 }
                 self.edge(flow, from, default, next)?;
@@ -121,9 +121,9 @@ impl Body<'_, '_> {
                     let lanes = self.lanes(value)?;
                     self.move_all(&flow.results, &lanes)?;
                 }
-                self.code.perform(Code::Return, &[]);
+                self.code.perform(Opcode::Return, &[]);
             }
-            Exit::Unreachable | Exit::Other => self.code.perform(Code::Unreachable, &[]),
+            Exit::Unreachable | Exit::Other => self.code.perform(Opcode::Unreachable, &[]),
         }
         Ok(())
     }
@@ -135,7 +135,7 @@ impl Body<'_, '_> {
 
     /// Takes an edge if a condition is as `wanted`, and otherwise goes on.
     fn edge_if(&mut self, flow: &Flow, from: BlockId, to: BlockId, condition: Register, wanted: bool) -> Lowered<()> {
-        let jump = |label: Label, when| if when { Code::JumpIf(label.0) } else { Code::JumpUnless(label.0) };
+        let jump = |label: Label, when| if when { Opcode::JumpIf(label.0) } else { Opcode::JumpUnless(label.0) };
         if self.is_plain_jump(flow, to) {
             self.code.perform(jump(flow.labels[to], wanted), &[condition]);
             return self.types.work.spend(1);
@@ -158,16 +158,16 @@ impl Body<'_, '_> {
         let mut overwritten = HashSet::default();
         for (target, source) in targets.iter().zip(&mut sources) {
             if overwritten.contains(source) {
-                *source = self.code.compute(Code::Move, &[*source]);
+                *source = self.code.compute(Opcode::Move, &[*source]);
             }
             overwritten.insert(*target);
         }
         self.move_all(&targets, &sources)?;
         let label = flow.labels[to];
         if self.code.is_placed(label) {
-            self.code.perform(Code::Repeat(label.0), &[]);
+            self.code.perform(Opcode::Repeat(label.0), &[]);
         } else if Some(to) != next {
-            self.code.perform(Code::Jump(label.0), &[]);
+            self.code.perform(Opcode::Jump(label.0), &[]);
         }
         Ok(())
     }
@@ -177,7 +177,7 @@ impl Body<'_, '_> {
             return refuse("a value that does not fit its type");
         }
         for (&target, &source) in targets.iter().zip(sources).filter(|(target, source)| target != source) {
-            self.code.assign(target, Code::Move, &[source]);
+            self.code.assign(target, Opcode::Move, &[source]);
         }
         self.types.work.spend(1 + targets.len() as u64)
     }

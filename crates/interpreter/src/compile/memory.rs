@@ -2,7 +2,7 @@
 
 use super::body::{Body, Lanes};
 use crate::address::{ObjectId, Region};
-use crate::code::{self, Code, Content, Register, Transfer, Update, Variable, ZERO};
+use crate::code::{self, Content, Opcode, Register, Transfer, Update, Variable, ZERO};
 use crate::word::Width;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
@@ -51,17 +51,17 @@ impl Body<'_, '_> {
                     Some(StorageClass::Function) => Region::Private,
                     _ => Region::Allocation,
                 };
-                self.each_lane(Code::KeepIfIn(region), &[pointer])
+                self.each_lane(Opcode::KeepIfIn(region), &[pointer])
             }
         }
     }
 
-    /// What a pointer points to, as a new variable that is unset from here on.
+    /// What a pointer points to, as a new variable that is uninitialised from here on.
     pub(crate) fn private_variable(&mut self, pointer: Typed) -> Lowered<ObjectId> {
         let size = self.types.layout(self.types.pointee(pointer.ty)?)?.size;
         let variable = Variable { symbol: self.beside(pointer.id), function: Some(self.function.id), size };
         let object = self.code.reserve(Region::Private, variable)?;
-        self.code.perform(Code::Declare(object.index() as u32), &[]);
+        self.code.perform(Opcode::Declare(object.index() as u32), &[]);
         Ok(object)
     }
 
@@ -70,7 +70,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn load(&mut self, pointer: Register, align: u8, slots: &[Slot]) -> Lowered<Lanes> {
-        slots.iter().map(|&slot| Ok(self.code.compute(Code::Load(transfer(slot, align)?), &[pointer]))).collect()
+        slots.iter().map(|&slot| Ok(self.code.compute(Opcode::Load(transfer(slot, align)?), &[pointer]))).collect()
     }
 
     /// `first` is what the first scalar may be. Compilers copy padding as integers, and none of it comes first.
@@ -89,7 +89,7 @@ impl Body<'_, '_> {
                 (0, _) => first,
                 _ => Content::MaybePadding,
             };
-            self.code.perform(Code::Store(transfer(slot, align)?, content), &[pointer, lane]);
+            self.code.perform(Opcode::Store(transfer(slot, align)?, content), &[pointer, lane]);
         }
         Ok(())
     }
@@ -113,7 +113,7 @@ impl Body<'_, '_> {
         };
         let [to_align, from_align] = [to, from].map(|access| power(access.align.unwrap_or(1).into()));
         let operands = [self.single(to.pointer)?, self.single(from.pointer)?, size];
-        self.code.perform(Code::Copy { to_align, from_align, content: self.content(to) }, &operands);
+        self.code.perform(Opcode::Copy { to_align, from_align, content: self.content(to) }, &operands);
         Ok(())
     }
 
@@ -144,7 +144,7 @@ impl Body<'_, '_> {
         let mut pointer = self.single(base)?;
         let mut rest = self.code.constant(constant);
         for (index, size) in terms {
-            let code = Code::Offset { scale: size as u32, index: self.width_of(index)? };
+            let code = Opcode::Offset { scale: size as u32, index: self.width_of(index)? };
             let operands = [pointer, self.single(index)?, rest];
             pointer = self.code.compute(code, &operands);
             rest = ZERO;
@@ -159,7 +159,7 @@ impl Body<'_, '_> {
 
     /// The address of an element of `size` bytes, at an index of 64 bits.
     pub(crate) fn indexed(&mut self, pointer: Register, index: Register, size: u64) -> Register {
-        self.code.compute(Code::Offset { scale: size as u32, index: Width::LONG }, &[pointer, index])
+        self.code.compute(Opcode::Offset { scale: size as u32, index: Width::LONG }, &[pointer, index])
     }
 
     pub(super) fn atomic(&mut self, Atomic { pointer, order, update }: Atomic) -> Lowered<Lanes> {
@@ -185,7 +185,7 @@ impl Body<'_, '_> {
         let number = self.code.kernel.atomics.len() as u32;
         self.code.kernel.atomics.push(code::Atomic { update, size, scope, semantics });
         let pointer = self.single(pointer)?;
-        let old = self.code.compute(Code::Atomic(number), &[pointer, value, expected]);
+        let old = self.code.compute(Opcode::Atomic(number), &[pointer, value, expected]);
         Ok(if matches!(update, Update::Store) { Vec::new() } else { vec![old] })
     }
 

@@ -13,7 +13,7 @@ mod statics;
 
 pub(crate) use statics::Statics;
 
-use super::code::{Code, Kernel, Register, SINK, Step, ZERO};
+use super::code::{Instruction, Kernel, Opcode, Register, SINK, ZERO};
 use super::memory::GlobalMemory;
 use super::word::Word;
 use foldhash::HashMap;
@@ -22,7 +22,7 @@ use imgtool_scalar::refusal::{Lowered, Work, refuse};
 use imgtool_scalar::source::Source;
 use imgtool_spirv::layout::Layout;
 use imgtool_spirv::operation::Operation;
-use imgtool_spirv::{Origin, Reach, Symbol};
+use imgtool_spirv::{CallTree, Origin, Symbol};
 use registers::Registers;
 use rspirv::spirv::BuiltIn;
 
@@ -38,12 +38,12 @@ struct Compiler<'c> {
     memory: &'c mut GlobalMemory,
     kernel: Kernel,
     registers: Registers,
-    /// The step of each label, once it is placed. Until the end, a jump holds the number of its label.
+    /// The instruction of each label, once it is placed. Until the end, a jump holds the number of its label.
     labels: Vec<Option<u32>>,
     /// Of the instruction that is being compiled.
     origin: Origin,
-    /// The position of each function in [`Kernel::routines`].
-    routines: HashMap<Symbol, usize>,
+    /// The position of each function in [`Kernel::functions`].
+    functions: HashMap<Symbol, usize>,
     /// Those of module-level variables in local and private memory, which differ from kernel to kernel.
     addresses: HashMap<Symbol, u64>,
     built_ins: Vec<(BuiltIn, Symbol)>,
@@ -70,12 +70,12 @@ pub(crate) fn compile(
     check_modes(source, entry)?;
     let work = Work::default();
     let mut compiler = Compiler::new(source, &work, statics, memory);
-    let reach = source.program.reach(entry)?;
-    if calls_through_pointer(&reach) {
+    let call_tree = source.program.reach(entry)?;
+    if calls_through_pointer(&call_tree) {
         compiler.pointed_functions(entry)?;
     }
-    compiler.functions(&reach, entry)?;
-    if compiler.kernel.routines.last().is_none_or(|last| last.symbol != entry) {
+    compiler.functions(&call_tree, entry)?;
+    if compiler.kernel.functions.last().is_none_or(|last| last.symbol != entry) {
         return refuse("a kernel without a body of its own");
     }
     Ok(compiler.finish())
@@ -96,8 +96,8 @@ fn check_modes(source: &Source, entry: Symbol) -> Lowered<()> {
     }
 }
 
-fn calls_through_pointer(reach: &Reach) -> bool {
-    let mut instructions = reach.functions.iter().flat_map(|(_, function)| function.instructions());
+fn calls_through_pointer(call_tree: &CallTree) -> bool {
+    let mut instructions = call_tree.functions.iter().flat_map(|(_, function)| function.instructions());
     instructions.any(|instruction| matches!(instruction.operation, Operation::CallPointer { .. }))
 }
 
@@ -112,32 +112,32 @@ impl<'c> Compiler<'c> {
             registers: Registers::new(),
             labels: Vec::new(),
             origin: Origin::default(),
-            routines: HashMap::default(),
+            functions: HashMap::default(),
             addresses: HashMap::default(),
             built_ins: Vec::new(),
         }
     }
 
-    /// A call through a pointer reaches those of these that are compiled before it, so their callers come last.
+    /// A call through a pointer call_trees those of these that are compiled before it, so their callers come last.
     fn pointed_functions(&mut self, entry: Symbol) -> Lowered<()> {
-        let mut reaches = Vec::new();
+        let mut call_trees = Vec::new();
         for &function in &self.statics.functions {
-            let reach = self.source.program.reach(function)?;
-            for (_, function) in &reach.functions {
+            let call_tree = self.source.program.reach(function)?;
+            for (_, function) in &call_tree.functions {
                 self.work.spend(function.instructions().count() as u64)?;
             }
-            reaches.push(reach);
+            call_trees.push(call_tree);
         }
-        reaches.sort_by_cached_key(calls_through_pointer);
-        reaches.iter().try_for_each(|reach| self.functions(reach, entry))
+        call_trees.sort_by_cached_key(calls_through_pointer);
+        call_trees.iter().try_for_each(|call_tree| self.functions(call_tree, entry))
     }
 
-    fn functions(&mut self, reach: &Reach, entry: Symbol) -> Lowered<()> {
-        if reach.is_recursive {
+    fn functions(&mut self, call_tree: &CallTree, entry: Symbol) -> Lowered<()> {
+        if call_tree.is_recursive {
             return refuse("recursion");
         }
-        for (symbol, function) in &reach.functions {
-            if !self.routines.contains_key(symbol) {
+        for (symbol, function) in &call_tree.functions {
+            if !self.functions.contains_key(symbol) {
                 control::compile(self, *symbol, function, *symbol == entry)?;
             }
         }
@@ -145,9 +145,9 @@ impl<'c> Compiler<'c> {
     }
 
     fn finish(mut self) -> Kernel {
-        for step in &mut self.kernel.steps {
-            if let Code::Jump(target) | Code::JumpIf(target) | Code::JumpUnless(target) | Code::Repeat(target) =
-                &mut step.code
+        for instruction in &mut self.kernel.instructions {
+            if let Opcode::Jump(target) | Opcode::JumpIf(target) | Opcode::JumpUnless(target) | Opcode::Repeat(target) =
+                &mut instruction.code
             {
                 *target = self.labels[*target as usize].unwrap_or(0);
             }
@@ -156,8 +156,8 @@ impl<'c> Compiler<'c> {
         self.kernel
     }
 
-    fn next_step(&self) -> u32 {
-        self.kernel.steps.len() as u32
+    fn next_instruction(&self) -> u32 {
+        self.kernel.instructions.len() as u32
     }
 
     fn label(&mut self) -> Label {
@@ -166,7 +166,7 @@ impl<'c> Compiler<'c> {
     }
 
     fn place(&mut self, label: Label) {
-        self.labels[label.0 as usize] = Some(self.next_step());
+        self.labels[label.0 as usize] = Some(self.next_instruction());
     }
 
     fn is_placed(&self, label: Label) -> bool {
@@ -177,26 +177,26 @@ impl<'c> Compiler<'c> {
         self.registers.constant(Word::new(bits))
     }
 
-    /// Adds a step with up to three operands.
-    fn assign(&mut self, to: Register, code: Code, given: &[Register]) {
+    /// Adds an instruction with up to three operands.
+    fn assign(&mut self, to: Register, code: Opcode, given: &[Register]) {
         let operands = [0, 1, 2].map(|number| given.get(number).copied().unwrap_or(ZERO));
-        self.kernel.steps.push(Step { code, to, operands });
+        self.kernel.instructions.push(Instruction { code, to, operands });
         self.kernel.origins.push(self.origin);
     }
 
-    /// Adds a step, and returns the new register that has its result.
-    fn compute(&mut self, code: Code, operands: &[Register]) -> Register {
+    /// Adds an instruction, and returns the new register that has its result.
+    fn compute(&mut self, code: Opcode, operands: &[Register]) -> Register {
         let result = self.registers.temporary();
         self.assign(result, code, operands);
         result
     }
 
-    fn perform(&mut self, code: Code, operands: &[Register]) {
+    fn perform(&mut self, code: Opcode, operands: &[Register]) {
         self.assign(SINK, code, operands);
     }
 
     fn built_in(&mut self, built_in: BuiltIn, axis: u8) -> Register {
-        self.compute(Code::BuiltIn(built_in, axis), &[])
+        self.compute(Opcode::BuiltIn(built_in, axis), &[])
     }
 
     /// The name by which a function is linked, or else that which the compiler gave it.

@@ -1,8 +1,8 @@
-//! The OpenCL.std set. Functions that go lane by lane take one step each, and the others are built from those.
+//! The OpenCL.std set. Functions that go lane by lane take one instruction each, and the others are built from those.
 
 use super::body::{Body, Lanes, rounding_of};
 use super::memory::power;
-use crate::code::{Code, Content, Printed, Register, ZERO};
+use crate::code::{Content, Opcode, Printed, Register, ZERO};
 use crate::math::{self, Conversion, Number, Rounding};
 use crate::word::Width;
 use imgtool_scalar::refusal::{Lowered, refuse};
@@ -40,7 +40,7 @@ impl Body<'_, '_> {
             (Cl::sincos | Cl::modf | Cl::fract | Cl::frexp | Cl::lgamma_r | Cl::remquo, [operands @ .., pointer]) => {
                 let returned = self.lane_by_lane(function, operands, result)?;
                 let ty = self.pointee(*pointer)?;
-                let code = Code::SecondResult(function, self.lane_width(result.ty)?, self.lane_width(ty)?);
+                let code = Opcode::SecondResult(function, self.lane_width(result.ty)?, self.lane_width(ty)?);
                 let (stored, pointer) = (self.each_lane(code, operands)?, self.single(*pointer)?);
                 self.store(pointer, 0, &self.types.slots(ty)?, &stored, Content::Value)?;
                 Ok(returned)
@@ -55,7 +55,7 @@ impl Body<'_, '_> {
         {
             let (from, to) = (self.width_of(first)?, self.lane_width(result.ty)?);
             if math::function(function, from, to, [0; 3]).is_some() {
-                return self.each_lane(Code::Math(function, from, to), operands);
+                return self.each_lane(Opcode::Math(function, from, to), operands);
             }
         }
         refuse(format_args!("the function {function:?}"))
@@ -69,7 +69,7 @@ impl Body<'_, '_> {
         }
         let (format, number) = (self.single(format)?, self.code.kernel.prints.len() as u32);
         self.code.kernel.prints.push(printed);
-        self.code.perform(Code::Print(number), &[format]);
+        self.code.perform(Opcode::Print(number), &[format]);
         let success = ZERO;
         Ok(vec![success])
     }
@@ -82,7 +82,7 @@ impl Body<'_, '_> {
         let mut lanes = Vec::new();
         for lane in all {
             let takes_second = self.binary(Binary::Compare(relation, Sign::Signed), width, lane[2], ZERO);
-            lanes.push(self.code.compute(Code::Select, &[takes_second, lane[1], lane[0]]));
+            lanes.push(self.code.compute(Opcode::Select, &[takes_second, lane[1], lane[0]]));
         }
         Ok(lanes)
     }
@@ -90,7 +90,7 @@ impl Body<'_, '_> {
     fn bit_select(&mut self, operands: &[Id], width: Width) -> Lowered<Lanes> {
         let mut lanes = Vec::new();
         for lane in self.transposed(operands)? {
-            let inverse = self.code.compute(Code::Unary(Unary::Complement, width), &[lane[2]]);
+            let inverse = self.code.compute(Opcode::Unary(Unary::Complement, width), &[lane[2]]);
             let of_first = self.binary(Binary::And, width, lane[0], inverse);
             let of_second = self.binary(Binary::And, width, lane[1], lane[2]);
             lanes.push(self.binary(Binary::Or, width, of_first, of_second));
@@ -144,7 +144,7 @@ impl Body<'_, '_> {
 
     /// Floats, in another width.
     fn converted(&mut self, lanes: Lanes, from: Width, to: Width, rounding: Rounding) -> Lanes {
-        let code = Code::Convert(Conversion { from: (Number::Float, from), to: (Number::Float, to), rounding });
+        let code = Opcode::Convert(Conversion { from: (Number::Float, from), to: (Number::Float, to), rounding });
         lanes.into_iter().map(|lane| self.code.compute(code, &[lane])).collect()
     }
 
@@ -171,26 +171,26 @@ impl Body<'_, '_> {
     }
 
     fn length(&mut self, lanes: &[Register]) -> Register {
-        let hypot = Code::Math(Cl::hypot, DOUBLE, DOUBLE);
+        let hypot = Opcode::Math(Cl::hypot, DOUBLE, DOUBLE);
         lanes.iter().fold(ZERO, |length, &lane| self.code.compute(hypot, &[length, lane]))
     }
 
     /// A vector of zeros stays as it is. In one with infinite lanes, only those count.
     fn normalize(&mut self, lanes: &[Register]) -> Lanes {
-        let is_infinite = Code::Unary(Unary::IsInfinite, DOUBLE);
+        let is_infinite = Opcode::Unary(Unary::IsInfinite, DOUBLE);
         let length = self.length(lanes);
         let has_infinity = self.code.compute(is_infinite, &[length]);
         let one = self.code.constant(1f64.to_bits());
         let mut finite = Vec::new();
         for &lane in lanes {
             let counts = self.code.compute(is_infinite, &[lane]);
-            let size = self.code.compute(Code::Select, &[counts, one, ZERO]);
-            let signed = self.code.compute(Code::Math(Cl::copysign, DOUBLE, DOUBLE), &[size, lane]);
-            finite.push(self.code.compute(Code::Select, &[has_infinity, signed, lane]));
+            let size = self.code.compute(Opcode::Select, &[counts, one, ZERO]);
+            let signed = self.code.compute(Opcode::Math(Cl::copysign, DOUBLE, DOUBLE), &[size, lane]);
+            finite.push(self.code.compute(Opcode::Select, &[has_infinity, signed, lane]));
         }
         let length = self.length(&finite);
-        let is_zero = self.code.compute(Code::Equal(DOUBLE), &[length, ZERO]);
-        let divisor = self.code.compute(Code::Select, &[is_zero, one, length]);
+        let is_zero = self.code.compute(Opcode::Equal(DOUBLE), &[length, ZERO]);
+        let divisor = self.code.compute(Opcode::Select, &[is_zero, one, length]);
         finite.into_iter().map(|lane| self.binary(Binary::FloatDivide, DOUBLE, lane, divisor)).collect()
     }
 

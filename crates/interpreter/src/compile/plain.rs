@@ -2,7 +2,7 @@
 
 use super::body::{Body, Lanes};
 use super::calls::{FROM_BRAIN_FLOAT, TO_BRAIN_FLOAT};
-use crate::code::{Code, Team, ZERO};
+use crate::code::{ExecutionScope, Opcode, ZERO};
 use crate::math::{Conversion, Number, Rounding};
 use crate::word::Width;
 use imgtool_scalar::refusal::{Lowered, refuse};
@@ -17,8 +17,8 @@ impl Body<'_, '_> {
         let width = self.lane_width(result.ty)?;
         match (op, operands) {
             (Op::FmaKHR, _) => self.open_cl(Cl::fma, operands, result),
-            (Op::ConvertFToBF16INTEL, &[_]) => self.each_lane(Code::Convert(TO_BRAIN_FLOAT), operands),
-            (Op::ConvertBF16ToFINTEL, &[_]) => self.each_lane(Code::Convert(FROM_BRAIN_FLOAT), operands),
+            (Op::ConvertFToBF16INTEL, &[_]) => self.each_lane(Opcode::Convert(TO_BRAIN_FLOAT), operands),
+            (Op::ConvertBF16ToFINTEL, &[_]) => self.each_lane(Opcode::Convert(FROM_BRAIN_FLOAT), operands),
             (Op::SatConvertSToU, &[value]) => self.saturate(value, [Signed, Unsigned], width),
             (Op::SatConvertUToS, &[value]) => self.saturate(value, [Unsigned, Signed], width),
             (Op::SMod | Op::FMod, &[_, _]) => self.modulo(op, operands, width),
@@ -45,7 +45,7 @@ impl Body<'_, '_> {
 
     fn saturate(&mut self, value: Id, [from, to]: [Sign; 2], width: Width) -> Lowered<Lanes> {
         let (from, to) = ((Number::Integer(from), self.width_of(value)?), (Number::Integer(to), width));
-        self.each_lane(Code::Convert(Conversion { from, to, rounding: Rounding::Zero }), &[value])
+        self.each_lane(Opcode::Convert(Conversion { from, to, rounding: Rounding::Zero }), &[value])
     }
 
     /// A remainder with the sign of the divisor.
@@ -62,7 +62,7 @@ impl Body<'_, '_> {
             let is_not_zero = self.binary(differs, width, rest, ZERO);
             let is_wrong = self.binary(Binary::LogicalAnd, Width::BOOL, has_other_sign, is_not_zero);
             let mended = self.binary(add, width, rest, lane[1]);
-            lanes.push(self.code.compute(Code::Select, &[is_wrong, mended, rest]));
+            lanes.push(self.code.compute(Opcode::Select, &[is_wrong, mended, rest]));
         }
         Ok(lanes)
     }
@@ -74,7 +74,7 @@ impl Body<'_, '_> {
             Op::ISubBorrow => Binary::Subtract,
             _ => Binary::Multiply,
         };
-        let is_below = Code::Less(Unsigned, width);
+        let is_below = Opcode::Less(Unsigned, width);
         let (mut lows, mut highs) = (Vec::new(), Vec::new());
         for lane in self.transposed(operands)? {
             let low = self.binary(operation, width, lane[0], lane[1]);
@@ -82,8 +82,8 @@ impl Body<'_, '_> {
             highs.push(match op {
                 Op::IAddCarry => self.code.compute(is_below, &[low, lane[0]]),
                 Op::ISubBorrow => self.code.compute(is_below, &lane),
-                Op::UMulExtended => self.code.compute(Code::Math(Cl::u_mul_hi, width, width), &lane),
-                _ => self.code.compute(Code::Math(Cl::s_mul_hi, width, width), &lane),
+                Op::UMulExtended => self.code.compute(Opcode::Math(Cl::u_mul_hi, width, width), &lane),
+                _ => self.code.compute(Opcode::Math(Cl::s_mul_hi, width, width), &lane),
             });
         }
         Ok([lows, highs].concat())
@@ -106,22 +106,22 @@ impl Body<'_, '_> {
         if let Some(&start) = operands.get(2) {
             let add = if signs[0] == Signed { Cl::s_add_sat } else { Cl::u_add_sat };
             sum.push(self.single(start)?);
-            sum = vec![self.code.compute(Code::Math(add, width, width), &sum)];
+            sum = vec![self.code.compute(Opcode::Math(add, width, width), &sum)];
         }
         Ok(sum)
     }
 
     fn all_equal(&mut self, value: Id) -> Lowered<Lanes> {
-        let team = Team::ActiveLanes;
+        let scope = ExecutionScope::ActiveLanes;
         let equal = match self.lane_type(self.type_of(value)?)? {
             Scalar::Float(_) => Binary::CompareOrdered(Relation::Equal),
             _ => Binary::Compare(Relation::Equal, Unsigned),
         };
-        let (width, lowest) = (self.width_of(value)?, self.lowest_lane(team)?);
+        let (width, lowest) = (self.width_of(value)?, self.lowest_lane(scope)?);
         let mut answers = Vec::new();
-        for (first, own) in self.shuffle(team, value, lowest)?.into_iter().zip(self.lanes(value)?) {
+        for (first, own) in self.shuffle(scope, value, lowest)?.into_iter().zip(self.lanes(value)?) {
             let is_equal = self.binary(equal, width, first, own);
-            answers.push(self.fold(team, Binary::LogicalAnd, Span::All, Scalar::Bool, is_equal)?);
+            answers.push(self.fold(scope, Binary::LogicalAnd, Span::All, Scalar::Bool, is_equal)?);
         }
         Ok(self.folded(Binary::LogicalAnd, Width::BOOL, answers))
     }
@@ -131,12 +131,12 @@ impl Body<'_, '_> {
             Some(size) => self.single(size)?,
             None => self.code.built_in(BuiltIn::SubgroupMaxSize, 0),
         };
-        let (own, distance) = (self.own_lane(Team::ActiveLanes), self.single(distance)?);
+        let (own, distance) = (self.own_lane(ExecutionScope::ActiveLanes), self.single(distance)?);
         let moved = self.binary(Binary::Add, Width::WORD, own, distance);
         let [own_place, new_place] =
             [own, moved].map(|lane| self.binary(Binary::Remainder(Unsigned), Width::WORD, lane, size));
         let cluster_start = self.binary(Binary::Subtract, Width::WORD, own, own_place);
         let source = self.binary(Binary::Add, Width::WORD, cluster_start, new_place);
-        self.shuffle(Team::ActiveLanes, value, source)
+        self.shuffle(ExecutionScope::ActiveLanes, value, source)
     }
 }

@@ -1,6 +1,6 @@
 //! Registers. Each work item has a copy of them all, so those of short-lived values are used again.
 
-use crate::code::{Code, Kernel, Register, SINK, ZERO};
+use crate::code::{Kernel, Opcode, Register, SINK, ZERO};
 use crate::word::Word;
 use foldhash::HashMap;
 
@@ -14,7 +14,7 @@ pub(super) struct Registers {
 /// Where a register is used.
 #[derive(Clone, Copy, Default)]
 struct Life {
-    /// The run of steps in which it is written, counted from 1.
+    /// The run of instructions in which it is written, counted from 1.
     run: usize,
     last_read: Option<usize>,
     leaves_its_run: bool,
@@ -39,23 +39,23 @@ impl Registers {
         register
     }
 
-    /// One that a single step writes.
+    /// One that a single instruction writes.
     pub(super) fn temporary(&mut self) -> Register {
         self.add(None)
     }
 
-    /// One that any step may write.
+    /// One that any instruction may write.
     pub(super) fn variable(&mut self) -> Register {
         self.add(Some(Word::ZERO))
     }
 
-    /// Keeps a register to its value, for a step that reads it through a table.
+    /// Keeps a register to its value, for an instruction that reads it through a table.
     pub(crate) fn pin(&mut self, register: Register) -> Register {
         self.fixed[register as usize].get_or_insert(Word::ZERO);
         register
     }
 
-    /// Gives each register its final number. `targets` are the steps that are jumped to.
+    /// Gives each register its final number. `targets` are the instructions that are jumped to.
     pub(super) fn assign(self, kernel: &mut Kernel, targets: impl Iterator<Item = u32>) {
         let lives = self.lives(kernel, targets);
         let mut numbers = vec![SINK; lives.len()];
@@ -69,8 +69,8 @@ impl Registers {
         }
 
         let mut free = Vec::new();
-        for (position, step) in kernel.steps.iter_mut().enumerate() {
-            for operand in &mut step.operands {
+        for (position, instruction) in kernel.instructions.iter_mut().enumerate() {
+            for operand in &mut instruction.operands {
                 let register = *operand as usize;
                 *operand = numbers[register];
                 if is_shared[register] && lives[register].last_read == Some(position) {
@@ -78,17 +78,17 @@ impl Registers {
                     free.push(*operand);
                 }
             }
-            let result = step.to as usize;
+            let result = instruction.to as usize;
             if is_shared[result] && lives[result].last_read.is_some() {
                 numbers[result] = free.pop().unwrap_or(kernel.registers.len() as Register);
                 if numbers[result] as usize == kernel.registers.len() {
                     kernel.registers.push(Word::ZERO);
                 }
             }
-            step.to = numbers[result];
+            instruction.to = numbers[result];
         }
 
-        let params = kernel.routines.iter_mut().flat_map(|routine| routine.params.iter_mut().flatten());
+        let params = kernel.functions.iter_mut().flat_map(|function| function.params.iter_mut().flatten());
         let orderings = kernel.atomics.iter_mut().flat_map(|atomic| [&mut atomic.scope, &mut atomic.semantics]);
         let printed = kernel.prints.iter_mut().flatten().flat_map(|argument| &mut argument.lanes);
         for register in params.chain(orderings).chain(printed) {
@@ -96,23 +96,23 @@ impl Registers {
         }
     }
 
-    /// A run of steps is entered only at its start, and no other function runs in the middle of it.
+    /// A run of instructions is entered only at its start, and no other function runs in the middle of it.
     fn lives(&self, kernel: &Kernel, targets: impl Iterator<Item = u32>) -> Vec<Life> {
-        let mut starts_run = vec![false; kernel.steps.len() + 1];
+        let mut starts_run = vec![false; kernel.instructions.len() + 1];
         for target in targets {
             starts_run[target as usize] = true;
         }
         let mut lives = vec![Life::default(); self.fixed.len()];
         let mut run = 1;
-        for (position, step) in kernel.steps.iter().enumerate() {
+        for (position, instruction) in kernel.instructions.iter().enumerate() {
             run += usize::from(starts_run[position]);
-            for operand in step.operands {
+            for operand in instruction.operands {
                 let life = &mut lives[operand as usize];
                 life.last_read = Some(position);
                 life.leaves_its_run |= life.run != run;
             }
-            lives[step.to as usize].run = run;
-            starts_run[position + 1] |= matches!(step.code, Code::Call(_));
+            lives[instruction.to as usize].run = run;
+            starts_run[position + 1] |= matches!(instruction.code, Opcode::Call(_));
         }
         lives
     }

@@ -2,7 +2,7 @@
 
 use super::Compiler;
 use crate::address::{MAX_OBJECTS, ObjectId, Region};
-use crate::code::{Code, Content, Transfer, Variable};
+use crate::code::{Content, Opcode, Transfer, Variable};
 use crate::machine::geometry::Geometry;
 use crate::memory::Buffer;
 use foldhash::HashMap;
@@ -91,14 +91,14 @@ impl Compiler<'_> {
         Ok(address)
     }
 
-    /// The built-in variables that have been needed lie in private memory, where these steps put them.
+    /// The built-in variables that have been needed lie in private memory, where these instructions put them.
     pub(super) fn set_built_ins(&mut self) -> Lowered<()> {
         for (built_in, symbol) in std::mem::take(&mut self.built_ins) {
             let pointer = self.constant(self.addresses[&symbol]);
             for (axis, slot) in (0..4).zip(self.types(symbol).slots(self.pointee(symbol)?)?) {
                 let value = self.built_in(built_in, axis);
                 let transfer = Transfer { offset: slot.offset as u16, size: slot.scalar.size() as u8, align: 0 };
-                self.perform(Code::Store(transfer, Content::Value), &[pointer, value]);
+                self.perform(Opcode::Store(transfer, Content::Value), &[pointer, value]);
             }
         }
         Ok(())
@@ -122,7 +122,7 @@ impl<'c> Constants<'c> for Compiler<'c> {
         Types { module: self.source.program.module_of(of), work: self.work }
     }
 
-    fn unset(&self) -> u32 {
+    fn uninit_pattern(&self) -> u32 {
         0
     }
 

@@ -5,7 +5,7 @@ use crate::address::{ObjectId, Region};
 use crate::code::{Content, Transfer};
 use crate::memory::{Buffer, Effect, Extent};
 use crate::race::{Mode, PAGE_SIZE, Space, Touch};
-use crate::report::{Trouble, Usage};
+use crate::report::{Usage, Violation};
 use crate::word::{Width, Word};
 use imgtool_device::finding::Access;
 
@@ -15,7 +15,7 @@ const MAX_STRAYS: usize = 4096;
 const COPY_PIECE: u64 = 4096;
 /// The longest text that is read.
 const MAX_TEXT: u64 = 1 << 16;
-/// The steps that an access to global memory counts as, which keeps a journal from growing far beyond its limit.
+/// The instructions that an access to global memory counts as, which keeps a journal from growing far beyond its limit.
 const GLOBAL_COST: i64 = 8;
 
 /// Bytes that are known to lie within an object.
@@ -70,8 +70,8 @@ impl<'l> Running<'_, 'l> {
     #[cold]
     fn report_nowhere(&mut self, pointer: Word, address: u64, size: u64, access: Access) {
         self.report(match pointer.is_set() {
-            true => Trouble::Outside { access, address, size, object: pointer.object() },
-            false => Trouble::Unset { usage: Usage::Address(access), source: pointer.trace.object() },
+            true => Violation::Outside { access, address, size, object: pointer.object() },
+            false => Violation::Uninitialised { usage: Usage::Address(access), source: pointer.trace.object() },
         });
     }
 
@@ -80,7 +80,7 @@ impl<'l> Running<'_, 'l> {
     pub(crate) fn check_alignment(&mut self, address: u64, power: u8, access: Access) -> bool {
         let is_aligned = address.trailing_zeros() >= power.into();
         if !is_aligned {
-            self.report(Trouble::Misaligned { access, address, align: 1 << power });
+            self.report(Violation::Misaligned { access, address, align: 1 << power });
         }
         is_aligned
     }
@@ -116,16 +116,19 @@ impl<'l> Running<'_, 'l> {
         }
     }
 
-    /// Reports an unset value on its way into a buffer.
+    /// Reports an uninitialised value on its way into a buffer.
     #[cold]
     pub(crate) fn check_content(&mut self, place: Place, size: u8, content: Content, value: Word, access: Access) {
         let is_wrong = match content {
-            Content::Value => value.trace.is_computed() || value.unset == Width::of_bytes(size).mask(),
+            Content::Value => value.trace.is_computed() || value.uninit == Width::of_bytes(size).mask(),
             Content::MaybePadding => value.trace.is_computed(),
             Content::Filler => false,
         };
         if is_wrong && matches!(place.home, Home::Global(_)) {
-            self.report(Trouble::Unset { usage: Usage::Content(access, place.address), source: value.trace.object() });
+            self.report(Violation::Uninitialised {
+                usage: Usage::Content(access, place.address),
+                source: value.trace.object(),
+            });
         }
     }
 
@@ -172,7 +175,7 @@ impl<'l> Running<'_, 'l> {
             }
             Home::Global(buffer) => {
                 self.note(buffer, place.address, size, mode, Effect::Set, value.bits);
-                buffer.note_undefined(place.address, size, value.unset);
+                buffer.note_undefined(place.address, size, value.uninit);
             }
         }
         if value.is_stray() || !self.shared.strays.is_empty() {
@@ -198,7 +201,7 @@ impl<'l> Running<'_, 'l> {
         let touch = Touch { size, mode, site: self.site, time: self.shared.time };
         let page = &mut self.shared.pages[at / PAGE_SIZE as usize];
         if let Some(other) = page.touch(at as u64, touch, self.item.clock.view(Space::Local), is_change) {
-            self.report(Trouble::Race { address, size, mode, other });
+            self.report(Violation::Race { address, size, mode, other });
         }
     }
 
@@ -219,8 +222,11 @@ impl<'l> Running<'_, 'l> {
         for at in 0..u64::from(size) {
             let byte = self.read(place.advanced(at), 1, Mode::Read);
             let trace = if byte.is_set() { whole.trace } else { byte.trace };
-            whole =
-                Word { bits: whole.bits | byte.bits << (8 * at), unset: whole.unset | byte.unset << (8 * at), trace };
+            whole = Word {
+                bits: whole.bits | byte.bits << (8 * at),
+                uninit: whole.uninit | byte.uninit << (8 * at),
+                trace,
+            };
         }
         whole
     }
@@ -228,7 +234,7 @@ impl<'l> Running<'_, 'l> {
     #[cold]
     fn write_bytewise(&mut self, place: Place, size: u8, value: Word) {
         for at in 0..u64::from(size) {
-            let byte = Word::partly_set(value.bits >> (8 * at) & 0xff, value.unset >> (8 * at) & 0xff, value.trace);
+            let byte = Word::partly_set(value.bits >> (8 * at) & 0xff, value.uninit >> (8 * at) & 0xff, value.trace);
             self.write(place.advanced(at), 1, Mode::Write, byte);
         }
     }
@@ -242,7 +248,7 @@ impl<'l> Running<'_, 'l> {
         content: Content,
     ) -> Result<(), State> {
         if !size.is_set() {
-            self.report(Trouble::Unset { usage: Usage::Address(Access::Write), source: size.trace.object() });
+            self.report(Violation::Uninitialised { usage: Usage::Address(Access::Write), source: size.trace.object() });
             return Ok(());
         }
         let size = size.bits;
@@ -253,13 +259,13 @@ impl<'l> Running<'_, 'l> {
         let Some(to) = self.locate(pointers[0], 0, size, Access::Write) else { return Ok(()) };
         let start = self.item.copied;
         let end = size.min(start + COPY_PIECE);
-        let first_unset = self.copy_piece(to.advanced(start), from.map(|from| from.advanced(start)), end - start);
+        let first_uninit = self.copy_piece(to.advanced(start), from.map(|from| from.advanced(start)), end - start);
         if start == 0 {
             self.check_alignment(to.address, aligns[0], Access::Write);
             self.check_alignment(from.map_or(0, |from| from.address), aligns[1], Access::Read);
             // A struct without members is one byte of padding.
-            if let Some(value) = first_unset.filter(|_| size > 1) {
-                self.check_content(to, 8, content, Word { unset: u64::MAX, ..value }, Access::Write);
+            if let Some(value) = first_uninit.filter(|_| size > 1) {
+                self.check_content(to, 8, content, Word { uninit: u64::MAX, ..value }, Access::Write);
             }
         }
         self.fuel -= ((end - start) / 8) as i64;
@@ -270,7 +276,7 @@ impl<'l> Running<'_, 'l> {
     /// Without a source it writes zeros. If no bit at all was set, it returns the first value.
     fn copy_piece(&mut self, to: Place, from: Option<Place>, length: u64) -> Option<Word> {
         let mut first = None;
-        let mut is_all_unset = true;
+        let mut is_all_uninit = true;
         let mut done = 0;
         while done < length {
             let (to, from) = (to.advanced(done), from.map(|from| from.advanced(done)));
@@ -278,11 +284,11 @@ impl<'l> Running<'_, 'l> {
             let size = 1 << common_alignment.min((length - done).ilog2()).min(3);
             let value = from.map_or(Word::ZERO, |from| self.read(from, size, Mode::Read));
             self.write(to, size, Mode::Write, value);
-            is_all_unset &= value.unset == Width::of_bytes(size).mask();
+            is_all_uninit &= value.uninit == Width::of_bytes(size).mask();
             first.get_or_insert(value);
             done += u64::from(size);
         }
-        first.filter(|_| is_all_unset)
+        first.filter(|_| is_all_uninit)
     }
 
     /// The C string at a pointer.

@@ -2,7 +2,7 @@
 
 use super::access::{Home, Place};
 use super::interpreter::{QUANTUM, Running, State};
-use crate::code::{Atomic, Content, SINK, Step, Update};
+use crate::code::{Atomic, Content, Instruction, SINK, Update};
 use crate::math;
 use crate::memory::Effect;
 use crate::race::{Mode, Ordering};
@@ -16,7 +16,7 @@ impl Running<'_, '_> {
     /// Returns the old value.
     pub(super) fn atomic(
         &mut self,
-        step: &Step,
+        instruction: &Instruction,
         atomic: Atomic,
         ordering: Ordering,
         operands: [Word; 3],
@@ -37,7 +37,7 @@ impl Running<'_, '_> {
         if let (Home::Global(buffer), None) = (place.home, &self.turn) {
             // If nothing hangs on the old value, the update can wait in the journal, and the group need not.
             let Update::Combine(operation) = update else { return Err(State::NeedsTurn) };
-            if step.to != SINK || releases || ordering.acquires() {
+            if instruction.to != SINK || releases || ordering.acquires() {
                 return Err(State::NeedsTurn);
             }
             self.check_operand(place, size, value);
@@ -64,7 +64,7 @@ impl Running<'_, '_> {
         } else {
             self.read(place, size, reading);
         }
-        if step.to != SINK && new.is_none_or(|new| new.bits == old.bits) {
+        if instruction.to != SINK && new.is_none_or(|new| new.bits == old.bits) {
             self.item.poll = Some((self.site, place.address));
             self.fuel -= POLL_COST;
         }

@@ -4,21 +4,21 @@ use super::Launch;
 use super::interpreter::{QUANTUM, Running, State};
 use super::item::{Item, Releases, Shared};
 use crate::memory::Extent;
-use crate::report::Trouble;
+use crate::report::Violation;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// A group runs for about so many steps before its writes are committed.
+/// A group runs for about so many instructions before its writes are committed.
 const SLICE: i64 = 1 << 22;
 /// What it counts as to run a work item at all, since only loops and calls are charged.
 const RESUME_COST: i64 = 64;
-/// A sub-group meets so often in a row before the next one runs, which it may be waiting for.
+/// A sub-group runs this many collectives in a row. Then the next one runs, since this one may be waiting for it.
 const MAX_REPEATS: u32 = 64;
 /// The bytes that a byte of local memory takes, with what is known of it.
 const LOCAL_OVERHEAD: u64 = 12;
 
 pub(super) struct Group {
     pub states: Vec<State>,
-    /// A work item has this from its first step to its last.
+    /// A work item has this from its first instruction to its last.
     pub items: Vec<Option<Box<Item>>>,
     /// Those of work items that have ended. A kernel without barriers so needs only one.
     #[expect(clippy::vec_box, reason = "they go back into `items`")]
@@ -88,26 +88,27 @@ impl Group {
                 return;
             }
             if !self.states.contains(&State::Ready) {
-                self.meet_as_group(launch);
+                self.run_group_collective(launch);
             }
         }
     }
 
-    /// Runs the work item at the cursor, and moves that on. Returns the steps that it took.
+    /// Runs the work item at the cursor, and moves that on. Returns the instructions that it took.
     fn advance(&mut self, launch: &Launch) -> i64 {
         let index = self.cursor;
-        let steps = if self.states[index as usize] == State::Ready { self.resume(launch, index, None) } else { 1 };
+        let instructions =
+            if self.states[index as usize] == State::Ready { self.resume(launch, index, None) } else { 1 };
         self.cursor += 1;
         let sub_group = launch.geometry.sub_group(index);
         if self.cursor == sub_group.end {
-            if self.meet_as_sub_group(launch, sub_group.clone()) && self.repeats < MAX_REPEATS {
+            if self.run_sub_group_collective(launch, sub_group.clone()) && self.repeats < MAX_REPEATS {
                 self.repeats += 1;
                 self.cursor = sub_group.start;
             } else {
                 self.repeats = 0;
             }
         }
-        steps
+        instructions
     }
 
     /// Runs a work item that is at an atomic on global memory. No other group may run, or have writes to commit.
@@ -124,13 +125,13 @@ impl Group {
         let shared = &mut self.shared;
         let mut running = Running { launch, item, shared, turn, site: 0, fuel: QUANTUM, is_introduced: false };
         let state = running.run();
-        let steps = QUANTUM - running.fuel + RESUME_COST;
+        let instructions = QUANTUM - running.fuel + RESUME_COST;
         self.states[index as usize] = state;
         if state == State::Ended {
             self.spare.extend(self.items[index as usize].take());
             self.unfinished -= 1;
         }
-        steps
+        instructions
     }
 
     /// Forgets the states that it has been in, since something else has changed.
@@ -174,7 +175,7 @@ impl Group {
         let Some(item) = self.items.iter().flatten().map(Box::as_ref).min_by_key(rank) else { return };
         let next_site = item.position.base.wrapping_add(item.position.next);
         let site = item.poll.map_or(next_site, |(site, _)| site);
-        let trouble = Trouble::Deadlock(item.poll.map(|(_, address)| address));
-        self.shared.incidents.add(self.shared.first + item.index, site, trouble);
+        let violation = Violation::Deadlock(item.poll.map(|(_, address)| address));
+        self.shared.violations.add(self.shared.first + item.index, site, violation);
     }
 }

@@ -1,19 +1,19 @@
-//! The loop that carries out the steps of one work item.
+//! The loop that carries out the instructions of one work item.
 
 use super::Launch;
 use super::compute::{computed, distance};
 use super::item::{Item, Position, Releases, Shared};
 use crate::address::{ObjectId, Region};
-use crate::code::{Code, Site, Step};
+use crate::code::{Instruction, Opcode, Site};
 use crate::math::{self, binary_bits};
 use crate::race::Ordering;
-use crate::report::{Trouble, Usage};
+use crate::report::{Usage, Violation};
 use crate::word::{Width, Word};
 use imgtool_spirv::operation::{Binary, Relation};
 use rspirv::spirv::BuiltIn;
 use std::mem;
 
-/// After about so many steps a work item lets the others run, of which it may be waiting for one.
+/// After about so many instructions a work item lets the others run, of which it may be waiting for one.
 pub(crate) const QUANTUM: i64 = 1 << 16;
 
 /// Why a work item is not running.
@@ -22,8 +22,8 @@ pub(super) enum State {
     Ready,
     /// At an atomic on global memory, which it can only do while no other group runs.
     NeedsTurn,
-    /// Behind the step of this meeting.
-    Waiting(u32),
+    /// Blocked at this barrier or collective until the rest of its scope arrives.
+    Blocked(u32),
     Ended,
 }
 
@@ -34,9 +34,9 @@ pub(super) struct Running<'r, 'l> {
     pub shared: &'r mut Shared,
     /// The releases in global memory, if it is this group's turn.
     pub turn: Option<&'r mut Releases>,
-    /// Of the step that is being done, if anything can go wrong in it.
+    /// Of the instruction that is being done, if anything can go wrong in it.
     pub site: Site,
-    /// The steps that it may still do.
+    /// The instructions that it may still do.
     pub fuel: i64,
     /// Whether the journal has its present view and time.
     pub is_introduced: bool,
@@ -47,69 +47,72 @@ impl Running<'_, '_> {
         // As locals, these two need not be read again after each store.
         let mut registers = mem::take(&mut self.item.registers);
         let mut at = self.item.position;
-        let state = self.steps(&mut registers, &mut at);
+        let state = self.instructions(&mut registers, &mut at);
         self.item.position = at;
         self.item.registers = registers;
         state
     }
 
-    pub(super) fn report(&mut self, trouble: Trouble) {
-        self.shared.incidents.add(self.shared.first + self.item.index, self.site, trouble);
+    pub(super) fn report(&mut self, violation: Violation) {
+        self.shared.violations.add(self.shared.first + self.item.index, self.site, violation);
     }
 
-    /// Does the common steps on plain operands, as bare numbers. [`Running::any_step`] does all others.
+    /// Does the common instructions on plain operands, as bare numbers. [`Running::any_instruction`] does all others.
     #[inline(always)]
-    fn steps(&mut self, registers: &mut [Word], at: &mut Position) -> State {
+    fn instructions(&mut self, registers: &mut [Word], at: &mut Position) -> State {
         let kernel = self.launch.kernel;
-        let steps = &kernel.steps[..];
+        let instructions = &kernel.instructions[..];
         loop {
-            let step = &steps[at.next as usize];
-            let (first, second) = (&registers[step.operands[0] as usize], &registers[step.operands[1] as usize]);
+            let instruction = &instructions[at.next as usize];
+            let (first, second) =
+                (&registers[instruction.operands[0] as usize], &registers[instruction.operands[1] as usize]);
             let (a, b, are_plain) = (first.bits, second.bits, first.are_plain_with(second));
             let site = at.base.wrapping_add(at.next);
             at.next += 1;
-            let bits = match step.code {
-                Code::Move if are_plain => a,
-                Code::Add(width) if are_plain => binary_bits(Binary::Add, width, a, b),
-                Code::Multiply(width) if are_plain => binary_bits(Binary::Multiply, width, a, b),
-                Code::And(_) if are_plain => a & b,
-                Code::Equal(_) if are_plain => (a == b).into(),
-                Code::Less(sign, width) if are_plain => binary_bits(Binary::Compare(Relation::Less, sign), width, a, b),
-                Code::AddSingles if are_plain => binary_bits(Binary::FloatAdd, Width::WORD, a, b),
-                Code::MultiplySingles if are_plain => binary_bits(Binary::FloatMultiply, Width::WORD, a, b),
-                Code::Binary(operation, width) if are_plain => binary_bits(operation, width, a, b),
-                Code::Resize(sign, from, to) if are_plain => math::resize(sign, from, to, Word::new(a)).bits,
-                Code::Offset { scale, index } if are_plain => {
-                    let distance = distance(b, index, scale, registers[step.operands[2] as usize].bits);
-                    registers[step.to as usize].assign(Word::new(a).moved(distance));
+            let bits = match instruction.code {
+                Opcode::Move if are_plain => a,
+                Opcode::Add(width) if are_plain => binary_bits(Binary::Add, width, a, b),
+                Opcode::Multiply(width) if are_plain => binary_bits(Binary::Multiply, width, a, b),
+                Opcode::And(_) if are_plain => a & b,
+                Opcode::Equal(_) if are_plain => (a == b).into(),
+                Opcode::Less(sign, width) if are_plain => {
+                    binary_bits(Binary::Compare(Relation::Less, sign), width, a, b)
+                }
+                Opcode::AddSingles if are_plain => binary_bits(Binary::FloatAdd, Width::WORD, a, b),
+                Opcode::MultiplySingles if are_plain => binary_bits(Binary::FloatMultiply, Width::WORD, a, b),
+                Opcode::Binary(operation, width) if are_plain => binary_bits(operation, width, a, b),
+                Opcode::Resize(sign, from, to) if are_plain => math::resize(sign, from, to, Word::new(a)).bits,
+                Opcode::Offset { scale, index } if are_plain => {
+                    let distance = distance(b, index, scale, registers[instruction.operands[2] as usize].bits);
+                    registers[instruction.to as usize].assign(Word::new(a).moved(distance));
                     continue;
                 }
-                Code::Select if are_plain && a != 0 => b,
-                Code::BuiltIn(built_in, axis) => self.built_in(built_in, axis),
-                Code::Load(transfer) if are_plain => {
+                Opcode::Select if are_plain && a != 0 => b,
+                Opcode::BuiltIn(built_in, axis) => self.built_in(built_in, axis),
+                Opcode::Load(transfer) if are_plain => {
                     self.site = site;
-                    registers[step.to as usize].assign(self.load(Word::new(a), transfer));
+                    registers[instruction.to as usize].assign(self.load(Word::new(a), transfer));
                     continue;
                 }
-                Code::Store(transfer, content) if are_plain => {
+                Opcode::Store(transfer, content) if are_plain => {
                     self.site = site;
                     self.store(Word::new(a), transfer, content, Word::new(b));
                     continue;
                 }
-                Code::Jump(target) => {
+                Opcode::Jump(target) => {
                     at.next = target;
                     continue;
                 }
-                Code::JumpIf(target) | Code::JumpUnless(target) => {
+                Opcode::JumpIf(target) | Opcode::JumpUnless(target) => {
                     if !are_plain {
                         self.check_condition(site, first);
                     }
-                    if (a != 0) == matches!(step.code, Code::JumpIf(_)) {
+                    if (a != 0) == matches!(instruction.code, Opcode::JumpIf(_)) {
                         at.next = target;
                     }
                     continue;
                 }
-                Code::Repeat(target) => {
+                Opcode::Repeat(target) => {
                     at.furthest = at.furthest.max(at.next);
                     self.fuel -= i64::from(at.next - target);
                     at.next = target;
@@ -118,9 +121,9 @@ impl Running<'_, '_> {
                     }
                     continue;
                 }
-                Code::Call(number) => {
+                Opcode::Call(number) => {
                     let call = &kernel.calls[number as usize];
-                    let callee = &kernel.routines[call.routine].steps;
+                    let callee = &kernel.functions[call.function].instructions;
                     self.item.callers.push(*at);
                     *at = Position { next: callee.start, base: at.base.wrapping_add(call.shift), furthest: 0 };
                     self.fuel -= callee.len() as i64;
@@ -129,21 +132,21 @@ impl Running<'_, '_> {
                     }
                     continue;
                 }
-                Code::Return => {
+                Opcode::Return => {
                     let Some(caller) = self.item.callers.pop() else { return State::Ended };
                     *at = caller;
                     continue;
                 }
-                Code::Meet(meeting) => return State::Waiting(meeting),
+                Opcode::Collective(collective) => return State::Blocked(collective),
                 _ => {
                     self.site = site;
-                    let Err(state) = self.any_step(step, registers) else { continue };
-                    // The step is taken up again.
+                    let Err(state) = self.any_instruction(instruction, registers) else { continue };
+                    // The instruction is taken up again.
                     at.next -= 1;
                     return state;
                 }
             };
-            registers[step.to as usize].assign(Word::new(bits));
+            registers[instruction.to as usize].assign(Word::new(bits));
         }
     }
 
@@ -151,7 +154,7 @@ impl Running<'_, '_> {
     fn check_condition(&mut self, site: Site, condition: &Word) {
         if !condition.is_set() {
             self.site = site;
-            self.report(Trouble::Unset { usage: Usage::Condition, source: condition.trace.object() });
+            self.report(Violation::Uninitialised { usage: Usage::Condition, source: condition.trace.object() });
         }
     }
 
@@ -160,45 +163,45 @@ impl Running<'_, '_> {
         self.launch.geometry.built_in(built_in, axis.into(), self.shared.id, self.item.index).unwrap_or(0)
     }
 
-    /// Any step but a jump or a meeting. It fails with the state that the work item stops in.
+    /// Any instruction but a jump or a collective. It fails with the state that the work item stops in.
     #[inline(never)]
-    fn any_step(&mut self, step: &Step, registers: &mut [Word]) -> Result<(), State> {
-        let operands = step.operands.map(|register| registers[register as usize].copied());
-        let result = match computed(step.code, operands) {
+    fn any_instruction(&mut self, instruction: &Instruction, registers: &mut [Word]) -> Result<(), State> {
+        let operands = instruction.operands.map(|register| registers[register as usize].copied());
+        let result = match computed(instruction.code, operands) {
             Some(result) => result,
-            None => self.act(step, operands, registers)?,
+            None => self.act(instruction, operands, registers)?,
         };
-        registers[step.to as usize].assign(result);
+        registers[instruction.to as usize].assign(result);
         Ok(())
     }
 
-    /// A step that has an effect, or needs more than its operands.
-    fn act(&mut self, step: &Step, operands: [Word; 3], registers: &[Word]) -> Result<Word, State> {
+    /// An instruction that has an effect, or needs more than its operands.
+    fn act(&mut self, instruction: &Instruction, operands: [Word; 3], registers: &[Word]) -> Result<Word, State> {
         let Launch { kernel, privates, .. } = self.launch;
         let [a, b, c] = operands;
-        match step.code {
-            Code::Load(transfer) => return Ok(self.load(a, transfer)),
-            Code::Store(transfer, content) => self.store(a, transfer, content, b),
-            Code::Atomic(number) => {
+        match instruction.code {
+            Opcode::Load(transfer) => return Ok(self.load(a, transfer)),
+            Opcode::Store(transfer, content) => self.store(a, transfer, content, b),
+            Opcode::Atomic(number) => {
                 let atomic = kernel.atomics[number as usize];
                 let [scope, semantics] = [atomic.scope, atomic.semantics].map(|at| registers[at as usize].bits);
-                return self.atomic(step, atomic, Ordering::new(scope, semantics), operands);
+                return self.atomic(instruction, atomic, Ordering::new(scope, semantics), operands);
             }
-            Code::Declare(index) => {
+            Opcode::Declare(index) => {
                 let extent = privates[index as usize];
                 self.item.private.forget(ObjectId::new(Region::Private, index as usize), extent);
                 self.fuel -= (extent.size / 64) as i64;
             }
-            Code::Copy { to_align, from_align, content } => self.copy([a, b], [to_align, from_align], c, content)?,
-            Code::Fence => self.fence(Ordering::new(a.bits, b.bits)),
-            Code::Print(number) => self.print(a, &kernel.prints[number as usize], registers),
-            Code::FailAssert => self.fail_assert(a, b, c.bits),
-            Code::BadCall if a.object().region() == Region::Function => {
+            Opcode::Copy { to_align, from_align, content } => self.copy([a, b], [to_align, from_align], c, content)?,
+            Opcode::Fence => self.fence(Ordering::new(a.bits, b.bits)),
+            Opcode::Print(number) => self.print(a, &kernel.prints[number as usize], registers),
+            Opcode::FailAssert => self.fail_assert(a, b, c.bits),
+            Opcode::BadCall if a.object().region() == Region::Function => {
                 self.shared.has_recursed = true;
                 return Err(State::Ended);
             }
-            Code::BadCall => return Err(self.die(Trouble::NoFunction)),
-            Code::Unreachable => return Err(self.die(Trouble::Unreachable)),
+            Opcode::BadCall => return Err(self.die(Violation::NoFunction)),
+            Opcode::Unreachable => return Err(self.die(Violation::Unreachable)),
             _ => {}
         }
         Ok(Word::ZERO)
@@ -206,14 +209,14 @@ impl Running<'_, '_> {
 
     fn fail_assert(&mut self, condition: Word, file: Word, line: u64) {
         let (condition, file) = (self.text(condition), self.text(file));
-        self.report(Trouble::Assert(format!("{file}:{line}: Assertion `{condition}` failed.")));
+        self.report(Violation::Assert(format!("{file}:{line}: Assertion `{condition}` failed.")));
         self.item.has_failed_assert = true;
     }
 
-    fn die(&mut self, trouble: Trouble) -> State {
+    fn die(&mut self, violation: Violation) -> State {
         // To a compiler, what follows a failed assert may be unreachable.
         if !self.item.has_failed_assert {
-            self.report(trouble);
+            self.report(violation);
         }
         self.shared.has_casualty = true;
         State::Ended

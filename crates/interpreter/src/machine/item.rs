@@ -5,7 +5,7 @@ use crate::address::{ObjectId, Region};
 use crate::code::Site;
 use crate::memory::{Extent, Journal, Scratch};
 use crate::race::{Clock, Fact, Knowledge, PAGE_SIZE, Page, Released, View};
-use crate::report::Incidents;
+use crate::report::Violations;
 use crate::word::Word;
 use foldhash::HashMap;
 use std::hash::{Hash, Hasher};
@@ -17,7 +17,7 @@ pub(super) type Releases = HashMap<u64, Released>;
 #[derive(Debug, Clone, Copy, Default, Hash)]
 pub(super) struct Position {
     pub next: u32,
-    /// The site of a step, less its number.
+    /// The site of an instruction, less its number.
     pub base: u32,
     /// The end of the last loop that it has gone round since it met others.
     pub furthest: u32,
@@ -65,7 +65,8 @@ impl Item {
         let all_of = |start, end| Fact { first: first_of_group + start, last: first_of_group + end - 1, time: 0 };
         let sub_group = geometry.sub_group(index);
         self.index = index;
-        self.position = Position { next: kernel.start, base: kernel.entry().steps.start.wrapping_neg(), furthest: 0 };
+        self.position =
+            Position { next: kernel.start, base: kernel.entry().instructions.start.wrapping_neg(), furthest: 0 };
         self.callers.clear();
         self.clock = Clock::new(View {
             item: first_of_group + index,
@@ -77,7 +78,7 @@ impl Item {
         self.has_failed_assert = false;
     }
 
-    /// Of the step that it has done last.
+    /// Of the instruction that it has done last.
     pub(crate) fn last_site(&self) -> Site {
         self.position.base.wrapping_add(self.position.next - 1)
     }
@@ -107,7 +108,7 @@ pub(super) struct Shared {
     pub journal: Journal,
     /// The stray pointers that lie in memory, by their address and, if that is private, their work item.
     pub strays: HashMap<(u64, u32), Word>,
-    pub incidents: Incidents,
+    pub violations: Violations,
     pub output: String,
     /// Whether a work item was ended early, which others may then wait for.
     pub has_casualty: bool,

@@ -2,12 +2,12 @@
 
 mod access;
 mod atomics;
+mod collectives;
 mod compute;
 pub(crate) mod geometry;
 mod group;
 mod interpreter;
 mod item;
-mod meetings;
 mod printf;
 mod schedule;
 

@@ -8,7 +8,7 @@ use super::group::Group;
 use super::interpreter::State;
 use super::item::Releases;
 use crate::memory::{Journal, Ledger};
-use crate::report::Incidents;
+use crate::report::Violations;
 use imgtool_base::limits::MIB;
 use rayon::prelude::*;
 use std::time::Instant;
@@ -61,7 +61,7 @@ struct Schedule<'s> {
     has_casualty: bool,
 }
 
-pub(crate) fn run(launch: &Launch, limits: Limits, observer: &mut dyn Observer) -> (Ending, Incidents) {
+pub(crate) fn run(launch: &Launch, limits: Limits, observer: &mut dyn Observer) -> (Ending, Violations) {
     let wanted = (RESIDENT_ITEMS / launch.geometry.items).clamp(FEWEST_RESIDENT, MOST_RESIDENT);
     let room = RESIDENT_BYTES.min(limits.memory / 2) / Group::footprint(launch);
     let usual_capacity = room.clamp(1, wanted.min(launch.geometry.groups).max(1).into());
@@ -79,12 +79,12 @@ pub(crate) fn run(launch: &Launch, limits: Limits, observer: &mut dyn Observer) 
     };
     let ending = schedule.run(observer);
 
-    let mut incidents = Incidents::default();
-    let of_groups = schedule.resident.into_iter().chain(schedule.spare).map(|group| group.shared.incidents);
-    for others in of_groups.chain(schedule.ledger.into_incidents()) {
-        incidents.merge(others);
+    let mut violations = Violations::default();
+    let of_groups = schedule.resident.into_iter().chain(schedule.spare).map(|group| group.shared.violations);
+    for others in of_groups.chain(schedule.ledger.into_violations()) {
+        violations.merge(others);
     }
-    (ending, incidents)
+    (ending, violations)
 }
 
 impl Limits {

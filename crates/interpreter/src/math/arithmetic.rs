@@ -1,7 +1,7 @@
 //! The instructions on one or two scalars.
 
 use super::convert::{from_double, to_double};
-use super::unset;
+use super::uninit;
 use crate::word::{Width, Word};
 use imgtool_spirv::operation::{Binary, Relation, Sign, Unary};
 use std::cmp::Ordering;
@@ -10,7 +10,7 @@ use std::cmp::Ordering;
 #[inline(always)]
 pub(crate) fn binary(operation: Binary, width: Width, a: Word, b: Word) -> Word {
     let bits = binary_bits(operation, width, a.bits, b.bits);
-    if a.unset | b.unset == 0 { Word::new(bits) } else { unset::after_binary(operation, width, bits, a, b) }
+    if a.uninit | b.uninit == 0 { Word::new(bits) } else { uninit::after_binary(operation, width, bits, a, b) }
 }
 
 #[inline(always)]
@@ -68,23 +68,23 @@ fn holds(relation: Relation, ordering: Ordering) -> bool {
     }
 }
 
-/// Any but a conversion, which has a step of its own.
+/// Any but a conversion, which has an instruction of its own.
 pub(crate) fn unary(operation: Unary, width: Width, a: Word) -> Word {
-    let same_bits_unset = |bits| Word::partly_set(bits, a.unset, a.trace);
+    let same_bits_uninit = |bits| Word::partly_set(bits, a.uninit, a.trace);
     let answer = |is_true: bool| Word::computed_from(is_true.into(), Width::BOOL, &[a]);
     let reversed = |bits: u64| bits.reverse_bits() >> (64 - width.0);
     let real = to_double(a.bits, width);
     match operation {
         Unary::Negate => binary(Binary::Subtract, width, Word::ZERO, a),
-        Unary::Complement | Unary::Not => same_bits_unset(a.bits ^ width.mask()),
-        Unary::FloatNegate => same_bits_unset(a.bits ^ width.sign_bit()),
+        Unary::Complement | Unary::Not => same_bits_uninit(a.bits ^ width.mask()),
+        Unary::FloatNegate => same_bits_uninit(a.bits ^ width.sign_bit()),
         Unary::IsNan => answer(real.is_nan()),
         Unary::IsInfinite => answer(real.is_infinite()),
         Unary::IsFinite => answer(real.is_finite()),
         Unary::IsNormal => answer(real.is_finite() && a.bits & from_double(f64::INFINITY, width) != 0),
         Unary::SignBit => answer(a.bits & width.sign_bit() != 0),
         Unary::CountOnes => Word::computed_from(a.bits.count_ones().into(), width, &[a]),
-        Unary::ReverseBits => Word::partly_set(reversed(a.bits), reversed(a.unset), a.trace),
+        Unary::ReverseBits => Word::partly_set(reversed(a.bits), reversed(a.uninit), a.trace),
         Unary::Resize(_) | Unary::ResizeFloat | Unary::ToFloat(_) | Unary::ToInteger(_) => a,
     }
 }

@@ -1,17 +1,17 @@
-//! What each operation makes of its scalars, and of their unset bits.
+//! What each operation makes of its scalars, and of their uninitialised bits.
 
 mod arithmetic;
 mod convert;
 mod float;
 mod integer;
-mod unset;
+mod uninit;
 
 pub(crate) use arithmetic::binary_bits;
 pub(crate) use arithmetic::{binary, unary};
 pub(crate) use convert::{Conversion, Rounding, to_double};
 pub(crate) use convert::{Number, resize};
 pub(crate) use float::second_result;
-pub(crate) use unset::select;
+pub(crate) use uninit::select;
 
 use super::word::Width;
 use rspirv::spirv::OpenclStd100Op;

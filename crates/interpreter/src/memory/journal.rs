@@ -8,7 +8,7 @@ use crate::address::ObjectId;
 use crate::code::Site;
 use crate::math;
 use crate::race::{Mode, PAGE_SIZE, Page, Touch, View};
-use crate::report::{Incidents, Trouble};
+use crate::report::{Violation, Violations};
 use crate::word::{Width, Word};
 use foldhash::HashMap;
 use imgtool_spirv::operation::Binary;
@@ -137,7 +137,7 @@ struct Common<'m> {
 struct Shard {
     /// By their number.
     pages: HashMap<u64, Page>,
-    incidents: Incidents,
+    violations: Violations,
 }
 
 impl<'m> Ledger<'m> {
@@ -167,8 +167,8 @@ impl<'m> Ledger<'m> {
         self.shards.par_iter_mut().enumerate().map(commit_shard).reduce(|| false, |a, b| a | b)
     }
 
-    pub(crate) fn into_incidents(self) -> impl Iterator<Item = Incidents> {
-        self.shards.into_iter().map(|shard| shard.incidents)
+    pub(crate) fn into_violations(self) -> impl Iterator<Item = Violations> {
+        self.shards.into_iter().map(|shard| shard.violations)
     }
 }
 
@@ -191,7 +191,7 @@ impl Shard {
                 let (view, time) = &views[view as usize];
                 let touch = Touch { size, mode, site, time: *time };
                 if let Some(other) = page.touch(address, touch, view, is_change || common.counts_same_values) {
-                    self.incidents.add(view.item, site, Trouble::Race { address, size, mode, other });
+                    self.violations.add(view.item, site, Violation::Race { address, size, mode, other });
                 }
             }
             let growth = page.size() - size_before;

@@ -1,4 +1,4 @@
-//! The private memory of a work item, or the local memory of a work-group. It knows which bits are unset.
+//! The private memory of a work item, or the local memory of a work-group. It knows which bits are uninitialised.
 
 use super::global::insert;
 use crate::address::{ObjectId, fits, offset_of};
@@ -42,38 +42,38 @@ impl Extent {
 #[derive(Default, Hash)]
 pub(crate) struct Scratch {
     bytes: Vec<u8>,
-    unset: Vec<u8>,
-    /// For each object, where the unset bits that it was given last came from.
+    uninit: Vec<u8>,
+    /// For each object, where the uninitialised bits that it was given last came from.
     traces: Vec<Trace>,
 }
 
 impl Scratch {
     pub(crate) fn new(extents: &[Extent]) -> Scratch {
         let size = Extent::total(extents) as usize + 2 * WORD;
-        Scratch { bytes: vec![0; size], unset: vec![0; size], traces: vec![Trace::NONE; extents.len()] }
+        Scratch { bytes: vec![0; size], uninit: vec![0; size], traces: vec![Trace::NONE; extents.len()] }
     }
 
-    /// Makes all of an object unset.
+    /// Makes all of an object uninitialised.
     pub(crate) fn forget(&mut self, object: ObjectId, extent: Extent) {
         let range = extent.start as usize..(extent.start + extent.size) as usize;
         self.bytes[range.clone()].fill(0);
-        self.unset[range].fill(u8::MAX);
+        self.uninit[range].fill(u8::MAX);
         self.traces[object.index()] = Trace::of(object);
     }
 
     #[inline]
     pub(crate) fn load(&self, object: ObjectId, at: usize, size: u8) -> Word {
         let mask = Width::of_bytes(size).mask();
-        let (bits, unset) = (word(&self.bytes, at) & mask, word(&self.unset, at) & mask);
-        if unset == 0 { Word::new(bits) } else { Word { bits, unset, trace: self.traces[object.index()] } }
+        let (bits, uninit) = (word(&self.bytes, at) & mask, word(&self.uninit, at) & mask);
+        if uninit == 0 { Word::new(bits) } else { Word { bits, uninit, trace: self.traces[object.index()] } }
     }
 
     #[inline]
     pub(crate) fn store(&mut self, object: ObjectId, at: usize, size: u8, value: Word) {
         set_low_bytes(&mut self.bytes, at, size, value.bits);
-        set_low_bytes(&mut self.unset, at, size, value.unset);
+        set_low_bytes(&mut self.uninit, at, size, value.uninit);
         if !value.is_set() && value.trace != Trace::NONE {
-            // The object's other unset bits may be padding, so it cannot be said that all are computed.
+            // The object's other uninitialised bits may be padding, so it cannot be said that all are computed.
             self.traces[object.index()] = Trace::of(value.trace.object());
         }
     }

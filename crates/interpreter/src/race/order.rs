@@ -3,7 +3,7 @@
 //! Work items are numbered so that each work-group and sub-group is a range. Each group counts its own time, which
 //! goes on at every synchronisation. So one [`Fact`] says all that a barrier does, however many take part.
 
-use crate::code::Team;
+use crate::code::ExecutionScope;
 use rspirv::spirv::{MemorySemantics, Scope};
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -191,13 +191,19 @@ impl Clock {
         &self.views[space as usize]
     }
 
-    /// It has met others of its team at this time, and so knows what they knew.
-    pub(crate) fn meet(&mut self, team: Team, time: u32, shared: &Knowledge, orders: impl Fn(Space) -> bool) {
+    /// The work item has synchronised with others of its scope at this time, so what they did happens before what it does.
+    pub(crate) fn synchronise(
+        &mut self,
+        scope: ExecutionScope,
+        time: u32,
+        shared: &Knowledge,
+        orders: impl Fn(Space) -> bool,
+    ) {
         for space in [Space::Local, Space::Global] {
             let view = &mut self.views[space as usize];
             view.acquired.clone_from(shared);
             if orders(space) {
-                let fact = if team == Team::Group { &mut view.group } else { &mut view.sub_group };
+                let fact = if scope == ExecutionScope::Group { &mut view.group } else { &mut view.sub_group };
                 fact.time = time;
             }
         }

@@ -117,7 +117,7 @@ impl Objects<'_> {
         let mut functions = vec![entry.symbol];
         // An entry point may do nothing but pass its parameters on to the function that has the code.
         if let [only] = &self.kernel.calls[entry.calls.clone()] {
-            let callee = &self.kernel.routines[only.routine];
+            let callee = &self.kernel.functions[only.function];
             functions.extend((callee.params.len() == entry.params.len()).then_some(callee.symbol));
         }
         functions

@@ -1,10 +1,10 @@
 //! Incidents as findings: what each says, and which are one.
 
-use super::incident::{Incident, Incidents, Trouble, Usage};
 use super::objects::Objects;
 use super::places;
+use super::violation::{FirstViolation, Usage, Violation, Violations};
 use crate::address::ObjectId;
-use crate::code::{Site, Team};
+use crate::code::{ExecutionScope, Site};
 use crate::machine::geometry::Geometry;
 use crate::race::Mode;
 use imgtool_base::prose::counted;
@@ -32,10 +32,10 @@ fn place(event: &Event) -> Place {
 }
 
 impl Reporter<'_> {
-    pub(crate) fn findings(&self, incidents: Incidents) -> Vec<Finding> {
+    pub(crate) fn findings(&self, violations: Violations) -> Vec<Finding> {
         let mut groups: IndexMap<(Kind, Vec<Place>), Finding> = IndexMap::new();
-        for incident in incidents.into_sorted().into_iter().take(MAX_INCIDENTS) {
-            let finding = self.finding(incident);
+        for first in violations.into_sorted().into_iter().take(MAX_INCIDENTS) {
+            let finding = self.finding(first);
             // Two lines that race do so whichever came first.
             let mut places = vec![place(&finding.event)];
             places.extend(finding.other.as_ref().filter(|_| finding.kind == Kind::Race).map(place));
@@ -54,32 +54,32 @@ impl Reporter<'_> {
         places::event(self.objects.program, self.objects.kernel, site, access, self.geometry.sycl_id(item))
     }
 
-    fn finding(&self, Incident { item, site, trouble, count }: Incident) -> Finding {
-        let other = match trouble {
-            Trouble::Race { other, .. } => Some(self.event(other.item, other.site(), Some(other.mode().access()))),
-            Trouble::Divergence { absent: (item, Some(site)), .. } => Some(self.event(item, site, None)),
+    fn finding(&self, FirstViolation { item, site, violation, count }: FirstViolation) -> Finding {
+        let other = match violation {
+            Violation::Race { other, .. } => Some(self.event(other.item, other.site(), Some(other.mode().access()))),
+            Violation::Divergence { absent: (item, Some(site)), .. } => Some(self.event(item, site, None)),
             _ => None,
         };
-        let subject = match trouble {
-            Trouble::Outside { address, object, .. } => Some((object, Some(address))),
-            Trouble::Misaligned { address, .. } | Trouble::Race { address, .. } | Trouble::Deadlock(Some(address)) => {
-                Some((ObjectId::at(address), Some(address)))
-            }
-            Trouble::Unset { source, .. } => Some((source, None)),
+        let subject = match violation {
+            Violation::Outside { address, object, .. } => Some((object, Some(address))),
+            Violation::Misaligned { address, .. }
+            | Violation::Race { address, .. }
+            | Violation::Deadlock(Some(address)) => Some((ObjectId::at(address), Some(address))),
+            Violation::Uninitialised { source, .. } => Some((source, None)),
             _ => None,
         };
         let object = subject.and_then(|(object, address)| {
             Some(self.objects.named(object)?.into_object(address.map(|address| offset_in(object, address))))
         });
-        let event = self.event(item, site, trouble.access());
+        let event = self.event(item, site, violation.access());
         let (kind, message) =
-            self.through_invalid_pointer(&trouble).unwrap_or_else(|| (trouble.kind(), self.message(&trouble)));
+            self.through_invalid_pointer(&violation).unwrap_or_else(|| (violation.kind(), self.message(&violation)));
         Finding { kind, event, message, object, other, count }
     }
 
     /// The kind and message of an access to memory that the recorded program had freed, or never got from the driver.
-    fn through_invalid_pointer(&self, trouble: &Trouble) -> Option<(Kind, String)> {
-        let Trouble::Outside { access, address, size, .. } = *trouble else { return None };
+    fn through_invalid_pointer(&self, violation: &Violation) -> Option<(Kind, String)> {
+        let Violation::Outside { access, address, size, .. } = *violation else { return None };
         let (pointer, memory) = self.objects.invalid_pointer(address)?;
         let kind = match memory {
             InvalidMemory::Freed => Kind::UseAfterFree,
@@ -88,16 +88,16 @@ impl Reporter<'_> {
         Some((kind, format!("{} through {pointer}, which points to {memory}", sized(access, size))))
     }
 
-    fn message(&self, trouble: &Trouble) -> String {
-        match *trouble {
-            Trouble::Outside { access, address, size, object } => {
+    fn message(&self, violation: &Violation) -> String {
+        match *violation {
+            Violation::Outside { access, address, size, object } => {
                 format!("{}, {}", sized(access, size), self.outside(address, size, object))
             }
-            Trouble::NoFunction => "call through a pointer that is to no function".to_owned(),
-            Trouble::Misaligned { access, address, align } => {
+            Violation::NoFunction => "call through a pointer that is to no function".to_owned(),
+            Violation::Misaligned { access, address, align } => {
                 format!("misaligned {access} at {}, which has to be aligned to {align} bytes", self.byte(address))
             }
-            Trouble::Race { address, size, mode, other } => {
+            Violation::Race { address, size, mode, other } => {
                 let is_narrow = |mode| matches!(mode, Mode::NarrowRead | Mode::NarrowWrite);
                 let (access, earlier) = (mode.access(), other.mode().access());
                 let what = format!("data race: {} at {}", sized(access, size.into()), self.byte(address));
@@ -107,20 +107,20 @@ impl Reporter<'_> {
                 let article = if earlier == Access::Atomic { "an" } else { "a" };
                 format!("{what}, and {article} {earlier} by another work item, with nothing to order them")
             }
-            Trouble::Unset { usage, source } => self.unset(usage, source),
-            Trouble::Divergence { team, present, size, absent: (_, elsewhere) } => {
-                let team = if team == Team::Group { "work-group" } else { "sub-group" };
+            Violation::Uninitialised { usage, source } => self.uninit(usage, source),
+            Violation::Divergence { scope, present, size, absent: (_, elsewhere) } => {
+                let scope = if scope == ExecutionScope::Group { "work-group" } else { "sub-group" };
                 let others = if elsewhere.is_some() { "others wait at another place" } else { "the others have ended" };
                 format!(
-                    "only {present} of the {size} work items of a {team} reach this barrier or collective; {others}"
+                    "only {present} of the {size} work items of a {scope} reach this barrier or collective; {others}"
                 )
             }
-            Trouble::Assert(ref text) => text.clone(),
-            Trouble::Unreachable => "code was reached that is marked as unreachable".to_owned(),
-            Trouble::Deadlock(Some(address)) => {
+            Violation::Assert(ref text) => text.clone(),
+            Violation::Unreachable => "code was reached that is marked as unreachable".to_owned(),
+            Violation::Deadlock(Some(address)) => {
                 format!("a wait that can never end: nothing is left to change {}", self.byte(address))
             }
-            Trouble::Deadlock(None) => "a loop that can never end: nothing that it reads changes any more".to_owned(),
+            Violation::Deadlock(None) => "a loop that can never end: nothing that it reads changes any more".to_owned(),
         }
     }
 
@@ -154,7 +154,7 @@ impl Reporter<'_> {
         format!("{beside} {}", named.phrase())
     }
 
-    fn unset(&self, usage: Usage, source: ObjectId) -> String {
+    fn uninit(&self, usage: Usage, source: ObjectId) -> String {
         let from = self.objects.named(source).map(|named| format!(" from {}", named.phrase())).unwrap_or_default();
         match usage {
             Usage::Condition => format!("a branch depends on an uninitialised value{from}"),

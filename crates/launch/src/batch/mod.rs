@@ -35,7 +35,7 @@ impl<'a> Batch<'_, 'a> {
     /// The runs of each device in turn. A selector that no device matches gives one run without a device.
     pub fn run(&self, selectors: &[Selector], progress: &dyn Progress) -> Result<Vec<Run<'a>>> {
         progress.expect((selectors.len() * self.kernels.len()) as u64);
-        self.run_with(&mut Machine::with_patience(self.job.build_timeout), selectors, progress)
+        self.run_with(&mut Machine::with_build_timeout(self.job.build_timeout), selectors, progress)
     }
 
     /// Like [`Batch::run`], with the drivers that a machine has started already. `progress` expects each run.
@@ -88,7 +88,7 @@ impl<'a> Batch<'_, 'a> {
 
     /// Whether any of the kernels has an image for the device.
     fn can_launch_on(&self, device: &Device) -> bool {
-        let takes_edit = self.job.edit.as_ref().is_none_or(|edit| edit.obstacle(device).is_none());
+        let takes_edit = self.job.edit.as_ref().is_none_or(|edit| edit.failure_reason(device).is_none());
         takes_edit && self.kernels.iter().any(|kernel| self.select(kernel, device).selected().is_some())
     }
 

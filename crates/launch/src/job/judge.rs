@@ -90,7 +90,7 @@ impl Checks<'_> {
         self.note_undefined(results.undefined, run);
 
         run.evidence.stage = Stage::Ran;
-        run.evidence.failure = results.trespass.map(|trespass| Status::Fault.because(trespass));
+        run.evidence.failure = results.guard_violation.map(|guard_violation| Status::Fault.because(guard_violation));
         for expectation in &self.expectations {
             run.evidence.comparisons.push(expectation.compare(run, self.tolerance));
         }

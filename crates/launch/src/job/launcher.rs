@@ -2,14 +2,14 @@
 
 use super::explain::explain;
 use super::features::Features;
-use super::linked::{Code, Linked};
+use super::linked::{Linked, LinkedCode};
 use super::prepare::Prepared;
-use super::{Job, obstacles};
+use super::{Job, refusals};
 use crate::interface::InterfaceReader;
 use crate::machine::Machine;
 use crate::report::Run;
 use crate::verdict::{Doubt, Stage};
-use imgtool_analysis::runtime::device::{Backend, Device, Kind};
+use imgtool_analysis::runtime::device::{Backend, Device, DeviceKind};
 use imgtool_analysis::runtime::select::{Choice, Ref, Registry};
 use imgtool_base::error::Result;
 use imgtool_device::driver::Attempt;
@@ -47,12 +47,12 @@ impl<'b, 'a> Launcher<'b, 'a> {
     /// Runs one kernel. An `Err` is the user's mistake; the kernel's own are a status.
     pub(crate) fn run(&mut self, machine: &mut Machine, kernel: &str, choice: &Choice<'a>) -> Result<Run<'a>> {
         let mut run = Run::new(kernel, Some(self.device), choice);
-        if let Some(obstacle) = obstacles::of_choice(choice, self.device) {
-            return Ok(run.failed(obstacle));
+        if let Some(failure_reason) = refusals::of_choice(choice, self.device) {
+            return Ok(run.failed(failure_reason));
         }
         run.edit = self.job.edit.clone();
-        if let Some(obstacle) = self.job.edit.as_ref().and_then(|edit| edit.obstacle(self.device)) {
-            return Ok(run.failed(obstacle));
+        if let Some(failure_reason) = self.job.edit.as_ref().and_then(|edit| edit.failure_reason(self.device)) {
+            return Ok(run.failed(failure_reason));
         }
         if self.device.backend == Backend::Wgpu {
             run.warnings.push(TRANSLATED.to_owned());
@@ -81,7 +81,7 @@ impl<'b, 'a> Launcher<'b, 'a> {
         };
         let code = linked.code()?;
         if let Some(sanitizer) = code.sanitizer {
-            return Ok(run.failed(obstacles::needs_shadow_memory(linked.main(), sanitizer)));
+            return Ok(run.failed(refusals::needs_shadow_memory(linked.main(), sanitizer)));
         }
 
         let outcome = match prepared {
@@ -98,7 +98,7 @@ impl<'b, 'a> Launcher<'b, 'a> {
 }
 
 /// Builds the kernel of a run that goes no further.
-fn load(machine: &mut Machine, device: &Device, code: &Code, run: &mut Run) -> Attempt {
+fn load(machine: &mut Machine, device: &Device, code: &LinkedCode, run: &mut Run) -> Attempt {
     let image_time = machine.build(device, &code.program)?;
     let built = machine.load(&run.kernel)?;
     run.note_build(image_time, built);
@@ -112,7 +112,7 @@ impl Job {
         &self,
         machine: &mut Machine,
         linked: &Linked,
-        code: &Code,
+        code: &LinkedCode,
         prepared: Prepared,
         run: &mut Run,
         progress: &dyn Progress,
@@ -138,7 +138,8 @@ impl Job {
             return Ok(());
         }
         // Intel's CPU device aborts instead, and on wgpu a record is missing only where nothing asserts.
-        let may_hide_it = matches!(device.backend, Backend::OpenCl | Backend::LevelZero) && device.kind != Kind::Cpu;
+        let may_hide_it =
+            matches!(device.backend, Backend::OpenCl | Backend::LevelZero) && device.kind != DeviceKind::Cpu;
         let can_assert =
             || Features::of(&code.program.modules, &run.kernel).is_none_or(|kernel| kernel.records_asserts);
         if results.is_assert_unread && may_hide_it && can_assert() {

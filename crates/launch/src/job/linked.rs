@@ -1,7 +1,7 @@
 //! What all the kernels of one image share.
 
 use super::Job;
-use super::obstacles;
+use super::refusals;
 use crate::options;
 use crate::variables::{self, Constants, Globals};
 use imgtool_analysis::report::coverage;
@@ -26,13 +26,13 @@ pub(super) struct Linked<'b, 'a> {
     pub images: Vec<Ref<'a>>,
     constants: OnceCell<Result<Vec<Constants>>>,
     globals: OnceCell<Result<Globals>>,
-    code: OnceCell<Result<Code>>,
+    code: OnceCell<Result<LinkedCode>>,
     signatures: OnceCell<Result<Signatures>>,
     function_names: OnceCell<HashMap<u64, String>>,
 }
 
 /// What the driver is given to build, and what a search of it has found.
-pub(super) struct Code {
+pub(super) struct LinkedCode {
     pub program: Arc<Program>,
     /// The sanitizer that it is built with.
     pub sanitizer: Option<&'static str>,
@@ -84,13 +84,13 @@ impl<'b, 'a> Linked<'b, 'a> {
         once(&self.globals, || variables::globals(&self.plain_images(), &self.job.globals))
     }
 
-    pub(super) fn code(&self) -> Result<&Code> {
+    pub(super) fn code(&self) -> Result<&LinkedCode> {
         once(&self.code, || {
             let program = self.program()?;
-            let sanitizer = obstacles::sanitizer_in(&program);
+            let sanitizer = refusals::sanitizer_in(&program);
             // The lowering for wgpu adds the variable itself.
             let may_record_assert = self.device.backend == Backend::Wgpu || program.mentions(assert_record::SYMBOL);
-            Ok(Code { program: Arc::new(program), sanitizer, may_record_assert })
+            Ok(LinkedCode { program: Arc::new(program), sanitizer, may_record_assert })
         })
     }
 

@@ -5,15 +5,15 @@ mod features;
 mod judge;
 mod launcher;
 mod linked;
-mod obstacles;
 mod prepare;
+mod refusals;
 
 pub(crate) use launcher::Launcher;
 
 use super::Edit;
 use super::compare::Tolerance;
 use super::machine::Machine;
-use super::replay::{Code, Replay};
+use super::replay::{CodeSource, Replay};
 use super::report::Run;
 use super::variables::Assignment;
 use imgtool_analysis::runtime::device::Device;
@@ -55,13 +55,13 @@ pub struct Job {
     pub edit: Option<Arc<Edit>>,
     /// How many launches are timed, after the one whose results count.
     pub repeats: Option<u32>,
-    pub selection: select::Options,
+    pub selection: select::SelectOptions,
 }
 
 impl Job {
     /// The replay, if it is one of a recording's own code.
     pub(super) fn own_replay(&self) -> Option<&Replay> {
-        self.replay.as_ref().filter(|replay| replay.code == Code::Recorded)
+        self.replay.as_ref().filter(|replay| replay.code == CodeSource::Recorded)
     }
 
     /// Runs one kernel on one device. An `Err` is the user's mistake; the kernel's own are a status.

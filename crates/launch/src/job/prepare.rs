@@ -87,8 +87,8 @@ impl Job {
 
     /// A plan with only what is the same for every kernel of the job.
     fn empty_plan(&self) -> Plan {
-        let unset = (self.seed as u32).wrapping_mul(GOLDEN_RATIO);
-        Plan { unset, emulation: self.emulation, timeout: self.timeout, ..Plan::default() }
+        let uninit_pattern = (self.seed as u32).wrapping_mul(GOLDEN_RATIO);
+        Plan { uninit_pattern, emulation: self.emulation, timeout: self.timeout, ..Plan::default() }
     }
 
     /// Binds the user's arguments, or else invented ones.

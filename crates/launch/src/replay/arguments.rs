@@ -12,7 +12,7 @@ use imgtool_base::error::{Error, ErrorKind, Result};
 use imgtool_base::prose::counted;
 use imgtool_device::plan::{InnerPointer, Plan, Slot};
 use imgtool_device::recording::Recording;
-use imgtool_device::recording::format::Argument;
+use imgtool_device::recording::format::RecordedArgument;
 use imgtool_device::relocate::POINTER;
 use imgtool_images::model::image::Image;
 use imgtool_images::model::signature::{Param, ParamKind};
@@ -24,12 +24,12 @@ pub(super) fn as_recorded(recording: &Recording) -> Vec<Slot> {
     recording.launch.arguments.iter().map(|argument| slot(recording, argument)).collect()
 }
 
-fn slot(recording: &Recording, argument: &Argument) -> Slot {
+fn slot(recording: &Recording, argument: &RecordedArgument) -> Slot {
     match argument {
-        Argument::Null => Slot::Pointer(None),
-        Argument::Local { size } => Slot::Local(*size),
-        Argument::Pointer(place) => Slot::Pointer(Some(recording.target(place))),
-        Argument::Value { hex, pointers: embedded } => {
+        RecordedArgument::Null => Slot::Pointer(None),
+        RecordedArgument::Local { size } => Slot::Local(*size),
+        RecordedArgument::Pointer(place) => Slot::Pointer(Some(recording.target(place))),
+        RecordedArgument::Value { hex, pointers: embedded } => {
             let mut pointers = Vec::new();
             for pointer in embedded {
                 pointers.push(InnerPointer { offset: pointer.at, target: recording.target(&pointer.place) });

@@ -21,7 +21,7 @@ use imgtool_base::error::Result;
 use imgtool_device::element::Element;
 use imgtool_device::plan::{Former, Plan, Results};
 use imgtool_device::range::Range;
-use imgtool_device::recording::format::Argument;
+use imgtool_device::recording::format::RecordedArgument;
 use imgtool_device::recording::{Recording, Region};
 use imgtool_images::model::format::Format;
 use imgtool_images::model::image::Image;
@@ -33,14 +33,14 @@ use std::sync::Arc;
 #[derive(Debug, Clone)]
 pub struct Replay {
     pub recording: Arc<Recording>,
-    pub code: Code,
+    pub code: CodeSource,
     /// Allocations by name, and the types that the user gives them.
     pub types: Vec<(String, Element)>,
 }
 
 /// Whose code is launched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Code {
+pub enum CodeSource {
     Recorded,
     /// That of files which the user has named.
     Given,
@@ -74,7 +74,7 @@ impl Replay {
         }
         for (position, (argument, param)) in arguments.iter().zip(params).enumerate() {
             // Machine code need not say where a struct ends.
-            if let Argument::Value { hex, .. } = argument
+            if let RecordedArgument::Value { hex, .. } = argument
                 && format == Format::Spirv
                 && hex.0.len() as u64 != param.size
             {
@@ -108,8 +108,8 @@ impl Replay {
     /// The constants of each image that is launched, with the values that the program had set.
     pub(super) fn constants(&self, images: &[&Image]) -> Result<Vec<Constants>> {
         match self.code {
-            Code::Recorded => Ok(variables::constants_as_recorded(&self.recording, images)),
-            Code::Given => variables::fit_constants(&self.recording, images),
+            CodeSource::Recorded => Ok(variables::constants_as_recorded(&self.recording, images)),
+            CodeSource::Given => variables::fit_constants(&self.recording, images),
         }
     }
 
@@ -196,7 +196,7 @@ impl Replay {
             plan.former.push(Former { address, has_pointers: allocation.has_pointers });
         }
         for (position, argument) in recording.launch.arguments.iter().enumerate() {
-            if let Argument::Pointer(place) = argument {
+            if let RecordedArgument::Pointer(place) = argument {
                 run.aliases.push((position.to_string(), recording.target(place).allocation));
             }
         }
@@ -212,7 +212,7 @@ impl Replay {
         for gap in &self.recording.launch.gaps {
             run.warnings.push(format!("the recording is not whole: {gap}"));
         }
-        if self.code == Code::Given && variables::has_nameless_constants(&self.recording) {
+        if self.code == CodeSource::Given && variables::has_nameless_constants(&self.recording) {
             run.warnings.push("the recorded constants have no names, so they are set by their ids".to_owned());
         }
     }

@@ -1,6 +1,6 @@
 //! Replaying any number of recordings, with their own code or with that of other files.
 
-use super::{Code, Replay};
+use super::{CodeSource, Replay};
 use crate::batch::Batch;
 use crate::job::Job;
 use crate::machine::Machine;
@@ -36,7 +36,7 @@ impl<'a> Replays<'_, 'a> {
     /// The runs of each recording in turn.
     pub fn run(&self, selectors: &[Selector], progress: &dyn Progress) -> Result<Vec<Run<'a>>> {
         progress.expect((self.recordings.len() * selectors.len()) as u64);
-        let mut machine = Machine::with_patience(self.job.build_timeout);
+        let mut machine = Machine::with_build_timeout(self.job.build_timeout);
         let mut runs = Vec::new();
         for recording in self.recordings {
             for mut run in self.run_one(recording, &mut machine, selectors, progress)? {
@@ -54,7 +54,7 @@ impl<'a> Replays<'_, 'a> {
         selectors: &[Selector],
         progress: &dyn Progress,
     ) -> Result<Vec<Run<'a>>> {
-        let own_job = self.job_for(recording, Code::Recorded);
+        let own_job = self.job_for(recording, CodeSource::Recorded);
         let portable = recording.portable.as_ref().map(Registry::new);
         let own = Batch {
             job: &own_job,
@@ -67,7 +67,7 @@ impl<'a> Replays<'_, 'a> {
         };
         let Some(given) = &self.given else { return own.run_with(machine, selectors, progress) };
         let batch = Batch {
-            job: &self.job_for(recording, Code::Given),
+            job: &self.job_for(recording, CodeSource::Given),
             registry: given.registry,
             portable: None,
             kernels: &[given.kernel.unwrap_or(&recording.launch.kernel)],
@@ -78,7 +78,7 @@ impl<'a> Replays<'_, 'a> {
         batch.run_with(machine, selectors, progress)
     }
 
-    fn job_for(&self, recording: &Arc<Recording>, code: Code) -> Job {
+    fn job_for(&self, recording: &Arc<Recording>, code: CodeSource) -> Job {
         let replay = Replay { recording: Arc::clone(recording), code, types: self.types.to_vec() };
         let mut job = self.job.clone();
         job.selection.sets_constants = replay.sets_constants();

@@ -7,7 +7,7 @@ use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_device::plan::{Global, Plan};
 use imgtool_device::recording::Recording;
-use imgtool_device::recording::format::{self, Argument, Memory};
+use imgtool_device::recording::format::{self, MemoryKind, RecordedArgument};
 use imgtool_device::relocate::POINTER;
 use imgtool_images::model::format::Format;
 use imgtool_images::model::image::Image;
@@ -79,11 +79,11 @@ pub(crate) fn set_values(recording: &Recording) -> Result<HashMap<String, Vec<u8
 fn emulated_block(recording: &Recording) -> Result<Option<&[u8]>> {
     let (interface, image) = recorded_interface(recording)?;
     let handler = interface.without_handler().and_then(|rest| recording.launch.arguments.get(rest.params.len()));
-    let Some(Argument::Pointer(place)) = handler else { return Ok(None) };
+    let Some(RecordedArgument::Pointer(place)) = handler else { return Ok(None) };
     let allocation = &recording.launch.allocations[recording.target(place).allocation];
     // Level Zero has no buffers, so there the runtime takes memory like any other.
     let is_block = image.format != Format::Spirv
-        && (allocation.kind == Memory::Buffer || image.target() == Target::Spir64Gen)
+        && (allocation.kind == MemoryKind::Buffer || image.target() == Target::Spir64Gen)
         && allocation.contents.size == image.metadata.properties.spec_defaults().len() as u64;
     Ok(is_block.then(|| &recording.before(&allocation.contents).data[..]))
 }
@@ -130,7 +130,7 @@ pub(crate) fn fit_globals(recording: &Recording, globals: &Globals, plan: &mut P
     Ok(positions)
 }
 
-fn namesake(recorded: &[format::Global], symbol: &str, name: &str) -> Result<Option<usize>> {
+fn namesake(recorded: &[format::RecordedGlobal], symbol: &str, name: &str) -> Result<Option<usize>> {
     if let Some(position) = recorded.iter().position(|global| global.symbol == symbol) {
         return Ok(Some(position));
     }

@@ -24,7 +24,7 @@ const OUTPUT_LIMIT: u64 = 1 << 20;
 pub(crate) struct Worker {
     child: Child,
     /// The bound on each request but a launch.
-    patience: Duration,
+    build_timeout: Duration,
     channel: BufReader<Channel>,
     /// The child's standard output and error.
     output: File,
@@ -33,30 +33,30 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub(crate) fn spawn(patience: Duration) -> io::Result<Worker> {
+    pub(crate) fn spawn(build_timeout: Duration) -> io::Result<Worker> {
         let output = tempfile::tempfile()?;
         let mut command = Command::new(std::env::current_exe()?);
         command.arg(SUBCOMMAND).stdout(output.try_clone()?).stderr(output.try_clone()?);
         let (channel, child) = Channel::spawn(&mut command)?;
-        Ok(Worker { child, patience, channel: BufReader::new(channel), output, output_taken: 0 })
+        Ok(Worker { child, build_timeout, channel: BufReader::new(channel), output, output_taken: 0 })
     }
 
     /// Starts a driver. Returns the devices that can be used, and what keeps others from it.
     pub(crate) fn devices(&mut self, backend: Backend) -> Attempt<(Vec<Device>, Vec<String>)> {
-        self.ask(&Request::Devices(backend), self.patience.max(SHORTEST_START), Phase::Starting)
+        self.ask(&Request::Devices(backend), self.build_timeout.max(SHORTEST_START), Phase::Starting)
     }
 
     /// Makes a device and a program the ones that later requests are about.
     pub(crate) fn build(&mut self, device: &Device, program: &Program) -> Attempt<Duration> {
-        self.ask(&Request::Build(Box::new(device.clone()), program.clone()), self.patience, Phase::Building)
+        self.ask(&Request::Build(Box::new(device.clone()), program.clone()), self.build_timeout, Phase::Building)
     }
 
     pub(crate) fn load(&mut self, kernel: &str) -> Attempt<Built> {
-        self.ask(&Request::Load(kernel.to_owned()), self.patience, Phase::Building)
+        self.ask(&Request::Load(kernel.to_owned()), self.build_timeout, Phase::Building)
     }
 
     pub(crate) fn prepare(&mut self, plan: Plan) -> Attempt<Built> {
-        self.ask(&Request::Prepare(plan), self.patience, Phase::Building)
+        self.ask(&Request::Prepare(plan), self.build_timeout, Phase::Building)
     }
 
     pub(crate) fn launch(&mut self, timeout: Duration, progress: &dyn Progress) -> Attempt<Results> {
@@ -64,17 +64,17 @@ impl Worker {
     }
 
     pub(crate) fn findings(&mut self) -> Attempt<Vec<Finding>> {
-        self.ask(&Request::Findings, self.patience, Phase::Running)
+        self.ask(&Request::Findings, self.build_timeout, Phase::Running)
     }
 
     /// Keeps the inputs of the launch that is prepared.
     pub(crate) fn snapshot(&mut self) -> Attempt {
-        self.ask(&Request::Snapshot, self.patience, Phase::Building)
+        self.ask(&Request::Snapshot, self.build_timeout, Phase::Building)
     }
 
     /// Puts those inputs back.
     pub(crate) fn reset(&mut self) -> Attempt {
-        self.ask(&Request::Reset, self.patience, Phase::Running)
+        self.ask(&Request::Reset, self.build_timeout, Phase::Running)
     }
 
     /// Runs the kernel again, and fetches nothing.
@@ -83,11 +83,11 @@ impl Worker {
     }
 
     pub(crate) fn hash_buffers(&mut self) -> Attempt<Vec<u64>> {
-        self.ask(&Request::HashBuffers, self.patience, Phase::Running)
+        self.ask(&Request::HashBuffers, self.build_timeout, Phase::Running)
     }
 
     pub(crate) fn read_buffers(&mut self) -> Attempt<Results> {
-        self.ask(&Request::ReadBuffers, self.patience, Phase::Running)
+        self.ask(&Request::ReadBuffers, self.build_timeout, Phase::Running)
     }
 
     pub(crate) fn is_alive(&mut self) -> bool {
@@ -129,7 +129,7 @@ impl Worker {
                 return Err(phase.overdue(bound));
             }
             // Once the reply has begun, the time that its bytes take is not the kernel's.
-            let _ = self.channel.get_ref().set_read_timeout(self.patience.max(bound));
+            let _ = self.channel.get_ref().set_read_timeout(self.build_timeout.max(bound));
             match rmp_serde::from_read(&mut self.channel) {
                 Ok(Message::Progress(percent)) => progress.reach(percent),
                 Ok(Message::Reply(reply)) => return reply,

@@ -19,9 +19,9 @@ const RTLD_LAZY: c_int = 1;
 const RTLD_NOLOAD: c_int = 4;
 const VERSION_1_0: u32 = 1 << 16;
 
-/// `Dl_info`
+/// The C library's `Dl_info`.
 #[repr(C)]
-struct Whereabouts {
+struct DlInfo {
     file: *const c_char,
     rest: [usize; 3],
 }
@@ -30,7 +30,7 @@ unsafe extern "C" {
     static environ: *const *const c_char;
     fn dlopen(name: *const c_char, flags: c_int) -> Handle;
     fn dlsym(library: Handle, name: *const c_char) -> *mut c_void;
-    fn dladdr(address: *const c_void, to: *mut Whereabouts) -> c_int;
+    fn dladdr(address: *const c_void, to: *mut DlInfo) -> c_int;
 }
 
 static LOADED: OnceLock<Handle> = OnceLock::new();
@@ -80,7 +80,7 @@ fn symbol(library: Handle, name: &str) -> *mut c_void {
 
 /// Loads the one beside the loader, or else any. The loader then gets the same, since it asks by that name.
 fn tracing_layer() -> Option<Handle> {
-    let mut loader = Whereabouts { file: null(), rest: [0; 3] };
+    let mut loader = DlInfo { file: null(), rest: [0; 3] };
     unsafe { dladdr(loader_function("zeInit"), &mut loader) };
     let beside = Path::new(&unsafe { foreign::text(loader.file) }).with_file_name(TRACING_LAYER);
     for path in [&*beside.to_string_lossy(), TRACING_LAYER] {

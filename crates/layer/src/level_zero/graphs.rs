@@ -6,7 +6,7 @@
 
 use super::api::About;
 use super::attach::Tracer;
-use super::pending::{GATE, Pending};
+use super::pending::{CAPTURE_LOCK, Pending};
 use crate::handles::{Handle, Handles};
 use imgtool_level_zero_sys::{ZE_RESULT_SUCCESS, ze_result_t};
 use std::ffi::c_void;
@@ -42,7 +42,7 @@ unsafe extern "C" fn ended_call(call: &About, result: ze_result_t, _: *mut c_voi
 
 /// Notes a capture that is about to begin, once no recording is under way. `None` if the list is capturing already.
 pub(super) fn begin(list: Handle) -> Option<Pending> {
-    let _passing = GATE.pass();
+    let _shared = CAPTURE_LOCK.lock_shared();
     if CAPTURING.with(list, |()| ()).is_some() {
         return None;
     }

@@ -2,14 +2,14 @@
 
 use super::api::{self, checked};
 use super::launch::Snapshot;
-use super::pending::GATE;
+use super::pending::CAPTURE_LOCK;
 use super::queues::{self, Queue, StandIn};
 use super::reader::Reader;
 use super::{extensions, graphs, memory};
+use crate::capture_lock::ExclusiveGuard;
 use crate::code::Module;
 use crate::exchange::{self, Conversation};
 use crate::foreign::text;
-use crate::gate::Closed;
 use crate::handles::Handle;
 use imgtool_level_zero_sys::*;
 use imgtool_wire as wire;
@@ -21,7 +21,7 @@ pub(super) struct Recording {
     conversation: Conversation,
     reader: Reader,
     queue: Queue,
-    _closed: Closed,
+    _exclusive: ExclusiveGuard,
     /// It is dropped last, since that waits for the kernel.
     stand_in: Option<StandIn>,
 }
@@ -32,24 +32,24 @@ impl Recording {
     pub(super) fn begin(
         snapshot: &Snapshot,
         queue: Queue,
-        patience: Duration,
+        timeout: Duration,
         catch_up: impl FnOnce() -> Result<(), String>,
     ) -> Result<Option<Recording>, String> {
         extensions::check_all_followed()?;
         {
             // On a synchronous queue this blocks, perhaps until another thread has given the device more work.
-            let _passing = GATE.pass();
+            let _shared = CAPTURE_LOCK.lock_shared();
             graphs::check_no_capture()?;
             catch_up()?;
         }
         let stand_in = StandIn::of(&queue)?;
-        let _closed = queues::settle(patience)?;
+        let _exclusive = queues::settle(timeout)?;
         let found = memory::of_context(queue.place.context);
         let allocations = found.iter().map(|allocation| allocation.described.clone()).collect();
         let mut reader = Reader::new(snapshot.program.clone(), found, queue.place)?;
         let launch = wire::Launch { device: name(queue.place.device), allocations, ..describe(snapshot) };
         let conversation = Conversation::until_launch(launch, &mut reader);
-        Ok(conversation.map(|conversation| Recording { conversation, reader, queue, _closed, stand_in }))
+        Ok(conversation.map(|conversation| Recording { conversation, reader, queue, _exclusive, stand_in }))
     }
 
     /// The queue that is to get the launch.

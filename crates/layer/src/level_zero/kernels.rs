@@ -9,10 +9,10 @@ use imgtool_level_zero_sys::*;
 use imgtool_wire::{Argument, Parameter};
 use std::ffi::c_void;
 
-pub(super) static KERNELS: Handles<Kernel> = Handles::new();
+pub(super) static KERNELS: Handles<ZeKernel> = Handles::new();
 
 #[derive(Clone)]
-pub(super) struct Kernel {
+pub(super) struct ZeKernel {
     pub interest: &'static Interest,
     pub module: Handle,
     pub arguments: Vec<Argument>,
@@ -41,8 +41,10 @@ unsafe extern "C" fn created(
     }
     let (handle, module, name) = unsafe { (**call.pphKernel, *call.phModule, text((**call.pdesc).pKernelName)) };
     let interest = Interest::of(&name);
-    KERNELS
-        .add(handle, Kernel { interest, module, arguments: Vec::new(), parameters: None, group: None, offset: [0; 3] });
+    KERNELS.add(
+        handle,
+        ZeKernel { interest, module, arguments: Vec::new(), parameters: None, group: None, offset: [0; 3] },
+    );
 }
 
 unsafe extern "C" fn argument_set(
@@ -73,7 +75,7 @@ struct SetSizes {
 }
 
 impl SetSizes {
-    unsafe fn note(&self, result: ze_result_t, set: fn(&mut Kernel, [u32; 3])) {
+    unsafe fn note(&self, result: ze_result_t, set: fn(&mut ZeKernel, [u32; 3])) {
         if result == ZE_RESULT_SUCCESS {
             unsafe { KERNELS.with(*self.kernel, |kernel| set(kernel, self.sizes.map(|size| *size))) };
         }

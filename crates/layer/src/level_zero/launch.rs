@@ -6,9 +6,9 @@ use super::commands;
 use super::events::{self, CommandEvents};
 use super::graphs;
 use super::held::{self, Recording};
-use super::kernels::{KERNELS, Kernel};
+use super::kernels::{KERNELS, ZeKernel};
 use super::lists;
-use super::modules::Program;
+use super::modules::ZeProgram;
 use super::pending::Pending;
 use super::queues::QUEUES;
 use crate::foreign::list;
@@ -180,9 +180,9 @@ unsafe fn append<Shape>(call: &Call<Shape>, given: Given, pending: &mut *mut c_v
         }
         return;
     };
-    let recording = noted.count().and_then(|patience| {
+    let recording = noted.count().and_then(|timeout| {
         let begun = take_snapshot().and_then(|snapshot| {
-            Recording::begin(&snapshot, queue, patience, || {
+            Recording::begin(&snapshot, queue, timeout, || {
                 // SAFETY: these are the call's arguments.
                 unsafe {
                     events::note(&events::waits_for(&call.events.waits));
@@ -224,7 +224,7 @@ pub(super) struct Range {
 }
 
 impl Noted {
-    fn of(kernel: &Kernel, given: &Given) -> Noted {
+    fn of(kernel: &ZeKernel, given: &Given) -> Noted {
         let group = given.group.or(kernel.group);
         Noted { interest: kernel.interest, groups: given.groups, group, offset: kernel.offset, is_refused: false }
     }
@@ -277,7 +277,7 @@ impl Noted {
 /// A launch as it was appended. The program may change or destroy the kernel object afterwards.
 pub(super) struct Snapshot {
     pub kernel: &'static str,
-    pub program: Program,
+    pub program: ZeProgram,
     pub range: Range,
     pub arguments: Vec<Argument>,
     pub sub_group_size: Option<u64>,
@@ -289,7 +289,7 @@ impl Snapshot {
         let kernel = KERNELS.with(handle, |kernel| kernel.clone()).ok_or("its kernel object is gone")?;
         let mut snapshot = Snapshot {
             kernel: &kernel.interest.kernel,
-            program: Program::of(kernel.module),
+            program: ZeProgram::of(kernel.module),
             range: noted.range()?,
             arguments: kernel.arguments,
             sub_group_size: sub_group_size(handle),

@@ -2,7 +2,7 @@
 
 use super::api::{self, About};
 use super::attach::Tracer;
-use super::pending::GATE;
+use super::pending::CAPTURE_LOCK;
 use super::virtual_memory::{self, Mapping};
 use crate::handles::{Handle, Handles};
 use crate::{clear, freed};
@@ -12,10 +12,10 @@ use imgtool_wire::Memory;
 use std::ffi::c_void;
 
 /// By address, each with its context.
-static ALLOCATIONS: Handles<(Handle, Allocation)> = Handles::new();
+static ALLOCATIONS: Handles<(Handle, ZeAllocation)> = Handles::new();
 
 #[derive(Clone)]
-pub(super) struct Allocation {
+pub(super) struct ZeAllocation {
     pub described: wire::Allocation,
     pub backing: Backing,
 }
@@ -31,16 +31,16 @@ pub(super) enum Backing {
     Imported,
 }
 
-impl Allocation {
-    fn new(memory: Memory, address: Handle, size: usize, backing: Backing) -> Allocation {
-        Allocation {
+impl ZeAllocation {
+    fn new(memory: Memory, address: Handle, size: usize, backing: Backing) -> ZeAllocation {
+        ZeAllocation {
             described: wire::Allocation { memory, address: address as u64, size: size as u64, margin: 0 },
             backing,
         }
     }
 }
 
-pub(super) fn of_context(context: Handle) -> Vec<Allocation> {
+pub(super) fn of_context(context: Handle) -> Vec<ZeAllocation> {
     let mut found = Vec::new();
     ALLOCATIONS.visit(|_, (owner, allocation)| {
         if *owner == context {
@@ -49,7 +49,7 @@ pub(super) fn of_context(context: Handle) -> Vec<Allocation> {
     });
     for run in virtual_memory::runs(context) {
         let (start, end) = (run[0].addresses.start, run[run.len() - 1].addresses.end);
-        found.push(Allocation::new(run[0].memory.clone(), start, end - start, Backing::Mapped(run)));
+        found.push(ZeAllocation::new(run[0].memory.clone(), start, end - start, Backing::Mapped(run)));
     }
     found
 }
@@ -123,7 +123,7 @@ unsafe fn is_new_memory(extensions: *const c_void) -> bool {
 }
 
 fn add(context: Handle, memory: Memory, address: Handle, size: usize) {
-    ALLOCATIONS.add(address, (context, Allocation::new(memory, address, size, Backing::Allocated)));
+    ALLOCATIONS.add(address, (context, ZeAllocation::new(memory, address, size, Backing::Allocated)));
 }
 
 unsafe extern "C" fn imported(
@@ -140,12 +140,12 @@ unsafe extern "C" fn imported(
     let (mut start, mut size) = (address, 0);
     // SAFETY: the places for the answer are live.
     unsafe { api::zeMemGetAddressRange(context, address, &mut start, &mut size) };
-    ALLOCATIONS.add(address, (context, Allocation::new(Memory::Device, start, size, Backing::Imported)));
+    ALLOCATIONS.add(address, (context, ZeAllocation::new(Memory::Device, start, size, Backing::Imported)));
 }
 
 /// Another context may get the same handle.
 unsafe extern "C" fn destroy_context(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    let _passing = GATE.pass();
+    let _shared = CAPTURE_LOCK.lock_shared();
     // SAFETY: the tracing layer points to the call's argument.
     let context = unsafe { *call.object };
     let mut addresses = Vec::new();
@@ -173,8 +173,8 @@ unsafe extern "C" fn free_with_policy(call: &FreeWithPolicy, _: ze_result_t, _: 
 
 /// A recording that is under way may still read the allocation, so this waits for its end.
 fn forget(address: Handle) {
-    let _passing = GATE.pass();
-    if let Some((_, Allocation { described, .. })) = ALLOCATIONS.release_and_take(address) {
+    let _shared = CAPTURE_LOCK.lock_shared();
+    if let Some((_, ZeAllocation { described, .. })) = ALLOCATIONS.release_and_take(address) {
         freed::note(described.address, described.size);
     }
 }

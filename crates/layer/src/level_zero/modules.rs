@@ -19,17 +19,17 @@ struct Built {
 
 /// A module and its partners.
 #[derive(Clone)]
-pub(super) struct Program {
+pub(super) struct ZeProgram {
     pub handles: Vec<Handle>,
     pub parts: Vec<Module>,
 }
 
-impl Program {
-    pub(super) fn of(module: Handle) -> Program {
+impl ZeProgram {
+    pub(super) fn of(module: Handle) -> ZeProgram {
         let mut handles = vec![module];
         handles.extend(MODULES.with(module, |built| built.partners.clone()).unwrap_or_default());
         let parts = handles.iter().filter_map(|&handle| MODULES.with(handle, |built| built.parts.clone()));
-        Program { parts: parts.flatten().collect(), handles }
+        ZeProgram { parts: parts.flatten().collect(), handles }
     }
 }
 
@@ -95,7 +95,7 @@ unsafe extern "C" fn linked(
 
 unsafe extern "C" fn destroy(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
     // A recording that is under way may still read its variables.
-    let _passing = super::pending::GATE.pass();
+    let _shared = super::pending::CAPTURE_LOCK.lock_shared();
     let module = unsafe { *call.object };
     for partner in MODULES.with(module, |built| built.partners.clone()).unwrap_or_default() {
         MODULES.with(partner, |built| built.partners.retain(|&other| other != module));

@@ -2,16 +2,16 @@
 
 use super::attach::{Callback, Tracer};
 use super::held::Recording;
-use crate::gate::{Gate, Passing};
+use crate::capture_lock::{CaptureLock, SharedGuard};
 use crate::handles::Handle;
 use imgtool_level_zero_sys::{ZE_RESULT_SUCCESS, ze_result_t};
 use std::ffi::c_void;
 
-pub(super) static GATE: Gate = Gate::new();
+pub(super) static CAPTURE_LOCK: CaptureLock = CaptureLock::new();
 
 pub(super) enum Pending {
     /// Work for a device, during which no recording starts. `lists` are kept alive for the call that is given them.
-    Passing { _gate: Passing, _lists: Vec<Handle> },
+    Passing { _lock: SharedGuard, _lists: Vec<Handle> },
     /// A launch on an immediate list, which is being recorded.
     Recorded(Box<Recording>),
     /// A launch that has been added to the notes of this ordinary list.
@@ -22,7 +22,7 @@ pub(super) enum Pending {
 
 impl Pending {
     pub(super) fn passing(lists: Vec<Handle>) -> Pending {
-        Pending::Passing { _gate: GATE.pass(), _lists: lists }
+        Pending::Passing { _lock: CAPTURE_LOCK.lock_shared(), _lists: lists }
     }
 
     /// Takes in what the driver has said to the call.

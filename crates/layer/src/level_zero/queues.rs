@@ -2,9 +2,9 @@
 
 use super::api::{self, About, checked, made};
 use super::attach::Tracer;
-use super::pending::GATE;
+use super::pending::CAPTURE_LOCK;
 use super::{events, graphs};
-use crate::gate::Closed;
+use crate::capture_lock::ExclusiveGuard;
 use crate::handles::{Handle, Handles, NULL};
 use imgtool_level_zero_sys::*;
 use std::ffi::c_void;
@@ -71,18 +71,18 @@ unsafe extern "C" fn destroy(call: &About, _: ze_result_t, _: *mut c_void, _: &m
 }
 
 /// Holds back new work, and waits until every queue is idle, so that memory stands still.
-pub(super) fn settle(patience: Duration) -> Result<Closed, String> {
+pub(super) fn settle(timeout: Duration) -> Result<ExclusiveGuard, String> {
     let start = Instant::now();
-    let (mut timeout, mut cause) = (patience, "earlier work had not ended in time; --timeout sets that bound");
+    let (mut timeout, mut cause) = (timeout, "earlier work had not ended in time; --timeout sets that bound");
     if events::device_may_wait_for_program() {
         (timeout, cause) =
-            (patience.min(SHORT_TIMEOUT), "earlier work waits for an event that the program has yet to signal");
+            (timeout.min(SHORT_TIMEOUT), "earlier work waits for an event that the program has yet to signal");
     }
-    let closed = GATE.close(timeout).map_err(|_| cause)?;
+    let closed = CAPTURE_LOCK.lock_exclusive(timeout).map_err(|_| cause)?;
     graphs::check_no_capture()?;
     if QUEUES.with(OVERDUE.load(Ordering::Relaxed), |queue| queue.wait(Duration::ZERO)) == Some(ZE_RESULT_NOT_READY) {
         (timeout, cause) =
-            (patience.min(SHORT_TIMEOUT), "an earlier launch is still running, and may be waiting for the program");
+            (timeout.min(SHORT_TIMEOUT), "an earlier launch is still running, and may be waiting for the program");
     }
     let mut outcome = ZE_RESULT_SUCCESS;
     QUEUES.visit(|_, queue| {
@@ -153,8 +153,8 @@ impl Queue {
     }
 
     /// Waits for all that it has been given.
-    fn wait(&self, patience: Duration) -> ze_result_t {
-        let nanoseconds = u64::try_from(patience.as_nanos()).unwrap_or(u64::MAX);
+    fn wait(&self, timeout: Duration) -> ze_result_t {
+        let nanoseconds = u64::try_from(timeout.as_nanos()).unwrap_or(u64::MAX);
         if self.is_synchronous {
             return ZE_RESULT_SUCCESS;
         }

@@ -1,8 +1,8 @@
 //! Reading the code and the memory of a launch for imgtool.
 
 use super::api::{self, checked, made};
-use super::memory::{Allocation, Backing};
-use super::modules::Program;
+use super::memory::{Backing, ZeAllocation};
+use super::modules::ZeProgram;
 use super::queues::Place;
 use super::virtual_memory::Mapping;
 use crate::code::{self, UNKNOWN};
@@ -15,9 +15,9 @@ use std::ffi::CString;
 use std::ptr::null;
 
 pub(super) struct Reader {
-    program: Program,
+    program: ZeProgram,
     /// Those of the launch's description.
-    allocations: Vec<Allocation>,
+    allocations: Vec<ZeAllocation>,
     /// The mappings of the allocations that have been read.
     seen: Vec<Mapping>,
     /// An immediate list that returns when a copy is done. Null if only code is read.
@@ -25,11 +25,11 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn of_code(program: Program) -> Reader {
+    pub(super) fn of_code(program: ZeProgram) -> Reader {
         Reader { program, allocations: Vec::new(), seen: Vec::new(), list: NULL }
     }
 
-    pub(super) fn new(program: Program, allocations: Vec<Allocation>, place: Place) -> Result<Reader, String> {
+    pub(super) fn new(program: ZeProgram, allocations: Vec<ZeAllocation>, place: Place) -> Result<Reader, String> {
         let (stype, mode) = (ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS);
         let wanted = ze_command_queue_desc_t { stype, ordinal: place.ordinal, mode, ..Default::default() };
         // SAFETY: the context and the device are those of a live queue.

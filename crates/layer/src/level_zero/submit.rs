@@ -93,8 +93,8 @@ impl Submission<'_> {
     fn add(&mut self, launch: Listed) {
         let Listed { noted, event_uses, cut } = launch;
         events::note(&event_uses);
-        let recording = noted.count().and_then(|patience| {
-            let begun = cut.as_ref().map_err(String::clone).and_then(|cut| self.begin(cut, patience));
+        let recording = noted.count().and_then(|timeout| {
+            let begun = cut.as_ref().map_err(String::clone).and_then(|cut| self.begin(cut, timeout));
             noted.or_missed(begun)
         });
         let Ok(Cut { alone, rest, .. }) = cut else { return };
@@ -106,9 +106,9 @@ impl Submission<'_> {
         self.left.push(rest);
     }
 
-    fn begin(&mut self, cut: &Cut, patience: Duration) -> Result<Option<Recording>, String> {
+    fn begin(&mut self, cut: &Cut, timeout: Duration) -> Result<Option<Recording>, String> {
         let queue = self.queue;
-        Recording::begin(&cut.snapshot, queue, patience, || {
+        Recording::begin(&cut.snapshot, queue, timeout, || {
             checked(self.hand_over(queue)).map_err(|cause| format!("the driver refused earlier work with {cause}"))
         })
     }

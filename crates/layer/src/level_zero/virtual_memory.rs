@@ -5,7 +5,7 @@
 
 use super::api;
 use super::attach::Tracer;
-use super::pending::GATE;
+use super::pending::CAPTURE_LOCK;
 use crate::handles::Handle;
 use imgtool_level_zero_sys::*;
 use imgtool_wire::Memory;
@@ -128,7 +128,7 @@ fn kind_of_memory(context: Handle, address: Handle) -> Memory {
 
 /// A recording that is under way may still read the memory, so this waits for its end.
 unsafe extern "C" fn unmap(call: &Span, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    let _passing = GATE.pass();
+    let _shared = CAPTURE_LOCK.lock_shared();
     // SAFETY: these are the call's arguments.
     for Mapping { addresses, .. } in take_out(&mut mappings(), unsafe { call.addresses() }) {
         crate::freed::note(addresses.start as u64, addresses.len() as u64);
@@ -136,7 +136,7 @@ unsafe extern "C" fn unmap(call: &Span, _: ze_result_t, _: *mut c_void, _: &mut 
 }
 
 unsafe extern "C" fn revoke_access(call: &SetAccess, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    let _passing = GATE.pass();
+    let _shared = CAPTURE_LOCK.lock_shared();
     // SAFETY: the tracing layer points to the call's arguments.
     let (addresses, access) = unsafe { (call.span.addresses(), *call.access) };
     if access == ZE_MEMORY_ACCESS_ATTRIBUTE_NONE {

@@ -10,16 +10,16 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub(super) type Code = i32;
-pub(super) const SUCCESS: Code = 0;
-pub(super) const INVALID_VALUE: Code = -30;
+pub(super) type ErrorCode = i32;
+pub(super) const SUCCESS: ErrorCode = 0;
+pub(super) const INVALID_VALUE: ErrorCode = -30;
 pub(super) const BLOCKING: u32 = 1;
 
 /// Something that is only passed on.
 pub(super) type Opaque = *mut c_void;
 /// Any of the `clGet…Info` functions.
-pub(super) type GetInfo = unsafe extern "C" fn(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
-pub(super) type EventCallback = unsafe extern "C" fn(Handle, Code, Opaque);
+pub(super) type GetInfo = unsafe extern "C" fn(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
+pub(super) type EventCallback = unsafe extern "C" fn(Handle, ErrorCode, Opaque);
 
 /// A `cl_icd_dispatch` of OpenCL 3.0.
 #[repr(C)]
@@ -68,67 +68,67 @@ macro_rules! entries {
 }
 
 entries! {
-    0 GetPlatformIDs(u32, *mut Handle, *mut u32) -> Code;
-    3 GetDeviceInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
-    8 GetContextInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
-    9 CreateCommandQueue(Handle, Handle, u64, *mut Code) -> Handle;
-    10 RetainCommandQueue(Handle) -> Code;
-    11 ReleaseCommandQueue(Handle) -> Code;
-    12 GetCommandQueueInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
-    14 CreateBuffer(Handle, u64, usize, Opaque, *mut Code) -> Handle;
-    15 CreateImage2D(Handle, u64, Opaque, usize, usize, usize, Opaque, *mut Code) -> Handle;
-    16 CreateImage3D(Handle, u64, Opaque, usize, usize, usize, usize, usize, Opaque, *mut Code) -> Handle;
-    20 GetMemObjectInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
-    22 CreateSampler(Handle, u32, u32, u32, *mut Code) -> Handle;
-    23 RetainSampler(Handle) -> Code;
-    24 ReleaseSampler(Handle) -> Code;
-    26 CreateProgramWithSource(Handle, u32, Opaque, Opaque, *mut Code) -> Handle;
-    27 CreateProgramWithBinary(Handle, u32, Opaque, *const usize, *const *const u8, Opaque, *mut Code) -> Handle;
-    28 RetainProgram(Handle) -> Code;
-    29 ReleaseProgram(Handle) -> Code;
-    30 BuildProgram(Handle, u32, Opaque, *const c_char, Opaque, Opaque) -> Code;
-    32 GetProgramInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
-    34 CreateKernel(Handle, *const c_char, *mut Code) -> Handle;
-    35 CreateKernelsInProgram(Handle, u32, *mut Handle, *mut u32) -> Code;
-    36 RetainKernel(Handle) -> Code;
-    37 ReleaseKernel(Handle) -> Code;
-    38 SetKernelArg(Handle, u32, usize, *const u8) -> Code;
-    39 GetKernelInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
-    41 WaitForEvents(u32, *const Handle) -> Code;
-    42 GetEventInfo(Handle, u32, usize, *mut c_void, *mut usize) -> Code;
-    43 RetainEvent(Handle) -> Code;
-    44 ReleaseEvent(Handle) -> Code;
-    46 Flush(Handle) -> Code;
-    47 Finish(Handle) -> Code;
-    48 EnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut u8, u32, *const Handle, *mut Handle) -> Code;
-    59 EnqueueNDRangeKernel(Handle, Handle, u32, *const usize, *const usize, *const usize, u32, *const Handle, *mut Handle) -> Code;
-    60 EnqueueTask(Handle, Handle, u32, *const Handle, *mut Handle) -> Code;
+    0 GetPlatformIDs(u32, *mut Handle, *mut u32) -> ErrorCode;
+    3 GetDeviceInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
+    8 GetContextInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
+    9 CreateCommandQueue(Handle, Handle, u64, *mut ErrorCode) -> Handle;
+    10 RetainCommandQueue(Handle) -> ErrorCode;
+    11 ReleaseCommandQueue(Handle) -> ErrorCode;
+    12 GetCommandQueueInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
+    14 CreateBuffer(Handle, u64, usize, Opaque, *mut ErrorCode) -> Handle;
+    15 CreateImage2D(Handle, u64, Opaque, usize, usize, usize, Opaque, *mut ErrorCode) -> Handle;
+    16 CreateImage3D(Handle, u64, Opaque, usize, usize, usize, usize, usize, Opaque, *mut ErrorCode) -> Handle;
+    20 GetMemObjectInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
+    22 CreateSampler(Handle, u32, u32, u32, *mut ErrorCode) -> Handle;
+    23 RetainSampler(Handle) -> ErrorCode;
+    24 ReleaseSampler(Handle) -> ErrorCode;
+    26 CreateProgramWithSource(Handle, u32, Opaque, Opaque, *mut ErrorCode) -> Handle;
+    27 CreateProgramWithBinary(Handle, u32, Opaque, *const usize, *const *const u8, Opaque, *mut ErrorCode) -> Handle;
+    28 RetainProgram(Handle) -> ErrorCode;
+    29 ReleaseProgram(Handle) -> ErrorCode;
+    30 BuildProgram(Handle, u32, Opaque, *const c_char, Opaque, Opaque) -> ErrorCode;
+    32 GetProgramInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
+    34 CreateKernel(Handle, *const c_char, *mut ErrorCode) -> Handle;
+    35 CreateKernelsInProgram(Handle, u32, *mut Handle, *mut u32) -> ErrorCode;
+    36 RetainKernel(Handle) -> ErrorCode;
+    37 ReleaseKernel(Handle) -> ErrorCode;
+    38 SetKernelArg(Handle, u32, usize, *const u8) -> ErrorCode;
+    39 GetKernelInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
+    41 WaitForEvents(u32, *const Handle) -> ErrorCode;
+    42 GetEventInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
+    43 RetainEvent(Handle) -> ErrorCode;
+    44 ReleaseEvent(Handle) -> ErrorCode;
+    46 Flush(Handle) -> ErrorCode;
+    47 Finish(Handle) -> ErrorCode;
+    48 EnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut u8, u32, *const Handle, *mut Handle) -> ErrorCode;
+    59 EnqueueNDRangeKernel(Handle, Handle, u32, *const usize, *const usize, *const usize, u32, *const Handle, *mut Handle) -> ErrorCode;
+    60 EnqueueTask(Handle, Handle, u32, *const Handle, *mut Handle) -> ErrorCode;
     65 GetExtensionFunctionAddress(*const c_char) -> Opaque;
-    81 SetEventCallback(Handle, Code, Option<EventCallback>, Opaque) -> Code;
-    82 CreateSubBuffer(Handle, u64, u32, Opaque, *mut Code) -> Handle;
-    83 SetMemObjectDestructorCallback(Handle, extern "C" fn(Handle, Opaque), Opaque) -> Code;
-    84 CreateUserEvent(Handle, *mut Code) -> Handle;
-    85 SetUserEventStatus(Handle, Code) -> Code;
-    96 CreateImage(Handle, u64, Opaque, Opaque, Opaque, *mut Code) -> Handle;
-    98 CompileProgram(Handle, u32, Opaque, *const c_char, u32, Opaque, Opaque, Opaque, Opaque) -> Code;
-    99 LinkProgram(Handle, u32, Opaque, *const c_char, u32, *const Handle, Opaque, Opaque, *mut Code) -> Handle;
-    102 EnqueueFillBuffer(Handle, Handle, Opaque, usize, usize, usize, u32, Opaque, Opaque) -> Code;
-    105 EnqueueMarkerWithWaitList(Handle, u32, *const Handle, *mut Handle) -> Code;
+    81 SetEventCallback(Handle, ErrorCode, Option<EventCallback>, Opaque) -> ErrorCode;
+    82 CreateSubBuffer(Handle, u64, u32, Opaque, *mut ErrorCode) -> Handle;
+    83 SetMemObjectDestructorCallback(Handle, extern "C" fn(Handle, Opaque), Opaque) -> ErrorCode;
+    84 CreateUserEvent(Handle, *mut ErrorCode) -> Handle;
+    85 SetUserEventStatus(Handle, ErrorCode) -> ErrorCode;
+    96 CreateImage(Handle, u64, Opaque, Opaque, Opaque, *mut ErrorCode) -> Handle;
+    98 CompileProgram(Handle, u32, Opaque, *const c_char, u32, Opaque, Opaque, Opaque, Opaque) -> ErrorCode;
+    99 LinkProgram(Handle, u32, Opaque, *const c_char, u32, *const Handle, Opaque, Opaque, *mut ErrorCode) -> Handle;
+    102 EnqueueFillBuffer(Handle, Handle, Opaque, usize, usize, usize, u32, Opaque, Opaque) -> ErrorCode;
+    105 EnqueueMarkerWithWaitList(Handle, u32, *const Handle, *mut Handle) -> ErrorCode;
     107 GetExtensionFunctionAddressForPlatform(Handle, *const c_char) -> Opaque;
-    123 CreateCommandQueueWithProperties(Handle, Handle, Opaque, *mut Code) -> Handle;
-    124 CreatePipe(Handle, u64, u32, u32, Opaque, *mut Code) -> Handle;
+    123 CreateCommandQueueWithProperties(Handle, Handle, Opaque, *mut ErrorCode) -> Handle;
+    124 CreatePipe(Handle, u64, u32, u32, Opaque, *mut ErrorCode) -> Handle;
     126 SVMAlloc(Handle, u64, usize, u32) -> Handle;
     127 SVMFree(Handle, Handle);
-    128 EnqueueSVMFree(Handle, u32, *const Handle, Opaque, Opaque, u32, Opaque, Opaque) -> Code;
-    129 EnqueueSVMMemcpy(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> Code;
-    133 CreateSamplerWithProperties(Handle, Opaque, *mut Code) -> Handle;
-    134 SetKernelArgSVMPointer(Handle, u32, Handle) -> Code;
-    137 CloneKernel(Handle, *mut Code) -> Handle;
-    138 CreateProgramWithIL(Handle, *const u8, usize, *mut Code) -> Handle;
-    142 GetKernelSubGroupInfo(Handle, Handle, u32, usize, *const usize, usize, *mut usize, *mut usize) -> Code;
-    145 SetProgramSpecializationConstant(Handle, u32, usize, *const u8) -> Code;
-    146 CreateBufferWithProperties(Handle, Opaque, u64, usize, Opaque, *mut Code) -> Handle;
-    147 CreateImageWithProperties(Handle, Opaque, u64, Opaque, Opaque, Opaque, *mut Code) -> Handle;
+    128 EnqueueSVMFree(Handle, u32, *const Handle, Opaque, Opaque, u32, Opaque, Opaque) -> ErrorCode;
+    129 EnqueueSVMMemcpy(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> ErrorCode;
+    133 CreateSamplerWithProperties(Handle, Opaque, *mut ErrorCode) -> Handle;
+    134 SetKernelArgSVMPointer(Handle, u32, Handle) -> ErrorCode;
+    137 CloneKernel(Handle, *mut ErrorCode) -> Handle;
+    138 CreateProgramWithIL(Handle, *const u8, usize, *mut ErrorCode) -> Handle;
+    142 GetKernelSubGroupInfo(Handle, Handle, u32, usize, *const usize, usize, *mut usize, *mut usize) -> ErrorCode;
+    145 SetProgramSpecializationConstant(Handle, u32, usize, *const u8) -> ErrorCode;
+    146 CreateBufferWithProperties(Handle, Opaque, u64, usize, Opaque, *mut ErrorCode) -> Handle;
+    147 CreateImageWithProperties(Handle, Opaque, u64, Opaque, Opaque, Opaque, *mut ErrorCode) -> Handle;
 }
 
 /// Puts a result where the caller wants it, if it does.
@@ -168,6 +168,6 @@ pub(super) fn cpu_devices(context: Handle) -> Vec<Handle> {
     if devices.iter().all(is_cpu) { devices } else { Vec::new() }
 }
 
-pub(super) fn checked(code: Code) -> Result<(), String> {
+pub(super) fn checked(code: ErrorCode) -> Result<(), String> {
     if code == SUCCESS { Ok(()) } else { Err(format!("OpenCL error {code}")) }
 }

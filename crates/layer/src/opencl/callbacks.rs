@@ -1,7 +1,7 @@
 //! The callbacks of events. A driver calls them on a thread that a recording may be waiting for.
 
-use super::GATE;
-use super::api::{self, Code, EventCallback, Opaque, SUCCESS, Table};
+use super::CAPTURE_LOCK;
+use super::api::{self, ErrorCode, EventCallback, Opaque, SUCCESS, Table};
 use crate::exchange;
 use crate::handles::Handle;
 use std::cell::Cell;
@@ -24,7 +24,12 @@ pub(super) fn intercept(table: &mut Table) {
     }
 }
 
-unsafe extern "C" fn register(event: Handle, status: Code, callback: Option<EventCallback>, data: Opaque) -> Code {
+unsafe extern "C" fn register(
+    event: Handle,
+    status: ErrorCode,
+    callback: Option<EventCallback>,
+    data: Opaque,
+) -> ErrorCode {
     let Some(callback) = callback else { return api::INVALID_VALUE };
     let registration = Box::into_raw(Box::new(Registration { callback, data: data as usize }));
     let was_registering = IS_REGISTERING.replace(true);
@@ -38,7 +43,7 @@ unsafe extern "C" fn register(event: Handle, status: Code, callback: Option<Even
     code
 }
 
-unsafe extern "C" fn relay(event: Handle, status: Code, registration: Opaque) {
+unsafe extern "C" fn relay(event: Handle, status: ErrorCode, registration: Opaque) {
     // SAFETY: `register` has made it, and a driver calls each callback once.
     let Registration { callback, data } = *unsafe { Box::from_raw(registration.cast()) };
     if IS_REGISTERING.get() {
@@ -48,7 +53,7 @@ unsafe extern "C" fn relay(event: Handle, status: Code, registration: Opaque) {
     // SAFETY: the event is live during a callback, and this keeps it so for one that ends later.
     unsafe { api::RetainEvent.next()(event) };
     // SAFETY: this is the call that the program has asked for, and the release of the reference from above.
-    GATE.run_callback(move || unsafe {
+    CAPTURE_LOCK.run_callback(move || unsafe {
         callback(event, status, data as Opaque);
         api::ReleaseEvent.next()(event);
     });

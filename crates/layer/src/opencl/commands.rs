@@ -3,18 +3,18 @@
 //! A read is one of them, since it may go to memory that a kernel reaches, and so is a write to an image, which may lie
 //! in a buffer.
 
-use super::GATE;
-use super::api::{Code, Entry, INVALID_VALUE, Opaque, Table};
+use super::CAPTURE_LOCK;
+use super::api::{Entry, ErrorCode, INVALID_VALUE, Opaque, Table};
 use super::extensions::Platform;
 use crate::handles::Handle;
 
-/// Replaces the function at each place of the table by one that passes the gate first.
-macro_rules! gated_entries {
+/// Replaces the function at each place of the table by one that takes the capture lock first.
+macro_rules! locked_entries {
     ($table:ident; $($place:literal $name:ident($($parameter:ident: $ty:ty),*) -> $result:ty;)*) => {$({
         // SAFETY: OpenCL gives the function at this place this type.
         const ENTRY: Entry<unsafe extern "C" fn($($ty),*) -> $result> = unsafe { Entry::at($place) };
         unsafe extern "C" fn $name($($parameter: $ty),*) -> $result {
-            let _passing = GATE.pass();
+            let _shared = CAPTURE_LOCK.lock_shared();
             // SAFETY: these are the program's own arguments.
             unsafe { ENTRY.next()($($parameter),*) }
         }
@@ -23,16 +23,16 @@ macro_rules! gated_entries {
 }
 
 /// Likewise for functions that take a queue first, and a wait list and an event last.
-macro_rules! gated_commands {
+macro_rules! locked_commands {
     ($table:ident; $($place:literal $name:ident($($parameter:ident: $ty:ty),*);)*) => {
-        gated_entries! { $table;
-            $($place $name(queue: Handle, $($parameter: $ty,)* count: u32, waits: Opaque, event: Opaque) -> Code;)*
+        locked_entries! { $table;
+            $($place $name(queue: Handle, $($parameter: $ty,)* count: u32, waits: Opaque, event: Opaque) -> ErrorCode;)*
         }
     };
 }
 
 pub(super) fn intercept(table: &mut Table) {
-    gated_commands! { table;
+    locked_commands! { table;
         48 read_buffer(buffer: Handle, blocking: u32, offset: usize, size: usize, to: Opaque);
         49 write_buffer(buffer: Handle, blocking: u32, offset: usize, size: usize, from: Opaque);
         50 copy_buffer(from: Handle, to: Handle, from_offset: usize, to_offset: usize, size: usize);
@@ -64,7 +64,7 @@ pub(super) fn intercept(table: &mut Table) {
         132 unmap_svm(address: Opaque);
         139 migrate_svm(length: u32, addresses: Opaque, sizes: Opaque, flags: u64);
     }
-    gated_entries! { table;
+    locked_entries! { table;
         56 map_buffer(
             queue: Handle, buffer: Handle, blocking: u32, flags: u64, offset: usize, size: usize,
             count: u32, waits: Opaque, event: Opaque, code: Opaque
@@ -77,31 +77,31 @@ pub(super) fn intercept(table: &mut Table) {
 }
 
 /// Defines [`wrapper`] for extension functions that take a wait list and an event last.
-macro_rules! gated_extensions {
+macro_rules! locked_extensions {
     ($($name:literal($($parameter:ident: $ty:ty),*);)*) => {
         /// What stands in for the extension function of this name, on the platform with the number `P`.
         pub(crate) fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
             $(if name.as_bytes() == $name.to_bytes() {
-                type Function = unsafe extern "C" fn($($ty,)* u32, Opaque, Opaque) -> Code;
-                unsafe extern "C" fn gated<const P: usize>(
+                type Function = unsafe extern "C" fn($($ty,)* u32, Opaque, Opaque) -> ErrorCode;
+                unsafe extern "C" fn locked<const P: usize>(
                     $($parameter: $ty,)* count: u32, waits: Opaque, event: Opaque
-                ) -> Code {
+                ) -> ErrorCode {
                     // SAFETY: the extension gives this name this type.
                     let Some(real) = (unsafe { Platform::numbered(P).find::<Function>($name) }) else {
                         return INVALID_VALUE;
                     };
-                    let _passing = GATE.pass();
+                    let _shared = CAPTURE_LOCK.lock_shared();
                     // SAFETY: these are the program's own arguments.
                     unsafe { real($($parameter,)* count, waits, event) }
                 }
-                return Some(gated::<P> as Function as Opaque);
+                return Some(locked::<P> as Function as Opaque);
             })*
             None
         }
     };
 }
 
-gated_extensions! {
+locked_extensions! {
     c"clEnqueueMigrateMemINTEL"(queue: Handle, address: Opaque, size: usize, flags: u64);
     c"clEnqueueReadGlobalVariableINTEL"(
         queue: Handle, program: Handle, name: Opaque, blocking: u32, size: usize, offset: usize, to: Opaque

@@ -1,18 +1,18 @@
 //! The functions that a program looks up by name, and then calls past every layer unless it is given a wrapper.
 
-use super::api::{self, Code, Opaque, SUCCESS, Table};
-use super::{GATE, commands, kernels, memory, programs, queues, usm};
+use super::api::{self, ErrorCode, Opaque, SUCCESS, Table};
+use super::{CAPTURE_LOCK, commands, kernels, memory, programs, queues, usm};
 use crate::exchange;
 use crate::handles::Handle;
 use crate::interest::Interest;
 use std::ffi::{CStr, c_char};
 use std::sync::OnceLock;
 
-type SetConstant = unsafe extern "C" fn(Handle, u32, usize, *const u8) -> Code;
-type CreateBuffer = unsafe extern "C" fn(Handle, Opaque, u64, usize, Opaque, *mut Code) -> Handle;
-type CreateWithIl = unsafe extern "C" fn(Handle, *const u8, usize, *mut Code) -> Handle;
-type CreateQueue = unsafe extern "C" fn(Handle, Handle, Opaque, *mut Code) -> Handle;
-type LaunchGroups = unsafe extern "C" fn(Handle, Handle, u32, Opaque, Opaque, Opaque, u32, Opaque, Opaque) -> Code;
+type SetConstant = unsafe extern "C" fn(Handle, u32, usize, *const u8) -> ErrorCode;
+type CreateBuffer = unsafe extern "C" fn(Handle, Opaque, u64, usize, Opaque, *mut ErrorCode) -> Handle;
+type CreateWithIl = unsafe extern "C" fn(Handle, *const u8, usize, *mut ErrorCode) -> Handle;
+type CreateQueue = unsafe extern "C" fn(Handle, Handle, Opaque, *mut ErrorCode) -> Handle;
+type LaunchGroups = unsafe extern "C" fn(Handle, Handle, u32, Opaque, Opaque, Opaque, u32, Opaque, Opaque) -> ErrorCode;
 type AddToGraph = unsafe extern "C" fn(
     Handle,
     Handle,
@@ -26,7 +26,7 @@ type AddToGraph = unsafe extern "C" fn(
     Opaque,
     Opaque,
     Opaque,
-) -> Code;
+) -> ErrorCode;
 
 /// A C function cannot capture its platform, so there is a set of wrappers for each of the first few.
 const WRAPPERS: [fn(&str) -> Option<Opaque>; 8] =
@@ -125,7 +125,12 @@ fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
     }
 }
 
-unsafe extern "C" fn set_constant<const P: usize>(program: Handle, id: u32, size: usize, value: *const u8) -> Code {
+unsafe extern "C" fn set_constant<const P: usize>(
+    program: Handle,
+    id: u32,
+    size: usize,
+    value: *const u8,
+) -> ErrorCode {
     let Some(real) = Platform::numbered(P).set_constant else { return api::INVALID_VALUE };
     let code = unsafe { real(program, id, size, value) };
     if code == SUCCESS {
@@ -140,7 +145,7 @@ unsafe extern "C" fn create_buffer<const P: usize>(
     flags: u64,
     size: usize,
     host: Opaque,
-    code: *mut Code,
+    code: *mut ErrorCode,
 ) -> Handle {
     let Some(real) = Platform::numbered(P).create_buffer else { return crate::handles::NULL };
     memory::note_buffer(unsafe { real(context, properties, flags, size, host, code) })
@@ -150,7 +155,7 @@ unsafe extern "C" fn create_queue<const P: usize>(
     context: Handle,
     device: Handle,
     properties: Opaque,
-    code: *mut Code,
+    code: *mut ErrorCode,
 ) -> Handle {
     // SAFETY: the extension gives this name this type, and the arguments are the program's own.
     unsafe {
@@ -169,9 +174,9 @@ unsafe extern "C" fn launch_groups<const P: usize>(
     count: u32,
     waits: Opaque,
     event: Opaque,
-) -> Code {
+) -> ErrorCode {
     report_missed(kernel, "it is launched by clEnqueueNDCountKernelINTEL, which imgtool does not follow");
-    let _passing = GATE.pass();
+    let _shared = CAPTURE_LOCK.lock_shared();
     // SAFETY: the extension gives this name this type, and the arguments are the program's own.
     unsafe {
         let Some(real) = Platform::numbered(P).find::<LaunchGroups>(c"clEnqueueNDCountKernelINTEL") else {
@@ -201,7 +206,7 @@ unsafe extern "C" fn add_to_graph<const P: usize>(
     waits: Opaque,
     point: Opaque,
     command: Opaque,
-) -> Code {
+) -> ErrorCode {
     let Some(real) = Platform::numbered(P).add_to_graph else { return api::INVALID_VALUE };
     report_missed(kernel, "it is part of a graph, whose launches the driver makes by itself");
     unsafe { real(graph, queue, properties, kernel, dimensions, offset, global, local, count, waits, point, command) }

@@ -1,11 +1,11 @@
 //! A launch that imgtool records: describing it, reading its memory, and letting it run.
 
-use super::api::{self, BLOCKING, Code, SUCCESS, checked};
+use super::api::{self, BLOCKING, ErrorCode, SUCCESS, checked};
 use super::extensions::find;
 use super::kernels::KERNELS;
 use super::launch::Call;
 use super::memory::{Extent, OBJECTS, Object};
-use super::programs::Program;
+use super::programs::ClProgram;
 use super::queues::{self, Waiter};
 use super::usm::{ALLOCATIONS, Transfer};
 use crate::code::{self, Module, UNKNOWN};
@@ -24,7 +24,7 @@ const QUEUE_CONTEXT: u32 = 0x1090;
 const QUEUE_DEVICE: u32 = 0x1091;
 const KERNEL_PROGRAM: u32 = 0x1194;
 const KERNEL_MAX_SUB_GROUP_SIZE: u32 = 0x2033;
-const INVALID_ARG_VALUE: Code = -50;
+const INVALID_ARG_VALUE: ErrorCode = -50;
 
 type ReadGlobal = unsafe extern "C" fn(
     Handle,
@@ -37,14 +37,14 @@ type ReadGlobal = unsafe extern "C" fn(
     u32,
     *const Handle,
     *mut Handle,
-) -> Code;
-type FindGlobal = unsafe extern "C" fn(Handle, Handle, *const c_char, *mut usize, *mut Handle) -> Code;
+) -> ErrorCode;
+type FindGlobal = unsafe extern "C" fn(Handle, Handle, *const c_char, *mut usize, *mut Handle) -> ErrorCode;
 
 pub(super) struct HeldLaunch {
     call: Call,
     device: Handle,
     program_handle: Handle,
-    program: Program,
+    program: ClProgram,
     /// One for each allocation in the description.
     readers: Vec<Reader>,
 }
@@ -63,7 +63,7 @@ impl HeldLaunch {
         let program_handle = api::info(api::GetKernelInfo, call.kernel, KERNEL_PROGRAM);
         let mut program = kernel.program;
         if program.modules.is_empty() {
-            program = Program::built_by_driver(program_handle, device).ok_or("the driver does not give its code")?;
+            program = ClProgram::built_by_driver(program_handle, device).ok_or("the driver does not give its code")?;
         }
         let mut launch = wire::Launch {
             process: std::process::id().into(),
@@ -87,7 +87,7 @@ impl HeldLaunch {
     }
 
     /// Passes the launch on to the driver. Also returns what that has said to it.
-    pub(super) fn launch(&self) -> (Code, Running) {
+    pub(super) fn launch(&self) -> (ErrorCode, Running) {
         let mut event = NULL;
         let code = Call { event: &mut event, ..self.call }.pass_on();
         if let Err(cause) = checked(code) {
@@ -178,7 +178,7 @@ impl HeldLaunch {
 }
 
 /// Like [`checked`], for a call that is given the name of a global.
-fn found(code: Code) -> Result<(), String> {
+fn found(code: ErrorCode) -> Result<(), String> {
     if code == INVALID_ARG_VALUE { Err(wire::NO_SUCH_GLOBAL.to_owned()) } else { checked(code) }
 }
 

@@ -1,7 +1,7 @@
 //! Each kernel object, with the arguments that it was last given.
 
-use super::api::{self, Code, SUCCESS, Table};
-use super::programs::{PROGRAMS, Program};
+use super::api::{self, ErrorCode, SUCCESS, Table};
+use super::programs::{ClProgram, PROGRAMS};
 use crate::handles::{Handle, Handles, NULL};
 use crate::interest::Interest;
 use imgtool_wire::Argument;
@@ -9,12 +9,12 @@ use std::ffi::c_char;
 
 const KERNEL_FUNCTION_NAME: u32 = 0x1190;
 
-pub(super) static KERNELS: Handles<Kernel> = Handles::new();
+pub(super) static KERNELS: Handles<ClKernel> = Handles::new();
 
 #[derive(Clone)]
-pub(super) struct Kernel {
+pub(super) struct ClKernel {
     pub interest: &'static Interest,
-    pub program: Program,
+    pub program: ClProgram,
     /// The handle of a buffer is still among the bytes here, since most launches are not kept.
     pub arguments: Vec<Option<Argument>>,
 }
@@ -31,19 +31,19 @@ pub(super) fn intercept(table: &mut Table) {
 
 fn note(kernel: Handle, name: &str, program: Handle) -> Handle {
     let program = PROGRAMS.with(program, |program| program.clone()).unwrap_or_default();
-    KERNELS.add(kernel, Kernel { interest: Interest::of(name), program, arguments: Vec::new() })
+    KERNELS.add(kernel, ClKernel { interest: Interest::of(name), program, arguments: Vec::new() })
 }
 
 pub(super) fn name(kernel: Handle) -> String {
     api::info_text(api::GetKernelInfo, kernel, KERNEL_FUNCTION_NAME)
 }
 
-unsafe extern "C" fn create(program: Handle, name: *const c_char, code: *mut Code) -> Handle {
+unsafe extern "C" fn create(program: Handle, name: *const c_char, code: *mut ErrorCode) -> Handle {
     let kernel = unsafe { api::CreateKernel.next()(program, name, code) };
     note(kernel, &unsafe { api::text(name) }, program)
 }
 
-unsafe extern "C" fn create_all(program: Handle, room: u32, kernels: *mut Handle, made: *mut u32) -> Code {
+unsafe extern "C" fn create_all(program: Handle, room: u32, kernels: *mut Handle, made: *mut u32) -> ErrorCode {
     let mut count = 0;
     let code = unsafe { api::CreateKernelsInProgram.next()(program, room, kernels, &mut count) };
     if code == SUCCESS {
@@ -55,7 +55,7 @@ unsafe extern "C" fn create_all(program: Handle, room: u32, kernels: *mut Handle
     code
 }
 
-unsafe extern "C" fn clone(original: Handle, code: *mut Code) -> Handle {
+unsafe extern "C" fn clone(original: Handle, code: *mut ErrorCode) -> Handle {
     let copy = unsafe { api::CloneKernel.next()(original, code) };
     match KERNELS.with(original, |kernel| kernel.clone()) {
         Some(kernel) => KERNELS.add(copy, kernel),
@@ -63,7 +63,7 @@ unsafe extern "C" fn clone(original: Handle, code: *mut Code) -> Handle {
     }
 }
 
-unsafe extern "C" fn set_value(kernel: Handle, index: u32, size: usize, value: *const u8) -> Code {
+unsafe extern "C" fn set_value(kernel: Handle, index: u32, size: usize, value: *const u8) -> ErrorCode {
     let code = unsafe { api::SetKernelArg.next()(kernel, index, size, value) };
     if code != SUCCESS {
         return code;
@@ -76,7 +76,7 @@ unsafe extern "C" fn set_value(kernel: Handle, index: u32, size: usize, value: *
     code
 }
 
-unsafe extern "C" fn set_svm_pointer(kernel: Handle, index: u32, address: Handle) -> Code {
+unsafe extern "C" fn set_svm_pointer(kernel: Handle, index: u32, address: Handle) -> ErrorCode {
     let code = unsafe { api::SetKernelArgSVMPointer.next()(kernel, index, address) };
     if code == SUCCESS {
         note_argument(kernel, index, Argument::Address { address: address as u64 });
@@ -95,12 +95,12 @@ pub(super) fn note_argument(kernel: Handle, index: u32, argument: Argument) {
     });
 }
 
-unsafe extern "C" fn retain(kernel: Handle) -> Code {
+unsafe extern "C" fn retain(kernel: Handle) -> ErrorCode {
     KERNELS.retain(kernel);
     unsafe { api::RetainKernel.next()(kernel) }
 }
 
-unsafe extern "C" fn release(kernel: Handle) -> Code {
+unsafe extern "C" fn release(kernel: Handle) -> ErrorCode {
     KERNELS.release(kernel);
     unsafe { api::ReleaseKernel.next()(kernel) }
 }

@@ -1,10 +1,10 @@
 //! Launches: most are counted and passed on, and those that are wanted are held for imgtool.
 
-use super::api::{self, Code, Table};
+use super::api::{self, ErrorCode, Table};
 use super::held::HeldLaunch;
 use super::kernels::KERNELS;
 use super::queues;
-use super::{FREE_GATE, GATE};
+use super::{CAPTURE_LOCK, FREE_LOCK};
 use crate::exchange::Conversation;
 use crate::handles::Handle;
 use crate::interest::Interest;
@@ -35,7 +35,7 @@ impl Call {
         (!sizes.is_empty()).then(|| sizes.iter().map(|&size| size as u64).collect())
     }
 
-    pub(super) fn pass_on(self) -> Code {
+    pub(super) fn pass_on(self) -> ErrorCode {
         let Call { queue, kernel, dimensions, offset, global, local, wait_count, waits, event } = self;
         let enqueue = api::EnqueueNDRangeKernel.next();
         unsafe { enqueue(queue, kernel, dimensions, offset, global, local, wait_count, waits, event) }
@@ -53,7 +53,7 @@ unsafe extern "C" fn enqueue_task(
     wait_count: u32,
     waits: *const Handle,
     event: *mut Handle,
-) -> Code {
+) -> ErrorCode {
     unsafe { enqueue_range(queue, kernel, 1, null(), &1, &1, wait_count, waits, event) }
 }
 
@@ -67,37 +67,37 @@ unsafe extern "C" fn enqueue_range(
     wait_count: u32,
     waits: *const Handle,
     event: *mut Handle,
-) -> Code {
+) -> ErrorCode {
     let call = Call { queue, kernel, dimensions, offset, global, local, wait_count, waits, event };
     if let Some(interest) = KERNELS.with(kernel, |kernel| kernel.interest) {
         if let Some(journal) = journal::file() {
             interest.note_launch(journal, call.sizes(global).unwrap_or_default(), call.sizes(local));
         }
-        if let Some(patience) = interest.count_launch() {
-            return record(call, interest, patience);
+        if let Some(timeout) = interest.count_launch() {
+            return record(call, interest, timeout);
         }
     }
-    let _passing = GATE.pass();
+    let _shared = CAPTURE_LOCK.lock_shared();
     call.pass_on()
 }
 
 /// Whatever goes wrong with the recording, the driver gets the launch once.
-fn record(call: Call, interest: &Interest, patience: Duration) -> Code {
-    let code = hold(call, patience).unwrap_or_else(|reason| {
+fn record(call: Call, interest: &Interest, timeout: Duration) -> ErrorCode {
+    let code = hold(call, timeout).unwrap_or_else(|reason| {
         exchange::report_missed(&interest.kernel, &reason);
         None
     });
     code.unwrap_or_else(|| {
-        let _passing = GATE.pass();
+        let _shared = CAPTURE_LOCK.lock_shared();
         call.pass_on()
     })
 }
 
 /// Returns the driver's answer to the launch, if imgtool has got as far as that.
-fn hold(call: Call, patience: Duration) -> Result<Option<Code>, String> {
+fn hold(call: Call, timeout: Duration) -> Result<Option<ErrorCode>, String> {
     let waits = unsafe { api::list(call.waits, call.wait_count as usize) };
-    let _commands_wait = queues::settle(call.queue, waits, patience)?;
-    let _frees_wait = FREE_GATE.close(patience)?;
+    let _commands_wait = queues::settle(call.queue, waits, timeout)?;
+    let _frees_wait = FREE_LOCK.lock_exclusive(timeout)?;
     let (description, mut held) = HeldLaunch::describe(call)?;
     let Some(conversation) = Conversation::until_launch(description, &mut held) else { return Ok(None) };
     let (code, mut running) = held.launch();

@@ -1,6 +1,6 @@
 //! The objects that a kernel is given by their handles: buffers, and those that cannot be recorded.
 
-use super::api::{self, Code, Opaque, Table};
+use super::api::{self, ErrorCode, Opaque, Table};
 use crate::exchange;
 use crate::handles::{Handle, Handles, NULL};
 use std::ptr::null_mut;
@@ -110,7 +110,7 @@ fn note(handle: Handle, object: Object) -> Handle {
 /// Replaces a function by one that passes its arguments on, and hands what it makes to `$note`.
 macro_rules! note_result {
     ($table:ident, $entry:ident($($name:ident: $ty:ty),*), $note:expr) => {{
-        unsafe extern "C" fn create($($name: $ty,)* code: *mut Code) -> Handle {
+        unsafe extern "C" fn create($($name: $ty,)* code: *mut ErrorCode) -> Handle {
             $note(unsafe { api::$entry.next()($($name,)* code) })
         }
         $table.set(api::$entry, create);
@@ -164,12 +164,12 @@ pub(super) fn intercept(table: &mut Table) {
     super::usm::intercept_svm(table);
 }
 
-unsafe extern "C" fn retain_sampler(sampler: Handle) -> Code {
+unsafe extern "C" fn retain_sampler(sampler: Handle) -> ErrorCode {
     OBJECTS.retain(sampler);
     unsafe { api::RetainSampler.next()(sampler) }
 }
 
-unsafe extern "C" fn release_sampler(sampler: Handle) -> Code {
+unsafe extern "C" fn release_sampler(sampler: Handle) -> ErrorCode {
     OBJECTS.release(sampler);
     unsafe { api::ReleaseSampler.next()(sampler) }
 }

@@ -16,8 +16,8 @@ mod programs;
 mod queues;
 mod usm;
 
-use crate::gate::Gate;
-use api::{Code, INVALID_VALUE, SUCCESS, Table};
+use crate::capture_lock::CaptureLock;
+use api::{ErrorCode, INVALID_VALUE, SUCCESS, Table};
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
@@ -25,9 +25,9 @@ const LAYER_API_VERSION: u32 = 0x4240;
 const LAYER_API_VERSION_100: u32 = 100;
 
 /// For commands. A recording closes it before it waits for earlier work.
-static GATE: Gate = Gate::new();
+static CAPTURE_LOCK: CaptureLock = CaptureLock::new();
 /// For frees. It stays open until that work is done, since a driver's thread may free memory in a destructor callback.
-static FREE_GATE: Gate = Gate::new();
+static FREE_LOCK: CaptureLock = CaptureLock::new();
 
 /// The loader passes a call on wherever this has no entry.
 static OURS: LazyLock<Table> = LazyLock::new(|| {
@@ -44,7 +44,7 @@ static OURS: LazyLock<Table> = LazyLock::new(|| {
 });
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn clGetLayerInfo(key: u32, size: usize, answer: *mut c_void, needed: *mut usize) -> Code {
+unsafe extern "C" fn clGetLayerInfo(key: u32, size: usize, answer: *mut c_void, needed: *mut usize) -> ErrorCode {
     if key != LAYER_API_VERSION || (!answer.is_null() && size < size_of::<u32>()) {
         return INVALID_VALUE;
     }
@@ -61,7 +61,7 @@ unsafe extern "C" fn clInitLayer(
     next: *const Table,
     our_length: *mut u32,
     ours: *mut *const Table,
-) -> Code {
+) -> ErrorCode {
     if next.is_null() || (length as usize) < Table::LENGTH {
         return INVALID_VALUE;
     }
@@ -82,11 +82,11 @@ unsafe extern "C" fn clInitLayerWithProperties(
     our_length: *mut u32,
     ours: *mut *const Table,
     _properties: *const c_void,
-) -> Code {
+) -> ErrorCode {
     unsafe { clInitLayer(length, next, our_length, ours) }
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn clDeinitLayer() -> Code {
+extern "C" fn clDeinitLayer() -> ErrorCode {
     SUCCESS
 }

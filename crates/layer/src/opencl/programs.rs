@@ -1,6 +1,6 @@
 //! What each program was made of, and how it was built.
 
-use super::api::{self, Code, Opaque, SUCCESS, Table};
+use super::api::{self, ErrorCode, Opaque, SUCCESS, Table};
 use crate::code::Module;
 use crate::handles::{Handle, Handles};
 use imgtool_wire::Constant;
@@ -11,22 +11,22 @@ const PROGRAM_DEVICES: u32 = 0x1163;
 const PROGRAM_BINARY_SIZES: u32 = 0x1165;
 const PROGRAM_BINARIES: u32 = 0x1166;
 
-pub(super) static PROGRAMS: Handles<Program> = Handles::new();
+pub(super) static PROGRAMS: Handles<ClProgram> = Handles::new();
 
 /// The modules of a program. There are none if only the driver has code that can be loaded again, as for OpenCL C.
 #[derive(Clone, Default)]
-pub(super) struct Program {
+pub(super) struct ClProgram {
     pub modules: Vec<Module>,
     pub link_options: String,
 }
 
-impl Program {
-    fn of_code(code: &[u8]) -> Program {
-        Program { modules: vec![Module::new(code)], link_options: String::new() }
+impl ClProgram {
+    fn of_code(code: &[u8]) -> ClProgram {
+        ClProgram { modules: vec![Module::new(code)], link_options: String::new() }
     }
 
     /// The machine code that the driver has built for a device.
-    pub(super) fn built_by_driver(program: Handle, device: Handle) -> Option<Program> {
+    pub(super) fn built_by_driver(program: Handle, device: Handle) -> Option<ClProgram> {
         let devices: Vec<Handle> = api::info_list(api::GetProgramInfo, program, PROGRAM_DEVICES);
         let sizes: Vec<usize> = api::info_list(api::GetProgramInfo, program, PROGRAM_BINARY_SIZES);
         let mut binaries: Vec<Vec<u8>> = sizes.iter().map(|&size| vec![0; size]).collect();
@@ -37,7 +37,7 @@ impl Program {
             api::GetProgramInfo.next()(program, PROGRAM_BINARIES, size, starts.as_mut_ptr().cast(), null_mut())
         };
         let binary = binaries.get(devices.iter().position(|&other| other == device)?)?;
-        (code == SUCCESS && !binary.is_empty()).then(|| Program::of_code(binary))
+        (code == SUCCESS && !binary.is_empty()).then(|| ClProgram::of_code(binary))
     }
 }
 
@@ -53,9 +53,14 @@ pub(super) fn intercept(table: &mut Table) {
     table.set(api::ReleaseProgram, release);
 }
 
-pub(super) unsafe extern "C" fn create_with_il(context: Handle, il: *const u8, size: usize, code: *mut Code) -> Handle {
+pub(super) unsafe extern "C" fn create_with_il(
+    context: Handle,
+    il: *const u8,
+    size: usize,
+    code: *mut ErrorCode,
+) -> Handle {
     let program = unsafe { api::CreateProgramWithIL.next()(context, il, size, code) };
-    PROGRAMS.add(program, Program::of_code(unsafe { api::list(il, size) }))
+    PROGRAMS.add(program, ClProgram::of_code(unsafe { api::list(il, size) }))
 }
 
 unsafe extern "C" fn create_with_binary(
@@ -65,7 +70,7 @@ unsafe extern "C" fn create_with_binary(
     sizes: *const usize,
     starts: *const *const u8,
     statuses: Opaque,
-    code: *mut Code,
+    code: *mut ErrorCode,
 ) -> Handle {
     let program =
         unsafe { api::CreateProgramWithBinary.next()(context, count, devices, sizes, starts, statuses, code) };
@@ -76,8 +81,8 @@ unsafe extern "C" fn create_with_binary(
     }
     binaries.dedup();
     match binaries[..] {
-        [for_all_devices] => PROGRAMS.add(program, Program::of_code(for_all_devices)),
-        _ => PROGRAMS.add(program, Program::default()),
+        [for_all_devices] => PROGRAMS.add(program, ClProgram::of_code(for_all_devices)),
+        _ => PROGRAMS.add(program, ClProgram::default()),
     }
 }
 
@@ -86,13 +91,13 @@ unsafe extern "C" fn create_with_source(
     count: u32,
     texts: Opaque,
     sizes: Opaque,
-    code: *mut Code,
+    code: *mut ErrorCode,
 ) -> Handle {
     let program = unsafe { api::CreateProgramWithSource.next()(context, count, texts, sizes, code) };
-    PROGRAMS.add(program, Program::default())
+    PROGRAMS.add(program, ClProgram::default())
 }
 
-unsafe extern "C" fn set_constant(program: Handle, id: u32, size: usize, value: *const u8) -> Code {
+unsafe extern "C" fn set_constant(program: Handle, id: u32, size: usize, value: *const u8) -> ErrorCode {
     let code = unsafe { api::SetProgramSpecializationConstant.next()(program, id, size, value) };
     if code == SUCCESS {
         note_constant(program, id, unsafe { api::list(value, size) });
@@ -122,7 +127,7 @@ unsafe extern "C" fn build(
     options: *const c_char,
     notify: Opaque,
     data: Opaque,
-) -> Code {
+) -> ErrorCode {
     change_modules(program, |module| module.compile_options = unsafe { api::text(options) });
     unsafe { api::BuildProgram.next()(program, count, devices, options, notify, data) }
 }
@@ -137,7 +142,7 @@ unsafe extern "C" fn compile(
     names: Opaque,
     notify: Opaque,
     data: Opaque,
-) -> Code {
+) -> ErrorCode {
     change_modules(program, |module| module.compile_options = unsafe { api::text(options) });
     unsafe { api::CompileProgram.next()(program, count, devices, options, header_count, headers, names, notify, data) }
 }
@@ -151,13 +156,13 @@ unsafe extern "C" fn link(
     parts: *const Handle,
     notify: Opaque,
     data: Opaque,
-    code: *mut Code,
+    code: *mut ErrorCode,
 ) -> Handle {
     let modules = modules_of_all(unsafe { api::list(parts, part_count as usize) }).unwrap_or_default();
     let link_options = unsafe { api::text(options) };
     let linked =
         unsafe { api::LinkProgram.next()(context, count, devices, options, part_count, parts, notify, data, code) };
-    PROGRAMS.add(linked, Program { modules, link_options })
+    PROGRAMS.add(linked, ClProgram { modules, link_options })
 }
 
 /// `None` unless the code of every program is at hand.
@@ -173,12 +178,12 @@ fn modules_of_all(programs: &[Handle]) -> Option<Vec<Module>> {
     Some(all)
 }
 
-unsafe extern "C" fn retain(program: Handle) -> Code {
+unsafe extern "C" fn retain(program: Handle) -> ErrorCode {
     PROGRAMS.retain(program);
     unsafe { api::RetainProgram.next()(program) }
 }
 
-unsafe extern "C" fn release(program: Handle) -> Code {
+unsafe extern "C" fn release(program: Handle) -> ErrorCode {
     PROGRAMS.release(program);
     unsafe { api::ReleaseProgram.next()(program) }
 }

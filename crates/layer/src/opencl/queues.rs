@@ -1,9 +1,9 @@
 //! The program's queues, and waiting for what is in them.
 
-use super::GATE;
-use super::api::{self, Code, Opaque, SUCCESS, Table, checked};
+use super::CAPTURE_LOCK;
+use super::api::{self, ErrorCode, Opaque, SUCCESS, Table, checked};
+use crate::capture_lock::ExclusiveGuard;
 use crate::exchange;
-use crate::gate::Closed;
 use crate::handles::{Handle, Handles, NULL};
 use std::ptr::null;
 use std::sync::mpsc::{self, Receiver};
@@ -13,7 +13,7 @@ use std::time::Duration;
 const QUEUE_PROPERTIES: u32 = 0x1093;
 const QUEUE_ON_DEVICE: u64 = 1 << 2;
 const EVENT_STATUS: u32 = 0x11d3;
-const COMPLETE: Code = 0;
+const COMPLETE: ErrorCode = 0;
 /// How long earlier work is waited for while it may be waiting for the program in turn.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -47,7 +47,7 @@ impl Retained {
     fn release_ended(&self) {
         let mut ended = Vec::new();
         self.0.visit(|event, ()| {
-            if api::info::<Code>(api::GetEventInfo, event, EVENT_STATUS) <= COMPLETE {
+            if api::info::<ErrorCode>(api::GetEventInfo, event, EVENT_STATUS) <= COMPLETE {
                 ended.push(event);
             }
         });
@@ -81,12 +81,12 @@ pub(super) fn note_launch(event: Handle) {
 }
 
 /// Holds back new work, and waits until every queue is idle and the events of `waits` are complete.
-pub(super) fn settle(queue: Handle, waits: &[Handle], patience: Duration) -> Result<Closed, String> {
+pub(super) fn settle(queue: Handle, waits: &[Handle], timeout: Duration) -> Result<ExclusiveGuard, String> {
     let (timeout, cause) = match why_work_may_wait_for_program() {
-        Some(cause) => (patience.min(SHORT_TIMEOUT), cause),
-        None => (patience, "earlier work had not ended in time; --timeout sets that bound"),
+        Some(cause) => (timeout.min(SHORT_TIMEOUT), cause),
+        None => (timeout, "earlier work had not ended in time; --timeout sets that bound"),
     };
-    let closed = GATE.close(timeout).map_err(|_| cause)?;
+    let closed = CAPTURE_LOCK.lock_exclusive(timeout).map_err(|_| cause)?;
     let mut markers = Vec::new();
     QUEUES.visit(|queue, ()| markers.push(marker(queue, &[])));
     if !waits.is_empty() {
@@ -122,7 +122,7 @@ fn marker(queue: Handle, waits: &[Handle]) -> Result<Handle, String> {
 
 /// OpenCL's own wait has no bound, so it gets a thread that can be left behind.
 pub(super) struct Waiter {
-    outcome: Receiver<Code>,
+    outcome: Receiver<ErrorCode>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -146,7 +146,7 @@ impl Waiter {
     }
 
     /// The first error of the events, or `None` if they have not all ended within the timeout.
-    pub(super) fn wait(&mut self, timeout: Duration) -> Option<Code> {
+    pub(super) fn wait(&mut self, timeout: Duration) -> Option<ErrorCode> {
         let code = self.outcome.recv_timeout(timeout).ok()?;
         // The driver may clean up after the thread, and must be done with that before the program can exit.
         let _ = self.thread.take()?.join();
@@ -162,7 +162,7 @@ pub(super) fn note(queue: Handle) -> Handle {
     queue
 }
 
-unsafe extern "C" fn create(context: Handle, device: Handle, properties: u64, code: *mut Code) -> Handle {
+unsafe extern "C" fn create(context: Handle, device: Handle, properties: u64, code: *mut ErrorCode) -> Handle {
     note(unsafe { api::CreateCommandQueue.next()(context, device, properties, code) })
 }
 
@@ -170,17 +170,17 @@ unsafe extern "C" fn create_with_properties(
     context: Handle,
     device: Handle,
     properties: Opaque,
-    code: *mut Code,
+    code: *mut ErrorCode,
 ) -> Handle {
     note(unsafe { api::CreateCommandQueueWithProperties.next()(context, device, properties, code) })
 }
 
-unsafe extern "C" fn retain(queue: Handle) -> Code {
+unsafe extern "C" fn retain(queue: Handle) -> ErrorCode {
     QUEUES.retain(queue);
     unsafe { api::RetainCommandQueue.next()(queue) }
 }
 
-unsafe extern "C" fn release(queue: Handle) -> Code {
+unsafe extern "C" fn release(queue: Handle) -> ErrorCode {
     if exchange::is_recording()
         && QUEUES.is_last_reference(queue)
         && let Ok(event) = marker(queue, &[])
@@ -191,11 +191,11 @@ unsafe extern "C" fn release(queue: Handle) -> Code {
     unsafe { api::ReleaseCommandQueue.next()(queue) }
 }
 
-unsafe extern "C" fn create_user_event(context: Handle, code: *mut Code) -> Handle {
+unsafe extern "C" fn create_user_event(context: Handle, code: *mut ErrorCode) -> Handle {
     USER_EVENTS.add(unsafe { api::CreateUserEvent.next()(context, code) }, ())
 }
 
-unsafe extern "C" fn complete_user_event(event: Handle, status: Code) -> Code {
+unsafe extern "C" fn complete_user_event(event: Handle, status: ErrorCode) -> ErrorCode {
     USER_EVENTS.release(event);
     unsafe { api::SetUserEventStatus.next()(event, status) }
 }

@@ -2,10 +2,10 @@
 //!
 //! USM's functions differ by platform, so each wrapper has the number of its [`Platform`] as `P`.
 
-use super::api::{self, Code, INVALID_VALUE, Opaque, SUCCESS, Table};
+use super::api::{self, ErrorCode, INVALID_VALUE, Opaque, SUCCESS, Table};
 use super::extensions::Platform;
 use super::margins::{self, Block};
-use super::{FREE_GATE, GATE, kernels};
+use super::{CAPTURE_LOCK, FREE_LOCK, kernels};
 use crate::handles::{Handle, Handles, NULL};
 use crate::{clear, exchange, freed};
 use imgtool_wire::{Argument, Memory};
@@ -14,20 +14,20 @@ const MEM_ALLOC_BASE_PTR: u32 = 0x419b;
 const MEM_ALLOC_SIZE: u32 = 0x419c;
 
 /// By address.
-pub(super) static ALLOCATIONS: Handles<Allocation> = Handles::new();
+pub(super) static ALLOCATIONS: Handles<ClAllocation> = Handles::new();
 
-pub(super) type Allocate = unsafe extern "C" fn(Handle, Handle, Opaque, usize, u32, *mut Code) -> Handle;
-pub(super) type AllocateOnHost = unsafe extern "C" fn(Handle, Opaque, usize, u32, *mut Code) -> Handle;
-pub(super) type Free = unsafe extern "C" fn(Handle, Handle) -> Code;
-pub(super) type Query = unsafe extern "C" fn(Handle, Handle, u32, usize, *mut usize, *mut usize) -> Code;
-pub(super) type SetPointer = unsafe extern "C" fn(Handle, u32, Handle) -> Code;
+pub(super) type Allocate = unsafe extern "C" fn(Handle, Handle, Opaque, usize, u32, *mut ErrorCode) -> Handle;
+pub(super) type AllocateOnHost = unsafe extern "C" fn(Handle, Opaque, usize, u32, *mut ErrorCode) -> Handle;
+pub(super) type Free = unsafe extern "C" fn(Handle, Handle) -> ErrorCode;
+pub(super) type Query = unsafe extern "C" fn(Handle, Handle, u32, usize, *mut usize, *mut usize) -> ErrorCode;
+pub(super) type SetPointer = unsafe extern "C" fn(Handle, u32, Handle) -> ErrorCode;
 pub(super) type Transfer =
-    unsafe extern "C" fn(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> Code;
-pub(super) type SetBytes = unsafe extern "C" fn(Handle, Handle, i32, usize, u32, Opaque, Opaque) -> Code;
-pub(super) type Fill = unsafe extern "C" fn(Handle, Handle, Opaque, usize, usize, u32, Opaque, Opaque) -> Code;
+    unsafe extern "C" fn(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> ErrorCode;
+pub(super) type SetBytes = unsafe extern "C" fn(Handle, Handle, i32, usize, u32, Opaque, Opaque) -> ErrorCode;
+pub(super) type Fill = unsafe extern "C" fn(Handle, Handle, Opaque, usize, usize, u32, Opaque, Opaque) -> ErrorCode;
 
 #[derive(Clone)]
-pub(super) struct Allocation {
+pub(super) struct ClAllocation {
     pub memory: Memory,
     pub size: u64,
     pub margin: u64,
@@ -115,7 +115,7 @@ fn allocate<const P: usize>(request: Request, from_driver: impl Fn(usize) -> Han
         unsafe { clear::host_memory(address, size) };
     }
     let copy = real::<P>().copy;
-    ALLOCATIONS.add(address, Allocation { memory, size: size as u64, margin: margin as u64, context, copy })
+    ALLOCATIONS.add(address, ClAllocation { memory, size: size as u64, margin: margin as u64, context, copy })
 }
 
 /// `None` if the driver refuses, as it may refuse the larger size alone.
@@ -132,14 +132,14 @@ fn with_margins(size: usize, alignment: u32, from_driver: impl Fn(usize) -> Hand
 
 /// A recording that is under way may still read the allocation, so this waits for its end.
 fn forget(address: Handle) {
-    let _passing = FREE_GATE.pass();
+    let _shared = FREE_LOCK.lock_shared();
     if let Some(allocation) = ALLOCATIONS.release_and_take(address) {
         freed::note(address as u64, allocation.size);
     }
 }
 
 /// `by_driver` makes the program's call for some address.
-fn release(address: Handle, by_driver: impl FnOnce(Handle) -> Code) -> Code {
+fn release(address: Handle, by_driver: impl FnOnce(Handle) -> ErrorCode) -> ErrorCode {
     forget(address);
     let Some(block) = Block::containing(address).filter(|block| block.address == address) else {
         return by_driver(address);
@@ -159,7 +159,7 @@ unsafe extern "C" fn allocate_on_device<const P: usize>(
     properties: Opaque,
     size: usize,
     alignment: u32,
-    code: *mut Code,
+    code: *mut ErrorCode,
 ) -> Handle {
     let from_driver =
         |size| unsafe { (real::<P>().allocate_on_device)(context, device, properties, size, alignment, code) };
@@ -172,7 +172,7 @@ unsafe extern "C" fn allocate_shared<const P: usize>(
     properties: Opaque,
     size: usize,
     alignment: u32,
-    code: *mut Code,
+    code: *mut ErrorCode,
 ) -> Handle {
     let from_driver =
         |size| unsafe { (real::<P>().allocate_shared)(context, device, properties, size, alignment, code) };
@@ -184,17 +184,17 @@ unsafe extern "C" fn allocate_on_host<const P: usize>(
     properties: Opaque,
     size: usize,
     alignment: u32,
-    code: *mut Code,
+    code: *mut ErrorCode,
 ) -> Handle {
     let from_driver = |size| unsafe { (real::<P>().allocate_on_host)(context, properties, size, alignment, code) };
     allocate::<P>(Request { memory: Memory::Host, context, size, alignment }, from_driver)
 }
 
-unsafe extern "C" fn free<const P: usize>(context: Handle, address: Handle) -> Code {
+unsafe extern "C" fn free<const P: usize>(context: Handle, address: Handle) -> ErrorCode {
     release(address, |address| unsafe { (real::<P>().free)(context, address) })
 }
 
-unsafe extern "C" fn free_when_idle<const P: usize>(context: Handle, address: Handle) -> Code {
+unsafe extern "C" fn free_when_idle<const P: usize>(context: Handle, address: Handle) -> ErrorCode {
     release(address, |address| unsafe { (real::<P>().free_when_idle)(context, address) })
 }
 
@@ -206,7 +206,7 @@ unsafe extern "C" fn query<const P: usize>(
     room: usize,
     answer: *mut usize,
     needed: *mut usize,
-) -> Code {
+) -> ErrorCode {
     let block = Block::containing(address);
     let is_in_margin = block.is_some_and(|block| !block.is_inside(address));
     // A variable of the layer's lies in no allocation either.
@@ -228,7 +228,7 @@ unsafe extern "C" fn query<const P: usize>(
     code
 }
 
-unsafe extern "C" fn set_pointer<const P: usize>(kernel: Handle, index: u32, address: Handle) -> Code {
+unsafe extern "C" fn set_pointer<const P: usize>(kernel: Handle, index: u32, address: Handle) -> ErrorCode {
     let code = unsafe { (real::<P>().set_pointer)(kernel, index, address) };
     if code == SUCCESS {
         kernels::note_argument(kernel, index, Argument::Address { address: address as u64 });
@@ -245,11 +245,11 @@ unsafe extern "C" fn copy<const P: usize>(
     count: u32,
     waits: *const Handle,
     event: *mut Handle,
-) -> Code {
+) -> ErrorCode {
     if margins::overruns(to.addr(), size) || margins::overruns(from, size) {
         return INVALID_VALUE;
     }
-    let _passing = GATE.pass();
+    let _shared = CAPTURE_LOCK.lock_shared();
     unsafe { (real::<P>().copy)(queue, blocking, to, from, size, count, waits, event) }
 }
 
@@ -262,11 +262,11 @@ unsafe extern "C" fn fill<const P: usize>(
     count: u32,
     waits: Opaque,
     event: Opaque,
-) -> Code {
+) -> ErrorCode {
     if margins::overruns(to, size) {
         return INVALID_VALUE;
     }
-    let _passing = GATE.pass();
+    let _shared = CAPTURE_LOCK.lock_shared();
     unsafe { (real::<P>().fill)(queue, to, pattern, pattern_size, size, count, waits, event) }
 }
 
@@ -278,9 +278,9 @@ unsafe extern "C" fn set_bytes<const P: usize>(
     count: u32,
     waits: Opaque,
     event: Opaque,
-) -> Code {
+) -> ErrorCode {
     let Some(real) = real::<P>().set_bytes.filter(|_| !margins::overruns(to, size)) else { return INVALID_VALUE };
-    let _passing = GATE.pass();
+    let _shared = CAPTURE_LOCK.lock_shared();
     // SAFETY: these are the program's own arguments.
     unsafe { real(queue, to, value, size, count, waits, event) }
 }
@@ -298,7 +298,7 @@ unsafe extern "C" fn allocate_svm(context: Handle, flags: u64, size: usize, alig
         unsafe { clear::host_memory(address, size) };
     }
     let copy = api::EnqueueSVMMemcpy.next();
-    ALLOCATIONS.add(address, Allocation { memory: Memory::Shared, size: size as u64, margin: 0, context, copy })
+    ALLOCATIONS.add(address, ClAllocation { memory: Memory::Shared, size: size as u64, margin: 0, context, copy })
 }
 
 unsafe extern "C" fn free_svm(context: Handle, address: Handle) {
@@ -315,8 +315,8 @@ unsafe extern "C" fn enqueue_free_svm(
     count: u32,
     waits: Opaque,
     event: Opaque,
-) -> Code {
-    let _passing = GATE.pass();
+) -> ErrorCode {
+    let _shared = CAPTURE_LOCK.lock_shared();
     // A callback frees them by itself, with a call that the layer sees.
     if callback.is_null() {
         // SAFETY: the program passes a list of this length.

@@ -2,18 +2,22 @@
 
 use super::addresses::Referent;
 use super::gaps::UNKNOWN_MEMORY;
-use super::reach::{Holder, Reach};
+use super::reach::{Holder, PointerSearch};
 use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_base::view::little_endian;
-use imgtool_device::pointees::Place;
-use imgtool_device::recording::format::{Address, Argument, Embedded, Hex, InvalidPointer};
+use imgtool_device::pointees::MemoryPosition;
+use imgtool_device::recording::format::{Address, Embedded, Hex, InvalidPointer, RecordedArgument};
 use imgtool_device::relocate::{POINTER, Target};
 use imgtool_images::model::signature::{Field, Param, ParamKind};
 use imgtool_wire as wire;
 
 /// `params` is `None` if the code does not tell them. What a replay will lack is added to the gaps of `reach`.
-pub(super) fn describe(given: &[wire::Argument], params: Option<&[Param]>, reach: &mut Reach) -> Result<Vec<Argument>> {
+pub(super) fn describe(
+    given: &[wire::Argument],
+    params: Option<&[Param]>,
+    reach: &mut PointerSearch,
+) -> Result<Vec<RecordedArgument>> {
     let declared = params.unwrap_or_default();
     if given.len() < declared.len() {
         bail!(Unsupported, "its parameter {} is not set", given.len());
@@ -33,7 +37,7 @@ pub(super) fn describe(given: &[wire::Argument], params: Option<&[Param]>, reach
     }
     // These come second, so that an allocation is named after an argument that is a pointer to it, if one is.
     for (position, argument) in arguments.iter_mut().enumerate() {
-        if let Argument::Value { hex, pointers } = argument
+        if let RecordedArgument::Value { hex, pointers } = argument
             && !is_unused(position, &given[position])
         {
             *pointers = take_pointers(position, &mut hex.0, declared.get(position), reach)?;
@@ -43,12 +47,12 @@ pub(super) fn describe(given: &[wire::Argument], params: Option<&[Param]>, reach
 }
 
 /// Nothing is recorded of what such an argument points to.
-fn unused(argument: &wire::Argument) -> Argument {
+fn unused(argument: &wire::Argument) -> RecordedArgument {
     match argument {
         wire::Argument::Bytes { bytes } | wire::Argument::Untyped { bytes: Some(bytes), .. } => {
-            Argument::Value { hex: Hex(bytes.clone()), pointers: Vec::new() }
+            RecordedArgument::Value { hex: Hex(bytes.clone()), pointers: Vec::new() }
         }
-        _ => Argument::Null,
+        _ => RecordedArgument::Null,
     }
 }
 
@@ -56,8 +60,8 @@ fn as_given(
     position: usize,
     argument: &wire::Argument,
     kind: Option<ParamKind>,
-    reach: &mut Reach,
-) -> Result<Argument> {
+    reach: &mut PointerSearch,
+) -> Result<RecordedArgument> {
     let target = match (argument, kind) {
         (wire::Argument::Other { what }, _) => bail!(Unsupported, "its parameter {position} is {what}"),
         (_, Some(ParamKind::Opaque)) => bail!(Unsupported, "its parameter {position} is an image or another handle"),
@@ -68,30 +72,30 @@ fn as_given(
             return as_given(position, &typed(*size, bytes.as_deref(), own), kind, reach);
         }
         // OpenCL has two ways to pass no buffer.
-        (wire::Argument::Local { .. }, Some(ParamKind::Pointer)) => return Ok(Argument::Null),
+        (wire::Argument::Local { .. }, Some(ParamKind::Pointer)) => return Ok(RecordedArgument::Null),
         (wire::Argument::Bytes { bytes }, Some(ParamKind::Pointer)) => {
             if bytes.iter().any(|&byte| byte != 0) {
                 bail!(Unsupported, "its parameter {position} is a buffer of a kind that imgtool does not know");
             }
-            return Ok(Argument::Null);
+            return Ok(RecordedArgument::Null);
         }
-        (wire::Argument::Local { size }, _) => return Ok(Argument::Local { size: *size }),
+        (wire::Argument::Local { size }, _) => return Ok(RecordedArgument::Local { size: *size }),
         (wire::Argument::Bytes { bytes }, _) => {
-            return Ok(Argument::Value { hex: Hex(bytes.clone()), pointers: Vec::new() });
+            return Ok(RecordedArgument::Value { hex: Hex(bytes.clone()), pointers: Vec::new() });
         }
-        (wire::Argument::Address { address: 0 }, _) => return Ok(Argument::Null),
+        (wire::Argument::Address { address: 0 }, _) => return Ok(RecordedArgument::Null),
         (wire::Argument::Address { address }, _) => target_or_gap(position, None, *address, reach),
         (wire::Argument::Buffer { allocation, offset }, _) => {
             Some(Target { allocation: *allocation as usize, offset: offset.cast_signed() })
         }
     };
-    let Some(target) = target else { return Ok(Argument::Null) };
+    let Some(target) = target else { return Ok(RecordedArgument::Null) };
     let place = reach.pointees.and_then(|pointees| pointees.param(position));
-    Ok(Argument::Pointer(reach.follow(Holder::Argument(position), target, place)?))
+    Ok(RecordedArgument::Pointer(reach.follow(Holder::Argument(position), target, place)?))
 }
 
 /// Where a pointer leads that is an argument, or lies `at` a byte of one. Notes a gap if that is no allocation.
-fn target_or_gap(argument: usize, at: Option<usize>, address: u64, reach: &mut Reach) -> Option<Target> {
+fn target_or_gap(argument: usize, at: Option<usize>, address: u64, reach: &mut PointerSearch) -> Option<Target> {
     match (reach.addresses.resolve(address), at) {
         (Referent::Allocation(target), _) => return Some(target),
         (Referent::Invalid(memory), _) => {
@@ -117,7 +121,12 @@ fn typed(size: u64, bytes: Option<&[u8]>, kind: ParamKind) -> wire::Argument {
 }
 
 /// Finds the pointers to allocations in an argument by value, and leaves zeros in their places.
-fn take_pointers(position: usize, bytes: &mut [u8], param: Option<&Param>, reach: &mut Reach) -> Result<Vec<Embedded>> {
+fn take_pointers(
+    position: usize,
+    bytes: &mut [u8],
+    param: Option<&Param>,
+    reach: &mut PointerSearch,
+) -> Result<Vec<Embedded>> {
     let declared = param.map(declared_pointers).unwrap_or_default();
     let mut offsets: Vec<usize> = (0..bytes.len()).step_by(POINTER).collect();
     // In a packed struct they need not be aligned.
@@ -189,8 +198,8 @@ fn stray(
     word: Word,
     (argument, at): (usize, usize),
     value: u64,
-    place: Option<Place>,
-    reach: &mut Reach,
+    place: Option<MemoryPosition>,
+    reach: &mut PointerSearch,
 ) -> Option<Target> {
     let is_followed = reach.pointees.is_none_or(|pointees| place.is_some_and(|place| pointees.may_access(place)));
     if value == 0 || !is_followed {
@@ -238,7 +247,7 @@ mod tests {
             arguments: vec![wire::Argument::Bytes { bytes }],
             allocations: Vec::new(),
         };
-        let mut reach = Reach::new(&launch, &[], None);
+        let mut reach = PointerSearch::new(&launch, &[], None);
         describe(&launch.arguments, Some(&params), &mut reach).unwrap();
         let lines = [
             "at byte 8, parameter 0 points to host memory that is not USM",

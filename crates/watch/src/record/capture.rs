@@ -1,11 +1,11 @@
 //! Recording one held launch. All that a replay needs is on disk before the kernel starts.
 
-use super::code::{Code, without_paths};
+use super::code::{LaunchModules, without_paths};
 use super::destination::folder_name;
 use super::gaps::Gaps;
 use super::memory::{Snapshot, Subject};
 use super::peer::Peer;
-use super::reach::{Reach, Views};
+use super::reach::{PointerSearch, Views};
 use super::server::{Recorder, lock};
 use super::store::Folder;
 use super::variables::Variable;
@@ -17,7 +17,9 @@ use imgtool_device::argument::{MAX_BUFFER, MAX_DIMENSIONS};
 use imgtool_device::pointees::Pointees;
 use imgtool_device::range::{padded, reversed};
 use imgtool_device::recording::Region;
-use imgtool_device::recording::format::{self, Address, Allocation, Global, Holder, Launch, Memory, Outcome};
+use imgtool_device::recording::format::{
+    self, Address, Allocation, Holder, Launch, MemoryKind, Outcome, RecordedGlobal,
+};
 use imgtool_wire as wire;
 use imgtool_wire::{Freed, Source};
 
@@ -26,7 +28,7 @@ pub(super) fn record(recorder: &Recorder, held: &wire::Launch, freed: &[Freed], 
     if held.global.contains(&0) {
         bail!(Unsupported, "its range is empty");
     }
-    let code = Code::fetch(recorder, held, peer)?;
+    let code = LaunchModules::fetch(recorder, held, peer)?;
     let folder = recorder.store.new_folder(|number| recorder.output.join(folder_name(number, &held.kernel)))?;
     let mut capture = Capture { recorder, held, peer, folder, allocations: Vec::new(), globals: Vec::new() };
     match capture.before(&code, freed).and_then(|launch| capture.write(&launch).map(|()| launch)) {
@@ -63,7 +65,7 @@ fn is_host_visible(allocation: &wire::Allocation) -> bool {
 
 impl Capture<'_> {
     /// Lets the kernel run. What is on disk can be replayed already, so it stays whatever fails from here on.
-    fn finish(mut self, mut launch: Launch, code: &Code) -> Kept {
+    fn finish(mut self, mut launch: Launch, code: &LaunchModules) -> Kept {
         let mut lacks_only_results = false;
         match self.run(code) {
             End::ProgramEnded => {}
@@ -91,7 +93,7 @@ impl Capture<'_> {
         Kept { number, folder, kernel, global, local, outcome, cause, lacks_only_results, is_too_large, gaps }
     }
 
-    fn run(&mut self, code: &Code) -> End {
+    fn run(&mut self, code: &LaunchModules) -> End {
         let held = self.held;
         let reached = self.allocations.iter().map(|reached| (reached, &held.allocations[reached.number]));
         let visible: Vec<_> = reached.filter(|(_, allocation)| is_host_visible(allocation)).collect();
@@ -109,10 +111,10 @@ impl Capture<'_> {
         self.folder.replace(format::FILE, &text)
     }
 
-    fn before(&mut self, code: &Code, freed: &[Freed]) -> Result<Launch> {
+    fn before(&mut self, code: &LaunchModules, freed: &[Freed]) -> Result<Launch> {
         let held = self.held;
         let pointees = code.spirv().and_then(|modules| Pointees::of(&modules, &held.kernel).ok());
-        let mut reach = Reach::new(held, freed, pointees.as_ref());
+        let mut reach = PointerSearch::new(held, freed, pointees.as_ref());
         let arguments = arguments::describe(&held.arguments, code.params(), &mut reach)?;
         let mut globals = Vec::new();
         for variable in code.variables() {
@@ -147,7 +149,7 @@ impl Capture<'_> {
     }
 
     /// `None` for a variable that cannot be recorded. That is a gap, unless the kernel is known not to use it.
-    fn read_global(&mut self, variable: &Variable, reach: &mut Reach) -> Result<Option<Global>> {
+    fn read_global(&mut self, variable: &Variable, reach: &mut PointerSearch) -> Result<Option<RecordedGlobal>> {
         let name = variable.name();
         let mut views = Views::default();
         let mut is_used = None;
@@ -172,7 +174,7 @@ impl Capture<'_> {
         reach.follow_all(&Holder::Global(name.clone()), &name, &views, &snapshot.bytes(&self.folder)?)?;
         let contents = snapshot.contents(layout);
         self.globals.push(snapshot);
-        Ok(Some(Global { name, symbol: variable.key.clone(), contents }))
+        Ok(Some(RecordedGlobal { name, symbol: variable.key.clone(), contents }))
     }
 
     /// Most drivers know a device global by its unique id, and Intel's OpenCL driver for GPUs by its symbol.
@@ -192,7 +194,7 @@ impl Capture<'_> {
     }
 
     /// Reads what has been reached, and what that leads to.
-    fn read_allocations(&mut self, reach: &mut Reach) -> Result<Vec<Allocation>> {
+    fn read_allocations(&mut self, reach: &mut PointerSearch) -> Result<Vec<Allocation>> {
         loop {
             while self.allocations.len() < reach.found.len() {
                 self.read_next_allocation(reach)?;
@@ -206,15 +208,15 @@ impl Capture<'_> {
             (reached.may_be_written, reached.may_be_polled) = (found.may_be_written, found.may_be_polled);
             let held = &self.held.allocations[reached.number];
             let kind = match held.memory {
-                wire::Memory::Device => Memory::Device,
-                wire::Memory::Shared => Memory::Shared,
-                wire::Memory::Host => Memory::Host,
-                wire::Memory::Buffer => Memory::Buffer,
+                wire::Memory::Device => MemoryKind::Device,
+                wire::Memory::Shared => MemoryKind::Shared,
+                wire::Memory::Host => MemoryKind::Host,
+                wire::Memory::Buffer => MemoryKind::Buffer,
             };
             allocations.push(Allocation {
                 name: found.name.clone(),
                 kind,
-                address: (kind != Memory::Buffer).then_some(Address(held.address)),
+                address: (kind != MemoryKind::Buffer).then_some(Address(held.address)),
                 has_pointers: found.has_pointers,
                 outside_offsets: found.outside_offsets.iter().copied().collect(),
                 contents: reached.snapshot.contents(found.views.layout()),
@@ -223,7 +225,7 @@ impl Capture<'_> {
         Ok(allocations)
     }
 
-    fn read_next_allocation(&mut self, reach: &Reach) -> Result<()> {
+    fn read_next_allocation(&mut self, reach: &PointerSearch) -> Result<()> {
         let position = self.allocations.len();
         let Some((&number, found)) = reach.found.get_index(position) else { return Ok(()) };
         // The name of a global may be anything, and so is no name for a file.

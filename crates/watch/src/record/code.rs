@@ -41,13 +41,13 @@ struct Known {
 }
 
 /// The modules of one launch, the kernel's own first.
-pub(super) struct Code<'l> {
+pub(super) struct LaunchModules<'l> {
     kernel: &'l str,
     modules: Vec<(&'l wire::Module, Arc<Known>)>,
 }
 
-impl<'l> Code<'l> {
-    pub(super) fn fetch(recorder: &Recorder, launch: &'l wire::Launch, peer: &mut Peer) -> Result<Code<'l>> {
+impl<'l> LaunchModules<'l> {
+    pub(super) fn fetch(recorder: &Recorder, launch: &'l wire::Launch, peer: &mut Peer) -> Result<LaunchModules<'l>> {
         let mut modules = Vec::new();
         for (number, module) in launch.modules.iter().enumerate() {
             let key = [launch.process, module.identity, module.size];
@@ -63,7 +63,7 @@ impl<'l> Code<'l> {
             bail!(Unsupported, "imgtool does not find it in the code that the driver has")
         };
         modules[..=own].rotate_right(1);
-        Ok(Code { kernel: &launch.kernel, modules })
+        Ok(LaunchModules { kernel: &launch.kernel, modules })
     }
 
     /// `None` if the format does not say.

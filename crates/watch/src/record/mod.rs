@@ -54,7 +54,7 @@ pub struct Options {
     /// The most bytes that are written.
     pub max_size: u64,
     /// How long the program is held for one wait on the device.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// How long it is held for a kernel that polls the host's memory, and changes none.
     pub poll_timeout: Duration,
 }

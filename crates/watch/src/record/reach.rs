@@ -4,7 +4,7 @@ use super::addresses::{AddressSpace, Referent, may_be_address};
 use super::gaps::{Gaps, UNKNOWN_MEMORY};
 use imgtool_base::bail;
 use imgtool_base::error::Result;
-use imgtool_device::pointees::{Place, Pointees, Scalar};
+use imgtool_device::pointees::{MemoryPosition, Pointees, Scalar};
 use imgtool_device::recording::format::{self, Address, InvalidPointerInMemory};
 use imgtool_device::recording::{MAX_ALLOCATIONS, Region};
 use imgtool_device::relocate::{POINTER, Target};
@@ -17,7 +17,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 const MAX_REGIONS: usize = 256;
 
 /// A search from the arguments and globals, along pointers.
-pub(super) struct Reach<'l> {
+pub(super) struct PointerSearch<'l> {
     all: &'l [wire::Allocation],
     pub addresses: AddressSpace<'l>,
     pub gaps: Gaps,
@@ -55,7 +55,7 @@ pub(super) struct Views(Vec<View>);
 #[derive(Clone)]
 struct View {
     offset: u64,
-    place: Place,
+    place: MemoryPosition,
     region: Region,
 }
 
@@ -70,15 +70,20 @@ pub(super) enum Holder<'a> {
     Memory(&'a str),
 }
 
-impl<'l> Reach<'l> {
+impl<'l> PointerSearch<'l> {
     pub(super) fn new(launch: &'l wire::Launch, freed: &'l [Freed], pointees: Option<&'l Pointees>) -> Self {
         let addresses = AddressSpace::new(launch, freed);
         let (gaps, found, descendants, unsearched) = Default::default();
-        Reach { all: &launch.allocations, addresses, gaps, pointees, found, descendants, unsearched }
+        PointerSearch { all: &launch.allocations, addresses, gaps, pointees, found, descendants, unsearched }
     }
 
     /// Takes in a pointer to `target`. `place` is how the code uses it, if it is seen to.
-    pub(super) fn follow(&mut self, holder: Holder, target: Target, place: Option<Place>) -> Result<format::Place> {
+    pub(super) fn follow(
+        &mut self,
+        holder: Holder,
+        target: Target,
+        place: Option<MemoryPosition>,
+    ) -> Result<format::RelativeAddress> {
         let Some(allocation) = self.all.get(target.allocation) else { bail!(Damaged, "the layer names no buffer") };
         if !self.found.contains_key(&target.allocation) {
             self.add(holder, target.allocation)?;
@@ -104,7 +109,7 @@ impl<'l> Reach<'l> {
             found.may_hold_pointers = true;
             self.unsearched.push_back(position);
         }
-        Ok(format::Place { allocation: found.name.clone(), offset: target.offset })
+        Ok(format::RelativeAddress { allocation: found.name.clone(), offset: target.offset })
     }
 
     fn add(&mut self, holder: Holder, allocation: usize) -> Result<()> {
@@ -129,7 +134,7 @@ impl<'l> Reach<'l> {
         (name, root)
     }
 
-    /// The position in `found` of an allocation that [`Reach::search`] should be given next.
+    /// The position in `found` of an allocation that [`PointerSearch::search`] should be given next.
     pub(crate) fn next_unsearched(&mut self) -> Option<usize> {
         self.unsearched.pop_front()
     }
@@ -171,7 +176,13 @@ impl<'l> Reach<'l> {
     }
 
     /// For a value in memory that the code uses as `place`, and that lies in no allocation.
-    fn target_or_gap(&mut self, holder: &format::Holder, at: usize, value: u64, place: Place) -> Option<Target> {
+    fn target_or_gap(
+        &mut self,
+        holder: &format::Holder,
+        at: usize,
+        value: u64,
+        place: MemoryPosition,
+    ) -> Option<Target> {
         let pointees = self.pointees.filter(|pointees| pointees.may_access(place))?;
         let is_evident = self.addresses.is_evident_address(value);
         let is_pointer = pointees.is_surely_pointed_to(place);
@@ -217,7 +228,7 @@ impl<'l> Reach<'l> {
 }
 
 /// The first byte of an allocation at which an item starts, for a pointer with this offset, which may be negative.
-fn first_item(offset: i64, place: Place, pointees: &Pointees) -> Option<u64> {
+fn first_item(offset: i64, place: MemoryPosition, pointees: &Pointees) -> Option<u64> {
     match u64::try_from(offset) {
         Ok(offset) => Some(offset),
         Err(_) => Some(offset.rem_euclid(pointees.item(place)?.size.cast_signed()).cast_unsigned()),
@@ -226,7 +237,7 @@ fn first_item(offset: i64, place: Place, pointees: &Pointees) -> Option<u64> {
 
 impl Views {
     /// Notes that the code uses the memory from `offset` on as `place`.
-    pub(super) fn add(&mut self, offset: u64, place: Place, pointees: &Pointees) {
+    pub(super) fn add(&mut self, offset: u64, place: MemoryPosition, pointees: &Pointees) {
         let next = self.0.partition_point(|view| view.offset <= offset);
         let is_full = self.0.len() >= MAX_REGIONS;
         let covering = self.0[..next].last_mut();
@@ -251,7 +262,7 @@ impl Views {
     }
 
     /// How the code uses the pointer that lies at a byte.
-    fn behind(&self, byte: u64, pointees: &Pointees) -> Option<Place> {
+    fn behind(&self, byte: u64, pointees: &Pointees) -> Option<MemoryPosition> {
         let covering = self.0.partition_point(|view| view.offset <= byte).saturating_sub(1);
         let view = self.0.get(covering)?;
         pointees.behind(view.place, byte as i64 - view.offset as i64)

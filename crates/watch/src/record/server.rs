@@ -1,7 +1,7 @@
 //! Answering the layer in every process of the command, each connection on a thread of its own.
 
 use super::capture;
-use super::code::{Code, Library};
+use super::code::{LaunchModules, Library};
 use super::kernels::Selection;
 use super::loaded::LoadedFiles;
 use super::peer::Peer;
@@ -123,7 +123,7 @@ impl<'o> Recorder<'o> {
             }
             Ok(Request::Parameters { launch }) => {
                 let mut peer = Peer(connection);
-                if let Ok(code) = Code::fetch(self, &launch, &mut peer)
+                if let Ok(code) = LaunchModules::fetch(self, &launch, &mut peer)
                     && let Some(params) = code.params()
                 {
                     peer.tell_parameters(params);
@@ -149,14 +149,14 @@ impl<'o> Recorder<'o> {
     }
 
     fn wanted(&self, process: u64, kernel: &str) -> Option<Wanted> {
-        let Options { kernels, skip, count, patience, .. } = self.options;
+        let Options { kernels, skip, count, timeout, .. } = self.options;
         let mut files = lock(&self.files);
         if !kernels.is_empty() {
             files.update(process);
         }
         let counter = lock(&self.selection).counter(kernel, kernels, &files)?;
-        let patience = u64::try_from(patience.as_millis()).unwrap_or(u64::MAX);
-        Some(Wanted { counter: counter as u64, skip: *skip, count: *count, patience })
+        let timeout = u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);
+        Some(Wanted { counter: counter as u64, skip: *skip, count: *count, timeout })
     }
 
     fn miss(&self, kernel: String, reason: String) {

@@ -41,7 +41,7 @@ pub(super) fn launch(
     let mut next_wait = FIRST_WAIT;
     let mut last_hash = None;
     loop {
-        let left = options.patience.saturating_sub(start.elapsed());
+        let left = options.timeout.saturating_sub(start.elapsed());
         match peer.wait(next_wait.min(left)) {
             None => return End::ProgramEnded,
             Some(Ending::Finished) => return End::Finished,
@@ -49,7 +49,7 @@ pub(super) fn launch(
             Some(Ending::Overdue) => {}
         }
         if left <= next_wait {
-            let seconds = options.patience.as_secs_f64();
+            let seconds = options.timeout.as_secs_f64();
             return End::LetGo(format!("it was still running after {seconds} s, the --timeout of `record`"));
         }
         if last_hash.is_none() && !may_wait_for_host() {

@@ -17,9 +17,9 @@ impl Body<'_, '_> {
             return Ok(Vec::from_iter(self.relaxed(atomic, result)?));
         }
         self.check_reach(atomic.order)?;
-        self.keep_step();
+        self.uniform_barrier();
         let old = self.relaxed(atomic, result)?;
-        self.keep_step();
+        self.uniform_barrier();
         Ok(Vec::from_iter(old))
     }
 

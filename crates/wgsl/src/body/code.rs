@@ -18,7 +18,7 @@ pub(crate) fn pc() -> Expr {
 
 /// A function so far.
 #[derive(Default)]
-pub(super) struct Code {
+pub(super) struct FunctionBuilder {
     pub variables: Vec<(Name, Ty)>,
     /// Of the innermost loop, or else of the function.
     statements: Vec<Statement>,
@@ -27,10 +27,10 @@ pub(super) struct Code {
     block: BlockId,
     temporaries: u32,
     /// How many statements the whole work-group passes together.
-    pub meetings: u64,
+    pub barriers: u64,
 }
 
-impl Code {
+impl FunctionBuilder {
     pub(crate) fn start_block(&mut self, block: BlockId) {
         self.close_guard();
         self.block = block;
@@ -59,7 +59,7 @@ impl Code {
     /// A statement that the whole work-group must arrive at together.
     pub(crate) fn emit_together(&mut self, statement: Statement) {
         self.emit_unguarded(statement);
-        self.meetings += 1;
+        self.barriers += 1;
     }
 
     /// Takes the statements so far, and goes on after `others` instead.

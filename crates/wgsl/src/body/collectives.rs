@@ -18,7 +18,7 @@ use rspirv::spirv::Scope;
 
 /// The work items that take part in an operation, and which of them each one looks at.
 #[derive(Clone, Copy)]
-struct Team {
+struct Participants {
     /// Whether all of it must take part, as in any operation that is not called non-uniform.
     is_whole: bool,
     width: u64,
@@ -30,7 +30,7 @@ fn item() -> Expr {
     Expr::fixed(Ty::U32, "item")
 }
 
-impl Team {
+impl Participants {
     fn lane(self) -> Expr {
         item() % self.width
     }
@@ -43,8 +43,8 @@ impl Team {
     /// The first lane whose value does not count.
     fn end(self) -> Expr {
         match self.span {
-            Span::UpToOwn => self.lane() + 1,
-            Span::BelowOwn => self.lane(),
+            Span::Inclusive => self.lane() + 1,
+            Span::Exclusive => self.lane(),
             _ => Expr::u32(self.width),
         }
     }
@@ -61,21 +61,25 @@ fn is_present(item: Expr) -> Expr {
 impl Body<'_, '_> {
     pub(super) fn collective(&mut self, group: Group, result: Typed) -> Lowered<Vec<Value>> {
         let scope = group.scope.map_or(Ok(Scope::Subgroup), |scope| self.scope(scope))?;
-        let team = Team { is_whole: group.is_uniform, width: self.width(scope), span: Span::All };
+        let participants = Participants { is_whole: group.is_uniform, width: self.width(scope), span: Span::All };
         match group.action {
-            GroupAction::Fold { binary, span, value } => {
-                let team = self.narrow(team, span)?;
-                self.values(value)?.iter().map(|lane| self.fold(team, binary, lane)).collect()
+            GroupAction::Reduce { binary, span, value } => {
+                let participants = self.narrow(participants, span)?;
+                self.values(value)?.iter().map(|lane| self.fold(participants, binary, lane)).collect()
             }
-            GroupAction::Elect => Ok(vec![Scalar::Bool.of(self.lowest_lane(team)?.equals(team.lane()))]),
+            GroupAction::Elect => {
+                Ok(vec![Scalar::Bool.of(self.lowest_lane(participants)?.equals(participants.lane()))])
+            }
             GroupAction::Shuffle { value, source } => {
-                let lane = self.source_lane(team, source)?;
-                self.value_in(team, value, &lane)
+                let lane = self.source_lane(participants, source)?;
+                self.value_in(participants, value, &lane)
             }
-            GroupAction::ShufflePair { first, second, source } => self.shuffle_pair(team, first, second, source),
-            GroupAction::Ballot(vote) => self.ballot(team, vote),
-            GroupAction::ReadBallot(ballot, query) => Ok(vec![self.read_ballot(team, ballot, query)?]),
-            GroupAction::Copy { to, from, length, stride } => self.group_copy(team, to, from, length, stride),
+            GroupAction::ShufflePair { first, second, source } => {
+                self.shuffle_pair(participants, first, second, source)
+            }
+            GroupAction::Ballot(vote) => self.ballot(participants, vote),
+            GroupAction::ReadBallot(ballot, query) => Ok(vec![self.read_ballot(participants, ballot, query)?]),
+            GroupAction::Copy { to, from, length, stride } => self.group_copy(participants, to, from, length, stride),
             GroupAction::BlockRead { pointer } => {
                 let scalars = self.scalars(result.ty)?;
                 let column = self.column(pointer, &scalars)?;
@@ -91,11 +95,13 @@ impl Body<'_, '_> {
         }
     }
 
-    fn narrow(&mut self, team: Team, span: Span) -> Lowered<Team> {
+    fn narrow(&mut self, participants: Participants, span: Span) -> Lowered<Participants> {
         match span {
-            Span::All | Span::UpToOwn | Span::BelowOwn => Ok(Team { span, ..team }),
+            Span::All | Span::Inclusive | Span::Exclusive => Ok(Participants { span, ..participants }),
             Span::Cluster(size) => match self.unsigned_constant(size)? {
-                Some(width) if team.width.is_multiple_of(width) => Ok(Team { width, is_whole: false, ..team }),
+                Some(width) if participants.width.is_multiple_of(width) => {
+                    Ok(Participants { width, is_whole: false, ..participants })
+                }
                 _ => refuse("clusters that do not divide their sub-group"),
             },
             Span::Other => refuse("a partitioned collective"),
@@ -103,15 +109,15 @@ impl Body<'_, '_> {
     }
 
     /// Publishes a value, and runs `read` while every lane's is on the board.
-    fn exchange(&mut self, team: Team, value: &Value, read: Vec<Statement>) {
+    fn exchange(&mut self, participants: Participants, value: &Value, read: Vec<Statement>) {
         self.context.uses_board = true;
         self.code.emit(perform("publish", [value.bits().to(Ty::U64)]));
-        self.meet(if team.is_whole { team.width } else { 1 });
+        self.checked_barrier(if participants.is_whole { participants.width } else { 1 });
         self.code.emit_all(read);
-        self.keep_step();
+        self.uniform_barrier();
     }
 
-    fn fold(&mut self, team: Team, operation: Binary, value: &Value) -> Lowered<Value> {
+    fn fold(&mut self, participants: Participants, operation: Binary, value: &Value) -> Lowered<Value> {
         self.types.work.spend(16)?;
         let scalar = value.scalar;
         let Some(start) = identity(operation, scalar) else {
@@ -121,47 +127,51 @@ impl Body<'_, '_> {
         let (lane_name, Value { expr: lane, .. }) = self.code.temporary(Scalar::WORD);
         let (next_name, next) = self.code.temporary(scalar);
 
-        let with_next = total.unless(is_present(team.member(&lane)), &binary(operation, &total, &next));
+        let with_next = total.unless(is_present(participants.member(&lane)), &binary(operation, &total, &next));
         let step = vec![
-            Statement::Let(next_name, published(scalar, team.member(&lane)).expr),
+            Statement::Let(next_name, published(scalar, participants.member(&lane)).expr),
             Statement::Assign(total_name, with_next.expr),
             Statement::Assign(lane_name, &lane + 1),
         ];
         let read = vec![
             Statement::Assign(total_name, start.expr),
             Statement::Var(lane_name, Expr::u32(0)),
-            Statement::While(lane.below(team.end()), step),
-            Statement::when(lane.below(team.end()), [fail(KernelFailure::LoopCutShort)]),
+            Statement::While(lane.below(participants.end()), step),
+            Statement::when(lane.below(participants.end()), [fail(KernelFailure::LoopCutShort)]),
         ];
-        self.exchange(team, value, read);
+        self.exchange(participants, value, read);
         Ok(total)
     }
 
-    fn lowest_lane(&mut self, team: Team) -> Lowered<Expr> {
-        Ok(self.fold(team, Binary::Min(Sign::Unsigned), &Scalar::WORD.of(team.lane()))?.expr)
+    fn lowest_lane(&mut self, participants: Participants) -> Lowered<Expr> {
+        Ok(self.fold(participants, Binary::Min(Sign::Unsigned), &Scalar::WORD.of(participants.lane()))?.expr)
     }
 
     /// The value that another lane has. That of an absent lane is undefined; as on CUDA, it is one's own.
-    fn value_in(&mut self, team: Team, subject: Id, lane: &Expr) -> Lowered<Vec<Value>> {
-        let exists = lane.below(team.width) & is_present(team.member(lane));
-        let source = select(exists, team.member(lane), item());
+    fn value_in(&mut self, participants: Participants, subject: Id, lane: &Expr) -> Lowered<Vec<Value>> {
+        let exists = lane.below(participants.width) & is_present(participants.member(lane));
+        let source = select(exists, participants.member(lane), item());
         let mut received = Vec::new();
         for value in self.values(subject)? {
             self.types.work.spend(8)?;
             let (name, result) = self.code.variable(value.scalar);
-            self.exchange(team, &value, vec![Statement::Assign(name, published(value.scalar, source.clone()).expr)]);
+            self.exchange(
+                participants,
+                &value,
+                vec![Statement::Assign(name, published(value.scalar, source.clone()).expr)],
+            );
             received.push(result);
         }
         Ok(received)
     }
 
-    fn source_lane(&mut self, team: Team, source: Lane) -> Lowered<Expr> {
+    fn source_lane(&mut self, participants: Participants, source: Lane) -> Lowered<Expr> {
         Ok(match source {
             Lane::Given(id) => self.linear_id(id)?,
-            Lane::Lowest => self.lowest_lane(team)?,
-            Lane::OwnXor(mask) => team.lane() ^ self.single(mask)?.expr.low(),
-            Lane::Below(distance) => team.lane() - self.single(distance)?.expr.low(),
-            Lane::Above(distance) => team.lane() + self.single(distance)?.expr.low(),
+            Lane::Lowest => self.lowest_lane(participants)?,
+            Lane::OwnXor(mask) => participants.lane() ^ self.single(mask)?.expr.low(),
+            Lane::Below(distance) => participants.lane() - self.single(distance)?.expr.low(),
+            Lane::Above(distance) => participants.lane() + self.single(distance)?.expr.low(),
         })
     }
 
@@ -172,32 +182,34 @@ impl Body<'_, '_> {
         terms.reduce(|sum, term| sum + term).map_or_else(|| refuse("an empty value"), Ok)
     }
 
-    fn shuffle_pair(&mut self, team: Team, first: Id, second: Id, source: Lane) -> Lowered<Vec<Value>> {
-        let mut at = self.source_lane(team, source)?;
+    fn shuffle_pair(&mut self, participants: Participants, first: Id, second: Id, source: Lane) -> Lowered<Vec<Value>> {
+        let mut at = self.source_lane(participants, source)?;
         if let Lane::Below(_) = source {
             // Counting down starts in the second value.
-            at = at + team.width;
+            at = at + participants.width;
         }
-        let lane = &at % team.width;
-        let pairs = self.value_in(team, first, &lane)?.into_iter().zip(self.value_in(team, second, &lane)?);
-        Ok(pairs.map(|(first, second)| first.unless(at.at_least(team.width), &second)).collect())
+        let lane = &at % participants.width;
+        let pairs =
+            self.value_in(participants, first, &lane)?.into_iter().zip(self.value_in(participants, second, &lane)?);
+        Ok(pairs.map(|(first, second)| first.unless(at.at_least(participants.width), &second)).collect())
     }
 
     /// A ballot is four words, of which a sub-group of up to 64 fills two.
-    fn ballot(&mut self, team: Team, vote: Id) -> Lowered<Vec<Value>> {
-        let own_bit = self.single(vote)?.expr.to(Ty::U64) << team.lane();
-        let all = self.fold(team, Binary::Or, &Scalar::LONG.of(own_bit))?.expr;
+    fn ballot(&mut self, participants: Participants, vote: Id) -> Lowered<Vec<Value>> {
+        let own_bit = self.single(vote)?.expr.to(Ty::U64) << participants.lane();
+        let all = self.fold(participants, Binary::Or, &Scalar::LONG.of(own_bit))?.expr;
         let word = Scalar::WORD;
         Ok(vec![word.of(all.low()), word.of(all.high()), word.constant(0), word.constant(0)])
     }
 
-    fn read_ballot(&mut self, team: Team, ballot: Id, query: BallotQuery) -> Lowered<Value> {
-        let team = if let BallotQuery::Count(span) = query { self.narrow(team, span)? } else { team };
+    fn read_ballot(&mut self, participants: Participants, ballot: Id, query: BallotQuery) -> Lowered<Value> {
+        let participants =
+            if let BallotQuery::Count(span) = query { self.narrow(participants, span)? } else { participants };
         let [low, high, ..] = &self.values(ballot)?[..] else { return refuse("a ballot of one word") };
-        let mask = ((high.expr.to(Ty::U64) << 32) | low.expr.to(Ty::U64)) & lanes_below(team.end());
+        let mask = ((high.expr.to(Ty::U64) << 32) | low.expr.to(Ty::U64)) & lanes_below(participants.end());
         let has = |lane: Expr| Scalar::Bool.of(((&mask >> lane) & 1).differs(0));
         Ok(match query {
-            BallotQuery::HasOwn => has(team.lane()),
+            BallotQuery::HasOwn => has(participants.lane()),
             BallotQuery::Has(lane) => has(self.single(lane)?.expr.low()),
             BallotQuery::Count(_) => Scalar::WORD.of_low_bits(of_long("count_ones", &mask)),
             BallotQuery::Lowest => Scalar::WORD.of_low_bits(of_long("leading_zeros", &of_long("reverse", &mask))),
@@ -206,7 +218,14 @@ impl Body<'_, '_> {
     }
 
     /// The work items share the copying. The wait that has to follow is a barrier.
-    fn group_copy(&mut self, team: Team, to: Id, from: Id, length: Id, stride: Id) -> Lowered<Vec<Value>> {
+    fn group_copy(
+        &mut self,
+        participants: Participants,
+        to: Id,
+        from: Id,
+        length: Id,
+        stride: Id,
+    ) -> Lowered<Vec<Value>> {
         let target = self.place(Access::natural(to))?;
         let element_size = self.types.layout(self.pointee(to)?)?.size;
         // The stride is that of the side in global memory.
@@ -220,8 +239,8 @@ impl Body<'_, '_> {
             from_stride,
             Expr::number(Ty::U64, element_size),
             self.single(length)?.expr.to(Ty::U64),
-            team.lane().to(Ty::U64),
-            call(Ty::U32, "team_size", [Expr::u32(team.width)]).to(Ty::U64),
+            participants.lane().to(Ty::U64),
+            call(Ty::U32, "team_size", [Expr::u32(participants.width)]).to(Ty::U64),
         ];
         self.code.emit(perform("copy_elements", arguments));
         let event = Scalar::LONG.constant(0);

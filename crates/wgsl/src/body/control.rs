@@ -4,7 +4,7 @@
 //! natural loop. Work items therefore meet again after every block, which barriers need. One big
 //! `loop { switch pc }` would pass validation too, and give wrong results.
 
-use super::code::{Code, DONE, PC, pc};
+use super::code::{DONE, FunctionBuilder, PC, pc};
 use super::{Body, Callee};
 use crate::KernelFailure;
 use crate::shader::Context;
@@ -25,7 +25,7 @@ const MAX_LOOP_DEPTH: usize = 24;
 pub(crate) fn lower(context: &mut Context, symbol: Symbol, function: &Function) -> Lowered<wgsl::Function> {
     let number = context.callees.len();
     let types = context.statics.types(symbol);
-    let code = Code::default();
+    let code = FunctionBuilder::default();
     let mut body =
         Body { context, symbol, function, types, code, into_built_ins: HashSet::default(), used: OnceCell::new() };
 
@@ -35,7 +35,7 @@ pub(crate) fn lower(context: &mut Context, symbol: Symbol, function: &Function) 
     // A driver that ends a loop early leaves `pc` inside it.
     body.code.emit_unguarded(Statement::when(pc().differs(DONE), [fail(KernelFailure::LoopCutShort)]));
 
-    let is_collective = body.code.meetings > 0;
+    let is_collective = body.code.barriers > 0;
     let mut start = Expr::u32(0);
     if is_collective {
         params.push((Name::Fixed("is_here"), Ty::Bool));
@@ -78,13 +78,13 @@ impl Body<'_, '_> {
         if depth > MAX_LOOP_DEPTH {
             return refuse("loops nested too deeply");
         }
-        let meetings_before = self.code.meetings;
+        let barriers_before = self.code.barriers;
         let outer = self.code.swap_statements(Vec::new());
         self.region(loops, members, depth)?;
         let turn = self.code.swap_statements(outer);
 
         let mut goes_on = pc().equals(header as u64);
-        if self.code.meetings > meetings_before {
+        if self.code.barriers > barriers_before {
             // Those that have left the loop keep the others company at its barriers.
             goes_on = call(Ty::Bool, "anyone", [goes_on]);
         }

@@ -17,7 +17,7 @@ use super::arithmetic;
 use super::shader::Context;
 use super::value::{Value, WgslScalar};
 use super::wgsl::{Expr, Name, Statement, Ty, call};
-use code::Code;
+use code::FunctionBuilder;
 use foldhash::HashSet;
 use imgtool_base::prose::{elide, printable};
 use imgtool_base::view::little_endian;
@@ -36,7 +36,7 @@ struct Body<'b, 'c> {
     symbol: Symbol,
     function: &'b Function,
     types: Types<'c>,
-    code: Code,
+    code: FunctionBuilder,
     /// The addresses that it has derived from built-in variables.
     into_built_ins: HashSet<Id>,
     /// The ids that it reads, which are seldom asked for.
@@ -152,8 +152,12 @@ impl Body<'_, '_> {
     fn operation(&mut self, operation: &Operation, result: Typed) -> Lowered<Vec<Value>> {
         match *operation {
             Operation::Undefined => {
-                let unset = u64::from(self.context.launch.unset);
-                Ok(self.scalars(result.ty)?.into_iter().map(|scalar| scalar.constant(unset << 32 | unset)).collect())
+                let uninit_pattern = u64::from(self.context.launch.uninit_pattern);
+                Ok(self
+                    .scalars(result.ty)?
+                    .into_iter()
+                    .map(|scalar| scalar.constant(uninit_pattern << 32 | uninit_pattern))
+                    .collect())
             }
             Operation::Same(value) => {
                 self.note_derived(result.id, value);

@@ -28,17 +28,17 @@ impl Body<'_, '_> {
         if scope == Scope::Workgroup { self.context.launch.items() } else { self.context.sub_group }
     }
 
-    /// A barrier that all `width` work items of a team have to reach together.
-    pub(super) fn meet(&mut self, width: u64) {
+    /// A barrier that all `width` work items of a scope have to reach together.
+    pub(super) fn checked_barrier(&mut self, width: u64) {
         if width > 1 {
             self.code.emit_together(perform("meet", [Expr::u32(width), self.code.is_here()]));
         } else {
-            self.keep_step();
+            self.uniform_barrier();
         }
     }
 
     /// A barrier that only orders memory, for whichever work items are there.
-    pub(super) fn keep_step(&mut self) {
+    pub(super) fn uniform_barrier(&mut self) {
         self.code.emit_together(perform("keep_step", []));
     }
 
@@ -70,13 +70,13 @@ impl Body<'_, '_> {
             && self.may_order(order)?
         {
             self.check_reach(order)?;
-            // A team of one needs no order within itself.
-            let is_within_team =
+            // A single work item needs no order within itself.
+            let is_within_participants =
                 scope.is_some() && self.unsigned_constant(order.scope)? == scope.map(|scope| scope as u64);
-            is_needed |= !is_within_team;
+            is_needed |= !is_within_participants;
         }
         if is_needed {
-            self.meet(width);
+            self.checked_barrier(width);
         }
         Ok(())
     }

@@ -23,8 +23,8 @@ pub(crate) struct Selection {
 
 impl Selection {
     /// The options for a program that sets no specialization constant.
-    pub(crate) fn options(&self) -> select::Options {
-        select::Options { state: self.state, sets_constants: false, rules: self.syclbin_rules }
+    pub(crate) fn options(&self) -> select::SelectOptions {
+        select::SelectOptions { state: self.state, sets_constants: false, rules: self.syclbin_rules }
     }
 }
 

@@ -5,7 +5,7 @@ use clap::{Args, ValueHint};
 use imgtool::{Image, Scan};
 use imgtool_analysis::report::extract;
 use imgtool_base::prose::{printable, some_of};
-use imgtool_images::input::scan::Search;
+use imgtool_images::input::scan::UnregisteredSearch;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
@@ -28,19 +28,19 @@ pub(crate) struct Unregistered {
 }
 
 impl Unregistered {
-    pub(crate) fn search(&self) -> Search {
-        if self.unregistered { Search::List } else { Search::Skip }
+    pub(crate) fn search(&self) -> UnregisteredSearch {
+        if self.unregistered { UnregisteredSearch::List } else { UnregisteredSearch::Skip }
     }
 }
 
 impl Paths {
     /// Reads the paths, and says on standard error what is damaged or has no images.
     pub(crate) fn scan(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
-        self.scan_searching(Search::Skip, ui)
+        self.scan_searching(UnregisteredSearch::Skip, ui)
     }
 
     /// Like [`Paths::scan`], with a search for unregistered SPIR-V.
-    pub(crate) fn scan_searching(&self, search: Search, ui: &mut Ui) -> ManuallyDrop<Scan> {
+    pub(crate) fn scan_searching(&self, search: UnregisteredSearch, ui: &mut Ui) -> ManuallyDrop<Scan> {
         let scan = self.scan_with_host_files(search, ui);
         note_files_without_images(&scan, ui);
         scan
@@ -48,7 +48,7 @@ impl Paths {
 
     /// Like [`Paths::scan`], with the libraries that their run paths lead to.
     pub(crate) fn scan_as_loaded(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
-        let mut scan = self.scan_with_host_files(Search::Skip, ui);
+        let mut scan = self.scan_with_host_files(UnregisteredSearch::Skip, ui);
         if !add_libraries(&mut scan, ui) {
             note_files_without_images(&scan, ui);
         }
@@ -57,7 +57,7 @@ impl Paths {
 
     /// Like [`Paths::scan_as_loaded`], but a file without images is nothing to remark on.
     pub(crate) fn scan_with_libraries(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
-        let mut scan = self.scan_with_host_files(Search::Skip, ui);
+        let mut scan = self.scan_with_host_files(UnregisteredSearch::Skip, ui);
         add_libraries(&mut scan, ui);
         scan
     }
@@ -65,7 +65,7 @@ impl Paths {
     /// Like [`Paths::scan`], but a file without images is nothing to remark on.
     ///
     /// The scan is never freed: for a large library that takes a tenth as long as reading it.
-    fn scan_with_host_files(&self, search: Search, ui: &mut Ui) -> ManuallyDrop<Scan> {
+    fn scan_with_host_files(&self, search: UnregisteredSearch, ui: &mut Ui) -> ManuallyDrop<Scan> {
         let scan = with_progress("reading", |progress| Scan::searching(&self.paths, search, progress));
         ui.report(&scan.errors);
         ui.note_skipped(&scan.skipped);

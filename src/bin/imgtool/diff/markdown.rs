@@ -4,7 +4,7 @@ use super::growth::{GrowthRow, GrowthTable};
 use super::outline::{Outline, Section, TargetRow, patch_text, status_word};
 use crate::ui::{Outcome, Ui};
 use imgtool::{Problem, Skipped};
-use imgtool_analysis::report::diff::{Patch, Verdict};
+use imgtool_analysis::report::diff::{Patch, RuleVerdict};
 use imgtool_base::names::{READABLE, ShortNames};
 use imgtool_base::prose::{elide, grouped, printable};
 
@@ -18,7 +18,7 @@ const SAFE_BAR: &str = "∣";
 
 pub(super) fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
     ui.painted(format_args!("### {}\n", outline.headline))?;
-    for Verdict { rule, status, reason, .. } in outline.gate {
+    for RuleVerdict { rule, status, reason, .. } in outline.gate {
         ui.painted(format_args!("- **{}** {}: {}", status_word(*status), span(rule), span(&elide(reason, MAX_WIDTH))))?;
     }
     if !outline.gate.is_empty() {

@@ -11,7 +11,7 @@ use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::{ValueEnum, ValueHint};
 use imgtool::{Problem, Skipped};
 use imgtool_analysis::report::diff;
-use imgtool_analysis::report::diff::{Diff, Options, Patch, Rename, Rule, Side, Verdict};
+use imgtool_analysis::report::diff::{Diff, DiffOptions, GateRule, Patch, Rename, RuleVerdict, Side};
 use imgtool_base::error::Result;
 use imgtool_base::prose::{counted, printable};
 use imgtool_images::input::filter::{Filter, Kernels};
@@ -42,7 +42,7 @@ pub(crate) struct Opts {
     new: PathBuf,
     /// Exit 1 only for these: added, removed, changed, lost-arch, requirements, spills, growth=5%, growth=10MB
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
-    fail_on: Vec<Rule>,
+    fail_on: Vec<GateRule>,
     /// Give an answer although files that might hold device code were not read
     #[arg(long)]
     allow_skipped: bool,
@@ -79,7 +79,7 @@ struct Json<'a> {
     #[serde(flatten)]
     diff: &'a Diff,
     /// A verdict for each rule of `--fail-on`.
-    gate: &'a [Verdict],
+    gate: &'a [RuleVerdict],
     code: &'a [Patch],
     errors: Vec<&'a Problem>,
     skipped: Vec<&'a Skipped>,
@@ -93,12 +93,12 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut old = read(&opts.old)?;
     let mut new = read(&opts.new)?;
     let unsaved = Side::drop_unregistered_if_unsaved(&mut old, &mut new);
-    Side::bill_alike(&mut old, &mut new);
+    Side::attribute_alike(&mut old, &mut new);
     report_on_side(&old, &opts.old, &filter, ui);
     report_on_side(&new, &opts.new, &filter, ui);
     // A side that could not be read at all would look like the loss of every kernel.
     if is_unreadable(&old) || is_unreadable(&new) {
-        return Ok(Exit::Trouble);
+        return Ok(Exit::Error);
     }
     if !filter.is_empty() && !has_images(&old) && !has_images(&new) {
         return Ok(ui.fail("the filters leave nothing to compare; `imgtool list` shows what there is"));
@@ -109,7 +109,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
 
     let kernels = named_kernels(&filter, &old, &new)?;
     let options =
-        Options { strict: opts.strict, renames: opts.rename.clone(), kernels, allows_skipped: opts.allow_skipped };
+        DiffOptions { strict: opts.strict, renames: opts.rename.clone(), kernels, allows_skipped: opts.allow_skipped };
     let mut diff = diff::diff(&old.listing, &new.listing, &options);
     if unsaved > 0 {
         let images = counted(unsaved, "image");

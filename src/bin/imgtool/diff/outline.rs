@@ -3,7 +3,7 @@
 use super::growth::GrowthTable;
 use super::rows;
 use super::rows::{Row, change_in_bytes};
-use imgtool_analysis::report::diff::{Diff, Entry, Patch, Target, Verdict};
+use imgtool_analysis::report::diff::{Diff, KernelDiff, Patch, RuleVerdict, Target};
 use imgtool_analysis::report::status::Status;
 use imgtool_base::names::brief;
 use imgtool_base::prose::{bytes, counted, grouped};
@@ -61,11 +61,11 @@ pub(super) struct Outline<'a> {
     /// The kinds of noise that were passed over.
     pub ignored: String,
     pub not_compared: Vec<String>,
-    pub gate: &'a [Verdict],
+    pub gate: &'a [RuleVerdict],
 }
 
 impl<'a> Outline<'a> {
-    pub(super) fn new(diff: &Diff, gate: &'a [Verdict], limit: Limit) -> Outline<'a> {
+    pub(super) fn new(diff: &Diff, gate: &'a [RuleVerdict], limit: Limit) -> Outline<'a> {
         let mut sections = sections(diff);
         sections.retain(|section| !section.rows.is_empty());
         let rows_each = limit.rows_each(sections.len());
@@ -159,9 +159,9 @@ impl Section {
 /// Every section in its order, also the empty ones.
 fn sections(diff: &Diff) -> Vec<Section> {
     let kernels = &diff.kernels;
-    let (risky, plain): (Vec<&Entry>, Vec<&Entry>) =
+    let (risky, plain): (Vec<&KernelDiff>, Vec<&KernelDiff>) =
         kernels.changed.iter().partition(|entry| entry.changes.iter().any(|change| change.is_dangerous));
-    let (spilling, added): (Vec<&Entry>, Vec<&Entry>) =
+    let (spilling, added): (Vec<&KernelDiff>, Vec<&KernelDiff>) =
         kernels.added.iter().partition(|entry| entry.spill_bytes.is_some());
     let (worse, better): (Vec<_>, Vec<_>) = diff.resources.iter().partition(|change| change.is_worse());
     vec![

@@ -1,6 +1,6 @@
 //! The rows of each section of an outline.
 
-use imgtool_analysis::report::diff::{CostChange, Diff, Entry, Target, Transfer};
+use imgtool_analysis::report::diff::{CostChange, Diff, KernelDiff, Target, Transfer};
 use imgtool_base::names::{ShortNames, is_wrapper};
 use imgtool_base::prose::{bytes, counted, grouped};
 use imgtool_images::model::arch::Arch;
@@ -110,8 +110,8 @@ pub(super) fn regrouped(target: &Target) -> Option<Row> {
 
 /// One row for each kernel, however many targets it is in, with the worst new spills and then the largest
 /// change in size first, and range wrappers last.
-pub(super) fn kernels<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Row> {
-    let mut by_name: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
+pub(super) fn kernels<'a>(entries: impl IntoIterator<Item = &'a KernelDiff>) -> Vec<Row> {
+    let mut by_name: BTreeMap<&str, Vec<&KernelDiff>> = BTreeMap::new();
     for entry in entries {
         by_name.entry(&entry.name).or_default().push(entry);
     }
@@ -121,13 +121,13 @@ pub(super) fn kernels<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<R
 }
 
 /// The row of one kernel, from its entry for each target.
-fn kernel(entries: &[&Entry]) -> Row {
+fn kernel(entries: &[&KernelDiff]) -> Row {
     let remarks: Vec<String> = entries.chunk_by(|a, b| a.changes == b.changes).map(shared_changes).collect();
     Row::of_kernel(&entries[0].name, remarks.join("; "))
 }
 
 /// The targets of entries that changed alike, and how they did.
-fn shared_changes(alike: &[&Entry]) -> String {
+fn shared_changes(alike: &[&KernelDiff]) -> String {
     const LONG_FACT: usize = 200;
 
     let targets: Vec<&str> = alike.iter().map(|entry| entry.target.as_str()).collect();
@@ -143,11 +143,11 @@ fn shared_changes(alike: &[&Entry]) -> String {
     remark.trim_end_matches([':', ' ']).to_owned()
 }
 
-fn spills(entries: &[&Entry]) -> Option<u64> {
+fn spills(entries: &[&KernelDiff]) -> Option<u64> {
     entries.iter().filter_map(|entry| entry.spill_bytes).max()
 }
 
-fn growth(entries: &[&Entry]) -> i64 {
+fn growth(entries: &[&KernelDiff]) -> i64 {
     entries.iter().map(|entry| entry.size_change).sum()
 }
 

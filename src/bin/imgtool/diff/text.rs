@@ -6,7 +6,7 @@ use super::rows::Row;
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::{Last, Table};
 use crate::ui::{BOLD, DIM, GREEN, Outcome, PLAIN, RED, Ui, YELLOW, columns};
-use imgtool_analysis::report::diff::{Patch, Verdict};
+use imgtool_analysis::report::diff::{Patch, RuleVerdict};
 use imgtool_analysis::report::status::Status;
 use imgtool_base::names::ShortNames;
 use imgtool_base::prose::{elide, grouped, printable};
@@ -49,11 +49,11 @@ pub(super) fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcom
 }
 
 /// It comes last, where the reader of a failed job's log looks first.
-fn print_gate(gate: &[Verdict], ui: &mut Ui) -> Outcome {
+fn print_gate(gate: &[RuleVerdict], ui: &mut Ui) -> Outcome {
     if !gate.is_empty() {
         ui.blank_line()?;
     }
-    for Verdict { rule, status, reason, .. } in gate {
+    for RuleVerdict { rule, status, reason, .. } in gate {
         let style = match status {
             Status::Passed(_) => GREEN,
             Status::Unknown => YELLOW,

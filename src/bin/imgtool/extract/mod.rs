@@ -7,7 +7,7 @@ use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::Scan;
 use imgtool_analysis::report::extract;
-use imgtool_analysis::report::extract::{Existing, MANIFEST, Names, Naming, Options, Receipt};
+use imgtool_analysis::report::extract::{Existing, ExtractOptions, MANIFEST, Names, Naming, Receipt};
 use imgtool_analysis::report::listing::{Detail, Listing};
 use imgtool_analysis::runtime::select;
 use imgtool_analysis::runtime::select::{Choice, Registry};
@@ -65,8 +65,8 @@ pub(crate) struct Opts {
 }
 
 impl Opts {
-    fn options(&self) -> Options {
-        Options { stored: self.stored, unpack: self.unpack, existing: Existing::from_force(self.force) }
+    fn options(&self) -> ExtractOptions {
+        ExtractOptions { stored: self.stored, unpack: self.unpack, existing: Existing::from_force(self.force) }
     }
 }
 
@@ -128,7 +128,7 @@ pub(crate) fn write_with_manifest(
     scan: &Scan,
     names: &Names,
     folder: &Path,
-    options: Options,
+    options: ExtractOptions,
     ui: &mut Ui,
 ) -> Outcome<Listing> {
     if scan.images().next().is_none() {
@@ -164,16 +164,16 @@ fn chosen_images(opts: &Opts, scan: &Scan, ui: &mut Ui) -> Outcome<HashSet<(usiz
     };
 
     let mut chosen = HashSet::new();
-    let mut first_trouble = None;
+    let mut first_diagnostic = None;
     for kernel in kernels {
         let choice = select::select(&registry, kernel, &device, opts.selection.options());
         chosen.extend(choice.images().map(|image| image.key()));
-        if first_trouble.is_none() && !choice.is_workable() {
-            first_trouble = Some(why_unworkable(&choice));
+        if first_diagnostic.is_none() && !choice.is_workable() {
+            first_diagnostic = Some(why_unworkable(&choice));
         }
     }
-    if let Some(trouble) = first_trouble {
-        ui.note(trouble);
+    if let Some(diagnostic) = first_diagnostic {
+        ui.note(diagnostic);
     }
     Ok(chosen)
 }

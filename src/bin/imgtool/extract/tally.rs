@@ -1,6 +1,6 @@
 //! How much `extract` wrote.
 
-use imgtool_analysis::report::extract::{Options, Receipt};
+use imgtool_analysis::report::extract::{ExtractOptions, Receipt};
 use imgtool_analysis::report::listing::Listing;
 use imgtool_base::prose::{bytes, counted};
 use std::fmt;
@@ -17,7 +17,7 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub(super) fn of_manifest(manifest: &Listing, options: Options) -> Tally {
+    pub(super) fn of_manifest(manifest: &Listing, options: ExtractOptions) -> Tally {
         let mut tally = Tally::default();
         for image in manifest.files.iter().flat_map(|file| &file.images) {
             if image.file.is_some() {

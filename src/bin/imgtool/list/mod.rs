@@ -11,7 +11,7 @@ use crate::ui::{BOLD, Exit, Outcome, Ui, with_progress};
 use imgtool::{File, Scan};
 use imgtool_analysis::report::baseline;
 use imgtool_analysis::report::listing::{Detail, Listing};
-use imgtool_images::input::scan::Search;
+use imgtool_images::input::scan::UnregisteredSearch;
 use imgtool_images::model::resources::Figure;
 use overview::Scope;
 use places::Places;
@@ -64,7 +64,7 @@ pub(crate) struct Opts {
 
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     // `diff` compares all the code that a file has.
-    let search = if opts.baseline { Search::List } else { opts.unregistered.search() };
+    let search = if opts.baseline { UnregisteredSearch::List } else { opts.unregistered.search() };
     let mut scan = opts.paths.scan_searching(search, ui);
     let wanted = opts.filters.apply(&mut scan, ui);
     let has_images = scan.images().next().is_some();

@@ -63,7 +63,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         skip: opts.skip,
         count: opts.count,
         max_size: opts.max_size,
-        patience: opts.timeout,
+        timeout: opts.timeout,
         poll_timeout: opts.poll_timeout,
     };
     if let Some(note) = record::cache_note() {
@@ -80,7 +80,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     // A command that has failed may not have come as far as the kernel, and its own status says more.
     let lacks_a_kernel = status == 0 && !(summary.unmatched.is_empty() && summary.unrecorded.is_empty());
     if summary.kept.is_empty() || lacks_a_kernel {
-        return Ok(Exit::Trouble);
+        return Ok(Exit::Error);
     }
     Ok(Exit::Passed(status as u8))
 }

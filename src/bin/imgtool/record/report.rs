@@ -26,7 +26,7 @@ pub(super) fn notes(summary: &Summary, options: &Options, ui: &mut Ui) {
         ));
     }
     for kept in &summary.kept {
-        note_troubles(kept, summary, ui);
+        note_diagnostics(kept, summary, ui);
     }
     if summary.kept.is_empty() {
         ui.note(format_args!("nothing was recorded{}", why_nothing(summary, options)));
@@ -61,7 +61,7 @@ fn launches(count: u64) -> String {
     if count == 1 { "1 launch".to_owned() } else { format!("{} launches", grouped(count)) }
 }
 
-fn note_troubles(kept: &Kept, summary: &Summary, ui: &mut Ui) {
+fn note_diagnostics(kept: &Kept, summary: &Summary, ui: &mut Ui) {
     let folder = kept.folder.display();
     for gap in kept.gaps.iter().take(GAPS_SHOWN) {
         ui.note(format_args!("{folder} is not whole: {gap}"));

@@ -129,7 +129,7 @@ fn exit(runs: &[Run]) -> Exit {
     let mut statuses: BTreeSet<Status> = runs.iter().map(Run::status).collect();
     let has_passed = statuses.remove(&Status::Ok);
     let is_in_doubt = statuses.remove(&Status::Inconclusive);
-    if statuses.is_empty() && is_in_doubt { Exit::Trouble } else { Exit::from(statuses.is_empty() && has_passed) }
+    if statuses.is_empty() && is_in_doubt { Exit::Error } else { Exit::from(statuses.is_empty() && has_passed) }
 }
 
 /// The kernels to launch. If there are none, it says why.

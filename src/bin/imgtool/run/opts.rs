@@ -173,7 +173,7 @@ impl Opts {
             load_only: self.load_only,
             edit: self.image.as_deref().map(Edit::read).transpose()?.map(Arc::new),
             repeats: self.repeat,
-            selection: select::Options { sets_constants: !self.spec.is_empty(), ..self.selection.options() },
+            selection: select::SelectOptions { sets_constants: !self.spec.is_empty(), ..self.selection.options() },
         })
     }
 

@@ -6,7 +6,7 @@ use crate::args::{DeviceFlags, Filters, Paths, Selection, restore_extracted, ver
 use crate::ui::{Exit, Outcome, Ui};
 use imgtool::{Error, Scan};
 use imgtool_analysis::runtime::select;
-use imgtool_analysis::runtime::select::{Choice, Prospect, Registry};
+use imgtool_analysis::runtime::select::{Choice, Compatibility, Registry};
 use imgtool_images::input::filter::Filter;
 
 /// Explain which image the SYCL runtime would pick for a kernel, and why not the others
@@ -48,15 +48,15 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
         (Err(cause), _) | (_, Err(cause)) => return nothing_to_choose(&cause, ui),
     };
 
-    let options = select::Options { sets_constants: !opts.spec.is_empty(), ..opts.selection.options() };
+    let options = select::SelectOptions { sets_constants: !opts.spec.is_empty(), ..opts.selection.options() };
     let mut choice = select::select(&registry, kernel, &device, options);
     choice.clash = select::rivals::warning(&registry, kernel, &choice);
-    let prospect = Prospect::of(&registry, kernel, &device, &choice);
+    let compatibility = Compatibility::of(&registry, kernel, &device, &choice);
     if ui.json {
-        ui.print_json(&render::json(Some(kernel), Some(&device), &choice, Some(&prospect)))?;
+        ui.print_json(&render::json(Some(kernel), Some(&device), &choice, Some(&compatibility)))?;
     } else {
         render::verdict(kernel, &device, &choice, ui)?;
-        render::outcome(&choice, &prospect, ui)?;
+        render::outcome(&choice, &compatibility, ui)?;
         ui.blank_line()?;
         render::candidates(&choice, &scan, ui)?;
     }

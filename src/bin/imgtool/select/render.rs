@@ -6,7 +6,7 @@ use crate::ui::{DIM, FIELD_INDENT, GREEN, Outcome, PLAIN, RED, Ui, YELLOW};
 use imgtool::Scan;
 use imgtool_analysis::report::listing::SCHEMA;
 use imgtool_analysis::runtime::device::Device;
-use imgtool_analysis::runtime::select::{self, Candidate, Choice, Prospect, Ref, Verdict};
+use imgtool_analysis::runtime::select::{self, Candidate, Choice, Compatibility, ImageVerdict, Ref};
 use imgtool_base::prose::counted;
 use serde_json::{Value as Json, json};
 
@@ -40,17 +40,17 @@ pub(super) fn verdict(kernel: &str, device: &Device, choice: &Choice, ui: &mut U
 }
 
 /// Prints what the driver makes of the selected image.
-pub(super) fn outcome(choice: &Choice, prospect: &Prospect, ui: &mut Ui) -> Outcome {
+pub(super) fn outcome(choice: &Choice, compatibility: &Compatibility, ui: &mut Ui) -> Outcome {
     if choice.selected().is_none() {
         return Ok(());
     }
-    let (style, words) = match prospect.outcome() {
+    let (style, words) = match compatibility.outcome() {
         select::Outcome::Native => (GREEN, "runs natively"),
         select::Outcome::Jit => (GREEN, "runs by JIT"),
         select::Outcome::Unknown => (YELLOW, "cannot tell"),
         select::Outcome::Fails => (RED, "fails"),
     };
-    let cause = prospect.cause().map(|cause| format!(": {cause}")).unwrap_or_default();
+    let cause = compatibility.cause().map(|cause| format!(": {cause}")).unwrap_or_default();
     ui.field(style, "outcome", format_args!("{words}{cause}"))
 }
 
@@ -59,7 +59,7 @@ pub(super) fn candidates(choice: &Choice, scan: &Scan, ui: &mut Ui) -> Outcome {
     let mut table = Table::new(&[Left("FILE"), Right("#"), Left("TARGET"), Left("VERDICT")], "REASON").wrapping();
     let mut hidden = 0;
     for (row, candidate) in choice.candidates.iter().enumerate() {
-        let is_selected = candidate.verdict == Verdict::Selected;
+        let is_selected = candidate.verdict == ImageVerdict::Selected;
         if row >= MAX_ROWS && !is_selected {
             hidden += 1;
             continue;
@@ -81,7 +81,7 @@ pub(super) fn json(
     kernel: Option<&str>,
     device: Option<&Device>,
     choice: &Choice,
-    prospect: Option<&Prospect>,
+    compatibility: Option<&Compatibility>,
 ) -> Json {
     let candidates: Vec<Json> = choice.candidates.iter().map(candidate_json).collect();
     json!({
@@ -92,9 +92,9 @@ pub(super) fn json(
         "dependencies": choice.dependencies,
         "candidates": candidates,
         "reason": choice.reason,
-        "will_load": choice.is_workable() && prospect.is_some_and(|prospect| prospect.obstacle.is_none() && !prospect.is_damaged),
-        "outcome": prospect.map(Prospect::outcome),
-        "cause": prospect.and_then(Prospect::cause),
+        "will_load": choice.is_workable() && compatibility.is_some_and(|compatibility| compatibility.failure_reason.is_none() && !compatibility.is_damaged),
+        "outcome": compatibility.map(Compatibility::outcome),
+        "cause": compatibility.and_then(Compatibility::cause),
         "runtime_libraries": choice.runtime_libraries(),
         "better": choice.better,
         "unknown": choice.unknown,

@@ -7,7 +7,7 @@ use crate::args::{Watched, shell_status};
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::Scan;
-use imgtool_analysis::report::extract::{Existing, Guard, MANIFEST, Names, Naming, Options};
+use imgtool_analysis::report::extract::{Existing, ExtractOptions, Guard, MANIFEST, Names, Naming};
 use imgtool_base::prose::{counted, printable};
 use imgtool_base::sys::process::ending_signal;
 use imgtool_watch::trace;
@@ -71,14 +71,20 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     if let Some(folder) = &opts.output {
         if usage.used.is_empty() {
             ui.note(format_args!("no image is known to be used, so nothing was written to {}", folder.display()));
-            return Ok(Exit::Trouble);
+            return Ok(Exit::Error);
         }
         // Any of those that fit an ambiguous match may be the one that ran.
         let candidates = usage.used.iter().flat_map(|used| used.lookalikes.iter().chain([&used.at]));
         let keys: HashSet<_> = candidates.map(|image| image.key()).collect();
         let names = Names::new(&scan, Naming::Descriptive);
         scan.retain(|file, image| keys.contains(&(file, image.index)));
-        crate::extract::write_with_manifest(&scan, &names, folder, Options { existing, ..Options::default() }, ui)?;
+        crate::extract::write_with_manifest(
+            &scan,
+            &names,
+            folder,
+            ExtractOptions { existing, ..ExtractOptions::default() },
+            ui,
+        )?;
         ui.note(format_args!("wrote {} to {}", counted(keys.len(), "image"), folder.display()));
     }
     Ok(Exit::Passed(status as u8))

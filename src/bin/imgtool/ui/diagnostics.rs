@@ -22,7 +22,7 @@ impl Ui {
     /// Prints an error, and returns the exit that goes with it.
     pub(crate) fn fail(&mut self, message: impl Display) -> Exit {
         self.diagnose(RED, "error:", message);
-        Exit::Trouble
+        Exit::Error
     }
 
     /// Like [`Ui::report`], for an error that names its file itself.

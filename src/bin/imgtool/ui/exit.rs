@@ -11,7 +11,7 @@ pub(crate) enum Exit {
     Yes,
     No,
     /// There is no answer, and the reason has been printed.
-    Trouble,
+    Error,
     /// The status of a traced command.
     #[cfg_attr(not(unix), allow(dead_code))]
     Passed(u8),
@@ -28,7 +28,7 @@ impl From<Status> for Exit {
         match status {
             Status::Passed(_) => Exit::Yes,
             Status::Failed => Exit::No,
-            Status::Unknown => Exit::Trouble,
+            Status::Unknown => Exit::Error,
         }
     }
 }
@@ -61,7 +61,7 @@ impl Ui {
             Exit::Passed(status) => status,
             Exit::Yes if !self.saw_damage => 0,
             Exit::No if !self.saw_damage => 1,
-            Exit::Yes | Exit::No | Exit::Trouble => 2,
+            Exit::Yes | Exit::No | Exit::Error => 2,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! From the text of a baseline to a listing.
 
-use super::record::{Code, Image, Instance, Kernel, Kind};
+use super::record::{Image, ImageClass, InstanceRecord, KernelRecord, MachineCodeRecord};
 use crate::report::listing::{FileEntry, ImageEntry, KernelEntry, Listing, PartEntry, SCHEMA};
 use imgtool_base::bail;
 use imgtool_base::error::{Context, ErrorKind, Result};
@@ -28,8 +28,8 @@ struct Baseline<'a> {
     #[serde(borrow)]
     kinds: BTreeMap<String, &'a RawValue>,
     images: BTreeMap<String, Vec<Image>>,
-    kernels: Vec<Kernel>,
-    functions: Vec<Kernel>,
+    kernels: Vec<KernelRecord>,
+    functions: Vec<KernelRecord>,
     errors: Vec<Problem>,
     #[serde(default)]
     skipped: Vec<Skipped>,
@@ -84,7 +84,8 @@ impl Placed {
         let key = elide(&record.kind, SHOWN);
         let Some(text) = kinds.get(&record.kind) else { bail!(Damaged, "it lacks the kind `{key}`") };
         budget.spend(text.get().len() as u64)?;
-        let kind: Kind = serde_json::from_str(text.get()).context(ErrorKind::Damaged, format!("the kind `{key}`"))?;
+        let kind: ImageClass =
+            serde_json::from_str(text.get()).context(ErrorKind::Damaged, format!("the kind `{key}`"))?;
         if kind.parts.len() != record.parts.len() {
             bail!(Damaged, "an image has {} parts, and its kind `{key}` {}", record.parts.len(), kind.parts.len());
         }
@@ -101,13 +102,13 @@ impl Placed {
     }
 
     /// A kernel of this image, as yet without its names.
-    fn entry(&self, instance: Instance, budget: &Budget) -> Result<KernelEntry> {
+    fn entry(&self, instance: InstanceRecord, budget: &Budget) -> Result<KernelEntry> {
         let in_full = |arch: String| self.archs.get(&arch).cloned().unwrap_or(arch);
         let ir = instance.ir.into_iter().map(|(arch, hash)| (in_full(arch), hash)).collect();
         let mut fingerprint =
             Fingerprint { ir, binary: BTreeMap::new(), other_code: instance.other_code, size: instance.size };
         let mut resources = Vec::new();
-        for Code { archs, hash, figures } in instance.code {
+        for MachineCodeRecord { archs, hash, figures } in instance.code {
             budget.spend(archs.len() as u64 * hash.as_ref().map_or(0, String::len) as u64)?;
             for arch in archs.into_iter().map(in_full) {
                 resources.extend(figures.map(|figures| figures.on((arch != GENERIC).then(|| arch.clone()))));
@@ -128,13 +129,13 @@ impl Placed {
 
 /// Gives each image its kernels or its functions, as `list_of` chooses.
 fn add_entries(
-    lines: Vec<Kernel>,
+    lines: Vec<KernelRecord>,
     groups: &mut Groups,
     budget: &Budget,
     list_of: fn(&mut ImageEntry) -> &mut Vec<KernelEntry>,
 ) -> Result<()> {
     let mangled = mangled_names(&lines, budget)?;
-    let demangle = |(name, line): (&String, &Kernel)| {
+    let demangle = |(name, line): (&String, &KernelRecord)| {
         let demangled = names::demangle(name);
         budget.spend((name.len() + demangled.len()) as u64 * line.instances.len().max(1) as u64)?;
         Ok(demangled)
@@ -154,7 +155,7 @@ fn add_entries(
 }
 
 /// A merge that went wrong shows here, as a line that comes twice or a name that no longer fits its id.
-fn mangled_names(lines: &[Kernel], budget: &Budget) -> Result<Vec<String>> {
+fn mangled_names(lines: &[KernelRecord], budget: &Budget) -> Result<Vec<String>> {
     let mut all: Vec<String> = Vec::with_capacity(lines.len());
     for line in lines {
         let id = elide(&line.id, SHOWN);

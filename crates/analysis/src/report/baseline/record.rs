@@ -2,7 +2,7 @@
 //!
 //! Those that come by the thousand are written as arrays, from which serde reads a struct's fields in order.
 
-use super::name::Name;
+use super::name::MangledName;
 use crate::report::listing::ImageEntry;
 use imgtool_base::compression::Compression;
 use imgtool_images::model::format::Format;
@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 /// What many images have in common. Its key is a hash of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Kind {
+pub(super) struct ImageClass {
     pub target: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub archs: Vec<String>,
@@ -55,9 +55,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-impl Kind {
-    pub(super) fn of(image: &ImageEntry) -> Kind {
-        Kind {
+impl ImageClass {
+    pub(super) fn of(image: &ImageEntry) -> ImageClass {
+        ImageClass {
             target: image.target.clone(),
             archs: image.archs.clone(),
             format: image.format,
@@ -107,9 +107,9 @@ impl Kind {
 pub(super) struct Image {
     pub file: String,
     pub kind: String,
-    pub size: Size,
+    pub size: SizeRecord,
     /// One for each part of its kind.
-    pub parts: Vec<Size>,
+    pub parts: Vec<SizeRecord>,
     /// Only where it has to stand for a kernel that has no fingerprint.
     pub sha256: Option<String>,
     /// The hash of its fingerprint, whose other half is in its kind.
@@ -126,20 +126,20 @@ impl Serialize for Image {
 /// The bytes of an image or a part.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a size, or [stored, plain]")]
-pub(super) enum Size {
+pub(super) enum SizeRecord {
     Plain(u64),
     Compressed(u64, u64),
 }
 
-impl Size {
-    pub(super) fn new(stored: u64, plain: u64) -> Size {
-        if stored == plain { Size::Plain(plain) } else { Size::Compressed(stored, plain) }
+impl SizeRecord {
+    pub(super) fn new(stored: u64, plain: u64) -> SizeRecord {
+        if stored == plain { SizeRecord::Plain(plain) } else { SizeRecord::Compressed(stored, plain) }
     }
 
     pub(crate) fn stored_and_plain(self) -> (u64, u64) {
         match self {
-            Size::Plain(size) => (size, size),
-            Size::Compressed(stored, plain) => (stored, plain),
+            SizeRecord::Plain(size) => (size, size),
+            SizeRecord::Compressed(stored, plain) => (stored, plain),
         }
     }
 }
@@ -147,19 +147,19 @@ impl Size {
 /// The line of a kernel or a function.
 #[derive(Deserialize)]
 #[serde(expecting = "a kernel")]
-pub(super) struct Kernel {
+pub(super) struct KernelRecord {
     /// It also shows that the name has come back right.
     pub id: String,
-    pub name: Name,
-    pub instances: Vec<Instance>,
+    pub name: MangledName,
+    pub instances: Vec<InstanceRecord>,
     /// The images under its id, if no other kernel is in them. An edit then changes no line but this one.
     #[serde(default)]
     pub images: Vec<Image>,
 }
 
-impl Serialize for Kernel {
+impl Serialize for KernelRecord {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Kernel { id, name, instances, images } = self;
+        let KernelRecord { id, name, instances, images } = self;
         if images.is_empty() {
             return (id, name, instances).serialize(serializer);
         }
@@ -170,7 +170,7 @@ impl Serialize for Kernel {
 /// A kernel as one image has it.
 #[derive(Deserialize)]
 #[serde(expecting = "a kernel's instance")]
-pub(super) struct Instance {
+pub(super) struct InstanceRecord {
     /// The key of the line with its image.
     pub group: String,
     /// The image's place in that line.
@@ -182,14 +182,14 @@ pub(super) struct Instance {
     pub own_size: Option<u64>,
     /// The hashes of its IR. Here and in `code`, an architecture of the image goes by its short name.
     pub ir: BTreeMap<String, String>,
-    pub code: Vec<Code>,
+    pub code: Vec<MachineCodeRecord>,
     #[serde(default)]
     pub other_code: Option<String>,
 }
 
-impl Serialize for Instance {
+impl Serialize for InstanceRecord {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Instance { group, place, signature, removed_params, fast_math, size, own_size, ir, code, other_code } =
+        let InstanceRecord { group, place, signature, removed_params, fast_math, size, own_size, ir, code, other_code } =
             self;
         (group, place, signature, removed_params, fast_math, size, own_size, ir, code, other_code).serialize(serializer)
     }
@@ -198,13 +198,13 @@ impl Serialize for Instance {
 /// The hash of a kernel's machine code and what it costs, for the architectures on which both are the same.
 #[derive(Default, Deserialize)]
 #[serde(expecting = "architectures, a hash and figures")]
-pub(super) struct Code {
+pub(super) struct MachineCodeRecord {
     pub archs: Vec<String>,
     pub hash: Option<String>,
     pub figures: Option<Figures>,
 }
 
-impl Serialize for Code {
+impl Serialize for MachineCodeRecord {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         (&self.archs, &self.hash, self.figures).serialize(serializer)
     }

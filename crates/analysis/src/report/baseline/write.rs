@@ -1,8 +1,8 @@
 //! From a listing to the text of a baseline.
 
 use super::VERSION;
-use super::name::Name;
-use super::record::{Code, Figures, Image, Instance, Kernel, Kind, Size};
+use super::name::MangledName;
+use super::record::{Figures, Image, ImageClass, InstanceRecord, KernelRecord, MachineCodeRecord, SizeRecord};
 use crate::report::diff::unversioned;
 use crate::report::listing::{FileEntry, ImageEntry, KernelEntry, Listing, SCHEMA};
 use imgtool_base::hash::Hash;
@@ -85,17 +85,17 @@ fn entries(image: &ImageEntry) -> impl Iterator<Item = &KernelEntry> {
 /// The sections in the making.
 #[derive(Default)]
 struct Tables<'a> {
-    kinds: BTreeMap<String, Kind>,
+    kinds: BTreeMap<String, ImageClass>,
     images: BTreeMap<String, Vec<Image>>,
     /// The keys of `images` under which an image has several kernels.
     shared: HashSet<String>,
-    kernels: BTreeMap<&'a str, Vec<Instance>>,
-    functions: BTreeMap<&'a str, Vec<Instance>>,
+    kernels: BTreeMap<&'a str, Vec<InstanceRecord>>,
+    functions: BTreeMap<&'a str, Vec<InstanceRecord>>,
 }
 
 impl<'a> Tables<'a> {
     fn add(&mut self, group: &str, file: &str, image: &'a ImageEntry) {
-        let kind = Kind::of(image);
+        let kind = ImageClass::of(image);
         let key = format!("{:016x}", Hash::of_bytes(json(&kind).as_bytes()).0);
         self.kinds.insert(key.clone(), kind);
 
@@ -107,8 +107,8 @@ impl<'a> Tables<'a> {
         line.push(Image {
             file: file.to_owned(),
             kind: key,
-            size: Size::new(image.stored_size, image.size),
-            parts: image.parts.iter().map(|part| Size::new(part.stored_size, part.size)).collect(),
+            size: SizeRecord::new(image.stored_size, image.size),
+            parts: image.parts.iter().map(|part| SizeRecord::new(part.stored_size, part.size)).collect(),
             sha256: image.sha256.clone().filter(|_| lacks_a_fingerprint(image)),
             fingerprint: image.fingerprint.as_ref().map(|whole| whole.hash.clone()),
         });
@@ -127,9 +127,9 @@ fn lacks_a_fingerprint(image: &ImageEntry) -> bool {
 }
 
 /// `archs` are those of the image.
-fn instance(entry: &KernelEntry, group: &str, place: usize, archs: &HashSet<&str>) -> Instance {
+fn instance(entry: &KernelEntry, group: &str, place: usize, archs: &HashSet<&str>) -> InstanceRecord {
     let key = |arch: &str| if archs.contains(arch) { Arch::verbatim(arch).short().to_owned() } else { arch.to_owned() };
-    Instance {
+    InstanceRecord {
         group: group.to_owned(),
         place,
         signature: entry.signature.clone(),
@@ -144,26 +144,34 @@ fn instance(entry: &KernelEntry, group: &str, place: usize, archs: &HashSet<&str
 }
 
 /// `key` gives the name to write for an architecture.
-fn code(entry: &KernelEntry, key: impl Fn(&str) -> String) -> Vec<Code> {
+fn code(entry: &KernelEntry, key: impl Fn(&str) -> String) -> Vec<MachineCodeRecord> {
     let mut by_arch: BTreeMap<&str, (Option<&String>, Option<Figures>)> = BTreeMap::new();
     for (arch, hash) in &entry.fingerprint.binary {
         by_arch.entry(arch).or_default().0 = Some(hash);
     }
-    for resources in Resources::most_telling(&entry.resources) {
+    for resources in Resources::most_specific(&entry.resources) {
         by_arch.entry(resources.arch.as_deref().unwrap_or(GENERIC)).or_default().1 = Some(Figures::of(resources));
     }
     let mut alike: IndexMap<_, Vec<String>> = IndexMap::new();
     for (arch, hash_and_figures) in by_arch {
         alike.entry(hash_and_figures).or_default().push(key(arch));
     }
-    alike.into_iter().map(|((hash, figures), archs)| Code { archs, hash: hash.cloned(), figures }).collect()
+    alike
+        .into_iter()
+        .map(|((hash, figures), archs)| MachineCodeRecord { archs, hash: hash.cloned(), figures })
+        .collect()
 }
 
-fn lines(by_name: BTreeMap<&str, Vec<Instance>>) -> Vec<Kernel> {
+fn lines(by_name: BTreeMap<&str, Vec<InstanceRecord>>) -> Vec<KernelRecord> {
     let mut lines = Vec::with_capacity(by_name.len());
     let mut before = "";
     for (name, instances) in by_name {
-        lines.push(Kernel { id: names::id(name), name: Name::new(name, before), instances, images: Vec::new() });
+        lines.push(KernelRecord {
+            id: names::id(name),
+            name: MangledName::new(name, before),
+            instances,
+            images: Vec::new(),
+        });
         before = name;
     }
     lines

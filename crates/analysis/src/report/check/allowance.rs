@@ -1,6 +1,6 @@
 //! `--allow ID` and `--allow ID:PATTERN`.
 
-use super::{Id, Trouble};
+use super::{Diagnostic, Id};
 use imgtool_base::names;
 use imgtool_images::model::file::PATH_SEPARATORS;
 
@@ -12,25 +12,25 @@ pub struct Allowance {
     pub pattern: Option<String>,
 }
 
-/// A trouble, parted by what is allowed of it.
+/// A diagnostic, parted by what is allowed of it.
 pub(super) struct Parted<'a> {
-    pub allowed: Option<Trouble<'a>>,
-    pub rest: Option<Trouble<'a>>,
+    pub allowed: Option<Diagnostic<'a>>,
+    pub rest: Option<Diagnostic<'a>>,
 }
 
 /// A pattern that names a kernel excuses only that one, and not the others that share its finding.
-pub(super) fn part<'a>(allowances: &[Allowance], id: Id, trouble: Trouble<'a>) -> Parted<'a> {
+pub(super) fn part<'a>(allowances: &[Allowance], id: Id, diagnostic: Diagnostic<'a>) -> Parted<'a> {
     let of_id = allowances.iter().filter(|allowance| allowance.id == id);
     let patterns: Vec<&str> = of_id.map(|allowance| allowance.pattern.as_deref().unwrap_or("*")).collect();
-    if patterns.iter().any(|pattern| matches_path(pattern, trouble.cause.path)) {
-        return Parted { allowed: Some(trouble), rest: None };
+    if patterns.iter().any(|pattern| matches_path(pattern, diagnostic.cause.path)) {
+        return Parted { allowed: Some(diagnostic), rest: None };
     }
-    if patterns.is_empty() || trouble.kernels.is_empty() {
-        return Parted { allowed: None, rest: Some(trouble) };
+    if patterns.is_empty() || diagnostic.kernels.is_empty() {
+        return Parted { allowed: None, rest: Some(diagnostic) };
     }
-    let Trouble { cause, kernels } = trouble;
+    let Diagnostic { cause, kernels } = diagnostic;
     let (allowed, rest) = kernels.into_iter().partition(|kernel| matches_kernel(&patterns, kernel));
-    let about = |kernels: Vec<_>| (!kernels.is_empty()).then(|| Trouble { cause: cause.clone(), kernels });
+    let about = |kernels: Vec<_>| (!kernels.is_empty()).then(|| Diagnostic { cause: cause.clone(), kernels });
     Parted { allowed: about(allowed), rest: about(rest) }
 }
 

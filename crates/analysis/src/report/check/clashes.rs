@@ -1,6 +1,6 @@
 //! Kernels that share a name and not their code.
 
-use super::{Context, Trouble};
+use super::{Context, Diagnostic};
 use crate::runtime::select::{Ref, Registry, rivals};
 use imgtool_base::names;
 use imgtool_images::model::format::Format;
@@ -40,8 +40,8 @@ struct Clash<'a> {
     kernels: Vec<&'a str>,
 }
 
-/// One trouble for each pair of files. Each definition is compared with the first that is like it.
-pub(crate) fn name_clashes(context: Context<'_>) -> Vec<Trouble<'_>> {
+/// One diagnostic for each pair of files. Each definition is compared with the first that is like it.
+pub(crate) fn name_clashes(context: Context<'_>) -> Vec<Diagnostic<'_>> {
     let registry = context.registry;
     let images = registry.images().par_iter().filter(|at| can_clash(at));
     let definitions: Vec<Definition> = images.flat_map_iter(|&at| contested_definitions(registry, at)).collect();
@@ -56,7 +56,7 @@ pub(crate) fn name_clashes(context: Context<'_>) -> Vec<Trouble<'_>> {
             clash.or_insert(Clash { ours, theirs, kernels: Vec::new() }).kernels.push(definition.kernel);
         }
     }
-    clashes.into_values().map(Clash::into_trouble).collect()
+    clashes.into_values().map(Clash::into_diagnostic).collect()
 }
 
 /// Whether it is one of the kernels with which the SYCL headers fill and copy memory. Every build of one does the
@@ -100,7 +100,7 @@ fn contested_definitions<'a>(registry: &Registry<'a>, at: Ref<'a>) -> Vec<Defini
 }
 
 impl<'a> Clash<'a> {
-    fn into_trouble(self) -> Trouble<'a> {
+    fn into_diagnostic(self) -> Diagnostic<'a> {
         let Clash { ours, theirs, kernels } = self;
         let rival = if ours.file.path == theirs.file.path { "another image of this file" } else { &theirs.file.path };
         let message = format!(
@@ -109,6 +109,6 @@ impl<'a> Clash<'a> {
             theirs.image.index, ours.image.index
         );
         let fix = "give each kernel a name of its own, or build both from the same source and flags";
-        Trouble::new(&ours.file.path, message, fix).about(kernels)
+        Diagnostic::new(&ours.file.path, message, fix).about(kernels)
     }
 }

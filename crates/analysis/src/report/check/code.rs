@@ -1,6 +1,6 @@
 //! Findings about how the code of an image was built.
 
-use super::{Code, Context, Trouble};
+use super::{CheckedImage, Context, Diagnostic};
 use foldhash::HashSet;
 use imgtool_images::model::file::File;
 use imgtool_images::model::format::Format;
@@ -9,18 +9,18 @@ use imgtool_images::model::properties::{counted_function, set};
 use imgtool_spirv as spirv;
 
 /// ESIMD code that the runtime will take for scalar code.
-pub(crate) fn esimd_flag_missing<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+pub(crate) fn esimd_flag_missing<'a>(_: Context<'a>, code: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
     if code.image.esimd_conflict().is_none() || code.image.contents.esimd_code != Some(Esimd::Esimd) {
         return Vec::new();
     }
     let message = "the code is ESIMD but isEsimdImage is absent, so the runtime will build it without -vc-codegen \
                    and the build will fail";
     let fix = "rebuild with a compiler that has intel/llvm pull request 15527, such as oneAPI 2025.1";
-    vec![code.trouble(message, fix)]
+    vec![code.diagnostic(message, fix)]
 }
 
 /// Native code is required without naming a device, and these kernels have none for any.
-pub(crate) fn no_machine_code<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn no_machine_code<'a>(context: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     if !context.options.requires_aot || !context.options.devices.is_empty() {
         return Vec::new();
     }
@@ -32,7 +32,7 @@ pub(crate) fn no_machine_code<'a>(context: Context<'a>, file: &'a File) -> Vec<T
         return Vec::new();
     }
     let message = "kernels have no ahead-of-time code for any device, so each is compiled at its first launch";
-    vec![Trouble::new(&file.path, message, "name the devices in -fsycl-targets").about(kernels)]
+    vec![Diagnostic::new(&file.path, message, "name the devices in -fsycl-targets").about(kernels)]
 }
 
 fn has_machine_code(image: &Image) -> bool {
@@ -42,7 +42,7 @@ fn has_machine_code(image: &Image) -> bool {
 }
 
 /// Code that was built for debugging or measuring. Only the costliest kind is reported.
-pub(super) fn instrumented<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+pub(super) fn instrumented<'a>(_: Context<'a>, code: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
     let properties = &code.image.metadata.properties;
     let (what, flag) = if let Some(sanitizer) = properties.sanitizer() {
         (format!("{sanitizer} checks, and will run many times slower"), "-fsanitize")
@@ -55,10 +55,10 @@ pub(super) fn instrumented<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'
     };
     let message = format!("the device code has {what}");
     let fix = format!("build the device code without {flag} before shipping it");
-    vec![code.trouble(message, fix)]
+    vec![code.diagnostic(message, fix)]
 }
 
-fn has_debug_information(code: &Code) -> bool {
+fn has_debug_information(code: &CheckedImage) -> bool {
     if code.image.metadata.compile_options.split(' ').any(|option| option == "-g") {
         return true;
     }

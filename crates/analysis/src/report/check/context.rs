@@ -1,8 +1,8 @@
 //! The shapes that a check can have, and what each is given.
 
-use super::{Options, Trouble};
+use super::{CheckOptions, Diagnostic};
 use crate::runtime::device::Device;
-use crate::runtime::select::{Choice, Prospect, Ref, Registry};
+use crate::runtime::select::{Choice, Compatibility, Ref, Registry};
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
 use imgtool_images::input::scan::Scan;
@@ -11,29 +11,29 @@ use imgtool_images::model::image::Image;
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-/// In the message of a check on a device, the names of all devices that have the trouble.
+/// In the message of a check on a device, the names of all devices that have the diagnostic.
 pub(crate) const DEVICES: &str = "{devices}";
 
-/// In the fix of a check on a device, the `-fsycl-targets` of all devices that have the trouble.
+/// In the fix of a check on a device, the `-fsycl-targets` of all devices that have the diagnostic.
 pub(crate) const TARGETS: &str = "{targets}";
 
 /// A function that looks for one finding, by what it is called for.
 ///
-/// The last three are about kernels. Their troubles make one finding where the file, the message
+/// The last three are about kernels. Their diagnostics make one finding where the file, the message
 /// and the fix are the same, so those should name no image or kernel, and no device but by
-/// `DEVICES` and `TARGETS`. A trouble of no kernel is dropped.
+/// `DEVICES` and `TARGETS`. A diagnostic of no kernel is dropped.
 #[derive(Clone, Copy)]
 pub enum Check {
     /// Once.
-    Scan(for<'a> fn(Context<'a>) -> Vec<Trouble<'a>>),
+    Scan(for<'a> fn(Context<'a>) -> Vec<Diagnostic<'a>>),
     /// For each file, also one that has lost all its images in the link.
-    File(for<'a> fn(Context<'a>, &'a File) -> Vec<Trouble<'a>>),
+    File(for<'a> fn(Context<'a>, &'a File) -> Vec<Diagnostic<'a>>),
     /// For each image.
-    Image(for<'a> fn(Context<'a>, &Code<'a>) -> Vec<Trouble<'a>>),
+    Image(for<'a> fn(Context<'a>, &CheckedImage<'a>) -> Vec<Diagnostic<'a>>),
     /// For each kernel on each device. It must not read code, since an image can hold thousands of kernels.
-    Launch(for<'a> fn(Context<'a>, &Launch<'a>) -> Option<Trouble<'a>>),
+    Launch(for<'a> fn(Context<'a>, &Launch<'a>) -> Option<Diagnostic<'a>>),
     /// For each image that the runtime takes, on each device.
-    Chosen(for<'a> fn(Context<'a>, &Chosen<'a>) -> Vec<Trouble<'a>>),
+    Chosen(for<'a> fn(Context<'a>, &Chosen<'a>) -> Vec<Diagnostic<'a>>),
 }
 
 /// What every check can see.
@@ -41,19 +41,19 @@ pub enum Check {
 pub struct Context<'a> {
     pub scan: &'a Scan,
     pub registry: &'a Registry<'a>,
-    pub options: &'a Options,
+    pub options: &'a CheckOptions,
 }
 
 /// An image, whose payload is decompressed at most once for all the checks that read it.
-pub struct Code<'a> {
+pub struct CheckedImage<'a> {
     pub file: &'a File,
     pub image: &'a Image,
     payload: OnceCell<Result<Cow<'a, [u8]>>>,
 }
 
-impl<'a> Code<'a> {
-    pub(super) fn new(Ref { file, image }: Ref<'a>) -> Code<'a> {
-        Code { file, image, payload: OnceCell::new() }
+impl<'a> CheckedImage<'a> {
+    pub(super) fn new(Ref { file, image }: Ref<'a>) -> CheckedImage<'a> {
+        CheckedImage { file, image, payload: OnceCell::new() }
     }
 
     /// Calls `read` with the plain payload. Damage is no finding, so an error is not placed in the file.
@@ -64,9 +64,9 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// A trouble of all its kernels.
-    pub fn trouble(&self, message: impl Into<String>, fix: impl Into<String>) -> Trouble<'a> {
-        Trouble::new(&self.file.path, message, fix).about(&self.image.kernels)
+    /// A diagnostic of all its kernels.
+    pub fn diagnostic(&self, message: impl Into<String>, fix: impl Into<String>) -> Diagnostic<'a> {
+        Diagnostic::new(&self.file.path, message, fix).about(&self.image.kernels)
     }
 }
 
@@ -75,29 +75,29 @@ pub struct Launch<'a> {
     pub kernel: &'a str,
     pub device: &'a Device,
     pub choice: Choice<'a>,
-    pub prospect: Prospect,
+    pub compatibility: Compatibility,
     /// That of the selected image, or else of the first that the runtime looks at.
     pub file: &'a File,
 }
 
 impl<'a> Launch<'a> {
-    /// A trouble of its kernel.
-    pub fn trouble(&self, message: impl Into<String>, fix: impl Into<String>) -> Trouble<'a> {
-        Trouble::new(&self.file.path, message, fix).about([self.kernel])
+    /// A diagnostic of its kernel.
+    pub fn diagnostic(&self, message: impl Into<String>, fix: impl Into<String>) -> Diagnostic<'a> {
+        Diagnostic::new(&self.file.path, message, fix).about([self.kernel])
     }
 }
 
 /// An image that the runtime takes on a device.
 pub struct Chosen<'a> {
-    pub code: Code<'a>,
+    pub code: CheckedImage<'a>,
     pub device: &'a Device,
     /// Those of its kernels that it is taken for.
     pub kernels: Vec<&'a str>,
 }
 
 impl<'a> Chosen<'a> {
-    /// A trouble of all the kernels that it is taken for.
-    pub fn trouble(&self, message: impl Into<String>, fix: impl Into<String>) -> Trouble<'a> {
-        Trouble::new(&self.code.file.path, message, fix).about(self.kernels.iter().copied())
+    /// A diagnostic of all the kernels that it is taken for.
+    pub fn diagnostic(&self, message: impl Into<String>, fix: impl Into<String>) -> Diagnostic<'a> {
+        Diagnostic::new(&self.code.file.path, message, fix).about(self.kernels.iter().copied())
     }
 }

@@ -1,6 +1,6 @@
 //! What a check returns, and what the user gets.
 
-use super::rules::{Id, Rule};
+use super::rules::{CheckRule, Id};
 use imgtool_base::names;
 use serde::Serialize;
 use std::borrow::Cow;
@@ -18,7 +18,7 @@ pub enum Severity {
     Error,
 }
 
-/// One cause of trouble in one file.
+/// One problem in one file.
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub id: Id,
@@ -39,28 +39,28 @@ pub struct Finding {
 
 /// What a check has found. Its rule adds the id and the severity.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Trouble<'a> {
-    pub(super) cause: Cause<'a>,
+pub struct Diagnostic<'a> {
+    pub(super) cause: DiagnosticText<'a>,
     pub(super) kernels: Vec<Cow<'a, str>>,
 }
 
-/// All of a trouble but its kernels.
+/// All of a diagnostic but its kernels.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Cause<'a> {
+pub(super) struct DiagnosticText<'a> {
     pub path: &'a str,
     pub message: String,
     pub fix: String,
 }
 
-impl<'a> Trouble<'a> {
-    /// A trouble of a file as a whole. `message` says what is wrong, and what will happen at run time.
-    pub fn new(path: &'a str, message: impl Into<String>, fix: impl Into<String>) -> Trouble<'a> {
-        Trouble { cause: Cause { path, message: message.into(), fix: fix.into() }, kernels: Vec::new() }
+impl<'a> Diagnostic<'a> {
+    /// A diagnostic of a file as a whole. `message` says what is wrong, and what will happen at run time.
+    pub fn new(path: &'a str, message: impl Into<String>, fix: impl Into<String>) -> Diagnostic<'a> {
+        Diagnostic { cause: DiagnosticText { path, message: message.into(), fix: fix.into() }, kernels: Vec::new() }
     }
 
-    /// The same trouble, of these kernels. They are mangled names, and may repeat.
-    pub fn about(self, kernels: impl IntoIterator<Item = impl Into<Cow<'a, str>>>) -> Trouble<'a> {
-        Trouble { cause: self.cause, kernels: kernels.into_iter().map(Into::into).collect() }
+    /// The same diagnostic, of these kernels. They are mangled names, and may repeat.
+    pub fn about(self, kernels: impl IntoIterator<Item = impl Into<Cow<'a, str>>>) -> Diagnostic<'a> {
+        Diagnostic { cause: self.cause, kernels: kernels.into_iter().map(Into::into).collect() }
     }
 }
 
@@ -69,17 +69,17 @@ impl Finding {
         self.severity == Severity::Error
     }
 
-    pub(super) fn new(rule: &Rule, trouble: Trouble) -> Finding {
+    pub(super) fn new(rule: &CheckRule, diagnostic: Diagnostic) -> Finding {
         // Range wrappers come last, since a user has not written them.
         let kernels: BTreeSet<(bool, &str)> =
-            trouble.kernels.iter().map(|name| (names::is_wrapper(name), name.as_ref())).collect();
+            diagnostic.kernels.iter().map(|name| (names::is_wrapper(name), name.as_ref())).collect();
         Finding {
             id: rule.id,
             severity: rule.severity,
-            path: trouble.cause.path.to_owned(),
+            path: diagnostic.cause.path.to_owned(),
             kernel: kernels.first().map(|&(_, name)| name.to_owned()),
-            message: trouble.cause.message,
-            fix: trouble.cause.fix,
+            message: diagnostic.cause.message,
+            fix: diagnostic.cause.fix,
             count: kernels.len(),
             examples: kernels.iter().take(EXAMPLES).map(|(_, name)| names::demangle(name)).collect(),
             kernels: kernels.iter().map(|&(_, name)| name.to_owned()).collect(),

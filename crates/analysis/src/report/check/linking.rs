@@ -1,6 +1,6 @@
 //! Findings about code that a file needs and lacks.
 
-use super::{Context, Trouble};
+use super::{Context, Diagnostic};
 use imgtool_base::names;
 use imgtool_base::prose::some_of;
 use imgtool_images::format::container::absence;
@@ -15,7 +15,7 @@ const SYMBOLS_SHOWN: usize = 3;
 const MAX_TARGETS: usize = 16;
 
 /// Kernels whose code the link dropped, and that no file which is loaded with this one has.
-pub(crate) fn not_linked<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn not_linked<'a>(context: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     // The kernels of a damaged image would seem lost.
     if file.images.iter().any(|image| image.damage.is_some()) {
         return Vec::new();
@@ -28,25 +28,25 @@ pub(crate) fn not_linked<'a>(context: Context<'a>, file: &'a File) -> Vec<Troubl
     }
     let message =
         "kernels were compiled into this file, but have no image: each launch will fail with \"No kernel named …\"";
-    vec![Trouble::new(&file.path, message, fix).about(kernels)]
+    vec![Diagnostic::new(&file.path, message, fix).about(kernels)]
 }
 
 /// Targets that the objects were compiled for, and that the link was not asked for.
-pub(crate) fn target_dropped<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn target_dropped<'a>(_: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     if file.images.iter().any(|image| image.damage.is_some()) {
         return Vec::new();
     }
-    let mut troubles = Vec::new();
+    let mut diagnostics = Vec::new();
     for (target, kernels) in absence::dropped_targets(file).into_iter().take(MAX_TARGETS) {
         let message = format!("kernels were compiled for {target}, but the link left that target out");
         let fix = "pass the same -fsycl-targets to the link as to the compiler";
-        troubles.push(Trouble::new(&file.path, message, fix).about(kernels));
+        diagnostics.push(Diagnostic::new(&file.path, message, fix).about(kernels));
     }
-    troubles
+    diagnostics
 }
 
 /// Symbols that the file's images import, and that no image of the scan exports.
-pub(crate) fn unresolved_imports<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn unresolved_imports<'a>(context: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     let mut symbols = BTreeSet::new();
     let mut kernels = Vec::new();
     for image in &file.images {
@@ -66,11 +66,11 @@ pub(crate) fn unresolved_imports<'a>(context: Context<'a>, file: &'a File) -> Ve
         some_of(&names, SYMBOLS_SHOWN)
     );
     let fix = "check it together with the library that defines them, and ship that too";
-    vec![Trouble::new(&file.path, message, fix).about(kernels)]
+    vec![Diagnostic::new(&file.path, message, fix).about(kernels)]
 }
 
 /// For each target of the file, the kernels that only its other targets have.
-pub(crate) fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     let mut by_target: BTreeMap<Target, HashSet<&str>> = BTreeMap::new();
     for image in &file.images {
         let target = image.target();
@@ -82,7 +82,7 @@ pub(crate) fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Trou
         return Vec::new();
     }
     let all: HashSet<&str> = by_target.values().flatten().copied().collect();
-    let mut troubles = Vec::new();
+    let mut diagnostics = Vec::new();
     for (target, present) in by_target.iter().take(MAX_TARGETS) {
         if present.len() == all.len() {
             continue;
@@ -91,7 +91,7 @@ pub(crate) fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Trou
             "kernels of other targets have no {target} image, so they cannot use that target's code at run time"
         );
         let fix = "compile every source with the same -fsycl-targets";
-        troubles.push(Trouble::new(&file.path, message, fix).about(all.difference(present).copied()));
+        diagnostics.push(Diagnostic::new(&file.path, message, fix).about(all.difference(present).copied()));
     }
-    troubles
+    diagnostics
 }

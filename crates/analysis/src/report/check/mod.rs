@@ -24,23 +24,23 @@ mod undefined;
 
 pub use allowance::Allowance;
 pub(crate) use context::Chosen;
-pub use context::{Check, Code, Context, Launch};
-pub use finding::{Finding, Severity, Trouble};
+pub use context::{Check, CheckedImage, Context, Launch};
+pub use finding::{Diagnostic, Finding, Severity};
 pub use rules::Id;
 pub use spills::SpillBudget;
-pub use verdict::{Question, Report};
+pub use verdict::{CheckReport, Question};
 
 use crate::runtime::device::Device;
 use crate::runtime::select::{self, Registry};
 use imgtool_images::input::scan::Scan;
-use rules::{RULES, Rule};
+use rules::{CheckRule, RULES};
 use std::cmp::Reverse;
 
 /// What to check against, and how grave each finding is.
 #[derive(Default)]
-pub struct Options {
+pub struct CheckOptions {
     pub devices: Vec<Device>,
-    pub selection: select::Options,
+    pub selection: select::SelectOptions,
     /// The most that all images together may take as stored.
     pub max_size: Option<u64>,
     pub max_spill: Option<SpillBudget>,
@@ -56,8 +56,8 @@ pub struct Options {
     pub is_filtered: bool,
 }
 
-impl Options {
-    fn severity(&self, rule: &Rule) -> Severity {
+impl CheckOptions {
+    fn severity(&self, rule: &CheckRule) -> Severity {
         if self.denied.contains(&rule.id) || (self.requires_aot && rule.id == Id::NoDeviceCode) {
             Severity::Error
         } else {
@@ -67,11 +67,11 @@ impl Options {
 }
 
 /// `scan` must have been through [`Scan::verify`], since the checks take damage for the lack of a finding.
-pub fn check(scan: &Scan, options: &Options) -> Report {
+pub fn check(scan: &Scan, options: &CheckOptions) -> CheckReport {
     let mut rules = Vec::new();
     for rule in RULES {
         if !(options.is_filtered && rule.needs_all_images) {
-            rules.push(Rule { severity: options.severity(rule), ..*rule });
+            rules.push(CheckRule { severity: options.severity(rule), ..*rule });
         }
     }
     let registry = Registry::of_sycl(scan);
@@ -79,5 +79,5 @@ pub fn check(scan: &Scan, options: &Options) -> Report {
     let (mut findings, mut questions) = passes::run(&rules, context);
     findings.sort_by_key(|finding| (Reverse(finding.severity), finding.id));
     questions.extend(spills::question(context));
-    Report::new(context, findings, questions)
+    CheckReport::new(context, findings, questions)
 }

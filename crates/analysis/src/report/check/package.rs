@@ -1,6 +1,6 @@
 //! Findings about the inputs as a whole.
 
-use super::{Context, Trouble};
+use super::{Context, Diagnostic};
 use crate::runtime::device::Device;
 use imgtool_base::prose::some_of;
 use imgtool_images::format::container::absence::lost_kernels;
@@ -12,18 +12,22 @@ use imgtool_images::model::properties::set;
 use std::collections::{BTreeMap, HashSet};
 
 /// What was not read must not pass for checked. An error says so already.
-pub(super) fn skipped(context: Context<'_>) -> Vec<Trouble<'_>> {
+pub(super) fn skipped(context: Context<'_>) -> Vec<Diagnostic<'_>> {
     let failed: HashSet<&str> = context.scan.errors.iter().map(|problem| problem.path.as_str()).collect();
-    let mut troubles = Vec::new();
+    let mut diagnostics = Vec::new();
     for file in context.scan.skipped.iter().filter(|file| !failed.contains(file.path.as_str())) {
         let message = format!("{}, so any device code in it was not checked", file.reason);
-        troubles.push(Trouble::new(&file.path, message, "unpack it and check its files, or pass --allow skipped:NAME"));
+        diagnostics.push(Diagnostic::new(
+            &file.path,
+            message,
+            "unpack it and check its files, or pass --allow skipped:NAME",
+        ));
     }
-    troubles
+    diagnostics
 }
 
 /// A build that has lost its SYCL flags would pass every other check.
-pub(crate) fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
+pub(crate) fn no_device_code(context: Context<'_>) -> Vec<Diagnostic<'_>> {
     let Context { scan, registry, options } = context;
     let has_any = scan.images().any(|(_, image)| !is_empty(image));
     // Only SYCL code is judged for a device, so other code must not pass for a yes.
@@ -44,7 +48,7 @@ pub(crate) fn no_device_code(context: Context<'_>) -> Vec<Trouble<'_>> {
     } else {
         "no input holds any device code, so nothing was checked"
     };
-    vec![Trouble::new(&options.first_input, message, "compile and link with -fsycl, or name the files that were")]
+    vec![Diagnostic::new(&options.first_input, message, "compile and link with -fsycl, or name the files that were")]
 }
 
 fn is_linked(image: &Image) -> bool {
@@ -52,12 +56,12 @@ fn is_linked(image: &Image) -> bool {
 }
 
 /// Only SYCL code is judged for a device. Its pass must not stand for the CUDA or HIP code beside it.
-pub(crate) fn not_judged<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn not_judged<'a>(context: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     // Without SYCL code, another finding says that nothing was checked.
     if context.registry.images().iter().all(|at| at.image.kernels.is_empty()) {
         return Vec::new();
     }
-    let mut troubles = Vec::new();
+    let mut diagnostics = Vec::new();
     for (offload, vendor, model) in [(Offload::Cuda, Vendor::Nvidia, "CUDA"), (Offload::Hip, Vendor::Amd, "HIP")] {
         let is_vendors = |device: &&Device| device.arch().is_some_and(|arch| arch.vendor() == vendor);
         let devices: Vec<&str> = context.options.devices.iter().filter(is_vendors).map(|device| &*device.id).collect();
@@ -66,10 +70,10 @@ pub(crate) fn not_judged<'a>(context: Context<'a>, file: &'a File) -> Vec<Troubl
         if !devices.is_empty() && !kernels.is_empty() {
             let message = format!("its {model} code was not judged for {}, as only SYCL's is", some_of(&devices, 3));
             let fix = "see its architectures with `imgtool list`, and pass --allow not-judged";
-            troubles.push(Trouble::new(&file.path, message, fix).about(kernels));
+            diagnostics.push(Diagnostic::new(&file.path, message, fix).about(kernels));
         }
     }
-    troubles
+    diagnostics
 }
 
 /// `-fsycl` makes an image even of sources that have no device code.
@@ -81,8 +85,8 @@ pub(super) fn is_empty(image: &Image) -> bool {
         && image.metadata.properties.set(set::EXPORTS).is_empty()
 }
 
-/// One trouble for each version of the runtime but the newest.
-pub(crate) fn mixed_runtimes(context: Context<'_>) -> Vec<Trouble<'_>> {
+/// One diagnostic for each version of the runtime but the newest.
+pub(crate) fn mixed_runtimes(context: Context<'_>) -> Vec<Diagnostic<'_>> {
     let mut first_users = BTreeMap::new();
     for file in &context.scan.linked {
         for library in &file.needs.libraries {
@@ -92,14 +96,14 @@ pub(crate) fn mixed_runtimes(context: Context<'_>) -> Vec<Trouble<'_>> {
         }
     }
     let Some((_, (newest_user, newest))) = first_users.pop_last() else { return Vec::new() };
-    let mut troubles = Vec::new();
+    let mut diagnostics = Vec::new();
     for (path, library) in first_users.into_values() {
         let message = format!(
             "it needs {library}, and {} needs {newest}: both must be installed, and in one process \
              they cannot share queues or kernels",
             file_name(newest_user)
         );
-        troubles.push(Trouble::new(path, message, "build every file with one major release of the compiler"));
+        diagnostics.push(Diagnostic::new(path, message, "build every file with one major release of the compiler"));
     }
-    troubles
+    diagnostics
 }

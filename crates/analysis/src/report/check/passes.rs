@@ -1,12 +1,14 @@
-//! Calling each check for what it looks at, and making one finding of troubles that are alike.
+//! Calling each check for what it looks at, and making one finding of diagnostics that are alike.
 
 use super::context::{DEVICES, TARGETS};
-use super::finding::Cause;
-use super::rules::Rule;
+use super::finding::DiagnosticText;
+use super::rules::CheckRule;
 use super::siblings::Siblings;
-use super::{Check, Chosen, Code, Context, Finding, Launch, Question, Severity, Trouble, allowance, launches};
+use super::{
+    Check, CheckedImage, Chosen, Context, Diagnostic, Finding, Launch, Question, Severity, allowance, launches,
+};
 use crate::runtime::device::Device;
-use crate::runtime::select::{self, Outcome, Prospect, Ref};
+use crate::runtime::select::{self, Compatibility, Outcome, Ref};
 use imgtool_images::model::arch::{Arch, Vendor};
 use imgtool_images::model::file::File;
 use imgtool_images::model::target::Target;
@@ -15,12 +17,12 @@ use rayon::prelude::*;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-/// A trouble, with the place of its rule among those that are run.
-type Hit<'a> = (usize, Trouble<'a>);
+/// A diagnostic, with the place of its rule among those that are run.
+type Hit<'a> = (usize, Diagnostic<'a>);
 
 /// The findings of `rules`. Those of one rule are in a fixed order, and those of files in the order of the scan.
 /// Also a question for each device.
-pub(super) fn run(rules: &[Rule], context: Context) -> (Vec<Finding>, Vec<Question>) {
+pub(super) fn run(rules: &[CheckRule], context: Context) -> (Vec<Finding>, Vec<Question>) {
     let files: Vec<&File> = context.scan.files.iter().chain(&context.scan.mislinked).collect();
     let mut hits: Vec<Hit> = files.par_iter().flat_map_iter(|file| in_file(rules, context, file)).collect();
     hits.extend(apply(rules, |check| match check {
@@ -29,40 +31,41 @@ pub(super) fn run(rules: &[Rule], context: Context) -> (Vec<Finding>, Vec<Questi
     }));
     let (of_devices, questions) = on_devices(rules, context);
     hits.extend(of_devices);
-    let findings = hits.into_par_iter().flat_map_iter(|(rule, trouble)| findings(&rules[rule], context, trouble));
+    let findings = hits.into_par_iter().flat_map_iter(|(rule, diagnostic)| findings(&rules[rule], context, diagnostic));
     (findings.collect(), questions)
 }
 
-/// What is allowed of a trouble, and what is not.
-fn findings(rule: &Rule, context: Context, trouble: Trouble) -> Vec<Finding> {
-    let parted = allowance::part(&context.options.allowed, rule.id, trouble);
-    let allowed = parted.allowed.map(|trouble| Finding::new(&Rule { severity: Severity::Allowed, ..*rule }, trouble));
-    parted.rest.map(|trouble| Finding::new(rule, trouble)).into_iter().chain(allowed).collect()
+/// What is allowed of a diagnostic, and what is not.
+fn findings(rule: &CheckRule, context: Context, diagnostic: Diagnostic) -> Vec<Finding> {
+    let parted = allowance::part(&context.options.allowed, rule.id, diagnostic);
+    let allowed =
+        parted.allowed.map(|diagnostic| Finding::new(&CheckRule { severity: Severity::Allowed, ..*rule }, diagnostic));
+    parted.rest.map(|diagnostic| Finding::new(rule, diagnostic)).into_iter().chain(allowed).collect()
 }
 
 /// Calls `call` with the check of each rule.
-fn apply<'a, T: IntoIterator<Item = Trouble<'a>>>(rules: &[Rule], call: impl Fn(Check) -> T) -> Vec<Hit<'a>> {
+fn apply<'a, T: IntoIterator<Item = Diagnostic<'a>>>(rules: &[CheckRule], call: impl Fn(Check) -> T) -> Vec<Hit<'a>> {
     let mut hits = Vec::new();
     for (number, rule) in rules.iter().enumerate() {
-        for trouble in call(rule.check) {
-            hits.push((number, trouble));
+        for diagnostic in call(rule.check) {
+            hits.push((number, diagnostic));
         }
     }
     hits
 }
 
-/// Joins the kernels of troubles that have one rule and one cause.
+/// Joins the kernels of diagnostics that have one rule and one cause.
 fn merge(hits: Vec<Hit>) -> Vec<Hit> {
-    let mut by_cause: BTreeMap<(usize, Cause), Vec<Cow<str>>> = BTreeMap::new();
-    for (rule, trouble) in hits {
-        if !trouble.kernels.is_empty() {
-            by_cause.entry((rule, trouble.cause)).or_default().extend(trouble.kernels);
+    let mut by_cause: BTreeMap<(usize, DiagnosticText), Vec<Cow<str>>> = BTreeMap::new();
+    for (rule, diagnostic) in hits {
+        if !diagnostic.kernels.is_empty() {
+            by_cause.entry((rule, diagnostic.cause)).or_default().extend(diagnostic.kernels);
         }
     }
-    by_cause.into_iter().map(|((rule, cause), kernels)| (rule, Trouble { cause, kernels })).collect()
+    by_cause.into_iter().map(|((rule, cause), kernels)| (rule, Diagnostic { cause, kernels })).collect()
 }
 
-fn in_file<'a>(rules: &[Rule], context: Context<'a>, file: &'a File) -> Vec<Hit<'a>> {
+fn in_file<'a>(rules: &[CheckRule], context: Context<'a>, file: &'a File) -> Vec<Hit<'a>> {
     let of_images = file.images.par_iter().flat_map_iter(|image| in_image(rules, context, Ref { file, image }));
     let mut hits = merge(of_images.collect());
     hits.extend(apply(rules, |check| match check {
@@ -72,16 +75,16 @@ fn in_file<'a>(rules: &[Rule], context: Context<'a>, file: &'a File) -> Vec<Hit<
     hits
 }
 
-fn in_image<'a>(rules: &[Rule], context: Context<'a>, at: Ref<'a>) -> Vec<Hit<'a>> {
-    let code = Code::new(at);
+fn in_image<'a>(rules: &[CheckRule], context: Context<'a>, at: Ref<'a>) -> Vec<Hit<'a>> {
+    let code = CheckedImage::new(at);
     apply(rules, |check| match check {
         Check::Image(check) => check(context, &code),
         _ => Vec::new(),
     })
 }
 
-/// Devices on which the same kernels have the same trouble share a finding.
-fn on_devices<'a>(rules: &[Rule], context: Context<'a>) -> (Vec<Hit<'a>>, Vec<Question>) {
+/// Devices on which the same kernels have the same diagnostic share a finding.
+fn on_devices<'a>(rules: &[CheckRule], context: Context<'a>) -> (Vec<Hit<'a>>, Vec<Question>) {
     let mut questions = Vec::new();
     if context.options.devices.is_empty() {
         return (Vec::new(), questions);
@@ -97,11 +100,11 @@ fn on_devices<'a>(rules: &[Rule], context: Context<'a>) -> (Vec<Hit<'a>>, Vec<Qu
     }
     let siblings = Siblings::new(context);
     let mut hits = Vec::new();
-    for ((rule, mut trouble), devices) in alike {
-        launches::locate_doubles(context, &mut trouble);
-        name_devices(&mut trouble.cause, &devices);
-        siblings.suggest_allowing(rules[rule].id, &mut trouble.cause, &devices);
-        hits.push((rule, trouble));
+    for ((rule, mut diagnostic), devices) in alike {
+        launches::locate_doubles(context, &mut diagnostic);
+        name_devices(&mut diagnostic.cause, &devices);
+        siblings.suggest_allowing(rules[rule].id, &mut diagnostic.cause, &devices);
+        hits.push((rule, diagnostic));
     }
     (hits, questions)
 }
@@ -115,7 +118,7 @@ struct Checked<'a> {
 }
 
 fn on_device<'a>(
-    rules: &[Rule],
+    rules: &[CheckRule],
     context: Context<'a>,
     kernels: &[&'a str],
     device: &'a Device,
@@ -129,7 +132,7 @@ fn on_device<'a>(
     for launch in launches {
         hits.extend(launch.hits);
         if let Some(at) = launch.selected {
-            let unseen = || Chosen { code: Code::new(at), device, kernels: Vec::new() };
+            let unseen = || Chosen { code: CheckedImage::new(at), device, kernels: Vec::new() };
             by_image.entry(at.key()).or_insert_with(unseen).kernels.push(launch.kernel);
         }
     }
@@ -139,28 +142,33 @@ fn on_device<'a>(
 }
 
 /// `None` for a kernel that the runtime never sees.
-fn in_launch<'a>(rules: &[Rule], context: Context<'a>, kernel: &'a str, device: &'a Device) -> Option<Checked<'a>> {
+fn in_launch<'a>(
+    rules: &[CheckRule],
+    context: Context<'a>,
+    kernel: &'a str,
+    device: &'a Device,
+) -> Option<Checked<'a>> {
     let choice = select::select(context.registry, kernel, device, context.options.selection);
     let first_seen = choice.first_seen()?;
     let selected = choice.selected();
-    let prospect = Prospect::of(context.registry, kernel, device, &choice);
-    let launch = Launch { kernel, device, choice, prospect, file: selected.unwrap_or(first_seen).file };
+    let compatibility = Compatibility::of(context.registry, kernel, device, &choice);
+    let launch = Launch { kernel, device, choice, compatibility, file: selected.unwrap_or(first_seen).file };
     let hits = apply(rules, |check| match check {
         Check::Launch(check) => check(context, &launch),
         _ => None,
     });
-    Some(Checked { kernel, selected, outcome: launch.prospect.outcome(), hits })
+    Some(Checked { kernel, selected, outcome: launch.compatibility.outcome(), hits })
 }
 
 /// Takes `chosen` by value, so that its payload is freed as soon as the checks are done.
-fn in_chosen<'a>(rules: &[Rule], context: Context<'a>, chosen: Chosen<'a>) -> Vec<Hit<'a>> {
+fn in_chosen<'a>(rules: &[CheckRule], context: Context<'a>, chosen: Chosen<'a>) -> Vec<Hit<'a>> {
     apply(rules, |check| match check {
         Check::Chosen(check) => check(context, &chosen),
         _ => Vec::new(),
     })
 }
 
-fn name_devices(cause: &mut Cause, devices: &[&Device]) {
+fn name_devices(cause: &mut DiagnosticText, devices: &[&Device]) {
     let ids: Vec<&str> = devices.iter().map(|device| device.id.as_str()).collect();
     let targets: Vec<String> = devices.iter().map(|device| compiler_target(device)).collect();
     // Only the first, since text from a file may follow.
@@ -180,14 +188,14 @@ fn compiler_target(device: &Device) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::check::{Id, Options};
+    use crate::report::check::{CheckOptions, Id};
     use crate::runtime::device::describe;
     use crate::runtime::select::Registry;
 
-    fn name_the_format<'a>(_: Context<'a>, chosen: &Chosen<'a>) -> Vec<Trouble<'a>> {
+    fn name_the_format<'a>(_: Context<'a>, chosen: &Chosen<'a>) -> Vec<Diagnostic<'a>> {
         let format =
             chosen.code.open(|payload| Ok(imgtool_images::model::format::Format::sniff(payload.bytes))).unwrap();
-        vec![chosen.trouble(format!("{DEVICES}: {format}"), TARGETS)]
+        vec![chosen.diagnostic(format!("{DEVICES}: {format}"), TARGETS)]
     }
 
     #[test]
@@ -195,8 +203,8 @@ mod tests {
         let scan = imgtool_images::input::scan::scan(&["../../fixtures/programs/vecadd"]);
         let registry = Registry::new(&scan);
         let devices = ["pvc", "x86_64"].map(|name| describe(name).unwrap()).concat();
-        let options = Options { devices, ..Options::default() };
-        let rules = [Rule::warning(Id::JitFallback, Check::Chosen(name_the_format))];
+        let options = CheckOptions { devices, ..CheckOptions::default() };
+        let rules = [CheckRule::warning(Id::JitFallback, Check::Chosen(name_the_format))];
 
         let (findings, _) = run(&rules, Context { scan: &scan, registry: &registry, options: &options });
         let [finding] = &findings[..] else { panic!("{findings:?}") };

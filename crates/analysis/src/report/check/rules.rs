@@ -46,37 +46,37 @@ pub enum Id {
     DuplicateImages,
 }
 
-pub(super) const RULES: &[Rule] = &[
-    Rule::error(Id::DeviceCodeNotLinked, Check::File(linking::not_linked)).needing_all_images(),
-    Rule::error(Id::UndefinedSymbol, Check::Image(undefined::undefined_symbols)),
-    Rule::error(Id::EsimdFlagMissing, Check::Image(code::esimd_flag_missing)),
-    Rule::error(Id::CannotRun, Check::Launch(launches::cannot_run)),
-    Rule::error(Id::WrongArchSelected, Check::Launch(launches::wrong_arch_selected)),
-    Rule::error(Id::LimitExceeded, Check::Launch(launches::limit_exceeded)),
-    Rule::error(Id::NotAot, Check::Launch(launches::not_aot)),
-    Rule::error(Id::NotAot, Check::File(code::no_machine_code)),
-    Rule::error(Id::SyclbinNoUsableImage, Check::File(syclbin::no_usable_image)),
-    Rule::error(Id::SyclbinMislabelled, Check::Image(syclbin::mislabelled)),
-    Rule::error(Id::SizeBudget, Check::Scan(sizes::over_budget)),
-    Rule::error(Id::SpillBudget, Check::File(spills::over_budget)),
-    Rule::warning(Id::KernelNameClash, Check::Scan(clashes::name_clashes)),
-    Rule::warning(Id::CannotTell, Check::Launch(launches::cannot_tell)),
-    Rule::warning(Id::CannotTell, Check::File(spills::unknown)),
-    Rule::warning(Id::JitFallback, Check::Launch(launches::jit_fallback)),
-    Rule::warning(Id::UnresolvedImport, Check::File(linking::unresolved_imports)).needing_all_images(),
-    Rule::warning(Id::KernelMissingForTarget, Check::File(linking::missing_for_target)).needing_all_images(),
-    Rule::warning(Id::TargetDropped, Check::File(linking::target_dropped)).needing_all_images(),
-    Rule::warning(Id::MixedRuntimes, Check::Scan(package::mixed_runtimes)),
-    Rule::warning(Id::Skipped, Check::Scan(package::skipped)),
-    Rule::warning(Id::NoDeviceCode, Check::Scan(package::no_device_code)),
-    Rule::warning(Id::NotJudged, Check::File(package::not_judged)),
-    Rule::warning(Id::Instrumented, Check::Image(code::instrumented)),
-    Rule::warning(Id::DuplicateImages, Check::File(sizes::duplicate_images)),
+pub(super) const RULES: &[CheckRule] = &[
+    CheckRule::error(Id::DeviceCodeNotLinked, Check::File(linking::not_linked)).needing_all_images(),
+    CheckRule::error(Id::UndefinedSymbol, Check::Image(undefined::undefined_symbols)),
+    CheckRule::error(Id::EsimdFlagMissing, Check::Image(code::esimd_flag_missing)),
+    CheckRule::error(Id::CannotRun, Check::Launch(launches::cannot_run)),
+    CheckRule::error(Id::WrongArchSelected, Check::Launch(launches::wrong_arch_selected)),
+    CheckRule::error(Id::LimitExceeded, Check::Launch(launches::limit_exceeded)),
+    CheckRule::error(Id::NotAot, Check::Launch(launches::not_aot)),
+    CheckRule::error(Id::NotAot, Check::File(code::no_machine_code)),
+    CheckRule::error(Id::SyclbinNoUsableImage, Check::File(syclbin::no_usable_image)),
+    CheckRule::error(Id::SyclbinMislabelled, Check::Image(syclbin::mislabelled)),
+    CheckRule::error(Id::SizeBudget, Check::Scan(sizes::over_budget)),
+    CheckRule::error(Id::SpillBudget, Check::File(spills::over_budget)),
+    CheckRule::warning(Id::KernelNameClash, Check::Scan(clashes::name_clashes)),
+    CheckRule::warning(Id::CannotTell, Check::Launch(launches::cannot_tell)),
+    CheckRule::warning(Id::CannotTell, Check::File(spills::unknown)),
+    CheckRule::warning(Id::JitFallback, Check::Launch(launches::jit_fallback)),
+    CheckRule::warning(Id::UnresolvedImport, Check::File(linking::unresolved_imports)).needing_all_images(),
+    CheckRule::warning(Id::KernelMissingForTarget, Check::File(linking::missing_for_target)).needing_all_images(),
+    CheckRule::warning(Id::TargetDropped, Check::File(linking::target_dropped)).needing_all_images(),
+    CheckRule::warning(Id::MixedRuntimes, Check::Scan(package::mixed_runtimes)),
+    CheckRule::warning(Id::Skipped, Check::Scan(package::skipped)),
+    CheckRule::warning(Id::NoDeviceCode, Check::Scan(package::no_device_code)),
+    CheckRule::warning(Id::NotJudged, Check::File(package::not_judged)),
+    CheckRule::warning(Id::Instrumented, Check::Image(code::instrumented)),
+    CheckRule::warning(Id::DuplicateImages, Check::File(sizes::duplicate_images)),
 ];
 
 /// A finding, and the function that looks for it.
 #[derive(Clone, Copy)]
-pub(super) struct Rule {
+pub(super) struct CheckRule {
     pub id: Id,
     pub severity: Severity,
     pub check: Check,
@@ -84,17 +84,17 @@ pub(super) struct Rule {
     pub needs_all_images: bool,
 }
 
-impl Rule {
-    pub(super) const fn error(id: Id, check: Check) -> Rule {
-        Rule { id, severity: Severity::Error, check, needs_all_images: false }
+impl CheckRule {
+    pub(super) const fn error(id: Id, check: Check) -> CheckRule {
+        CheckRule { id, severity: Severity::Error, check, needs_all_images: false }
     }
 
-    pub(super) const fn warning(id: Id, check: Check) -> Rule {
-        Rule { id, severity: Severity::Warning, check, needs_all_images: false }
+    pub(super) const fn warning(id: Id, check: Check) -> CheckRule {
+        CheckRule { id, severity: Severity::Warning, check, needs_all_images: false }
     }
 
-    const fn needing_all_images(self) -> Rule {
-        Rule { needs_all_images: true, ..self }
+    const fn needing_all_images(self) -> CheckRule {
+        CheckRule { needs_all_images: true, ..self }
     }
 }
 

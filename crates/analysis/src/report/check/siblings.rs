@@ -1,6 +1,6 @@
 //! Packages with a library for each GPU generation, of which the program loads the one that suits.
 
-use super::finding::Cause;
+use super::finding::DiagnosticText;
 use super::{Context, Id};
 use crate::runtime::device::Device;
 use imgtool_images::model::arch::Arch;
@@ -24,7 +24,7 @@ impl<'a> Siblings<'a> {
     }
 
     /// If the file was built for other devices, and another for one of these, says how to let that pass.
-    pub(crate) fn suggest_allowing(&self, id: Id, cause: &mut Cause<'a>, devices: &[&Device]) {
+    pub(crate) fn suggest_allowing(&self, id: Id, cause: &mut DiagnosticText<'a>, devices: &[&Device]) {
         let is_about_targets = matches!(id, Id::CannotRun | Id::WrongArchSelected | Id::JitFallback | Id::NotAot);
         if !is_about_targets || !self.paths.values().any(|paths| paths.contains(cause.path)) {
             return;

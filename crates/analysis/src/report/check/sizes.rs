@@ -1,13 +1,13 @@
 //! Findings about the room that device code takes.
 
-use super::{Context, Trouble};
-use crate::report::size::{self, Cause, Copies, Size};
+use super::{Context, Diagnostic};
+use crate::report::size::{self, Copies, DuplicateCause, Size};
 use imgtool_base::prose::{bytes, counted, some_of};
 use imgtool_images::model::file::File;
 use imgtool_images::model::image::Image;
 
 /// The images of the files that were named take more than `--max-size`. The largest file gets the blame.
-pub(crate) fn over_budget(context: Context<'_>) -> Vec<Trouble<'_>> {
+pub(crate) fn over_budget(context: Context<'_>) -> Vec<Diagnostic<'_>> {
     let files: Vec<&File> = context.scan.files.iter().filter(|file| !file.is_followed).collect();
     let (Some(limit), Some(largest)) =
         (context.options.max_size, files.iter().copied().max_by_key(|file| stored_size(file)))
@@ -25,7 +25,7 @@ pub(crate) fn over_budget(context: Context<'_>) -> Vec<Trouble<'_>> {
         bytes(limit)
     );
     let fix = "`imgtool size` shows where it goes; --offload-compress may shrink it";
-    vec![Trouble::new(&largest.path, message, fix)]
+    vec![Diagnostic::new(&largest.path, message, fix)]
 }
 
 fn stored_size(file: &File) -> u64 {
@@ -33,31 +33,31 @@ fn stored_size(file: &File) -> u64 {
 }
 
 /// Images with kernels that are byte for byte the same as another of the file, and equal parts of one image.
-pub(crate) fn duplicate_images<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn duplicate_images<'a>(_: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     let with_kernels = file.images.iter().filter(|image| !image.kernels.is_empty());
     let images: Vec<_> = with_kernels.map(|image| (file, image)).collect();
     let causes = size::duplicates(&images).causes;
     let (mut inside, whole): (Vec<_>, Vec<_>) = causes.iter().partition(|copies| copies.cause.is_inside_images());
     // Compression is the only cure for these, and has worked.
-    inside.retain(|copies| copies.size.stored_size > 0 || !matches!(copies.cause, Cause::SameCode { .. }));
+    inside.retain(|copies| copies.size.stored_size > 0 || !matches!(copies.cause, DuplicateCause::SameCode { .. }));
 
-    let mut troubles: Vec<Trouble> = whole.into_iter().map(|copies| repeated_images(file, copies)).collect();
-    troubles.extend(repeated_parts(file, &inside));
-    troubles
+    let mut diagnostics: Vec<Diagnostic> = whole.into_iter().map(|copies| repeated_images(file, copies)).collect();
+    diagnostics.extend(repeated_parts(file, &inside));
+    diagnostics
 }
 
-fn repeated_images<'a>(file: &'a File, copies: &Copies) -> Trouble<'a> {
+fn repeated_images<'a>(file: &'a File, copies: &Copies) -> Diagnostic<'a> {
     let message = format!(
         "{} only repeat others: they waste {}, and each is registered at start-up",
         counted(copies.count, "image"),
         bytes(copies.size.stored_size)
     );
     let fix = "link the device code once, instead of object by object, or instantiate shared kernels in one source";
-    Trouble::new(&file.path, message, fix)
+    Diagnostic::new(&file.path, message, fix)
 }
 
-/// One trouble for all the `causes`, of which the largest is first.
-fn repeated_parts<'a>(file: &'a File, causes: &[&Copies]) -> Option<Trouble<'a>> {
+/// One diagnostic for all the `causes`, of which the largest is first.
+fn repeated_parts<'a>(file: &'a File, causes: &[&Copies]) -> Option<Diagnostic<'a>> {
     const CAUSES_SHOWN: usize = 2;
 
     if causes.is_empty() {
@@ -70,5 +70,5 @@ fn repeated_parts<'a>(file: &'a File, causes: &[&Copies]) -> Option<Trouble<'a>>
     let message = format!("equal parts inside images waste {waste}: {}", some_of(&reasons, CAUSES_SHOWN));
     let mut fixes: Vec<&str> = causes.iter().take(CAUSES_SHOWN).map(|copies| copies.fix).collect();
     fixes.dedup();
-    Some(Trouble::new(&file.path, message, fixes.join("; ")))
+    Some(Diagnostic::new(&file.path, message, fixes.join("; ")))
 }

@@ -1,7 +1,7 @@
 //! Findings about `--max-spill`.
 
-use super::{Context, Question, Trouble};
-use crate::report::resources::{self, Row};
+use super::{Context, Diagnostic, Question};
+use crate::report::resources::{self, ResourceRow};
 use imgtool_base::names;
 use imgtool_base::prose::grouped;
 use imgtool_images::input::filter::Filter;
@@ -32,15 +32,15 @@ impl SpillBudget {
     }
 
     /// Damage is no finding, so an image that cannot be read has no rows.
-    fn rows<'a>(&self, file: &'a File) -> Vec<Row<'a>> {
+    fn rows<'a>(&self, file: &'a File) -> Vec<ResourceRow<'a>> {
         let (mut rows, _) = resources::rows(file, &self.filter);
         rows.retain(|row| self.covers(row.kernel));
         rows
     }
 }
 
-/// Kernels spill more than the budget. There is a trouble for each architecture.
-pub(crate) fn over_budget<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+/// Kernels spill more than the budget. There is a diagnostic for each architecture.
+pub(crate) fn over_budget<'a>(context: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     let Some(budget) = &context.options.max_spill else { return Vec::new() };
     let mut by_arch: BTreeMap<String, Vec<(u64, &str)>> = BTreeMap::new();
     for row in budget.rows(file) {
@@ -48,7 +48,7 @@ pub(crate) fn over_budget<'a>(context: Context<'a>, file: &'a File) -> Vec<Troub
             by_arch.entry(row.label()).or_default().push((bytes, row.kernel));
         }
     }
-    let mut troubles = Vec::new();
+    let mut diagnostics = Vec::new();
     for (arch, spills) in by_arch {
         let Some(&(most, worst)) = spills.iter().max() else { continue };
         let message = format!(
@@ -58,13 +58,13 @@ pub(crate) fn over_budget<'a>(context: Context<'a>, file: &'a File) -> Vec<Troub
             names::id(worst)
         );
         let fix = "keep fewer values live, or allow more registers; `imgtool list --resources` ranks the kernels";
-        troubles.push(Trouble::new(&file.path, message, fix).about(spills.iter().map(|&(_, kernel)| kernel)));
+        diagnostics.push(Diagnostic::new(&file.path, message, fix).about(spills.iter().map(|&(_, kernel)| kernel)));
     }
-    troubles
+    diagnostics
 }
 
 /// Kernels pass the budget only because their code does not state its spills.
-pub(super) fn unknown<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(super) fn unknown<'a>(context: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     let Some(budget) = &context.options.max_spill else { return Vec::new() };
     let rows = budget.rows(file);
     let native: HashSet<&str> = rows.iter().filter(|row| row.resources.arch.is_some()).map(|row| row.kernel).collect();
@@ -87,13 +87,13 @@ pub(super) fn unknown<'a>(context: Context<'a>, file: &'a File) -> Vec<Trouble<'
             by_cause.entry((image.target.clone(), UNSTATED)).or_default().push(kernel);
         }
     }
-    let mut troubles = Vec::new();
+    let mut diagnostics = Vec::new();
     for ((arch, why), kernels) in by_cause {
         let message = format!("on {arch}, spills cannot be held to the budget: {why}");
         let fix = "check a build for Intel or AMD GPUs ahead of time, or see what `-Xcuda-ptxas -v` reports";
-        troubles.push(Trouble::new(&file.path, message, fix).about(kernels));
+        diagnostics.push(Diagnostic::new(&file.path, message, fix).about(kernels));
     }
-    troubles
+    diagnostics
 }
 
 /// How many kernels have machine code that is known to be within the budget, or over it.

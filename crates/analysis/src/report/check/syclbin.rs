@@ -1,12 +1,12 @@
 //! Findings about SYCLBINs that the runtime cannot use.
 
-use super::{Code, Context, Trouble};
+use super::{CheckedImage, Context, Diagnostic};
 use imgtool_images::model::file::{File, State};
 use imgtool_images::model::image::{Image, Origin};
 use std::collections::HashSet;
 
 /// Kernels that have only native code, in a state in which the runtime takes only IR.
-pub(crate) fn no_usable_image<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble<'a>> {
+pub(crate) fn no_usable_image<'a>(_: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     let state = match &file.syclbin {
         Some(syclbin) if syclbin.state != State::Executable => syclbin.state,
         _ => return Vec::new(),
@@ -23,15 +23,15 @@ pub(crate) fn no_usable_image<'a>(_: Context<'a>, file: &'a File) -> Vec<Trouble
          the bundle will be empty",
         state.name()
     );
-    vec![Trouble::new(&file.path, message, "build it with -fsyclbin=executable").about(without_ir)]
+    vec![Diagnostic::new(&file.path, message, "build it with -fsyclbin=executable").about(without_ir)]
 }
 
 /// Machine code that is filed as IR.
-pub(super) fn mislabelled<'a>(_: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+pub(super) fn mislabelled<'a>(_: Context<'a>, code: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
     if !code.image.is_mislabelled() {
         return Vec::new();
     }
     let message = "machine code is filed as SPIR-V, so the runtime will fail on the whole file with INVALID_BINARY";
     let fix = "build the SYCLBIN for spir64, or with a compiler that files ahead-of-time code as native";
-    vec![code.trouble(message, fix)]
+    vec![code.diagnostic(message, fix)]
 }

@@ -1,6 +1,6 @@
 //! Functions that an image calls and nothing will define.
 
-use super::{Code, Context, Trouble};
+use super::{CheckedImage, Context, Diagnostic};
 use crate::runtime::select::Ref;
 use imgtool_base::names;
 use imgtool_base::prose::some_of;
@@ -10,7 +10,7 @@ use imgtool_images::model::properties::set;
 const SYMBOLS_SHOWN: usize = 3;
 
 /// The driver builds an image as a whole, so every kernel of it fails, and every kernel that is linked with it.
-pub(crate) fn undefined_symbols<'a>(context: Context<'a>, code: &Code<'a>) -> Vec<Trouble<'a>> {
+pub(crate) fn undefined_symbols<'a>(context: Context<'a>, code: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
     let symbols = context.registry.undefined_symbols(Ref { file: code.file, image: code.image });
     if symbols.is_empty() {
         return Vec::new();
@@ -31,5 +31,5 @@ pub(crate) fn undefined_symbols<'a>(context: Context<'a>, code: &Code<'a>) -> Ve
     for importer in context.registry.importers(exports) {
         kernels.extend(&importer.image.kernels);
     }
-    vec![Trouble::new(&code.file.path, message, fix).about(kernels)]
+    vec![Diagnostic::new(&code.file.path, message, fix).about(kernels)]
 }

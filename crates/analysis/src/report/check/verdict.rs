@@ -20,7 +20,7 @@ pub struct Question {
 
 /// All that `check` has to say.
 #[derive(Debug)]
-pub struct Report {
+pub struct CheckReport {
     /// The gravest first.
     pub findings: Vec<Finding>,
     /// How many images with code in them were read whole.
@@ -31,8 +31,8 @@ pub struct Report {
     pub doubt: Option<String>,
 }
 
-impl Report {
-    pub(super) fn new(context: Context, findings: Vec<Finding>, questions: Vec<Question>) -> Report {
+impl CheckReport {
+    pub(super) fn new(context: Context, findings: Vec<Finding>, questions: Vec<Question>) -> CheckReport {
         let is_examined =
             |image: &imgtool_images::model::image::Image| image.damage.is_none() && !super::package::is_empty(image);
         let images = context.scan.images().filter(|(_, image)| is_examined(image)).count();
@@ -48,7 +48,7 @@ impl Report {
             Status::after_examining(images + allowed)
         };
         let doubt = (status == Status::Unknown).then(|| doubt.unwrap_or_else(|| "nothing was checked".to_owned()));
-        Report { findings, images, questions, status, doubt }
+        CheckReport { findings, images, questions, status, doubt }
     }
 }
 

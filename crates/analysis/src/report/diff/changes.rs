@@ -1,8 +1,8 @@
 //! How one kernel differs between two builds.
 
-use super::Options;
+use super::DiffOptions;
 use super::features::FeatureChanges;
-use super::kernel::{Instance, Kernel};
+use super::kernel::{Instance, KernelInstances};
 use super::variant::Variant;
 use crate::runtime::device::MatrixEntry;
 use imgtool_images::format::payload::fingerprint::GENERIC;
@@ -46,7 +46,7 @@ struct Fact {
     what: &'static str,
     danger: Danger,
     source: Source,
-    phrases: fn(&Instance, &Options) -> Vec<String>,
+    phrases: fn(&Instance, &DiffOptions) -> Vec<String>,
 }
 
 /// What a fact is read from, which decides whether two sides can be compared.
@@ -76,7 +76,7 @@ const FACTS: &[Fact] = &[
 ];
 
 /// The changes to its facts, and then the one to its code.
-pub(super) fn between(old: &Kernel, new: &Kernel, options: &Options) -> Vec<Change> {
+pub(super) fn between(old: &KernelInstances, new: &KernelInstances, options: &DiffOptions) -> Vec<Change> {
     let mut changes = Vec::new();
     for fact in FACTS {
         let is_comparable = match fact.source {
@@ -97,15 +97,16 @@ pub(super) fn between(old: &Kernel, new: &Kernel, options: &Options) -> Vec<Chan
     changes
 }
 
-fn fast_math(old: &Kernel, new: &Kernel) -> Option<Change> {
-    let state = |kernel: &Kernel| kernel.instances.iter().filter_map(|instance| instance.entry.fast_math).max();
+fn fast_math(old: &KernelInstances, new: &KernelInstances) -> Option<Change> {
+    let state =
+        |kernel: &KernelInstances| kernel.instances.iter().filter_map(|instance| instance.entry.fast_math).max();
     let word = |is_on| Some(if is_on { "on" } else { "off" }.to_owned());
     let (before, after) = (state(old)?, state(new)?);
     (before != after).then(|| Change { what: "fast math", from: word(before), to: word(after), is_dangerous: false })
 }
 
 impl Fact {
-    fn compare(&self, old: &Kernel, new: &Kernel, options: &Options) -> Option<Change> {
+    fn compare(&self, old: &KernelInstances, new: &KernelInstances, options: &DiffOptions) -> Option<Change> {
         let before = self.of(old, options);
         let after = self.of(new, options);
         if before == after {
@@ -120,7 +121,7 @@ impl Fact {
         Some(Change { what: self.what, from: Some(in_words(before)), to: Some(in_words(after)), is_dangerous })
     }
 
-    fn of(&self, kernel: &Kernel, options: &Options) -> BTreeSet<String> {
+    fn of(&self, kernel: &KernelInstances, options: &DiffOptions) -> BTreeSet<String> {
         kernel.instances.iter().flat_map(|instance| (self.phrases)(instance, options)).collect()
     }
 }
@@ -129,20 +130,20 @@ fn in_words(phrases: BTreeSet<String>) -> String {
     if phrases.is_empty() { "none".to_owned() } else { Vec::from_iter(phrases).join(", ") }
 }
 
-fn archs(instance: &Instance, _: &Options) -> Vec<String> {
+fn archs(instance: &Instance, _: &DiffOptions) -> Vec<String> {
     instance.variants().into_iter().filter_map(Variant::name).collect()
 }
 
-fn signature(instance: &Instance, _: &Options) -> Vec<String> {
+fn signature(instance: &Instance, _: &DiffOptions) -> Vec<String> {
     instance.entry.signature.iter().cloned().collect()
 }
 
 /// By name, since the numbers changed between releases.
-fn aspects(instance: &Instance, _: &Options) -> Vec<String> {
+fn aspects(instance: &Instance, _: &DiffOptions) -> Vec<String> {
     instance.image.aspects.iter().map(ToString::to_string).collect()
 }
 
-fn esimd(instance: &Instance, _: &Options) -> Vec<String> {
+fn esimd(instance: &Instance, _: &DiffOptions) -> Vec<String> {
     let phrase = if !instance.image.esimd {
         "scalar"
     } else if instance.image.esimd_property {
@@ -153,7 +154,7 @@ fn esimd(instance: &Instance, _: &Options) -> Vec<String> {
     vec![phrase.to_owned()]
 }
 
-fn requirements(instance: &Instance, _: &Options) -> Vec<String> {
+fn requirements(instance: &Instance, _: &DiffOptions) -> Vec<String> {
     let required = &instance.image.requirements;
     let mut phrases = required.phrases();
     // A device has only some shapes, so each is a requirement of its own.
@@ -163,11 +164,11 @@ fn requirements(instance: &Instance, _: &Options) -> Vec<String> {
     phrases
 }
 
-fn unused_parameters(instance: &Instance, _: &Options) -> Vec<String> {
+fn unused_parameters(instance: &Instance, _: &DiffOptions) -> Vec<String> {
     instance.entry.removed_params.iter().map(|index| format!("parameter {index} unused")).collect()
 }
 
-fn build_options(instance: &Instance, options: &Options) -> Vec<String> {
+fn build_options(instance: &Instance, options: &DiffOptions) -> Vec<String> {
     let image = instance.image;
     let mut phrases = Vec::new();
     for option in image.compile_options.split_whitespace().chain(image.link_options.split_whitespace()) {
@@ -204,7 +205,7 @@ struct Setting<'a> {
     has_line_tables: bool,
 }
 
-fn changed_code(old: &Kernel, new: &Kernel, options: &Options) -> Option<&'static str> {
+fn changed_code(old: &KernelInstances, new: &KernelInstances, options: &DiffOptions) -> Option<&'static str> {
     if options.strict {
         Measure::Bytes.differs(old, new).then_some("code")
     } else if Measure::Code.differs(old, new) {
@@ -219,7 +220,7 @@ fn changed_code(old: &Kernel, new: &Kernel, options: &Options) -> Option<&'stati
 }
 
 /// The first architecture for which both sides have the kernel, with different code.
-pub(crate) fn changed_arch<'a>(old: &Kernel<'a>, new: &Kernel<'a>) -> Option<&'a str> {
+pub(crate) fn changed_arch<'a>(old: &KernelInstances<'a>, new: &KernelInstances<'a>) -> Option<&'a str> {
     let (before, after) = (Measure::Code.hashes(old), Measure::Code.hashes(new));
     let (setting, _) = before.iter().find(|&(setting, had)| after.get(setting).is_some_and(|has| has != had))?;
     Some(setting.arch)
@@ -231,7 +232,7 @@ fn differ<'a, T: PartialEq>(before: &BTreeMap<Setting<'a>, T>, after: &BTreeMap<
 }
 
 /// They show a change where a saved listing has no hash.
-fn code_sizes<'a>(kernel: &Kernel<'a>) -> BTreeMap<Setting<'a>, BTreeSet<u64>> {
+fn code_sizes<'a>(kernel: &KernelInstances<'a>) -> BTreeMap<Setting<'a>, BTreeSet<u64>> {
     let mut sizes: BTreeMap<Setting, BTreeSet<u64>> = BTreeMap::new();
     for instance in &kernel.instances {
         for resources in &instance.entry.resources {
@@ -245,11 +246,11 @@ fn code_sizes<'a>(kernel: &Kernel<'a>) -> BTreeMap<Setting<'a>, BTreeSet<u64>> {
 }
 
 impl Measure {
-    fn differs<'a>(self, old: &Kernel<'a>, new: &Kernel<'a>) -> bool {
+    fn differs<'a>(self, old: &KernelInstances<'a>, new: &KernelInstances<'a>) -> bool {
         differ(&self.hashes(old), &self.hashes(new))
     }
 
-    fn hashes<'a>(self, kernel: &Kernel<'a>) -> BTreeMap<Setting<'a>, BTreeSet<&'a str>> {
+    fn hashes<'a>(self, kernel: &KernelInstances<'a>) -> BTreeMap<Setting<'a>, BTreeSet<&'a str>> {
         let mut hashes: BTreeMap<Setting, BTreeSet<&str>> = BTreeMap::new();
         for instance in &kernel.instances {
             let archs =

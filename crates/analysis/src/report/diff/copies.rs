@@ -1,12 +1,16 @@
 //! The copies of a kernel that is in several libraries or images. Taken together, one could hide a change in another.
 
-use super::kernel::{Instance, Kernel};
+use super::kernel::{Instance, KernelInstances};
 use super::place::{Libraries, library};
 use std::collections::BTreeMap;
 
 /// The old and the new copy in each library that has both, and then those for each list of architectures in it.
 /// There are none for a kernel that each side has once.
-pub(super) fn pairs<'a>(old: &Kernel<'a>, new: &Kernel<'a>, libraries: &Libraries) -> Vec<(Kernel<'a>, Kernel<'a>)> {
+pub(super) fn pairs<'a>(
+    old: &KernelInstances<'a>,
+    new: &KernelInstances<'a>,
+    libraries: &Libraries,
+) -> Vec<(KernelInstances<'a>, KernelInstances<'a>)> {
     let mut pairs = Vec::new();
     if old.instances.len() == 1 && new.instances.len() == 1 {
         return pairs;
@@ -28,10 +32,14 @@ pub(super) fn pairs<'a>(old: &Kernel<'a>, new: &Kernel<'a>, libraries: &Librarie
     pairs
 }
 
-fn split<'a, K: Ord>(kernel: &Kernel<'a>, key: impl Fn(&Instance<'a>) -> K) -> BTreeMap<K, Kernel<'a>> {
+fn split<'a, K: Ord>(
+    kernel: &KernelInstances<'a>,
+    key: impl Fn(&Instance<'a>) -> K,
+) -> BTreeMap<K, KernelInstances<'a>> {
     let mut copies = BTreeMap::new();
     for instance in &kernel.instances {
-        let empty = || Kernel { key: kernel.key.clone(), is_function: kernel.is_function, instances: Vec::new() };
+        let empty =
+            || KernelInstances { key: kernel.key.clone(), is_function: kernel.is_function, instances: Vec::new() };
         copies.entry(key(instance)).or_insert_with(empty).instances.push(instance.clone());
     }
     copies

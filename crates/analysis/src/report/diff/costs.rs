@@ -1,6 +1,6 @@
 //! How the resources of one kernel differ between two builds.
 
-use super::kernel::Kernel;
+use super::kernel::KernelInstances;
 use imgtool_images::model::resources::{Figure, Resources};
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -25,12 +25,12 @@ impl CostChange {
 }
 
 /// Of the figures that both sides state, those that differ. A listing from before there were any states none.
-pub(super) fn between(old: &Kernel, new: &Kernel) -> Vec<CostChange> {
+pub(super) fn between(old: &KernelInstances, new: &KernelInstances) -> Vec<CostChange> {
     let before = of_kernel(old);
     let after = of_kernel(new);
     let mut changes = Vec::new();
-    let before = Resources::most_telling(&before);
-    for has in Resources::most_telling(&after) {
+    let before = Resources::most_specific(&before);
+    for has in Resources::most_specific(&after) {
         let Ok(place) = before.binary_search_by_key(&has.order(), Resources::order) else { continue };
         for &field in Figure::VARIANTS {
             if let (Some(was), Some(is)) = (before[place].get(field), has.get(field))
@@ -45,12 +45,12 @@ pub(super) fn between(old: &Kernel, new: &Kernel) -> Vec<CostChange> {
 }
 
 /// The most that a kernel spills on any architecture, if it is known to spill.
-pub(crate) fn worst_spill(kernel: &Kernel) -> Option<u64> {
+pub(crate) fn worst_spill(kernel: &KernelInstances) -> Option<u64> {
     of_kernel(kernel).iter().filter_map(|resources| resources.spill_bytes).max().filter(|&bytes| bytes > 0)
 }
 
 /// One for each architecture, in order.
-pub(super) fn of_kernel(kernel: &Kernel) -> Vec<Resources> {
+pub(super) fn of_kernel(kernel: &KernelInstances) -> Vec<Resources> {
     let mut all = kernel.instances.iter().flat_map(|instance| &instance.entry.resources).cloned().collect();
     Resources::merge(&mut all);
     all

@@ -1,7 +1,7 @@
 //! The SPIR-V extensions and capabilities that were gained and lost.
 
-use super::kernel::Kernel;
-use super::{Change, Options};
+use super::kernel::KernelInstances;
+use super::{Change, DiffOptions};
 use imgtool_spirv::features::{FOR_DEBUGGING, Features};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +17,7 @@ pub struct FeatureChanges {
 
 impl FeatureChanges {
     /// None unless both sides state theirs, which a listing from before there were any does not.
-    pub(super) fn between(old: &[&Kernel], new: &[&Kernel], options: &Options) -> FeatureChanges {
+    pub(super) fn between(old: &[&KernelInstances], new: &[&KernelInstances], options: &DiffOptions) -> FeatureChanges {
         let (before, after) = (modules(old), modules(new));
         if before.is_empty() || after.is_empty() {
             return FeatureChanges::default();
@@ -50,7 +50,7 @@ impl FeatureChanges {
 }
 
 /// Those of the images that hold the kernels, each once.
-fn modules<'a>(kernels: &[&Kernel<'a>]) -> Vec<&'a Features> {
+fn modules<'a>(kernels: &[&KernelInstances<'a>]) -> Vec<&'a Features> {
     let mut by_image = BTreeMap::new();
     for instance in kernels.iter().flat_map(|kernel| &kernel.instances) {
         by_image.extend(instance.image.spirv.as_ref().map(|features| (instance.image_number, features)));

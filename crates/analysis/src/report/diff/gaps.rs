@@ -1,6 +1,6 @@
 //! What could not be compared of a kernel in which no change was found.
 
-use super::kernel::Kernel;
+use super::kernel::KernelInstances;
 use imgtool_base::prose::counted;
 use imgtool_images::format::payload::fingerprint::MISSING;
 use imgtool_images::model::arch::Arch;
@@ -24,7 +24,7 @@ enum Gap<'a> {
 pub(super) struct Gaps<'a>(BTreeMap<Gap<'a>, BTreeSet<&'a str>>);
 
 impl<'a> Gaps<'a> {
-    pub(super) fn add(&mut self, old: &Kernel<'a>, new: &Kernel<'a>) {
+    pub(super) fn add(&mut self, old: &KernelInstances<'a>, new: &KernelInstances<'a>) {
         if old.has_same_images(new) {
             return;
         }
@@ -60,6 +60,6 @@ impl<'a> Gaps<'a> {
     }
 }
 
-fn has_line_tables(kernel: &Kernel) -> Option<bool> {
+fn has_line_tables(kernel: &KernelInstances) -> Option<bool> {
     kernel.instances.iter().filter_map(|instance| Some(instance.image.fingerprint.as_ref()?.line_tables)).max()
 }

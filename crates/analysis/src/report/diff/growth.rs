@@ -1,8 +1,8 @@
-//! Where the bytes came from: the bills of `size` for both builds, side by side.
+//! Where the bytes came from: the tables of `size` for both builds, side by side.
 
-use super::{Options, place};
+use super::{DiffOptions, place};
 use crate::report::listing::{ImageEntry, Listing};
-use crate::report::size::{By, bill};
+use crate::report::size::{By, attribute};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -47,20 +47,21 @@ fn sum(sizes: impl Iterator<Item = u64>) -> u64 {
 /// The images that count, by the path of their file.
 type Files<'a> = BTreeMap<&'a str, Vec<&'a ImageEntry>>;
 
-pub(super) fn between(old: &Listing, new: &Listing, options: &Options) -> Growth {
+pub(super) fn between(old: &Listing, new: &Listing, options: &DiffOptions) -> Growth {
     let (before, after) = (files(old, options), files(new, options));
     let by_file = by_file(&before, &after);
-    let old_families = bills(&before, By::Family).into_iter().map(|(name, size)| (options.renamed(name), size));
+    let old_families =
+        attributed_sizes(&before, By::Family).into_iter().map(|(name, size)| (options.renamed(name), size));
     Growth {
         total: Grown::sum("total".to_owned(), &by_file),
         file: changed(by_file),
-        family: changed(by_name(old_families, bills(&after, By::Family))),
-        arch: changed(by_name(bills(&before, By::Arch), bills(&after, By::Arch))),
+        family: changed(by_name(old_families, attributed_sizes(&after, By::Family))),
+        arch: changed(by_name(attributed_sizes(&before, By::Arch), attributed_sizes(&after, By::Arch))),
     }
 }
 
 /// As for `size`, naming kernels leaves the images that hold them.
-fn files<'a>(listing: &'a Listing, options: &Options) -> Files<'a> {
+fn files<'a>(listing: &'a Listing, options: &DiffOptions) -> Files<'a> {
     let mut files = Files::new();
     for file in &listing.files {
         for image in &file.images {
@@ -94,9 +95,9 @@ fn by_file(old: &Files, new: &Files) -> Vec<Grown> {
 }
 
 /// Names with stored bytes. A name comes once for each of its shares.
-fn bills(files: &Files, by: By) -> Vec<(String, u64)> {
+fn attributed_sizes(files: &Files, by: By) -> Vec<(String, u64)> {
     let images = files.par_iter().flat_map(|(path, images)| images.par_iter().map(move |image| (path, image)));
-    let rows = images.flat_map_iter(|(path, image)| bill(path, image, by));
+    let rows = images.flat_map_iter(|(path, image)| attribute(path, image, by));
     rows.map(|row| (row.name, row.size.stored_size)).collect()
 }
 

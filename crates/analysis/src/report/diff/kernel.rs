@@ -27,7 +27,7 @@ pub(super) struct Neighbours {
 }
 
 /// All instances of one kernel for one target.
-pub(super) struct Kernel<'a> {
+pub(super) struct KernelInstances<'a> {
     /// The name to match it by.
     pub key: String,
     /// Exported and virtual functions are compared like kernels, but not counted among them.
@@ -100,7 +100,7 @@ impl<'a> Instance<'a> {
     }
 }
 
-impl<'a> Kernel<'a> {
+impl<'a> KernelInstances<'a> {
     /// The instance that stands for all in a report.
     pub(super) fn first(&self) -> &Instance<'a> {
         &self.instances[0]
@@ -151,8 +151,8 @@ impl<'a> Kernel<'a> {
     }
 
     /// Whether it is in the very same images as `other`. A baseline cannot say.
-    pub(crate) fn has_same_images(&self, other: &Kernel) -> bool {
-        let hashes = |kernel: &Kernel| -> Option<BTreeSet<String>> {
+    pub(crate) fn has_same_images(&self, other: &KernelInstances) -> bool {
+        let hashes = |kernel: &KernelInstances| -> Option<BTreeSet<String>> {
             kernel.instances.iter().map(|instance| instance.image.sha256.clone()).collect()
         };
         hashes(self).is_some_and(|ours| hashes(other) == Some(ours))

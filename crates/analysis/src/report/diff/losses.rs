@@ -4,7 +4,7 @@
 //! another library has gained has moved. A kernel that is simply gone has lost nothing, unless what it leaves behind,
 //! be that its family or its library, has no more code for one of its architectures.
 
-use super::kernel::Kernel;
+use super::kernel::KernelInstances;
 use super::pairing::Pair;
 use super::place::{Libraries, library};
 use super::variant::Variant;
@@ -93,14 +93,14 @@ struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    fn add_old(&mut self, target: &'a Target, kernel: &Kernel<'a>) {
+    fn add_old(&mut self, target: &'a Target, kernel: &KernelInstances<'a>) {
         for slot in slots(target, kernel) {
             self.old.entry(slot.library).or_default().add(slot);
         }
     }
 
     /// Only once all the old code has been added.
-    fn add_new(&mut self, target: &'a Target, kernel: &Kernel<'a>, libraries: &Libraries) {
+    fn add_new(&mut self, target: &'a Target, kernel: &KernelInstances<'a>, libraries: &Libraries) {
         for slot in slots(target, kernel) {
             self.new.entry(slot.library).or_default().add(slot);
             self.anywhere.add(slot);
@@ -126,7 +126,7 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn slots<'a>(target: &'a Target, kernel: &Kernel<'a>) -> BTreeSet<Slot<'a>> {
+fn slots<'a>(target: &'a Target, kernel: &KernelInstances<'a>) -> BTreeSet<Slot<'a>> {
     let mut slots = BTreeSet::new();
     for instance in &kernel.instances {
         let library = library(instance.path);

@@ -24,10 +24,10 @@ mod variant;
 
 pub(crate) use changes::Change;
 pub use costs::CostChange;
-pub use gate::{Rule, Verdict, judge};
+pub use gate::{GateRule, RuleVerdict, judge};
 pub use growth::{Grown, Growth};
 pub(crate) use losses::Loss;
-pub use outcome::{Compared, Diff, Entry, Kernels, Target, Totals, Transfer};
+pub use outcome::{Compared, Diff, KernelDiff, Kernels, Target, TargetTotals, Transfer};
 pub use patch::{Patch, patches, unified};
 pub(crate) use place::unversioned;
 pub use rename::Rename;
@@ -38,16 +38,16 @@ use crate::report::status::Status;
 use gaps::Gaps;
 use imgtool_base::prose::counted;
 use imgtool_images::model::resources::Figure;
-use kernel::Kernel;
+use kernel::KernelInstances;
 use noise::Noise;
 use pairing::Pair;
 use place::Libraries;
 use std::collections::{BTreeSet, HashSet};
-use targets::Share;
+use targets::TargetImages;
 
 /// How to compare.
 #[derive(Default)]
-pub struct Options {
+pub struct DiffOptions {
     /// Compare bytes, and count order and compression as differences.
     pub strict: bool,
     pub renames: Vec<Rename>,
@@ -57,7 +57,7 @@ pub struct Options {
     pub allows_skipped: bool,
 }
 
-impl Options {
+impl DiffOptions {
     fn is_wanted(&self, name: &str) -> bool {
         self.kernels.is_empty() || self.kernels.contains(name)
     }
@@ -80,12 +80,12 @@ impl Options {
     }
 }
 
-pub fn diff(old: &Listing, new: &Listing, options: &Options) -> Diff {
+pub fn diff(old: &Listing, new: &Listing, options: &DiffOptions) -> Diff {
     let (diff, growth) = rayon::join(|| compare_kernels(old, new, options), || growth::between(old, new, options));
     Diff { growth, ..diff }
 }
 
-fn compare_kernels(old: &Listing, new: &Listing, options: &Options) -> Diff {
+fn compare_kernels(old: &Listing, new: &Listing, options: &DiffOptions) -> Diff {
     let (before, after) = rayon::join(
         || targets::divide(old, |entry| options.old_key(entry)),
         || targets::divide(new, |entry| options.new_key(entry)),
@@ -95,7 +95,7 @@ fn compare_kernels(old: &Listing, new: &Listing, options: &Options) -> Diff {
     let mut comparison = Comparison { old, new, options, libraries, diff, gaps: Gaps::default(), noisy: 0 };
     let is_wanted = |pair: &Pair| pair.kernels().any(|kernel| options.is_wanted(kernel.name()));
     let mut all_pairs = Vec::new();
-    let nothing = Share::default();
+    let nothing = TargetImages::default();
     for target in BTreeSet::from_iter(before.keys().chain(after.keys())) {
         let before = before.get(target).unwrap_or(&nothing);
         let after = after.get(target).unwrap_or(&nothing);
@@ -128,7 +128,7 @@ fn images(listing: &Listing) -> impl Iterator<Item = &ImageEntry> {
 struct Comparison<'a> {
     old: &'a Listing,
     new: &'a Listing,
-    options: &'a Options,
+    options: &'a DiffOptions,
     libraries: Libraries<'a>,
     diff: Diff,
     gaps: Gaps<'a>,
@@ -139,9 +139,9 @@ struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     fn record(&mut self, pair: Pair<'a>) {
         match pair {
-            Pair::Removed(old) => self.diff.kernels.removed.push(Entry::new(old, -old.size())),
+            Pair::Removed(old) => self.diff.kernels.removed.push(KernelDiff::new(old, -old.size())),
             Pair::Added(new) => {
-                let entry = Entry { spill_bytes: costs::worst_spill(new), ..Entry::new(new, new.size()) };
+                let entry = KernelDiff { spill_bytes: costs::worst_spill(new), ..KernelDiff::new(new, new.size()) };
                 self.diff.kernels.added.push(entry);
                 self.diff.spills.add(None, new);
             }
@@ -149,7 +149,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn record_both(&mut self, old: &Kernel<'a>, new: &Kernel<'a>) {
+    fn record_both(&mut self, old: &KernelInstances<'a>, new: &KernelInstances<'a>) {
         self.diff.compared.kernels += 1;
         if old.has_properties() && new.has_properties() {
             self.diff.with_properties += 1;
@@ -174,7 +174,12 @@ impl<'a> Comparison<'a> {
         if !changes.is_empty() {
             let old_name = is_renamed.then(|| old.name().to_owned());
             let changed_arch = changes::changed_arch(old, new).map(str::to_owned);
-            kernels.changed.push(Entry { changes, old_name, changed_arch, ..Entry::new(new, new.size() - old.size()) });
+            kernels.changed.push(KernelDiff {
+                changes,
+                old_name,
+                changed_arch,
+                ..KernelDiff::new(new, new.size() - old.size())
+            });
             return;
         }
         if !is_renamed {
@@ -190,7 +195,11 @@ impl<'a> Comparison<'a> {
     }
 
     /// Compares a kernel as a whole, and then copy by copy. Of two changes to one thing, the worse is kept.
-    fn compare_copies(&mut self, old: &Kernel<'a>, new: &Kernel<'a>) -> (Vec<Change>, Vec<CostChange>) {
+    fn compare_copies(
+        &mut self,
+        old: &KernelInstances<'a>,
+        new: &KernelInstances<'a>,
+    ) -> (Vec<Change>, Vec<CostChange>) {
         let mut changes = changes::between(old, new, self.options);
         let mut costs = costs::between(old, new);
         self.diff.spills.add(Some(old), new);
@@ -215,8 +224,8 @@ impl<'a> Comparison<'a> {
     }
 
     /// These have no names to be paired by, so all of one side are compared with all of the other.
-    fn record_images_without_entries(&mut self, target: &str, old: &Share, new: &Share) {
-        let hashes = |share: &Share, hash: fn(&ImageEntry) -> Option<&String>| -> Option<BTreeSet<String>> {
+    fn record_images_without_entries(&mut self, target: &str, old: &TargetImages, new: &TargetImages) {
+        let hashes = |share: &TargetImages, hash: fn(&ImageEntry) -> Option<&String>| -> Option<BTreeSet<String>> {
             share.images_without_entries().map(|image| hash(image).cloned()).collect()
         };
         let of_bytes: fn(&ImageEntry) -> Option<&String> = |image| image.sha256.as_ref();
@@ -284,7 +293,7 @@ impl<'a> Comparison<'a> {
 }
 
 /// Why there may be a difference that the comparison does not show.
-fn doubt(old: &Listing, new: &Listing, options: &Options) -> Option<&'static str> {
+fn doubt(old: &Listing, new: &Listing, options: &DiffOptions) -> Option<&'static str> {
     if !old.errors.is_empty() || !new.errors.is_empty() {
         return Some("some of the input is damaged");
     }

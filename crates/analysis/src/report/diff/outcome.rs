@@ -1,7 +1,7 @@
 //! The result of a comparison, in the shape of its JSON.
 
 use super::features::FeatureChanges;
-use super::kernel::Kernel;
+use super::kernel::KernelInstances;
 use super::spills::Spills;
 use super::{Change, CostChange, Growth, Loss};
 use crate::report::status::Status;
@@ -61,9 +61,9 @@ impl Compared {
 /// The kernels, by what became of them. A renamed or moved one may have changed too.
 #[derive(Debug, Default, Serialize)]
 pub struct Kernels {
-    pub added: Vec<Entry>,
-    pub removed: Vec<Entry>,
-    pub changed: Vec<Entry>,
+    pub added: Vec<KernelDiff>,
+    pub removed: Vec<KernelDiff>,
+    pub changed: Vec<KernelDiff>,
     pub renamed: Vec<Transfer>,
     pub moved: Vec<Transfer>,
     pub unchanged: usize,
@@ -71,7 +71,7 @@ pub struct Kernels {
 
 /// A kernel that was added, removed or changed, for one target.
 #[derive(Debug, Serialize)]
-pub struct Entry {
+pub struct KernelDiff {
     pub name: String,
     pub demangled: String,
     pub target: String,
@@ -105,8 +105,8 @@ pub struct Transfer {
 #[derive(Debug, Default, Serialize)]
 pub struct Target {
     pub target: String,
-    pub old: Totals,
-    pub new: Totals,
+    pub old: TargetTotals,
+    pub new: TargetTotals,
     pub archs_gained: Vec<String>,
     pub archs_lost: Vec<String>,
     /// How many kernels share their image with other kernels than before.
@@ -117,7 +117,7 @@ pub struct Target {
 
 /// What one build has for one target.
 #[derive(Debug, Default, Serialize)]
-pub struct Totals {
+pub struct TargetTotals {
     pub images: usize,
     pub kernels: usize,
     pub stored_size: u64,
@@ -142,10 +142,10 @@ impl Kernels {
     }
 }
 
-impl Entry {
-    pub(super) fn new(kernel: &Kernel, size_change: i64) -> Entry {
+impl KernelDiff {
+    pub(super) fn new(kernel: &KernelInstances, size_change: i64) -> KernelDiff {
         let first = kernel.first();
-        Entry {
+        KernelDiff {
             name: first.entry.name.clone(),
             demangled: first.entry.demangled.clone(),
             target: first.image.target.clone(),
@@ -166,7 +166,7 @@ impl Entry {
 
 impl Transfer {
     /// `kernel` is that of the new build.
-    pub(super) fn new(kernel: &Kernel, from: &str, to: &str) -> Transfer {
+    pub(super) fn new(kernel: &KernelInstances, from: &str, to: &str) -> Transfer {
         Transfer {
             from: from.to_owned(),
             to: to.to_owned(),

@@ -1,6 +1,6 @@
 //! Deciding which old kernel is which new one.
 
-use super::kernel::Kernel;
+use super::kernel::KernelInstances;
 use imgtool_base::names;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
@@ -8,14 +8,14 @@ use std::hash::Hash;
 /// A kernel in the builds that have it, the old one first.
 #[derive(Clone, Copy)]
 pub(super) enum Pair<'a> {
-    Both(&'a Kernel<'a>, &'a Kernel<'a>),
-    Removed(&'a Kernel<'a>),
-    Added(&'a Kernel<'a>),
+    Both(&'a KernelInstances<'a>, &'a KernelInstances<'a>),
+    Removed(&'a KernelInstances<'a>),
+    Added(&'a KernelInstances<'a>),
 }
 
 impl<'a> Pair<'a> {
     /// Its one or two sides.
-    pub(super) fn kernels(&self) -> impl Iterator<Item = &'a Kernel<'a>> {
+    pub(super) fn kernels(&self) -> impl Iterator<Item = &'a KernelInstances<'a>> {
         let old = match *self {
             Pair::Both(old, _) => Some(old),
             Pair::Removed(_) | Pair::Added(_) => None,
@@ -24,7 +24,7 @@ impl<'a> Pair<'a> {
     }
 
     /// The new side, if it has one.
-    pub(crate) fn latest(&self) -> &'a Kernel<'a> {
+    pub(crate) fn latest(&self) -> &'a KernelInstances<'a> {
         match *self {
             Pair::Both(_, kernel) | Pair::Removed(kernel) | Pair::Added(kernel) => kernel,
         }
@@ -32,7 +32,7 @@ impl<'a> Pair<'a> {
 }
 
 /// Pairs kernels in rounds, from the surest sign of being the same to the weakest. The result is sorted by key.
-pub(super) fn pair<'a>(old: &'a [Kernel<'a>], new: &'a [Kernel<'a>]) -> Vec<Pair<'a>> {
+pub(super) fn pair<'a>(old: &'a [KernelInstances<'a>], new: &'a [KernelInstances<'a>]) -> Vec<Pair<'a>> {
     let mut matcher = Matcher { old: old.iter().collect(), new: new.iter().collect(), pairs: Vec::new() };
     // A lambda's name is only its number, so its code says better which one it is.
     let settled = lambdas_with_same_name_and_code(old, new);
@@ -51,9 +51,9 @@ pub(super) fn pair<'a>(old: &'a [Kernel<'a>], new: &'a [Kernel<'a>]) -> Vec<Pair
 }
 
 /// The keys of the lambdas that have kept their code for some architecture.
-fn lambdas_with_same_name_and_code<'a>(old: &[Kernel], new: &'a [Kernel]) -> HashSet<&'a str> {
+fn lambdas_with_same_name_and_code<'a>(old: &[KernelInstances], new: &'a [KernelInstances]) -> HashSet<&'a str> {
     let lambdas = old.iter().filter(|kernel| is_lambda(kernel));
-    let old_lambdas: HashMap<&str, &Kernel> = lambdas.map(|kernel| (kernel.key.as_str(), kernel)).collect();
+    let old_lambdas: HashMap<&str, &KernelInstances> = lambdas.map(|kernel| (kernel.key.as_str(), kernel)).collect();
     let mut keys = HashSet::new();
     for kernel in new {
         if let Some(before) = old_lambdas.get(kernel.key.as_str())
@@ -66,31 +66,31 @@ fn lambdas_with_same_name_and_code<'a>(old: &[Kernel], new: &'a [Kernel]) -> Has
 }
 
 /// Demanglers write `{lambda()#1}` or `'lambda'()`.
-fn is_lambda(kernel: &Kernel) -> bool {
+fn is_lambda(kernel: &KernelInstances) -> bool {
     kernel.demangled().contains("{lambda") || kernel.demangled().contains("'lambda")
 }
 
-fn family(kernel: &Kernel) -> String {
+fn family(kernel: &KernelInstances) -> String {
     names::family(kernel.demangled())
 }
 
 /// The kernels that are still unmatched, and the pairs so far.
 struct Matcher<'a> {
-    old: Vec<&'a Kernel<'a>>,
-    new: Vec<&'a Kernel<'a>>,
+    old: Vec<&'a KernelInstances<'a>>,
+    new: Vec<&'a KernelInstances<'a>>,
     pairs: Vec<Pair<'a>>,
 }
 
 impl<'a> Matcher<'a> {
     /// Pairs the unmatched kernels that show the same sign, in order. One without a sign sits the round out.
-    fn round<S: Hash + Eq>(&mut self, sign: impl Fn(&'a Kernel<'a>) -> Option<S>) {
+    fn round<S: Hash + Eq>(&mut self, sign: impl Fn(&'a KernelInstances<'a>) -> Option<S>) {
         let mut waiting: HashMap<S, VecDeque<usize>> = HashMap::new();
         for (index, new) in self.new.iter().enumerate() {
             if let Some(sign) = sign(new) {
                 waiting.entry(sign).or_default().push_back(index);
             }
         }
-        let mut unmatched: Vec<Option<&Kernel>> = self.new.drain(..).map(Some).collect();
+        let mut unmatched: Vec<Option<&KernelInstances>> = self.new.drain(..).map(Some).collect();
         for old in std::mem::take(&mut self.old) {
             let partner = sign(old).and_then(|sign| waiting.get_mut(&sign)?.pop_front());
             match partner.and_then(|index| unmatched[index].take()) {

@@ -1,6 +1,6 @@
 //! Which file of one release is which of another, although their names hold versions and hashes.
 
-use super::kernel::Kernel;
+use super::kernel::KernelInstances;
 use crate::report::listing::Listing;
 use imgtool_images::model::file::{PATH_SEPARATORS, file_name};
 use std::collections::{BTreeSet, HashMap, VecDeque};
@@ -97,7 +97,7 @@ struct Place {
 
 /// The old and the new path of a kernel that has left a file or come into one. If it has only done one of these, the
 /// other path is that of a file that has kept it.
-pub(crate) fn change_of_file<'a>(old: &Kernel<'a>, new: &Kernel<'a>) -> Option<(&'a str, &'a str)> {
+pub(crate) fn change_of_file<'a>(old: &KernelInstances<'a>, new: &KernelInstances<'a>) -> Option<(&'a str, &'a str)> {
     let (before, after) = (places(old), places(new));
     match (first_unmatched(&before, &after), first_unmatched(&after, &before)) {
         (None, None) => None,
@@ -106,7 +106,7 @@ pub(crate) fn change_of_file<'a>(old: &Kernel<'a>, new: &Kernel<'a>) -> Option<(
 }
 
 /// The files that hold a kernel, sorted by name.
-fn places<'a>(kernel: &Kernel<'a>) -> Vec<(Place, &'a str)> {
+fn places<'a>(kernel: &KernelInstances<'a>) -> Vec<(Place, &'a str)> {
     // Many instances share a file, whose path is taken apart only once.
     let paths: BTreeSet<&str> = kernel.instances.iter().map(|instance| instance.path).collect();
     let mut places: Vec<_> = paths.into_iter().map(|path| (Place::of(path), path)).collect();

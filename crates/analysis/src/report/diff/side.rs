@@ -6,7 +6,7 @@ use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_base::view::decode_text;
 use imgtool_images::input::filter::Filter;
-use imgtool_images::input::scan::{Progress, Scan, Search, is_recognised, load};
+use imgtool_images::input::scan::{Progress, Scan, UnregisteredSearch, is_recognised, load};
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::target::Target;
 use std::path::Path;
@@ -65,7 +65,7 @@ impl Side {
     }
 
     fn read_whole(path: &Path, keep: Keep, progress: &dyn Progress) -> Result<Side> {
-        let search = Search::List;
+        let search = UnregisteredSearch::List;
         // A pipe can be read only once, so the bytes that tell its kind are those that are scanned.
         let is_wanted = |head: &[u8]| is_json(head) || is_recognised(head);
         let loaded = if path.is_dir() { None } else { load::file(path, is_wanted).ok() };
@@ -86,7 +86,7 @@ impl Side {
 
     /// A listing of an earlier release does not size each kernel's own code. Then neither side may go by those
     /// sizes, or bytes would seem to have moved between families.
-    pub fn bill_alike(old: &mut Side, new: &mut Side) {
+    pub fn attribute_alike(old: &mut Side, new: &mut Side) {
         let entries = |side: &Side, test: fn(&KernelEntry) -> bool| {
             super::images(&side.listing).any(|image| image.kernels.iter().any(test))
         };

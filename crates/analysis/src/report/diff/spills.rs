@@ -1,7 +1,7 @@
 //! Which kernels spill more than they did, as far as the two builds say.
 
 use super::costs;
-use super::kernel::Kernel;
+use super::kernel::KernelInstances;
 use imgtool_images::model::resources::Resources;
 use std::collections::BTreeSet;
 
@@ -28,7 +28,7 @@ pub(super) struct Spills {
 }
 
 impl Spills {
-    pub(super) fn add(&mut self, old: Option<&Kernel>, new: &Kernel) {
+    pub(super) fn add(&mut self, old: Option<&KernelInstances>, new: &KernelInstances) {
         if costs::of_kernel(new).iter().any(|has| has.spill_bytes.is_some()) {
             self.stated += 1;
         } else if !new.is_function {
@@ -38,10 +38,10 @@ impl Spills {
     }
 
     /// For one copy of a kernel that has been counted already.
-    pub(super) fn add_rises(&mut self, old: Option<&Kernel>, new: &Kernel) {
+    pub(super) fn add_rises(&mut self, old: Option<&KernelInstances>, new: &KernelInstances) {
         let before = old.map(costs::of_kernel).unwrap_or_default();
         let after = costs::of_kernel(new);
-        let old_archs = old.map(Kernel::archs).unwrap_or_default();
+        let old_archs = old.map(KernelInstances::archs).unwrap_or_default();
         for has in &after {
             let Some(is) = has.spill_bytes.filter(|&bytes| bytes > 0) else { continue };
             let had = before.binary_search_by_key(&has.order(), Resources::order).ok();
@@ -62,7 +62,7 @@ impl Spills {
     }
 }
 
-fn has_same_code(old: &Kernel, new: &Kernel, arch: &str) -> bool {
+fn has_same_code(old: &KernelInstances, new: &KernelInstances, arch: &str) -> bool {
     let had = old.machine_code(arch);
     old.has_same_images(new) || !had.is_empty() && had == new.machine_code(arch)
 }

@@ -1,9 +1,9 @@
 //! A build divided by target, and how the two shares of one target compare as wholes.
 
-use super::Options;
+use super::DiffOptions;
 use super::features::FeatureChanges;
-use super::kernel::{Instance, Kernel, Neighbours};
-use super::outcome::{self, Totals};
+use super::kernel::{Instance, KernelInstances, Neighbours};
+use super::outcome::{self, TargetTotals};
 use super::pairing::Pair;
 use super::variant::Variant;
 use crate::report::listing::{ImageEntry, KernelEntry, Listing};
@@ -16,10 +16,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// What one build has for one target.
 #[derive(Default)]
-pub(super) struct Share<'a> {
+pub(super) struct TargetImages<'a> {
     images: Vec<Placed<'a>>,
     /// In the order of their keys.
-    pub kernels: Vec<Kernel<'a>>,
+    pub kernels: Vec<KernelInstances<'a>>,
 }
 
 /// An image, with the path of its file.
@@ -29,8 +29,8 @@ struct Placed<'a> {
 }
 
 /// `key` gives the name that a kernel is matched by.
-pub(super) fn divide(listing: &Listing, key: impl Fn(&KernelEntry) -> String) -> BTreeMap<Target, Share<'_>> {
-    let mut shares: BTreeMap<Target, Share> = BTreeMap::new();
+pub(super) fn divide(listing: &Listing, key: impl Fn(&KernelEntry) -> String) -> BTreeMap<Target, TargetImages<'_>> {
+    let mut shares: BTreeMap<Target, TargetImages> = BTreeMap::new();
     for file in &listing.files {
         for image in &file.images {
             let share = shares.entry(Target::from(image.target.as_str())).or_default();
@@ -43,7 +43,7 @@ pub(super) fn divide(listing: &Listing, key: impl Fn(&KernelEntry) -> String) ->
     shares
 }
 
-fn gather_kernels<'a>(images: &[Placed<'a>], key: impl Fn(&KernelEntry) -> String) -> Vec<Kernel<'a>> {
+fn gather_kernels<'a>(images: &[Placed<'a>], key: impl Fn(&KernelEntry) -> String) -> Vec<KernelInstances<'a>> {
     // For each key, whether it first came as a function, and its instances.
     let mut by_key: IndexMap<String, (bool, Vec<Instance>), foldhash::fast::RandomState> = IndexMap::default();
     for (image_number, &Placed { path, image }) in images.iter().enumerate() {
@@ -60,7 +60,7 @@ fn gather_kernels<'a>(images: &[Placed<'a>], key: impl Fn(&KernelEntry) -> Strin
     for (_, instances) in by_key.values_mut() {
         instances.sort_by_key(|instance| (instance.path, &instance.image.archs, instance.entry.fingerprint.size));
     }
-    by_key.into_iter().map(|(key, (is_function, instances))| Kernel { key, is_function, instances }).collect()
+    by_key.into_iter().map(|(key, (is_function, instances))| KernelInstances { key, is_function, instances }).collect()
 }
 
 /// The hashes are sums, so the order of the kernels does not count.
@@ -85,10 +85,10 @@ fn neighbours(image: &ImageEntry) -> Neighbours {
     Neighbours { ir: ir.0, all: rest.0 }
 }
 
-impl Share<'_> {
-    fn totals(&self) -> Totals {
+impl TargetImages<'_> {
+    fn totals(&self) -> TargetTotals {
         let kernels = self.kernels.iter().filter(|kernel| !kernel.is_function).count();
-        let mut totals = Totals { images: self.images.len(), kernels, ..Totals::default() };
+        let mut totals = TargetTotals { images: self.images.len(), kernels, ..TargetTotals::default() };
         // A saved listing can claim any size.
         for Placed { image, .. } in &self.images {
             totals.stored_size = totals.stored_size.saturating_add(image.stored_size);
@@ -99,7 +99,7 @@ impl Share<'_> {
 
     /// The names of the architectures, with PTX apart from machine code.
     fn archs(&self) -> BTreeSet<String> {
-        let variants: BTreeSet<Variant> = self.kernels.iter().flat_map(Kernel::variants).collect();
+        let variants: BTreeSet<Variant> = self.kernels.iter().flat_map(KernelInstances::variants).collect();
         let mut names: BTreeSet<String> = variants.into_iter().filter_map(Variant::name).collect();
         for image in self.images_without_entries() {
             let of_parts = image.parts.iter().filter_map(|part| Some(part.format.code_name(part.arch.as_deref()?)));
@@ -118,7 +118,13 @@ impl Share<'_> {
 }
 
 /// `pairs` are those of the kernels that are reported.
-pub(super) fn summary(target: &Target, old: &Share, new: &Share, pairs: &[Pair], options: &Options) -> outcome::Target {
+pub(super) fn summary(
+    target: &Target,
+    old: &TargetImages,
+    new: &TargetImages,
+    pairs: &[Pair],
+    options: &DiffOptions,
+) -> outcome::Target {
     let had = old.archs();
     let has = new.archs();
     outcome::Target {
@@ -139,7 +145,7 @@ fn difference(names: &BTreeSet<String>, others: &BTreeSet<String>) -> Vec<String
     names
 }
 
-fn features(pairs: &[Pair], options: &Options) -> FeatureChanges {
+fn features(pairs: &[Pair], options: &DiffOptions) -> FeatureChanges {
     let (mut old, mut new) = (Vec::new(), Vec::new());
     for pair in pairs {
         if let Pair::Both(kernel, _) | Pair::Removed(kernel) = *pair {

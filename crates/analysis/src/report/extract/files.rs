@@ -2,7 +2,7 @@
 
 use super::output::{Batch, Guard};
 use super::plan::{Plan, claimed_names};
-use super::{Existing, MANIFEST, Names, Options};
+use super::{Existing, ExtractOptions, MANIFEST, Names};
 use crate::report::listing::SCHEMA;
 use imgtool_base::bail;
 use imgtool_base::error::Result;
@@ -64,7 +64,7 @@ pub fn without_manifest<'a>(
     scan: &'a Scan,
     names: &Names,
     folder: &Path,
-    options: Options,
+    options: ExtractOptions,
     progress: &dyn Progress,
 ) -> Result<Receipt<'a>> {
     let manifest = folder.join(MANIFEST);
@@ -88,7 +88,7 @@ pub fn without_manifest<'a>(
 fn write_images<'a>(
     scan: &'a Scan,
     plans: &[Option<Plan>],
-    options: Options,
+    options: ExtractOptions,
     batch: &Batch,
     progress: &dyn Progress,
 ) -> Receipt<'a> {
@@ -118,7 +118,13 @@ fn write_images<'a>(
 }
 
 /// An image that is not compressed goes from the input's map to its file without a copy.
-fn write_image<'a>(file: &'a File, image: &Image, plan: &Plan, options: Options, batch: &Batch) -> Result<Written<'a>> {
+fn write_image<'a>(
+    file: &'a File,
+    image: &Image,
+    plan: &Plan,
+    options: ExtractOptions,
+    batch: &Batch,
+) -> Result<Written<'a>> {
     let mut parts = Vec::new();
     if options.stored && image.damage.is_none() && !plan.has_parts() {
         // The scan has shown that it decompresses, and nothing here needs the plain bytes.

@@ -2,7 +2,7 @@
 
 use super::output::{Batch, Guard};
 use super::plan::{Plan, claimed_names};
-use super::{MANIFEST, Names, Options};
+use super::{ExtractOptions, MANIFEST, Names};
 use crate::report::listing::{Detail, ImageEntry, Listing};
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
@@ -25,7 +25,7 @@ pub fn with_manifest(
     scan: &Scan,
     names: &Names,
     folder: &Path,
-    options: Options,
+    options: ExtractOptions,
     progress: &dyn Progress,
 ) -> Result<Listing> {
     let plans = Plan::for_all(scan, names, options);
@@ -49,7 +49,7 @@ fn write_image(
     image: &Image,
     payload: View,
     plan: &Plan,
-    options: Options,
+    options: ExtractOptions,
     batch: &Batch,
     entry: &mut ImageEntry,
 ) -> Result<()> {

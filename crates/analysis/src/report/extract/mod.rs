@@ -20,7 +20,7 @@ pub const MANIFEST: &str = "manifest.json";
 
 /// What to write of each image.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Options {
+pub struct ExtractOptions {
     /// Keep the compression.
     pub stored: bool,
     /// Also write the parts of fatbins, bundles and archives.

@@ -1,7 +1,7 @@
 //! The files that each image becomes.
 
 use super::output::Batch;
-use super::{MANIFEST, Names, Options, naming};
+use super::{ExtractOptions, MANIFEST, Names, naming};
 use imgtool_base::compression::CCOB_MAGIC;
 use imgtool_base::error::Result;
 use imgtool_base::view::{View, until_nul};
@@ -24,12 +24,12 @@ pub(super) struct Plan {
 
 impl Plan {
     /// A plan for each image of the scan, in its order; `None` for an image without a name.
-    pub(crate) fn for_all(scan: &Scan, names: &Names, options: Options) -> Vec<Option<Plan>> {
+    pub(crate) fn for_all(scan: &Scan, names: &Names, options: ExtractOptions) -> Vec<Option<Plan>> {
         let images: Vec<_> = scan.images().collect();
         images.par_iter().map(|(file, image)| Some(Plan::new(image, names.of(file, image)?, options))).collect()
     }
 
-    fn new(image: &Image, name: &str, options: Options) -> Plan {
+    fn new(image: &Image, name: &str, options: ExtractOptions) -> Plan {
         let mut part_names = Vec::new();
         if options.unpack && image.format.has_parts() {
             // An image whose parts are damaged is still written whole.

@@ -7,9 +7,9 @@ use serde::{Serialize, Serializer};
 
 /// An image's SPIR-V assembly or PTX. It is made as it is written, and never held whole.
 #[derive(Debug)]
-pub struct Code(pub(super) Box<Image>);
+pub struct CodeText(pub(super) Box<Image>);
 
-impl Code {
+impl CodeText {
     /// Calls `write` with one or more whole lines at a time.
     pub fn write(&self, write: &mut dyn FnMut(&str)) {
         // The payload was checked when the entry was made.
@@ -17,7 +17,7 @@ impl Code {
     }
 }
 
-impl std::fmt::Display for Code {
+impl std::fmt::Display for CodeText {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut outcome = Ok(());
         self.write(&mut |lines| {
@@ -29,7 +29,7 @@ impl std::fmt::Display for Code {
     }
 }
 
-impl Serialize for Code {
+impl Serialize for CodeText {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

@@ -1,6 +1,6 @@
 //! The objects of a listing. docs/json.md describes their keys.
 
-use super::Code;
+use super::CodeText;
 use crate::report::split::Split;
 use imgtool_base::compression::Compression;
 use imgtool_images::format::payload::fingerprint::{Fingerprint, ImageFingerprint};
@@ -91,7 +91,7 @@ pub struct ImageEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub properties: Option<Map<String, Json>>,
     #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
-    pub code: Option<Code>,
+    pub code: Option<CodeText>,
     /// In a manifest, the properties that `run` needs and the other keys do not give.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub raw_properties: crate::report::extract::RawProperties,

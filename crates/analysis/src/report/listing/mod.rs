@@ -4,7 +4,7 @@ mod code;
 mod entry;
 mod read;
 
-pub use code::Code;
+pub use code::CodeText;
 pub(crate) use entry::{FileEntry, PartEntry};
 pub use entry::{ImageEntry, KernelEntry};
 pub use imgtool_images::model::SCHEMA;
@@ -15,7 +15,7 @@ use bytes::Bytes;
 use imgtool_base::bail;
 use imgtool_base::error::{Context, ErrorKind, Result};
 use imgtool_base::view::decode_text;
-use imgtool_images::input::scan::{Problem, Progress, Scan, Search, Skipped, digest};
+use imgtool_images::input::scan::{Problem, Progress, Scan, Skipped, UnregisteredSearch, digest};
 use imgtool_images::model::file::File;
 use imgtool_images::model::image::Image;
 use rayon::prelude::*;
@@ -56,7 +56,7 @@ impl Listing {
 
     /// The listing of a path, made without holding more of its files than are being read.
     /// `loaded` is the path's contents, if the caller has them already.
-    pub fn of_path(path: &Path, loaded: Option<Bytes>, search: Search, progress: &dyn Progress) -> Listing {
+    pub fn of_path(path: &Path, loaded: Option<Bytes>, search: UnregisteredSearch, progress: &dyn Progress) -> Listing {
         let entry = |_, image: &Image| ImageEntry::new(image, Detail::default(), |_, _| Ok(()));
         let (files, scan) = digest(path, loaded, search, progress, |file| {
             progress.expect(file.images.iter().map(|image| image.size).sum());

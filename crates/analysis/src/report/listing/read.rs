@@ -1,6 +1,6 @@
 //! From an image to its entry, with one visit to its bytes.
 
-use super::{Code, ImageEntry, KernelEntry, PartEntry};
+use super::{CodeText, ImageEntry, KernelEntry, PartEntry};
 use crate::report::coverage;
 use imgtool_base::error::Result;
 use imgtool_base::names;
@@ -105,7 +105,7 @@ impl ImageEntry {
         }
         self.set_resources(resources);
         if detail.code && has_text {
-            self.code = Some(Code(Box::new(image.clone())));
+            self.code = Some(CodeText(Box::new(image.clone())));
         }
         Ok(())
     }

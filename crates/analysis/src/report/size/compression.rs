@@ -3,7 +3,7 @@
 //! How well an image shrinks goes with its format and its size. So the images are put into classes by those, and
 //! each class has a sample of its own.
 
-use super::bill::scale;
+use super::attribution::scale;
 use imgtool_base::limits::MIB;
 use imgtool_images::model::format::Format;
 use imgtool_images::model::image::{Image, Offload, Origin};

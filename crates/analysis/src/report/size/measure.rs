@@ -1,7 +1,7 @@
-//! An image's entry with no more than its bill needs, which is far quicker to make than a listing.
+//! An image's entry with only what attributing its bytes needs, which is far quicker to make than a listing.
 
 use super::By;
-use super::bill::row_of_kernel;
+use super::attribution::row_of_kernel;
 use crate::report::listing::{ImageEntry, KernelEntry, PartEntry};
 use imgtool_base::error::Result;
 use imgtool_base::view::View;

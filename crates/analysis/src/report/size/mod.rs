@@ -1,16 +1,16 @@
 //! Where the bytes of device code go.
 
-mod bill;
+mod attribution;
 mod compression;
 mod duplicates;
 mod measure;
 mod savings;
 mod units;
 
-pub(crate) use bill::bill;
+pub(crate) use attribution::attribute;
 pub(crate) use duplicates::Copies;
-pub use duplicates::{Cause, Duplicates, duplicates};
-pub use savings::{Kind, Saving};
+pub use duplicates::{DuplicateCause, Duplicates, duplicates};
+pub use savings::{Saving, SavingKind};
 pub use units::parse;
 
 use crate::report::listing::{FileEntry, SCHEMA};
@@ -72,7 +72,7 @@ impl Sum for Size {
 
 /// The bytes of one file, target, architecture, family or kernel.
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct SizeRow {
     pub name: String,
     #[serde(flatten)]
     pub size: Size,
@@ -80,7 +80,7 @@ pub struct Row {
 
 /// What `size --json` prints.
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct SizeReport {
     pub schema: u32,
     pub by: By,
     pub total: Size,
@@ -91,13 +91,13 @@ pub struct Report {
     pub duplicates: Duplicates,
     pub savings: Vec<Saving>,
     /// Largest first. They add up to the total.
-    pub rows: Vec<Row>,
+    pub rows: Vec<SizeRow>,
     pub errors: Vec<Problem>,
     pub skipped: Vec<Skipped>,
 }
 
 /// The rows after the first `top` become one.
-pub fn report(scan: &Scan, by: By, top: Option<usize>) -> Report {
+pub fn report(scan: &Scan, by: By, top: Option<usize>) -> SizeReport {
     let images: Vec<_> = scan.images().collect();
     let (mut rows, duplicates) = rayon::join(|| rows_of_images(&images, by), || duplicates(&images));
     let savings = savings::savings(&images, &duplicates);
@@ -106,9 +106,9 @@ pub fn report(scan: &Scan, by: By, top: Option<usize>) -> Report {
     {
         let rest = rows.split_off(top);
         let name = format!("({})", counted(rest.len(), "other"));
-        rows.push(Row { name, size: rest.iter().map(|row| row.size).sum() });
+        rows.push(SizeRow { name, size: rest.iter().map(|row| row.size).sum() });
     }
-    Report {
+    SizeReport {
         schema: SCHEMA,
         by,
         total: images.iter().map(|(_, image)| Size::of(image)).sum(),
@@ -122,23 +122,28 @@ pub fn report(scan: &Scan, by: By, top: Option<usize>) -> Report {
     }
 }
 
-fn rows_of_images(images: &[(&File, &Image)], by: By) -> Vec<Row> {
-    add_up(images.par_iter().flat_map_iter(|(file, image)| bill(&file.path, &measure::entry(image, by), by)).collect())
+fn rows_of_images(images: &[(&File, &Image)], by: By) -> Vec<SizeRow> {
+    add_up(
+        images
+            .par_iter()
+            .flat_map_iter(|(file, image)| attribute(&file.path, &measure::entry(image, by), by))
+            .collect(),
+    )
 }
 
 /// The rows of the files of a listing. They are those that [`report`] gives for the files themselves.
-pub fn rows(files: &[FileEntry], by: By) -> Vec<Row> {
+pub fn rows(files: &[FileEntry], by: By) -> Vec<SizeRow> {
     let of_files = files.par_iter().flat_map(|file| file.images.par_iter().map(move |image| (file, image)));
-    add_up(of_files.flat_map_iter(|(file, image)| bill(&file.path, image, by)).collect())
+    add_up(of_files.flat_map_iter(|(file, image)| attribute(&file.path, image, by)).collect())
 }
 
 /// One row for each name: the largest first, and then by name.
-fn add_up(shares: Vec<Row>) -> Vec<Row> {
+fn add_up(shares: Vec<SizeRow>) -> Vec<SizeRow> {
     let mut sums: HashMap<String, Size> = HashMap::new();
     for share in shares {
         *sums.entry(share.name).or_default() += share.size;
     }
-    let mut rows: Vec<Row> = sums.into_iter().map(|(name, size)| Row { name, size }).collect();
+    let mut rows: Vec<SizeRow> = sums.into_iter().map(|(name, size)| SizeRow { name, size }).collect();
     rows.sort_by(|a, b| b.size.stored_size.cmp(&a.size.stored_size).then_with(|| a.name.cmp(&b.name)));
     rows
 }

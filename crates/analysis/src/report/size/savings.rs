@@ -1,7 +1,7 @@
 //! What a build could leave out, and the flag that does it.
 
 use super::compression::{self, Sample};
-use super::{By, Duplicates, Row, rows_of_images};
+use super::{By, Duplicates, SizeRow, rows_of_images};
 use imgtool_images::model::arch::{Arch, Vendor};
 use imgtool_images::model::file::File;
 use imgtool_images::model::format::Format;
@@ -16,7 +16,7 @@ const FIXES: usize = 2;
 /// What a saving comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum SavingKind {
     Duplicates,
     Compression,
     Arch,
@@ -25,7 +25,7 @@ pub enum Kind {
 /// One change to a build. Savings overlap, so they do not add up.
 #[derive(Debug, Serialize)]
 pub struct Saving {
-    pub kind: Kind,
+    pub kind: SavingKind,
     /// The main cause of the duplicates, the flag that compresses, or the architecture.
     pub name: String,
     /// As stored.
@@ -59,7 +59,7 @@ fn of_duplicates(duplicates: &Duplicates, images: &[&Image]) -> Option<Saving> {
         }
     }
     Some(Saving {
-        kind: Kind::Duplicates,
+        kind: SavingKind::Duplicates,
         name: duplicates.causes.first()?.cause.to_string(),
         bytes: duplicates.size.stored_size,
         exact: duplicates.parts == 0 || !images.iter().any(|image| has_compressed_parts(image)),
@@ -76,7 +76,7 @@ fn has_compressed_parts(image: &Image) -> bool {
 fn of_compression(images: &[&Image]) -> Saving {
     let compression::Estimate { compressed, sample } = compression::estimate(images.iter().copied());
     Saving {
-        kind: Kind::Compression,
+        kind: SavingKind::Compression,
         name: "--offload-compress".to_owned(),
         bytes: sample.of_bytes.saturating_sub(compressed),
         exact: sample.bytes == sample.of_bytes,
@@ -85,7 +85,7 @@ fn of_compression(images: &[&Image]) -> Saving {
     }
 }
 
-fn of_archs(images: &[&Image], rows: &[Row]) -> Vec<Saving> {
+fn of_archs(images: &[&Image], rows: &[SizeRow]) -> Vec<Saving> {
     let mut holders: HashMap<&str, Vec<&Image>> = HashMap::new();
     for image in images {
         for arch in &image.archs {
@@ -97,7 +97,7 @@ fn of_archs(images: &[&Image], rows: &[Row]) -> Vec<Saving> {
         // The row of generic code is no architecture's.
         let Some(holders) = holders.get(row.name.as_str()) else { continue };
         savings.push(Saving {
-            kind: Kind::Arch,
+            kind: SavingKind::Arch,
             name: row.name.clone(),
             bytes: row.size.stored_size,
             exact: !holders.iter().any(|image| has_compressed_parts(image)),

@@ -2,7 +2,7 @@
 //!
 //! docs/support.md has the source of each aspect and limit. What none states stays unknown.
 
-use super::{Backend, Device, Kind, intel};
+use super::{Backend, Device, DeviceKind, intel};
 use imgtool_images::model::arch::{Arch, ProductFamily, Vendor};
 
 pub(crate) const FP16: &str = "fp16";
@@ -105,7 +105,7 @@ fn sycl_name(arch: &Arch) -> String {
 impl Device {
     /// Everything that the runtime checks on CUDA follows from the compute capability.
     pub fn nvidia(index: usize, sm: u32, name: String) -> Device {
-        let mut device = Device::new(Backend::Cuda, index, Kind::Gpu, name);
+        let mut device = Device::new(Backend::Cuda, index, DeviceKind::Gpu, name);
         device.arch = Some(format!("nvidia_gpu_sm_{sm}"));
         device.set_aspects([
             (FP64, true),
@@ -123,7 +123,7 @@ impl Device {
 }
 
 fn amd_gpu(arch: &Arch) -> Device {
-    let mut device = Device::new(Backend::Hip, 0, Kind::Gpu, String::new());
+    let mut device = Device::new(Backend::Hip, 0, DeviceKind::Gpu, String::new());
     device.set_aspects([(FP64, true), (FP16, true), (ESIMD, false)]);
     device.max_argument_bytes = Some(ADAPTER_ARGUMENT_BYTES);
     if let Some(generation) = AMD_GENERATIONS.iter().find(|generation| arch.name().starts_with(generation.prefix)) {
@@ -138,7 +138,7 @@ fn amd_gpu(arch: &Arch) -> Device {
 }
 
 fn cpu() -> Device {
-    let mut device = Device::new(Backend::OpenCl, 0, Kind::Cpu, String::new());
+    let mut device = Device::new(Backend::OpenCl, 0, DeviceKind::Cpu, String::new());
     device.set_aspects([(FP64, true), (FP16, true), (ATOMIC64, true), (ESIMD, false)]);
     device.sub_group_sizes = Some(CPU_SUB_GROUP_SIZES.to_vec());
     device.max_local_bytes = Some(CPU_MAX_LOCAL_BYTES);

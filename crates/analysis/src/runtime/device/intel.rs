@@ -1,7 +1,7 @@
 //! What Intel's driver reports of each GPU. docs/support.md has the sources.
 
 use super::builtin::{ATOMIC64, ESIMD, FP16, FP64, KIB};
-use super::{Backend, Device, Kind};
+use super::{Backend, Device, DeviceKind};
 use imgtool_images::model::arch::Arch;
 
 const MATRIX: &str = "ext_intel_matrix";
@@ -127,7 +127,7 @@ const WITHOUT_ATOMIC64: [&str; 3] = ["apl", "glk", "ehl"];
 const MAX_ARGUMENT_BYTES: u64 = 2048;
 
 pub(super) fn gpu(arch: &Arch, backend: Backend) -> Device {
-    let mut device = Device::new(backend, 0, Kind::Gpu, String::new());
+    let mut device = Device::new(backend, 0, DeviceKind::Gpu, String::new());
     let Some(gpus) = row(arch) else { return device };
     device.set_aspects([
         (FP64, gpus.has_fp64),

@@ -94,7 +94,7 @@ impl MatrixUnit {
     }
 
     /// Whether it has a matrix or a product, as the compiler lists them. `None` for a form that is not known.
-    pub(crate) fn has(&self, entry: &Entry) -> Option<bool> {
+    pub(crate) fn has(&self, entry: &MatrixUse) -> Option<bool> {
         let number = |text: &str| text.parse::<u32>().ok();
         let any = |inputs: &[&str], sums: &[&str], sizes| self.0.iter().any(|row| row.has(inputs, sums, sizes));
         Some(match entry.0[..] {
@@ -121,14 +121,14 @@ impl Products {
 }
 
 /// One matrix or product that an image uses: the fields of `matrix_type::fp16,use::a,8,16`, without their scopes.
-pub(crate) struct Entry<'a>(Vec<&'a str>);
+pub(crate) struct MatrixUse<'a>(Vec<&'a str>);
 
-impl<'a> Entry<'a> {
+impl<'a> MatrixUse<'a> {
     /// The entries of a `joint_matrix` or `joint_matrix_mad` property.
-    pub(crate) fn all(property: &'a str) -> impl Iterator<Item = Entry<'a>> {
+    pub(crate) fn all(property: &'a str) -> impl Iterator<Item = MatrixUse<'a>> {
         let unscoped = |field: &'a str| field.rsplit("::").next().unwrap_or(field).trim();
         let entries = property.split(';').filter(|entry| !entry.is_empty());
-        entries.map(move |entry| Entry(entry.split(',').map(unscoped).collect()))
+        entries.map(move |entry| MatrixUse(entry.split(',').map(unscoped).collect()))
     }
 
     pub(crate) fn phrase(&self) -> String {
@@ -197,7 +197,7 @@ mod tests {
             ("pvc", "fp16,scale,8,16", None),
         ] {
             let unit = MatrixUnit::of(&describe(device).unwrap()[0]).unwrap();
-            assert_eq!(unit.has(&Entry::all(entry).next().unwrap()), expected, "{entry} on {device}");
+            assert_eq!(unit.has(&MatrixUse::all(entry).next().unwrap()), expected, "{entry} on {device}");
         }
     }
 }

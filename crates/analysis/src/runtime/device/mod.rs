@@ -9,7 +9,7 @@ mod sycl_ls;
 
 pub use describe::{built_in_gpus, describe, describe_all};
 pub(crate) use intel::Generation;
-pub(crate) use matrix::{Entry as MatrixEntry, MatrixUnit};
+pub(crate) use matrix::{MatrixUnit, MatrixUse as MatrixEntry};
 pub use selector::Selector;
 
 use imgtool_images::model::arch::{Arch, ProductFamily, Vendor};
@@ -85,13 +85,13 @@ impl Backend {
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Kind {
+pub enum DeviceKind {
     Gpu,
     Cpu,
     Accelerator,
 }
 
-impl Kind {
+impl DeviceKind {
     /// Its name in JSON, which is also that of its aspect.
     pub fn name(self) -> &'static str {
         self.into()
@@ -111,7 +111,7 @@ pub struct Device {
     pub name: String,
     pub backend: Backend,
     #[serde(rename = "type")]
-    pub kind: Kind,
+    pub kind: DeviceKind,
     /// The number among its backend's devices.
     #[serde(default)]
     pub index: usize,
@@ -144,8 +144,8 @@ pub struct Device {
 
 impl Device {
     /// A device of which nothing more is known yet.
-    pub fn new(backend: Backend, index: usize, kind: Kind, name: String) -> Device {
-        let aspects = Kind::VARIANTS.iter().map(|&each| (each.name().to_owned(), each == kind)).collect();
+    pub fn new(backend: Backend, index: usize, kind: DeviceKind, name: String) -> Device {
+        let aspects = DeviceKind::VARIANTS.iter().map(|&each| (each.name().to_owned(), each == kind)).collect();
         Device {
             id: format!("{}:{index}", backend.name()),
             name,

@@ -1,6 +1,6 @@
 //! The syntax of `ONEAPI_DEVICE_SELECTOR`: `[!]backend:device[,device…]`, joined by `;`.
 
-use super::{Backend, Device, Kind};
+use super::{Backend, Device, DeviceKind};
 use imgtool_base::bail;
 use imgtool_base::error::{Error, ErrorKind, Result};
 use imgtool_images::model::arch::Arch;
@@ -33,7 +33,7 @@ struct Term {
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Pattern {
     Any,
-    Kind(Kind),
+    Kind(DeviceKind),
     Index(usize),
     /// Sub-devices are valid syntax, but none is ever listed.
     SubDevice,
@@ -86,7 +86,7 @@ impl Pattern {
     fn may_match(self, backend: Backend) -> bool {
         let has_only_gpus = matches!(backend, Backend::Cuda | Backend::LevelZero | Backend::Hip);
         match self {
-            Pattern::Kind(Kind::Cpu | Kind::Accelerator) => !has_only_gpus,
+            Pattern::Kind(DeviceKind::Cpu | DeviceKind::Accelerator) => !has_only_gpus,
             _ => true,
         }
     }
@@ -167,9 +167,9 @@ fn parse_pattern(device: &str) -> Result<Pattern> {
     }
     match device {
         "*" => Ok(Pattern::Any),
-        "cpu" => Ok(Pattern::Kind(Kind::Cpu)),
-        "gpu" => Ok(Pattern::Kind(Kind::Gpu)),
-        "fpga" => Ok(Pattern::Kind(Kind::Accelerator)),
+        "cpu" => Ok(Pattern::Kind(DeviceKind::Cpu)),
+        "gpu" => Ok(Pattern::Kind(DeviceKind::Gpu)),
+        "fpga" => Ok(Pattern::Kind(DeviceKind::Accelerator)),
         _ => bail!(Usage, "`{device}` is not a device; use a number, cpu, gpu, fpga or *"),
     }
 }
@@ -188,8 +188,8 @@ mod tests {
     fn selectors_pick_what_the_runtime_picks() {
         let devices = [
             Device::nvidia(0, 90, String::new()),
-            Device::new(Backend::OpenCl, 0, Kind::Cpu, String::new()),
-            Device::new(Backend::OpenCl, 1, Kind::Gpu, String::new()),
+            Device::new(Backend::OpenCl, 0, DeviceKind::Cpu, String::new()),
+            Device::new(Backend::OpenCl, 1, DeviceKind::Gpu, String::new()),
         ];
         for (text, expected) in [
             ("*:gpu", "cuda:0 opencl:1"),

@@ -1,6 +1,6 @@
 //! The choice for an explicit kernel bundle, or for a kernel with a `kernel_handler`. Here requirements do filter.
 
-use super::{Choice, Options, Ref, Verdict, fit};
+use super::{Choice, ImageVerdict, Ref, SelectOptions, fit};
 use crate::runtime::device::Device;
 use imgtool_images::model::file::State;
 use imgtool_images::model::image::Image;
@@ -37,13 +37,13 @@ pub(crate) fn state_of(image: &Image) -> State {
     }
 }
 
-pub(super) fn choose(choice: &mut Choice, device: &Device, options: Options) {
-    choice.exclude(Verdict::WrongTarget, |at| fit::target(at.image, device).err());
-    choice.exclude(Verdict::Unsupported, |at| fit::requirements(at.image, device).err());
+pub(super) fn choose(choice: &mut Choice, device: &Device, options: SelectOptions) {
+    choice.exclude(ImageVerdict::WrongTarget, |at| fit::target(at.image, device).err());
+    choice.exclude(ImageVerdict::Unsupported, |at| fit::requirements(at.image, device).err());
     exclude_higher_states(choice, options);
     if options.sets_constants {
         let reason = "it has the default constants built in, and one is set";
-        choice.exclude_if(Verdict::Unsupported, |at| Rank::of(at).is_twin, reason);
+        choice.exclude_if(ImageVerdict::Unsupported, |at| Rank::of(at).is_twin, reason);
     }
 
     // The first of equals is shown, and `max_by_key` would take the last.
@@ -57,21 +57,21 @@ pub(super) fn choose(choice: &mut Choice, device: &Device, options: Options) {
     choice.companions = choice.remaining().filter(|&at| Rank::of(at).state == best.state).collect();
 }
 
-fn exclude_higher_states(choice: &mut Choice, options: Options) {
+fn exclude_higher_states(choice: &mut Choice, options: SelectOptions) {
     let (wanted, asker) = match options.state {
         Some(state) => (state, "the bundle is"),
         // For a kernel_handler the runtime asks for the input state, and settles for another only without one.
         None if choice.remaining().any(|at| state_of(at.image) == State::Input) => (State::Input, IMPLICIT_BUNDLE),
         None => (State::Executable, IMPLICIT_BUNDLE),
     };
-    choice.exclude(Verdict::WrongState, |at| {
+    choice.exclude(ImageVerdict::WrongState, |at| {
         let state = state_of(at.image);
         (state > wanted)
             .then(|| format!("it is in the {} state, and {asker} in the {} state", state.name(), wanted.name()))
     });
 }
 
-fn why_it_wins(choice: &Choice, best: Rank, options: Options) -> String {
+fn why_it_wins(choice: &Choice, best: Rank, options: SelectOptions) -> String {
     let ties = choice.remaining().filter(|&at| Rank::of(at) == best).count();
     let state = best.state.name();
     if ties > 1 {

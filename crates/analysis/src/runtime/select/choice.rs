@@ -1,6 +1,6 @@
 //! The outcome of a selection: a verdict on every image that holds the kernel.
 
-use super::{Misfit, Ref};
+use super::{LoadError, Ref};
 use imgtool_images::model::target::Target;
 use serde::Serialize;
 
@@ -8,7 +8,7 @@ use serde::Serialize;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
-pub enum Verdict {
+pub enum ImageVerdict {
     Selected,
     /// It could serve, but another is preferred. Every candidate starts so.
     Outranked,
@@ -22,7 +22,7 @@ pub enum Verdict {
     Ignored,
 }
 
-impl Verdict {
+impl ImageVerdict {
     /// Its name in a table.
     pub fn name(self) -> &'static str {
         self.into()
@@ -32,7 +32,7 @@ impl Verdict {
 /// An image that holds the kernel.
 pub struct Candidate<'a> {
     pub at: Ref<'a>,
-    pub verdict: Verdict,
+    pub verdict: ImageVerdict,
     pub reason: String,
 }
 
@@ -49,7 +49,7 @@ pub struct Choice<'a> {
     pub reason: String,
     /// Requirements that the device's description can neither confirm nor deny.
     pub unknown: Vec<String>,
-    pub misfit: Option<Misfit>,
+    pub load_error: Option<LoadError>,
     /// An image that would have served the device better than the runtime's choice.
     pub better: Option<Ref<'a>>,
     /// What [`super::rivals::warning`] has to say, for a caller that wants to pay for it.
@@ -58,12 +58,15 @@ pub struct Choice<'a> {
 
 impl<'a> Choice<'a> {
     pub fn selected(&self) -> Option<Ref<'a>> {
-        self.first_with(Verdict::Selected).map(|candidate| candidate.at)
+        self.first_with(ImageVerdict::Selected).map(|candidate| candidate.at)
     }
 
     /// The first image that the runtime looks at; `None` for a kernel that it never sees.
     pub(crate) fn first_seen(&self) -> Option<Ref<'a>> {
-        self.candidates.iter().find(|candidate| candidate.verdict != Verdict::Ignored).map(|candidate| candidate.at)
+        self.candidates
+            .iter()
+            .find(|candidate| candidate.verdict != ImageVerdict::Ignored)
+            .map(|candidate| candidate.at)
     }
 
     /// The device libraries that runtimes before March 2025 link to the selected SPIR-V from their own folder.
@@ -78,18 +81,18 @@ impl<'a> Choice<'a> {
     }
 
     /// The candidates that got this verdict.
-    pub fn with(&self, verdict: Verdict) -> impl DoubleEndedIterator<Item = &Candidate<'a>> {
+    pub fn with(&self, verdict: ImageVerdict) -> impl DoubleEndedIterator<Item = &Candidate<'a>> {
         self.candidates.iter().filter(move |candidate| candidate.verdict == verdict)
     }
 
-    pub(crate) fn first_with(&self, verdict: Verdict) -> Option<&Candidate<'a>> {
+    pub(crate) fn first_with(&self, verdict: ImageVerdict) -> Option<&Candidate<'a>> {
         self.with(verdict).next()
     }
 
     /// What a user should know although an image was selected, or beside the reason that none was.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        if let Some(Misfit::Architecture(why) | Misfit::Mislabelled(why)) = &self.misfit {
+        if let Some(LoadError::Architecture(why) | LoadError::Mislabelled(why)) = &self.load_error {
             warnings.push(why.clone());
         }
         if let Some(better) = self.better {
@@ -105,26 +108,26 @@ impl<'a> Choice<'a> {
 
     /// Whether the kernel will start, as far as is known.
     pub fn is_workable(&self) -> bool {
-        self.selected().is_some() && self.misfit.is_none()
+        self.selected().is_some() && self.load_error.is_none()
     }
 }
 
 /// The steps of making a choice: rules exclude candidates, and one of the rest is awarded it.
 impl<'a> Choice<'a> {
     pub(super) fn among(images: &[Ref<'a>]) -> Choice<'a> {
-        let candidate = |&at| Candidate { at, verdict: Verdict::Outranked, reason: String::new() };
+        let candidate = |&at| Candidate { at, verdict: ImageVerdict::Outranked, reason: String::new() };
         Choice { candidates: images.iter().map(candidate).collect(), ..Choice::default() }
     }
 
     /// The candidates that no rule has excluded yet.
     pub(super) fn remaining(&self) -> impl DoubleEndedIterator<Item = Ref<'a>> {
-        self.with(Verdict::Outranked).map(|candidate| candidate.at)
+        self.with(ImageVerdict::Outranked).map(|candidate| candidate.at)
     }
 
     /// Gives `verdict` to each remaining candidate that `objection` has a reason against.
-    pub(super) fn exclude(&mut self, verdict: Verdict, objection: impl Fn(Ref<'a>) -> Option<String>) {
+    pub(super) fn exclude(&mut self, verdict: ImageVerdict, objection: impl Fn(Ref<'a>) -> Option<String>) {
         for candidate in &mut self.candidates {
-            if candidate.verdict == Verdict::Outranked
+            if candidate.verdict == ImageVerdict::Outranked
                 && let Some(reason) = objection(candidate.at)
             {
                 candidate.verdict = verdict;
@@ -134,18 +137,18 @@ impl<'a> Choice<'a> {
     }
 
     /// Like [`Choice::exclude`], with one reason for all.
-    pub(super) fn exclude_if(&mut self, verdict: Verdict, applies: impl Fn(Ref<'a>) -> bool, reason: &str) {
+    pub(super) fn exclude_if(&mut self, verdict: ImageVerdict, applies: impl Fn(Ref<'a>) -> bool, reason: &str) {
         self.exclude(verdict, |at| applies(at).then(|| reason.to_owned()));
     }
 
     /// Selects `winner`. `loses` says why each other remaining candidate does not win.
     pub(super) fn award(&mut self, winner: Ref<'a>, reason: String, loses: impl Fn(Ref<'a>) -> String) {
         for candidate in &mut self.candidates {
-            if candidate.verdict != Verdict::Outranked {
+            if candidate.verdict != ImageVerdict::Outranked {
                 continue;
             }
             if candidate.at == winner {
-                candidate.verdict = Verdict::Selected;
+                candidate.verdict = ImageVerdict::Selected;
                 candidate.reason = reason.clone();
             } else {
                 candidate.reason = loses(candidate.at);
@@ -157,9 +160,9 @@ impl<'a> Choice<'a> {
     /// Takes the selection back. The runtime tries no other image after that.
     pub(super) fn revoke(&mut self, cause: String) {
         for candidate in &mut self.candidates {
-            if candidate.verdict == Verdict::Selected {
+            if candidate.verdict == ImageVerdict::Selected {
                 self.reason = format!("the runtime takes {} and tries no other, but {cause}", candidate.at);
-                candidate.verdict = Verdict::Unsupported;
+                candidate.verdict = ImageVerdict::Unsupported;
                 candidate.reason = cause.clone();
             }
         }

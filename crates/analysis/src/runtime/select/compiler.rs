@@ -3,7 +3,7 @@
 //! The extensions are from `spirv-supported-extensions.md` of Intel's graphics compiler. The generations that
 //! have each instruction are those for which `ocloc` builds it.
 
-use crate::runtime::device::{Backend, Device, Generation, Kind, MatrixUnit};
+use crate::runtime::device::{Backend, Device, DeviceKind, Generation, MatrixUnit};
 use imgtool_images::model::image::Image;
 use imgtool_spirv::demands::{Assembly, Demands, INLINE_ASSEMBLY};
 use imgtool_spirv::intrinsics::Intrinsic;
@@ -68,7 +68,7 @@ pub(crate) fn refuses_register_file(image: &Image, device: &Device) -> bool {
     const USUAL_SIZE: u32 = 128;
 
     let is_unusual = image.metadata.properties.requirements().grf_size.is_some_and(|size| size != USUAL_SIZE);
-    is_unusual && device.backend == Backend::OpenCl && device.kind == Kind::Cpu
+    is_unusual && device.backend == Backend::OpenCl && device.kind == DeviceKind::Cpu
 }
 
 /// An instruction that the device is known to lack, as in "ESIMD code has dpas". The CPU device refuses none.

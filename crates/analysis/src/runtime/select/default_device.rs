@@ -1,7 +1,7 @@
 //! The runtime's default selector, which scores devices.
 
 use super::Registry;
-use crate::runtime::device::{Backend, Device, Kind};
+use crate::runtime::device::{Backend, Device, DeviceKind};
 use std::cmp::Reverse;
 
 const GPU_SCORE: u32 = 500;
@@ -18,14 +18,14 @@ pub fn default_device<'d>(devices: impl IntoIterator<Item = &'d Device>, registr
 
 /// Whether no device that is listed later could outscore this one.
 pub fn is_unbeatable(device: &Device, registry: &Registry) -> bool {
-    device.kind == Kind::Gpu && registry.has_image_for(device)
+    device.kind == DeviceKind::Gpu && registry.has_image_for(device)
 }
 
 fn score(device: &Device, registry: &Registry) -> u32 {
     let mut score = match device.kind {
-        Kind::Gpu => GPU_SCORE,
-        Kind::Cpu => CPU_SCORE,
-        Kind::Accelerator => ACCELERATOR_SCORE,
+        DeviceKind::Gpu => GPU_SCORE,
+        DeviceKind::Cpu => CPU_SCORE,
+        DeviceKind::Accelerator => ACCELERATOR_SCORE,
     };
     if registry.has_image_for(device) {
         score += SUITABLE_IMAGE_BONUS;

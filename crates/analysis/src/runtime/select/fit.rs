@@ -1,6 +1,6 @@
 //! The runtime's tests of whether one image suits one device. Each `Err` is the reason why not.
 
-use crate::runtime::device::{Backend, Device, Kind, MatrixEntry, MatrixUnit};
+use crate::runtime::device::{Backend, Device, DeviceKind, MatrixEntry, MatrixUnit};
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::image::{Image, Origin};
 use imgtool_images::model::target::Target;
@@ -16,9 +16,9 @@ pub(crate) fn native_target(device: &Device) -> Target {
         Backend::NativeCpu => Target::native_cpu(),
         Backend::Wgpu | Backend::Reference => Target::Spir64,
         Backend::OpenCl | Backend::LevelZero => match device.kind {
-            Kind::Cpu => Target::Spir64X86_64,
-            Kind::Gpu => Target::Spir64Gen,
-            Kind::Accelerator => Target::fpga(),
+            DeviceKind::Cpu => Target::Spir64X86_64,
+            DeviceKind::Gpu => Target::Spir64Gen,
+            DeviceKind::Accelerator => Target::fpga(),
         },
     }
 }

@@ -1,6 +1,6 @@
 //! The choice for a plain launch: the adapter picks by target alone, and requirements are checked only afterwards.
 
-use super::{Choice, Ref, Verdict, fit};
+use super::{Choice, ImageVerdict, Ref, fit};
 use crate::runtime::device::{Backend, Device};
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::format::Format;
@@ -14,7 +14,7 @@ struct Pick<'a> {
 }
 
 pub(super) fn choose(choice: &mut Choice, device: &Device) {
-    choice.exclude(Verdict::WrongTarget, |at| fit::target(at.image, device).err());
+    choice.exclude(ImageVerdict::WrongTarget, |at| fit::target(at.image, device).err());
     let igca_module = choice.remaining().rfind(|at| fit::is_igca_module(at.image));
     if let Some(winner) = igca_module {
         let reason = "the runtime takes the last IGCA module, and does not ask the adapter";
@@ -82,7 +82,7 @@ fn spirv<'a>(choice: &Choice<'a>, device: &Device) -> Option<Pick<'a>> {
 #[cfg(test)]
 mod tests {
     use crate::runtime::device::describe;
-    use crate::runtime::select::{Options, Registry, select};
+    use crate::runtime::select::{Registry, SelectOptions, select};
     use imgtool_images::model::properties::Value;
 
     /// No released compiler writes the property, so it is added here.
@@ -94,7 +94,7 @@ mod tests {
         ]);
         let device = &describe("tgllp").unwrap()[0];
         let takes_first = |scan: &imgtool_images::input::scan::Scan| {
-            let choice = select(&Registry::new(scan), "_ZTS3Add", device, Options::default());
+            let choice = select(&Registry::new(scan), "_ZTS3Add", device, SelectOptions::default());
             std::ptr::eq(choice.selected().unwrap().file, &scan.files[0])
         };
         assert!(!takes_first(&scan));

@@ -1,8 +1,8 @@
 //! A kernel's arguments, local memory and registers, against what a device has room for.
 
-use super::misfit::{Load, runs_on_sm};
-use super::{Obstacle, Ref, Registry, registers};
-use crate::runtime::device::{Backend, Device, Kind};
+use super::load_error::{Load, runs_on_sm};
+use super::{FailureReason, Ref, Registry, registers};
+use crate::runtime::device::{Backend, Device, DeviceKind};
 use imgtool_base::names;
 use imgtool_base::prose::grouped;
 use imgtool_images::format::payload::{self, InvalidKernels};
@@ -81,7 +81,13 @@ impl Needs {
 }
 
 /// What stops a kernel of the selected image, by its own description: a limit, or the mark of a stub.
-pub(super) fn exceeded(registry: &Registry, at: Ref, kernel: &str, device: &Device, load: Load) -> Option<Obstacle> {
+pub(super) fn exceeded(
+    registry: &Registry,
+    at: Ref,
+    kernel: &str,
+    device: &Device,
+    load: Load,
+) -> Option<FailureReason> {
     // The lowering lays out arguments and memory in a way of its own.
     if device.backend.is_emulated() || load == Load::Unknown {
         return None;
@@ -91,11 +97,11 @@ pub(super) fn exceeded(registry: &Registry, at: Ref, kernel: &str, device: &Devi
     if let Some(reason) = needs.invalid.get(kernel).and_then(|by_arch| by_arch.get(label.as_ref()?))
         && load == Load::Native
     {
-        return Some(Obstacle::Poisoned(reason.clone()));
+        return Some(FailureReason::Poisoned(reason.clone()));
     }
     let own = needs.kernels.get(kernel)?.iter().find(|resources| resources.arch == *label)?;
     // The CPU device states a limit on arguments, and does not hold kernels to it.
-    let max_argument_bytes = device.max_argument_bytes.filter(|_| device.kind != Kind::Cpu);
+    let max_argument_bytes = device.max_argument_bytes.filter(|_| device.kind != DeviceKind::Cpu);
     let is_packed = matches!(device.backend, Backend::Cuda | Backend::Hip);
     let argument_bytes = if is_packed && own.argument_bytes > max_argument_bytes {
         needs.packed_argument_bytes(at, kernel)
@@ -111,12 +117,12 @@ pub(super) fn exceeded(registry: &Registry, at: Ref, kernel: &str, device: &Devi
         .or_else(|| excess("static local memory takes", own.local_bytes, max_local_bytes))
         .or_else(|| too_many_registers(at, own, device).filter(|_| load == Load::Native));
     if let Some(cause) = own_excess {
-        return Some(Obstacle::Limit(cause));
+        return Some(FailureReason::Limit(cause));
     }
     // Intel's GPU compiler fails the whole module, and so does the driver's `processProgramInfo`.
     let worst = [(&largest.arguments, max_argument_bytes), (&largest.local, max_local_bytes)];
     let ((_, neighbour), _) = worst.into_iter().find(|((bytes, _), limit)| limit.is_some() && bytes > limit)?;
-    device.is_intel_gpu().then(|| Obstacle::Neighbour(names::brief(neighbour)))
+    device.is_intel_gpu().then(|| FailureReason::Neighbour(names::brief(neighbour)))
 }
 
 fn excess(what: &str, bytes: Option<u64>, limit: Option<u64>) -> Option<String> {

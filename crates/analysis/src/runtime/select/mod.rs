@@ -4,10 +4,11 @@
 //! docs/selection.md states the rules and their sources.
 //!
 //! The runtime has three ways to choose, and each has a module: `launch`, `bundle` and `syclbin`.
-//! What the driver then makes of the image is a [`Prospect`].
+//! What the driver then makes of the image is a [`Compatibility`].
 
 mod bundle;
 mod choice;
+mod compatibility;
 mod compiler;
 mod default_device;
 mod dependencies;
@@ -17,21 +18,20 @@ mod inside;
 mod launch;
 mod limits;
 mod llvm;
+mod load_error;
 mod lookup;
 mod memo;
-mod misfit;
-mod prospect;
 mod reference;
 mod registers;
 mod registry;
 pub mod rivals;
 mod syclbin;
 
-pub use choice::{Candidate, Choice, Verdict};
+pub use choice::{Candidate, Choice, ImageVerdict};
+pub(crate) use compatibility::FailureReason;
+pub use compatibility::{Compatibility, Outcome};
 pub use default_device::{default_device, is_unbeatable};
-pub(crate) use misfit::Misfit;
-pub(crate) use prospect::Obstacle;
-pub use prospect::{Outcome, Prospect};
+pub(crate) use load_error::LoadError;
 pub use reference::Ref;
 pub use registry::Registry;
 pub use syclbin::Rules;
@@ -46,7 +46,7 @@ const REASONS_SHOWN: usize = 4;
 
 /// How the program asks for the kernel, and of which runtime.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Options {
+pub struct SelectOptions {
     /// Ask for a kernel bundle in this state, instead of launching the kernel plainly.
     pub state: Option<State>,
     /// Whether a specialization constant is set, which rules out an image with built-in defaults.
@@ -55,18 +55,18 @@ pub struct Options {
 }
 
 /// The runtime's choice for one kernel on one device.
-pub fn select<'a>(registry: &Registry<'a>, kernel: &str, device: &Device, options: Options) -> Choice<'a> {
+pub fn select<'a>(registry: &Registry<'a>, kernel: &str, device: &Device, options: SelectOptions) -> Choice<'a> {
     let mut choice = Choice::among(registry.holders(kernel));
-    choice.exclude(Verdict::Ignored, why_unregistered);
+    choice.exclude(ImageVerdict::Ignored, why_unregistered);
 
     // A program's own images and a SYCLBIN never compete, so the kind that comes first is taken.
     let wants_syclbin = choice.remaining().next().is_some_and(Ref::is_in_syclbin);
     let is_other_kind = |at: Ref| at.is_in_syclbin() != wants_syclbin;
-    choice.exclude_if(Verdict::Ignored, is_other_kind, "a SYCLBIN and a program are loaded apart");
+    choice.exclude_if(ImageVerdict::Ignored, is_other_kind, "a SYCLBIN and a program are loaded apart");
 
     let is_for_llvm = |at: Ref| at.image.is_for_llvm_runtime();
     let wants_llvm = choice.remaining().next().is_some() && choice.remaining().all(is_for_llvm);
-    choice.exclude_if(Verdict::Ignored, |at| is_for_llvm(at) && !wants_llvm, "it is for LLVM's own SYCL runtime");
+    choice.exclude_if(ImageVerdict::Ignored, |at| is_for_llvm(at) && !wants_llvm, "it is for LLVM's own SYCL runtime");
 
     if wants_llvm {
         llvm::choose(&mut choice, device);
@@ -135,7 +135,7 @@ fn finish<'a>(mut choice: Choice<'a>, registry: &Registry<'a>, device: &Device) 
             choice.unknown.push(llvm::DOUBT.to_owned());
             return choice;
         }
-        choice.misfit = misfit::of(registry, selected, device);
+        choice.load_error = load_error::of(registry, selected, device);
         match dependencies::of(registry, selected, device) {
             Ok(dependencies) => {
                 choice.dependencies = dependencies.images;
@@ -160,10 +160,10 @@ fn why_none(choice: &Choice, device: &Device) -> String {
 /// An image that the runtime passed over, and that would have served the device better.
 fn better_image<'a>(choice: &Choice<'a>, registry: &Registry<'a>, device: &Device) -> Option<Ref<'a>> {
     let would_work =
-        |at: &Ref<'a>| misfit::of(registry, *at, device).is_none() && fit::requirements(at.image, device).is_ok();
+        |at: &Ref<'a>| load_error::of(registry, *at, device).is_none() && fit::requirements(at.image, device).is_ok();
     let best = choice.remaining().filter(would_work).max_by_key(|at| fit::closeness(at.image, device))?;
     let taken = match choice.selected() {
-        Some(taken) if choice.misfit.is_none() => taken,
+        Some(taken) if choice.load_error.is_none() => taken,
         _ => return Some(best),
     };
     // SPIR-V taken over native code for a bundle is by design, so only a closer SM counts.

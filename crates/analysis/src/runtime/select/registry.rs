@@ -11,7 +11,7 @@ use foldhash::{HashMap, HashSet};
 use imgtool_base::names::is_sycl_kernel;
 use imgtool_images::format::host::summary::runtime_version;
 use imgtool_images::format::payload::undefined;
-use imgtool_images::input::scan::load_order::{Links, Turn};
+use imgtool_images::input::scan::load_order::{LoadGraph, Turn};
 use imgtool_images::input::scan::{Scan, load_order};
 use imgtool_images::model::file::{File, State};
 use imgtool_images::model::format::Format;
@@ -37,7 +37,7 @@ pub struct Registry<'a> {
     turns: HashMap<&'a str, Turn>,
     /// The major version of the SYCL runtime that a file needs, by its path.
     runtime_versions: HashMap<&'a str, u32>,
-    links: Links<'a>,
+    links: LoadGraph<'a>,
     pub(super) memos: Memos<'a>,
 }
 
@@ -77,7 +77,7 @@ impl<'a> Registry<'a> {
     /// Some images of a scan.
     pub fn of(scan: &'a Scan, images: impl IntoIterator<Item = Ref<'a>>) -> Self {
         let mut registry = Registry { images: images.into_iter().collect(), ..Registry::default() };
-        registry.links = Links::new(&scan.linked);
+        registry.links = LoadGraph::new(&scan.linked);
         for (file, turn) in scan.linked.iter().zip(load_order::turns(&scan.linked)) {
             registry.turns.entry(&file.path).or_insert(turn);
             if let Some(version) = file.needs.libraries.iter().find_map(|library| runtime_version(library)) {

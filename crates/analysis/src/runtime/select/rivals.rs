@@ -1,6 +1,6 @@
 //! Other files that have the chosen kernel's name, and not its code.
 
-use super::{Choice, Ref, Registry, Verdict};
+use super::{Choice, ImageVerdict, Ref, Registry};
 use imgtool_base::error::Result;
 use imgtool_base::prose::some_of;
 use imgtool_base::view::View;
@@ -39,7 +39,7 @@ pub fn warning<'a>(registry: &Registry<'a>, kernel: &str, choice: &Choice<'a>) -
 fn rival_files<'a>(registry: &Registry<'a>, kernel: &str, choice: &Choice<'a>, selected: Ref<'a>) -> Vec<&'a File> {
     let mut passed_over = Vec::new();
     for candidate in &choice.candidates {
-        let could_serve = matches!(candidate.verdict, Verdict::Outranked | Verdict::Ignored);
+        let could_serve = matches!(candidate.verdict, ImageVerdict::Outranked | ImageVerdict::Ignored);
         if could_serve && candidate.at.file.number != selected.file.number {
             passed_over.push(candidate.at);
         }

@@ -1,7 +1,7 @@
 //! The choice within a SYCLBIN, whose rule has changed from release to release.
 
 use super::bundle::state_of;
-use super::{Choice, Options, Ref, Verdict, fit};
+use super::{Choice, ImageVerdict, Ref, SelectOptions, fit};
 use crate::runtime::device::Device;
 use imgtool_images::model::file::State;
 use imgtool_images::model::image::{Image, Origin};
@@ -75,13 +75,13 @@ impl Slot {
     }
 }
 
-pub(super) fn choose(choice: &mut Choice, device: &Device, options: Options) {
+pub(super) fn choose(choice: &mut Choice, device: &Device, options: SelectOptions) {
     if let Some(asked) = options.state {
-        choice.exclude(Verdict::WrongState, |at| state_mismatch(at, asked));
+        choice.exclude(ImageVerdict::WrongState, |at| state_mismatch(at, asked));
     }
-    choice.exclude(Verdict::WrongTarget, |at| fit::target(at.image, device).err());
-    choice.exclude(Verdict::WrongState, |at| barred_native_code(at, options.rules));
-    choice.exclude(Verdict::Unsupported, |at| fit::requirements(at.image, device).err());
+    choice.exclude(ImageVerdict::WrongTarget, |at| fit::target(at.image, device).err());
+    choice.exclude(ImageVerdict::WrongState, |at| barred_native_code(at, options.rules));
+    choice.exclude(ImageVerdict::Unsupported, |at| fit::requirements(at.image, device).err());
 
     let Some(winner) = choice.remaining().min_by_key(|&at| Slot::of(at).turn(options.rules)) else {
         return;

@@ -1,7 +1,7 @@
 //! What a file shows about device code that it does not have.
 
-use super::Kind;
-use crate::format::host::summary::Summary;
+use super::FileKind;
+use crate::format::host::summary::HostSummary;
 use crate::format::host::{self, Host};
 use crate::model::file::File;
 use crate::model::target::Target;
@@ -78,7 +78,7 @@ fn compiled_kernels(symbols: View<'_>) -> impl Iterator<Item = (Target, &str)> {
 
 /// The device symbols of the objects that went into a linked file.
 fn linked_symbols(file: &File) -> Option<View<'_>> {
-    let Some(Kind::Host(kind)) = Kind::sniff(&file.data) else { return None };
+    let Some(FileKind::Host(kind)) = FileKind::sniff(&file.data) else { return None };
     let host = Host::parse(kind, View::new(&file.data)).ok()?;
     if !host.is_linked || host.is_debug_file {
         return None;
@@ -88,15 +88,15 @@ fn linked_symbols(file: &File) -> Option<View<'_>> {
 
 /// Why a sound file has no images, if it shows why.
 pub fn explain(file: &File) -> Option<String> {
-    match Kind::sniff(&file.data)? {
-        Kind::Host(kind) => explain_host(kind, file),
-        Kind::Foreign(format) => Some(format!("{format} is not a supported host format")),
-        Kind::Image => Some("it is LLVM bitcode for the host".to_owned()),
-        Kind::Container(_) | Kind::Archive | Kind::Zip => None,
+    match FileKind::sniff(&file.data)? {
+        FileKind::Host(kind) => explain_host(kind, file),
+        FileKind::Foreign(format) => Some(format!("{format} is not a supported host format")),
+        FileKind::Image => Some("it is LLVM bitcode for the host".to_owned()),
+        FileKind::Container(_) | FileKind::Archive | FileKind::Zip => None,
     }
 }
 
-fn explain_host(kind: host::Kind, file: &File) -> Option<String> {
+fn explain_host(kind: host::HostKind, file: &File) -> Option<String> {
     let host = Host::parse(kind, View::new(&file.data)).ok()?;
     if host.is_debug_file {
         return Some("it is a separate debug file; the images are in the binary that it belongs to".to_owned());
@@ -111,7 +111,7 @@ fn explain_host(kind: host::Kind, file: &File) -> Option<String> {
             "it was linked without -fsycl, which dropped the code of {lost}; link with `icpx -fsycl`"
         ));
     }
-    let summary = Summary::of(&file.data)?;
+    let summary = HostSummary::of(&file.data)?;
     let reason = if summary.registers_images {
         "it registers SYCL images, but none was found: it is damaged, or of a format newer than this tool".to_owned()
     } else if let Some(runtime) = summary.runtime {

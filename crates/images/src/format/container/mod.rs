@@ -16,7 +16,7 @@ mod sniff;
 mod syclbin;
 pub(crate) mod unregistered;
 
-pub use sniff::Kind;
+pub use sniff::FileKind;
 
 use crate::format::host::{self, Host};
 use crate::model::file::File;
@@ -52,7 +52,7 @@ impl PartialEq for Container {
 impl Eq for Container {}
 
 /// Reads one file. Whatever is readable comes back, beside the damage that belongs to no image.
-pub fn read(kind: Kind, path: String, data: Bytes) -> (File, Vec<Error>) {
+pub fn read(kind: FileKind, path: String, data: Bytes) -> (File, Vec<Error>) {
     let view = View::new(&data);
     let size = view.len();
     let references = Budget::references(size);
@@ -61,13 +61,13 @@ pub fn read(kind: Kind, path: String, data: Bytes) -> (File, Vec<Error>) {
     let mut file = File { path, container: kind.name(), size, data: data.clone(), ..File::default() };
 
     let outcome = match kind {
-        Kind::Host(kind) => read_host(kind, view, &mut file, &mut found),
-        Kind::Container(container) => (container.read)(view, &mut file, &mut found),
-        Kind::Image => {
+        FileKind::Host(kind) => read_host(kind, view, &mut file, &mut found),
+        FileKind::Container(container) => (container.read)(view, &mut file, &mut found),
+        FileKind::Image => {
             bare::read(&mut file, &mut found);
             Ok(())
         }
-        Kind::Archive | Kind::Zip | Kind::Foreign(_) => Ok(()),
+        FileKind::Archive | FileKind::Zip | FileKind::Foreign(_) => Ok(()),
     };
     found.inspect_payloads();
     found.errors.extend(outcome.err());
@@ -75,7 +75,7 @@ pub fn read(kind: Kind, path: String, data: Bytes) -> (File, Vec<Error>) {
     (file, found.errors)
 }
 
-fn read_host(kind: host::Kind, data: View, file: &mut File, found: &mut Found) -> Result<()> {
+fn read_host(kind: host::HostKind, data: View, file: &mut File, found: &mut Found) -> Result<()> {
     let mut host = Host::parse(kind, data)?;
     found.errors.append(&mut host.damage);
     file.needs = std::mem::take(&mut host.needs);

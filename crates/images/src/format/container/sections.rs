@@ -1,7 +1,7 @@
 //! Device code that has a host section of its own: that of unlinked objects, CUDA, HIP, OpenMP and LLVM's SYCL.
 
 use super::{Found, labels, offload_binary};
-use crate::format::host::{Host, Section};
+use crate::format::host::{Host, HostSection};
 use crate::format::payload::bundle::{Bundle, Id};
 use crate::format::payload::{bitcode, bundle, fatbin};
 use crate::model::image::{Image, Metadata, Offload, Origin};
@@ -32,7 +32,7 @@ pub(super) fn read(host: &Host, found: &mut Found) {
     }
 }
 
-fn read_section(section: &Section, origin: Origin, found: &mut Found) -> Result<()> {
+fn read_section(section: &HostSection, origin: Origin, found: &mut Found) -> Result<()> {
     let data = section.data;
     match section.name.as_ref() {
         // PE cuts section names to eight bytes.

@@ -11,9 +11,9 @@ use object::{archive, elf, pe};
 
 /// What a file is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum FileKind {
     /// An executable, a shared library or an object.
-    Host(host::Kind),
+    Host(host::HostKind),
     Container(&'static Container),
     /// One payload, with nothing around it.
     Image,
@@ -24,73 +24,73 @@ pub enum Kind {
     Foreign(&'static str),
 }
 
-impl Kind {
-    /// As many bytes as [`Kind::sniff`] looks at.
+impl FileKind {
+    /// As many bytes as [`HostKind::sniff`] looks at.
     pub const HEAD: usize = 4096;
 
     /// `None` for a file that cannot hold images.
-    pub fn sniff(data: &[u8]) -> Option<Kind> {
-        let head = View::new(&data[..data.len().min(Kind::HEAD)]);
+    pub fn sniff(data: &[u8]) -> Option<FileKind> {
+        let head = View::new(&data[..data.len().min(FileKind::HEAD)]);
         for container in CONTAINERS {
             if container.magics.iter().any(|magic| head.starts_with(magic)) {
-                return Some(Kind::Container(container));
+                return Some(FileKind::Container(container));
             }
         }
         match Format::sniff(head.bytes) {
             Format::Elf => Some(sniff_elf(head)),
-            Format::Archive if !is_intel_archive(head) => Some(Kind::Archive),
+            Format::Archive if !is_intel_archive(head) => Some(FileKind::Archive),
             Format::Unknown => sniff_other(head),
-            _ => Some(Kind::Image),
+            _ => Some(FileKind::Image),
         }
     }
 
     /// The name used in JSON.
     pub fn name(self) -> &'static str {
         match self {
-            Kind::Host(kind) => kind.name(),
-            Kind::Container(container) => container.name,
-            Kind::Image => BARE_IMAGE,
-            Kind::Archive => "archive",
-            Kind::Zip => "zip",
-            Kind::Foreign(_) => "unsupported",
+            FileKind::Host(kind) => kind.name(),
+            FileKind::Container(container) => container.name,
+            FileKind::Image => BARE_IMAGE,
+            FileKind::Archive => "archive",
+            FileKind::Zip => "zip",
+            FileKind::Foreign(_) => "unsupported",
         }
     }
 }
 
 /// For a file that does not start like any payload.
-fn sniff_other(head: View) -> Option<Kind> {
+fn sniff_other(head: View) -> Option<FileKind> {
     if head.starts_with(b"MZ") {
         sniff_pe(head)
     } else if is_zip(head) {
-        Some(Kind::Zip)
+        Some(FileKind::Zip)
     } else if is_mach_o(head) {
-        Some(Kind::Foreign("Mach-O"))
+        Some(FileKind::Foreign("Mach-O"))
     } else if head.starts_with(&archive::THIN_MAGIC) {
-        Some(Kind::Archive)
+        Some(FileKind::Archive)
     } else if head.starts_with(ZSTD_MAGIC) {
-        Some(Kind::Image)
+        Some(FileKind::Image)
     } else if is_coff(head) {
-        Some(Kind::Host(host::Kind::Coff))
+        Some(FileKind::Host(host::HostKind::Coff))
     } else {
         None
     }
 }
 
-fn sniff_elf(head: View) -> Kind {
+fn sniff_elf(head: View) -> FileKind {
     const CLASS: u64 = 4;
     const BYTE_ORDER: u64 = 5;
     let class = head.u8(CLASS).map(elf::FileClass);
     if class == Ok(elf::ELFCLASS32) {
-        Kind::Foreign("32-bit ELF")
+        FileKind::Foreign("32-bit ELF")
     } else if class == Ok(elf::ELFCLASS64) && head.u8(BYTE_ORDER) == Ok(elf::ELFDATA2MSB.0) {
-        Kind::Foreign("big-endian ELF")
+        FileKind::Foreign("big-endian ELF")
     } else {
-        Kind::Host(host::Kind::Elf)
+        FileKind::Host(host::HostKind::Elf)
     }
 }
 
 /// `None` for a plain DOS program.
-fn sniff_pe(head: View) -> Option<Kind> {
+fn sniff_pe(head: View) -> Option<FileKind> {
     /// The field of the DOS header that holds the offset of the PE header.
     const PE_HEADER: u64 = 0x3c;
     const OPTIONAL_HEADER_MAGIC: u64 = 24;
@@ -99,7 +99,7 @@ fn sniff_pe(head: View) -> Option<Kind> {
         return None;
     }
     let is_32_bit = header.u16(OPTIONAL_HEADER_MAGIC) == Ok(pe::IMAGE_NT_OPTIONAL_HDR32_MAGIC);
-    Some(if is_32_bit { Kind::Foreign("32-bit PE") } else { Kind::Host(host::Kind::Pe) })
+    Some(if is_32_bit { FileKind::Foreign("32-bit PE") } else { FileKind::Host(host::HostKind::Pe) })
 }
 
 /// A zip starts with a member, or with the end of its directory if it is empty.

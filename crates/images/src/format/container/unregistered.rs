@@ -10,7 +10,7 @@ use std::ops::{AddAssign, Range};
 
 /// What a scan does about such code. To find it, every byte of a file has to be read.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Search {
+pub enum UnregisteredSearch {
     #[default]
     Skip,
     Count,
@@ -32,15 +32,15 @@ impl AddAssign for Amount {
     }
 }
 
-impl Search {
+impl UnregisteredSearch {
     /// Searches a file whose other images have been read. New images come after those, which keep their numbers.
     pub fn run(self, file: &mut File) -> Amount {
-        if self == Search::Skip {
+        if self == UnregisteredSearch::Skip {
             return Amount::default();
         }
         let data = file.data.clone();
         let modules: Vec<View> = gaps(View::new(&data), &file.images).into_iter().flat_map(embedded::modules).collect();
-        if self == Search::List {
+        if self == UnregisteredSearch::List {
             for &module in &modules {
                 add_image(file, module);
             }

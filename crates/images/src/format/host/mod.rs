@@ -17,20 +17,20 @@ use std::borrow::Cow;
 /// The format of a host file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub enum Kind {
+pub enum HostKind {
     Elf,
     Pe,
     Coff,
 }
 
-impl Kind {
+impl HostKind {
     pub fn name(self) -> &'static str {
         self.into()
     }
 }
 
 /// A named range of a host file.
-pub struct Section<'a> {
+pub struct HostSection<'a> {
     pub name: Cow<'a, str>,
     /// `None` if the section is not loaded.
     pub address: Option<u64>,
@@ -41,7 +41,7 @@ pub struct Section<'a> {
 #[derive(Default)]
 pub struct Host<'a> {
     pub space: Space<'a>,
-    pub sections: Vec<Section<'a>>,
+    pub sections: Vec<HostSection<'a>>,
     /// The pointers to the functions that run at start-up, in order.
     pub constructors: View<'a>,
     pub needs: Needs,
@@ -53,17 +53,17 @@ pub struct Host<'a> {
 }
 
 impl<'a> Host<'a> {
-    pub fn parse(kind: Kind, file: View<'a>) -> Result<Self> {
+    pub fn parse(kind: HostKind, file: View<'a>) -> Result<Self> {
         let host = match kind {
-            Kind::Elf if elf::is_linked(file)? => elf::parse(file),
-            Kind::Elf | Kind::Coff => relocatable::parse(file),
-            Kind::Pe => pe::parse(file),
+            HostKind::Elf if elf::is_linked(file)? => elf::parse(file),
+            HostKind::Elf | HostKind::Coff => relocatable::parse(file),
+            HostKind::Pe => pe::parse(file),
         };
         host.map_err(|error| error.or_at(0))
     }
 
     /// The sections that have any of `names`, in file order.
-    pub fn sections_named<'s>(&'s self, names: &'s [&str]) -> impl Iterator<Item = &'s Section<'a>> {
+    pub fn sections_named<'s>(&'s self, names: &'s [&str]) -> impl Iterator<Item = &'s HostSection<'a>> {
         self.sections.iter().filter(|section| names.contains(&section.name.as_ref()))
     }
 

@@ -1,7 +1,7 @@
 //! Linked PE files. They hold every pointer in place, as the image base plus an offset, so their
 //! relocations are not read.
 
-use super::{Host, Region, Section, Space};
+use super::{Host, HostSection, Region, Space};
 use crate::model::file::Needs;
 use imgtool_base::error::{Context, ErrorKind, Result};
 use imgtool_base::view::{View, text};
@@ -22,7 +22,7 @@ pub(super) fn parse(file: View) -> Result<Host> {
         let data = host.clamp(file, offset.into(), size.into(), "a section");
         let is_code = header.characteristics.get(LE).contains(pe::IMAGE_SCN_MEM_EXECUTE);
         regions.push(Region { address, data, may_hold_pointers: !is_code && name != PAYLOAD_SECTION });
-        host.sections.push(Section { name, address: Some(address), data });
+        host.sections.push(HostSection { name, address: Some(address), data });
     }
     host.space = Space::new(regions, Vec::new());
     host.needs = needs(&image);

@@ -1,7 +1,7 @@
 //! ELF and COFF objects, given an address space by laying the sections out in file order.
 
 use super::space::Relocation;
-use super::{Host, POINTER_SIZE, Region, Section, Space};
+use super::{Host, HostSection, POINTER_SIZE, Region, Space};
 use imgtool_base::error::{Context, ErrorKind, Result};
 use imgtool_base::limits::Budget;
 use imgtool_base::view::{View, text};
@@ -21,7 +21,7 @@ pub(super) fn parse(file: View) -> Result<Host> {
         let data = host.clamp(file, offset, size, "a section");
         budget.spend(name.len() as u64 + data.len())?;
         let address = is_loaded(&section).then_some(address_of(offset));
-        host.sections.push(Section { name, address, data });
+        host.sections.push(HostSection { name, address, data });
         let Some(address) = address else { continue };
 
         let known = relocations.len();

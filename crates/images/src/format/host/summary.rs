@@ -12,32 +12,32 @@ const RUNTIME_PREFIXES: [&str; 3] = ["libsycl.", "libsycl-preview", "sycl"];
 
 /// The evidence about SYCL in a file's dynamic linking information.
 #[derive(Debug, Default)]
-pub struct Summary {
+pub struct HostSummary {
     /// The SYCL runtime among the needed libraries, such as `libsycl.so.8`.
     pub runtime: Option<String>,
     /// Whether the file imports the function that registers images.
     pub registers_images: bool,
 }
 
-impl Summary {
+impl HostSummary {
     /// `None` for anything but a sound ELF or PE file.
-    pub fn of(file: &[u8]) -> Option<Summary> {
+    pub fn of(file: &[u8]) -> Option<HostSummary> {
         if file.starts_with(b"MZ") {
-            PE::parse(file).ok().map(|pe| Summary::of_pe(&pe))
+            PE::parse(file).ok().map(|pe| HostSummary::of_pe(&pe))
         } else {
-            Elf::parse(file).ok().map(|elf| Summary::of_elf(&elf))
+            Elf::parse(file).ok().map(|elf| HostSummary::of_elf(&elf))
         }
     }
 
-    fn of_pe(pe: &PE) -> Summary {
+    fn of_pe(pe: &PE) -> HostSummary {
         let registers_images = pe.imports.iter().any(|import| import.name == REGISTER);
-        Summary { runtime: find_runtime(&pe.libraries), registers_images }
+        HostSummary { runtime: find_runtime(&pe.libraries), registers_images }
     }
 
-    fn of_elf(elf: &Elf) -> Summary {
+    fn of_elf(elf: &Elf) -> HostSummary {
         let mut imports = elf.dynsyms.iter().filter(|symbol| symbol.st_shndx == SHN_UNDEF as usize);
         let registers_images = imports.any(|symbol| elf.dynstrtab.get_at(symbol.st_name) == Some(REGISTER));
-        Summary { runtime: find_runtime(&elf.libraries), registers_images }
+        HostSummary { runtime: find_runtime(&elf.libraries), registers_images }
     }
 }
 
@@ -62,7 +62,7 @@ pub fn runtime_version(library: &str) -> Option<u32> {
 impl File {
     /// The SYCL runtime that a linked file needs, such as `libsycl.so.8`.
     pub fn runtime(&self) -> Option<String> {
-        Summary::of(&self.data)?.runtime
+        HostSummary::of(&self.data)?.runtime
     }
 }
 

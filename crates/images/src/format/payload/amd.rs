@@ -1,6 +1,6 @@
 //! AMD code objects, which describe their kernels in MessagePack notes.
 
-use super::Summary;
+use super::PayloadSummary;
 use super::elf::{self, Elf};
 use crate::model::arch::Arch;
 use crate::model::resources::Resources;
@@ -105,7 +105,7 @@ fn metadata_notes(elf: &Elf) -> Result<Vec<Metadata>> {
     Ok(all)
 }
 
-pub(crate) fn summary(payload: View) -> Result<Summary> {
+pub(crate) fn summary(payload: View) -> Result<PayloadSummary> {
     let elf = Elf::parse(payload)?;
     let target = metadata_notes(&elf)?.into_iter().find_map(|metadata| metadata.target);
     let arch = target.as_deref().and_then(Arch::of_amd_target).map(String::from);
@@ -115,7 +115,7 @@ pub(crate) fn summary(payload: View) -> Result<Summary> {
             kernels.push(kernel.to_owned());
         }
     }
-    Ok(Summary { archs: Vec::from_iter(arch), kernels: Some(kernels), ..Summary::default() })
+    Ok(PayloadSummary { archs: Vec::from_iter(arch), kernels: Some(kernels), ..PayloadSummary::default() })
 }
 
 pub(crate) fn signatures(payload: View) -> Result<Signatures> {

@@ -53,14 +53,14 @@ impl Id {
 }
 
 /// The code for one target.
-pub struct Entry<'a> {
+pub struct BundleEntry<'a> {
     pub id: Id,
     pub data: View<'a>,
 }
 
 /// A bundle that is not compressed.
 pub struct Bundle<'a> {
-    entries: Vec<Entry<'a>>,
+    entries: Vec<BundleEntry<'a>>,
     /// Where the table or the last entry ends, whichever is later.
     pub len: u64,
 }
@@ -78,7 +78,10 @@ impl<'a> Bundle<'a> {
             let offset = data.u64(at + row::OFFSET)?;
             let size = data.u64(at + row::SIZE)?;
             let id = data.slice(at + row::ID, data.u64(at + row::ID_SIZE)?, "a bundle entry's name")?;
-            entries.push(Entry { id: Id::parse(&text(id.bytes)), data: data.slice(offset, size, "a bundle entry")? });
+            entries.push(BundleEntry {
+                id: Id::parse(&text(id.bytes)),
+                data: data.slice(offset, size, "a bundle entry")?,
+            });
             at += row::ID + id.len();
             end = end.max(offset + size);
         }
@@ -86,14 +89,14 @@ impl<'a> Bundle<'a> {
     }
 
     /// The entries that hold code for a device.
-    pub(crate) fn device_entries(self) -> impl Iterator<Item = Entry<'a>> {
+    pub(crate) fn device_entries(self) -> impl Iterator<Item = BundleEntry<'a>> {
         self.entries.into_iter().filter(|entry| !entry.id.is_host() && !entry.data.is_empty())
     }
 }
 
 pub fn parts(payload: View) -> Result<Vec<Part>> {
     let mut parts = Vec::new();
-    for Entry { id, data } in Bundle::parse(payload)?.device_entries() {
+    for BundleEntry { id, data } in Bundle::parse(payload)?.device_entries() {
         let is_for_amd = Target::of_triple(&id.triple) == Target::Amdgcn;
         let expected: &[Format] = if is_for_amd { &[Format::Hsaco, Format::Bitcode, Format::Spirv] } else { &[] };
         let header = Hash::of_bytes(format!("{}-{}", id.offload, id.triple).as_bytes());

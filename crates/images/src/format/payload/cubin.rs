@@ -1,6 +1,6 @@
 //! NVIDIA machine code: an ELF file with a section of attributes for each function.
 
-use super::Summary;
+use super::PayloadSummary;
 use super::elf::{self, Elf};
 use crate::model::resources::Resources;
 use crate::model::signature::{Param, ParamKind, Signature, Signatures};
@@ -58,7 +58,7 @@ mod param_info {
     pub(crate) const V2_SPACE_SHIFT: u32 = 24;
 }
 
-pub(super) fn summary(payload: View) -> Result<Summary> {
+pub(super) fn summary(payload: View) -> Result<PayloadSummary> {
     let elf = Elf::parse(payload)?;
     let mut kernels = Vec::new();
     for symbol in elf.symbols()? {
@@ -67,7 +67,7 @@ pub(super) fn summary(payload: View) -> Result<Summary> {
         }
     }
     let arch = format!("sm_{}", sm_number(payload)?);
-    Ok(Summary { archs: vec![arch], kernels: Some(kernels), ..Summary::default() })
+    Ok(PayloadSummary { archs: vec![arch], kernels: Some(kernels), ..PayloadSummary::default() })
 }
 
 fn is_kernel(symbol: &elf::Symbol) -> bool {

@@ -70,11 +70,11 @@ const SHT_CUDA_NOBITS: [u32; 4] = [0x7000_0007, 0x7000_0009, 0x7000_000a, 0x7000
 /// A 64-bit little-endian ELF file, read as far as its sections.
 pub struct Elf<'a> {
     pub data: View<'a>,
-    pub sections: Vec<Section<'a>>,
+    pub sections: Vec<ElfSection<'a>>,
 }
 
 /// A named range of the file.
-pub struct Section<'a> {
+pub struct ElfSection<'a> {
     pub name: Cow<'a, str>,
     pub address: u64,
     pub data: View<'a>,
@@ -119,7 +119,7 @@ impl<'a> Elf<'a> {
             let name = names.c_string(row.size32(section::NAME)?, "a section name")?;
             let data = table.contents(row)?;
             budget.spend(name.len() as u64 + data.len())?;
-            sections.push(Section {
+            sections.push(ElfSection {
                 name,
                 data,
                 address: row.u64(section::ADDRESS)?,
@@ -140,7 +140,7 @@ impl<'a> Elf<'a> {
     }
 
     /// The strings that a symbol table refers to.
-    pub fn names_of(&self, table: &Section) -> View<'a> {
+    pub fn names_of(&self, table: &ElfSection) -> View<'a> {
         self.sections.get(table.link as usize).map(|section| section.data).unwrap_or_default()
     }
 

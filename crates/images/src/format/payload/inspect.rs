@@ -1,6 +1,6 @@
 //! What an image learns from its payload.
 
-use super::{OFFSET_TWIN, Summary};
+use super::{OFFSET_TWIN, PayloadSummary};
 use crate::model::arch::Arch;
 use crate::model::format::Format;
 use crate::model::image::{Image, Offload, Origin};
@@ -38,7 +38,7 @@ impl Image {
         let mut format = Format::Unknown;
         let summary = self.open(|payload| {
             format = Format::sniff(payload.bytes);
-            Summary::of(payload)
+            PayloadSummary::of(payload)
         });
         self.format = format;
         let summary = summary?;

@@ -1,6 +1,6 @@
 //! Payloads: from the bytes of an image to its architectures, kernels, signatures and fingerprints.
 //!
-//! A payload is a leaf, or holds [`parts`] that are. [`Summary::of`] reads as few pages as a listing
+//! A payload is a leaf, or holds [`parts`] that are. [`PayloadSummary::of`] reads as few pages as a listing
 //! needs. The other functions read more, and run only for the images that a command looks into.
 
 pub(crate) mod amd;
@@ -29,7 +29,7 @@ pub use leaves::{Part, embedded_spirv, host_symbols, leaves, parts, read_leaves,
 pub use resources::{InvalidKernels, ResourceReader, invalid_kernels, resources};
 pub(crate) use signatures::SignatureReader;
 pub use signatures::signatures;
-pub use summary::Summary;
+pub use summary::PayloadSummary;
 pub(crate) use summary::keep_first_of_each;
 pub use text::{count_texts, has_text, ptx_usages, write_text};
 
@@ -43,7 +43,7 @@ pub const OFFSET_TWIN: &str = "_with_offset";
 
 /// How a format that has no parts is read.
 struct Reader {
-    summary: fn(View) -> Result<Summary>,
+    summary: fn(View) -> Result<PayloadSummary>,
     /// For a leaf without SPIR-V, which would say more.
     signatures: fn(View) -> Result<Signatures>,
 }
@@ -66,6 +66,6 @@ fn reader(format: Format) -> Option<Reader> {
     })
 }
 
-fn intel_gpu_summary(leaf: View) -> Result<Summary> {
+fn intel_gpu_summary(leaf: View) -> Result<PayloadSummary> {
     intel::gpu_summary(leaf, intel::EmbeddedSpirv::Read)
 }

@@ -10,7 +10,7 @@ use imgtool_base::view::View;
 
 /// What a listing needs to know about a payload.
 #[derive(Debug, Default)]
-pub struct Summary {
+pub struct PayloadSummary {
     pub archs: Vec<String>,
     /// [`Format::code_name`] of each leaf, if any is NVIDIA code.
     pub code_names: Vec<String>,
@@ -21,9 +21,9 @@ pub struct Summary {
     pub triple: Option<String>,
 }
 
-impl Summary {
-    pub fn of(payload: View) -> Result<Summary> {
-        let mut whole = Summary::default();
+impl PayloadSummary {
+    pub fn of(payload: View) -> Result<PayloadSummary> {
+        let mut whole = PayloadSummary::default();
         leaves(payload, &mut |format, label, leaf| {
             let mut summary = match (format, reader(format)) {
                 // The members of an archive are made from one SPIR-V module, so one look at it is enough.
@@ -31,7 +31,7 @@ impl Summary {
                     intel::gpu_summary(leaf, intel::EmbeddedSpirv::Skip)?
                 }
                 (_, Some(reader)) => (reader.summary)(leaf)?,
-                (_, None) => Summary::default(),
+                (_, None) => PayloadSummary::default(),
             };
             if let Some(label) = label {
                 summary.archs = vec![label.to_owned()];
@@ -52,7 +52,7 @@ impl Summary {
         Ok(whole)
     }
 
-    fn absorb(&mut self, part: Summary) {
+    fn absorb(&mut self, part: PayloadSummary) {
         self.archs.extend(part.archs);
         self.esimd = self.esimd.or(part.esimd);
         self.triple = self.triple.take().or(part.triple);

@@ -1,6 +1,6 @@
 //! Finding kernels by a name that was typed or pasted.
 
-use super::search::{Search, ends_with_components};
+use super::search::{KernelSearch, ends_with_components};
 use super::spelling::pasted_name;
 use imgtool_base::bail;
 use imgtool_base::error::Result;
@@ -42,7 +42,7 @@ impl<'a> Kernels<'a> {
             return Ok(identified);
         }
 
-        let search = Search::new(&self.0);
+        let search = KernelSearch::new(&self.0);
         let found = search.find(name);
         if found.is_empty() {
             bail!(Usage, "no kernel matches `{name}`; {}", search.advice(name));

@@ -49,17 +49,17 @@ const FOR_CUT_NAMES: &[(Form, Fit)] =
     &[(Form::Launched, Fit::Pieces), (Form::Terse, Fit::Pieces), (Form::Short, Fit::Pieces), (Form::Full, Fit::Pieces)];
 
 /// Kernels with the forms of their names, each of which is worked out when it is first needed.
-pub(super) struct Search<'s, 'a> {
+pub(super) struct KernelSearch<'s, 'a> {
     mangled: &'s [&'a str],
     demangled: Vec<String>,
     /// By [`Form`], without spaces.
     forms: [OnceCell<Vec<String>>; 5],
 }
 
-impl<'s, 'a> Search<'s, 'a> {
+impl<'s, 'a> KernelSearch<'s, 'a> {
     pub(super) fn new(mangled: &'s [&'a str]) -> Self {
         let demangled = mangled.par_iter().map(|name| names::demangle(name)).collect();
-        Search { mangled, demangled, forms: Default::default() }
+        KernelSearch { mangled, demangled, forms: Default::default() }
     }
 
     /// The kernels that fit `typed` best.

@@ -6,7 +6,7 @@ use super::codec::{Codec, Decoder};
 use super::place::Place;
 use super::scanner::Scanner;
 use super::{Scan, is_recognised, load};
-use crate::format::container::Kind;
+use crate::format::container::FileKind;
 use crate::format::payload::bundle;
 use bytes::Bytes;
 use imgtool_base::compression::ZSTD_MAGIC;
@@ -24,7 +24,7 @@ pub(super) fn read(scanner: &Scanner, place: &Place, codec: Codec, data: &Bytes)
     let head = load::head(&mut decoder).map_err(|cause| damage(cause, decoder.consumed()))?;
 
     let source = Source { data: data.clone(), codec: Some(codec), offset: 0 };
-    if tar::recognises(&head, Kind::sniff(&head)) {
+    if tar::recognises(&head, FileKind::sniff(&head)) {
         return tar::read(scanner, place, &source);
     }
     if cpio::recognises(&head) {
@@ -56,7 +56,7 @@ pub(crate) fn is_stored_image(data: &[u8]) -> bool {
     };
     let is_for_amd = head.starts_with(bundle::MAGIC) && memchr::memmem::find(&head, b"-amdgcn-").is_some();
     // Any frame is sniffed as an image, so one inside another proves nothing.
-    is_for_amd || (Kind::sniff(&head) == Some(Kind::Image) && !head.starts_with(ZSTD_MAGIC))
+    is_for_amd || (FileKind::sniff(&head) == Some(FileKind::Image) && !head.starts_with(ZSTD_MAGIC))
 }
 
 /// A reader that pays for each byte.

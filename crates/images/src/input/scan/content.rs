@@ -3,7 +3,7 @@
 use super::archive::{self, Archive};
 use super::codec::Codec;
 use super::{compressed, skipped};
-use crate::format::container::Kind;
+use crate::format::container::FileKind;
 use imgtool_base::error::{Error, ErrorKind};
 
 /// What a file holds.
@@ -14,13 +14,13 @@ pub(super) enum Content {
     /// Another file.
     Compressed(Codec),
     /// Images, perhaps.
-    Container(Kind),
+    Container(FileKind),
     Unrecognised,
 }
 
 impl Content {
     pub(super) fn sniff(data: &[u8]) -> Content {
-        let kind = Kind::sniff(data);
+        let kind = FileKind::sniff(data);
         if let Some(archive) = archive::KINDS.iter().find(|archive| (archive.recognises)(data, kind)) {
             return Content::Archive(archive);
         }

@@ -3,7 +3,7 @@
 //! An ordinary scan of a wheel holds all its members, which may inflate to gigabytes.
 
 use super::scanner::Scanner;
-use super::{Progress, Scan, Search};
+use super::{Progress, Scan, UnregisteredSearch};
 use crate::model::file::File;
 use bytes::Bytes;
 use std::path::Path;
@@ -17,7 +17,7 @@ pub(super) type Taker<'a> = &'a (dyn Fn(File) -> usize + Sync);
 pub fn digest<T: Send>(
     path: &Path,
     loaded: Option<Bytes>,
-    search: Search,
+    search: UnregisteredSearch,
     progress: &dyn Progress,
     boil_down: impl Fn(&File) -> T + Sync,
 ) -> (Vec<T>, Scan) {

@@ -10,15 +10,15 @@ use std::{fs, io};
 
 /// What is under a folder.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct FolderContents {
     /// The regular files, in path order.
-    pub files: Vec<Entry>,
+    pub files: Vec<FolderEntry>,
     /// The entries that could not be looked at.
     pub errors: Vec<Problem>,
 }
 
 /// A regular file.
-pub(super) struct Entry {
+pub(super) struct FolderEntry {
     pub path: PathBuf,
     pub size: u64,
     /// The names of the other links to it.
@@ -26,7 +26,7 @@ pub(super) struct Entry {
 }
 
 /// Lists everything under `root`, through symbolic links too.
-pub(super) fn walk(root: &Path) -> Contents {
+pub(super) fn walk(root: &Path) -> FolderContents {
     let mut walk = Walk::default();
     walk.queue.push_back(root.to_owned());
     while let Some(path) = walk.queue.pop_front() {
@@ -42,7 +42,7 @@ pub(super) fn walk(root: &Path) -> Contents {
 /// A walk in progress.
 #[derive(Default)]
 struct Walk {
-    contents: Contents,
+    contents: FolderContents,
     /// The paths that are still to be visited.
     queue: VecDeque<PathBuf>,
     /// Folders as well as files, so that a circle of links ends. A file has its position in the contents.
@@ -66,7 +66,7 @@ impl Walk {
         }
         self.seen.insert(id, metadata.is_file().then_some(self.contents.files.len()));
         if metadata.is_file() {
-            self.contents.files.push(Entry { path: path.to_owned(), size: metadata.len(), aliases: Vec::new() });
+            self.contents.files.push(FolderEntry { path: path.to_owned(), size: metadata.len(), aliases: Vec::new() });
         } else if metadata.is_dir() {
             self.enqueue_entries(path)?;
         }

@@ -1,6 +1,6 @@
 //! Getting at a file's bytes without holding them in memory.
 
-use crate::format::container::Kind;
+use crate::format::container::FileKind;
 use bytes::Bytes;
 use imgtool_base::error::{Context, Error, ErrorKind, Result};
 use imgtool_base::sys::files::map;
@@ -21,14 +21,14 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
 
 /// Reads as many bytes as it takes to tell what a file is.
 pub fn head(reader: &mut impl Read) -> io::Result<Vec<u8>> {
-    let mut head = Vec::with_capacity(Kind::HEAD);
-    reader.take(Kind::HEAD as u64).read_to_end(&mut head)?;
+    let mut head = Vec::with_capacity(FileKind::HEAD);
+    reader.take(FileKind::HEAD as u64).read_to_end(&mut head)?;
     Ok(head)
 }
 
 /// Whether the file ended within its [`head`].
 pub fn is_whole(head: &[u8]) -> bool {
-    head.len() < Kind::HEAD
+    head.len() < FileKind::HEAD
 }
 
 /// The contents of a file, a pipe, or standard input for `-`. If `is_wanted` turns down the

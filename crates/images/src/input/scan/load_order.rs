@@ -61,14 +61,14 @@ pub fn turns(files: &[Linked]) -> Vec<Turn> {
 
 /// Which files load which.
 #[derive(Default)]
-pub struct Links<'a> {
+pub struct LoadGraph<'a> {
     files: &'a [Linked],
     positions: HashMap<&'a str, usize>,
     dependencies: Vec<Vec<usize>>,
     dependents: Vec<Vec<usize>>,
 }
 
-impl<'a> Links<'a> {
+impl<'a> LoadGraph<'a> {
     pub fn new(files: &'a [Linked]) -> Self {
         let dependencies = dependencies(files);
         let mut dependents = vec![Vec::new(); files.len()];
@@ -78,7 +78,7 @@ impl<'a> Links<'a> {
             }
         }
         let positions = files.iter().enumerate().map(|(position, file)| (file.path.as_str(), position)).collect();
-        Links { files, positions, dependencies, dependents }
+        LoadGraph { files, positions, dependencies, dependents }
     }
 
     /// The paths of the files that are loaded whenever this one is: those that it needs, and those that every

@@ -6,15 +6,15 @@ mod compressed;
 mod content;
 mod digest;
 mod folder;
-mod holding;
 mod libraries;
 pub mod load;
 pub mod load_order;
 mod place;
 mod scanner;
 mod skipped;
+mod spool;
 
-pub use crate::format::container::unregistered::{Amount, Search};
+pub use crate::format::container::unregistered::{Amount, UnregisteredSearch};
 pub use content::is_recognised;
 pub use digest::digest;
 pub use skipped::Skipped;
@@ -118,12 +118,12 @@ impl Scan {
     /// Like [`scan`], but it tells `progress` how many bytes have been read.
     #[doc(hidden)]
     pub fn with_progress(paths: &[impl AsRef<Path> + Sync], progress: &dyn Progress) -> Scan {
-        Scan::searching(paths, Search::Skip, progress)
+        Scan::searching(paths, UnregisteredSearch::Skip, progress)
     }
 
     /// Like [`Scan::with_progress`], with a search for unregistered SPIR-V.
     #[doc(hidden)]
-    pub fn searching(paths: &[impl AsRef<Path> + Sync], search: Search, progress: &dyn Progress) -> Scan {
+    pub fn searching(paths: &[impl AsRef<Path> + Sync], search: UnregisteredSearch, progress: &dyn Progress) -> Scan {
         let scanner = Scanner::new(progress).searching(search);
         let scans: Vec<Scan> = paths.par_iter().map(|path| scanner.argument(path.as_ref())).collect();
         Scan::from_iter(scans)
@@ -132,12 +132,12 @@ impl Scan {
     /// Reads a file that is already loaded.
     #[doc(hidden)]
     pub fn of_bytes(path: &Path, data: Bytes, progress: &dyn Progress) -> Scan {
-        Scan::searching_bytes(path, data, Search::Skip, progress)
+        Scan::searching_bytes(path, data, UnregisteredSearch::Skip, progress)
     }
 
     /// Like [`Scan::of_bytes`], with a search for unregistered SPIR-V.
     #[doc(hidden)]
-    pub fn searching_bytes(path: &Path, data: Bytes, search: Search, progress: &dyn Progress) -> Scan {
+    pub fn searching_bytes(path: &Path, data: Bytes, search: UnregisteredSearch, progress: &dyn Progress) -> Scan {
         Scanner::new(progress).searching(search).loaded_argument(path, data)
     }
 

@@ -2,11 +2,11 @@
 
 use super::content::{self, Content};
 use super::digest::Taker;
-use super::holding::Holding;
 use super::load_order::Linked;
 use super::place::{Place, Reached};
-use super::{Problem, Progress, Scan, Search, compressed, folder, load, skipped};
-use crate::format::container::{self, Kind, absence};
+use super::spool::Spool;
+use super::{Problem, Progress, Scan, UnregisteredSearch, compressed, folder, load, skipped};
+use crate::format::container::{self, FileKind, absence};
 use crate::model::file::File;
 use bytes::Bytes;
 use imgtool_base::bail;
@@ -23,18 +23,18 @@ const UNPACKED_FLOOR: u64 = 2048 * MIB;
 /// What the threads of one scan share.
 pub(super) struct Scanner<'a> {
     pub progress: &'a dyn Progress,
-    pub holding: Holding,
+    pub spool: Spool,
     /// What takes each file, if the scan is not to keep it.
     taker: Option<Taker<'a>>,
-    search: Search,
+    search: UnregisteredSearch,
 }
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(progress: &'a dyn Progress) -> Self {
-        Scanner { progress, holding: Holding::default(), taker: None, search: Search::Skip }
+        Scanner { progress, spool: Spool::default(), taker: None, search: UnregisteredSearch::Skip }
     }
 
-    pub(super) fn searching(self, search: Search) -> Self {
+    pub(super) fn searching(self, search: UnregisteredSearch) -> Self {
         Scanner { search, ..self }
     }
 
@@ -70,7 +70,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn folder(&self, path: &Path) -> Scan {
-        let folder::Contents { files, errors } = folder::walk(path);
+        let folder::FolderContents { files, errors } = folder::walk(path);
         self.progress.expect(files.iter().map(|file| file.size).sum());
         let scans: Vec<Scan> = files.par_iter().map(|file| self.file_in_folder(file)).collect();
         let mut scan = Scan::from_iter(scans);
@@ -78,7 +78,7 @@ impl<'a> Scanner<'a> {
         scan
     }
 
-    fn file_in_folder(&self, file: &folder::Entry) -> Scan {
+    fn file_in_folder(&self, file: &folder::FolderEntry) -> Scan {
         let mut scan = self.file(&file.path, None, Reached::InPassing);
         if let Some(library) = scan.linked.first_mut().filter(|library| library.on_disk.is_some()) {
             library.aliases.clone_from(&file.aliases);
@@ -152,7 +152,7 @@ fn pass_over(place: &Place, data: &[u8]) -> Scan {
 }
 
 /// Reads the images of one file, and decides whether the file is worth reporting.
-fn read_container(kind: Kind, place: &Place, data: Bytes, search: Search) -> Scan {
+fn read_container(kind: FileKind, place: &Place, data: Bytes, search: UnregisteredSearch) -> Scan {
     let (mut file, damage) = container::read(kind, place.path.clone(), data);
     let unregistered = search.run(&mut file);
     let needs = std::mem::take(&mut file.needs);

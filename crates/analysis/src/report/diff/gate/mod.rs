@@ -2,16 +2,16 @@
 
 mod rule;
 
-pub use rule::Rule;
+pub use rule::GateRule;
 
-use super::{Change, Diff, Entry, Loss, Target};
+use super::{Change, Diff, KernelDiff, Loss, Target};
 use crate::report::status::Status;
 use imgtool_base::names;
 use imgtool_base::prose::{bytes, counted, grouped, some_of};
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::file::file_name;
 use indexmap::IndexSet;
-use rule::{Allowance, Kind};
+use rule::{GrowthLimit, RuleKind};
 use serde::Serialize;
 
 /// How many architectures a reason names.
@@ -20,7 +20,7 @@ const NO_CODE: &str = "there is no device code to judge";
 
 /// What one rule says of a diff.
 #[derive(Debug, Serialize)]
-pub struct Verdict {
+pub struct RuleVerdict {
     /// As it was typed.
     pub rule: String,
     pub status: Status,
@@ -30,42 +30,42 @@ pub struct Verdict {
 }
 
 /// No rule passes while the diff is in doubt.
-pub fn judge(rules: &[Rule], diff: &Diff) -> Vec<Verdict> {
+pub fn judge(rules: &[GateRule], diff: &Diff) -> Vec<RuleVerdict> {
     let mut verdicts = Vec::new();
     for rule in rules {
         let mut verdict = match rule.kind {
-            Kind::Added => none_of(&diff.kernels.added, "added", sum(diff, |target| target.new.images)),
-            Kind::Removed => none_of(&diff.kernels.removed, "removed", sum(diff, |target| target.old.images)),
-            Kind::Changed => changed(diff),
-            Kind::LostArch => lost_arch(diff),
-            Kind::Requirements => requirements(diff),
-            Kind::Spills => spills(diff),
-            Kind::Growth(allowance) => growth(diff, allowance),
+            RuleKind::Added => none_of(&diff.kernels.added, "added", sum(diff, |target| target.new.images)),
+            RuleKind::Removed => none_of(&diff.kernels.removed, "removed", sum(diff, |target| target.old.images)),
+            RuleKind::Changed => changed(diff),
+            RuleKind::LostArch => lost_arch(diff),
+            RuleKind::Requirements => requirements(diff),
+            RuleKind::Spills => spills(diff),
+            RuleKind::Growth(allowance) => growth(diff, allowance),
         };
         if let Some(doubt) = diff.doubt.filter(|_| verdict.status != Status::Failed) {
-            verdict = Verdict::new(Status::Unknown, doubt);
+            verdict = RuleVerdict::new(Status::Unknown, doubt);
         }
-        verdicts.push(Verdict { rule: rule.typed.clone(), ..verdict });
+        verdicts.push(RuleVerdict { rule: rule.typed.clone(), ..verdict });
     }
     verdicts
 }
 
-impl Verdict {
-    fn new(status: Status, reason: impl Into<String>) -> Verdict {
-        Verdict { rule: String::new(), status, reason: reason.into(), kernels: Vec::new() }
+impl RuleVerdict {
+    fn new(status: Status, reason: impl Into<String>) -> RuleVerdict {
+        RuleVerdict { rule: String::new(), status, reason: reason.into(), kernels: Vec::new() }
     }
 
     /// The verdict after finding nothing wrong. With nothing `examined`, the reason is `why_nothing` instead.
-    fn unbroken(examined: usize, reason: impl Into<String>, why_nothing: &str) -> Verdict {
+    fn unbroken(examined: usize, reason: impl Into<String>, why_nothing: &str) -> RuleVerdict {
         let status = Status::after_examining(examined);
-        Verdict::new(status, if status.is_passed() { reason.into() } else { why_nothing.to_owned() })
+        RuleVerdict::new(status, if status.is_passed() { reason.into() } else { why_nothing.to_owned() })
     }
 
     /// A failure whose reason is the count of `kernels`, which may repeat, and then `what`.
-    fn of_kernels<'a>(kernels: impl IntoIterator<Item = &'a String>, what: &str) -> Verdict {
+    fn of_kernels<'a>(kernels: impl IntoIterator<Item = &'a String>, what: &str) -> RuleVerdict {
         let kernels = distinct(kernels);
         let reason = format!("{} {what}", counted(kernels.len(), "kernel"));
-        Verdict { kernels, ..Verdict::new(Status::Failed, reason) }
+        RuleVerdict { kernels, ..RuleVerdict::new(Status::Failed, reason) }
     }
 }
 
@@ -78,40 +78,44 @@ fn sum(diff: &Diff, count: fn(&Target) -> usize) -> usize {
 }
 
 /// `images` is how many could have held such a kernel.
-fn none_of(entries: &[Entry], fate: &str, images: usize) -> Verdict {
+fn none_of(entries: &[KernelDiff], fate: &str, images: usize) -> RuleVerdict {
     let Some(first) = entries.first() else {
-        return Verdict::unbroken(images, format!("no kernel was {fate}, in {}", counted(images, "image")), NO_CODE);
+        return RuleVerdict::unbroken(
+            images,
+            format!("no kernel was {fate}, in {}", counted(images, "image")),
+            NO_CODE,
+        );
     };
     let what = format!("{fate}, such as {} for {}", names::brief(&first.name), first.target);
-    Verdict::of_kernels(entries.iter().map(|entry| &entry.name), &what)
+    RuleVerdict::of_kernels(entries.iter().map(|entry| &entry.name), &what)
 }
 
 /// A change to a kernel's resources or to the default of a constant counts too.
-fn changed(diff: &Diff) -> Verdict {
+fn changed(diff: &Diff) -> RuleVerdict {
     let entries = diff.kernels.changed.iter().map(|entry| &entry.name);
     let mut kernels = entries.chain(diff.resources.iter().map(|cost| &cost.name)).peekable();
     match (kernels.peek(), diff.other.first()) {
         (Some(first), _) => {
             let what = format!("changed, such as {}", names::brief(first));
-            Verdict::of_kernels(kernels, &what)
+            RuleVerdict::of_kernels(kernels, &what)
         }
-        (None, Some(other)) => Verdict::new(Status::Failed, other),
+        (None, Some(other)) => RuleVerdict::new(Status::Failed, other),
         (None, None) => {
             let mut reason = format!("no kernel changed, of {} compared", grouped(diff.compared.kernels as u64));
             if let Some(first) = diff.not_compared.first() {
                 reason += &format!("; not compared: {first}");
             }
-            Verdict::unbroken(diff.compared.total(), reason, "the builds have no kernel in common")
+            RuleVerdict::unbroken(diff.compared.total(), reason, "the builds have no kernel in common")
         }
     }
 }
 
-fn lost_arch(diff: &Diff) -> Verdict {
+fn lost_arch(diff: &Diff) -> RuleVerdict {
     let losses = &diff.losses;
     if losses.is_empty() {
         let kernels = diff.compared.kernels + diff.kernels.removed.len();
         let reason = format!("no kernel lost an architecture or a target, of {} judged", grouped(kernels as u64));
-        return Verdict::unbroken(kernels, reason, "the old side has no kernels");
+        return RuleVerdict::unbroken(kernels, reason, "the old side has no kernels");
     }
     let words = |loss: &Loss| match loss.everywhere {
         true => format!("{} (all of it)", loss.label()),
@@ -120,10 +124,10 @@ fn lost_arch(diff: &Diff) -> Verdict {
     let lost: Vec<String> = losses.iter().map(words).collect();
     let kernels = distinct(losses.iter().flat_map(|loss| &loss.kernels));
     let reason = format!("lost {}, as for {}", some_of(&lost, NAMED), names::brief(&kernels[0]));
-    Verdict { kernels, ..Verdict::new(Status::Failed, reason) }
+    RuleVerdict { kernels, ..RuleVerdict::new(Status::Failed, reason) }
 }
 
-fn requirements(diff: &Diff) -> Verdict {
+fn requirements(diff: &Diff) -> RuleVerdict {
     let mut demanding: Vec<(&String, &Change)> = Vec::new();
     for entry in &diff.kernels.changed {
         demanding.extend(entry.changes.iter().find(|change| change.asks_more()).map(|change| (&entry.name, change)));
@@ -132,13 +136,13 @@ fn requirements(diff: &Diff) -> Verdict {
         let mut reason = format!("no kernel asks more of a device, of {} judged", grouped(diff.with_properties as u64));
         reason += &unchecked(diff.bare.len(), "without properties");
         let why_nothing = "no kernel states its requirements in both builds; only linked SYCL code does";
-        return Verdict::unbroken(diff.with_properties, reason, why_nothing);
+        return RuleVerdict::unbroken(diff.with_properties, reason, why_nothing);
     };
     let what = format!("with new requirements, such as {}: {change}", names::brief(name));
-    Verdict::of_kernels(demanding.iter().map(|(name, _)| *name), &what)
+    RuleVerdict::of_kernels(demanding.iter().map(|(name, _)| *name), &what)
 }
 
-fn spills(diff: &Diff) -> Verdict {
+fn spills(diff: &Diff) -> RuleVerdict {
     let spills = &diff.spills;
     if let Some(worst) = spills.rises.first() {
         let new = grouped(worst.new);
@@ -146,15 +150,15 @@ fn spills(diff: &Diff) -> Verdict {
         let place = worst.arch.as_ref().map_or(String::new(), |arch| format!(" on {}", Arch::verbatim(arch).short()));
         let name = names::brief(&worst.name);
         let what = format!("with more spills, at worst {rise}{place} in {name}");
-        return Verdict::of_kernels(spills.rises.iter().map(|rise| &rise.name), &what);
+        return RuleVerdict::of_kernels(spills.rises.iter().map(|rise| &rise.name), &what);
     }
     if !spills.incomparable.is_empty() {
         let what = "with changed code that spills, and the old side states no spills; write its baseline again";
-        return Verdict { status: Status::Unknown, ..Verdict::of_kernels(&spills.incomparable, what) };
+        return RuleVerdict { status: Status::Unknown, ..RuleVerdict::of_kernels(&spills.incomparable, what) };
     }
     let mut reason = format!("no kernel spills more, of {} judged", grouped(spills.stated as u64));
     reason += &unchecked(spills.unstated.len(), "whose code states no spills");
-    Verdict::unbroken(spills.stated, reason, "no kernel states its spills; only zebins and AMD code objects do")
+    RuleVerdict::unbroken(spills.stated, reason, "no kernel states its spills; only zebins and AMD code objects do")
 }
 
 /// What ends the reason for a pass, if the rule could not be put to some kernels.
@@ -162,21 +166,25 @@ fn unchecked(count: usize, which: &str) -> String {
     if count == 0 { String::new() } else { format!("; not checked: {} {which}", counted(count, "kernel")) }
 }
 
-fn growth(diff: &Diff, allowance: Allowance) -> Verdict {
+fn growth(diff: &Diff, allowance: GrowthLimit) -> RuleVerdict {
     let (old, new) = (diff.growth.total.old, diff.growth.total.new);
     let images = sum(diff, |target| target.new.images);
     if new <= old {
-        return Verdict::unbroken(images, format!("the code did not grow: {} → {}", bytes(old), bytes(new)), NO_CODE);
+        return RuleVerdict::unbroken(
+            images,
+            format!("the code did not grow: {} → {}", bytes(old), bytes(new)),
+            NO_CODE,
+        );
     }
     let (grown, allowed) = (new - old, allowance.bytes(old));
     let share = if old == 0 { String::new() } else { format!(" ({:.1}%)", grown as f64 * 100.0 / old as f64) };
     let mut reason = format!("the code grew by {}{share}, to {}", bytes(grown), bytes(new));
     if grown <= allowed {
-        return Verdict::unbroken(images, reason, NO_CODE);
+        return RuleVerdict::unbroken(images, reason, NO_CODE);
     }
     reason += &format!(", which is {} too much", bytes(grown - allowed));
     if let Some(file) = diff.growth.file.iter().find(|file| file.new > file.old) {
         reason += &format!("; {} grew most, by {}", file_name(&file.name), bytes(file.new - file.old));
     }
-    Verdict::new(Status::Failed, reason)
+    RuleVerdict::new(Status::Failed, reason)
 }

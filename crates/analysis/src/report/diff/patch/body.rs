@@ -16,13 +16,13 @@ pub(super) struct Family<'c> {
 
 /// A value, a register, a label or a function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Name<'c> {
+pub(super) struct Identifier<'c> {
     pub family: Family<'c>,
     pub number: usize,
 }
 
 /// A line, with its names looked up.
-pub(super) struct Row<'c> {
+pub(super) struct ResolvedLine<'c> {
     pub line: &'c Line,
     /// Of its text without the numbers of its names.
     pub shape: u64,
@@ -32,9 +32,9 @@ pub(super) struct Row<'c> {
 
 /// The lines of all definitions, one after another.
 pub(super) struct Body<'c> {
-    pub rows: Vec<Row<'c>>,
+    pub rows: Vec<ResolvedLine<'c>>,
     /// Each with the first row that mentions it, which for a value is its definition.
-    pub names: IndexMap<Name<'c>, usize, RandomState>,
+    pub names: IndexMap<Identifier<'c>, usize, RandomState>,
 }
 
 impl<'c> Body<'c> {
@@ -57,16 +57,16 @@ impl<'c> Body<'c> {
                 Piece::Name { kind, number } => {
                     shape.add_bytes(kind.as_bytes());
                     let family = Family { definition: (kind != GLOBAL).then_some(definition), kind };
-                    let entry = self.names.entry(Name { family, number });
+                    let entry = self.names.entry(Identifier { family, number });
                     names.push(entry.index());
                     entry.or_insert(self.rows.len());
                 }
             }
         }
-        self.rows.push(Row { line, shape: shape.0, names });
+        self.rows.push(ResolvedLine { line, shape: shape.0, names });
     }
 
-    pub(super) fn name(&self, index: usize) -> Name<'c> {
+    pub(super) fn name(&self, index: usize) -> Identifier<'c> {
         self.names.keys()[index]
     }
 

@@ -5,12 +5,12 @@ mod hunks;
 mod order;
 mod renumber;
 
-use super::{Diff, Entry, Side};
+use super::{Diff, KernelDiff, Side};
 use body::Body;
 use foldhash::{HashMap, HashSet};
 use hunks::Spelled;
 use imgtool_base::bail;
-use imgtool_base::code::Code;
+use imgtool_base::code::KernelCode;
 use imgtool_base::error::Result;
 use imgtool_base::names::brief;
 use imgtool_images::format::payload::fingerprint::text;
@@ -19,7 +19,7 @@ use rayon::prelude::*;
 use std::time::{Duration, Instant};
 
 /// How long each step of one kernel's diff may search, before it settles for a longer diff.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A unified diff of one kernel's code.
 #[derive(serde::Serialize)]
@@ -54,23 +54,23 @@ pub fn patches(diff: &Diff, old: &Side, new: &Side) -> Result<Vec<Patch>> {
 }
 
 /// The old code keeps its numbers, and the new is renumbered to match.
-pub fn unified(before: &Code, after: &Code, label: &str) -> String {
+pub fn unified(before: &KernelCode, after: &KernelCode, label: &str) -> String {
     let after = order::follow(before, after);
     let (old, new) = (Body::new(before), Body::new(after));
-    let numbers = renumber::numbers(&old, &new, Instant::now() + PATIENCE);
+    let numbers = renumber::numbers(&old, &new, Instant::now() + TIMEOUT);
     let old = Spelled { body: &old, lines: old.spell(&old.own_numbers()) };
     let new = Spelled { body: &new, lines: new.spell(&numbers) };
-    let hunks = hunks::write(&old, &new, Instant::now() + PATIENCE);
+    let hunks = hunks::write(&old, &new, Instant::now() + TIMEOUT);
     if hunks.is_empty() { hunks } else { format!("--- old {label}\n+++ new {label}\n{hunks}") }
 }
 
 /// The code of each kernel that has any, from the first image that holds it for the architecture that changed.
 /// `keys` has one for each of `changed`. Each image is read once.
-fn code_of<'k>(keys: &[Key<'k>], changed: &[Entry], side: &'k Side) -> Result<HashMap<Key<'k>, Code>> {
+fn code_of<'k>(keys: &[Key<'k>], changed: &[KernelDiff], side: &'k Side) -> Result<HashMap<Key<'k>, KernelCode>> {
     let Some(scan) = &side.scan else {
         bail!(Usage, "a saved listing holds no code; give --code the binaries themselves")
     };
-    let mut missing: HashMap<Key, &Entry> = keys.iter().copied().zip(changed).collect();
+    let mut missing: HashMap<Key, &KernelDiff> = keys.iter().copied().zip(changed).collect();
     let mut holders = Vec::new();
     for (_, image) in scan.images() {
         let mut names = HashSet::default();
@@ -97,6 +97,6 @@ fn code_of<'k>(keys: &[Key<'k>], changed: &[Entry], side: &'k Side) -> Result<Ha
     Ok(all)
 }
 
-fn has_changed_arch(image: &Image, entry: &Entry) -> bool {
+fn has_changed_arch(image: &Image, entry: &KernelDiff) -> bool {
     image.archs.is_empty() || entry.changed_arch.as_ref().is_none_or(|arch| image.archs.contains(arch))
 }

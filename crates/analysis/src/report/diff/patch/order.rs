@@ -1,11 +1,11 @@
 //! Putting the functions of a new build in the order of the old, since one added call can move them all.
 
 use foldhash::HashMap;
-use imgtool_base::code::{Code, Definition, Piece};
+use imgtool_base::code::{Definition, KernelCode, Piece};
 use imgtool_base::hash::Hash;
 
 /// The kernel stays first. A definition that has no counterpart stays behind the one before it.
-pub(super) fn follow<'c>(old: &Code, new: &'c Code) -> Vec<&'c Definition> {
+pub(super) fn follow<'c>(old: &KernelCode, new: &'c KernelCode) -> Vec<&'c Definition> {
     let mut pairs = Pairs { is_taken: vec![false; old.len()], places: vec![None; new.len()] };
     pairs.add(old, new, |definition| (!definition.name.is_empty()).then(|| Hash::of_bytes(definition.name.as_bytes())));
     pairs.add(old, new, |definition| Some(shape(definition)));
@@ -30,7 +30,7 @@ struct Pairs {
 
 impl Pairs {
     /// Pairs, in their order, those of the rest that have the same key.
-    fn add(&mut self, old: &Code, new: &Code, key: fn(&Definition) -> Option<Hash>) {
+    fn add(&mut self, old: &KernelCode, new: &KernelCode, key: fn(&Definition) -> Option<Hash>) {
         let mut free: HashMap<u64, Vec<usize>> = HashMap::default();
         for place in (1..old.len()).rev().filter(|&place| !self.is_taken[place]) {
             if let Some(key) = key(&old[place]) {

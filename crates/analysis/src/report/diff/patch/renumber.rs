@@ -3,7 +3,7 @@
 //! Lines that look alike vote for their names to be the same. However the vote goes, two names never get one number,
 //! so the renumbered code means what it meant. A bad vote makes the diff longer, and cannot hide a change.
 
-use super::body::{Body, Family, Name};
+use super::body::{Body, Family, Identifier};
 use foldhash::{HashMap, HashSet};
 use imgtool_base::hash::Hash;
 use similar::{Algorithm, DiffOp};
@@ -88,9 +88,9 @@ impl Ballot<'_, '_> {
         let mut ranked: Vec<_> = self.votes.into_iter().collect();
         ranked.sort_unstable_by_key(|&(pair, votes)| (Reverse(votes), pair));
         let mut numbers = vec![None; self.new.names.len()];
-        let mut taken: HashSet<Name> = HashSet::default();
+        let mut taken: HashSet<Identifier> = HashSet::default();
         for ((old, new), _) in ranked {
-            let wanted = Name { number: self.old.name(old).number, ..self.new.name(new) };
+            let wanted = Identifier { number: self.old.name(old).number, ..self.new.name(new) };
             if numbers[new].is_none() && !taken.contains(&wanted) {
                 taken.insert(wanted);
                 numbers[new] = Some(wanted.number);

@@ -3,7 +3,7 @@
 mod cause;
 mod parts;
 
-pub use cause::Cause;
+pub use cause::DuplicateCause;
 
 use super::Size;
 use foldhash::HashMap;
@@ -29,7 +29,7 @@ pub struct Duplicates {
 /// The copies that have one cause.
 #[derive(Debug, Serialize)]
 pub struct Copies {
-    pub cause: Cause,
+    pub cause: DuplicateCause,
     pub fix: &'static str,
     pub count: usize,
     #[serde(flatten)]
@@ -38,7 +38,7 @@ pub struct Copies {
 
 /// One image or part that repeats another.
 struct Repeat {
-    cause: Cause,
+    cause: DuplicateCause,
     size: Size,
 }
 
@@ -53,8 +53,8 @@ pub fn duplicates(images: &[(&File, &Image)]) -> Duplicates {
             continue;
         };
         let cause = match copied_files.get(&file.number) {
-            Some(first) => Cause::of_file(file, first),
-            None => Cause::of_image(file, images[original].0),
+            Some(first) => DuplicateCause::of_file(file, first),
+            None => DuplicateCause::of_image(file, images[original].0),
         };
         repeats.push(Repeat { cause, size: Size::of(image) });
     }
@@ -121,7 +121,7 @@ fn equal_pairs(runs: &[&[u8]]) -> Vec<(usize, usize)> {
 }
 
 fn by_cause(repeats: Vec<Repeat>) -> Vec<Copies> {
-    let mut sizes: BTreeMap<Cause, Vec<Size>> = BTreeMap::new();
+    let mut sizes: BTreeMap<DuplicateCause, Vec<Size>> = BTreeMap::new();
     for repeat in repeats {
         sizes.entry(repeat.cause).or_default().push(repeat.size);
     }

@@ -1,8 +1,8 @@
 //! The equal parts of one archive, fatbin or bundle.
 
-use super::{Cause, Repeat, equal_pairs};
+use super::{DuplicateCause, Repeat, equal_pairs};
 use crate::report::size::Size;
-use crate::report::size::bill::scale;
+use crate::report::size::attribution::scale;
 use crate::report::size::compression::WINDOW;
 use imgtool_images::format::payload::{self, Part};
 use imgtool_images::model::image::Image;
@@ -21,7 +21,7 @@ fn repeats_among(parts: &[Part], image: &Image) -> Vec<Repeat> {
     for (first, copy) in equal_pairs(&contents) {
         let (first, copy) = (&parts[first], &parts[copy]);
         let size = Size { stored_size: stored_size(copy, first, image), size: copy.stored.len() };
-        repeats.push(Repeat { cause: Cause::of_parts(first, copy), size });
+        repeats.push(Repeat { cause: DuplicateCause::of_parts(first, copy), size });
     }
     repeats
 }

@@ -11,8 +11,8 @@ use super::Found;
 use crate::format::host::Host;
 use crate::model::image::{Image, Metadata, Origin};
 use rayon::prelude::*;
-use records::{Reader, Record};
-use search::{Descriptor, Search};
+use records::{ImageRecord, Reader};
+use search::{Descriptor, DescriptorSearch};
 
 /// The fewest records that are worth a thread.
 const RECORDS_PER_THREAD: usize = 64;
@@ -23,13 +23,13 @@ const RECORD_WEIGHT: u64 = 8;
 #[derive(Clone, Copy)]
 struct Listed<'a> {
     descriptor: usize,
-    record: Record<'a>,
+    record: ImageRecord<'a>,
 }
 
 /// Finds the registered images, which are the first of a file.
 pub(super) fn read(host: &Host, found: &mut Found) {
     let reader = Reader { space: &host.space, budget: found.references };
-    let Search { mut descriptors, possible_records } = search::search(reader, &mut found.errors);
+    let DescriptorSearch { mut descriptors, possible_records } = search::search(reader, &mut found.errors);
     order::sort_by_constructor(host, &mut descriptors);
     let listed = list_records(&descriptors, found);
     let mut images: Vec<Image> =

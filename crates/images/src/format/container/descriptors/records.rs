@@ -97,7 +97,7 @@ impl Layout {
 
 /// The description of one image.
 #[derive(Clone, Copy)]
-pub(super) struct Record<'a> {
+pub(super) struct ImageRecord<'a> {
     pub data: View<'a>,
     pub layout: Layout,
 }
@@ -111,22 +111,22 @@ pub(super) struct Reader<'s, 'a> {
 
 impl<'a> Reader<'_, 'a> {
     /// The record at the start of `data`, if that has a valid first word and the name of a target.
-    pub(crate) fn recognise(self, data: View<'a>) -> Option<Record<'a>> {
+    pub(crate) fn recognise(self, data: View<'a>) -> Option<ImageRecord<'a>> {
         let layout = Layout::of(data.u64(record::HEAD).ok()?)?;
         let Ok(Some(target)) = self.space.follow(data, record::TARGET, "") else { return None };
         let end = target.bytes.iter().take(MAX_TARGET).position(|byte| !byte.is_ascii_graphic())?;
         let is_named = end > 0 && target.bytes[end] == 0;
-        (is_named && data.len() >= layout.size).then_some(Record { data, layout })
+        (is_named && data.len() >= layout.size).then_some(ImageRecord { data, layout })
     }
 
-    pub(super) fn payload(self, Record { data, layout }: Record) -> Result<View<'a>> {
+    pub(super) fn payload(self, ImageRecord { data, layout }: ImageRecord) -> Result<View<'a>> {
         let payload = self.space.range(data, layout.payload, "the payload")?;
         self.budget.spend(payload.len()).map_err(|error| error.or_at(data.offset))?;
         Ok(payload)
     }
 
     /// Reads everything but the payload. What precedes an error stays in `image`.
-    pub(super) fn metadata(self, Record { data, layout }: Record, image: &mut Image) -> Result<()> {
+    pub(super) fn metadata(self, ImageRecord { data, layout }: ImageRecord, image: &mut Image) -> Result<()> {
         image.metadata.properties.numbering = layout.numbering;
         image.target = Target::of_triple(&self.string(data, record::TARGET, "the target")?).into();
         if Layout::of(data.u64(record::HEAD)?) != Some(layout) {

@@ -3,7 +3,7 @@
 //! They have no section or symbol of their own, so they are found by their shape. That works the
 //! same on a stripped file, under any linker, and without section headers.
 
-use super::records::{Layout, Reader, Record};
+use super::records::{ImageRecord, Layout, Reader};
 use imgtool_base::error::{Error, Result};
 use imgtool_base::view::View;
 use rayon::prelude::*;
@@ -32,21 +32,21 @@ pub(super) struct Descriptor<'a> {
 }
 
 impl<'a> Descriptor<'a> {
-    pub(super) fn records(&self) -> impl Iterator<Item = Record<'a>> {
-        self.table.records(self.layout.size).map(|data| Record { data, layout: self.layout })
+    pub(super) fn records(&self) -> impl Iterator<Item = ImageRecord<'a>> {
+        self.table.records(self.layout.size).map(|data| ImageRecord { data, layout: self.layout })
     }
 }
 
 /// What a search has found, in the order of the addresses.
 #[derive(Default)]
-pub(super) struct Search<'a> {
+pub(super) struct DescriptorSearch<'a> {
     pub descriptors: Vec<Descriptor<'a>>,
     /// Everything else that starts like a record.
     pub possible_records: Vec<View<'a>>,
 }
 
-pub(super) fn search<'a>(reader: Reader<'_, 'a>, errors: &mut Vec<Error>) -> Search<'a> {
-    let mut search = Search::default();
+pub(super) fn search<'a>(reader: Reader<'_, 'a>, errors: &mut Vec<Error>) -> DescriptorSearch<'a> {
+    let mut search = DescriptorSearch::default();
     for region in reader.space.regions_with_pointers() {
         if let Err(error) = reader.budget.spend(region.data.len()) {
             errors.push(error.or_at(region.data.offset));

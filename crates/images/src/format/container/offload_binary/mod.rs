@@ -69,11 +69,11 @@ mod offload_kind {
 /// One offload binary. A section or a file can hold several.
 pub(super) struct OffloadBinary<'a> {
     pub version: u32,
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<OffloadEntry<'a>>,
 }
 
 /// An image and its strings.
-pub(super) struct Entry<'a> {
+pub(super) struct OffloadEntry<'a> {
     pub header: View<'a>,
     pub image_kind: u16,
     offload_kind: u16,
@@ -111,7 +111,7 @@ struct Reader<'a, 'b> {
 }
 
 impl<'a> Reader<'a, '_> {
-    fn entry(&self, row: View<'a>) -> Result<Entry<'a>> {
+    fn entry(&self, row: View<'a>) -> Result<OffloadEntry<'a>> {
         let pair_size = if self.version == 1 { pair::SIZE_V1 } else { pair::SIZE_V2 };
         let pair_count = row.u64(entry::STRING_COUNT)?;
         let pairs = self.data.table(row.u64(entry::STRINGS)?, pair_count, pair_size, "an entry's strings")?;
@@ -124,7 +124,7 @@ impl<'a> Reader<'a, '_> {
         };
         self.budget.spend(row.len() + image.len())?;
 
-        Ok(Entry {
+        Ok(OffloadEntry {
             header: row,
             image_kind: row.u16(entry::IMAGE_KIND)?,
             offload_kind: row.u16(entry::OFFLOAD_KIND)?,
@@ -146,7 +146,7 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
-impl Entry<'_> {
+impl OffloadEntry<'_> {
     pub(super) fn string(&self, key: &str) -> Option<&str> {
         self.strings.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_ref())
     }

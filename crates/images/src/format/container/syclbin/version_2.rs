@@ -1,7 +1,7 @@
 //! SYCLBIN 2: each piece is an entry of the envelope, with strings that say what it is and whose.
 
 use super::{Binary, Contents, Module, Parts};
-use crate::format::container::offload_binary::Entry;
+use crate::format::container::offload_binary::OffloadEntry;
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
 
@@ -14,7 +14,7 @@ const MODULE_INDEX: &str = "am_index";
 const METADATA_START: u64 = 8;
 
 /// Reads the `entries` of the envelope `data`.
-pub(super) fn parse<'a>(data: View, entries: &'a [Entry<'a>]) -> Result<Contents<'a>> {
+pub(super) fn parse<'a>(data: View, entries: &'a [OffloadEntry<'a>]) -> Result<Contents<'a>> {
     let mut global_metadata = None;
     let mut modules = Vec::new();
     for entry in entries {
@@ -48,7 +48,7 @@ pub(super) fn parse<'a>(data: View, entries: &'a [Entry<'a>]) -> Result<Contents
 
 /// The module that an entry belongs to, which is added if it is new. There cannot be more modules than entries.
 fn module_of<'m, 'a>(
-    entry: &Entry,
+    entry: &OffloadEntry,
     modules: &'m mut Vec<Module<'a>>,
     entry_count: usize,
 ) -> Result<&'m mut Module<'a>> {

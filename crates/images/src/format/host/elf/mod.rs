@@ -3,7 +3,7 @@
 mod dynamic;
 mod relocations;
 
-use super::{Host, POINTER_SIZE, Region, Section, Space};
+use super::{Host, HostSection, POINTER_SIZE, Region, Space};
 use dynamic::Dynamic;
 use imgtool_base::error::{Context, Error, ErrorKind, Result};
 use imgtool_base::limits::Budget;
@@ -88,7 +88,7 @@ fn read_sections<'a>(host: &mut Host<'a>, header: &Header, file: View<'a>) -> Re
         }
         let data = file.locate(section.data(LE, file.bytes).map_err(damaged)?);
         let is_loaded = section.sh_flags(LE).contains(elf::SHF_ALLOC);
-        host.sections.push(Section { name, address: is_loaded.then(|| section.sh_addr(LE)), data });
+        host.sections.push(HostSection { name, address: is_loaded.then(|| section.sh_addr(LE)), data });
     }
     Ok(())
 }

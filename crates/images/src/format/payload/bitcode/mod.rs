@@ -12,7 +12,7 @@ mod types;
 pub use outline::outlines;
 pub use polling::may_poll;
 
-use super::Summary;
+use super::PayloadSummary;
 use crate::model::signature::Signatures;
 use crate::model::target::Target;
 use imgtool_base::error::Result;
@@ -56,12 +56,12 @@ pub fn extent(data: View) -> Result<View> {
     data.slice(0, rest.offset - data.offset, "the bitcode")
 }
 
-pub fn summary(payload: View) -> Result<Summary> {
+pub fn summary(payload: View) -> Result<PayloadSummary> {
     let module = Module::parse(payload, Detail::Names)?;
     // Older NVPTX modules mark kernels in metadata instead, so finding none proves nothing there.
     let is_unknown = module.kernels.is_empty() && Target::of_triple(&module.triple).is_nvptx();
     let kernels = if is_unknown { None } else { Some(module.kernel_names()?) };
-    Ok(Summary { kernels, triple: Some(module.triple), ..Summary::default() })
+    Ok(PayloadSummary { kernels, triple: Some(module.triple), ..PayloadSummary::default() })
 }
 
 pub fn signatures(payload: View) -> Result<Signatures> {

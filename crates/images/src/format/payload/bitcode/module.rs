@@ -2,7 +2,7 @@
 
 use super::attributes::Attributes;
 use super::codes::{block, convention, module};
-use super::stream::{Block, BlockInfo, Entry, Record};
+use super::stream::{BitcodeRecord, Block, BlockEntry, BlockInfo};
 use super::types::Types;
 use super::{outline, top_level};
 use crate::model::signature::Param;
@@ -25,7 +25,7 @@ pub(super) enum Detail {
 #[derive(Default)]
 pub(super) struct Module<'a> {
     pub triple: String,
-    pub kernels: Vec<Kernel>,
+    pub kernels: Vec<BitcodeKernel>,
     pub types: Types,
     attributes: Attributes,
     pub strings: View<'a>,
@@ -39,7 +39,7 @@ pub(super) struct Module<'a> {
 }
 
 /// A function that is defined with a kernel's calling convention.
-pub(super) struct Kernel {
+pub(super) struct BitcodeKernel {
     /// Where its name is in the string table.
     name_at: u64,
     name_len: u64,
@@ -69,10 +69,10 @@ impl<'a> Module<'a> {
     fn read(&mut self, mut outer: Block<'a>, detail: Detail) -> Result<()> {
         while let Some(entry) = outer.next(&mut self.info)? {
             match entry {
-                Entry::Record(record) => self.add_record(&record),
-                Entry::Block(inner) if inner.id == block::FUNCTION => self.bodies.push(inner),
-                Entry::Block(inner) if detail == Detail::Types => self.read_table(inner)?,
-                Entry::Block(_) => {}
+                BlockEntry::Record(record) => self.add_record(&record),
+                BlockEntry::Block(inner) if inner.id == block::FUNCTION => self.bodies.push(inner),
+                BlockEntry::Block(inner) if detail == Detail::Types => self.read_table(inner)?,
+                BlockEntry::Block(_) => {}
             }
         }
         Ok(())
@@ -95,7 +95,7 @@ impl<'a> Module<'a> {
         }
     }
 
-    fn add_record(&mut self, record: &Record) {
+    fn add_record(&mut self, record: &BitcodeRecord) {
         match record.code {
             module::TRIPLE => self.triple = record.fields.iter().map(|&c| char::from(c as u8)).collect(),
             module::VARIABLE | module::ALIAS => self.add_global(record),
@@ -107,14 +107,14 @@ impl<'a> Module<'a> {
         }
     }
 
-    fn add_global(&mut self, record: &Record) {
+    fn add_global(&mut self, record: &BitcodeRecord) {
         // The length of a name stands for the name, whose table has not been read yet.
         if let [_name_at, name_len, ..] = record.fields[..] {
             self.values.push(name_len);
         }
     }
 
-    fn add_function(&mut self, record: &Record) {
+    fn add_function(&mut self, record: &BitcodeRecord) {
         let [name_at, name_len, function_type, convention, is_declaration, _linkage, attribute_list, ..] =
             record.fields[..]
         else {
@@ -124,7 +124,7 @@ impl<'a> Module<'a> {
             return;
         }
         if KERNEL_CONVENTIONS.contains(&convention) {
-            self.kernels.push(Kernel {
+            self.kernels.push(BitcodeKernel {
                 name_at,
                 name_len,
                 function_type,
@@ -147,7 +147,7 @@ impl<'a> Module<'a> {
         Ok(names)
     }
 
-    pub(super) fn params(&self, kernel: &Kernel) -> Vec<Param> {
+    pub(super) fn params(&self, kernel: &BitcodeKernel) -> Vec<Param> {
         let by_value = self.attributes.by_value(kernel.attribute_list);
         let mut params = Vec::new();
         for (number, &id) in (1..).zip(self.types.params(kernel.function_type)) {

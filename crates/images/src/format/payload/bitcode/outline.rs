@@ -5,7 +5,7 @@
 
 use super::codes::{block, constant, function as op};
 use super::module::{Detail, Module};
-use super::stream::{Block, BlockInfo, Entry, Record};
+use super::stream::{BitcodeRecord, Block, BlockEntry, BlockInfo};
 use super::types::Types;
 use imgtool_base::error::Result;
 use imgtool_base::hash::Hash;
@@ -60,10 +60,10 @@ impl Hasher<'_> {
         let mut hash = Hash::default();
         while let Some(entry) = body.next(&mut self.info)? {
             match entry {
-                Entry::Block(inner) if inner.id == block::CONSTANTS => {
+                BlockEntry::Block(inner) if inner.id == block::CONSTANTS => {
                     read_constants(inner, &mut self.info, &mut self.values)?;
                 }
-                Entry::Record(instruction) if !is_annotation(instruction.code) => {
+                BlockEntry::Record(instruction) if !is_annotation(instruction.code) => {
                     self.add_instruction(&instruction, &mut hash);
                     if self.has_result(&instruction) {
                         self.values.push(hash.0);
@@ -75,7 +75,7 @@ impl Hasher<'_> {
         Ok(hash)
     }
 
-    fn add_instruction(&self, instruction: &Record, hash: &mut Hash) {
+    fn add_instruction(&self, instruction: &BitcodeRecord, hash: &mut Hash) {
         let Operands { values, mut operation } = Operands::of(instruction);
         hash.add(instruction.code);
         for at in values {
@@ -90,12 +90,12 @@ impl Hasher<'_> {
     }
 
     /// The value that a field names by counting back from its instruction.
-    fn earlier_value(&self, instruction: &Record, at: usize) -> Option<u64> {
+    fn earlier_value(&self, instruction: &BitcodeRecord, at: usize) -> Option<u64> {
         let distance = *instruction.fields.get(at)? as usize;
         self.values.get(self.values.len().checked_sub(distance)?).copied()
     }
 
-    fn has_result(&self, instruction: &Record) -> bool {
+    fn has_result(&self, instruction: &BitcodeRecord) -> bool {
         match instruction.code {
             op::RETURN | op::BRANCH | op::SWITCH | op::UNREACHABLE | op::FENCE | op::STORE | op::ATOMIC_STORE => false,
             op::CALL => !self.types.returns_void(instruction.field(function_type_at(instruction))),
@@ -122,7 +122,7 @@ struct Operands {
 }
 
 impl Operands {
-    fn of(instruction: &Record) -> Operands {
+    fn of(instruction: &BitcodeRecord) -> Operands {
         let end = instruction.fields.len();
         let (values, operation) = match instruction.code {
             op::RETURN | op::LOAD | op::FREEZE => (0..1, None),
@@ -141,7 +141,7 @@ impl Operands {
 }
 
 /// A call is `[attributes, flags, fast-math flags if it has them, function type, callee, arguments…]`.
-fn function_type_at(call: &Record) -> usize {
+fn function_type_at(call: &BitcodeRecord) -> usize {
     const HAS_FAST_MATH_FLAGS: u64 = 1 << 17;
     if call.field(1) & HAS_FAST_MATH_FLAGS == 0 { 2 } else { 3 }
 }

@@ -67,13 +67,13 @@ type Abbreviation = Rc<[Operand]>;
 pub(super) struct BlockInfo(HashMap<u64, Rc<Vec<Abbreviation>>>);
 
 /// A code and its fields, whose meaning depends on the block.
-pub(super) struct Record<'a> {
+pub(super) struct BitcodeRecord<'a> {
     pub code: u64,
     pub fields: Vec<u64>,
     pub blob: View<'a>,
 }
 
-impl Record<'_> {
+impl BitcodeRecord<'_> {
     /// 0 if the record is too short to have the field.
     pub(super) fn field(&self, index: usize) -> u64 {
         self.fields.get(index).copied().unwrap_or(0)
@@ -81,9 +81,9 @@ impl Record<'_> {
 }
 
 /// What a block holds.
-pub(super) enum Entry<'a> {
+pub(super) enum BlockEntry<'a> {
     Block(Block<'a>),
-    Record(Record<'a>),
+    Record(BitcodeRecord<'a>),
 }
 
 /// A block, and how far it has been read.
@@ -122,27 +122,27 @@ impl<'a> Block<'a> {
     }
 
     /// The next record or nested block; `None` at the end of this block.
-    pub(super) fn next(&mut self, info: &mut BlockInfo) -> Result<Option<Entry<'a>>> {
+    pub(super) fn next(&mut self, info: &mut BlockInfo) -> Result<Option<BlockEntry<'a>>> {
         loop {
             match self.bits.fixed(self.id_width)? {
                 entry_id::END_BLOCK => return Ok(None),
                 entry_id::ENTER_BLOCK => {
                     let inner = Block::enter(&mut self.bits, info)?;
                     if inner.id != codes::block::INFO {
-                        return Ok(Some(Entry::Block(inner)));
+                        return Ok(Some(BlockEntry::Block(inner)));
                     }
                     inner.read_info(info)?;
                 }
                 entry_id::DEFINE_ABBREVIATION => self.own.push(read_abbreviation(&mut self.bits)?),
-                id => return Ok(Some(Entry::Record(self.record(id)?))),
+                id => return Ok(Some(BlockEntry::Record(self.record(id)?))),
             }
         }
     }
 
     /// Like [`Block::next`], but it skips nested blocks.
-    pub(crate) fn next_record(&mut self, info: &mut BlockInfo) -> Result<Option<Record<'a>>> {
+    pub(crate) fn next_record(&mut self, info: &mut BlockInfo) -> Result<Option<BitcodeRecord<'a>>> {
         while let Some(entry) = self.next(info)? {
-            if let Entry::Record(record) = entry {
+            if let BlockEntry::Record(record) = entry {
                 return Ok(Some(record));
             }
         }
@@ -172,7 +172,7 @@ impl<'a> Block<'a> {
         }
     }
 
-    fn record(&mut self, id: u64) -> Result<Record<'a>> {
+    fn record(&mut self, id: u64) -> Result<BitcodeRecord<'a>> {
         if id == entry_id::UNABBREVIATED {
             return read_unabbreviated(&mut self.bits);
         }
@@ -215,19 +215,19 @@ fn read_operand(bits: &mut Bits) -> Result<Operand> {
     }
 }
 
-fn read_unabbreviated<'a>(bits: &mut Bits) -> Result<Record<'a>> {
+fn read_unabbreviated<'a>(bits: &mut Bits) -> Result<BitcodeRecord<'a>> {
     let code = bits.vbr(width::UNABBREVIATED)?;
     let count = bits.count()?;
     let mut fields = Vec::new();
     for _ in 0..count {
         fields.push(bits.vbr(width::UNABBREVIATED)?);
     }
-    Ok(Record { code, fields, blob: View::default() })
+    Ok(BitcodeRecord { code, fields, blob: View::default() })
 }
 
-fn read_abbreviated<'a>(bits: &mut Bits<'a>, abbreviation: &[Operand]) -> Result<Record<'a>> {
+fn read_abbreviated<'a>(bits: &mut Bits<'a>, abbreviation: &[Operand]) -> Result<BitcodeRecord<'a>> {
     let code = read_scalar(bits, abbreviation[0])?;
-    let mut record = Record { code, fields: Vec::new(), blob: View::default() };
+    let mut record = BitcodeRecord { code, fields: Vec::new(), blob: View::default() };
     let mut operands = abbreviation[1..].iter().copied();
     while let Some(operand) = operands.next() {
         match operand {

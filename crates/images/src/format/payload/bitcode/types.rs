@@ -1,7 +1,7 @@
 //! The types of a bitcode module, as far as signatures need them.
 
 use super::codes::ty;
-use super::stream::{Block, BlockInfo, Record};
+use super::stream::{BitcodeRecord, Block, BlockInfo};
 use crate::model::signature::{Field, Param, ParamKind};
 use imgtool_base::error::Result;
 use imgtool_base::limits;
@@ -92,7 +92,7 @@ impl Types {
         self.types.get(id as usize).unwrap_or(&UNKNOWN)
     }
 
-    fn parse(&self, record: &Record) -> Type {
+    fn parse(&self, record: &BitcodeRecord) -> Type {
         match record.code {
             ty::VOID => Type { is_or_returns_void: true, ..Type::opaque() },
             ty::HALF | ty::BFLOAT => Type::scalar(ParamKind::Float, 2),
@@ -109,7 +109,7 @@ impl Types {
         }
     }
 
-    fn parse_struct(&self, record: &Record) -> Type {
+    fn parse_struct(&self, record: &BitcodeRecord) -> Type {
         let packing = if record.field(0) == 0 { Packing::Natural } else { Packing::Packed };
         let mut layout = StructLayout::new(packing);
         let mut fields = Vec::new();
@@ -121,7 +121,7 @@ impl Types {
         Type { fields, ..Type::new(ParamKind::Struct, layout.finish()) }
     }
 
-    fn parse_function(&self, record: &Record) -> Type {
+    fn parse_function(&self, record: &BitcodeRecord) -> Type {
         let result = self.get(record.field(1));
         let params = record.fields.iter().skip(2).take(limits::PARAMS).copied().collect();
         Type { params, is_or_returns_void: result.is_or_returns_void, ..Type::opaque() }

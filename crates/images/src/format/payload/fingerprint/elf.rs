@@ -1,7 +1,7 @@
 //! A device ELF file as a hash of its contents, without its layout, its debug information and the ids of one build.
 
 use crate::format::payload::Leaf;
-use crate::format::payload::elf::{Elf, Section, header, symbol};
+use crate::format::payload::elf::{Elf, ElfSection, header, symbol};
 use crate::format::payload::intel::{SPIRV_SECTIONS, legacy};
 use crate::model::format::Format;
 use imgtool_base::error::Result;
@@ -75,7 +75,7 @@ impl ElfHasher {
         Ok(())
     }
 
-    fn add_header(&mut self, section: &Section) {
+    fn add_header(&mut self, section: &ElfSection) {
         add_name(&mut self.hash, section.name.as_bytes());
         for field in [section.kind.0, section.link, section.info] {
             self.hash.add(field.into());
@@ -87,7 +87,7 @@ impl ElfHasher {
         }
     }
 
-    fn add_contents(&mut self, elf: &Elf, section: &Section, names: &Budget) -> Result<()> {
+    fn add_contents(&mut self, elf: &Elf, section: &ElfSection, names: &Budget) -> Result<()> {
         // These hold names that count where they are used, or follow from them.
         let is_derived = [SHT_STRTAB, SHT_HASH, SHT_GNU_HASH, SHT_DYNAMIC].contains(&section.kind);
         let has_own_hash = SPIRV_SECTIONS.contains(&section.name.as_ref()) || section.name == CPU_OBJECT;

@@ -3,7 +3,7 @@
 use super::ptx::{graph, is_debug_label};
 use crate::format::payload::ptx::{Item, code, is_word_char, items, places};
 use foldhash::{HashMap, HashSet};
-use imgtool_base::code::{Code, Definition, GLOBAL, Line, Source, numbered, split_number};
+use imgtool_base::code::{Definition, GLOBAL, KernelCode, Line, Source, numbered, split_number};
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
 
@@ -13,7 +13,7 @@ const NAMELESS: [&str; 3] = ["_$_str", "$str", "__unnamed_"];
 const NUMBERED: [&str; 2] = ["__local_depot", "prototype_"];
 
 /// The code of each kernel or exported function that is `wanted`, by its name.
-pub(super) fn of_each(leaf: View, wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, Code>> {
+pub(super) fn of_each(leaf: View, wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, KernelCode>> {
     let code = code(leaf);
     let items = items(&code)?;
     let places = places(leaf);

@@ -4,13 +4,13 @@ use super::ptx_text;
 use crate::format::payload::read_leaves;
 use crate::model::format::Format;
 use foldhash::{HashMap, HashSet};
-use imgtool_base::code::Code;
+use imgtool_base::code::KernelCode;
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
 use imgtool_spirv::kernel_text;
 
 /// The code of each of `names` that the payload has as SPIR-V or PTX, from the first leaf that has it.
-pub fn kernels(payload: View, names: &HashSet<&str>) -> Result<HashMap<String, Code>> {
+pub fn kernels(payload: View, names: &HashSet<&str>) -> Result<HashMap<String, KernelCode>> {
     let mut texts = HashMap::default();
     read_leaves(payload, |leaf| {
         let is_missing = |name: &str| names.contains(name) && !texts.contains_key(name);

@@ -2,15 +2,15 @@
 //! kernels from other functions.
 
 use crate::format::payload::elf::Elf;
-use crate::format::payload::{Summary, bitcode};
+use crate::format::payload::{PayloadSummary, bitcode};
 use crate::model::arch::Arch;
 use crate::model::signature::Signatures;
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
 
-pub(crate) fn cpu_summary(payload: View) -> Result<Summary> {
+pub(crate) fn cpu_summary(payload: View) -> Result<PayloadSummary> {
     let kernels = bitcode::summary(embedded_bitcode(payload)?)?.kernels;
-    Ok(Summary { archs: vec![Arch::cpu().into()], kernels, ..Summary::default() })
+    Ok(PayloadSummary { archs: vec![Arch::cpu().into()], kernels, ..PayloadSummary::default() })
 }
 
 pub(crate) fn cpu_signatures(payload: View) -> Result<Signatures> {

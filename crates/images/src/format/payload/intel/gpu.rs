@@ -2,7 +2,7 @@
 //! usually keep the SPIR-V that they were compiled from.
 
 use super::{legacy, ze_info};
-use crate::format::payload::Summary;
+use crate::format::payload::PayloadSummary;
 use crate::format::payload::elf::{self, Elf};
 use crate::model::arch::Arch;
 use crate::model::signature::Signatures;
@@ -71,11 +71,11 @@ pub enum EmbeddedSpirv {
     Skip,
 }
 
-pub(crate) fn gpu_summary(payload: View, embedded: EmbeddedSpirv) -> Result<Summary> {
+pub(crate) fn gpu_summary(payload: View, embedded: EmbeddedSpirv) -> Result<PayloadSummary> {
     let elf = Elf::parse(payload)?;
     let mut summary = match embedded_spirv(&elf)? {
         Some(module) if embedded == EmbeddedSpirv::Read => crate::format::payload::spirv::summary(module)?,
-        _ => Summary::default(),
+        _ => PayloadSummary::default(),
     };
     let kernels = gpu_kernels(&elf)?;
     if !kernels.is_empty() {

@@ -32,7 +32,7 @@ mod kernel {
 }
 
 /// One kernel of a binary.
-pub struct Kernel<'a> {
+pub struct LegacyKernel<'a> {
     pub name: String,
     pub code: View<'a>,
     /// Its header and body, without the checksum and the hash, which differ between two builds of one source.
@@ -40,7 +40,7 @@ pub struct Kernel<'a> {
     patches: View<'a>,
 }
 
-impl Kernel<'_> {
+impl LegacyKernel<'_> {
     /// The text of its attribute `invalid_kernel("…")`, if it has one.
     pub(crate) fn why_invalid(&self) -> Option<String> {
         const START: &[u8] = b"invalid_kernel(\"";
@@ -55,7 +55,7 @@ pub fn program(binary: View) -> Result<View> {
     binary.slice(0, program::SIZE + binary.size32(program::PATCH_LIST_SIZE)?, "the program's patch tokens")
 }
 
-pub fn kernels(binary: View) -> Result<Vec<Kernel>> {
+pub fn kernels(binary: View) -> Result<Vec<LegacyKernel>> {
     if !binary.starts_with(MAGIC) {
         return Err(binary.error(0, "the Intel GPU binary does not start with its magic number"));
     }
@@ -70,7 +70,7 @@ pub fn kernels(binary: View) -> Result<Vec<Kernel>> {
         let body = binary.slice(at + kernel::SIZE, body_size, "a kernel")?;
         let name = body.slice(0, header.size32(kernel::NAME_SIZE)?, "a kernel's name")?;
         let code = body.slice(name.len(), header.size32(kernel::CODE_SIZE)?, "a kernel's code")?;
-        kernels.push(Kernel {
+        kernels.push(LegacyKernel {
             name: text(until_nul(name.bytes)).into_owned(),
             code,
             contents: binary.slice(at, kernel::SIZE + body_size, "a kernel")?.rest(kernel::NAME_SIZE),

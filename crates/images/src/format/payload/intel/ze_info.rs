@@ -17,7 +17,7 @@ pub(super) const INVALID: &str = "invalid_kernel";
 
 /// What is read of one kernel.
 #[derive(Default)]
-pub(super) struct Kernel {
+pub(super) struct ZeInfoKernel {
     pub name: String,
     /// The value of its attribute [`INVALID`].
     pub why_invalid: Option<String>,
@@ -55,7 +55,7 @@ pub(super) fn signatures(section: View, budget: &Budget) -> Result<Signatures> {
     Ok(signatures)
 }
 
-pub(super) fn kernels(section: View) -> Result<Vec<Kernel>> {
+pub(super) fn kernels(section: View) -> Result<Vec<ZeInfoKernel>> {
     let mut kernels = Vec::new();
     read_kernels(&mut Cursor::new(source(section)?), &mut kernels).map_err(|_| unreadable(section))?;
     Ok(kernels)
@@ -77,12 +77,12 @@ pub(super) fn unreadable(section: View) -> Error {
     section.error(0, "the .ze_info section is not the YAML that describes kernels")
 }
 
-fn read_kernels(yaml: &mut Cursor, kernels: &mut Vec<Kernel>) -> yaml::Result<()> {
+fn read_kernels(yaml: &mut Cursor, kernels: &mut Vec<ZeInfoKernel>) -> yaml::Result<()> {
     let root = yaml.root()?;
     while let Some((key, value)) = yaml.next_entry(&root)? {
         if key.text() == "kernels" {
             while let Some(item) = yaml.next_item(&value)? {
-                kernels.push(Kernel::read(yaml, &item)?);
+                kernels.push(ZeInfoKernel::read(yaml, &item)?);
             }
             break;
         }
@@ -90,9 +90,9 @@ fn read_kernels(yaml: &mut Cursor, kernels: &mut Vec<Kernel>) -> yaml::Result<()
     Ok(())
 }
 
-impl Kernel {
-    fn read(yaml: &mut Cursor, map: &Node) -> yaml::Result<Kernel> {
-        let mut kernel = Kernel::default();
+impl ZeInfoKernel {
+    fn read(yaml: &mut Cursor, map: &Node) -> yaml::Result<ZeInfoKernel> {
+        let mut kernel = ZeInfoKernel::default();
         while let Some((key, value)) = yaml.next_entry(map)? {
             match key.text() {
                 "name" => kernel.name = value.text().to_owned(),

@@ -12,7 +12,7 @@ pub use places::places;
 pub use resources::resources;
 pub use usage::Usage;
 
-use super::Summary;
+use super::PayloadSummary;
 use crate::model::signature::Signatures;
 use imgtool_base::error::Result;
 use imgtool_base::view::{View, text, until_nul};
@@ -27,7 +27,7 @@ pub(crate) fn looks_like(bytes: &[u8]) -> bool {
     first.is_some_and(|line| line.starts_with(".version ")) && head.contains(".target ")
 }
 
-pub fn summary(payload: View) -> Result<Summary> {
+pub fn summary(payload: View) -> Result<PayloadSummary> {
     // A driver reads up to the first zero, and so would miss what follows.
     let end = until_nul(payload.bytes).len();
     if payload.bytes[end..].iter().any(|&byte| byte != 0) {
@@ -36,7 +36,7 @@ pub fn summary(payload: View) -> Result<Summary> {
     let code = code(payload);
     let items = items(&code).map_err(|error| error.or_at(payload.offset + payload.len()))?;
     let kernels = items.iter().filter_map(Item::kernel_name).map(str::to_owned).collect();
-    Ok(Summary { archs: Vec::from_iter(arch(&items)), kernels: Some(kernels), ..Summary::default() })
+    Ok(PayloadSummary { archs: Vec::from_iter(arch(&items)), kernels: Some(kernels), ..PayloadSummary::default() })
 }
 
 /// The first value of `.target`. The others are options, such as `debug`.

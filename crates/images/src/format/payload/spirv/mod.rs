@@ -5,13 +5,13 @@ mod signature;
 pub(crate) use signature::Members;
 pub(super) use signature::signatures;
 
-use super::Summary;
+use super::PayloadSummary;
 use crate::model::image::Esimd;
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
 use imgtool_spirv::head;
 
-pub(super) fn summary(module: View) -> Result<Summary> {
+pub(super) fn summary(module: View) -> Result<PayloadSummary> {
     let head = head::read(module)?;
     let esimd = if !head.has_esimd {
         Some(Esimd::Scalar)
@@ -23,5 +23,5 @@ pub(super) fn summary(module: View) -> Result<Summary> {
     } else {
         Some(Esimd::Mixed)
     };
-    Ok(Summary { kernels: Some(head.kernels), esimd, ..Summary::default() })
+    Ok(PayloadSummary { kernels: Some(head.kernels), esimd, ..PayloadSummary::default() })
 }

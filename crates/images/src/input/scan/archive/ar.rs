@@ -1,7 +1,7 @@
 //! Static libraries: `.a` and `.lib` files, whole or thin. A `.deb` has the same format.
 
 use super::Archive;
-use crate::format::container::Kind;
+use crate::format::container::FileKind;
 use crate::input::scan::place::{NAME_COST, Place};
 use crate::input::scan::scanner::Scanner;
 use crate::input::scan::{Scan, is_recognised, load};
@@ -13,7 +13,7 @@ use object::read::archive::{ArchiveFile, ArchiveMember};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
-pub(crate) const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(Kind::Archive), read };
+pub(crate) const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(FileKind::Archive), read };
 
 /// The members up to the first that is damaged.
 struct Directory<'a> {

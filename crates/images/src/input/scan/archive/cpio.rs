@@ -1,9 +1,9 @@
 //! Cpio archives of the `newc` format, which is what an RPM keeps its files in.
 
 use super::Archive;
+use super::bounded_reader::BoundedReader;
 use super::links::MAX_TARGET;
 use super::sequence::{self, Regular, Source, Visitor};
-use super::tape::Tape;
 use crate::input::scan::Scan;
 use crate::input::scan::place::Place;
 use crate::input::scan::scanner::Scanner;
@@ -37,18 +37,18 @@ pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source) -> Result<
     sequence::read(scanner, place, source, walk)
 }
 
-fn walk(tape: &Tape, visitor: &mut Visitor) -> Result<()> {
+fn walk(stream: &BoundedReader, visitor: &mut Visitor) -> Result<()> {
     // Of the hard links to a file, only the last has its contents. These are the names that wait for it.
     let mut waiting: HashMap<[u32; 3], Vec<String>> = HashMap::new();
     loop {
-        let mut member = NewcReader::new(tape).context(ErrorKind::Damaged, DAMAGED)?;
+        let mut member = NewcReader::new(stream).context(ErrorKind::Damaged, DAMAGED)?;
         let entry = member.entry().clone();
         if entry.is_trailer() {
-            return finish(tape);
+            return finish(stream);
         }
         let size = u64::from(entry.file_size());
         let name = visitor.name(entry.name())?;
-        tape.admit(size).map_err(|error| error.within(&name))?;
+        stream.admit(size).map_err(|error| error.within(&name))?;
         let inode = [entry.dev_major(), entry.dev_minor(), entry.ino()];
         match entry.mode() & KIND {
             REGULAR if size == 0 && entry.nlink() > 1 => waiting.entry(inode).or_default().push(name),
@@ -56,7 +56,7 @@ fn walk(tape: &Tape, visitor: &mut Visitor) -> Result<()> {
                 for link in waiting.remove(&inode).unwrap_or_default() {
                     visitor.hard_link(&link, &name)?;
                 }
-                visitor.file(tape, Regular { name: &name, size, stored_size: size }, &mut member)?;
+                visitor.file(stream, Regular { name: &name, size, stored_size: size }, &mut member)?;
             }
             SYMBOLIC_LINK if size <= MAX_TARGET => {
                 let mut target = Vec::new();
@@ -70,10 +70,10 @@ fn walk(tape: &Tape, visitor: &mut Visitor) -> Result<()> {
 }
 
 /// Reads the padding after the trailer, and with it the compression's checksum.
-fn finish(mut tape: &Tape) -> Result<()> {
+fn finish(mut stream: &BoundedReader) -> Result<()> {
     let mut padding = Vec::new();
-    tape.read_to_end(&mut padding).context(ErrorKind::Damaged, DAMAGED)?;
-    tape.admit(0)?;
+    stream.read_to_end(&mut padding).context(ErrorKind::Damaged, DAMAGED)?;
+    stream.admit(0)?;
     if padding.iter().any(|&byte| byte != 0) {
         bail!(Unsupported, "more follows the end of the cpio archive");
     }

@@ -14,9 +14,9 @@ const MAX_STEPS: usize = 128;
 
 /// The target of each link, as the archive spells it.
 #[derive(Default)]
-pub(super) struct Links(IndexMap<String, String>);
+pub(super) struct ArchiveLinks(IndexMap<String, String>);
 
-impl Links {
+impl ArchiveLinks {
     pub(super) fn add(&mut self, name: &str, target: &str) {
         if name.len().max(target.len()) as u64 <= MAX_TARGET {
             self.0.insert(name.to_owned(), target.to_owned());
@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn links_resolve_as_on_disk() {
-        let mut links = Links::default();
+        let mut links = ArchiveLinks::default();
         for (name, target) in [("lib64", "usr/lib"), ("usr/lib/a", "b"), ("bin/c", "../lib64/a"), ("d", "/bin/c")] {
             links.add(name, target);
         }

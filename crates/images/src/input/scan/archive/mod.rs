@@ -8,18 +8,18 @@
 //! A `.deb` is an `ar` of tars, and a `.conda` a zip of them, so neither needs a module.
 
 mod ar;
+mod bounded_reader;
 pub(crate) mod cpio;
 mod links;
 mod rpm;
 pub(super) mod sequence;
-mod tape;
 pub(crate) mod tar;
 mod zip;
 
 use super::Scan;
 use super::place::Place;
 use super::scanner::Scanner;
-use crate::format::container::Kind;
+use crate::format::container::FileKind;
 use bytes::Bytes;
 use imgtool_base::error::Result;
 
@@ -28,8 +28,8 @@ pub(crate) const KINDS: &[Archive] = &[tar::ARCHIVE, ar::ARCHIVE, zip::ARCHIVE, 
 
 /// How to tell one kind of archive, and how to read it.
 pub(super) struct Archive {
-    /// Whether a file is of this kind, given its first [`Kind::HEAD`] bytes and what [`Kind::sniff`] makes of them.
-    pub recognises: fn(head: &[u8], sniffed: Option<Kind>) -> bool,
+    /// Whether a file is of this kind, given its first [`FileKind::HEAD`] bytes and what [`FileKind::sniff`] makes of them.
+    pub recognises: fn(head: &[u8], sniffed: Option<FileKind>) -> bool,
     /// Scans the members, in their order. An error is for the archive as a whole.
     pub read: fn(&Scanner, &Place, &Bytes) -> Result<Scan>,
 }

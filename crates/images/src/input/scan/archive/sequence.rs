@@ -1,11 +1,11 @@
 //! What tar and cpio share: they have no directory, so their members are read one after another, as a stream.
 
-use super::links::Links;
-use super::tape::Tape;
+use super::bounded_reader::BoundedReader;
+use super::links::ArchiveLinks;
 use crate::input::scan::codec::Codec;
-use crate::input::scan::holding::CANNOT_UNPACK;
 use crate::input::scan::place::{NAME_COST, Place, Reached, member_name};
 use crate::input::scan::scanner::Scanner;
+use crate::input::scan::spool::CANNOT_UNPACK;
 use crate::input::scan::{Scan, is_recognised, load};
 use bytes::Bytes;
 use imgtool_base::error::{Context, Error, ErrorKind, Result};
@@ -26,14 +26,14 @@ pub struct Source {
     pub offset: u64,
 }
 
-/// Reads the headers of one format from a tape, and tells the visitor of each member.
-pub(crate) type Walk = fn(&Tape, &mut Visitor) -> Result<()>;
+/// Reads the headers of one format from a stream, and tells the visitor of each member.
+pub(crate) type Walk = fn(&BoundedReader, &mut Visitor) -> Result<()>;
 
-/// A regular file in an archive. The tape stands at its first byte.
+/// A regular file in an archive. The reader is at its first byte.
 pub(crate) struct Regular<'a> {
     pub name: &'a str,
     pub size: u64,
-    /// How much of the tape it takes, which is less than its size if it has holes.
+    /// How much of the stream it takes, which is less than its size if it has holes.
     pub stored_size: u64,
 }
 
@@ -66,7 +66,7 @@ pub(crate) struct Visitor<'a> {
     /// In a second pass, the only members to read.
     detours: Option<HashMap<String, Place<'a>>>,
     names: Vec<String>,
-    links: Links,
+    links: ArchiveLinks,
     scan: Scan,
 }
 
@@ -84,8 +84,8 @@ impl<'a> Visitor<'a> {
     /// Returns whether the archive could be read to its end.
     fn run(&mut self, walk: Walk) -> bool {
         let source = self.source;
-        let outcome = Tape::new(source, self.archive.budget, self.scanner.progress)
-            .and_then(|tape| walk(&tape, self).map_err(|error| tape.locate(error)));
+        let outcome = BoundedReader::new(source, self.archive.budget, self.scanner.progress)
+            .and_then(|stream| walk(&stream, self).map_err(|error| stream.locate(error)));
         if let Err(error) = &outcome {
             self.scan.append(Scan::failure(&self.archive.path, error));
         }
@@ -115,9 +115,9 @@ impl<'a> Visitor<'a> {
     }
 
     /// Reads a file, if it is wanted. An error means that the archive cannot be read any further.
-    pub(crate) fn file(&mut self, tape: &Tape, file: Regular, contents: impl Read) -> Result<()> {
+    pub(crate) fn file(&mut self, stream: &BoundedReader, file: Regular, contents: impl Read) -> Result<()> {
         let Some(place) = self.place_of(file.name) else { return Ok(()) };
-        let data = self.contents(tape, &file, contents).map_err(|error| error.within(file.name))?;
+        let data = self.contents(stream, &file, contents).map_err(|error| error.within(file.name))?;
         self.scan.append(self.scanner.read(&place, Ok(data)));
         Ok(())
     }
@@ -142,18 +142,18 @@ impl<'a> Visitor<'a> {
     }
 
     /// A file's bytes, or only the first of them if those show that it cannot hold images.
-    fn contents(&self, tape: &Tape, file: &Regular, mut contents: impl Read) -> Result<Bytes> {
+    fn contents(&self, stream: &BoundedReader, file: &Regular, mut contents: impl Read) -> Result<Bytes> {
         if self.source.codec.is_none() && file.size == file.stored_size {
             let archive = View { bytes: &self.source.data, offset: self.source.offset };
-            let member = archive.slice(tape.position(), file.size, "the member")?;
+            let member = archive.slice(stream.position(), file.size, "the member")?;
             return Ok(self.source.data.slice_ref(member.bytes));
         }
         let head = load::head(&mut contents).context(ErrorKind::Damaged, CANNOT_UNPACK)?;
         if head.len() as u64 == file.size || (!load::is_whole(&head) && !is_recognised(&head)) {
             return Ok(head.into());
         }
-        // The tape has paid for what is stored.
+        // The reader has charged the stored bytes to the budget.
         self.archive.budget.spend(file.size.saturating_sub(file.stored_size))?;
-        self.scanner.holding.unpack(head.chain(contents), file.size)
+        self.scanner.spool.unpack(head.chain(contents), file.size)
     }
 }

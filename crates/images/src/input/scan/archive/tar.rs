@@ -1,9 +1,9 @@
 //! Tar archives, which are also what `.deb` and conda packages keep their files in.
 
 use super::Archive;
+use super::bounded_reader::BoundedReader;
 use super::sequence::{self, Regular, Source, Visitor};
-use super::tape::Tape;
-use crate::format::container::Kind;
+use crate::format::container::FileKind;
 use crate::input::scan::Scan;
 use crate::input::scan::place::Place;
 use crate::input::scan::scanner::Scanner;
@@ -21,7 +21,7 @@ const BLOCK: usize = 512;
 const DAMAGED: &str = "bad or cut tar";
 
 /// A tar starts with a name, which can look like anything. Its checksum is the sure sign.
-pub(crate) fn recognises(head: &[u8], sniffed: Option<Kind>) -> bool {
+pub(crate) fn recognises(head: &[u8], sniffed: Option<FileKind>) -> bool {
     const MAGIC_AT: usize = 257;
 
     let has_magic =
@@ -40,21 +40,21 @@ pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source) -> Result<
     sequence::read(scanner, place, source, walk)
 }
 
-fn walk(tape: &Tape, visitor: &mut Visitor) -> Result<()> {
-    let mut archive = tar::Archive::new(tape);
+fn walk(stream: &BoundedReader, visitor: &mut Visitor) -> Result<()> {
+    let mut archive = tar::Archive::new(stream);
     // Reading on past the end finds an archive that was appended, and the compression's checksum.
     archive.set_ignore_zeros(true);
     for entry in archive.entries().context(ErrorKind::Damaged, DAMAGED)? {
-        visit(tape, visitor, entry.context(ErrorKind::Damaged, DAMAGED)?)?;
+        visit(stream, visitor, entry.context(ErrorKind::Damaged, DAMAGED)?)?;
     }
     // The padding of the last member is less than a block.
-    if tape.gap() < BLOCK as u64 {
+    if stream.gap() < BLOCK as u64 {
         bail!(Damaged, "{DAMAGED}: the mark of its end is missing");
     }
     Ok(())
 }
 
-fn visit(tape: &Tape, visitor: &mut Visitor, entry: Entry<&Tape>) -> Result<()> {
+fn visit(stream: &BoundedReader, visitor: &mut Visitor, entry: Entry<&BoundedReader>) -> Result<()> {
     let kind = entry.header().entry_type();
     let size = entry.size();
     let stored_size = match kind {
@@ -62,7 +62,7 @@ fn visit(tape: &Tape, visitor: &mut Visitor, entry: Entry<&Tape>) -> Result<()> 
         _ => size,
     };
     let name = visitor.name(&text(&entry.path_bytes()))?;
-    tape.admit(stored_size).map_err(|error| error.within(&name))?;
+    stream.admit(stored_size).map_err(|error| error.within(&name))?;
     let target = text(&entry.link_name_bytes().unwrap_or_default()).into_owned();
     match kind {
         EntryType::Symlink => visitor.link(&name, &target)?,
@@ -70,7 +70,7 @@ fn visit(tape: &Tape, visitor: &mut Visitor, entry: Entry<&Tape>) -> Result<()> 
         EntryType::Directory | EntryType::XGlobalHeader => {}
         // The map of its holes comes first, and would hide what it is.
         _ if name.contains("GNUSparseFile.") => visitor.skip(&name, "it is stored with holes, in the PAX format"),
-        _ => visitor.file(tape, Regular { name: &name, size, stored_size }, entry)?,
+        _ => visitor.file(stream, Regular { name: &name, size, stored_size }, entry)?,
     }
     Ok(())
 }

@@ -1,11 +1,11 @@
 //! Zips, which wheels and `.conda` packages are.
 
 use super::Archive;
-use super::links::{Links, MAX_TARGET};
-use crate::format::container::Kind;
-use crate::input::scan::holding::CANNOT_UNPACK;
+use super::links::{ArchiveLinks, MAX_TARGET};
+use crate::format::container::FileKind;
 use crate::input::scan::place::{Member, NAME_COST, Place, member_name};
 use crate::input::scan::scanner::Scanner;
+use crate::input::scan::spool::CANNOT_UNPACK;
 use crate::input::scan::{Progress, Scan, is_recognised, load};
 use bytes::Bytes;
 use imgtool_base::bail;
@@ -19,7 +19,7 @@ use zip::read::OwnedZipFileEntry as Entry;
 use zip::result::ZipResult;
 use zip::unstable::read::ZipIterable;
 
-pub(crate) const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(Kind::Zip), read };
+pub(crate) const ARCHIVE: Archive = Archive { recognises: |_, sniffed| sniffed == Some(FileKind::Zip), read };
 
 fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
     // The directory is found from the end of the file, so that is where the fault is.
@@ -62,8 +62,8 @@ fn is_link(entry: &Entry) -> bool {
     entry.is_symlink() && entry.size() <= MAX_TARGET
 }
 
-fn links(place: &Place, zip: &[u8], entries: &[Entry], names: &[String]) -> Result<Links> {
-    let mut links = Links::default();
+fn links(place: &Place, zip: &[u8], entries: &[Entry], names: &[String]) -> Result<ArchiveLinks> {
+    let mut links = ArchiveLinks::default();
     for (entry, name) in entries.iter().zip(names).filter(|(entry, _)| is_link(entry)) {
         let mut zip = Cursor::new(zip);
         let Ok(mut member) = entry.as_ref().with_reader(&mut zip, Default::default()) else { continue };
@@ -119,7 +119,7 @@ fn inflate(scanner: &Scanner, place: &Place, zip: &Bytes, entry: &Entry) -> Resu
             io::copy(&mut stream, &mut io::sink()).context(ErrorKind::Damaged, CANNOT_UNPACK)?;
             Ok(zip.slice_ref(View::new(zip).slice(start, size, "the member")?.bytes))
         }
-        _ => scanner.holding.unpack(stream, size),
+        _ => scanner.spool.unpack(stream, size),
     }
 }
 

@@ -4,7 +4,7 @@ mod programs;
 
 pub(crate) use programs::of_program;
 
-use crate::format::container::Kind;
+use crate::format::container::FileKind;
 use crate::model::file::file_name;
 use imgtool_base::error::Result;
 use imgtool_base::prose::{counted, elide};
@@ -186,5 +186,5 @@ fn is_document(file: View) -> Result<bool> {
 }
 
 fn tail(data: &[u8]) -> &[u8] {
-    &data[data.len().saturating_sub(Kind::HEAD)..]
+    &data[data.len().saturating_sub(FileKind::HEAD)..]
 }

@@ -1,7 +1,7 @@
 //! Programs that carry other files, or whose own code is packed.
 
 use super::tail;
-use crate::format::container::Kind;
+use crate::format::container::FileKind;
 use crate::format::host;
 use imgtool_base::view::View;
 use memchr::memmem;
@@ -18,8 +18,8 @@ const PYINSTALLER: &[u8] = b"MEI\x0c\x0b\x0a\x0b\x0e";
 const UPX_HEAD: usize = 1024;
 
 /// Why some or all of a program is skipped, whatever was read of it.
-pub(crate) fn of_program(kind: Kind, data: &[u8]) -> Option<String> {
-    if !matches!(kind, Kind::Host(host::Kind::Elf | host::Kind::Pe) | Kind::Foreign(_)) {
+pub(crate) fn of_program(kind: FileKind, data: &[u8]) -> Option<String> {
+    if !matches!(kind, FileKind::Host(host::HostKind::Elf | host::HostKind::Pe) | FileKind::Foreign(_)) {
         return None;
     }
     let reason = if contains(&data[..data.len().min(UPX_HEAD)], b"UPX!") {
@@ -28,7 +28,7 @@ pub(crate) fn of_program(kind: Kind, data: &[u8]) -> Option<String> {
         "it is a PyInstaller bundle"
     } else if has_attachment(data) {
         "it is a program with data attached, as installers are"
-    } else if let Kind::Foreign(format) = kind {
+    } else if let FileKind::Foreign(format) = kind {
         let offloads = OFFLOAD_MARKS.iter().any(|mark| contains(data, mark));
         return offloads.then(|| format!("{format} is not a supported host format"));
     } else {

@@ -14,7 +14,7 @@ const SMALL: usize = 16;
 ///
 /// All names show the same places, so that they can be read as a table. Outer places are taken first, and a place
 /// that only repeats what is known is left out. `None` if the names do not differ.
-pub(crate) fn telling(names: &[&str]) -> Option<Vec<String>> {
+pub(crate) fn distinguishing(names: &[&str]) -> Option<Vec<String>> {
     let mut places: IndexMap<Place, Vec<Atom>, RandomState> = IndexMap::default();
     for (owner, name) in names.iter().enumerate() {
         for (place, span) in atoms(name) {

@@ -1,7 +1,7 @@
 //! What rules out handing a kernel to a driver at all.
 
 use imgtool_analysis::runtime::device::{Backend, Device};
-use imgtool_analysis::runtime::select::{Choice, Ref, Verdict};
+use imgtool_analysis::runtime::select::{Choice, ImageVerdict, Ref};
 use imgtool_device::plan::{Failure, Program, Status};
 use imgtool_images::model::target::Target;
 
@@ -12,7 +12,7 @@ const SANITIZER_VARIABLES: [(&str, &str); 3] =
 /// What stands in the way, as far as that is known without reading any code.
 pub(crate) fn of_choice(choice: &Choice, device: &Device) -> Option<Failure> {
     let Some(at) = choice.selected() else {
-        let has_unsupported_image = choice.with(Verdict::Unsupported).next().is_some();
+        let has_unsupported_image = choice.with(ImageVerdict::Unsupported).next().is_some();
         let status = if has_unsupported_image { Status::Unsupported } else { Status::NoImage };
         return Some(status.because(&choice.reason));
     };

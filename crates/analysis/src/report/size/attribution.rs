@@ -1,43 +1,43 @@
 //! Dividing the bytes of one image among its architectures or kernels.
 //!
-//! It reads only the image's entry, so a saved listing gives the same bill as its file.
+//! It reads only the image's entry, so a saved listing is attributed in the same way as its file.
 
-use super::{By, Row, Size};
+use super::{By, Size, SizeRow};
 use crate::report::listing::{ImageEntry, KernelEntry, PartEntry};
 use imgtool_base::names;
 use imgtool_images::model::format::Format;
 
 const NO_KERNELS: &str = "(images without kernels)";
 
-/// A name's claim to a part of an image.
-struct Claim {
+/// One row's share of an image's bytes, relative to the other rows.
+struct Share {
     name: String,
     weight: u64,
 }
 
-impl Claim {
-    /// The claims when one name gets it all.
-    fn sole(name: impl Into<String>) -> Vec<Claim> {
-        vec![Claim { name: name.into(), weight: 1 }]
+impl Share {
+    /// The shares when one name gets it all.
+    fn sole(name: impl Into<String>) -> Vec<Share> {
+        vec![Share { name: name.into(), weight: 1 }]
     }
 }
 
 /// Divides the bytes of an image of the file at `path` among names, to the byte. A name may come more than once.
-pub(crate) fn bill(path: &str, image: &ImageEntry, by: By) -> Vec<Row> {
-    let claims = match by {
-        By::File => Claim::sole(path),
-        By::Target => Claim::sole(&image.target),
-        By::Arch => claims_of_archs(image),
-        By::Family | By::Kernel if image.kernels.is_empty() => Claim::sole(NO_KERNELS),
-        By::Family | By::Kernel => claims_of_kernels(image, by),
+pub(crate) fn attribute(path: &str, image: &ImageEntry, by: By) -> Vec<SizeRow> {
+    let shares = match by {
+        By::File => Share::sole(path),
+        By::Target => Share::sole(&image.target),
+        By::Arch => shares_of_archs(image),
+        By::Family | By::Kernel if image.kernels.is_empty() => Share::sole(NO_KERNELS),
+        By::Family | By::Kernel => shares_of_kernels(image, by),
     };
-    let weights: Vec<u64> = claims.iter().map(|claim| claim.weight).collect();
+    let weights: Vec<u64> = shares.iter().map(|share| share.weight).collect();
     let stored = apportion(image.stored_size, &weights);
     let plain = apportion(image.size, &weights);
 
-    let mut rows = Vec::with_capacity(claims.len());
-    for (index, claim) in claims.into_iter().enumerate() {
-        rows.push(Row { name: claim.name, size: Size { stored_size: stored[index], size: plain[index] } });
+    let mut rows = Vec::with_capacity(shares.len());
+    for (index, share) in shares.into_iter().enumerate() {
+        rows.push(SizeRow { name: share.name, size: Size { stored_size: stored[index], size: plain[index] } });
     }
     rows
 }
@@ -49,14 +49,14 @@ fn apportion(bytes: u64, weights: &[u64]) -> Vec<u64> {
         return apportion(bytes, &vec![1; weights.len()]);
     }
     // The boundaries are rounded and not the shares, so that no byte is lost.
-    let mut shares = Vec::with_capacity(weights.len());
+    let mut parts = Vec::with_capacity(weights.len());
     let mut start: u64 = 0;
     for &weight in weights {
         let end = start.saturating_add(weight);
-        shares.push(scale(bytes, end, total) - scale(bytes, start, total));
+        parts.push(scale(bytes, end, total) - scale(bytes, start, total));
         start = end;
     }
-    shares
+    parts
 }
 
 /// `bytes` times `part / whole`.
@@ -76,27 +76,27 @@ fn generic_row(image: &ImageEntry) -> String {
 }
 
 /// Each part goes to its architecture. The headers and padding around them go with the generic code, if there is any.
-fn claims_of_archs(image: &ImageEntry) -> Vec<Claim> {
+fn shares_of_archs(image: &ImageEntry) -> Vec<Share> {
     let of_image = || if image.archs.is_empty() { generic_row(image) } else { image.archs.join("+") };
     if image.parts.is_empty() {
-        return Claim::sole(of_image());
+        return Share::sole(of_image());
     }
     let mut overhead = image.size.saturating_sub(sum(image.parts.iter().map(|part| part.stored_size)));
-    let mut claims = Vec::new();
+    let mut shares = Vec::new();
     for part in &image.parts {
         let weight = part.stored_size;
-        claims.push(match &part.arch {
-            Some(arch) => Claim { name: arch.clone(), weight },
+        shares.push(match &part.arch {
+            Some(arch) => Share { name: arch.clone(), weight },
             // An archive names the architecture of every member that has one.
             None if image.format == Format::Archive || is_ir(part) => {
                 let weight = weight.saturating_add(overhead);
                 overhead = 0;
-                Claim { name: generic_row(image), weight }
+                Share { name: generic_row(image), weight }
             }
-            None => Claim { name: of_image(), weight },
+            None => Share { name: of_image(), weight },
         });
     }
-    claims
+    shares
 }
 
 fn is_ir(part: &PartEntry) -> bool {
@@ -113,7 +113,7 @@ pub(super) fn row_of_kernel(demangled: &str, by: By) -> String {
 
 /// Each kernel gets its own machine code. They share the rest in proportion to the IR that each reaches,
 /// or without IR, to their machine code.
-fn claims_of_kernels(image: &ImageEntry, by: By) -> Vec<Claim> {
+fn shares_of_kernels(image: &ImageEntry, by: By) -> Vec<Share> {
     // Rounding must not depend on the order of the kernels, which a baseline does not keep.
     let mut kernels = Vec::from_iter(&image.kernels);
     kernels.sort_by_key(|kernel| &kernel.demangled);
@@ -123,11 +123,11 @@ fn claims_of_kernels(image: &ImageEntry, by: By) -> Vec<Claim> {
     let has_ir = reached.iter().any(|&size| size > 0);
     let shared = apportion(rest, if has_ir { &reached } else { &own });
 
-    let mut claims = Vec::with_capacity(image.kernels.len());
+    let mut shares = Vec::with_capacity(image.kernels.len());
     for (index, kernel) in kernels.iter().enumerate() {
-        claims.push(Claim { name: row_of_kernel(&kernel.demangled, by), weight: own[index] + shared[index] });
+        shares.push(Share { name: row_of_kernel(&kernel.demangled, by), weight: own[index] + shared[index] });
     }
-    claims
+    shares
 }
 
 fn ir_reached(kernel: &KernelEntry) -> u64 {

@@ -1,4 +1,4 @@
-//! The plain bytes of a streamed archive, paid for before they are read.
+//! The plain bytes of a streamed archive, charged to the budget before they are read.
 
 use super::sequence::Source;
 use crate::input::scan::Progress;
@@ -13,7 +13,7 @@ use std::io::{self, Read};
 const MAX_GAP: u64 = 4 * MIB;
 
 /// It is read through a shared reference, so that it can be asked while a library's reader has it.
-pub struct Tape<'a> {
+pub struct BoundedReader<'a> {
     source: &'a Source,
     decoder: RefCell<Decoder<'a>>,
     budget: &'a Budget,
@@ -23,12 +23,12 @@ pub struct Tape<'a> {
     paid_until: Cell<u64>,
 }
 
-impl<'a> Tape<'a> {
+impl<'a> BoundedReader<'a> {
     pub fn new(source: &'a Source, budget: &'a Budget, progress: &'a dyn Progress) -> Result<Self> {
         let decoder = Decoder::new(source.codec, &source.data).context(ErrorKind::Damaged, "cannot decompress it")?;
         progress.expect(source.data.len() as u64);
         let (position, paid_until) = Default::default();
-        Ok(Tape { source, decoder: RefCell::new(decoder), budget, progress, position, paid_until })
+        Ok(BoundedReader { source, decoder: RefCell::new(decoder), budget, progress, position, paid_until })
     }
 
     /// How many plain bytes have been read.
@@ -49,14 +49,14 @@ impl<'a> Tape<'a> {
         Ok(())
     }
 
-    /// Gives an error the place in the file that the tape has reached.
+    /// Gives an error the place in the file that the reader has reached.
     pub fn locate(&self, error: Error) -> Error {
         let offset = self.source.offset + self.decoder.borrow().consumed();
         error.or_at(offset)
     }
 }
 
-impl Read for &Tape<'_> {
+impl Read for &BoundedReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.gap() > MAX_GAP {
             return Err(io::Error::other(format!("a header or padding is too long (the limit is {MAX_GAP} bytes)")));

@@ -1,6 +1,6 @@
-//! Which bits of a result hang on unset ones.
+//! Which bits of a result hang on uninitialised ones.
 //!
-//! Optimised code computes with unset values and then masks them away, so this goes bit by bit.
+//! Optimised code computes with uninitialised values and then masks them away, so this goes bit by bit.
 
 use super::arithmetic::binary_bits;
 use crate::word::{Width, Word};
@@ -10,15 +10,15 @@ use imgtool_spirv::operation::{Binary, Relation, Sign};
 #[cold]
 pub(crate) fn after_binary(operation: Binary, width: Width, bits: u64, a: Word, b: Word) -> Word {
     let trace = if a.is_set() { b.trace } else { a.trace };
-    let moved = |unset: u64| Word::partly_set(bits, unset & width.mask(), trace);
-    let computed = |unset: u64| Word::partly_set(bits, unset & width.mask(), trace.computed());
-    let either = a.unset | b.unset;
+    let moved = |uninit: u64| Word::partly_set(bits, uninit & width.mask(), trace);
+    let computed = |uninit: u64| Word::partly_set(bits, uninit & width.mask(), trace.computed());
+    let either = a.uninit | b.uninit;
     match operation {
-        Binary::And | Binary::LogicalAnd => moved(either & (a.bits | a.unset) & (b.bits | b.unset)),
-        Binary::Or | Binary::LogicalOr => moved(either & (!a.bits | a.unset) & (!b.bits | b.unset)),
+        Binary::And | Binary::LogicalAnd => moved(either & (a.bits | a.uninit) & (b.bits | b.uninit)),
+        Binary::Or | Binary::LogicalOr => moved(either & (!a.bits | a.uninit) & (!b.bits | b.uninit)),
         Binary::Xor | Binary::LogicalXor => moved(either),
         Binary::ShiftLeft | Binary::ShiftRight(_) if b.is_set() => {
-            moved(binary_bits(operation, width, a.unset, b.bits))
+            moved(binary_bits(operation, width, a.uninit, b.bits))
         }
         Binary::Add | Binary::Subtract => computed(and_above(either)),
         Binary::Multiply => computed(and_above(scaled(a, b) | scaled(b, a))),
@@ -29,24 +29,24 @@ pub(crate) fn after_binary(operation: Binary, width: Width, bits: u64, a: Word, 
 }
 
 /// A carry goes upwards only.
-fn and_above(unset: u64) -> u64 {
-    unset | unset.wrapping_neg()
+fn and_above(uninit: u64) -> u64 {
+    uninit | uninit.wrapping_neg()
 }
 
-/// The unset bits of one factor, moved past the zeros that the other is sure to end in.
+/// The uninitialised bits of one factor, moved past the zeros that the other is sure to end in.
 fn scaled(factor: Word, other: Word) -> u64 {
-    factor.unset.unbounded_shl((other.bits | other.unset).trailing_zeros())
+    factor.uninit.unbounded_shl((other.bits | other.uninit).trailing_zeros())
 }
 
 /// Whether a comparison could come out either way.
 fn is_open(relation: Relation, sign: Sign, width: Width, a: Word, b: Word) -> bool {
     if matches!(relation, Relation::Equal | Relation::NotEqual) {
-        return (a.bits ^ b.bits) & !(a.unset | b.unset) == 0;
+        return (a.bits ^ b.bits) & !(a.uninit | b.uninit) == 0;
     }
     // With their sign bits flipped, signed numbers are in the order of unsigned ones.
     let flip = if sign == Sign::Signed { width.sign_bit() } else { 0 };
-    let least = |word: Word| (word.bits ^ flip) & !word.unset;
-    let most = |word: Word| (word.bits ^ flip) | word.unset;
+    let least = |word: Word| (word.bits ^ flip) & !word.uninit;
+    let most = |word: Word| (word.bits ^ flip) | word.uninit;
     let compare = |a, b| binary_bits(Binary::Compare(relation, Sign::Unsigned), width, a, b);
     compare(least(a), most(b)) != compare(most(a), least(b))
 }
@@ -57,6 +57,6 @@ pub(crate) fn select(condition: Word, if_true: Word, if_false: Word) -> Word {
     if condition.is_set() {
         return chosen;
     }
-    let unset = (if_true.bits ^ if_false.bits) | if_true.unset | if_false.unset;
-    Word::partly_set(chosen.bits, unset, condition.trace.computed())
+    let uninit = (if_true.bits ^ if_false.bits) | if_true.uninit | if_false.uninit;
+    Word::partly_set(chosen.bits, uninit, condition.trace.computed())
 }

@@ -16,9 +16,9 @@ pub(crate) const CANNOT_UNPACK: &str = "cannot unpack the member";
 
 /// Counts the bytes of members that are in memory.
 #[derive(Default, Clone)]
-pub(super) struct Holding(Arc<AtomicU64>);
+pub(super) struct Spool(Arc<AtomicU64>);
 
-impl Holding {
+impl Spool {
     /// All of a member, which must have the size that it declares.
     pub(super) fn unpack(&self, mut member: impl Read, size: u64) -> Result<Bytes> {
         let Some(mut held) = self.try_hold(size) else {
@@ -40,14 +40,14 @@ impl Holding {
     fn try_hold(&self, size: u64) -> Option<Held> {
         let add = |held: u64| held.checked_add(size).filter(|&total| total <= IN_MEMORY);
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).ok()?;
-        Some(Held { data: vec![0; size as usize], holding: self.clone() })
+        Some(Held { data: vec![0; size as usize], spool: self.clone() })
     }
 }
 
 /// A member in memory. It gives its room back, which one without images does at once.
 struct Held {
     data: Vec<u8>,
-    holding: Holding,
+    spool: Spool,
 }
 
 impl AsRef<[u8]> for Held {
@@ -58,6 +58,6 @@ impl AsRef<[u8]> for Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.holding.0.fetch_sub(self.data.len() as u64, Ordering::Relaxed);
+        self.spool.0.fetch_sub(self.data.len() as u64, Ordering::Relaxed);
     }
 }

@@ -8,41 +8,41 @@ use std::time::Duration;
 const CALLBACK_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// A readers-writer lock whose writer can give up. Each driver has its own, since one may be built on another.
-pub(crate) struct Gate {
+pub(crate) struct CaptureLock {
     state: Mutex<State>,
     changed: Condvar,
 }
 
 struct State {
-    /// The number of [`Passing`] guards.
+    /// The number of [`SharedGuard`] guards.
     calls: usize,
-    /// The number of callbacks that [`Gate::run_callback`] has started, and that have not returned.
+    /// The number of callbacks that [`CaptureLock::run_callback`] has started, and that have not returned.
     callbacks: usize,
     is_closed: bool,
 }
 
 /// No recording starts while this lives.
-pub(crate) struct Passing(&'static Gate);
+pub(crate) struct SharedGuard(&'static CaptureLock);
 
-/// All other threads wait to pass while this lives.
-pub(crate) struct Closed(&'static Gate);
+/// All other threads wait for the lock while this lives.
+pub(crate) struct ExclusiveGuard(&'static CaptureLock);
 
-impl Gate {
-    pub(crate) const fn new() -> Gate {
-        Gate { state: Mutex::new(State { calls: 0, callbacks: 0, is_closed: false }), changed: Condvar::new() }
+impl CaptureLock {
+    pub(crate) const fn new() -> CaptureLock {
+        CaptureLock { state: Mutex::new(State { calls: 0, callbacks: 0, is_closed: false }), changed: Condvar::new() }
     }
 
     /// For a call that gives a device work or frees memory, whether or not it blocks.
-    pub(crate) fn pass(&'static self) -> Passing {
+    pub(crate) fn lock_shared(&'static self) -> SharedGuard {
         self.wait_while(|state| state.is_closed).calls += 1;
-        Passing(self)
+        SharedGuard(self)
     }
 
-    /// Fails if the calls that have passed take longer than `timeout` to return.
-    pub(crate) fn close(&'static self, timeout: Duration) -> Result<Closed, String> {
+    /// Fails if the calls that hold the shared lock take longer than `timeout` to return.
+    pub(crate) fn lock_exclusive(&'static self, timeout: Duration) -> Result<ExclusiveGuard, String> {
         self.wait_while(|state| state.is_closed).is_closed = true;
         self.changed.notify_all();
-        let closed = Closed(self);
+        let closed = ExclusiveGuard(self);
         if self.wait_at_most(timeout, |state| state.calls > 0) {
             return Ok(closed);
         }
@@ -91,7 +91,7 @@ impl Gate {
     }
 }
 
-impl Drop for Passing {
+impl Drop for SharedGuard {
     fn drop(&mut self) {
         let mut state = self.0.lock();
         state.calls -= 1;
@@ -101,7 +101,7 @@ impl Drop for Passing {
     }
 }
 
-impl Drop for Closed {
+impl Drop for ExclusiveGuard {
     fn drop(&mut self) {
         self.0.lock().is_closed = false;
         self.0.changed.notify_all();

@@ -20,7 +20,7 @@ type Settings = BTreeMap<String, bool>;
 
 /// Why the selected image will not load, although the runtime takes it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Misfit {
+pub enum LoadError {
     /// It has no code for the device's architecture.
     Architecture(String),
     /// It is machine code that a SYCLBIN files as SPIR-V.
@@ -42,17 +42,17 @@ pub enum Load {
 }
 
 /// `None` if the image will load, as far as is known.
-pub(super) fn of(registry: &Registry, at: Ref, device: &Device) -> Option<Misfit> {
+pub(super) fn of(registry: &Registry, at: Ref, device: &Device) -> Option<LoadError> {
     let image = at.image;
     if image.is_mislabelled() {
         let why = format!("{at} is {} code filed as SPIR-V, so the runtime fails with INVALID_BINARY", image.format);
-        return Some(Misfit::Mislabelled(why));
+        return Some(LoadError::Mislabelled(why));
     }
     if load(registry, at, device).is_some() {
         return None;
     }
     let name = format!("{}{}", device.arch()?, device.feature_suffixes());
-    Some(Misfit::Architecture(format!("{at} has no code for {name}: the driver will refuse it")))
+    Some(LoadError::Architecture(format!("{at} has no code for {name}: the driver will refuse it")))
 }
 
 /// `None` if the driver refuses the image for its architecture.

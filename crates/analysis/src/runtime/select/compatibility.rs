@@ -1,10 +1,10 @@
 //! What becomes of a kernel on a device: the runtime's choice, and then what the driver makes of it.
 //!
-//! `check`, `select` and `support` all take their answer from [`Prospect::of`].
+//! `check`, `select` and `support` all take their answer from [`Compatibility::of`].
 
 use super::inside::Inside;
-use super::misfit::{self, Load};
-use super::{Choice, Misfit, Ref, Registry, Verdict, compiler, fit, limits};
+use super::load_error::{self, Load};
+use super::{Choice, ImageVerdict, LoadError, Ref, Registry, compiler, fit, limits};
 use crate::runtime::device::{Device, MatrixUnit};
 use imgtool_base::names;
 use imgtool_images::model::properties::set;
@@ -25,7 +25,7 @@ pub enum Outcome {
 
 /// Why a launch fails. The texts name no device, so that devices can share them.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Obstacle {
+pub enum FailureReason {
     /// There is none for the device's target, or none in the right state.
     NoImage(String),
     /// The runtime finds that the device lacks something.
@@ -50,28 +50,34 @@ pub enum Obstacle {
     Neighbour(String),
 }
 
-impl Obstacle {
+impl FailureReason {
     pub fn cause(&self) -> String {
         match self {
-            Obstacle::NoImage(cause) | Obstacle::Requirement(cause) | Obstacle::Limit(cause) => cause.clone(),
-            Obstacle::Architecture(label) => format!("the {label} image has no code for it"),
-            Obstacle::Companion(label) => format!("a bundle also builds the {label} image, which has no code for it"),
-            Obstacle::Neighbour(kernel) => format!("the image also holds {kernel}, which is over a limit"),
-            Obstacle::Undefined(function) => format!("the image needs {function}, which nothing defines"),
-            Obstacle::Poisoned(reason) => format!("its machine code is marked as invalid: {reason}"),
-            Obstacle::RegisterFile => "the image sets grf_size, whose build option the CPU driver refuses".to_owned(),
-            Obstacle::Mislabelled => "the SYCLBIN files machine code as SPIR-V".to_owned(),
-            Obstacle::Instruction(phrase) => format!("the image's {phrase}, which the device lacks"),
+            FailureReason::NoImage(cause) | FailureReason::Requirement(cause) | FailureReason::Limit(cause) => {
+                cause.clone()
+            }
+            FailureReason::Architecture(label) => format!("the {label} image has no code for it"),
+            FailureReason::Companion(label) => {
+                format!("a bundle also builds the {label} image, which has no code for it")
+            }
+            FailureReason::Neighbour(kernel) => format!("the image also holds {kernel}, which is over a limit"),
+            FailureReason::Undefined(function) => format!("the image needs {function}, which nothing defines"),
+            FailureReason::Poisoned(reason) => format!("its machine code is marked as invalid: {reason}"),
+            FailureReason::RegisterFile => {
+                "the image sets grf_size, whose build option the CPU driver refuses".to_owned()
+            }
+            FailureReason::Mislabelled => "the SYCLBIN files machine code as SPIR-V".to_owned(),
+            FailureReason::Instruction(phrase) => format!("the image's {phrase}, which the device lacks"),
         }
     }
 }
 
 /// All that decides an [`Outcome`].
 #[derive(Debug, Default)]
-pub struct Prospect {
+pub struct Compatibility {
     /// `None` if no image is selected, or the driver refuses it.
     pub load: Option<Load>,
-    pub obstacle: Option<Obstacle>,
+    pub failure_reason: Option<FailureReason>,
     /// What the kernel needs, and the device may or may not support.
     pub doubts: Vec<String>,
     /// Whether it imports a symbol that none of the given files exports, though another may.
@@ -82,53 +88,58 @@ pub struct Prospect {
     pub is_fallback: bool,
 }
 
-impl Prospect {
-    pub fn of<'a>(registry: &Registry<'a>, kernel: &str, device: &Device, choice: &Choice<'a>) -> Prospect {
+impl Compatibility {
+    pub fn of<'a>(registry: &Registry<'a>, kernel: &str, device: &Device, choice: &Choice<'a>) -> Compatibility {
         let Some(selected) = choice.selected() else {
-            return Prospect::without_image(registry, device, choice);
+            return Compatibility::without_image(registry, device, choice);
         };
         if choice.images().any(|at| at.image.damage.is_some()) {
-            return Prospect { is_damaged: true, ..Prospect::default() };
+            return Compatibility { is_damaged: true, ..Compatibility::default() };
         }
         if selected.image.is_for_llvm_runtime() {
-            return Prospect { load: Some(Load::Unknown), doubts: choice.unknown.clone(), ..Prospect::default() };
+            return Compatibility {
+                load: Some(Load::Unknown),
+                doubts: choice.unknown.clone(),
+                ..Compatibility::default()
+            };
         }
-        let load = misfit::load(registry, selected, device);
+        let load = load_error::load(registry, selected, device);
         let is_fallback = load == Some(Load::Rebuilt) || (load == Some(Load::Spirv) && has_code_for_others(choice));
-        let mut prospect = Prospect { load, is_fallback, ..Prospect::default() };
-        prospect.obstacle = refusal(registry, device, choice, selected)
+        let mut compatibility = Compatibility { load, is_fallback, ..Compatibility::default() };
+        compatibility.failure_reason = refusal(registry, device, choice, selected)
             .or_else(|| limits::exceeded(registry, selected, kernel, device, load?));
-        if prospect.obstacle.is_some() {
-            return prospect;
+        if compatibility.failure_reason.is_some() {
+            return compatibility;
         }
-        prospect.doubts = doubts_of_properties(registry, selected, device);
+        compatibility.doubts = doubts_of_properties(registry, selected, device);
         match load {
-            Some(Load::Unknown) => prospect.doubts.push(format!("the {} code", selected.image.label())),
+            Some(Load::Unknown) => compatibility.doubts.push(format!("the {} code", selected.image.label())),
             // wgpu has no such compiler: what it takes is up to the lowering.
             Some(Load::Spirv | Load::Rebuilt) if !device.backend.is_emulated() => {
-                choice.images().for_each(|at| prospect.compile(registry, at, device));
+                choice.images().for_each(|at| compatibility.compile(registry, at, device));
             }
             _ => {}
         }
-        prospect
+        compatibility
     }
 
-    fn without_image(registry: &Registry, device: &Device, choice: &Choice) -> Prospect {
+    fn without_image(registry: &Registry, device: &Device, choice: &Choice) -> Compatibility {
         // Another file may export the symbol, but none can give the device what it lacks.
         let only_lacks_exporter =
             |at: Ref| registry.has_unresolved_imports(at) && fit::requirements(at.image, device).is_ok();
-        let obstacle = match (choice.first_with(Verdict::Unsupported), choice.first_with(Verdict::WrongState)) {
-            (Some(unsupported), _) if only_lacks_exporter(unsupported.at) => {
-                return Prospect { lacks_exporter: true, ..Prospect::default() };
-            }
-            (Some(unsupported), _) if unsupported.reason.starts_with(fit::GROUP_SIZE) => {
-                Obstacle::Limit(unsupported.reason.clone())
-            }
-            (Some(unsupported), _) => Obstacle::Requirement(unsupported.reason.clone()),
-            (None, Some(in_wrong_state)) => Obstacle::NoImage(in_wrong_state.reason.clone()),
-            (None, None) => Obstacle::NoImage("there is no image for it".to_owned()),
-        };
-        Prospect { obstacle: Some(obstacle), ..Prospect::default() }
+        let failure_reason =
+            match (choice.first_with(ImageVerdict::Unsupported), choice.first_with(ImageVerdict::WrongState)) {
+                (Some(unsupported), _) if only_lacks_exporter(unsupported.at) => {
+                    return Compatibility { lacks_exporter: true, ..Compatibility::default() };
+                }
+                (Some(unsupported), _) if unsupported.reason.starts_with(fit::GROUP_SIZE) => {
+                    FailureReason::Limit(unsupported.reason.clone())
+                }
+                (Some(unsupported), _) => FailureReason::Requirement(unsupported.reason.clone()),
+                (None, Some(in_wrong_state)) => FailureReason::NoImage(in_wrong_state.reason.clone()),
+                (None, None) => FailureReason::NoImage("there is no image for it".to_owned()),
+            };
+        Compatibility { failure_reason: Some(failure_reason), ..Compatibility::default() }
     }
 
     /// A module is built whole, so what one of its kernels holds befalls them all.
@@ -139,19 +150,19 @@ impl Prospect {
             return;
         };
         if let Some(symbol) = registry.undefined_symbols(at).first() {
-            self.obstacle = Some(Obstacle::Undefined(names::symbol(symbol)));
+            self.failure_reason = Some(FailureReason::Undefined(names::symbol(symbol)));
             return;
         }
         // A constant can switch the instruction off before the compiler comes to it.
         let has_constants = !at.image.metadata.properties.set(set::SPEC_CONSTANTS).is_empty();
         match compiler::missing_instruction(demands, device) {
-            Some(phrase) if !has_constants => self.obstacle = Some(Obstacle::Instruction(phrase)),
+            Some(phrase) if !has_constants => self.failure_reason = Some(FailureReason::Instruction(phrase)),
             _ => self.doubts.extend(compiler::doubts(demands, device)),
         }
     }
 
     pub fn outcome(&self) -> Outcome {
-        if self.obstacle.is_some() {
+        if self.failure_reason.is_some() {
             Outcome::Fails
         } else if self.is_damaged || self.lacks_exporter || !self.doubts.is_empty() {
             Outcome::Unknown
@@ -164,8 +175,8 @@ impl Prospect {
 
     /// Why it does not run natively, in words that name no device.
     pub fn cause(&self) -> Option<String> {
-        if let Some(obstacle) = &self.obstacle {
-            return Some(obstacle.cause());
+        if let Some(failure_reason) = &self.failure_reason {
+            return Some(failure_reason.cause());
         }
         if self.is_damaged {
             return Some("its code is damaged".to_owned());
@@ -181,7 +192,7 @@ impl Prospect {
 
     /// Why the driver has to compile it, if it gets that far and has to.
     pub(crate) fn why_compiled(&self) -> Option<&'static str> {
-        match self.load.filter(|_| self.obstacle.is_none())? {
+        match self.load.filter(|_| self.failure_reason.is_none())? {
             Load::Native | Load::Unknown => None,
             Load::Spirv | Load::Rebuilt if self.is_fallback => Some("the ahead-of-time code is for other devices"),
             Load::Spirv | Load::Rebuilt => Some("the image that it runs from is SPIR-V"),
@@ -191,18 +202,23 @@ impl Prospect {
 }
 
 /// Why the driver does not load the images that it is given.
-fn refusal<'a>(registry: &Registry<'a>, device: &Device, choice: &Choice<'a>, selected: Ref<'a>) -> Option<Obstacle> {
-    match choice.misfit {
+fn refusal<'a>(
+    registry: &Registry<'a>,
+    device: &Device,
+    choice: &Choice<'a>,
+    selected: Ref<'a>,
+) -> Option<FailureReason> {
+    match choice.load_error {
         // In a bundle, another image would not have helped.
-        Some(Misfit::Architecture(_)) if choice.better.is_some_and(|better| choice.companions.contains(&better)) => {
-            Some(Obstacle::Companion(selected.image.label()))
+        Some(LoadError::Architecture(_)) if choice.better.is_some_and(|better| choice.companions.contains(&better)) => {
+            Some(FailureReason::Companion(selected.image.label()))
         }
-        Some(Misfit::Architecture(_)) => Some(Obstacle::Architecture(selected.image.label())),
-        Some(Misfit::Mislabelled(_)) => Some(Obstacle::Mislabelled),
-        None if compiler::refuses_register_file(selected.image, device) => Some(Obstacle::RegisterFile),
+        Some(LoadError::Architecture(_)) => Some(FailureReason::Architecture(selected.image.label())),
+        Some(LoadError::Mislabelled(_)) => Some(FailureReason::Mislabelled),
+        None if compiler::refuses_register_file(selected.image, device) => Some(FailureReason::RegisterFile),
         None => {
-            let refused = choice.companions.iter().find(|at| misfit::load(registry, **at, device).is_none())?;
-            Some(Obstacle::Companion(refused.image.label()))
+            let refused = choice.companions.iter().find(|at| load_error::load(registry, **at, device).is_none())?;
+            Some(FailureReason::Companion(refused.image.label()))
         }
     }
 }
@@ -222,6 +238,7 @@ fn doubts_of_properties(registry: &Registry, at: Ref, device: &Device) -> Vec<St
 
 fn has_code_for_others(choice: &Choice) -> bool {
     // Code in the wrong state does suit the device, and is passed over by design.
-    let has_code_for_this = choice.first_with(Verdict::WrongState).is_some();
-    !has_code_for_this && choice.with(Verdict::WrongTarget).any(|other| other.at.image.target().is_compiled_spirv())
+    let has_code_for_this = choice.first_with(ImageVerdict::WrongState).is_some();
+    !has_code_for_this
+        && choice.with(ImageVerdict::WrongTarget).any(|other| other.at.image.target().is_compiled_spirv())
 }
