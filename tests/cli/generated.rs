@@ -12,7 +12,7 @@ fn man_pages_and_completions_are_current() {
         for name in scratch.names(folder) {
             let [fresh, committed] =
                 [scratch.path(folder), root().join(folder)].map(|folder| fs::read(folder.join(&name)).ok());
-            assert!(fresh == committed, "{folder}/{name} is stale; docs/development.md says how to generate it");
+            assert!(fresh == committed, "{folder}/{name} is stale; docs/maintaining.md says how to generate it");
         }
     }
 }
@@ -28,7 +28,7 @@ fn every_help_has_examples_and_exit_codes() {
 
 #[test]
 fn the_readme_and_the_recipes_show_real_output() {
-    for page in ["README.md", "docs/recipes.md", "docs/resources.md"] {
+    for page in ["README.md", "docs/inspecting.md", "docs/reference/resources.md"] {
         let text = fs::read_to_string(root().join(page)).unwrap();
         let examples: Vec<_> =
             text.split("$ imgtool ").skip(1).map(|example| example.split("```").next().unwrap()).collect();

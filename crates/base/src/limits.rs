@@ -1,4 +1,4 @@
-//! Caps that keep the cost of any input linear in its size. docs/formats.md lists them for users.
+//! Caps that keep the cost of any input linear in its size. docs/reference/formats.md lists them for users.
 
 use crate::error::{Error, ErrorKind, Result};
 use std::sync::atomic::{AtomicU64, Ordering};

@@ -1,4 +1,6 @@
-//! The reference device: an interpreter of SPIR-V that checks every instruction. docs/reference.md has the design.
+//! The reference device: an interpreter of SPIR-V that checks every instruction.
+//!
+//! docs/reference/reference-device.md has the design.
 //!
 //! `compile` turns a kernel into register `code`, once. `machine` runs that on the `memory` of a launch, with
 //! `race` watching each access, and `report` puts into words what went wrong.

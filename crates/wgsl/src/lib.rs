@@ -1,7 +1,7 @@
 //! Lowering a SYCL kernel's SPIR-V to WGSL, so that it runs on any GPU.
 //!
 //! The purpose is to check results, not to time them. What cannot be lowered exactly is refused by
-//! name, and what goes wrong only at run time sets an error word. docs/lowering.md has the design.
+//! name, and what goes wrong only at run time sets an error word. docs/reference/lowering.md has the design.
 //!
 //! Each SPIR-V value is a list of typed scalars (`value`), each of those an expression tree (`wgsl`).
 //! `body` turns one function into statements, `statics` gives everything its address, and `shader`

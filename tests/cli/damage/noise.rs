@@ -1,4 +1,4 @@
-//! The places that docs/comparing.md says `diff` ignores, told from the bytes by other means than `diff` has.
+//! The places that docs/reference/comparing.md says `diff` ignores, told from the bytes by other means than `diff` has.
 
 use imgtool::Format;
 use imgtool_base::view::View;

@@ -1,4 +1,4 @@
-//! `launch.json`, which users store. docs/recordings.md describes it, and a change to it needs a new [`SCHEMA`].
+//! `launch.json`, which users store. docs/reference/recordings.md describes it. A change needs a new [`SCHEMA`].
 
 use super::Region;
 use imgtool_analysis::report::extract::RawProperties;

@@ -1,4 +1,4 @@
-//! What a kernel costs. docs/resources.md says where each figure comes from.
+//! What a kernel costs. docs/reference/resources.md says where each figure comes from.
 
 use imgtool_base::prose::grouped;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! The records of a baseline. docs/json.md describes them.
+//! The records of a baseline. docs/reference/json.md describes them.
 //!
 //! Those that come by the thousand are written as arrays, from which serde reads a struct's fields in order.
 

@@ -1,4 +1,4 @@
-//! What will go wrong at run time, as far as files show it. docs/findings.md describes each finding.
+//! What will go wrong at run time, as far as files show it. docs/reference/findings.md describes each finding.
 //!
 //! To add a finding, write a function of one of the shapes in [`Check`], in the file about its
 //! subject or in a new one. Then give it an [`Id`] and a line in the table, both in `rules.rs`.

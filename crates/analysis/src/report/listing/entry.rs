@@ -1,4 +1,4 @@
-//! The objects of a listing. docs/json.md describes their keys.
+//! The objects of a listing. docs/reference/json.md describes their keys.
 
 use super::CodeText;
 use crate::report::split::Split;

@@ -1,6 +1,6 @@
 //! Descriptions of devices that are not here.
 //!
-//! docs/support.md has the source of each aspect and limit. What none states stays unknown.
+//! docs/reference/support.md has the source of each aspect and limit. What none states stays unknown.
 
 use super::{Backend, Device, DeviceKind, intel};
 use imgtool_images::model::arch::{Arch, ProductFamily, Vendor};

@@ -1,4 +1,4 @@
-//! What Intel's driver reports of each GPU. docs/support.md has the sources.
+//! What Intel's driver reports of each GPU. docs/reference/support.md has the sources.
 
 use super::builtin::{ATOMIC64, ESIMD, FP16, FP64, KIB};
 use super::{Backend, Device, DeviceKind};

@@ -1,7 +1,7 @@
 //! The image that the SYCL runtime picks for a kernel, as a pure function of images and a device.
 //!
 //! It follows the runtime even where that chooses badly, and then says what would have fitted.
-//! docs/selection.md states the rules and their sources.
+//! docs/reference/selection.md states the rules and their sources.
 //!
 //! The runtime has three ways to choose, and each has a module: `launch`, `bundle` and `syclbin`.
 //! What the driver then makes of the image is a [`Compatibility`].

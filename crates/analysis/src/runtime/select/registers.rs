@@ -1,4 +1,4 @@
-//! The largest work-group whose registers fit on one core. docs/support.md has the sources.
+//! The largest work-group whose registers fit on one core. docs/reference/support.md has the sources.
 
 use crate::runtime::device::{Device, Generation};
 

@@ -1,6 +1,6 @@
 //! GPUs by the names under which they are sold.
 //!
-//! docs/selection.md has the sources of the names and of the PCI ids.
+//! docs/reference/selection.md has the sources of the names and of the PCI ids.
 
 use super::Arch;
 use serde::{Deserialize, Serialize};

@@ -1,7 +1,7 @@
 //! The images that a host file registers with the SYCL runtime.
 //!
 //! A constructor passes a descriptor to `__sycl_register_lib`, and the descriptor points at one
-//! record for each image. docs/layouts.md has the fields.
+//! record for each image. docs/reference/layouts.md has the fields.
 
 mod order;
 mod records;

@@ -1,6 +1,6 @@
 //! SYCLBIN: a serialised kernel bundle of abstract modules, each with IR and native images.
 //!
-//! Its two versions lay out the same [`Contents`]. docs/layouts.md has the fields.
+//! Its two versions lay out the same [`Contents`]. docs/reference/layouts.md has the fields.
 
 mod version_1;
 mod version_2;

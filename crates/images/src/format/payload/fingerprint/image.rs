@@ -1,6 +1,7 @@
 //! A hash of all in a payload that is no kernel's own code: metadata, relocations, shared functions and data.
 //!
-//! It covers every other byte but the noise that docs/comparing.md lists. So what a new compiler adds is compared too.
+//! It covers every other byte but the noise that docs/reference/comparing.md lists.
+//! So what a new compiler adds is compared too.
 
 use super::{elf, in_hex};
 use crate::format::payload::{Leaf, parts};
