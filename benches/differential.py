@@ -24,7 +24,7 @@ from speed import DPNP, IMGTOOL, LLAMA, RNG, ROOT, Command, Wheel
 EXPLANATIONS = json.loads((ROOT / "benches/differential.json").read_text())["explanations"]
 LIBRARIES: list[tuple[Wheel, str]] = [(DPNP, ""), (RNG, "libmkl_sycl_rng.so.6"), (LLAMA, "libggml-sycl*")]
 CPU = "opencl:cpu"
-PATIENCE = ["--timeout", "120", "--build-timeout", "120"]
+TIMEOUTS = ["--timeout", "120", "--build-timeout", "120"]
 # The same on every device, since a kernel may count on sizes that its host code would have chosen.
 INVENTED_RANGE = ["--global", "32", "--local", "32", "--sub-group-size", "16"]
 # The CPU device rejects the build options of libggml-sycl.
@@ -58,10 +58,10 @@ class Launch:
         is_plain = self.heading(device) in ("equal", "equal, by too loose a tolerance", "unsupported", "differs, with a finding on ref")
         return [] if is_plain else [run["message"]]
 
-    def explanation(self, device: str, trouble: str) -> Optional[str]:
+    def explanation(self, device: str, problem: str) -> Optional[str]:
         for known in EXPLANATIONS:
             is_about_it = any(fnmatchcase(self.kernel, pattern) for pattern in known["kernels"])
-            if is_about_it and fnmatchcase(device, known["device"]) and fnmatchcase(trouble, known["message"]):
+            if is_about_it and fnmatchcase(device, known["device"]) and fnmatchcase(problem, known["message"]):
                 return str(known["why"])
         return None
 
@@ -74,7 +74,7 @@ def runs_of(command: Command, environment: dict[str, str]) -> list[Any]:
 def replay(imgtool: Path, folder: Path, devices: list[str], environment: dict[str, str]) -> list[Launch]:
     launches: dict[str, Launch] = {}
     for device in devices:
-        for run in runs_of([imgtool, "run", folder, "--device", device, *PATIENCE], environment):
+        for run in runs_of([imgtool, "run", folder, "--device", device, *TIMEOUTS], environment):
             name = Path(run["recording"]).name
             launches.setdefault(name, Launch(folder.name, name, run["kernel"], {})).runs[device] = run
     return list(launches.values())
@@ -126,10 +126,10 @@ def report(launches: list[Launch], devices: list[str]) -> bool:
         for launch in launches:
             if launch.heading(device) == "unsupported":
                 causes[launch.runs[device]["message"].splitlines()[0]] += 1
-            explanations = {trouble: launch.explanation(device, trouble) for trouble in launch.troubles(device)}
+            explanations = {problem: launch.explanation(device, problem) for problem in launch.troubles(device)}
             causes.update({why for why in explanations.values() if why})
-            for trouble in (trouble for trouble, why in explanations.items() if not why):
-                print(f"  UNEXPLAINED {launch.source}/{launch.name[:200]}: {trouble.splitlines()[0][:240]}")
+            for problem in (problem for problem, why in explanations.items() if not why):
+                print(f"  UNEXPLAINED {launch.source}/{launch.name[:200]}: {problem.splitlines()[0][:240]}")
                 all_explained = False
         for cause, count in causes.most_common():
             print(f"  {count:4} {cause[:200]}")

@@ -32,7 +32,7 @@ REPORTS = {
     "Encountered unreachable": "unreachable",
     "Undefined external function": "cannot run it",
 }
-PATIENCE = 10
+TIMEOUT = 10
 
 
 @dataclass
@@ -69,7 +69,7 @@ def their_findings(kernel: str, level: str, is_wrong: bool, scratch: Path) -> li
     options = f"-DWRONG={int(is_wrong)} -cl-std=CL{version} {'-cl-opt-disable' if level == 'O0' else ''}"
     try:
         command: Command = [*OCLGRIND, "--build-options", options, launch]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     except subprocess.TimeoutExpired:
         return ["hangs"]
     kinds = {kind for start, kind in REPORTS.items() if re.search(f"^({start})", result.stderr, re.MULTILINE)}

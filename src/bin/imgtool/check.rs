@@ -60,13 +60,13 @@ pub(crate) struct Opts {
     filters: Filters,
 }
 
-/// What one `--allow` names. Under another name, clap does not take it for several values.
+/// What one `--allow` names. The alias keeps clap from treating the `Vec` as several values.
 type Allowed = Vec<Allowance>;
 
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut devices = device::describe_all(&opts.described)?;
     let mut scan = opts.paths.scan_as_loaded(ui);
-    // A mistyped filter must not pass for a clean bill of health.
+    // A mistyped filter must not look like a check that passed.
     let kernels = opts.filters.filter().apply_keeping_exporters(&mut scan)?;
     for selector in &opts.device {
         devices.push(Machine::default().pick(selector, &Registry::new(&scan), None)?);
@@ -149,7 +149,7 @@ fn print_summary(report: &CheckReport, ui: &mut Ui) -> Outcome {
     }
 }
 
-/// `--for all` asks many, so those with equal counts share a line.
+/// `--for all` judges many devices, so devices with equal counts share a line.
 fn print_questions(questions: &[Question], ui: &mut Ui) -> Outcome {
     const SHOWN: usize = 3;
 

@@ -82,7 +82,7 @@ fn sub_group_sizes(device: &Device) -> String {
     sizes.join(",")
 }
 
-/// The aspects that a device has, and with a question mark those that it may have.
+/// The aspects that a device has. An aspect that it may have gets a question mark.
 fn aspects(device: &Device) -> String {
     let mut words = Vec::new();
     for name in SHOWN_ASPECTS {

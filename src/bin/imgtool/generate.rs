@@ -117,7 +117,7 @@ fn man_page(command: &clap::Command) -> io::Result<Generated> {
     Ok(Generated { name: man.get_filename(), text })
 }
 
-/// roff would turn hyphens and quotes into typographic ones, which no shell takes.
+/// roff would turn hyphens and quotes into typographic ones, which no shell accepts.
 fn escape_roff(text: &str) -> String {
     text.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq")
 }

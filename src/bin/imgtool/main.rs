@@ -131,7 +131,7 @@ fn execute(command: Command, ui: &mut Ui) -> Outcome<Exit> {
     Ok(exit)
 }
 
-/// clap would answer `--for` with `--force`, and a path in place of a command with `ls`.
+/// Corrects clap's suggestions, which offer `--force` for `--for`, and `ls` for a path in place of a command.
 fn with_better_tip(mut error: clap::Error) -> clap::Error {
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     let tip = if context(ContextKind::InvalidArg) == "--for" {

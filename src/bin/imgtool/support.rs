@@ -93,7 +93,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     Ok(Exit::from(kernels > 0))
 }
 
-/// A table is often read far from the log that has the errors.
+/// Notes the input's problems in the table, which is often read apart from the log that has the errors.
 fn print_omissions(scan: &Scan, not_counted: usize, ui: &mut Ui) -> Outcome {
     let mut omissions = Vec::new();
     if not_counted > 0 {

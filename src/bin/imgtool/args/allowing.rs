@@ -7,7 +7,7 @@ use imgtool_analysis::report::check::{Allowance, Id};
 use std::ffi::OsStr;
 use strum::VariantArray;
 
-/// Takes `ID` and `ID:PATTERN`, with commas between. A comma that no id follows is part of a pattern.
+/// Parses `ID` and `ID:PATTERN`, with commas between. A comma is part of a pattern unless an id follows it.
 #[derive(Clone)]
 pub(crate) struct Allowances;
 

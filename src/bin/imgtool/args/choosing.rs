@@ -44,7 +44,7 @@ impl DeviceFlags {
         self.device.is_some() || self.described.is_some()
     }
 
-    /// The outer error is the user's mistake, and the inner one a machine without the device.
+    /// The outer error is a mistake in the arguments. The inner one means that this machine lacks the device.
     pub(crate) fn resolve(&self, registry: &Registry) -> Result<Result<Device>> {
         if let Some(name) = &self.described {
             let devices = device::describe(name)?;

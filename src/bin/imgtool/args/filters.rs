@@ -31,7 +31,7 @@ pub(crate) struct Filters {
 }
 
 impl Filters {
-    /// The flags as the library takes them.
+    /// Converts the flags to the library's filter.
     pub(crate) fn filter(&self) -> Filter {
         Filter {
             targets: self.target.clone(),
@@ -68,7 +68,7 @@ impl Wanted {
     }
 }
 
-/// An alias keeps clap from taking one list for a repeated flag.
+/// With a plain `Vec`, clap would expect one value for each use of the flag, so the type has an alias.
 type Indexes = Vec<RangeInclusive<usize>>;
 
 /// Parses a list such as `0,10-19`.
@@ -91,7 +91,7 @@ fn index_range(typed: &str) -> Result<RangeInclusive<usize>> {
     }
 }
 
-/// Messages write an index as `#3`, so that is taken too.
+/// Messages write an index as `#3`, so that form is accepted too.
 fn index(typed: &str) -> Option<usize> {
     typed.trim().trim_start_matches('#').parse().ok()
 }

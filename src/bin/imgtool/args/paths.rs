@@ -55,14 +55,14 @@ impl Paths {
         scan
     }
 
-    /// Like [`Paths::scan_as_loaded`], but a file without images is nothing to remark on.
+    /// Like [`Paths::scan_as_loaded`], but prints no note for a file without images.
     pub(crate) fn scan_with_libraries(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
         let mut scan = self.scan_with_host_files(UnregisteredSearch::Skip, ui);
         add_libraries(&mut scan, ui);
         scan
     }
 
-    /// Like [`Paths::scan`], but a file without images is nothing to remark on.
+    /// Like [`Paths::scan`], but prints no note for a file without images.
     ///
     /// The scan is never freed: for a large library that takes a tenth as long as reading it.
     fn scan_with_host_files(&self, search: UnregisteredSearch, ui: &mut Ui) -> ManuallyDrop<Scan> {

@@ -4,7 +4,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use std::time::Duration;
 use strum::{EnumMessage, VariantArray};
 
-/// Takes any variant by its name or an alias. Its doc comment is its help.
+/// Accepts any variant by its name or an alias. Its doc comment is its help.
 pub(crate) fn one_of<T>() -> impl TypedValueParser<Value = T>
 where
     T: VariantArray + EnumMessage + Into<&'static str> + Copy + Send + Sync + 'static,
@@ -25,7 +25,7 @@ where
     })
 }
 
-/// Takes a time such as `2.5` or `30s`.
+/// Parses a time such as `2.5` or `30s`.
 pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     const EXPECTED: &str = "expected a number of seconds above 0";
 

@@ -21,7 +21,7 @@ pub(super) struct GrowthRow {
 }
 
 impl GrowthTable {
-    /// Those that have rows. The rows after the first `most_rows` become one.
+    /// The tables that have rows. In each, the rows after the first `most_rows` are summed into one.
     pub(super) fn all(growth: &Growth, most_rows: usize) -> Vec<GrowthTable> {
         let mut files = rows(&growth.file, most_rows);
         for (row, name) in files.iter_mut().zip(short_paths(&growth.file[..shown(&growth.file, most_rows)])) {
@@ -37,7 +37,7 @@ impl GrowthTable {
     }
 }
 
-/// One more row takes no more room than a row for the rest.
+/// A single remaining row is shown, since a summary row would take the same room.
 fn shown(all: &[Grown], most_rows: usize) -> usize {
     if all.len().saturating_sub(1) <= most_rows { all.len() } else { most_rows }
 }
@@ -56,7 +56,7 @@ fn row(&Grown { ref name, old, new, .. }: &Grown) -> GrowthRow {
     GrowthRow { name: name.clone(), change: change_in_bytes(old, new), old: size(old), new: size(new) }
 }
 
-/// The shortest end of each path that no other has.
+/// The shortest suffix of each path that is unique among them.
 fn short_paths(files: &[Grown]) -> Vec<&str> {
     let mut counts: HashMap<&str, usize> = HashMap::new();
     for end in files.iter().flat_map(|file| ends(&file.name)) {

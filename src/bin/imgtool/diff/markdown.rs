@@ -52,7 +52,7 @@ pub(super) fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcom
     Ok(())
 }
 
-/// Whoever reads the comment does not see standard error.
+/// Lists the input's problems, since the reader of a comment does not see standard error.
 pub(super) fn print_unread(errors: &[&Problem], skipped: &[&Skipped], ui: &mut Ui) -> Outcome {
     if let Some(first) = errors.first() {
         let cause = span(&elide(&first.to_string(), MAX_WIDTH));

@@ -65,7 +65,7 @@ pub(crate) struct Opts {
     filters: Filters,
 }
 
-/// The forms of the report for people.
+/// The formats of text output.
 #[derive(Clone, Copy, ValueEnum)]
 enum Style {
     Text,

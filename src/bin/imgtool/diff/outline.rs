@@ -1,4 +1,4 @@
-//! A diff boiled down to what fits on a screen, with the dangerous changes first.
+//! A summary of a diff that fits on a screen, with the dangerous changes first.
 
 use super::growth::GrowthTable;
 use super::rows;
@@ -11,7 +11,7 @@ use std::collections::HashSet;
 
 /// The lines that the sections may take together.
 const SCREEN: usize = 20;
-/// What a section gets, however many others there are.
+/// The fewest rows that a section gets, however many sections there are.
 const MIN_ROWS: usize = 2;
 /// The rows of each table of growth.
 const GROWTH_ROWS: usize = 5;
@@ -55,10 +55,10 @@ pub(super) struct Outline<'a> {
     pub is_identical: bool,
     pub headline: String,
     pub targets: Vec<TargetRow>,
-    /// These and the sections are only those with something to show.
+    /// Tables and sections with nothing to show are left out.
     pub growth: Vec<GrowthTable>,
     pub sections: Vec<Section>,
-    /// The kinds of noise that were passed over.
+    /// The kinds of difference that were ignored.
     pub ignored: String,
     pub not_compared: Vec<String>,
     pub gate: &'a [RuleVerdict],
@@ -135,9 +135,9 @@ pub(super) struct Section {
     pub title: &'static str,
     /// Whether such a change can break a program that worked.
     pub is_dangerous: bool,
-    /// Those that are shown.
+    /// The rows that are shown.
     pub rows: Vec<Row>,
-    /// How many there are in all.
+    /// The number of rows, shown or not.
     pub total: usize,
 }
 

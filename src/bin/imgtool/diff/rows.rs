@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, HashSet};
 enum Subject {
     /// A target, a file, or a sentence.
     Text(String),
-    /// By its mangled name.
+    /// A kernel, by its mangled name.
     Kernel(String),
     Renamed {
         old: String,
@@ -67,7 +67,7 @@ fn signed_bytes(change: i64) -> String {
     if change < 0 { change_in_bytes(size, 0) } else { change_in_bytes(0, size) }
 }
 
-/// What the whole build has lost, and then what only some kernels have.
+/// The losses of the whole build, and then the losses of single kernels.
 pub(super) fn losses(diff: &Diff) -> Vec<Row> {
     let mut rows: Vec<Row> = diff.targets.iter().filter_map(lost).collect();
     for loss in diff.losses.iter().filter(|loss| !loss.everywhere) {
@@ -126,14 +126,14 @@ fn kernel(entries: &[&KernelDiff]) -> Row {
     Row::of_kernel(&entries[0].name, remarks.join("; "))
 }
 
-/// The targets of entries that changed alike, and how they did.
+/// Describes entries that changed in the same way: their targets, and the change.
 fn shared_changes(alike: &[&KernelDiff]) -> String {
     const LONG_FACT: usize = 200;
 
     let targets: Vec<&str> = alike.iter().map(|entry| entry.target.as_str()).collect();
     let mut facts: Vec<String> = alike[0].changes.iter().map(ToString::to_string).collect();
     facts.extend(spills(alike).map(|bytes| format!("spills {} B", grouped(bytes))));
-    // A remark is cut in its middle, which should then fall within a long signature and spare the other facts.
+    // A long remark is cut in its middle. The signature goes there, so that the other facts survive the cut.
     facts.sort_by_key(|fact| fact.len() > LONG_FACT);
     let growth = growth(alike);
     if growth != 0 {
@@ -156,7 +156,7 @@ pub(super) fn features(target: &Target) -> Vec<Row> {
     target.features.changes().iter().map(|change| Row::new(&target.target, change.to_string())).collect()
 }
 
-/// One row for each kernel, in the order of its first change. The size of its code is in its row among the changed.
+/// One row for each kernel, in the order of its first change. Its code size is left to the section of changed kernels.
 pub(super) fn costs(changes: &[&CostChange]) -> Vec<Row> {
     let mut by_name: IndexMap<&str, Vec<&CostChange>> = IndexMap::new();
     for change in changes.iter().filter(|change| change.field != Figure::CodeBytes) {
@@ -165,7 +165,7 @@ pub(super) fn costs(changes: &[&CostChange]) -> Vec<Row> {
     by_name.values().map(|changes| costs_of_kernel(changes)).collect()
 }
 
-/// The row of one kernel, with such as `spills 0 → 768 B on bmg_g21, lnl_m`.
+/// The row of one kernel, with a remark such as `spills 0 → 768 B on bmg_g21, lnl_m`.
 fn costs_of_kernel(changes: &[&CostChange]) -> Row {
     let mut places: IndexMap<String, Vec<String>> = IndexMap::new();
     for CostChange { target, arch, field, old, new, .. } in changes {

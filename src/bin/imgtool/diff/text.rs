@@ -48,7 +48,7 @@ pub(super) fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcom
     print_gate(outline.gate, ui)
 }
 
-/// It comes last, where the reader of a failed job's log looks first.
+/// The gate's verdict comes last, where the reader of a failed job's log looks first.
 fn print_gate(gate: &[RuleVerdict], ui: &mut Ui) -> Outcome {
     if !gate.is_empty() {
         ui.blank_line()?;

@@ -43,7 +43,7 @@ pub(super) fn print(scan: &Scan, ui: &mut Ui) -> Outcome<Exit> {
             .into());
         }
     };
-    // Standard output takes every write, and keeps a failure for the end.
+    // Writing cannot fail here: standard output stores its first error, and reports it at exit.
     let mut write = |lines: &str| {
         let _ = if ui.is_terminal() { ui.block("", lines) } else { ui.code(lines) };
     };

@@ -84,7 +84,7 @@ fn print_file<'a>(file: &'a File, opts: &Opts, wanted: &Wanted, usages: &mut Usa
     if let Some(runtime) = file.runtime() {
         ui.paragraph(DIM, "runtime: ", runtime)?;
     }
-    // How the code was split shows only in all of the images.
+    // The code split can be inferred only from all of the images.
     if opts.filters.is_empty() {
         for words in split::describe(&split::of(file)) {
             ui.paragraph(DIM, "split: ", words)?;

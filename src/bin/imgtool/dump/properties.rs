@@ -11,7 +11,7 @@ use std::collections::HashSet;
 
 const INDENT: &str = "    ";
 const COLON: &str = ": ";
-/// The most room that the value of a property may take from its label.
+/// The most columns that a property's value may use before its label is shortened.
 const MAX_VALUE_ROOM: usize = 40;
 
 /// Prints each set, without what it says of kernels that are not wanted.

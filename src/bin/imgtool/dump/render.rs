@@ -131,7 +131,7 @@ pub(super) fn code(entry: &ImageEntry, ui: &mut Ui) -> Outcome {
     };
     ui.blank_line()?;
     code.write(&mut |lines| {
-        // Standard output takes every write, and keeps a failure for the end.
+        // Writing cannot fail here: standard output stores its first error, and reports it at exit.
         let _ = ui.block("", lines);
     });
     Ok(())

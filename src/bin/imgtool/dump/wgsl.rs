@@ -34,7 +34,7 @@ pub(super) fn wgsl(scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome<Exit> {
             Err(damage) => report.errors.push(Problem::new(&file.path, Some(image.index), &damage)),
         }
     }
-    // Those of the scan have been reported.
+    // The scan's own errors have been reported already.
     ui.report(&report.errors[scan.errors.len()..]);
     if report.shaders.is_empty() {
         ui.note("there is no SPIR-V kernel to translate");

@@ -9,10 +9,10 @@ use std::fmt;
 #[derive(Default)]
 pub(super) struct Tally {
     pub images: usize,
-    /// Of the images, without their parts.
+    /// The size of the images, without their parts.
     size: u64,
     parts: usize,
-    /// Sound images that got no file.
+    /// Undamaged images that were not written.
     pub left_out: usize,
 }
 

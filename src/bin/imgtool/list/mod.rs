@@ -86,7 +86,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
 
 fn print(opts: &Opts, scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome {
     let files: Vec<&File> = scan.files.iter().filter(|file| !file.images.is_empty()).collect();
-    // People search the kernels in a pipe, for any part of a name.
+    // Piped output is often searched with grep, so it has whole names.
     ui.full_names |= opts.kernels && !ui.is_terminal();
     let places = Places::new(&files, ui);
 

@@ -1,4 +1,4 @@
-//! What `list` shows unasked: totals by target, the images if they are few, and remarks.
+//! What `list` shows by default: totals by target, the images if they are few, and remarks.
 
 use super::describe;
 use super::rows::{Kernels, Rows};
@@ -15,14 +15,14 @@ use imgtool_images::model::image::Origin;
 use imgtool_images::model::target::Target;
 use rayon::prelude::*;
 
-/// Up to this many lines, the images are shown without being asked for.
+/// The images are shown by default if they need at most this many lines.
 const FEW_LINES: usize = 32;
-/// Fewer images than this are counted sooner than another thread wakes.
+/// Below this many images, counting them is faster than waking another thread.
 const IMAGES_PER_TASK: usize = 1024;
 
-/// The columns that the figures take, with the first of what is required.
+/// The width of the figures, and of the first requirement after them.
 const BESIDE_LABEL: usize = 46;
-/// A longer list of architectures would part a file from its figures.
+/// A longer list of architectures would push a file's figures too far from its name.
 const MAX_LABEL: usize = 60;
 
 const COLUMNS: [Column; 7] =
@@ -60,7 +60,7 @@ pub(super) fn print(files: &[&File], rows: &Rows, scope: Scope, ui: &mut Ui) -> 
     Ok(())
 }
 
-/// How the code was split is told for one file only, and shows only in all of its images.
+/// The code split is reported only for a single file, and can be inferred only from all of its images.
 fn splits(files: &[&File], scope: Scope) -> Vec<Split> {
     match files {
         [file] if scope == Scope::WholeFiles => split::of(file),

@@ -45,7 +45,7 @@ fn common_prefix<'a>(files: &[&'a File]) -> &'a str {
     let [first, others @ ..] = files else { return "" };
     let shared_with = |other: &File| first.path.bytes().zip(other.path.bytes()).take_while(|(a, b)| a == b).count();
     let shared = others.iter().map(|other| shared_with(other)).min().unwrap_or(0);
-    // The paths may part in the middle of a character, so this looks at bytes.
+    // The paths may diverge in the middle of a character, so this looks at bytes.
     match first.path.as_bytes()[..shared].iter().rposition(|byte| matches!(byte, b'/' | b'!')) {
         Some(separator) => &first.path[..=separator],
         None => "",

@@ -53,7 +53,7 @@ impl Rows<'_> {
         let columns = [Left("FILE"), Right("#"), Left("TARGET"), Left("FORMAT"), Right("SIZE"), Left("NOTES")];
         let mut table = Table::new(&columns, "KERNELS");
         let all_notes: Vec<String> = self.scan.images().map(|(_, image)| describe::notes(image)).collect();
-        // A column would take its widest note's room from every name.
+        // Notes follow the name, since a column for them would shorten every name by the widest note.
         let room_for_notes = ui.room(0, 0) / if ui.is_terminal() { 6 } else { 4 };
         let are_notes_inline = all_notes.iter().any(|notes| notes.len() > room_for_notes);
 

@@ -70,7 +70,7 @@ fn verify_candidates(scan: &mut Scan, filter: &Filter, ui: &mut Ui) {
     verify(scan, |image| image.kernels.contains(&kernel) || !image.functions().is_empty(), ui);
 }
 
-/// A kernel or device that is not there is an answer, so JSON keeps its usual shape.
+/// A missing kernel or device is a result and no error, so the JSON keeps its usual shape.
 fn nothing_to_choose(cause: &Error, ui: &mut Ui) -> Outcome<Exit> {
     ui.note(cause);
     if ui.json {

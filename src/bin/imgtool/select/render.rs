@@ -10,10 +10,10 @@ use imgtool_analysis::runtime::select::{self, Candidate, Choice, Compatibility, 
 use imgtool_base::prose::counted;
 use serde_json::{Value as Json, json};
 
-/// One kernel of oneMKL is in 468 images.
+/// The list of images is cut, since one kernel of oneMKL is in 468 of them.
 const MAX_ROWS: usize = 24;
 
-/// Prints what was asked, and what the runtime takes.
+/// Prints what was asked, and what the runtime selects.
 pub(super) fn verdict(kernel: &str, device: &Device, choice: &Choice, ui: &mut Ui) -> Outcome {
     ui.field(DIM, "kernel", ui.kernel(kernel, FIELD_INDENT))?;
     ui.field(DIM, "device", device)?;
@@ -39,7 +39,7 @@ pub(super) fn verdict(kernel: &str, device: &Device, choice: &Choice, ui: &mut U
     Ok(())
 }
 
-/// Prints what the driver makes of the selected image.
+/// Prints whether and how the driver loads the selected image.
 pub(super) fn outcome(choice: &Choice, compatibility: &Compatibility, ui: &mut Ui) -> Outcome {
     if choice.selected().is_none() {
         return Ok(());

@@ -55,7 +55,7 @@ impl From<imgtool::Error> for Failure {
 }
 
 impl Ui {
-    /// An answer about damaged input is not to be relied on, so damage outranks it.
+    /// Damaged input gives status 2 whatever the answer, since that answer cannot be relied on.
     pub(crate) fn exit_code(&self, exit: Exit) -> ExitCode {
         ExitCode::from(match exit {
             Exit::Passed(status) => status,

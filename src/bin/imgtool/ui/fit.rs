@@ -14,7 +14,7 @@ const DEFAULT_WIDTH: usize = 80;
 /// No line is longer, even in a pipe: that is often the log of a CI job, which people read too.
 const MAX_WIDTH: usize = 200;
 
-// With less room than these, an overlong line reads better than what would fit.
+// These are the least useful widths. Below them, an overlong line reads better than a shortened one.
 const MIN_WIDTH: usize = 40;
 const MIN_PROSE: usize = 20;
 const MIN_NAME: usize = 32;

@@ -1,10 +1,10 @@
-//! Standard output, on which neither a verdict nor a written file may depend.
+//! Standard output. A failure to write it must change neither a verdict nor the files that a command writes.
 
 use imgtool_base::prose;
 use std::io;
 use std::io::Write;
 
-/// Takes every write. After one fails, the rest is dropped, and the command runs to its end.
+/// Accepts every write. After one fails, the rest is dropped, and the command runs to its end.
 #[derive(Default)]
 pub(super) struct Output {
     failure: Option<io::Error>,
@@ -18,7 +18,7 @@ impl Output {
         self.is_json = true;
     }
 
-    /// Writes the second `#` of a pair as an escape, which keeps the value, and the command out of a CI log.
+    /// Escapes the second `#` of a pair. The JSON value stays the same, and a CI job no longer sees a command in it.
     fn write_json(&mut self, bytes: &[u8]) -> io::Result<()> {
         let mut start = 0;
         for at in memchr::memchr_iter(b'#', bytes) {
