@@ -29,9 +29,6 @@ fn a_pass_says_how_much_it_examined() {
     let report = imgtool("check obstacles/undeclared.so targets/intel-legacy.so --for acm_g10").json(0);
     assert_eq!(report["status"], "passed");
     assert_eq!(report["questions"], json!([{"question": "--for intel_gpu_acm_g10", "examined": 3, "unknown": 1}]));
-    imgtool("check foreign/cuda.so links/gnu.so --for pvc").exits(0).says("kernels judged, 0 unknown");
-    imgtool("support foreign/cuda.so links/gnu.so --for pvc").exits(0).says("Not judged: 1 kernel");
-    imgtool("diff targets/cpu.so targets/cpu.so").exits(0).says("identical: 3 kernels");
 }
 
 #[test]
@@ -49,7 +46,6 @@ fn a_rule_that_no_kernel_speaks_to_cannot_tell() {
         let report = imgtool(&format!("diff {name} {name} --fail-on added,{rule}")).json(2);
         assert_eq!(column(items(&report["gate"]), "status"), ["passed", "unknown"]);
     }
-    imgtool("diff links/gnu.so programs/libgroups.so --fail-on changed").exits(2).says("no kernel in common");
 }
 
 #[test]
@@ -141,7 +137,7 @@ fn no_name_becomes_a_command_of_the_ci_log() {
         &format!("diff {}", sound.display()),
         &format!("diff --format markdown {}", sound.display()),
     ] {
-        let output = imgtool(command).arg(&wheel).0.current_dir(scratch.path("")).output().unwrap();
+        let output = imgtool(command).arg(&wheel).in_folder(scratch.path("")).output();
         assert!(!output.stdout.is_empty(), "{command}");
         assert_no_commands(&String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
     }

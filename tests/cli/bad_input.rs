@@ -112,7 +112,7 @@ fn names_from_a_file_stay_text() {
     let scratch = Scratch::new();
     let wheel = scratch.write("w.zip", zip(&[("../../\x1b]0;x", &replaced(data, b"spir64\0", b"../../\0"))]));
     for command in ["list", "list --kernels", "dump --code", "select --for pvc"] {
-        let output = imgtool(command).arg(&wheel).0.output().unwrap();
+        let output = imgtool(command).arg(&wheel).output();
         let printed = [output.stdout, output.stderr].concat();
         assert!(!printed.contains(&0x1b) && !printed.contains(&7), "{command}");
         assert!(String::from_utf8(printed).unwrap().contains(r"\u{1b}[2J"), "{command}");

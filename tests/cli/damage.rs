@@ -27,7 +27,7 @@ const FIXTURES: [&str; 12] = [
 ];
 
 fn status(mut call: Call) -> (i32, String) {
-    let output = call.0.output().unwrap();
+    let output = call.output();
     (output.status.code().unwrap(), String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
@@ -186,7 +186,6 @@ fn another_argument_offset_is_a_change() {
 fn two_builds_of_one_source_are_identical() {
     assert_ne!(read("forms/static-a.so"), read("forms/static-b.so"));
     assert_eq!(imgtool("diff forms/static-a.so forms/static-b.so").json(0)["not_compared"], serde_json::json!([]));
-    imgtool("diff forms/both.fatbin forms/both-lines.fatbin").exits(0).says("only one side has line tables");
 }
 
 #[test]

@@ -76,13 +76,6 @@ fn losses_come_first() {
         .says("Kernels: 3 removed, 2 added")
         .says("Store nvptx64");
     assert!(output.stdout.find("Removed") < output.stdout.find("Added"));
-    imgtool("diff targets/sm80-sm90.so builds/base.so")
-        .exits(1)
-        .says("architectures lost nvptx64 sm_80, sm_90")
-        .says("spir64 new");
-    imgtool("diff properties/esimd.so properties/esimd-flag-lost.so")
-        .exits(1)
-        .says("esimd ESIMD → ESIMD without its flag");
 }
 
 #[test]
@@ -148,12 +141,6 @@ fn names_cannot_break_out_of_markdown() {
         .exits(1)
         .says("### Kernels: 2 added")
         .says(r"- `ˋ∣<b>@x\n# h` `spir64");
-}
-
-#[test]
-fn a_filter_that_matches_nothing_does_not_pass() {
-    imgtool("diff builds/base.so builds/edited.so -t spirv64").exits(2).says("nothing to compare");
-    imgtool("check builds/base.so -t amdgcn").exits(2).says("no image matches");
 }
 
 #[test]

@@ -9,7 +9,7 @@ const GENERAL_RULES: &str = "added,removed,changed,lost-arch,growth=0";
 
 /// The rules that fail between two builds.
 fn broken(pair: &str) -> Vec<String> {
-    let output = imgtool(&format!("diff {pair} --json --fail-on {GENERAL_RULES},requirements")).0.output().unwrap();
+    let output = imgtool(&format!("diff {pair} --json --fail-on {GENERAL_RULES},requirements")).output();
     let report: Json = serde_json::from_slice(&output.stdout).unwrap();
     let broken = column(items(&report["gate"]).iter().filter(|verdict| verdict["status"] == "failed"), "rule");
     assert_eq!(output.status.code(), Some(i32::from(!broken.is_empty())), "{pair}");
@@ -72,16 +72,10 @@ fn each_rule_fails_for_its_own_cause() {
     assert_eq!(broken("links/zstd.so links/gnu.so"), ["growth=0"]);
     assert_eq!(broken("builds/lambdas-a.so builds/lambdas-inserted.so"), ["added", "growth=0"]);
     assert_eq!(broken("builds/lambdas-inserted.so builds/lambdas-a.so"), ["removed"]);
-    imgtool("diff builds/base.so builds/edited.so --fail-on lost-arch --fail-on growth=5%")
-        .exits(0)
-        .says("passed lost-arch: no kernel lost");
 }
 
 #[test]
 fn an_architecture_can_be_lost_by_the_build_or_by_some_kernels() {
-    imgtool("diff targets/sm80-sm90.so builds/base.so --fail-on lost-arch")
-        .exits(1)
-        .says("FAILED lost-arch: lost sm_80 (all of it), sm_90 (all of it)");
     let report = imgtool("diff builds/base.so builds/uneven.so --fail-on lost-arch").json(1);
     assert_eq!(column(items(&report["losses"]), "everywhere"), ["false", "false"]);
     assert_eq!(column(items(&report["losses"]), "arch"), ["sm_50", "compute_50"]);
@@ -108,12 +102,7 @@ fn only_a_gained_requirement_fails() {
 
 #[test]
 fn spills_fail_when_they_rise_or_come_with_a_new_kernel() {
-    imgtool("diff costs/simd8.zebin costs/simd32.zebin -k crowded --fail-on spills")
-        .exits(1)
-        .says("FAILED spills: 1 kernel with more spills, at worst 0 → 8,192 B on tgllp in crowded");
     imgtool("diff costs/simd32.zebin costs/simd8.zebin -k crowded --fail-on spills").exits(0);
-    imgtool("diff targets/intel-zebin.so costs/simd32.zebin --fail-on spills").exits(1).says("a new 65,536 B");
-    imgtool("diff targets targets -t spir64 -t tgllp --fail-on spills").exits(0).says("not checked: 3 kernels");
 }
 
 #[test]

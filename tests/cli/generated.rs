@@ -34,7 +34,7 @@ fn the_readme_and_the_recipes_show_real_output() {
             text.split("$ imgtool ").skip(1).map(|example| example.split("```").next().unwrap()).collect();
         assert!(!examples.is_empty());
         for (command, expected) in examples.iter().map(|example| example.split_once('\n').unwrap()) {
-            let output = imgtool(&command.replace('\'', "")).0.current_dir(root()).output().unwrap();
+            let output = imgtool(&command.replace('\'', "")).in_folder(root()).output();
             let said = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
             // An ellipsis alone on a line stands for lines that are left out.
             let pattern = format!("\n{expected}").replace("\n…\n", "\n...\n");

@@ -16,8 +16,6 @@ fn the_undefined_symbols_are_those_that_the_driver_missed() {
         assert!(missed.split(' ').all(|symbol| undefined.contains(&json!(symbol))), "{line}: {undefined:?}");
         assert_eq!(ids(&format!("linking/{program}"), 1)[0], "undefined-symbol");
     }
-    imgtool("check linking/undefined").exits(1).says("lookup(int)").says("Innocent");
-    imgtool("check linking/half-sanitized").exits(1).says("to the link");
     let report = imgtool("check linking/undefined").json(1);
     assert_eq!(report["findings"][0]["kernels"], json!(["_ZTS7Calling", "_ZTS8Innocent"]));
 }
@@ -41,7 +39,6 @@ fn a_pattern_allows_only_the_files_and_kernels_that_it_matches() {
     assert_eq!(report["findings"][0]["kernels"], json!(["_ZTS8Innocent"]));
     imgtool("check linking/undefined --allow cannot-run:*").exits(1);
     imgtool("check linking/undefined --allow cannot-run:K<1,2>,undefined-symbol").exits(0);
-    imgtool("check linking/undefined --allow undefined:*").exits(2).says("undefined-symbol");
 }
 
 #[test]
@@ -67,7 +64,6 @@ fn lost_kernels_may_be_in_a_library_that_the_file_needs() {
 fn the_run_path_leads_to_the_libraries_of_a_program() {
     let choice = imgtool("select linking/app -k Add --for pvc").json(0);
     assert_eq!(choice["selected"]["path"], "linking/lib/libimages.so");
-    imgtool("check linking/app --for sm_80").exits(1).says("linking/lib/libimages.so");
     assert_eq!(ids("linking/app --max-size 1", 0), ["target-dropped"]);
     // This one has no run path, so the loader would not find the libraries beside it either.
     imgtool("select clash/app -k Same --for pvc").exits(1);
@@ -84,7 +80,6 @@ fn what_no_user_can_mend_is_no_finding() {
 
 #[test]
 fn a_build_that_lost_something_is_a_warning() {
-    imgtool("check linking/lib/libimages.so").exits(0).says("target-dropped").says("spir64_x86_64");
     assert_eq!(ids("objects/cov.o", 2), ["no-device-code"]);
     assert_eq!(ids("foreign/cuda.so", 0), [""; 0]);
     assert_eq!(ids("foreign/cuda.so --for pvc --require-aot", 1), ["no-device-code"]);
@@ -96,7 +91,6 @@ fn a_build_that_lost_something_is_a_warning() {
 fn a_dropped_target_is_one_that_the_runtime_did_not_find() {
     let dumped = recorded("dropped.dump.txt");
     assert!(dumped.contains("sycl_spir64.spv") && !dumped.contains("spir64_x86_64"));
-    imgtool("check linking/dropped").exits(0).says("target-dropped").says("spir64_x86_64");
     assert!(recorded("vecadd-aot.dump.txt").contains("spir64_x86_64"));
     assert_eq!(ids("programs/vecadd-aot", 0), [""; 0]);
 }

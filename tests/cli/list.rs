@@ -178,14 +178,10 @@ fn filters_take_names_as_people_type_them() {
         assert_eq!(output.stdout.lines().count(), 2, "{typed}");
     }
     assert_eq!(kernels(images(&imgtool("list properties/esimd.so --esimd").json(0))[0]), ["Vector"]);
-    imgtool("list programs/vecadd -k VecAd1").exits(1).says("did you mean VecAdd");
-    imgtool("list programs/vecadd -t amdgcn").exits(1).says("for nvptx64 sm_50, spir64");
 }
 
 #[test]
 fn a_file_without_images_says_why() {
-    imgtool("list links/unlinked.so").exits(1).says("linked without -fsycl, which dropped the code of 3 kernels");
-    imgtool("list links/separate.debug").exits(1).says("separate debug file");
     imgtool("list").arg(binary()).exits(1).says("does not use the SYCL runtime");
     let scratch = Scratch::new();
     imgtool("list")

@@ -31,6 +31,7 @@ mod size;
 mod syclbin;
 mod terminal;
 mod trace;
+mod transcripts;
 mod unregistered;
 mod upstream;
 mod verdicts;

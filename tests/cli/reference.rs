@@ -181,7 +181,7 @@ fn what_cannot_be_run_is_refused_by_name() {
 fn it_is_used_only_when_asked_for() {
     assert_eq!(column(items(&imgtool("devices --device ref").json(0)["devices"]), "id"), ["ref"]);
     for selector in ["*:*", "*:cpu", "!cuda:*"] {
-        let listed = imgtool("devices --json --device").arg(selector).0.output().unwrap().stdout;
+        let listed = imgtool("devices --json --device").arg(selector).output().stdout;
         assert!(!String::from_utf8(listed).unwrap().contains("\"ref\""), "{selector}");
     }
     imgtool("run programs/vecadd -k VecAdd --device hip:0").exits(1).says("`--device ref` needs no driver");

@@ -102,7 +102,6 @@ fn the_build_that_lost_a_rounding_error_is_the_one_with_fast_math() {
     for (program, residue) in outputs.lines().map(|line| line.split_once(' ').unwrap()) {
         assert_eq!(kernel(&format!("costs/{program}"), "Residue")["fast_math"], residue == "0", "{program}");
     }
-    imgtool("diff costs/rounding-precise costs/rounding-fast").exits(1).says("fast math off → on");
 }
 
 #[test]
@@ -110,7 +109,6 @@ fn an_id_never_changes_and_picks_its_kernel() {
     assert_eq!(kernel("links/gnu.so", "3Add")["id"], "72f0c140");
     let rows = imgtool("list builds/base.so --kernels -t spir64 -k 72f0c140").exits(0).stdout;
     assert!(rows.contains("Add") && !rows.contains("Store"), "{rows}");
-    imgtool("list builds/base.so -k 00000000").exits(1).says("no kernel matches");
 }
 
 #[test]
@@ -138,7 +136,6 @@ fn the_table_puts_the_largest_first() {
     }
     let table = imgtool("list targets/intel-archive.so --resources --arch skl").exits(0).stdout;
     assert!(table.contains("skl") && !table.contains("tgllp"), "{table}");
-    imgtool("list costs/simd32.zebin --sort simd").exits(2).says("--resources");
 }
 
 #[test]
@@ -147,9 +144,6 @@ fn diff_puts_the_worst_regression_first() {
     let expected = json!({"name": "crowded", "target": "spir64_gen", "arch": "intel_gpu_tgllp",
         "field": "spill_bytes", "old": 0, "new": 8192});
     assert_eq!(report["resources"][0], expected);
-    imgtool("diff costs/simd8.zebin costs/simd32.zebin")
-        .exits(1)
-        .says("Costs more crowded spills 0 → 8,192 B on tgllp");
     assert_eq!(imgtool("diff costs/simd32.zebin costs/simd8.zebin").json(1)["resources"][0]["field"], "simd");
     let report = imgtool("diff costs/roomy.so costs/tight.so -k Crowded").json(1);
     assert_eq!(report["resources"][0]["field"], "private_bytes");
@@ -167,10 +161,6 @@ fn an_added_kernel_comes_with_its_spills() {
 
 #[test]
 fn diff_names_what_was_gained_and_lost() {
-    imgtool("diff costs/roomy.so costs/tight.so -n 0")
-        .exits(1)
-        .says("fast math off → on")
-        .says("extensions gained SPV_INTEL_fp_fast_math_mode");
     let report = imgtool("diff costs/tight.so costs/roomy.so -t spir64").json(1);
     assert_eq!(report["targets"][0]["capabilities_lost"], json!(["FPFastMathModeINTEL"]));
 }
@@ -196,7 +186,6 @@ fn max_spill_holds_each_wanted_kernel_to_the_budget() {
     let finding = &report["findings"][0];
     assert_eq!(json!([finding["id"], finding["kernel"], finding["count"]]), json!(["spill-budget", "crowded", 1]));
     imgtool("check costs/simd32.zebin --max-spill 8192 -k crowded").exits(0);
-    imgtool("check costs/gfx1100.hsaco --max-spill 0").exits(1).says("on gfx1100");
     imgtool("check costs/gfx1100.hsaco").exits(0);
 }
 

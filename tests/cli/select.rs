@@ -92,20 +92,14 @@ fn a_saved_device_works_like_its_name() {
 
 #[test]
 fn mistakes_say_what_to_type() {
-    imgtool("select programs/requirements -k lain --for pvc").exits(2).says("matches 2 kernels").says("AlsoPlain");
-    imgtool("select programs/vecadd -k VecAdd --for pvcc").exits(2).says("did you mean intel_gpu_pvc");
     imgtool("select programs/vecadd -k VecAdd --device cuda").exits(2).says("try `cuda:*`");
-    imgtool("select links/unlinked.so -k Add --for pvc").exits(1).says("link with `icpx -fsycl`");
     imgtool("select objects/first.o -k Add --for pvc").exits(1).says("not linked yet");
 }
 
 #[test]
 fn a_misplaced_device_gets_advice() {
-    imgtool("select links/gnu.so -k Add --for sm_80,pvc").exits(2).says("this command takes one");
     imgtool("run links/gnu.so -k Add --for pvc").exits(2).says("run takes --device");
-    imgtool("links/gnu.so").exits(2).says("imgtool list PATH");
     imgtool("list targets/intel-archive.so --arch A770").exits(0);
-    imgtool("list targets/intel-archive.so --arch A999").exits(1).says("`A999` is no known architecture");
 }
 
 #[test]
@@ -114,7 +108,6 @@ fn the_last_part_of_a_name_outranks_a_substring() {
         let choice = select(&format!("programs/libtyped.so -k {pattern} --for pvc"), 0);
         assert_eq!(imgtool::demangle(choice["kernel"].as_str().unwrap()), kernel);
     }
-    imgtool("select programs/libtyped.so -k Ve --for pvc").exits(2).says("matches 2 kernels");
 }
 
 #[test]
@@ -123,7 +116,6 @@ fn libraries_register_in_the_order_in_which_their_program_starts_them() {
     for paths in ["clash/app clash/libone.so clash/libtwo.so", "clash/libtwo.so clash/libone.so clash/app", "clash"] {
         assert_eq!(select(&format!("{paths} -k Same --for x86_64"), 0)["selected"]["path"], "clash/libtwo.so");
     }
-    imgtool("select clash/libone.so clash/libtwo.so -k Same --for x86_64").exits(0).says("add the program that loads");
 }
 
 /// A file that describes these devices together, as `devices --json` would.
@@ -193,12 +185,6 @@ fn imports_put_intel_machine_code_in_the_object_state() {
             .says(&format!("it is in the {state} state"));
     }
     assert_eq!(verdicts(&select("targets/intel-zebin.so -k Add --for tgllp --state object", 1)), "wrong-state");
-}
-
-#[test]
-fn a_file_without_kernels_is_told_from_a_filter_that_hides_them() {
-    imgtool("select programs/libexporter.so --for pvc").exits(1).says("there are no kernels");
-    imgtool("select links/gnu.so -t amdgcn --for pvc").exits(1).says("no image matches the filters");
 }
 
 /// The outcome of `Add` on each device that a name describes.

@@ -47,7 +47,6 @@ fn rows_are_named_and_the_rest_is_labelled() {
     assert_eq!(names("links/gnu.so --by family"), ["Add", "Store", "math::Twice"]);
     assert_eq!(names("programs/vecadd --by kernel --top 1"), ["(2 others)", "VecAdd"]);
     assert_eq!(names("foreign/cuda.so --by arch"), ["sm_80", "sm_90a"]);
-    imgtool("size builds/duplicated.so").exits(0).says("duplicates take 1.2 kB in 1 image");
 }
 
 #[test]
@@ -103,10 +102,6 @@ fn each_duplicate_has_its_cause() {
     let library = read("links/gnu.so");
     let wheel = scratch.write("w.whl", zip(&[("libx.so.1.0", &library), ("libx.so.1", &library)]));
     imgtool("size").arg(wheel).exits(0).says("libx.so.1 is a copy of libx.so.1.0").says("under one name");
-    imgtool("size links/gnu.so links/lld.so").exits(0).says("several files hold the same image");
-    imgtool("size builds/duplicated.so").exits(0).says("one file holds the same image more than once");
-    imgtool("size repeats/twice.fatbin").exits(0).says("the code for sm_100 is packed twice");
-    imgtool("size targets/intel-archive.so").exits(0).says("no image is a duplicate");
 }
 
 #[test]

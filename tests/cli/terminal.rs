@@ -22,7 +22,7 @@ pub(crate) fn on_a_terminal(mut call: Call) -> String {
     drop(call);
     let mut printed = Vec::new();
     let _ = screen.read_to_end(&mut printed);
-    assert!(child.wait().unwrap().success());
+    assert!(wait_for(&mut child).success());
     String::from_utf8(printed).unwrap()
 }
 

@@ -2,7 +2,7 @@
 
 use imgtool_testing::*;
 use rustix::process::{Pid, Signal, kill_process};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 #[test]
 fn a_command_without_sycl_keeps_its_status() {
@@ -17,13 +17,17 @@ fn a_signal_goes_to_the_command_and_nothing_is_left_behind() {
         let scratch = Scratch::new();
         std::fs::create_dir(scratch.path("tmp")).unwrap();
         let script = "sleep 600 & echo $! > pid; wait";
-        let mut call = imgtool("trace -- sh -c").arg(script).env("TMPDIR", scratch.path("tmp"));
-        let tracer = call.0.current_dir(scratch.path("")).stdout(Stdio::null()).stderr(Stdio::null());
+        // Under `nohup`, this test and its children start with SIGHUP ignored.
+        let mut tracer = Command::new("env");
+        tracer
+            .args(["--default-signal", binary(), "trace", "--", "sh", "-c", script])
+            .env("TMPDIR", scratch.path("tmp"));
+        tracer.current_dir(scratch.path("")).stdout(Stdio::null()).stderr(Stdio::null());
         let mut tracer = tracer.spawn().unwrap();
         let sleeper: u32 = eventually(|| std::fs::read_to_string(scratch.path("pid")).ok()?.trim().parse().ok());
 
         kill_process(Pid::from_child(&tracer), signal).unwrap();
-        assert_eq!(tracer.wait().unwrap().code(), Some(128 + signal.as_raw()));
+        assert_eq!(wait_for(&mut tracer).code(), Some(128 + signal.as_raw()));
         assert_eq!(scratch.names("tmp"), [""; 0]);
         eventually(|| has_ended(sleeper).then_some(()));
     }

@@ -68,7 +68,6 @@ fn size_gives_it_a_line_outside_the_total() {
     let scratch = Scratch::new();
     let wheel = scratch.write("w.whl", zip(&[("alone.so", &read("unregistered/alone.so"))]));
     imgtool("size").arg(wheel).exits(1).says("of unregistered SPIR-V in 3 modules");
-    imgtool("size unregistered").exits(0).says("of unregistered SPIR-V in 6 modules");
     assert!(!imgtool("size links/gnu.so").exits(0).stdout.contains("unregistered"));
 }
 

@@ -4,7 +4,7 @@ use imgtool_testing::*;
 use serde_json::{Value as Json, json};
 
 fn report(command: &str) -> Json {
-    let output = imgtool(&format!("{command} --json")).0.output().unwrap();
+    let output = imgtool(&format!("{command} --json")).output();
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
@@ -106,15 +106,6 @@ fn native_code_can_be_required() {
     ] {
         assert_eq!(finding_ids(&format!("{arguments} --require-aot")), findings, "{arguments}");
     }
-    imgtool("check links/no-kernels.so --require-aot").exits(1).says("error[no-device-code]");
-    imgtool("check links/gnu.so --for pvc --require-aot").exits(1).says("add intel_gpu_pvc to -fsycl-targets");
-}
-
-#[test]
-fn a_double_is_traced_to_its_function_and_line() {
-    imgtool("check obstacles/decay.so --for acm_g10").exits(1).says("is in decay at ").says("decay.cpp:5");
-    imgtool("check obstacles/obstacles -k Decay --for acm_g10").exits(1).says("of Decay is in decay(float, int)");
-    imgtool("check programs/requirements -k Tenth --for acm_g10").exits(1).says("is in the kernel's own code");
 }
 
 /// A copy of a fixture with some bytes changed for as many others.
@@ -156,8 +147,6 @@ fn support_groups_equal_rows_and_names_their_products() {
 #[test]
 fn support_takes_every_gpu_and_needs_sycl_code() {
     assert!(items(&imgtool("support links/gnu.so").json(0)["devices"]).len() > 40);
-    imgtool("support links/gnu.so").exits(0).says("Lunar Lake").says("3 kernels");
-    imgtool("support foreign/cuda.so").exits(1).says("no kernels that the SYCL runtime would see");
     imgtool("support links/no-kernels.so").json(1);
 }
 

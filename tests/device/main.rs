@@ -56,7 +56,7 @@ fn with_level_zero(cpu: &Devices) -> Devices {
 }
 
 fn with_wgpu(cpu: &Devices) -> Devices {
-    let has_adapter = || imgtool("devices --device wgpu:*").0.output().unwrap().status.success();
+    let has_adapter = || imgtool("devices --device wgpu:*").output().status.success();
     if installed(has_adapter, &["libvulkan1", "mesa-vulkan-drivers"]) {
         return cpu.clone();
     }

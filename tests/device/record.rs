@@ -392,7 +392,7 @@ fn a_record_that_is_killed_loses_nothing_and_blocks_no_other(runtime: &Path) {
         lab.imgtool("record -o rec --force -k Relax -- sh -c").arg(script).env("TMPDIR", lab.scratch.path(""));
     let mut recorder = call.0.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let command = eventually(|| std::fs::read_to_string(lab.scratch.path("pid")).ok()?.trim().parse().ok());
-    let second = lab.imgtool("record -o rec --force -- ./solver").0.output().unwrap();
+    let second = lab.imgtool("record -o rec --force -- ./solver").output();
     recorder.kill().unwrap();
     recorder.wait().unwrap();
     kill(command);
@@ -425,7 +425,7 @@ fn a_program_that_outlives_the_command_prints_what_it_does_alone(runtime: &Path)
 
         // This one starts when imgtool has ended.
         let wait = "for i in $(seq 600); do [ -e go ] && break; sleep 0.1; done";
-        let late = watch(&format!("({wait}; ./solver; mv out late) >out 2>&1 &")).0.output().unwrap();
+        let late = watch(&format!("({wait}; ./solver; mv out late) >out 2>&1 &")).output();
         lab.scratch.write("go", "");
         assert_eq!(printed("late"), lab.alone("solver"), "{command}");
         assert_eq!(late.status.code(), Some(status_if_late));

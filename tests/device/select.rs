@@ -50,7 +50,7 @@ fn a_large_register_file_fails_on_the_cpu_as_it_does_in_the_program(runtime: &Pa
 
 fn no_verdict_contradicts_a_real_launch(runtime: &Path) {
     for (kernel, result) in recorded("obstacles.txt").lines().map(|line| line.split_once(" => ").unwrap()) {
-        let output = imgtool(&format!("select obstacles/obstacles -k {kernel} --json")).on(runtime).0.output().unwrap();
+        let output = imgtool(&format!("select obstacles/obstacles -k {kernel} --json")).on(runtime).output();
         let choice: Json = serde_json::from_slice(&output.stdout).unwrap();
         // The record is from a CPU without AMX.
         if kernel == "Tiled" && choice["device"]["aspects"]["ext_intel_matrix"].is_null() {

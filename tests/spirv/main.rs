@@ -24,15 +24,12 @@ fn run_case(case: &Path) {
     let scratch = Scratch::new();
     let module = assemble(&scratch, "case.spv", &text);
 
-    let mut transcript = String::new();
+    let mut printed = String::new();
     for command in text.lines().filter_map(|line| line.strip_prefix("; $ ")) {
-        let script = format!(r#"imgtool() {{ "$0" "$@"; }}; set -o pipefail; {{ {command}; }} 2>&1; echo "exit $?""#);
-        let mut shell = Command::new("bash");
-        shell.current_dir(scratch.path("")).args(["-c", &script, binary()]);
-        transcript += &format!("$ {command}\n{}\n", Call(shell).exits(0).stdout);
+        printed += &transcript(&scratch.path(""), command);
     }
-    snapbox::assert_data_eq!(transcript, snapbox::Data::read_from(&case.with_extension("txt"), None).raw());
-    if imgtool("list").arg(&module).0.output().unwrap().status.success() {
+    snapbox::assert_data_eq!(printed, snapbox::Data::read_from(&case.with_extension("txt"), None).raw());
+    if imgtool("list").arg(&module).output().status.success() {
         assembles_back(&module);
     }
 }

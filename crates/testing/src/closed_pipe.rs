@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use super::{Call, Scratch};
+use crate::wait_for;
 use proptest::prop_assert_eq;
 use proptest::test_runner::{Config, TestRunner};
 use std::collections::BTreeMap;
@@ -43,7 +44,7 @@ fn read_at_most(command: &impl Fn(&Scratch) -> Call, limit: u64) -> (Outcome, u6
     let mut child = command(&scratch).0.stdout(writer).stderr(Stdio::null()).spawn().unwrap();
     let length = reader.map_or(0, |reader| std::io::copy(&mut reader.take(limit), &mut std::io::sink()).unwrap());
 
-    let mut outcome = Outcome { status: child.wait().unwrap().code(), files: BTreeMap::new() };
+    let mut outcome = Outcome { status: wait_for(&mut child).code(), files: BTreeMap::new() };
     collect_files(&scratch, Path::new(""), &mut outcome.files);
     (outcome, length)
 }

@@ -12,14 +12,17 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::LazyLock;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{LazyLock, mpsc};
 use std::time::Duration;
 use tempfile::TempDir;
 
 pub const FIRST: [&str; 3] = ["Store", "Add", "math::Twice<int>"];
 /// With AVX-512, the optimiser of the 2025.3 CPU device drops a digit of a number that a `sycl::stream` prints.
 pub const CPU_ARCH: (&str, &str) = ("CL_CONFIG_CPU_TARGET_ARCH", "core-avx2");
+
+/// How long one command may take. A debug build on a busy machine needs minutes for the longest.
+const DEADLINE: Duration = Duration::from_secs(900);
 
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
@@ -75,12 +78,28 @@ impl Call {
         call.env("ONEAPI_DEVICE_SELECTOR", "opencl:cpu").env(CPU_ARCH.0, CPU_ARCH.1)
     }
 
+    /// Runs the command to its end, whatever its status. Fails if that takes longer than the deadline.
     #[track_caller]
-    pub fn exits(mut self, code: i32) -> Output {
-        let output = self.0.output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert_eq!(output.status.code(), Some(code), "{:?}\n{stdout}\n{stderr}", self.0);
+    pub fn output(mut self) -> std::process::Output {
+        let line = format!("{:?}", self.0);
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(self.0.output()));
+        let ended = receiver.recv_timeout(DEADLINE);
+        ended.unwrap_or_else(|_| panic!("{line} had not ended after {DEADLINE:?}")).unwrap()
+    }
+
+    pub fn in_folder(mut self, folder: impl AsRef<Path>) -> Call {
+        self.0.current_dir(folder);
+        self
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Output {
+        let line = format!("{:?}", self.0);
         let command = self.0.get_args().next().unwrap_or_default().to_string_lossy().into_owned();
+        let output = self.output();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(code), "{line}\n{stdout}\n{stderr}");
         Output { stdout, stderr, command }
     }
 
@@ -193,6 +212,21 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
         std::thread::sleep(Duration::from_millis(10));
     }
     panic!("it never happened");
+}
+
+/// Waits up to a minute for a child to end.
+#[track_caller]
+pub fn wait_for(child: &mut Child) -> ExitStatus {
+    eventually(|| child.try_wait().unwrap())
+}
+
+/// Runs a line of shell in `folder`, and returns the line, all that it printed and its status.
+#[track_caller]
+pub fn transcript(folder: &Path, line: &str) -> String {
+    let script = format!(r#"imgtool() {{ "$0" "$@"; }}; set -o pipefail; {{ {line}; }} 2>&1; echo "exit $?""#);
+    let mut shell = Command::new("bash");
+    shell.current_dir(folder).args(["-c", &script, binary()]).env_remove("ONEAPI_DEVICE_SELECTOR");
+    format!("$ {line}\n{}\n", Call(shell).exits(0).stdout)
 }
 
 /// A file that NumPy would write for a list of `descr`, such as `<f8`.

@@ -1,4 +1,4 @@
-//! Holds output to docs/schema.json. Every test's JSON passes through here.
+//! Checks output against docs/schema.json. Every test's JSON passes through here.
 
 use super::items;
 use boon::{Compiler, SchemaIndex, Schemas};
