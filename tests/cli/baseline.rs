@@ -21,7 +21,7 @@ fn changed_lines(old: &str, new: &str) -> Vec<String> {
 }
 
 /// The exit status and the report, without the noise that a baseline does not keep.
-fn answer(mut diff: Call) -> (Option<i32>, Json) {
+fn answer(diff: Call) -> (Option<i32>, Json) {
     let output = diff.arg("--json").arg(RULES).output();
     let mut report: Json = serde_json::from_slice(&output.stdout).unwrap();
     report["ignored"].take();

@@ -26,7 +26,7 @@ const FIXTURES: [&str; 12] = [
     "objects/first.o",
 ];
 
-fn status(mut call: Call) -> (i32, String) {
+fn status(call: Call) -> (i32, String) {
     let output = call.output();
     (output.status.code().unwrap(), String::from_utf8_lossy(&output.stdout).into_owned())
 }
