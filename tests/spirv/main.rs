@@ -5,7 +5,7 @@
 
 mod large;
 
-use imgtool_testing::{Call, Scratch, binary, imgtool, installed, root};
+use imgtool_testing::{Call, Scratch, imgtool, installed, root, transcript};
 use libtest_mimic::{Arguments, Trial};
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -148,6 +148,12 @@ pub fn kernels(image: &Json) -> Vec<String> {
 
 pub struct Scratch(TempDir);
 
+impl Default for Scratch {
+    fn default() -> Scratch {
+        Scratch::new()
+    }
+}
+
 impl Scratch {
     pub fn new() -> Scratch {
         Scratch(TempDir::new().unwrap())

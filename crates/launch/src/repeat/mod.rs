@@ -17,7 +17,7 @@ use std::time::Duration;
 
 const NO_TIMER: &str = "the device has no timer of its own, so the times are the host's, with the cost of launching";
 
-/// A run, and the machine whose last launch it was. That is one from [`Machine::for_repeats`].
+/// A run, and the machine whose last launch it was. That is one from `Machine::for_repeats`.
 pub struct Entrant<'e, 'a> {
     /// What the others call it, if it is the first: a device's id, or "the original".
     pub name: String,

@@ -1,6 +1,6 @@
 //! A run's status, which is worked out from the evidence and stored nowhere.
 //!
-//! The steps of a run only add to its [`Evidence`]: how far it got, each [`Comparison`], and each [`Doubt`].
+//! The steps of a run only add to its [`Evidence`]: how far it got, each [`Comparison`], and each `Doubt`.
 //! Evidence to which nothing was added is `inconclusive`.
 
 mod comparison;

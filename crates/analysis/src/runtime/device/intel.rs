@@ -8,6 +8,7 @@ const MATRIX: &str = "ext_intel_matrix";
 
 /// The instruction sets of Intel's GPUs, as far as they differ in what is checked here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(clippy::enum_variant_names, reason = "these are Intel's names")]
 pub(crate) enum Generation {
     /// And all before it.
     XeLp,

@@ -25,7 +25,7 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    /// As many bytes as [`HostKind::sniff`] looks at.
+    /// As many bytes as [`FileKind::sniff`] looks at.
     pub const HEAD: usize = 4096;
 
     /// `None` for a file that cannot hold images.
