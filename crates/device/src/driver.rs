@@ -1,19 +1,20 @@
-//! What a backend provides.
+//! The traits that each backend implements, and the helpers that backends share.
 
 use super::finding::Finding;
 use super::plan::{Failure, Grid, Plan, Program, Status};
 use imgtool_analysis::runtime::device::{Backend, Device};
 use imgtool_images::model::resources::Resources;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::ffi::CString;
 use std::time::{Duration, Instant};
 
-/// A step of a launch. Its failure is the kernel's status, and no error of imgtool's.
+/// The result of one step of a launch. A failure becomes the run's status, and is not an error of imgtool's.
 pub type Attempt<T = ()> = Result<T, Failure>;
 
-/// A driver, as far as it has been started.
+/// A driver that has been loaded and initialised.
 pub trait Driver {
-    /// The devices that can be used, and what keeps others from it.
+    /// The usable devices, and a message for each reason that others are unusable.
     fn devices(&self) -> (Vec<Device>, Vec<String>);
     /// Opens the device that has this position in [`Driver::devices`].
     fn open(&self, index: usize) -> Attempt<Box<dyn Session>>;
@@ -22,53 +23,56 @@ pub trait Driver {
 /// The value of one parameter, once the buffers have their addresses.
 pub enum Value {
     Bytes(Vec<u8>),
-    /// In or near an allocation, or one that faults, such as 0.
+    /// An address in or near an allocation, or one that faults, such as 0.
     Address(u64),
-    /// So many bytes of local memory.
+    /// This many bytes of local memory.
     Local(u64),
 }
 
 /// One object in the memory of a device.
 #[derive(Clone, Copy)]
 pub enum MemoryObject<'a> {
-    /// By its address.
+    /// The allocation that starts at this address.
     Allocation(u64),
-    /// A variable of the program, by its symbol.
-    Variable(&'a str),
+    /// The variable of a program that has this symbol.
+    Variable(ProgramId, &'a str),
 }
 
-/// One device, with the program that was built last.
+/// An open device, with any number of allocations and built programs.
 pub trait Session {
     /// Whether every access is checked, so that buffers need no guards.
     fn checks_bounds(&self) -> bool {
         false
     }
 
-    /// Whether a variable that cannot be read is one that the driver has dropped, and not one that it hides.
+    /// Whether the driver gives access to device globals. If it does, one that cannot be read was optimised away.
     fn reaches_globals(&self) -> bool {
         true
     }
 
-    /// Builds a program in place of the last.
-    fn build(&mut self, program: &Program) -> Attempt;
+    /// Builds a program, which stays on the device with its own variables until it is unloaded.
+    fn build(&mut self, program: &Program) -> Attempt<ProgramId>;
+
+    fn unload(&mut self, program: ProgramId);
 
     /// Looks a kernel up, and finishes compiling it.
-    fn load(&mut self, kernel: &str) -> Attempt;
+    fn load(&mut self, program: ProgramId, kernel: &str) -> Attempt;
 
-    /// What a kernel of the program takes, if the driver says.
-    fn resources(&self, _kernel: &str) -> Option<Resources> {
+    /// The registers and memory that a kernel uses, if the driver reports them.
+    fn resources(&self, _program: ProgramId, _kernel: &str) -> Option<Resources> {
         None
     }
 
-    /// The size of sub-group that the driver has chosen for a kernel, if it says.
-    fn sub_group_size(&self, kernel: &str, _grid: &Grid) -> Option<u32> {
-        self.resources(kernel)?.simd?.try_into().ok()
+    /// The sub-group size that the driver has chosen for a kernel, if it reports one.
+    fn sub_group_size(&self, program: ProgramId, plan: &Plan) -> Option<u32> {
+        self.resources(program, &plan.kernel)?.simd?.try_into().ok()
     }
 
-    /// The address of `size` new bytes on the device.
+    /// Allocates `size` bytes on the device, and returns their address.
     fn allocate(&mut self, size: usize) -> Attempt<u64>;
 
-    fn free_all(&mut self);
+    /// Frees one allocation. An address that is not the start of a live allocation is ignored.
+    fn free(&mut self, address: u64);
 
     /// Copies to a part of an allocation.
     fn write(&mut self, address: u64, data: &[u8]) -> Attempt;
@@ -76,40 +80,75 @@ pub trait Session {
     /// Copies from a part of an allocation.
     fn read(&mut self, address: u64, data: &mut [u8]) -> Attempt;
 
-    /// Copies to the start of a variable of the program. It fails if that is missing or too small.
-    fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt;
+    /// Copies to the start of a variable. It fails if the variable is missing or too small.
+    fn write_global(&mut self, program: ProgramId, symbol: &str, data: &[u8]) -> Attempt;
 
-    /// Copies from a variable of the program. It fails if that is missing or too small.
-    fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt;
+    /// Copies from a variable. It fails if the variable is missing or too small.
+    fn read_global(&mut self, program: ProgramId, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt;
 
-    /// Like [`Session::load`], for the arguments and the range that it is about to get.
-    fn specialise(&mut self, plan: &Plan, _values: &[Value]) -> Attempt {
-        self.load(&plan.kernel)
+    /// Like [`Session::load`], but the kernel may be compiled for these arguments, this range and the present
+    /// allocations. It has to be called again after anything is allocated, freed, unloaded or specialised.
+    fn specialise(&mut self, program: ProgramId, plan: &Plan, _values: &[Value]) -> Attempt {
+        self.load(program, &plan.kernel)
     }
 
-    /// Runs the kernel to its end, and says how long that took. `scratch` is [`Plan::scratch`].
-    ///
-    /// It may be called again with the same arguments.
-    fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, scratch: u64) -> Attempt<Duration>;
+    /// Runs the kernel that was specialised last to its end, and returns how long that took. It may be repeated.
+    fn launch(&mut self, program: ProgramId, plan: &Plan, values: &[Value]) -> Attempt<Sample>;
 
-    /// How long the last launch took by the device's own timer, if it has one.
-    fn device_time(&self) -> Option<Duration> {
-        None
-    }
-
-    /// What was wrong with the last launch, however that ended.
+    /// The bugs that were found during the last launch, whether or not it finished.
     fn take_findings(&mut self) -> Vec<Finding> {
         Vec::new()
     }
 
-    /// A mask of the bits that the last launch has filled from uninitialised values, if the plan has them tracked
-    /// and there are any.
-    fn undefined_bits(&self, _memory: MemoryObject) -> Option<Vec<u8>> {
+    /// A mask of the bits that the last launch filled from uninitialised values, if the plan has them tracked and
+    /// there are any.
+    fn undefined_bits(&mut self, _memory: MemoryObject) -> Option<Vec<u8>> {
         None
     }
 
-    /// From now on a launch tells `listener` how many percent of it are done, if it knows.
+    /// Sets the function that later launches call with the percentage that is done, on a device that knows it.
     fn report_progress_to(&mut self, _listener: Box<dyn FnMut(u8)>) {}
+}
+
+/// The handle of a program that a session has built. A session never gives out the same one twice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ProgramId(u64);
+
+/// The programs of a session, in the backend's own representation.
+pub struct ProgramTable<T> {
+    programs: HashMap<ProgramId, T>,
+    next_id: u64,
+}
+
+impl<T> Default for ProgramTable<T> {
+    fn default() -> Self {
+        ProgramTable { programs: HashMap::new(), next_id: 0 }
+    }
+}
+
+impl<T> ProgramTable<T> {
+    pub fn insert(&mut self, program: T) -> ProgramId {
+        let id = ProgramId(self.next_id);
+        self.next_id += 1;
+        self.programs.insert(id, program);
+        id
+    }
+
+    pub fn remove(&mut self, id: ProgramId) {
+        self.programs.remove(&id);
+    }
+
+    pub fn get(&self, id: ProgramId) -> Attempt<&T> {
+        self.programs.get(&id).ok_or_else(not_built)
+    }
+
+    pub fn get_mut(&mut self, id: ProgramId) -> Attempt<&mut T> {
+        self.programs.get_mut(&id).ok_or_else(not_built)
+    }
+}
+
+pub fn not_built() -> Failure {
+    Status::BuildFailed.because("no image is built")
 }
 
 /// For a backend of the SYCL runtime that no build of imgtool has a driver for, what a user can do instead.

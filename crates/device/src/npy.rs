@@ -1,6 +1,6 @@
 //! Buffers as NumPy `.npy` files.
 
-use super::argument::{Buffer, byte_size};
+use super::buffer::{Buffer, byte_size};
 use super::element::{Class, Element};
 use imgtool_base::bail;
 use imgtool_base::error::{Context, Error, ErrorKind, Result};

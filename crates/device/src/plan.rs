@@ -48,8 +48,13 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// The first line of the message.
+    pub fn cause(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
     /// Adds a clause to the cause.
-    pub fn add_remark(&mut self, remark: &str) {
+    pub fn add_remark(&mut self, remark: impl Display) {
         let end = self.message.find('\n').unwrap_or(self.message.len());
         let sentence_end = self.message[..end].trim_end_matches('.').len();
         self.message.replace_range(sentence_end..end, &format!("; {remark}"));

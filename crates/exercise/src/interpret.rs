@@ -11,7 +11,7 @@ const BUFFER_SIZE: usize = 512;
 /// Returns the number of findings.
 pub fn interpret(code: &[u8], kernel: &str, signature: &Signature) -> Attempt<usize> {
     let mut session = Interpreter::new(std::io::sink());
-    session.build(&Program { modules: vec![code.to_vec().into()], ..Program::default() })?;
+    let program = session.build(&Program { modules: vec![code.to_vec().into()], ..Program::default() })?;
     let counting: Vec<u8> = (0..BUFFER_SIZE as u32 / 4).flat_map(u32::to_le_bytes).collect();
     let mut values = Vec::new();
     for param in &signature.params {
@@ -32,7 +32,7 @@ pub fn interpret(code: &[u8], kernel: &str, signature: &Signature) -> Attempt<us
         timeout: Duration::from_millis(50),
         ..Plan::default()
     };
-    session.specialise(&plan, &values)?;
-    session.launch(kernel, &values, &plan.grid, 0)?;
+    session.specialise(program, &plan, &values)?;
+    session.launch(program, &plan, &values)?;
     Ok(session.take_findings().len())
 }

@@ -11,49 +11,52 @@ use super::word::Word;
 use imgtool_base::limits::PARAMS;
 use imgtool_base::prose::bytes;
 use imgtool_base::view::{View, little_endian};
-use imgtool_device::driver::{Attempt, MemoryObject, Session, Value};
+use imgtool_device::driver::{Attempt, MemoryObject, ProgramId, ProgramTable, Sample, Session, Value, not_built};
 use imgtool_device::finding::Finding;
-use imgtool_device::plan::{Emulation, Failure, Grid, Plan, Program, Status, Trap};
+use imgtool_device::plan::{Failure, Plan, Program, Status};
 use imgtool_scalar::refusal::{Lowered, Refusal, Work, refuse};
 use imgtool_scalar::source::Source;
 use imgtool_scalar::types::Types;
 use std::io::Write;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-/// For a kernel that requires none: that of CUDA, and the larger of the two that Intel's GPUs mostly take.
+/// The sub-group size for a kernel that requires none. It is CUDA's, and the larger of the two usual on Intel's GPUs.
 const SUB_GROUP_SIZE: u32 = 32;
 /// A launch prints no more than this, since the output goes to a file.
 const MAX_OUTPUT: usize = 16 << 20;
 
 pub struct Interpreter {
-    /// For what kernels print.
+    /// Where kernels print to.
     output: Box<dyn Write>,
-    built: Option<Built>,
+    programs: ProgramTable<LinkedProgram>,
+    /// The program whose variables are in `memory`. Each program has its own address space for variables.
+    current: Option<ProgramId>,
     memory: GlobalMemory,
+    /// Whether each of the host's allocations is live. In `memory`, the by-value structs of `ready` follow them.
+    is_live: Vec<bool>,
     ready: Option<Ready>,
     findings: Vec<Finding>,
     progress: Option<Box<dyn FnMut(u8)>>,
 }
 
-struct Built {
+struct LinkedProgram {
     source: Source,
     statics: Statics,
+    /// Its variables, while it is not the current program.
+    parked_variables: Vec<Buffer>,
 }
 
 /// A kernel with its arguments.
 struct Ready {
+    program: ProgramId,
     kernel: Kernel,
     arguments: Arguments,
-    emulation: Emulation,
-    timeout: Duration,
-    is_cooperative: bool,
     buffer_names: Vec<String>,
-    traps: Vec<Trap>,
 }
 
 struct Arguments {
     registers: Vec<Word>,
-    /// Of the kernel's own variables, then of its parameters.
+    /// The sizes of the kernel's own local variables, then those of its local parameters.
     local_sizes: Vec<u64>,
     /// What each parameter points to, or 0.
     addresses: Vec<u64>,
@@ -63,23 +66,49 @@ fn refused(refusal: Refusal) -> Failure {
     refusal.status().because(refusal.explain("the reference device"))
 }
 
-fn nothing_built() -> Failure {
-    Status::BuildFailed.because("no image is built")
-}
-
 impl Interpreter {
     pub fn new(output: impl Write + 'static) -> Interpreter {
-        let (output, memory) = (Box::new(output), GlobalMemory::default());
-        Interpreter { output, built: None, memory, ready: None, findings: Vec::new(), progress: None }
+        Interpreter {
+            output: Box::new(output),
+            programs: ProgramTable::default(),
+            current: None,
+            memory: GlobalMemory::default(),
+            is_live: Vec::new(),
+            ready: None,
+            findings: Vec::new(),
+            progress: None,
+        }
     }
 
-    fn compile(&mut self, kernel: &str) -> Attempt<Kernel> {
-        let Built { source, statics } = self.built.as_mut().ok_or_else(nothing_built)?;
+    /// Puts a program's variables into `memory`, in place of those of the current program.
+    fn switch_to(&mut self, program: ProgramId) -> Attempt {
+        if self.current == Some(program) {
+            return Ok(());
+        }
+        let variables = std::mem::take(&mut self.programs.get_mut(program)?.parked_variables);
+        let previous_variables = std::mem::replace(&mut self.memory.variables, variables);
+        if let Some(previous) = self.current.replace(program) {
+            self.programs.get_mut(previous)?.parked_variables = previous_variables;
+        }
+        Ok(())
+    }
+
+    /// Forgets the kernel that was specialised last, and frees its by-value structs.
+    fn discard_ready(&mut self) {
+        self.ready = None;
+        self.memory.allocations.truncate(self.is_live.len());
+    }
+
+    fn compile(&mut self, program: ProgramId, kernel: &str) -> Attempt<Kernel> {
+        self.switch_to(program)?;
+        let LinkedProgram { source, statics, .. } = self.programs.get_mut(program)?;
         compile::compile(source, statics, &mut self.memory, kernel).map_err(refused)
     }
 
-    fn device_global(&self, symbol: &str) -> Attempt<u64> {
-        let address = self.built.as_ref().and_then(|built| built.statics.device_globals.get(symbol));
+    /// Switches to the program, and returns the address of one of its device globals.
+    fn device_global(&mut self, program: ProgramId, symbol: &str) -> Attempt<u64> {
+        self.switch_to(program)?;
+        let address = self.programs.get(program)?.statics.device_globals.get(symbol);
         address.copied().ok_or_else(|| Status::Unsupported.because("the image does not define it"))
     }
 }
@@ -154,28 +183,28 @@ impl Observer for Console<'_> {
 }
 
 /// Why a launch did not run to its end.
-fn failure(ending: Ending, ready: &Ready, percent: u8) -> Option<Failure> {
+fn failure(ending: Ending, plan: &Plan, percent: u8) -> Option<Failure> {
     Some(match ending {
         Ending::Done => return None,
         Ending::Timeout => Status::Timeout.because(format_args!(
             "it was still running after {} s, with {percent}% of its work-groups done, and was stopped",
-            ready.timeout.as_secs_f64()
+            plan.timeout.as_secs_f64()
         )),
         Ending::OutOfMemory => Status::Unsupported.because(format_args!(
             "checking it takes more than {} of memory; --max-memory sets that bound",
-            bytes(ready.emulation.max_memory)
+            bytes(plan.emulation.max_memory)
         )),
         Ending::Recursion => refused(Refusal::Unsupported("this call through a pointer, which may recurse".to_owned())),
     })
 }
 
-fn geometry(source: &Source, ready: &Ready, grid: &Grid) -> Lowered<Geometry> {
-    let required = source.annotations(ready.kernel.entry().symbol).sub_group_size;
-    let lanes = required.or(ready.emulation.sub_group_size).unwrap_or(SUB_GROUP_SIZE);
+fn geometry(source: &Source, kernel: &Kernel, plan: &Plan) -> Lowered<Geometry> {
+    let required = source.annotations(kernel.entry().symbol).sub_group_size;
+    let lanes = required.or(plan.emulation.sub_group_size).unwrap_or(SUB_GROUP_SIZE);
     if !(1..=MAX_SUB_GROUP_SIZE).contains(&lanes) {
         return refuse(format_args!("sub-groups of {lanes}"));
     }
-    Geometry::new(grid, lanes).map_or_else(|| refuse("a range of so many work items"), Ok)
+    Geometry::new(&plan.grid, lanes).map_or_else(|| refuse("a range of so many work items"), Ok)
 }
 
 impl Session for Interpreter {
@@ -183,29 +212,46 @@ impl Session for Interpreter {
         true
     }
 
-    fn build(&mut self, program: &Program) -> Attempt {
-        self.built = None;
-        self.ready = None;
-        self.memory = GlobalMemory::default();
+    fn build(&mut self, program: &Program) -> Attempt<ProgramId> {
         let modules: Vec<View> = program.modules.iter().map(|module| View::new(module)).collect();
         let source = Source::link(&modules, &program.constants).map_err(|error| Status::BuildFailed.because(error))?;
-        let statics = compile::place_device_globals(&source, &mut self.memory).map_err(refused)?;
-        self.built = Some(Built { source, statics });
-        Ok(())
+        let mut memory = GlobalMemory::default();
+        let statics = compile::place_device_globals(&source, &mut memory).map_err(refused)?;
+        Ok(self.programs.insert(LinkedProgram { source, statics, parked_variables: memory.variables }))
     }
 
-    fn load(&mut self, kernel: &str) -> Attempt {
-        self.compile(kernel)?;
+    fn unload(&mut self, program: ProgramId) {
+        self.discard_ready();
+        if self.current.take_if(|current| *current == program).is_some() {
+            self.memory.variables.clear();
+        }
+        self.programs.remove(program);
+    }
+
+    fn load(&mut self, program: ProgramId, kernel: &str) -> Attempt {
+        self.compile(program, kernel)?;
         Ok(())
     }
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
+        self.discard_ready();
         let address = Buffer::new(size as u64).and_then(|buffer| self.memory.add(Region::Allocation, buffer));
+        self.is_live.resize(self.memory.allocations.len(), true);
         address.ok_or_else(|| Status::Unsupported.because(format_args!("cannot allocate {size} bytes")))
     }
 
-    fn free_all(&mut self) {
-        self.memory.allocations.clear();
+    fn free(&mut self, address: u64) {
+        let index = ObjectId::at(address).index();
+        if index >= self.is_live.len() || address != ObjectId::new(Region::Allocation, index).address() {
+            return;
+        }
+        // An empty buffer keeps the later ones at their addresses, and makes any access to this one a finding.
+        self.memory.allocations[index] = Buffer::new(0).expect("an empty buffer needs no memory");
+        self.is_live[index] = false;
+        while self.is_live.last() == Some(&false) {
+            self.is_live.pop();
+        }
+        self.discard_ready();
     }
 
     fn write(&mut self, address: u64, data: &[u8]) -> Attempt {
@@ -216,49 +262,45 @@ impl Session for Interpreter {
         self.memory.read(address, data).ok_or_else(|| Status::Unsupported.because("it is too small"))
     }
 
-    fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt {
-        self.write(self.device_global(symbol)?, data)
+    fn write_global(&mut self, program: ProgramId, symbol: &str, data: &[u8]) -> Attempt {
+        let address = self.device_global(program, symbol)?;
+        self.write(address, data)
     }
 
-    fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
-        self.read(self.device_global(symbol)? + offset as u64, data)
+    fn read_global(&mut self, program: ProgramId, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
+        let address = self.device_global(program, symbol)?;
+        self.read(address + offset as u64, data)
     }
 
-    fn specialise(&mut self, plan: &Plan, values: &[Value]) -> Attempt {
-        self.ready = None;
-        let kernel = self.compile(&plan.kernel)?;
-        let source = &self.built.as_ref().ok_or_else(nothing_built)?.source;
+    fn specialise(&mut self, program: ProgramId, plan: &Plan, values: &[Value]) -> Attempt {
+        self.discard_ready();
+        let kernel = self.compile(program, &plan.kernel)?;
+        let source = &self.programs.get(program)?.source;
         let arguments = bind(source, &mut self.memory, &kernel, values).map_err(refused)?;
         if plan.emulation.tracks_undefined && self.memory.track_undefined().is_none() {
             return Err(Status::Unsupported.because("the host is out of memory"));
         }
-        self.ready = Some(Ready {
-            kernel,
-            arguments,
-            emulation: plan.emulation,
-            timeout: plan.timeout,
-            is_cooperative: plan.cooperative,
-            buffer_names: plan.buffers.iter().map(|(name, _)| name.clone()).collect(),
-            traps: plan.traps.clone(),
-        });
+        let buffer_names = plan.buffers.iter().map(|(name, _)| name.clone()).collect();
+        self.ready = Some(Ready { program, kernel, arguments, buffer_names });
         Ok(())
     }
 
-    fn launch(&mut self, _kernel: &str, _values: &[Value], grid: &Grid, _scratch: u64) -> Attempt<Duration> {
+    fn launch(&mut self, program: ProgramId, plan: &Plan, _values: &[Value]) -> Attempt<Sample> {
         let start = Instant::now();
-        let (Some(Built { source, statics }), Some(ready)) = (&self.built, &self.ready) else {
-            return Err(nothing_built());
-        };
-        let Ready { kernel, arguments, emulation, timeout, is_cooperative, buffer_names, traps } = ready;
+        self.switch_to(program)?;
+        let LinkedProgram { source, statics, .. } = self.programs.get(program)?;
+        let ready = self.ready.as_ref().filter(|ready| ready.program == program);
+        let Ready { kernel, arguments, buffer_names, .. } = ready.ok_or_else(not_built)?;
+        let Plan { emulation, timeout, traps, .. } = plan;
         let launch = Launch {
             kernel,
             memory: &self.memory,
-            geometry: geometry(source, ready, grid).map_err(refused)?,
+            geometry: geometry(source, kernel, plan).map_err(refused)?,
             registers: arguments.registers.clone(),
             privates: kernel.private_extents(),
             locals: Extent::lay_out(arguments.local_sizes.iter().copied()),
             counts_same_values: emulation.counts_same_values,
-            is_cooperative: *is_cooperative,
+            is_cooperative: plan.cooperative,
         };
         let limits = Limits {
             deadline: start.checked_add(*timeout),
@@ -281,17 +323,17 @@ impl Session for Interpreter {
             known: Default::default(),
         };
         self.findings = Reporter { objects, geometry: &launch.geometry }.findings(violations);
-        failure(ending, ready, console.percent).map_or(Ok(time), Err)
+        failure(ending, plan, console.percent).map_or(Ok(Sample { host: time, device: None }), Err)
     }
 
     fn take_findings(&mut self) -> Vec<Finding> {
         std::mem::take(&mut self.findings)
     }
 
-    fn undefined_bits(&self, memory: MemoryObject) -> Option<Vec<u8>> {
+    fn undefined_bits(&mut self, memory: MemoryObject) -> Option<Vec<u8>> {
         let address = match memory {
             MemoryObject::Allocation(address) => address,
-            MemoryObject::Variable(symbol) => self.device_global(symbol).ok()?,
+            MemoryObject::Variable(program, symbol) => self.device_global(program, symbol).ok()?,
         };
         self.memory.get(ObjectId::at(address))?.undefined_bits()
     }

@@ -1,11 +1,13 @@
 //! `--image`: code from a file, in place of that of the chosen image. All else about the image stays.
 
+use crate::diagnostic::Diagnostic;
 use bytes::Bytes;
-use imgtool_analysis::runtime::device::{Backend, Device};
+use imgtool_analysis::runtime::device::Device;
 use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_base::names::demangle;
 use imgtool_base::prose::counted;
+use imgtool_device::capabilities::Capabilities;
 use imgtool_device::plan::{Failure, Status};
 use imgtool_images::input::scan::{load, scan};
 use imgtool_images::model::format::Format;
@@ -56,14 +58,11 @@ impl Edit {
 
     /// Why the device cannot build code of this format.
     pub fn failure_reason(&self, device: &Device) -> Option<Failure> {
-        let is_taken = match self.format {
-            Format::Ptx | Format::Cubin | Format::Fatbin => device.backend == Backend::Cuda,
-            Format::Spirv => device.backend != Backend::Cuda,
-            _ => device.backend == Backend::OpenCl,
-        };
-        let Edit { path, format, .. } = self;
-        (!is_taken)
-            .then(|| Status::NoImage.because(format_args!("{path} is {format}, which {} cannot build", device.id)))
+        if Capabilities::of(device).can_build_edit(self.format) {
+            return None;
+        }
+        let (path, device) = (self.path.clone(), device.id.clone());
+        Some(Status::NoImage.because(Diagnostic::CannotBuildEdit { path, format: self.format, device }))
     }
 
     /// Checks that the kernel is still there, and takes the arguments that are made for the `original`.

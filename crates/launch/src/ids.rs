@@ -1,6 +1,7 @@
 //! The compiler lets a kernel assume that its ids fit an `int`, and so the runtime refuses a larger range.
 
 use super::interface::Provenance;
+use crate::diagnostic::Diagnostic;
 use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_device::plan::Grid;
@@ -12,11 +13,8 @@ use memchr::memmem;
 const UNSIGNED: u32 = 1;
 const SIZE_T: u32 = 2;
 
-const DOUBT: &str = "the range does not fit an int, which the kernel assumes unless it was compiled with \
-    -fno-sycl-id-queries-fit-in-int";
-
 /// Fails if the kernel is known to assume less than this range. Returns a warning if it may.
-pub(crate) fn check(grid: &Grid, image: &Image) -> Result<Option<String>> {
+pub(crate) fn check(grid: &Grid, image: &Image) -> Result<Option<Diagnostic>> {
     let offset = grid.offset.as_deref().unwrap_or_default();
     let ends = grid.global.iter().zip(offset).map(|(size, start)| size.saturating_add(*start));
     let largest = ends.fold(product(&grid.global), u64::max);
@@ -36,7 +34,7 @@ pub(crate) fn check(grid: &Grid, image: &Image) -> Result<Option<String>> {
         ),
         // Code from no SYCL program has no such rule.
         _ if Provenance::of(image) == Provenance::Bare => Ok(None),
-        _ => Ok(Some(DOUBT.to_owned())),
+        _ => Ok(Some(Diagnostic::RangeMayOverflowInt)),
     }
 }
 

@@ -1,11 +1,13 @@
-//! Arguments that are likely to keep a kernel inside its buffers, as a user would type them.
+//! Arguments that are likely to keep a kernel inside its buffers.
 
 use super::bind::is_unused;
 use super::interface::Reading;
-use imgtool_device::argument::MAX_DIMENSIONS;
-use imgtool_device::element::Element;
+use imgtool_base::error::Result;
+use imgtool_device::argument::{Argument, Buffer, MAX_DIMENSIONS};
+use imgtool_device::element::{Class, Element, Number};
 use imgtool_images::model::signature::{Field, Param, ParamKind};
 use imgtool_spirv::layout::{Layout, Packing, StructLayout};
+use std::fmt;
 use std::ops::Range;
 
 /// A buffer has room for this many values for each work item, within the next two bounds.
@@ -29,10 +31,68 @@ const MAX_STRUCT_SIZE: u64 = 1 << 16;
 /// Of each number in a `sycl::range` or a `sycl::id`.
 const INDEX_SIZE: u64 = 8;
 
+/// The recipe for an argument. It has no memory behind it yet, and is displayed in the syntax of `-a`.
+#[derive(Clone)]
+pub(crate) enum Invented {
+    Null,
+    Local(u64),
+    Scalar(Element, u64),
+    /// The number 1, of a type that only the signature's name for it describes in full.
+    One {
+        type_name: String,
+    },
+    Zeros(Element, u64),
+    /// A buffer of this length, in which each element is its index.
+    Iota(Element, u64),
+    Struct(Vec<Invented>),
+}
+
+impl Invented {
+    /// Fails for a type that `-a` cannot express.
+    pub(crate) fn to_argument(&self) -> Result<Argument> {
+        self.build().map_err(|error| error.within(format_args!("`{self}`")))
+    }
+
+    fn build(&self) -> Result<Argument> {
+        Ok(match *self {
+            Invented::Null => Argument::Null,
+            Invented::Local(size) => Argument::Local(size),
+            Invented::Scalar(element, value) => Argument::Scalar(element, Number::Int(value.into())),
+            Invented::One { ref type_name } => Argument::Scalar(type_name.parse()?, Number::Int(1)),
+            Invented::Zeros(element, length) => {
+                Argument::Buffer(Buffer::from_fn(element, vec![length], |_| Number::Int(0))?)
+            }
+            Invented::Iota(element, length) => {
+                Argument::Buffer(Buffer::from_fn(element, vec![length], |index| Number::Int(index as i128))?)
+            }
+            Invented::Struct(ref members) => {
+                Argument::Struct(members.iter().map(Invented::build).collect::<Result<_>>()?)
+            }
+        })
+    }
+}
+
+impl fmt::Display for Invented {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Invented::Null => f.write_str("null"),
+            Invented::Local(size) => write!(f, "local:{size}"),
+            Invented::Scalar(element, value) => write!(f, "{element}={value}"),
+            Invented::One { type_name } => write!(f, "{type_name}=1"),
+            Invented::Zeros(element, length) => write!(f, "{element}:{length}"),
+            Invented::Iota(element, length) => write!(f, "{element}:{length}=iota"),
+            Invented::Struct(members) => {
+                let members: Vec<String> = members.iter().map(Invented::to_string).collect();
+                write!(f, "{{{}}}", members.join(" "))
+            }
+        }
+    }
+}
+
 /// One argument for each parameter of the signature.
-pub(crate) fn arguments(reading: Reading, work_items: u64) -> Vec<String> {
+pub(crate) fn arguments(reading: Reading, work_items: u64) -> Vec<Invented> {
     let length = buffer_length(work_items);
-    let mut invented: Vec<String> = reading.params.iter().map(|param| argument(param, length)).collect();
+    let mut invented: Vec<Invented> = reading.params.iter().map(|param| argument(param, length)).collect();
     for &positions in reading.positions().array_windows() {
         let Some(Accessor { dimensions: Some(dimensions), side }) = Accessor::at(reading.params, positions, work_items)
         else {
@@ -40,7 +100,7 @@ pub(crate) fn arguments(reading: Reading, work_items: u64) -> Vec<String> {
         };
         for (position, value) in positions[1..].iter().zip([side, side, 0]) {
             if let &Some(position) = position {
-                invented[position] = braced(&vec![format!("u64={value}"); dimensions]);
+                invented[position] = Invented::Struct(vec![Invented::Scalar(unsigned(INDEX_SIZE), value); dimensions]);
             }
         }
     }
@@ -99,17 +159,17 @@ fn root(volume: u64, dimensions: u32) -> u64 {
 }
 
 /// An argument for a parameter on its own. Each buffer has room for `length` values.
-fn argument(param: &Param, length: u64) -> String {
+fn argument(param: &Param, length: u64) -> Invented {
     match param.kind {
-        _ if is_unused(param) => "null".to_owned(),
+        _ if is_unused(param) => Invented::Null,
         ParamKind::Pointer => buffer(param, length),
-        ParamKind::Local => format!("local:{LOCAL_BYTES}"),
-        ParamKind::Int | ParamKind::Float => format!("{}=1", param.type_name),
+        ParamKind::Local => Invented::Local(LOCAL_BYTES),
+        ParamKind::Int | ParamKind::Float => Invented::One { type_name: param.type_name.clone() },
         ParamKind::Struct | ParamKind::Opaque => structure(param, length),
     }
 }
 
-fn buffer(pointer: &Param, length: u64) -> String {
+fn buffer(pointer: &Param, length: u64) -> Invented {
     let element = pointer.fields.iter().find_map(Element::of_field).unwrap_or(USUAL_ELEMENT);
     let pointee_size = match pointer.fields.last() {
         // Optimised code addresses any type as bytes.
@@ -117,42 +177,42 @@ fn buffer(pointer: &Param, length: u64) -> String {
         Some(last) => (last.offset + last.size).min(MAX_POINTEE_SIZE),
     };
     let scalars = length * pointee_size.div_ceil(element.size as u64);
-    format!("{element}:{}=iota", scalars.min(MAX_SCALARS))
+    Invented::Iota(element, scalars.min(MAX_SCALARS))
 }
 
 /// Ones and buffers where the members are known, and zeros between them.
-fn structure(param: &Param, length: u64) -> String {
-    let mut spelling = StructSpelling::new(param.size.min(MAX_STRUCT_SIZE));
+fn structure(param: &Param, length: u64) -> Invented {
+    let mut builder = StructBuilder::new(param.size.min(MAX_STRUCT_SIZE));
     for field in &param.fields {
         if let Some(element) = Element::of_field(field) {
-            spelling.place(field, format!("{element}=1"));
+            builder.place(field, Invented::Scalar(element, 1));
         } else if field.kind == ParamKind::Pointer {
-            spelling.place(field, format!("i64:{length}"));
+            builder.place(field, Invented::Zeros(Element { class: Class::Signed, size: 8 }, length));
         }
     }
-    spelling.finish()
+    builder.finish()
 }
 
-fn braced(members: &[String]) -> String {
-    format!("{{{}}}", members.join(" "))
+fn unsigned(size: u64) -> Element {
+    Element { class: Class::Unsigned, size: size as usize }
 }
 
-/// The text of a struct, with zeros written out wherever the padding that `-a` adds would not be enough.
-struct StructSpelling {
+/// The members of a struct, with zeros written out wherever the padding that `-a` adds would not be enough.
+struct StructBuilder {
     size: u64,
-    members: Vec<String>,
+    members: Vec<Invented>,
     layout: StructLayout,
     /// Of the last member.
     end: u64,
 }
 
-impl StructSpelling {
-    fn new(size: u64) -> StructSpelling {
-        StructSpelling { size, members: Vec::new(), layout: StructLayout::new(Packing::Natural), end: 0 }
+impl StructBuilder {
+    fn new(size: u64) -> StructBuilder {
+        StructBuilder { size, members: Vec::new(), layout: StructLayout::new(Packing::Natural), end: 0 }
     }
 
     /// Puts a member at the place of a field. `-a` has C's natural layout, so one of a packed struct is left out.
-    fn place(&mut self, field: &Field, member: String) {
+    fn place(&mut self, field: &Field, member: Invented) {
         let scalar = Layout::scalar(field.size);
         if !self.can_hold(field.offset, scalar, self.end..self.size) {
             return;
@@ -177,15 +237,40 @@ impl StructSpelling {
         while self.end < offset {
             let fits = |size: &u64| self.can_hold(self.end, Layout::scalar(*size), self.end..offset);
             let size = [8, 4, 2].into_iter().find(fits).unwrap_or(1);
-            self.members.push(format!("u{}=0", 8 * size));
+            self.members.push(Invented::Scalar(unsigned(size), 0));
             self.end += size;
         }
     }
 
-    fn finish(mut self) -> String {
+    fn finish(mut self) -> Invented {
         if self.layout.finish().size != self.size {
             self.fill_up_to(self.size);
         }
-        braced(&self.members)
+        Invented::Struct(self.members)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bind::plain_bytes;
+
+    /// Users copy the text into their next command, and must get the launch that they have just seen.
+    #[test]
+    fn the_text_of_an_invented_argument_means_the_same_bytes() {
+        let one = |type_name: &str| Invented::One { type_name: type_name.to_owned() };
+        let members = vec![Invented::Scalar(Element::F32, 1), Invented::Scalar(unsigned(8), 16), one("bool")];
+        for invented in [
+            one("f64"),
+            one("bf16"),
+            Invented::Zeros(Element::I32, 3),
+            Invented::Iota(Element::F32, 300),
+            Invented::Iota(Element::U8, 300),
+            Invented::Struct(members),
+        ] {
+            let parsed = Argument::parse(&invented.to_string(), 0).unwrap();
+            let built = invented.to_argument().unwrap();
+            assert_eq!(plain_bytes(&built).unwrap(), plain_bytes(&parsed).unwrap(), "{invented}");
+        }
     }
 }

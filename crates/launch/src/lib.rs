@@ -1,16 +1,14 @@
 //! Launching a kernel from the image that the runtime would choose.
 //!
-//! A [`Job`] and a device become a [`Plan`](imgtool_device::plan::Plan) here, where every argument is checked. Only then does a
-//! [`worker`] process build the image and run it, through a backend's [driver](imgtool_device::driver).
+//! A [`Job`] and a device become a [`Plan`](imgtool_device::plan::Plan), in which every argument is checked. Only then
+//! does a [`worker`] process build the image and run it, through a backend's [driver](imgtool_device::driver).
 
 mod asserts;
 mod batch;
 mod bind;
 pub mod compare;
+mod diagnostic;
 mod edit;
-mod execute;
-mod global_types;
-mod guard;
 mod ids;
 mod interface;
 mod invent;
@@ -18,21 +16,22 @@ mod job;
 mod machine;
 mod options;
 mod pick;
-pub mod repeat;
+mod repeat;
 mod replay;
 mod report;
 mod scratch;
+pub mod timing;
 pub mod usage;
 mod variables;
 pub mod verdict;
 pub mod worker;
 mod written;
 
-pub use batch::Batch;
+pub use batch::{Batch, Given, Replays};
+pub use diagnostic::Diagnostic;
 pub use edit::Edit;
-pub use job::Job;
+pub use job::{Inputs, Job, LaunchOptions, Mode, TypedInputs};
 pub use machine::Machine;
-pub use replay::{Given, Replays};
-pub use report::{GlobalValue, Run};
+pub use report::{GlobalValue, Run, RunBuffer};
 pub use variables::Assignment;
 pub use written::Written;

@@ -1,9 +1,9 @@
 //! The devices of this machine, behind a worker process that is replaced whenever it is lost.
 
 use super::worker::Worker;
+use crate::diagnostic::Diagnostic;
 use imgtool_analysis::runtime::device::{Backend, Device};
-use imgtool_device::driver::Attempt;
-use imgtool_device::driver::Sample;
+use imgtool_device::driver::{Attempt, Sample};
 use imgtool_device::finding::Finding;
 use imgtool_device::plan::{Built, Plan, Program, Results, Status};
 use imgtool_images::input::scan::Progress;
@@ -133,9 +133,8 @@ impl Machine {
     fn with_worker<T>(&mut self, request: impl FnOnce(&mut Worker) -> Attempt<T>) -> Attempt<T> {
         let mut worker = match self.worker.take() {
             Some(worker) => worker,
-            None => Worker::spawn(self.build_timeout).map_err(|cause| {
-                Status::Unsupported.because(format_args!("cannot start a process to launch in: {cause}"))
-            })?,
+            None => Worker::spawn(self.build_timeout)
+                .map_err(|cause| Status::Unsupported.because(Diagnostic::WorkerNotStarted(cause.to_string())))?,
         };
         let answer = request(&mut worker);
         self.output += &worker.take_output();

@@ -1,6 +1,7 @@
 //! The size of work-group scratch memory, which no file records.
 
 use super::interface::Scratch;
+use crate::diagnostic::Diagnostic;
 use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_device::plan::{Plan, Slot};
@@ -19,7 +20,7 @@ pub(crate) enum Size {
 }
 
 /// Adds scratch memory to a plan. Returns a warning if its size had to be assumed.
-pub(crate) fn provide(plan: &mut Plan, scratch: Scratch, size: Size) -> Result<Option<String>> {
+pub(crate) fn provide(plan: &mut Plan, scratch: Scratch, size: Size) -> Result<Option<Diagnostic>> {
     let has_local_params = plan.slots.iter().any(|slot| matches!(slot, Slot::Local(_)));
     let (bytes, warning) = match size {
         Size::Given(bytes) => (bytes, None),
@@ -40,19 +41,10 @@ pub(crate) fn provide(plan: &mut Plan, scratch: Scratch, size: Size) -> Result<O
 }
 
 /// The size to take where the user has given none, and the warning that goes with it.
-fn assume(scratch: Scratch) -> (u64, Option<String>) {
+fn assume(scratch: Scratch) -> (u64, Option<Diagnostic>) {
     match scratch {
         Scratch::Unused => (0, None),
-        Scratch::Parameter(_) | Scratch::SharedBlock => {
-            let warning = format!(
-                "the size of the scratch memory is not in the file; {DEFAULT} bytes were assumed, and --scratch sets it"
-            );
-            (DEFAULT, Some(warning))
-        }
-        Scratch::Unknown => {
-            let warning =
-                "a cubin does not show whether it uses scratch memory; if it does, give its size with --scratch";
-            (0, Some(warning.to_owned()))
-        }
+        Scratch::Parameter(_) | Scratch::SharedBlock => (DEFAULT, Some(Diagnostic::ScratchSizeAssumed(DEFAULT))),
+        Scratch::Unknown => (0, Some(Diagnostic::ScratchUseUnknown)),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::bind::is_unused;
 use super::interface::{Interface, InterfaceReader, Scratch};
-use super::invent::{self, Accessor};
+use super::invent::{self, Accessor, Invented};
 use super::scratch;
 use imgtool_analysis::runtime::select::{Ref, Registry};
 use imgtool_device::element::Element;
@@ -14,7 +14,7 @@ use imgtool_images::model::target::Target;
 /// What follows an accessor's pointer among the parameters.
 const ACCESSOR_PARTS: [&str; 3] = ["access range", "memory range", "offset"];
 /// Any argument will do for a parameter that was removed.
-const PLACEHOLDER: &str = "null";
+static PLACEHOLDER: Invented = Invented::Null;
 
 /// One kernel of one image.
 pub struct Usage {
@@ -93,7 +93,7 @@ fn parameters(interface: &Interface, work_items: u64) -> Vec<Parameter> {
     let reading = interface.likeliest();
     let invented = invent::arguments(reading, work_items);
     let positions = reading.positions();
-    let argument = |position: &Option<usize>| position.map_or(PLACEHOLDER, |position| &invented[position]).to_owned();
+    let argument = |position: &Option<usize>| position.map_or(&PLACEHOLDER, |position| &invented[position]).to_string();
 
     let mut parameters = Vec::new();
     let mut next = 0;

@@ -1,15 +1,15 @@
 //! The language of `-a`: scalars, buffers, local memory, structs and accessors.
 
-mod buffer;
+mod fill;
 mod random;
 mod shape;
 
-pub use buffer::Buffer;
+pub use crate::buffer::{Buffer, MAX_BUFFER};
+pub use fill::{parse_buffer, parse_fill};
 pub use random::{mix, seed_of};
-pub use shape::MAX_BUFFER;
-pub(crate) use shape::byte_size;
 pub use shape::{MAX_DIMENSIONS, sizes};
 
+use super::buffer::byte_size;
 use super::element::{Element, Number};
 use imgtool_base::bail;
 use imgtool_base::error::Result;
@@ -75,7 +75,7 @@ fn parse(text: &str, seed: u64, depth: usize) -> Result<Argument> {
         return Ok(Argument::Scalar(element, element.parse(value)?));
     }
     if is_written_as_buffer(text) {
-        return Ok(Argument::Buffer(Buffer::parse(text, seed)?));
+        return Ok(Argument::Buffer(parse_buffer(text, seed)?));
     }
     if text.parse::<f64>().is_ok() {
         let likely_type = if text.contains('.') { "f32" } else { "i32" };
@@ -92,10 +92,11 @@ fn parse_array(element: &str, rest: &str, seed: u64) -> Result<Argument> {
     let (lengths, fill) = rest.split_once('=').unwrap_or((rest, "0"));
     let Some(lengths) = lengths.strip_suffix(']') else { bail!(Usage, "expected an array such as f32[3]=1,2,3") };
     let shape = lengths.replace("][", "x");
-    if byte_size(element.parse()?, &sizes(&shape)?)? > MAX_ARRAY {
+    let (parsed_element, parsed_shape) = (element.parse()?, sizes(&shape)?);
+    if byte_size(parsed_element, &parsed_shape)? > MAX_ARRAY {
         bail!(Limit, "an array by value has at most {MAX_ARRAY} bytes; a buffer is written as {element}:{shape}");
     }
-    Ok(Argument::Array(Buffer::parse(&format!("{element}:{shape}={fill}"), seed)?))
+    Ok(Argument::Array(parse_fill(parsed_element, parsed_shape, fill, seed)?))
 }
 
 /// Reads what follows a struct's opening brace.
@@ -139,7 +140,7 @@ fn parse_accessor(text: &str, seed: u64) -> Result<Argument> {
         let (element, shape) = shape::element_and_shape(rest)?;
         return Ok(Argument::LocalAccessor { bytes: byte_size(element, &shape)?, shape });
     }
-    let buffer = Buffer::parse(text, seed)?;
+    let buffer = parse_buffer(text, seed)?;
     if buffer.shape.len() > MAX_DIMENSIONS {
         bail!(Usage, "an accessor has at most three dimensions");
     }

@@ -12,17 +12,12 @@ use std::ptr::null_mut;
 /// The room for the compiler's errors.
 const LOG_SIZE: usize = 16 << 10;
 
-/// The module that was loaded last. Without one the handle is null, which the driver refuses.
+/// A loaded module, which is unloaded when this is dropped.
 pub(super) struct CudaModule(sys::CUmodule);
 
 impl CudaModule {
-    pub(super) fn none() -> CudaModule {
-        CudaModule(null_mut())
-    }
-
-    /// Loads PTX, a cubin or a fatbin in place of the last.
-    pub(super) fn replace(&mut self, image: &[u8], compile_options: &str) -> Attempt {
-        self.unload();
+    /// Loads PTX, a cubin or a fatbin.
+    pub(super) fn load(image: &[u8], compile_options: &str) -> Attempt<CudaModule> {
         let image = aligned_and_terminated(image);
 
         // Each option's value is a pointer, or a number in place of one.
@@ -33,11 +28,12 @@ impl CudaModule {
             options.push(CUjit_option::CU_JIT_MAX_REGISTERS);
             values.push(registers as *mut c_void);
         }
+        let mut handle = null_mut();
         // SAFETY: there is a value for each option, the log has the size that they state, and all outlive the call.
         // The driver finds the image's end by its headers or by the NUL. A header that lies costs only the worker.
         let code = unsafe {
             sys::cuModuleLoadDataEx(
-                &mut self.0,
+                &mut handle,
                 image.as_ptr().cast(),
                 options.len() as u32,
                 options.as_mut_ptr(),
@@ -47,21 +43,14 @@ impl CudaModule {
         code.result().map_err(|error| {
             let message = format!("{}\n{}", explain(error), text(until_nul(&log)));
             Status::BuildFailed.because(message.trim_end())
-        })
-    }
-
-    fn unload(&mut self) {
-        if !self.0.is_null() {
-            // SAFETY: the driver returned the handle, and no `Function` outlives the request that looked it up.
-            unsafe { sys::cuModuleUnload(self.0) };
-            self.0 = null_mut();
-        }
+        })?;
+        Ok(CudaModule(handle))
     }
 
     pub(super) fn function(&self, name: &str) -> Attempt<Function> {
         let name = c_string(name);
         let mut function = null_mut();
-        // SAFETY: the module is loaded or null, and the name ends in a NUL.
+        // SAFETY: the module is loaded, and the name ends in a NUL.
         let code = unsafe { sys::cuModuleGetFunction(&mut function, self.0, name.as_ptr()) };
         check(Status::BuildFailed, code)?;
         Ok(Function(function))
@@ -72,10 +61,17 @@ impl CudaModule {
         let name = c_string(symbol);
         let mut address = 0;
         let mut size = 0;
-        // SAFETY: the module is loaded or null, and the name ends in a NUL.
+        // SAFETY: the module is loaded, and the name ends in a NUL.
         let code = unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut size, self.0, name.as_ptr()) };
         check(Status::Unsupported, code)?;
         variable_with_room(symbol, address, size, needed)
+    }
+}
+
+impl Drop for CudaModule {
+    fn drop(&mut self) {
+        // SAFETY: the driver returned the handle, and no `Function` outlives the request that looked it up.
+        unsafe { sys::cuModuleUnload(self.0) };
     }
 }
 

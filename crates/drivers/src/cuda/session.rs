@@ -7,21 +7,17 @@ use super::module::CudaModule;
 use super::params::Params;
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys;
-use imgtool_device::driver::{Attempt, Session, Value};
+use imgtool_device::driver::{Attempt, ProgramId, ProgramTable, Sample, Session, Value};
 use imgtool_device::plan::{Grid, Plan, Program, Status};
 use imgtool_device::range::padded;
 use imgtool_images::format::payload::OFFSET_TWIN;
 use imgtool_images::model::resources::Resources;
-use std::time::Duration;
+use std::collections::HashSet;
 
 /// The device whose context is current on this thread.
 pub(super) struct CudaDevice {
-    module: CudaModule,
-    allocations: Vec<u64>,
-    /// Whether the launch that was prepared last needs all its blocks to run at once.
-    is_cooperative: bool,
-    /// Of the last launch.
-    device_time: Option<Duration>,
+    programs: ProgramTable<CudaModule>,
+    allocations: HashSet<u64>,
 }
 
 impl CudaDevice {
@@ -29,14 +25,15 @@ impl CudaDevice {
         let context = primary_context(index).map_err(|error| Status::Unsupported.because(explain(error)))?;
         // SAFETY: the context is retained, and never released.
         check(Status::Unsupported, unsafe { sys::cuCtxSetCurrent(context) })?;
-        Ok(CudaDevice { module: CudaModule::none(), allocations: Vec::new(), is_cooperative: false, device_time: None })
+        Ok(CudaDevice { programs: ProgramTable::default(), allocations: HashSet::new() })
     }
 
     /// The function to launch. CUDA has no global offset, so a twin of the kernel takes one as a parameter.
-    fn entry(&self, kernel: &str, grid: &Grid, params: &mut Params) -> Attempt<Function> {
-        let Some(offset) = &grid.offset else { return self.module.function(kernel) };
+    fn entry(&self, program: ProgramId, kernel: &str, grid: &Grid, params: &mut Params) -> Attempt<Function> {
+        let module = self.programs.get(program)?;
+        let Some(offset) = &grid.offset else { return module.function(kernel) };
         // Without a twin, nothing tells a kernel that never reads its global id from one that would read a wrong one.
-        let twin = self.module.function(&format!("{kernel}{OFFSET_TWIN}")).map_err(|_| {
+        let twin = module.function(&format!("{kernel}{OFFSET_TWIN}")).map_err(|_| {
             Status::Unsupported.because(
                 "CUDA has no global offset, and this kernel was not compiled to take one; if it never reads its \
                  global id, an --offset of 0 does the same",
@@ -54,21 +51,25 @@ fn primary_context(index: usize) -> Result<sys::CUcontext, DriverError> {
 }
 
 impl Session for CudaDevice {
-    fn build(&mut self, program: &Program) -> Attempt {
+    fn build(&mut self, program: &Program) -> Attempt<ProgramId> {
         // The runtime links nothing on CUDA, so there is one module.
-        self.module.replace(&program.modules[0], &program.compile_options)
+        Ok(self.programs.insert(CudaModule::load(&program.modules[0], &program.compile_options)?))
     }
 
-    fn load(&mut self, kernel: &str) -> Attempt {
-        self.module.function(kernel)?;
+    fn unload(&mut self, program: ProgramId) {
+        self.programs.remove(program);
+    }
+
+    fn load(&mut self, program: ProgramId, kernel: &str) -> Attempt {
+        self.programs.get(program)?.function(kernel)?;
         Ok(())
     }
 
-    fn resources(&self, kernel: &str) -> Option<Resources> {
-        Some(self.module.function(kernel).ok()?.resources())
+    fn resources(&self, program: ProgramId, kernel: &str) -> Option<Resources> {
+        Some(self.programs.get(program).ok()?.function(kernel).ok()?.resources())
     }
 
-    fn sub_group_size(&self, _kernel: &str, _grid: &Grid) -> Option<u32> {
+    fn sub_group_size(&self, _program: ProgramId, _plan: &Plan) -> Option<u32> {
         Some(WARP as u32)
     }
 
@@ -79,12 +80,12 @@ impl Session for CudaDevice {
         if let Err(error) = code.result() {
             return Err(Status::Unsupported.because(format_args!("cannot allocate {size} bytes: {}", explain(error))));
         }
-        self.allocations.push(address);
+        self.allocations.insert(address);
         Ok(address)
     }
 
-    fn free_all(&mut self) {
-        for address in self.allocations.drain(..) {
+    fn free(&mut self, address: u64) {
+        if self.allocations.remove(&address) {
             // SAFETY: the driver returned the address, and it is freed once.
             unsafe { sys::cuMemFree_v2(address) };
         }
@@ -102,36 +103,26 @@ impl Session for CudaDevice {
         check(Status::Fault, code)
     }
 
-    fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt {
-        let address = self.module.global(symbol, data.len())?;
+    fn write_global(&mut self, program: ProgramId, symbol: &str, data: &[u8]) -> Attempt {
+        let address = self.programs.get(program)?.global(symbol, data.len())?;
         self.write(address, data)
     }
 
-    fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
-        let address = self.module.global(symbol, offset + data.len())?;
+    fn read_global(&mut self, program: ProgramId, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
+        let address = self.programs.get(program)?.global(symbol, offset + data.len())?;
         self.read(address + offset as u64, data)
     }
 
-    fn specialise(&mut self, plan: &Plan, _values: &[Value]) -> Attempt {
-        self.is_cooperative = plan.cooperative;
-        self.load(&plan.kernel)
-    }
-
-    fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, scratch: u64) -> Attempt<Duration> {
-        let mut params = Params::new(values, scratch);
-        let function = self.entry(kernel, grid, &mut params)?;
+    fn launch(&mut self, program: ProgramId, plan: &Plan, values: &[Value]) -> Attempt<Sample> {
+        let Plan { kernel, grid, .. } = plan;
+        let mut params = Params::new(values, plan.scratch);
+        let function = self.entry(program, kernel, grid, &mut params)?;
         function.allow_shared_memory(params.shared_size())?;
         let global = padded(&grid.global, 1);
         let local = match &grid.local {
             Some(local) => padded(local, 1),
             None => guess_block(global, function.best_block_size(params.shared_size())?),
         };
-        let sample = function.run(Geometry::new(global, local, self.is_cooperative)?, &mut params)?;
-        self.device_time = sample.device;
-        Ok(sample.host)
-    }
-
-    fn device_time(&self) -> Option<Duration> {
-        self.device_time
+        function.run(Geometry::new(global, local, plan.cooperative)?, &mut params)
     }
 }

@@ -5,12 +5,12 @@ use super::error;
 use super::kernel::ZeKernel;
 use super::module::ZeModule;
 use super::queue::ZeQueue;
-use imgtool_device::driver::{Attempt, Session, Value};
-use imgtool_device::plan::{Grid, Plan, Program, Status};
+use imgtool_device::driver::{Attempt, ProgramId, ProgramTable, Sample, Session, Value};
+use imgtool_device::plan::{Plan, Program, Status};
 use imgtool_images::model::resources::Resources;
 use imgtool_level_zero_sys::*;
+use std::collections::HashSet;
 use std::ffi::c_void;
-use std::time::Duration;
 
 /// Leaves it to the driver, which aligns for any type.
 const DEFAULT_ALIGNMENT: usize = 0;
@@ -18,44 +18,33 @@ const DEFAULT_ALIGNMENT: usize = 0;
 /// A GPU, with all that has been built and allocated on it.
 pub(super) struct OpenGpu {
     queue: ZeQueue,
-    module: Option<ZeModule>,
-    allocations: Vec<*mut c_void>,
-    /// Of the plan that is being carried out.
-    is_cooperative: bool,
-    /// Of the last launch.
-    device_time: Option<Duration>,
+    programs: ProgramTable<ZeModule>,
+    allocations: HashSet<u64>,
 }
 
 impl OpenGpu {
     pub(super) fn open(gpu: ZeDevice) -> Attempt<OpenGpu> {
         let queue = ZeQueue::open(gpu)?;
-        Ok(OpenGpu { queue, module: None, allocations: Vec::new(), is_cooperative: false, device_time: None })
-    }
-
-    fn module(&self) -> Attempt<&ZeModule> {
-        self.module.as_ref().ok_or_else(|| Status::BuildFailed.because("no image is built"))
+        Ok(OpenGpu { queue, programs: ProgramTable::default(), allocations: HashSet::new() })
     }
 }
 
 impl Session for OpenGpu {
-    fn build(&mut self, program: &Program) -> Attempt {
-        self.module = None;
-        self.module = Some(ZeModule::build(&self.queue, program)?);
+    fn build(&mut self, program: &Program) -> Attempt<ProgramId> {
+        Ok(self.programs.insert(ZeModule::build(&self.queue, program)?))
+    }
+
+    fn unload(&mut self, program: ProgramId) {
+        self.programs.remove(program);
+    }
+
+    fn load(&mut self, program: ProgramId, kernel: &str) -> Attempt {
+        ZeKernel::find(self.programs.get(program)?, kernel)?;
         Ok(())
     }
 
-    fn load(&mut self, kernel: &str) -> Attempt {
-        ZeKernel::find(self.module()?, kernel)?;
-        Ok(())
-    }
-
-    fn specialise(&mut self, plan: &Plan, _values: &[Value]) -> Attempt {
-        self.is_cooperative = plan.cooperative;
-        self.load(&plan.kernel)
-    }
-
-    fn resources(&self, kernel: &str) -> Option<Resources> {
-        ZeKernel::find(self.module.as_ref()?, kernel).ok()?.resources()
+    fn resources(&self, program: ProgramId, kernel: &str) -> Option<Resources> {
+        ZeKernel::find(self.programs.get(program).ok()?, kernel).ok()?.resources()
     }
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
@@ -75,14 +64,14 @@ impl Session for OpenGpu {
             };
             return Err(Status::Unsupported.because(format_args!("cannot allocate {size} bytes: {cause}")));
         }
-        self.allocations.push(pointer);
+        self.allocations.insert(pointer as u64);
         Ok(pointer as u64)
     }
 
-    fn free_all(&mut self) {
-        for pointer in self.allocations.drain(..) {
+    fn free(&mut self, address: u64) {
+        if self.allocations.remove(&address) {
             // SAFETY: the pointer is of this context and is freed once, and nothing is left in the queue.
-            unsafe { (self.queue.gpu.api.zeMemFree)(self.queue.context, pointer) };
+            unsafe { (self.queue.gpu.api.zeMemFree)(self.queue.context, address as *mut c_void) };
         }
     }
 
@@ -96,31 +85,23 @@ impl Session for OpenGpu {
         unsafe { self.queue.copy(data.as_mut_ptr().cast(), address as *const c_void, data.len()) }
     }
 
-    fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt {
-        let address = self.module()?.global(symbol, data.len())?;
+    fn write_global(&mut self, program: ProgramId, symbol: &str, data: &[u8]) -> Attempt {
+        let address = self.programs.get(program)?.global(symbol, data.len())?;
         self.write(address, data)
     }
 
-    fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
-        let address = self.module()?.global(symbol, offset + data.len())?;
+    fn read_global(&mut self, program: ProgramId, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
+        let address = self.programs.get(program)?.global(symbol, offset + data.len())?;
         self.read(address + offset as u64, data)
     }
 
-    fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, _scratch: u64) -> Attempt<Duration> {
-        let sample = {
-            let kernel = ZeKernel::find(self.module()?, kernel)?;
-            kernel.allow_access()?;
-            for (index, value) in values.iter().enumerate() {
-                kernel.set_argument(index as u32, value)?;
-            }
-            let groups = kernel.set_range(grid, &self.queue.gpu)?;
-            self.queue.launch(&kernel, &groups, self.is_cooperative)?
-        };
-        self.device_time = sample.device;
-        Ok(sample.host)
-    }
-
-    fn device_time(&self) -> Option<Duration> {
-        self.device_time
+    fn launch(&mut self, program: ProgramId, plan: &Plan, values: &[Value]) -> Attempt<Sample> {
+        let kernel = ZeKernel::find(self.programs.get(program)?, &plan.kernel)?;
+        kernel.allow_access()?;
+        for (index, value) in values.iter().enumerate() {
+            kernel.set_argument(index as u32, value)?;
+        }
+        let groups = kernel.set_range(&plan.grid, &self.queue.gpu)?;
+        self.queue.launch(&kernel, &groups, plan.cooperative)
     }
 }

@@ -4,7 +4,7 @@ use super::api;
 use super::context::Context;
 use super::error::check;
 use super::memory::Memory;
-use super::program::Programs;
+use super::program::ClProgram;
 use imgtool_base::view::View;
 use imgtool_device::driver::Sample;
 use imgtool_device::driver::{Attempt, Value, c_string, timed};
@@ -30,11 +30,11 @@ pub(super) struct ClKernel {
 }
 
 impl ClKernel {
-    pub(super) fn find(context: Context, programs: &Programs, name: &str) -> Attempt<ClKernel> {
+    pub(super) fn find(context: Context, program: &ClProgram, name: &str) -> Attempt<ClKernel> {
         let name = c_string(name);
         let mut code = cl::CL_SUCCESS;
-        // SAFETY: the program is live or null, and the name ends in a NUL.
-        let handle = unsafe { (context.api.clCreateKernel)(programs.executable(), name.as_ptr(), &mut code) };
+        // SAFETY: the program is live, and the name ends in a NUL.
+        let handle = unsafe { (context.api.clCreateKernel)(program.executable(), name.as_ptr(), &mut code) };
         check(Status::BuildFailed, "find the kernel", code)?;
         Ok(ClKernel { context, handle })
     }
@@ -104,7 +104,7 @@ impl ClKernel {
                 self.set_exec_info(key, &[cl::CL_TRUE]);
             }
         } else {
-            self.set_exec_info(cl::CL_KERNEL_EXEC_INFO_SVM_PTRS, memory.allocations());
+            self.set_exec_info(cl::CL_KERNEL_EXEC_INFO_SVM_PTRS, &memory.allocations());
         }
     }
 

@@ -8,29 +8,30 @@ use super::error::{check, error_name};
 use imgtool_device::driver::Attempt;
 use imgtool_device::plan::{Failure, Status};
 use opencl_sys::{CL_BLOCKING, CL_MEM_READ_WRITE, CL_SUCCESS, cl_int, cl_uint};
+use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 /// Asks for the alignment of the widest type.
 const DEFAULT_ALIGNMENT: cl_uint = 0;
 
-/// The allocations of one launch.
+/// The live allocations of one context.
 pub(super) struct Memory {
     context: Context,
     /// `None` where memory is SVM.
     pub usm: Option<Usm>,
-    allocations: Vec<*mut c_void>,
+    allocations: BTreeSet<*mut c_void>,
 }
 
 impl Memory {
     pub(super) fn new(context: Context) -> Memory {
         // SAFETY: the functions are those of the device's own platform, which stays loaded.
         let usm = unsafe { Usm::load(|name| context.device.extension_function(name)) };
-        Memory { context, usm: usm.ok(), allocations: Vec::new() }
+        Memory { context, usm: usm.ok(), allocations: BTreeSet::new() }
     }
 
-    pub(super) fn allocations(&self) -> &[*mut c_void] {
-        &self.allocations
+    pub(super) fn allocations(&self) -> Vec<*mut c_void> {
+        self.allocations.iter().copied().collect()
     }
 
     pub(super) fn allocate(&mut self, size: usize) -> Attempt<u64> {
@@ -47,7 +48,7 @@ impl Memory {
         if pointer.is_null() {
             return Err(self.allocation_failure(size, code));
         }
-        self.allocations.push(pointer);
+        self.allocations.insert(pointer);
         Ok(pointer as u64)
     }
 
@@ -64,9 +65,10 @@ impl Memory {
         Status::Unsupported.because(format_args!("cannot allocate {size} bytes: {cause}"))
     }
 
-    pub(super) fn free_all(&mut self) {
+    pub(super) fn free(&mut self, address: u64) {
         let Context { api, handle, .. } = self.context;
-        for pointer in self.allocations.drain(..) {
+        let pointer = address as *mut c_void;
+        if self.allocations.remove(&pointer) {
             match self.usm {
                 Some(usm) => {
                     // SAFETY: the pointer is of this context's USM, and is freed once.

@@ -8,28 +8,31 @@ use imgtool_device::driver::{Attempt, c_string};
 use imgtool_device::plan::{Program, Status};
 use imgtool_spirv as spirv;
 use opencl_sys::{CL_PROGRAM_BUILD_LOG, CL_SUCCESS, cl_int, cl_program, cl_uint};
+use std::collections::HashMap;
 use std::ptr::{null, null_mut};
 
-/// The program objects of the last build, which live until the next.
-pub(super) struct Programs {
+/// The program objects of one build, which are released when this is dropped.
+pub(super) struct ClProgram {
     context: Context,
     /// One for each module, and then the linked one if there are several.
     handles: Vec<cl_program>,
+    /// The symbol of each device global by its unique id, for a driver that looks variables up by symbol.
+    pub symbols: HashMap<String, String>,
 }
 
-impl Programs {
-    pub(super) fn new(context: Context) -> Programs {
-        Programs { context, handles: Vec::new() }
+impl ClProgram {
+    pub(super) fn new(context: Context, program: &Program, symbols: HashMap<String, String>) -> Attempt<ClProgram> {
+        let mut built = ClProgram { context, handles: Vec::new(), symbols };
+        built.compile_and_link(program)?;
+        Ok(built)
     }
 
-    /// The program that has the kernels. Before a build it is null, which the driver refuses.
+    /// The program object that has the kernels.
     pub(super) fn executable(&self) -> cl_program {
         self.handles.last().copied().unwrap_or(null_mut())
     }
 
-    /// Builds a program in place of the last.
-    pub(super) fn replace(&mut self, program: &Program) -> Attempt {
-        self.release_all();
+    fn compile_and_link(&mut self, program: &Program) -> Attempt {
         for (code, constants) in program.parts() {
             let module = self.create(code)?;
             self.handles.push(module);
@@ -47,13 +50,6 @@ impl Programs {
             }
         }
         self.link(&program.link_options)
-    }
-
-    fn release_all(&mut self) {
-        for program in self.handles.drain(..) {
-            // SAFETY: the driver returned the program, and it is released once.
-            unsafe { (self.context.api.clReleaseProgram)(program) };
-        }
     }
 
     /// A program of SPIR-V or of machine code.
@@ -125,5 +121,14 @@ impl Programs {
         });
         let message = format!("{}\n{}", failure.message, text(until_nul(&log)));
         Err(failure.status.because(message.trim_end()))
+    }
+}
+
+impl Drop for ClProgram {
+    fn drop(&mut self) {
+        for program in self.handles.drain(..) {
+            // SAFETY: the driver returned the program, and it is released once.
+            unsafe { (self.context.api.clReleaseProgram)(program) };
+        }
     }
 }

@@ -4,23 +4,20 @@ use super::context::Context;
 use super::device::DeviceHandle;
 use super::kernel::ClKernel;
 use super::memory::Memory;
-use super::program::Programs;
+use super::program::ClProgram;
 use super::variables::{Variable, Variables};
 use imgtool_analysis::runtime::device::Backend;
-use imgtool_device::driver::{Attempt, Session, Value, refuse_cooperative};
-use imgtool_device::plan::{Grid, Plan, Program};
+use imgtool_device::driver::{Attempt, ProgramId, ProgramTable, Sample, Session, Value, refuse_cooperative};
+use imgtool_device::plan::{Plan, Program};
 use imgtool_images::model::resources::Resources;
 use opencl_sys::cl_uint;
-use std::time::Duration;
 
 /// An open device, with all that has been built and allocated on it.
 pub(super) struct ClQueue {
     context: Context,
-    programs: Programs,
+    programs: ProgramTable<ClProgram>,
     memory: Memory,
     variables: Variables,
-    /// Of the last launch.
-    device_time: Option<Duration>,
 }
 
 impl ClQueue {
@@ -28,11 +25,15 @@ impl ClQueue {
         let context = Context::open(device)?;
         let memory = Memory::new(context);
         let variables = Variables::of(context);
-        Ok(ClQueue { context, programs: Programs::new(context), memory, variables, device_time: None })
+        Ok(ClQueue { context, programs: ProgramTable::default(), memory, variables })
     }
 
-    fn variable<'v>(&self, id: &'v str) -> Variable<'v> {
-        Variable { context: self.context, program: self.programs.executable(), id }
+    fn variable<'v>(&'v self, program: ProgramId, id: &'v str) -> Attempt<Variable<'v>> {
+        Ok(Variable { context: self.context, program: self.programs.get(program)?, id })
+    }
+
+    fn kernel(&self, program: ProgramId, name: &str) -> Attempt<ClKernel> {
+        ClKernel::find(self.context, self.programs.get(program)?, name)
     }
 }
 
@@ -41,30 +42,34 @@ impl Session for ClQueue {
         !matches!(self.variables, Variables::Unreachable)
     }
 
-    fn build(&mut self, program: &Program) -> Attempt {
-        self.variables.note_build(program);
-        self.programs.replace(program)
+    fn build(&mut self, program: &Program) -> Attempt<ProgramId> {
+        let symbols = self.variables.symbols_of(program);
+        Ok(self.programs.insert(ClProgram::new(self.context, program, symbols)?))
     }
 
-    fn load(&mut self, kernel: &str) -> Attempt {
-        ClKernel::find(self.context, &self.programs, kernel)?;
+    fn unload(&mut self, program: ProgramId) {
+        self.programs.remove(program);
+    }
+
+    fn load(&mut self, program: ProgramId, kernel: &str) -> Attempt {
+        self.kernel(program, kernel)?;
         Ok(())
     }
 
-    fn resources(&self, kernel: &str) -> Option<Resources> {
-        Some(ClKernel::find(self.context, &self.programs, kernel).ok()?.resources())
+    fn resources(&self, program: ProgramId, kernel: &str) -> Option<Resources> {
+        Some(self.kernel(program, kernel).ok()?.resources())
     }
 
-    fn sub_group_size(&self, kernel: &str, grid: &Grid) -> Option<u32> {
-        ClKernel::find(self.context, &self.programs, kernel).ok()?.sub_group_size(grid)
+    fn sub_group_size(&self, program: ProgramId, plan: &Plan) -> Option<u32> {
+        self.kernel(program, &plan.kernel).ok()?.sub_group_size(&plan.grid)
     }
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
         self.memory.allocate(size)
     }
 
-    fn free_all(&mut self) {
-        self.memory.free_all();
+    fn free(&mut self, address: u64) {
+        self.memory.free(address);
     }
 
     fn write(&mut self, address: u64, data: &[u8]) -> Attempt {
@@ -75,31 +80,25 @@ impl Session for ClQueue {
         self.memory.read(address, data)
     }
 
-    fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt {
-        self.variables.write(self.variable(symbol), &self.memory, data)
+    fn write_global(&mut self, program: ProgramId, symbol: &str, data: &[u8]) -> Attempt {
+        self.variables.write(self.variable(program, symbol)?, &self.memory, data)
     }
 
-    fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
-        self.variables.read(self.variable(symbol), &self.memory, offset, data)
+    fn read_global(&mut self, program: ProgramId, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
+        self.variables.read(self.variable(program, symbol)?, &self.memory, offset, data)
     }
 
-    fn specialise(&mut self, plan: &Plan, _values: &[Value]) -> Attempt {
+    fn specialise(&mut self, program: ProgramId, plan: &Plan, _values: &[Value]) -> Attempt {
         refuse_cooperative(plan, Backend::OpenCl)?;
-        self.load(&plan.kernel)
+        self.load(program, &plan.kernel)
     }
 
-    fn launch(&mut self, kernel: &str, values: &[Value], grid: &Grid, _scratch: u64) -> Attempt<Duration> {
-        let kernel = ClKernel::find(self.context, &self.programs, kernel)?;
+    fn launch(&mut self, program: ProgramId, plan: &Plan, values: &[Value]) -> Attempt<Sample> {
+        let kernel = self.kernel(program, &plan.kernel)?;
         for (index, value) in values.iter().enumerate() {
             kernel.set_argument(index as cl_uint, value, &self.memory)?;
         }
         kernel.allow_access(&self.memory);
-        let sample = kernel.run(grid)?;
-        self.device_time = sample.device;
-        Ok(sample.host)
-    }
-
-    fn device_time(&self) -> Option<Duration> {
-        self.device_time
+        kernel.run(&plan.grid)
     }
 }

@@ -4,19 +4,19 @@ use super::api::{CopyVariables, LocateVariables};
 use super::context::Context;
 use super::error::check;
 use super::memory::Memory;
+use super::program::ClProgram;
 use imgtool_base::view::View;
 use imgtool_device::driver::{Attempt, c_string, variable_with_room};
 use imgtool_device::plan::{Program, Status};
 use imgtool_images::format::payload;
-use opencl_sys::{CL_BLOCKING, cl_program};
+use opencl_sys::CL_BLOCKING;
 use std::collections::HashMap;
 use std::ptr::{null, null_mut};
 
 /// A driver's way to the variables of a program.
 pub(super) enum Variables {
     Copied(CopyVariables),
-    /// With the symbol of each unique id in the program that was built last.
-    Located(LocateVariables, HashMap<String, String>),
+    Located(LocateVariables),
     Unreachable,
 }
 
@@ -24,7 +24,7 @@ pub(super) enum Variables {
 #[derive(Clone, Copy)]
 pub(super) struct Variable<'v> {
     pub context: Context,
-    pub program: cl_program,
+    pub program: &'v ClProgram,
     pub id: &'v str,
 }
 
@@ -34,15 +34,15 @@ impl Variables {
         // SAFETY: the functions are those of the device's own platform, which stays loaded.
         match unsafe { (CopyVariables::load(find), LocateVariables::load(find)) } {
             (Ok(functions), _) => Variables::Copied(functions),
-            (_, Ok(functions)) => Variables::Located(functions, HashMap::new()),
+            (_, Ok(functions)) => Variables::Located(functions),
             _ => Variables::Unreachable,
         }
     }
 
-    pub(super) fn note_build(&mut self, program: &Program) {
-        if let Variables::Located(_, symbols) = self {
-            *symbols = program.modules.iter().flat_map(|code| payload::host_symbols(View::new(code))).collect();
-        }
+    /// The symbol of each device global by its unique id. It is empty unless the driver needs symbols.
+    pub(super) fn symbols_of(&self, program: &Program) -> HashMap<String, String> {
+        let Variables::Located(_) = self else { return HashMap::new() };
+        program.modules.iter().flat_map(|code| payload::host_symbols(View::new(code))).collect()
     }
 
     pub(super) fn write(&self, variable: Variable, memory: &Memory, data: &[u8]) -> Attempt {
@@ -52,8 +52,9 @@ impl Variables {
         let name = c_string(id);
         let from = data.as_ptr().cast();
         // SAFETY: the name ends in a NUL, and the call blocks until it has read `data`.
-        let code =
-            unsafe { write(queue, program, name.as_ptr(), CL_BLOCKING, data.len(), 0, from, 0, null(), null_mut()) };
+        let code = unsafe {
+            write(queue, program.executable(), name.as_ptr(), CL_BLOCKING, data.len(), 0, from, 0, null(), null_mut())
+        };
         check(Status::Unsupported, "write a device global", code)
     }
 
@@ -66,23 +67,24 @@ impl Variables {
         let name = c_string(id);
         let to = data.as_mut_ptr().cast();
         // SAFETY: the name ends in a NUL, and the call blocks until it has filled `data`.
-        let code =
-            unsafe { read(queue, program, name.as_ptr(), CL_BLOCKING, data.len(), offset, to, 0, null(), null_mut()) };
+        let code = unsafe {
+            read(queue, program.executable(), name.as_ptr(), CL_BLOCKING, data.len(), offset, to, 0, null(), null_mut())
+        };
         check(Status::Unsupported, "read a device global", code)
     }
 
     /// The address of a variable, which must have at least `needed` bytes.
     fn locate(&self, variable: Variable, needed: usize) -> Attempt<u64> {
-        let Variables::Located(functions, symbols) = self else {
+        let Variables::Located(functions) = self else {
             return Err(Status::Unsupported.because("the driver gives no access to device globals"));
         };
         let Variable { context, program, id } = variable;
-        let symbol = c_string(symbols.get(id).map_or(id, String::as_str));
+        let symbol = c_string(program.symbols.get(id).map_or(id, String::as_str));
         let locate = functions.clGetDeviceGlobalVariablePointerINTEL;
         let mut size = 0;
         let mut address = null_mut();
         // SAFETY: the name ends in a NUL, and the places for the answer are live.
-        let code = unsafe { locate(context.device.id, program, symbol.as_ptr(), &mut size, &mut address) };
+        let code = unsafe { locate(context.device.id, program.executable(), symbol.as_ptr(), &mut size, &mut address) };
         check(Status::Unsupported, "find a device global", code)?;
         variable_with_room(id, address as u64, size, needed)
     }

@@ -5,13 +5,11 @@ use super::arena::Arena;
 use super::gpu::{Bound, WgpuDevice};
 use imgtool_analysis::runtime::device::Backend;
 use imgtool_base::view::View;
-use imgtool_device::driver::Sample;
-use imgtool_device::driver::{Attempt, Session, Value, refuse_cooperative};
+use imgtool_device::driver::{Attempt, ProgramId, ProgramTable, Sample, Session, Value, refuse_cooperative};
 use imgtool_device::plan::{Failure, Grid, Plan, Program, Status};
 use imgtool_device::range::{largest_divisor, padded};
 use imgtool_wgsl::{KernelFailure, Launch, ModuleData, Refusal, Shader, Source};
 use std::rc::Rc;
-use std::time::Duration;
 use wgpu::ComputePipeline;
 
 /// The work-group size when the user leaves it open.
@@ -19,16 +17,19 @@ const GROUP: u64 = 64;
 /// The set and binding of a lowered kernel's one buffer.
 const ARENA: [u32; 2] = [0, 0];
 
-/// One device.
+/// An open device, with all that has been built and allocated on it.
 pub(super) struct Translator {
     gpu: WgpuDevice,
-    source: Option<Source>,
+    programs: ProgramTable<LinkedProgram>,
+    arena: Arena,
+    /// The kernel that was specialised last, and its program.
+    ready: Option<(ProgramId, Rc<Compiled>)>,
+}
+
+struct LinkedProgram {
+    source: Source,
     /// The device globals, as the host has set them or a kernel has left them.
     globals: ModuleData,
-    arena: Arena,
-    ready: Option<Rc<Compiled>>,
-    /// Of the last launch.
-    device_time: Option<Duration>,
 }
 
 /// A shader that the driver has compiled.
@@ -63,22 +64,11 @@ fn group_counts(grid: &Grid) -> [u64; 3] {
 
 impl Translator {
     pub(super) fn new(gpu: WgpuDevice) -> Translator {
-        Translator {
-            gpu,
-            source: None,
-            globals: ModuleData::default(),
-            arena: Arena::default(),
-            ready: None,
-            device_time: None,
-        }
+        Translator { gpu, programs: ProgramTable::default(), arena: Arena::default(), ready: None }
     }
 
-    fn source(&self) -> Attempt<&Source> {
-        self.source.as_ref().ok_or_else(|| Status::BuildFailed.because("no image is built"))
-    }
-
-    fn compile(&self, kernel: &str, launch: &Launch) -> Attempt<Compiled> {
-        let source = self.source()?;
+    fn compile(&self, program: ProgramId, kernel: &str, launch: &Launch) -> Attempt<Compiled> {
+        let source = &self.programs.get(program)?.source;
         if let Some(own) = source.program.modules().first()
             && let Some(bindings) = own.bindings()
         {
@@ -119,15 +109,17 @@ impl Translator {
 
     fn launch_lowered(
         &mut self,
+        program: ProgramId,
         pipeline: &ComputePipeline,
         shader: &Shader,
         values: &[Value],
         groups: [u64; 3],
     ) -> Attempt<Sample> {
+        let globals = &mut self.programs.get_mut(program)?.globals;
         // The device globals are at the start of the module's data.
-        let shared = self.globals.bytes.len();
+        let shared = globals.bytes.len();
         self.arena.module_data().clone_from(&shader.data.bytes);
-        self.arena.module_data()[..shared].copy_from_slice(&self.globals.bytes);
+        self.arena.module_data()[..shared].copy_from_slice(&globals.bytes);
         *self.arena.arguments() = argument_block(&shader.offsets, values);
 
         let [set, binding] = ARENA;
@@ -135,7 +127,7 @@ impl Translator {
         let time = self.gpu.dispatch(pipeline, &mut buffers, groups)?;
         let [Bound { bytes: packed, .. }] = buffers;
         self.arena.unpack(&packed, &shader.allocations);
-        self.globals.bytes.copy_from_slice(&self.arena.module_data()[..shared]);
+        globals.bytes.copy_from_slice(&self.arena.module_data()[..shared]);
 
         match KernelFailure::from_repr(packed[0]) {
             // That bound is the driver's, and a correct kernel can reach it.
@@ -146,8 +138,9 @@ impl Translator {
         }
     }
 
-    fn global(&mut self, symbol: &str, offset: usize, size: usize) -> Attempt<&mut [u8]> {
-        let variable = self.globals.globals.get(symbol).and_then(|place| self.globals.bytes.get_mut(place.clone()));
+    fn global(&mut self, program: ProgramId, symbol: &str, offset: usize, size: usize) -> Attempt<&mut [u8]> {
+        let globals = &mut self.programs.get_mut(program)?.globals;
+        let variable = globals.globals.get(symbol).and_then(|place| globals.bytes.get_mut(place.clone()));
         let bytes = variable.and_then(|variable| variable.get_mut(offset..offset + size));
         bytes.ok_or_else(|| Status::Unsupported.because("the image does not define it"))
     }
@@ -172,25 +165,31 @@ impl Session for Translator {
         true
     }
 
-    fn build(&mut self, program: &Program) -> Attempt {
+    fn build(&mut self, program: &Program) -> Attempt<ProgramId> {
         let modules: Vec<View> = program.modules.iter().map(|module| View::new(module)).collect();
         let source = Source::link(&modules, &program.constants).map_err(|error| Status::BuildFailed.because(error))?;
-        self.globals = imgtool_wgsl::module_data(&source).map_err(refused)?;
-        self.source = Some(source);
-        Ok(())
+        let globals = imgtool_wgsl::module_data(&source).map_err(refused)?;
+        Ok(self.programs.insert(LinkedProgram { source, globals }))
     }
 
-    fn load(&mut self, kernel: &str) -> Attempt {
-        self.compile(kernel, &Launch::typical(self.source()?, kernel))?;
+    fn unload(&mut self, program: ProgramId) {
+        self.ready = None;
+        self.programs.remove(program);
+    }
+
+    fn load(&mut self, program: ProgramId, kernel: &str) -> Attempt {
+        self.compile(program, kernel, &Launch::typical(&self.programs.get(program)?.source, kernel))?;
         Ok(())
     }
 
     fn allocate(&mut self, size: usize) -> Attempt<u64> {
+        self.ready = None;
         self.arena.allocate(size)
     }
 
-    fn free_all(&mut self) {
-        self.arena = Arena::default();
+    fn free(&mut self, address: u64) {
+        self.ready = None;
+        self.arena.free(address);
     }
 
     fn write(&mut self, address: u64, data: &[u8]) -> Attempt {
@@ -203,17 +202,17 @@ impl Session for Translator {
         Ok(())
     }
 
-    fn write_global(&mut self, symbol: &str, data: &[u8]) -> Attempt {
-        self.global(symbol, 0, data.len())?.copy_from_slice(data);
+    fn write_global(&mut self, program: ProgramId, symbol: &str, data: &[u8]) -> Attempt {
+        self.global(program, symbol, 0, data.len())?.copy_from_slice(data);
         Ok(())
     }
 
-    fn read_global(&mut self, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
-        data.copy_from_slice(self.global(symbol, offset, data.len())?);
+    fn read_global(&mut self, program: ProgramId, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
+        data.copy_from_slice(self.global(program, symbol, offset, data.len())?);
         Ok(())
     }
 
-    fn specialise(&mut self, plan: &Plan, values: &[Value]) -> Attempt {
+    fn specialise(&mut self, program: ProgramId, plan: &Plan, values: &[Value]) -> Attempt {
         refuse_cooperative(plan, Backend::Wgpu)?;
         let Plan { kernel, grid, uninit_pattern, emulation, .. } = plan;
         let local_size = |value: &Value| if let Value::Local(size) = value { Some(*size) } else { None };
@@ -226,24 +225,19 @@ impl Session for Translator {
             uninit_pattern: *uninit_pattern,
             sub_group_size: emulation.sub_group_size,
         };
-        self.ready = Some(Rc::new(self.compile(kernel, &launch)?));
+        self.ready = Some((program, Rc::new(self.compile(program, kernel, &launch)?)));
         Ok(())
     }
 
-    fn launch(&mut self, _kernel: &str, values: &[Value], grid: &Grid, _scratch: u64) -> Attempt<Duration> {
-        let Some(compiled) = self.ready.clone() else {
+    fn launch(&mut self, program: ProgramId, plan: &Plan, values: &[Value]) -> Attempt<Sample> {
+        let Some((_, compiled)) = self.ready.clone().filter(|(ready, _)| *ready == program) else {
             return Err(Status::BuildFailed.because("no shader is compiled"));
         };
         let Compiled { pipeline, interface } = &*compiled;
-        let sample = match interface {
-            Interface::Lowered(shader) => self.launch_lowered(pipeline, shader, values, group_counts(grid))?,
-            Interface::Vulkan(bindings) => self.launch_vulkan(pipeline, bindings, values, group_counts(grid))?,
-        };
-        self.device_time = sample.device;
-        Ok(sample.host)
-    }
-
-    fn device_time(&self) -> Option<Duration> {
-        self.device_time
+        let groups = group_counts(&plan.grid);
+        match interface {
+            Interface::Lowered(shader) => self.launch_lowered(program, pipeline, shader, values, groups),
+            Interface::Vulkan(bindings) => self.launch_vulkan(pipeline, bindings, values, groups),
+        }
     }
 }

@@ -1,18 +1,21 @@
 //! Comparing two runs of one kernel with each other.
 
 use crate::compare::Tolerance;
-use crate::global_types;
-use crate::report::{GlobalValue, Run};
-use crate::verdict::{Comparison, Doubt, Operands, Source, Subject};
+use crate::diagnostic::Doubt;
+use crate::report::{GlobalValue, Run, RunBuffer};
+use crate::verdict::{Comparison, Operands, Source, Subject};
+use imgtool_analysis::runtime::select::Ref;
 use imgtool_device::argument::Buffer;
 use imgtool_device::element::Element;
+use imgtool_device::pointees::{Pointees, Scalar};
 use imgtool_device::recording::Region;
+use imgtool_images::model::format::Format;
 use std::collections::HashMap;
 
 /// Checks each run against the first of its kernel that has left results and has not failed.
 pub(crate) fn compare_with_first(runs: &mut [Run], tolerance: Tolerance) {
     let mut first_runs: HashMap<String, &Run> = HashMap::new();
-    for run in runs.iter_mut().filter(|run| run.kernel_time.is_some() && run.evidence.symptom().is_none()) {
+    for run in runs.iter_mut().filter(|run| run.results.is_some() && run.evidence.symptom().is_none()) {
         let Some(first) = first_runs.get(&run.kernel) else {
             first_runs.insert(run.kernel.clone(), run);
             continue;
@@ -27,7 +30,8 @@ pub(crate) fn compare_with_first(runs: &mut [Run], tolerance: Tolerance) {
 
 /// A global that a driver has dropped is unused, but one that it hides may hold anything.
 fn hidden_from(blind: &Run, other: &Run) -> Option<Doubt> {
-    let hidden = other.globals.iter().find(|global| blind.hidden_globals.contains(&global.name))?;
+    let hidden_globals = &blind.results.as_ref()?.hidden_globals;
+    let hidden = other.globals().iter().find(|global| hidden_globals.contains(&global.name))?;
     Some(Doubt::GlobalUnread(hidden.name.clone()))
 }
 
@@ -35,19 +39,21 @@ fn hidden_from(blind: &Run, other: &Run) -> Option<Doubt> {
 pub(crate) fn comparisons(run: &Run, other: &Run, place: &str, tolerance: Tolerance) -> Vec<Comparison> {
     let source = Source::OtherRun(place.to_owned());
     let mut comparisons = Vec::new();
-    for (((name, actual), input), (_, expected)) in run.results().iter().zip(&run.inputs).zip(other.results()) {
+    for (ours, theirs) in run.buffers().iter().zip(other.buffers()) {
+        let RunBuffer { name, contents: actual, input, layout, .. } = ours;
+        let expected = &theirs.contents;
         let size = actual.data.len().min(expected.data.len());
         let operands = Operands {
             actual: Buffer { data: actual.data.slice(..size), ..actual.clone() },
             expected: expected.data.slice(..size),
-            before: Some(input.data.slice(..size)),
-            layout: input.layout.clone(),
+            before: Some(input.slice(..size)),
+            layout: layout.clone(),
         };
         comparisons.push(Comparison::new(Subject::Buffer(name.clone()), source.clone(), operands, tolerance));
     }
     // Variables of several sources can share a name, and then come in the same order.
-    let mut unpaired: Vec<&GlobalValue> = other.globals.iter().collect();
-    for ours in &run.globals {
+    let mut unpaired: Vec<&GlobalValue> = other.globals().iter().collect();
+    for ours in run.globals() {
         let is_twin = |theirs: &&GlobalValue| theirs.name == ours.name && theirs.data.len() == ours.data.len();
         let Some(position) = unpaired.iter().position(is_twin) else { continue };
         let theirs = unpaired.remove(position);
@@ -63,6 +69,28 @@ pub(crate) fn comparisons(run: &Run, other: &Run, place: &str, tolerance: Tolera
 
 /// Empty if neither run shows the types, so that bytes are compared.
 fn global_layout(global: &GlobalValue, runs: [&Run; 2]) -> Vec<Region> {
-    let from_code = || runs.into_iter().find_map(|run| global_types::layout(run, &global.name));
+    let from_code = || runs.into_iter().find_map(|run| layout_from_code(run, &global.name));
     global.layout.clone().or_else(from_code).unwrap_or_default()
+}
+
+/// The layout of a global of a run, in which pointers count as padding, since each device has its own addresses.
+///
+/// No property states the types, but SPIR-V shows how a kernel uses them. `None` if the run's code does not.
+fn layout_from_code(run: &Run, name: &str) -> Option<Vec<Region>> {
+    let images: Vec<Ref> = run.code.image.iter().chain(&run.code.dependencies).copied().collect();
+    let mut modules = Vec::new();
+    for at in &images {
+        modules.push(at.image.verified_data().ok().filter(|_| at.image.format == Format::Spirv)?);
+    }
+    let mut declared = images.iter().flat_map(|at| at.image.metadata.properties.device_globals());
+    let global = declared.find(|global| global.name() == name)?;
+
+    let pointees = Pointees::of(&modules, &run.kernel).ok()?;
+    let variable = pointees.global(global.key)?;
+    let value = if global.has_image_scope { variable } else { pointees.behind(variable, 0)? };
+    let mut item = pointees.item(value)?;
+    for (offset, scalar) in item.fields.extract_if(.., |(_, scalar)| *scalar == Scalar::Pointer) {
+        item.padding.push(offset..offset + scalar.size());
+    }
+    Some(vec![Region::of_items(0, &item)])
 }

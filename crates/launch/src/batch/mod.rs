@@ -2,9 +2,12 @@
 
 mod between;
 mod padding;
+mod replays;
 mod turns;
 
-use super::job::{Job, Launcher};
+pub use replays::{Given, Replays};
+
+use super::job::{Job, Launcher, Mode};
 use super::machine::Machine;
 use super::replay::Replay;
 use super::report::Run;
@@ -48,12 +51,13 @@ impl<'a> Batch<'_, 'a> {
         if self.kernels.is_empty() {
             return Ok(Vec::new());
         }
-        let mut runs = match self.job.repeats {
-            Some(count) => self.run_in_turns(selectors, count, progress)?,
+        let Mode::Launch(options) = &self.job.mode else { return self.run_in_order(machine, selectors, progress) };
+        let mut runs = match options.repeats {
+            Some(count) => self.run_in_turns(selectors, options, count, progress)?,
             None => self.run_in_order(machine, selectors, progress)?,
         };
-        if !self.job.replay.as_ref().is_some_and(Replay::has_results) {
-            between::compare_with_first(&mut runs, self.job.tolerance);
+        if !self.job.replay().is_some_and(Replay::has_results) {
+            between::compare_with_first(&mut runs, options.tolerance);
         }
         self.leave_out_padding(machine, &mut runs);
         for run in &mut runs {

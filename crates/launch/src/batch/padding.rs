@@ -5,11 +5,12 @@
 //! bits are uninitialised, so after a mismatch it runs the launch and names the bits to leave out.
 
 use super::Batch;
-use crate::job::{Job, Launcher};
+use crate::diagnostic::Doubt;
+use crate::job::{Job, Launcher, Mode};
 use crate::machine::Machine;
 use crate::replay::Replay;
 use crate::report::Run;
-use crate::verdict::{Doubt, Undefined};
+use crate::verdict::Undefined;
 use imgtool_analysis::runtime::device::Backend;
 use imgtool_device::plan::Emulation;
 use imgtool_device::range::Range;
@@ -18,7 +19,7 @@ use std::collections::HashMap;
 impl Batch<'_, '_> {
     /// Compares again, without the undefined bits, those runs whose mismatch may be only in padding.
     pub(super) fn leave_out_padding(&self, machine: &mut Machine, runs: &mut [Run]) {
-        let is_against_recording = self.job.replay.as_ref().is_some_and(Replay::has_results);
+        let is_against_recording = self.job.replay().is_some_and(Replay::has_results);
         let is_other_code = is_against_recording && (self.rival.is_some() || self.job.edit.is_some());
         // By kernel, since every device would ask the same.
         let mut in_expected: HashMap<String, Option<Undefined>> = HashMap::new();
@@ -51,7 +52,10 @@ impl Batch<'_, '_> {
     /// Of the launch as the program made it, whatever the user has changed.
     fn undefined_in_recording(&self, machine: &mut Machine) -> Option<Undefined> {
         let recorded = self.rival.unwrap_or(self);
-        let job = Job { edit: None, range: Range::default(), ..recorded.job.clone() };
+        let mut job = Job { edit: None, ..recorded.job.clone() };
+        if let Mode::Launch(options) = &mut job.mode {
+            options.range = Range::default();
+        }
         Batch { job: &job, ..*recorded }.undefined_in(recorded.kernels[0], machine)
     }
 
@@ -60,12 +64,12 @@ impl Batch<'_, '_> {
         let (devices, _) = machine.devices(Backend::Reference);
         let device = devices.first()?;
         let emulation = Emulation { tracks_undefined: true, ..self.job.emulation };
-        let job = Job { emulation, expectations: Vec::new(), ..self.job.clone() };
+        let job = Job { emulation, ..self.job.without_expectations() };
         let choice = self.choice(kernel, device);
         let run = Launcher::new(&job, self.registry, device, &()).run(machine, kernel, &choice).ok()?;
         if !run.findings.is_empty() {
             return Some(Undefined::new());
         }
-        run.kernel_time.map(|_| run.undefined)
+        run.results.map(|results| results.undefined)
     }
 }

@@ -1,9 +1,10 @@
 //! A batch with `--repeat`. All that is compared has to stay built at once, so each has a worker of its own.
 
 use super::{Batch, between};
-use crate::job::{Job, Launcher};
+use crate::diagnostic::Diagnostic;
+use crate::job::{Job, LaunchOptions, Launcher};
 use crate::machine::Machine;
-use crate::repeat::{self, Entrant};
+use crate::repeat::{self, Candidate};
 use crate::report::Run;
 use crate::verdict::Evidence;
 use imgtool_analysis::runtime::device::{Device, Selector};
@@ -14,7 +15,7 @@ const ORIGINAL: &str = "the original";
 const RECORDED: &str = "the recorded code";
 
 /// One build on one device, and its runs so far.
-struct Lane<'b, 'a> {
+struct Build<'b, 'a> {
     name: String,
     batch: Batch<'b, 'a>,
     machine: Machine,
@@ -27,6 +28,7 @@ impl<'a> Batch<'_, 'a> {
     pub(super) fn run_in_turns(
         &self,
         selectors: &[Selector],
+        options: &LaunchOptions,
         count: u32,
         progress: &dyn Progress,
     ) -> Result<Vec<Run<'a>>> {
@@ -43,70 +45,83 @@ impl<'a> Batch<'_, 'a> {
                 Err(cause) => missing.push(self.without_device(cause)),
             }
         }
-        let mut lanes = Vec::new();
+        let mut builds = Vec::new();
         for (device, machine) in devices.iter().zip(machines) {
-            lanes.push(self.lane(&device.id, device, machine));
+            builds.push(self.build_on(&device.id, device, machine));
         }
 
         let mut runs = Vec::new();
         if self.job.edit.is_some() {
-            for lane in lanes {
-                runs.extend(self.race_original(lane, count, progress)?);
+            for build in builds {
+                runs.extend(self.time_against_original(build, options, count, progress)?);
             }
         } else if let Some(recorded) = self.rival {
-            for lane in lanes {
-                runs.extend(self.race_recorded(recorded, lane, count, progress)?);
+            for build in builds {
+                runs.extend(self.time_against_recorded(recorded, build, options, count, progress)?);
             }
         } else {
-            self.race(&mut lanes, count, progress)?;
-            runs.extend(lanes.into_iter().flat_map(|lane| lane.runs));
+            self.time_in_turns(&mut builds, options, count, progress)?;
+            runs.extend(builds.into_iter().flat_map(|build| build.runs));
         }
         runs.extend(missing);
         Ok(runs)
     }
 
-    fn lane<'l>(&'l self, name: &str, device: &'l Device, machine: Machine) -> Lane<'l, 'a> {
+    fn build_on<'l>(&'l self, name: &str, device: &'l Device, machine: Machine) -> Build<'l, 'a> {
         let launcher = Launcher::new(self.job, self.registry, device, &());
-        Lane { name: name.to_owned(), batch: *self, machine, launcher, runs: Vec::new() }
+        Build { name: name.to_owned(), batch: *self, machine, launcher, runs: Vec::new() }
     }
 
-    fn race_recorded(
+    fn time_against_recorded(
         &self,
         recorded: &Batch<'_, 'a>,
-        given: Lane<'_, 'a>,
+        given: Build<'_, 'a>,
+        options: &LaunchOptions,
         count: u32,
         progress: &dyn Progress,
     ) -> Result<Vec<Run<'a>>> {
         // Recorded code that the device cannot run leaves no ratio, and is no error.
         let recorded = Batch { goes_on: true, ..*recorded };
         let machine = Machine::for_repeats(self.job.build_timeout);
-        let mut lanes = [recorded.lane(RECORDED, given.launcher.device, machine), given];
-        self.race(&mut lanes, count, progress)?;
-        let [_, given] = lanes;
+        let mut builds = [recorded.build_on(RECORDED, given.launcher.device, machine), given];
+        self.time_in_turns(&mut builds, options, count, progress)?;
+        let [_, given] = builds;
         Ok(given.runs)
     }
 
     /// An edit may be meant to change the results, so that is no failure.
-    fn race_original(&self, edited: Lane<'_, 'a>, count: u32, progress: &dyn Progress) -> Result<Vec<Run<'a>>> {
-        let job = Job { edit: None, expectations: Vec::new(), ..self.job.clone() };
+    fn time_against_original(
+        &self,
+        edited: Build<'_, 'a>,
+        options: &LaunchOptions,
+        count: u32,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Run<'a>>> {
+        let job = Job { edit: None, ..self.job.without_expectations() };
         let machine = Machine::for_repeats(job.build_timeout);
         let original = Batch { job: &job, ..*self };
-        let mut lanes = [original.lane(ORIGINAL, edited.launcher.device, machine), edited];
-        self.race(&mut lanes, count, progress)?;
-        let [originals, mut runs] = lanes.map(|lane| lane.runs);
+        let mut builds = [original.build_on(ORIGINAL, edited.launcher.device, machine), edited];
+        self.time_in_turns(&mut builds, options, count, progress)?;
+        let [originals, mut runs] = builds.map(|build| build.runs);
         for (run, original) in runs.iter_mut().zip(&originals) {
-            let comparisons = between::comparisons(run, original, &format!("with {ORIGINAL}"), job.tolerance);
+            let comparisons = between::comparisons(run, original, &format!("with {ORIGINAL}"), options.tolerance);
             let mismatch = Evidence { comparisons, ..Evidence::default() }.symptom();
-            run.warnings.extend(mismatch.and_then(|mismatch| mismatch.message.lines().next().map(str::to_owned)));
+            run.warnings.extend(mismatch.map(|mismatch| Diagnostic::SecondaryFailure(mismatch.cause().to_owned())));
         }
         Ok(runs)
     }
 
-    fn race(&self, lanes: &mut [Lane<'_, 'a>], count: u32, progress: &dyn Progress) -> Result<()> {
-        let Some(first) = lanes.first() else { return Ok(()) };
+    fn time_in_turns(
+        &self,
+        builds: &mut [Build<'_, 'a>],
+        options: &LaunchOptions,
+        count: u32,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let Some(first) = builds.first() else { return Ok(()) };
         for (kernel, _) in self.choices(first.launcher.device) {
-            let mut entrants = Vec::new();
-            for Lane { name, batch, machine, launcher, runs } in &mut *lanes {
+            let mut candidates = Vec::new();
+            for Build { name, batch, machine, launcher, runs } in &mut *builds {
                 // A recorded kernel may have another name than the one that it is compared with.
                 let kernel = if batch.job.own_replay().is_some() { batch.kernels[0] } else { kernel };
                 let choice = batch.choice(kernel, launcher.device);
@@ -116,15 +131,15 @@ impl<'a> Batch<'_, 'a> {
                 }
                 let position = runs.len();
                 runs.push(run);
-                entrants.push(Entrant {
+                candidates.push(Candidate {
                     name: name.clone(),
                     machine,
                     run: &mut runs[position],
-                    replay: batch.job.replay.as_ref(),
+                    replay: batch.job.replay(),
                 });
             }
-            repeat::alternate(&mut entrants, count, self.job.timeout);
-            progress.advance(if self.job.edit.is_some() || self.rival.is_some() { 1 } else { lanes.len() as u64 });
+            repeat::alternate(&mut candidates, count, options.timeout);
+            progress.advance(if self.job.edit.is_some() || self.rival.is_some() { 1 } else { builds.len() as u64 });
         }
         Ok(())
     }

@@ -3,23 +3,16 @@
 //! The members of a struct that is passed by value are declared. What a pointer points to is only
 //! inferred from optimised code, which moves data of any type as integers or bytes.
 
+use crate::diagnostic::TypeMismatch;
 use imgtool_device::element::{Class, Element};
 use imgtool_images::model::signature::{Field, Param, ParamKind};
 use imgtool_spirv::layout::Layout;
 
-/// What is wrong, in words.
-#[derive(Debug, PartialEq)]
 pub(super) enum Objection {
-    /// It can only be a misreading.
+    /// The kernel would surely misread the argument. This is the message of the error.
     Certain(String),
     /// It may be meant, so the launch goes ahead.
-    Doubtful(String),
-}
-
-impl Objection {
-    fn doubt(mismatch: &str) -> Objection {
-        Objection::Doubtful(format!("{mismatch}; the bits are passed as they are"))
-    }
+    Doubtful(TypeMismatch),
 }
 
 /// One scalar or buffer of a struct, as the user typed it.
@@ -71,11 +64,11 @@ pub(crate) fn of_buffer(position: usize, given: Element, param: &Param) -> Optio
         return None;
     }
     let wanted = declared[0];
-    let mismatch = format!("argument {position} holds {given}, but its parameter is {}", param.type_name);
+    let mismatch = TypeMismatch::Buffer { position, given, param_type: param.type_name.clone() };
     // A compiler joins narrow values to move them, so an integer may stand for several. It never splits them.
     let may_be_a_move = !wanted.is_float() && given.size < wanted.size;
     if param.fields.len() > 1 || given.size == wanted.size || may_be_a_move {
-        return Some(Objection::doubt(&mismatch));
+        return Some(Objection::Doubtful(mismatch));
     }
     Some(Objection::Certain(format!(
         "{mismatch}; write {wanted} for {given}, or save the array with .astype('{}'). To pass the bits as they are, \
@@ -96,16 +89,15 @@ pub(crate) fn of_member(member: &Member, param: &Param) -> Option<Objection> {
         return None;
     }
     let declared = Element::of_field(first);
-    let mismatch = format!(
-        "member {} is {}, but at byte {} its parameter {} has {}",
-        member.name,
-        spell(member.element),
-        first.offset,
-        param.type_name,
-        spell(declared)
-    );
+    let mismatch = TypeMismatch::Member {
+        name: member.name.clone(),
+        given: member.element,
+        offset: first.offset,
+        param_type: param.type_name.clone(),
+        declared,
+    };
     if !is_surely_misread(member, &covered) {
-        return Some(Objection::doubt(&mismatch));
+        return Some(Objection::Doubtful(mismatch));
     }
     Some(Objection::Certain(match declared {
         Some(declared) => format!("{mismatch}; write it as {declared}=VALUE"),
@@ -120,12 +112,5 @@ fn is_surely_misread(member: &Member, covered: &[&Field]) -> bool {
         Some(Class::Unsigned) => false,
         Some(Class::Float | Class::BrainFloat) => true,
         _ => covered.iter().any(|field| field.kind == ParamKind::Float),
-    }
-}
-
-fn spell(element: Option<Element>) -> String {
-    match element {
-        Some(element) => element.to_string(),
-        None => "a pointer".to_owned(),
     }
 }

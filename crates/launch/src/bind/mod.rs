@@ -8,6 +8,7 @@ pub(crate) use piece::is_unused;
 pub(crate) use value::plain_bytes;
 
 use super::interface::{Interface, Provenance, Reading};
+use crate::diagnostic::Diagnostic;
 use conform::Objection;
 use imgtool_base::bail;
 use imgtool_base::error::{Error, ErrorKind, LINE_BREAK, Result};
@@ -26,8 +27,7 @@ pub(crate) struct Bound {
     pub buffers: Vec<(String, Buffer)>,
     /// Whether the buffer of specialization constants has to follow.
     pub wants_constants: bool,
-    /// Types that may be misread.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// Gives each parameter its value. If the arguments do not suit the kernel, the error ends in its signature.
@@ -54,7 +54,7 @@ fn try_bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
         for objection in piece.objections(param) {
             match objection {
                 Objection::Certain(words) => bail!(Usage, "{words}"),
-                Objection::Doubtful(words) => bound.warnings.push(words),
+                Objection::Doubtful(mismatch) => bound.warnings.push(Diagnostic::Reinterpreted(mismatch)),
             }
         }
         bound.slots.push(piece.slot);

@@ -1,24 +1,19 @@
 //! What lies behind a run that has gone wrong, and whether its replay may be to blame and not the kernel.
 
-use super::Job;
 use super::features::Features;
 use super::linked::Linked;
+use super::{Inputs, Job, Mode};
 use crate::asserts;
+use crate::diagnostic::{Diagnostic, Doubt};
 use crate::interface::Provenance;
 use crate::replay::Replay;
 use crate::report::Run;
-use crate::verdict::Doubt;
-use imgtool_analysis::runtime::device::Backend;
 use imgtool_device::plan::Status;
-
-const ANY_SUB_GROUPS: &str = "the kernel uses sub-groups, whose size differs by device and is set by --sub-group-size";
-const BARE_IMAGE: &str =
-    "a bare image lacks the properties for device globals, imports and constants; try the file that it came from";
 
 /// Looks for a failed assert in a run's output and for findings, and adds what may lie behind a failure.
 pub(super) fn explain(run: &mut Run, job: &Job, linked: &Linked) {
     let status = run.evidence.failure.as_ref().map_or(Status::Ok, |failure| failure.status);
-    let mut has_crashed = status == Status::Fault && run.kernel_time.is_none();
+    let mut has_crashed = status == Status::Fault && run.results.is_none();
     // The driver's own words have the file and line.
     if let Some(assert) = asserts::printed(&run.output, status) {
         run.evidence.failure = Some(Status::Fault.because(assert));
@@ -26,41 +21,42 @@ pub(super) fn explain(run: &mut Run, job: &Job, linked: &Linked) {
     }
     if let Some(first) = run.findings.first() {
         // A wrong result or a timeout may well follow from the finding.
-        run.warnings.extend(run.evidence.symptom().map(|consequence| consequence.message));
+        run.warnings
+            .extend(run.evidence.symptom().map(|consequence| Diagnostic::SecondaryFailure(consequence.message)));
         run.evidence.failure = Some(Status::Fault.because(format_args!("{}\n{}", first.message, first.event)));
     }
     let Some(symptom) = run.evidence.symptom() else { return };
     if Provenance::of(linked.main().image) == Provenance::Bare && job.own_replay().is_none() {
-        run.warnings.push(BARE_IMAGE.to_owned());
+        run.warnings.push(Diagnostic::BareImage);
     }
-    if run.build_time.is_none() || job.load_only {
+    if run.build.is_none() || matches!(job.mode, Mode::LoadOnly) {
         return;
     }
-    match &job.replay {
-        Some(replay) => {
-            // The reference device has a finding for each access through such a pointer.
-            if has_crashed && linked.device.backend != Backend::Reference {
+    match &job.inputs {
+        Inputs::Replay(replay) => {
+            // A device that reports findings has one for each access through such a pointer.
+            if has_crashed && !linked.capabilities.reports_findings {
                 run.evidence.doubts.extend(replay.first_invalid_pointer().map(Doubt::MissingMemory));
             }
             run.evidence.doubts.extend(other_sub_groups(run, job, replay, linked));
         }
-        None => explain_typed(run, symptom.status, job, linked),
+        Inputs::Typed(_) => explain_typed(run, symptom.status, job, linked),
     }
 }
 
 fn explain_typed(run: &mut Run, status: Status, job: &Job, linked: &Linked) {
-    if let Some(failure) = &mut run.evidence.failure
+    if !run.invented().is_empty()
         && matches!(status, Status::Fault | Status::Timeout)
-        && !run.invented.is_empty()
+        && let Some(failure) = &mut run.evidence.failure
     {
-        failure.add_remark("the arguments were invented, and may not suit the kernel");
+        failure.add_remark(Diagnostic::InventedArguments);
     }
-    let has_default_size = linked.device.backend.is_emulated() && job.emulation.sub_group_size.is_none();
+    let has_default_size = linked.capabilities.obeys_sub_group_size && job.emulation.sub_group_size.is_none();
     if status == Status::Mismatch
         && has_default_size
         && features_of(linked, &run.kernel).is_some_and(Features::sees_any_sub_group_size)
     {
-        run.evidence.hint = Some(ANY_SUB_GROUPS);
+        run.evidence.hint = Some(Diagnostic::SubGroupSizeVaries);
     }
 }
 
@@ -69,9 +65,9 @@ fn other_sub_groups(run: &Run, job: &Job, replay: &Replay, linked: &Linked) -> O
     let (device, launch) = (linked.device, &replay.recording.launch);
     let features = features_of(linked, &run.kernel).or_else(|| Features::of(&replay.spirv()?, &launch.kernel));
     let recorded = launch.sub_group_size;
-    let here = match device.backend.is_emulated() {
+    let here = match linked.capabilities.obeys_sub_group_size {
         true => job.emulation.sub_group_size.or(replay.sub_group_size_on(device)),
-        false => run.sub_group_size,
+        false => run.build.as_ref().and_then(|build| build.sub_group_size),
     };
     let Some(features) = features else {
         // Machine code does not show whether it uses them, so it counts only if the sizes are known to differ.
@@ -80,7 +76,7 @@ fn other_sub_groups(run: &Run, job: &Job, replay: &Replay, linked: &Linked) -> O
     };
     let is_recorded_device = device.name == launch.device;
     let is_size_as_wanted = match (recorded, here) {
-        (_, Some(_)) if device.backend.is_emulated() => true,
+        (_, Some(_)) if linked.capabilities.obeys_sub_group_size => true,
         (Some(recorded), Some(here)) => recorded == here,
         _ => is_recorded_device,
     };
@@ -89,7 +85,7 @@ fn other_sub_groups(run: &Run, job: &Job, replay: &Replay, linked: &Linked) -> O
     }
     // Intel's CPU device starts a sub-group with each row, and GPUs count through the whole work-group.
     let size = features.required_sub_group_size.or(here).filter(|&size| size > 0)?;
-    let (row, other_sizes) = run.grid.as_ref()?.local.as_ref()?.split_first()?;
+    let (row, other_sizes) = run.setup.as_ref()?.grid.local.as_ref()?.split_first()?;
     let has_ragged_rows = !row.is_multiple_of(size.into()) && other_sizes.iter().any(|&rows| rows > 1);
     (features.uses_sub_groups && has_ragged_rows && !is_recorded_device).then_some(Doubt::SubGroupRows(size))
 }

@@ -4,9 +4,9 @@ use super::linked::Linked;
 use crate::Written;
 use crate::compare::Tolerance;
 use crate::replay::Expected;
-use crate::report::{Counters, GlobalValue, Run};
+use crate::report::{Buffers, Counters, GlobalValue, RunBuffer, RunResults};
 use crate::variables::Assignment;
-use crate::verdict::{Comparison, Operands, Source, Stage, Subject};
+use crate::verdict::{Comparison, Evidence, Operands, Source, Stage, Subject};
 use bytes::Bytes;
 use imgtool_base::bail;
 use imgtool_base::error::Result;
@@ -17,25 +17,28 @@ use imgtool_images::model::properties::counted_function;
 
 /// What one buffer should hold after the launch.
 pub(super) struct Expectation {
-    /// The buffer's position in [`Run::buffers`].
+    /// The buffer's position in [`Buffers::list`].
     number: usize,
     contents: Buffer,
 }
 
 impl Expectation {
     /// Reads an `--expect` for one of the run's buffers. `seed` is the job's.
-    pub(super) fn parse(typed: &Assignment, run: &Run, seed: u64) -> Result<Expectation> {
+    pub(super) fn parse(typed: &Assignment, buffers: &Buffers, seed: u64) -> Result<Expectation> {
         let name = &typed.name;
-        let number = run.buffer_number(name)?;
-        let (full_name, actual) = &run.buffers[number];
+        let number = buffers.position(name)?;
+        let RunBuffer { name: full_name, contents: actual, .. } = &buffers.list[number];
         let actual_type = type_and_length(actual);
 
         let value = typed.value.strip_prefix("acc:").unwrap_or(&typed.value);
-        // Bare values take their type and length from the buffer.
-        let text =
-            if argument::is_written_as_buffer(value) { value.to_owned() } else { format!("{actual_type}={value}") };
-        let contents = Buffer::parse(&text, argument::seed_of(seed, full_name))
-            .map_err(|error| error.within(format_args!("--expect {name}={value}")))?;
+        let seed = argument::seed_of(seed, full_name);
+        let contents = if argument::is_written_as_buffer(value) {
+            argument::parse_buffer(value, seed)
+        } else {
+            // Bare values get their type and length from the buffer.
+            argument::parse_fill(actual.element, vec![actual.length() as u64], value, seed)
+        };
+        let contents = contents.map_err(|error| error.within(format_args!("--expect {name}={value}")))?;
         let expected_type = type_and_length(&contents);
         if expected_type != actual_type {
             bail!(Usage, "--expect {name} is {expected_type}, but the buffer is {actual_type}");
@@ -43,12 +46,12 @@ impl Expectation {
         Ok(Expectation { number, contents })
     }
 
-    fn compare(&self, run: &Run, tolerance: Tolerance) -> Comparison {
-        let (name, actual) = &run.buffers[self.number];
+    fn compare(&self, buffers: &Buffers, tolerance: Tolerance) -> Comparison {
+        let RunBuffer { name, contents: actual, input, .. } = &buffers.list[self.number];
         let operands = Operands {
             actual: actual.clone(),
             expected: self.contents.data.clone(),
-            before: Some(run.inputs[self.number].data.clone()),
+            before: Some(input.clone()),
             layout: vec![Region::array(actual.element)],
         };
         Comparison::new(Subject::Buffer(name.clone()), Source::Expect, operands, tolerance)
@@ -62,6 +65,7 @@ fn type_and_length(buffer: &Buffer) -> String {
 
 /// All that it takes to make sense of a plan's results.
 pub(super) struct Checks<'l> {
+    pub buffers: Buffers,
     pub expectations: Vec<Expectation>,
     pub recorded: Option<Expected>,
     pub tolerance: Tolerance,
@@ -70,57 +74,59 @@ pub(super) struct Checks<'l> {
 }
 
 impl Checks<'_> {
-    /// Puts the results into `run`, and their comparisons into its evidence.
-    pub(super) fn judge(&self, mut results: Results, linked: &Linked, run: &mut Run) {
+    /// Names the results, and adds their comparisons to the evidence.
+    pub(super) fn judge(mut self, mut raw: Results, linked: &Linked, evidence: &mut Evidence) -> RunResults {
         if let Some(recorded) = &self.recorded {
-            recorded.move_pointers_back(&mut results);
+            recorded.move_pointers_back(&mut raw);
         }
-        run.kernel_time = Some(results.time);
-        for ((_, buffer), data) in run.buffers.iter_mut().zip(results.buffers) {
-            run.written.push(Written::between(&buffer.data, &data, buffer.element.size));
-            buffer.data = data;
+        let buffers = std::mem::take(&mut self.buffers);
+        let mut results = RunResults { kernel_time: raw.time, buffers, ..RunResults::default() };
+        for (buffer, data) in results.buffers.list.iter_mut().zip(raw.buffers) {
+            buffer.written = Written::between(&buffer.input, &data, buffer.contents.element.size);
+            buffer.contents.data = data;
         }
-        for (name, value) in self.global_names.iter().zip(&results.globals) {
+        for (name, value) in self.global_names.iter().zip(&raw.globals) {
             match value {
-                Some(value) => record_global(run, name, value.clone(), linked),
-                None if results.are_globals_hidden => run.hidden_globals.push(name.clone()),
+                Some(value) => record_global(&mut results, name, value.clone(), linked),
+                None if raw.are_globals_hidden => results.hidden_globals.push(name.clone()),
                 None => {}
             }
         }
-        self.note_undefined(results.undefined, run);
+        self.note_undefined(raw.undefined, &mut results);
 
-        run.evidence.stage = Stage::Ran;
-        run.evidence.failure = results.guard_violation.map(|guard_violation| Status::Fault.because(guard_violation));
+        evidence.stage = Stage::Ran;
+        evidence.failure = raw.guard_violation.map(|violation| Status::Fault.because(violation));
         for expectation in &self.expectations {
-            run.evidence.comparisons.push(expectation.compare(run, self.tolerance));
+            evidence.comparisons.push(expectation.compare(&results.buffers, self.tolerance));
         }
         if let Some(recorded) = &self.recorded {
             let is_overruled = |number| self.expectations.iter().any(|expectation| expectation.number == number);
-            recorded.judge(&results.globals, is_overruled, self.tolerance, run);
+            recorded.judge(&raw.globals, is_overruled, self.tolerance, &mut results, evidence);
         }
+        results
     }
 
-    fn note_undefined(&self, masks: Masks, run: &mut Run) {
-        for ((name, _), mask) in run.buffers.iter().zip(masks.buffers) {
-            run.undefined.extend(mask.map(|mask| (Subject::Buffer(name.clone()), mask)));
+    fn note_undefined(&self, masks: Masks, results: &mut RunResults) {
+        for (RunBuffer { name, .. }, mask) in results.buffers.list.iter().zip(masks.buffers) {
+            results.undefined.extend(mask.map(|mask| (Subject::Buffer(name.clone()), mask)));
         }
         for (number, mask) in masks.globals.into_iter().enumerate() {
             let name = match &self.recorded {
                 Some(recorded) => recorded.global_name(number),
                 None => self.global_names.get(number),
             };
-            run.undefined.extend(name.cloned().map(Subject::Global).zip(mask));
+            results.undefined.extend(name.cloned().map(Subject::Global).zip(mask));
         }
     }
 }
 
 /// A device global is either the program's own, or the coverage counters of one function.
-fn record_global(run: &mut Run, name: &str, value: Bytes, linked: &Linked) {
+fn record_global(results: &mut RunResults, name: &str, value: Bytes, linked: &Linked) {
     let Some(hash) = counted_function(name) else {
-        run.globals.push(GlobalValue { name: name.to_owned(), data: value, layout: None });
+        results.globals.push(GlobalValue { name: name.to_owned(), data: value, layout: None });
         return;
     };
     let (words, _) = value.as_chunks();
     let counters = words.iter().map(|word| u64::from_le_bytes(*word)).collect();
-    run.coverage.push(Counters { hash, function: linked.function_name(hash).cloned(), counters });
+    results.coverage.push(Counters { hash, function: linked.function_name(hash).cloned(), counters });
 }

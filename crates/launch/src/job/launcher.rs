@@ -3,24 +3,23 @@
 use super::explain::explain;
 use super::features::Features;
 use super::linked::{Linked, LinkedCode};
-use super::prepare::Prepared;
-use super::{Job, refusals};
+use super::prepare::{Planner, Prepared};
+use super::{Inputs, Job, Mode, refusals};
+use crate::diagnostic::{Diagnostic, Doubt};
 use crate::interface::InterfaceReader;
 use crate::machine::Machine;
+use crate::replay::CodeSource;
 use crate::report::Run;
-use crate::verdict::{Doubt, Stage};
-use imgtool_analysis::runtime::device::{Backend, Device, DeviceKind};
+use crate::verdict::Stage;
+use imgtool_analysis::runtime::device::Device;
 use imgtool_analysis::runtime::select::{Choice, Ref, Registry};
 use imgtool_base::error::Result;
+use imgtool_device::capabilities::Capabilities;
 use imgtool_device::driver::Attempt;
 use imgtool_images::input::scan::Progress;
 use std::time::Duration;
 
-const TRANSLATED: &str =
-    "the kernel was translated for wgpu, so floats may differ slightly and its time is not that of native code";
-const OWN_SUB_GROUPS: &str = "this driver chooses its own sub-groups; --sub-group-size is for ref and wgpu";
-
-/// The reference device stops by itself at the timeout, and may then take this long to word what it has found so far.
+/// A device that stops a kernel by itself gets this long after the timeout to report what it has found.
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
 
 /// Runs one job on one device, kernel after kernel. An image is read once for those of its kernels that come in a row.
@@ -50,15 +49,16 @@ impl<'b, 'a> Launcher<'b, 'a> {
         if let Some(failure_reason) = refusals::of_choice(choice, self.device) {
             return Ok(run.failed(failure_reason));
         }
-        run.edit = self.job.edit.clone();
+        run.code.edit = self.job.edit.clone();
         if let Some(failure_reason) = self.job.edit.as_ref().and_then(|edit| edit.failure_reason(self.device)) {
             return Ok(run.failed(failure_reason));
         }
-        if self.device.backend == Backend::Wgpu {
-            run.warnings.push(TRANSLATED.to_owned());
+        let capabilities = Capabilities::of(self.device);
+        if capabilities.translates {
+            run.warnings.push(Diagnostic::Translated);
         }
-        if self.job.emulation.sub_group_size.is_some() && !self.device.backend.is_emulated() {
-            run.warnings.push(OWN_SUB_GROUPS.to_owned());
+        if self.job.emulation.sub_group_size.is_some() && !capabilities.obeys_sub_group_size {
+            run.warnings.push(Diagnostic::SubGroupSizeIgnored);
         }
         let images: Vec<Ref> = choice.images().collect();
         self.linked.take_if(|linked| linked.images != images);
@@ -69,23 +69,27 @@ impl<'b, 'a> Launcher<'b, 'a> {
         if let Some(edit) = &self.job.edit {
             edit.check(kernel, linked.signatures()?.get(kernel))?;
         }
-        let needs_interface = !self.job.load_only && self.job.own_replay().is_none();
-        let interface =
-            needs_interface.then(|| self.interfaces.read(self.registry, linked.main(), kernel)).transpose()?;
-        let prepared = match (&self.job.replay, &interface) {
-            (Some(replay), _) if !self.job.load_only => {
-                Some(self.job.prepare_replay(replay, &mut run, interface.as_ref(), linked)?)
-            }
-            (None, Some(interface)) => Some(self.job.prepare(&mut run, interface, linked)?),
-            _ => None,
-        };
+        let mut prepared = None;
+        if let Mode::Launch(options) = &self.job.mode {
+            let planner = Planner { kernel, options, emulation: self.job.emulation, linked };
+            let mut read_interface = || self.interfaces.read(self.registry, linked.main(), kernel);
+            let (setup, launch) = match &self.job.inputs {
+                Inputs::Typed(typed) => planner.typed(typed, &read_interface()?, &mut run.warnings)?,
+                Inputs::Replay(replay) => {
+                    let interface = (replay.code == CodeSource::Given).then(read_interface).transpose()?;
+                    planner.replay(replay, interface.as_ref(), &mut run.warnings)?
+                }
+            };
+            run.setup = Some(setup);
+            prepared = Some(launch);
+        }
         let code = linked.code()?;
         if let Some(sanitizer) = code.sanitizer {
             return Ok(run.failed(refusals::needs_shadow_memory(linked.main(), sanitizer)));
         }
 
         let outcome = match prepared {
-            Some(prepared) => self.job.launch(machine, linked, code, prepared, &mut run, self.progress),
+            Some(prepared) => launch(self.job, machine, linked, code, prepared, &mut run, self.progress),
             None => load(machine, self.device, code, &mut run),
         };
         if let Err(failure) = outcome {
@@ -99,53 +103,47 @@ impl<'b, 'a> Launcher<'b, 'a> {
 
 /// Builds the kernel of a run that goes no further.
 fn load(machine: &mut Machine, device: &Device, code: &LinkedCode, run: &mut Run) -> Attempt {
-    let image_time = machine.build(device, &code.program)?;
+    let program_time = machine.build(device, &code.program)?;
     let built = machine.load(&run.kernel)?;
-    run.note_build(image_time, built);
+    run.note_build(program_time, built);
     run.evidence.stage = Stage::Built;
     Ok(())
 }
 
-impl Job {
-    /// Builds the kernel, runs it, and judges what it has left.
-    fn launch(
-        &self,
-        machine: &mut Machine,
-        linked: &Linked,
-        code: &LinkedCode,
-        prepared: Prepared,
-        run: &mut Run,
-        progress: &dyn Progress,
-    ) -> Attempt {
-        let Prepared { mut plan, checks } = prepared;
-        plan.may_record_assert = code.may_record_assert;
-        let device = linked.device;
-        let image_time = machine.build(device, &code.program)?;
-        run.note_build(image_time, machine.prepare(plan)?);
-        if let Some(replay) = &self.replay {
-            run.evidence.doubts.extend(replay.gaps_on(device));
-        }
-
-        let is_checked = device.backend == Backend::Reference;
-        let grace = if is_checked { TIME_TO_STOP } else { Duration::ZERO };
-        let outcome = machine.launch(self.timeout.saturating_add(grace), progress);
-        if is_checked {
-            run.findings = machine.findings()?;
-        }
-        let results = outcome?;
-        if results.has_run_nothing {
-            run.evidence.doubts.insert(0, Doubt::NothingRan);
-            return Ok(());
-        }
-        // Intel's CPU device aborts instead, and on wgpu a record is missing only where nothing asserts.
-        let may_hide_it =
-            matches!(device.backend, Backend::OpenCl | Backend::LevelZero) && device.kind != DeviceKind::Cpu;
-        let can_assert =
-            || Features::of(&code.program.modules, &run.kernel).is_none_or(|kernel| kernel.records_asserts);
-        if results.is_assert_unread && may_hide_it && can_assert() {
-            run.evidence.doubts.push(Doubt::AssertUnread);
-        }
-        checks.judge(results, linked, run);
-        Ok(())
+/// Builds the kernel, runs it, and judges what it has left.
+fn launch(
+    job: &Job,
+    machine: &mut Machine,
+    linked: &Linked,
+    code: &LinkedCode,
+    prepared: Prepared,
+    run: &mut Run,
+    progress: &dyn Progress,
+) -> Attempt {
+    let Prepared { mut plan, checks } = prepared;
+    plan.may_record_assert = code.may_record_assert;
+    let (device, capabilities) = (linked.device, linked.capabilities);
+    let grace = if capabilities.stops_at_timeout { TIME_TO_STOP } else { Duration::ZERO };
+    let timeout = plan.timeout.saturating_add(grace);
+    let program_time = machine.build(device, &code.program)?;
+    run.note_build(program_time, machine.prepare(plan)?);
+    if let Some(replay) = job.replay() {
+        run.evidence.doubts.extend(replay.gaps_on(device));
     }
+
+    let outcome = machine.launch(timeout, progress);
+    if capabilities.reports_findings {
+        run.findings = machine.findings()?;
+    }
+    let results = outcome?;
+    if results.has_run_nothing {
+        run.evidence.doubts.insert(0, Doubt::NothingRan);
+        return Ok(());
+    }
+    let can_assert = || Features::of(&code.program.modules, &run.kernel).is_none_or(|kernel| kernel.records_asserts);
+    if results.is_assert_unread && capabilities.may_hide_asserts && can_assert() {
+        run.evidence.doubts.push(Doubt::AssertUnread);
+    }
+    run.results = Some(checks.judge(results, linked, &mut run.evidence));
+    Ok(())
 }

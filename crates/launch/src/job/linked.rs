@@ -1,13 +1,14 @@
 //! What all the kernels of one image share.
 
-use super::Job;
 use super::refusals;
+use super::{Inputs, Job};
 use crate::options;
 use crate::variables::{self, Constants, Globals};
 use imgtool_analysis::report::coverage;
-use imgtool_analysis::runtime::device::{Backend, Device};
+use imgtool_analysis::runtime::device::Device;
 use imgtool_analysis::runtime::select::Ref;
 use imgtool_base::error::Result;
+use imgtool_device::capabilities::Capabilities;
 use imgtool_device::plan::Program;
 use imgtool_images::model::assert_record;
 use imgtool_images::model::image::Image;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 pub(super) struct Linked<'b, 'a> {
     job: &'b Job,
     pub device: &'b Device,
+    pub capabilities: Capabilities,
     /// The kernel's image, then its dependencies.
     pub images: Vec<Ref<'a>>,
     constants: OnceCell<Result<Vec<Constants>>>,
@@ -45,6 +47,7 @@ impl<'b, 'a> Linked<'b, 'a> {
         Linked {
             job,
             device,
+            capabilities: Capabilities::of(device),
             images,
             constants: OnceCell::new(),
             globals: OnceCell::new(),
@@ -69,9 +72,9 @@ impl<'b, 'a> Linked<'b, 'a> {
     }
 
     fn constants_of_each(&self) -> Result<&Vec<Constants>> {
-        once(&self.constants, || match &self.job.replay {
-            Some(replay) => replay.constants(&self.plain_images()),
-            None => variables::constants(&self.plain_images(), &self.job.constants),
+        once(&self.constants, || match &self.job.inputs {
+            Inputs::Replay(replay) => replay.constants(&self.plain_images()),
+            Inputs::Typed(typed) => variables::constants(&self.plain_images(), &typed.constants),
         })
     }
 
@@ -81,15 +84,17 @@ impl<'b, 'a> Linked<'b, 'a> {
     }
 
     pub(super) fn globals(&self) -> Result<&Globals> {
-        once(&self.globals, || variables::globals(&self.plain_images(), &self.job.globals))
+        once(&self.globals, || match &self.job.inputs {
+            Inputs::Typed(typed) => variables::globals(&self.plain_images(), &typed.globals),
+            Inputs::Replay(_) => variables::globals(&self.plain_images(), &[]),
+        })
     }
 
     pub(super) fn code(&self) -> Result<&LinkedCode> {
         once(&self.code, || {
             let program = self.program()?;
             let sanitizer = refusals::sanitizer_in(&program);
-            // The lowering for wgpu adds the variable itself.
-            let may_record_assert = self.device.backend == Backend::Wgpu || program.mentions(assert_record::SYMBOL);
+            let may_record_assert = self.capabilities.adds_assert_record || program.mentions(assert_record::SYMBOL);
             Ok(LinkedCode { program: Arc::new(program), sanitizer, may_record_assert })
         })
     }

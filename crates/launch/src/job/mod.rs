@@ -1,4 +1,4 @@
-//! From what a user asks for to a finished [`Run`].
+//! From what a user asks for to a finished [`Run`](crate::Run).
 
 mod explain;
 mod features;
@@ -10,71 +10,91 @@ mod refusals;
 
 pub(crate) use launcher::Launcher;
 
-use super::Edit;
-use super::compare::Tolerance;
-use super::machine::Machine;
-use super::replay::{CodeSource, Replay};
-use super::report::Run;
-use super::variables::Assignment;
-use imgtool_analysis::runtime::device::Device;
-use imgtool_analysis::runtime::select::{self, Choice, Registry};
-use imgtool_base::error::Result;
+use crate::compare::Tolerance;
+use crate::edit::Edit;
+use crate::replay::{CodeSource, Replay};
+use crate::variables::Assignment;
+use imgtool_analysis::runtime::select::SelectOptions;
 use imgtool_device::argument::Argument;
 use imgtool_device::plan::Emulation;
 use imgtool_device::range::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// What the user asks of each launch.
-#[derive(Debug, Clone, Default)]
+/// What to do with each kernel on each device.
+#[derive(Debug, Clone)]
 pub struct Job {
-    /// Without any, they are invented.
-    pub arguments: Vec<Argument>,
-    /// What gives the arguments, constants and globals instead, and is held against the results.
-    pub replay: Option<Replay>,
-    pub range: Range,
-    /// The bytes of work-group scratch memory.
-    pub scratch: Option<u64>,
-    /// Specialization constants.
-    pub constants: Vec<Assignment>,
-    /// Device globals.
-    pub globals: Vec<Assignment>,
-    /// Buffers by name, and what they should hold afterwards.
-    pub expectations: Vec<Assignment>,
-    /// The names of buffers that the caller will want.
-    pub wanted_buffers: Vec<String>,
-    pub tolerance: Tolerance,
-    pub seed: u64,
-    pub emulation: Emulation,
-    /// The bound on the kernel's own run.
-    pub timeout: Duration,
-    pub build_timeout: Duration,
-    /// Whether the kernel is only built.
-    pub load_only: bool,
+    pub inputs: Inputs,
+    pub mode: Mode,
+    pub selection: SelectOptions,
     /// Code to build in place of the chosen image's.
     pub edit: Option<Arc<Edit>>,
-    /// How many launches are timed, after the one whose results count.
+    pub emulation: Emulation,
+    pub build_timeout: Duration,
+}
+
+/// Where the arguments, specialization constants and device globals come from.
+#[derive(Debug, Clone)]
+pub enum Inputs {
+    Typed(TypedInputs),
+    /// A recording, which the results are also checked against.
+    Replay(Replay),
+}
+
+/// The inputs that a user has given on the command line.
+#[derive(Debug, Clone)]
+pub struct TypedInputs {
+    /// If there are none, they are invented.
+    pub arguments: Vec<Argument>,
+    /// The size of work-group scratch memory, in bytes.
+    pub scratch: Option<u64>,
+    pub constants: Vec<Assignment>,
+    pub globals: Vec<Assignment>,
+}
+
+/// How far a kernel is taken.
+#[derive(Debug, Clone)]
+pub enum Mode {
+    /// It is built, and not launched.
+    LoadOnly,
+    Launch(LaunchOptions),
+}
+
+/// How a kernel is launched, and how its results are checked.
+#[derive(Debug, Clone)]
+pub struct LaunchOptions {
+    pub range: Range,
+    pub seed: u64,
+    /// The limit on the kernel's own run.
+    pub timeout: Duration,
+    /// Buffers by name, and what they should hold afterwards.
+    pub expectations: Vec<Assignment>,
+    /// The names of the buffers that the caller will read. One that is missing is an error before the launch.
+    pub wanted_buffers: Vec<String>,
+    pub tolerance: Tolerance,
+    /// How many more launches are timed, after the one whose results count.
     pub repeats: Option<u32>,
-    pub selection: select::SelectOptions,
 }
 
 impl Job {
-    /// The replay, if it is one of a recording's own code.
-    pub(super) fn own_replay(&self) -> Option<&Replay> {
-        self.replay.as_ref().filter(|replay| replay.code == CodeSource::Recorded)
+    pub(crate) fn replay(&self) -> Option<&Replay> {
+        match &self.inputs {
+            Inputs::Typed(_) => None,
+            Inputs::Replay(replay) => Some(replay),
+        }
     }
 
-    /// Runs one kernel on one device. An `Err` is the user's mistake; the kernel's own are a status.
-    ///
-    /// Each call reads the image anew. A [`Batch`](super::Batch) reads it once for all of its kernels.
-    pub fn run<'a>(
-        &self,
-        machine: &mut Machine,
-        registry: &Registry<'a>,
-        kernel: &str,
-        choice: &Choice<'a>,
-        device: &Device,
-    ) -> Result<Run<'a>> {
-        Launcher::new(self, registry, device, &()).run(machine, kernel, choice)
+    /// The replay, if it runs the recording's own code.
+    pub(crate) fn own_replay(&self) -> Option<&Replay> {
+        self.replay().filter(|replay| replay.code == CodeSource::Recorded)
+    }
+
+    /// A copy of the job that ignores `--expect`.
+    pub(crate) fn without_expectations(&self) -> Job {
+        let mut job = self.clone();
+        if let Mode::Launch(options) = &mut job.mode {
+            options.expectations.clear();
+        }
+        job
     }
 }

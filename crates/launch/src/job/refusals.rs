@@ -1,9 +1,10 @@
 //! What rules out handing a kernel to a driver at all.
 
-use imgtool_analysis::runtime::device::{Backend, Device};
+use crate::diagnostic::Diagnostic;
+use imgtool_analysis::runtime::device::Device;
 use imgtool_analysis::runtime::select::{Choice, ImageVerdict, Ref};
+use imgtool_device::capabilities::Capabilities;
 use imgtool_device::plan::{Failure, Program, Status};
-use imgtool_images::model::target::Target;
 
 /// Each sanitizer, with a variable that it reports through and that the runtime sets up.
 const SANITIZER_VARIABLES: [(&str, &str); 3] =
@@ -17,19 +18,13 @@ pub(crate) fn of_choice(choice: &Choice, device: &Device) -> Option<Failure> {
         return Some(status.because(&choice.reason));
     };
     // A user can force any image on any device.
-    if !can_load(device.backend, &at.image.target()) {
-        return Some(Status::NoImage.because(format_args!("{} cannot load {at}", device.backend.title())));
+    if !Capabilities::of(device).can_load(&at.image.target()) {
+        return Some(
+            Status::NoImage.because(Diagnostic::CannotLoad { backend: device.backend, image: at.to_string() }),
+        );
     }
     let sanitizer = at.image.metadata.properties.sanitizer()?;
     Some(needs_shadow_memory(at, &sanitizer))
-}
-
-fn can_load(backend: Backend, target: &Target) -> bool {
-    match target {
-        Target::Nvptx64 => backend == Backend::Cuda,
-        Target::Amdgcn => false,
-        _ => backend != Backend::Cuda,
-    }
 }
 
 /// The sanitizer whose variable is in the code. That betrays it in a bare image too, which has no properties.
@@ -40,5 +35,5 @@ pub(crate) fn sanitizer_in(program: &Program) -> Option<&'static str> {
 
 pub(crate) fn needs_shadow_memory(at: Ref, sanitizer: &str) -> Failure {
     Status::Unsupported
-        .because(format_args!("{at} is built with {sanitizer}, which needs the SYCL runtime's shadow memory"))
+        .because(Diagnostic::NeedsShadowMemory { image: at.to_string(), sanitizer: sanitizer.to_owned() })
 }

@@ -4,6 +4,7 @@
 
 use super::OtherBuild;
 use crate::bind::is_unused;
+use crate::diagnostic::Diagnostic;
 use crate::interface::{Interface, InterfaceReader, LOCAL_OFFSET_SIZE, Provenance, Reading, Scratch, Typing};
 use crate::scratch;
 use imgtool_analysis::runtime::select::Registry;
@@ -16,9 +17,6 @@ use imgtool_device::recording::format::RecordedArgument;
 use imgtool_device::relocate::POINTER;
 use imgtool_images::model::image::Image;
 use imgtool_images::model::signature::{Param, ParamKind};
-
-const REORDERED: &str = "the parameters are in another order than in the recording, and have no names, \
-    so those of one type are taken to have kept theirs; -g gives them names";
 
 pub(super) fn as_recorded(recording: &Recording) -> Vec<Slot> {
     recording.launch.arguments.iter().map(|argument| slot(recording, argument)).collect()
@@ -58,7 +56,7 @@ pub(super) fn fit(
     mut slots: Vec<Slot>,
     other: &OtherBuild,
     plan: &mut Plan,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Result<()> {
     let (old_interface, old_image) = recorded_interface(recording)?;
     let scratch_size = match old_interface.scratch {
@@ -81,11 +79,13 @@ pub(super) fn fit(
             continue;
         }
         let Some(source) = source.filter(|&source| !is_unused(&old.params[source])) else {
-            let cause = "was not recorded, since the recorded build does not use it";
             if !keeps_unused {
-                bail!(Usage, "{parameter} {cause}; record this build");
+                bail!(
+                    Usage,
+                    "{parameter} was not recorded, since the recorded build does not use it; record this build"
+                );
             }
-            warnings.push(format!("{parameter} {cause}; it is 0 here"));
+            warnings.push(Diagnostic::ParameterNotRecorded { position, param: param.clone().into() });
             plan.slots.push(zero(param));
             continue;
         };
@@ -94,7 +94,11 @@ pub(super) fn fit(
             bail!(Usage, "{parameter} is {was} in the recording; record this build");
         }
         if points_to_other_type(was, param) {
-            warnings.push(format!("{parameter} is {was} in the recording"));
+            warnings.push(Diagnostic::PointeeChanged {
+                position,
+                param: param.clone().into(),
+                recorded: was.clone().into(),
+            });
         }
         plan.slots.push(slots[source].clone());
     }
@@ -126,7 +130,7 @@ fn sources(
     old: Reading,
     new: Reading,
     provenance: Provenance,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Option<usize>>> {
     // A lambda captures in the order of first use, so a small edit can reorder its parameters.
     let by_name: Vec<Option<usize>> = new.params.iter().map(|param| namesake(param, old.params)).collect();
@@ -136,7 +140,7 @@ fn sources(
     if by_name.iter().all(Option::is_none)
         && let Some(by_type) = reordered(old.params, new.params)
     {
-        warnings.push(REORDERED.to_owned());
+        warnings.push(Diagnostic::ParametersReordered);
         return Ok(by_type);
     }
     let by_position = if old.removed.len() == new.removed.len() {

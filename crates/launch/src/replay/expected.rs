@@ -2,8 +2,8 @@
 
 use super::traps;
 use crate::compare::Tolerance;
-use crate::report::{GlobalValue, Run};
-use crate::verdict::{Comparison, Operands, Source, Stage, Subject};
+use crate::report::{GlobalValue, RunResults};
+use crate::verdict::{Comparison, Evidence, Operands, Source, Stage, Subject};
 use bytes::Bytes;
 use imgtool_device::argument::Buffer;
 use imgtool_device::plan::Results;
@@ -62,27 +62,24 @@ impl Expected {
         globals: &[Option<Bytes>],
         is_overruled: impl Fn(usize) -> bool,
         tolerance: Tolerance,
-        run: &mut Run,
+        results: &mut RunResults,
+        evidence: &mut Evidence,
     ) {
         let (recording, launch) = (&*self.recording, &self.recording.launch);
         let cause = launch.cause.as_deref().unwrap_or("the program ended during it");
-        run.evidence.stage = Stage::Replayed { unfinished: (!recording.has_results()).then(|| cause.to_owned()) };
+        evidence.stage = Stage::Replayed { unfinished: (!recording.has_results()).then(|| cause.to_owned()) };
         let mut compare = |subject, actual: Buffer, contents: &Contents, layout: &[Region]| {
             let Some(after) = recording.after(contents) else { return };
             // Another build may have only the pointer that a recorded global starts with.
             let size = actual.data.len();
             let before = Some(recording.before(contents).data.slice(..size));
             let operands = Operands { actual, expected: after.slice(..size), before, layout: layout.to_vec() };
-            run.evidence.comparisons.push(Comparison::new(subject, Source::Recording, operands, tolerance));
+            evidence.comparisons.push(Comparison::new(subject, Source::Recording, operands, tolerance));
         };
-        for (number, ((name, actual), allocation)) in run.buffers.iter().zip(&launch.allocations).enumerate() {
+        for (number, (buffer, allocation)) in results.buffers.list.iter().zip(&launch.allocations).enumerate() {
             if !is_overruled(number) {
-                compare(
-                    Subject::Buffer(name.clone()),
-                    actual.clone(),
-                    &allocation.contents,
-                    &run.inputs[number].layout,
-                );
+                let subject = Subject::Buffer(buffer.name.clone());
+                compare(subject, buffer.contents.clone(), &allocation.contents, &buffer.layout);
             }
         }
 
@@ -94,7 +91,7 @@ impl Expected {
             if let Some(&data) = values.get(&position) {
                 let actual = Buffer { data: data.clone(), ..before.clone() };
                 compare(Subject::Global(name.clone()), actual, contents, &contents.layout);
-                run.globals.push(GlobalValue { name, data: data.clone(), layout: Some(contents.layout.clone()) });
+                results.globals.push(GlobalValue { name, data: data.clone(), layout: Some(contents.layout.clone()) });
             } else if recording.after(contents) != Some(&before.data) {
                 // A build or a driver drops a variable that no kernel uses, and so leaves it as it was.
                 compare(Subject::AbsentGlobal(name), before.clone(), contents, &contents.layout);

@@ -2,22 +2,21 @@
 
 mod arguments;
 mod expected;
-mod series;
 mod traps;
 mod variables;
 
 pub(super) use expected::Expected;
-pub use series::{Given, Replays};
 
+use super::diagnostic::{Diagnostic, Doubt};
 use super::interface::Interface;
 use super::options;
-use super::report::Run;
+use super::report::Buffers;
 use super::variables::{Constants, Globals};
-use super::verdict::Doubt;
 use bytes::Bytes;
 use imgtool_analysis::runtime::device::Device;
 use imgtool_base::bail;
 use imgtool_base::error::Result;
+use imgtool_device::capabilities::Capabilities;
 use imgtool_device::element::Element;
 use imgtool_device::plan::{Former, Plan, Results};
 use imgtool_device::range::Range;
@@ -116,7 +115,7 @@ impl Replay {
     /// The recorded size of a sub-group, if imgtool can give the kernel that on this device.
     pub(super) fn sub_group_size_on(&self, device: &Device) -> Option<u32> {
         let size = self.recording.launch.sub_group_size?;
-        let sizes = device.sub_group_sizes.as_ref().filter(|_| device.backend.is_emulated())?;
+        let sizes = device.sub_group_sizes.as_ref().filter(|_| Capabilities::of(device).obeys_sub_group_size)?;
         sizes.contains(&size).then_some(size)
     }
 
@@ -132,7 +131,7 @@ impl Replay {
         let invalid_pointers: HashSet<String> = traps::gaps(launch).into_iter().collect();
         let mut gaps: Vec<String> =
             launch.gaps.iter().filter(|gap| !invalid_pointers.contains(*gap)).cloned().collect();
-        if !traps::work_on(device) {
+        if !Capabilities::of(device).faults_on_unmapped_memory {
             gaps.extend(traps::gaps(launch));
         }
         gaps.into_iter().map(Doubt::Gap).collect()
@@ -148,26 +147,34 @@ impl Replay {
         traps::gaps(&self.recording.launch).into_iter().next()
     }
 
-    /// Fills a plan with the recorded memory and arguments, and notes in `run` what it is given.
+    /// Fills a plan with the recorded memory and arguments.
     pub(super) fn prepare(
         &self,
         plan: &mut Plan,
         other: Option<OtherBuild>,
         device: &Device,
-        run: &mut Run,
+        warnings: &mut Vec<Diagnostic>,
     ) -> Result<Expected> {
         let (recording, launch) = (&self.recording, &self.recording.launch);
-        self.warn(run);
+        let capabilities = Capabilities::of(device);
+        warnings.extend(launch.gaps.iter().cloned().map(Diagnostic::RecordingGap));
+        if self.code == CodeSource::Given && variables::has_nameless_constants(recording) {
+            warnings.push(Diagnostic::UnnamedConstants);
+        }
         plan.cooperative = launch.cooperative;
         // A driver chooses for itself, and is only asked whether it has chosen the same.
         let recorded_size =
-            if device.backend.is_emulated() { self.sub_group_size_on(device) } else { launch.sub_group_size };
+            if capabilities.obeys_sub_group_size { self.sub_group_size_on(device) } else { launch.sub_group_size };
         plan.emulation.sub_group_size = plan.emulation.sub_group_size.or(recorded_size);
-        self.add_allocations(plan, run)?;
+        for allocation in &launch.allocations {
+            plan.buffers.push((allocation.name.clone(), recording.before(&allocation.contents).data.clone()));
+            let address = allocation.address.map(|address| address.0);
+            plan.former.push(Former { address, has_pointers: allocation.has_pointers });
+        }
         plan.outside_targets = recording.outside_targets();
 
         let mut slots = arguments::as_recorded(recording);
-        if traps::work_on(device) {
+        if capabilities.faults_on_unmapped_memory {
             traps::set_in_arguments(launch, &mut slots, plan);
         }
         let globals = match other {
@@ -176,44 +183,35 @@ impl Replay {
                 variables::globals_as_recorded(recording, plan)
             }
             Some(other) => {
-                arguments::fit(recording, slots, &other, plan, &mut run.warnings)?;
+                arguments::fit(recording, slots, &other, plan, warnings)?;
                 variables::fit_globals(recording, other.globals, plan)?
             }
         };
-        if traps::work_on(device) {
+        if capabilities.faults_on_unmapped_memory {
             traps::set_in_memory(recording, &globals, plan);
         }
         Ok(Expected { recording: Arc::clone(recording), globals })
     }
 
-    fn add_allocations(&self, plan: &mut Plan, run: &mut Run) -> Result<()> {
+    /// The recorded allocations as they were before the launch, with the types that the user gives them.
+    pub(super) fn buffers(&self) -> Result<Buffers> {
         let recording = &self.recording;
+        let mut buffers = Buffers::default();
         for allocation in &recording.launch.allocations {
-            let before = recording.before(&allocation.contents);
-            run.add_buffer(allocation.name.clone(), before.clone(), allocation.contents.layout.clone());
-            plan.buffers.push((allocation.name.clone(), before.data.clone()));
-            let address = allocation.address.map(|address| address.0);
-            plan.former.push(Former { address, has_pointers: allocation.has_pointers });
+            let contents = &allocation.contents;
+            buffers.push(allocation.name.clone(), recording.before(contents).clone(), contents.layout.clone());
         }
         for (position, argument) in recording.launch.arguments.iter().enumerate() {
             if let RecordedArgument::Pointer(place) = argument {
-                run.aliases.push((position.to_string(), recording.target(place).allocation));
+                buffers.aliases.push((position.to_string(), recording.target(place).allocation));
             }
         }
         for (name, element) in &self.types {
-            let number = run.buffer_number(name)?;
-            run.buffers[number].1.reinterpret(*element).map_err(|error| error.within(format_args!("--type {name}")))?;
-            run.inputs[number].layout = vec![Region::array(*element)];
+            let position = buffers.position(name)?;
+            let buffer = &mut buffers.list[position];
+            buffer.contents.reinterpret(*element).map_err(|error| error.within(format_args!("--type {name}")))?;
+            buffer.layout = vec![Region::array(*element)];
         }
-        Ok(())
-    }
-
-    fn warn(&self, run: &mut Run) {
-        for gap in &self.recording.launch.gaps {
-            run.warnings.push(format!("the recording is not whole: {gap}"));
-        }
-        if self.code == CodeSource::Given && variables::has_nameless_constants(&self.recording) {
-            run.warnings.push("the recorded constants have no names, so they are set by their ids".to_owned());
-        }
+        Ok(buffers)
     }
 }

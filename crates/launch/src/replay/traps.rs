@@ -3,17 +3,11 @@
 //! So a pointer that the kernel never follows does no harm, and one that it does follow cannot go unnoticed.
 
 use bytes::Bytes;
-use imgtool_analysis::runtime::device::{Backend, Device, DeviceKind};
 use imgtool_device::plan::{Plan, Slot, Trap};
 use imgtool_device::recording::Recording;
 use imgtool_device::recording::format::{Holder, Launch};
 use imgtool_device::relocate::POINTER;
 use std::collections::HashMap;
-
-/// Whether an access to unmapped memory is sure to be noticed. An Intel GPU may read zeros there, and drop a write.
-pub(crate) fn work_on(device: &Device) -> bool {
-    device.backend.is_emulated() || device.backend == Backend::Cuda || device.kind == DeviceKind::Cpu
-}
 
 /// Each invalid pointer, in the words of its gap.
 pub(super) fn gaps(launch: &Launch) -> Vec<String> {

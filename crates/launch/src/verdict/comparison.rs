@@ -1,6 +1,7 @@
 //! One buffer or global, checked against one source of expected values.
 
 use crate::compare::{Difference, Extent, Tolerance};
+use crate::diagnostic::Diagnostic;
 use bytes::Bytes;
 use imgtool_device::argument::Buffer;
 use imgtool_device::recording::Region;
@@ -101,22 +102,21 @@ impl Comparison {
     }
 
     /// The warning, if `--outliers` has let some values pass.
-    pub fn outliers(&self) -> Option<String> {
+    pub fn outliers(&self) -> Option<Diagnostic> {
         let Closeness::Outliers(difference) = &self.closeness else { return None };
-        Some(format!("{} has outliers: {difference}", self.subject))
+        Some(Diagnostic::Outliers { subject: self.subject.to_string(), difference: difference.clone() })
     }
 
     /// Why it shows nothing, although it has found no mismatch.
-    pub(super) fn why_inconclusive(&self) -> Option<String> {
-        let subject = &self.subject;
+    pub(super) fn why_inconclusive(&self) -> Option<Diagnostic> {
         match self.closeness {
-            Closeness::TooLoose(wrong) => {
-                let flags =
-                    if self.tolerance.outliers > 0.0 { "--atol, --rtol or --outliers" } else { "--atol or --rtol" };
-                Some(format!("{subject} passes, but so would {wrong}; lower {flags}"))
-            }
+            Closeness::TooLoose(wrong_result) => Some(Diagnostic::ToleranceTooLoose {
+                subject: self.subject.to_string(),
+                wrong_result,
+                has_outliers: self.tolerance.outliers > 0.0,
+            }),
             _ if self.source == Source::Expect && self.bytes == 0 => {
-                Some(format!("{subject} has no values to compare"))
+                Some(Diagnostic::NoValues { subject: self.subject.to_string() })
             }
             _ => None,
         }

@@ -4,11 +4,10 @@
 //! Evidence to which nothing was added is `inconclusive`.
 
 mod comparison;
-mod doubt;
 
 pub use comparison::{Comparison, Operands, Reference, Source, Subject, Undefined};
-pub(crate) use doubt::Doubt;
 
+use crate::diagnostic::{Diagnostic, Doubt};
 use comparison::Closeness;
 use imgtool_device::plan::{Failure, Status};
 use serde::Serialize;
@@ -27,7 +26,7 @@ pub struct Evidence {
     pub comparisons: Vec<Comparison>,
     pub doubts: Vec<Doubt>,
     /// What to add to the message of a mismatch.
-    pub hint: Option<&'static str>,
+    pub hint: Option<Diagnostic>,
 }
 
 /// What a run has completed.
@@ -80,16 +79,12 @@ impl Evidence {
             return Err(Status::Inconclusive.because(reason));
         }
         let reason = match (&self.stage, Compared::of(&self.comparisons)) {
-            (Stage::Nothing, _) => "the kernel was not launched".to_owned(),
+            (Stage::Nothing, _) => Diagnostic::NotLaunched,
             (Stage::Built, _) => return Ok(Pass::Built),
             (Stage::Ran | Stage::Replayed { .. }, Some(compared)) => return Ok(Pass::Matched(compared)),
             (Stage::Ran, None) => return Ok(Pass::Ran),
-            (Stage::Replayed { unfinished: Some(cause) }, None) => {
-                format!("the kernel ran, but the recorded launch did not finish, so nothing was compared: {cause}")
-            }
-            (Stage::Replayed { unfinished: None }, None) => {
-                "the kernel ran, but the recording has no memory that it uses, so nothing was compared".to_owned()
-            }
+            (Stage::Replayed { unfinished: Some(cause) }, None) => Diagnostic::RecordingUnfinished(cause.clone()),
+            (Stage::Replayed { unfinished: None }, None) => Diagnostic::NoRecordedMemory,
         };
         Err(Status::Inconclusive.because(reason))
     }
@@ -113,7 +108,7 @@ impl Evidence {
             message += &format!("\nnor are {} more", others.len() - OTHERS_NAMED);
         }
         let mut mismatch = Status::Mismatch.because(message);
-        if let Some(hint) = self.hint {
+        if let Some(hint) = &self.hint {
             mismatch.add_remark(hint);
         }
         Some(mismatch)
@@ -124,7 +119,7 @@ impl Evidence {
         let shows_as_it_runs = matches!(failure.status, Status::Mismatch | Status::Fault | Status::Timeout);
         if let Some(doubt) = self.doubts.iter().find(|doubt| shows_as_it_runs && doubt.may_cause_a_failure()) {
             failure.status = Status::Inconclusive;
-            failure.add_remark(&format!("the cause may be that {doubt}"));
+            failure.add_remark(Diagnostic::PossibleCause(doubt.clone()));
         }
         failure
     }

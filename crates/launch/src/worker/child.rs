@@ -1,13 +1,12 @@
 //! The child's side: answering requests with the help of drivers.
 
+use super::execute::Ready;
+use super::snapshot::Snapshot;
 use super::{Message, Request, send};
-use crate::execute::Ready;
-use crate::repeat::Snapshot;
 use imgtool_analysis::runtime::device::{Backend, Device};
 use imgtool_base::sys::ipc::Channel;
 use imgtool_base::sys::process;
-use imgtool_device::driver::Sample;
-use imgtool_device::driver::{Attempt, Driver, Session, timed};
+use imgtool_device::driver::{Attempt, Driver, ProgramId, Sample, Session, not_built, timed};
 use imgtool_device::finding::Finding;
 use imgtool_device::plan::{Built, Failure, Plan, Program, Results, Status};
 use serde::Serialize;
@@ -15,7 +14,7 @@ use std::cell::RefCell;
 use std::io::{self, BufReader};
 use std::rc::Rc;
 use std::sync::mpsc::{self, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Starts a backend's driver, or says why it cannot be used.
 pub(crate) type StartDriver = fn(Backend) -> Result<Box<dyn Driver>, String>;
@@ -82,6 +81,10 @@ struct Server {
 struct OpenDevice {
     id: String,
     session: Box<dyn Session>,
+    /// The program that later requests are about. `None` if its build has failed.
+    program: Option<ProgramId>,
+    /// The allocations of the last launch.
+    allocations: Vec<u64>,
 }
 
 impl Server {
@@ -90,6 +93,12 @@ impl Server {
     }
 
     fn build(&mut self, device: &Device, program: &Program) -> Attempt<Duration> {
+        self.discard_launch();
+        if let Some(open) = &mut self.open
+            && let Some(previous) = open.program.take()
+        {
+            open.session.unload(previous);
+        }
         if self.open.as_ref().is_none_or(|open| open.id != device.id) {
             let mut session = self.driver(device.backend)?.open(device.index)?;
             let channel = Rc::clone(&self.progress);
@@ -97,26 +106,41 @@ impl Server {
                 // If the parent is gone, the listening thread ends the process.
                 let _ = send(&mut channel.borrow_mut(), &Message::<()>::Progress(percent));
             }));
-            self.open = Some(OpenDevice { id: device.id.clone(), session });
+            self.open = Some(OpenDevice { id: device.id.clone(), session, program: None, allocations: Vec::new() });
         }
-        let session = self.session()?;
-        timed(|| session.build(program))
+        let open = self.open_device()?;
+        let start = Instant::now();
+        open.program = Some(open.session.build(program)?);
+        Ok(start.elapsed())
+    }
+
+    /// Forgets the launch that was prepared last, and frees its memory.
+    fn discard_launch(&mut self) {
+        self.ready = None;
+        self.snapshot = None;
+        if let Some(open) = &mut self.open {
+            for address in open.allocations.drain(..) {
+                open.session.free(address);
+            }
+        }
     }
 
     fn load(&mut self, kernel: &str) -> Attempt<Built> {
-        let session = self.session()?;
-        let time = timed(|| session.load(kernel))?;
-        Ok(Built { time, resources: session.resources(kernel), sub_group_size: None })
+        let OpenDevice { session, program, .. } = self.open_device()?;
+        let program = program.ok_or_else(not_built)?;
+        let time = timed(|| session.load(program, kernel))?;
+        Ok(Built { time, resources: session.resources(program, kernel), sub_group_size: None })
     }
 
     fn prepare(&mut self, plan: Plan) -> Attempt<Built> {
-        self.ready = None;
-        self.snapshot = None;
-        let session = self.session()?;
-        let ready = Ready::new(session, plan)?;
-        let Plan { kernel, grid, emulation, .. } = &ready.plan;
-        let sub_group_size = emulation.sub_group_size.and_then(|_| session.sub_group_size(kernel, grid));
-        let built = Built { time: ready.build_time, resources: session.resources(kernel), sub_group_size };
+        self.discard_launch();
+        let OpenDevice { session, program, allocations, .. } = self.open_device()?;
+        let program = program.ok_or_else(not_built)?;
+        let ready = Ready::new(session.as_mut(), program, plan, allocations)?;
+        let plan = &ready.plan;
+        let sub_group_size = plan.emulation.sub_group_size.and_then(|_| session.sub_group_size(program, plan));
+        let resources = session.resources(program, &plan.kernel);
+        let built = Built { time: ready.build_time, resources, sub_group_size };
         self.ready = Some(ready);
         Ok(built)
     }
@@ -132,7 +156,7 @@ impl Server {
     }
 
     fn findings(&mut self) -> Attempt<Vec<Finding>> {
-        Ok(self.session()?.take_findings())
+        Ok(self.open_device()?.session.take_findings())
     }
 
     fn snapshot(&mut self) -> Attempt {
@@ -142,9 +166,8 @@ impl Server {
     }
 
     fn repeat(&mut self) -> Attempt<Sample> {
-        let (Ready { plan, values, .. }, session) = self.prepared()?;
-        let host = session.launch(&plan.kernel, values, &plan.grid, plan.scratch)?;
-        Ok(Sample { host, device: session.device_time() })
+        let (Ready { program, plan, values, .. }, session) = self.prepared()?;
+        session.launch(*program, plan, values)
     }
 
     fn with_snapshot<T>(&mut self, work: fn(&Snapshot, &mut dyn Session) -> Attempt<T>) -> Attempt<T> {
@@ -171,11 +194,8 @@ impl Server {
         Ok(driver.as_ref())
     }
 
-    fn session(&mut self) -> Attempt<&mut dyn Session> {
-        match &mut self.open {
-            Some(open) => Ok(open.session.as_mut()),
-            None => Err(Status::Unsupported.because("no device is open")),
-        }
+    fn open_device(&mut self) -> Attempt<&mut OpenDevice> {
+        self.open.as_mut().ok_or_else(|| Status::Unsupported.because("no device is open"))
     }
 }
 

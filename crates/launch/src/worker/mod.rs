@@ -4,7 +4,10 @@
 //! error go to a temporary file, where a kernel's `printf` cannot get into ours.
 
 mod child;
+mod execute;
+mod guard;
 mod parent;
+mod snapshot;
 
 pub use child::serve;
 pub(super) use parent::Worker;

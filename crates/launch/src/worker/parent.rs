@@ -1,11 +1,11 @@
 //! The parent's side: making requests, and turning the child's death or silence into a status.
 
 use super::{Message, Request, SUBCOMMAND, send};
+use crate::diagnostic::{Diagnostic, WorkerExit};
 use imgtool_analysis::runtime::device::{Backend, Device};
 use imgtool_base::sys::Crash;
 use imgtool_base::sys::ipc::{self, Channel};
-use imgtool_device::driver::Attempt;
-use imgtool_device::driver::Sample;
+use imgtool_device::driver::{Attempt, Sample};
 use imgtool_device::finding::Finding;
 use imgtool_device::plan::{Built, Failure, Plan, Program, Results, Status};
 use imgtool_images::input::scan::Progress;
@@ -109,55 +109,52 @@ impl Worker {
         printed
     }
 
-    fn ask<T: DeserializeOwned>(&mut self, request: &Request, bound: Duration, phase: Phase) -> Attempt<T> {
-        self.ask_and_follow(request, bound, phase, &())
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request, timeout: Duration, phase: Phase) -> Attempt<T> {
+        self.ask_and_follow(request, timeout, phase, &())
     }
 
-    /// Makes a request, and stops the child if it is silent for as long as `bound`.
+    /// Makes a request, and stops the child if it is silent for as long as `timeout`.
     fn ask_and_follow<T: DeserializeOwned>(
         &mut self,
         request: &Request,
-        bound: Duration,
+        timeout: Duration,
         phase: Phase,
         progress: &dyn Progress,
     ) -> Attempt<T> {
         // An error other than a timeout is the child's death, which shows as its message is read.
         let _ = send(self.channel.get_mut(), request);
         loop {
-            if self.wait(bound).is_err_and(|cause| ipc::is_timeout(&cause)) {
+            if self.wait(timeout).is_err_and(|cause| ipc::is_timeout(&cause)) {
                 self.stop();
-                return Err(phase.overdue(bound));
+                return Err(phase.timed_out(timeout));
             }
             // Once the reply has begun, the time that its bytes take is not the kernel's.
-            let _ = self.channel.get_ref().set_read_timeout(self.build_timeout.max(bound));
+            let _ = self.channel.get_ref().set_read_timeout(self.build_timeout.max(timeout));
             match rmp_serde::from_read(&mut self.channel) {
                 Ok(Message::Progress(percent)) => progress.reach(percent),
                 Ok(Message::Reply(reply)) => return reply,
-                Err(_) => {
-                    let ending = self.stop();
-                    return Err(phase.died(&ending));
-                }
+                Err(_) => return Err(phase.died(self.stop())),
             }
         }
     }
 
-    fn wait(&mut self, bound: Duration) -> io::Result<()> {
-        self.channel.get_ref().set_read_timeout(bound)?;
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        self.channel.get_ref().set_read_timeout(timeout)?;
         self.channel.fill_buf()?;
         Ok(())
     }
 
     /// Kills the child, since releasing a device would wait for its kernel, and says how it ended.
-    fn stop(&mut self) -> String {
+    fn stop(&mut self) -> WorkerExit {
         let _ = self.child.kill();
         let status = match self.child.wait() {
             Ok(status) => status,
-            Err(cause) => return format!("was lost: {cause}"),
+            Err(cause) => return WorkerExit::Lost(cause.to_string()),
         };
         match Crash::of(status) {
-            Some(Crash::InvalidAccess) => "crashed with an invalid memory access".to_owned(),
-            Some(Crash::Abort) => "aborted".to_owned(),
-            None => format!("ended with {status}"),
+            Some(Crash::InvalidAccess) => WorkerExit::InvalidAccess,
+            Some(Crash::Abort) => WorkerExit::Aborted,
+            None => WorkerExit::Other(status),
         }
     }
 }
@@ -177,23 +174,19 @@ enum Phase {
 }
 
 impl Phase {
-    fn overdue(self, bound: Duration) -> Failure {
-        let seconds = bound.as_secs_f64();
+    fn timed_out(self, timeout: Duration) -> Failure {
         Status::Timeout.because(match self {
-            Phase::Starting => format!("the driver had not started after {seconds} s; --build-timeout sets that bound"),
-            Phase::Building => {
-                format!("the build had not ended after {seconds} s, and was stopped; --build-timeout sets that bound")
-            }
-            Phase::Running => format!("it was still running after {seconds} s, and was stopped"),
+            Phase::Starting => Diagnostic::StartTimeout(timeout),
+            Phase::Building => Diagnostic::BuildTimeout(timeout),
+            Phase::Running => Diagnostic::KernelTimeout(timeout),
         })
     }
 
-    /// `ending` is a phrase such as "aborted".
-    fn died(self, ending: &str) -> Failure {
+    fn died(self, exit: WorkerExit) -> Failure {
         match self {
-            Phase::Starting => Status::Unsupported.because(format_args!("the driver {ending} as it started")),
-            Phase::Building => Status::BuildFailed.because(format_args!("the driver {ending} during the build")),
-            Phase::Running => Status::Fault.because(format_args!("it {ending}")),
+            Phase::Starting => Status::Unsupported.because(Diagnostic::DiedStarting(exit)),
+            Phase::Building => Status::BuildFailed.because(Diagnostic::DiedBuilding(exit)),
+            Phase::Running => Status::Fault.because(Diagnostic::DiedRunning(exit)),
         }
     }
 }

@@ -19,7 +19,7 @@ const MAX_LINE_LENGTH: usize = 160;
 /// `failure` is that of the first finding, with what else there is to say of the run.
 pub(super) fn print(findings: &[Finding], failure: &Failure, ui: &mut Ui) -> Outcome {
     for (number, finding) in findings.iter().take(MAX_FINDINGS).enumerate() {
-        let message = if number == 0 { failure.message.lines().next().unwrap_or_default() } else { &finding.message };
+        let message = if number == 0 { failure.cause() } else { &finding.message };
         ui.field(totals::style(failure.status), failure.status.name(), message)?;
         print_event("", &finding.event, ui)?;
         if let Some(other) = &finding.other {

@@ -8,7 +8,6 @@ mod show;
 mod summary;
 mod timing;
 mod totals;
-mod written;
 
 pub(crate) use opts::Opts;
 

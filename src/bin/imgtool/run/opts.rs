@@ -13,7 +13,7 @@ use imgtool_device::element::Element;
 use imgtool_device::plan::Emulation;
 use imgtool_device::range::Range;
 use imgtool_launch::compare::Tolerance;
-use imgtool_launch::{Assignment, Edit, Job};
+use imgtool_launch::{Assignment, Edit, Inputs, Job, LaunchOptions, Mode, TypedInputs};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -151,30 +151,37 @@ impl Opts {
             arguments.push(Argument::parse(text, seed)?);
         }
         let default_build_timeout = self.timeout.max(Duration::from_secs(1)).saturating_mul(BUILD_TIMEOUT_FACTOR);
-        Ok(Job {
+        let inputs = TypedInputs {
             arguments,
-            replay: None,
-            range: Range { global: self.global.clone(), local: self.local.clone(), offset: self.offset.clone() },
             scratch: self.scratch.map(u64::from),
             constants: self.spec.clone(),
             globals: self.set.clone(),
-            expectations: self.expect.clone(),
-            wanted_buffers: self.save.iter().map(|save| save.name.clone()).collect(),
-            tolerance: Tolerance { relative: self.rtol, absolute: self.atol, outliers: self.outliers },
-            seed: self.seed,
+        };
+        Ok(Job {
+            inputs: Inputs::Typed(inputs),
+            mode: if self.load_only { Mode::LoadOnly } else { Mode::Launch(self.launch_options()) },
             emulation: Emulation {
                 sub_group_size: self.sub_group_size,
                 counts_same_values: self.strict_races,
                 max_memory: self.max_memory,
                 tracks_undefined: false,
             },
-            timeout: self.timeout,
             build_timeout: self.build_timeout.unwrap_or(default_build_timeout),
-            load_only: self.load_only,
             edit: self.image.as_deref().map(Edit::read).transpose()?.map(Arc::new),
-            repeats: self.repeat,
             selection: select::SelectOptions { sets_constants: !self.spec.is_empty(), ..self.selection.options() },
         })
+    }
+
+    fn launch_options(&self) -> LaunchOptions {
+        LaunchOptions {
+            range: Range { global: self.global.clone(), local: self.local.clone(), offset: self.offset.clone() },
+            seed: self.seed,
+            timeout: self.timeout,
+            expectations: self.expect.clone(),
+            wanted_buffers: self.save.iter().map(|save| save.name.clone()).collect(),
+            tolerance: Tolerance { relative: self.rtol, absolute: self.atol, outliers: self.outliers },
+            repeats: self.repeat,
+        }
     }
 
     pub(crate) fn types(&self) -> Result<Vec<(String, Element)>> {

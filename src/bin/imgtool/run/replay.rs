@@ -1,6 +1,6 @@
 //! The recordings that `run` is given: reading them, and a row for the replay of each.
 
-use super::show::duration;
+use super::timing::duration;
 use super::totals::{self, Totals};
 use super::{Opts, timing};
 use crate::ui::table::Column::Left;
@@ -129,11 +129,11 @@ pub(super) fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
     let columns = [Left("RECORDING"), Left("DEVICE"), Left("STATUS"), Left("TIME"), Left("RATIO")];
     let mut table = Table::new(&columns, "").wrapping();
     let mut totals: BTreeMap<&str, Totals> = BTreeMap::new();
-    let mut warnings: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    let mut warnings: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for run in runs {
         let (Some(recording), Some(device)) = (run.recording, &run.device) else { continue };
         let folder = recording.folder.file_name().unwrap_or(recording.folder.as_os_str()).display().to_string();
-        let time = run.timing.as_ref().map(|timing| Duration::from_secs_f64(timing.median)).or(run.kernel_time);
+        let time = run.timing.as_ref().map(|timing| Duration::from_secs_f64(timing.median)).or(run.kernel_time());
         let baseline = run.timing.as_ref().and_then(|timing| timing.baseline.as_ref());
         let cells = [
             folder.clone(),
@@ -145,13 +145,13 @@ pub(super) fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
         match run.verdict() {
             Ok(_) => table.styled_row(PLAIN, cells, baseline.map_or("", timing::verdict)),
             Err(failure) => {
-                let cause = failure.message.lines().next().unwrap_or_default().to_owned();
+                let cause = failure.cause().to_owned();
                 table.styled_row(totals::style(failure.status), cells, cause);
             }
         }
         totals.entry(&device.id).or_default().add(run);
         for warning in &run.warnings {
-            let folders = warnings.entry(warning).or_default();
+            let folders = warnings.entry(warning.to_string()).or_default();
             if folders.last() != Some(&folder) {
                 folders.push(folder.clone());
             }

@@ -39,14 +39,14 @@ impl<'a> Outputs<'a> {
     /// Writes the files, and returns what there is to say about that.
     pub(super) fn write(&self, runs: &[Run]) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        let Some(finished) = runs.iter().find(|run| run.kernel_time.is_some()) else {
+        let Some(finished) = runs.iter().find_map(|run| run.results.as_ref()) else {
             for path in output_paths(self.opts) {
                 notes.push(format!("no kernel ran to its end, so {} was not written", path.display()));
             }
             return Ok(notes);
         };
         for save in &self.opts.save {
-            let (_, buffer) = &finished.results()[finished.buffer_number(&save.name)?];
+            let buffer = &finished.buffers.list[finished.buffers.position(&save.name)?].contents;
             self.guard.write_with(Path::new(&save.value), |file| npy::write(buffer, file))?;
         }
         if let (Some(path), Some(profile)) = (&self.opts.coverage, &self.profile) {
@@ -59,7 +59,7 @@ impl<'a> Outputs<'a> {
     /// Returns how many functions the profile holds.
     fn write_profile(&self, profile: &Profile, runs: &[Run], path: &Path) -> Result<usize> {
         let name = path.display();
-        let counted: Vec<_> = runs.iter().flat_map(|run| &run.coverage).collect();
+        let counted: Vec<_> = runs.iter().flat_map(Run::coverage).collect();
         if counted.is_empty() {
             bail!(Usage, "the image has no coverage counters, so {name} was not written");
         }

@@ -1,22 +1,24 @@
 //! The launch of one kernel on each device, in full.
 
+use super::findings;
+use super::timing::{self, duration};
 use super::totals::{self, Amount};
-use super::{findings, timing, written};
 use crate::ui::{DIM, FIELD_INDENT, GREEN, Outcome, Ui, YELLOW, shell_quoted};
 use imgtool_base::names;
-use imgtool_base::prose::counted;
+use imgtool_base::prose::{counted, grouped};
 use imgtool_device::argument::Buffer;
 use imgtool_device::plan::{Failure, Grid};
 use imgtool_device::range::{reversed, spell};
 use imgtool_images::model::properties::untyped;
 use imgtool_launch::verdict::{Pass, Reference};
-use imgtool_launch::{GlobalValue, Run};
-use std::time::Duration;
+use imgtool_launch::{GlobalValue, Run, RunBuffer, Written};
 
 /// How many values of a buffer or a global are shown.
 const MAX_VALUES: usize = 16;
 /// A recorded list can have a buffer for each node.
 const MAX_BUFFERS: usize = 64;
+/// How many of the ranges that a kernel has written are shown.
+const MAX_RANGES: usize = 4;
 
 pub(super) fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
     for (number, run) in runs.iter().enumerate() {
@@ -32,11 +34,11 @@ pub(super) fn print(runs: &[Run], ui: &mut Ui) -> Outcome {
         }
         ui.field(DIM, "device", device)?;
         print_setup(run, ui)?;
-        if is_first && !run.invented.is_empty() {
+        if is_first && !run.invented().is_empty() {
             ui.field(YELLOW, "arguments", "none were given, so these were invented; edit them and run again:")?;
-            ui.line(format_args!("  {}", command_line(&run.invented)))?;
+            ui.line(format_args!("  {}", command_line(run.invented())))?;
         }
-        if let Some(resources) = &run.resources {
+        if let Some(resources) = run.resources() {
             ui.field(DIM, "takes", resources.in_words())?;
         }
         print_times(run, ui)?;
@@ -76,20 +78,20 @@ fn pass_in_words(pass: &Pass) -> String {
 
 /// Prints which code was taken, and the range that it ran over.
 fn print_setup(run: &Run, ui: &mut Ui) -> Outcome {
-    if let Some(image) = run.image {
-        ui.field(DIM, "image", format_args!("{image}: {}", run.reason))?;
+    if let Some(image) = run.code.image {
+        ui.field(DIM, "image", format_args!("{image}: {}", run.code.reason))?;
     }
-    if let Some(edit) = &run.edit {
+    if let Some(edit) = &run.code.edit {
         ui.field(DIM, "code", format_args!("{}, in place of the image's own", edit.path))?;
     }
-    for dependency in &run.dependencies {
+    for dependency in &run.code.dependencies {
         ui.field(DIM, "links", dependency)?;
     }
     for warning in &run.warnings {
         ui.field(YELLOW, "warning", warning)?;
     }
-    if let Some(grid) = &run.grid {
-        ui.field(DIM, "range", range(grid))?;
+    if let Some(setup) = &run.setup {
+        ui.field(DIM, "range", range(&setup.grid))?;
     }
     Ok(())
 }
@@ -112,10 +114,10 @@ fn in_sycl_order(sizes: &[u64]) -> String {
 
 fn print_times(run: &Run, ui: &mut Ui) -> Outcome {
     let mut times = Vec::new();
-    if let Some(time) = run.build_time {
+    if let Some(time) = run.build_time() {
         times.push(format!("build {}", duration(time)));
     }
-    if let Some(time) = run.kernel_time {
+    if let Some(time) = run.kernel_time() {
         times.push(format!("kernel {}", duration(time)));
     }
     if times.is_empty() {
@@ -126,22 +128,22 @@ fn print_times(run: &Run, ui: &mut Ui) -> Outcome {
 
 /// Prints all that the kernel left behind.
 fn print_results(run: &Run, ui: &mut Ui) -> Outcome {
-    for (number, (name, buffer)) in run.results().iter().enumerate().take(MAX_BUFFERS) {
-        ui.field(DIM, &format!("buffer {name}"), buffer_values(buffer))?;
-        if let Some(changes) = run.written(number) {
-            ui.field(YELLOW, "  written", written::describe(changes, buffer, MAX_VALUES))?;
+    for RunBuffer { name, contents, written, .. } in run.buffers().iter().take(MAX_BUFFERS) {
+        ui.field(DIM, &format!("buffer {name}"), buffer_values(contents))?;
+        if let Some(written) = written {
+            ui.field(YELLOW, "  written", describe_written(written, contents))?;
         }
     }
-    if run.results().len() > MAX_BUFFERS {
+    if run.buffers().len() > MAX_BUFFERS {
         ui.styled(
             DIM,
-            format_args!("and {}, which --json lists", counted(run.results().len() - MAX_BUFFERS, "more buffer")),
+            format_args!("and {}, which --json lists", counted(run.buffers().len() - MAX_BUFFERS, "more buffer")),
         )?;
     }
-    for GlobalValue { name, data, .. } in &run.globals {
+    for GlobalValue { name, data, .. } in run.globals() {
         ui.field(DIM, "global", format_args!("{name} = {}", global_values(data)))?;
     }
-    for function in &run.coverage {
+    for function in run.coverage() {
         let name = match &function.function {
             Some(mangled) => names::function(mangled),
             None => format!("function {}", function.hash),
@@ -162,6 +164,31 @@ fn buffer_values(buffer: &Buffer) -> String {
     let length = buffer.length();
     let more = if length > MAX_VALUES { " …" } else { "" };
     format!("{element}[{length}] {}{more}", values.join(" "))
+}
+
+/// Such as `3 of 1,000 values, at [0], [998..999]`. If the buffer's line shows none of them, some values follow.
+fn describe_written(written: &Written, buffer: &Buffer) -> String {
+    if written.count == buffer.length() {
+        return "every value".to_owned();
+    }
+    let spell =
+        |&[first, last]: &[usize; 2]| if first == last { format!("[{first}]") } else { format!("[{first}..{last}]") };
+    let mut places: Vec<String> = written.ranges.iter().take(MAX_RANGES).map(spell).collect();
+    if written.ranges.len() > MAX_RANGES {
+        places.push(format!("… [{}]", written.last));
+    }
+    let count = grouped(written.count as u64);
+    let words = format!("{count} of {}, at {}", counted(buffer.length(), "value"), places.join(", "));
+    if written.ranges[0][0] < MAX_VALUES {
+        return words;
+    }
+
+    let element = buffer.element;
+    let indexes = written.ranges.iter().flat_map(|&[first, last]| first..=last).take(MAX_VALUES);
+    let numbers = indexes.filter_map(|index| element.numbers(&buffer.data[index * element.size..]).next());
+    let values: Vec<String> = numbers.map(|number| element.text(number)).collect();
+    let more = if written.count > values.len() { " …" } else { "" };
+    format!("{words}: {}{more}", values.join(" "))
 }
 
 /// The file does not record a global's type, so it is shown as 32-bit words.
@@ -191,16 +218,4 @@ fn command_line(invented: &[String]) -> String {
         words.push(format!("-a {}", shell_quoted(argument)));
     }
     words.join(" ")
-}
-
-/// A time in about three digits: `1.25 s`, `125 ms`, `1.25 ms`.
-pub(super) fn duration(time: Duration) -> String {
-    let seconds = time.as_secs_f64();
-    if seconds >= 1.0 {
-        format!("{seconds:.2} s")
-    } else if seconds >= 0.01 {
-        format!("{:.0} ms", seconds * 1e3)
-    } else {
-        format!("{:.2} ms", seconds * 1e3)
-    }
 }

@@ -1,6 +1,6 @@
 //! The launches of `--all`: the failures grouped by cause, and a line of totals for each device.
 
-use super::show::duration;
+use super::timing::duration;
 use super::totals::Totals;
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::Table;
@@ -54,7 +54,7 @@ fn print_failures(runs: &[Run], ui: &mut Ui) -> Outcome {
 
 /// The part of a message that other kernels may share. What comes before a "but" is about this one.
 fn shared_cause(failure: &Failure) -> &str {
-    let first_line = failure.message.lines().next().unwrap_or_default();
+    let first_line = failure.cause();
     if failure.status == Status::Inconclusive {
         return first_line;
     }
@@ -63,9 +63,9 @@ fn shared_cause(failure: &Failure) -> &str {
 
 /// Prints each warning once, with the number of kernels that have it.
 fn print_warnings(runs: &[Run], ui: &mut Ui) -> Outcome {
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
     for warning in runs.iter().flat_map(|run| &run.warnings) {
-        *counts.entry(warning).or_default() += 1;
+        *counts.entry(warning.to_string()).or_default() += 1;
     }
     for (warning, count) in counts.into_iter().take(MAX_ROWS) {
         ui.paragraph(YELLOW, "warning: ", format_args!("{warning} ({})", counted(count, "kernel")))?;
@@ -78,12 +78,12 @@ fn print_totals(runs: &[Run], device: &Device, ui: &mut Ui) -> Outcome {
     let mut images = HashSet::new();
     for run in runs {
         totals.add(run);
-        if let Some(image) = run.image {
+        if let Some(image) = run.code.image {
             images.insert(image.key());
         }
     }
     let kernels = counted(runs.len(), "kernel");
     let images = counted(images.len(), "image");
-    let build_time = duration(runs.iter().filter_map(|run| run.build_time).sum());
+    let build_time = duration(runs.iter().filter_map(Run::build_time).sum());
     ui.styled(totals.style(), format_args!("{kernels} in {images} on {device}: {totals}; building took {build_time}"))
 }

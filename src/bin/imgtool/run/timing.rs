@@ -1,11 +1,12 @@
-//! What `--repeat` has measured.
+//! Times as text, and what `--repeat` has measured.
 
 use crate::ui::table::Column::Right;
 use crate::ui::table::{Last, Table};
 use crate::ui::{DIM, Outcome, Ui};
 use imgtool_base::prose::grouped;
 use imgtool_launch::Run;
-use imgtool_launch::repeat::{Baseline, Clock, Timing};
+use imgtool_launch::timing::{Baseline, Clock, Timing};
+use std::time::Duration;
 
 pub(super) fn print(run: &Run, ui: &mut Ui) -> Outcome {
     let Some(Timing { min, median, max, launches, clock, baseline }) = &run.timing else { return Ok(()) };
@@ -64,4 +65,16 @@ fn time(seconds: f64) -> String {
         _ => 2,
     };
     format!("{number:.decimals$} {unit}")
+}
+
+/// A time in about three digits: `1.25 s`, `125 ms`, `1.25 ms`.
+pub(super) fn duration(time: Duration) -> String {
+    let seconds = time.as_secs_f64();
+    if seconds >= 1.0 {
+        format!("{seconds:.2} s")
+    } else if seconds >= 0.01 {
+        format!("{:.0} ms", seconds * 1e3)
+    } else {
+        format!("{:.2} ms", seconds * 1e3)
+    }
 }

@@ -1,5 +1,7 @@
 //! The bytes on each side of a buffer, which show a write outside it on a device that does not check.
 
+use crate::diagnostic::Diagnostic;
+
 /// The size of each of a buffer's two guards. Any size in between that is a power of two keeps a buffer aligned.
 const LARGEST: usize = 64 << 10;
 const SMALLEST: usize = 256;
@@ -32,16 +34,15 @@ impl Guard {
     }
 
     /// What the kernel wrote into the guards of the buffer `name`. They are at both ends of `whole`.
-    pub(crate) fn guard_violation(&self, name: &str, whole: &[u8]) -> Option<String> {
+    pub(crate) fn violation(&self, name: &str, whole: &[u8]) -> Option<Diagnostic> {
         let (before, rest) = whole.split_at(self.pattern.len());
         let (data, after) = rest.split_at(rest.len() - self.pattern.len());
         if let Some(first) = self.changes(after).next() {
             let size = data.len();
-            let at = size + first;
-            return Some(format!("the kernel wrote past the end of buffer {name}: at byte {at}, and it has {size}"));
+            return Some(Diagnostic::WrotePastEnd { buffer: name.to_owned(), offset: size + first, size });
         }
         let distance = before.len() - self.changes(before).next_back()?;
-        Some(format!("the kernel wrote {distance} bytes before the start of buffer {name}"))
+        Some(Diagnostic::WroteBeforeStart { buffer: name.to_owned(), distance })
     }
 
     /// The positions at which one guard differs from the pattern.

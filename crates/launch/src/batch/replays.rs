@@ -1,9 +1,9 @@
 //! Replaying any number of recordings, with their own code or with that of other files.
 
-use super::{CodeSource, Replay};
-use crate::batch::Batch;
-use crate::job::Job;
+use super::Batch;
+use crate::job::{Inputs, Job};
 use crate::machine::Machine;
+use crate::replay::{CodeSource, Replay};
 use crate::report::Run;
 use imgtool_analysis::runtime::device::Selector;
 use imgtool_analysis::runtime::select::Registry;
@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 /// One job for each of several recordings.
 pub struct Replays<'b, 'a> {
+    /// Each recording replaces the inputs of this job.
     pub job: &'b Job,
     pub recordings: &'a [Arc<Recording>],
     /// Allocations by name, and the types that the user gives them.
@@ -82,7 +83,7 @@ impl<'a> Replays<'_, 'a> {
         let replay = Replay { recording: Arc::clone(recording), code, types: self.types.to_vec() };
         let mut job = self.job.clone();
         job.selection.sets_constants = replay.sets_constants();
-        job.replay = Some(replay);
+        job.inputs = Inputs::Replay(replay);
         job
     }
 }

@@ -1,11 +1,12 @@
 //! The inputs of a launch as they lay on the device, with every address in its place. This runs in the worker.
 
-use crate::execute::Ready;
-use imgtool_device::driver::{Attempt, Session, zeros};
+use super::execute::Ready;
+use imgtool_device::driver::{Attempt, ProgramId, Session, zeros};
 use std::hash::{DefaultHasher, Hasher};
 
 /// All that a kernel can change.
 pub(crate) struct Snapshot {
+    program: ProgramId,
     /// Each with its address: the plan's buffers, then the device globals that have an allocation.
     allocations: Vec<(u64, Vec<u8>)>,
     /// The other device globals, each with its symbol.
@@ -14,18 +15,18 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub(crate) fn take(session: &mut dyn Session, ready: &Ready) -> Attempt<Snapshot> {
-        let mut snapshot = Snapshot { allocations: Vec::new(), variables: Vec::new() };
-        for (&address, (_, data)) in ready.addresses.iter().zip(&ready.plan.buffers) {
+        let mut snapshot = Snapshot { program: ready.program, allocations: Vec::new(), variables: Vec::new() };
+        for (&address, (_, data)) in ready.buffer_addresses.iter().zip(&ready.plan.buffers) {
             snapshot.allocations.push((address, read(session, address, data.len())?));
         }
-        for (global, &home) in ready.plan.globals.iter().zip(&ready.homes) {
-            if let Some(address) = home {
+        for (global, &allocation) in ready.plan.globals.iter().zip(&ready.global_addresses) {
+            if let Some(address) = allocation {
                 snapshot.allocations.push((address, read(session, address, global.size)?));
                 continue;
             }
             let mut value = zeros(global.size)?;
             // The driver may have dropped one that no kernel uses.
-            if session.read_global(&global.symbol, 0, &mut value).is_ok() {
+            if session.read_global(ready.program, &global.symbol, 0, &mut value).is_ok() {
                 snapshot.variables.push((global.symbol.clone(), value));
             }
         }
@@ -37,7 +38,7 @@ impl Snapshot {
             session.write(*address, data)?;
         }
         for (symbol, value) in &self.variables {
-            session.write_global(symbol, value)?;
+            session.write_global(self.program, symbol, value)?;
         }
         Ok(())
     }

@@ -1,24 +1,18 @@
 //! `--repeat`: launching again from equal inputs, and timing that.
 
-mod snapshot;
-mod timing;
-
-pub(super) use snapshot::Snapshot;
-pub use timing::{Baseline, Clock, Timing};
-
+use super::diagnostic::Diagnostic;
 use super::machine::Machine;
 use super::replay::Replay;
 use super::report::Run;
+use super::timing::{Baseline, Timing};
 use super::verdict::Subject;
 use bytes::Bytes;
 use imgtool_device::driver::{Attempt, Sample};
 use std::collections::HashMap;
 use std::time::Duration;
 
-const NO_TIMER: &str = "the device has no timer of its own, so the times are the host's, with the cost of launching";
-
-/// A run, and the machine whose last launch it was. That is one from `Machine::for_repeats`.
-pub struct Entrant<'e, 'a> {
+/// A run, and the machine whose last launch it was. That is one from [`Machine::for_repeats`].
+pub(crate) struct Candidate<'e, 'a> {
     /// What the others call it, if it is the first: a device's id, or "the original".
     pub name: String,
     pub machine: &'e mut Machine,
@@ -30,32 +24,32 @@ pub struct Entrant<'e, 'a> {
 ///
 /// They take turns, so that a change of clock speed or of load falls on all alike. One that did not run to its end
 /// is left out.
-pub(crate) fn alternate(entrants: &mut [Entrant], count: u32, timeout: Duration) {
-    let mut series: Vec<Series> = entrants.iter_mut().map(Series::begin).collect();
-    let mut order: Vec<usize> = (0..entrants.len()).collect();
+pub(crate) fn alternate(candidates: &mut [Candidate], count: u32, timeout: Duration) {
+    let mut series: Vec<Series> = candidates.iter_mut().map(Series::begin).collect();
+    let mut order: Vec<usize> = (0..candidates.len()).collect();
     for _ in 0..count {
         for &number in &order {
-            series[number].add_launch(&mut entrants[number], timeout);
+            series[number].add_launch(&mut candidates[number], timeout);
         }
         // Whichever goes first finds the device in another state.
         order.reverse();
     }
-    let samples: Vec<Vec<Sample>> = series.into_iter().zip(&mut *entrants).map(|(one, of)| one.finish(of)).collect();
+    let samples: Vec<Vec<Sample>> = series.into_iter().zip(&mut *candidates).map(|(one, of)| one.finish(of)).collect();
 
-    let Some((first, rest)) = entrants.split_first_mut() else { return };
+    let Some((first, rest)) = candidates.split_first_mut() else { return };
     first.run.timing = Timing::of(&samples[0]);
-    for (entrant, own) in rest.iter_mut().zip(&samples[1..]) {
-        entrant.run.timing = Timing::of(own);
-        let Some(timing) = &mut entrant.run.timing else { continue };
+    for (candidate, own) in rest.iter_mut().zip(&samples[1..]) {
+        candidate.run.timing = Timing::of(own);
+        let Some(timing) = &mut candidate.run.timing else { continue };
         timing.baseline = Baseline::of(&first.name, &samples[0], own);
         if let (None, Err(failure)) = (&timing.baseline, first.run.verdict()) {
-            let cause = failure.message.lines().next().unwrap_or_default();
-            entrant.run.warnings.push(format!("there is no time of {} to compare with: {cause}", first.name));
+            let (name, cause) = (first.name.clone(), failure.cause().to_owned());
+            candidate.run.warnings.push(Diagnostic::NoBaseline { name, cause });
         }
     }
 }
 
-/// The launches of one entrant so far.
+/// The launches of one candidate so far.
 struct Series {
     samples: Vec<Sample>,
     /// A hash of each buffer as the first launch left it. `None` once a launch has failed.
@@ -63,62 +57,62 @@ struct Series {
 }
 
 impl Series {
-    fn begin(entrant: &mut Entrant) -> Series {
-        let has_ended = entrant.run.kernel_time.is_some();
-        let first_results = if has_ended { entrant.machine.hash_buffers().ok() } else { None };
+    fn begin(candidate: &mut Candidate) -> Series {
+        let has_ended = candidate.run.results.is_some();
+        let first_results = if has_ended { candidate.machine.hash_buffers().ok() } else { None };
         Series { samples: Vec::new(), first_results }
     }
 
-    fn add_launch(&mut self, entrant: &mut Entrant, timeout: Duration) {
+    fn add_launch(&mut self, candidate: &mut Candidate, timeout: Duration) {
         if self.first_results.is_none() {
             return;
         }
-        match launch_again(entrant.machine, timeout) {
+        match launch_again(candidate.machine, timeout) {
             Ok(sample) => self.samples.push(sample),
             Err(mut failure) => {
-                failure.add_remark(&format!("that was in repeat {}", self.samples.len() + 1));
-                entrant.run.evidence.failure = Some(failure);
+                failure.add_remark(Diagnostic::InRepeat(self.samples.len() + 1));
+                candidate.run.evidence.failure = Some(failure);
                 self.first_results = None;
             }
         }
     }
 
     /// Adds what there is to warn of to the run. Without all its launches, it has no samples.
-    fn finish(self, entrant: &mut Entrant) -> Vec<Sample> {
+    fn finish(self, candidate: &mut Candidate) -> Vec<Sample> {
         // What the kernel prints has been shown once.
-        entrant.machine.take_output();
+        candidate.machine.take_output();
         let Some(first_results) = self.first_results else { return Vec::new() };
-        let last_results = entrant.machine.hash_buffers().unwrap_or_default();
+        let last_results = candidate.machine.hash_buffers().unwrap_or_default();
         if first_results != last_results
-            && let Err(failure) = check_last_launch(entrant)
+            && let Err(failure) = check_last_launch(candidate)
         {
-            entrant.run.evidence.failure.get_or_insert(failure);
+            candidate.run.evidence.failure.get_or_insert(failure);
         }
-        let run = &mut *entrant.run;
-        for ((name, _), (first, last)) in run.buffers.iter().zip(first_results.iter().zip(&last_results)) {
+        let run = &mut *candidate.run;
+        let hashes = first_results.iter().zip(&last_results);
+        for (buffer, (first, last)) in run.results.iter().flat_map(|results| &results.buffers.list).zip(hashes) {
             if first != last {
-                run.warnings
-                    .push(format!("from equal inputs, the last launch left buffer {name} unlike the first did"));
+                run.warnings.push(Diagnostic::NotRepeatable { buffer: buffer.name.clone() });
             }
         }
         if self.samples.iter().any(|sample| sample.device.is_none()) {
-            run.warnings.push(NO_TIMER.to_owned());
+            run.warnings.push(Diagnostic::NoDeviceTimer);
         }
         self.samples
     }
 }
 
 /// What the last launch has left must pass the comparisons that the first has passed.
-fn check_last_launch(entrant: &mut Entrant) -> Attempt {
-    let run = &mut *entrant.run;
+fn check_last_launch(candidate: &mut Candidate) -> Attempt {
+    let run = &mut *candidate.run;
     if run.evidence.comparisons.is_empty() || run.evidence.symptom().is_some() {
         return Ok(());
     }
-    let mut results = entrant.machine.read_buffers()?;
-    if let Some(replay) = entrant.replay {
+    let mut results = candidate.machine.read_buffers()?;
+    if let Some(replay) = candidate.replay {
         replay.move_pointers_back(&mut results);
     }
-    let names = run.buffers.iter().map(|(name, _)| Subject::Buffer(name.clone()));
+    let names = run.buffers().iter().map(|buffer| Subject::Buffer(buffer.name.clone()));
     let contents: HashMap<Subject, Bytes> = names.zip(results.buffers).collect();
     for comparison in &mut run.evidence.comparisons {
         if let Some(data) = contents.get(&comparison.subject) {
@@ -126,7 +120,7 @@ fn check_last_launch(entrant: &mut Entrant) -> Attempt {
         }
     }
     if run.evidence.symptom().is_some() {
-        run.evidence.hint = Some("that was in the last repeat");
+        run.evidence.hint = Some(Diagnostic::InLastRepeat);
     }
     Ok(())
 }
