@@ -27,11 +27,13 @@ fn every_help_has_examples_and_exit_codes() {
 }
 
 #[test]
-fn the_readme_and_the_recipes_show_real_output() {
-    for page in ["README.md", "docs/inspecting.md", "docs/reference/resources.md"] {
+fn the_readme_and_the_guides_show_real_output() {
+    let guides =
+        ["inspecting", "compatibility", "changes", "running", "debugging"].map(|name| format!("docs/{name}.md"));
+    for page in guides.iter().map(String::as_str).chain(["README.md"]) {
         let text = fs::read_to_string(root().join(page)).unwrap();
         let examples: Vec<_> =
-            text.split("$ imgtool ").skip(1).map(|example| example.split("```").next().unwrap()).collect();
+            text.split("```console\n$ imgtool ").skip(1).map(|example| example.split("```").next().unwrap()).collect();
         assert!(!examples.is_empty());
         for (command, expected) in examples.iter().map(|example| example.split_once('\n').unwrap()) {
             let output = imgtool(&command.replace('\'', "")).in_folder(root()).output();
