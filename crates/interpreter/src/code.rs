@@ -19,10 +19,10 @@ pub(crate) const ZERO: Register = 0;
 /// Takes the result of an instruction that has none.
 pub(crate) const SINK: Register = 1;
 
-/// `to = code(a, b, c)`.
+/// `to = opcode(a, b, c)`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Instruction {
-    pub code: Opcode,
+    pub opcode: Opcode,
     pub to: Register,
     pub operands: [Register; 3],
 }

@@ -1,6 +1,14 @@
-//! What it takes to turn SPIR-V into other code. The lowering for wgpu and the reference device share it.
+//! Scalarises SPIR-V: the part of lowering a kernel that the interpreter and the translation to WGSL share.
+//!
+//! Every value becomes a list of scalars ([`types`]). A back end implements [`emitter::Emitter`], which emits one
+//! operation on scalars, and [`composites`], [`access_chain`], [`geometric`] and [`collectives`] are written over that.
 
+pub mod access_chain;
+pub mod collectives;
+pub mod composites;
 pub mod constants;
+pub mod emitter;
+pub mod geometric;
 pub mod loops;
 pub mod refusal;
 pub mod scalar;

@@ -3,6 +3,7 @@
 use super::refusal::{Lowered, Work, refuse};
 use super::scalar::Scalar;
 use imgtool_base::limits::TYPE_DEPTH;
+use imgtool_base::view::little_endian;
 use imgtool_spirv::layout::Layout;
 use imgtool_spirv::{Id, Member, Module, Shape, TypeId};
 use rspirv::spirv::Op;
@@ -15,6 +16,13 @@ const MAX_SCALARS: u64 = 1024;
 pub struct Slot {
     pub offset: u64,
     pub scalar: Scalar,
+}
+
+impl Slot {
+    /// This scalar's bits, from the bytes of the whole value.
+    pub fn read(self, bytes: &[u8]) -> u64 {
+        little_endian(&bytes[self.offset as usize..][..self.scalar.size() as usize])
+    }
 }
 
 /// The types of one module.

@@ -67,7 +67,7 @@ pub(super) struct Context<'c> {
     /// The functions that are done.
     pub callees: HashMap<Symbol, Callee>,
     /// Whether work items exchange values.
-    pub uses_board: bool,
+    pub uses_exchange_buffer: bool,
 }
 
 /// The device globals alone, which a launcher needs before it knows the kernel.
@@ -96,7 +96,7 @@ pub fn lower(source: &Source, kernel: &str, launch: &Launch) -> Lowered<Shader> 
         sub_group: sub_group_size(source, kernel, &reach, launch)?,
         statics: Statics::new(source, &work, launch.uninit_pattern)?,
         callees: HashMap::default(),
-        uses_board: false,
+        uses_exchange_buffer: false,
     };
 
     let mut printer = Printer::default();
@@ -137,7 +137,7 @@ fn exchanges_in_sub_group(module: &Module, operation: &Operation) -> bool {
 
 /// Puts the constants, the state, the library and the tables in front of the printed code.
 fn assemble(context: Context, code: &Printer, offsets: Vec<u64>) -> Lowered<Shader> {
-    let Context { launch, sub_group, statics: Statics { reserved, data, .. }, uses_board, .. } = context;
+    let Context { launch, sub_group, statics: Statics { reserved, data, .. }, uses_exchange_buffer, .. } = context;
     reserved.check()?;
     let fixed_sizes = [reserved.data_size, offsets.last().copied().unwrap_or(0)];
     let allocations = lay_out_arena(fixed_sizes.into_iter().chain(launch.buffer_sizes.iter().copied()))?;
@@ -145,7 +145,7 @@ fn assemble(context: Context, code: &Printer, offsets: Vec<u64>) -> Lowered<Shad
     let uses_f64 = code.uses_f64 || library.contains("f64");
 
     let local_words = reserved.local_size().div_ceil(4) + 1;
-    let slots = if uses_board { launch.items() } else { 1 };
+    let slots = if uses_exchange_buffer { launch.items() } else { 1 };
     let groups = if sub_group > 1 { launch.items().div_ceil(sub_group) } else { 1 };
     let sizes = [
         ("LOCAL", LOCAL),

@@ -6,26 +6,27 @@ use crate::math::{Conversion, Number, Rounding};
 use crate::word::{Width, Word};
 use foldhash::{HashMap, HashSet};
 use imgtool_base::limits::TYPE_DEPTH;
-use imgtool_base::view::little_endian;
+use imgtool_scalar::composites;
 use imgtool_scalar::constants::Constants;
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
-use imgtool_scalar::types::{Types, refuse_unknown_id};
+use imgtool_scalar::types::Types;
 use imgtool_spirv::operation::{Binary, Operation, Sign, Unary};
 use imgtool_spirv::{Constant, Function, Id, Instruction, Symbol, TypeId, Typed};
-use rspirv::spirv::{FPRoundingMode, Op};
+use rspirv::spirv::{FPRoundingMode, Op, OpenclStd100Op as Cl};
 
 /// The register of each scalar of a value.
 pub(super) type Lanes = Vec<Register>;
 
 /// A function that is being compiled.
 pub(super) struct Body<'b, 'c> {
-    pub code: &'b mut Compiler<'c>,
+    pub compiler: &'b mut Compiler<'c>,
     pub symbol: Symbol,
     pub function: &'b Function,
     pub types: Types<'c>,
     /// Its own values, and the constants that it has used.
-    pub values: HashMap<Id, Lanes>,
+    pub defined: HashMap<Id, Lanes>,
     /// The pointers that are cast from another type.
     pub recast: HashSet<Id>,
     /// The pointers that are some bytes into a struct, at which it need not have a member.
@@ -36,47 +37,19 @@ pub(super) fn width(scalar: Scalar) -> Width {
     if scalar == Scalar::Bool { Width::BOOL } else { Width(scalar.bits() as u8) }
 }
 
-impl Body<'_, '_> {
-    pub(super) fn beside(&self, id: Id) -> Symbol {
-        Symbol { id, ..self.symbol }
+impl Emitter for Body<'_, '_> {
+    type Value = Register;
+
+    fn function(&self) -> &Function {
+        self.function
     }
 
-    pub(super) fn type_of(&self, value: Id) -> Lowered<TypeId> {
-        let global = || Some(self.types.module.global(value)?.ty);
-        self.function.type_of(value).or_else(global).map_or_else(refuse_unknown_id, Ok)
+    fn types(&self) -> Types<'_> {
+        self.types
     }
 
-    pub(super) fn pointee(&self, pointer: Id) -> Lowered<TypeId> {
-        self.types.pointee(self.type_of(pointer)?)
-    }
-
-    pub(super) fn scalars(&self, ty: TypeId) -> Lowered<Vec<Scalar>> {
-        Ok(self.types.slots(ty)?.into_iter().map(|slot| slot.scalar).collect())
-    }
-
-    /// The type of a scalar, or of the lanes of a vector.
-    pub(super) fn lane_type(&self, ty: TypeId) -> Lowered<Scalar> {
-        self.scalars(ty)?.first().copied().map_or_else(|| refuse("an empty value"), Ok)
-    }
-
-    pub(crate) fn lane_width(&self, ty: TypeId) -> Lowered<Width> {
-        self.lane_type(ty).map(width)
-    }
-
-    pub(crate) fn width_of(&self, value: Id) -> Lowered<Width> {
-        self.lane_width(self.type_of(value)?)
-    }
-
-    /// An integer, sign-extended; `None` if it is computed as the kernel runs.
-    pub(super) fn known(&mut self, id: Id) -> Lowered<Option<u64>> {
-        if self.function.type_of(id).is_some() {
-            return Ok(None);
-        }
-        self.code.number(self.beside(id)).map(Some)
-    }
-
-    pub(super) fn lanes(&mut self, id: Id) -> Lowered<Lanes> {
-        if let Some(lanes) = self.values.get(&id) {
+    fn values(&mut self, id: Id) -> Lowered<Lanes> {
+        if let Some(lanes) = self.defined.get(&id) {
             self.types.work.spend(lanes.len() as u64 / 4)?;
             return Ok(lanes.clone());
         }
@@ -87,19 +60,69 @@ impl Body<'_, '_> {
         if lanes.len() != self.scalars(self.type_of(id)?)?.len() {
             return refuse("a constant that does not fit its type");
         }
-        self.values.insert(id, lanes.clone());
+        self.defined.insert(id, lanes.clone());
         Ok(lanes)
     }
 
-    pub(super) fn single(&mut self, id: Id) -> Lowered<Register> {
-        match self.lanes(id)?[..] {
-            [only] => Ok(only),
-            _ => refuse("a vector where a scalar is usual"),
+    fn signed_constant(&mut self, id: Id) -> Lowered<Option<u64>> {
+        if self.function.type_of(id).is_some() {
+            return Ok(None);
         }
+        self.compiler.number(self.symbol(id)).map(Some)
+    }
+
+    fn emit_constant(&mut self, _: Scalar, bits: u64) -> Register {
+        self.compiler.constant(bits)
+    }
+
+    fn emit_undefined_lane(&mut self, scalar: Scalar) -> Register {
+        self.compiler.registers.constant(Word::undefined(width(scalar)))
+    }
+
+    fn emit_binary(&mut self, operation: Binary, scalar: Scalar, a: &Register, b: &Register) -> Register {
+        self.binary(operation, width(scalar), *a, *b)
+    }
+
+    fn emit_select(&mut self, condition: &Register, if_true: &Register, if_false: &Register) -> Register {
+        self.compiler.compute(Opcode::Select, &[*condition, *if_true, *if_false])
+    }
+
+    fn emit_index_equals(&mut self, index: &Register, position: u64) -> Register {
+        let position = self.compiler.constant(position);
+        self.compiler.compute(Opcode::Equal(Width::LONG), &[*index, position])
+    }
+
+    fn emit_hypot(&mut self, a: &Register, b: &Register) -> Register {
+        self.compiler.compute(Opcode::Math(Cl::hypot, Width::LONG, Width::LONG), &[*a, *b])
+    }
+
+    fn extract_lane(&mut self, vector: Id, index: Id) -> Lowered<Lanes> {
+        let (lanes, index) = (self.values(vector)?, self.single(index)?);
+        Ok(vec![self.pick(&lanes, index, self.width_of(vector)?)])
+    }
+
+    fn dot(&mut self, left: Id, right: Id, _: Typed) -> Lowered<Lanes> {
+        let scalar = self.lane_type(self.type_of(left)?)?;
+        let products = self.each_lane(Opcode::binary(Binary::FloatMultiply, width(scalar)), &[left, right])?;
+        Ok(self.fold_lanes(Binary::FloatAdd, scalar, products))
+    }
+}
+
+impl Body<'_, '_> {
+    pub(super) fn symbol(&self, id: Id) -> Symbol {
+        Symbol { id, ..self.symbol }
+    }
+
+    pub(crate) fn lane_width(&self, ty: TypeId) -> Lowered<Width> {
+        self.lane_type(ty).map(width)
+    }
+
+    pub(crate) fn width_of(&self, value: Id) -> Lowered<Width> {
+        self.lane_width(self.type_of(value)?)
     }
 
     fn constant(&mut self, id: Id, depth: usize) -> Lowered<Lanes> {
-        let global = self.code.global(self.beside(id))?;
+        let global = self.compiler.global(self.symbol(id))?;
         let slots = self.types.slots(global.ty)?;
         let mut lanes = Vec::new();
         match global.value {
@@ -111,10 +134,14 @@ impl Body<'_, '_> {
                 }
             }
             _ => {
-                let bytes = self.code.bytes(self.beside(id))?;
+                let bytes = self.compiler.bytes(self.symbol(id))?;
                 for slot in slots {
-                    let bits = little_endian(&bytes[slot.offset as usize..][..slot.scalar.size() as usize]);
-                    lanes.push(self.code.constant(if slot.scalar == Scalar::Bool { (bits != 0).into() } else { bits }));
+                    let bits = slot.read(&bytes);
+                    lanes.push(self.compiler.constant(if slot.scalar == Scalar::Bool {
+                        (bits != 0).into()
+                    } else {
+                        bits
+                    }));
                 }
             }
         }
@@ -123,17 +150,17 @@ impl Body<'_, '_> {
 
     pub(super) fn undefined(&mut self, ty: TypeId) -> Lowered<Lanes> {
         let scalars = self.scalars(ty)?;
-        Ok(scalars.into_iter().map(|scalar| self.code.registers.constant(Word::undefined(width(scalar)))).collect())
+        Ok(scalars.into_iter().map(|scalar| self.emit_undefined_lane(scalar)).collect())
     }
 
     /// Registers for a value that several instructions write.
     pub(super) fn variables(&mut self, ty: TypeId) -> Lowered<Lanes> {
-        Ok(self.scalars(ty)?.iter().map(|_| self.code.registers.variable()).collect())
+        Ok(self.scalars(ty)?.iter().map(|_| self.compiler.registers.variable()).collect())
     }
 
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Lowered<()> {
-        let instructions_before = self.code.next_instruction();
-        self.code.origin = instruction.origin;
+        let instructions_before = self.compiler.next_instruction();
+        self.compiler.origin = instruction.origin;
         // An instruction without a result never looks at this one.
         let result = instruction.result.unwrap_or(Typed { id: self.function.id, ty: TypeId::default() });
         let lanes = self.operation(&instruction.operation, result)?;
@@ -141,9 +168,9 @@ impl Body<'_, '_> {
             if lanes.len() as u64 != self.types.module[result.ty].scalars {
                 return refuse("a result that does not fit its type");
             }
-            self.values.insert(result.id, lanes);
+            self.defined.insert(result.id, lanes);
         }
-        self.types.work.spend(u64::from(self.code.next_instruction() - instructions_before).max(1))
+        self.types.work.spend(u64::from(self.compiler.next_instruction() - instructions_before).max(1))
     }
 
     /// Emits an operation's instructions, and returns its value, if it has one.
@@ -152,7 +179,7 @@ impl Body<'_, '_> {
             Operation::Undefined => self.undefined(result.ty),
             Operation::Same(value) => {
                 self.note_cast(result.id, value);
-                self.lanes(value)
+                self.values(value)
             }
             Operation::Bitcast(value) => self.bitcast(value, result),
             Operation::Unary(unary, value) => self.unary(unary, value, result),
@@ -165,7 +192,7 @@ impl Body<'_, '_> {
             Operation::Select { condition, if_true, if_false } => {
                 self.each_lane(Opcode::Select, &[condition, if_true, if_false])
             }
-            Operation::Composite(ref composite) => self.composite(composite, result),
+            Operation::Composite(ref composite) => composites::lower(self, composite, result),
             Operation::Memory(ref memory) => self.memory(memory, result),
             Operation::Atomic(atomic) => self.atomic(atomic),
             Operation::Barrier { execution, order } => self.barrier(execution, order).map(|()| Vec::new()),
@@ -183,7 +210,7 @@ impl Body<'_, '_> {
 
     /// The operands of each lane. A scalar goes with every lane.
     pub(crate) fn transposed(&mut self, operands: &[Id]) -> Lowered<Vec<Vec<Register>>> {
-        let operands = operands.iter().map(|&id| self.lanes(id)).collect::<Lowered<Vec<_>>>()?;
+        let operands = operands.iter().map(|&id| self.values(id)).collect::<Lowered<Vec<_>>>()?;
         let count = operands.iter().map(Vec::len).max().unwrap_or(0);
         if operands.iter().any(|lanes| lanes.len() != count && lanes.len() != 1) {
             return refuse("operands of different lengths");
@@ -192,21 +219,21 @@ impl Body<'_, '_> {
     }
 
     /// One instruction for each lane.
-    pub(crate) fn each_lane(&mut self, code: Opcode, operands: &[Id]) -> Lowered<Lanes> {
-        Ok(self.transposed(operands)?.iter().map(|operands| self.code.compute(code, operands)).collect())
+    pub(crate) fn each_lane(&mut self, opcode: Opcode, operands: &[Id]) -> Lowered<Lanes> {
+        Ok(self.transposed(operands)?.iter().map(|operands| self.compiler.compute(opcode, operands)).collect())
     }
 
     pub(super) fn binary(&mut self, operation: Binary, width: Width, a: Register, b: Register) -> Register {
-        self.code.compute(Opcode::binary(operation, width), &[a, b])
+        self.compiler.compute(Opcode::binary(operation, width), &[a, b])
     }
 
     pub(crate) fn with_constant(&mut self, operation: Binary, width: Width, a: Register, b: u64) -> Register {
-        let b = self.code.constant(b);
+        let b = self.compiler.constant(b);
         self.binary(operation, width, a, b)
     }
 
     pub(super) fn resize(&mut self, sign: Sign, from: Width, to: Width, value: Register) -> Register {
-        self.code.compute(Opcode::Resize(sign, from, to), &[value])
+        self.compiler.compute(Opcode::Resize(sign, from, to), &[value])
     }
 
     /// That which a result asks for, or else `usual`.
@@ -223,7 +250,7 @@ impl Body<'_, '_> {
                 rounding: self.rounding(result, usual),
             })
         };
-        let code = match operation {
+        let opcode = match operation {
             Unary::Resize(sign) if self.types.module.annotations(result.id).saturates => {
                 convert(Number::Integer(sign), Number::Integer(sign), Rounding::Zero)
             }
@@ -233,7 +260,7 @@ impl Body<'_, '_> {
             Unary::ToInteger(sign) => convert(Number::Float, Number::Integer(sign), Rounding::Zero),
             _ => Opcode::Unary(operation, from),
         };
-        self.each_lane(code, &[operand])
+        self.each_lane(opcode, &[operand])
     }
 }
 

@@ -6,6 +6,7 @@ use crate::code::{Call, Content, Opcode, Transfer};
 use crate::math::{Conversion, Number, Rounding};
 use crate::word::Width;
 use imgtool_scalar::constants::Constants;
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::source::is_reporter;
 use imgtool_spirv::{Id, Typed};
@@ -32,7 +33,7 @@ impl Body<'_, '_> {
             let passed = self.variables(param.ty)?;
             let is_by_value = self.types.module.annotations(param.id).is_by_value;
             let value = if is_by_value { self.own_copy(param, &passed)? } else { passed.clone() };
-            self.values.insert(param.id, value);
+            self.defined.insert(param.id, value);
             params.push(passed);
         }
         Ok(params)
@@ -41,74 +42,68 @@ impl Body<'_, '_> {
     /// A by-value parameter arrives as a pointer to the caller's struct, which must not be changed.
     fn own_copy(&mut self, param: Typed, passed: &Lanes) -> Lowered<Lanes> {
         let variable = self.private_variable(param)?;
-        let copy = self.code.constant(variable.address());
-        let size = self.code.constant(self.code.kernel.privates[variable.index()].size);
-        self.code
+        let copy = self.compiler.constant(variable.address());
+        let size = self.compiler.constant(self.compiler.kernel.privates[variable.index()].size);
+        self.compiler
             .perform(Opcode::Copy { to_align: 0, from_align: 0, content: Content::Value }, &[copy, passed[0], size]);
         Ok(vec![copy])
     }
 
     pub(super) fn call(&mut self, function: Id, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
-        let name = self.code.function_name(self.beside(function));
+        let name = self.compiler.function_name(self.symbol(function));
         self.types.work.spend(name.len() as u64 / 256)?;
         if let (true, &[condition, file, line, ..]) = (is_reporter(&name), arguments) {
             let operands = [self.single(condition)?, self.single(file)?, self.single(line)?];
-            self.code.perform(Opcode::FailAssert, &operands);
+            self.compiler.perform(Opcode::FailAssert, &operands);
             return Ok(Vec::new());
         }
-        let callee = match self.code.resolve(self.beside(function)) {
+        let callee = match self.compiler.resolve(self.symbol(function)) {
             Ok(defined) => defined,
             Err(unresolved) => return self.supplied(&name, arguments, result)?.ok_or(unresolved),
         };
-        let Some(&function) = self.code.functions.get(&callee) else {
+        let Some(&function) = self.compiler.functions.get(&callee) else {
             return refuse("a call of a function without a body");
         };
-        let arguments = self.all_lanes(arguments)?;
+        let arguments = self.concatenated(arguments)?;
         let returned = self.enter(function, &arguments)?;
-        Ok(returned.iter().map(|&lane| self.code.compute(Opcode::Move, &[lane])).collect())
-    }
-
-    fn all_lanes(&mut self, values: &[Id]) -> Lowered<Lanes> {
-        let mut lanes = Vec::new();
-        for &value in values {
-            lanes.extend(self.lanes(value)?);
-        }
-        Ok(lanes)
+        Ok(returned.iter().map(|&lane| self.compiler.compute(Opcode::Move, &[lane])).collect())
     }
 
     /// Returns the registers in which the callee leaves its result.
     fn enter(&mut self, function: usize, arguments: &Lanes) -> Lowered<Lanes> {
-        self.move_all(&self.code.kernel.functions[function].params.concat(), arguments)?;
+        self.move_all(&self.compiler.kernel.functions[function].params.concat(), arguments)?;
         // Its sites are known once the caller is whole.
-        let call = Call { instruction: self.code.next_instruction(), function, first_site: 0, shift: 0 };
-        self.code.perform(Opcode::Call(self.code.kernel.calls.len() as u32), &[]);
-        self.code.kernel.calls.push(call);
-        Ok(self.code.kernel.functions[function].results.clone())
+        let call = Call { instruction: self.compiler.next_instruction(), function, first_site: 0, shift: 0 };
+        self.compiler.perform(Opcode::Call(self.compiler.kernel.calls.len() as u32), &[]);
+        self.compiler.kernel.calls.push(call);
+        Ok(self.compiler.kernel.functions[function].results.clone())
     }
 
     /// Becomes a choice among the functions whose address is taken, and which have as many parameters and results.
     pub(crate) fn call_pointer(&mut self, pointer: Id, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
-        let (pointer, arguments) = (self.single(pointer)?, self.all_lanes(arguments)?);
+        let (pointer, arguments) = (self.single(pointer)?, self.concatenated(arguments)?);
         let results = self.variables(result.ty)?;
-        let done = self.code.label();
-        for index in 0..self.code.statics.functions.len() {
+        let done = self.compiler.label();
+        for index in 0..self.compiler.statics.functions.len() {
             self.types.work.spend(4)?;
-            let Some(&function) = self.code.functions.get(&self.code.statics.functions[index]) else { continue };
-            let callee = &self.code.kernel.functions[function];
+            let Some(&function) = self.compiler.functions.get(&self.compiler.statics.functions[index]) else {
+                continue;
+            };
+            let callee = &self.compiler.kernel.functions[function];
             if callee.params.iter().flatten().count() != arguments.len() || callee.results.len() != results.len() {
                 continue;
             }
-            let next = self.code.label();
-            let address = self.code.constant(ObjectId::new(Region::Function, index).address());
-            let is_meant = self.code.compute(Opcode::Equal(Width::LONG), &[pointer, address]);
-            self.code.perform(Opcode::JumpUnless(next.0), &[is_meant]);
+            let next = self.compiler.label();
+            let address = self.compiler.constant(ObjectId::new(Region::Function, index).address());
+            let is_meant = self.compiler.compute(Opcode::Equal(Width::LONG), &[pointer, address]);
+            self.compiler.perform(Opcode::JumpUnless(next.0), &[is_meant]);
             let returned = self.enter(function, &arguments)?;
             self.move_all(&results, &returned)?;
-            self.code.perform(Opcode::Jump(done.0), &[]);
-            self.code.place(next);
+            self.compiler.perform(Opcode::Jump(done.0), &[]);
+            self.compiler.place(next);
         }
-        self.code.perform(Opcode::BadCall, &[pointer]);
-        self.code.place(done);
+        self.compiler.perform(Opcode::BadCall, &[pointer]);
+        self.compiler.place(done);
         Ok(results)
     }
 
@@ -124,7 +119,7 @@ impl Body<'_, '_> {
         };
         let pointer = self.single(reference)?;
         let transfer = Transfer { offset: 0, size: conversion.from.1.bytes(), align: 0 };
-        let value = self.code.compute(Opcode::Load(transfer), &[pointer]);
-        Ok(Some(vec![self.code.compute(Opcode::Convert(conversion), &[value])]))
+        let value = self.compiler.compute(Opcode::Load(transfer), &[pointer]);
+        Ok(Some(vec![self.compiler.compute(Opcode::Convert(conversion), &[value])]))
     }
 }

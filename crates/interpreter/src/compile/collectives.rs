@@ -4,118 +4,59 @@ use super::body::{Body, Lanes, width};
 use super::memory::power;
 use crate::code::{Action, Collective, Content, ExecutionScope, Opcode, Register, ScanKind, ZERO};
 use crate::word::Width;
+use imgtool_scalar::collectives::Collectives;
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::types::Slot;
-use imgtool_spirv::operation::{BallotQuery, Binary, Group, GroupAction, Lane, Order, Relation, Sign, Span, Unary};
+use imgtool_spirv::operation::{BallotQuery, Binary, Group, GroupAction, Order, Relation, Sign, Span, Unary};
 use imgtool_spirv::{Id, Shape, Typed};
 use rspirv::spirv::{BuiltIn, OpenclStd100Op as Cl, Scope, StorageClass};
 
 const WORD: Width = Width::WORD;
 const LONG: Width = Width::LONG;
 
-impl Body<'_, '_> {
-    pub(super) fn execution_scope(&mut self, scope: Id) -> Lowered<ExecutionScope> {
-        match self.known(scope)?.and_then(|scope| Scope::from_u32(scope as u32)) {
-            Some(Scope::Workgroup) => Ok(ExecutionScope::Group),
-            Some(Scope::Subgroup) => Ok(ExecutionScope::SubGroup),
-            _ => refuse("a barrier or collective of a scope other than work-group or sub-group"),
-        }
-    }
+impl Collectives for Body<'_, '_> {
+    type Scope = ExecutionScope;
 
-    pub(super) fn emit_collective(&mut self, scope: ExecutionScope, action: Action, operands: &[Register]) -> Register {
-        self.code.kernel.collectives.push(Collective { scope, action });
-        self.code.compute(Opcode::Collective(self.code.kernel.collectives.len() as u32 - 1), operands)
-    }
-
-    pub(super) fn barrier(&mut self, execution: Option<Id>, order: Option<Order>) -> Lowered<()> {
-        let execution = execution.map(|scope| self.execution_scope(scope)).transpose()?;
-        let Some(Order { scope, semantics }) = order else {
-            self.emit_collective(execution.unwrap_or(ExecutionScope::Group), Action::Wait, &[]);
-            return Ok(());
-        };
-        let operands = [self.single(scope)?, self.single(semantics)?];
-        if let Some(scope) = execution {
-            self.emit_collective(scope, Action::Barrier, &operands);
-            return Ok(());
-        }
-        self.code.perform(Opcode::Fence, &operands);
-        // DPC++'s barrier for a part of a sub-group is only a fence of that scope. It counts on lanes moving in lockstep.
-        if self.known(scope)?.is_none_or(|scope| scope == Scope::Subgroup as u64) {
-            let past = self.code.label();
-            let sub_group = self.code.constant(Scope::Subgroup as u64);
-            let is_of_sub_group = self.code.compute(Opcode::Equal(WORD), &[operands[0], sub_group]);
-            self.code.perform(Opcode::JumpUnless(past.0), &[is_of_sub_group]);
-            self.emit_collective(ExecutionScope::ActiveLanes, Action::Wait, &[]);
-            self.code.place(past);
-        }
-        Ok(())
-    }
-
-    pub(super) fn collective(&mut self, group: Group, result: Typed) -> Lowered<Lanes> {
-        // Intel's own instructions, which have no scope, may be used by any part of a sub-group.
-        let scope = match group.scope.map(|scope| self.execution_scope(scope)).transpose()? {
-            Some(ExecutionScope::Group) => ExecutionScope::Group,
-            Some(whole) if group.is_uniform => whole,
-            _ => ExecutionScope::ActiveLanes,
-        };
-        match group.action {
-            GroupAction::Reduce { binary, span, value } => {
-                let scalar = self.lane_type(result.ty)?;
-                self.lanes(value)?.into_iter().map(|lane| self.fold(scope, binary, span, scalar, lane)).collect()
-            }
-            GroupAction::Elect => {
-                let operands = [self.lowest_lane(scope)?, self.own_lane(scope)];
-                Ok(vec![self.code.compute(Opcode::Equal(WORD), &operands)])
-            }
-            GroupAction::Shuffle { value, source } => {
-                let lane = self.source_lane(scope, source)?;
-                self.shuffle(scope, value, lane)
-            }
-            GroupAction::ShufflePair { first, second, source } => self.shuffle_pair(first, second, source),
-            GroupAction::Ballot(vote) => {
-                let (vote, lane) = (self.single(vote)?, self.own_lane(scope));
-                let own_bit = self.binary(Binary::ShiftLeft, LONG, vote, lane);
-                let all = self.fold(scope, Binary::Or, Span::All, Scalar::LONG, own_bit)?;
-                Ok([self.split(&[all], LONG, WORD), vec![ZERO; 2]].concat())
-            }
-            GroupAction::ReadBallot(ballot, query) => Ok(vec![self.read_ballot(ballot, query)?]),
-            GroupAction::Copy { to, from, length, stride } => self.group_copy(scope, [to, from], length, stride),
-            GroupAction::BlockRead { pointer } => {
-                let mut lanes = Vec::new();
-                for (pointer, slot) in self.column(pointer, self.scalars(result.ty)?)? {
-                    lanes.extend(self.load(pointer, power(slot.scalar.size()), &[slot])?);
-                }
-                self.emit_collective(scope, Action::Wait, &[]);
-                Ok(lanes)
-            }
-            GroupAction::BlockWrite { pointer, value } => {
-                let column = self.column(pointer, self.scalars(self.type_of(value)?)?)?;
-                for ((pointer, slot), lane) in column.into_iter().zip(self.lanes(value)?) {
-                    self.store(pointer, power(slot.scalar.size()), &[slot], &vec![lane], Content::Value)?;
-                }
-                self.emit_collective(scope, Action::Wait, &[]);
-                Ok(Vec::new())
-            }
-        }
-    }
-
-    pub(crate) fn own_lane(&mut self, scope: ExecutionScope) -> Register {
+    fn own_lane(&mut self, scope: ExecutionScope) -> Register {
         let id = if scope == ExecutionScope::Group {
             BuiltIn::LocalInvocationIndex
         } else {
             BuiltIn::SubgroupLocalInvocationId
         };
-        self.code.built_in(id, 0)
+        self.compiler.built_in(id, 0)
     }
 
-    pub(super) fn fold(
+    fn sub_group_size(&mut self) -> Register {
+        self.compiler.built_in(BuiltIn::SubgroupMaxSize, 0)
+    }
+
+    fn lane_operand(&mut self, id: Id) -> Lowered<Register> {
+        self.single(id)
+    }
+
+    fn linear_id(&mut self, id: Id) -> Lowered<Register> {
+        let parts = self.values(id)?;
+        let Some((&slowest, others)) = parts.split_last().filter(|_| parts.len() <= 3) else {
+            return refuse("an id that has not one to three dimensions");
+        };
+        let mut linear = slowest;
+        for (axis, &part) in others.iter().enumerate().rev() {
+            let size = self.compiler.built_in(BuiltIn::WorkgroupSize, axis as u8);
+            let scaled = self.binary(Binary::Multiply, LONG, linear, size);
+            linear = self.binary(Binary::Add, LONG, scaled, part);
+        }
+        Ok(linear)
+    }
+
+    fn reduce(
         &mut self,
         scope: ExecutionScope,
         operation: Binary,
         span: Span,
         scalar: Scalar,
-        value: Register,
+        value: &Register,
     ) -> Lowered<Register> {
         let (scan, cluster) = match span {
             Span::All => (ScanKind::Reduce, ZERO),
@@ -130,83 +71,117 @@ impl Body<'_, '_> {
         Ok(self.emit_collective(
             scope,
             Action::Reduce { operation, width: width(scalar), identity, scan },
-            &[value, cluster],
+            &[*value, cluster],
         ))
     }
 
-    pub(super) fn lowest_lane(&mut self, scope: ExecutionScope) -> Lowered<Register> {
-        let own = self.own_lane(scope);
-        self.fold(scope, Binary::Min(Sign::Unsigned), Span::All, Scalar::WORD, own)
-    }
-
-    pub(super) fn shuffle(&mut self, scope: ExecutionScope, value: Id, lane: Register) -> Lowered<Lanes> {
+    fn shuffle(&mut self, scope: ExecutionScope, value: Id, lane: &Register) -> Lowered<Lanes> {
         Ok(self
-            .lanes(value)?
+            .values(value)?
             .into_iter()
-            .map(|own| self.emit_collective(scope, Action::Shuffle, &[own, lane]))
+            .map(|own| self.emit_collective(scope, Action::Shuffle, &[own, *lane]))
             .collect())
     }
+}
 
-    fn source_lane(&mut self, scope: ExecutionScope, source: Lane) -> Lowered<Register> {
-        let (operation, operand) = match source {
-            Lane::Given(id) => return self.linear_id(id),
-            Lane::Lowest => return self.lowest_lane(scope),
-            Lane::OwnXor(mask) => (Binary::Xor, mask),
-            Lane::Below(distance) => (Binary::Subtract, distance),
-            Lane::Above(distance) => (Binary::Add, distance),
-        };
-        let (own, operand) = (self.own_lane(scope), self.single(operand)?);
-        Ok(self.binary(operation, WORD, own, operand))
+impl Body<'_, '_> {
+    pub(super) fn execution_scope(&mut self, scope: Id) -> Lowered<ExecutionScope> {
+        match self.signed_constant(scope)?.and_then(|scope| Scope::from_u32(scope as u32)) {
+            Some(Scope::Workgroup) => Ok(ExecutionScope::Group),
+            Some(Scope::Subgroup) => Ok(ExecutionScope::SubGroup),
+            _ => refuse("a barrier or collective of a scope other than work-group or sub-group"),
+        }
     }
 
-    /// Only an id in a work-group has several dimensions.
-    fn linear_id(&mut self, id: Id) -> Lowered<Register> {
-        let parts = self.lanes(id)?;
-        let Some((&slowest, others)) = parts.split_last().filter(|_| parts.len() <= 3) else {
-            return refuse("an id that has not one to three dimensions");
-        };
-        let mut linear = slowest;
-        for (axis, &part) in others.iter().enumerate().rev() {
-            let size = self.code.built_in(BuiltIn::WorkgroupSize, axis as u8);
-            let scaled = self.binary(Binary::Multiply, LONG, linear, size);
-            linear = self.binary(Binary::Add, LONG, scaled, part);
-        }
-        Ok(linear)
+    pub(super) fn emit_collective(&mut self, scope: ExecutionScope, action: Action, operands: &[Register]) -> Register {
+        self.compiler.kernel.collectives.push(Collective { scope, action });
+        self.compiler.compute(Opcode::Collective(self.compiler.kernel.collectives.len() as u32 - 1), operands)
     }
 
-    fn shuffle_pair(&mut self, first: Id, second: Id, source: Lane) -> Lowered<Lanes> {
-        let scope = ExecutionScope::ActiveLanes;
-        let size = self.code.built_in(BuiltIn::SubgroupMaxSize, 0);
-        let mut position = self.source_lane(scope, source)?;
-        if let Lane::Below(_) = source {
-            // Counting down starts in the second value.
-            position = self.binary(Binary::Add, WORD, position, size);
+    pub(super) fn barrier(&mut self, execution: Option<Id>, order: Option<Order>) -> Lowered<()> {
+        let execution = execution.map(|scope| self.execution_scope(scope)).transpose()?;
+        let Some(Order { scope, semantics }) = order else {
+            self.emit_collective(execution.unwrap_or(ExecutionScope::Group), Action::Wait, &[]);
+            return Ok(());
+        };
+        let operands = [self.single(scope)?, self.single(semantics)?];
+        if let Some(scope) = execution {
+            self.emit_collective(scope, Action::Barrier, &operands);
+            return Ok(());
         }
-        let lane = self.binary(Binary::Remainder(Sign::Unsigned), WORD, position, size);
-        let of_first = self.shuffle(scope, first, lane)?;
-        if first == second {
-            return Ok(of_first);
+        self.compiler.perform(Opcode::Fence, &operands);
+        // DPC++'s barrier for a part of a sub-group is only a fence of that scope. It counts on lanes moving in lockstep.
+        if self.signed_constant(scope)?.is_none_or(|scope| scope == Scope::Subgroup as u64) {
+            let past = self.compiler.label();
+            let sub_group = self.compiler.constant(Scope::Subgroup as u64);
+            let is_of_sub_group = self.compiler.compute(Opcode::Equal(WORD), &[operands[0], sub_group]);
+            self.compiler.perform(Opcode::JumpUnless(past.0), &[is_of_sub_group]);
+            self.emit_collective(ExecutionScope::ActiveLanes, Action::Wait, &[]);
+            self.compiler.place(past);
         }
-        let is_first = self.binary(Binary::Compare(Relation::Less, Sign::Unsigned), WORD, position, size);
-        let pairs = of_first.into_iter().zip(self.shuffle(scope, second, lane)?);
-        Ok(pairs.map(|(first, second)| self.code.compute(Opcode::Select, &[is_first, first, second])).collect())
+        Ok(())
+    }
+
+    pub(super) fn collective(&mut self, group: Group, result: Typed) -> Lowered<Lanes> {
+        // Intel's own instructions, which have no scope, may be used by any part of a sub-group.
+        let scope = match group.scope.map(|scope| self.execution_scope(scope)).transpose()? {
+            Some(ExecutionScope::Group) => ExecutionScope::Group,
+            Some(whole) if group.is_uniform => whole,
+            _ => ExecutionScope::ActiveLanes,
+        };
+        match group.action {
+            GroupAction::Reduce { binary, span, value } => self.reduce_each(scope, binary, span, value),
+            GroupAction::Elect => Ok(vec![self.elect(scope)?]),
+            GroupAction::Shuffle { value, source } => {
+                let lane = self.source_lane(scope, source)?;
+                self.shuffle(scope, value, &lane)
+            }
+            GroupAction::ShufflePair { first, second, source } => {
+                self.shuffle_pair(ExecutionScope::ActiveLanes, first, (second != first).then_some(second), source)
+            }
+            GroupAction::Ballot(vote) => {
+                let (vote, lane) = (self.single(vote)?, self.own_lane(scope));
+                let own_bit = self.binary(Binary::ShiftLeft, LONG, vote, lane);
+                let all = self.reduce(scope, Binary::Or, Span::All, Scalar::LONG, &own_bit)?;
+                Ok([self.split(&[all], LONG, WORD), vec![ZERO; 2]].concat())
+            }
+            GroupAction::ReadBallot(ballot, query) => Ok(vec![self.read_ballot(ballot, query)?]),
+            GroupAction::Copy { to, from, length, stride } => self.group_copy(scope, [to, from], length, stride),
+            GroupAction::BlockRead { pointer } => {
+                let mut lanes = Vec::new();
+                for (pointer, slot) in self.column(pointer, self.scalars(result.ty)?)? {
+                    lanes.extend(self.load(pointer, power(slot.scalar.size()), &[slot])?);
+                }
+                self.emit_collective(scope, Action::Wait, &[]);
+                Ok(lanes)
+            }
+            GroupAction::BlockWrite { pointer, value } => {
+                let column = self.column(pointer, self.scalars(self.type_of(value)?)?)?;
+                for ((pointer, slot), lane) in column.into_iter().zip(self.values(value)?) {
+                    self.store(pointer, power(slot.scalar.size()), &[slot], &vec![lane], Content::Value)?;
+                }
+                self.emit_collective(scope, Action::Wait, &[]);
+                Ok(Vec::new())
+            }
+        }
     }
 
     /// A ballot is four words, of which a sub-group fills two at most.
     fn read_ballot(&mut self, ballot: Id, query: BallotQuery) -> Lowered<Register> {
-        let [low, high, ..] = self.lanes(ballot)?[..] else { return refuse("a ballot of one word") };
+        let [low, high, ..] = self.values(ballot)?[..] else { return refuse("a ballot of one word") };
         let mask = self.joined(&[low, high], WORD, LONG)[0];
         let counted = match query {
-            BallotQuery::HasOwn => self.code.built_in(BuiltIn::SubgroupEqMask, 0),
+            BallotQuery::HasOwn => self.compiler.built_in(BuiltIn::SubgroupEqMask, 0),
             BallotQuery::Has(lane) => {
-                let (one, lane) = (self.code.constant(1), self.single(lane)?);
+                let (one, lane) = (self.compiler.constant(1), self.single(lane)?);
                 self.binary(Binary::ShiftLeft, LONG, one, lane)
             }
-            BallotQuery::Count(Span::Inclusive) => self.code.built_in(BuiltIn::SubgroupLeMask, 0),
-            BallotQuery::Count(Span::Exclusive) => self.code.built_in(BuiltIn::SubgroupLtMask, 0),
+            BallotQuery::Count(Span::Inclusive) => self.compiler.built_in(BuiltIn::SubgroupLeMask, 0),
+            BallotQuery::Count(Span::Exclusive) => self.compiler.built_in(BuiltIn::SubgroupLtMask, 0),
             _ => {
-                let halves = [BuiltIn::SubgroupLtMask, BuiltIn::SubgroupGeMask].map(|half| self.code.built_in(half, 0));
-                self.code.compute(Opcode::binary(Binary::Or, LONG), &halves)
+                let halves =
+                    [BuiltIn::SubgroupLtMask, BuiltIn::SubgroupGeMask].map(|half| self.compiler.built_in(half, 0));
+                self.compiler.compute(Opcode::binary(Binary::Or, LONG), &halves)
             }
         };
         let mask = self.binary(Binary::And, LONG, mask, counted);
@@ -214,10 +189,10 @@ impl Body<'_, '_> {
             BallotQuery::HasOwn | BallotQuery::Has(_) => {
                 self.binary(Binary::Compare(Relation::NotEqual, Sign::Unsigned), LONG, mask, ZERO)
             }
-            BallotQuery::Count(_) => self.code.compute(Opcode::Unary(Unary::CountOnes, LONG), &[mask]),
-            BallotQuery::Lowest => self.code.compute(Opcode::Math(Cl::ctz, LONG, WORD), &[mask]),
+            BallotQuery::Count(_) => self.compiler.compute(Opcode::Unary(Unary::CountOnes, LONG), &[mask]),
+            BallotQuery::Lowest => self.compiler.compute(Opcode::Math(Cl::ctz, LONG, WORD), &[mask]),
             BallotQuery::Highest => {
-                let zeros = self.code.compute(Opcode::Math(Cl::clz, LONG, WORD), &[mask]);
+                let zeros = self.compiler.compute(Opcode::Math(Cl::clz, LONG, WORD), &[mask]);
                 self.with_constant(Binary::Xor, WORD, zeros, 63)
             }
         })
@@ -225,22 +200,22 @@ impl Body<'_, '_> {
 
     fn scope_size(&mut self, scope: ExecutionScope) -> Register {
         if scope != ExecutionScope::Group {
-            return self.code.built_in(BuiltIn::SubgroupSize, 0);
+            return self.compiler.built_in(BuiltIn::SubgroupSize, 0);
         }
-        let sizes = [0, 1, 2].map(|axis| self.code.built_in(BuiltIn::WorkgroupSize, axis));
-        self.folded(Binary::Multiply, LONG, sizes.to_vec())[0]
+        let sizes = [0, 1, 2].map(|axis| self.compiler.built_in(BuiltIn::WorkgroupSize, axis));
+        self.fold_lanes(Binary::Multiply, Scalar::LONG, sizes.to_vec())[0]
     }
 
     /// The work items share the copying, in a loop. The wait that has to follow is a barrier.
     fn group_copy(&mut self, scope: ExecutionScope, sides: [Id; 2], length: Id, stride: Id) -> Lowered<Lanes> {
         let size = self.types.layout(self.pointee(sides[0])?)?.size;
         let (length, stride) = (self.single(length)?, self.single(stride)?);
-        let (index, start, end) = (self.code.registers.variable(), self.code.label(), self.code.label());
+        let (index, start, end) = (self.compiler.registers.variable(), self.compiler.label(), self.compiler.label());
         let own = self.own_lane(scope);
-        self.code.assign(index, Opcode::Move, &[own]);
-        self.code.place(start);
+        self.compiler.assign(index, Opcode::Move, &[own]);
+        self.compiler.place(start);
         let is_left = self.binary(Binary::Compare(Relation::Less, Sign::Unsigned), LONG, index, length);
-        self.code.perform(Opcode::JumpUnless(end.0), &[is_left]);
+        self.compiler.perform(Opcode::JumpUnless(end.0), &[is_left]);
 
         // The stride is that of the side in global memory.
         let strided = self.binary(Binary::Multiply, LONG, index, stride);
@@ -251,13 +226,13 @@ impl Body<'_, '_> {
             let pointer = self.single(side)?;
             operands.push(self.indexed(pointer, if is_local { index } else { strided }, size));
         }
-        operands.push(self.code.constant(size));
-        self.code.perform(Opcode::Copy { to_align: 0, from_align: 0, content: Content::Value }, &operands);
+        operands.push(self.compiler.constant(size));
+        self.compiler.perform(Opcode::Copy { to_align: 0, from_align: 0, content: Content::Value }, &operands);
 
         let step = self.scope_size(scope);
-        self.code.assign(index, Opcode::Add(LONG), &[index, step]);
-        self.code.perform(Opcode::Repeat(start.0), &[]);
-        self.code.place(end);
+        self.compiler.assign(index, Opcode::Add(LONG), &[index, step]);
+        self.compiler.perform(Opcode::Repeat(start.0), &[]);
+        self.compiler.place(end);
         let event = ZERO;
         Ok(vec![event])
     }
@@ -267,7 +242,7 @@ impl Body<'_, '_> {
         self.emit_collective(ExecutionScope::ActiveLanes, Action::Wait, &[]);
         let mut pointer = self.single(block)?;
         let mut distance = self.own_lane(ExecutionScope::SubGroup);
-        let row_length = self.code.built_in(BuiltIn::SubgroupMaxSize, 0);
+        let row_length = self.sub_group_size();
         let mut places = Vec::new();
         for scalar in rows {
             pointer = self.indexed(pointer, distance, scalar.size());

@@ -6,6 +6,7 @@ use crate::code::{self, Opcode, Register};
 use crate::race::Record;
 use foldhash::{HashMap, HashSet};
 use imgtool_scalar::constants::Constants;
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::loops;
 use imgtool_scalar::refusal::{Lowered, Work, refuse};
 use imgtool_spirv::{BlockId, Exit, Function, Symbol};
@@ -16,28 +17,28 @@ struct Flow {
     results: Lanes,
 }
 
-pub(super) fn compile(code: &mut Compiler, symbol: Symbol, function: &Function, is_entry: bool) -> Lowered<()> {
-    let (first_instruction, first_call) = (code.next_instruction(), code.kernel.calls.len());
-    let types = code.types(symbol);
+pub(super) fn compile(compiler: &mut Compiler, symbol: Symbol, function: &Function, is_entry: bool) -> Lowered<()> {
+    let (first_instruction, first_call) = (compiler.next_instruction(), compiler.kernel.calls.len());
+    let types = compiler.types(symbol);
     let (recast, inside_structs) = (HashSet::default(), HashSet::default());
-    let mut body = Body { code, symbol, function, types, values: HashMap::default(), recast, inside_structs };
-    let start = body.code.label();
-    body.code.place(start);
-    body.code.origin = function.instructions().next().map_or(function.blocks[0].exit_origin, |first| first.origin);
+    let mut body = Body { compiler, symbol, function, types, defined: HashMap::default(), recast, inside_structs };
+    let start = body.compiler.label();
+    body.compiler.place(start);
+    body.compiler.origin = function.instructions().next().map_or(function.blocks[0].exit_origin, |first| first.origin);
     let params = body.params()?;
     let results = body.blocks()?;
     if is_entry {
         // Only now is it known which built-in variables are read.
-        code.kernel.start = code.next_instruction();
-        code.set_built_ins()?;
-        code.perform(Opcode::Jump(start.0), &[]);
+        compiler.kernel.start = compiler.next_instruction();
+        compiler.set_built_ins()?;
+        compiler.perform(Opcode::Jump(start.0), &[]);
     }
 
-    let instructions = first_instruction..code.next_instruction();
-    let calls = first_call..code.kernel.calls.len();
+    let instructions = first_instruction..compiler.next_instruction();
+    let calls = first_call..compiler.kernel.calls.len();
     let mut sites = instructions.len() as u32;
-    for call in &mut code.kernel.calls[calls.clone()] {
-        let callee = &code.kernel.functions[call.function];
+    for call in &mut compiler.kernel.calls[calls.clone()] {
+        let callee = &compiler.kernel.functions[call.function];
         call.first_site = sites;
         call.shift = (first_instruction + sites).wrapping_sub(callee.instructions.start);
         sites += callee.sites;
@@ -45,8 +46,8 @@ pub(super) fn compile(code: &mut Compiler, symbol: Symbol, function: &Function, 
             return refuse("a kernel of this size");
         }
     }
-    code.functions.insert(symbol, code.kernel.functions.len());
-    code.kernel.functions.push(code::Function { symbol, instructions, calls, sites, params, results });
+    compiler.functions.insert(symbol, compiler.kernel.functions.len());
+    compiler.kernel.functions.push(code::Function { symbol, instructions, calls, sites, params, results });
     Ok(())
 }
 
@@ -77,17 +78,17 @@ impl Body<'_, '_> {
         let blocks = &self.function.blocks;
         for phi in blocks.iter().flat_map(|block| &block.phis) {
             let lanes = self.variables(phi.result.ty)?;
-            self.values.insert(phi.result.id, lanes);
+            self.defined.insert(phi.result.id, lanes);
         }
-        let labels = blocks.iter().map(|_| self.code.label()).collect();
+        let labels = blocks.iter().map(|_| self.compiler.label()).collect();
         let flow = Flow { labels, results: self.variables(self.function.result)? };
         let order = layout(self.function, self.types.work);
         for (position, &number) in order.iter().enumerate() {
-            self.code.place(flow.labels[number]);
+            self.compiler.place(flow.labels[number]);
             for instruction in &blocks[number].instructions {
                 self.instruction(instruction)?;
             }
-            self.code.origin = blocks[number].exit_origin;
+            self.compiler.origin = blocks[number].exit_origin;
             self.exit(&flow, number, order.get(position + 1).copied())?;
         }
         Ok(flow.results)
@@ -110,40 +111,40 @@ impl Body<'_, '_> {
             Exit::Switch { selector, ref cases, default } => {
                 let (width, selector) = (self.width_of(selector)?, self.single(selector)?);
                 for &(value, to) in cases {
-                    let value = self.code.constant(value & width.mask());
-                    let matches = self.code.compute(Opcode::Equal(width), &[selector, value]);
+                    let value = self.compiler.constant(value & width.mask());
+                    let matches = self.compiler.compute(Opcode::Equal(width), &[selector, value]);
                     self.edge_if(flow, from, to, matches, true)?;
                 }
                 self.edge(flow, from, default, next)?;
             }
             Exit::Return(value) => {
                 if let Some(value) = value {
-                    let lanes = self.lanes(value)?;
+                    let lanes = self.values(value)?;
                     self.move_all(&flow.results, &lanes)?;
                 }
-                self.code.perform(Opcode::Return, &[]);
+                self.compiler.perform(Opcode::Return, &[]);
             }
-            Exit::Unreachable | Exit::Other => self.code.perform(Opcode::Unreachable, &[]),
+            Exit::Unreachable | Exit::Other => self.compiler.perform(Opcode::Unreachable, &[]),
         }
         Ok(())
     }
 
     /// Whether an edge to a block leads forward, and carries no values.
     fn is_plain_jump(&self, flow: &Flow, to: BlockId) -> bool {
-        self.function.blocks[to].phis.is_empty() && !self.code.is_placed(flow.labels[to])
+        self.function.blocks[to].phis.is_empty() && !self.compiler.is_placed(flow.labels[to])
     }
 
     /// Takes an edge if a condition is as `wanted`, and otherwise goes on.
     fn edge_if(&mut self, flow: &Flow, from: BlockId, to: BlockId, condition: Register, wanted: bool) -> Lowered<()> {
         let jump = |label: Label, when| if when { Opcode::JumpIf(label.0) } else { Opcode::JumpUnless(label.0) };
         if self.is_plain_jump(flow, to) {
-            self.code.perform(jump(flow.labels[to], wanted), &[condition]);
+            self.compiler.perform(jump(flow.labels[to], wanted), &[condition]);
             return self.types.work.spend(1);
         }
-        let past = self.code.label();
-        self.code.perform(jump(past, !wanted), &[condition]);
+        let past = self.compiler.label();
+        self.compiler.perform(jump(past, !wanted), &[condition]);
         self.edge(flow, from, to, None)?;
-        self.code.place(past);
+        self.compiler.place(past);
         Ok(())
     }
 
@@ -151,23 +152,23 @@ impl Body<'_, '_> {
         let (mut targets, mut sources) = (Vec::new(), Vec::new());
         for phi in &self.function.blocks[to].phis {
             let Some(&source) = phi.sources.get(&from) else { return refuse("a phi that lacks one of its edges") };
-            targets.extend(self.lanes(phi.result.id)?);
-            sources.extend(self.lanes(source)?);
+            targets.extend(self.values(phi.result.id)?);
+            sources.extend(self.values(source)?);
         }
         // The phis take their values all at once, so one that is overwritten before it is read has to be saved.
         let mut overwritten = HashSet::default();
         for (target, source) in targets.iter().zip(&mut sources) {
             if overwritten.contains(source) {
-                *source = self.code.compute(Opcode::Move, &[*source]);
+                *source = self.compiler.compute(Opcode::Move, &[*source]);
             }
             overwritten.insert(*target);
         }
         self.move_all(&targets, &sources)?;
         let label = flow.labels[to];
-        if self.code.is_placed(label) {
-            self.code.perform(Opcode::Repeat(label.0), &[]);
+        if self.compiler.is_placed(label) {
+            self.compiler.perform(Opcode::Repeat(label.0), &[]);
         } else if Some(to) != next {
-            self.code.perform(Opcode::Jump(label.0), &[]);
+            self.compiler.perform(Opcode::Jump(label.0), &[]);
         }
         Ok(())
     }
@@ -177,7 +178,7 @@ impl Body<'_, '_> {
             return refuse("a value that does not fit its type");
         }
         for (&target, &source) in targets.iter().zip(sources).filter(|(target, source)| target != source) {
-            self.code.assign(target, Opcode::Move, &[source]);
+            self.compiler.assign(target, Opcode::Move, &[source]);
         }
         self.types.work.spend(1 + targets.len() as u64)
     }

@@ -4,6 +4,8 @@ use super::body::{Body, Lanes};
 use crate::address::{ObjectId, Region};
 use crate::code::{self, Content, Opcode, Register, Transfer, Update, Variable, ZERO};
 use crate::word::Width;
+use imgtool_scalar::access_chain::{AccessChain, Term};
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::types::Slot;
@@ -27,9 +29,9 @@ impl Body<'_, '_> {
         match *operation {
             Memory::Variable { initializer } => {
                 let variable = self.private_variable(result)?;
-                let pointer = self.code.constant(variable.address());
+                let pointer = self.compiler.constant(variable.address());
                 if let Some(initial) = initializer {
-                    let (slots, lanes) = (self.types.slots(self.type_of(initial)?)?, self.lanes(initial)?);
+                    let (slots, lanes) = (self.types.slots(self.type_of(initial)?)?, self.values(initial)?);
                     self.store(pointer, 0, &slots, &lanes, Content::Value)?;
                 }
                 Ok(vec![pointer])
@@ -39,7 +41,7 @@ impl Body<'_, '_> {
                 self.load(pointer, self.alignment(access, result.ty)?, &self.types.slots(result.ty)?)
             }
             Memory::Store(access, value) => {
-                let (pointer, lanes, ty) = (self.single(access.pointer)?, self.lanes(value)?, self.type_of(value)?);
+                let (pointer, lanes, ty) = (self.single(access.pointer)?, self.values(value)?, self.type_of(value)?);
                 self.store(pointer, self.alignment(access, ty)?, &self.types.slots(ty)?, &lanes, self.content(access))?;
                 Ok(Vec::new())
             }
@@ -59,9 +61,9 @@ impl Body<'_, '_> {
     /// What a pointer points to, as a new variable that is uninitialised from here on.
     pub(crate) fn private_variable(&mut self, pointer: Typed) -> Lowered<ObjectId> {
         let size = self.types.layout(self.types.pointee(pointer.ty)?)?.size;
-        let variable = Variable { symbol: self.beside(pointer.id), function: Some(self.function.id), size };
-        let object = self.code.reserve(Region::Private, variable)?;
-        self.code.perform(Opcode::Declare(object.index() as u32), &[]);
+        let variable = Variable { symbol: self.symbol(pointer.id), function: Some(self.function.id), size };
+        let object = self.compiler.reserve(Region::Private, variable)?;
+        self.compiler.perform(Opcode::Declare(object.index() as u32), &[]);
         Ok(object)
     }
 
@@ -70,7 +72,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn load(&mut self, pointer: Register, align: u8, slots: &[Slot]) -> Lowered<Lanes> {
-        slots.iter().map(|&slot| Ok(self.code.compute(Opcode::Load(transfer(slot, align)?), &[pointer]))).collect()
+        slots.iter().map(|&slot| Ok(self.compiler.compute(Opcode::Load(transfer(slot, align)?), &[pointer]))).collect()
     }
 
     /// `first` is what the first scalar may be. Compilers copy padding as integers, and none of it comes first.
@@ -89,7 +91,7 @@ impl Body<'_, '_> {
                 (0, _) => first,
                 _ => Content::MaybePadding,
             };
-            self.code.perform(Opcode::Store(transfer(slot, align)?, content), &[pointer, lane]);
+            self.compiler.perform(Opcode::Store(transfer(slot, align)?, content), &[pointer, lane]);
         }
         Ok(())
     }
@@ -109,44 +111,27 @@ impl Body<'_, '_> {
     fn copy(&mut self, to: Access, from: Access, size: Option<Id>) -> Lowered<()> {
         let size = match size {
             Some(size) => self.single(size)?,
-            None => self.code.constant(self.types.layout(self.pointee(to.pointer)?)?.size),
+            None => self.compiler.constant(self.types.layout(self.pointee(to.pointer)?)?.size),
         };
         let [to_align, from_align] = [to, from].map(|access| power(access.align.unwrap_or(1).into()));
         let operands = [self.single(to.pointer)?, self.single(from.pointer)?, size];
-        self.code.perform(Opcode::Copy { to_align, from_align, content: self.content(to) }, &operands);
+        self.compiler.perform(Opcode::Copy { to_align, from_align, content: self.content(to) }, &operands);
         Ok(())
     }
 
     /// The address of `base[element].indexes…`.
     fn offset(&mut self, base: Id, element: Option<Id>, indexes: &[Id], result: Typed) -> Lowered<Register> {
-        let mut ty = self.pointee(base)?;
-        let mut constant = 0u64;
-        // Each index that is only known as the kernel runs, with the size of what it counts.
-        let mut terms = Vec::new();
-        if let Some(element) = element {
-            let size = self.types.layout(ty)?.size;
-            match self.known(element)? {
-                Some(index) => constant = index.wrapping_mul(size),
-                None => terms.push((element, size)),
-            }
-        }
-        for &index in indexes {
-            let known = self.known(index)?;
-            let member = self.types.member(ty, known.unwrap_or(0))?;
-            ty = member.ty;
-            constant = constant.wrapping_add(member.offset);
-            terms.extend(known.is_none().then_some((index, self.types.module[ty].layout.size)));
-        }
-        if constant != 0 && (self.recast.contains(&base) || self.is_bytes(ty)) {
+        let AccessChain { constant, terms, pointee } = AccessChain::new(self, base, element, indexes)?;
+        if constant != 0 && (self.recast.contains(&base) || self.is_bytes(pointee)) {
             self.inside_structs.insert(result.id);
         }
 
         let mut pointer = self.single(base)?;
-        let mut rest = self.code.constant(constant);
-        for (index, size) in terms {
-            let code = Opcode::Offset { scale: size as u32, index: self.width_of(index)? };
+        let mut rest = self.compiler.constant(constant);
+        for Term { index, stride } in terms {
+            let opcode = Opcode::Offset { scale: stride as u32, index: self.width_of(index)? };
             let operands = [pointer, self.single(index)?, rest];
-            pointer = self.code.compute(code, &operands);
+            pointer = self.compiler.compute(opcode, &operands);
             rest = ZERO;
         }
         Ok(if rest == ZERO { pointer } else { self.indexed(pointer, rest, 1) })
@@ -159,7 +144,7 @@ impl Body<'_, '_> {
 
     /// The address of an element of `size` bytes, at an index of 64 bits.
     pub(crate) fn indexed(&mut self, pointer: Register, index: Register, size: u64) -> Register {
-        self.code.compute(Opcode::Offset { scale: size as u32, index: Width::LONG }, &[pointer, index])
+        self.compiler.compute(Opcode::Offset { scale: size as u32, index: Width::LONG }, &[pointer, index])
     }
 
     pub(super) fn atomic(&mut self, Atomic { pointer, order, update }: Atomic) -> Lowered<Lanes> {
@@ -172,20 +157,20 @@ impl Body<'_, '_> {
             Source::CompareExchange { value, expected } => {
                 (Update::CompareExchange, self.single(value)?, self.single(expected)?)
             }
-            Source::Increment => (Update::Combine(Binary::Add), self.code.constant(1), ZERO),
-            Source::Decrement => (Update::Combine(Binary::Subtract), self.code.constant(1), ZERO),
+            Source::Increment => (Update::Combine(Binary::Add), self.compiler.constant(1), ZERO),
+            Source::Decrement => (Update::Combine(Binary::Subtract), self.compiler.constant(1), ZERO),
             Source::Combine(operation, value) => (Update::Combine(operation), self.single(value)?, ZERO),
         };
         let scope = match self.may_be_legacy_atomic(order, update) {
-            true => self.code.constant(Scope::Device as u64),
+            true => self.compiler.constant(Scope::Device as u64),
             false => self.single(order.scope)?,
         };
         let semantics = self.single(order.semantics)?;
-        let [scope, semantics] = [scope, semantics].map(|register| self.code.registers.pin(register));
-        let number = self.code.kernel.atomics.len() as u32;
-        self.code.kernel.atomics.push(code::Atomic { update, size, scope, semantics });
+        let [scope, semantics] = [scope, semantics].map(|register| self.compiler.registers.pin(register));
+        let number = self.compiler.kernel.atomics.len() as u32;
+        self.compiler.kernel.atomics.push(code::Atomic { update, size, scope, semantics });
         let pointer = self.single(pointer)?;
-        let old = self.code.compute(Opcode::Atomic(number), &[pointer, value, expected]);
+        let old = self.compiler.compute(Opcode::Atomic(number), &[pointer, value, expected]);
         Ok(if matches!(update, Update::Store) { Vec::new() } else { vec![old] })
     }
 

@@ -3,8 +3,8 @@
 mod body;
 mod calls;
 mod collectives;
-mod composites;
 mod control;
+mod lanes;
 mod memory;
 mod opencl;
 mod plain;
@@ -147,7 +147,7 @@ impl<'c> Compiler<'c> {
     fn finish(mut self) -> Kernel {
         for instruction in &mut self.kernel.instructions {
             if let Opcode::Jump(target) | Opcode::JumpIf(target) | Opcode::JumpUnless(target) | Opcode::Repeat(target) =
-                &mut instruction.code
+                &mut instruction.opcode
             {
                 *target = self.labels[*target as usize].unwrap_or(0);
             }
@@ -178,21 +178,21 @@ impl<'c> Compiler<'c> {
     }
 
     /// Adds an instruction with up to three operands.
-    fn assign(&mut self, to: Register, code: Opcode, given: &[Register]) {
+    fn assign(&mut self, to: Register, opcode: Opcode, given: &[Register]) {
         let operands = [0, 1, 2].map(|number| given.get(number).copied().unwrap_or(ZERO));
-        self.kernel.instructions.push(Instruction { code, to, operands });
+        self.kernel.instructions.push(Instruction { opcode, to, operands });
         self.kernel.origins.push(self.origin);
     }
 
     /// Adds an instruction, and returns the new register that has its result.
-    fn compute(&mut self, code: Opcode, operands: &[Register]) -> Register {
+    fn compute(&mut self, opcode: Opcode, operands: &[Register]) -> Register {
         let result = self.registers.temporary();
-        self.assign(result, code, operands);
+        self.assign(result, opcode, operands);
         result
     }
 
-    fn perform(&mut self, code: Opcode, operands: &[Register]) {
-        self.assign(SINK, code, operands);
+    fn perform(&mut self, opcode: Opcode, operands: &[Register]) {
+        self.assign(SINK, opcode, operands);
     }
 
     fn built_in(&mut self, built_in: BuiltIn, axis: u8) -> Register {

@@ -5,6 +5,8 @@ use super::memory::power;
 use crate::code::{Content, Opcode, Printed, Register, ZERO};
 use crate::math::{self, Conversion, Number, Rounding};
 use crate::word::Width;
+use imgtool_scalar::emitter::Emitter;
+use imgtool_scalar::geometric;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::types::Slot;
@@ -40,8 +42,8 @@ impl Body<'_, '_> {
             (Cl::sincos | Cl::modf | Cl::fract | Cl::frexp | Cl::lgamma_r | Cl::remquo, [operands @ .., pointer]) => {
                 let returned = self.lane_by_lane(function, operands, result)?;
                 let ty = self.pointee(*pointer)?;
-                let code = Opcode::SecondResult(function, self.lane_width(result.ty)?, self.lane_width(ty)?);
-                let (stored, pointer) = (self.each_lane(code, operands)?, self.single(*pointer)?);
+                let opcode = Opcode::SecondResult(function, self.lane_width(result.ty)?, self.lane_width(ty)?);
+                let (stored, pointer) = (self.each_lane(opcode, operands)?, self.single(*pointer)?);
                 self.store(pointer, 0, &self.types.slots(ty)?, &stored, Content::Value)?;
                 Ok(returned)
             }
@@ -64,12 +66,12 @@ impl Body<'_, '_> {
     fn printf(&mut self, format: Id, values: &[Id]) -> Lowered<Lanes> {
         let mut printed = Vec::new();
         for &value in values {
-            let lanes = self.lanes(value)?.into_iter().map(|lane| self.code.registers.pin(lane)).collect();
+            let lanes = self.values(value)?.into_iter().map(|lane| self.compiler.registers.pin(lane)).collect();
             printed.push(Printed { scalar: self.lane_type(self.type_of(value)?)?, lanes });
         }
-        let (format, number) = (self.single(format)?, self.code.kernel.prints.len() as u32);
-        self.code.kernel.prints.push(printed);
-        self.code.perform(Opcode::Print(number), &[format]);
+        let (format, number) = (self.single(format)?, self.compiler.kernel.prints.len() as u32);
+        self.compiler.kernel.prints.push(printed);
+        self.compiler.perform(Opcode::Print(number), &[format]);
         let success = ZERO;
         Ok(vec![success])
     }
@@ -82,7 +84,7 @@ impl Body<'_, '_> {
         let mut lanes = Vec::new();
         for lane in all {
             let takes_second = self.binary(Binary::Compare(relation, Sign::Signed), width, lane[2], ZERO);
-            lanes.push(self.code.compute(Opcode::Select, &[takes_second, lane[1], lane[0]]));
+            lanes.push(self.compiler.compute(Opcode::Select, &[takes_second, lane[1], lane[0]]));
         }
         Ok(lanes)
     }
@@ -90,7 +92,7 @@ impl Body<'_, '_> {
     fn bit_select(&mut self, operands: &[Id], width: Width) -> Lowered<Lanes> {
         let mut lanes = Vec::new();
         for lane in self.transposed(operands)? {
-            let inverse = self.code.compute(Opcode::Unary(Unary::Complement, width), &[lane[2]]);
+            let inverse = self.compiler.compute(Opcode::Unary(Unary::Complement, width), &[lane[2]]);
             let of_first = self.binary(Binary::And, width, lane[0], inverse);
             let of_second = self.binary(Binary::And, width, lane[1], lane[2]);
             lanes.push(self.binary(Binary::Or, width, of_first, of_second));
@@ -99,10 +101,10 @@ impl Body<'_, '_> {
     }
 
     fn shuffle_lanes(&mut self, vectors: &[Id], mask: Id, result: Typed) -> Lowered<Lanes> {
-        let all = vectors.iter().take(2).map(|&vector| self.lanes(vector)).collect::<Lowered<Vec<_>>>()?.concat();
+        let all = self.concatenated(&vectors[..vectors.len().min(2)])?;
         let width = self.lane_width(result.ty)?;
         let mut lanes = Vec::new();
-        for index in self.lanes(mask)? {
+        for index in self.values(mask)? {
             self.types.work.spend(all.len() as u64)?;
             let index = self.with_constant(Binary::And, Width::LONG, index, (all.len() as u64).wrapping_sub(1));
             lanes.push(self.pick(&all, index, width));
@@ -132,9 +134,9 @@ impl Body<'_, '_> {
     }
 
     fn store_vector(&mut self, function: Cl, value: Id, index: Id, pointer: Id) -> Lowered<()> {
-        let mut lanes = self.lanes(value)?;
+        let mut lanes = self.values(value)?;
         if function != Cl::vstoren {
-            let mode = self.types.module.stored_rounding(self.code.origin);
+            let mode = self.types.module.stored_rounding(self.compiler.origin);
             let rounding = mode.map_or(Rounding::Nearest, rounding_of);
             lanes = self.converted(lanes, self.width_of(value)?, Width::HALF, rounding);
         }
@@ -144,8 +146,8 @@ impl Body<'_, '_> {
 
     /// Floats, in another width.
     fn converted(&mut self, lanes: Lanes, from: Width, to: Width, rounding: Rounding) -> Lanes {
-        let code = Opcode::Convert(Conversion { from: (Number::Float, from), to: (Number::Float, to), rounding });
-        lanes.into_iter().map(|lane| self.code.compute(code, &[lane])).collect()
+        let opcode = Opcode::Convert(Conversion { from: (Number::Float, from), to: (Number::Float, to), rounding });
+        lanes.into_iter().map(|lane| self.compiler.compute(opcode, &[lane])).collect()
     }
 
     /// These are computed in doubles.
@@ -153,55 +155,35 @@ impl Body<'_, '_> {
         let width = self.lane_width(result.ty)?;
         let mut vectors = Vec::new();
         for &argument in arguments {
-            let lanes = self.lanes(argument)?;
+            let lanes = self.values(argument)?;
             vectors.push(self.converted(lanes, width, DOUBLE, Rounding::Nearest));
         }
         let doubles = match (function, &vectors[..]) {
-            (Cl::cross, [a, b]) if a.len() >= 3 && b.len() >= 3 => self.cross(a, b),
-            (Cl::distance | Cl::fast_distance, [a, b]) => {
-                let differences = a.iter().zip(b).map(|(&a, &b)| self.binary(Binary::FloatSubtract, DOUBLE, a, b));
-                let differences: Lanes = differences.collect();
-                vec![self.length(&differences)]
-            }
-            (Cl::normalize | Cl::fast_normalize, [lanes]) => self.normalize(lanes),
-            (_, [lanes]) => vec![self.length(lanes)],
-            _ => return refuse("a cross product of short vectors"),
+            (Cl::cross, [a, b]) => geometric::cross(self, a, b),
+            (Cl::distance | Cl::fast_distance, [a, b]) => Some(vec![geometric::distance(self, a, b)]),
+            (Cl::normalize | Cl::fast_normalize, [lanes]) => Some(self.normalize(lanes)),
+            _ => Some(vec![geometric::length(self, &vectors[0])]),
         };
+        let Some(doubles) = doubles else { return refuse("a cross product of short vectors") };
         Ok(self.converted(doubles, DOUBLE, width, Rounding::Nearest))
-    }
-
-    fn length(&mut self, lanes: &[Register]) -> Register {
-        let hypot = Opcode::Math(Cl::hypot, DOUBLE, DOUBLE);
-        lanes.iter().fold(ZERO, |length, &lane| self.code.compute(hypot, &[length, lane]))
     }
 
     /// A vector of zeros stays as it is. In one with infinite lanes, only those count.
     fn normalize(&mut self, lanes: &[Register]) -> Lanes {
         let is_infinite = Opcode::Unary(Unary::IsInfinite, DOUBLE);
-        let length = self.length(lanes);
-        let has_infinity = self.code.compute(is_infinite, &[length]);
-        let one = self.code.constant(1f64.to_bits());
+        let length = geometric::length(self, lanes);
+        let has_infinity = self.compiler.compute(is_infinite, &[length]);
+        let one = self.compiler.constant(1f64.to_bits());
         let mut finite = Vec::new();
         for &lane in lanes {
-            let counts = self.code.compute(is_infinite, &[lane]);
-            let size = self.code.compute(Opcode::Select, &[counts, one, ZERO]);
-            let signed = self.code.compute(Opcode::Math(Cl::copysign, DOUBLE, DOUBLE), &[size, lane]);
-            finite.push(self.code.compute(Opcode::Select, &[has_infinity, signed, lane]));
+            let counts = self.compiler.compute(is_infinite, &[lane]);
+            let size = self.compiler.compute(Opcode::Select, &[counts, one, ZERO]);
+            let signed = self.compiler.compute(Opcode::Math(Cl::copysign, DOUBLE, DOUBLE), &[size, lane]);
+            finite.push(self.compiler.compute(Opcode::Select, &[has_infinity, signed, lane]));
         }
-        let length = self.length(&finite);
-        let is_zero = self.code.compute(Opcode::Equal(DOUBLE), &[length, ZERO]);
-        let divisor = self.code.compute(Opcode::Select, &[is_zero, one, length]);
+        let length = geometric::length(self, &finite);
+        let is_zero = self.compiler.compute(Opcode::Equal(DOUBLE), &[length, ZERO]);
+        let divisor = self.compiler.compute(Opcode::Select, &[is_zero, one, length]);
         finite.into_iter().map(|lane| self.binary(Binary::FloatDivide, DOUBLE, lane, divisor)).collect()
-    }
-
-    fn cross(&mut self, a: &[Register], b: &[Register]) -> Lanes {
-        let mut lanes = Vec::new();
-        for (i, j) in [(1, 2), (2, 0), (0, 1)] {
-            let forward = self.binary(Binary::FloatMultiply, DOUBLE, a[i], b[j]);
-            let backward = self.binary(Binary::FloatMultiply, DOUBLE, a[j], b[i]);
-            lanes.push(self.binary(Binary::FloatSubtract, DOUBLE, forward, backward));
-        }
-        lanes.resize(a.len(), ZERO);
-        lanes
     }
 }

@@ -5,12 +5,14 @@ use super::calls::{FROM_BRAIN_FLOAT, TO_BRAIN_FLOAT};
 use crate::code::{ExecutionScope, Opcode, ZERO};
 use crate::math::{Conversion, Number, Rounding};
 use crate::word::Width;
+use imgtool_scalar::collectives::Collectives;
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::Sign::{self, Signed, Unsigned};
 use imgtool_spirv::operation::{Binary, Relation, Span};
 use imgtool_spirv::{Id, Typed};
-use rspirv::spirv::{BuiltIn, Op, OpenclStd100Op as Cl};
+use rspirv::spirv::{Op, OpenclStd100Op as Cl};
 
 impl Body<'_, '_> {
     pub(super) fn plain(&mut self, op: Op, operands: &[Id], result: Typed) -> Lowered<Lanes> {
@@ -62,7 +64,7 @@ impl Body<'_, '_> {
             let is_not_zero = self.binary(differs, width, rest, ZERO);
             let is_wrong = self.binary(Binary::LogicalAnd, Width::BOOL, has_other_sign, is_not_zero);
             let mended = self.binary(add, width, rest, lane[1]);
-            lanes.push(self.code.compute(Opcode::Select, &[is_wrong, mended, rest]));
+            lanes.push(self.compiler.compute(Opcode::Select, &[is_wrong, mended, rest]));
         }
         Ok(lanes)
     }
@@ -80,10 +82,10 @@ impl Body<'_, '_> {
             let low = self.binary(operation, width, lane[0], lane[1]);
             lows.push(low);
             highs.push(match op {
-                Op::IAddCarry => self.code.compute(is_below, &[low, lane[0]]),
-                Op::ISubBorrow => self.code.compute(is_below, &lane),
-                Op::UMulExtended => self.code.compute(Opcode::Math(Cl::u_mul_hi, width, width), &lane),
-                _ => self.code.compute(Opcode::Math(Cl::s_mul_hi, width, width), &lane),
+                Op::IAddCarry => self.compiler.compute(is_below, &[low, lane[0]]),
+                Op::ISubBorrow => self.compiler.compute(is_below, &lane),
+                Op::UMulExtended => self.compiler.compute(Opcode::Math(Cl::u_mul_hi, width, width), &lane),
+                _ => self.compiler.compute(Opcode::Math(Cl::s_mul_hi, width, width), &lane),
             });
         }
         Ok([lows, highs].concat())
@@ -93,7 +95,7 @@ impl Body<'_, '_> {
     fn integer_dot(&mut self, operands: &[Id], signs: [Sign; 2], width: Width) -> Lowered<Lanes> {
         let mut factors = Vec::new();
         for (&operand, sign) in operands.iter().zip(signs) {
-            let (mut lanes, mut from) = (self.lanes(operand)?, self.width_of(operand)?);
+            let (mut lanes, mut from) = (self.values(operand)?, self.width_of(operand)?);
             if lanes.len() == 1 && from == Width::WORD {
                 lanes = self.split(&lanes, from, Width(8));
                 from = Width(8);
@@ -102,11 +104,11 @@ impl Body<'_, '_> {
         }
         let pairs = factors[0].iter().zip(&factors[1]);
         let products = pairs.map(|(&a, &b)| self.binary(Binary::Multiply, width, a, b)).collect();
-        let mut sum = self.folded(Binary::Add, width, products);
+        let mut sum = self.fold_lanes(Binary::Add, Scalar::Int(width.0.into()), products);
         if let Some(&start) = operands.get(2) {
             let add = if signs[0] == Signed { Cl::s_add_sat } else { Cl::u_add_sat };
             sum.push(self.single(start)?);
-            sum = vec![self.code.compute(Opcode::Math(add, width, width), &sum)];
+            sum = vec![self.compiler.compute(Opcode::Math(add, width, width), &sum)];
         }
         Ok(sum)
     }
@@ -119,17 +121,17 @@ impl Body<'_, '_> {
         };
         let (width, lowest) = (self.width_of(value)?, self.lowest_lane(scope)?);
         let mut answers = Vec::new();
-        for (first, own) in self.shuffle(scope, value, lowest)?.into_iter().zip(self.lanes(value)?) {
+        for (first, own) in self.shuffle(scope, value, &lowest)?.into_iter().zip(self.values(value)?) {
             let is_equal = self.binary(equal, width, first, own);
-            answers.push(self.fold(scope, Binary::LogicalAnd, Span::All, Scalar::Bool, is_equal)?);
+            answers.push(self.reduce(scope, Binary::LogicalAnd, Span::All, Scalar::Bool, &is_equal)?);
         }
-        Ok(self.folded(Binary::LogicalAnd, Width::BOOL, answers))
+        Ok(self.fold_lanes(Binary::LogicalAnd, Scalar::Bool, answers))
     }
 
     fn rotate(&mut self, value: Id, distance: Id, cluster: Option<Id>) -> Lowered<Lanes> {
         let size = match cluster {
             Some(size) => self.single(size)?,
-            None => self.code.built_in(BuiltIn::SubgroupMaxSize, 0),
+            None => self.sub_group_size(),
         };
         let (own, distance) = (self.own_lane(ExecutionScope::ActiveLanes), self.single(distance)?);
         let moved = self.binary(Binary::Add, Width::WORD, own, distance);
@@ -137,6 +139,6 @@ impl Body<'_, '_> {
             [own, moved].map(|lane| self.binary(Binary::Remainder(Unsigned), Width::WORD, lane, size));
         let cluster_start = self.binary(Binary::Subtract, Width::WORD, own, own_place);
         let source = self.binary(Binary::Add, Width::WORD, cluster_start, new_place);
-        self.shuffle(ExecutionScope::ActiveLanes, value, source)
+        self.shuffle(ExecutionScope::ActiveLanes, value, &source)
     }
 }

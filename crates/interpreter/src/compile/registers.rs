@@ -112,7 +112,7 @@ impl Registers {
                 life.leaves_its_run |= life.run != run;
             }
             lives[instruction.to as usize].run = run;
-            starts_run[position + 1] |= matches!(instruction.code, Opcode::Call(_));
+            starts_run[position + 1] |= matches!(instruction.opcode, Opcode::Call(_));
         }
         lives
     }

@@ -8,9 +8,9 @@ use imgtool_spirv::operation::{Binary, Relation, Sign};
 
 /// `None` for any other instruction.
 #[inline(always)]
-pub(super) fn computed(code: Opcode, operands: [Word; 3]) -> Option<Word> {
+pub(super) fn computed(opcode: Opcode, operands: [Word; 3]) -> Option<Word> {
     let [a, b, c] = operands;
-    let (operation, width) = match code {
+    let (operation, width) = match opcode {
         Opcode::Binary(operation, width) => (operation, width),
         Opcode::Add(width) => (Binary::Add, width),
         Opcode::Multiply(width) => (Binary::Multiply, width),
@@ -19,14 +19,14 @@ pub(super) fn computed(code: Opcode, operands: [Word; 3]) -> Option<Word> {
         Opcode::Less(sign, width) => (Binary::Compare(Relation::Less, sign), width),
         Opcode::AddSingles => (Binary::FloatAdd, Width::WORD),
         Opcode::MultiplySingles => (Binary::FloatMultiply, Width::WORD),
-        _ => return other_than_binary(code, a, b, c),
+        _ => return other_than_binary(opcode, a, b, c),
     };
     Some(binary(operation, width, a, b))
 }
 
 #[inline(always)]
-fn other_than_binary(code: Opcode, a: Word, b: Word, c: Word) -> Option<Word> {
-    Some(match code {
+fn other_than_binary(opcode: Opcode, a: Word, b: Word, c: Word) -> Option<Word> {
+    Some(match opcode {
         Opcode::Move => a,
         Opcode::Resize(sign, from, to) => math::resize(sign, from, to, a),
         Opcode::Select => math::select(a, b, c),

@@ -69,7 +69,7 @@ impl Running<'_, '_> {
             let (a, b, are_plain) = (first.bits, second.bits, first.are_plain_with(second));
             let site = at.base.wrapping_add(at.next);
             at.next += 1;
-            let bits = match instruction.code {
+            let bits = match instruction.opcode {
                 Opcode::Move if are_plain => a,
                 Opcode::Add(width) if are_plain => binary_bits(Binary::Add, width, a, b),
                 Opcode::Multiply(width) if are_plain => binary_bits(Binary::Multiply, width, a, b),
@@ -107,7 +107,7 @@ impl Running<'_, '_> {
                     if !are_plain {
                         self.check_condition(site, first);
                     }
-                    if (a != 0) == matches!(instruction.code, Opcode::JumpIf(_)) {
+                    if (a != 0) == matches!(instruction.opcode, Opcode::JumpIf(_)) {
                         at.next = target;
                     }
                     continue;
@@ -167,7 +167,7 @@ impl Running<'_, '_> {
     #[inline(never)]
     fn any_instruction(&mut self, instruction: &Instruction, registers: &mut [Word]) -> Result<(), State> {
         let operands = instruction.operands.map(|register| registers[register as usize].copied());
-        let result = match computed(instruction.code, operands) {
+        let result = match computed(instruction.opcode, operands) {
             Some(result) => result,
             None => self.act(instruction, operands, registers)?,
         };
@@ -179,7 +179,7 @@ impl Running<'_, '_> {
     fn act(&mut self, instruction: &Instruction, operands: [Word; 3], registers: &[Word]) -> Result<Word, State> {
         let Launch { kernel, privates, .. } = self.launch;
         let [a, b, c] = operands;
-        match instruction.code {
+        match instruction.opcode {
             Opcode::Load(transfer) => return Ok(self.load(a, transfer)),
             Opcode::Store(transfer, content) => self.store(a, transfer, content, b),
             Opcode::Atomic(number) => {

@@ -6,6 +6,7 @@ use crate::arithmetic::binary;
 use crate::place::Place;
 use crate::value::{Value, WgslScalar};
 use crate::wgsl::{Expr, Statement, Ty, call, fail, perform};
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::{Access, Atomic, Binary, Update};
@@ -16,7 +17,7 @@ impl Body<'_, '_> {
         if !self.may_order(atomic.order)? {
             return Ok(Vec::from_iter(self.relaxed(atomic, result)?));
         }
-        self.check_reach(atomic.order)?;
+        self.check_memory_scope(atomic.order)?;
         self.uniform_barrier();
         let old = self.relaxed(atomic, result)?;
         self.uniform_barrier();
@@ -33,18 +34,18 @@ impl Body<'_, '_> {
             && !self.is_used(result.id)
         {
             let amount = self.single(amount)?;
-            self.code.emit(perform("count", [place.address, amount.expr]));
+            self.builder.emit(perform("count", [place.address, amount.expr]));
             return Ok(None);
         }
         if scalar.bits() != 32 {
             return refuse(format_args!("{}-bit atomics", scalar.bits()));
         }
 
-        let (name, old) = self.code.variable(scalar);
+        let (name, old) = self.builder.variable(scalar);
         let load = Statement::Assign(name, place.load(scalar).expr);
         let new = match update {
             Update::Load => {
-                self.code.emit(load);
+                self.builder.emit(load);
                 return Ok(Some(old));
             }
             Update::Store(value) => return self.store(&place, value).map(|()| None),
@@ -62,9 +63,9 @@ impl Body<'_, '_> {
 
     /// Every update is a loop of compare-and-swap, which serves signed and float operands too.
     fn swap_until_done(&mut self, place: &Place, load_old: Statement, old: &Value, new: &Value) {
-        let (flag, is_done) = self.code.temporary(Scalar::Bool);
+        let (flag, is_done) = self.builder.temporary(Scalar::Bool);
         let swap = call(Ty::Bool, "swap", [place.address.clone(), old.bits(), new.bits()]);
-        self.code.emit_all(vec![
+        self.builder.emit_all(vec![
             Statement::Var(flag, Expr::boolean(false)),
             Statement::While(!&is_done.expr, vec![load_old, Statement::Assign(flag, swap)]),
             Statement::when(!is_done.expr, [fail(KernelFailure::LoopCutShort)]),

@@ -8,6 +8,7 @@ use crate::value::{Value, WgslScalar};
 use crate::wgsl::{Expr, Name, Statement, Ty, call, perform};
 use imgtool_images::model::assert_record;
 use imgtool_scalar::constants::Constants;
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::source::is_reporter;
@@ -47,7 +48,7 @@ impl Body<'_, '_> {
     /// Returns the name of that pointer.
     fn own_copy(&mut self, param: Typed) -> Lowered<Name> {
         let layout = self.types.layout(self.types.pointee(param.ty)?)?;
-        let (name, pointer) = self.code.temporary(Scalar::LONG);
+        let (name, pointer) = self.builder.temporary(Scalar::LONG);
         let original = Place { space: Space::Generic, address: pointer.expr, align: layout.align };
         let own_layout = self.types.module.variable_layout(param.id, layout);
         let copy = Place::fixed(Space::Private, self.context.statics.reserved.private(own_layout));
@@ -64,15 +65,12 @@ impl Body<'_, '_> {
             }
             Err(unresolved) => return Err(unresolved),
         };
-        let mut scalars = Vec::new();
-        for &argument in arguments {
-            scalars.extend(self.values(argument)?.into_iter().map(|value| value.expr));
-        }
+        let mut scalars: Vec<Expr> = self.concatenated(arguments)?.into_iter().map(|value| value.expr).collect();
         if callee.is_collective {
-            scalars.push(self.code.is_here());
-            self.code.emit_together(Statement::Call(Name::Function(callee.number), scalars));
+            scalars.push(self.builder.is_here());
+            self.builder.emit_together(Statement::Call(Name::Function(callee.number), scalars));
         } else {
-            self.code.emit(Statement::Call(Name::Function(callee.number), scalars));
+            self.builder.emit(Statement::Call(Name::Function(callee.number), scalars));
         }
 
         let mut returned = Vec::new();
@@ -97,7 +95,7 @@ impl Body<'_, '_> {
             fill.push(perform("copy_text", [field(place.start).address, self.single(text)?.expr, room]));
         }
         let earlier_failures = call(Ty::U32, "fetch_add", [field(FLAG.start).address, Expr::u32(1)]);
-        self.code.emit(Statement::when(earlier_failures.equals(0), fill));
+        self.builder.emit(Statement::when(earlier_failures.equals(0), fill));
         Ok(())
     }
 }

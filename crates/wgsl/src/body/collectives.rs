@@ -10,15 +10,17 @@ use crate::place::Place;
 use crate::space::Space;
 use crate::value::{Value, WgslScalar};
 use crate::wgsl::{Expr, Statement, Ty, call, fail, perform, select};
+use imgtool_scalar::collectives::Collectives;
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
-use imgtool_spirv::operation::{Access, BallotQuery, Binary, Group, GroupAction, Lane, Sign, Span};
+use imgtool_spirv::operation::{Access, BallotQuery, Binary, Group, GroupAction, Span};
 use imgtool_spirv::{Id, Typed};
 use rspirv::spirv::Scope;
 
 /// The work items that take part in an operation, and which of them each one looks at.
 #[derive(Clone, Copy)]
-struct Participants {
+pub(super) struct ExecutionScope {
     /// Whether all of it must take part, as in any operation that is not called non-uniform.
     is_whole: bool,
     width: u64,
@@ -30,7 +32,7 @@ fn item() -> Expr {
     Expr::fixed(Ty::U32, "item")
 }
 
-impl Participants {
+impl ExecutionScope {
     fn lane(self) -> Expr {
         item() % self.width
     }
@@ -58,28 +60,90 @@ fn is_present(item: Expr) -> Expr {
     call(Ty::Bool, "is_present", [item])
 }
 
+impl Collectives for Body<'_, '_> {
+    type Scope = ExecutionScope;
+
+    fn own_lane(&mut self, scope: ExecutionScope) -> Value {
+        Scalar::WORD.of(scope.lane())
+    }
+
+    fn sub_group_size(&mut self) -> Value {
+        Scalar::WORD.of(Expr::u32(self.context.sub_group))
+    }
+
+    fn lane_operand(&mut self, id: Id) -> Lowered<Value> {
+        Ok(Scalar::WORD.of(self.single(id)?.expr.low()))
+    }
+
+    fn linear_id(&mut self, id: Id) -> Lowered<Value> {
+        let [x, y, _] = self.context.launch.group;
+        let terms = self.values(id)?.into_iter().zip([1, x, x * y]).map(|(part, stride)| part.expr.low() * stride);
+        terms.reduce(|sum, term| sum + term).map_or_else(|| refuse("an empty value"), |sum| Ok(Scalar::WORD.of(sum)))
+    }
+
+    fn reduce(
+        &mut self,
+        scope: ExecutionScope,
+        operation: Binary,
+        span: Span,
+        scalar: Scalar,
+        value: &Value,
+    ) -> Lowered<Value> {
+        let scope = self.narrow(scope, span)?;
+        self.types.work.spend(16)?;
+        let Some(start) = identity(operation, scalar) else {
+            return refuse(format_args!("the collective {operation:?}"));
+        };
+        let (total_name, total) = self.builder.variable(scalar);
+        let (lane_name, Value { expr: lane, .. }) = self.builder.temporary(Scalar::WORD);
+        let (next_name, next) = self.builder.temporary(scalar);
+
+        let with_next = total.unless(is_present(scope.member(&lane)), &binary(operation, &total, &next));
+        let step = vec![
+            Statement::Let(next_name, published(scalar, scope.member(&lane)).expr),
+            Statement::Assign(total_name, with_next.expr),
+            Statement::Assign(lane_name, &lane + 1),
+        ];
+        let read = vec![
+            Statement::Assign(total_name, start.expr),
+            Statement::Var(lane_name, Expr::u32(0)),
+            Statement::While(lane.below(scope.end()), step),
+            Statement::when(lane.below(scope.end()), [fail(KernelFailure::LoopCutShort)]),
+        ];
+        self.exchange(scope, value, read);
+        Ok(total)
+    }
+
+    fn shuffle(&mut self, scope: ExecutionScope, subject: Id, lane: &Value) -> Lowered<Vec<Value>> {
+        let lane = &lane.expr;
+        let exists = lane.below(scope.width) & is_present(scope.member(lane));
+        let source = select(exists, scope.member(lane), item());
+        let mut received = Vec::new();
+        for value in self.values(subject)? {
+            self.types.work.spend(8)?;
+            let (name, result) = self.builder.variable(value.scalar);
+            self.exchange(scope, &value, vec![Statement::Assign(name, published(value.scalar, source.clone()).expr)]);
+            received.push(result);
+        }
+        Ok(received)
+    }
+}
+
 impl Body<'_, '_> {
     pub(super) fn collective(&mut self, group: Group, result: Typed) -> Lowered<Vec<Value>> {
-        let scope = group.scope.map_or(Ok(Scope::Subgroup), |scope| self.scope(scope))?;
-        let participants = Participants { is_whole: group.is_uniform, width: self.width(scope), span: Span::All };
+        let named = group.scope.map_or(Ok(Scope::Subgroup), |scope| self.scope(scope))?;
+        let scope = ExecutionScope { is_whole: group.is_uniform, width: self.width(named), span: Span::All };
         match group.action {
-            GroupAction::Reduce { binary, span, value } => {
-                let participants = self.narrow(participants, span)?;
-                self.values(value)?.iter().map(|lane| self.fold(participants, binary, lane)).collect()
-            }
-            GroupAction::Elect => {
-                Ok(vec![Scalar::Bool.of(self.lowest_lane(participants)?.equals(participants.lane()))])
-            }
+            GroupAction::Reduce { binary, span, value } => self.reduce_each(scope, binary, span, value),
+            GroupAction::Elect => Ok(vec![self.elect(scope)?]),
             GroupAction::Shuffle { value, source } => {
-                let lane = self.source_lane(participants, source)?;
-                self.value_in(participants, value, &lane)
+                let lane = self.source_lane(scope, source)?;
+                self.shuffle(scope, value, &lane)
             }
-            GroupAction::ShufflePair { first, second, source } => {
-                self.shuffle_pair(participants, first, second, source)
-            }
-            GroupAction::Ballot(vote) => self.ballot(participants, vote),
-            GroupAction::ReadBallot(ballot, query) => Ok(vec![self.read_ballot(participants, ballot, query)?]),
-            GroupAction::Copy { to, from, length, stride } => self.group_copy(participants, to, from, length, stride),
+            GroupAction::ShufflePair { first, second, source } => self.shuffle_pair(scope, first, Some(second), source),
+            GroupAction::Ballot(vote) => self.ballot(scope, vote),
+            GroupAction::ReadBallot(ballot, query) => Ok(vec![self.read_ballot(scope, ballot, query)?]),
+            GroupAction::Copy { to, from, length, stride } => self.group_copy(scope, to, from, length, stride),
             GroupAction::BlockRead { pointer } => {
                 let scalars = self.scalars(result.ty)?;
                 let column = self.column(pointer, &scalars)?;
@@ -88,19 +152,19 @@ impl Body<'_, '_> {
             GroupAction::BlockWrite { pointer, value } => {
                 let scalars = self.scalars(self.type_of(value)?)?;
                 for (place, value) in self.column(pointer, &scalars)?.iter().zip(self.values(value)?) {
-                    self.code.emit_all(place.store(&value));
+                    self.builder.emit_all(place.store(&value));
                 }
                 Ok(Vec::new())
             }
         }
     }
 
-    fn narrow(&mut self, participants: Participants, span: Span) -> Lowered<Participants> {
+    fn narrow(&mut self, scope: ExecutionScope, span: Span) -> Lowered<ExecutionScope> {
         match span {
-            Span::All | Span::Inclusive | Span::Exclusive => Ok(Participants { span, ..participants }),
+            Span::All | Span::Inclusive | Span::Exclusive => Ok(ExecutionScope { span, ..scope }),
             Span::Cluster(size) => match self.unsigned_constant(size)? {
-                Some(width) if participants.width.is_multiple_of(width) => {
-                    Ok(Participants { width, is_whole: false, ..participants })
+                Some(width) if scope.width.is_multiple_of(width) => {
+                    Ok(ExecutionScope { width, is_whole: false, ..scope })
                 }
                 _ => refuse("clusters that do not divide their sub-group"),
             },
@@ -109,107 +173,29 @@ impl Body<'_, '_> {
     }
 
     /// Publishes a value, and runs `read` while every lane's is on the board.
-    fn exchange(&mut self, participants: Participants, value: &Value, read: Vec<Statement>) {
-        self.context.uses_board = true;
-        self.code.emit(perform("publish", [value.bits().to(Ty::U64)]));
-        self.checked_barrier(if participants.is_whole { participants.width } else { 1 });
-        self.code.emit_all(read);
+    fn exchange(&mut self, scope: ExecutionScope, value: &Value, read: Vec<Statement>) {
+        self.context.uses_exchange_buffer = true;
+        self.builder.emit(perform("publish", [value.bits().to(Ty::U64)]));
+        self.checked_barrier(if scope.is_whole { scope.width } else { 1 });
+        self.builder.emit_all(read);
         self.uniform_barrier();
     }
 
-    fn fold(&mut self, participants: Participants, operation: Binary, value: &Value) -> Lowered<Value> {
-        self.types.work.spend(16)?;
-        let scalar = value.scalar;
-        let Some(start) = identity(operation, scalar) else {
-            return refuse(format_args!("the collective {operation:?}"));
-        };
-        let (total_name, total) = self.code.variable(scalar);
-        let (lane_name, Value { expr: lane, .. }) = self.code.temporary(Scalar::WORD);
-        let (next_name, next) = self.code.temporary(scalar);
-
-        let with_next = total.unless(is_present(participants.member(&lane)), &binary(operation, &total, &next));
-        let step = vec![
-            Statement::Let(next_name, published(scalar, participants.member(&lane)).expr),
-            Statement::Assign(total_name, with_next.expr),
-            Statement::Assign(lane_name, &lane + 1),
-        ];
-        let read = vec![
-            Statement::Assign(total_name, start.expr),
-            Statement::Var(lane_name, Expr::u32(0)),
-            Statement::While(lane.below(participants.end()), step),
-            Statement::when(lane.below(participants.end()), [fail(KernelFailure::LoopCutShort)]),
-        ];
-        self.exchange(participants, value, read);
-        Ok(total)
-    }
-
-    fn lowest_lane(&mut self, participants: Participants) -> Lowered<Expr> {
-        Ok(self.fold(participants, Binary::Min(Sign::Unsigned), &Scalar::WORD.of(participants.lane()))?.expr)
-    }
-
-    /// The value that another lane has. That of an absent lane is undefined; as on CUDA, it is one's own.
-    fn value_in(&mut self, participants: Participants, subject: Id, lane: &Expr) -> Lowered<Vec<Value>> {
-        let exists = lane.below(participants.width) & is_present(participants.member(lane));
-        let source = select(exists, participants.member(lane), item());
-        let mut received = Vec::new();
-        for value in self.values(subject)? {
-            self.types.work.spend(8)?;
-            let (name, result) = self.code.variable(value.scalar);
-            self.exchange(
-                participants,
-                &value,
-                vec![Statement::Assign(name, published(value.scalar, source.clone()).expr)],
-            );
-            received.push(result);
-        }
-        Ok(received)
-    }
-
-    fn source_lane(&mut self, participants: Participants, source: Lane) -> Lowered<Expr> {
-        Ok(match source {
-            Lane::Given(id) => self.linear_id(id)?,
-            Lane::Lowest => self.lowest_lane(participants)?,
-            Lane::OwnXor(mask) => participants.lane() ^ self.single(mask)?.expr.low(),
-            Lane::Below(distance) => participants.lane() - self.single(distance)?.expr.low(),
-            Lane::Above(distance) => participants.lane() + self.single(distance)?.expr.low(),
-        })
-    }
-
-    /// Only an id in a work-group has several dimensions.
-    fn linear_id(&mut self, id: Id) -> Lowered<Expr> {
-        let [x, y, _] = self.context.launch.group;
-        let terms = self.values(id)?.into_iter().zip([1, x, x * y]).map(|(part, stride)| part.expr.low() * stride);
-        terms.reduce(|sum, term| sum + term).map_or_else(|| refuse("an empty value"), Ok)
-    }
-
-    fn shuffle_pair(&mut self, participants: Participants, first: Id, second: Id, source: Lane) -> Lowered<Vec<Value>> {
-        let mut at = self.source_lane(participants, source)?;
-        if let Lane::Below(_) = source {
-            // Counting down starts in the second value.
-            at = at + participants.width;
-        }
-        let lane = &at % participants.width;
-        let pairs =
-            self.value_in(participants, first, &lane)?.into_iter().zip(self.value_in(participants, second, &lane)?);
-        Ok(pairs.map(|(first, second)| first.unless(at.at_least(participants.width), &second)).collect())
-    }
-
     /// A ballot is four words, of which a sub-group of up to 64 fills two.
-    fn ballot(&mut self, participants: Participants, vote: Id) -> Lowered<Vec<Value>> {
-        let own_bit = self.single(vote)?.expr.to(Ty::U64) << participants.lane();
-        let all = self.fold(participants, Binary::Or, &Scalar::LONG.of(own_bit))?.expr;
+    fn ballot(&mut self, scope: ExecutionScope, vote: Id) -> Lowered<Vec<Value>> {
+        let own_bit = self.single(vote)?.expr.to(Ty::U64) << scope.lane();
+        let all = self.reduce(scope, Binary::Or, Span::All, Scalar::LONG, &Scalar::LONG.of(own_bit))?.expr;
         let word = Scalar::WORD;
         Ok(vec![word.of(all.low()), word.of(all.high()), word.constant(0), word.constant(0)])
     }
 
-    fn read_ballot(&mut self, participants: Participants, ballot: Id, query: BallotQuery) -> Lowered<Value> {
-        let participants =
-            if let BallotQuery::Count(span) = query { self.narrow(participants, span)? } else { participants };
+    fn read_ballot(&mut self, scope: ExecutionScope, ballot: Id, query: BallotQuery) -> Lowered<Value> {
+        let scope = if let BallotQuery::Count(span) = query { self.narrow(scope, span)? } else { scope };
         let [low, high, ..] = &self.values(ballot)?[..] else { return refuse("a ballot of one word") };
-        let mask = ((high.expr.to(Ty::U64) << 32) | low.expr.to(Ty::U64)) & lanes_below(participants.end());
+        let mask = ((high.expr.to(Ty::U64) << 32) | low.expr.to(Ty::U64)) & lanes_below(scope.end());
         let has = |lane: Expr| Scalar::Bool.of(((&mask >> lane) & 1).differs(0));
         Ok(match query {
-            BallotQuery::HasOwn => has(participants.lane()),
+            BallotQuery::HasOwn => has(scope.lane()),
             BallotQuery::Has(lane) => has(self.single(lane)?.expr.low()),
             BallotQuery::Count(_) => Scalar::WORD.of_low_bits(of_long("count_ones", &mask)),
             BallotQuery::Lowest => Scalar::WORD.of_low_bits(of_long("leading_zeros", &of_long("reverse", &mask))),
@@ -218,14 +204,7 @@ impl Body<'_, '_> {
     }
 
     /// The work items share the copying. The wait that has to follow is a barrier.
-    fn group_copy(
-        &mut self,
-        participants: Participants,
-        to: Id,
-        from: Id,
-        length: Id,
-        stride: Id,
-    ) -> Lowered<Vec<Value>> {
+    fn group_copy(&mut self, scope: ExecutionScope, to: Id, from: Id, length: Id, stride: Id) -> Lowered<Vec<Value>> {
         let target = self.place(Access::natural(to))?;
         let element_size = self.types.layout(self.pointee(to)?)?.size;
         // The stride is that of the side in global memory.
@@ -239,10 +218,10 @@ impl Body<'_, '_> {
             from_stride,
             Expr::number(Ty::U64, element_size),
             self.single(length)?.expr.to(Ty::U64),
-            participants.lane().to(Ty::U64),
-            call(Ty::U32, "team_size", [Expr::u32(participants.width)]).to(Ty::U64),
+            scope.lane().to(Ty::U64),
+            call(Ty::U32, "team_size", [Expr::u32(scope.width)]).to(Ty::U64),
         ];
-        self.code.emit(perform("copy_elements", arguments));
+        self.builder.emit(perform("copy_elements", arguments));
         let event = Scalar::LONG.constant(0);
         Ok(vec![event])
     }

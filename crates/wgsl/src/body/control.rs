@@ -4,7 +4,7 @@
 //! natural loop. Work items therefore meet again after every block, which barriers need. One big
 //! `loop { switch pc }` would pass validation too, and give wrong results.
 
-use super::code::{DONE, FunctionBuilder, PC, pc};
+use super::builder::{DONE, FunctionBuilder, PC, pc};
 use super::{Body, Callee};
 use crate::KernelFailure;
 use crate::shader::Context;
@@ -12,6 +12,7 @@ use crate::value::WgslScalar;
 use crate::wgsl::{self, Expr, Name, Statement, Ty, call, fail, select};
 use foldhash::HashSet;
 use imgtool_scalar::constants::Constants;
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::loops::{self, Loops};
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
@@ -25,27 +26,27 @@ const MAX_LOOP_DEPTH: usize = 24;
 pub(crate) fn lower(context: &mut Context, symbol: Symbol, function: &Function) -> Lowered<wgsl::Function> {
     let number = context.callees.len();
     let types = context.statics.types(symbol);
-    let code = FunctionBuilder::default();
+    let builder = FunctionBuilder::default();
     let mut body =
-        Body { context, symbol, function, types, code, into_built_ins: HashSet::default(), used: OnceCell::new() };
+        Body { context, symbol, function, types, builder, into_built_ins: HashSet::default(), used: OnceCell::new() };
 
     let mut params = body.params()?;
     let loops = loops::find(function, types.work)?;
     body.region(&loops, &(0..function.blocks.len()).collect(), 0)?;
     // A driver that ends a loop early leaves `pc` inside it.
-    body.code.emit_unguarded(Statement::when(pc().differs(DONE), [fail(KernelFailure::LoopCutShort)]));
+    body.builder.emit_unguarded(Statement::when(pc().differs(DONE), [fail(KernelFailure::LoopCutShort)]));
 
-    let is_collective = body.code.barriers > 0;
+    let is_collective = body.builder.barriers > 0;
     let mut start = Expr::u32(0);
     if is_collective {
         params.push((Name::Fixed("is_here"), Ty::Bool));
         start = select(Expr::fixed(Ty::Bool, "is_here"), start, Expr::u32(DONE));
     }
     let mut statements = vec![Statement::Var(PC, start)];
-    statements.extend(body.code.swap_statements(Vec::new()));
+    statements.extend(body.builder.swap_statements(Vec::new()));
     let returns = body.scalars(function.result)?.into_iter().map(Scalar::ty).collect();
     body.context.callees.insert(symbol, Callee { number, is_collective });
-    Ok(wgsl::Function { number, params, returns, variables: body.code.variables, body: statements })
+    Ok(wgsl::Function { number, params, returns, variables: body.builder.variables, body: statements })
 }
 
 impl Body<'_, '_> {
@@ -78,23 +79,23 @@ impl Body<'_, '_> {
         if depth > MAX_LOOP_DEPTH {
             return refuse("loops nested too deeply");
         }
-        let barriers_before = self.code.barriers;
-        let outer = self.code.swap_statements(Vec::new());
+        let barriers_before = self.builder.barriers;
+        let outer = self.builder.swap_statements(Vec::new());
         self.region(loops, members, depth)?;
-        let turn = self.code.swap_statements(outer);
+        let turn = self.builder.swap_statements(outer);
 
         let mut goes_on = pc().equals(header as u64);
-        if self.code.barriers > barriers_before {
+        if self.builder.barriers > barriers_before {
             // Those that have left the loop keep the others company at its barriers.
             goes_on = call(Ty::Bool, "anyone", [goes_on]);
         }
-        self.code.emit_unguarded(Statement::While(goes_on, turn));
+        self.builder.emit_unguarded(Statement::While(goes_on, turn));
         Ok(())
     }
 
     fn block(&mut self, number: BlockId) -> Lowered<()> {
         let block = &self.function.blocks[number];
-        self.code.start_block(number);
+        self.builder.start_block(number);
         for phi in &block.phis {
             self.declare(phi.result)?;
         }
@@ -107,7 +108,7 @@ impl Body<'_, '_> {
             self.instruction(instruction)?;
         }
         let exit = self.exit(number, &block.exit)?;
-        self.code.emit_all(exit);
+        self.builder.emit_all(exit);
         Ok(())
     }
 
@@ -146,7 +147,7 @@ impl Body<'_, '_> {
         default: BlockId,
     ) -> Lowered<Vec<Statement>> {
         let selector = self.single(selector)?;
-        let (flag, is_taken) = self.code.temporary(Scalar::Bool);
+        let (flag, is_taken) = self.builder.temporary(Scalar::Bool);
         let mut statements = vec![Statement::Var(flag, Expr::boolean(false))];
         for &(value, to) in cases {
             let matches = selector.expr.equals(selector.scalar.constant(value).expr);
@@ -166,7 +167,7 @@ impl Body<'_, '_> {
         for phi in &self.function.blocks[to].phis {
             let Some(&source) = phi.sources.get(&from) else { return refuse("a phi that lacks an edge") };
             for (lane, value) in self.values(source)?.into_iter().enumerate() {
-                let (name, kept) = self.code.temporary(value.scalar);
+                let (name, kept) = self.builder.temporary(value.scalar);
                 reads.push(Statement::Let(name, value.expr));
                 writes.push(Statement::Assign(Name::Value { id: phi.result.id, lane }, kept.expr));
             }

@@ -5,6 +5,8 @@ use super::Body;
 use crate::value::{Value, WgslScalar};
 use crate::wgsl::{Expr, Statement, Ty, call, fail, library, select};
 use crate::{KernelFailure, exact};
+use imgtool_scalar::emitter::Emitter;
+use imgtool_scalar::geometric;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::Access;
@@ -29,29 +31,27 @@ fn rounded(double: Expr, to: Scalar) -> Value {
     }
 }
 
-fn length(lanes: impl IntoIterator<Item = Expr>) -> Expr {
-    let mut length = Scalar::DOUBLE.constant(0).expr;
-    for lane in lanes {
-        length = call(Ty::F64, "m_hypot", [length, lane]);
-    }
-    length
-}
-
 impl Body<'_, '_> {
     pub(super) fn open_cl(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Vec<Value>> {
         match (function, arguments) {
             (Cl::prefetch, _) => Ok(Vec::new()),
             (Cl::printf, _) => refuse("printf"),
             (Cl::length | Cl::fast_length, &[x]) => {
-                let length = length(self.doubles(x)?);
-                self.all_rounded([length], result)
+                let lanes = self.doubles(x)?;
+                let length = geometric::length(self, &lanes);
+                self.all_rounded([length.expr], result)
             }
             (Cl::distance | Cl::fast_distance, &[a, b]) => {
-                let differences = self.doubles(a)?.into_iter().zip(self.doubles(b)?).map(|(a, b)| a - b);
-                self.all_rounded([length(differences)], result)
+                let (a, b) = (self.doubles(a)?, self.doubles(b)?);
+                let distance = geometric::distance(self, &a, &b);
+                self.all_rounded([distance.expr], result)
             }
             (Cl::normalize | Cl::fast_normalize, &[x]) => self.normalize(x, result),
-            (Cl::cross, &[a, b]) => self.cross(a, b, result),
+            (Cl::cross, &[a, b]) => {
+                let (a, b) = (self.doubles(a)?, self.doubles(b)?);
+                let Some(lanes) = geometric::cross(self, &a, &b) else { return refuse_function(function) };
+                self.all_rounded(lanes.into_iter().map(|lane| lane.expr), result)
+            }
             (Cl::sincos, &[x, pointer]) => self.two_results(x, "m_sin", pointer, "m_cos"),
             (Cl::modf, &[x, pointer]) => self.two_results(x, "m_fraction", pointer, "m_trunc"),
             (Cl::frexp, &[x, pointer]) => self.two_results(x, "m_mantissa", pointer, "m_exponent"),
@@ -59,8 +59,8 @@ impl Body<'_, '_> {
         }
     }
 
-    fn doubles(&mut self, vector: Id) -> Lowered<Vec<Expr>> {
-        Ok(self.values(vector)?.iter().map(Value::double).collect())
+    fn doubles(&mut self, vector: Id) -> Lowered<Vec<Value>> {
+        Ok(self.values(vector)?.iter().map(|lane| lane.to_float(Scalar::DOUBLE)).collect())
     }
 
     fn all_rounded(&self, doubles: impl IntoIterator<Item = Expr>, result: Typed) -> Lowered<Vec<Value>> {
@@ -70,22 +70,13 @@ impl Body<'_, '_> {
 
     fn normalize(&mut self, vector: Id, result: Typed) -> Lowered<Vec<Value>> {
         let lanes = self.doubles(vector)?;
-        let length = self.code.keep(Scalar::DOUBLE.of(length(lanes.clone()))).expr;
+        let length = geometric::length(self, &lanes);
+        let length = self.builder.keep(length).expr;
         let is_infinite = call(Ty::Bool, "is_infinite", [length.clone()]);
-        self.code.emit(Statement::when(is_infinite, [fail(KernelFailure::HugeVector)]));
+        self.builder.emit(Statement::when(is_infinite, [fail(KernelFailure::HugeVector)]));
         let is_zero = call(Ty::U64, "size_bits", [length.clone()]).equals(0);
         let scale = |lane: Expr| select(is_zero.clone(), lane.clone(), call(Ty::F64, "divide", [lane, length.clone()]));
-        self.all_rounded(lanes.into_iter().map(scale), result)
-    }
-
-    fn cross(&mut self, a: Id, b: Id, result: Typed) -> Lowered<Vec<Value>> {
-        let (a, b) = (self.doubles(a)?, self.doubles(b)?);
-        if a.len() < 3 || b.len() < 3 {
-            return refuse_function(Cl::cross);
-        }
-        let mut lanes = Vec::from([(1, 2), (2, 0), (0, 1)].map(|(i, j)| &a[i] * &b[j] - &a[j] * &b[i]));
-        lanes.resize(a.len(), Scalar::DOUBLE.constant(0).expr);
-        self.all_rounded(lanes, result)
+        self.all_rounded(lanes.into_iter().map(|lane| scale(lane.expr)), result)
     }
 
     /// Returns one function of `x`, and stores another through `pointer`.
@@ -93,8 +84,8 @@ impl Body<'_, '_> {
         let lanes = self.values(x)?;
         let place = self.place(Access::natural(pointer))?;
         for (slot, lane) in self.types.slots(self.pointee(pointer)?)?.into_iter().zip(&lanes) {
-            let value = self.code.keep(rounded(call(Ty::F64, stored, [lane.double()]), slot.scalar));
-            self.code.emit_all(place.offset(slot.offset).store(&value));
+            let value = self.builder.keep(rounded(call(Ty::F64, stored, [lane.double()]), slot.scalar));
+            self.builder.emit_all(place.offset(slot.offset).store(&value));
         }
         Ok(lanes.iter().map(|lane| rounded(call(Ty::F64, returned, [lane.double()]), lane.scalar)).collect())
     }

@@ -5,17 +5,13 @@ use crate::place::Place;
 use crate::space::{LOCAL, PRIVATE, Space};
 use crate::value::{Value, WgslScalar};
 use crate::wgsl::{Expr, Ty};
+use imgtool_scalar::access_chain::{AccessChain, Term};
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::{Access, Memory, Sign};
 use imgtool_spirv::{Id, Shape, Typed};
 use rspirv::spirv::StorageClass;
-
-/// An address, as a part that is computed and one that is constant.
-struct Sum {
-    computed: Expr,
-    constant: u64,
-}
 
 impl Body<'_, '_> {
     pub(super) fn memory(&mut self, operation: &Memory, result: Typed) -> Lowered<Vec<Value>> {
@@ -90,7 +86,7 @@ impl Body<'_, '_> {
     pub(super) fn store(&mut self, place: &Place, value: Id) -> Lowered<()> {
         let slots = self.types.slots(self.type_of(value)?)?;
         for (slot, value) in slots.into_iter().zip(self.values(value)?) {
-            self.code.emit_all(place.offset(slot.offset).store(&value));
+            self.builder.emit_all(place.offset(slot.offset).store(&value));
         }
         Ok(())
     }
@@ -98,7 +94,7 @@ impl Body<'_, '_> {
     pub(super) fn copy(&mut self, to: &Place, from: &Place, size: u64) -> Lowered<()> {
         let statements = to.copy_from(from, size);
         self.types.work.spend(statements.len() as u64)?;
-        self.code.emit_all(statements);
+        self.builder.emit_all(statements);
         Ok(())
     }
 
@@ -111,7 +107,7 @@ impl Body<'_, '_> {
             return self.copy(&target, &source, size);
         }
         let size = self.single(size)?.expr.to(Ty::U64);
-        self.code.emit(target.copy_in_a_loop(&source, size, Scalar::BYTE));
+        self.builder.emit(target.copy_in_a_loop(&source, size, Scalar::BYTE));
         Ok(())
     }
 
@@ -122,32 +118,11 @@ impl Body<'_, '_> {
         if indexes.len() > MAX_INDEXES {
             return refuse("types nested too deeply");
         }
-        let mut sum = Sum { computed: self.single(base)?.expr, constant: 0 };
-        let mut ty = self.pointee(base)?;
-        if let Some(element) = element {
-            self.add_elements(&mut sum, element, self.types.layout(ty)?.size)?;
+        let mut address = self.single(base)?.expr;
+        let chain = AccessChain::new(self, base, element, indexes)?;
+        for Term { index, stride } in chain.terms {
+            address = address + self.single(index)?.widened(Sign::Signed) * stride;
         }
-        for &index in indexes {
-            if let Shape::Struct(_) = self.types.module[ty].shape {
-                let Some(index) = self.unsigned_constant(index)? else {
-                    return refuse("a struct member that is not constant");
-                };
-                let member = self.types.member(ty, index)?;
-                sum.constant = sum.constant.wrapping_add(member.offset);
-                ty = member.ty;
-            } else {
-                ty = self.types.member(ty, 0)?.ty;
-                self.add_elements(&mut sum, index, self.types.layout(ty)?.size)?;
-            }
-        }
-        Ok(sum.computed + sum.constant)
-    }
-
-    fn add_elements(&mut self, sum: &mut Sum, count: Id, stride: u64) -> Lowered<()> {
-        match self.signed_constant(count)? {
-            Some(count) => sum.constant = sum.constant.wrapping_add(count.wrapping_mul(stride)),
-            None => sum.computed = &sum.computed + self.single(count)?.widened(Sign::Signed) * stride,
-        }
-        Ok(())
+        Ok(address + chain.constant)
     }
 }

@@ -1,10 +1,9 @@
 //! One function, from typed instructions to statements.
 
 mod atomics;
+mod builder;
 mod calls;
-mod code;
 mod collectives;
-mod composites;
 mod control;
 mod math;
 mod memory;
@@ -17,14 +16,16 @@ use super::arithmetic;
 use super::shader::Context;
 use super::value::{Value, WgslScalar};
 use super::wgsl::{Expr, Name, Statement, Ty, call};
-use code::FunctionBuilder;
+use builder::FunctionBuilder;
 use foldhash::HashSet;
 use imgtool_base::prose::{elide, printable};
 use imgtool_base::view::little_endian;
+use imgtool_scalar::composites;
 use imgtool_scalar::constants::Constants;
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
-use imgtool_scalar::types::{Types, refuse_unknown_id};
+use imgtool_scalar::types::Types;
 use imgtool_spirv::operation::{Binary, Operation, Unary};
 use imgtool_spirv::{Function, Id, Instruction, Location, Symbol, TypeId, Typed};
 use rspirv::spirv::FPRoundingMode;
@@ -36,53 +37,24 @@ struct Body<'b, 'c> {
     symbol: Symbol,
     function: &'b Function,
     types: Types<'c>,
-    code: FunctionBuilder,
+    builder: FunctionBuilder,
     /// The addresses that it has derived from built-in variables.
     into_built_ins: HashSet<Id>,
     /// The ids that it reads, which are seldom asked for.
     used: OnceCell<HashSet<Id>>,
 }
 
-impl Body<'_, '_> {
-    fn symbol(&self, id: Id) -> Symbol {
-        Symbol { id, ..self.symbol }
+impl Emitter for Body<'_, '_> {
+    type Value = Value;
+
+    fn function(&self) -> &Function {
+        self.function
     }
 
-    fn type_of(&self, value: Id) -> Lowered<TypeId> {
-        let global = || Some(self.types.module.global(value)?.ty);
-        self.function.type_of(value).or_else(global).map_or_else(refuse_unknown_id, Ok)
+    fn types(&self) -> Types<'_> {
+        self.types
     }
 
-    fn pointee(&self, pointer: Id) -> Lowered<TypeId> {
-        self.types.pointee(self.type_of(pointer)?)
-    }
-
-    fn scalars(&self, ty: TypeId) -> Lowered<Vec<Scalar>> {
-        Ok(self.types.slots(ty)?.into_iter().map(|slot| slot.scalar).collect())
-    }
-
-    /// The type of a scalar, or of the lanes of a vector.
-    fn lane_type(&self, ty: TypeId) -> Lowered<Scalar> {
-        self.scalars(ty)?.first().copied().map_or_else(|| refuse("an empty value"), Ok)
-    }
-
-    /// An integer, zero-extended; `None` if it is computed as the kernel runs.
-    fn unsigned_constant(&mut self, id: Id) -> Lowered<Option<u64>> {
-        if self.function.type_of(id).is_some() {
-            return Ok(None);
-        }
-        Ok(Some(little_endian(&self.context.statics.bytes(self.symbol(id))?)))
-    }
-
-    /// Like [`Body::unsigned_constant`], but sign-extended, as an index is.
-    fn signed_constant(&mut self, id: Id) -> Lowered<Option<u64>> {
-        if self.function.type_of(id).is_some() {
-            return Ok(None);
-        }
-        self.context.statics.number(self.symbol(id)).map(Some)
-    }
-
-    /// Each scalar of a value.
     fn values(&mut self, id: Id) -> Lowered<Vec<Value>> {
         let slots = self.types.slots(self.type_of(id)?)?;
         let mut values = Vec::with_capacity(slots.len());
@@ -94,17 +66,68 @@ impl Body<'_, '_> {
         }
         let bytes = self.context.statics.bytes(self.symbol(id))?;
         for slot in slots {
-            let bits = little_endian(&bytes[slot.offset as usize..][..slot.scalar.size() as usize]);
-            values.push(slot.scalar.constant(bits));
+            values.push(slot.scalar.constant(slot.read(&bytes)));
         }
         Ok(values)
     }
 
-    fn single(&mut self, id: Id) -> Lowered<Value> {
-        match <[Value; 1]>::try_from(self.values(id)?) {
-            Ok([only]) => Ok(only),
-            Err(_) => refuse("a vector where a scalar is usual"),
+    fn signed_constant(&mut self, id: Id) -> Lowered<Option<u64>> {
+        if self.function.type_of(id).is_some() {
+            return Ok(None);
         }
+        self.context.statics.number(self.symbol(id)).map(Some)
+    }
+
+    fn emit_constant(&mut self, scalar: Scalar, bits: u64) -> Value {
+        scalar.constant(bits)
+    }
+
+    fn emit_undefined_lane(&mut self, scalar: Scalar) -> Value {
+        scalar.constant(0)
+    }
+
+    fn emit_binary(&mut self, operation: Binary, _: Scalar, a: &Value, b: &Value) -> Value {
+        arithmetic::binary(operation, a, b)
+    }
+
+    fn emit_select(&mut self, condition: &Value, if_true: &Value, if_false: &Value) -> Value {
+        if_false.unless(condition.expr.clone(), if_true)
+    }
+
+    fn emit_index_equals(&mut self, index: &Value, position: u64) -> Value {
+        Scalar::Bool.of(index.expr.to(Ty::U64).equals(position))
+    }
+
+    fn emit_hypot(&mut self, a: &Value, b: &Value) -> Value {
+        Scalar::DOUBLE.of(call(Ty::F64, "m_hypot", [a.expr.clone(), b.expr.clone()]))
+    }
+
+    fn extract_lane(&mut self, vector: Id, index: Id) -> Lowered<Vec<Value>> {
+        let index = self.single(index)?.expr.to(Ty::U64);
+        let lanes = (0..).zip(self.values(vector)?);
+        let picked = lanes.reduce(|(_, earlier), (lane, value)| (lane, earlier.unless(index.equals(lane), &value)));
+        Ok(picked.into_iter().map(|(_, value)| value).collect())
+    }
+
+    fn dot(&mut self, left: Id, right: Id, result: Typed) -> Lowered<Vec<Value>> {
+        let scalar = self.lane_type(result.ty)?;
+        let pairs = self.values(left)?.into_iter().zip(self.values(right)?);
+        let sum = pairs.map(|(a, b)| a.real() * b.real()).reduce(|sum, product| sum + product);
+        Ok(sum.into_iter().map(|sum| scalar.of_real(sum)).collect())
+    }
+}
+
+impl Body<'_, '_> {
+    fn symbol(&self, id: Id) -> Symbol {
+        Symbol { id, ..self.symbol }
+    }
+
+    /// An integer, zero-extended; `None` if it is computed as the kernel runs.
+    fn unsigned_constant(&mut self, id: Id) -> Lowered<Option<u64>> {
+        if self.function.type_of(id).is_some() {
+            return Ok(None);
+        }
+        Ok(Some(little_endian(&self.context.statics.bytes(self.symbol(id))?)))
     }
 
     /// Declares the variables that hold a value.
@@ -112,7 +135,7 @@ impl Body<'_, '_> {
         let mut names = Vec::new();
         for (lane, scalar) in self.scalars(value.ty)?.into_iter().enumerate() {
             let name = Name::Value { id: value.id, lane };
-            self.code.declare(name, scalar.ty());
+            self.builder.declare(name, scalar.ty());
             names.push(name);
         }
         Ok(names)
@@ -124,7 +147,7 @@ impl Body<'_, '_> {
             return refuse("a result that does not fit its type");
         }
         for (name, value) in names.into_iter().zip(values) {
-            self.code.emit(Statement::Assign(name, value.expr));
+            self.builder.emit(Statement::Assign(name, value.expr));
         }
         Ok(())
     }
@@ -135,7 +158,7 @@ impl Body<'_, '_> {
         let text = frames.join(", from ");
         self.types.work.spend(text.len() as u64 / 256)?;
         if !text.is_empty() {
-            self.code.emit(Statement::Comment(printable(&elide(&text, 240)).into_owned()));
+            self.builder.emit(Statement::Comment(printable(&elide(&text, 240)).into_owned()));
         }
         Ok(())
     }
@@ -167,7 +190,7 @@ impl Body<'_, '_> {
             Operation::Unary(unary, value) => self.unary(unary, value, result),
             Operation::Binary(binary, left, right) => self.binary(binary, left, right, result),
             Operation::Select { condition, if_true, if_false } => self.select(condition, if_true, if_false),
-            Operation::Composite(ref composite) => self.composite(composite, result),
+            Operation::Composite(ref composite) => composites::lower(self, composite, result),
             Operation::Memory(ref memory) => self.memory(memory, result),
             Operation::Atomic(atomic) => self.atomic(atomic, result),
             Operation::Barrier { execution, order } => self.barrier(execution, order).map(|()| Vec::new()),
@@ -179,6 +202,32 @@ impl Body<'_, '_> {
             Operation::Plain(op, _) | Operation::Other(op) => refuse(format_args!("the instruction Op{op:?}")),
             Operation::Unknown(opcode) => refuse(format_args!("opcode {opcode}")),
         }
+    }
+
+    /// Regroups the bits of one list of scalars as another.
+    fn bitcast(&mut self, operand: Id, result: Typed) -> Lowered<Vec<Value>> {
+        self.note_derived(result.id, operand);
+        let sources = self.values(operand)?;
+        let from = self.lane_type(self.type_of(operand)?)?;
+        let to = self.lane_type(result.ty)?;
+        let size = sources.len() as u64 * from.bits();
+        if size != self.types.module[result.ty].scalars * to.bits() || [from, to].contains(&Scalar::Bool) {
+            return refuse("a bitcast between types of different sizes");
+        }
+        let mut lanes = Vec::new();
+        for start in (0..size).step_by(to.bits() as usize) {
+            let source_at = |bit: u64| sources[(bit / from.bits()) as usize].bits();
+            if to.bits() <= from.bits() {
+                lanes.push(to.of_low_bits(source_at(start) >> (start % from.bits())));
+                continue;
+            }
+            let mut bits = source_at(start).to(to.bits_ty());
+            for shift in (from.bits()..to.bits()).step_by(from.bits() as usize) {
+                bits = bits | (source_at(start + shift).to(to.bits_ty()) << shift);
+            }
+            lanes.push(to.of_bits(bits));
+        }
+        Ok(lanes)
     }
 
     fn unary(&mut self, operation: Unary, operand: Id, result: Typed) -> Lowered<Vec<Value>> {

@@ -7,6 +7,7 @@
 use super::Body;
 use crate::KernelFailure;
 use crate::wgsl::{Expr, Statement, Ty, fail, perform};
+use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_spirv::Id;
 use imgtool_spirv::operation::Order;
@@ -31,7 +32,7 @@ impl Body<'_, '_> {
     /// A barrier that all `width` work items of a scope have to reach together.
     pub(super) fn checked_barrier(&mut self, width: u64) {
         if width > 1 {
-            self.code.emit_together(perform("meet", [Expr::u32(width), self.code.is_here()]));
+            self.builder.emit_together(perform("meet", [Expr::u32(width), self.builder.is_here()]));
         } else {
             self.uniform_barrier();
         }
@@ -39,7 +40,7 @@ impl Body<'_, '_> {
 
     /// A barrier that only orders memory, for whichever work items are there.
     pub(super) fn uniform_barrier(&mut self) {
-        self.code.emit_together(perform("keep_step", []));
+        self.builder.emit_together(perform("keep_step", []));
     }
 
     /// Whether the semantics may ask for an order at all.
@@ -48,7 +49,7 @@ impl Body<'_, '_> {
     }
 
     /// WGSL orders nothing between work-groups, so a launch of several fails where that is asked for.
-    pub(super) fn check_reach(&mut self, order: Order) -> Lowered<()> {
+    pub(super) fn check_memory_scope(&mut self, order: Order) -> Lowered<()> {
         // The scopes with lower numbers are wider.
         let group = Scope::Workgroup as u64;
         if self.unsigned_constant(order.scope)?.is_some_and(|scope| scope >= group) {
@@ -57,7 +58,7 @@ impl Body<'_, '_> {
         let is_wide = self.single(order.scope)?.expr.below(group);
         let is_ordered = (self.single(order.semantics)?.expr & ORDERING).differs(0);
         let has_other_groups = !Expr::fixed(Ty::Bool, "is_only_group");
-        self.code
+        self.builder
             .emit(Statement::when(has_other_groups.and(is_wide).and(is_ordered), [fail(KernelFailure::WideFence)]));
         Ok(())
     }
@@ -69,11 +70,11 @@ impl Body<'_, '_> {
         if let Some(order) = order
             && self.may_order(order)?
         {
-            self.check_reach(order)?;
+            self.check_memory_scope(order)?;
             // A single work item needs no order within itself.
-            let is_within_participants =
+            let is_within_scope =
                 scope.is_some() && self.unsigned_constant(order.scope)? == scope.map(|scope| scope as u64);
-            is_needed |= !is_within_participants;
+            is_needed |= !is_within_scope;
         }
         if is_needed {
             self.checked_barrier(width);
