@@ -1,12 +1,12 @@
 //! Data races: two accesses to one byte, of which one writes, and neither of which happens before the other.
 //!
-//! `order` keeps what happens before each work item, and `page` the last few accesses to each byte. Both are of a
-//! fixed size. What they have no room for can hide a race, but never makes one up.
+//! `order` tracks the happens-before relation, and `page` the last few accesses to each byte. Both are bounded
+//! in size. Reaching a bound can hide a race, but never causes a false report.
 
 mod order;
 mod page;
+#[cfg(test)]
+mod tests;
 
-pub(crate) use order::Knowledge;
-pub(crate) use order::{Clock, Fact, Ordering, Released, Space, View};
-pub(crate) use page::{Mode, Record};
-pub(crate) use page::{PAGE_SIZE, Page, Touch};
+pub(crate) use order::{Clock, Fact, Knowledge, Ordering, Released, Space, View};
+pub(crate) use page::{Mode, PAGE_SIZE, Page, Record, Touch};
