@@ -8,7 +8,7 @@ const INDEX_BITS: u32 = 20;
 /// Where in its window an object starts.
 const START: u64 = 1 << (WINDOW_BITS - 1);
 
-/// In one region.
+/// The most objects that one region can have.
 pub(crate) const MAX_OBJECTS: usize = 1 << INDEX_BITS;
 
 /// A kind of object.
@@ -52,7 +52,7 @@ impl ObjectId {
         }
     }
 
-    /// Among the objects of its region.
+    /// The object's index among those of its region.
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.0 as usize % MAX_OBJECTS
@@ -64,7 +64,7 @@ impl ObjectId {
     }
 }
 
-/// From the start of the object in whose window an address is. Before that start, it is huge.
+/// An address's offset from the start of its window's object. Before that start, it wraps around.
 #[inline]
 pub(crate) fn offset_of(address: u64) -> u64 {
     address.wrapping_sub(ObjectId::at(address).address())

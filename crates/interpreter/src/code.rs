@@ -16,7 +16,7 @@ use std::ops::Range;
 pub(crate) type Register = u32;
 /// Holds 0, and stands for an operand that an instruction lacks.
 pub(crate) const ZERO: Register = 0;
-/// Takes the result of an instruction that has none.
+/// The destination of an instruction whose result is absent or unused.
 pub(crate) const SINK: Register = 1;
 
 /// `to = opcode(a, b, c)`.
@@ -32,7 +32,7 @@ pub(crate) struct Instruction {
 pub(crate) enum Opcode {
     Move,
     Binary(Binary, Width),
-    // The commonest binary operations, which so need no second dispatch.
+    // The commonest binary operations have opcodes of their own, which saves a second dispatch.
     Add(Width),
     Multiply(Width),
     And(Width),
@@ -40,7 +40,7 @@ pub(crate) enum Opcode {
     Less(Sign, Width),
     AddSingles,
     MultiplySingles,
-    /// With the width of the operand.
+    /// The width is that of the operand.
     Unary(Unary, Width),
     Resize(Sign, Width, Width),
     Convert(Conversion),
@@ -61,19 +61,19 @@ pub(crate) enum Opcode {
     BuiltIn(BuiltIn, u8),
     /// Makes a private variable uninitialised.
     Declare(u32),
-    /// From `a + offset`.
+    /// Loads from `a + offset`.
     Load(Transfer),
-    /// `b`, to `a + offset`.
+    /// Stores `b` at `a + offset`.
     Store(Transfer, Content),
-    /// `c` bytes from `b` to `a`, each of which is aligned to a power of two.
+    /// Copies `c` bytes from `b` to `a`. The alignments are base-2 logarithms.
     Copy {
         to_align: u8,
         from_align: u8,
         content: Content,
     },
-    /// On `a`, with the value `b`, and `c` to compare with.
+    /// An atomic on the address `a`, with the value `b` and the expected value `c`.
     Atomic(u32),
-    /// Of the scope `a` and the semantics `b`.
+    /// `a` is the memory scope, and `b` the semantics.
     Fence,
     Collective(u32),
     Jump(u32),
@@ -83,11 +83,11 @@ pub(crate) enum Opcode {
     JumpUnless(u32),
     Call(u32),
     Return,
-    /// Through the pointer `a`, which is to none of the functions that could be called here.
+    /// Reports a call through the pointer `a`, which points to no function that could be called here.
     BadCall,
-    /// With the format `a`.
+    /// `printf` with the format `a`.
     Print(u32),
-    /// With the condition `a` and the file `b` as text, and the line `c`.
+    /// Reports a failed assert: `a` and `b` point to the texts of its condition and file, and `c` is its line.
     FailAssert,
     Unreachable,
 }
@@ -110,21 +110,21 @@ impl Opcode {
 /// One scalar of a load or a store.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Transfer {
-    /// Within the whole value.
+    /// The scalar's offset within the whole value.
     pub offset: u16,
     pub size: u8,
-    /// The power of two that the code promises the pointer to be aligned to.
+    /// The base-2 logarithm of the alignment that the kernel declares for the pointer.
     pub align: u8,
 }
 
 /// What uninitialised bits mean, if they are written to a buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Content {
-    /// They are wrong, unless they were only copied along with others that are initialised.
+    /// They are reported, unless they were only copied along with initialised bits.
     Value,
-    /// They are wrong only if they come from arithmetic.
+    /// They are reported only if they come from arithmetic.
     MaybePadding,
-    /// Nothing. Compilers compute with the fourth lane of a vector of three.
+    /// They are never reported, since compilers compute with the fourth lane of a vector of three.
     Filler,
 }
 
@@ -149,7 +149,7 @@ pub(crate) struct Atomic {
 pub(crate) enum ExecutionScope {
     Group,
     SubGroup,
-    /// Whichever lanes of a sub-group come.
+    /// Whichever lanes of a sub-group reach the instruction.
     ActiveLanes,
 }
 
@@ -162,9 +162,9 @@ pub(crate) struct Collective {
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Action {
-    /// Of the scope `a` and the semantics `b`.
+    /// `a` is the memory scope, and `b` the semantics.
     Barrier,
-    /// Orders all memory among those who take part, as each of the next two does.
+    /// Orders all memory among the work items that take part, as `Shuffle` and `Reduce` also do.
     Wait,
     /// The `a` of lane `b`.
     Shuffle,
@@ -195,7 +195,7 @@ pub(crate) type Site = u32;
 pub(crate) struct Function {
     pub symbol: Symbol,
     pub instructions: Range<u32>,
-    /// Those that it makes, in [`Kernel::calls`].
+    /// The range of [`Kernel::calls`] that this function makes.
     pub calls: Range<usize>,
     /// How many sites it has: its own instructions, and then those of each call.
     pub sites: u32,
@@ -218,7 +218,7 @@ pub(crate) struct Call {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Variable {
     pub symbol: Symbol,
-    /// `None` for one of the module.
+    /// The function that declares it; `None` for a module-level variable.
     pub function: Option<Id>,
     pub size: u64,
 }
@@ -227,7 +227,7 @@ pub(crate) struct Variable {
 #[derive(Default)]
 pub(crate) struct Kernel {
     pub instructions: Vec<Instruction>,
-    /// Of each instruction.
+    /// Where each instruction comes from.
     pub origins: Vec<Origin>,
     /// Each comes after those that it calls, and the last is the entry point.
     pub functions: Vec<Function>,
@@ -235,7 +235,7 @@ pub(crate) struct Kernel {
     pub atomics: Vec<Atomic>,
     pub collectives: Vec<Collective>,
     pub prints: Vec<Vec<Printed>>,
-    /// As they are at the start, with the constants.
+    /// The initial values of the registers, constants included.
     pub registers: Vec<Word>,
     pub privates: Vec<Variable>,
     pub locals: Vec<Variable>,

@@ -1,4 +1,4 @@
-//! What a register holds: one scalar, and which of its bits have never been set.
+//! What a register holds: one scalar, and which of its bits are uninitialised.
 
 use super::address::{ObjectId, Region};
 
@@ -38,10 +38,10 @@ impl Width {
     }
 }
 
-/// What a value remembers of where it came from.
+/// The provenance of a value.
 ///
-/// For one with uninitialised bits, that is the object that they were read from. For a pointer it is its object, but only
-/// while arithmetic has taken it out of that object's window.
+/// For a value with uninitialised bits, it is the object that they were read from. For a pointer it is its object,
+/// but only while arithmetic has taken it out of that object's window.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Trace(u32);
 
@@ -99,7 +99,7 @@ impl Word {
         self.uninit = value.uninit;
     }
 
-    /// Whether both are no more than their bits.
+    /// Whether both are fully initialised and have no provenance.
     #[inline(always)]
     pub(crate) fn are_plain_with(&self, other: &Word) -> bool {
         self.uninit | other.uninit | u64::from(self.trace.0 | other.trace.0) == 0
@@ -111,28 +111,28 @@ impl Word {
 
     /// `trace` is kept only if a bit is uninitialised.
     #[inline]
-    pub(crate) fn partly_set(bits: u64, uninit: u64, trace: Trace) -> Word {
+    pub(crate) fn partly_initialised(bits: u64, uninit: u64, trace: Trace) -> Word {
         Word { bits, uninit, trace: if uninit == 0 { Trace::NONE } else { trace } }
     }
 
     /// The result of a function in which any bit may depend on any other.
     #[inline]
     pub(crate) fn computed_from(bits: u64, width: Width, operands: &[Word]) -> Word {
-        match operands.iter().find(|operand| !operand.is_set()) {
+        match operands.iter().find(|operand| !operand.is_initialised()) {
             Some(culprit) => Word { bits, uninit: width.mask(), trace: culprit.trace.computed() },
             None => Word::new(bits),
         }
     }
 
     #[inline]
-    pub(crate) fn is_set(self) -> bool {
+    pub(crate) fn is_initialised(self) -> bool {
         self.uninit == 0
     }
 
     /// Whether it is a pointer that has left the window of its object.
     #[inline]
     pub(crate) fn is_stray(self) -> bool {
-        self.is_set() && self.trace != Trace::NONE
+        self.is_initialised() && self.trace != Trace::NONE
     }
 
     /// The object that a pointer came from.
@@ -144,7 +144,7 @@ impl Word {
     #[inline]
     pub(crate) fn moved(self, distance: u64) -> Word {
         let bits = self.bits.wrapping_add(distance);
-        if ObjectId::at(bits) == ObjectId::at(self.bits) || !self.is_set() {
+        if ObjectId::at(bits) == ObjectId::at(self.bits) || !self.is_initialised() {
             return Word { bits, ..self };
         }
         let home = self.object();

@@ -11,17 +11,17 @@ use imgtool_spirv::{Constant, Global, Id, Symbol, TypeId};
 /// The most bytes of one constant, and of all the variables of a program.
 pub const MAX_DATA: u64 = 256 * MIB;
 
-/// Folds constants, for whoever gives variables and functions their addresses.
+/// Folds constants. The back end that implements it decides the addresses of variables and functions.
 pub trait Constants<'s> {
     fn source(&self) -> &'s Source;
 
-    /// Those of the module that a symbol is in.
+    /// The types of the module that a symbol is in.
     fn types(&self, of: Symbol) -> Types<'s>;
 
     /// What a word of an undefined constant reads as.
     fn uninit_pattern(&self) -> u32;
 
-    /// The address of a module-level variable. Its initial value is nested one deeper than `depth`.
+    /// The address of a module-level variable. `depth` counts the enclosing constants, to bound the recursion.
     fn variable(&mut self, symbol: Symbol, depth: usize) -> Lowered<u64>;
 
     fn function_pointer(&mut self, function: Symbol) -> Lowered<u64>;

@@ -26,7 +26,7 @@ impl From<Error> for Refusal {
 }
 
 impl Refusal {
-    /// As a sentence about `refuser`.
+    /// The message for the user, in which `refuser` names the back end.
     pub fn explain(&self, refuser: &str) -> String {
         match self {
             Refusal::Unsupported(feature) => format!("{refuser} does not support {feature}"),
@@ -42,12 +42,12 @@ impl Refusal {
     }
 }
 
-/// What has been done for one kernel, in scalars and instructions.
+/// Counts the scalars and instructions handled for one kernel, so that no input takes unbounded time.
 #[derive(Default)]
 pub struct Work(Cell<u64>);
 
 impl Work {
-    /// The largest real kernel needs about a fiftieth.
+    /// The largest real kernel needs about a fiftieth of this.
     const LIMIT: u64 = 4_000_000;
 
     pub fn spend(&self, amount: u64) -> Lowered<()> {

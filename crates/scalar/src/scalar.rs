@@ -17,7 +17,7 @@ impl Scalar {
     pub const HALF: Scalar = Scalar::Float(16);
     pub const DOUBLE: Scalar = Scalar::Float(64);
 
-    /// In memory.
+    /// The width in memory, where a boolean occupies a byte.
     pub fn bits(self) -> u64 {
         match self {
             Scalar::Bool => 8,
@@ -51,7 +51,7 @@ impl Scalar {
         }
     }
 
-    /// The bits of the value that an operation leaves others unchanged with; `None` if it has none.
+    /// The bits of an operation's identity element; `None` if it has none.
     pub fn identity(self, operation: Binary) -> Option<u64> {
         Some(match operation {
             Binary::Add | Binary::FloatAdd | Binary::Max(Sign::Unsigned) | Binary::Or | Binary::Xor => 0,

@@ -1,4 +1,4 @@
-//! The linked SPIR-V that kernels are lowered from. It is read once, for any number of them.
+//! The linked SPIR-V that kernels are lowered from. It is parsed once for all kernels.
 
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
@@ -15,7 +15,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// The first of `modules` has the kernels, and `constants` has those of each in turn, as far as any are set.
+    /// The first module has the kernels. `constants[n]`, if present, specializes module `n`.
     pub fn link(modules: &[View], constants: &[Vec<Specialization>]) -> Result<Source> {
         let mut parsed = Vec::new();
         for &view in modules {
@@ -38,7 +38,7 @@ impl Source {
         Ok(source)
     }
 
-    /// The required sizes of a kernel, among the rest.
+    /// A symbol's decorations and execution modes, such as a kernel's required sizes.
     pub fn annotations(&self, symbol: Symbol) -> Annotations {
         self.program.module_of(symbol).annotations(symbol.id)
     }

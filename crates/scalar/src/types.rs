@@ -53,7 +53,7 @@ impl Types<'_> {
         }
     }
 
-    /// Of a variable that holds a `ty`.
+    /// The layout of a variable of type `ty`, which may be over-aligned.
     pub fn variable_layout(self, variable: Id, ty: TypeId) -> Lowered<Layout> {
         Ok(self.module.variable_layout(variable, self.layout(ty)?))
     }
@@ -82,7 +82,7 @@ impl Types<'_> {
         Ok((part, members[..index as usize].iter().map(|before| self.module[before.ty].scalars).sum()))
     }
 
-    /// Each scalar, in order.
+    /// The offset and type of each scalar, in the order of memory.
     pub fn slots(self, ty: TypeId) -> Lowered<Vec<Slot>> {
         self.layout(ty)?;
         if self.module[ty].scalars > MAX_SCALARS {

@@ -14,24 +14,24 @@ const DRAFT_HOST_ACCESS: u32 = 6147;
 /// What a module says about an id, as far as it changes what the code does or how it is called.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Annotations {
-    /// Of a struct.
+    /// Whether a struct has no padding.
     pub is_packed: bool,
-    /// Of a pointer parameter: the callee gets a copy of what it points to.
+    /// Whether the callee gets a copy of what a pointer parameter points to.
     pub is_by_value: bool,
-    /// Of a function.
+    /// Whether a function is ESIMD code.
     pub is_esimd: bool,
-    /// Of a conversion.
+    /// Whether a conversion saturates.
     pub saturates: bool,
-    /// Of a conversion: the number of an `FPRoundingMode`.
+    /// The number of a conversion's `FPRoundingMode`.
     pub rounding: Option<u32>,
-    /// Of a variable: the number of a `BuiltIn`.
+    /// The number of a variable's `BuiltIn`.
     pub built_in: Option<u32>,
     /// The number by which the host sets a specialization constant.
     pub spec_id: Option<u32>,
     /// The work-group size that a kernel requires, x first.
     pub group_size: Option<[u32; 3]>,
     pub sub_group_size: Option<u32>,
-    /// Of a kernel: its float arithmetic does not round to the nearest.
+    /// Whether a kernel's float arithmetic rounds otherwise than to the nearest.
     pub has_directed_rounding: bool,
     descriptor_set: Option<u32>,
     binding: Option<u32>,
@@ -118,7 +118,7 @@ impl Module<'_> {
             }
             self.entries.entry(target).align = align.max(self.entries.get(target).align);
             self.annotations.entry(target).or_default().add(shared);
-            // A name is that of one id. A long one would be read again for each other that had it.
+            // A linkage name belongs to one id. Sharing a long one would mean reading it again for each target.
             shared.linkage = None;
             shared.host_access = None;
         }
@@ -178,7 +178,7 @@ impl Module<'_> {
 
     /// The set and binding of each resource of a Vulkan shader, in order; `None` for a kernel.
     pub fn bindings(&self) -> Option<Vec<[u32; 2]>> {
-        /// No device takes more.
+        /// No device accepts more bindings.
         const MOST: usize = 64;
         if !self.is_vulkan() {
             return None;

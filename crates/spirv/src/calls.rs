@@ -1,4 +1,4 @@
-//! Which kernels reach a definition, through the functions that they call.
+//! Which kernels read a specialization constant, directly or through the functions that they call.
 
 use super::{Id, Module};
 use foldhash::{HashMap, HashSet};

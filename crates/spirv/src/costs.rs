@@ -9,7 +9,7 @@ use imgtool_base::graph::{Graph, Node};
 use imgtool_base::limits;
 use rspirv::spirv::{ExecutionMode, FPFastMathMode, Op, StorageClass};
 
-/// Of a kernel and all that it calls. A size is `None` if it hangs on a type whose layout the driver chooses.
+/// The cost of a kernel and all that it calls. A size is `None` if it depends on a layout that the driver chooses.
 #[derive(Debug, Clone, Copy)]
 pub struct Cost {
     pub sub_group_size: Option<u32>,
@@ -99,7 +99,7 @@ impl Share {
 struct Reader<'m, 'a> {
     module: &'m Module<'a>,
     graph: Graph,
-    /// For each node.
+    /// The share of each node of the graph.
     shares: Vec<Share>,
     /// The node of each local variable, and of each constant that is an address in one.
     locals: HashMap<Id, usize>,

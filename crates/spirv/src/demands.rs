@@ -15,7 +15,7 @@ const VECTOR_COMPUTE: &str = "SPV_INTEL_vector_compute";
 /// In `OpAsmINTEL`, the text follows two types, the result and the target.
 const ASSEMBLY_TEXT: usize = 4;
 
-/// The parts of a module that not every compiler takes.
+/// The parts of a module that not every compiler accepts.
 #[derive(Debug, Default)]
 pub struct Demands {
     pub extensions: Vec<String>,
@@ -50,7 +50,7 @@ pub fn read(module: View) -> Result<Demands> {
 /// One kind of instruction in Intel's virtual ISA.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Assembly {
-    /// Without its modifiers: `dpas` for `dpas.hf.hf.8.8`.
+    /// The name without its modifiers: `dpas` for `dpas.hf.hf.8.8`.
     pub mnemonic: String,
     /// The 16 of `(M1, 16)`.
     pub lanes: Option<u32>,

@@ -8,7 +8,7 @@ use rspirv::spirv::Op;
 use std::cell::LazyCell;
 use std::ops::Range;
 
-/// The branches of the function that is being indexed. One of these serves a whole module.
+/// The branches of the function that is being indexed. The list is reused for each function.
 #[derive(Default)]
 pub(super) struct Edges {
     branches: Vec<Position>,

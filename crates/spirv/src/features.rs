@@ -19,7 +19,7 @@ pub const FOR_DEBUGGING: [&str; 3] = ["SPV_KHR_non_semantic_info", "SPV_INTEL_de
 pub struct Features {
     pub version: String,
     pub extensions: Vec<String>,
-    /// One that is newer than the grammar goes by its number.
+    /// A capability that is newer than the grammar is named by its number.
     pub capabilities: Vec<String>,
 }
 

@@ -17,14 +17,14 @@ use rspirv::spirv::{Decoration, Op};
 use std::hint::select_unpredictable;
 use std::num::NonZeroU32;
 
-/// As the last mention of an id: it is a type or constant, whose token is the same everywhere.
+/// In [`Slot::mentioned_by`], marks a type or constant, whose token is the same everywhere.
 const VALUE: u32 = u32::MAX;
 
 pub fn graph(module: &Module) -> Result<Graph> {
     Ok(graph_with_ids(module)?.0)
 }
 
-/// Of what holds for the whole module: its version, capabilities, extensions, memory model and kinds of entry point.
+/// Hashes the module's version, capabilities, extensions, memory model and kinds of entry point.
 pub fn hash_of_declarations(module: &Module) -> Hash {
     let features = Features::of(module);
     let mut hash = Hash::of_bytes(features.version.as_bytes());
@@ -44,7 +44,7 @@ pub fn hash_of_declarations(module: &Module) -> Hash {
     hash
 }
 
-/// Also the id of each node.
+/// Like [`graph`], but also returns the id of each node.
 pub(super) fn graph_with_ids(module: &Module) -> Result<(Graph, Vec<Id>)> {
     let mut hasher = Hasher::new(module.header.likely_bound(module.size()))?;
     let mut instructions = module.instructions();
@@ -309,7 +309,7 @@ impl Hasher {
         token
     }
 
-    /// Two of these with the same contents are still two things.
+    /// Whether a definition differs from another with the same contents, as a variable does.
     fn has_identity(&mut self, raw: Raw, id: u32) -> bool {
         let kinds =
             [Op::Variable, Op::UntypedVariableKHR, Op::SpecConstant, Op::SpecConstantTrue, Op::SpecConstantFalse];
@@ -330,7 +330,7 @@ impl Hasher {
     }
 }
 
-/// Of a decoration or an execution mode, without its target.
+/// Hashes a decoration or an execution mode, without its target.
 fn hash_of_literals(raw: Raw) -> Hash {
     let mut hash = Hash(raw.opcode.into());
     for word in raw.words(1) {

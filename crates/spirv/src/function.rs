@@ -25,16 +25,16 @@ pub struct Function {
     pub id: Id,
     pub result: TypeId,
     pub params: Vec<Typed>,
-    /// Those that can be reached, in reverse post-order. So an edge leads forward unless it closes a loop.
+    /// The reachable blocks, in reverse post-order. So an edge leads forward unless it closes a loop.
     pub blocks: Vec<Block>,
     types: HashMap<Id, TypeId>,
 }
 
-/// Instructions that run from the first to the last.
+/// A basic block.
 #[derive(Debug)]
 pub struct Block {
     pub phis: Vec<Phi>,
-    /// Without hints and debug information.
+    /// The instructions, without hints and debug information.
     pub instructions: Vec<Instruction>,
     pub exit: Exit,
     pub exit_origin: Origin,

@@ -14,7 +14,7 @@ pub struct Head {
     pub kernels: Vec<String>,
     /// How many of the kernels are ESIMD.
     pub esimd_kernels: usize,
-    /// Whether any function is, be it a kernel or not.
+    /// Whether any function is ESIMD, be it a kernel or not.
     pub has_esimd: bool,
 }
 

@@ -23,7 +23,7 @@ impl<T: Copy + Default> IdTable<T> {
     /// The bound on ids that SPIR-V asks every consumer to accept.
     const USUAL_BOUND: usize = 1 << 22;
 
-    /// Ids below `bound` are the quick ones.
+    /// Ids below `bound` are looked up by index, and the others by hash.
     pub(crate) fn new(bound: usize) -> Self {
         IdTable { dense: vec![T::default(); bound.min(Self::USUAL_BOUND)], sparse: HashMap::default() }
     }

@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 pub enum Intrinsic {
     /// A message to the load and store cache.
     Lsc,
-    /// One that moves a two-dimensional block.
+    /// A message to that cache which moves a two-dimensional block.
     LscBlock,
     NamedBarrier,
     Dpas,
@@ -15,7 +15,7 @@ pub enum Intrinsic {
 }
 
 impl Intrinsic {
-    /// From the name of an imported function. `None` for what every GPU has.
+    /// Classifies an imported function by its name. `None` for what every GPU has.
     pub fn of(import: &str) -> Option<Intrinsic> {
         let name = import.strip_prefix("llvm.genx.")?;
         if name.starts_with("lsc.") {

@@ -34,7 +34,7 @@ pub fn of_each(module: &Module, wanted: impl Fn(&str) -> bool) -> Result<HashMap
 struct Speller<'m, 'a> {
     module: &'m Module<'a>,
     printer: Printer<'m, 'a>,
-    /// Of types and constants.
+    /// The spelling of each type and constant.
     values: HashMap<Id, String>,
     /// The decorations of each id, as a comment.
     notes: HashMap<Id, String>,
@@ -51,7 +51,7 @@ impl<'m, 'a> Speller<'m, 'a> {
         speller
     }
 
-    /// Takes a type, a constant or a decoration.
+    /// Records the spelling of a type, a constant or a decoration.
     fn declare(&mut self, raw: Raw, nodes: &HashSet<Id>) {
         let line = self.printer.line(raw, &mut |id| self.values.get(&id).cloned().unwrap_or_default());
         match (raw.op(), grammar::result(raw)) {

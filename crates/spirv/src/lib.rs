@@ -4,7 +4,7 @@
 //! form that everything else reads. Both take opcodes and capabilities that are unknown here, so
 //! modules from newer compilers read like any other.
 //!
-//! An instruction's words are private to this folder.
+//! An instruction's words are private to this crate.
 
 mod annotations;
 mod calls;

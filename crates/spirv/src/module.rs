@@ -20,7 +20,7 @@ use std::ops::Range;
 /// A module whose instructions tile it, whose functions are whole, and whose branches all lead somewhere.
 pub struct Module<'a> {
     bytes: Cow<'a, [u8]>,
-    /// Of the module in its file, for errors.
+    /// The module's offset in its file, for errors.
     offset: u64,
     pub(super) header: Header,
     pub(super) entries: IdTable<Entry>,
@@ -43,10 +43,10 @@ pub struct Module<'a> {
 /// What is indexed for each id.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Entry {
-    /// Of a label, or of anything that is defined outside the functions.
+    /// Where the id is defined, if it is a label or is defined outside the functions.
     pub definition: Position,
     name: Position,
-    /// If the id is a type.
+    /// The type that the id declares, if any.
     pub ty: TypeId,
     /// What an `Alignment` decoration says, or 0.
     pub align: u32,
@@ -62,7 +62,7 @@ pub struct Kernel<'m> {
 }
 
 impl<'a> Module<'a> {
-    /// With its specialization constants at their defaults.
+    /// Parses a module, leaving its specialization constants at their defaults.
     pub fn parse(module: View<'a>) -> Result<Module<'a>> {
         Module::specialize(module, &[])
     }
@@ -171,7 +171,7 @@ impl<'a> Module<'a> {
         self.view().error(self.size(), "the SPIR-V ends before all its functions do")
     }
 
-    /// In bytes.
+    /// The size in bytes.
     pub fn size(&self) -> u64 {
         self.bytes.len() as u64
     }

@@ -3,7 +3,7 @@
 use super::Id;
 use rspirv::spirv::{Op, OpenclStd100Op, StorageClass};
 
-/// One step of a block. Its result, if it has one, is in its [`Instruction`](super::Instruction).
+/// What one instruction does. Its result, if it has one, is in its [`Instruction`](super::Instruction).
 #[derive(Debug, Clone)]
 pub enum Operation {
     Undefined,
@@ -11,7 +11,7 @@ pub enum Operation {
     Same(Id),
     Bitcast(Id),
     Unary(Unary, Id),
-    /// Lane by lane. A scalar on the right goes with every lane.
+    /// A lane-wise operation. A scalar on the right is broadcast to all lanes.
     Binary(Binary, Id, Id),
     Select {
         condition: Id,
@@ -73,7 +73,7 @@ pub enum Unary {
     IsFinite,
     IsNormal,
     SignBit,
-    /// Between integers, of which a pointer is one.
+    /// Converts between integer widths. A pointer counts as an integer.
     Resize(Sign),
     ResizeFloat,
     ToFloat(Sign),
@@ -89,7 +89,7 @@ pub enum Binary {
     Subtract,
     Multiply,
     Divide(Sign),
-    /// With the sign of the dividend.
+    /// The result has the sign of the dividend.
     Remainder(Sign),
     Min(Sign),
     Max(Sign),
@@ -108,7 +108,7 @@ pub enum Binary {
     FloatRemainder,
     FloatMin,
     FloatMax,
-    /// Of integers, pointers or booleans.
+    /// Compares integers, pointers or booleans.
     Compare(Relation, Sign),
     /// False if either is NaN.
     CompareOrdered(Relation),
@@ -282,7 +282,7 @@ pub enum Span {
     All,
     Inclusive,
     Exclusive,
-    /// Those of its cluster, which has this size.
+    /// The lanes of its cluster, which has this size.
     Cluster(Id),
     /// A partition, or a kind that is unknown here.
     Other,

@@ -23,7 +23,7 @@ pub struct Program<'a> {
 
 /// A function and all that it calls.
 pub struct CallTree {
-    /// Those that have a body. Without recursion, each comes after those that it calls.
+    /// The functions that have a body. Without recursion, each comes after those that it calls.
     pub functions: Vec<(Symbol, Function)>,
     pub is_recursive: bool,
 }

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-/// No real chain of scopes or of inlined calls is longer, and a damaged one may be a circle.
+/// No real chain of scopes or of inlined calls is longer, and a damaged one may be a cycle.
 const MAX_CHAIN: usize = 256;
 
 /// A set of extended instructions.

@@ -116,14 +116,14 @@ impl<'m, 'a> Printer<'m, 'a> {
 
 /// The text of one instruction, as its operands are added.
 struct Writer<'w> {
-    /// Of the result, which says how a number is spelled.
+    /// The result's type, which decides how a number is spelled.
     ty: &'w Shape,
     audience: Audience,
     spell: &'w mut dyn FnMut(Id) -> String,
     result: Option<String>,
     text: String,
     comment: String,
-    /// The assembler takes no names after a raw word.
+    /// The assembler accepts no names after a raw word.
     has_raw_word: bool,
 }
 

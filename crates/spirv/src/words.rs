@@ -72,7 +72,7 @@ impl<'a> Raw<'a> {
         self.is(Op::ExtInst) || self.is(Op::ExtInstWithForwardRefsKHR)
     }
 
-    /// In bytes.
+    /// The size in bytes.
     pub(crate) fn size(self) -> u64 {
         4 + 4 * self.operands.len() as u64
     }
@@ -132,7 +132,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Of the next instruction.
+    /// The position of the next instruction.
     #[inline]
     pub(crate) fn position(&self) -> Position {
         (self.module.bytes.len() / 4 - self.rest.len()) as Position

@@ -93,7 +93,7 @@ fn compare(relation: Relation, left: &Expr, right: Expr) -> Expr {
     }
 }
 
-/// The value that leaves another as it is; `None` for an operation that no collective has.
+/// An operation's identity element; `None` for an operation that no collective has.
 pub(crate) fn identity(operation: Binary, scalar: Scalar) -> Option<Value> {
     Some(scalar.constant(scalar.identity(operation)?))
 }

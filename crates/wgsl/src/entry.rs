@@ -26,7 +26,7 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// Comes after all functions, which say what built-in variables are needed.
+    /// Must be called after all functions are lowered, since they decide which built-in variables are needed.
     pub(crate) fn new(context: &mut Context, kernel: Symbol, callee: Callee) -> Lowered<Entry> {
         let mut entry = Entry { statements: Vec::new(), offsets: Vec::new() };
         let geometry = Geometry { launch: context.launch, lanes: context.sub_group };
@@ -92,7 +92,7 @@ impl Entry {
 /// The values of the built-in variables.
 struct Geometry<'g> {
     launch: &'g Launch,
-    /// In a sub-group.
+    /// The work items in a sub-group.
     lanes: u64,
 }
 
@@ -105,7 +105,7 @@ fn index() -> Expr {
 }
 
 impl Geometry<'_> {
-    /// An unsigned integer.
+    /// One component of a built-in variable, as an unsigned integer.
     fn component(&self, number: u32, axis: usize) -> Lowered<Expr> {
         let Some(built_in) = BuiltIn::from_u32(number) else {
             return refuse(format_args!("the built-in variable {number}"));
@@ -138,7 +138,7 @@ impl Geometry<'_> {
         })
     }
 
-    /// Without the offset.
+    /// The global id before the global offset is added.
     fn global_id(&self, axis: usize) -> Expr {
         Expr::component("group", axis).to(Ty::U64) * self.launch.group[axis]
             + Expr::component("inner", axis).to(Ty::U64)

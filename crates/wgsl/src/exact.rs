@@ -1,4 +1,4 @@
-//! The functions of OpenCL.std that need no `f64`: those of integers and of bits, and a few of floats.
+//! The functions of OpenCL.std that need no `f64`: those on integers and bits, and a few on floats.
 
 use super::arithmetic::{binary, holds, of_long, unary};
 use super::value::{Value, WgslScalar};

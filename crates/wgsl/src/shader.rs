@@ -39,13 +39,13 @@ impl Launch {
         Launch { group, dimensions: 3, ..Launch::default() }
     }
 
-    /// In one work-group.
+    /// The number of work items in one work-group.
     pub(super) fn items(&self) -> u64 {
         self.group.iter().product()
     }
 }
 
-/// A lowered kernel, and what it takes to launch it.
+/// A lowered kernel, and what is needed to launch it.
 pub struct Shader {
     pub wgsl: String,
     /// Where each parameter goes in the allocation of the arguments.
@@ -53,7 +53,7 @@ pub struct Shader {
     /// Where in the arena each allocation from [`MODULE_DATA`] on is.
     pub allocations: Vec<Range<usize>>,
     pub data: ModuleData,
-    /// In bytes, with what the lowering itself takes.
+    /// The local memory in bytes, including what the lowering itself uses.
     pub local_size: u64,
     pub uses_f64: bool,
 }
@@ -64,7 +64,7 @@ pub(super) struct Context<'c> {
     /// The lanes in a sub-group.
     pub sub_group: u64,
     pub statics: Statics<'c>,
-    /// The functions that are done.
+    /// The functions that are already lowered.
     pub callees: HashMap<Symbol, Callee>,
     /// Whether work items exchange values.
     pub uses_exchange_buffer: bool,

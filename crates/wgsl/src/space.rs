@@ -25,7 +25,7 @@ pub(crate) enum Space {
     Global,
     Local,
     Private,
-    /// Any of them.
+    /// Any of the other spaces, decided at run time.
     Generic,
 }
 

@@ -21,9 +21,9 @@ pub(crate) trait WgslScalar {
     fn constant(self, bits: u64) -> Value;
     /// These bits as the unsigned integer of its size, hidden from the compiler's folding.
     fn opaque_bits(self, bits: u64) -> Expr;
-    /// From the unsigned integer of its size.
+    /// Reinterprets the unsigned integer of this type's size.
     fn of_bits(self, bits: Expr) -> Value;
-    /// From the low bits of an unsigned integer that is at least as wide.
+    /// Reinterprets the low bits of an unsigned integer that is at least as wide.
     fn of_low_bits(self, wide: Expr) -> Value;
     /// The inverse of [`Value::signed`].
     fn of_signed(self, signed: Expr) -> Value;
@@ -100,7 +100,7 @@ pub(crate) struct Value {
 }
 
 impl Value {
-    /// As the unsigned integer of its size.
+    /// The value's bits, as the unsigned integer of its size.
     pub(crate) fn bits(&self) -> Expr {
         match self.scalar {
             Scalar::Bool => self.expr.to(Ty::U32),
@@ -158,7 +158,7 @@ impl Value {
         self.bits() & (self.scalar.sign_bit() - 1)
     }
 
-    /// By its bits, since drivers assume that no value is NaN.
+    /// Tests the bits, since drivers assume that no value is NaN.
     pub(crate) fn is_nan(&self) -> Expr {
         self.magnitude().above(self.scalar.infinity())
     }

@@ -25,11 +25,11 @@ pub(super) struct Body<'b, 'c> {
     pub symbol: Symbol,
     pub function: &'b Function,
     pub types: Types<'c>,
-    /// Its own values, and the constants that it has used.
+    /// The registers of the function's values, and of the constants that it has used.
     pub defined: HashMap<Id, Lanes>,
     /// The pointers that are cast from another type.
     pub recast: HashSet<Id>,
-    /// The pointers that are some bytes into a struct, at which it need not have a member.
+    /// The pointers at a byte offset into a struct, which may therefore point at padding.
     pub inside_structs: HashSet<Id>,
 }
 
@@ -161,7 +161,7 @@ impl Body<'_, '_> {
     pub(super) fn instruction(&mut self, instruction: &Instruction) -> Lowered<()> {
         let instructions_before = self.compiler.next_instruction();
         self.compiler.origin = instruction.origin;
-        // An instruction without a result never looks at this one.
+        // The placeholder is never read by an instruction that has no result.
         let result = instruction.result.unwrap_or(Typed { id: self.function.id, ty: TypeId::default() });
         let lanes = self.operation(&instruction.operation, result)?;
         if let Some(result) = instruction.result {
@@ -208,7 +208,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// The operands of each lane. A scalar goes with every lane.
+    /// The operands of each lane. A scalar operand is broadcast to all lanes.
     pub(crate) fn transposed(&mut self, operands: &[Id]) -> Lowered<Vec<Vec<Register>>> {
         let operands = operands.iter().map(|&id| self.values(id)).collect::<Lowered<Vec<_>>>()?;
         let count = operands.iter().map(Vec::len).max().unwrap_or(0);
@@ -236,7 +236,7 @@ impl Body<'_, '_> {
         self.compiler.compute(Opcode::Resize(sign, from, to), &[value])
     }
 
-    /// That which a result asks for, or else `usual`.
+    /// The rounding mode that a result is decorated with, or else `usual`.
     fn rounding(&self, result: Typed, usual: Rounding) -> Rounding {
         self.types.module.annotations(result.id).rounding.map_or(usual, rounding_of)
     }
@@ -264,7 +264,7 @@ impl Body<'_, '_> {
     }
 }
 
-/// From the number of an `FPRoundingMode`.
+/// Converts the number of an `FPRoundingMode`.
 pub(crate) fn rounding_of(mode: u32) -> Rounding {
     match FPRoundingMode::from_u32(mode) {
         Some(FPRoundingMode::RTZ) => Rounding::Zero,

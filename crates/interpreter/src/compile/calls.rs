@@ -72,14 +72,15 @@ impl Body<'_, '_> {
     /// Returns the registers in which the callee leaves its result.
     fn enter(&mut self, function: usize, arguments: &Lanes) -> Lowered<Lanes> {
         self.move_all(&self.compiler.kernel.functions[function].params.concat(), arguments)?;
-        // Its sites are known once the caller is whole.
+        // The sites are filled in once the caller is compiled.
         let call = Call { instruction: self.compiler.next_instruction(), function, first_site: 0, shift: 0 };
         self.compiler.perform(Opcode::Call(self.compiler.kernel.calls.len() as u32), &[]);
         self.compiler.kernel.calls.push(call);
         Ok(self.compiler.kernel.functions[function].results.clone())
     }
 
-    /// Becomes a choice among the functions whose address is taken, and which have as many parameters and results.
+    /// An indirect call compares the pointer with each function whose address is taken and whose signature has the
+    /// right numbers of scalars.
     pub(crate) fn call_pointer(&mut self, pointer: Id, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
         let (pointer, arguments) = (self.single(pointer)?, self.concatenated(arguments)?);
         let results = self.variables(result.ty)?;

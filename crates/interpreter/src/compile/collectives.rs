@@ -1,4 +1,4 @@
-//! Barriers, and the operations of a work-group or sub-group. Each is built from shuffles and folds.
+//! Barriers, and the collectives of a work-group or sub-group, which are built from shuffles and reductions.
 
 use super::body::{Body, Lanes, width};
 use super::memory::power;
@@ -110,7 +110,7 @@ impl Body<'_, '_> {
             return Ok(());
         }
         self.compiler.perform(Opcode::Fence, &operands);
-        // DPC++'s barrier for a part of a sub-group is only a fence of that scope. It counts on lanes moving in lockstep.
+        // DPC++'s barrier for a part of a sub-group is only a fence of that scope. It relies on lockstep lanes.
         if self.signed_constant(scope)?.is_none_or(|scope| scope == Scope::Subgroup as u64) {
             let past = self.compiler.label();
             let sub_group = self.compiler.constant(Scope::Subgroup as u64);
@@ -237,7 +237,7 @@ impl Body<'_, '_> {
         Ok(vec![event])
     }
 
-    /// Each lane takes its own column of a block, all at once. Returns its place in each row.
+    /// In a block read or write, each lane accesses one column. Returns the lane's address in each row.
     fn column(&mut self, block: Id, rows: Vec<Scalar>) -> Lowered<Vec<(Register, Slot)>> {
         self.emit_collective(ExecutionScope::ActiveLanes, Action::Wait, &[]);
         let mut pointer = self.single(block)?;

@@ -51,7 +51,7 @@ pub(super) fn compile(compiler: &mut Compiler, symbol: Symbol, function: &Functi
     Ok(())
 }
 
-/// Each block after those that lead to it, and all of a loop before what follows it.
+/// Orders the blocks: each after its predecessors, and all of a loop before what follows it.
 ///
 /// So the position of a work item says whether others can still catch up with it.
 fn layout(function: &Function, work: &Work) -> Vec<BlockId> {

@@ -27,7 +27,7 @@ impl Body<'_, '_> {
         Ok(if from.0 < to.0 { self.joined(&lanes, from, to) } else { self.split(&lanes, from, to) })
     }
 
-    /// Narrow lanes as wide ones.
+    /// Packs narrow lanes into wide ones, the first in the lowest bits.
     pub(super) fn joined(&mut self, lanes: &[Register], from: Width, to: Width) -> Lanes {
         let mut wide = Vec::new();
         for parts in lanes.chunks((to.0 / from.0).into()) {
@@ -41,7 +41,7 @@ impl Body<'_, '_> {
         wide
     }
 
-    /// Wide lanes as narrow ones.
+    /// Unpacks wide lanes into narrow ones, the lowest bits first.
     pub(super) fn split(&mut self, lanes: &[Register], from: Width, to: Width) -> Lanes {
         if from == to {
             return lanes.to_vec();

@@ -13,7 +13,7 @@ use imgtool_spirv::operation::{self, Access, Atomic, Binary, Memory, Order};
 use imgtool_spirv::{Id, Shape, TypeId, Typed};
 use rspirv::spirv::{MemorySemantics, Scope, StorageClass};
 
-/// An alignment as a power of two.
+/// The base-2 logarithm of an alignment.
 pub(super) fn power(align: u64) -> u8 {
     align.max(1).trailing_zeros() as u8
 }
@@ -58,7 +58,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// What a pointer points to, as a new variable that is uninitialised from here on.
+    /// Reserves a private variable of a pointer's pointee type, which is uninitialised from here on.
     pub(crate) fn private_variable(&mut self, pointer: Typed) -> Lowered<ObjectId> {
         let size = self.types.layout(self.types.pointee(pointer.ty)?)?.size;
         let variable = Variable { symbol: self.symbol(pointer.id), function: Some(self.function.id), size };
@@ -75,7 +75,7 @@ impl Body<'_, '_> {
         slots.iter().map(|&slot| Ok(self.compiler.compute(Opcode::Load(transfer(slot, align)?), &[pointer]))).collect()
     }
 
-    /// `first` is what the first scalar may be. Compilers copy padding as integers, and none of it comes first.
+    /// `first` classifies the first scalar. Any later integer may be padding, which compilers copy as integers.
     pub(super) fn store(
         &mut self,
         pointer: Register,

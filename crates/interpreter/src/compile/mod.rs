@@ -40,11 +40,11 @@ struct Compiler<'c> {
     registers: Registers,
     /// The instruction of each label, once it is placed. Until the end, a jump holds the number of its label.
     labels: Vec<Option<u32>>,
-    /// Of the instruction that is being compiled.
+    /// Where the SPIR-V instruction that is being compiled comes from.
     origin: Origin,
     /// The position of each function in [`Kernel::functions`].
     functions: HashMap<Symbol, usize>,
-    /// Those of module-level variables in local and private memory, which differ from kernel to kernel.
+    /// The addresses of module-level variables in local and private memory, which differ from kernel to kernel.
     addresses: HashMap<Symbol, u64>,
     built_ins: Vec<(BuiltIn, Symbol)>,
 }
@@ -118,7 +118,8 @@ impl<'c> Compiler<'c> {
         }
     }
 
-    /// A call through a pointer call_trees those of these that are compiled before it, so their callers come last.
+    /// Compiles the functions whose address is taken. An indirect call can only reach functions that are already
+    /// compiled, so those that make indirect calls come last.
     fn pointed_functions(&mut self, entry: Symbol) -> Lowered<()> {
         let mut call_trees = Vec::new();
         for &function in &self.statics.functions {

@@ -1,4 +1,4 @@
-//! The OpenCL.std set. Functions that go lane by lane take one instruction each, and the others are built from those.
+//! The OpenCL.std set. A lane-wise function is one instruction for each lane, and the others are built from those.
 
 use super::body::{Body, Lanes, rounding_of};
 use super::memory::power;
@@ -144,13 +144,13 @@ impl Body<'_, '_> {
         self.store(pointer, align, &slots, &lanes, Content::Value)
     }
 
-    /// Floats, in another width.
+    /// Converts floats to another width.
     fn converted(&mut self, lanes: Lanes, from: Width, to: Width, rounding: Rounding) -> Lanes {
         let opcode = Opcode::Convert(Conversion { from: (Number::Float, from), to: (Number::Float, to), rounding });
         lanes.into_iter().map(|lane| self.compiler.compute(opcode, &[lane])).collect()
     }
 
-    /// These are computed in doubles.
+    /// The geometric functions are computed in doubles.
     fn geometric(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
         let width = self.lane_width(result.ty)?;
         let mut vectors = Vec::new();

@@ -91,7 +91,7 @@ impl Body<'_, '_> {
         Ok([lows, highs].concat())
     }
 
-    /// Of two vectors, or of two words that hold four bytes each. A third operand is added, with saturation.
+    /// The dot product of two vectors, or of two words of four bytes each. A third operand is added with saturation.
     fn integer_dot(&mut self, operands: &[Id], signs: [Sign; 2], width: Width) -> Lowered<Lanes> {
         let mut factors = Vec::new();
         for (&operand, sign) in operands.iter().zip(signs) {

@@ -4,20 +4,20 @@ use crate::code::{Kernel, Opcode, Register, SINK, ZERO};
 use crate::word::Word;
 use foldhash::HashMap;
 
-/// One register for each value, before they are assigned.
+/// Virtual registers, one for each scalar, before register allocation.
 pub(super) struct Registers {
-    /// What each starts as, if it is never shared.
+    /// The initial value of each register that is never reused; `None` for a temporary.
     fixed: Vec<Option<Word>>,
     constants: HashMap<Word, Register>,
 }
 
-/// Where a register is used.
+/// The live range of a register.
 #[derive(Clone, Copy, Default)]
-struct Life {
+struct LiveRange {
     /// The run of instructions in which it is written, counted from 1.
     run: usize,
     last_read: Option<usize>,
-    leaves_its_run: bool,
+    outlives_run: bool,
 }
 
 impl Registers {
@@ -39,17 +39,17 @@ impl Registers {
         register
     }
 
-    /// One that a single instruction writes.
+    /// A new register that a single instruction writes.
     pub(super) fn temporary(&mut self) -> Register {
         self.add(None)
     }
 
-    /// One that any instruction may write.
+    /// A new register that any instruction may write.
     pub(super) fn variable(&mut self) -> Register {
         self.add(Some(Word::ZERO))
     }
 
-    /// Keeps a register to its value, for an instruction that reads it through a table.
+    /// Keeps a register from being reused, for an instruction that reads it through a table and not as an operand.
     pub(crate) fn pin(&mut self, register: Register) -> Register {
         self.fixed[register as usize].get_or_insert(Word::ZERO);
         register
@@ -57,11 +57,11 @@ impl Registers {
 
     /// Gives each register its final number. `targets` are the instructions that are jumped to.
     pub(super) fn assign(self, kernel: &mut Kernel, targets: impl Iterator<Item = u32>) {
-        let lives = self.lives(kernel, targets);
-        let mut numbers = vec![SINK; lives.len()];
-        let mut is_shared = vec![true; lives.len()];
-        for (register, (fixed, life)) in self.fixed.iter().zip(&lives).enumerate() {
-            if fixed.is_some() || life.leaves_its_run {
+        let live_ranges = self.live_ranges(kernel, targets);
+        let mut numbers = vec![SINK; live_ranges.len()];
+        let mut is_shared = vec![true; live_ranges.len()];
+        for (register, (fixed, range)) in self.fixed.iter().zip(&live_ranges).enumerate() {
+            if fixed.is_some() || range.outlives_run {
                 numbers[register] = kernel.registers.len() as Register;
                 is_shared[register] = false;
                 kernel.registers.push(fixed.unwrap_or_default());
@@ -73,13 +73,13 @@ impl Registers {
             for operand in &mut instruction.operands {
                 let register = *operand as usize;
                 *operand = numbers[register];
-                if is_shared[register] && lives[register].last_read == Some(position) {
+                if is_shared[register] && live_ranges[register].last_read == Some(position) {
                     is_shared[register] = false;
                     free.push(*operand);
                 }
             }
             let result = instruction.to as usize;
-            if is_shared[result] && lives[result].last_read.is_some() {
+            if is_shared[result] && live_ranges[result].last_read.is_some() {
                 numbers[result] = free.pop().unwrap_or(kernel.registers.len() as Register);
                 if numbers[result] as usize == kernel.registers.len() {
                     kernel.registers.push(Word::ZERO);
@@ -97,23 +97,23 @@ impl Registers {
     }
 
     /// A run of instructions is entered only at its start, and no other function runs in the middle of it.
-    fn lives(&self, kernel: &Kernel, targets: impl Iterator<Item = u32>) -> Vec<Life> {
+    fn live_ranges(&self, kernel: &Kernel, targets: impl Iterator<Item = u32>) -> Vec<LiveRange> {
         let mut starts_run = vec![false; kernel.instructions.len() + 1];
         for target in targets {
             starts_run[target as usize] = true;
         }
-        let mut lives = vec![Life::default(); self.fixed.len()];
+        let mut live_ranges = vec![LiveRange::default(); self.fixed.len()];
         let mut run = 1;
         for (position, instruction) in kernel.instructions.iter().enumerate() {
             run += usize::from(starts_run[position]);
             for operand in instruction.operands {
-                let life = &mut lives[operand as usize];
-                life.last_read = Some(position);
-                life.leaves_its_run |= life.run != run;
+                let range = &mut live_ranges[operand as usize];
+                range.last_read = Some(position);
+                range.outlives_run |= range.run != run;
             }
-            lives[instruction.to as usize].run = run;
+            live_ranges[instruction.to as usize].run = run;
             starts_run[position + 1] |= matches!(instruction.opcode, Opcode::Call(_));
         }
-        lives
+        live_ranges
     }
 }

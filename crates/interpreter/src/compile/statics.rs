@@ -16,15 +16,15 @@ use rspirv::spirv::{BuiltIn, StorageClass};
 
 /// What all the kernels of a program share.
 pub(crate) struct Statics {
-    /// Of the variables in global memory that have been needed so far.
+    /// The addresses of the variables in global memory that have been needed so far.
     addresses: HashMap<Symbol, u64>,
     /// Those variables, in the order of their objects.
     pub variables: Vec<Symbol>,
-    /// Their bytes.
+    /// Their total size in bytes.
     size: u64,
     /// The addresses of the device globals, by the name that the host knows them by.
     pub device_globals: HashMap<String, u64>,
-    /// Those whose address is taken, in the order of their objects.
+    /// The functions whose address is taken, in the order of their objects.
     pub(super) functions: IndexSet<Symbol>,
 }
 
@@ -91,7 +91,7 @@ impl Compiler<'_> {
         Ok(address)
     }
 
-    /// The built-in variables that have been needed lie in private memory, where these instructions put them.
+    /// Emits the stores that initialise the built-in variables in use, which live in private memory.
     pub(super) fn set_built_ins(&mut self) -> Lowered<()> {
         for (built_in, symbol) in std::mem::take(&mut self.built_ins) {
             let pointer = self.constant(self.addresses[&symbol]);

@@ -27,7 +27,7 @@ pub(super) struct Place<'l> {
 
 #[derive(Clone, Copy)]
 pub(super) enum Home<'l> {
-    /// With the position in that memory.
+    /// The number is the position in private memory.
     Private(usize),
     Local(usize),
     Global(&'l Buffer),
@@ -43,7 +43,7 @@ impl Place<'_> {
         Place { address: self.address + bytes, home }
     }
 
-    /// Whether so many bytes reach into the next word.
+    /// Whether an access crosses into the next word.
     #[inline]
     fn straddles(self, size: u8) -> bool {
         self.address % 8 + u64::from(size) > 8
@@ -51,12 +51,12 @@ impl Place<'_> {
 }
 
 impl<'l> Running<'_, 'l> {
-    /// Where `size` bytes at `offset` behind a pointer are. If they are nowhere, that is reported.
+    /// Locates `size` bytes at `offset` from a pointer, and reports an access outside its object.
     #[inline(always)]
     pub(super) fn locate(&mut self, pointer: Word, offset: u64, size: u64, access: Access) -> Option<Place<'l>> {
         let address = pointer.bits.wrapping_add(offset);
         let home = match ObjectId::at(address).region() {
-            _ if !pointer.is_set() || pointer.is_stray() => None,
+            _ if !pointer.is_initialised() || pointer.is_stray() => None,
             Region::Private => Extent::locate(&self.launch.privates, address, size).map(Home::Private),
             Region::Local => Extent::locate(&self.launch.locals, address, size).map(Home::Local),
             _ => self.launch.memory.holder(address, size).map(Home::Global),
@@ -69,13 +69,13 @@ impl<'l> Running<'_, 'l> {
 
     #[cold]
     fn report_nowhere(&mut self, pointer: Word, address: u64, size: u64, access: Access) {
-        self.report(match pointer.is_set() {
+        self.report(match pointer.is_initialised() {
             true => Violation::Outside { access, address, size, object: pointer.object() },
             false => Violation::Uninitialised { usage: Usage::Address(access), source: pointer.trace.object() },
         });
     }
 
-    /// Whether an address is a multiple of 2 to this power. If not, that is reported.
+    /// Checks an address against an alignment, given as a base-2 logarithm, and reports a violation.
     #[inline(always)]
     pub(crate) fn check_alignment(&mut self, address: u64, power: u8, access: Access) -> bool {
         let is_aligned = address.trailing_zeros() >= power.into();
@@ -106,7 +106,7 @@ impl<'l> Running<'_, 'l> {
     ) {
         let Some(place) = self.locate(pointer, offset.into(), size.into(), Access::Write) else { return };
         self.check_alignment(pointer.bits, align, Access::Write);
-        if !value.is_set() {
+        if !value.is_initialised() {
             self.check_content(place, size, content, value, Access::Write);
         }
         if place.straddles(size) {
@@ -132,7 +132,7 @@ impl<'l> Running<'_, 'l> {
         }
     }
 
-    /// What is at a place, without that being an access.
+    /// Reads a value without recording an access.
     #[inline(always)]
     pub(super) fn peek(&self, Place { address, home }: Place, size: u8) -> Word {
         match home {
@@ -159,7 +159,7 @@ impl<'l> Running<'_, 'l> {
     #[cold]
     fn as_stray(&self, place: Place, value: Word) -> Word {
         let stray = self.shared.strays.get(&self.stray_key(place)).copied();
-        stray.filter(|stray| stray.bits == value.bits && value.is_set()).unwrap_or(value)
+        stray.filter(|stray| stray.bits == value.bits && value.is_initialised()).unwrap_or(value)
     }
 
     #[inline(always)]
@@ -208,9 +208,9 @@ impl<'l> Running<'_, 'l> {
     #[inline]
     pub(super) fn note(&mut self, buffer: &Buffer, address: u64, size: u8, mode: Mode, effect: Effect, operand: u64) {
         let time = self.shared.time;
-        if !self.is_introduced {
+        if !self.is_view_journaled {
             self.shared.journal.set_view(self.item.clock.view(Space::Global), time);
-            self.is_introduced = true;
+            self.is_view_journaled = true;
         }
         self.shared.journal.note(buffer, address, Touch { size, mode, site: self.site, time }, effect, operand);
         self.fuel -= GLOBAL_COST;
@@ -221,7 +221,7 @@ impl<'l> Running<'_, 'l> {
         let mut whole = Word::ZERO;
         for at in 0..u64::from(size) {
             let byte = self.read(place.advanced(at), 1, Mode::Read);
-            let trace = if byte.is_set() { whole.trace } else { byte.trace };
+            let trace = if byte.is_initialised() { whole.trace } else { byte.trace };
             whole = Word {
                 bits: whole.bits | byte.bits << (8 * at),
                 uninit: whole.uninit | byte.uninit << (8 * at),
@@ -234,7 +234,8 @@ impl<'l> Running<'_, 'l> {
     #[cold]
     fn write_bytewise(&mut self, place: Place, size: u8, value: Word) {
         for at in 0..u64::from(size) {
-            let byte = Word::partly_set(value.bits >> (8 * at) & 0xff, value.uninit >> (8 * at) & 0xff, value.trace);
+            let byte =
+                Word::partly_initialised(value.bits >> (8 * at) & 0xff, value.uninit >> (8 * at) & 0xff, value.trace);
             self.write(place.advanced(at), 1, Mode::Write, byte);
         }
     }
@@ -247,7 +248,7 @@ impl<'l> Running<'_, 'l> {
         size: Word,
         content: Content,
     ) -> Result<(), State> {
-        if !size.is_set() {
+        if !size.is_initialised() {
             self.report(Violation::Uninitialised { usage: Usage::Address(Access::Write), source: size.trace.object() });
             return Ok(());
         }
@@ -273,7 +274,7 @@ impl<'l> Running<'_, 'l> {
         if end == size { Ok(()) } else { Err(State::Ready) }
     }
 
-    /// Without a source it writes zeros. If no bit at all was set, it returns the first value.
+    /// Without a source it writes zeros. If every bit was uninitialised, it returns the first value.
     fn copy_piece(&mut self, to: Place, from: Option<Place>, length: u64) -> Option<Word> {
         let mut first = None;
         let mut is_all_uninit = true;

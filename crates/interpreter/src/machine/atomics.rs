@@ -9,7 +9,7 @@ use crate::race::{Mode, Ordering};
 use crate::word::{Width, Word};
 use imgtool_device::finding::Access;
 
-/// An atomic that changes nothing may be part of a wait, so a few of them use up a work item's time.
+/// An atomic that changes nothing may be part of a spin loop, so a few of them use up a work item's quantum.
 const POLL_COST: i64 = QUANTUM / 16;
 
 impl Running<'_, '_> {
@@ -35,7 +35,7 @@ impl Running<'_, '_> {
         let releases = ordering.releases() || self.item.clock.has_fenced();
 
         if let (Home::Global(buffer), None) = (place.home, &self.turn) {
-            // If nothing hangs on the old value, the update can wait in the journal, and the group need not.
+            // If nothing depends on the old value, the update is deferred in the journal, and the group runs on.
             let Update::Combine(operation) = update else { return Err(State::NeedsTurn) };
             if instruction.to != SINK || releases || ordering.acquires() {
                 return Err(State::NeedsTurn);
@@ -72,7 +72,7 @@ impl Running<'_, '_> {
     }
 
     fn check_operand(&mut self, place: Place, size: u8, value: Word) {
-        if !value.is_set() {
+        if !value.is_initialised() {
             self.check_content(place, size, Content::Value, value, Access::Atomic);
         }
     }
@@ -84,7 +84,7 @@ impl Running<'_, '_> {
         };
         if let Some(released) = releases.get(&place.address) {
             self.item.clock.read_from(released, ordering);
-            self.is_introduced = false;
+            self.is_view_journaled = false;
         }
     }
 
@@ -96,13 +96,13 @@ impl Running<'_, '_> {
         };
         self.item.clock.write_to(releases.entry(place.address).or_default(), ordering, self.shared.time);
         self.shared.tick();
-        self.is_introduced = false;
+        self.is_view_journaled = false;
     }
 
     pub(super) fn fence(&mut self, ordering: Ordering) {
         self.item.clock.acquire_observed(ordering);
         self.item.clock.release_to_fence(ordering, self.shared.time);
         self.shared.tick();
-        self.is_introduced = false;
+        self.is_view_journaled = false;
     }
 }

@@ -24,20 +24,20 @@ impl Group {
             || self.run_collective(launch, lanes, ExecutionScope::SubGroup)
     }
 
-    /// Every work item has ended, or waits for its group.
+    /// Runs a work-group collective. Every work item must have ended, or be waiting for its group.
     pub(crate) fn run_group_collective(&mut self, launch: &Launch) {
         self.run_collective(launch, 0..launch.geometry.items, ExecutionScope::Group);
     }
 
     /// Of the work items blocked at a collective of this scope, releases those that are furthest behind.
     fn run_collective(&mut self, launch: &Launch, all: Range<u32>, scope: ExecutionScope) -> bool {
-        let Some((leader, collective)) = self.hindmost(launch, all.clone(), scope) else { return false };
+        let Some((leader, collective)) = self.least_advanced(launch, all.clone(), scope) else { return false };
         let (site, instruction) = (leader.last_site(), launch.kernel.instructions[leader.position.next as usize - 1]);
         let is_present = |item: &Item| item.last_site() == site;
         let slots = all.start as usize..all.end as usize;
 
         let absent = all.clone().find(|&index| !self.items[index as usize].as_deref().is_some_and(is_present));
-        if let Some(absent) = absent.filter(|_| scope != ExecutionScope::ActiveLanes && !self.shared.has_casualty) {
+        if let Some(absent) = absent.filter(|_| scope != ExecutionScope::ActiveLanes && !self.shared.has_aborted_item) {
             let first = self.shared.first;
             let violation = Violation::Divergence {
                 scope,
@@ -63,8 +63,8 @@ impl Group {
         true
     }
 
-    /// The first of the work items that have come least far.
-    fn hindmost(&self, launch: &Launch, all: Range<u32>, scope: ExecutionScope) -> Option<(&Item, Collective)> {
+    /// The first of the blocked work items that have made the least progress.
+    fn least_advanced(&self, launch: &Launch, all: Range<u32>, scope: ExecutionScope) -> Option<(&Item, Collective)> {
         let mut found: Option<(&Item, Collective)> = None;
         for index in all {
             let State::Blocked(number) = self.states[index as usize] else { continue };

@@ -6,7 +6,7 @@ use crate::math::{self, binary};
 use crate::word::{Width, Word};
 use imgtool_spirv::operation::{Binary, Relation, Sign};
 
-/// `None` for any other instruction.
+/// The result of a pure instruction; `None` for any other.
 #[inline(always)]
 pub(super) fn computed(opcode: Opcode, operands: [Word; 3]) -> Option<Word> {
     let [a, b, c] = operands;
@@ -42,9 +42,9 @@ fn other_than_binary(opcode: Opcode, a: Word, b: Word, c: Word) -> Option<Word> 
         }
         Opcode::Offset { scale, index } => {
             let moved = a.moved(distance(b.bits, index, scale, c.bits));
-            if b.is_set() { moved } else { Word::computed_from(moved.bits, Width::LONG, &[b]) }
+            if b.is_initialised() { moved } else { Word::computed_from(moved.bits, Width::LONG, &[b]) }
         }
-        Opcode::KeepIfIn(region) if !a.is_set() || space_of(a) == region => a,
+        Opcode::KeepIfIn(region) if !a.is_initialised() || space_of(a) == region => a,
         Opcode::KeepIfIn(_) => Word::ZERO,
         _ => return None,
     })

@@ -19,9 +19,9 @@ pub(crate) struct Geometry {
     group_size: [u64; 3],
     group_counts: [u64; 3],
     offset: [u64; 3],
-    /// In a sub-group, of which the last may lack some.
+    /// The work items in a sub-group. The last sub-group may have fewer.
     pub lanes: u32,
-    /// In a work-group.
+    /// The work items in a work-group.
     pub items: u32,
     pub groups: u32,
 }
@@ -88,7 +88,7 @@ impl Geometry {
         (0..self.dimensions).rev().map(component).collect()
     }
 
-    /// Without the offset.
+    /// The global id before the global offset is added.
     fn global_id(&self, group: [u64; 3], index: u32, axis: usize) -> u64 {
         group[axis] * self.group_size[axis] + coordinates(index, self.group_size)[axis]
     }

@@ -9,18 +9,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A group runs for about so many instructions before its writes are committed.
 const SLICE: i64 = 1 << 22;
-/// What it counts as to run a work item at all, since only loops and calls are charged.
+/// The instructions charged for resuming a work item, since otherwise only loops and calls are charged.
 const RESUME_COST: i64 = 64;
 /// A sub-group runs this many collectives in a row. Then the next one runs, since this one may be waiting for it.
 const MAX_REPEATS: u32 = 64;
-/// The bytes that a byte of local memory takes, with what is known of it.
+/// The host bytes used for each byte of local memory, shadow state included.
 const LOCAL_OVERHEAD: u64 = 12;
 
 pub(super) struct Group {
     pub states: Vec<State>,
-    /// A work item has this from its first instruction to its last.
+    /// The state of each work item that has started and not yet ended.
     pub items: Vec<Option<Box<Item>>>,
-    /// Those of work items that have ended. A kernel without barriers so needs only one.
+    /// The states of ended work items, for reuse. A kernel without barriers therefore needs only one.
     #[expect(clippy::vec_box, reason = "they go back into `items`")]
     spare: Vec<Box<Item>>,
     pub shared: Shared,
@@ -31,7 +31,7 @@ pub(super) struct Group {
     cycle: Cycle,
 }
 
-/// Looks for a state that comes back, in Brent's way.
+/// Detects a repeating state with Brent's cycle-finding algorithm.
 #[derive(Default)]
 struct Cycle {
     states_seen: u64,
@@ -54,13 +54,13 @@ impl Group {
         }
     }
 
-    /// About how many bytes one takes, if all its work items wait at once.
+    /// The approximate memory use of a group in bytes, if all its work items wait at once.
     pub(crate) fn footprint(launch: &Launch) -> u64 {
         let items = Item::footprint(launch).saturating_mul(launch.geometry.items.into());
         items.saturating_add(Extent::total(&launch.locals).saturating_mul(LOCAL_OVERHEAD))
     }
 
-    /// Becomes another group, at its start.
+    /// Reuses this state for the start of another group.
     pub(crate) fn restart(&mut self, launch: &Launch, number: u32) {
         self.shared.restart(launch, number);
         self.states.fill(State::Ready);
@@ -93,7 +93,7 @@ impl Group {
         }
     }
 
-    /// Runs the work item at the cursor, and moves that on. Returns the instructions that it took.
+    /// Runs the work item at the cursor, and advances the cursor. Returns the number of instructions charged.
     fn advance(&mut self, launch: &Launch) -> i64 {
         let index = self.cursor;
         let instructions =
@@ -123,7 +123,7 @@ impl Group {
             item
         });
         let shared = &mut self.shared;
-        let mut running = Running { launch, item, shared, turn, site: 0, fuel: QUANTUM, is_introduced: false };
+        let mut running = Running { launch, item, shared, turn, site: 0, fuel: QUANTUM, is_view_journaled: false };
         let state = running.run();
         let instructions = QUANTUM - running.fuel + RESUME_COST;
         self.states[index as usize] = state;
@@ -160,7 +160,7 @@ impl Group {
         }
     }
 
-    /// Whether it goes round in a circle, and will until global memory changes.
+    /// Whether its states form a cycle, which only a change of global memory can break.
     pub(crate) fn is_stuck(&self) -> bool {
         self.cycle.is_found
     }

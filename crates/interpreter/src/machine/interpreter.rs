@@ -13,7 +13,7 @@ use imgtool_spirv::operation::{Binary, Relation};
 use rspirv::spirv::BuiltIn;
 use std::mem;
 
-/// After about so many instructions a work item lets the others run, of which it may be waiting for one.
+/// A work item yields after about this many instructions, since it may be waiting for another.
 pub(crate) const QUANTUM: i64 = 1 << 16;
 
 /// Why a work item is not running.
@@ -34,12 +34,12 @@ pub(super) struct Running<'r, 'l> {
     pub shared: &'r mut Shared,
     /// The releases in global memory, if it is this group's turn.
     pub turn: Option<&'r mut Releases>,
-    /// Of the instruction that is being done, if anything can go wrong in it.
+    /// The site of the current instruction. It is only kept up to date for those that can report a violation.
     pub site: Site,
-    /// The instructions that it may still do.
+    /// How many more instructions it may execute before it yields.
     pub fuel: i64,
     /// Whether the journal has its present view and time.
-    pub is_introduced: bool,
+    pub is_view_journaled: bool,
 }
 
 impl Running<'_, '_> {
@@ -57,7 +57,7 @@ impl Running<'_, '_> {
         self.shared.violations.add(self.shared.first + self.item.index, self.site, violation);
     }
 
-    /// Does the common instructions on plain operands, as bare numbers. [`Running::any_instruction`] does all others.
+    /// The fast path for common instructions on initialised operands. [`Running::any_instruction`] handles the rest.
     #[inline(always)]
     fn instructions(&mut self, registers: &mut [Word], at: &mut Position) -> State {
         let kernel = self.launch.kernel;
@@ -141,7 +141,7 @@ impl Running<'_, '_> {
                 _ => {
                     self.site = site;
                     let Err(state) = self.any_instruction(instruction, registers) else { continue };
-                    // The instruction is taken up again.
+                    // The instruction runs again when the work item resumes.
                     at.next -= 1;
                     return state;
                 }
@@ -152,7 +152,7 @@ impl Running<'_, '_> {
 
     #[cold]
     fn check_condition(&mut self, site: Site, condition: &Word) {
-        if !condition.is_set() {
+        if !condition.is_initialised() {
             self.site = site;
             self.report(Violation::Uninitialised { usage: Usage::Condition, source: condition.trace.object() });
         }
@@ -218,7 +218,7 @@ impl Running<'_, '_> {
         if !self.item.has_failed_assert {
             self.report(violation);
         }
-        self.shared.has_casualty = true;
+        self.shared.has_aborted_item = true;
         State::Ended
     }
 }

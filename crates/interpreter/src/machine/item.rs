@@ -17,21 +17,21 @@ pub(super) type Releases = HashMap<u64, Released>;
 #[derive(Debug, Clone, Copy, Default, Hash)]
 pub(super) struct Position {
     pub next: u32,
-    /// The site of an instruction, less its number.
+    /// What to add to an instruction's number to get its site.
     pub base: u32,
-    /// The end of the last loop that it has gone round since it met others.
+    /// The end of the last loop that it has repeated since its last barrier or collective.
     pub furthest: u32,
 }
 
 pub(super) struct Item {
-    /// Within its group.
+    /// The work item's index within its group.
     pub index: u32,
     pub position: Position,
     pub callers: Vec<Position>,
     pub registers: Vec<Word>,
     pub private: Scratch,
     pub clock: Clock,
-    /// The bytes that are done of a long copy.
+    /// How many bytes of a long copy are done.
     pub copied: u64,
     /// The last atomic that changed nothing, and its address.
     pub poll: Option<(Site, u64)>,
@@ -53,13 +53,13 @@ impl Item {
         }
     }
 
-    /// About how many bytes one takes.
+    /// The approximate memory use of a work item in bytes.
     pub(crate) fn footprint(launch: &Launch) -> u64 {
         let tables = size_of::<Item>() + size_of_val(&launch.registers[..]) + 4 * launch.privates.len();
         Extent::total(&launch.privates).saturating_mul(2).saturating_add(tables as u64)
     }
 
-    /// Becomes another work item, at its start. The constants are still in their registers.
+    /// Reuses this state for the start of another work item. The constants are still in their registers.
     pub(crate) fn restart(&mut self, launch: &Launch, first_of_group: u32, index: u32) {
         let Launch { kernel, geometry, .. } = launch;
         let all_of = |start, end| Fact { first: first_of_group + start, last: first_of_group + end - 1, time: 0 };
@@ -78,7 +78,7 @@ impl Item {
         self.has_failed_assert = false;
     }
 
-    /// Of the instruction that it has done last.
+    /// The site of the instruction that it executed last.
     pub(crate) fn last_site(&self) -> Site {
         self.position.base.wrapping_add(self.position.next - 1)
     }
@@ -88,7 +88,7 @@ impl Item {
         self.callers.iter().chain([&self.position]).map(|at| (at.furthest.max(at.next), at.next))
     }
 
-    /// All that decides what it does next.
+    /// Hashes all state that decides what the work item does next.
     pub(crate) fn hash_state(&self, hasher: &mut impl Hasher) {
         (&self.position, &self.callers, &self.registers, &self.private, self.copied).hash(hasher);
     }
@@ -102,7 +102,7 @@ pub(super) struct Shared {
     pub id: [u64; 3],
     pub time: u32,
     pub local: Scratch,
-    /// Who has touched that.
+    /// The race detector's records for local memory.
     pub pages: Vec<Page>,
     pub releases: Releases,
     pub journal: Journal,
@@ -111,7 +111,7 @@ pub(super) struct Shared {
     pub violations: Violations,
     pub output: String,
     /// Whether a work item was ended early, which others may then wait for.
-    pub has_casualty: bool,
+    pub has_aborted_item: bool,
     pub has_recursed: bool,
 }
 
@@ -122,7 +122,7 @@ impl Shared {
         Shared { local: Scratch::new(&launch.locals), pages, ..Shared::default() }
     }
 
-    /// Becomes that of another group.
+    /// Reuses this state for another group.
     pub(crate) fn restart(&mut self, launch: &Launch, group: u32) {
         self.first = group * launch.geometry.items;
         self.id = launch.geometry.group_id(group);
@@ -135,10 +135,10 @@ impl Shared {
         }
         self.releases.clear();
         self.strays.clear();
-        self.has_casualty = false;
+        self.has_aborted_item = false;
     }
 
-    /// Once time has run out, all that follows counts as ordered.
+    /// Advances the group's time. Once that saturates, all later accesses count as ordered.
     pub(crate) fn tick(&mut self) {
         self.time = self.time.saturating_add(1);
     }

@@ -1,4 +1,4 @@
-//! Running register code: a `schedule` of work-groups, each a `group` of work items that an `interpreter` moves on.
+//! Runs register code: `schedule` orders the work-groups, `group` their work items, and `interpreter` executes one.
 
 mod access;
 mod atomics;
@@ -24,7 +24,7 @@ pub(crate) struct Launch<'l> {
     pub kernel: &'l Kernel,
     pub memory: &'l GlobalMemory,
     pub geometry: Geometry,
-    /// As each work item starts with them, with the arguments.
+    /// The registers that each work item starts with, arguments included.
     pub registers: Vec<Word>,
     pub privates: Vec<Extent>,
     /// The kernel's variables, then its parameters.

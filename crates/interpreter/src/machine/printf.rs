@@ -114,7 +114,7 @@ impl Field<'_> {
         }
     }
 
-    /// A number that is not negative.
+    /// Formats a float that is not negative.
     fn real(&self, value: f64) -> String {
         if !value.is_finite() {
             return value.to_string().to_lowercase();
@@ -129,7 +129,7 @@ impl Field<'_> {
         format!("{mantissa}e{exponent:+03}")
     }
 
-    /// `%g`, with so many significant digits.
+    /// `%g`, with `digits` significant digits.
     fn shortest(&self, value: f64, digits: usize) -> String {
         let trimmed = |number: String| match number.contains('.') && !self.flags.contains('#') {
             true => number.trim_end_matches('0').trim_end_matches('.').to_owned(),
@@ -157,7 +157,7 @@ impl Field<'_> {
     }
 }
 
-/// The mantissa with so many decimals, and the exponent.
+/// The mantissa with `decimals` decimals, and the exponent.
 fn scientific(value: f64, decimals: usize) -> (String, i32) {
     let text = format!("{value:.decimals$e}");
     let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));

@@ -1,4 +1,4 @@
-//! The order in which work-groups run. Nothing in it hangs on the number of threads.
+//! The order in which work-groups run, which does not depend on the number of threads.
 //!
 //! A fixed number of groups is resident. In each round they run side by side, their journals are committed, and then
 //! those that are at an atomic on global memory go on one at a time.
@@ -13,25 +13,25 @@ use imgtool_base::limits::MIB;
 use rayon::prelude::*;
 use std::time::Instant;
 
-/// The resident groups have about so many work items, unless they would be too few or too many, or too large.
+/// The target number of resident work items, within the bounds on the groups' number and memory.
 const RESIDENT_ITEMS: u32 = 16_384;
 const FEWEST_RESIDENT: u32 = 64;
 const MOST_RESIDENT: u32 = 1024;
 const RESIDENT_BYTES: u64 = 256 * MIB;
 /// The entries of all journals together.
 const JOURNAL_ENTRIES: usize = 1 << 20;
-/// About how many bytes it takes to know what has been released to one atomic.
+/// The approximate bytes used to track what has been released to one atomic.
 const RELEASE_BYTES: u64 = 256;
-/// After so many rounds that changed nothing, the groups are watched for a circle.
+/// After this many rounds that changed nothing, the groups are checked for a cycle of states.
 const IDLE_ROUNDS: u32 = 4;
 
 pub(crate) struct Limits {
     pub deadline: Option<Instant>,
-    /// In bytes, besides the buffers.
+    /// The limit on memory in bytes, not counting the buffers.
     pub memory: u64,
 }
 
-/// What is told of a launch while it runs.
+/// Is notified of a launch's progress while it runs.
 pub(crate) trait Observer {
     fn progress(&mut self, groups_done: u32, groups: u32);
     fn print(&mut self, text: &str);
@@ -51,14 +51,14 @@ struct Schedule<'s> {
     limits: Limits,
     ledger: Ledger<'s>,
     releases: Releases,
-    /// In the order of their numbers.
+    /// The resident groups, in the order of their numbers.
     resident: Vec<Group>,
     capacity: u64,
-    /// Those that have ended, for their memory.
+    /// Groups that have ended, whose allocations are reused.
     spare: Vec<Group>,
     started: u32,
     idle_rounds: u32,
-    has_casualty: bool,
+    has_aborted_item: bool,
 }
 
 pub(crate) fn run(launch: &Launch, limits: Limits, observer: &mut dyn Observer) -> (Ending, Violations) {
@@ -75,7 +75,7 @@ pub(crate) fn run(launch: &Launch, limits: Limits, observer: &mut dyn Observer) 
         spare: Vec::new(),
         started: 0,
         idle_rounds: 0,
-        has_casualty: false,
+        has_aborted_item: false,
     };
     let ending = schedule.run(observer);
 
@@ -110,7 +110,7 @@ impl Schedule<'_> {
             let has_changed = self.run_side_by_side() | self.take_turns();
             for group in &mut self.resident {
                 observer.print(&std::mem::take(&mut group.shared.output));
-                self.has_casualty |= group.shared.has_casualty;
+                self.has_aborted_item |= group.shared.has_aborted_item;
                 if group.shared.has_recursed {
                     return Ending::Recursion;
                 }
@@ -128,7 +128,7 @@ impl Schedule<'_> {
         }
     }
 
-    /// The bytes that it takes with so many resident groups.
+    /// The memory use in bytes with this many resident groups.
     fn size(&self, groups: u64) -> u64 {
         let known = self.ledger.size() + RELEASE_BYTES * self.releases.len() as u64;
         Group::footprint(self.launch).saturating_mul(groups).saturating_add(known)
@@ -180,7 +180,7 @@ impl Schedule<'_> {
         has_changed
     }
 
-    /// After a round that changed nothing. If the groups may be waiting for later ones, it makes room for those.
+    /// Is called after a round that changed nothing. If the groups may be waiting for later ones, it admits those.
     fn is_deadlocked(&mut self) -> bool {
         self.idle_rounds = self.idle_rounds.saturating_add(1);
         if self.idle_rounds <= IDLE_ROUNDS {
@@ -202,7 +202,7 @@ impl Schedule<'_> {
     }
 
     fn report_deadlock(&mut self) {
-        if !self.has_casualty {
+        if !self.has_aborted_item {
             self.resident.iter_mut().for_each(Group::report_deadlock);
         }
     }

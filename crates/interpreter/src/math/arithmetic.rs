@@ -68,9 +68,9 @@ fn holds(relation: Relation, ordering: Ordering) -> bool {
     }
 }
 
-/// Any but a conversion, which has an instruction of its own.
+/// Any unary operation but a conversion, which has an opcode of its own.
 pub(crate) fn unary(operation: Unary, width: Width, a: Word) -> Word {
-    let same_bits_uninit = |bits| Word::partly_set(bits, a.uninit, a.trace);
+    let same_bits_uninit = |bits| Word::partly_initialised(bits, a.uninit, a.trace);
     let answer = |is_true: bool| Word::computed_from(is_true.into(), Width::BOOL, &[a]);
     let reversed = |bits: u64| bits.reverse_bits() >> (64 - width.0);
     let real = to_double(a.bits, width);
@@ -84,7 +84,7 @@ pub(crate) fn unary(operation: Unary, width: Width, a: Word) -> Word {
         Unary::IsNormal => answer(real.is_finite() && a.bits & from_double(f64::INFINITY, width) != 0),
         Unary::SignBit => answer(a.bits & width.sign_bit() != 0),
         Unary::CountOnes => Word::computed_from(a.bits.count_ones().into(), width, &[a]),
-        Unary::ReverseBits => Word::partly_set(reversed(a.bits), reversed(a.uninit), a.trace),
+        Unary::ReverseBits => Word::partly_initialised(reversed(a.bits), reversed(a.uninit), a.trace),
         Unary::Resize(_) | Unary::ResizeFloat | Unary::ToFloat(_) | Unary::ToInteger(_) => a,
     }
 }

@@ -21,7 +21,7 @@ pub(crate) enum Rounding {
     Down,
 }
 
-/// What does not fit an integer gives the nearest that does.
+/// A numeric conversion. One to an integer saturates.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Conversion {
     pub from: (Number, Width),
@@ -70,7 +70,7 @@ fn rounded_to_odd(number: f64) -> f32 {
 #[inline(always)]
 pub(crate) fn resize(sign: Sign, from: Width, to: Width, a: Word) -> Word {
     let resized = |bits| if sign == Sign::Signed { from.signed(bits).cast_unsigned() } else { bits } & to.mask();
-    Word::partly_set(resized(a.bits), resized(a.uninit), a.trace)
+    Word::partly_initialised(resized(a.bits), resized(a.uninit), a.trace)
 }
 
 impl Conversion {

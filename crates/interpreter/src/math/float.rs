@@ -5,7 +5,7 @@ use crate::word::Width;
 use rspirv::spirv::OpenclStd100Op as Cl;
 use std::f64::consts::PI;
 
-/// `None` for a function that is not of floats.
+/// `None` if it is not a floating-point function.
 pub(super) fn function(function: Cl, from: Width, to: Width, operands: [u64; 3]) -> Option<u64> {
     let [x, y, z] = operands.map(|bits| to_double(bits, from));
     let count = Width::WORD.signed(operands[1]) as i32;

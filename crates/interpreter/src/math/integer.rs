@@ -5,7 +5,7 @@ use crate::word::Width;
 use imgtool_spirv::operation::Sign;
 use rspirv::spirv::OpenclStd100Op as Cl;
 
-/// `None` for a function that is not of integers. The result may have bits above its width.
+/// `None` if it is not an integer function. The result may have bits above its width.
 pub(super) fn function(function: Cl, width: Width, operands: [u64; 3]) -> Option<u64> {
     let [a, b, c] = operands;
     let size = u32::from(width.0);

@@ -1,4 +1,4 @@
-//! What each operation makes of its scalars, and of their uninitialised bits.
+//! The result of each operation on scalars, and how it propagates uninitialised bits.
 
 mod arithmetic;
 mod convert;

@@ -1,4 +1,4 @@
-//! Which bits of a result hang on uninitialised ones.
+//! Which bits of a result depend on uninitialised ones.
 //!
 //! Optimised code computes with uninitialised values and then masks them away, so this goes bit by bit.
 
@@ -6,18 +6,18 @@ use super::arithmetic::binary_bits;
 use crate::word::{Width, Word};
 use imgtool_spirv::operation::{Binary, Relation, Sign};
 
-/// The result `bits`, where one of the operands is not all set.
+/// Adds the uninitialised mask to the result `bits`, when an operand is not fully initialised.
 #[cold]
 pub(crate) fn after_binary(operation: Binary, width: Width, bits: u64, a: Word, b: Word) -> Word {
-    let trace = if a.is_set() { b.trace } else { a.trace };
-    let moved = |uninit: u64| Word::partly_set(bits, uninit & width.mask(), trace);
-    let computed = |uninit: u64| Word::partly_set(bits, uninit & width.mask(), trace.computed());
+    let trace = if a.is_initialised() { b.trace } else { a.trace };
+    let moved = |uninit: u64| Word::partly_initialised(bits, uninit & width.mask(), trace);
+    let computed = |uninit: u64| Word::partly_initialised(bits, uninit & width.mask(), trace.computed());
     let either = a.uninit | b.uninit;
     match operation {
         Binary::And | Binary::LogicalAnd => moved(either & (a.bits | a.uninit) & (b.bits | b.uninit)),
         Binary::Or | Binary::LogicalOr => moved(either & (!a.bits | a.uninit) & (!b.bits | b.uninit)),
         Binary::Xor | Binary::LogicalXor => moved(either),
-        Binary::ShiftLeft | Binary::ShiftRight(_) if b.is_set() => {
+        Binary::ShiftLeft | Binary::ShiftRight(_) if b.is_initialised() => {
             moved(binary_bits(operation, width, a.uninit, b.bits))
         }
         Binary::Add | Binary::Subtract => computed(and_above(either)),
@@ -54,9 +54,9 @@ fn is_open(relation: Relation, sign: Sign, width: Width, a: Word, b: Word) -> bo
 #[inline]
 pub(crate) fn select(condition: Word, if_true: Word, if_false: Word) -> Word {
     let chosen = if condition.bits != 0 { if_true } else { if_false };
-    if condition.is_set() {
+    if condition.is_initialised() {
         return chosen;
     }
     let uninit = (if_true.bits ^ if_false.bits) | if_true.uninit | if_false.uninit;
-    Word::partly_set(chosen.bits, uninit, condition.trace.computed())
+    Word::partly_initialised(chosen.bits, uninit, condition.trace.computed())
 }

@@ -16,7 +16,7 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
-    /// Full of zeros; `None` if the host has no room.
+    /// A zeroed buffer; `None` if the host is out of memory.
     pub(crate) fn new(size: u64) -> Option<Buffer> {
         Some(Buffer { words: zero_words(size)?, size, is_constant: false, undefined: Vec::new() })
     }
@@ -32,13 +32,13 @@ impl Buffer {
         }
     }
 
-    /// A mask of the bits that were so noted; `None` if there are none.
+    /// A mask of the bits that were written uninitialised; `None` if there are none.
     pub(crate) fn undefined_bits(&self) -> Option<Vec<u8>> {
         let words = || self.undefined.iter().map(|word| word.load(Relaxed));
         words().any(|word| word != 0).then(|| words().flat_map(u64::to_le_bytes).take(self.size as usize).collect())
     }
 
-    /// The aligned eight bytes that an address in it is among.
+    /// The aligned 8-byte word that contains an address.
     #[inline]
     pub(crate) fn word(&self, address: u64) -> u64 {
         self.words[offset_of(address) as usize / 8].load(Relaxed)
@@ -50,7 +50,7 @@ impl Buffer {
     }
 }
 
-/// Enough for `size` bytes; `None` if the host has no room.
+/// Zeroed words for `size` bytes; `None` if the host is out of memory.
 fn zero_words(size: u64) -> Option<Vec<AtomicU64>> {
     let length = usize::try_from(size.div_ceil(8)).ok()?;
     let mut words = Vec::new();
@@ -106,7 +106,7 @@ impl GlobalMemory {
         self.get(ObjectId::at(address)).filter(|buffer| fits(address, size, buffer.size))
     }
 
-    /// In bytes.
+    /// The size in bytes.
     pub(crate) fn size(&self) -> u64 {
         self.allocations
             .iter()

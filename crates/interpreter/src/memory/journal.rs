@@ -1,7 +1,7 @@
 //! How work-groups share global memory, and still give the same result on any number of threads.
 //!
 //! A running group sees memory as it was, and its own writes. It notes each access in a [`Journal`]. The
-//! [`Ledger`] then takes the journals in a fixed order, carries out the writes, and looks for races.
+//! [`Ledger`] then replays the journals in a fixed order, carries out the writes, and looks for races.
 
 use super::global::{Buffer, GlobalMemory, extract, insert};
 use crate::address::ObjectId;
@@ -61,7 +61,7 @@ struct Entry {
 pub(crate) struct Journal {
     shards: [Vec<Entry>; SHARDS],
     length: usize,
-    /// Each with the time of the accesses that were made under it.
+    /// Each view, with the time of the accesses that were made under it.
     views: Vec<(View, u32)>,
     /// The words that it has written, by their address.
     written: HashMap<u64, u64>,
@@ -119,7 +119,7 @@ impl Journal {
     }
 }
 
-/// Who has touched global memory.
+/// The race detector's records for global memory.
 pub(crate) struct Ledger<'m> {
     shards: Vec<Shard>,
     common: Common<'m>,
@@ -128,14 +128,14 @@ pub(crate) struct Ledger<'m> {
 struct Common<'m> {
     memory: &'m GlobalMemory,
     counts_same_values: bool,
-    /// The bytes that the pages take, and may take.
+    /// The bytes that the pages use, which is checked against the limit.
     size: AtomicU64,
     limit: u64,
 }
 
 #[derive(Default)]
 struct Shard {
-    /// By their number.
+    /// The pages, by their number.
     pages: HashMap<u64, Page>,
     violations: Violations,
 }
@@ -146,7 +146,7 @@ impl<'m> Ledger<'m> {
         Ledger { shards, common: Common { memory, counts_same_values, size: AtomicU64::new(0), limit } }
     }
 
-    /// In bytes. Once that is above the limit, commits are no longer whole.
+    /// The memory use in bytes. Once it exceeds the limit, commits are incomplete.
     pub(crate) fn size(&self) -> u64 {
         self.common.size.load(Relaxed)
     }

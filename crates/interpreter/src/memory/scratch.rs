@@ -4,7 +4,7 @@ use super::global::insert;
 use crate::address::{ObjectId, fits, offset_of};
 use crate::word::{Trace, Width, Word};
 
-/// Each load and store touches this many bytes, and so many lie spare at the end.
+/// Each load and store touches this many bytes, so the memory is padded by as many.
 const WORD: usize = 8;
 
 /// Where an object is in its [`Scratch`].
@@ -15,7 +15,7 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
-    /// One after the other.
+    /// Places objects of these sizes one after the other.
     pub(crate) fn lay_out(sizes: impl IntoIterator<Item = u64>) -> Vec<Extent> {
         let mut extents = Vec::new();
         let mut start = 0u64;
@@ -26,7 +26,7 @@ impl Extent {
         extents
     }
 
-    /// The bytes that they take together.
+    /// The total size of the objects in bytes.
     pub(crate) fn total(extents: &[Extent]) -> u64 {
         extents.last().map_or(0, |last| last.start.saturating_add(last.size))
     }
@@ -72,7 +72,7 @@ impl Scratch {
     pub(crate) fn store(&mut self, object: ObjectId, at: usize, size: u8, value: Word) {
         set_low_bytes(&mut self.bytes, at, size, value.bits);
         set_low_bytes(&mut self.uninit, at, size, value.uninit);
-        if !value.is_set() && value.trace != Trace::NONE {
+        if !value.is_initialised() && value.trace != Trace::NONE {
             // The object's other uninitialised bits may be padding, so it cannot be said that all are computed.
             self.traces[object.index()] = Trace::of(value.trace.object());
         }

@@ -1,17 +1,17 @@
-//! What happens before what.
+//! The happens-before relation between work items.
 //!
 //! Work items are numbered so that each work-group and sub-group is a range. Each group counts its own time, which
-//! goes on at every synchronisation. So one [`Fact`] says all that a barrier does, however many take part.
+//! advances at every synchronisation. So one [`Fact`] describes a barrier, however many work items take part.
 
 use crate::code::ExecutionScope;
 use rspirv::spirv::{MemorySemantics, Scope};
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-/// More facts than this are merged into fewer that say more.
+/// Beyond this many, neighbouring facts are merged, which over-approximates the order.
 const MAX_FACTS: usize = 24;
 
-/// All that these work items did up to this time has happened before.
+/// Everything that the work items `first..=last` did up to `time` happens before the holder of the fact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Fact {
     pub first: u32,
@@ -89,7 +89,7 @@ pub(crate) struct View {
 }
 
 impl View {
-    /// Whether what a work item did at some time happens before.
+    /// Whether what `item` did at `time` happens before this work item's next access.
     #[inline]
     pub(crate) fn follows(&self, item: u32, time: u32) -> bool {
         item == self.item
@@ -141,12 +141,12 @@ impl Ordering {
     }
 }
 
-/// What has been released, for whoever acquires it.
+/// The facts that have been released to an atomic or by a fence.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Released {
-    /// To every work-group.
+    /// The facts that any work-group can acquire.
     wide: Knowledge,
-    /// To one only, which is known by its first work item.
+    /// The facts that only the work-group whose first work item is `group` can acquire.
     narrow: Knowledge,
     group: u32,
 }
@@ -170,14 +170,14 @@ impl Released {
     }
 }
 
-/// All that one work item knows of the order of things.
+/// One work item's happens-before state: a compressed vector clock.
 #[derive(Default)]
 pub(crate) struct Clock {
-    /// By [`Space`].
+    /// Indexed by [`Space`].
     views: [View; 2],
     /// What its fences have released, and its atomic writes pass on.
     fenced: Released,
-    /// What its atomic reads have met, and its next fence acquires.
+    /// What its relaxed atomic reads have observed, which its next fence acquires.
     observed: Released,
 }
 
@@ -191,7 +191,7 @@ impl Clock {
         &self.views[space as usize]
     }
 
-    /// The work item has synchronised with others of its scope at this time, so what they did happens before what it does.
+    /// Records a barrier or collective at `time`: what its scope did until then happens before what follows.
     pub(crate) fn synchronise(
         &mut self,
         scope: ExecutionScope,
@@ -217,7 +217,7 @@ impl Clock {
         !self.fenced.is_empty()
     }
 
-    /// All that happens before it at this time, in either kind of memory.
+    /// Everything that happens before the work item at this time, in either kind of memory.
     fn release(&self, time: u32, is_wide: bool) -> Released {
         let [local, global] = &self.views;
         let mut all = global.acquired.clone();
@@ -240,14 +240,14 @@ impl Clock {
         local.acquired.clone_from(&global.acquired);
     }
 
-    /// The first half of a fence.
+    /// The acquire half of a fence.
     pub(crate) fn acquire_observed(&mut self, ordering: Ordering) {
         if ordering.acquires() && !self.observed.is_empty() {
             self.acquire(&self.observed.clone(), ordering.is_wide);
         }
     }
 
-    /// The second half of a fence. The group's time has to go on afterwards.
+    /// The release half of a fence. The caller must then advance the group's time.
     pub(crate) fn release_to_fence(&mut self, ordering: Ordering, time: u32) {
         if ordering.releases() {
             let released = self.release(time, ordering.is_wide);
@@ -255,7 +255,7 @@ impl Clock {
         }
     }
 
-    /// An atomic has read a place to which this has been released.
+    /// Handles an atomic read. `place` is what has been released to its address.
     pub(crate) fn read_from(&mut self, place: &Released, ordering: Ordering) {
         if ordering.acquires() {
             self.acquire(place, ordering.is_wide);
@@ -264,7 +264,7 @@ impl Clock {
         }
     }
 
-    /// An atomic has written a place. The group's time has to go on afterwards.
+    /// Handles an atomic write. The caller must then advance the group's time.
     pub(crate) fn write_to(&mut self, place: &mut Released, ordering: Ordering, time: u32) {
         place.pass_on(&self.fenced, self.group(), ordering.is_wide);
         if ordering.releases() {

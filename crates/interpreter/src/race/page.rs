@@ -84,11 +84,12 @@ impl Record {
 /// The memory is cut into cells as large as its accesses allow. Each list has a record for every cell, or is empty.
 #[derive(Default)]
 pub(crate) struct Page {
-    /// A cell has 2 to this power of bytes.
+    /// The base-2 logarithm of a cell's size in bytes.
     cell_bits: u32,
     /// The last plain write.
     writes: Vec<Record>,
-    /// Two of the reads and atomics since then. Of two that are not ordered, at least one races with a write.
+    /// Two of the reads and atomics since that write. If they are unordered, a later write by either work item
+    /// races with the other's.
     others: [Vec<Record>; 2],
     /// Whether an atomic write may be among those.
     has_atomic_writes: bool,
@@ -104,7 +105,7 @@ impl Page {
         self.writes.len() + self.others[0].len() + self.others[1].len()
     }
 
-    /// About how many bytes it takes.
+    /// The approximate memory use in bytes.
     pub(crate) fn size(&self) -> u64 {
         match self.records() {
             0 => 0,
@@ -121,7 +122,7 @@ impl Page {
 
     /// Records an access, and returns an earlier one that it races with.
     ///
-    /// Unless `is_change`, a write does not race with the one before it.
+    /// A write that leaves the value as it was (`is_change` is false) does not race with the previous write.
     #[inline]
     pub(crate) fn touch(&mut self, address: u64, touch: Touch, view: &View, is_change: bool) -> Option<Record> {
         let offset = (address % PAGE_SIZE) as usize;
@@ -131,12 +132,12 @@ impl Page {
         }
         let site_and_mode = touch.site << MODE_BITS | touch.mode as u32;
         let new = Record { item: view.item, time: touch.time, site_and_mode };
-        let mut rival = None;
+        let mut conflict = None;
         for cell in offset >> self.cell_bits..(offset + usize::from(touch.size)) >> self.cell_bits {
-            rival = rival.or_else(|| self.rival(cell, touch.mode, view, is_change));
+            conflict = conflict.or_else(|| self.conflict(cell, touch.mode, view, is_change));
             self.remember(cell, new, touch.mode, view);
         }
-        rival
+        conflict
     }
 
     #[cold]
@@ -149,7 +150,7 @@ impl Page {
     }
 
     #[inline]
-    fn rival(&self, cell: usize, mode: Mode, view: &View, is_change: bool) -> Option<Record> {
+    fn conflict(&self, cell: usize, mode: Mode, view: &View, is_change: bool) -> Option<Record> {
         if let Some(&write) = self.writes.get(cell)
             && !write.precedes(view)
             && (is_change || mode != Mode::Write)

@@ -12,32 +12,32 @@ use imgtool_spirv::operation::{Memory, Operation};
 use imgtool_spirv::{Id, Module, Program, Symbol};
 use std::cell::RefCell;
 
-/// DPC++ names a kernel's parameter by what the lambda has captured, behind this.
+/// DPC++ names a kernel's parameter with this prefix, followed by the name of the captured variable.
 const CAPTURE_PREFIX: &str = "_arg_";
 /// An address that is further than this from an invalid pointer is not taken to come from it.
 const MAX_REACH: u64 = 1 << 40;
 
-/// All that there is to know of them.
+/// What is needed to name the objects of a launch.
 pub(crate) struct Objects<'o> {
     pub program: &'o Program<'static>,
     pub kernel: &'o Kernel,
     pub memory: &'o GlobalMemory,
-    /// Of the first allocations.
+    /// The names of the first allocations.
     pub buffer_names: &'o [String],
-    /// Of each object in [`Region::Variable`].
+    /// The symbol of each object in [`Region::Variable`].
     pub variables: &'o [Symbol],
     pub local_extents: &'o [Extent],
     /// What each parameter points to, or 0.
     pub params: &'o [u64],
     pub traps: &'o [Trap],
-    /// Naming an object takes a pass over its function.
+    /// A cache, since naming an object needs a pass over its function.
     pub known: RefCell<HashMap<ObjectId, Option<Named>>>,
 }
 
 /// An object in words.
 #[derive(Clone)]
 pub(crate) struct Named {
-    /// In the source.
+    /// The object's name in the source.
     name: Option<String>,
     /// Such as "parameter 1".
     role: String,
@@ -65,7 +65,7 @@ impl Objects<'_> {
         self.known.borrow_mut().entry(object).or_insert_with(|| self.look_up(object)).clone()
     }
 
-    /// If an address comes from one of a recording's invalid pointers: that in words, and what it points to.
+    /// If an address derives from one of a recording's invalid pointers, describes that pointer and its target.
     pub(crate) fn invalid_pointer(&self, address: u64) -> Option<(String, InvalidMemory)> {
         let near = self.traps.iter().filter(|trap| trap.address.abs_diff(address) < MAX_REACH);
         // An index is rarely negative.
@@ -131,7 +131,7 @@ impl Objects<'_> {
     }
 }
 
-/// By the debug information. Unoptimised code has it not for a parameter, but for the variable that that is put in.
+/// A value's name in the debug information. Unoptimised code names not a parameter, but the variable it is stored in.
 fn source_name(module: &Module, function: Id, value: Id) -> Option<String> {
     let names = module.variable_names(function);
     let mut aliases = vec![value];

@@ -29,7 +29,7 @@ pub(super) fn event(
     Event { access, work_item, file, line, stack, instruction: elide(&instruction, MAX_INSTRUCTION).into_owned() }
 }
 
-/// Those of one instruction: several where it was inlined, and one without a file if it has no debug information.
+/// The frames of one instruction: several if it was inlined, and one without a file if it has no debug information.
 fn frames(module: &Module, function: Symbol, origin: Origin) -> Vec<Frame> {
     let mut frames = Vec::new();
     for frame in module.frames(origin.location) {

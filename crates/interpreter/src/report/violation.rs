@@ -1,4 +1,4 @@
-//! What goes wrong as a kernel runs, in the machine's own numbers.
+//! What goes wrong as a kernel runs, as raw addresses, sites and work item numbers.
 
 use crate::address::ObjectId;
 use crate::code::{ExecutionScope, Site};
@@ -49,7 +49,7 @@ pub(crate) enum Violation {
     },
     Assert(String),
     Unreachable,
-    /// With the address that an atomic polls.
+    /// Holds the address that an atomic polls, if one does.
     Deadlock(Option<u64>),
 }
 
@@ -78,13 +78,13 @@ impl Violation {
     }
 }
 
-/// Of the violations of one kind at one site, the first of the lowest work item.
+/// Stands for all violations of one kind at one site: it is the first of the lowest work item.
 #[derive(Debug, Clone)]
 pub(crate) struct FirstViolation {
     pub item: u32,
     pub site: Site,
     pub violation: Violation,
-    /// Of all work items.
+    /// How many there were, over all work items.
     pub count: u64,
 }
 

@@ -1,4 +1,4 @@
-//! Incidents as findings: what each says, and which are one.
+//! Turns violations into findings: words each one, and merges duplicates.
 
 use super::objects::Objects;
 use super::places;
@@ -15,7 +15,7 @@ use indexmap::map::Entry;
 
 /// An address this near to 0 is taken for a member or an element behind a null pointer.
 const NEAR_NULL: u64 = 1 << 32;
-/// Only the first so many places are put into words, since no one reads more.
+/// Only this many findings are worded, since no one reads more.
 const MAX_FINDINGS: usize = 100;
 const MAX_INCIDENTS: usize = 10_000;
 

@@ -24,7 +24,7 @@ impl Body<'_, '_> {
         Ok(Vec::from_iter(old))
     }
 
-    /// Returns the old value in a variable, unless nothing takes it.
+    /// Returns the old value in a variable, unless nothing uses it.
     fn relaxed(&mut self, Atomic { pointer, update, .. }: Atomic, result: Typed) -> Lowered<Option<Value>> {
         let ty = if let Update::Store(value) = update { self.type_of(value)? } else { result.ty };
         let scalar = self.lane_type(ty)?;

@@ -16,13 +16,13 @@ pub(crate) fn pc() -> Expr {
     Expr::named(Ty::U32, PC)
 }
 
-/// A function so far.
+/// Collects the statements and variables of a function.
 #[derive(Default)]
 pub(super) struct FunctionBuilder {
     pub variables: Vec<(Name, Ty)>,
-    /// Of the innermost loop, or else of the function.
+    /// The statements of the innermost loop, or else of the function.
     statements: Vec<Statement>,
-    /// Those since the last statement for the whole work-group, which are for `block` alone.
+    /// The statements since the last unguarded one, which only the work items in `block` execute.
     guarded: Vec<Statement>,
     block: BlockId,
     temporaries: u32,
@@ -41,7 +41,7 @@ impl FunctionBuilder {
         pc().equals(self.block as u64)
     }
 
-    /// For the work items that are in the current block.
+    /// Emits a statement for the work items that are in the current block.
     pub(crate) fn emit(&mut self, statement: Statement) {
         self.guarded.push(statement);
     }
@@ -50,7 +50,7 @@ impl FunctionBuilder {
         self.guarded.extend(statements);
     }
 
-    /// For every work item, wherever it is.
+    /// Emits a statement for every work item, whichever block it is in.
     pub(crate) fn emit_unguarded(&mut self, statement: Statement) {
         self.close_guard();
         self.statements.push(statement);
@@ -79,7 +79,7 @@ impl FunctionBuilder {
         self.variables.push((name, ty));
     }
 
-    /// A name that nothing has yet.
+    /// A fresh name, and the value that refers to it.
     pub(super) fn temporary(&mut self, scalar: Scalar) -> (Name, Value) {
         self.temporaries += 1;
         let name = Name::Temporary(self.temporaries);

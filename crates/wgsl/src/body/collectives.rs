@@ -1,6 +1,6 @@
 //! The operations of a work-group or sub-group as a whole: shuffles, votes, scans and copies.
 //!
-//! Work items exchange values on a board in local memory, between two barriers. That is right for
+//! Work items exchange values through a buffer in local memory, between two barriers. That is right for
 //! any sub-group size and however they diverge, since the work-group moves in step.
 
 use super::Body;
@@ -21,7 +21,7 @@ use rspirv::spirv::Scope;
 /// The work items that take part in an operation, and which of them each one looks at.
 #[derive(Clone, Copy)]
 pub(super) struct ExecutionScope {
-    /// Whether all of it must take part, as in any operation that is not called non-uniform.
+    /// Whether every work item of the scope must take part, as in any operation that is not called non-uniform.
     is_whole: bool,
     width: u64,
     span: Span,
@@ -172,7 +172,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// Publishes a value, and runs `read` while every lane's is on the board.
+    /// Publishes a value, and runs `read` while the exchange buffer has that of every lane.
     fn exchange(&mut self, scope: ExecutionScope, value: &Value, read: Vec<Statement>) {
         self.context.uses_exchange_buffer = true;
         self.builder.emit(perform("publish", [value.bits().to(Ty::U64)]));
@@ -226,7 +226,7 @@ impl Body<'_, '_> {
         Ok(vec![event])
     }
 
-    /// Each work item takes its own column of a block, so nothing is exchanged. Returns its place in each row.
+    /// Each work item accesses its own column of a block, so nothing is exchanged. Returns its place in each row.
     fn column(&mut self, block: Id, rows: &[Scalar]) -> Lowered<Vec<Place>> {
         let lanes = self.context.sub_group;
         let size = rows.first().map_or(1, |scalar| scalar.size());

@@ -86,7 +86,7 @@ impl Body<'_, '_> {
 
         let mut goes_on = pc().equals(header as u64);
         if self.builder.barriers > barriers_before {
-            // Those that have left the loop keep the others company at its barriers.
+            // Work items that have left the loop must still pass its barriers until all have left.
             goes_on = call(Ty::Bool, "anyone", [goes_on]);
         }
         self.builder.emit_unguarded(Statement::While(goes_on, turn));

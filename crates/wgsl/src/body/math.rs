@@ -13,7 +13,7 @@ use imgtool_spirv::operation::Access;
 use imgtool_spirv::{Id, Typed};
 use rspirv::spirv::OpenclStd100Op as Cl;
 
-/// A function's name, without the prefix of a fast form. Those may be as exact as the others.
+/// A function's name without the prefix of a fast variant, which may be computed as exactly as the plain one.
 fn plain_name(function: Cl) -> String {
     let name = format!("{function:?}");
     name.trim_start_matches("fast_").trim_start_matches("native_").trim_start_matches("half_").to_owned()
@@ -90,7 +90,7 @@ impl Body<'_, '_> {
         Ok(lanes.iter().map(|lane| rounded(call(Ty::F64, returned, [lane.double()]), lane.scalar)).collect())
     }
 
-    /// A scalar argument goes with every lane.
+    /// A scalar argument is broadcast to all lanes.
     fn lane_by_lane(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Vec<Value>> {
         let scalars = self.scalars(result.ty)?;
         let operands = arguments.iter().map(|&id| self.values(id)).collect::<Lowered<Vec<_>>>()?;

@@ -40,7 +40,7 @@ struct Body<'b, 'c> {
     builder: FunctionBuilder,
     /// The addresses that it has derived from built-in variables.
     into_built_ins: HashSet<Id>,
-    /// The ids that it reads, which are seldom asked for.
+    /// The ids that the function reads. They are collected on first use, which is rare.
     used: OnceCell<HashSet<Id>>,
 }
 
@@ -165,7 +165,7 @@ impl Body<'_, '_> {
 
     fn instruction(&mut self, instruction: &Instruction) -> Lowered<()> {
         self.types.work.spend(1)?;
-        // An instruction without a result never looks at this one.
+        // The placeholder is never read by an instruction that has no result.
         let result = instruction.result.unwrap_or(Typed { id: self.function.id, ty: TypeId::default() });
         let values = self.operation(&instruction.operation, result)?;
         if values.is_empty() { Ok(()) } else { self.assign(result, values) }
@@ -270,7 +270,7 @@ impl Body<'_, '_> {
         Ok(left.iter().zip(right.iter().cycle()).map(|(a, b)| arithmetic::binary(operation, a, b)).collect())
     }
 
-    /// One condition may go for all lanes.
+    /// A scalar condition applies to all lanes.
     fn select(&mut self, condition: Id, if_true: Id, if_false: Id) -> Lowered<Vec<Value>> {
         let conditions = self.values(condition)?;
         let pairs = self.values(if_true)?.into_iter().zip(self.values(if_false)?);

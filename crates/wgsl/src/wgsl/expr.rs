@@ -19,7 +19,7 @@ pub enum Ty {
 /// A variable, a parameter or a function.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Name {
-    /// One that WGSL or the files beside this one declare.
+    /// A name that WGSL or the library's `.wgsl` files declare.
     Fixed(&'static str),
     /// One scalar of a SPIR-V value.
     Value {
@@ -46,7 +46,7 @@ pub struct Expr {
 #[derive(Debug)]
 pub(super) enum Node {
     Name(Name),
-    /// One of a vector's.
+    /// One component of a named vector.
     Component(&'static str, usize),
     Number(u64),
     /// `!` for a boolean, and `~` for an integer.

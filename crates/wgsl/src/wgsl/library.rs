@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 /// The variables of every shader.
 pub(crate) const STATE: &str = include_str!("state.wgsl");
 
-/// These separate their functions by blank lines.
+/// The library's files, in which blank lines separate the functions.
 const FILES: [&str; 3] = [include_str!("runtime.wgsl"), include_str!("sync.wgsl"), include_str!("math.wgsl")];
 
 /// Each function's text, by its name.
@@ -29,7 +29,7 @@ pub(crate) fn math_function(name: &str) -> Option<&'static str> {
     FUNCTIONS.get_key_value(format!("m_{name}").as_str()).map(|(name, _)| name.as_str())
 }
 
-/// The text of those among `called` that are here, and of all that they call.
+/// The text of the library functions among `called`, and of all that they call.
 pub(crate) fn needed_by(called: &BTreeSet<&str>) -> String {
     let mut needed = BTreeMap::new();
     let mut pending: Vec<&str> = called.iter().copied().collect();
