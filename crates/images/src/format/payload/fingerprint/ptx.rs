@@ -1,8 +1,8 @@
 //! PTX as a graph of its top-level declarations.
 
-use crate::format::payload::ptx::{Item, is_word_char, words};
+use crate::format::payload::ptx::{Item, References, hashed_call_graph, is_word_char, words};
 use foldhash::HashMap;
-use imgtool_base::graph::{Graph, Node};
+use imgtool_base::graph::Graph;
 use imgtool_base::hash::Hash;
 use imgtool_base::names::without_unique_id;
 
@@ -16,23 +16,32 @@ fn is_generated(word: &str) -> bool {
     word.starts_with(['$', '_']) || word.contains("_param_") || word.starts_with("prototype_") || word.contains("_$_")
 }
 
-/// An item's lines, with `rename` applied to each name that is `known` or generated.
-fn normalised(item: &Item, known: impl Fn(&str) -> bool, mut rename: impl FnMut(&str) -> String) -> String {
+/// Hashes an item with the names of items, and generated names, numbered in the order of their first use.
+fn hash_of_item(item: &Item, references: &mut References) -> Hash {
+    let mut ordinals: HashMap<&str, usize> = HashMap::default();
     let mut text = String::new();
     for line in item.text.lines().filter(|line| !is_debug_label(line)) {
         for piece in line.split_inclusive(|c| !is_word_char(c)) {
             let word = piece.trim_end_matches(|c| !is_word_char(c));
             match word {
-                // Linkage follows from how the module was split.
+                // Linkage depends only on how the module was split.
                 ".weak" | ".visible" => continue,
-                _ if known(word) || is_generated(word) => text += &rename(word),
+                _ if references.add(word) || is_generated(word) => {
+                    let next = ordinals.len();
+                    text += &format!("@{}", ordinals.entry(word).or_insert(next));
+                }
                 _ => text += word,
             }
             text += &piece[word.len()..];
         }
         text.push('\n');
     }
-    text
+    let mut hash = Hash::of_bytes(text.as_bytes());
+    // The driver or the host looks these up by name, so their names count too.
+    if item.text.starts_with(".extern .func") || item.text.starts_with(".visible .global") {
+        hash.add_bytes(without_unique_id(item.name.unwrap_or_default()).as_bytes());
+    }
+    hash
 }
 
 /// Of the statements that hold for the whole module, such as `.version` and `.target`.
@@ -46,33 +55,7 @@ pub(crate) fn hash_of_directives(items: &[Item]) -> Hash {
     hash
 }
 
-/// The nodes have the indexes of `items`.
+/// The call graph, with a hash in each node.
 pub(super) fn graph(items: &[Item]) -> Graph {
-    // A definition comes after its forward declaration, and so replaces it here.
-    let named: HashMap<&str, usize> =
-        items.iter().enumerate().filter_map(|(index, item)| Some((item.name?, index))).collect();
-    let mut graph = Graph::default();
-    for (index, item) in items.iter().enumerate() {
-        let first_edge = graph.edges.len();
-        let mut ordinals: HashMap<String, usize> = HashMap::default();
-        let ordinal = |word: &str| {
-            if !ordinals.contains_key(word) {
-                ordinals.insert(word.to_owned(), ordinals.len());
-                graph.edges.extend(named.get(word).filter(|&&target| target != index));
-            }
-            format!("@{}", ordinals[word])
-        };
-        let text = normalised(item, |word| named.contains_key(word), ordinal);
-        let mut hash = Hash::of_bytes(text.as_bytes());
-        let name = item.name.unwrap_or_default();
-        // What the driver or the host finds by name is more than its contents.
-        if item.text.starts_with(".extern .func") || item.text.starts_with(".visible .global") {
-            hash.add_bytes(without_unique_id(name).as_bytes());
-        }
-        graph.nodes.push(Node { hash, size: item.text.len() as u64, edges: first_edge..graph.edges.len() });
-        if item.is_kernel || item.text.starts_with(".visible .func") && named.get(name) == Some(&index) {
-            graph.roots.push((name.to_owned(), index));
-        }
-    }
-    graph
+    hashed_call_graph(items, hash_of_item)
 }

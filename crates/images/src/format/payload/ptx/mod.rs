@@ -1,11 +1,13 @@
 //! PTX text, read as far as its top-level declarations.
 
+mod graph;
 mod items;
 mod places;
 mod resources;
 mod signature;
 mod usage;
 
+pub(crate) use graph::{References, hashed_call_graph};
 pub(crate) use items::is_word_char;
 pub use items::{Item, code, items, source, words};
 pub use places::places;

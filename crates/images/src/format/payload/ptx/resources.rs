@@ -1,11 +1,10 @@
 //! What PTX declares of each kernel's cost. Registers and spills are for the assembler to decide.
 
-use super::items::{Item, code, items, words};
+use super::graph::call_graph;
+use super::items::{Item, code, items};
 use super::signature;
 use crate::model::resources::Resources;
-use foldhash::HashMap;
 use imgtool_base::error::Result;
-use imgtool_base::graph::{Graph, Node};
 use imgtool_base::view::View;
 
 pub fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
@@ -14,7 +13,9 @@ pub fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
     let shared: Vec<u64> = items.iter().map(|item| declared_bytes(item, ".shared")).collect();
     let private: Vec<u64> = items.iter().map(|item| declared_bytes(item, ".local")).collect();
     let mut kernels = Vec::new();
-    graph(&items).walk(payload.len(), |root| {
+    let mut graph = call_graph(&items);
+    graph.roots.retain(|&(_, node)| items[node].kernel_name().is_some());
+    graph.walk(payload.len(), |root| {
         let total = |sizes: &[u64]| root.nodes.iter().try_fold(0u64, |sum, &node| sum.checked_add(sizes[node]));
         let resources = Resources {
             private_bytes: total(&private),
@@ -25,21 +26,6 @@ pub fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
         kernels.push((root.name.to_owned(), resources));
     })?;
     Ok(kernels)
-}
-
-/// Which items mention which. The nodes have their indexes.
-fn graph(items: &[Item]) -> Graph {
-    // A definition comes after its forward declaration, and so replaces it here.
-    let named: HashMap<&str, usize> =
-        items.iter().enumerate().filter_map(|(index, item)| Some((item.name?, index))).collect();
-    let mut graph = Graph::default();
-    for (index, item) in items.iter().enumerate() {
-        let first_edge = graph.edges.len();
-        graph.edges.extend(words(item.text).filter_map(|word| named.get(word)));
-        graph.nodes.push(Node { edges: first_edge..graph.edges.len(), ..Node::default() });
-        graph.roots.extend(item.kernel_name().map(|name| (name.to_owned(), index)));
-    }
-    graph
 }
 
 /// The variables in one state space that an item is, or has in its body. A launch sizes those that are `.extern`.

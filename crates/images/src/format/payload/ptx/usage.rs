@@ -1,5 +1,6 @@
 //! What a kernel's instructions show about its parameters and its shared memory, which its declaration does not.
 
+use super::graph::{call_graph, definitions};
 use super::items::{Item, words};
 use foldhash::HashMap;
 use std::collections::BTreeSet;
@@ -21,15 +22,13 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// That of each kernel among `items`, by its name.
+    /// The usage of each kernel among `items`, by its name.
     pub fn of_kernels<'a>(items: &[Item<'a>]) -> HashMap<&'a str, Usage> {
-        let by_name: HashMap<&str, &Item> = items.iter().filter_map(|item| Some((item.name?, item))).collect();
-        let reached = shared_arrays_reached(&by_name);
+        let reached = shared_arrays_reached(items);
         let mut usages = HashMap::default();
-        for (name, item) in by_name {
-            if item.is_kernel {
-                let arrays = reached.get(name).map_or(&[][..], Vec::as_slice);
-                usages.insert(name, Usage::of(name, item, arrays));
+        for (name, index) in definitions(items) {
+            if items[index].is_kernel {
+                usages.insert(name, Usage::of(name, &items[index], &reached[index]));
             }
         }
         usages
@@ -105,33 +104,31 @@ impl<'a> Flow<'a> {
     }
 }
 
-/// For each item, some of the arrays of dynamic shared memory that it mentions, directly or not.
+/// For each item, up to two of the arrays of dynamic shared memory that it refers to, directly or not.
 ///
 /// The search goes from the arrays to their users, so that a function is read once however many kernels call it.
-fn shared_arrays_reached<'a>(by_name: &HashMap<&'a str, &Item<'a>>) -> HashMap<&'a str, Vec<&'a str>> {
+fn shared_arrays_reached<'a>(items: &[Item<'a>]) -> Vec<Vec<&'a str>> {
     /// Of two arrays, at least one is not the base of a kernel's local parameters.
     const ENOUGH: usize = 2;
 
-    let mut users: HashMap<&str, Vec<&str>> = HashMap::default();
+    let graph = call_graph(items);
+    let mut users = vec![Vec::new(); items.len()];
     let mut pending = Vec::new();
-    for (&name, item) in by_name {
+    for (index, item) in items.iter().enumerate() {
         if item.text.starts_with(DYNAMIC_SHARED) {
-            pending.push((name, name));
+            pending.extend(item.name.map(|array| (index, array)));
         }
-        for mentioned in words(item.text).filter(|word| by_name.contains_key(word)) {
-            users.entry(mentioned).or_default().push(name);
+        for &target in &graph.edges[graph.nodes[index].edges.clone()] {
+            users[target].push(index);
         }
     }
 
-    let mut reached: HashMap<&str, Vec<&str>> = HashMap::default();
-    while let Some((name, array)) = pending.pop() {
-        let arrays = reached.entry(name).or_default();
-        if arrays.len() == ENOUGH || arrays.contains(&array) {
-            continue;
-        }
-        arrays.push(array);
-        for &user in users.get(name).into_iter().flatten() {
-            pending.push((user, array));
+    let mut reached = vec![Vec::new(); items.len()];
+    while let Some((index, array)) = pending.pop() {
+        let arrays = &mut reached[index];
+        if arrays.len() < ENOUGH && !arrays.contains(&array) {
+            arrays.push(array);
+            pending.extend(users[index].iter().map(|&user| (user, array)));
         }
     }
     reached
