@@ -1,6 +1,7 @@
 //! `imgtool support`
 
 use crate::args::{Filters, Paths, Selection, restore_extracted, verify};
+use crate::ui::markdown::escaped;
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::Table;
 use crate::ui::{DIM, Exit, GREEN, Outcome, PLAIN, RED, Ui, YELLOW, with_progress};
@@ -9,7 +10,7 @@ use imgtool_analysis::report::listing::SCHEMA;
 use imgtool_analysis::report::support::{self, Counts, SupportRow};
 use imgtool_analysis::runtime::device;
 use imgtool_analysis::runtime::select::Registry;
-use imgtool_base::prose::{counted, grouped, printable};
+use imgtool_base::prose::{counted, grouped};
 use serde_json::json;
 
 /// The width at which the names of a group's GPUs go on to another line.
@@ -155,18 +156,6 @@ fn print_markdown(rows: &[SupportRow], ui: &mut Ui) -> Outcome {
         ui.painted(format_args!("| {} | {} | {cause} |", names.join("<br>"), figures(counts).join(" | ")))?;
     }
     Ok(())
-}
-
-/// Text from a file, with nothing left that Markdown would interpret.
-fn escaped(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in printable(text).chars() {
-        if "\\`*[]<>|&!".contains(c) {
-            escaped.push('\\');
-        }
-        escaped.push(c);
-    }
-    escaped
 }
 
 /// `sm_80 (A100, A30, Ampere)`.

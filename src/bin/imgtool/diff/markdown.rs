@@ -2,19 +2,16 @@
 
 use super::growth::{GrowthRow, GrowthTable};
 use super::outline::{Outline, Section, TargetRow, patch_text, status_word};
+use crate::ui::markdown::{code_line, span};
 use crate::ui::{Outcome, Ui};
 use imgtool::{Problem, Skipped};
 use imgtool_analysis::report::diff::{Patch, RuleVerdict};
 use imgtool_base::names::{READABLE, ShortNames};
-use imgtool_base::prose::{elide, grouped, printable};
+use imgtool_base::prose::{elide, grouped};
 
 /// A comment has limited room, and template names have no limit.
 const MAX_WIDTH: usize = 200;
 const MAX_PATCH_LINES: usize = 300;
-
-// Lookalikes for the characters with which text from a file could end its code span or its cell.
-const SAFE_BACKTICK: &str = "ˋ";
-const SAFE_BAR: &str = "∣";
 
 pub(super) fn print(outline: &Outline, patches: &[Patch], ui: &mut Ui) -> Outcome {
     ui.painted(format_args!("### {}\n", outline.headline))?;
@@ -91,18 +88,10 @@ fn print_section(section: &Section, short: &ShortNames, ui: &mut Ui) -> Outcome 
 fn print_diff(diff: &str, ui: &mut Ui) -> Outcome {
     ui.painted("```diff")?;
     for line in diff.lines().take(MAX_PATCH_LINES) {
-        ui.line(line.replace('`', SAFE_BACKTICK).replace('\t', " "))?;
+        ui.line(code_line(line))?;
     }
     if diff.lines().count() > MAX_PATCH_LINES {
         ui.painted("…")?;
     }
     ui.painted("```")
-}
-
-/// Text from a file as a code span, inside which Markdown interprets nothing but a table's bars.
-fn span(text: &str) -> String {
-    if text.is_empty() {
-        return String::new();
-    }
-    format!("`{}`", printable(text).replace('`', SAFE_BACKTICK).replace('|', SAFE_BAR))
 }

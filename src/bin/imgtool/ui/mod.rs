@@ -7,6 +7,7 @@ mod diagnostics;
 mod exit;
 mod fit;
 mod log;
+pub(crate) mod markdown;
 mod output;
 mod progress;
 mod style;
