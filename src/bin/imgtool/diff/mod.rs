@@ -93,7 +93,6 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     let mut old = read(&opts.old)?;
     let mut new = read(&opts.new)?;
     let unsaved = Side::drop_unregistered_if_unsaved(&mut old, &mut new);
-    Side::attribute_alike(&mut old, &mut new);
     report_on_side(&old, &opts.old, &filter, ui);
     report_on_side(&new, &opts.new, &filter, ui);
     // A side that could not be read at all would look like the loss of every kernel.

@@ -1,7 +1,7 @@
 //! Kernels that share a name and not their code.
 
 use super::{Context, Diagnostic};
-use crate::runtime::select::{Ref, Registry, rivals};
+use crate::runtime::select::{CodeHash, Ref, Registry};
 use imgtool_base::names;
 use imgtool_images::model::format::Format;
 use imgtool_images::model::image::{Offload, Origin};
@@ -28,8 +28,7 @@ impl<'a> Likeness<'a> {
 struct Definition<'a> {
     kernel: &'a str,
     at: Ref<'a>,
-    /// Text that is equal where the code is.
-    body: String,
+    hash: CodeHash,
 }
 
 /// The kernels for which one file has other code than an earlier one, or than itself.
@@ -50,7 +49,7 @@ pub(crate) fn name_clashes(context: Context<'_>) -> Vec<Diagnostic<'_>> {
     let mut clashes: BTreeMap<(&str, &str), Clash> = BTreeMap::new();
     for definition in &definitions {
         let first = *firsts.entry((definition.kernel, Likeness::of(definition.at))).or_insert(definition);
-        if first.body != definition.body && !is_from_sycl_headers(definition.kernel) {
+        if first.hash != definition.hash && !is_from_sycl_headers(definition.kernel) {
             let (ours, theirs) = (definition.at, first.at);
             let clash = clashes.entry((&ours.file.path, &theirs.file.path));
             clash.or_insert(Clash { ours, theirs, kernels: Vec::new() }).kernels.push(definition.kernel);
@@ -95,8 +94,8 @@ fn contested_definitions<'a>(registry: &Registry<'a>, at: Ref<'a>) -> Vec<Defini
     if contested.is_empty() {
         return Vec::new();
     }
-    let bodies = rivals::bodies(at, &contested);
-    contested.into_iter().zip(bodies).map(|(kernel, body)| Definition { kernel, at, body }).collect()
+    let hashes = CodeHash::of_each(at.image, &contested);
+    contested.into_iter().zip(hashes).map(|(kernel, hash)| Definition { kernel, at, hash }).collect()
 }
 
 impl<'a> Clash<'a> {

@@ -50,12 +50,15 @@ pub(super) struct DiagnosticText<'a> {
     pub path: &'a str,
     pub message: String,
     pub fix: String,
+    /// Whether the message is to say where the kernels have doubles, once all its kernels are known.
+    pub locates_doubles: bool,
 }
 
 impl<'a> Diagnostic<'a> {
     /// A diagnostic of a file as a whole. `message` says what is wrong, and what will happen at run time.
     pub fn new(path: &'a str, message: impl Into<String>, fix: impl Into<String>) -> Diagnostic<'a> {
-        Diagnostic { cause: DiagnosticText { path, message: message.into(), fix: fix.into() }, kernels: Vec::new() }
+        let cause = DiagnosticText { path, message: message.into(), fix: fix.into(), locates_doubles: false };
+        Diagnostic { cause, kernels: Vec::new() }
     }
 
     /// The same diagnostic, of these kernels. They are mangled names, and may repeat.

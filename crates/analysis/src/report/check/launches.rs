@@ -2,20 +2,21 @@
 
 use super::context::{DEVICES, TARGETS};
 use super::{Context, Diagnostic, Launch};
-use crate::runtime::select::{FailureReason, doubles};
-use imgtool_base::names::{self, ShortNames};
+use crate::runtime::select::doubles::DoubleSite;
+use crate::runtime::select::{Doubt, FailureReason, Rejection, Requirement, doubles};
+use imgtool_base::names;
+use imgtool_base::names::ShortNames;
 use imgtool_images::model::target::Target;
 
-/// In a message, where the doubles of the finding's first kernels are.
-const DOUBLES: &str = "{doubles}";
 const DOUBLES_SHOWN: usize = 3;
 const NAME_WIDTH: usize = 60;
 
 /// No image of the kernel works on the device.
 pub(crate) fn cannot_run<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Diagnostic<'a>> {
-    let failure_reason = launch.compatibility.failure_reason.as_ref()?;
-    let mut message = will_fail(failure_reason);
-    let fix = match failure_reason {
+    let failure = launch.compatibility.failure_reason.as_ref()?;
+    let lacks_fp64 = matches!(failure, FailureReason::Unsupported(Rejection::Unmet(Requirement::Aspect(aspect)))
+        if aspect.name.as_deref() == Some("fp64"));
+    let fix = match failure {
         // These have findings of their own.
         FailureReason::Mislabelled | FailureReason::Limit(_) | FailureReason::Undefined(_) => return None,
         FailureReason::Architecture(_) if launch.choice.better.is_some() => return None,
@@ -23,41 +24,36 @@ pub(crate) fn cannot_run<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Diag
         FailureReason::Architecture(_) if !launch.device.features.is_empty() => {
             format!("build for {TARGETS} with the device's settings, or without features such as :xnack+")
         }
-        FailureReason::NoImage(_) | FailureReason::Architecture(_) => add_target(),
+        FailureReason::NoImage | FailureReason::WrongState(_) | FailureReason::Architecture(_) => add_target(),
         FailureReason::Companion(_) => {
             "build kernels that are taken from a bundle for the oldest device alone".to_owned()
         }
-        FailureReason::Requirement(cause) if cause.contains("aspect fp64") => {
-            message += DOUBLES;
+        FailureReason::Unsupported(_) if lacks_fp64 => {
             "avoid double, even in literals such as 0.1, or launch them only where device.has(aspect::fp64)".to_owned()
         }
-        FailureReason::Requirement(_) => "drop the requirement, or ask the device before launching them".to_owned(),
+        FailureReason::Unsupported(_) => "drop the requirement, or ask the device before launching them".to_owned(),
         FailureReason::Neighbour(_) => {
             "mend that kernel, or set it apart with -fsycl-device-code-split=per_kernel".to_owned()
         }
-        FailureReason::Poisoned(_) => {
+        FailureReason::InvalidKernel(_) => {
             "avoid double in them, or launch them only where device.has(aspect::fp64)".to_owned()
         }
         FailureReason::RegisterFile => "launch a kernel without that property on a CPU".to_owned(),
-        FailureReason::Instruction(_) => {
+        FailureReason::Assembly(_) | FailureReason::Intrinsic(_) => {
             "launch other kernels on that device, and keep those apart with -fsycl-device-code-split=per_kernel"
                 .to_owned()
         }
     };
-    Some(launch.diagnostic(message, fix))
+    let mut diagnostic = launch.diagnostic(will_fail(failure), fix);
+    diagnostic.cause.locates_doubles = lacks_fp64;
+    Some(diagnostic)
 }
 
-/// The kernel takes more than the device has room for.
+/// The kernel exceeds a limit of the device.
 pub(crate) fn limit_exceeded<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Diagnostic<'a>> {
-    let failure_reason = launch
-        .compatibility
-        .failure_reason
-        .as_ref()
-        .filter(|failure_reason| matches!(failure_reason, FailureReason::Limit(_)))?;
-    Some(launch.diagnostic(
-        will_fail(failure_reason),
-        "pass large data by pointer, and size local memory and groups for the device",
-    ))
+    let Some(failure @ FailureReason::Limit(_)) = &launch.compatibility.failure_reason else { return None };
+    let fix = "pass large data by pointer, and size local memory and groups for the device";
+    Some(launch.diagnostic(will_fail(failure), fix))
 }
 
 /// The runtime takes an image that will not load, although another would.
@@ -98,31 +94,30 @@ pub(crate) fn cannot_tell<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Dia
     if doubts.is_empty() || launch.compatibility.failure_reason.is_some() {
         return None;
     }
-    let message =
-        format!("launches on {DEVICES} may fail: it is unknown whether the device supports {}", doubts.join(", "));
+    let message = format!("launches on {DEVICES} may fail: {}", Doubt::sentence(doubts));
     Some(launch.diagnostic(message, "try them on the device, or compile ahead of time for it so that the build tells"))
 }
 
 /// Completes the message of an fp64 finding, once its kernels are known.
 pub(crate) fn locate_doubles(context: Context, diagnostic: &mut Diagnostic) {
-    let Some(lead) = diagnostic.cause.message.strip_suffix(DOUBLES) else { return };
-    let mut message = lead.to_owned();
+    if !diagnostic.cause.locates_doubles {
+        return;
+    }
     let mut kernels: Vec<&str> = diagnostic.kernels.iter().map(AsRef::as_ref).collect();
     kernels.retain(|kernel| !names::is_wrapper(kernel));
     kernels.sort_unstable();
     // Of many kernels, that adds nothing to their names.
-    let is_informative = |place: &String| kernels.len() == 1 || place != doubles::OWN_CODE;
+    let is_informative = |place: &DoubleSite| kernels.len() == 1 || *place != DoubleSite::OwnCode;
     let short = ShortNames::of_kernels(kernels.iter().copied().take(DOUBLES_SHOWN), names::message_width(NAME_WIDTH));
     for kernel in kernels.iter().take(DOUBLES_SHOWN) {
         if let Some(place) = doubles::locate(context.registry, kernel).filter(is_informative) {
-            message += &format!("; the double of {} is in {place}", short.get(kernel));
+            diagnostic.cause.message += &format!("; the double of {} is in {place}", short.get(kernel));
         }
     }
-    diagnostic.cause.message = message;
 }
 
-fn will_fail(failure_reason: &FailureReason) -> String {
-    format!("launches on {DEVICES} will fail: {}", failure_reason.cause())
+fn will_fail(failure: &FailureReason) -> String {
+    format!("launches on {DEVICES} will fail: {failure}")
 }
 
 fn add_target() -> String {

@@ -10,11 +10,45 @@ use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+/// What differs about a kernel. docs/schema.json lists these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(into = "String")]
+#[strum(serialize_all = "lowercase")]
+pub enum ChangeKind {
+    Archs,
+    Signature,
+    Aspects,
+    Esimd,
+    Requirements,
+    Mask,
+    Options,
+    Code,
+    #[strum(to_string = "machine code")]
+    MachineCode,
+    #[strum(to_string = "image contents")]
+    ImageContents,
+    #[strum(to_string = "fast math")]
+    FastMath,
+    #[strum(to_string = "extensions gained")]
+    ExtensionsGained,
+    #[strum(to_string = "extensions lost")]
+    ExtensionsLost,
+    #[strum(to_string = "capabilities gained")]
+    CapabilitiesGained,
+    #[strum(to_string = "capabilities lost")]
+    CapabilitiesLost,
+}
+
+impl From<ChangeKind> for String {
+    fn from(kind: ChangeKind) -> String {
+        kind.to_string()
+    }
+}
+
 /// One respect in which a kernel differs.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Change {
-    /// Such as `code`, `signature` or `extensions gained`. docs/schema.json lists them.
-    pub what: &'static str,
+    pub what: ChangeKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,7 +61,7 @@ pub struct Change {
 impl Change {
     /// Whether a device that took the kernel before may now turn it down.
     pub(super) fn asks_more(&self) -> bool {
-        self.is_dangerous && matches!(self.what, "aspects" | "requirements" | "esimd")
+        self.is_dangerous && matches!(self.what, ChangeKind::Aspects | ChangeKind::Requirements | ChangeKind::Esimd)
     }
 }
 
@@ -36,14 +70,14 @@ impl fmt::Display for Change {
         match (&self.from, &self.to) {
             (Some(from), Some(to)) => write!(f, "{} {from} → {to}", self.what),
             (Some(names), None) | (None, Some(names)) => write!(f, "{} {names}", self.what),
-            (None, None) => f.write_str(self.what),
+            (None, None) => self.what.fmt(f),
         }
     }
 }
 
 /// Something about a kernel that is compared as a set of phrases.
 struct Fact {
-    what: &'static str,
+    what: ChangeKind,
     danger: Danger,
     source: Source,
     phrases: fn(&Instance, &DiffOptions) -> Vec<String>,
@@ -66,13 +100,13 @@ enum Danger {
 }
 
 const FACTS: &[Fact] = &[
-    Fact { what: "archs", danger: Danger::Loss, source: Source::Code, phrases: archs },
-    Fact { what: "signature", danger: Danger::Any, source: Source::IrIfAny, phrases: signature },
-    Fact { what: "aspects", danger: Danger::Gain, source: Source::Properties, phrases: aspects },
-    Fact { what: "esimd", danger: Danger::Any, source: Source::Properties, phrases: esimd },
-    Fact { what: "requirements", danger: Danger::Gain, source: Source::Properties, phrases: requirements },
-    Fact { what: "mask", danger: Danger::Never, source: Source::Properties, phrases: unused_parameters },
-    Fact { what: "options", danger: Danger::Never, source: Source::Properties, phrases: build_options },
+    Fact { what: ChangeKind::Archs, danger: Danger::Loss, source: Source::Code, phrases: archs },
+    Fact { what: ChangeKind::Signature, danger: Danger::Any, source: Source::IrIfAny, phrases: signature },
+    Fact { what: ChangeKind::Aspects, danger: Danger::Gain, source: Source::Properties, phrases: aspects },
+    Fact { what: ChangeKind::Esimd, danger: Danger::Any, source: Source::Properties, phrases: esimd },
+    Fact { what: ChangeKind::Requirements, danger: Danger::Gain, source: Source::Properties, phrases: requirements },
+    Fact { what: ChangeKind::Mask, danger: Danger::Never, source: Source::Properties, phrases: unused_parameters },
+    Fact { what: ChangeKind::Options, danger: Danger::Never, source: Source::Properties, phrases: build_options },
 ];
 
 /// The changes to its facts, and then the one to its code.
@@ -102,7 +136,12 @@ fn fast_math(old: &KernelInstances, new: &KernelInstances) -> Option<Change> {
         |kernel: &KernelInstances| kernel.instances.iter().filter_map(|instance| instance.entry.fast_math).max();
     let word = |is_on| Some(if is_on { "on" } else { "off" }.to_owned());
     let (before, after) = (state(old)?, state(new)?);
-    (before != after).then(|| Change { what: "fast math", from: word(before), to: word(after), is_dangerous: false })
+    (before != after).then(|| Change {
+        what: ChangeKind::FastMath,
+        from: word(before),
+        to: word(after),
+        is_dangerous: false,
+    })
 }
 
 impl Fact {
@@ -205,17 +244,17 @@ struct Setting<'a> {
     has_line_tables: bool,
 }
 
-fn changed_code(old: &KernelInstances, new: &KernelInstances, options: &DiffOptions) -> Option<&'static str> {
+fn changed_code(old: &KernelInstances, new: &KernelInstances, options: &DiffOptions) -> Option<ChangeKind> {
     if options.strict {
-        Measure::Bytes.differs(old, new).then_some("code")
+        Measure::Bytes.differs(old, new).then_some(ChangeKind::Code)
     } else if Measure::Code.differs(old, new) {
-        Some("code")
+        Some(ChangeKind::Code)
     } else if Measure::MachineCode.differs(old, new) || differ(&code_sizes(old), &code_sizes(new)) {
-        Some("machine code")
+        Some(ChangeKind::MachineCode)
     } else if Measure::OtherCode.differs(old, new) {
-        Some("code")
+        Some(ChangeKind::Code)
     } else {
-        Measure::Image.differs(old, new).then_some("image contents")
+        Measure::Image.differs(old, new).then_some(ChangeKind::ImageContents)
     }
 }
 

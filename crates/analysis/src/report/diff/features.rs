@@ -1,5 +1,6 @@
 //! The SPIR-V extensions and capabilities that were gained and lost.
 
+use super::changes::ChangeKind;
 use super::kernel::KernelInstances;
 use super::{Change, DiffOptions};
 use imgtool_spirv::features::{FOR_DEBUGGING, Features};
@@ -39,10 +40,10 @@ impl FeatureChanges {
     pub fn changes(&self) -> Vec<Change> {
         let words = |names: &[String]| (!names.is_empty()).then(|| names.join(", "));
         let all = [
-            ("extensions gained", None, words(&self.extensions_gained)),
-            ("extensions lost", words(&self.extensions_lost), None),
-            ("capabilities gained", None, words(&self.capabilities_gained)),
-            ("capabilities lost", words(&self.capabilities_lost), None),
+            (ChangeKind::ExtensionsGained, None, words(&self.extensions_gained)),
+            (ChangeKind::ExtensionsLost, words(&self.extensions_lost), None),
+            (ChangeKind::CapabilitiesGained, None, words(&self.capabilities_gained)),
+            (ChangeKind::CapabilitiesLost, words(&self.capabilities_lost), None),
         ];
         let stated = all.into_iter().filter(|(_, from, to)| from.is_some() || to.is_some());
         stated.map(|(what, from, to)| Change { what, from, to, is_dangerous: false }).collect()

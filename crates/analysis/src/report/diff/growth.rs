@@ -2,7 +2,7 @@
 
 use super::{DiffOptions, place};
 use crate::report::listing::{ImageEntry, Listing};
-use crate::report::size::{By, attribute};
+use crate::report::size::{By, OwnSizes, attribute};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -50,13 +50,15 @@ type Files<'a> = BTreeMap<&'a str, Vec<&'a ImageEntry>>;
 pub(super) fn between(old: &Listing, new: &Listing, options: &DiffOptions) -> Growth {
     let (before, after) = (files(old, options), files(new, options));
     let by_file = by_file(&before, &after);
-    let old_families =
-        attributed_sizes(&before, By::Family).into_iter().map(|(name, size)| (options.renamed(name), size));
+    // Both sides must be divided by the same rule, or bytes would seem to have moved between families.
+    let own_sizes = if old.lacks_own_sizes() || new.lacks_own_sizes() { OwnSizes::Ignored } else { OwnSizes::Used };
+    let sizes = |files: &Files, by| attributed_sizes(files, by, own_sizes);
+    let old_families = sizes(&before, By::Family).into_iter().map(|(name, size)| (options.renamed(name), size));
     Growth {
         total: Grown::sum("total".to_owned(), &by_file),
         file: changed(by_file),
-        family: changed(by_name(old_families, attributed_sizes(&after, By::Family))),
-        arch: changed(by_name(attributed_sizes(&before, By::Arch), attributed_sizes(&after, By::Arch))),
+        family: changed(by_name(old_families, sizes(&after, By::Family))),
+        arch: changed(by_name(sizes(&before, By::Arch), sizes(&after, By::Arch))),
     }
 }
 
@@ -95,9 +97,9 @@ fn by_file(old: &Files, new: &Files) -> Vec<Grown> {
 }
 
 /// Names with stored bytes. A name comes once for each of its shares.
-fn attributed_sizes(files: &Files, by: By) -> Vec<(String, u64)> {
+fn attributed_sizes(files: &Files, by: By, own_sizes: OwnSizes) -> Vec<(String, u64)> {
     let images = files.par_iter().flat_map(|(path, images)| images.par_iter().map(move |image| (path, image)));
-    let rows = images.flat_map_iter(|(path, image)| attribute(path, image, by));
+    let rows = images.flat_map_iter(|(path, image)| attribute(path, image, by, own_sizes));
     rows.map(|row| (row.name, row.size.stored_size)).collect()
 }
 

@@ -1,7 +1,7 @@
 //! One side of a comparison, read from binaries or from a saved listing.
 
 use crate::report::baseline;
-use crate::report::listing::{Detail, KernelEntry, Listing};
+use crate::report::listing::{Detail, Listing};
 use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_base::view::decode_text;
@@ -82,26 +82,6 @@ impl Side {
             None => Scan::searching(&[path], search, progress),
         };
         Ok(Side { listing: Listing::new(&scan, Detail::default(), progress), scan: Some(scan) })
-    }
-
-    /// A listing of an earlier release does not size each kernel's own code. Then neither side may go by those
-    /// sizes, or bytes would seem to have moved between families.
-    pub fn attribute_alike(old: &mut Side, new: &mut Side) {
-        let entries = |side: &Side, test: fn(&KernelEntry) -> bool| {
-            super::images(&side.listing).any(|image| image.kernels.iter().any(test))
-        };
-        let is_early = |side: &Side| {
-            entries(side, |kernel| !kernel.fingerprint.binary.is_empty())
-                && !entries(side, |kernel| kernel.own_size.is_some())
-        };
-        if !is_early(old) && !is_early(new) {
-            return;
-        }
-        for file in old.listing.files.iter_mut().chain(&mut new.listing.files) {
-            for kernel in file.images.iter_mut().flat_map(|image| &mut image.kernels) {
-                kernel.own_size = None;
-            }
-        }
     }
 
     /// The mangled names of its kernels and functions, with repeats.

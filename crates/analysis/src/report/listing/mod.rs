@@ -83,6 +83,13 @@ impl Listing {
         Listing::of_files(scan.files.par_iter().zip(firsts).map(list).collect(), scan)
     }
 
+    /// Whether it has machine code, but not the size of any kernel's own. Early releases did not save those sizes.
+    pub(crate) fn lacks_own_sizes(&self) -> bool {
+        let kernels = || self.files.iter().flat_map(|file| &file.images).flat_map(|image| &image.kernels);
+        kernels().any(|kernel| !kernel.fingerprint.binary.is_empty())
+            && kernels().all(|kernel| kernel.own_size.is_none())
+    }
+
     fn of_files(files: Vec<Listed>, scan: &Scan) -> Listing {
         let mut listing = Listing {
             schema: SCHEMA,

@@ -9,6 +9,19 @@ use imgtool_images::model::format::Format;
 
 const NO_KERNELS: &str = "(images without kernels)";
 
+/// Whether a kernel is charged for its own machine code, or only in proportion to the code that it reaches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OwnSizes {
+    Used,
+    Ignored,
+}
+
+impl OwnSizes {
+    fn of(self, kernel: &KernelEntry) -> u64 {
+        kernel.own_size.filter(|_| self == OwnSizes::Used).unwrap_or(0)
+    }
+}
+
 /// One row's share of an image's bytes, relative to the other rows.
 struct Share {
     name: String,
@@ -23,13 +36,13 @@ impl Share {
 }
 
 /// Divides the bytes of an image of the file at `path` among names, to the byte. A name may come more than once.
-pub(crate) fn attribute(path: &str, image: &ImageEntry, by: By) -> Vec<SizeRow> {
+pub(crate) fn attribute(path: &str, image: &ImageEntry, by: By, own_sizes: OwnSizes) -> Vec<SizeRow> {
     let shares = match by {
         By::File => Share::sole(path),
         By::Target => Share::sole(&image.target),
         By::Arch => shares_of_archs(image),
         By::Family | By::Kernel if image.kernels.is_empty() => Share::sole(NO_KERNELS),
-        By::Family | By::Kernel => shares_of_kernels(image, by),
+        By::Family | By::Kernel => shares_of_kernels(image, by, own_sizes),
     };
     let weights: Vec<u64> = shares.iter().map(|share| share.weight).collect();
     let stored = apportion(image.stored_size, &weights);
@@ -113,12 +126,13 @@ pub(super) fn row_of_kernel(demangled: &str, by: By) -> String {
 
 /// Each kernel gets its own machine code. They share the rest in proportion to the IR that each reaches,
 /// or without IR, to their machine code.
-fn shares_of_kernels(image: &ImageEntry, by: By) -> Vec<Share> {
+fn shares_of_kernels(image: &ImageEntry, by: By, own_sizes: OwnSizes) -> Vec<Share> {
     // Rounding must not depend on the order of the kernels, which a baseline does not keep.
     let mut kernels = Vec::from_iter(&image.kernels);
     kernels.sort_by_key(|kernel| &kernel.demangled);
-    let own = own_code(image, &kernels);
+    let own = own_code(image, &kernels, own_sizes);
     let rest = image.size.saturating_sub(sum(own.iter().copied()));
+    let ir_reached = |kernel: &KernelEntry| kernel.fingerprint.size.saturating_sub(own_sizes.of(kernel));
     let reached: Vec<u64> = kernels.iter().copied().map(ir_reached).collect();
     let has_ir = reached.iter().any(|&size| size > 0);
     let shared = apportion(rest, if has_ir { &reached } else { &own });
@@ -130,17 +144,13 @@ fn shares_of_kernels(image: &ImageEntry, by: By) -> Vec<Share> {
     shares
 }
 
-fn ir_reached(kernel: &KernelEntry) -> u64 {
-    kernel.fingerprint.size.saturating_sub(kernel.own_size.unwrap_or(0))
-}
-
 /// What each kernel's machine code takes of the image. That is less than its size if the parts are compressed.
-fn own_code(image: &ImageEntry, kernels: &[&KernelEntry]) -> Vec<u64> {
+fn own_code(image: &ImageEntry, kernels: &[&KernelEntry], own_sizes: OwnSizes) -> Vec<u64> {
     let machine_code = || image.parts.iter().filter(|part| !is_ir(part));
     let stored = sum(machine_code().map(|part| part.stored_size));
     let plain = sum(machine_code().map(|part| part.size));
     let as_stored = |size| if stored < plain { scale(size, stored, plain) } else { size };
-    kernels.iter().map(|kernel| as_stored(kernel.own_size.unwrap_or(0))).collect()
+    kernels.iter().map(|kernel| as_stored(own_sizes.of(kernel))).collect()
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ mod measure;
 mod savings;
 mod units;
 
-pub(crate) use attribution::attribute;
+pub(crate) use attribution::{OwnSizes, attribute};
 pub(crate) use duplicates::Copies;
 pub use duplicates::{DuplicateCause, Duplicates, duplicates};
 pub use savings::{Saving, SavingKind};
@@ -123,18 +123,15 @@ pub fn report(scan: &Scan, by: By, top: Option<usize>) -> SizeReport {
 }
 
 fn rows_of_images(images: &[(&File, &Image)], by: By) -> Vec<SizeRow> {
-    add_up(
-        images
-            .par_iter()
-            .flat_map_iter(|(file, image)| attribute(&file.path, &measure::entry(image, by), by))
-            .collect(),
-    )
+    let shares =
+        |&(file, image): &(&File, &Image)| attribute(&file.path, &measure::entry(image, by), by, OwnSizes::Used);
+    add_up(images.par_iter().flat_map_iter(shares).collect())
 }
 
 /// The rows of the files of a listing. They are those that [`report`] gives for the files themselves.
 pub fn rows(files: &[FileEntry], by: By) -> Vec<SizeRow> {
     let of_files = files.par_iter().flat_map(|file| file.images.par_iter().map(move |image| (file, image)));
-    add_up(of_files.flat_map_iter(|(file, image)| attribute(&file.path, image, by)).collect())
+    add_up(of_files.flat_map_iter(|(file, image)| attribute(&file.path, image, by, OwnSizes::Used)).collect())
 }
 
 /// One row for each name: the largest first, and then by name.

@@ -1,14 +1,12 @@
 //! The choice for an explicit kernel bundle, or for a kernel with a `kernel_handler`. Here requirements do filter.
 
+use super::reason::{IMPLICIT_BUNDLE, Rejection};
 use super::{Choice, ImageVerdict, Ref, SelectOptions, fit};
 use crate::runtime::device::Device;
 use imgtool_images::model::file::State;
 use imgtool_images::model::image::Image;
 use imgtool_images::model::target::Target;
 use std::cmp::Reverse;
-
-/// Why there is a bundle although the program asks for none.
-const IMPLICIT_BUNDLE: &str = "a kernel that takes a kernel_handler is built from a bundle";
 
 /// What the runtime prefers an image for, the weightier field first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,8 +40,7 @@ pub(super) fn choose(choice: &mut Choice, device: &Device, options: SelectOption
     choice.exclude(ImageVerdict::Unsupported, |at| fit::requirements(at.image, device).err());
     exclude_higher_states(choice, options);
     if options.sets_constants {
-        let reason = "it has the default constants built in, and one is set";
-        choice.exclude_if(ImageVerdict::Unsupported, |at| Rank::of(at).is_twin, reason);
+        choice.exclude_if(ImageVerdict::Unsupported, |at| Rank::of(at).is_twin, Rejection::DefaultConstants);
     }
 
     // The first of equals is shown, and `max_by_key` would take the last.
@@ -58,16 +55,15 @@ pub(super) fn choose(choice: &mut Choice, device: &Device, options: SelectOption
 }
 
 fn exclude_higher_states(choice: &mut Choice, options: SelectOptions) {
-    let (wanted, asker) = match options.state {
-        Some(state) => (state, "the bundle is"),
-        // For a kernel_handler the runtime asks for the input state, and settles for another only without one.
-        None if choice.remaining().any(|at| state_of(at.image) == State::Input) => (State::Input, IMPLICIT_BUNDLE),
-        None => (State::Executable, IMPLICIT_BUNDLE),
+    let highest = match options.state {
+        Some(state) => state,
+        // For a kernel_handler the runtime asks for the input state, and accepts another only if no image has that.
+        None if choice.remaining().any(|at| state_of(at.image) == State::Input) => State::Input,
+        None => return,
     };
     choice.exclude(ImageVerdict::WrongState, |at| {
         let state = state_of(at.image);
-        (state > wanted)
-            .then(|| format!("it is in the {} state, and {asker} in the {} state", state.name(), wanted.name()))
+        (state > highest).then_some(Rejection::StateTooHigh { state, asked: options.state })
     });
 }
 

@@ -1,6 +1,8 @@
 //! The outcome of a selection: a verdict on every image that holds the kernel.
 
-use super::{LoadError, Ref};
+use super::Ref;
+use super::load_error::LoadError;
+use super::reason::{Doubt, Rejection};
 use imgtool_images::model::target::Target;
 use serde::Serialize;
 
@@ -29,11 +31,26 @@ impl ImageVerdict {
     }
 }
 
-/// An image that holds the kernel.
+/// An image that contains the kernel.
 pub struct Candidate<'a> {
     pub at: Ref<'a>,
     pub verdict: ImageVerdict,
-    pub reason: String,
+    /// `None` if the image is selected or outranked.
+    pub(super) rejection: Option<Rejection>,
+    /// For an image that is not rejected, the rule by which it wins or loses.
+    ranking: String,
+}
+
+impl Candidate<'_> {
+    /// Why it got its verdict.
+    pub fn reason(&self) -> String {
+        self.rejection.as_ref().map_or_else(|| self.ranking.clone(), Rejection::to_string)
+    }
+
+    fn reject(&mut self, verdict: ImageVerdict, rejection: Rejection) {
+        self.verdict = verdict;
+        self.rejection = Some(rejection);
+    }
 }
 
 /// What the runtime does for one kernel on one device, and why.
@@ -48,8 +65,8 @@ pub struct Choice<'a> {
     /// Why the selected image was taken, or why none was.
     pub reason: String,
     /// Requirements that the device's description can neither confirm nor deny.
-    pub unknown: Vec<String>,
-    pub load_error: Option<LoadError>,
+    pub unknown: Vec<Doubt>,
+    pub load_error: Option<LoadError<'a>>,
     /// An image that would have served the device better than the runtime's choice.
     pub better: Option<Ref<'a>>,
     /// What [`super::rivals::warning`] has to say, for a caller that wants to pay for it.
@@ -91,18 +108,13 @@ impl<'a> Choice<'a> {
 
     /// What a user should know although an image was selected, or beside the reason that none was.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        if let Some(LoadError::Architecture(why) | LoadError::Mislabelled(why)) = &self.load_error {
-            warnings.push(why.clone());
-        }
+        let mut warnings = Vec::from_iter(self.load_error.as_ref().map(LoadError::to_string));
         if let Some(better) = self.better {
             let how = if self.is_workable() { " better" } else { "" };
             warnings.push(format!("{better} would have fitted{how}"));
         }
         warnings.extend(self.clash.clone());
-        for what in &self.unknown {
-            warnings.push(format!("it is unknown whether the device supports {what}"));
-        }
+        warnings.extend(self.unknown.iter().map(|doubt| Doubt::sentence([doubt])));
         warnings
     }
 
@@ -115,7 +127,8 @@ impl<'a> Choice<'a> {
 /// The steps of making a choice: rules exclude candidates, and one of the rest is awarded it.
 impl<'a> Choice<'a> {
     pub(super) fn among(images: &[Ref<'a>]) -> Choice<'a> {
-        let candidate = |&at| Candidate { at, verdict: ImageVerdict::Outranked, reason: String::new() };
+        let candidate =
+            |&at| Candidate { at, verdict: ImageVerdict::Outranked, rejection: None, ranking: String::new() };
         Choice { candidates: images.iter().map(candidate).collect(), ..Choice::default() }
     }
 
@@ -125,20 +138,19 @@ impl<'a> Choice<'a> {
     }
 
     /// Gives `verdict` to each remaining candidate that `objection` has a reason against.
-    pub(super) fn exclude(&mut self, verdict: ImageVerdict, objection: impl Fn(Ref<'a>) -> Option<String>) {
+    pub(super) fn exclude(&mut self, verdict: ImageVerdict, objection: impl Fn(Ref<'a>) -> Option<Rejection>) {
         for candidate in &mut self.candidates {
             if candidate.verdict == ImageVerdict::Outranked
-                && let Some(reason) = objection(candidate.at)
+                && let Some(rejection) = objection(candidate.at)
             {
-                candidate.verdict = verdict;
-                candidate.reason = reason;
+                candidate.reject(verdict, rejection);
             }
         }
     }
 
     /// Like [`Choice::exclude`], with one reason for all.
-    pub(super) fn exclude_if(&mut self, verdict: ImageVerdict, applies: impl Fn(Ref<'a>) -> bool, reason: &str) {
-        self.exclude(verdict, |at| applies(at).then(|| reason.to_owned()));
+    pub(super) fn exclude_if(&mut self, verdict: ImageVerdict, applies: impl Fn(Ref<'a>) -> bool, reason: Rejection) {
+        self.exclude(verdict, |at| applies(at).then(|| reason.clone()));
     }
 
     /// Selects `winner`. `loses` says why each other remaining candidate does not win.
@@ -149,21 +161,20 @@ impl<'a> Choice<'a> {
             }
             if candidate.at == winner {
                 candidate.verdict = ImageVerdict::Selected;
-                candidate.reason = reason.clone();
+                candidate.ranking = reason.clone();
             } else {
-                candidate.reason = loses(candidate.at);
+                candidate.ranking = loses(candidate.at);
             }
         }
         self.reason = reason;
     }
 
     /// Takes the selection back. The runtime tries no other image after that.
-    pub(super) fn revoke(&mut self, cause: String) {
+    pub(super) fn revoke(&mut self, cause: Rejection) {
         for candidate in &mut self.candidates {
             if candidate.verdict == ImageVerdict::Selected {
                 self.reason = format!("the runtime takes {} and tries no other, but {cause}", candidate.at);
-                candidate.verdict = ImageVerdict::Unsupported;
-                candidate.reason = cause.clone();
+                candidate.reject(ImageVerdict::Unsupported, cause.clone());
             }
         }
     }

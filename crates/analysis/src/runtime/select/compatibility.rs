@@ -2,11 +2,10 @@
 //!
 //! `check`, `select` and `support` all take their answer from [`Compatibility::of`].
 
-use super::inside::Inside;
-use super::load_error::{self, Load};
-use super::{Choice, ImageVerdict, LoadError, Ref, Registry, compiler, fit, limits};
+use super::load_error::{Load, LoadError};
+use super::reason::{Doubt, ExceededLimit, FailureReason, Rejection, Requirement};
+use super::{Candidate, Choice, ImageVerdict, Ref, Registry, compiler, fit, limits, load_error};
 use crate::runtime::device::{Device, MatrixUnit};
-use imgtool_base::names;
 use imgtool_images::model::properties::set;
 use imgtool_images::model::target::Target;
 use serde::Serialize;
@@ -23,55 +22,6 @@ pub enum Outcome {
     Fails,
 }
 
-/// Why a launch fails. The texts name no device, so that devices can share them.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum FailureReason {
-    /// There is none for the device's target, or none in the right state.
-    NoImage(String),
-    /// The runtime finds that the device lacks something.
-    Requirement(String),
-    /// The selected image, which has this label, has no code for the device.
-    Architecture(String),
-    /// The same, of one of the several images that a bundle builds.
-    Companion(String),
-    /// The selected image is machine code that a SYCLBIN files as SPIR-V.
-    Mislabelled,
-    /// Its inline assembly or its ESIMD code has an instruction that the device has not.
-    Instruction(String),
-    /// The driver refuses the option with which the runtime asks for the image's register file.
-    RegisterFile,
-    /// The compiler has put a stub in the kernel's place for this reason, and the driver refuses to launch it.
-    Poisoned(String),
-    /// The code needs this function, and nothing defines it.
-    Undefined(String),
-    /// The kernel takes more than the device has room for.
-    Limit(String),
-    /// This other kernel of its image does, and the driver refuses the image as a whole.
-    Neighbour(String),
-}
-
-impl FailureReason {
-    pub fn cause(&self) -> String {
-        match self {
-            FailureReason::NoImage(cause) | FailureReason::Requirement(cause) | FailureReason::Limit(cause) => {
-                cause.clone()
-            }
-            FailureReason::Architecture(label) => format!("the {label} image has no code for it"),
-            FailureReason::Companion(label) => {
-                format!("a bundle also builds the {label} image, which has no code for it")
-            }
-            FailureReason::Neighbour(kernel) => format!("the image also holds {kernel}, which is over a limit"),
-            FailureReason::Undefined(function) => format!("the image needs {function}, which nothing defines"),
-            FailureReason::Poisoned(reason) => format!("its machine code is marked as invalid: {reason}"),
-            FailureReason::RegisterFile => {
-                "the image sets grf_size, whose build option the CPU driver refuses".to_owned()
-            }
-            FailureReason::Mislabelled => "the SYCLBIN files machine code as SPIR-V".to_owned(),
-            FailureReason::Instruction(phrase) => format!("the image's {phrase}, which the device lacks"),
-        }
-    }
-}
-
 /// All that decides an [`Outcome`].
 #[derive(Debug, Default)]
 pub struct Compatibility {
@@ -79,7 +29,7 @@ pub struct Compatibility {
     pub load: Option<Load>,
     pub failure_reason: Option<FailureReason>,
     /// What the kernel needs, and the device may or may not support.
-    pub doubts: Vec<String>,
+    pub doubts: Vec<Doubt>,
     /// Whether it imports a symbol that none of the given files exports, though another may.
     pub lacks_exporter: bool,
     /// Whether any of its code is damaged, so that nothing can be said of it.
@@ -113,10 +63,12 @@ impl Compatibility {
         }
         compatibility.doubts = doubts_of_properties(registry, selected, device);
         match load {
-            Some(Load::Unknown) => compatibility.doubts.push(format!("the {} code", selected.image.label())),
+            Some(Load::Unknown) => compatibility.doubts.push(Doubt::Architecture(selected.image.label())),
             // wgpu has no such compiler: what it takes is up to the lowering.
             Some(Load::Spirv | Load::Rebuilt) if !device.backend.is_emulated() => {
-                choice.images().for_each(|at| compatibility.compile(registry, at, device));
+                for at in choice.images() {
+                    compatibility.compile(registry, at, device);
+                }
             }
             _ => {}
         }
@@ -124,39 +76,39 @@ impl Compatibility {
     }
 
     fn without_image(registry: &Registry, device: &Device, choice: &Choice) -> Compatibility {
+        let first_rejection = |verdict| choice.first_with(verdict).and_then(|candidate| candidate.rejection.clone());
         // Another file may export the symbol, but none can give the device what it lacks.
-        let only_lacks_exporter =
-            |at: Ref| registry.has_unresolved_imports(at) && fit::requirements(at.image, device).is_ok();
-        let failure_reason =
-            match (choice.first_with(ImageVerdict::Unsupported), choice.first_with(ImageVerdict::WrongState)) {
-                (Some(unsupported), _) if only_lacks_exporter(unsupported.at) => {
-                    return Compatibility { lacks_exporter: true, ..Compatibility::default() };
-                }
-                (Some(unsupported), _) if unsupported.reason.starts_with(fit::GROUP_SIZE) => {
-                    FailureReason::Limit(unsupported.reason.clone())
-                }
-                (Some(unsupported), _) => FailureReason::Requirement(unsupported.reason.clone()),
-                (None, Some(in_wrong_state)) => FailureReason::NoImage(in_wrong_state.reason.clone()),
-                (None, None) => FailureReason::NoImage("there is no image for it".to_owned()),
-            };
-        Compatibility { failure_reason: Some(failure_reason), ..Compatibility::default() }
+        if let Some(&Candidate { at, .. }) = choice.first_with(ImageVerdict::Unsupported)
+            && registry.has_unresolved_imports(at)
+            && fit::requirements(at.image, device).is_ok()
+        {
+            return Compatibility { lacks_exporter: true, ..Compatibility::default() };
+        }
+        let failure = match first_rejection(ImageVerdict::Unsupported) {
+            Some(Rejection::Unmet(Requirement::WorkGroupSize(size))) => {
+                FailureReason::Limit(ExceededLimit::WorkGroupSize(size))
+            }
+            Some(rejection) => FailureReason::Unsupported(rejection),
+            None => first_rejection(ImageVerdict::WrongState).map_or(FailureReason::NoImage, FailureReason::WrongState),
+        };
+        Compatibility { failure_reason: Some(failure), ..Compatibility::default() }
     }
 
     /// A module is built whole, so what one of its kernels holds befalls them all.
     fn compile(&mut self, registry: &Registry, at: Ref, device: &Device) {
-        let inside = Inside::of(registry, at);
+        let inside = registry.code(at);
         let Some(demands) = inside.spirv.as_ref().filter(|_| !inside.is_damaged) else {
-            self.doubts.push("its code, which could not be read".to_owned());
+            self.doubts.push(Doubt::UnreadableCode);
             return;
         };
         if let Some(symbol) = registry.undefined_symbols(at).first() {
-            self.failure_reason = Some(FailureReason::Undefined(names::symbol(symbol)));
+            self.failure_reason = Some(FailureReason::Undefined(symbol.clone()));
             return;
         }
         // A constant can switch the instruction off before the compiler comes to it.
         let has_constants = !at.image.metadata.properties.set(set::SPEC_CONSTANTS).is_empty();
         match compiler::missing_instruction(demands, device) {
-            Some(phrase) if !has_constants => self.failure_reason = Some(FailureReason::Instruction(phrase)),
+            Some(failure) if !has_constants => self.failure_reason = Some(failure),
             _ => self.doubts.extend(compiler::doubts(demands, device)),
         }
     }
@@ -175,8 +127,8 @@ impl Compatibility {
 
     /// Why it does not run natively, in words that name no device.
     pub fn cause(&self) -> Option<String> {
-        if let Some(failure_reason) = &self.failure_reason {
-            return Some(failure_reason.cause());
+        if let Some(failure) = &self.failure_reason {
+            return Some(failure.to_string());
         }
         if self.is_damaged {
             return Some("its code is damaged".to_owned());
@@ -185,7 +137,7 @@ impl Compatibility {
             return Some("none of the given files exports a symbol that it imports".to_owned());
         }
         match self.doubts.first() {
-            Some(doubt) => Some(format!("it is unknown whether the device supports {doubt}")),
+            Some(doubt) => Some(Doubt::sentence([doubt])),
             None => self.why_compiled().map(str::to_owned),
         }
     }
@@ -210,10 +162,12 @@ fn refusal<'a>(
 ) -> Option<FailureReason> {
     match choice.load_error {
         // In a bundle, another image would not have helped.
-        Some(LoadError::Architecture(_)) if choice.better.is_some_and(|better| choice.companions.contains(&better)) => {
+        Some(LoadError::Architecture { .. })
+            if choice.better.is_some_and(|better| choice.companions.contains(&better)) =>
+        {
             Some(FailureReason::Companion(selected.image.label()))
         }
-        Some(LoadError::Architecture(_)) => Some(FailureReason::Architecture(selected.image.label())),
+        Some(LoadError::Architecture { .. }) => Some(FailureReason::Architecture(selected.image.label())),
         Some(LoadError::Mislabelled(_)) => Some(FailureReason::Mislabelled),
         None if compiler::refuses_register_file(selected.image, device) => Some(FailureReason::RegisterFile),
         None => {
@@ -223,15 +177,15 @@ fn refusal<'a>(
     }
 }
 
-fn doubts_of_properties(registry: &Registry, at: Ref, device: &Device) -> Vec<String> {
+fn doubts_of_properties(registry: &Registry, at: Ref, device: &Device) -> Vec<Doubt> {
     let mut doubts = fit::requirements(at.image, device).unwrap_or_default();
     if !at.image.metadata.properties.requirements().joint_matrix.is_empty()
         && let Some(release) = MatrixUnit::awaited_release(device, registry.runtime_version(at.file))
     {
-        doubts.push(format!("joint_matrix with this runtime; those before oneAPI {release} refuse it there"));
+        doubts.push(Doubt::MatrixRuntime(release));
     }
     if at.image.target() != Target::Spir64 && fit::is_igca_module(at.image) {
-        doubts.push("the targets of the IGCA module".to_owned());
+        doubts.push(Doubt::IgcaTargets);
     }
     doubts
 }

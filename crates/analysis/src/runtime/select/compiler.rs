@@ -3,6 +3,7 @@
 //! The extensions are from `spirv-supported-extensions.md` of Intel's graphics compiler. The generations that
 //! have each instruction are those for which `ocloc` builds it.
 
+use super::reason::{Doubt, FailureReason};
 use crate::runtime::device::{Backend, Device, DeviceKind, Generation, MatrixUnit};
 use imgtool_images::model::image::Image;
 use imgtool_spirv::demands::{Assembly, Demands, INLINE_ASSEMBLY};
@@ -72,7 +73,7 @@ pub(crate) fn refuses_register_file(image: &Image, device: &Device) -> bool {
 }
 
 /// An instruction that the device is known to lack, as in "ESIMD code has dpas". The CPU device refuses none.
-pub(crate) fn missing_instruction(demands: &Demands, device: &Device) -> Option<String> {
+pub(crate) fn missing_instruction(demands: &Demands, device: &Device) -> Option<FailureReason> {
     if demands.assembly.is_empty() && demands.intrinsics.is_empty() {
         return None;
     }
@@ -85,7 +86,7 @@ pub(crate) fn missing_instruction(demands: &Demands, device: &Device) -> Option<
         _ => None,
     });
     if let Some(instruction) = in_assembly {
-        return Some(format!("inline assembly has {instruction}"));
+        return Some(FailureReason::Assembly(instruction.to_owned()));
     }
     let intrinsic = demands.intrinsics.iter().find(|intrinsic| match intrinsic {
         Intrinsic::Lsc | Intrinsic::LscBlock => generation == Generation::XeLp,
@@ -93,26 +94,26 @@ pub(crate) fn missing_instruction(demands: &Demands, device: &Device) -> Option<
         Intrinsic::Dpas => !has_matrices,
         Intrinsic::RawSend => false,
     })?;
-    Some(format!("ESIMD code has {intrinsic}"))
+    Some(FailureReason::Intrinsic(*intrinsic))
 }
 
 /// What the device's compiler may or may not take.
-pub(super) fn doubts(demands: &Demands, device: &Device) -> Vec<String> {
+pub(super) fn doubts(demands: &Demands, device: &Device) -> Vec<Doubt> {
     let mut doubts = Vec::new();
     // A declared fp64 has stopped the kernel before this. The compiler may yet drop a double that is never used.
     if demands.has_doubles && device.aspects.get("fp64") == Some(&false) {
-        doubts.push("the doubles in its image, which declares no fp64".to_owned());
+        doubts.push(Doubt::UndeclaredDoubles);
     }
     for name in &demands.extensions {
         if name == INLINE_ASSEMBLY {
-            doubts.push("its inline assembly".to_owned());
+            doubts.push(Doubt::InlineAssembly);
         } else if !is_known(name.strip_prefix("SPV_").unwrap_or(name), device) {
-            doubts.push(format!("the extension {name}"));
+            doubts.push(Doubt::Extension(name.to_owned()));
         }
     }
     for intrinsic in &demands.intrinsics {
         if !surely_has(*intrinsic, device) {
-            doubts.push(format!("the {intrinsic} of its ESIMD code"));
+            doubts.push(Doubt::Intrinsic(*intrinsic));
         }
     }
     doubts

@@ -1,8 +1,8 @@
 //! The other images that the runtime links to the selected one.
 
+use super::reason::{Doubt, Rejection};
 use super::{Ref, Registry, fit};
 use crate::runtime::device::Device;
-use imgtool_base::names;
 use imgtool_images::model::format::Format;
 use imgtool_images::model::target::Target;
 use indexmap::IndexMap;
@@ -13,16 +13,16 @@ use std::collections::HashSet;
 pub(super) struct Dependencies<'a> {
     pub images: Vec<Ref<'a>>,
     /// What had to be assumed about the device.
-    pub unknown: Option<String>,
+    pub unknown: Option<Doubt>,
 }
 
 /// Exporters of what `main` imports, and the images that share its virtual functions, transitively.
 /// `Err` is why the link fails.
-pub(super) fn of<'a>(registry: &Registry<'a>, main: Ref<'a>, device: &Device) -> Result<Dependencies<'a>, String> {
+pub(super) fn of<'a>(registry: &Registry<'a>, main: Ref<'a>, device: &Device) -> Result<Dependencies<'a>, Rejection> {
     let has_imports = main.image.imports().next().is_some();
     let target = fit::runtime_target(main.image);
     if has_imports && !matches!(target, Target::Spir64 | Target::Spir64Gen) {
-        return Err(format!("it imports symbols, and linking is unsupported for {target}"));
+        return Err(Rejection::UnlinkableTarget(target));
     }
     let link = || Linker { registry, device, format: main.image.format }.link(main);
     // Most images stand alone, and that is quicker to see than to remember.
@@ -41,7 +41,7 @@ struct Linker<'r, 'a> {
 
 impl<'a> Linker<'_, 'a> {
     /// Goes breadth first, and follows each symbol and each set of virtual functions once.
-    fn link(&self, main: Ref<'a>) -> Result<Dependencies<'a>, String> {
+    fn link(&self, main: Ref<'a>) -> Result<Dependencies<'a>, Rejection> {
         let mut linked = IndexMap::from([(main.key(), main)]);
         let mut seen_symbols = HashSet::new();
         let mut seen_sets = HashSet::new();
@@ -63,12 +63,11 @@ impl<'a> Linker<'_, 'a> {
         }
 
         let uses_bfloat16 = linked.values().any(|at| bfloat16_library(at).is_some());
-        let unknown = (uses_bfloat16 && self.device.native_bfloat16.is_none())
-            .then(|| "native bfloat16 conversions, so the fallback library is shown".to_owned());
+        let unknown = (uses_bfloat16 && self.device.native_bfloat16.is_none()).then_some(Doubt::NativeBfloat16);
         Ok(Dependencies { images: linked.into_values().skip(1).collect(), unknown })
     }
 
-    fn exporter(&self, symbol: &str) -> Result<Ref<'a>, String> {
+    fn exporter(&self, symbol: &str) -> Result<Ref<'a>, Rejection> {
         let exporters = self.registry.exporters(symbol);
         // The runtime keeps only the first bfloat16 library of each kind.
         let wants_native = self.device.native_bfloat16.unwrap_or(false);
@@ -78,7 +77,7 @@ impl<'a> Linker<'_, 'a> {
         // Of other exporters, it finds the newest first.
         match exporters.iter().rfind(|at| bfloat16_library(at).is_none() && self.suits(at)) {
             Some(exporter) => Ok(*exporter),
-            None => Err(format!("no device image was found for external symbol {}", names::symbol(symbol))),
+            None => Err(Rejection::UnresolvedSymbol(symbol.to_owned())),
         }
     }
 

@@ -6,13 +6,21 @@ use imgtool_base::names;
 use imgtool_images::format::payload;
 use imgtool_spirv::{Frame, Function, Module, Program, Shape, TypeId};
 
-/// The place of a double that is in no function but the kernel.
-pub(crate) const OWN_CODE: &str = "the kernel's own code";
+/// Where a kernel has a double.
+#[derive(PartialEq, Eq, strum::Display)]
+pub enum DoubleSite {
+    /// In the kernel itself, at a line that is not known.
+    #[strum(to_string = "the kernel's own code")]
+    OwnCode,
+    /// In a function, or at a line of the source.
+    #[strum(to_string = "{0}")]
+    Named(String),
+}
 
 /// The function that holds a kernel's double, with its file and line under `-g`. `None` without SPIR-V.
 ///
 /// It reads the kernel's code, so it is for the few kernels that are shown.
-pub fn locate(registry: &Registry, kernel: &str) -> Option<String> {
+pub fn locate(registry: &Registry, kernel: &str) -> Option<DoubleSite> {
     let in_image = |at: &Ref| {
         let mut place = None;
         let read = at.image.open(|image| {
@@ -30,7 +38,7 @@ pub fn locate(registry: &Registry, kernel: &str) -> Option<String> {
 }
 
 /// Callers come first, since the library function that takes a double is not what brought it in.
-fn in_module(module: Module, kernel: &str) -> Result<Option<String>> {
+fn in_module(module: Module, kernel: &str) -> Result<Option<DoubleSite>> {
     let program = Program::link(vec![module]);
     let Some(root) = program.kernel(kernel) else { return Ok(None) };
     let module = program.module_of(root);
@@ -38,8 +46,10 @@ fn in_module(module: Module, kernel: &str) -> Result<Option<String>> {
     for (symbol, function) in program.reach(root)?.functions.iter().rev() {
         let name = || name_of(module, function).filter(|name| *symbol != root && name != kernel);
         let shown = || match name() {
-            Some(name) => names::shorten(&names::function(&name), names::message_width(names::READABLE)),
-            None => OWN_CODE.to_owned(),
+            Some(name) => {
+                DoubleSite::Named(names::shorten(&names::function(&name), names::message_width(names::READABLE)))
+            }
+            None => DoubleSite::OwnCode,
         };
         let mut holds_double = function.params.iter().any(|param| is_double(module, param.ty));
         for instruction in function.instructions() {
@@ -48,8 +58,8 @@ fn in_module(module: Module, kernel: &str) -> Result<Option<String>> {
             }
             holds_double = true;
             if let Some(frame) = module.frames(instruction.origin.location).into_iter().find(Frame::is_users) {
-                let function = frame.function.map_or_else(shown, String::from);
-                return Ok(Some(format!("{function} at {}:{}", frame.file, frame.line)));
+                let function = frame.function.map_or_else(|| shown().to_string(), String::from);
+                return Ok(Some(DoubleSite::Named(format!("{function} at {}:{}", frame.file, frame.line))));
             }
         }
         if holds_double {

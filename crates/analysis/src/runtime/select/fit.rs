@@ -1,12 +1,10 @@
 //! The runtime's tests of whether one image suits one device. Each `Err` is the reason why not.
 
+use super::reason::{Doubt, Rejection, Requirement};
 use crate::runtime::device::{Backend, Device, DeviceKind, MatrixEntry, MatrixUnit};
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::image::{Image, Origin};
 use imgtool_images::model::target::Target;
-
-/// How the objection to a work-group size starts.
-pub(crate) const GROUP_SIZE: &str = "required work-group size";
 
 /// The target of the ahead-of-time code that the device's adapter prefers to anything else.
 pub(crate) fn native_target(device: &Device) -> Target {
@@ -32,27 +30,27 @@ pub(crate) fn runtime_target(image: &Image) -> Target {
 }
 
 /// The runtime's `doesImageTargetMatchDevice`, and the adapter's test of a single image.
-pub(super) fn target(image: &Image, device: &Device) -> Result<(), String> {
+pub(super) fn target(image: &Image, device: &Device) -> Result<(), Rejection> {
     let target = runtime_target(image);
     if target == native_target(device) || (target == Target::Spir64 && device.takes_spirv()) {
         return compile_target(image, device);
     }
     if target.is_fusion_ir() {
-        return Err(format!("{target} is IR for kernel fusion, which no adapter loads"));
+        return Err(Rejection::FusionIr(target));
     }
-    Err(format!("{} on a {} does not take {target}", device.backend.title(), device.kind.title()))
+    Err(Rejection::WrongTarget { backend: device.backend, kind: device.kind, target })
 }
 
 /// An image with the `compile_target` property suits only the architecture or family that it names.
-fn compile_target(image: &Image, device: &Device) -> Result<(), String> {
+fn compile_target(image: &Image, device: &Device) -> Result<(), Rejection> {
     let Some(name) = image.metadata.properties.compile_target().filter(|_| !is_igca_module(image)) else {
         return Ok(());
     };
     let wanted = Arch::canonical(&name).unwrap_or_else(|| Arch::verbatim(&name));
     match device.arch() {
         Some(arch) if wanted.covers(&arch) => Ok(()),
-        Some(_) => Err(format!("it is compiled for {wanted}")),
-        None => Err(format!("it is compiled for {wanted}, and the device's architecture is unknown")),
+        Some(_) => Err(Rejection::WrongArch(wanted)),
+        None => Err(Rejection::UnknownDeviceArch(wanted)),
     }
 }
 
@@ -66,66 +64,66 @@ pub(crate) fn is_igca_module(image: &Image) -> bool {
 
 /// The runtime's `checkDevSupportDeviceRequirements`, in its order and its words. `Ok` has the
 /// requirements that the device's description is silent on.
-pub(super) fn requirements(image: &Image, device: &Device) -> Result<Vec<String>, String> {
-    let mut demands = Demands::default();
+pub(super) fn requirements(image: &Image, device: &Device) -> Result<Vec<Doubt>, Rejection> {
+    let mut check = RequirementCheck::default();
     for aspect in image.aspects() {
         let is_present = aspect.name.as_ref().and_then(|name| device.aspects.get(name).copied());
-        demands.make(format!("required aspect {aspect}"), is_present)?;
+        check.require(Requirement::Aspect(aspect), is_present)?;
     }
     let required = image.metadata.properties.requirements();
     if !required.joint_matrix.is_empty() {
-        demands.matrices(&required.joint_matrix, device)?;
+        check.matrices(&required.joint_matrix, device)?;
     }
     if !required.work_group_size.is_empty() {
-        demands.work_group_size(&required.work_group_size, device)?;
+        check.work_group_size(&required.work_group_size, device)?;
     }
     // ESIMD code asks for a sub-group size of 1, which no device lists.
     if let Some(size) = required.sub_group_size
         && !image.metadata.properties.is_esimd()
     {
         let is_listed = device.sub_group_sizes.as_ref().map(|sizes| sizes.contains(&size));
-        demands.make(format!("sub-group size {size}"), is_listed)?;
+        check.require(Requirement::SubGroupSize(size), is_listed)?;
     }
-    Ok(demands.unknown)
+    Ok(check.unknown)
 }
 
 /// The demands that have been put to a device so far.
 #[derive(Default)]
-struct Demands {
-    unknown: Vec<String>,
+struct RequirementCheck {
+    unknown: Vec<Doubt>,
 }
 
-impl Demands {
+impl RequirementCheck {
     /// `is_met` is `None` if the device's description does not say.
-    fn make(&mut self, what: String, is_met: Option<bool>) -> Result<(), String> {
+    fn require(&mut self, requirement: Requirement, is_met: Option<bool>) -> Result<(), Rejection> {
         match is_met {
             Some(true) => {}
-            Some(false) => return Err(format!("{what} is not supported on the device")),
-            None => self.unknown.push(what),
+            Some(false) => return Err(Rejection::Unmet(requirement)),
+            None => self.unknown.push(Doubt::Requirement(requirement)),
         }
         Ok(())
     }
 
-    fn matrices(&mut self, properties: &[String], device: &Device) -> Result<(), String> {
+    fn matrices(&mut self, properties: &[String], device: &Device) -> Result<(), Rejection> {
         let Some(unit) = MatrixUnit::of(device) else {
-            return self.make("the joint_matrix shape".to_owned(), None);
+            return self.require(Requirement::MatrixShapes, None);
         };
         if unit.is_absent() {
-            return Err("no matrix hardware on the target device, joint_matrix is not supported".to_owned());
+            return Err(Rejection::NoMatrixHardware);
         }
         for entry in properties.iter().flat_map(|property| MatrixEntry::all(property)) {
-            self.make(entry.phrase(), unit.has(&entry))?;
+            self.require(Requirement::Matrix(entry.phrase()), unit.has(&entry))?;
         }
         Ok(())
     }
 
-    fn work_group_size(&mut self, sizes: &[u64], device: &Device) -> Result<(), String> {
+    fn work_group_size(&mut self, sizes: &[u64], device: &Device) -> Result<(), Rejection> {
         let total = sizes.iter().copied().fold(1, u64::saturating_mul);
-        self.make(format!("{GROUP_SIZE} {total}"), device.max_work_group_size.map(|limit| total <= limit))?;
+        self.require(Requirement::WorkGroupSize(total), device.max_work_group_size.map(|limit| total <= limit))?;
         if let Some(limits) = device.max_work_item_sizes {
             // The sizes are in SYCL's order, with x last, and the limits have x first.
             for (&size, limit) in sizes.iter().rev().zip(limits) {
-                self.make(format!("{GROUP_SIZE} {size}"), Some(size <= limit))?;
+                self.require(Requirement::WorkGroupSize(size), Some(size <= limit))?;
             }
         }
         Ok(())

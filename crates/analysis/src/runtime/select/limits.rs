@@ -1,11 +1,12 @@
 //! A kernel's arguments, local memory and registers, against what a device has room for.
 
 use super::load_error::{Load, runs_on_sm};
-use super::{FailureReason, Ref, Registry, registers};
+use super::reason::{ExceededLimit, FailureReason};
+use super::{Ref, Registry, registers};
 use crate::runtime::device::{Backend, Device, DeviceKind};
 use imgtool_base::names;
-use imgtool_base::prose::grouped;
-use imgtool_images::format::payload::{self, InvalidKernels};
+use imgtool_images::format::payload;
+use imgtool_images::format::payload::InvalidKernels;
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::format::Format;
 use imgtool_images::model::resources::{KernelResources, Resources};
@@ -97,7 +98,7 @@ pub(super) fn exceeded(
     if let Some(reason) = needs.invalid.get(kernel).and_then(|by_arch| by_arch.get(label.as_ref()?))
         && load == Load::Native
     {
-        return Some(FailureReason::Poisoned(reason.clone()));
+        return Some(FailureReason::InvalidKernel(reason.clone()));
     }
     let own = needs.kernels.get(kernel)?.iter().find(|resources| resources.arch == *label)?;
     // The CPU device states a limit on arguments, and does not hold kernels to it.
@@ -113,11 +114,14 @@ pub(super) fn exceeded(
     let is_cubin = device.backend == Backend::Cuda && load == Load::Native;
     let max_local_bytes = device.max_local_bytes.filter(|_| !is_cubin);
 
-    let own_excess = excess("the arguments take", argument_bytes, max_argument_bytes)
-        .or_else(|| excess("static local memory takes", own.local_bytes, max_local_bytes))
-        .or_else(|| too_many_registers(at, own, device).filter(|_| load == Load::Native));
-    if let Some(cause) = own_excess {
-        return Some(FailureReason::Limit(cause));
+    if let Some((bytes, limit)) = excess(argument_bytes, max_argument_bytes) {
+        return Some(FailureReason::Limit(ExceededLimit::Arguments { bytes, limit }));
+    }
+    if let Some((bytes, limit)) = excess(own.local_bytes, max_local_bytes) {
+        return Some(FailureReason::Limit(ExceededLimit::LocalMemory { bytes, limit }));
+    }
+    if let Some(limit) = too_many_registers(at, own, device).filter(|_| load == Load::Native) {
+        return Some(FailureReason::Limit(limit));
     }
     // Intel's GPU compiler fails the whole module, and so does the driver's `processProgramInfo`.
     let worst = [(&largest.arguments, max_argument_bytes), (&largest.local, max_local_bytes)];
@@ -125,17 +129,16 @@ pub(super) fn exceeded(
     device.is_intel_gpu().then(|| FailureReason::Neighbour(names::brief(neighbour)))
 }
 
-fn excess(what: &str, bytes: Option<u64>, limit: Option<u64>) -> Option<String> {
-    let (bytes, limit) = bytes.zip(limit).filter(|(bytes, limit)| bytes > limit)?;
-    Some(format!("{what} {} bytes, and the device's limit is {}", grouped(bytes), grouped(limit)))
+/// The bytes and the limit, if both are known and the limit is exceeded.
+fn excess(bytes: Option<u64>, limit: Option<u64>) -> Option<(u64, u64)> {
+    bytes.zip(limit).filter(|(bytes, limit)| bytes > limit)
 }
 
 /// The objection to a required work-group size whose registers do not fit on one core.
-fn too_many_registers(at: Ref, resources: &Resources, device: &Device) -> Option<String> {
+fn too_many_registers(at: Ref, resources: &Resources, device: &Device) -> Option<ExceededLimit> {
     let registers = resources.registers.filter(|&count| count > 0)?;
     let required =
         at.image.metadata.properties.requirements().work_group_size.into_iter().reduce(u64::saturating_mul)?;
-    let most = registers::largest_group(registers, resources.simd, device)?;
-    (required > most)
-        .then(|| format!("the required work-group size is {required}, and with {registers} registers it can be {most}"))
+    let limit = registers::largest_group(registers, resources.simd, device)?;
+    (required > limit).then_some(ExceededLimit::Registers { registers, required, limit })
 }

@@ -2,17 +2,15 @@
 //!
 //! One image is named so that it can be extracted or launched, and the outcome is always in doubt.
 
+use super::reason::Rejection;
 use super::{Choice, ImageVerdict, Ref};
 use crate::runtime::device::Device;
 use imgtool_images::model::format::Format;
 
-/// What it is unknown whether a device supports.
-pub(super) const DOUBT: &str = "this code under LLVM's own SYCL runtime";
-
 pub(super) fn choose(choice: &mut Choice, device: &Device) {
     let is_spirv = |at: &Ref| at.image.format == Format::Spirv;
-    let no_spirv = format!("{} does not take SPIR-V", device.backend.title());
-    choice.exclude_if(ImageVerdict::WrongTarget, |at| is_spirv(&at) && !device.takes_spirv(), &no_spirv);
+    let no_spirv = Rejection::NoSpirvSupport(device.backend);
+    choice.exclude_if(ImageVerdict::WrongTarget, |at| is_spirv(&at) && !device.takes_spirv(), no_spirv);
 
     let is_native =
         |at: &Ref| device.arch().is_some_and(|arch| at.image.archs().iter().any(|built| built.covers(&arch)));

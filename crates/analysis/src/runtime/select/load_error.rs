@@ -7,6 +7,7 @@ use imgtool_images::model::arch::{AMD_FEATURES, Arch, ProductFamily};
 use imgtool_images::model::format::Format;
 use imgtool_images::model::target::Target;
 use std::collections::BTreeMap;
+use std::fmt;
 
 /// The SMs of NVIDIA's systems on a chip, which are outside the binary compatibility of their major versions.
 const TEGRAS: [u32; 5] = [53, 62, 72, 87, 101];
@@ -18,13 +19,23 @@ const THOR: [u32; 2] = [101, 110];
 /// Whether each of AMD's features is on.
 type Settings = BTreeMap<String, bool>;
 
-/// Why the selected image will not load, although the runtime takes it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum LoadError {
-    /// It has no code for the device's architecture.
-    Architecture(String),
+/// Why the selected image will not load, although the runtime chooses it.
+pub enum LoadError<'a> {
+    /// It has no code for `arch`, which is the device's architecture with its feature suffixes.
+    Architecture { at: Ref<'a>, arch: String },
     /// It is machine code that a SYCLBIN files as SPIR-V.
-    Mislabelled(String),
+    Mislabelled(Ref<'a>),
+}
+
+impl fmt::Display for LoadError<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Architecture { at, arch } => write!(f, "{at} has no code for {arch}: the driver will refuse it"),
+            Self::Mislabelled(at) => {
+                write!(f, "{at} is {} code filed as SPIR-V, so the runtime fails with INVALID_BINARY", at.image.format)
+            }
+        }
+    }
 }
 
 /// How an image becomes machine code on a device.
@@ -42,17 +53,14 @@ pub enum Load {
 }
 
 /// `None` if the image will load, as far as is known.
-pub(super) fn of(registry: &Registry, at: Ref, device: &Device) -> Option<LoadError> {
-    let image = at.image;
-    if image.is_mislabelled() {
-        let why = format!("{at} is {} code filed as SPIR-V, so the runtime fails with INVALID_BINARY", image.format);
-        return Some(LoadError::Mislabelled(why));
+pub(super) fn error<'a>(registry: &Registry, at: Ref<'a>, device: &Device) -> Option<LoadError<'a>> {
+    if at.image.is_mislabelled() {
+        return Some(LoadError::Mislabelled(at));
     }
     if load(registry, at, device).is_some() {
         return None;
     }
-    let name = format!("{}{}", device.arch()?, device.feature_suffixes());
-    Some(LoadError::Architecture(format!("{at} has no code for {name}: the driver will refuse it")))
+    Some(LoadError::Architecture { at, arch: format!("{}{}", device.arch()?, device.feature_suffixes()) })
 }
 
 /// `None` if the driver refuses the image for its architecture.
@@ -67,7 +75,7 @@ pub(super) fn load(registry: &Registry, at: Ref, device: &Device) -> Option<Load
         return Some(if target == Target::native_cpu() { Load::Native } else { Load::Unknown });
     };
     if let Some(sm) = arch.sm_number() {
-        return load_on_nvidia(&Inside::of(registry, at), sm);
+        return load_on_nvidia(&registry.code(at), sm);
     }
     let suiting: Vec<&Arch> = built
         .iter()
@@ -76,7 +84,7 @@ pub(super) fn load(registry: &Registry, at: Ref, device: &Device) -> Option<Load
     let has_code = if suiting.is_empty() {
         Some(false)
     } else if at.image.format == Format::Archive {
-        finds_member(&Inside::of(registry, at), device, &arch)
+        finds_member(&registry.code(at), device, &arch)
     } else {
         has_settings_for(&suiting, device)
     };
@@ -89,7 +97,7 @@ pub(super) fn load(registry: &Registry, at: Ref, device: &Device) -> Option<Load
         return Some(Load::Unknown);
     }
     // compute-runtime's `device_binary_format_ar.cpp` and `device_binary_format_zebin.cpp`.
-    (target == Target::Spir64Gen && Inside::of(registry, at).spirv.is_some()).then_some(Load::Rebuilt)
+    (target == Target::Spir64Gen && registry.code(at).spirv.is_some()).then_some(Load::Rebuilt)
 }
 
 /// Whether `built` is the first member of a family that has `other`. A lone zebin for that one loads on them all,

@@ -21,6 +21,7 @@ mod llvm;
 mod load_error;
 mod lookup;
 mod memo;
+mod reason;
 mod reference;
 mod registers;
 mod registry;
@@ -28,10 +29,11 @@ pub mod rivals;
 mod syclbin;
 
 pub use choice::{Candidate, Choice, ImageVerdict};
-pub(crate) use compatibility::FailureReason;
 pub use compatibility::{Compatibility, Outcome};
 pub use default_device::{default_device, is_unbeatable};
-pub(crate) use load_error::LoadError;
+pub(crate) use reason::{Doubt, FailureReason, Rejection, Requirement};
+
+pub(crate) use inside::CodeHash;
 pub use reference::Ref;
 pub use registry::Registry;
 pub use syclbin::Rules;
@@ -62,11 +64,11 @@ pub fn select<'a>(registry: &Registry<'a>, kernel: &str, device: &Device, option
     // A program's own images and a SYCLBIN never compete, so the kind that comes first is taken.
     let wants_syclbin = choice.remaining().next().is_some_and(Ref::is_in_syclbin);
     let is_other_kind = |at: Ref| at.is_in_syclbin() != wants_syclbin;
-    choice.exclude_if(ImageVerdict::Ignored, is_other_kind, "a SYCLBIN and a program are loaded apart");
+    choice.exclude_if(ImageVerdict::Ignored, is_other_kind, Rejection::LoadedApart);
 
     let is_for_llvm = |at: Ref| at.image.is_for_llvm_runtime();
     let wants_llvm = choice.remaining().next().is_some() && choice.remaining().all(is_for_llvm);
-    choice.exclude_if(ImageVerdict::Ignored, |at| is_for_llvm(at) && !wants_llvm, "it is for LLVM's own SYCL runtime");
+    choice.exclude_if(ImageVerdict::Ignored, |at| is_for_llvm(at) && !wants_llvm, Rejection::ForLlvmRuntime);
 
     if wants_llvm {
         llvm::choose(&mut choice, device);
@@ -113,18 +115,14 @@ fn whole_program<'a>(registry: &Registry<'a>, device: &Device, reason: &str) -> 
 }
 
 /// Why the runtime never sees an image, if it does not.
-fn why_unregistered(at: Ref) -> Option<String> {
-    if at.image.metadata.origin == Origin::Unlinked {
-        return Some("it is not linked yet; link the object with -fsycl".to_owned());
+fn why_unregistered(at: Ref) -> Option<Rejection> {
+    match at.image.metadata.origin {
+        Origin::Unlinked => Some(Rejection::Unlinked),
+        Origin::Unregistered => Some(Rejection::Unregistered),
+        // A bare image does not state its programming model, so it may be SYCL's.
+        _ if at.image.offload == Offload::Sycl || at.file.is_bare_image() => None,
+        _ => Some(Rejection::NotSycl(at.image.offload)),
     }
-    if at.image.metadata.origin == Origin::Unregistered {
-        return Some("it is not registered with the runtime".to_owned());
-    }
-    // A file that is just an image does not say whose it is, so it may be SYCL's.
-    if at.image.offload != Offload::Sycl && !at.file.is_bare_image() {
-        return Some(format!("it is {} code, not SYCL", at.image.offload.name()));
-    }
-    None
 }
 
 /// Adds what follows from the selection, or from the lack of one.
@@ -132,10 +130,10 @@ fn finish<'a>(mut choice: Choice<'a>, registry: &Registry<'a>, device: &Device) 
     if let Some(selected) = choice.selected() {
         choice.unknown = fit::requirements(selected.image, device).unwrap_or_default();
         if selected.image.is_for_llvm_runtime() {
-            choice.unknown.push(llvm::DOUBT.to_owned());
+            choice.unknown.push(Doubt::LlvmRuntime);
             return choice;
         }
-        choice.load_error = load_error::of(registry, selected, device);
+        choice.load_error = load_error::error(registry, selected, device);
         match dependencies::of(registry, selected, device) {
             Ok(dependencies) => {
                 choice.dependencies = dependencies.images;
@@ -152,15 +150,16 @@ fn finish<'a>(mut choice: Choice<'a>, registry: &Registry<'a>, device: &Device) 
 }
 
 fn why_none(choice: &Choice, device: &Device) -> String {
-    let reasons: IndexSet<&str> = choice.candidates.iter().map(|candidate| candidate.reason.as_str()).collect();
-    let shown: Vec<&str> = reasons.into_iter().take(REASONS_SHOWN).collect();
+    let reasons: IndexSet<String> = choice.candidates.iter().map(Candidate::reason).collect();
+    let shown: Vec<String> = reasons.into_iter().take(REASONS_SHOWN).collect();
     format!("no image of the kernel suits {}: {}", device.id, shown.join("; "))
 }
 
 /// An image that the runtime passed over, and that would have served the device better.
 fn better_image<'a>(choice: &Choice<'a>, registry: &Registry<'a>, device: &Device) -> Option<Ref<'a>> {
-    let would_work =
-        |at: &Ref<'a>| load_error::of(registry, *at, device).is_none() && fit::requirements(at.image, device).is_ok();
+    let would_work = |at: &Ref<'a>| {
+        load_error::error(registry, *at, device).is_none() && fit::requirements(at.image, device).is_ok()
+    };
     let best = choice.remaining().filter(would_work).max_by_key(|at| fit::closeness(at.image, device))?;
     let taken = match choice.selected() {
         Some(taken) if choice.load_error.is_none() => taken,

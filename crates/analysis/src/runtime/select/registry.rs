@@ -1,9 +1,10 @@
 //! The runtime's view of all loaded images: which hold a kernel, and which export a symbol.
 
 use super::dependencies::Dependencies;
-use super::inside::Inside;
+use super::inside::{CodeHash, Inside};
 use super::limits::Needs;
 use super::memo::Memo;
+use super::reason::Rejection;
 use super::reference::Key;
 use super::{Ref, fit};
 use crate::runtime::device::Device;
@@ -51,11 +52,10 @@ pub(super) struct Memos<'a> {
     constant_readers: Memo<Key, Arc<HashSet<String>>>,
     has_unresolved_imports: Memo<Key, bool>,
     undefined_symbols: Memo<Key, Arc<[String]>>,
-    /// For each kernel of an image, text that is equal where its code is.
-    pub bodies: Memo<Key, Arc<HashMap<&'a str, String>>>,
+    code_hashes: Memo<Key, Arc<HashMap<&'a str, CodeHash>>>,
     pub needs: Memo<Key, Arc<Needs>>,
-    pub insides: Memo<Key, Arc<Inside>>,
-    pub dependencies: Memo<(Key, Device), Result<Dependencies<'a>, String>>,
+    insides: Memo<Key, Arc<Inside>>,
+    pub dependencies: Memo<(Key, Device), Result<Dependencies<'a>, Rejection>>,
 }
 
 impl<'a> Registry<'a> {
@@ -220,6 +220,19 @@ impl<'a> Registry<'a> {
             }
         }
         answer
+    }
+
+    pub(super) fn code(&self, at: Ref) -> Arc<Inside> {
+        self.memos.insides.get(at.key(), || Arc::new(Inside::of(at.image)))
+    }
+
+    /// The hash of each kernel of an image, by its name.
+    pub(super) fn code_hashes(&self, at: Ref<'a>) -> Arc<HashMap<&'a str, CodeHash>> {
+        self.memos.code_hashes.get(at.key(), || {
+            let kernels: Vec<&str> = at.image.kernels.iter().map(String::as_str).collect();
+            let hashes = CodeHash::of_each(at.image, &kernels);
+            Arc::new(kernels.into_iter().zip(hashes).collect())
+        })
     }
 
     fn constant_readers(&self, at: Ref) -> Arc<HashSet<String>> {

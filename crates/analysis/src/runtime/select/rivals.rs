@@ -1,14 +1,8 @@
 //! Other files that have the chosen kernel's name, and not its code.
 
 use super::{Choice, ImageVerdict, Ref, Registry};
-use imgtool_base::error::Result;
 use imgtool_base::prose::some_of;
-use imgtool_base::view::View;
-use imgtool_images::format::payload::bitcode;
-use imgtool_images::format::payload::fingerprint::fingerprints;
 use imgtool_images::model::file::File;
-use imgtool_images::model::format::Format;
-use std::sync::Arc;
 
 const FILES_SHOWN: usize = 3;
 
@@ -46,42 +40,10 @@ fn rival_files<'a>(registry: &Registry<'a>, kernel: &str, choice: &Choice<'a>, s
     }
     let mut rivals = Vec::new();
     for of_file in passed_over.chunk_by(|a, b| a.file.number == b.file.number) {
-        let selected_body = body(registry, selected, kernel);
-        if of_file.iter().all(|&at| body(registry, at, kernel) != selected_body) {
+        let selected_hashes = registry.code_hashes(selected);
+        if of_file.iter().all(|&at| registry.code_hashes(at).get(kernel) != selected_hashes.get(kernel)) {
             rivals.push(of_file[0].file);
         }
     }
     rivals
-}
-
-/// Text that is equal for images with the same code for a kernel. The image is read once, for all its kernels.
-fn body<'a>(registry: &Registry<'a>, at: Ref<'a>, kernel: &str) -> Option<String> {
-    let of_image = registry.memos.bodies.get(at.key(), || {
-        let kernels: Vec<&str> = at.image.kernels.iter().map(String::as_str).collect();
-        let bodies = bodies(at, &kernels);
-        Arc::new(kernels.into_iter().zip(bodies).collect())
-    });
-    of_image.get(kernel).cloned()
-}
-
-/// For each of `kernels`, text that is equal where its code is. Empty if the image is damaged.
-pub fn bodies(at: Ref, kernels: &[&str]) -> Vec<String> {
-    let read = if at.image.format == Format::Bitcode { outlined_bodies } else { fingerprinted_bodies };
-    at.image.open(|payload| read(payload, kernels)).unwrap_or_default()
-}
-
-/// The fingerprint of bitcode is that of the whole image, so its kernels go by their outlines.
-fn outlined_bodies(payload: View, kernels: &[&str]) -> Result<Vec<String>> {
-    let outlines = bitcode::outlines(payload)?;
-    Ok(kernels.iter().map(|kernel| format!("{:?}", outlines.get(*kernel))).collect())
-}
-
-fn fingerprinted_bodies(payload: View, kernels: &[&str]) -> Result<Vec<String>> {
-    let mut bodies = Vec::new();
-    for fingerprint in fingerprints(payload, kernels, None)? {
-        // Machine code can change with a neighbour's, so it counts only where there is no IR.
-        let hashes = if fingerprint.ir.is_empty() { fingerprint.binary } else { fingerprint.ir };
-        bodies.push(format!("{hashes:?}"));
-    }
-    Ok(bodies)
 }

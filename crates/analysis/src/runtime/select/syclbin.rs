@@ -1,6 +1,7 @@
 //! The choice within a SYCLBIN, whose rule has changed from release to release.
 
 use super::bundle::state_of;
+use super::reason::Rejection;
 use super::{Choice, ImageVerdict, Ref, SelectOptions, fit};
 use crate::runtime::device::Device;
 use imgtool_images::model::file::State;
@@ -98,30 +99,14 @@ pub(super) fn choose(choice: &mut Choice, device: &Device, options: SelectOption
     choice.companions = choice.remaining().filter(|&at| is_alike(Slot::of(at))).collect();
 }
 
-/// The objection to a file of another state than was asked for, which starts in the runtime's words.
-fn state_mismatch(at: Ref, asked: State) -> Option<String> {
+fn state_mismatch(at: Ref, asked: State) -> Option<Rejection> {
     let state = Slot::of(at).state;
-    if state == asked {
-        return None;
-    }
-    Some(format!(
-        "kernel_bundle state does not match the state of the SYCLBIN file ({} was asked for, and it is {})",
-        asked.name(),
-        state.name()
-    ))
+    (state != asked).then_some(Rejection::SyclbinState { state, asked })
 }
 
-/// The objection to native code that the rules keep from a file of its state.
-fn barred_native_code(at: Ref, rules: Rules) -> Option<String> {
+fn barred_native_code(at: Ref, rules: Rules) -> Option<Rejection> {
     let slot = Slot::of(at);
-    if !slot.is_native || rules.allows_native(slot.state, at.image) {
-        return None;
-    }
-    Some(format!(
-        "it is native code in a SYCLBIN of the {} state, where the runtime takes only IR; \
-         build with -fsyclbin=executable",
-        slot.state.name()
-    ))
+    (slot.is_native && !rules.allows_native(slot.state, at.image)).then_some(Rejection::NativeInSyclbin(slot.state))
 }
 
 fn why_it_loses(slot: Slot, best: Slot) -> String {
