@@ -5,6 +5,7 @@ pub mod check;
 pub mod coverage;
 pub mod diff;
 pub mod extract;
+mod file_names;
 pub mod listing;
 pub mod resources;
 pub mod size;

@@ -1,12 +1,8 @@
 //! Kernel names: demangled, grouped and shortened.
 
 mod brackets;
-mod cut;
 mod distinguishing;
-mod draft;
-mod group;
 mod launcher;
-mod message;
 mod short;
 #[cfg(test)]
 mod tests;
@@ -14,7 +10,6 @@ mod tidy;
 mod wrapper;
 
 pub use distinguishing::terse;
-pub use message::{READABLE, brief, keep_full_in_messages, message_width, symbol};
 pub use short::{Kind, ShortNames, UNLIMITED};
 pub use tidy::cast_number;
 pub use wrapper::{WITH_WRAPPER_SUFFIX, WRAPPER_SUFFIX, is_wrapper, wrapped};
@@ -24,6 +19,7 @@ use crate::limits;
 use crate::prose::elide;
 use cpp_demangle::{DemangleOptions, DemangleWrite, ParseOptions, Symbol};
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use tidy::{Scoped, tidy};
 
 /// What the compiler puts before the name of a free function, to name the kernel around it.
@@ -139,4 +135,30 @@ pub fn is_sycl_kernel(name: &str) -> bool {
 /// Whether a character can be part of an identifier.
 pub fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
+}
+
+/// A longer name is not read, however much room there is.
+pub const READABLE: usize = 100;
+
+/// Like a locale, this is set once for the process: messages are worded far from where they are printed.
+static ARE_FULL: AtomicBool = AtomicBool::new(false);
+
+/// From now on, messages have their names in full.
+pub fn keep_full_in_messages() {
+    ARE_FULL.store(true, Ordering::Relaxed);
+}
+
+/// The width for a name in a message: `wanted`, unless they are kept in full.
+pub fn message_width(wanted: usize) -> usize {
+    if ARE_FULL.load(Ordering::Relaxed) { UNLIMITED } else { wanted }
+}
+
+/// One kernel's short name.
+pub fn brief(mangled: &str) -> String {
+    ShortNames::of_kernels([mangled], message_width(READABLE)).get(mangled).to_owned()
+}
+
+/// The name of a function or variable. It is as the source spells it, unless that is too long.
+pub fn symbol(mangled: &str) -> String {
+    shorten(&demangle(mangled), message_width(READABLE))
 }

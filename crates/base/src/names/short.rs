@@ -1,9 +1,9 @@
 //! Short names for a set of kernels, each of which reads differently from the others.
 
-use super::cut::length;
-use super::draft::Draft;
-use super::group::Group;
-use super::{WRAPPER_SUFFIX, demangle, is_word, wrapped};
+use super::distinguishing::{distinguishing, terse};
+use super::tidy::{Scoped, tidy};
+use super::{LAMBDA, WRAPPER_SUFFIX, brackets, demangle, id, is_word, launcher, wrapped};
+use crate::prose::elide;
 use foldhash::{HashMap, HashMapExt, HashSet};
 use rayon::prelude::*;
 
@@ -113,4 +113,207 @@ fn first_differing_words(names: &[String]) -> Vec<&str> {
             return words;
         }
     }
+}
+
+/// The room for ` [3fa9c21e]`.
+const TAG_WIDTH: usize = 11;
+/// A name keeps this much beside its id, even if the two are then too wide.
+const MIN_TEXT: usize = 12;
+
+/// One name on its way to being short.
+pub(super) struct Draft<'a> {
+    pub given: &'a str,
+    pub kind: Kind,
+    pub scope: String,
+    /// Without the scope at first, and as it is shown in the end.
+    pub text: String,
+    /// Says that this is the range wrapper of the kernel in `text`, or is empty.
+    suffix: &'static str,
+    /// The room for the text and a tag.
+    pub width: usize,
+    /// Whether it is a class inside a function, which people know by its own name.
+    pub is_local: bool,
+    /// Whether an argument or a launcher is left out.
+    pub is_cut: bool,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(given: &'a str, kind: Kind, width: usize) -> Draft<'a> {
+        let demangled = kind.demangled(given);
+        let (kernel, suffix) = wrapped(&demangled).map_or((&*demangled, ""), |kernel| (kernel, WRAPPER_SUFFIX));
+        let width = width.saturating_sub(suffix.len()).max(MIN_TEXT.min(width));
+
+        let whole = tidy(kernel);
+        let launched = launcher::innermost(&whole);
+        let mut scoped = Scoped::of(launched);
+        let mut is_cut = launched.len() < whole.len();
+        if is_cut && length(&scoped.bare) < width {
+            let with_launcher = Scoped::of(&whole);
+            if length(&with_launcher.bare) <= width {
+                (scoped, is_cut) = (with_launcher, false);
+            }
+        }
+        let is_in_function = kernel.starts_with("main::") || kernel.contains(")::") || kernel.contains(") const::");
+        let is_local = is_in_function && !scoped.bare.contains(LAMBDA);
+        Draft { given, kind, scope: scoped.scope, text: scoped.bare, suffix, width, is_local, is_cut }
+    }
+
+    pub(super) fn reading(&self) -> (&str, &str) {
+        (&self.text, self.suffix)
+    }
+
+    pub(crate) fn room_beside_tag(&self) -> usize {
+        self.width.saturating_sub(TAG_WIDTH).max(MIN_TEXT.min(self.width))
+    }
+
+    /// The room for a text that is cut.
+    pub(crate) fn room_if_cut(&self) -> usize {
+        if self.kind == Kind::Kernel { self.room_beside_tag() } else { self.width }
+    }
+
+    pub(super) fn room(&self) -> usize {
+        if self.is_cut { self.room_if_cut() } else { self.width }
+    }
+
+    /// The final text, if no other name reads the same.
+    pub(super) fn alone(&self) -> String {
+        let needs_id = self.is_cut && self.kind == Kind::Kernel;
+        if needs_id { self.tagged(&self.text, 0) } else { format!("{}{}", self.text, self.suffix) }
+    }
+
+    /// The text with its id, or else with `number`.
+    pub(crate) fn tagged(&self, text: &str, number: usize) -> String {
+        let text = cut(text, self.room_beside_tag());
+        match self.kind {
+            Kind::Kernel | Kind::KernelBesideId => format!("{text}{} [{}]", self.suffix, id(self.given)),
+            Kind::Demangled => format!("{text}{} ({number})", self.suffix),
+        }
+    }
+}
+
+/// With less room than `…xe2::` takes, a scope is left out.
+const MIN_SCOPE: usize = 6;
+/// The most levels of brackets that a folded name keeps.
+const KEPT_DEPTH: usize = 3;
+
+/// The instances of one template, which are all shortened alike.
+pub(super) struct Group<'a> {
+    pub names: Vec<Draft<'a>>,
+    /// The end of their scope that tells them from a template of the same name in another.
+    needed_scope: String,
+}
+
+impl<'a> Group<'a> {
+    pub(super) fn all(names: Vec<Draft<'a>>) -> Vec<Group<'a>> {
+        let mut templates: HashMap<String, HashMap<String, Vec<Draft>>> = HashMap::new();
+        for name in names {
+            let namesakes = templates.entry(brackets::removed(&name.text)).or_default();
+            namesakes.entry(name.scope.clone()).or_default().push(name);
+        }
+        let mut groups = Vec::new();
+        for namesakes in templates.into_values() {
+            let are_distinct = |&count: &usize| {
+                let ends: HashSet<&str> = namesakes.keys().map(|scope| last_scopes(scope, count)).collect();
+                ends.len() == namesakes.len()
+            };
+            let count = (0..=KEPT_DEPTH).find(are_distinct).unwrap_or(usize::MAX);
+            for (scope, names) in namesakes {
+                groups.push(Group { names, needed_scope: last_scopes(&scope, count).to_owned() });
+            }
+        }
+        groups
+    }
+
+    /// Gives each name the fullest text for which all have room.
+    pub(super) fn fit(&mut self) {
+        let fit_beside = |scope: &str| self.names.iter().all(|name| length(scope) + length(&name.text) <= name.room());
+        let full_scope = self.names[0].scope.clone();
+        let has_full_scope = !self.names[0].is_local && fit_beside(&full_scope);
+        let scope = &if has_full_scope { full_scope } else { self.least_scope() };
+
+        let texts = if fit_beside(scope) { None } else { self.abridged(length(scope)) };
+        for (index, name) in self.names.iter_mut().enumerate() {
+            let text = texts.as_ref().map_or(&name.text, |texts| &texts[index]);
+            let text = format!("{scope}{text}");
+            name.is_cut |= text.contains('…') || length(&text) > name.width;
+            name.text = cut(&text, name.room());
+        }
+    }
+
+    /// The scope that is needed, or as much of its end as leaves room for the template's own name.
+    fn least_scope(&self) -> String {
+        let spare = |name: &Draft| {
+            let folded = brackets::fold_below(&name.text, 0);
+            let room = if folded.contains('…') { name.room_if_cut() } else { name.room() };
+            room.saturating_sub(length(&folded))
+        };
+        if self.needed_scope.is_empty() {
+            return String::new();
+        }
+        let room = self.names.iter().map(spare).min().unwrap_or(0);
+        match length(&self.needed_scope).saturating_sub(room) {
+            0 => self.needed_scope.clone(),
+            _ if room < MIN_SCOPE => "…".to_owned(),
+            excess => format!("…{}", self.needed_scope.chars().skip(excess + 1).collect::<String>()),
+        }
+    }
+
+    /// The names with fewer arguments, to follow `used` columns. They may still be too long.
+    fn abridged(&self, used: usize) -> Option<Vec<String>> {
+        let texts: Vec<&str> = self.names.iter().map(|name| name.text.as_str()).collect();
+        let distinct = HashSet::from_iter(&texts).len();
+        for depth in (1..=KEPT_DEPTH).rev() {
+            let fold = |name: &Draft| {
+                let folded = brackets::fold_below(&name.text, depth);
+                let is_last_resort = depth == 1 && distinct == 1;
+                (is_last_resort || used + length(&folded) <= name.room_if_cut()).then_some(folded)
+            };
+            let folded: Option<Vec<String>> = self.names.iter().map(fold).collect();
+            if folded.as_ref().is_some_and(|folded| HashSet::from_iter(folded).len() == distinct) {
+                return folded;
+            }
+        }
+        let distinguishing = distinguishing(&texts)?;
+        let do_all_fit =
+            self.names.iter().zip(&distinguishing).all(|(name, text)| used + length(text) <= name.room_if_cut());
+        Some(if do_all_fit { distinguishing } else { distinguishing.iter().map(|text| terse(text)).collect() })
+    }
+}
+
+/// The last `count` namespaces of `a::b::c::`.
+fn last_scopes(scope: &str, count: usize) -> &str {
+    match scope.rmatch_indices("::").nth(count) {
+        Some((at, separator)) => &scope[at + separator.len()..],
+        None => scope,
+    }
+}
+
+/// Fits text into `room` by leaving out its last template arguments, or else its middle.
+pub(super) fn cut(text: &str, room: usize) -> String {
+    let mut excess = length(text).saturating_sub(room);
+    if excess == 0 {
+        return text.to_owned();
+    }
+    let mut shorter = text.to_owned();
+    for around in brackets::outer_spans(text).windows(2).rev() {
+        let list = around[0].end..around[1].start;
+        let before = length(&text[list.clone()]);
+        let kept = first_arguments(&text[list.clone()], before.saturating_sub(excess + 1));
+        shorter.replace_range(list, &format!("{kept}…"));
+        excess = excess.saturating_sub(before - length(kept) - 1);
+        if excess == 0 {
+            break;
+        }
+    }
+    elide(&shorter, room).into_owned()
+}
+
+/// As many whole arguments of a list as fit into `room`, which is less than all take.
+fn first_arguments(list: &str, room: usize) -> &str {
+    let ends = list.char_indices().take(room + 1).filter(|(_, c)| matches!(c, ',' | '…'));
+    ends.last().map_or("", |(end, _)| &list[..end])
+}
+
+pub(super) fn length(text: &str) -> usize {
+    text.chars().count()
 }

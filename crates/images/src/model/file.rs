@@ -3,37 +3,14 @@
 use super::image::Image;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use strum::{EnumMessage, IntoStaticStr, VariantArray};
+
+pub use super::properties::State;
 
 /// The [`File::container`] of a file that is one payload.
 pub(crate) const BARE_IMAGE: &str = "image";
 
 /// What parts the components of a path, which may lead into an archive or come from Windows.
 pub const PATH_SEPARATORS: [char; 3] = ['/', '!', '\\'];
-
-/// The state of a kernel bundle.
-// A doc comment on a variant would become help text of `--state`.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray, IntoStaticStr, EnumMessage,
-)]
-#[strum(serialize_all = "kebab-case")]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    Input,
-    Object,
-    Executable,
-}
-
-impl State {
-    /// The state that a SYCLBIN records as this number.
-    pub(crate) fn of_number(number: u32) -> Option<State> {
-        State::VARIANTS.get(number as usize).copied()
-    }
-
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-}
 
 /// How the dynamic loader knows a file, and what it loads with it.
 #[derive(Debug, Clone, Default)]

@@ -1,7 +1,6 @@
 //! What an image is compiled for.
 
 use super::arch::Arch;
-use super::image::Offload;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
 use std::fmt;
@@ -164,4 +163,32 @@ pub fn target_label(target: &Target, archs: &[Arch]) -> String {
     }
     label.truncate(label.trim_end().len());
     label
+}
+
+/// The programming model that an image belongs to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Offload {
+    /// SYCL.
+    #[default]
+    Sycl,
+    /// CUDA.
+    Cuda,
+    /// HIP.
+    Hip,
+    /// OpenMP target offloading.
+    OpenMp,
+}
+
+impl Offload {
+    /// The name used in JSON, such as `sycl`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Offload::Sycl => "sycl",
+            Offload::Cuda => "cuda",
+            Offload::Hip => "hip",
+            Offload::OpenMp => "openmp",
+        }
+    }
 }

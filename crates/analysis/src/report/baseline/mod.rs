@@ -4,7 +4,6 @@
 //! between two builds of one source. Lines refer to each other by keys that an edit leaves as they are.
 
 mod migrate;
-mod name;
 mod read;
 mod record;
 mod write;

@@ -1,9 +1,10 @@
 //! From a listing to the text of a baseline.
 
 use super::VERSION;
-use super::name::MangledName;
-use super::record::{Figures, Image, ImageClass, InstanceRecord, KernelRecord, MachineCodeRecord, SizeRecord};
-use crate::report::diff::unversioned;
+use super::record::{
+    Figures, Image, ImageClass, InstanceRecord, KernelRecord, MachineCodeRecord, MangledName, SizeRecord,
+};
+use crate::report::file_names::unversioned;
 use crate::report::listing::{FileEntry, ImageEntry, KernelEntry, Listing, SCHEMA};
 use imgtool_base::hash::Hash;
 use imgtool_base::names;

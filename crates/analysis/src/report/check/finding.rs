@@ -1,6 +1,5 @@
 //! What a check returns, and what the user gets.
 
-use super::rules::{CheckRule, Id};
 use imgtool_base::names;
 use serde::Serialize;
 use std::borrow::Cow;
@@ -72,13 +71,13 @@ impl Finding {
         self.severity == Severity::Error
     }
 
-    pub(super) fn new(rule: &CheckRule, diagnostic: Diagnostic) -> Finding {
+    pub(super) fn new(id: Id, severity: Severity, diagnostic: Diagnostic) -> Finding {
         // Range wrappers come last, since a user has not written them.
         let kernels: BTreeSet<(bool, &str)> =
             diagnostic.kernels.iter().map(|name| (names::is_wrapper(name), name.as_ref())).collect();
         Finding {
-            id: rule.id,
-            severity: rule.severity,
+            id,
+            severity,
             path: diagnostic.cause.path.to_owned(),
             kernel: kernels.first().map(|&(_, name)| name.to_owned()),
             message: diagnostic.cause.message,
@@ -88,4 +87,47 @@ impl Finding {
             kernels: kernels.iter().map(|&(_, name)| name.to_owned()).collect(),
         }
     }
+}
+
+/// The name of a finding. Findings of one severity are shown in this order.
+// A doc comment on a variant would become part of `--help`.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    strum::VariantArray,
+    strum::IntoStaticStr,
+    strum::EnumMessage,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "kebab-case")]
+pub enum Id {
+    DeviceCodeNotLinked,
+    UndefinedSymbol,
+    EsimdFlagMissing,
+    CannotRun,
+    WrongArchSelected,
+    LimitExceeded,
+    NotAot,
+    SyclbinNoUsableImage,
+    SyclbinMislabelled,
+    SizeBudget,
+    SpillBudget,
+    KernelNameClash,
+    CannotTell,
+    JitFallback,
+    UnresolvedImport,
+    KernelMissingForTarget,
+    TargetDropped,
+    MixedRuntimes,
+    Skipped,
+    NoDeviceCode,
+    NotJudged,
+    Instrumented,
+    DuplicateImages,
 }

@@ -20,13 +20,12 @@ mod package;
 mod sizes;
 mod spills;
 mod syclbin;
-mod undefined;
 
 pub use allowance::Allowance;
 pub(crate) use context::Chosen;
 pub use context::{Check, CheckedImage, Context, Launch};
-pub use finding::{Diagnostic, Finding, Severity};
-pub use rules::Id;
+pub use finding::{Diagnostic, Finding, Id, Severity};
+
 pub use spills::SpillBudget;
 pub use verdict::{CheckReport, Question};
 

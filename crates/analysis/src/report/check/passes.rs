@@ -38,9 +38,8 @@ pub(super) fn run(rules: &[CheckRule], context: Context) -> (Vec<Finding>, Vec<Q
 /// What is allowed of a diagnostic, and what is not.
 fn findings(rule: &CheckRule, context: Context, diagnostic: Diagnostic) -> Vec<Finding> {
     let parted = allowance::part(&context.options.allowed, rule.id, diagnostic);
-    let allowed =
-        parted.allowed.map(|diagnostic| Finding::new(&CheckRule { severity: Severity::Allowed, ..*rule }, diagnostic));
-    parted.rest.map(|diagnostic| Finding::new(rule, diagnostic)).into_iter().chain(allowed).collect()
+    let allowed = parted.allowed.map(|diagnostic| Finding::new(rule.id, Severity::Allowed, diagnostic));
+    parted.rest.map(|diagnostic| Finding::new(rule.id, rule.severity, diagnostic)).into_iter().chain(allowed).collect()
 }
 
 /// Calls `call` with the check of each rule.

@@ -1,54 +1,11 @@
 //! The table of findings.
 
-use super::{Check, Severity, clashes, code, launches, linking, package, sizes, spills, syclbin, undefined};
-use serde::Serialize;
-
-/// The name of a finding. Findings of one severity are shown in this order.
-// A doc comment on a variant would become part of `--help`.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    strum::VariantArray,
-    strum::IntoStaticStr,
-    strum::EnumMessage,
-)]
-#[strum(serialize_all = "kebab-case")]
-#[serde(rename_all = "kebab-case")]
-pub enum Id {
-    DeviceCodeNotLinked,
-    UndefinedSymbol,
-    EsimdFlagMissing,
-    CannotRun,
-    WrongArchSelected,
-    LimitExceeded,
-    NotAot,
-    SyclbinNoUsableImage,
-    SyclbinMislabelled,
-    SizeBudget,
-    SpillBudget,
-    KernelNameClash,
-    CannotTell,
-    JitFallback,
-    UnresolvedImport,
-    KernelMissingForTarget,
-    TargetDropped,
-    MixedRuntimes,
-    Skipped,
-    NoDeviceCode,
-    NotJudged,
-    Instrumented,
-    DuplicateImages,
-}
+use super::finding::Id;
+use super::{Check, Severity, clashes, code, launches, linking, package, sizes, spills, syclbin};
 
 pub(super) const RULES: &[CheckRule] = &[
     CheckRule::error(Id::DeviceCodeNotLinked, Check::File(linking::not_linked)).needing_all_images(),
-    CheckRule::error(Id::UndefinedSymbol, Check::Image(undefined::undefined_symbols)),
+    CheckRule::error(Id::UndefinedSymbol, Check::Image(linking::undefined_symbols)),
     CheckRule::error(Id::EsimdFlagMissing, Check::Image(code::esimd_flag_missing)),
     CheckRule::error(Id::CannotRun, Check::Launch(launches::cannot_run)),
     CheckRule::error(Id::WrongArchSelected, Check::Launch(launches::wrong_arch_selected)),

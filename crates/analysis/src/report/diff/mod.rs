@@ -3,9 +3,7 @@
 
 mod changes;
 mod constants;
-mod copies;
 mod costs;
-mod features;
 mod gaps;
 mod gate;
 mod growth;
@@ -18,7 +16,6 @@ mod patch;
 mod place;
 mod rename;
 mod side;
-mod spills;
 mod targets;
 mod variant;
 
@@ -29,7 +26,7 @@ pub use growth::{Grown, Growth};
 pub(crate) use losses::Loss;
 pub use outcome::{Compared, Diff, KernelDiff, Kernels, Target, TargetTotals, Transfer};
 pub use patch::{Patch, patches, unified};
-pub(crate) use place::unversioned;
+
 pub use rename::Rename;
 pub use side::{Keep, Side};
 
@@ -203,7 +200,7 @@ impl<'a> Comparison<'a> {
         let mut changes = changes::between(old, new, self.options);
         let mut costs = costs::between(old, new);
         self.diff.spills.add(Some(old), new);
-        for (old, new) in copies::pairs(old, new, &self.libraries) {
+        for (old, new) in pairing::copies(old, new, &self.libraries) {
             self.diff.spills.add_rises(Some(&old), &new);
             for change in changes::between(&old, &new, self.options) {
                 match changes.iter_mut().find(|known| known.what == change.what) {

@@ -1,8 +1,8 @@
 //! The result of a comparison, in the shape of its JSON.
 
-use super::features::FeatureChanges;
+use super::changes::FeatureChanges;
+use super::costs::Spills;
 use super::kernel::KernelInstances;
-use super::spills::Spills;
 use super::{Change, CostChange, Growth, Loss};
 use crate::report::status::Status;
 use imgtool_images::format::payload::fingerprint::GENERIC;

@@ -1,11 +1,11 @@
 //! A build divided by target, and how the two shares of one target compare as wholes.
 
-use super::DiffOptions;
-use super::features::FeatureChanges;
+use super::changes::FeatureChanges;
 use super::kernel::{Instance, KernelInstances, Neighbours};
-use super::outcome::{self, TargetTotals};
+use super::outcome::TargetTotals;
 use super::pairing::Pair;
 use super::variant::Variant;
+use super::{DiffOptions, outcome};
 use crate::report::listing::{ImageEntry, KernelEntry, Listing};
 use imgtool_base::hash::Hash;
 use imgtool_images::format::payload::fingerprint::Fingerprint;

@@ -3,7 +3,7 @@
 use super::output::{Batch, Guard};
 use super::plan::{Plan, claimed_names};
 use super::{ExtractOptions, MANIFEST, Names};
-use crate::report::listing::{Detail, ImageEntry, Listing};
+use crate::report::listing::{Detail, ImageEntry, Listing, RawProperties};
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
 use imgtool_images::input::scan::{Progress, Scan};
@@ -16,9 +16,6 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 const BUFFER_SIZE: usize = 256 * 1024;
-
-/// Properties by set and key, in their order. Each is a number, or `{bits, hex}`.
-pub type RawProperties = Map<String, Json>;
 
 /// Writes every image of `scan` that has a name, then the manifest, which is returned.
 pub fn with_manifest(

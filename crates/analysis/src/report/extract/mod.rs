@@ -9,8 +9,9 @@ mod output;
 mod plan;
 mod restore;
 
+pub use super::listing::RawProperties;
 pub use files::{Receipt, without_manifest};
-pub use manifest::{RawProperties, raw_properties, with_manifest};
+pub use manifest::{raw_properties, with_manifest};
 pub use naming::{Names, Naming};
 pub use output::{Existing, Guard};
 pub use restore::{restore, restore_raw_properties};

@@ -1,8 +1,8 @@
 //! Giving an extracted image back what its container said about it, from the manifest beside it.
 
 use super::MANIFEST;
-use super::manifest::{RawProperties, value_from_json};
-use crate::report::listing::{ImageEntry, Listing};
+use super::manifest::value_from_json;
+use crate::report::listing::{ImageEntry, Listing, RawProperties};
 use imgtool_base::error::{Context, ErrorKind, Result};
 use imgtool_images::input::scan::Scan;
 use imgtool_images::model::file::File;

@@ -1,16 +1,17 @@
 //! The objects of a listing. docs/reference/json.md describes their keys.
 
-use super::CodeText;
 use crate::report::split::Split;
 use imgtool_base::compression::Compression;
+use imgtool_images::format::payload;
 use imgtool_images::format::payload::fingerprint::{Fingerprint, ImageFingerprint};
 use imgtool_images::model::file::Syclbin;
 use imgtool_images::model::format::Format;
-use imgtool_images::model::image::{Esimd, Offload};
+use imgtool_images::model::image::{Esimd, Image, Offload};
 use imgtool_images::model::properties::Requirements;
 use imgtool_images::model::properties::aspects::Aspect;
 use imgtool_images::model::resources::Resources;
 use imgtool_images::model::signature::Param;
+use imgtool_spirv::Audience;
 use imgtool_spirv::features::Features;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize, Serializer};
@@ -94,7 +95,7 @@ pub struct ImageEntry {
     pub code: Option<CodeText>,
     /// In a manifest, the properties that `run` needs and the other keys do not give.
     #[serde(skip_serializing_if = "Map::is_empty")]
-    pub raw_properties: crate::report::extract::RawProperties,
+    pub raw_properties: RawProperties,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -139,3 +140,36 @@ pub struct PartEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
 }
+
+/// An image's SPIR-V assembly or PTX. It is made as it is written, and never held whole.
+#[derive(Debug)]
+pub struct CodeText(pub(super) Box<Image>);
+
+impl CodeText {
+    /// Calls `write` with one or more whole lines at a time.
+    pub fn write(&self, write: &mut dyn FnMut(&str)) {
+        // The payload was checked when the entry was made.
+        let _ = self.0.open(|payload| payload::write_text(payload, Audience::People, write));
+    }
+}
+
+impl std::fmt::Display for CodeText {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut outcome = Ok(());
+        self.write(&mut |lines| {
+            if outcome.is_ok() {
+                outcome = f.write_str(lines);
+            }
+        });
+        outcome
+    }
+}
+
+impl Serialize for CodeText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Properties by set and key, in their order. Each is a number, or `{bits, hex}`.
+pub type RawProperties = Map<String, Json>;

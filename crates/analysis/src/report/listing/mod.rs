@@ -1,12 +1,11 @@
 //! The JSON of `list`, `dump` and the manifest of `extract`. Users store it, so keys are only added.
 
-mod code;
 mod entry;
 mod read;
 
-pub use code::CodeText;
+pub use entry::CodeText;
 pub(crate) use entry::{FileEntry, PartEntry};
-pub use entry::{ImageEntry, KernelEntry};
+pub use entry::{ImageEntry, KernelEntry, RawProperties};
 pub use imgtool_images::model::SCHEMA;
 pub use read::Detail;
 

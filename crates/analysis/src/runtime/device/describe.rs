@@ -1,11 +1,9 @@
 //! From what `--for` names to descriptions of devices.
 
-use super::sycl_ls::Line;
 use super::{Backend, Device, Inventory, builtin};
-use imgtool_base::bail;
 use imgtool_base::error::{Context, Error, ErrorKind, LINE_BREAK, Result};
-use imgtool_base::prose;
 use imgtool_base::view::decode_text;
+use imgtool_base::{bail, prose};
 use imgtool_images::input::scan::load;
 use imgtool_images::model::SCHEMA;
 use imgtool_images::model::arch::{AMD_FEATURES, Arch, ProductFamily, Vendor};
@@ -35,7 +33,7 @@ pub fn built_in_gpus() -> Vec<Device> {
 pub fn describe_all(flags: &[String]) -> Result<Vec<Device>> {
     let mut devices = IndexSet::new();
     for flag in flags {
-        let separator = if Line::parse(flag).is_some() { '\n' } else { ',' };
+        let separator = if SyclLsLine::parse(flag).is_some() { '\n' } else { ',' };
         for name in flag.trim_end_matches('\n').split(separator) {
             devices.extend(describe(name)?);
         }
@@ -49,7 +47,7 @@ pub fn describe(typed: &str) -> Result<Vec<Device>> {
     if typed.eq_ignore_ascii_case(ALL) {
         return Ok(built_in_gpus());
     }
-    if let Some(line) = Line::parse(typed) {
+    if let Some(line) = SyclLsLine::parse(typed) {
         let Some((arch, name)) = line.arch() else {
             bail!(Usage, "`{}` does not say which architecture it is; name that, or its PCI id", line.device);
         };
@@ -155,4 +153,52 @@ fn saved(path: &str) -> Result<Vec<Device>> {
         bail!(Usage, "{path} lists no devices");
     }
     Ok(inventory.devices)
+}
+
+/// What a line says about its device.
+pub(super) struct SyclLsLine<'a> {
+    pub backend: Backend,
+    is_cpu: bool,
+    /// The device's name and version.
+    pub device: &'a str,
+}
+
+impl<'a> SyclLsLine<'a> {
+    /// `None` for any other text.
+    pub(super) fn parse(text: &'a str) -> Option<SyclLsLine<'a>> {
+        let (tag, rest) = text.trim().strip_prefix('[')?.split_once(']')?;
+        let mut fields = tag.trim_start_matches("ext_oneapi_").split(':');
+        let backend = Backend::named(fields.next()?)?;
+        let (_platform, device) = rest.split_once(", ")?;
+        let device = match device.rsplit_once(" [") {
+            Some((device, driver)) if !driver.starts_with("0x") => device,
+            _ => device,
+        };
+        Some(SyclLsLine { backend, is_cpu: fields.next() == Some("cpu"), device: device.trim() })
+    }
+
+    /// The architecture, and the words of the line that tell it. `None` where the name is shared by several
+    /// architectures, as `Intel(R) Arc(TM) Graphics` is.
+    pub(super) fn arch(&self) -> Option<(Arch, &'a str)> {
+        if self.is_cpu {
+            return Some((Arch::cpu(), self.device));
+        }
+        self.by_pci_id().or_else(|| self.by_version()).or_else(|| Some((Arch::typed(self.device)?, self.device)))
+    }
+
+    /// The version is the compute capability on CUDA, the processor on HIP, and the IP version on a recent Level Zero.
+    fn by_version(&self) -> Option<(Arch, &'a str)> {
+        let version = self.device.rsplit(' ').next()?;
+        let arch = match self.backend {
+            Backend::Cuda => Arch::canonical(&format!("sm{version}")),
+            Backend::Hip => Arch::canonical(version.split(':').next()?),
+            _ => Arch::canonical(version).filter(|arch| arch.vendor() == Vendor::IntelGpu),
+        };
+        Some((arch?, version))
+    }
+
+    fn by_pci_id(&self) -> Option<(Arch, &'a str)> {
+        let id = self.device.split(['[', ']']).find(|piece| piece.starts_with("0x"))?;
+        Some((Arch::typed(id)?, id))
+    }
 }

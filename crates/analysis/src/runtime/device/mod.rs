@@ -2,14 +2,12 @@
 
 mod builtin;
 mod describe;
-mod intel;
 mod matrix;
 mod selector;
-mod sycl_ls;
 
+pub(crate) use builtin::Generation;
 pub use describe::{built_in_gpus, describe, describe_all};
-pub(crate) use intel::Generation;
-pub(crate) use matrix::{MatrixUnit, MatrixUse as MatrixEntry};
+pub(crate) use matrix::{MatrixUnit, MatrixUse};
 pub use selector::Selector;
 
 use imgtool_images::model::arch::{Arch, ProductFamily, Vendor};

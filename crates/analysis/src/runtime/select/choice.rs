@@ -1,7 +1,7 @@
 //! The outcome of a selection: a verdict on every image that holds the kernel.
 
 use super::Ref;
-use super::load_error::LoadError;
+use super::load::LoadError;
 use super::reason::{Doubt, Rejection};
 use imgtool_images::model::target::Target;
 use serde::Serialize;

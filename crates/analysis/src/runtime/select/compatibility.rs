@@ -2,9 +2,9 @@
 //!
 //! `check`, `select` and `support` all take their answer from [`Compatibility::of`].
 
-use super::load_error::{Load, LoadError};
+use super::load::{Load, LoadError};
 use super::reason::{Doubt, ExceededLimit, FailureReason, Rejection, Requirement};
-use super::{Candidate, Choice, ImageVerdict, Ref, Registry, compiler, fit, limits, load_error};
+use super::{Candidate, Choice, ImageVerdict, Ref, Registry, compiler, fit, limits, load};
 use crate::runtime::device::{Device, MatrixUnit};
 use imgtool_images::model::properties::set;
 use imgtool_images::model::target::Target;
@@ -53,7 +53,7 @@ impl Compatibility {
                 ..Compatibility::default()
             };
         }
-        let load = load_error::load(registry, selected, device);
+        let load = load::load(registry, selected, device);
         let is_fallback = load == Some(Load::Rebuilt) || (load == Some(Load::Spirv) && has_code_for_others(choice));
         let mut compatibility = Compatibility { load, is_fallback, ..Compatibility::default() };
         compatibility.failure_reason = refusal(registry, device, choice, selected)
@@ -96,8 +96,8 @@ impl Compatibility {
 
     /// A module is built whole, so what one of its kernels holds befalls them all.
     fn compile(&mut self, registry: &Registry, at: Ref, device: &Device) {
-        let inside = registry.code(at);
-        let Some(demands) = inside.spirv.as_ref().filter(|_| !inside.is_damaged) else {
+        let code = registry.code(at);
+        let Some(demands) = code.spirv.as_ref().filter(|_| !code.is_damaged) else {
             self.doubts.push(Doubt::UnreadableCode);
             return;
         };
@@ -171,7 +171,7 @@ fn refusal<'a>(
         Some(LoadError::Mislabelled(_)) => Some(FailureReason::Mislabelled),
         None if compiler::refuses_register_file(selected.image, device) => Some(FailureReason::RegisterFile),
         None => {
-            let refused = choice.companions.iter().find(|at| load_error::load(registry, **at, device).is_none())?;
+            let refused = choice.companions.iter().find(|at| load::load(registry, **at, device).is_none())?;
             Some(FailureReason::Companion(refused.image.label()))
         }
     }

@@ -1,20 +1,13 @@
 //! The other images that the runtime links to the selected one.
 
 use super::reason::{Doubt, Rejection};
+use super::registry::Dependencies;
 use super::{Ref, Registry, fit};
 use crate::runtime::device::Device;
 use imgtool_images::model::format::Format;
 use imgtool_images::model::target::Target;
 use indexmap::IndexMap;
 use std::collections::HashSet;
-
-/// What an image is linked with.
-#[derive(Clone)]
-pub(super) struct Dependencies<'a> {
-    pub images: Vec<Ref<'a>>,
-    /// What had to be assumed about the device.
-    pub unknown: Option<Doubt>,
-}
 
 /// Exporters of what `main` imports, and the images that share its virtual functions, transitively.
 /// `Err` is why the link fails.

@@ -1,7 +1,7 @@
 //! The runtime's tests of whether one image suits one device. Each `Err` is the reason why not.
 
 use super::reason::{Doubt, Rejection, Requirement};
-use crate::runtime::device::{Backend, Device, DeviceKind, MatrixEntry, MatrixUnit};
+use crate::runtime::device::{Backend, Device, DeviceKind, MatrixUnit, MatrixUse};
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::image::{Image, Origin};
 use imgtool_images::model::target::Target;
@@ -111,7 +111,7 @@ impl RequirementCheck {
         if unit.is_absent() {
             return Err(Rejection::NoMatrixHardware);
         }
-        for entry in properties.iter().flat_map(|property| MatrixEntry::all(property)) {
+        for entry in properties.iter().flat_map(|property| MatrixUse::all(property)) {
             self.require(Requirement::Matrix(entry.phrase()), unit.has(&entry))?;
         }
         Ok(())

@@ -1,85 +1,14 @@
 //! A kernel's arguments, local memory and registers, against what a device has room for.
 
-use super::load_error::{Load, runs_on_sm};
+use super::contents::{ImageResources, Largest};
+use super::load::{Load, runs_on_sm};
 use super::reason::{ExceededLimit, FailureReason};
-use super::{Ref, Registry, registers};
-use crate::runtime::device::{Backend, Device, DeviceKind};
+use super::{Ref, Registry};
+use crate::runtime::device::{Backend, Device, DeviceKind, Generation};
 use imgtool_base::names;
-use imgtool_images::format::payload;
-use imgtool_images::format::payload::InvalidKernels;
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::format::Format;
-use imgtool_images::model::resources::{KernelResources, Resources};
-use imgtool_images::model::signature::Signatures;
-use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
-
-/// The resources of the kernels of one image.
-#[derive(Default)]
-pub(super) struct Needs {
-    kernels: KernelResources,
-    /// By architecture; `None` is the IR.
-    largest: BTreeMap<Option<String>, Largest>,
-    invalid: InvalidKernels,
-    /// Read only for a kernel whose arguments may be too large.
-    signatures: OnceLock<Signatures>,
-}
-
-/// The most that any kernel takes, and which that is.
-#[derive(Default)]
-struct Largest {
-    arguments: (Option<u64>, String),
-    local: (Option<u64>, String),
-}
-
-impl Needs {
-    /// Damage is reported elsewhere, and leaves nothing to compare.
-    fn of(registry: &Registry, at: Ref) -> Arc<Needs> {
-        registry.memos.needs.get(at.key(), || {
-            let only_arch = at.image.archs.first().filter(|_| at.image.archs.len() == 1).map(String::as_str);
-            let kernels = at.image.open(|code| payload::resources(code, only_arch)).unwrap_or_default();
-            let invalid =
-                at.image.open(|code| payload::invalid_kernels(code, at.image.format, only_arch)).unwrap_or_default();
-            let mut largest: BTreeMap<Option<String>, Largest> = BTreeMap::new();
-            for name in &at.image.kernels {
-                for resources in kernels.get(name).into_iter().flatten() {
-                    let largest = largest.entry(resources.arch.clone()).or_default();
-                    if resources.argument_bytes > largest.arguments.0 {
-                        largest.arguments = (resources.argument_bytes, name.clone());
-                    }
-                    if resources.local_bytes > largest.local.0 {
-                        largest.local = (resources.local_bytes, name.clone());
-                    }
-                }
-            }
-            Arc::new(Needs { kernels, largest, invalid, signatures: OnceLock::new() })
-        })
-    }
-
-    /// What the CUDA and HIP adapters store of a kernel's arguments: no padding, and none that the driver adds.
-    fn packed_argument_bytes(&self, at: Ref, kernel: &str) -> Option<u64> {
-        let read = || at.image.open(|code| payload::signatures(code, &at.image.kernels)).unwrap_or_default();
-        let signature = self.signatures.get_or_init(read).get(kernel)?;
-        Some(signature.params.iter().map(|param| param.size).fold(0, u64::saturating_add))
-    }
-
-    /// Which of the image's architectures the device runs.
-    fn code_for(&self, device: &Device, load: Load) -> Option<(&Option<String>, &Largest)> {
-        // Where there is just one, it may be a family's first member, or machine code that is rebuilt.
-        if load != Load::Native || self.largest.len() == 1 {
-            return self.largest.first_key_value();
-        }
-        let arch = device.arch()?;
-        let closeness = |label: &Option<String>| {
-            let built = Arch::verbatim(label.as_ref()?);
-            match arch.sm_number() {
-                Some(sm) => built.sm_number().filter(|_| runs_on_sm(Format::Cubin, &built, sm)),
-                None => built.covers(&arch).then_some(u32::from(built == arch)),
-            }
-        };
-        self.largest.iter().filter(|(label, _)| closeness(label).is_some()).max_by_key(|(label, _)| closeness(label))
-    }
-}
+use imgtool_images::model::resources::Resources;
 
 /// What stops a kernel of the selected image, by its own description: a limit, or the mark of a stub.
 pub(super) fn exceeded(
@@ -93,19 +22,19 @@ pub(super) fn exceeded(
     if device.backend.is_emulated() || load == Load::Unknown {
         return None;
     }
-    let needs = Needs::of(registry, at);
-    let (label, largest) = needs.code_for(device, load)?;
-    if let Some(reason) = needs.invalid.get(kernel).and_then(|by_arch| by_arch.get(label.as_ref()?))
+    let image = registry.resources(at);
+    let (label, largest) = code_for(&image, device, load)?;
+    if let Some(reason) = image.invalid.get(kernel).and_then(|by_arch| by_arch.get(label.as_ref()?))
         && load == Load::Native
     {
         return Some(FailureReason::InvalidKernel(reason.clone()));
     }
-    let own = needs.kernels.get(kernel)?.iter().find(|resources| resources.arch == *label)?;
+    let own = image.kernels.get(kernel)?.iter().find(|resources| resources.arch == *label)?;
     // The CPU device states a limit on arguments, and does not hold kernels to it.
     let max_argument_bytes = device.max_argument_bytes.filter(|_| device.kind != DeviceKind::Cpu);
     let is_packed = matches!(device.backend, Backend::Cuda | Backend::Hip);
     let argument_bytes = if is_packed && own.argument_bytes > max_argument_bytes {
-        needs.packed_argument_bytes(at, kernel)
+        image.packed_argument_bytes(at.image, kernel)
     } else {
         own.argument_bytes
     };
@@ -139,6 +68,111 @@ fn too_many_registers(at: Ref, resources: &Resources, device: &Device) -> Option
     let registers = resources.registers.filter(|&count| count > 0)?;
     let required =
         at.image.metadata.properties.requirements().work_group_size.into_iter().reduce(u64::saturating_mul)?;
-    let limit = registers::largest_group(registers, resources.simd, device)?;
+    let limit = largest_group(registers, resources.simd, device)?;
     (required > limit).then_some(ExceededLimit::Registers { registers, required, limit })
+}
+
+const BLOCK_REGISTERS: u64 = 65_536;
+/// The Tegra chips, which have half as many.
+const SMS_WITH_SMALL_BLOCKS: [u32; 2] = [53, 62];
+/// A warp takes registers in whole units.
+const WARP_REGISTER_UNIT: u64 = 256;
+/// A launch is checked as if its warps came in groups of this many, one for each part of a multiprocessor.
+const WARP_UNIT: u64 = 4;
+/// The card whose multiprocessors have half as many parts.
+const SM_WITH_TWO_PARTS: u32 = 60;
+const WARP: u64 = 32;
+
+/// Of Intel's GPUs. It halves the largest group, unless a thread has 32 lanes.
+const LARGE_REGISTER_FILE: u64 = 256;
+
+/// `None` where the registers set no limit that is known.
+pub(crate) fn largest_group(registers: u64, simd: Option<u64>, device: &Device) -> Option<u64> {
+    let arch = device.arch()?;
+    if let Some(sm) = arch.sm_number() {
+        return on_nvidia(registers, sm);
+    }
+    // The limits for ESIMD's one lane differ between drivers.
+    let simd = simd.filter(|lanes| matches!(lanes, 8 | 16 | 32))?;
+    if device.generation()? == Generation::XeLp {
+        return None;
+    }
+    if registers == LARGE_REGISTER_FILE {
+        return device.max_work_group_size.filter(|_| simd < 32).map(|size| size / 2);
+    }
+    Some(most_threads(registers, arch.short())? * simd)
+}
+
+/// The hardware threads of a group, from Xe3 on, where the register file has more than two sizes.
+fn most_threads(registers: u64, gpu: &str) -> Option<u64> {
+    match (registers, gpu) {
+        (160 | 192, "cri") => None,
+        (160, _) => Some(48),
+        (192, _) => Some(40),
+        (320, "nvl_p") => Some(24),
+        (448 | 512, "nvl_p") => Some(16),
+        (512, "cri") => Some(32),
+        _ => None,
+    }
+}
+
+fn on_nvidia(registers: u64, sm: u32) -> Option<u64> {
+    let of_block = if SMS_WITH_SMALL_BLOCKS.contains(&sm) { BLOCK_REGISTERS / 2 } else { BLOCK_REGISTERS };
+    let unit = if sm == SM_WITH_TWO_PARTS { WARP_UNIT / 2 } else { WARP_UNIT };
+    let of_warp = registers.checked_mul(WARP)?.checked_next_multiple_of(WARP_REGISTER_UNIT)?;
+    let warps = of_block.checked_div(of_warp)?;
+    Some((warps - warps % unit) * WARP)
+}
+
+/// Which of the image's architectures the device runs.
+fn code_for<'r>(
+    resources: &'r ImageResources,
+    device: &Device,
+    load: Load,
+) -> Option<(&'r Option<String>, &'r Largest)> {
+    // Where there is just one, it may be a family's first member, or machine code that is rebuilt.
+    if load != Load::Native || resources.largest.len() == 1 {
+        return resources.largest.first_key_value();
+    }
+    let arch = device.arch()?;
+    let closeness = |label: &Option<String>| {
+        let built = Arch::verbatim(label.as_ref()?);
+        match arch.sm_number() {
+            Some(sm) => built.sm_number().filter(|_| runs_on_sm(Format::Cubin, &built, sm)),
+            None => built.covers(&arch).then_some(u32::from(built == arch)),
+        }
+    };
+    resources.largest.iter().filter(|(label, _)| closeness(label).is_some()).max_by_key(|(label, _)| closeness(label))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::device::describe;
+
+    #[test]
+    fn registers_bound_the_group() {
+        for (device, registers, simd, most) in [
+            ("sm_80", 64, None, Some(1024)),
+            ("sm_80", 65, None, Some(896)),
+            ("sm_80", 80, None, Some(768)),
+            ("sm_80", 96, None, Some(640)),
+            ("sm_62", 64, None, Some(512)),
+            ("acm_g10", 256, Some(8), Some(512)),
+            ("pvc", 256, Some(16), Some(512)),
+            ("pvc", 256, Some(32), None),
+            ("pvc", 128, Some(16), None),
+            ("bmg_g21", 256, Some(1), None),
+            ("ptl_h", 160, Some(16), Some(768)),
+            ("ptl_h", 192, Some(16), Some(640)),
+            ("ptl_h", 256, Some(16), Some(512)),
+            ("nvl_p", 320, Some(16), Some(384)),
+            ("nvl_p", 512, Some(32), Some(512)),
+            ("cri", 192, Some(16), None),
+            ("cri", 512, Some(16), Some(512)),
+            ("gfx90a", 256, Some(64), None),
+        ] {
+            assert_eq!(largest_group(registers, simd, &describe(device).unwrap()[0]), most, "{registers} on {device}");
+        }
+    }
 }

@@ -6,37 +6,31 @@
 //! The runtime has three ways to choose, and each has a module: `launch`, `bundle` and `syclbin`.
 //! What the driver then makes of the image is a [`Compatibility`].
 
-mod bundle;
 mod choice;
 mod compatibility;
 mod compiler;
+mod contents;
 mod default_device;
 mod dependencies;
 pub mod doubles;
 mod fit;
-mod inside;
-mod launch;
 mod limits;
-mod llvm;
-mod load_error;
+mod load;
 mod lookup;
-mod memo;
+mod policy;
 mod reason;
-mod reference;
-mod registers;
 mod registry;
 pub mod rivals;
-mod syclbin;
 
 pub use choice::{Candidate, Choice, ImageVerdict};
 pub use compatibility::{Compatibility, Outcome};
 pub use default_device::{default_device, is_unbeatable};
 pub(crate) use reason::{Doubt, FailureReason, Rejection, Requirement};
 
-pub(crate) use inside::CodeHash;
-pub use reference::Ref;
+pub(crate) use contents::CodeHash;
+pub use policy::Rules;
+pub use registry::Ref;
 pub use registry::Registry;
-pub use syclbin::Rules;
 
 use crate::runtime::device::{Backend, Device};
 use imgtool_images::model::file::State;
@@ -71,13 +65,13 @@ pub fn select<'a>(registry: &Registry<'a>, kernel: &str, device: &Device, option
     choice.exclude_if(ImageVerdict::Ignored, |at| is_for_llvm(at) && !wants_llvm, Rejection::ForLlvmRuntime);
 
     if wants_llvm {
-        llvm::choose(&mut choice, device);
+        policy::llvm_runtime(&mut choice, device);
     } else if wants_syclbin {
-        syclbin::choose(&mut choice, device, options);
+        policy::syclbin(&mut choice, device, options);
     } else if options.state.is_some() || options.sets_constants || registry.takes_kernel_handler(kernel) == Some(true) {
-        bundle::choose(&mut choice, device, options);
+        policy::bundle(&mut choice, device, options);
     } else {
-        launch::choose(&mut choice, device);
+        policy::plain_launch(&mut choice, device);
     }
     finish(choice, registry, device)
 }
@@ -95,16 +89,16 @@ pub fn as_recorded<'a>(registry: &Registry<'a>, portable: Option<&Registry<'a>>,
     if own.selected().is_some() {
         return own;
     }
-    let inside =
+    let embedded =
         portable.map(|spirv| whole_program(spirv, device, "it is the SPIR-V inside the recorded machine code"));
-    inside.filter(|choice| choice.selected().is_some()).unwrap_or(own)
+    embedded.filter(|choice| choice.selected().is_some()).unwrap_or(own)
 }
 
 /// The first image, linked with all the others.
 fn whole_program<'a>(registry: &Registry<'a>, device: &Device, reason: &str) -> Choice<'a> {
     let Some((&main, linked)) = registry.images().split_first() else { return Choice::default() };
     let mut choice = Choice::among(&[main]);
-    launch::choose(&mut choice, device);
+    policy::plain_launch(&mut choice, device);
     if choice.selected().is_some() {
         choice.reason = reason.to_owned();
         choice.dependencies = linked.to_vec();
@@ -133,7 +127,7 @@ fn finish<'a>(mut choice: Choice<'a>, registry: &Registry<'a>, device: &Device) 
             choice.unknown.push(Doubt::LlvmRuntime);
             return choice;
         }
-        choice.load_error = load_error::error(registry, selected, device);
+        choice.load_error = load::error(registry, selected, device);
         match dependencies::of(registry, selected, device) {
             Ok(dependencies) => {
                 choice.dependencies = dependencies.images;
@@ -157,9 +151,8 @@ fn why_none(choice: &Choice, device: &Device) -> String {
 
 /// An image that the runtime passed over, and that would have served the device better.
 fn better_image<'a>(choice: &Choice<'a>, registry: &Registry<'a>, device: &Device) -> Option<Ref<'a>> {
-    let would_work = |at: &Ref<'a>| {
-        load_error::error(registry, *at, device).is_none() && fit::requirements(at.image, device).is_ok()
-    };
+    let would_work =
+        |at: &Ref<'a>| load::error(registry, *at, device).is_none() && fit::requirements(at.image, device).is_ok();
     let best = choice.remaining().filter(would_work).max_by_key(|at| fit::closeness(at.image, device))?;
     let taken = match choice.selected() {
         Some(taken) if choice.load_error.is_none() => taken,

@@ -1,12 +1,8 @@
 //! The runtime's view of all loaded images: which hold a kernel, and which export a symbol.
 
-use super::dependencies::Dependencies;
-use super::inside::{CodeHash, Inside};
-use super::limits::Needs;
-use super::memo::Memo;
-use super::reason::Rejection;
-use super::reference::Key;
-use super::{Ref, fit};
+use super::contents::{CodeHash, ImageCode, ImageResources};
+use super::fit;
+use super::reason::{Doubt, Rejection};
 use crate::runtime::device::Device;
 use foldhash::{HashMap, HashSet};
 use imgtool_base::names::is_sycl_kernel;
@@ -16,10 +12,13 @@ use imgtool_images::input::scan::load_order::{LoadGraph, Turn};
 use imgtool_images::input::scan::{Scan, load_order};
 use imgtool_images::model::file::{File, State};
 use imgtool_images::model::format::Format;
-use imgtool_images::model::image::{Offload, Origin};
+use imgtool_images::model::image::{Image, Offload, Origin};
 use imgtool_images::model::properties::set;
 use imgtool_spirv as spirv;
-use std::sync::Arc;
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+use std::fmt;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// Files register as the dynamic loader starts them. Where that is open, it is in the order of the scan.
 #[derive(Default)]
@@ -53,8 +52,8 @@ pub(super) struct Memos<'a> {
     has_unresolved_imports: Memo<Key, bool>,
     undefined_symbols: Memo<Key, Arc<[String]>>,
     code_hashes: Memo<Key, Arc<HashMap<&'a str, CodeHash>>>,
-    pub needs: Memo<Key, Arc<Needs>>,
-    insides: Memo<Key, Arc<Inside>>,
+    resources: Memo<Key, Arc<ImageResources>>,
+    code: Memo<Key, Arc<ImageCode>>,
     pub dependencies: Memo<(Key, Device), Result<Dependencies<'a>, Rejection>>,
 }
 
@@ -222,8 +221,12 @@ impl<'a> Registry<'a> {
         answer
     }
 
-    pub(super) fn code(&self, at: Ref) -> Arc<Inside> {
-        self.memos.insides.get(at.key(), || Arc::new(Inside::of(at.image)))
+    pub(super) fn code(&self, at: Ref) -> Arc<ImageCode> {
+        self.memos.code.get(at.key(), || Arc::new(ImageCode::of(at.image)))
+    }
+
+    pub(super) fn resources(&self, at: Ref) -> Arc<ImageResources> {
+        self.memos.resources.get(at.key(), || Arc::new(ImageResources::of(at.image)))
     }
 
     /// The hash of each kernel of an image, by its name.
@@ -244,5 +247,94 @@ impl<'a> Registry<'a> {
             )
         };
         self.memos.constant_readers.get(at.key(), read)
+    }
+}
+
+/// What an image is linked with.
+#[derive(Clone)]
+pub(super) struct Dependencies<'a> {
+    pub images: Vec<Ref<'a>>,
+    /// What had to be assumed about the device.
+    pub unknown: Option<Doubt>,
+}
+
+/// The number of a file in its scan, and the index of an image in that file.
+pub(super) type Key = (usize, usize);
+
+/// An image, with the file that it is in.
+#[derive(Clone, Copy)]
+pub struct Ref<'a> {
+    pub file: &'a File,
+    pub image: &'a Image,
+}
+
+impl Ref<'_> {
+    /// Identifies the image within its scan.
+    pub fn key(self) -> Key {
+        (self.file.number, self.image.index)
+    }
+
+    pub(super) fn is_in_syclbin(self) -> bool {
+        self.file.syclbin.is_some()
+    }
+}
+
+impl PartialEq for Ref<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl fmt::Display for Ref<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "image {} of {} ({})", self.image.index, self.file.name(), self.image.label())
+    }
+}
+
+impl Serialize for Ref<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_struct("Image", 5)?;
+        object.serialize_field("path", &self.file.path)?;
+        object.serialize_field("index", &self.image.index)?;
+        object.serialize_field("target", &self.image.target)?;
+        object.serialize_field("archs", &self.image.archs)?;
+        object.serialize_field("sha256", &self.image.sha256().ok())?;
+        object.end()
+    }
+}
+
+/// A value for each key that has been asked about.
+pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Memo(Mutex::default())
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    /// The value of `key`, which `compute` gives the first time. Only callers with the same key wait for that.
+    ///
+    /// `compute` must not use rayon: while it waited, its thread could take up a task that asks for the same key.
+    pub(super) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        self.cell(key).get_or_init(compute).clone()
+    }
+
+    fn cell(&self, key: K) -> Arc<OnceLock<V>> {
+        let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(cells.entry(key).or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_value_is_computed_once() {
+        let memo = Memo::default();
+        assert_eq!(memo.get("a", || 1), 1);
+        assert_eq!(memo.get("b", || 2), 2);
+        assert_eq!(memo.get("a", || unreachable!()), 1);
     }
 }

@@ -1,9 +1,10 @@
 //! What the names and strings of a container say about an image.
 
-use crate::format::payload::bundle::{self, Id};
+use crate::format::payload::bundle;
+use crate::format::payload::bundle::Id;
 use crate::model::arch::Arch;
-use crate::model::image::{Image, Offload};
-use crate::model::target::Target;
+use crate::model::image::Image;
+use crate::model::target::{Offload, Target};
 
 /// The bundle id in the name of a fat object's section.
 pub(crate) fn id_of_section(name: &str) -> Option<Id> {

@@ -6,7 +6,8 @@ use super::found::{has_lost_payload, spans};
 use super::{Found, labels};
 use crate::format::host::Host;
 use crate::format::payload::bundle::Id;
-use crate::model::image::{Image, Offload};
+use crate::model::image::Image;
+use crate::model::target::Offload;
 use imgtool_base::error::{Error, Result};
 use imgtool_base::view::View;
 

@@ -4,14 +4,12 @@
 
 use super::elf::Elf;
 use super::fingerprint::{FingerprintReader, ImageFingerprint, ImageHasher};
-use super::{Leaf, ResourceReader, SignatureReader, has_text, keep_first_of_each, read_leaves, undefined};
+use super::{Leaf, ResourceReader, SignatureReader, has_text, read_leaves, undefined};
 use crate::model::format::Format;
 use crate::model::image::{Image, Origin};
-use crate::model::properties::set;
-use imgtool_base::bail;
 use imgtool_base::error::Result;
-use imgtool_base::names;
 use imgtool_base::view::View;
+use imgtool_base::{bail, names};
 use imgtool_spirv::features::Features;
 
 /// All the readers of one image, which share one visit to its bytes. After damage, each has what came before it.
@@ -99,22 +97,4 @@ fn check_tables(leaf: &Leaf) -> Result<()> {
 
 fn is_blank(section: View) -> bool {
     section.bytes.iter().all(|&byte| byte == 0)
-}
-
-#[doc(hidden)]
-impl Image {
-    /// Exported and virtual functions, and any other entry that is not a kernel.
-    pub fn functions(&self) -> Vec<String> {
-        let mut functions = self.contents.other_entries.clone();
-        functions.extend(self.metadata.properties.symbols(set::EXPORTS).map(str::to_owned));
-        keep_first_of_each(&mut functions);
-        functions
-    }
-
-    /// Reads all its code, for the damage that a scan passes over.
-    pub fn verify(&self) -> Result<()> {
-        let functions = self.functions();
-        let names: Vec<&str> = self.kernels.iter().chain(&functions).map(String::as_str).collect();
-        self.open(|payload| FullReader::new(self, &names).read(payload).map(drop))
-    }
 }

@@ -1,12 +1,12 @@
 //! What an image learns from its payload.
 
-use super::{OFFSET_TWIN, PayloadSummary};
+use super::{FullReader, OFFSET_TWIN, PayloadSummary, keep_first_of_each};
 use crate::model::arch::Arch;
 use crate::model::format::Format;
-use crate::model::image::{Image, Offload, Origin};
+use crate::model::image::{Image, Origin};
 use crate::model::properties::set;
 use crate::model::signature::Signatures;
-use crate::model::target::Target;
+use crate::model::target::{Offload, Target};
 use bytes::Bytes;
 use foldhash::HashSet;
 use imgtool_base::compression::Packed;
@@ -130,6 +130,21 @@ impl Image {
         };
         self.kernels = kernels;
         self.contents.other_entries = others;
+    }
+
+    /// Exported and virtual functions, and any other entry that is not a kernel.
+    pub fn functions(&self) -> Vec<String> {
+        let mut functions = self.contents.other_entries.clone();
+        functions.extend(self.metadata.properties.symbols(set::EXPORTS).map(str::to_owned));
+        keep_first_of_each(&mut functions);
+        functions
+    }
+
+    /// Reads all its code, for the damage that a scan passes over.
+    pub fn verify(&self) -> Result<()> {
+        let functions = self.functions();
+        let names: Vec<&str> = self.kernels.iter().chain(&functions).map(String::as_str).collect();
+        self.open(|payload| FullReader::new(self, &names).read(payload).map(drop))
     }
 }
 

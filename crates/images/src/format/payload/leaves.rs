@@ -1,42 +1,13 @@
 //! The pieces of a payload, down to those that hold code.
 
 use super::elf::Elf;
-use super::{bundle, fatbin, intel};
+use super::{Part, bundle, fatbin, intel};
 use crate::model::format::Format;
-use imgtool_base::bail;
-use imgtool_base::compression::Packed;
 use imgtool_base::error::Result;
-use imgtool_base::hash::Hash;
-use imgtool_base::limits::{self, Budget};
+use imgtool_base::limits::Budget;
 use imgtool_base::view::View;
+use imgtool_base::{bail, limits};
 use imgtool_spirv::Module;
-
-/// One piece of a payload that holds several.
-pub struct Part<'a> {
-    pub arch: Option<String>,
-    /// For a member of an archive, its GPU as `ocloc -device` takes it.
-    pub device: Option<String>,
-    pub stored: View<'a>,
-    pub packed: Option<Packed<'a>>,
-    /// What its header promises, if that is of a known kind. Anything else in it is then damage.
-    pub(super) expected: &'static [Format],
-    /// Of what its header tells the driver, without sizes and offsets.
-    pub(super) header: Hash,
-}
-
-impl<'a> Part<'a> {
-    pub(super) fn plain(arch: Option<String>, stored: View<'a>) -> Self {
-        Part { arch, device: None, stored, packed: None, expected: &[], header: Hash::default() }
-    }
-
-    /// Calls `read` with the part's plain bytes.
-    pub fn open<T>(&self, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
-        match self.packed {
-            None => read(self.stored),
-            Some(packed) => packed.open(self.stored.offset, read),
-        }
-    }
-}
 
 /// The pieces of a fatbin, bundle or archive; none for any other payload.
 pub fn parts(payload: View) -> Result<Vec<Part>> {

@@ -25,17 +25,20 @@ pub mod undefined;
 
 pub use full::FullReader;
 pub(crate) use leaves::Leaf;
-pub use leaves::{Part, embedded_spirv, host_symbols, leaves, parts, read_leaves, verify};
+pub use leaves::{embedded_spirv, host_symbols, leaves, parts, read_leaves, verify};
 pub use resources::{InvalidKernels, ResourceReader, invalid_kernels, resources};
 pub(crate) use signatures::SignatureReader;
 pub use signatures::signatures;
-pub use summary::PayloadSummary;
+
 pub(crate) use summary::keep_first_of_each;
 pub use text::{count_texts, has_text, ptx_usages, write_text};
 
 use crate::model::format::Format;
+use crate::model::image::Esimd;
 use crate::model::signature::Signatures;
+use imgtool_base::compression::Packed;
 use imgtool_base::error::Result;
+use imgtool_base::hash::Hash;
 use imgtool_base::view::View;
 
 /// On NVIDIA and AMD, the suffix of a kernel's copy that takes a global offset.
@@ -68,4 +71,44 @@ fn reader(format: Format) -> Option<Reader> {
 
 fn intel_gpu_summary(leaf: View) -> Result<PayloadSummary> {
     intel::gpu_summary(leaf, intel::EmbeddedSpirv::Read)
+}
+
+/// One piece of a payload that holds several.
+pub struct Part<'a> {
+    pub arch: Option<String>,
+    /// For a member of an archive, its GPU as `ocloc -device` takes it.
+    pub device: Option<String>,
+    pub stored: View<'a>,
+    pub packed: Option<Packed<'a>>,
+    /// What its header promises, if that is of a known kind. Anything else in it is then damage.
+    expected: &'static [Format],
+    /// Of what its header tells the driver, without sizes and offsets.
+    header: Hash,
+}
+
+impl<'a> Part<'a> {
+    fn plain(arch: Option<String>, stored: View<'a>) -> Self {
+        Part { arch, device: None, stored, packed: None, expected: &[], header: Hash::default() }
+    }
+
+    /// Calls `read` with the part's plain bytes.
+    pub fn open<T>(&self, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        match self.packed {
+            None => read(self.stored),
+            Some(packed) => packed.open(self.stored.offset, read),
+        }
+    }
+}
+
+/// What a listing needs to know about a payload.
+#[derive(Debug, Default)]
+pub struct PayloadSummary {
+    pub archs: Vec<String>,
+    /// [`Format::code_name`] of each leaf, if any is NVIDIA code.
+    pub code_names: Vec<String>,
+    /// `None` where the format has no list of kernels that can be read.
+    pub kernels: Option<Vec<String>>,
+    pub esimd: Option<Esimd>,
+    /// The target triple, where the payload states it.
+    pub triple: Option<String>,
 }

@@ -1,25 +1,11 @@
 //! What a listing shows of a payload, from as few of its pages as will do.
 
-use super::{intel, leaves, reader};
+use super::{PayloadSummary, intel, leaves, reader};
 use crate::model::arch::Arch;
 use crate::model::format::Format;
-use crate::model::image::Esimd;
 use foldhash::HashSet;
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
-
-/// What a listing needs to know about a payload.
-#[derive(Debug, Default)]
-pub struct PayloadSummary {
-    pub archs: Vec<String>,
-    /// [`Format::code_name`] of each leaf, if any is NVIDIA code.
-    pub code_names: Vec<String>,
-    /// `None` where the format has no list of kernels that can be read.
-    pub kernels: Option<Vec<String>>,
-    pub esimd: Option<Esimd>,
-    /// The target triple, where the payload states it.
-    pub triple: Option<String>,
-}
 
 impl PayloadSummary {
     pub fn of(payload: View) -> Result<PayloadSummary> {

@@ -1,11 +1,11 @@
 //! Finding kernels by a name that was typed or pasted.
 
-use super::search::{KernelSearch, ends_with_components};
-use super::spelling::pasted_name;
-use imgtool_base::bail;
+use super::spelling::{Skeleton, pasted_name};
 use imgtool_base::error::Result;
-use imgtool_base::names;
-use std::collections::HashSet;
+use imgtool_base::{bail, names, prose};
+use rayon::prelude::*;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashSet};
 
 /// Mangled kernel names, to be searched.
 pub struct Kernels<'a>(Vec<&'a str>);
@@ -85,6 +85,168 @@ fn prefer(found: &mut Vec<&str>, is_preferred: impl Fn(&str) -> bool) {
     if found.len() > 1 && found.iter().any(|name| is_preferred(name)) {
         found.retain(|name| is_preferred(name));
     }
+}
+
+/// Which form of its name a kernel is compared by.
+#[derive(Clone, Copy)]
+enum Form {
+    Full,
+    Short,
+    /// Short, and without a launcher.
+    Launched,
+    /// The same, with `T` and `F` for `true` and `false`.
+    Terse,
+    Family,
+}
+
+/// How a typed name lies in a source name.
+#[derive(Clone, Copy)]
+enum Fit {
+    Whole,
+    /// `Vec` in `main::Vec`.
+    LastComponents,
+    Anywhere,
+    /// `Gemm<…half…>`, in which each `…` stands for anything.
+    Pieces,
+}
+
+/// The ways to read a plain word, from the most exact to the least. Shortening leaves words as they are.
+const FOR_WORDS: &[(Form, Fit)] =
+    &[(Form::Full, Fit::Whole), (Form::Full, Fit::LastComponents), (Form::Full, Fit::Anywhere)];
+/// The same for a name with scopes or arguments.
+const FOR_NAMES: &[(Form, Fit)] = &[
+    (Form::Full, Fit::Whole),
+    (Form::Short, Fit::Whole),
+    (Form::Full, Fit::LastComponents),
+    (Form::Short, Fit::LastComponents),
+    (Form::Full, Fit::Anywhere),
+    (Form::Launched, Fit::Whole),
+    (Form::Launched, Fit::LastComponents),
+    (Form::Family, Fit::Whole),
+    (Form::Family, Fit::LastComponents),
+];
+/// The same for a name that is cut.
+const FOR_CUT_NAMES: &[(Form, Fit)] =
+    &[(Form::Launched, Fit::Pieces), (Form::Terse, Fit::Pieces), (Form::Short, Fit::Pieces), (Form::Full, Fit::Pieces)];
+
+/// Kernels with the forms of their names, each of which is worked out when it is first needed.
+pub(super) struct KernelSearch<'s, 'a> {
+    mangled: &'s [&'a str],
+    demangled: Vec<String>,
+    /// By [`Form`], without spaces.
+    forms: [OnceCell<Vec<String>>; 5],
+}
+
+impl<'s, 'a> KernelSearch<'s, 'a> {
+    pub(super) fn new(mangled: &'s [&'a str]) -> Self {
+        let demangled = mangled.par_iter().map(|name| names::demangle(name)).collect();
+        KernelSearch { mangled, demangled, forms: Default::default() }
+    }
+
+    /// The kernels that fit `typed` best.
+    pub(super) fn find(&self, typed: &str) -> Vec<&'a str> {
+        let wanted = squeezed(typed).replace("...", "…");
+        if wanted.chars().all(names::is_word) {
+            return self.first_fitting(FOR_WORDS, &wanted);
+        }
+        let mut found = self.first_fitting(FOR_NAMES, &wanted);
+        if found.is_empty() && !wanted.contains('…') {
+            found = self.spelled_otherwise(typed);
+        }
+        if found.is_empty() {
+            found = self.first_fitting(FOR_CUT_NAMES, &wanted);
+        }
+        found
+    }
+
+    /// The range wrappers of these kernels.
+    pub(crate) fn wrappers_of(&self, kernels: &[&str]) -> Vec<&'a str> {
+        let kernels: HashSet<String> = kernels.iter().map(|name| names::demangle(name)).collect();
+        let wraps_one = |name: &str| names::wrapped(name).is_some_and(|kernel| kernels.contains(kernel));
+        let all = self.mangled.iter().zip(&self.demangled);
+        all.filter(|(_, name)| wraps_one(name)).map(|(&mangled, _)| mangled).collect()
+    }
+
+    /// What to try when no kernel matches.
+    pub(super) fn advice(&self, typed: &str) -> String {
+        let families: BTreeSet<String> = self.demangled.par_iter().map(|name| names::family(name)).collect();
+        let wanted = names::family(&names::demangle(typed));
+        let near = prose::nearest(&wanted, families.iter().map(String::as_str));
+        if near.is_empty() {
+            "`imgtool list --kernels` shows them all".to_owned()
+        } else {
+            format!("did you mean {}?", near.join(" or "))
+        }
+    }
+
+    /// What the first of `ways` finds that finds anything.
+    fn first_fitting(&self, ways: &[(Form, Fit)], wanted: &str) -> Vec<&'a str> {
+        let mut found = Vec::new();
+        for &(form, fit) in ways {
+            for (&mangled, plain) in self.mangled.iter().zip(self.all_in(form)) {
+                if fit.holds(wanted, mangled, plain) {
+                    found.push(mangled);
+                }
+            }
+            if !found.is_empty() {
+                break;
+            }
+        }
+        found
+    }
+
+    fn all_in(&self, form: Form) -> &[String] {
+        let spell = |name: &String| match form {
+            Form::Full => squeezed(name),
+            Form::Short => squeezed(&names::spelled_short(name)),
+            Form::Launched => squeezed(&names::spelled_without_launcher(name)),
+            Form::Terse => squeezed(&names::terse(&names::spelled_without_launcher(name))),
+            Form::Family => squeezed(&names::family(name)),
+        };
+        self.forms[form as usize].get_or_init(|| self.demangled.par_iter().map(spell).collect())
+    }
+
+    /// Those that another demangler would write as `typed`.
+    fn spelled_otherwise(&self, typed: &str) -> Vec<&'a str> {
+        let Some(wanted) = Skeleton::of_typed(typed) else { return Vec::new() };
+        let kernels = self.mangled.par_iter().zip(&self.demangled);
+        kernels.filter(|(_, plain)| wanted.is_end_of(plain)).map(|(&mangled, _)| mangled).collect()
+    }
+}
+
+impl Fit {
+    /// Neither `wanted` nor `plain` has spaces.
+    fn holds(self, wanted: &str, mangled: &str, plain: &str) -> bool {
+        match self {
+            Fit::Whole => plain == wanted || without_parameters(mangled, plain) == wanted,
+            Fit::LastComponents => {
+                let kernel = names::wrapped(plain).unwrap_or_else(|| without_parameters(mangled, plain));
+                ends_with_components(kernel, wanted) || (wanted.ends_with(')') && ends_with_components(plain, wanted))
+            }
+            Fit::Anywhere => mangled.contains(wanted) || plain.contains(wanted),
+            Fit::Pieces => wanted.split('…').try_fold(plain, |rest, piece| Some(rest.split_once(piece)?.1)).is_some(),
+        }
+    }
+}
+
+/// Demanglers disagree about spaces, as in `> >`.
+fn squeezed(name: &str) -> String {
+    name.replace(' ', "")
+}
+
+/// The name of a free function without its parameters. In that of a class, they belong to a function around it.
+fn without_parameters<'a>(mangled: &str, plain: &'a str) -> &'a str {
+    let is_free_function = mangled.contains(names::FREE_FUNCTION_PREFIX) || !mangled.starts_with("_ZTS");
+    match plain.split_once('(') {
+        Some((name, _)) if is_free_function => name,
+        _ => plain,
+    }
+}
+
+/// Whether `name` is `components` within some scope.
+pub(crate) fn ends_with_components(name: &str, components: &str) -> bool {
+    let Some(scope) = name.strip_suffix(components) else { return false };
+    scope.ends_with("::") || scope.ends_with(names::FREE_FUNCTION_PREFIX)
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! Picking images and kernels by what a user typed.
 
 mod kernels;
-mod search;
 mod spelling;
 
 pub use kernels::Kernels;

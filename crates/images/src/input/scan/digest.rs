@@ -9,9 +9,6 @@ use bytes::Bytes;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-/// Takes a file, and returns the number under which it has kept something of it.
-pub(super) type Taker<'a> = &'a (dyn Fn(File) -> usize + Sync);
-
 /// What `boil_down` makes of each file at a path, in the order of a scan, and the scan without its files.
 /// `loaded` is the path's contents, if the caller has them already.
 pub fn digest<T: Send>(

@@ -1,19 +1,19 @@
 //! The descent from a path, through folders and archives, to the files that may hold images.
 
-use super::content::{self, Content};
-use super::digest::Taker;
+use super::content::Content;
 use super::load_order::Linked;
 use super::place::{Place, Reached};
 use super::spool::Spool;
-use super::{Problem, Progress, Scan, UnregisteredSearch, compressed, folder, load, skipped};
-use crate::format::container::{self, FileKind, absence};
+use super::{Problem, Progress, Scan, UnregisteredSearch, compressed, content, folder, load, skipped};
+use crate::format::container;
+use crate::format::container::{FileKind, absence};
 use crate::model::file::File;
 use bytes::Bytes;
-use imgtool_base::bail;
 use imgtool_base::error::{Error, ErrorKind, Result};
-use imgtool_base::limits::{self, Budget, MIB};
+use imgtool_base::limits::{Budget, MIB};
 use imgtool_base::sys::files::path_of;
 use imgtool_base::sys::names::text_of;
+use imgtool_base::{bail, limits};
 use rayon::prelude::*;
 use std::path::Path;
 
@@ -202,3 +202,6 @@ fn split_member(path: &Path) -> (&Path, Option<String>) {
     }
     (path, None)
 }
+
+/// Takes a file, and returns the number under which it has kept something of it.
+pub(super) type Taker<'a> = &'a (dyn Fn(File) -> usize + Sync);

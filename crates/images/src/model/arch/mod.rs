@@ -5,7 +5,6 @@
 mod products;
 mod spelling;
 mod tables;
-mod typed;
 
 pub use products::ProductFamily;
 

@@ -1,7 +1,8 @@
 //! The many ways in which tools write an architecture.
 
+use super::products::{PRODUCTS, ProductFamily, Products};
 use super::tables::{ALIASES, CPU_NAMES, FAMILIES, INTEL_GPUS};
-use super::{AMD, Arch, CPU, INTEL, NVIDIA};
+use super::{AMD, Arch, CPU, INTEL, NVIDIA, Vendor};
 use compact_str::format_compact;
 
 /// What `-fsycl-targets` puts before an architecture.
@@ -22,6 +23,31 @@ impl Arch {
         } else {
             intel_gpu(name)
         }
+    }
+
+    /// Like [`Arch::canonical`], but also from what only people write: `A100`, `Intel Arc A770`, `8.0`.
+    pub fn typed(text: &str) -> Option<Arch> {
+        let mut archs = Arch::all_typed(text);
+        archs.pop().filter(|_| archs.is_empty())
+    }
+
+    /// Like [`Arch::typed`], but also from a generation that has several, such as `Battlemage`.
+    pub fn all_typed(text: &str) -> Vec<Arch> {
+        if let Some(arch) = Arch::canonical(text).or_else(|| without_stepping(text)) {
+            return vec![arch];
+        }
+        let name = Name::new(text);
+        let named: Vec<Arch> = PRODUCTS.iter().filter(|row| name.is_of(row)).filter_map(Products::arch).collect();
+        if !named.is_empty() {
+            return named;
+        }
+        Vec::from_iter(name.product_within().or_else(|| compute_capability(&name.model())))
+    }
+
+    /// Every Intel GPU that is known, then the NVIDIA and AMD ones that have well-known products.
+    pub fn gpus() -> impl Iterator<Item = Arch> {
+        let others = PRODUCTS.iter().filter_map(Products::arch).filter(|arch| arch.vendor() != Vendor::IntelGpu);
+        Arch::intel_gpus().chain(others)
     }
 }
 
@@ -51,6 +77,115 @@ fn intel_gpu(name: &str) -> Option<Arch> {
     Some(Arch::intel(family.name))
 }
 
+/// The words that say whose a product is.
+const BRANDS: &[(Vendor, &[&str])] = &[
+    (Vendor::Nvidia, &["nvidia", "tesla", "geforce"]),
+    (Vendor::Amd, &["amd", "instinct", "radeon"]),
+    (Vendor::IntelGpu, &["intel", "arc"]),
+];
+/// The other words that do not tell one product from another. `r` and `tm` are what is left of `(R)` and `(TM)`.
+const FILLERS: &[&str] = &["data", "center", "gpu", "graphics", "pro", "r", "tm"];
+/// The names that `ocloc` has, without their steppings, where SYCL's differ.
+const OCLOC_NAMES: &[(&str, &str)] =
+    &[("pvc_xl", "pvc"), ("pvc_xt", "pvc"), ("pvc_xt_vg", "pvc_vg"), ("mtl_m", "mtl_u"), ("mtl_p", "mtl_h")];
+
+impl ProductFamily {
+    /// The one that a name for [`Arch::all_typed`] means. `None` if it does not say, as an IP version does not.
+    pub fn typed(text: &str) -> Option<ProductFamily> {
+        let name = Name::new(text);
+        let has_word = |word: &str| name.words.iter().any(|own| own == word);
+        if has_word("mtl") {
+            Some(ProductFamily::Mtl)
+        } else if has_word("arl") {
+            Some(ProductFamily::Arl)
+        } else {
+            PRODUCTS.iter().filter(|row| name.is_of(row)).find_map(|row| row.family)
+        }
+    }
+}
+
+impl Products {
+    fn arch(&self) -> Option<Arch> {
+        Arch::canonical(self.arch)
+    }
+}
+
+/// A product's name, in lower case and without the words that any could have.
+struct Name {
+    words: Vec<String>,
+    vendor: Option<Vendor>,
+}
+
+impl Name {
+    fn new(text: &str) -> Name {
+        let mut name = Name { words: Vec::new(), vendor: None };
+        for word in text.to_lowercase().split(|c: char| !c.is_ascii_alphanumeric() && c != '.') {
+            if let Some((vendor, _)) = BRANDS.iter().find(|(_, brands)| brands.contains(&word)) {
+                name.vendor = Some(*vendor);
+            } else if !word.is_empty() && !FILLERS.contains(&word) {
+                name.words.push(word.to_owned());
+            }
+        }
+        name
+    }
+
+    fn model(&self) -> String {
+        self.words.concat()
+    }
+
+    /// Whether all of it is a product, a generation or a PCI id of the row.
+    fn is_of(&self, row: &Products) -> bool {
+        let model = self.model();
+        let is_meant = |known: &&str| {
+            let known = Name::new(known);
+            // NVIDIA has an A40 too, so Intel's needs its brand.
+            known.model() == model && (self.vendor.is_some() || known.vendor.is_none() || !is_nvidia_model(&model))
+        };
+        let has_id = pci_id(&model).is_some_and(|id| row.pci_ids.contains(&id));
+        self.may_be_of(row) && (has_id || row.names.iter().chain(row.code_names).any(is_meant))
+    }
+
+    fn may_be_of(&self, row: &Products) -> bool {
+        self.vendor.is_none() || self.vendor == row.arch().map(|arch| arch.vendor())
+    }
+
+    /// The product in a longer name, as a driver reports it: `NVIDIA A100-SXM4-80GB`.
+    fn product_within(&self) -> Option<Arch> {
+        self.vendor?;
+        let is_within = |known: &&str| self.words.starts_with(&Name::new(known).words);
+        PRODUCTS.iter().find(|row| self.may_be_of(row) && row.names.iter().any(is_within))?.arch()
+    }
+}
+
+fn is_nvidia_model(model: &str) -> bool {
+    let of_nvidia = PRODUCTS.iter().filter(|row| row.arch.starts_with(super::NVIDIA));
+    of_nvidia.flat_map(|row| row.names).any(|name| name.eq_ignore_ascii_case(model))
+}
+
+/// From `0xe20b`, or from `8086:e20b` without its colon.
+fn pci_id(model: &str) -> Option<u16> {
+    const INTEL: &str = "8086";
+
+    let digits = model.strip_prefix("0x").or_else(|| model.strip_prefix(INTEL))?;
+    u16::from_str_radix(digits, 16).ok()
+}
+
+/// From a name of `ocloc`, such as `bmg-g21-a0` or `pvc-xt-c0`.
+fn without_stepping(text: &str) -> Option<Arch> {
+    let is_stepping = |word: &&str| matches!(word.as_bytes(), [b'a'..=b'c', b'0'..=b'9']);
+    let lower = text.trim().to_lowercase();
+    let name = lower.split(['-', '_']).filter(|word| !is_stepping(word)).collect::<Vec<_>>().join("_");
+    let name = OCLOC_NAMES.iter().find(|(theirs, _)| *theirs == name).map_or(name.as_str(), |(_, ours)| ours);
+    Arch::canonical(name).filter(|arch| arch.vendor() == Vendor::IntelGpu)
+}
+
+/// From a bare `8.6` or `120`.
+fn compute_capability(number: &str) -> Option<Arch> {
+    /// A higher number is that of a product, such as `580`, or an IP version of Intel's, such as `20.1`.
+    const HIGHEST: u32 = 129;
+    Arch::canonical(&format!("sm{number}")).filter(|arch| arch.sm_number() <= Some(HIGHEST))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -76,5 +211,22 @@ mod tests {
             assert_eq!(Arch::typed(typed), Some(Arch::verbatim(name)), "{typed}");
         }
         assert_eq!(["small", "1550", "580", "20.1"].map(Arch::typed), [None, None, None, None]);
+    }
+
+    #[test]
+    fn every_product_and_id_names_its_own_architecture_alone() {
+        for row in PRODUCTS {
+            let ids = row.pci_ids.iter().map(|id| format!("{id:#06x}"));
+            for name in row.names.iter().map(ToString::to_string).chain(ids) {
+                assert_eq!(Arch::all_typed(&name), [row.arch().unwrap()], "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_brand_keeps_a_name_to_its_vendor() {
+        assert_eq!(Arch::typed("A40").unwrap().name(), "sm_86");
+        assert_eq!(Arch::typed("Arc A40").unwrap().short(), "acm_g11");
+        assert_eq!([Arch::typed("AMD A100"), Arch::typed("Intel(R) Arc(TM) Graphics")], [None, None]);
     }
 }

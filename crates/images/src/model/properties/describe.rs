@@ -1,17 +1,16 @@
 //! Every property decoded twice over: in words for a person, and as JSON for a script.
 
 use super::aspects::{Aspect, Numbering};
-use super::decode::{NATIVE_BFLOAT16, NO_PARAMETER};
-use super::{DeviceGlobal, Properties, Property, SpecConstant, Value, counted_function, key, set, symbol, untyped};
-use crate::model::file::State;
-use imgtool_base::names::{self, demangle};
+use super::requirements::library_names;
+use super::{
+    DeviceGlobal, NATIVE_BFLOAT16, NO_PARAMETER, Properties, Property, SpecConstant, State, Value, counted_function,
+    key, set, symbol, untyped,
+};
+use imgtool_base::names;
+use imgtool_base::names::demangle;
 use imgtool_base::prose::counted;
 use serde_json::{Value as Json, json};
 use std::collections::HashMap;
-
-/// The device libraries, by their bits in a mask.
-const LIBRARIES: [&str; 10] =
-    ["assert", "math", "math_fp64", "complex", "complex_fp64", "cstring", "imf", "imf_fp64", "imf_bf16", "bfloat16"];
 
 /// One property, ready to be shown.
 pub struct Described<'a> {
@@ -179,17 +178,6 @@ fn argument_mask(value: &Value) -> Meaning {
 
 fn libraries(mask: u32) -> String {
     list(&library_names(mask))
-}
-
-pub(super) fn library_names(mask: u32) -> Vec<String> {
-    let mut names = Vec::new();
-    for bit in (0..u32::BITS).filter(|bit| mask & (1 << bit) != 0) {
-        match LIBRARIES.get(bit as usize) {
-            Some(&name) => names.push(name.to_owned()),
-            None => names.push(format!("bit {bit}")),
-        }
-    }
-    names
 }
 
 /// The value of a key of the form `kernel@attribute`.

@@ -1,23 +1,22 @@
 //! Property sets: what the compiler tells the runtime about an image.
 
 pub mod aspects;
-mod decode;
 pub mod describe;
 mod requirements;
 pub mod text;
-mod untyped;
 mod value;
 mod variables;
 
 pub use requirements::Requirements;
-pub use untyped::{as_float, untyped};
 pub use value::Value;
+pub use value::{as_float, untyped};
 pub(crate) use variables::DeviceGlobal;
 pub use variables::{SpecConstant, counted_function};
 
 use compact_str::CompactString;
-use decode::NO_PARAMETER;
 use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 /// The names of the sets that are understood here.
 pub mod set {
@@ -149,6 +148,59 @@ impl Properties {
         }
         kernels
     }
+
+    /// Whether the compiler has marked the image as explicit SIMD.
+    pub fn is_esimd(&self) -> bool {
+        self.has_flag(key::ESIMD)
+    }
+
+    /// Whether this is the copy of another image that has its specialization constants built in.
+    pub fn is_default_constants_twin(&self) -> bool {
+        self.has_flag(key::DEFAULT_CONSTANTS)
+    }
+
+    /// The number after `-O`, if the compiler recorded it.
+    pub fn opt_level(&self) -> Option<u32> {
+        self.number(set::MISC, key::OPT_LEVEL)
+    }
+
+    /// The type that kernels assume their ids to fit, by its number, if that is not `int`.
+    pub fn id_range(&self) -> Option<u32> {
+        self.number(set::MISC, "idQueriesRange")
+    }
+
+    fn has_flag(&self, key: &str) -> bool {
+        self.number(set::MISC, key).is_some_and(|flag| flag != 0)
+    }
+
+    /// For a bfloat16 library image, whether it is the one for devices that convert natively.
+    pub fn bfloat16_library(&self) -> Option<bool> {
+        self.number(set::LIBRARY, key::BFLOAT16).map(|kind| kind == NATIVE_BFLOAT16)
+    }
+
+    /// The sets of virtual functions that the image defines or calls.
+    pub fn virtual_sets(&self) -> impl Iterator<Item = String> {
+        let mut names = Vec::new();
+        for property in self.set(set::VIRTUAL_FUNCTIONS) {
+            names.extend(property.value.text().split(',').map(str::to_owned));
+        }
+        names.into_iter()
+    }
+
+    /// The sanitizer that the image was built with, such as `asan`.
+    pub fn sanitizer(&self) -> Option<String> {
+        if let Some(name) = self.get(set::MISC, key::SANITIZER) {
+            return Some(name.text().into_owned());
+        }
+        // Older compilers have only the one sanitizer, and a flag for it.
+        self.get(set::MISC, key::ADDRESS_SANITIZER).map(|_| "asan".to_owned())
+    }
+
+    /// Every kernel's mask, for callers that would otherwise search once for each.
+    pub fn argument_masks(&self) -> foldhash::HashMap<&str, Vec<bool>> {
+        let masks = self.set(set::ARGUMENT_MASKS);
+        masks.iter().map(|mask| (symbol(&mask.key), mask.value.flags())).collect()
+    }
 }
 
 /// A key without the `rtc_0$` that the run-time compiler puts before it, and not into the code.
@@ -156,4 +208,33 @@ pub fn symbol(key: &str) -> &str {
     let Some(numbered) = key.strip_prefix("rtc_") else { return key };
     let after_number = numbered.trim_start_matches(|c: char| c.is_ascii_digit());
     after_number.strip_prefix('$').unwrap_or(key)
+}
+
+/// The position of the scratch pointer of a kernel that has none: -1.
+const NO_PARAMETER: u32 = u32::MAX;
+/// The kind of the bfloat16 library for devices that convert natively. The other is the fallback.
+const NATIVE_BFLOAT16: u32 = 1;
+
+/// The state of a kernel bundle.
+// A doc comment on a variant would become help text of `--state`.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray, IntoStaticStr, EnumMessage,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Input,
+    Object,
+    Executable,
+}
+
+impl State {
+    /// The state that a SYCLBIN records as this number.
+    pub(crate) fn of_number(number: u32) -> Option<State> {
+        State::VARIANTS.get(number as usize).copied()
+    }
+
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }

@@ -79,7 +79,7 @@ impl Properties {
     /// The fallback libraries that its mask asks the runtime for.
     pub fn device_libraries(&self) -> Vec<String> {
         let mask = self.set(set::LIBRARY_MASK).first().and_then(|property| property.value.number());
-        super::describe::library_names(mask.unwrap_or(0))
+        library_names(mask.unwrap_or(0))
     }
 
     fn required(&self, key: &str) -> Option<&Value> {
@@ -120,4 +120,19 @@ impl Properties {
         }
         uses
     }
+}
+
+/// The device libraries, by their bits in a mask.
+const LIBRARIES: [&str; 10] =
+    ["assert", "math", "math_fp64", "complex", "complex_fp64", "cstring", "imf", "imf_fp64", "imf_bf16", "bfloat16"];
+
+pub(super) fn library_names(mask: u32) -> Vec<String> {
+    let mut names = Vec::new();
+    for bit in (0..u32::BITS).filter(|bit| mask & (1 << bit) != 0) {
+        match LIBRARIES.get(bit as usize) {
+            Some(&name) => names.push(name.to_owned()),
+            None => names.push(format!("bit {bit}")),
+        }
+    }
+    names
 }

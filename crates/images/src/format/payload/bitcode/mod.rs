@@ -1,23 +1,22 @@
 //! LLVM bitcode: the triple, and the functions that have a kernel's calling convention.
 
 mod attributes;
-mod bits;
 mod codes;
 mod module;
 mod outline;
-mod polling;
 mod stream;
 mod types;
 
 pub use outline::outlines;
-pub use polling::may_poll;
 
 use super::PayloadSummary;
 use crate::model::signature::Signatures;
 use crate::model::target::Target;
+use codes::function;
 use imgtool_base::error::Result;
 use imgtool_base::limits::Budget;
 use imgtool_base::view::View;
+use memchr::memmem;
 use module::{Detail, Module};
 use stream::Block;
 
@@ -74,4 +73,26 @@ pub fn signatures(payload: View) -> Result<Signatures> {
         signatures.insert(name, params.into());
     }
     Ok(signatures)
+}
+
+const ATOMIC_LOAD: u64 = 41;
+const COMPARE_EXCHANGE: u64 = 46;
+/// Parts of the names of the built-in functions that do the same.
+const BUILT_INS: [&str; 5] = ["atomic_load", "AtomicLoad", "cmpxchg", "compare_exchange", "AtomicCompareExchange"];
+
+/// Whether any function has a volatile load, an atomic load or a compare-and-swap.
+pub fn may_poll(payload: View) -> Result<bool> {
+    let mut module = Module::parse(payload, Detail::Types)?;
+    if BUILT_INS.iter().any(|name| memmem::find(module.strings.bytes, name.as_bytes()).is_some()) {
+        return Ok(true);
+    }
+    for mut body in module.bodies {
+        while let Some(instruction) = body.next_record(&mut module.info)? {
+            let is_volatile_load = instruction.code == function::LOAD && instruction.fields.last() == Some(&1);
+            if is_volatile_load || matches!(instruction.code, ATOMIC_LOAD | COMPARE_EXCHANGE) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }

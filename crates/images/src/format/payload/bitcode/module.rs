@@ -1,12 +1,13 @@
 //! The module block: everything outside the bodies of functions.
 
 use super::attributes::Attributes;
-use super::codes::{block, convention, module};
+use super::codes::{block, constant, convention, module};
 use super::stream::{BitcodeRecord, Block, BlockEntry, BlockInfo};
+use super::top_level;
 use super::types::Types;
-use super::{outline, top_level};
 use crate::model::signature::Param;
 use imgtool_base::error::Result;
+use imgtool_base::hash::Hash;
 use imgtool_base::limits::Budget;
 use imgtool_base::view::{View, text};
 
@@ -87,7 +88,7 @@ impl<'a> Module<'a> {
 
     fn read_table(&mut self, table: Block<'a>) -> Result<()> {
         match table.id {
-            block::CONSTANTS => outline::read_constants(table, &mut self.info, &mut self.values),
+            block::CONSTANTS => read_constants(table, &mut self.info, &mut self.values),
             block::TYPES => self.types.read(table, &mut self.info),
             block::ATTRIBUTE_LISTS => self.attributes.read_lists(table, &mut self.info),
             block::ATTRIBUTE_GROUPS => self.attributes.read_groups(table, &mut self.info),
@@ -158,4 +159,19 @@ impl<'a> Module<'a> {
         }
         params
     }
+}
+
+/// Appends a hash for each value of a constants block. Only numbers count with their contents.
+pub(crate) fn read_constants(mut constants: Block, info: &mut BlockInfo, values: &mut Vec<u64>) -> Result<()> {
+    while let Some(record) = constants.next_record(info)? {
+        let contents = match record.code {
+            constant::SET_TYPE => continue,
+            constant::INTEGER | constant::FLOAT => record.field(0),
+            _ => 0,
+        };
+        let mut hash = Hash(record.code);
+        hash.add(contents);
+        values.push(hash.0);
+    }
+    Ok(())
 }

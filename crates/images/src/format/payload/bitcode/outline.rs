@@ -3,8 +3,8 @@
 //! It covers operations, constants and the flow of values. It leaves out types and the bodies of
 //! callees, so equal outlines do not prove equal code.
 
-use super::codes::{block, constant, function as op};
-use super::module::{Detail, Module};
+use super::codes::{block, function as op};
+use super::module::{Detail, Module, read_constants};
 use super::stream::{BitcodeRecord, Block, BlockEntry, BlockInfo};
 use super::types::Types;
 use imgtool_base::error::Result;
@@ -30,21 +30,6 @@ pub fn outlines(payload: View) -> Result<HashMap<String, Hash>> {
         outlines.insert(name, hasher.hash_body(body)?);
     }
     Ok(outlines)
-}
-
-/// Appends a hash for each value of a constants block. Only numbers count with their contents.
-pub(crate) fn read_constants(mut constants: Block, info: &mut BlockInfo, values: &mut Vec<u64>) -> Result<()> {
-    while let Some(record) = constants.next_record(info)? {
-        let contents = match record.code {
-            constant::SET_TYPE => continue,
-            constant::INTEGER | constant::FLOAT => record.field(0),
-            _ => 0,
-        };
-        let mut hash = Hash(record.code);
-        hash.add(contents);
-        values.push(hash.0);
-    }
-    Ok(())
 }
 
 /// Hashes the bodies of one module.

@@ -5,7 +5,6 @@ mod elf;
 mod image;
 mod machine_code;
 mod ptx;
-mod ptx_text;
 pub mod text;
 
 pub use image::ImageFingerprint;

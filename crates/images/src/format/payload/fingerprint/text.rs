@@ -1,10 +1,11 @@
 //! Kernels as text that is fit to be compared: only what each reaches, with stable names.
 
-use super::ptx_text;
+use super::ptx::{graph, is_debug_label};
+use crate::format::payload::ptx::{Item, code, is_word_char, items, places};
 use crate::format::payload::read_leaves;
 use crate::model::format::Format;
 use foldhash::{HashMap, HashSet};
-use imgtool_base::code::KernelCode;
+use imgtool_base::code::{Definition, GLOBAL, KernelCode, Line, Source, numbered, split_number};
 use imgtool_base::error::Result;
 use imgtool_base::view::View;
 use imgtool_spirv::kernel_text;
@@ -16,11 +17,109 @@ pub fn kernels(payload: View, names: &HashSet<&str>) -> Result<HashMap<String, K
         let is_missing = |name: &str| names.contains(name) && !texts.contains_key(name);
         let found = match &leaf.new_spirv {
             Some(module) => kernel_text::of_each(module, is_missing)?,
-            None if leaf.format == Format::Ptx => ptx_text::of_each(leaf.data, is_missing)?,
+            None if leaf.format == Format::Ptx => of_ptx(leaf.data, is_missing)?,
             None => return Ok(()),
         };
         texts.extend(found);
         Ok(())
     })?;
     Ok(texts)
+}
+
+/// How the names of string literals and other nameless variables start. The rest is their place in the module.
+const NAMELESS: [&str; 3] = ["_$_str", "$str", "__unnamed_"];
+/// Other names that are numbered through the module: of a function's stack, and of an indirect call's type.
+const NUMBERED: [&str; 2] = ["__local_depot", "prototype_"];
+
+/// The code of each kernel or exported function that is `wanted`, by its name.
+fn of_ptx(leaf: View, wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, KernelCode>> {
+    let code = code(leaf);
+    let items = items(&code)?;
+    let places = places(leaf);
+    let mut places_by_item = Vec::new();
+    let mut rest = &places[..];
+    for item in &items {
+        let (own, later) = rest.split_at(item.text.lines().count().min(rest.len()));
+        places_by_item.push(own);
+        rest = later;
+    }
+
+    let mut graph = graph(&items);
+    graph.roots.retain(|(name, _)| wanted(name));
+    let mut codes = HashMap::default();
+    graph.walk(leaf.len(), |root| {
+        let names = root.nodes.iter().filter_map(|&node| items[node].name);
+        let nameless = names.filter(|name| NAMELESS.iter().any(|start| name.starts_with(start)));
+        let speller = Speller { kernel: root.name, nameless: nameless.zip(1..).collect() };
+        let definitions = root.nodes.iter().map(|&node| speller.definition(&items[node], places_by_item[node]));
+        codes.entry(root.name.to_owned()).or_insert_with(|| definitions.collect());
+    })?;
+    Ok(codes)
+}
+
+/// Spells what one kernel reaches.
+struct Speller<'a> {
+    kernel: &'a str,
+    /// The number of each nameless variable.
+    nameless: HashMap<&'a str, usize>,
+}
+
+impl Speller<'_> {
+    fn definition(&self, item: &Item, places: &[Option<Source>]) -> Definition {
+        // Only what is declared is a register. `%envreg3` and `%clock64` mean something by their numbers.
+        let registers: HashSet<&str> = item.text.lines().filter_map(declared_registers).map(|(_, kind)| kind).collect();
+        let mut lines = Vec::new();
+        for (line, source) in item.text.lines().zip(places).filter(|(line, _)| !is_debug_label(line)) {
+            let text = match declared_registers(line) {
+                // How many there are changes with every edit, and shows where they are used.
+                Some((declaration, _)) => format!("{declaration}<…>;"),
+                None => self.line(line, &registers),
+            };
+            lines.push(Line { text, source: source.clone() });
+        }
+        let name = item.name.filter(|name| !self.nameless.contains_key(name));
+        Definition { name: name.unwrap_or_default().to_owned(), lines }
+    }
+
+    fn line(&self, line: &str, registers: &HashSet<&str>) -> String {
+        let mut text = String::new();
+        for piece in line.split_inclusive(|c| !is_word_char(c)) {
+            let word = piece.trim_end_matches(|c| !is_word_char(c));
+            // Linkage follows from how the module was split.
+            if word != ".weak" && word != ".visible" {
+                // A vector register is followed by its lane, as in `%v1.x`.
+                let name = word.split('.').next().unwrap_or(word);
+                text += &self.name(name, registers);
+                text += &piece[name.len()..];
+            }
+        }
+        text
+    }
+
+    fn name(&self, name: &str, registers: &HashSet<&str>) -> String {
+        if let Some(&number) = self.nameless.get(name) {
+            return numbered(GLOBAL, number);
+        }
+        match split_number(name) {
+            Some((kind, number)) if registers.contains(kind) || NUMBERED.contains(&kind) => numbered(kind, number),
+            // A label's first number is the place of its function in the module.
+            Some((kind, number)) if kind.starts_with("$L__BB") => numbered("$L_", number),
+            _ => self.without_kernel(name),
+        }
+    }
+
+    /// The kernel may have been renamed, and its parameters and local arrays are named after it.
+    fn without_kernel(&self, name: &str) -> String {
+        match name.strip_prefix(self.kernel) {
+            Some(rest) if rest.is_empty() || rest.starts_with('_') => format!("kernel{rest}"),
+            _ => name.to_owned(),
+        }
+    }
+}
+
+/// For `.reg .b32 %r<4>;`, the text before the count, and `%r`.
+fn declared_registers(line: &str) -> Option<(&str, &str)> {
+    let (declaration, count) = line.strip_suffix(">;").filter(|_| line.starts_with(".reg"))?.rsplit_once('<')?;
+    let kind = declaration.split_whitespace().next_back()?;
+    count.parse::<u32>().is_ok().then_some((declaration, kind))
 }

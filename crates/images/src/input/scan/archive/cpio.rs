@@ -1,9 +1,8 @@
 //! Cpio archives of the `newc` format, which is what an RPM keeps its files in.
 
-use super::Archive;
-use super::bounded_reader::BoundedReader;
 use super::links::MAX_TARGET;
-use super::sequence::{self, Regular, Source, Visitor};
+use super::sequence::{BoundedReader, Regular, Source, Visitor};
+use super::{Archive, sequence};
 use crate::input::scan::Scan;
 use crate::input::scan::place::Place;
 use crate::input::scan::scanner::Scanner;

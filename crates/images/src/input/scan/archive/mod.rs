@@ -8,7 +8,6 @@
 //! A `.deb` is an `ar` of tars, and a `.conda` a zip of them, so neither needs a module.
 
 mod ar;
-mod bounded_reader;
 pub(crate) mod cpio;
 mod links;
 mod rpm;

@@ -1,8 +1,7 @@
 //! Tar archives, which are also what `.deb` and conda packages keep their files in.
 
-use super::Archive;
-use super::bounded_reader::BoundedReader;
-use super::sequence::{self, Regular, Source, Visitor};
+use super::sequence::{BoundedReader, Regular, Source, Visitor};
+use super::{Archive, sequence};
 use crate::format::container::FileKind;
 use crate::input::scan::Scan;
 use crate::input::scan::place::Place;

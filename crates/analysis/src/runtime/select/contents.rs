@@ -4,18 +4,21 @@ use imgtool_base::error::Result;
 use imgtool_base::hash::Hash;
 use imgtool_base::view::View;
 use imgtool_images::format::payload;
-use imgtool_images::format::payload::bitcode;
 use imgtool_images::format::payload::fingerprint::{Fingerprint, fingerprints};
+use imgtool_images::format::payload::{InvalidKernels, bitcode};
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::format::Format;
 use imgtool_images::model::image::Image;
+use imgtool_images::model::resources::KernelResources;
+use imgtool_images::model::signature::Signatures;
 use imgtool_spirv::demands;
 use imgtool_spirv::demands::Demands;
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 /// The code in one image.
 #[derive(Default)]
-pub(super) struct Inside {
+pub(super) struct ImageCode {
     /// The format of each leaf that is for one architecture.
     pub leaves: Vec<(Format, Arch)>,
     /// Of the SPIR-V that a driver can build from, if there is any.
@@ -23,11 +26,11 @@ pub(super) struct Inside {
     pub is_damaged: bool,
 }
 
-impl Inside {
-    pub(super) fn of(image: &Image) -> Inside {
-        let mut inside = Inside::default();
-        inside.is_damaged = image.open(|payload| inside.read(image, payload)).is_err();
-        inside
+impl ImageCode {
+    pub(super) fn of(image: &Image) -> ImageCode {
+        let mut code = ImageCode::default();
+        code.is_damaged = image.open(|payload| code.read(image, payload)).is_err();
+        code
     }
 
     fn read(&mut self, image: &Image, payload: View) -> Result<()> {
@@ -73,5 +76,52 @@ impl CodeHash {
             hashes.push(CodeHash::Fingerprint(if ir.is_empty() { binary } else { ir }));
         }
         Ok(hashes)
+    }
+}
+
+/// The resources of the kernels of one image.
+#[derive(Default)]
+pub(super) struct ImageResources {
+    pub kernels: KernelResources,
+    /// By architecture; `None` is the IR.
+    pub largest: BTreeMap<Option<String>, Largest>,
+    pub invalid: InvalidKernels,
+    /// Read only for a kernel whose arguments may be too large.
+    signatures: OnceLock<Signatures>,
+}
+
+/// The most that any kernel takes, and which that is.
+#[derive(Default)]
+pub(super) struct Largest {
+    pub arguments: (Option<u64>, String),
+    pub local: (Option<u64>, String),
+}
+
+impl ImageResources {
+    /// A damaged image has no resources. Its damage is reported elsewhere.
+    pub(super) fn of(image: &Image) -> ImageResources {
+        let only_arch = image.archs.first().filter(|_| image.archs.len() == 1).map(String::as_str);
+        let kernels = image.open(|code| payload::resources(code, only_arch)).unwrap_or_default();
+        let invalid = image.open(|code| payload::invalid_kernels(code, image.format, only_arch)).unwrap_or_default();
+        let mut largest: BTreeMap<Option<String>, Largest> = BTreeMap::new();
+        for name in &image.kernels {
+            for resources in kernels.get(name).into_iter().flatten() {
+                let largest = largest.entry(resources.arch.clone()).or_default();
+                if resources.argument_bytes > largest.arguments.0 {
+                    largest.arguments = (resources.argument_bytes, name.clone());
+                }
+                if resources.local_bytes > largest.local.0 {
+                    largest.local = (resources.local_bytes, name.clone());
+                }
+            }
+        }
+        ImageResources { kernels, largest, invalid, signatures: OnceLock::new() }
+    }
+
+    /// What the CUDA and HIP adapters store of a kernel's arguments: no padding, and none that the driver adds.
+    pub(super) fn packed_argument_bytes(&self, image: &Image, kernel: &str) -> Option<u64> {
+        let read = || image.open(|code| payload::signatures(code, &image.kernels)).unwrap_or_default();
+        let signature = self.signatures.get_or_init(read).get(kernel)?;
+        Some(signature.params.iter().map(|param| param.size).fold(0, u64::saturating_add))
     }
 }

@@ -1,18 +1,92 @@
 //! `--fail-on`: a verdict on a diff for each rule, with its reason.
 
-mod rule;
-
-pub use rule::GateRule;
-
 use super::{Change, Diff, KernelDiff, Loss, Target};
+use crate::report::size;
 use crate::report::status::Status;
 use imgtool_base::names;
-use imgtool_base::prose::{bytes, counted, grouped, some_of};
+use imgtool_base::prose::{bytes, counted, grouped, nearest, some_of};
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::file::file_name;
 use indexmap::IndexSet;
-use rule::{GrowthLimit, RuleKind};
 use serde::Serialize;
+use std::str::FromStr;
+
+const GROWTH: &str = "growth";
+const EXPECTED_LIMIT: &str = "growth takes a limit, as in growth=5% or growth=10MB";
+
+const PLAIN: [(&str, RuleKind); 6] = [
+    ("added", RuleKind::Added),
+    ("removed", RuleKind::Removed),
+    ("changed", RuleKind::Changed),
+    ("lost-arch", RuleKind::LostArch),
+    ("requirements", RuleKind::Requirements),
+    ("spills", RuleKind::Spills),
+];
+
+/// One thing that must not happen between two builds.
+#[derive(Debug, Clone)]
+pub struct GateRule {
+    typed: String,
+    kind: RuleKind,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum RuleKind {
+    Added,
+    Removed,
+    Changed,
+    LostArch,
+    Requirements,
+    Spills,
+    Growth(GrowthLimit),
+}
+
+/// By how much the stored bytes may grow.
+#[derive(Debug, Clone, Copy)]
+enum GrowthLimit {
+    Percent(f64),
+    Bytes(u64),
+}
+
+impl GrowthLimit {
+    /// For a build that had `old` bytes.
+    fn bytes(self, old: u64) -> u64 {
+        match self {
+            GrowthLimit::Percent(percent) => (old as f64 * percent / 100.0) as u64,
+            GrowthLimit::Bytes(bytes) => bytes,
+        }
+    }
+
+    fn parse(typed: &str) -> Option<GrowthLimit> {
+        let Some(number) = typed.strip_suffix('%') else { return size::parse(typed).ok().map(GrowthLimit::Bytes) };
+        let percent: f64 = number.trim().parse().ok()?;
+        (percent.is_finite() && percent >= 0.0).then_some(GrowthLimit::Percent(percent))
+    }
+}
+
+impl FromStr for GateRule {
+    type Err = String;
+
+    fn from_str(typed: &str) -> Result<GateRule, String> {
+        let typed = typed.trim();
+        let (name, limit) = typed.split_once('=').unwrap_or((typed, ""));
+        let kind = if name.trim() == GROWTH {
+            RuleKind::Growth(GrowthLimit::parse(limit).ok_or(EXPECTED_LIMIT)?)
+        } else {
+            PLAIN.iter().find(|(name, _)| *name == typed).ok_or_else(|| no_such_rule(name))?.1
+        };
+        Ok(GateRule { typed: typed.to_owned(), kind })
+    }
+}
+
+fn no_such_rule(typed: &str) -> String {
+    let names = PLAIN.map(|(name, _)| name);
+    let expected = format!("expected {}, growth=5% or growth=10MB", names.join(", "));
+    match nearest(typed, names.into_iter().chain([GROWTH])).first() {
+        Some(meant) => format!("{expected}; did you mean {meant}?"),
+        None => expected,
+    }
+}
 
 /// How many architectures a reason names.
 const NAMED: usize = 4;

@@ -1,6 +1,6 @@
 //! What the driver does with an image that the runtime hands it without looking inside.
 
-use super::inside::Inside;
+use super::contents::ImageCode;
 use super::{Ref, Registry, fit};
 use crate::runtime::device::Device;
 use imgtool_images::model::arch::{AMD_FEATURES, Arch, ProductFamily};
@@ -113,13 +113,13 @@ fn leads(built: &Arch, other: &Arch) -> bool {
 ///
 /// It looks for the device's IP version, for the abbreviation of its product family, and for those of the families
 /// whose code it can run. The last step fails for Nova Lake and Arrow Lake, though they could run what they pass over.
-fn finds_member(inside: &Inside, device: &Device, arch: &Arch) -> Option<bool> {
-    let members = || inside.leaves.iter().map(|(_, member)| member);
+fn finds_member(code: &ImageCode, device: &Device, arch: &Arch) -> Option<bool> {
+    let members = || code.leaves.iter().map(|(_, member)| member);
     if members().any(|member| member == arch) {
         return Some(true);
     }
     if !members().any(|family| family.covers(arch)) {
-        return (!inside.is_damaged).then_some(false);
+        return (!code.is_damaged).then_some(false);
     }
     match arch.short() {
         "nvl_s" | "nvl_u" => Some(false),
@@ -147,9 +147,9 @@ fn has_settings_for(built: &[&Arch], device: &Device) -> Option<bool> {
     }
 }
 
-fn load_on_nvidia(inside: &Inside, sm: u32) -> Option<Load> {
+fn load_on_nvidia(code: &ImageCode, sm: u32) -> Option<Load> {
     let answers = |wanted: Format| -> Vec<Option<bool>> {
-        let leaves = inside.leaves.iter().filter(|(format, _)| *format == wanted);
+        let leaves = code.leaves.iter().filter(|(format, _)| *format == wanted);
         leaves.map(|(format, arch)| suits_sm(*format, arch, sm)).collect()
     };
     // A fatbin may also hold IR for link-time optimization, which the driver does not compile when it loads one.
@@ -211,7 +211,7 @@ mod tests {
     #[test]
     fn only_ptx_is_compiled_for_a_later_card() {
         let load = |format| {
-            load_on_nvidia(&Inside { leaves: vec![(format, Arch::verbatim("sm_80"))], ..Inside::default() }, 86)
+            load_on_nvidia(&ImageCode { leaves: vec![(format, Arch::verbatim("sm_80"))], ..ImageCode::default() }, 86)
         };
         assert_eq!([Format::Ptx, Format::Unknown].map(load), [Some(Load::Ptx), None]);
     }

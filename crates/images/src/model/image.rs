@@ -1,0 +1,271 @@
+//! An image: one piece of device code, for one target.
+
+pub use super::target::Offload;
+use bytes::Bytes;
+use imgtool_base::compression::{Compression, Packed};
+use imgtool_base::error::{Error, Result};
+use imgtool_base::names;
+use imgtool_base::view::View;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use super::arch::Arch;
+use super::format::Format;
+use super::properties::aspects::Aspect;
+use super::properties::{Properties, set};
+use super::target::{Target, target_label};
+
+/// One piece of device code, for one target.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Image {
+    /// The place in its file's registration order, from 0.
+    pub index: usize,
+    /// The programming model.
+    pub offload: Offload,
+    /// The target as the runtime names it: `spir64`, `spir64_gen`, `nvptx64`, `amdgcn`.
+    pub target: String,
+    /// The architectures that it holds code for; none for SPIR-V.
+    pub archs: Vec<String>,
+    /// The format after decompression.
+    pub format: Format,
+    /// How it is stored, if not plainly.
+    pub compression: Option<Compression>,
+    /// Where its stored bytes start in the file.
+    pub offset: u64,
+    /// Its size after decompression.
+    pub size: u64,
+    /// The mangled names of its kernels.
+    pub kernels: Vec<String>,
+    /// Why it could not be read whole.
+    pub damage: Option<Error>,
+    #[doc(hidden)]
+    pub metadata: Metadata,
+    #[doc(hidden)]
+    pub contents: Contents,
+    pub(crate) storage: Storage,
+}
+
+/// What is known of an image's code, besides its kernels.
+#[derive(Debug, Clone, Default)]
+pub struct Contents {
+    /// Names in the entry table that are not kernels, such as exported functions.
+    pub other_entries: Vec<String>,
+    /// Of NVIDIA code, [`Format::code_name`] of each part. Unlike the architectures, they tell PTX from machine code.
+    pub code_names: Vec<String>,
+    /// What the code says, whatever the property does.
+    pub esimd_code: Option<Esimd>,
+    /// The demangled name of each kernel, once one has been asked for.
+    pub(crate) demangled: OnceLock<Vec<String>>,
+}
+
+#[doc(hidden)]
+impl Image {
+    /// Its target, as a type. The field of this name is the released form.
+    pub fn target(&self) -> Target {
+        Target::from(self.target.as_str())
+    }
+
+    /// Its architectures, as a type. The field of this name is the released form.
+    pub fn archs(&self) -> Vec<Arch> {
+        Arch::all_verbatim(&self.archs)
+    }
+
+    /// Its architectures for a listing, in which PTX for `sm_90` is `compute_90`.
+    pub fn code_names(&self) -> &[String] {
+        if self.contents.code_names.is_empty() { &self.archs } else { &self.contents.code_names }
+    }
+
+    /// `nvptx64 sm_80`, or just the target.
+    pub fn label(&self) -> String {
+        target_label(&self.target(), &self.archs())
+    }
+
+    /// Each kernel's mangled and demangled name. Demangling is slow, so it is done once and late.
+    pub fn named_kernels(&self) -> impl Iterator<Item = (&String, &String)> {
+        let demangle_all = || self.kernels.iter().map(|name| names::demangle(name)).collect();
+        let demangled = self.contents.demangled.get_or_init(demangle_all);
+        self.kernels.iter().zip(demangled)
+    }
+}
+
+/// An image's bytes, which it borrows from its file.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Storage {
+    pub stored: Bytes,
+    /// Why they are never to be decompressed.
+    pub refusal: Option<Error>,
+}
+
+impl Image {
+    /// The bytes as they lie in the file.
+    pub fn stored(&self) -> &[u8] {
+        &self.storage.stored
+    }
+
+    /// The bytes after decompression. It is an error if they are damaged, or past the limit on what a file may expand to.
+    pub fn data(&self) -> Result<Cow<'_, [u8]>> {
+        match self.packed()? {
+            Some(packed) => Ok(Cow::Owned(packed.unpack()?)),
+            None => Ok(Cow::Borrowed(self.stored())),
+        }
+    }
+
+    /// Calls `read` with the plain payload, and places its errors in the file.
+    #[doc(hidden)]
+    pub fn open<T>(&self, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
+        let outcome = match self.packed()? {
+            Some(packed) => packed.open(self.offset, read),
+            None => read(self.stored_view()),
+        };
+        outcome.map_err(|error| error.or_at(self.offset))
+    }
+
+    /// How much of the file it takes up.
+    #[doc(hidden)]
+    pub fn stored_size(&self) -> u64 {
+        self.storage.stored.len() as u64
+    }
+
+    /// The SHA-256 of the plain payload, in hex.
+    #[doc(hidden)]
+    pub fn sha256(&self) -> Result<String> {
+        self.open(|payload| Ok(sha256(payload.bytes)))
+    }
+
+    pub(crate) fn stored_view(&self) -> View<'_> {
+        View { bytes: &self.storage.stored, offset: self.offset }
+    }
+
+    /// The stored bytes, if they are compressed. Every decompression starts here, so none can miss the refusal.
+    fn packed(&self) -> Result<Option<Packed<'_>>> {
+        match &self.storage.refusal {
+            Some(refusal) => Err(refusal.clone()),
+            None => Packed::sniff(self.stored_view()),
+        }
+    }
+
+    /// The device features that it requires.
+    pub fn aspects(&self) -> Vec<Aspect> {
+        self.metadata.properties.aspects()
+    }
+
+    /// The symbols that another image has to define for it.
+    #[doc(hidden)]
+    pub fn imports(&self) -> impl Iterator<Item = &str> {
+        self.metadata.properties.symbols(set::IMPORTS)
+    }
+
+    /// Whether it is for LLVM's own SYCL runtime, and not for that of DPC++.
+    #[doc(hidden)]
+    pub fn is_for_llvm_runtime(&self) -> bool {
+        self.metadata.origin == Origin::SyclFatbin || self.target() == Target::Spirv64
+    }
+
+    /// Whether a SYCLBIN files machine code as IR, which the runtime takes for SPIR-V.
+    #[doc(hidden)]
+    pub fn is_mislabelled(&self) -> bool {
+        let is_filed_as_ir = matches!(self.metadata.origin, Origin::Syclbin { native: false, .. });
+        let may_be_ir = matches!(self.format, Format::Spirv | Format::Bitcode | Format::Unknown);
+        is_filed_as_ir && !may_be_ir
+    }
+
+    /// Whether all its kernels are explicit SIMD, by its property or by its code.
+    pub fn is_esimd(&self) -> bool {
+        self.metadata.properties.is_esimd() || self.contents.esimd_code == Some(Esimd::Esimd)
+    }
+
+    /// Like [`Image::is_esimd`], but it tells mixed code from scalar.
+    #[doc(hidden)]
+    pub fn esimd(&self) -> Esimd {
+        if self.is_esimd() { Esimd::Esimd } else { self.contents.esimd_code.unwrap_or(Esimd::Scalar) }
+    }
+
+    /// How the ESIMD property and the code contradict each other, if they do.
+    #[doc(hidden)]
+    pub fn esimd_conflict(&self) -> Option<&'static str> {
+        // Only the device link writes the property.
+        if !self.metadata.origin.has_properties() || self.is_for_llvm_runtime() {
+            return None;
+        }
+        let code = self.contents.esimd_code?;
+        let is_flagged = self.metadata.properties.is_esimd();
+        match code {
+            Esimd::Esimd if !is_flagged => Some("the code is ESIMD, but isEsimdImage is absent"),
+            Esimd::Scalar if is_flagged => Some("isEsimdImage is set, but the code is scalar"),
+            Esimd::Mixed if is_flagged => Some("isEsimdImage is set, but some kernels are scalar"),
+            _ => None,
+        }
+    }
+}
+
+/// The SHA-256 of `bytes`, in hex.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// What the container says about an image.
+#[derive(Debug, Clone, Default)]
+pub struct Metadata {
+    pub origin: Origin,
+    pub compile_options: String,
+    pub link_options: String,
+    pub properties: Properties,
+    /// Whether the image was extracted, and has got all this back from the manifest.
+    pub is_restored: bool,
+}
+
+impl Metadata {
+    /// For an image with no options and no properties.
+    pub(crate) fn of_origin(origin: Origin) -> Metadata {
+        Metadata { origin, ..Metadata::default() }
+    }
+}
+
+/// How an image sits in its file.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Origin {
+    /// In the record array of the file's `descriptor`th descriptor.
+    Registered { descriptor: usize },
+    /// In an abstract module of a SYCLBIN, filed as native code or as IR.
+    Syclbin { module: usize, native: bool },
+    /// In an offload binary that is handed whole to LLVM's own SYCL runtime.
+    SyclFatbin,
+    /// Among the file's other data, where no SYCL runtime looks.
+    Unregistered,
+    /// In an object, before the device link.
+    Unlinked,
+    /// With no SYCL metadata around it.
+    #[default]
+    Bare,
+}
+
+impl Origin {
+    /// Whether an image in this place comes with the properties that the device link writes.
+    pub fn has_properties(self) -> bool {
+        matches!(self, Origin::Registered { .. } | Origin::Syclbin { .. })
+    }
+}
+
+/// Whether code is explicit SIMD.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Esimd {
+    Scalar,
+    Esimd,
+    /// Scalar and ESIMD kernels together, or scalar kernels that call ESIMD functions.
+    Mixed,
+}
+
+impl Esimd {
+    /// The word for a person, which is not always that of the JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Esimd::Scalar => "scalar",
+            Esimd::Esimd => "ESIMD",
+            Esimd::Mixed => "mixed",
+        }
+    }
+}
