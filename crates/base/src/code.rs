@@ -3,11 +3,11 @@
 use super::prose::printable;
 use std::sync::Arc;
 
-/// Stands on both sides of a numbered name. Neither PTX nor a SPIR-V string can hold it.
+/// Delimits a numbered name. Neither PTX nor a SPIR-V string can contain it.
 const MARK: char = '\0';
-/// How a numbered name starts that means the same in every definition. Any other is local to one.
+/// The prefix of a numbered name that is shared by all definitions. Any other name is local to one.
 pub const GLOBAL: &str = "@";
-/// What is in the paths of the headers of SYCL, of oneDPL and oneMKL, of the compiler, and of the C and C++ libraries.
+/// Parts of the paths of the headers of SYCL, of oneDPL and oneMKL, of the compiler, and of the C and C++ libraries.
 const SYSTEM_FOLDERS: [&str; 6] =
     ["/include/sycl/", "/include/CL/", "/include/oneapi/", "/lib/clang/", "/include/c++/", "/usr/include/"];
 
@@ -17,14 +17,14 @@ pub type KernelCode = Vec<Definition>;
 /// A function or a variable.
 #[derive(Default)]
 pub struct Definition {
-    /// What it is called in any build; empty if that is not known.
+    /// A name that is the same in every build; empty if that is not known.
     pub name: String,
     pub lines: Vec<Line>,
 }
 
 /// One statement.
 pub struct Line {
-    /// With names as [`numbered`] spells them.
+    /// The statement, with its numbered names marked by [`numbered`].
     pub text: String,
     pub source: Option<Source>,
 }
@@ -32,7 +32,7 @@ pub struct Line {
 /// A line of a source file.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Source {
-    /// Without its folder, which differs from build to build.
+    /// The file's name without its folder, which differs from build to build.
     pub file: Arc<str>,
     pub line: u32,
 }

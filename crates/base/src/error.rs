@@ -4,7 +4,7 @@ use std::fmt;
 
 /// What went wrong, and at which byte of the input if that is known.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Error(Box<Fault>);
+pub struct Error(Box<Details>);
 
 /// The cause of an [`Error`], for a caller that has to tell them apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub enum ErrorKind {
 
 /// Boxed, so that the result of every checked read stays small.
 #[derive(Debug, Clone, PartialEq, Eq)]
-struct Fault {
+struct Details {
     kind: ErrorKind,
     message: String,
     offset: Option<u64>,
@@ -38,11 +38,11 @@ pub const LINE_BREAK: &str = "\n  ";
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
-    /// An error with no place in the input.
+    /// An error without an offset.
     #[doc(hidden)]
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Error(Box::new(Fault { kind, message: message.to_string(), offset: None }))
+        Error(Box::new(Details { kind, message: message.to_string(), offset: None }))
     }
 
     /// Damage at a byte of the input.
@@ -68,7 +68,7 @@ impl Error {
         self
     }
 
-    /// Gives a place to an error that has none.
+    /// Sets the offset, unless the error has one already.
     #[doc(hidden)]
     pub fn or_at(mut self, offset: u64) -> Self {
         self.0.offset.get_or_insert(offset);

@@ -8,14 +8,14 @@ use std::ops::Range;
 /// A function or a variable.
 #[derive(Clone, Default)]
 pub struct Node {
-    /// Of its own contents, in which another node stands only as "the nth one that I mention".
+    /// The hash of its own contents, in which a reference to another node counts only by its order of first use.
     pub hash: Hash,
     pub size: u64,
-    /// Where in the graph's `edges` the nodes that it mentions are.
+    /// Its outgoing edges, as a range of [`Graph::edges`].
     pub edges: Range<usize>,
 }
 
-/// One module.
+/// The call graph of one module.
 #[derive(Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
@@ -28,18 +28,18 @@ pub struct Graph {
 pub struct Reached<'g> {
     pub name: &'g str,
     pub hash: Hash,
-    /// Breadth first, from the root itself.
+    /// The reached nodes in breadth-first order, starting with the root.
     pub nodes: &'g [usize],
-    /// Of those nodes together.
+    /// The total size of those nodes.
     pub size: u64,
 }
 
-/// When a node was last reached.
+/// The last root that reached a node.
 #[derive(Clone, Copy)]
 struct Mark {
     root: usize,
-    /// In the order of that root.
-    place: usize,
+    /// The node's position among those that the root reaches.
+    position: usize,
 }
 
 /// A helper counts once for each kernel that reaches it, so the work can grow with the square of a
@@ -54,12 +54,12 @@ impl Graph {
     pub fn walk(&self, module_size: u64, mut visit: impl FnMut(Reached)) -> Result<()> {
         let limit = most_steps(module_size);
         let mut steps = 0;
-        let mut marks = vec![Mark { root: usize::MAX, place: 0 }; self.nodes.len()];
+        let mut marks = vec![Mark { root: usize::MAX, position: 0 }; self.nodes.len()];
         let mut order = Vec::new();
         for (root, (name, first)) in self.roots.iter().enumerate() {
             order.clear();
             order.push(*first);
-            marks[*first] = Mark { root, place: 0 };
+            marks[*first] = Mark { root, position: 0 };
             let mut hash = Hash::default();
             let mut size = 0;
             let mut next = 0;
@@ -68,10 +68,10 @@ impl Graph {
                 hash.add(node.hash.0);
                 for &target in &self.edges[node.edges.clone()] {
                     if marks[target].root != root {
-                        marks[target] = Mark { root, place: order.len() };
+                        marks[target] = Mark { root, position: order.len() };
                         order.push(target);
                     }
-                    hash.add(marks[target].place as u64);
+                    hash.add(marks[target].position as u64);
                 }
                 size += node.size;
                 steps += 1 + node.edges.len() as u64;

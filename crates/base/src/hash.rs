@@ -22,7 +22,7 @@ impl Hash {
         for word in words {
             self.add(u64::from_le_bytes(*word));
         }
-        // The count in front keeps zeros at the end from vanishing.
+        // Starting from the count makes trailing zeros change the hash.
         let mut last = rest.len() as u64;
         for &byte in rest {
             last = last << 8 | u64::from(byte);

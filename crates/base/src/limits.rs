@@ -6,26 +6,26 @@ use std::sync::atomic::{AtomicU64, Ordering};
 /// One mebibyte.
 pub const MIB: u64 = 1 << 20;
 
-/// One decompressed image or part. The largest seen is 64.5 MB.
+/// The most bytes of one decompressed image or part. The largest seen is 64.5 MB.
 pub const IMAGE: u64 = 1024 * MIB;
-/// What a decompressor may keep of its earlier output. The strongest presets of xz and zstd stay within it.
+/// The largest window of a decompressor. The strongest presets of xz and zstd stay within it.
 pub const WINDOW: u64 = 128 * MIB;
-/// One name or option string.
+/// The most bytes of one name or option string.
 pub const STRING: usize = 1 << 20;
-/// One demangled name. Substitutions can make it exponentially longer than the mangled one.
+/// The most bytes of one demangled name. Substitutions can make it exponentially longer than the mangled one.
 pub(crate) const DEMANGLED: usize = 1 << 18;
-/// Archives within archives.
+/// How deeply archives may nest.
 pub const NESTING: usize = 8;
-/// Types within types.
+/// How deeply types may nest.
 pub const TYPE_DEPTH: usize = 64;
-/// The parameters of one kernel.
+/// The most parameters of one kernel.
 pub const PARAMS: usize = 4096;
 
 /// An allowance of bytes, shared by the threads that read one input.
 pub struct Budget {
     limit: u64,
     spent: AtomicU64,
-    /// What is wrong with an input that overspends.
+    /// The error message for an input that exceeds the limit.
     excess: &'static str,
 }
 
@@ -35,13 +35,14 @@ impl Budget {
     /// How many bytes each byte of the input may decompress to.
     const EXPANSION_RATIO: u64 = 256;
 
-    /// For what the tables of `size` bytes point at. Tables that share their targets exceed it.
+    /// A budget for the bytes that the tables of `size` bytes of input point at. Tables that share their targets exceed
+    /// it.
     pub fn references(size: u64) -> Self {
         let limit = size.saturating_mul(Budget::REFERENCE_RATIO).saturating_add(MIB);
         Budget::new(limit, "its tables point at the same bytes over and over")
     }
 
-    /// For what `size` bytes decompress to. `floor` leaves room for a small input full of zeros.
+    /// A budget for what `size` bytes decompress to. `floor` leaves room for a small input full of zeros.
     pub fn expansion(size: u64, floor: u64) -> Self {
         let limit = size.saturating_mul(Budget::EXPANSION_RATIO).saturating_add(floor);
         Budget::new(limit, "it decompresses to too much for its size")

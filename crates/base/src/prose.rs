@@ -1,4 +1,4 @@
-//! Text for people: counts, sizes, lists, suggestions, and names made safe to print.
+//! Helpers for text output: counts, sizes, lists, suggestions, and names made safe to print.
 
 use crate::bail;
 use crate::error::Result;
@@ -24,7 +24,7 @@ pub fn steers_terminal(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Text from a file, with everything that could steer a terminal written as an escape.
+/// Text from a file, with everything that could control a terminal written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(steers_terminal) {
         return text.into();
@@ -78,7 +78,8 @@ pub fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }
 
-/// Commas separate the items of a list, so `1,024` would be read as 1 and 24. Its leading zero gives it away.
+/// Rejects thousands separators. Commas separate the items of a list, so `1,024` would be read as 1 and 24. Its leading
+/// zero gives it away.
 pub fn refuse_thousands(list: &str) -> Result<()> {
     for item in list.split(',').skip(1) {
         if matches!(item.as_bytes(), [b'0', b'0'..=b'9', ..]) {

@@ -16,7 +16,7 @@ use strum::VariantArray;
 /// One kernel on one architecture. Of several copies in a file, it has the largest of each figure.
 pub struct ResourceRow<'a> {
     pub file: &'a File,
-    /// The first that has it.
+    /// The first image that has the kernel.
     pub image: &'a Image,
     pub kernel: &'a str,
     pub resources: Resources,

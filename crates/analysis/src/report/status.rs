@@ -3,11 +3,11 @@
 use serde::{Serialize, Serializer};
 use std::num::NonZeroUsize;
 
-/// The worst comes last.
+/// The variants are ordered from the best to the worst.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Status {
-    /// With how many kernels or images were examined, so that there is no pass over nothing.
+    /// The count of examined kernels or images cannot be 0, so a check that examined nothing cannot pass.
     Passed(NonZeroUsize),
     /// Nothing was found wrong, but that does not answer the question.
     #[default]

@@ -98,7 +98,7 @@ pub fn not_counted(scan: &Scan, registry: &Registry, wanted: Option<&HashSet<Str
     HashSet::<&String>::from_iter(kernels).len()
 }
 
-/// The rows that show the same, together. The devices that fare best come first.
+/// Groups the rows that would be displayed alike. The devices that fare best come first.
 pub fn groups<'r, 'd>(rows: &'r [SupportRow<'d>]) -> Vec<Vec<&'r SupportRow<'d>>> {
     let mut by_look: IndexMap<_, Vec<&SupportRow>> = IndexMap::new();
     for row in rows {

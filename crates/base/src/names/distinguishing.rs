@@ -10,22 +10,22 @@ use std::ops::Range;
 /// An argument of up to this length is shown whole or not at all, such as `complex<double>`.
 const SMALL: usize = 16;
 
-/// Each name with `…` for all but the arguments that it takes to tell it from the others, as in `Gemm<…half…64, 8>`.
+/// Abbreviates each name to the arguments that distinguish it from the others, as in `Gemm<…half…64, 8>`.
 ///
-/// All names show the same places, so that they can be read as a table. Outer places are taken first, and a place
-/// that only repeats what is known is left out. `None` if the names do not differ.
+/// All names show the same positions, so that they can be read as a table. Outer positions are tried first, and one
+/// that distinguishes no further names is left out. `None` if the names do not differ.
 pub(crate) fn distinguishing(names: &[&str]) -> Option<Vec<String>> {
-    let mut places: IndexMap<Place, Vec<Atom>, RandomState> = IndexMap::default();
+    let mut positions: IndexMap<Position, Vec<Atom>, RandomState> = IndexMap::default();
     for (owner, name) in names.iter().enumerate() {
-        for (place, span) in atoms(name) {
-            places.entry(place).or_default().push(Atom { owner, span });
+        for (position, span) in atoms(name) {
+            positions.entry(position).or_default().push(Atom { owner, span });
         }
     }
-    places.sort_by_key(|place, _| place.depth);
+    positions.sort_by_key(|position, _| position.depth);
 
     let mut classes = Classes::one_of(names.len());
     let mut shown = vec![Vec::new(); names.len()];
-    for atoms in places.into_values() {
+    for atoms in positions.into_values() {
         if classes.split_by(&atoms, names) {
             for Atom { owner, span } in atoms {
                 shown[owner].push(span);
@@ -53,30 +53,30 @@ pub fn terse(name: &str) -> String {
 
 /// Where an argument stands, such as the second of the third.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Place {
+struct Position {
     depth: usize,
-    /// A hash of the way there.
+    /// A hash of the path of brackets and commas that leads to it.
     path: u64,
 }
 
-impl Place {
-    fn step(self, depth: usize, direction: char) -> Place {
+impl Position {
+    fn step(self, depth: usize, direction: char) -> Position {
         let mut path = Hash(self.path);
         path.add(direction.into());
-        Place { depth, path: path.0 }
+        Position { depth, path: path.0 }
     }
 }
 
-/// The text at a place of one name: a small argument, or a larger one up to its bracket.
+/// The text at one position of one name: a small argument, or a larger one up to its bracket.
 struct Atom {
     owner: usize,
     span: Range<usize>,
 }
 
 /// The atoms inside the brackets of a name.
-fn atoms(name: &str) -> Vec<(Place, Range<usize>)> {
+fn atoms(name: &str) -> Vec<(Position, Range<usize>)> {
     let mut atoms = Vec::new();
-    let mut place = Place::default();
+    let mut position = Position::default();
     let mut around = Vec::new();
     let mut start = 0;
     // The start of the argument that is being read, and the number of atoms before it.
@@ -87,32 +87,32 @@ fn atoms(name: &str) -> Vec<(Place, Range<usize>)> {
         }
         let ends_argument = !matches!(byte, b'<' | b'(');
         let (argument_start, atoms_before) = argument;
-        if place.depth > 0 && start < at {
-            atoms.push((place, start..at));
+        if position.depth > 0 && start < at {
+            atoms.push((position, start..at));
         }
-        if ends_argument && place.depth > 0 && at - argument_start <= SMALL && atoms.len() > atoms_before {
+        if ends_argument && position.depth > 0 && at - argument_start <= SMALL && atoms.len() > atoms_before {
             atoms.truncate(atoms_before + 1);
             atoms[atoms_before].1 = argument_start..at;
         }
         start = at + 1;
         match byte {
             b'<' | b'(' => {
-                around.push((place, argument));
-                place = place.step(place.depth + 1, '<');
+                around.push((position, argument));
+                position = position.step(position.depth + 1, '<');
                 argument = (start, atoms.len());
             }
             b',' => {
                 start += usize::from(name[start..].starts_with(' '));
-                place = place.step(place.depth, ',');
+                position = position.step(position.depth, ',');
                 argument = (start, atoms.len());
             }
-            _ => (place, argument) = around.pop().unwrap_or((place, argument)),
+            _ => (position, argument) = around.pop().unwrap_or((position, argument)),
         }
     }
     atoms
 }
 
-/// The sets of names that the places so far do not tell apart.
+/// The sets of names that the positions so far do not distinguish.
 struct Classes {
     of_name: Vec<usize>,
     sizes: Vec<usize>,
@@ -123,7 +123,7 @@ impl Classes {
         Classes { of_name: vec![0; names], sizes: vec![names] }
     }
 
-    /// Whether the atoms of one place tell any more names apart. The cost is that of the atoms, not of all names.
+    /// Whether the atoms of one position distinguish any more names. The cost is that of the atoms, not of all names.
     fn split_by(&mut self, atoms: &[Atom], names: &[&str]) -> bool {
         let mut alike: HashMap<(usize, &str), Vec<usize>> = HashMap::new();
         for Atom { owner, span } in atoms.iter().filter(|atom| self.sizes[self.of_name[atom.owner]] > 1) {
@@ -145,7 +145,7 @@ impl Classes {
     }
 }
 
-/// What lies outside the brackets of a name, and these spans.
+/// Keeps `spans` and the text outside all brackets, and replaces the rest by `…`.
 fn with_only(name: &str, mut spans: Vec<Range<usize>>) -> String {
     spans.extend(brackets::outer_spans(name));
     spans.sort_unstable_by_key(|span| span.start);

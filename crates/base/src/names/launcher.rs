@@ -8,9 +8,9 @@ use super::{LAMBDA, brackets};
 /// More launchers than this around one kernel are not looked through.
 const MAX_LAUNCHERS: usize = 8;
 
-/// A name with one of these says that the work is another's.
+/// Words that mark a template which only launches another kernel.
 const DELEGATING: [&str; 4] = ["wrapper", "launcher", "launch", "trampoline"];
-/// A name with one of these is that of code.
+/// Words that mark a class as a kernel, and not as a type of data.
 const CODE: [&str; 3] = ["kernel", "krn", "functor"];
 /// A name of only these and the words above says nothing of what a kernel does.
 const GENERIC: [&str; 12] =
@@ -34,7 +34,7 @@ fn launched(name: &str) -> Option<&str> {
     let arguments = brackets::template_arguments(name);
     let first = *arguments.first()?;
 
-    // Only a template's name tells what it returns, so any other function may be a small part of the work.
+    // Only a template's name includes its return type. Any other function may be a helper, and not the kernel.
     let could_be_kernel = |function: &&str| function.ends_with('>') || is_generic(&template);
     if let Some(function) = first.strip_prefix('&').filter(could_be_kernel) {
         return Some(function);
@@ -79,7 +79,7 @@ fn is_lambda(argument: &str) -> bool {
     argument.trim_end_matches(" const").ends_with('}') && argument.contains(LAMBDA)
 }
 
-/// Whether a class is a template of more than the element type and length that data has.
+/// Whether a class has more template arguments than a type of data would, which has an element type and a length.
 fn is_elaborate(class: &str) -> bool {
     let arguments = brackets::template_arguments(class);
     let is_built_of_templates = arguments.iter().any(|argument| argument.contains('<') && !is_standard(argument));

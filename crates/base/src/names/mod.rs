@@ -118,7 +118,7 @@ pub fn spelled_short(demangled: &str) -> String {
     Scoped::of(&tidy_kernel(demangled)).joined()
 }
 
-/// The same for the kernel inside its launchers.
+/// Like [`spelled_short`], for the kernel inside its launchers.
 pub fn spelled_without_launcher(demangled: &str) -> String {
     Scoped::of(launcher::innermost(&tidy_kernel(demangled))).joined()
 }
@@ -137,7 +137,7 @@ pub fn is_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-/// A longer name is not read, however much room there is.
+/// The longest name that is still readable, however much room there is.
 pub const READABLE: usize = 100;
 
 /// Like a locale, this is set once for the process: messages are worded far from where they are printed.

@@ -68,7 +68,7 @@ pub enum Kind {
     Kernel,
     /// Mangled names whose ids are shown anyway. Only an ambiguous one repeats it.
     KernelBesideId,
-    /// They have no id, so ambiguous ones are numbered.
+    /// Demangled names have no id, so ambiguous ones are numbered.
     Demangled,
 }
 
@@ -90,7 +90,7 @@ fn in_full(name: &str, kind: Kind) -> String {
 fn with_hints(alike: &[Draft]) -> Vec<String> {
     let mut texts: Vec<String> = alike.iter().map(|name| name.text.clone()).collect();
     let has_room = |word: &str| length(&alike[0].text) + length(word) + " ()".len() <= alike[0].room_beside_tag();
-    // A word out of the many that a cut name lacks would only puzzle.
+    // A cut name lacks many words, so adding back just one would confuse.
     if !alike.iter().any(|name| name.is_cut) {
         let demangled: Vec<String> = alike.iter().map(|name| name.kind.demangled(name.given)).collect();
         let words = first_differing_words(&demangled);
@@ -120,14 +120,14 @@ const TAG_WIDTH: usize = 11;
 /// A name keeps this much beside its id, even if the two are then too wide.
 const MIN_TEXT: usize = 12;
 
-/// One name on its way to being short.
+/// One name while it is being shortened.
 pub(super) struct Draft<'a> {
     pub given: &'a str,
     pub kind: Kind,
     pub scope: String,
-    /// Without the scope at first, and as it is shown in the end.
+    /// The name without its scope, until [`Group::fit`] replaces it by the text to show.
     pub text: String,
-    /// Says that this is the range wrapper of the kernel in `text`, or is empty.
+    /// [`WRAPPER_SUFFIX`] if this is the range wrapper of the kernel in `text`, and otherwise empty.
     suffix: &'static str,
     /// The room for the text and a tag.
     pub width: usize,
@@ -199,7 +199,7 @@ const KEPT_DEPTH: usize = 3;
 /// The instances of one template, which are all shortened alike.
 pub(super) struct Group<'a> {
     pub names: Vec<Draft<'a>>,
-    /// The end of their scope that tells them from a template of the same name in another.
+    /// The last namespaces that are needed to distinguish them from another template of the same name.
     needed_scope: String,
 }
 
@@ -258,7 +258,7 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// The names with fewer arguments, to follow `used` columns. They may still be too long.
+    /// The names with fewer arguments, to fit behind a scope of `used` columns. They may still be too long.
     fn abridged(&self, used: usize) -> Option<Vec<String>> {
         let texts: Vec<&str> = self.names.iter().map(|name| name.text.as_str()).collect();
         let distinct = HashSet::from_iter(&texts).len();
@@ -308,7 +308,7 @@ pub(super) fn cut(text: &str, room: usize) -> String {
     elide(&shorter, room).into_owned()
 }
 
-/// As many whole arguments of a list as fit into `room`, which is less than all take.
+/// As many whole arguments of a list as fit into `room`, which is too small for all of them.
 fn first_arguments(list: &str, room: usize) -> &str {
     let ends = list.char_indices().take(room + 1).filter(|(_, c)| matches!(c, ',' | '…'));
     ends.last().map_or("", |(end, _)| &list[..end])

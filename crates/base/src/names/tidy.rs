@@ -157,7 +157,7 @@ impl Tidier<'_> {
         }
         self.rest = after;
         self.skip(" const");
-        // A class that has a name needs no lambda to tell it by.
+        // A named class is identified without the lambdas around it.
         if self.rest.strip_prefix("::").is_some_and(|local| local.starts_with(is_word)) {
             self.drop_lambdas();
         }
@@ -181,7 +181,7 @@ impl Tidier<'_> {
         }
     }
 
-    /// Nearly every kernel is the first lambda in a command group's lambda, which goes without saying.
+    /// Nearly every kernel is the first lambda in a command group's lambda, so those are left out.
     fn read_lambda(&mut self) {
         self.drop_return_type();
         self.rest = after_parameters(self.rest);

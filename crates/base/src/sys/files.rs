@@ -29,7 +29,7 @@ pub fn path_of(bytes: &[u8]) -> &Path {
     Path::new(str::from_utf8(bytes).unwrap_or_default())
 }
 
-/// What all links to one file have in common.
+/// Identifies a file, whichever link leads to it.
 #[cfg(unix)]
 pub fn identity(_: &Path, metadata: &Metadata) -> io::Result<FileId> {
     use std::os::unix::fs::MetadataExt;

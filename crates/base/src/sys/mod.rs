@@ -24,7 +24,7 @@ pub use unix::{ipc, process};
 #[cfg(windows)]
 pub use windows::{ipc, process};
 
-/// An end that a process brought on itself.
+/// How a process crashed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Crash {
     InvalidAccess,

@@ -9,10 +9,10 @@ pub const CUDA_LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda
 /// The environment variable that moves temporary files.
 pub const TEMPORARY_FOLDER: &str = if cfg!(windows) { "TMP" } else { "TMPDIR" };
 
-/// A path as it is shown and stored. Folders are parted by `/` everywhere, so that a baseline serves on any system.
+/// A path as it is shown and stored. Folders are separated by `/` everywhere, so that a baseline serves on any system.
 pub fn text_of(path: &Path) -> String {
     let text = path.to_string_lossy();
-    // After this prefix, Windows takes no `/`.
+    // After this prefix, Windows accepts no `/`.
     let is_verbatim = text.starts_with(r"\\?\");
     if cfg!(windows) && !is_verbatim { text.replace('\\', "/") } else { text.into_owned() }
 }
@@ -24,7 +24,7 @@ pub fn is_reserved(name: &str) -> bool {
     cfg!(windows) && (is_port || ["con", "prn", "aux", "nul"].contains(&stem.as_str()))
 }
 
-/// What all spellings of one path have in common.
+/// A key under which paths that differ only in case are equal, on systems that ignore case.
 pub fn folded(path: &Path) -> std::ffi::OsString {
     if cfg!(windows) { path.to_string_lossy().to_lowercase().into() } else { path.into() }
 }

@@ -85,7 +85,7 @@ pub fn mapped_code(pid: &OsStr) -> Vec<PathBuf> {
 /// Addresses that a process has mapped.
 pub struct Mapping {
     pub addresses: Range<u64>,
-    /// Otherwise they are only reserved, as a driver does for the memory of a device.
+    /// If false, the addresses are only reserved, as a driver does for the memory of a device.
     pub is_readable: bool,
 }
 

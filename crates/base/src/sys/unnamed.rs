@@ -15,7 +15,7 @@ mod linux {
     use std::os::fd::{AsRawFd, OwnedFd};
     use std::path::Path;
 
-    /// As for any new file. The umask narrows it.
+    /// The usual mode of a new file. The umask narrows it.
     const READ_WRITE: u32 = 0o666;
 
     /// A folder that is held open, so that its path is not walked again for each file.
@@ -49,7 +49,7 @@ mod other {
     use std::io;
     use std::path::Path;
 
-    /// Only Linux has such files, so here no folder takes them.
+    /// Only Linux has such files, so elsewhere no folder can be opened for them.
     pub enum Folder {}
 
     impl Folder {

@@ -9,7 +9,7 @@ pub use super::properties::State;
 /// The [`File::container`] of a file that is one payload.
 pub(crate) const BARE_IMAGE: &str = "image";
 
-/// What parts the components of a path, which may lead into an archive or come from Windows.
+/// The characters that separate the components of a path, which may lead into an archive or come from Windows.
 pub const PATH_SEPARATORS: [char; 3] = ['/', '!', '\\'];
 
 /// How the dynamic loader knows a file, and what it loads with it.

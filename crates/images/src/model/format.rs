@@ -98,7 +98,7 @@ impl Format {
         matches!(self, Format::Fatbin | Format::Bundle | Format::Archive | Format::IntelOpenMp)
     }
 
-    /// The SYCL target that takes this format, for a payload that comes with no record.
+    /// The SYCL target that uses this format, for a payload that comes with no record.
     pub(crate) fn target(self) -> Option<Target> {
         let target = match self {
             Format::Spirv | Format::IntelOpenMp => Target::Spir64,

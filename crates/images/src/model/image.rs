@@ -53,9 +53,9 @@ pub struct Image {
 pub struct Contents {
     /// Names in the entry table that are not kernels, such as exported functions.
     pub other_entries: Vec<String>,
-    /// Of NVIDIA code, [`Format::code_name`] of each part. Unlike the architectures, they tell PTX from machine code.
+    /// For NVIDIA code, [`Format::code_name`] of each part. Unlike the architectures, they tell PTX from machine code.
     pub code_names: Vec<String>,
-    /// What the code says, whatever the property does.
+    /// Whether the code itself is ESIMD, whatever the property says.
     pub esimd_code: Option<Esimd>,
     /// The demangled name of each kernel, once one has been asked for.
     pub(crate) demangled: OnceLock<Vec<String>>,
@@ -63,12 +63,12 @@ pub struct Contents {
 
 #[doc(hidden)]
 impl Image {
-    /// Its target, as a type. The field of this name is the released form.
+    /// The public field `target`, parsed.
     pub fn target(&self) -> Target {
         Target::from(self.target.as_str())
     }
 
-    /// Its architectures, as a type. The field of this name is the released form.
+    /// The public field `archs`, parsed.
     pub fn archs(&self) -> Vec<Arch> {
         Arch::all_verbatim(&self.archs)
     }
@@ -95,8 +95,8 @@ impl Image {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Storage {
     pub stored: Bytes,
-    /// Why they are never to be decompressed.
-    pub refusal: Option<Error>,
+    /// Set if decompressing them would exceed the file's budget.
+    pub over_budget: Option<Error>,
 }
 
 impl Image {
@@ -139,10 +139,10 @@ impl Image {
         View { bytes: &self.storage.stored, offset: self.offset }
     }
 
-    /// The stored bytes, if they are compressed. Every decompression starts here, so none can miss the refusal.
+    /// The stored bytes, if they are compressed. Every decompression starts here, so none can bypass the budget.
     fn packed(&self) -> Result<Option<Packed<'_>>> {
-        match &self.storage.refusal {
-            Some(refusal) => Err(refusal.clone()),
+        match &self.storage.over_budget {
+            Some(over_budget) => Err(over_budget.clone()),
             None => Packed::sniff(self.stored_view()),
         }
     }
@@ -164,7 +164,7 @@ impl Image {
         self.metadata.origin == Origin::SyclFatbin || self.target() == Target::Spirv64
     }
 
-    /// Whether a SYCLBIN files machine code as IR, which the runtime takes for SPIR-V.
+    /// Whether a SYCLBIN files machine code as IR, which the runtime mistakes for SPIR-V.
     #[doc(hidden)]
     pub fn is_mislabelled(&self) -> bool {
         let is_filed_as_ir = matches!(self.metadata.origin, Origin::Syclbin { native: false, .. });
@@ -213,7 +213,7 @@ pub struct Metadata {
     pub compile_options: String,
     pub link_options: String,
     pub properties: Properties,
-    /// Whether the image was extracted, and has got all this back from the manifest.
+    /// Whether the image was extracted, and its metadata was restored from the manifest.
     pub is_restored: bool,
 }
 
@@ -260,7 +260,7 @@ pub enum Esimd {
 }
 
 impl Esimd {
-    /// The word for a person, which is not always that of the JSON.
+    /// The name in text output, which can differ from that in JSON.
     pub fn name(self) -> &'static str {
         match self {
             Esimd::Scalar => "scalar",

@@ -7,13 +7,13 @@ use strum::VariantArray;
 /// The resources of each kernel, by its mangled name: machine code in the order of its architectures, then IR.
 pub type KernelResources = foldhash::HashMap<String, Vec<Resources>>;
 
-/// What one kernel takes on one architecture. A figure that the code does not state is `None`.
+/// What one kernel uses on one architecture. A figure that the code does not state is `None`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Resources {
     /// `None` for SPIR-V and PTX, which a driver has yet to compile.
     pub arch: Option<String>,
-    /// For each hardware thread on Intel, and for each work-item on NVIDIA and AMD. So are spills and private memory.
+    /// Counted per hardware thread on Intel, and per work-item on NVIDIA and AMD, as are spills and private memory.
     pub registers: Option<u64>,
     /// The work-items in a hardware thread. In SPIR-V, the sub-group size that the kernel requires.
     pub simd: Option<u64>,
@@ -59,7 +59,7 @@ pub enum Figure {
 }
 
 impl Figure {
-    /// Its name for people.
+    /// Its name in text output.
     pub fn word(self) -> &'static str {
         match self {
             Figure::SpillBytes => "spills",
@@ -117,7 +117,7 @@ impl Resources {
         (self.arch.is_none(), self.arch.as_deref())
     }
 
-    /// Of those that [`Resources::merge`] left, the machine code's if there is any, and else the IR's.
+    /// From a merged list, the entries for machine code if there are any, and otherwise that for IR.
     pub fn most_specific(all: &[Resources]) -> &[Resources] {
         match all {
             [machine_code @ .., Resources { arch: None, .. }] if !machine_code.is_empty() => machine_code,
@@ -125,7 +125,7 @@ impl Resources {
         }
     }
 
-    /// Leaves one for each architecture, in order.
+    /// Sorts the entries, and merges those for the same architecture.
     pub fn merge(all: &mut Vec<Resources>) {
         all.sort_by(|a, b| a.order().cmp(&b.order()));
         all.dedup_by(|later, kept| {

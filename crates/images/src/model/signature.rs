@@ -20,7 +20,7 @@ impl Signature {
     /// Gives the parameters without a name that of the source. `removed` are the positions there, in order,
     /// of those that are gone.
     pub fn name_params(&mut self, removed: &[usize]) {
-        // Then some were removed, and nothing says which.
+        // With more names than parameters, some were removed without a record of which.
         if self.source_names.len() > self.params.len() + removed.len() {
             self.source_names.clear();
         }

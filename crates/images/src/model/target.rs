@@ -148,7 +148,7 @@ impl fmt::Display for Target {
     }
 }
 
-/// A target and its architectures, for a person: `nvptx64 sm_80,sm_90`.
+/// A target and its architectures, for text output: `nvptx64 sm_80,sm_90`.
 pub fn target_label(target: &Target, archs: &[Arch]) -> String {
     let mut label = target.name().to_owned();
     let mut separator = ' ';

@@ -1,11 +1,11 @@
-//! Bringing what an earlier release saved to today's meaning.
+//! Migrations for listings that an earlier release saved.
 
 use crate::report::listing::Listing;
 use imgtool_base::hash::Hash;
 use imgtool_images::format::payload::fingerprint::{MISSING, in_hex};
 use imgtool_images::model::format::Format;
 
-/// Releases that had no fingerprints of images read no parameters of a cubin's kernel that has large ones.
+/// Releases before image fingerprints failed to read large parameters from a cubin, and saved an empty signature.
 pub(crate) fn drop_empty_signatures(listing: &mut Listing) {
     let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
     for kernel in images.filter(|image| image.fingerprint.is_none()).flat_map(|image| &mut image.kernels) {
@@ -14,8 +14,8 @@ pub(crate) fn drop_empty_signatures(listing: &mut Listing) {
     }
 }
 
-/// Those releases took the IR of an `ocloc` archive for machine code of its first
-/// architecture. For that one they saved the hash of no bytes.
+/// Releases before image fingerprints mistook the IR of an `ocloc` archive for machine code of its first architecture.
+/// For that one they saved the hash of no bytes.
 pub(crate) fn mark_missing_hashes(listing: &mut Listing) {
     let of_no_bytes = in_hex(Hash::of_bytes(&[]));
     let images = listing.files.iter_mut().flat_map(|file| &mut file.images);

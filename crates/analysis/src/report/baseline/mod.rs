@@ -37,7 +37,7 @@ pub fn read_saved(data: &[u8]) -> Result<Listing> {
             bail!(Unsupported, "it is a baseline of version {other}, and this imgtool reads 1 to {VERSION}")
         }
     };
-    // Only a baseline of today's version always has it.
+    // Only a baseline of the current version is sure to include unregistered SPIR-V.
     let lists_unregistered = listing.files.iter().flat_map(|file| &file.images).any(|image| image.unregistered);
     listing.omits_unregistered = mark.baseline != Some(VERSION) && !lists_unregistered;
     migrate::drop_empty_signatures(&mut listing);

@@ -1,6 +1,6 @@
 //! From the text of a baseline to a listing.
 
-use super::record::{Image, ImageClass, InstanceRecord, KernelRecord, MachineCodeRecord};
+use super::record::{ImageClass, ImageRecord, InstanceRecord, KernelRecord, MachineCodeRecord};
 use crate::report::listing::{FileEntry, ImageEntry, KernelEntry, Listing, PartEntry, SCHEMA};
 use imgtool_base::bail;
 use imgtool_base::error::{Context, ErrorKind, Result};
@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::collections::{BTreeMap, HashMap};
 
-/// What a baseline may stand for, however short it is.
+/// How many bytes even the shortest baseline may expand to.
 const EXPANSION_FLOOR: u64 = 64 * MIB;
 /// How much of a key a message repeats.
 const SHOWN: usize = 40;
@@ -24,10 +24,10 @@ const SHOWN: usize = 40;
 #[derive(Deserialize)]
 struct Baseline<'a> {
     files: BTreeMap<String, String>,
-    /// As text, whose length is what each use of it costs.
-    #[serde(borrow)]
-    kinds: BTreeMap<String, &'a RawValue>,
-    images: BTreeMap<String, Vec<Image>>,
+    /// The image classes, still as text, so that each use can be charged by its length.
+    #[serde(borrow, rename = "kinds")]
+    classes: BTreeMap<String, &'a RawValue>,
+    images: BTreeMap<String, Vec<ImageRecord>>,
     kernels: Vec<KernelRecord>,
     functions: Vec<KernelRecord>,
     errors: Vec<Problem>,
@@ -41,7 +41,7 @@ pub(super) fn listing(text: &str) -> Result<Listing> {
 
 fn read(text: &str) -> Result<Listing> {
     let mut baseline: Baseline = serde_json::from_str(text).context(ErrorKind::Damaged, "its layout is wrong")?;
-    // Kinds and names are written once and used often, so a short text could stand for a huge listing.
+    // Classes and names are written once and used often, so a short text could stand for a huge listing.
     let budget = Budget::expansion(text.len() as u64, EXPANSION_FLOOR);
     for kernel in baseline.kernels.iter_mut().filter(|kernel| !kernel.images.is_empty()) {
         if baseline.images.insert(kernel.id.clone(), std::mem::take(&mut kernel.images)).is_some() {
@@ -50,7 +50,7 @@ fn read(text: &str) -> Result<Listing> {
     }
     let mut groups = Groups::new();
     for (group, images) in baseline.images {
-        let images = images.into_iter().map(|image| Placed::new(image, &baseline.kinds, &budget));
+        let images = images.into_iter().map(|image| Placed::new(image, &baseline.classes, &budget));
         groups.insert(group, images.collect::<Result<_>>()?);
     }
     add_entries(baseline.kernels, &mut groups, &budget, |image| &mut image.kernels)?;
@@ -80,24 +80,24 @@ struct Placed {
 }
 
 impl Placed {
-    fn new(record: Image, kinds: &BTreeMap<String, &RawValue>, budget: &Budget) -> Result<Placed> {
-        let key = elide(&record.kind, SHOWN);
-        let Some(text) = kinds.get(&record.kind) else { bail!(Damaged, "it lacks the kind `{key}`") };
+    fn new(record: ImageRecord, classes: &BTreeMap<String, &RawValue>, budget: &Budget) -> Result<Placed> {
+        let key = elide(&record.class, SHOWN);
+        let Some(text) = classes.get(&record.class) else { bail!(Damaged, "it lacks the kind `{key}`") };
         budget.spend(text.get().len() as u64)?;
-        let kind: ImageClass =
+        let class: ImageClass =
             serde_json::from_str(text.get()).context(ErrorKind::Damaged, format!("the kind `{key}`"))?;
-        if kind.parts.len() != record.parts.len() {
-            bail!(Damaged, "an image has {} parts, and its kind `{key}` {}", record.parts.len(), kind.parts.len());
+        if class.parts.len() != record.parts.len() {
+            bail!(Damaged, "an image has {} parts, and its kind `{key}` {}", record.parts.len(), class.parts.len());
         }
-        let mut parts = Vec::with_capacity(kind.parts.len());
-        for ((format, arch), size) in kind.parts.iter().cloned().zip(record.parts) {
+        let mut parts = Vec::with_capacity(class.parts.len());
+        for ((format, arch), size) in class.parts.iter().cloned().zip(record.parts) {
             let (stored_size, size) = size.stored_and_plain();
             parts.push(PartEntry { format, arch, stored_size, size, ..PartEntry::default() });
         }
-        let archs = kind.archs.iter().map(|arch| (Arch::verbatim(arch).short().to_owned(), arch.clone())).collect();
+        let archs = class.archs.iter().map(|arch| (Arch::verbatim(arch).short().to_owned(), arch.clone())).collect();
         let (stored_size, size) = record.size.stored_and_plain();
-        let fingerprint = record.fingerprint.map(|hash| ImageFingerprint { hash, line_tables: kind.line_tables });
-        let image = ImageEntry { stored_size, size, parts, fingerprint, sha256: record.sha256, ..kind.into_image() };
+        let fingerprint = record.fingerprint.map(|hash| ImageFingerprint { hash, line_tables: class.line_tables });
+        let image = ImageEntry { stored_size, size, parts, fingerprint, sha256: record.sha256, ..class.into_image() };
         Ok(Placed { file: record.file, image, archs })
     }
 

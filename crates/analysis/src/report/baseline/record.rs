@@ -77,7 +77,7 @@ impl ImageClass {
         }
     }
 
-    /// An image of this kind, as yet without sizes, parts and kernels.
+    /// An image of this class, as yet without sizes, parts and kernels.
     pub(crate) fn into_image(self) -> ImageEntry {
         ImageEntry {
             target: self.target,
@@ -100,25 +100,26 @@ impl ImageClass {
     }
 }
 
-/// What is an image's own.
+/// The fields of an image that are not in its [`ImageClass`].
 #[derive(Deserialize)]
 #[serde(expecting = "an image")]
-pub(super) struct Image {
+pub(super) struct ImageRecord {
     pub file: String,
-    pub kind: String,
+    #[serde(rename = "kind")]
+    pub class: String,
     pub size: SizeRecord,
-    /// One for each part of its kind.
+    /// One for each part in its class.
     pub parts: Vec<SizeRecord>,
-    /// Only where it has to stand for a kernel that has no fingerprint.
+    /// Saved only if a kernel has no fingerprint, so that the image's hash must be compared instead.
     pub sha256: Option<String>,
-    /// The hash of its fingerprint, whose other half is in its kind.
+    /// The hash of its fingerprint, whose `line_tables` is in its class.
     #[serde(default)]
     pub fingerprint: Option<String>,
 }
 
-impl Serialize for Image {
+impl Serialize for ImageRecord {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&self.file, &self.kind, self.size, &self.parts, &self.sha256, &self.fingerprint).serialize(serializer)
+        (&self.file, &self.class, self.size, &self.parts, &self.sha256, &self.fingerprint).serialize(serializer)
     }
 }
 
@@ -147,13 +148,13 @@ impl SizeRecord {
 #[derive(Deserialize)]
 #[serde(expecting = "a kernel")]
 pub(super) struct KernelRecord {
-    /// It also shows that the name has come back right.
+    /// The id also verifies that `name` was decoded correctly.
     pub id: String,
     pub name: MangledName,
     pub instances: Vec<InstanceRecord>,
     /// The images under its id, if no other kernel is in them. An edit then changes no line but this one.
     #[serde(default)]
-    pub images: Vec<Image>,
+    pub images: Vec<ImageRecord>,
 }
 
 impl Serialize for KernelRecord {
@@ -237,7 +238,7 @@ impl Figures {
 /// A name up to this long is written whole, so that it can be read and searched for.
 const READABLE: usize = 200;
 
-/// A mangled name.
+/// A mangled name, possibly as an edit of the one before. In full, the names of templates would be most of a baseline.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged, expecting = "expected a name, or [head, middle, tail]")]
 pub(super) enum MangledName {

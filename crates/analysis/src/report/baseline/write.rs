@@ -2,7 +2,7 @@
 
 use super::VERSION;
 use super::record::{
-    Figures, Image, ImageClass, InstanceRecord, KernelRecord, MachineCodeRecord, MangledName, SizeRecord,
+    Figures, ImageClass, ImageRecord, InstanceRecord, KernelRecord, MachineCodeRecord, MangledName, SizeRecord,
 };
 use crate::report::file_names::unversioned;
 use crate::report::listing::{FileEntry, ImageEntry, KernelEntry, Listing, SCHEMA};
@@ -33,7 +33,7 @@ pub fn write(listing: &Listing) -> Box<RawValue> {
     let sections = [
         format!("\"schema\":{SCHEMA},\"baseline\":{VERSION}"),
         object("files", files.iter().map(|(key, file)| (key, &file.path))),
-        object("kinds", &tables.kinds),
+        object("kinds", &tables.classes),
         object("images", &tables.images),
         array("kernels", kernels),
         array("functions", lines(tables.functions)),
@@ -86,8 +86,8 @@ fn entries(image: &ImageEntry) -> impl Iterator<Item = &KernelEntry> {
 /// The sections in the making.
 #[derive(Default)]
 struct Tables<'a> {
-    kinds: BTreeMap<String, ImageClass>,
-    images: BTreeMap<String, Vec<Image>>,
+    classes: BTreeMap<String, ImageClass>,
+    images: BTreeMap<String, Vec<ImageRecord>>,
     /// The keys of `images` under which an image has several kernels.
     shared: HashSet<String>,
     kernels: BTreeMap<&'a str, Vec<InstanceRecord>>,
@@ -96,18 +96,18 @@ struct Tables<'a> {
 
 impl<'a> Tables<'a> {
     fn add(&mut self, group: &str, file: &str, image: &'a ImageEntry) {
-        let kind = ImageClass::of(image);
-        let key = format!("{:016x}", Hash::of_bytes(json(&kind).as_bytes()).0);
-        self.kinds.insert(key.clone(), kind);
+        let class = ImageClass::of(image);
+        let key = format!("{:016x}", Hash::of_bytes(json(&class).as_bytes()).0);
+        self.classes.insert(key.clone(), class);
 
         if entries(image).count() > 1 {
             self.shared.insert(group.to_owned());
         }
         let line = self.images.entry(group.to_owned()).or_default();
         let place = line.len();
-        line.push(Image {
+        line.push(ImageRecord {
             file: file.to_owned(),
-            kind: key,
+            class: key,
             size: SizeRecord::new(image.stored_size, image.size),
             parts: image.parts.iter().map(|part| SizeRecord::new(part.stored_size, part.size)).collect(),
             sha256: image.sha256.clone().filter(|_| lacks_a_fingerprint(image)),

@@ -8,30 +8,30 @@ use imgtool_images::model::file::PATH_SEPARATORS;
 #[derive(Debug, Clone)]
 pub struct Allowance {
     pub id: Id,
-    /// A glob for the paths and kernels where it may; everywhere if there is none.
+    /// A glob for the paths and kernels that it applies to; `None` means all.
     pub pattern: Option<String>,
 }
 
-/// A diagnostic, parted by what is allowed of it.
-pub(super) struct Parted<'a> {
+/// A diagnostic, split into the part that is allowed and the rest.
+pub(super) struct Partition<'a> {
     pub allowed: Option<Diagnostic<'a>>,
     pub rest: Option<Diagnostic<'a>>,
 }
 
 /// A pattern that names a kernel excuses only that one, and not the others that share its finding.
-pub(super) fn part<'a>(allowances: &[Allowance], id: Id, diagnostic: Diagnostic<'a>) -> Parted<'a> {
+pub(super) fn part<'a>(allowances: &[Allowance], id: Id, diagnostic: Diagnostic<'a>) -> Partition<'a> {
     let of_id = allowances.iter().filter(|allowance| allowance.id == id);
     let patterns: Vec<&str> = of_id.map(|allowance| allowance.pattern.as_deref().unwrap_or("*")).collect();
-    if patterns.iter().any(|pattern| matches_path(pattern, diagnostic.cause.path)) {
-        return Parted { allowed: Some(diagnostic), rest: None };
+    if patterns.iter().any(|pattern| matches_path(pattern, diagnostic.text.path)) {
+        return Partition { allowed: Some(diagnostic), rest: None };
     }
     if patterns.is_empty() || diagnostic.kernels.is_empty() {
-        return Parted { allowed: None, rest: Some(diagnostic) };
+        return Partition { allowed: None, rest: Some(diagnostic) };
     }
-    let Diagnostic { cause, kernels } = diagnostic;
+    let Diagnostic { text, kernels } = diagnostic;
     let (allowed, rest) = kernels.into_iter().partition(|kernel| matches_kernel(&patterns, kernel));
-    let about = |kernels: Vec<_>| (!kernels.is_empty()).then(|| Diagnostic { cause: cause.clone(), kernels });
-    Parted { allowed: about(allowed), rest: about(rest) }
+    let about = |kernels: Vec<_>| (!kernels.is_empty()).then(|| Diagnostic { text: text.clone(), kernels });
+    Partition { allowed: about(allowed), rest: about(rest) }
 }
 
 /// The whole path, or its last components.

@@ -8,19 +8,19 @@ use imgtool_images::model::image::{Offload, Origin};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap};
 
-/// Equal for images that the runtime, or the linker, would take for one another.
+/// Equal for images that the runtime, or the linker, treats as interchangeable.
 #[derive(PartialEq, Eq, Hash)]
-struct Likeness<'a> {
+struct ClashKey<'a> {
     target: &'a str,
     archs: &'a [String],
     format: Format,
     is_unlinked: bool,
 }
 
-impl<'a> Likeness<'a> {
-    fn of(Ref { image, .. }: Ref<'a>) -> Likeness<'a> {
+impl<'a> ClashKey<'a> {
+    fn of(Ref { image, .. }: Ref<'a>) -> ClashKey<'a> {
         let is_unlinked = image.metadata.origin == Origin::Unlinked;
-        Likeness { target: &image.target, archs: &image.archs, format: image.format, is_unlinked }
+        ClashKey { target: &image.target, archs: &image.archs, format: image.format, is_unlinked }
     }
 }
 
@@ -33,7 +33,7 @@ struct Definition<'a> {
 
 /// The kernels for which one file has other code than an earlier one, or than itself.
 struct Clash<'a> {
-    /// The two images of the first of them.
+    /// The two images that define the first of these kernels.
     ours: Ref<'a>,
     theirs: Ref<'a>,
     kernels: Vec<&'a str>,
@@ -48,7 +48,7 @@ pub(crate) fn name_clashes(context: Context<'_>) -> Vec<Diagnostic<'_>> {
     let mut firsts = HashMap::new();
     let mut clashes: BTreeMap<(&str, &str), Clash> = BTreeMap::new();
     for definition in &definitions {
-        let first = *firsts.entry((definition.kernel, Likeness::of(definition.at))).or_insert(definition);
+        let first = *firsts.entry((definition.kernel, ClashKey::of(definition.at))).or_insert(definition);
         if first.hash != definition.hash && !is_from_sycl_headers(definition.kernel) {
             let (ours, theirs) = (definition.at, first.at);
             let clash = clashes.entry((&ours.file.path, &theirs.file.path));
@@ -83,8 +83,8 @@ fn can_clash(at: &Ref) -> bool {
 
 /// The kernels of an image that an image like it has too. An image without any is not read.
 fn contested_definitions<'a>(registry: &Registry<'a>, at: Ref<'a>) -> Vec<Definition<'a>> {
-    let likeness = Likeness::of(at);
-    let is_rival = |other: &Ref<'a>| *other != at && Likeness::of(*other) == likeness && can_clash(other);
+    let key = ClashKey::of(at);
+    let is_rival = |other: &Ref<'a>| *other != at && ClashKey::of(*other) == key && can_clash(other);
     let mut contested = Vec::new();
     for kernel in &at.image.kernels {
         if registry.holders(kernel).iter().any(is_rival) {

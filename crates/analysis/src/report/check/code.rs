@@ -9,14 +9,14 @@ use imgtool_images::model::properties::{counted_function, set};
 use imgtool_spirv as spirv;
 
 /// ESIMD code that the runtime will take for scalar code.
-pub(crate) fn esimd_flag_missing<'a>(_: Context<'a>, code: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
-    if code.image.esimd_conflict().is_none() || code.image.contents.esimd_code != Some(Esimd::Esimd) {
+pub(crate) fn esimd_flag_missing<'a>(_: Context<'a>, checked: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
+    if checked.image.esimd_conflict().is_none() || checked.image.contents.esimd_code != Some(Esimd::Esimd) {
         return Vec::new();
     }
     let message = "the code is ESIMD but isEsimdImage is absent, so the runtime will build it without -vc-codegen \
                    and the build will fail";
     let fix = "rebuild with a compiler that has intel/llvm pull request 15527, such as oneAPI 2025.1";
-    vec![code.diagnostic(message, fix)]
+    vec![checked.diagnostic(message, fix)]
 }
 
 /// Native code is required without naming a device, and these kernels have none for any.
@@ -42,25 +42,25 @@ fn has_machine_code(image: &Image) -> bool {
 }
 
 /// Code that was built for debugging or measuring. Only the costliest kind is reported.
-pub(super) fn instrumented<'a>(_: Context<'a>, code: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
-    let properties = &code.image.metadata.properties;
+pub(super) fn instrumented<'a>(_: Context<'a>, checked: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
+    let properties = &checked.image.metadata.properties;
     let (what, flag) = if let Some(sanitizer) = properties.sanitizer() {
         (format!("{sanitizer} checks, and will run many times slower"), "-fsanitize")
     } else if properties.symbols(set::DEVICE_GLOBALS).any(|key| counted_function(key).is_some()) {
         ("coverage counters, and will run slower".to_owned(), "-fprofile-instr-generate")
-    } else if has_debug_information(code) {
+    } else if has_debug_information(checked) {
         ("debug information, and will take more room and longer to build".to_owned(), "-g")
     } else {
         return Vec::new();
     };
     let message = format!("the device code has {what}");
     let fix = format!("build the device code without {flag} before shipping it");
-    vec![code.diagnostic(message, fix)]
+    vec![checked.diagnostic(message, fix)]
 }
 
-fn has_debug_information(code: &CheckedImage) -> bool {
-    if code.image.metadata.compile_options.split(' ').any(|option| option == "-g") {
+fn has_debug_information(checked: &CheckedImage) -> bool {
+    if checked.image.metadata.compile_options.split(' ').any(|option| option == "-g") {
         return true;
     }
-    code.image.format == Format::Spirv && code.open(spirv::head::has_debug_information).unwrap_or(false)
+    checked.image.format == Format::Spirv && checked.open(spirv::head::has_debug_information).unwrap_or(false)
 }

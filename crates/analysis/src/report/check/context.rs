@@ -1,4 +1,4 @@
-//! The shapes that a check can have, and what each is given.
+//! The kinds of check, and the context that each is given.
 
 use super::{CheckOptions, Diagnostic};
 use crate::runtime::device::Device;
@@ -17,11 +17,11 @@ pub(crate) const DEVICES: &str = "{devices}";
 /// In the fix of a check on a device, the `-fsycl-targets` of all devices that have the diagnostic.
 pub(crate) const TARGETS: &str = "{targets}";
 
-/// A function that looks for one finding, by what it is called for.
+/// A function that looks for one finding, by how often it is called.
 ///
-/// The last three are about kernels. Their diagnostics make one finding where the file, the message
-/// and the fix are the same, so those should name no image or kernel, and no device but by
-/// `DEVICES` and `TARGETS`. A diagnostic of no kernel is dropped.
+/// The last three are about kernels. Their diagnostics make one finding where the file, the message and the fix are the
+/// same, so those should name no image or kernel, and no device but by `DEVICES` and `TARGETS`. A diagnostic about no
+/// kernel is dropped.
 #[derive(Clone, Copy)]
 pub enum Check {
     /// Once.
@@ -32,7 +32,7 @@ pub enum Check {
     Image(for<'a> fn(Context<'a>, &CheckedImage<'a>) -> Vec<Diagnostic<'a>>),
     /// For each kernel on each device. It must not read code, since an image can hold thousands of kernels.
     Launch(for<'a> fn(Context<'a>, &Launch<'a>) -> Option<Diagnostic<'a>>),
-    /// For each image that the runtime takes, on each device.
+    /// For each image that the runtime selects, on each device.
     Chosen(for<'a> fn(Context<'a>, &Chosen<'a>) -> Vec<Diagnostic<'a>>),
 }
 
@@ -56,7 +56,7 @@ impl<'a> CheckedImage<'a> {
         CheckedImage { file, image, payload: OnceCell::new() }
     }
 
-    /// Calls `read` with the plain payload. Damage is no finding, so an error is not placed in the file.
+    /// Calls `read` with the plain payload. Errors get no file offset, since the scan reports damage.
     pub fn open<T>(&self, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
         match self.payload.get_or_init(|| self.image.data()) {
             Ok(payload) => read(View::new(payload)),
@@ -64,7 +64,7 @@ impl<'a> CheckedImage<'a> {
         }
     }
 
-    /// A diagnostic of all its kernels.
+    /// A diagnostic about all its kernels.
     pub fn diagnostic(&self, message: impl Into<String>, fix: impl Into<String>) -> Diagnostic<'a> {
         Diagnostic::new(&self.file.path, message, fix).about(&self.image.kernels)
     }
@@ -76,28 +76,28 @@ pub struct Launch<'a> {
     pub device: &'a Device,
     pub choice: Choice<'a>,
     pub compatibility: Compatibility,
-    /// That of the selected image, or else of the first that the runtime looks at.
+    /// The file of the selected image, or else of the first that the runtime looks at.
     pub file: &'a File,
 }
 
 impl<'a> Launch<'a> {
-    /// A diagnostic of its kernel.
+    /// A diagnostic about its kernel.
     pub fn diagnostic(&self, message: impl Into<String>, fix: impl Into<String>) -> Diagnostic<'a> {
         Diagnostic::new(&self.file.path, message, fix).about([self.kernel])
     }
 }
 
-/// An image that the runtime takes on a device.
+/// An image that the runtime selects on a device.
 pub struct Chosen<'a> {
-    pub code: CheckedImage<'a>,
+    pub checked: CheckedImage<'a>,
     pub device: &'a Device,
-    /// Those of its kernels that it is taken for.
+    /// The kernels for which it is selected.
     pub kernels: Vec<&'a str>,
 }
 
 impl<'a> Chosen<'a> {
-    /// A diagnostic of all the kernels that it is taken for.
+    /// A diagnostic about the kernels for which it is selected.
     pub fn diagnostic(&self, message: impl Into<String>, fix: impl Into<String>) -> Diagnostic<'a> {
-        Diagnostic::new(&self.code.file.path, message, fix).about(self.kernels.iter().copied())
+        Diagnostic::new(&self.checked.file.path, message, fix).about(self.kernels.iter().copied())
     }
 }

@@ -39,11 +39,11 @@ pub struct Finding {
 /// What a check has found. Its rule adds the id and the severity.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Diagnostic<'a> {
-    pub(super) cause: DiagnosticText<'a>,
+    pub(super) text: DiagnosticText<'a>,
     pub(super) kernels: Vec<Cow<'a, str>>,
 }
 
-/// All of a diagnostic but its kernels.
+/// A diagnostic without its kernels. Diagnostics with equal texts are merged.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct DiagnosticText<'a> {
     pub path: &'a str,
@@ -54,15 +54,15 @@ pub(super) struct DiagnosticText<'a> {
 }
 
 impl<'a> Diagnostic<'a> {
-    /// A diagnostic of a file as a whole. `message` says what is wrong, and what will happen at run time.
+    /// A diagnostic about a file as a whole. `message` says what is wrong, and what will happen at run time.
     pub fn new(path: &'a str, message: impl Into<String>, fix: impl Into<String>) -> Diagnostic<'a> {
-        let cause = DiagnosticText { path, message: message.into(), fix: fix.into(), locates_doubles: false };
-        Diagnostic { cause, kernels: Vec::new() }
+        let text = DiagnosticText { path, message: message.into(), fix: fix.into(), locates_doubles: false };
+        Diagnostic { text, kernels: Vec::new() }
     }
 
-    /// The same diagnostic, of these kernels. They are mangled names, and may repeat.
+    /// Sets the kernels that it concerns. They are mangled names, and may repeat.
     pub fn about(self, kernels: impl IntoIterator<Item = impl Into<Cow<'a, str>>>) -> Diagnostic<'a> {
-        Diagnostic { cause: self.cause, kernels: kernels.into_iter().map(Into::into).collect() }
+        Diagnostic { text: self.text, kernels: kernels.into_iter().map(Into::into).collect() }
     }
 }
 
@@ -78,10 +78,10 @@ impl Finding {
         Finding {
             id,
             severity,
-            path: diagnostic.cause.path.to_owned(),
+            path: diagnostic.text.path.to_owned(),
             kernel: kernels.first().map(|&(_, name)| name.to_owned()),
-            message: diagnostic.cause.message,
-            fix: diagnostic.cause.fix,
+            message: diagnostic.text.message,
+            fix: diagnostic.text.fix,
             count: kernels.len(),
             examples: kernels.iter().take(EXAMPLES).map(|(_, name)| names::demangle(name)).collect(),
             kernels: kernels.iter().map(|&(_, name)| name.to_owned()).collect(),

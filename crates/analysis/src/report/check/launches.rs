@@ -45,7 +45,7 @@ pub(crate) fn cannot_run<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Diag
         }
     };
     let mut diagnostic = launch.diagnostic(will_fail(failure), fix);
-    diagnostic.cause.locates_doubles = lacks_fp64;
+    diagnostic.text.locates_doubles = lacks_fp64;
     Some(diagnostic)
 }
 
@@ -100,18 +100,18 @@ pub(crate) fn cannot_tell<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Dia
 
 /// Completes the message of an fp64 finding, once its kernels are known.
 pub(crate) fn locate_doubles(context: Context, diagnostic: &mut Diagnostic) {
-    if !diagnostic.cause.locates_doubles {
+    if !diagnostic.text.locates_doubles {
         return;
     }
     let mut kernels: Vec<&str> = diagnostic.kernels.iter().map(AsRef::as_ref).collect();
     kernels.retain(|kernel| !names::is_wrapper(kernel));
     kernels.sort_unstable();
-    // Of many kernels, that adds nothing to their names.
+    // With several kernels, "its own code" would add nothing to their names.
     let is_informative = |place: &DoubleSite| kernels.len() == 1 || *place != DoubleSite::OwnCode;
     let short = ShortNames::of_kernels(kernels.iter().copied().take(DOUBLES_SHOWN), names::message_width(NAME_WIDTH));
     for kernel in kernels.iter().take(DOUBLES_SHOWN) {
         if let Some(place) = doubles::locate(context.registry, kernel).filter(is_informative) {
-            diagnostic.cause.message += &format!("; the double of {} is in {place}", short.get(kernel));
+            diagnostic.text.message += &format!("; the double of {} is in {place}", short.get(kernel));
         }
     }
 }

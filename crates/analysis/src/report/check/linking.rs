@@ -100,8 +100,8 @@ pub(crate) fn missing_for_target<'a>(_: Context<'a>, file: &'a File) -> Vec<Diag
 }
 
 /// The driver builds an image as a whole, so every kernel of it fails, and every kernel that is linked with it.
-pub(crate) fn undefined_symbols<'a>(context: Context<'a>, code: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
-    let symbols = context.registry.undefined_symbols(Ref { file: code.file, image: code.image });
+pub(crate) fn undefined_symbols<'a>(context: Context<'a>, checked: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
+    let symbols = context.registry.undefined_symbols(Ref { file: checked.file, image: checked.image });
     if symbols.is_empty() {
         return Vec::new();
     }
@@ -116,10 +116,10 @@ pub(crate) fn undefined_symbols<'a>(context: Context<'a>, code: &CheckedImage<'a
         "define it with SYCL_EXTERNAL in a source of the same link; to take it from another library, \
          link both with -fsycl-allow-device-image-dependencies"
     };
-    let mut kernels: Vec<&String> = code.image.kernels.iter().collect();
-    let exports = code.image.metadata.properties.symbols(set::EXPORTS);
+    let mut kernels: Vec<&String> = checked.image.kernels.iter().collect();
+    let exports = checked.image.metadata.properties.symbols(set::EXPORTS);
     for importer in context.registry.importers(exports) {
         kernels.extend(&importer.image.kernels);
     }
-    vec![Diagnostic::new(&code.file.path, message, fix).about(kernels)]
+    vec![Diagnostic::new(&checked.file.path, message, fix).about(kernels)]
 }

@@ -65,7 +65,7 @@ impl CheckOptions {
     }
 }
 
-/// `scan` must have been through [`Scan::verify`], since the checks take damage for the lack of a finding.
+/// `scan` must have been through [`Scan::verify`], since the checks report nothing about code that they cannot read.
 pub fn check(scan: &Scan, options: &CheckOptions) -> CheckReport {
     let mut rules = Vec::new();
     for rule in RULES {

@@ -11,7 +11,7 @@ use imgtool_images::model::image::{Image, Offload, Origin};
 use imgtool_images::model::properties::set;
 use std::collections::{BTreeMap, HashSet};
 
-/// What was not read must not pass for checked. An error says so already.
+/// Reports each file that was not read, unless an error already does.
 pub(super) fn skipped(context: Context<'_>) -> Vec<Diagnostic<'_>> {
     let failed: HashSet<&str> = context.scan.errors.iter().map(|problem| problem.path.as_str()).collect();
     let mut diagnostics = Vec::new();
@@ -30,7 +30,7 @@ pub(super) fn skipped(context: Context<'_>) -> Vec<Diagnostic<'_>> {
 pub(crate) fn no_device_code(context: Context<'_>) -> Vec<Diagnostic<'_>> {
     let Context { scan, registry, options } = context;
     let has_any = scan.images().any(|(_, image)| !is_empty(image));
-    // Only SYCL code is judged for a device, so other code must not pass for a yes.
+    // Only SYCL code is judged for a device, so other code alone must not make the check pass.
     let has_launchable = registry.images().iter().any(|at| !at.image.kernels.is_empty() && is_linked(at.image));
     if has_launchable || (has_any && options.devices.is_empty()) {
         return Vec::new();
@@ -55,7 +55,7 @@ fn is_linked(image: &Image) -> bool {
     !matches!(image.metadata.origin, Origin::Unlinked | Origin::Unregistered)
 }
 
-/// Only SYCL code is judged for a device. Its pass must not stand for the CUDA or HIP code beside it.
+/// Only SYCL code is judged for a device. A pass must not seem to cover the CUDA or HIP code beside it.
 pub(crate) fn not_judged<'a>(context: Context<'a>, file: &'a File) -> Vec<Diagnostic<'a>> {
     // Without SYCL code, another finding says that nothing was checked.
     if context.registry.images().iter().all(|at| at.image.kernels.is_empty()) {
@@ -76,7 +76,7 @@ pub(crate) fn not_judged<'a>(context: Context<'a>, file: &'a File) -> Vec<Diagno
     diagnostics
 }
 
-/// `-fsycl` makes an image even of sources that have no device code.
+/// Whether an image has no code. `-fsycl` makes an image even of sources that have no device code.
 pub(super) fn is_empty(image: &Image) -> bool {
     image.offload == Offload::Sycl
         && matches!(image.metadata.origin, Origin::Registered { .. })

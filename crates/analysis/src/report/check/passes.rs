@@ -35,11 +35,16 @@ pub(super) fn run(rules: &[CheckRule], context: Context) -> (Vec<Finding>, Vec<Q
     (findings.collect(), questions)
 }
 
-/// What is allowed of a diagnostic, and what is not.
+/// Makes one finding for the allowed part of a diagnostic, and one for the rest.
 fn findings(rule: &CheckRule, context: Context, diagnostic: Diagnostic) -> Vec<Finding> {
-    let parted = allowance::part(&context.options.allowed, rule.id, diagnostic);
-    let allowed = parted.allowed.map(|diagnostic| Finding::new(rule.id, Severity::Allowed, diagnostic));
-    parted.rest.map(|diagnostic| Finding::new(rule.id, rule.severity, diagnostic)).into_iter().chain(allowed).collect()
+    let partition = allowance::part(&context.options.allowed, rule.id, diagnostic);
+    let allowed = partition.allowed.map(|diagnostic| Finding::new(rule.id, Severity::Allowed, diagnostic));
+    partition
+        .rest
+        .map(|diagnostic| Finding::new(rule.id, rule.severity, diagnostic))
+        .into_iter()
+        .chain(allowed)
+        .collect()
 }
 
 /// Calls `call` with the check of each rule.
@@ -53,15 +58,15 @@ fn apply<'a, T: IntoIterator<Item = Diagnostic<'a>>>(rules: &[CheckRule], call: 
     hits
 }
 
-/// Joins the kernels of diagnostics that have one rule and one cause.
+/// Joins the kernels of diagnostics that have the same rule and text.
 fn merge(hits: Vec<Hit>) -> Vec<Hit> {
-    let mut by_cause: BTreeMap<(usize, DiagnosticText), Vec<Cow<str>>> = BTreeMap::new();
+    let mut by_text: BTreeMap<(usize, DiagnosticText), Vec<Cow<str>>> = BTreeMap::new();
     for (rule, diagnostic) in hits {
         if !diagnostic.kernels.is_empty() {
-            by_cause.entry((rule, diagnostic.cause)).or_default().extend(diagnostic.kernels);
+            by_text.entry((rule, diagnostic.text)).or_default().extend(diagnostic.kernels);
         }
     }
-    by_cause.into_iter().map(|((rule, cause), kernels)| (rule, Diagnostic { cause, kernels })).collect()
+    by_text.into_iter().map(|((rule, text), kernels)| (rule, Diagnostic { text, kernels })).collect()
 }
 
 fn in_file<'a>(rules: &[CheckRule], context: Context<'a>, file: &'a File) -> Vec<Hit<'a>> {
@@ -75,9 +80,9 @@ fn in_file<'a>(rules: &[CheckRule], context: Context<'a>, file: &'a File) -> Vec
 }
 
 fn in_image<'a>(rules: &[CheckRule], context: Context<'a>, at: Ref<'a>) -> Vec<Hit<'a>> {
-    let code = CheckedImage::new(at);
+    let checked = CheckedImage::new(at);
     apply(rules, |check| match check {
-        Check::Image(check) => check(context, &code),
+        Check::Image(check) => check(context, &checked),
         _ => Vec::new(),
     })
 }
@@ -101,8 +106,8 @@ fn on_devices<'a>(rules: &[CheckRule], context: Context<'a>) -> (Vec<Hit<'a>>, V
     let mut hits = Vec::new();
     for ((rule, mut diagnostic), devices) in alike {
         launches::locate_doubles(context, &mut diagnostic);
-        name_devices(&mut diagnostic.cause, &devices);
-        siblings.suggest_allowing(rules[rule].id, &mut diagnostic.cause, &devices);
+        name_devices(&mut diagnostic.text, &devices);
+        siblings.suggest_allowing(rules[rule].id, &mut diagnostic.text, &devices);
         hits.push((rule, diagnostic));
     }
     (hits, questions)
@@ -131,7 +136,7 @@ fn on_device<'a>(
     for launch in launches {
         hits.extend(launch.hits);
         if let Some(at) = launch.selected {
-            let unseen = || Chosen { code: CheckedImage::new(at), device, kernels: Vec::new() };
+            let unseen = || Chosen { checked: CheckedImage::new(at), device, kernels: Vec::new() };
             by_image.entry(at.key()).or_insert_with(unseen).kernels.push(launch.kernel);
         }
     }
@@ -167,12 +172,12 @@ fn in_chosen<'a>(rules: &[CheckRule], context: Context<'a>, chosen: Chosen<'a>) 
     })
 }
 
-fn name_devices(cause: &mut DiagnosticText, devices: &[&Device]) {
+fn name_devices(text: &mut DiagnosticText, devices: &[&Device]) {
     let ids: Vec<&str> = devices.iter().map(|device| device.id.as_str()).collect();
     let targets: Vec<String> = devices.iter().map(|device| compiler_target(device)).collect();
     // Only the first, since text from a file may follow.
-    cause.message = cause.message.replacen(DEVICES, &ids.join(", "), 1);
-    cause.fix = cause.fix.replacen(TARGETS, &targets.join(","), 1);
+    text.message = text.message.replacen(DEVICES, &ids.join(", "), 1);
+    text.fix = text.fix.replacen(TARGETS, &targets.join(","), 1);
 }
 
 /// What `-fsycl-targets` calls a device.
@@ -193,7 +198,7 @@ mod tests {
 
     fn name_the_format<'a>(_: Context<'a>, chosen: &Chosen<'a>) -> Vec<Diagnostic<'a>> {
         let format =
-            chosen.code.open(|payload| Ok(imgtool_images::model::format::Format::sniff(payload.bytes))).unwrap();
+            chosen.checked.open(|payload| Ok(imgtool_images::model::format::Format::sniff(payload.bytes))).unwrap();
         vec![chosen.diagnostic(format!("{DEVICES}: {format}"), TARGETS)]
     }
 

@@ -37,7 +37,7 @@ pub(super) struct CheckRule {
     pub id: Id,
     pub severity: Severity,
     pub check: Check,
-    /// Whether it looks for what is absent. A filter makes things so, and therefore turns it off.
+    /// Whether it looks for what is absent. A filter removes images, so it turns such a rule off.
     pub needs_all_images: bool,
 }
 

@@ -24,18 +24,18 @@ impl<'a> Siblings<'a> {
     }
 
     /// If the file was built for other devices, and another for one of these, says how to let that pass.
-    pub(crate) fn suggest_allowing(&self, id: Id, cause: &mut DiagnosticText<'a>, devices: &[&Device]) {
+    pub(crate) fn suggest_allowing(&self, id: Id, text: &mut DiagnosticText<'a>, devices: &[&Device]) {
         let is_about_targets = matches!(id, Id::CannotRun | Id::WrongArchSelected | Id::JitFallback | Id::NotAot);
-        if !is_about_targets || !self.paths.values().any(|paths| paths.contains(cause.path)) {
+        if !is_about_targets || !self.paths.values().any(|paths| paths.contains(text.path)) {
             return;
         }
-        let served = devices.iter().find_map(|device| Some((device, self.serving(device, cause.path)?)));
+        let served = devices.iter().find_map(|device| Some((device, self.serving(device, text.path)?)));
         if let Some((device, sibling)) = served {
             let id: &str = id.into();
-            let (ours, theirs) = (file_name(cause.path), file_name(sibling));
+            let (ours, theirs) = (file_name(text.path), file_name(sibling));
             // Two files of one name are told apart by their folders.
-            let (ours, theirs) = if ours == theirs { (cause.path, sibling) } else { (ours, theirs) };
-            cause.fix += &format!("; or, if {theirs} serves {} in its place, pass --allow '{id}:{ours}'", device.id);
+            let (ours, theirs) = if ours == theirs { (text.path, sibling) } else { (ours, theirs) };
+            text.fix += &format!("; or, if {theirs} serves {} in its place, pass --allow '{id}:{ours}'", device.id);
         }
     }
 

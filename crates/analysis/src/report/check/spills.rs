@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashSet};
 
 const UNSTATED: &str = "the code does not state them";
 
-/// The most that one kernel may spill, and which kernels are held to that.
+/// The most that one kernel may spill, and which kernels are checked against that.
 pub struct SpillBudget {
     pub bytes: u64,
     /// An image passes a filter as a whole, so this has to choose among its architectures.
@@ -31,7 +31,7 @@ impl SpillBudget {
         resources.spill_bytes.is_some() || (resources.arch.is_some() && has_small_stack)
     }
 
-    /// Damage is no finding, so an image that cannot be read has no rows.
+    /// The scan reports damage, so an image that cannot be read has no rows.
     fn rows<'a>(&self, file: &'a File) -> Vec<ResourceRow<'a>> {
         let (mut rows, _) = resources::rows(file, &self.filter);
         rows.retain(|row| self.covers(row.kernel));

@@ -27,11 +27,11 @@ pub(crate) fn no_usable_image<'a>(_: Context<'a>, file: &'a File) -> Vec<Diagnos
 }
 
 /// Machine code that is filed as IR.
-pub(super) fn mislabelled<'a>(_: Context<'a>, code: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
-    if !code.image.is_mislabelled() {
+pub(super) fn mislabelled<'a>(_: Context<'a>, checked: &CheckedImage<'a>) -> Vec<Diagnostic<'a>> {
+    if !checked.image.is_mislabelled() {
         return Vec::new();
     }
     let message = "machine code is filed as SPIR-V, so the runtime will fail on the whole file with INVALID_BINARY";
     let fix = "build the SYCLBIN for spir64, or with a compiler that files ahead-of-time code as native";
-    vec![code.diagnostic(message, fix)]
+    vec![checked.diagnostic(message, fix)]
 }

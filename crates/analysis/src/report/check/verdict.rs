@@ -5,7 +5,7 @@ use crate::report::status::Status;
 use serde::Serialize;
 
 /// Findings that say why something was not examined. A user who allows them all accepts the lack of an answer.
-const EXCUSES: [Id; 4] = [Id::CannotTell, Id::UnresolvedImport, Id::NoDeviceCode, Id::NotJudged];
+const NOT_EXAMINED: [Id; 4] = [Id::CannotTell, Id::UnresolvedImport, Id::NoDeviceCode, Id::NotJudged];
 /// Findings about input that was left out altogether, which may hold any fault.
 const LEFT_OUT: [Id; 3] = [Id::Skipped, Id::NoDeviceCode, Id::NotJudged];
 
@@ -44,7 +44,7 @@ impl CheckReport {
         } else if doubt.is_some() {
             Status::Unknown
         } else {
-            // Without images, only a finding that the user has allowed leads here.
+            // Allowed findings count as examined, so that input without images can pass if the user accepts that.
             Status::after_examining(images + allowed)
         };
         let doubt = (status == Status::Unknown).then(|| doubt.unwrap_or_else(|| "nothing was checked".to_owned()));
@@ -65,9 +65,9 @@ fn doubt(context: Context, findings: &[Finding], questions: &[Question]) -> Opti
     }
     let unanswered = questions.iter().find(|question| question.examined == 0)?;
     let words = format!("no kernel could be judged for {}", unanswered.question);
-    match standing(&EXCUSES) {
+    match standing(&NOT_EXAMINED) {
         Some(finding) => Some(format!("{words}; {}", way_out(finding))),
-        None if findings.iter().any(|finding| EXCUSES.contains(&finding.id)) => None,
+        None if findings.iter().any(|finding| NOT_EXAMINED.contains(&finding.id)) => None,
         None => Some(words),
     }
 }

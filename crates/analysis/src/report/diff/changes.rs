@@ -91,7 +91,7 @@ enum Source {
     Properties,
 }
 
-/// When a change to a fact is a danger.
+/// Which changes to a fact can stop a kernel from running.
 enum Danger {
     Gain,
     Loss,
@@ -124,7 +124,7 @@ pub(super) fn between(old: &KernelInstances, new: &KernelInstances, options: &Di
     }
     if let Some(what) = changed_code(old, new, options) {
         changes.extend(fast_math(old, new));
-        // A module declares these for all its kernels, so they are laid only to those whose code changed.
+        // A module declares these for all its kernels, so they are attributed only to those whose code changed.
         changes.extend(FeatureChanges::between(&[old], &[new], options).changes());
         changes.push(Change { what, from: None, to: None, is_dangerous: false });
     }
@@ -177,7 +177,7 @@ fn signature(instance: &Instance, _: &DiffOptions) -> Vec<String> {
     instance.entry.signature.iter().cloned().collect()
 }
 
-/// By name, since the numbers changed between releases.
+/// Aspects are compared by name, since the numbers changed between releases.
 fn aspects(instance: &Instance, _: &DiffOptions) -> Vec<String> {
     instance.image.aspects.iter().map(ToString::to_string).collect()
 }
@@ -224,20 +224,20 @@ fn build_options(instance: &Instance, options: &DiffOptions) -> Vec<String> {
 
 /// Which hash of a kernel is compared.
 #[derive(Clone, Copy)]
-enum Measure {
-    /// That of the image's bytes.
+enum HashKind {
+    /// The SHA-256 of the image.
     Bytes,
-    /// The best that there is of the kernel itself.
+    /// The hash of the kernel's IR, or else of its machine code.
     Code,
     MachineCode,
     OtherCode,
-    /// That of all else in its image but noise.
+    /// The fingerprint of everything else in its image.
     Image,
 }
 
 /// Hashes can be compared only where all of this is equal.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Setting<'a> {
+struct HashContext<'a> {
     arch: &'a str,
     neighbours: Option<u64>,
     is_ir: bool,
@@ -246,80 +246,80 @@ struct Setting<'a> {
 
 fn changed_code(old: &KernelInstances, new: &KernelInstances, options: &DiffOptions) -> Option<ChangeKind> {
     if options.strict {
-        Measure::Bytes.differs(old, new).then_some(ChangeKind::Code)
-    } else if Measure::Code.differs(old, new) {
+        HashKind::Bytes.differs(old, new).then_some(ChangeKind::Code)
+    } else if HashKind::Code.differs(old, new) {
         Some(ChangeKind::Code)
-    } else if Measure::MachineCode.differs(old, new) || differ(&code_sizes(old), &code_sizes(new)) {
+    } else if HashKind::MachineCode.differs(old, new) || differ(&code_sizes(old), &code_sizes(new)) {
         Some(ChangeKind::MachineCode)
-    } else if Measure::OtherCode.differs(old, new) {
+    } else if HashKind::OtherCode.differs(old, new) {
         Some(ChangeKind::Code)
     } else {
-        Measure::Image.differs(old, new).then_some(ChangeKind::ImageContents)
+        HashKind::Image.differs(old, new).then_some(ChangeKind::ImageContents)
     }
 }
 
 /// The first architecture for which both sides have the kernel, with different code.
 pub(crate) fn changed_arch<'a>(old: &KernelInstances<'a>, new: &KernelInstances<'a>) -> Option<&'a str> {
-    let (before, after) = (Measure::Code.hashes(old), Measure::Code.hashes(new));
-    let (setting, _) = before.iter().find(|&(setting, had)| after.get(setting).is_some_and(|has| has != had))?;
-    Some(setting.arch)
+    let (before, after) = (HashKind::Code.hashes(old), HashKind::Code.hashes(new));
+    let (context, _) = before.iter().find(|&(context, had)| after.get(context).is_some_and(|has| has != had))?;
+    Some(context.arch)
 }
 
 /// Whether the values differ in any setting that both sides have.
-fn differ<'a, T: PartialEq>(before: &BTreeMap<Setting<'a>, T>, after: &BTreeMap<Setting<'a>, T>) -> bool {
-    before.iter().any(|(setting, had)| after.get(setting).is_some_and(|has| has != had))
+fn differ<'a, T: PartialEq>(before: &BTreeMap<HashContext<'a>, T>, after: &BTreeMap<HashContext<'a>, T>) -> bool {
+    before.iter().any(|(context, had)| after.get(context).is_some_and(|has| has != had))
 }
 
-/// They show a change where a saved listing has no hash.
-fn code_sizes<'a>(kernel: &KernelInstances<'a>) -> BTreeMap<Setting<'a>, BTreeSet<u64>> {
-    let mut sizes: BTreeMap<Setting, BTreeSet<u64>> = BTreeMap::new();
+/// The sizes of the machine code, which show a change where a saved listing has no hash.
+fn code_sizes<'a>(kernel: &KernelInstances<'a>) -> BTreeMap<HashContext<'a>, BTreeSet<u64>> {
+    let mut sizes: BTreeMap<HashContext, BTreeSet<u64>> = BTreeMap::new();
     for instance in &kernel.instances {
         for resources in &instance.entry.resources {
             if let (Some(arch), Some(size)) = (&resources.arch, resources.code_bytes) {
-                let setting = Setting { arch, neighbours: Some(instance.neighbours.ir), ..Setting::default() };
-                sizes.entry(setting).or_default().insert(size);
+                let context = HashContext { arch, neighbours: Some(instance.neighbours.ir), ..HashContext::default() };
+                sizes.entry(context).or_default().insert(size);
             }
         }
     }
     sizes
 }
 
-impl Measure {
+impl HashKind {
     fn differs<'a>(self, old: &KernelInstances<'a>, new: &KernelInstances<'a>) -> bool {
         differ(&self.hashes(old), &self.hashes(new))
     }
 
-    fn hashes<'a>(self, kernel: &KernelInstances<'a>) -> BTreeMap<Setting<'a>, BTreeSet<&'a str>> {
-        let mut hashes: BTreeMap<Setting, BTreeSet<&str>> = BTreeMap::new();
+    fn hashes<'a>(self, kernel: &KernelInstances<'a>) -> BTreeMap<HashContext<'a>, BTreeSet<&'a str>> {
+        let mut hashes: BTreeMap<HashContext, BTreeSet<&str>> = BTreeMap::new();
         for instance in &kernel.instances {
             let archs =
-                if matches!(self, Measure::OtherCode | Measure::Image) { vec![GENERIC] } else { instance.archs() };
-            for (setting, hash) in archs.into_iter().filter_map(|arch| self.hash(instance, arch)) {
-                hashes.entry(setting).or_default().insert(hash);
+                if matches!(self, HashKind::OtherCode | HashKind::Image) { vec![GENERIC] } else { instance.archs() };
+            for (context, hash) in archs.into_iter().filter_map(|arch| self.hash(instance, arch)) {
+                hashes.entry(context).or_default().insert(hash);
             }
         }
         hashes
     }
 
-    fn hash<'a>(self, instance: &Instance<'a>, arch: &'a str) -> Option<(Setting<'a>, &'a str)> {
-        let on_arch = Setting { arch, ..Setting::default() };
+    fn hash<'a>(self, instance: &Instance<'a>, arch: &'a str) -> Option<(HashContext<'a>, &'a str)> {
+        let on_arch = HashContext { arch, ..HashContext::default() };
         Some(match self {
-            Measure::Bytes => (on_arch, instance.image.sha256.as_deref()?),
-            Measure::Code => (Setting { is_ir: instance.has_ir(arch), ..on_arch }, instance.code(arch)),
-            // Machine code moves with its neighbours, so it counts only where they are all the same.
-            Measure::MachineCode => {
-                (Setting { neighbours: Some(instance.neighbours.ir), ..on_arch }, instance.machine_code(arch)?)
+            HashKind::Bytes => (on_arch, instance.image.sha256.as_deref()?),
+            HashKind::Code => (HashContext { is_ir: instance.has_ir(arch), ..on_arch }, instance.code(arch)),
+            // Machine code changes with the other kernels of its image, so it counts only where those are all the same.
+            HashKind::MachineCode => {
+                (HashContext { neighbours: Some(instance.neighbours.ir), ..on_arch }, instance.machine_code(arch)?)
             }
-            Measure::OtherCode => {
+            HashKind::OtherCode => {
                 // A listing from before the fingerprints of images does not say whether there is any.
                 instance.image.fingerprint.as_ref()?;
                 let other = instance.entry.fingerprint.other_code.as_deref().unwrap_or_default();
-                (Setting { neighbours: Some(instance.neighbours.all), ..on_arch }, other)
+                (HashContext { neighbours: Some(instance.neighbours.all), ..on_arch }, other)
             }
-            Measure::Image => {
+            HashKind::Image => {
                 let whole = instance.image.fingerprint.as_ref()?;
                 let neighbours = Some(instance.neighbours.all);
-                (Setting { neighbours, has_line_tables: whole.line_tables, ..on_arch }, &whole.hash)
+                (HashContext { neighbours, has_line_tables: whole.line_tables, ..on_arch }, &whole.hash)
             }
         })
     }
@@ -335,7 +335,7 @@ pub struct FeatureChanges {
 }
 
 impl FeatureChanges {
-    /// None unless both sides state theirs, which a listing from before there were any does not.
+    /// Empty unless both sides state their features, which a listing from before there were any does not.
     pub(super) fn between(old: &[&KernelInstances], new: &[&KernelInstances], options: &DiffOptions) -> FeatureChanges {
         let (before, after) = (modules(old), modules(new));
         if before.is_empty() || after.is_empty() {
@@ -368,7 +368,7 @@ impl FeatureChanges {
     }
 }
 
-/// Those of the images that hold the kernels, each once.
+/// The features of each image that contains any of the kernels.
 fn modules<'a>(kernels: &[&KernelInstances<'a>]) -> Vec<&'a Features> {
     let mut by_image = BTreeMap::new();
     for instance in kernels.iter().flat_map(|kernel| &kernel.instances) {

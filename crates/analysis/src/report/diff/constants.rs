@@ -22,7 +22,7 @@ pub(crate) fn changed_defaults(old: &Listing, new: &Listing, is_wanted: &dyn Fn(
     changed.into_iter().map(|name| format!("the default of specialization constant {name} changed")).collect()
 }
 
-/// Those in the machine code of the wanted kernels.
+/// The defaults in the machine code of the wanted kernels.
 fn defaults<'a>(listing: &'a Listing, is_wanted: &dyn Fn(&str) -> bool) -> Defaults<'a> {
     let mut defaults = Defaults::new();
     for image in images(listing).filter(|image| image.format != Format::Spirv) {

@@ -19,7 +19,7 @@ pub struct CostChange {
 }
 
 impl CostChange {
-    /// A compiler narrows a kernel when it runs out of registers, so there less is worse.
+    /// A compiler narrows a kernel when it runs out of registers, so for the SIMD width less is worse.
     pub fn is_worse(&self) -> bool {
         (self.new > self.old) != (self.field == Figure::Simd)
     }
@@ -50,7 +50,7 @@ pub(crate) fn worst_spill(kernel: &KernelInstances) -> Option<u64> {
     of_kernel(kernel).iter().filter_map(|resources| resources.spill_bytes).max().filter(|&bytes| bytes > 0)
 }
 
-/// One for each architecture, in order.
+/// A kernel's resources on each architecture, in order.
 pub(super) fn of_kernel(kernel: &KernelInstances) -> Vec<Resources> {
     let mut all = kernel.instances.iter().flat_map(|instance| &instance.entry.resources).cloned().collect();
     Resources::merge(&mut all);
@@ -80,7 +80,7 @@ pub(super) struct Spills {
     pub incomparable: BTreeSet<String>,
     /// Kernels that state no spills, since a driver has yet to compile them or their format does not say.
     pub unstated: BTreeSet<String>,
-    /// How many do state them.
+    /// How many kernels state their spills.
     pub stated: usize,
 }
 
@@ -94,7 +94,7 @@ impl Spills {
         self.add_rises(old, new);
     }
 
-    /// For one copy of a kernel that has been counted already.
+    /// Records only the rises, for one copy of a kernel that [`Spills::add`] has counted already.
     pub(super) fn add_rises(&mut self, old: Option<&KernelInstances>, new: &KernelInstances) {
         let before = old.map(of_kernel).unwrap_or_default();
         let after = of_kernel(new);

@@ -49,7 +49,7 @@ enum GrowthLimit {
 }
 
 impl GrowthLimit {
-    /// For a build that had `old` bytes.
+    /// The limit in bytes, for a build that had `old` bytes.
     fn bytes(self, old: u64) -> u64 {
         match self {
             GrowthLimit::Percent(percent) => (old as f64 * percent / 100.0) as u64,
@@ -95,11 +95,11 @@ const NO_CODE: &str = "there is no device code to judge";
 /// What one rule says of a diff.
 #[derive(Debug, Serialize)]
 pub struct RuleVerdict {
-    /// As it was typed.
+    /// The rule as it was typed.
     pub rule: String,
     pub status: Status,
     pub reason: String,
-    /// The mangled names of those that break it.
+    /// The mangled names of the kernels that break the rule.
     pub kernels: Vec<String>,
 }
 
@@ -235,7 +235,7 @@ fn spills(diff: &Diff) -> RuleVerdict {
     RuleVerdict::unbroken(spills.stated, reason, "no kernel states its spills; only zebins and AMD code objects do")
 }
 
-/// What ends the reason for a pass, if the rule could not be put to some kernels.
+/// The end of the reason for a pass, if the rule could not be checked for some kernels.
 fn unchecked(count: usize, which: &str) -> String {
     if count == 0 { String::new() } else { format!("; not checked: {} {which}", counted(count, "kernel")) }
 }

@@ -20,9 +20,9 @@ pub(super) struct Instance<'a> {
 /// Hashes of all the kernels of an image. What can change with any of them is compared only where these are equal.
 #[derive(Clone, Copy)]
 pub(super) struct Neighbours {
-    /// Of their names and their IR.
+    /// The hash of their names and their IR.
     pub ir: u64,
-    /// Of their machine code too.
+    /// A hash that covers their machine code too.
     pub all: u64,
 }
 

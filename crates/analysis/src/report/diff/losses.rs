@@ -86,7 +86,7 @@ enum Fate {
 struct Subject<'a> {
     old: BTreeMap<&'a str, Coverage<'a>>,
     new: BTreeMap<&'a str, Coverage<'a>>,
-    /// Of all the new libraries together.
+    /// The coverage of all the new libraries together.
     anywhere: Coverage<'a>,
     /// What any of them has that it did not have before.
     gained: Coverage<'a>,
@@ -99,7 +99,7 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// Only once all the old code has been added.
+    /// Must be called after all calls of [`Subject::add_old`].
     fn add_new(&mut self, target: &'a Target, kernel: &KernelInstances<'a>, libraries: &Libraries) {
         for slot in slots(target, kernel) {
             self.new.entry(slot.library).or_default().add(slot);
@@ -207,7 +207,7 @@ fn departures<'a>(
     is_wanted: impl Fn(&Pair) -> bool,
 ) -> BTreeMap<Slot<'a>, Departures<'a>> {
     let kernels = subjects(pairs, pairs.iter().map(|(_, pair)| pair.latest().key.as_str()), libraries);
-    // Families are slow to tell, and needed only once a kernel is gone.
+    // Families are slow to compute, and needed only once a kernel is gone.
     let (family_names, families) = (OnceCell::new(), OnceCell::new());
     let family_of = |number: usize| {
         let family = |(_, pair): &Paired| names::family(pair.latest().demangled());

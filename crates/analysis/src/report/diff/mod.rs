@@ -121,7 +121,7 @@ fn images(listing: &Listing) -> impl Iterator<Item = &ImageEntry> {
     listing.files.iter().flat_map(|file| &file.images)
 }
 
-/// A diff in the making.
+/// The state of a comparison in progress.
 struct Comparison<'a> {
     old: &'a Listing,
     new: &'a Listing,
@@ -220,10 +220,10 @@ impl<'a> Comparison<'a> {
         (changes, costs)
     }
 
-    /// These have no names to be paired by, so all of one side are compared with all of the other.
+    /// Images without kernels have no names to be paired by, so all of one side are compared with all of the other.
     fn record_images_without_entries(&mut self, target: &str, old: &TargetImages, new: &TargetImages) {
-        let hashes = |share: &TargetImages, hash: fn(&ImageEntry) -> Option<&String>| -> Option<BTreeSet<String>> {
-            share.images_without_entries().map(|image| hash(image).cloned()).collect()
+        let hashes = |of_target: &TargetImages, hash: fn(&ImageEntry) -> Option<&String>| -> Option<BTreeSet<String>> {
+            of_target.images_without_entries().map(|image| hash(image).cloned()).collect()
         };
         let of_bytes: fn(&ImageEntry) -> Option<&String> = |image| image.sha256.as_ref();
         let without_noise: fn(&ImageEntry) -> Option<&String> = |image| Some(&image.fingerprint.as_ref()?.hash);

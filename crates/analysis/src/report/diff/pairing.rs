@@ -83,17 +83,17 @@ struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    /// Pairs the unmatched kernels that show the same sign, in order. One without a sign sits the round out.
-    fn round<S: Hash + Eq>(&mut self, sign: impl Fn(&'a KernelInstances<'a>) -> Option<S>) {
+    /// Pairs the unmatched kernels that have equal keys, in order. A kernel without a key is left for a later round.
+    fn round<S: Hash + Eq>(&mut self, key: impl Fn(&'a KernelInstances<'a>) -> Option<S>) {
         let mut waiting: HashMap<S, VecDeque<usize>> = HashMap::new();
         for (index, new) in self.new.iter().enumerate() {
-            if let Some(sign) = sign(new) {
-                waiting.entry(sign).or_default().push_back(index);
+            if let Some(key) = key(new) {
+                waiting.entry(key).or_default().push_back(index);
             }
         }
         let mut unmatched: Vec<Option<&KernelInstances>> = self.new.drain(..).map(Some).collect();
         for old in std::mem::take(&mut self.old) {
-            let partner = sign(old).and_then(|sign| waiting.get_mut(&sign)?.pop_front());
+            let partner = key(old).and_then(|key| waiting.get_mut(&key)?.pop_front());
             match partner.and_then(|index| unmatched[index].take()) {
                 Some(new) => self.pairs.push(Pair::Both(old, new)),
                 None => self.old.push(old),
@@ -103,8 +103,9 @@ impl<'a> Matcher<'a> {
     }
 }
 
-/// The old and the new copy in each library that has both, and then those for each list of architectures in it.
-/// There are none for a kernel that each side has once.
+/// Pairs the copies of a kernel, since a change in one could hide behind another: the old and the new copy in each
+/// library that has both, and then those for each list of architectures in it. There are none for a kernel that each
+/// side has once.
 pub(super) fn copies<'a>(
     old: &KernelInstances<'a>,
     new: &KernelInstances<'a>,

@@ -7,7 +7,7 @@ use imgtool_images::model::file::{PATH_SEPARATORS, file_name};
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 /// How many of the folders around a file help to tell it from its namesakes.
-const TELLING_FOLDERS: usize = 8;
+const COMPARED_FOLDERS: usize = 8;
 
 /// The path of the file that a program would load or link. For a member of a static library, that is the library.
 pub(super) fn library(path: &str) -> &str {
@@ -60,17 +60,17 @@ pub(super) fn successors(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
     }
     let mut successors = vec![None; old.len()];
     let mut is_taken = vec![false; new.len()];
-    for folders in (0..=TELLING_FOLDERS).rev() {
+    for folders in (0..=COMPARED_FOLDERS).rev() {
         // A release may ship two versions of a library side by side, so equal names go first.
         for spell in [str::to_owned, unversioned] {
-            let sign = |path: &str| (spell(file_name(path)), nearest_folders(path, folders));
+            let key = |path: &str| (spell(file_name(path)), nearest_folders(path, folders));
             let mut waiting: HashMap<_, VecDeque<usize>> = HashMap::new();
             for index in (0..new.len()).filter(|&index| !is_taken[index]) {
-                waiting.entry(sign(new[index])).or_default().push_back(index);
+                waiting.entry(key(new[index])).or_default().push_back(index);
             }
             for (path, successor) in old.iter().zip(&mut successors) {
                 if successor.is_none()
-                    && let Some(index) = waiting.get_mut(&sign(path)).and_then(VecDeque::pop_front)
+                    && let Some(index) = waiting.get_mut(&key(path)).and_then(VecDeque::pop_front)
                 {
                     *successor = Some(index);
                     is_taken[index] = true;

@@ -1,4 +1,4 @@
-//! A build divided by target, and how the two shares of one target compare as wholes.
+//! A build divided by target, and how the old and the new images of one target compare as a whole.
 
 use super::changes::FeatureChanges;
 use super::kernel::{Instance, KernelInstances, Neighbours};
@@ -30,17 +30,17 @@ struct Placed<'a> {
 
 /// `key` gives the name that a kernel is matched by.
 pub(super) fn divide(listing: &Listing, key: impl Fn(&KernelEntry) -> String) -> BTreeMap<Target, TargetImages<'_>> {
-    let mut shares: BTreeMap<Target, TargetImages> = BTreeMap::new();
+    let mut by_target: BTreeMap<Target, TargetImages> = BTreeMap::new();
     for file in &listing.files {
         for image in &file.images {
-            let share = shares.entry(Target::from(image.target.as_str())).or_default();
-            share.images.push(Placed { path: &file.path, image });
+            let of_target = by_target.entry(Target::from(image.target.as_str())).or_default();
+            of_target.images.push(Placed { path: &file.path, image });
         }
     }
-    for share in shares.values_mut() {
-        share.kernels = gather_kernels(&share.images, &key);
+    for of_target in by_target.values_mut() {
+        of_target.kernels = gather_kernels(&of_target.images, &key);
     }
-    shares
+    by_target
 }
 
 fn gather_kernels<'a>(images: &[Placed<'a>], key: impl Fn(&KernelEntry) -> String) -> Vec<KernelInstances<'a>> {
@@ -56,7 +56,7 @@ fn gather_kernels<'a>(images: &[Placed<'a>], key: impl Fn(&KernelEntry) -> Strin
         }
     }
     by_key.sort_unstable_keys();
-    // The first instance speaks for the kernel, and a baseline does not keep the order of the images.
+    // The first instance represents the kernel, and a baseline does not keep the order of the images.
     for (_, instances) in by_key.values_mut() {
         instances.sort_by_key(|instance| (instance.path, &instance.image.archs, instance.entry.fingerprint.size));
     }
@@ -110,7 +110,7 @@ impl TargetImages<'_> {
         names
     }
 
-    /// Those that no kernel or function speaks for, such as bitcode with only device functions in it.
+    /// The images without kernels or functions, such as bitcode with only device functions in it.
     pub(crate) fn images_without_entries(&self) -> impl Iterator<Item = &ImageEntry> {
         let images = self.images.iter().map(|placed| placed.image);
         images.filter(|image| image.kernels.is_empty() && image.functions.is_empty())
@@ -138,7 +138,7 @@ pub(super) fn summary(
     }
 }
 
-/// With machine code before PTX.
+/// The names that `others` lacks, with machine code before PTX.
 fn difference(names: &BTreeSet<String>, others: &BTreeSet<String>) -> Vec<String> {
     let mut names: Vec<String> = names.difference(others).cloned().collect();
     names.sort_by_key(|name| Arch::verbatim(name).vendor() == Vendor::Unknown);

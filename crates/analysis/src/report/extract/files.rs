@@ -17,9 +17,9 @@ use std::path::Path;
 #[derive(Debug, Serialize)]
 pub struct Receipt<'a> {
     pub schema: u32,
-    /// In the order of the scan.
+    /// The images that were written, in the order of the scan.
     pub written: Vec<Written<'a>>,
-    /// Those of the scan, then those that writing uncovered.
+    /// The errors of the scan, then those that writing uncovered.
     pub errors: Vec<Problem>,
     /// How many sound images got no file.
     #[serde(skip)]
@@ -45,12 +45,12 @@ impl Receipt<'_> {
 /// An image that got a file.
 #[derive(Debug, Serialize)]
 pub struct Written<'a> {
-    /// Of the input that it came from.
+    /// The path of the input that it came from.
     pub path: &'a str,
     pub index: usize,
     /// The name in the folder.
     pub file: String,
-    /// Of that file.
+    /// The size of that file.
     pub size: u64,
     /// The names of the files of its parts.
     pub parts: Vec<String>,
@@ -58,8 +58,8 @@ pub struct Written<'a> {
 
 /// Writes the files that [`with_manifest`](super::with_manifest) would, but for the manifest.
 ///
-/// A manifest that is in the folder would not describe them. It counts as a file to be replaced, by
-/// nothing: it goes once the new files are whole, and before the first of them takes its place.
+/// A manifest that is in the folder would not describe them. So it needs `--force` like any replaced file, and is
+/// removed once the new files are whole, and before the first of them takes its place.
 pub fn without_manifest<'a>(
     scan: &'a Scan,
     names: &Names,

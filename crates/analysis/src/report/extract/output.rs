@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use std::{fs, io};
 use tempfile::TempDir;
 
-/// Starts the name of what is not whole yet.
+/// The prefix of files and folders that are still being written.
 const PARTIAL: &str = ".partial-";
 
 /// What to do about a file that has the name of a new one.
@@ -65,7 +65,7 @@ impl Guard {
             self.check(path)?;
             let cannot = format!("cannot write {}", path.display());
             let folder = folder_of(path).canonicalize().context(ErrorKind::Io, &cannot)?;
-            // Only trying shows whether a folder takes new files.
+            // Only trying shows whether a folder accepts new files.
             tempfile::tempfile_in(&folder).context(ErrorKind::Io, &cannot)?;
             // `file_name` overlooks a final slash.
             let ends_with_slash = text_of(path).ends_with('/');

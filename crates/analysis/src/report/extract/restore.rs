@@ -12,7 +12,7 @@ use imgtool_images::model::properties::{Properties, Value, key, set};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-/// Gives each bare image what the manifest beside it knows. Returns what a user should hear of.
+/// Gives each bare image what the manifest beside it knows. Returns notes for the user.
 pub fn restore(scan: &mut Scan) -> Vec<String> {
     let mut notes = Vec::new();
     for (path, files) in bare_files_by_manifest(scan) {

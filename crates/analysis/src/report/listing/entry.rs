@@ -72,7 +72,7 @@ pub struct ImageEntry {
     pub compile_options: String,
     pub link_options: String,
     pub opt_level: Option<u32>,
-    /// Of its SPIR-V, or of the copy that its machine code keeps.
+    /// The features of its SPIR-V, or of the copy that its machine code keeps.
     pub spirv: Option<Features>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<usize>,

@@ -132,7 +132,7 @@ impl ImageEntry {
 }
 
 impl PartEntry {
-    /// Those of a payload; none if it is a leaf.
+    /// The parts of a payload; none if it is a leaf.
     pub fn all(payload: View) -> Result<Vec<PartEntry>> {
         let mut entries = Vec::new();
         for part in payload::parts(payload)? {

@@ -15,12 +15,12 @@ use std::collections::BTreeMap;
 const LEVEL: i32 = 10;
 /// How far back zstd looks for a repeat at that level.
 pub(super) const WINDOW: u64 = 4 * MIB;
-/// It leaves smaller images as they are.
+/// `clang-offload-wrapper` does not compress smaller images.
 const THRESHOLD: u64 = 512;
 
 /// About how much is compressed in all. One core takes half a second for it.
 const SAMPLE_BYTES: u64 = 48 * MIB;
-/// More images than this tell little more of their class.
+/// Sampling more images of one class hardly improves the estimate.
 const MOST_OF_A_CLASS: u64 = 32;
 /// Of a huge image, only so many slices are compressed. Each is several windows long, so little is lost at its start.
 const SLICES: usize = 4;

@@ -20,7 +20,7 @@ use std::fmt;
 #[derive(Debug, Default, Serialize)]
 pub struct Duplicates {
     pub images: usize,
-    /// Not counting those of the images that are copies as a whole.
+    /// The repeated parts, without those inside images that are themselves copies.
     pub parts: usize,
     #[serde(flatten)]
     pub size: Size,
@@ -135,7 +135,7 @@ fn by_cause(repeats: Vec<Repeat>) -> Vec<Copies> {
     causes
 }
 
-/// A damaged image has none.
+/// The parts that repeat another part of the same image. A damaged image has none.
 fn repeated_parts(image: &Image) -> Vec<Repeat> {
     if !image.format.has_parts() {
         return Vec::new();

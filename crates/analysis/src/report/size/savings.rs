@@ -28,7 +28,7 @@ pub struct Saving {
     pub kind: SavingKind,
     /// The main cause of the duplicates, the flag that compresses, or the architecture.
     pub name: String,
-    /// As stored.
+    /// The stored bytes that it saves.
     pub bytes: u64,
     /// False if it comes from a sample, or is a share of a compressed image.
     pub exact: bool,
@@ -52,7 +52,7 @@ pub(super) fn savings(images: &[(&File, &Image)], duplicates: &Duplicates) -> Ve
 fn of_duplicates(duplicates: &Duplicates, images: &[&Image]) -> Option<Saving> {
     let mut fixes = Vec::new();
     for copies in &duplicates.causes {
-        // A fix for a hundredth of them is not worth its words.
+        // A fix for less than a hundredth of the duplicates is not worth showing.
         let matters = copies.size.stored_size >= duplicates.size.stored_size / 100;
         if fixes.is_empty() || (matters && fixes.len() < FIXES && !fixes.contains(&copies.fix)) {
             fixes.push(copies.fix);

@@ -21,7 +21,7 @@ struct AmdGeneration {
     prefix: &'static str,
     sub_group_size: u32,
     max_local_bytes: u64,
-    /// Those that are known to have 64-bit atomics.
+    /// The architectures that are known to have 64-bit atomics.
     with_atomic64: &'static [&'static str],
 }
 
@@ -56,7 +56,7 @@ const NVIDIA_GPUS: NvidiaGpus = NvidiaGpus {
 /// What the AMD generations above share.
 const AMD_MAX_WORK_GROUP_SIZE: u64 = 1024;
 
-/// Of Intel's OpenCL CPU device.
+/// The sub-group sizes of Intel's OpenCL CPU device.
 const CPU_SUB_GROUP_SIZES: &[u32] = &[4, 8, 16, 32, 64];
 const CPU_MAX_LOCAL_BYTES: u64 = 256 * KIB;
 
@@ -121,7 +121,7 @@ impl Device {
         device
     }
 
-    /// Of an Intel GPU that is known.
+    /// `None` unless the device is a known Intel GPU.
     pub(crate) fn generation(&self) -> Option<Generation> {
         Some(intel_row(&self.arch()?)?.generation)
     }
@@ -160,8 +160,9 @@ const MATRIX: &str = "ext_intel_matrix";
 
 /// The instruction sets of Intel's GPUs, as far as they differ in what is checked here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(clippy::enum_variant_names, reason = "these are Intel's names")]
 pub(crate) enum Generation {
-    /// And all before it.
+    /// Xe-LP and all earlier generations.
     XeLp,
     /// It brings the `lsc_` messages.
     XeHpg,

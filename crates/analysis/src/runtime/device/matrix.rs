@@ -9,7 +9,7 @@ use super::{Device, Generation};
 struct Shape(u32, u32, u32);
 
 /// Products of two matrices of the `inputs` types, added to one of the `sums` types.
-struct Products {
+struct Combinations {
     inputs: &'static [&'static str],
     sums: &'static [&'static str],
     /// A shape that may also have fewer rows.
@@ -21,45 +21,45 @@ const INT8: &[&str] = &["sint8", "uint8"];
 const INT32: &[&str] = &["sint32"];
 const FP32: &[&str] = &["fp32"];
 
-const XE_HPG: &[Products] = &[
-    Products { inputs: INT8, sums: INT32, up_to: Some(Shape(8, 8, 32)), exactly: &[] },
-    Products { inputs: &["fp16"], sums: FP32, up_to: Some(Shape(8, 8, 16)), exactly: &[] },
-    Products { inputs: &["bf16"], sums: FP32, up_to: Some(Shape(8, 8, 16)), exactly: &[Shape(32, 32, 16)] },
+const XE_HPG: &[Combinations] = &[
+    Combinations { inputs: INT8, sums: INT32, up_to: Some(Shape(8, 8, 32)), exactly: &[] },
+    Combinations { inputs: &["fp16"], sums: FP32, up_to: Some(Shape(8, 8, 16)), exactly: &[] },
+    Combinations { inputs: &["bf16"], sums: FP32, up_to: Some(Shape(8, 8, 16)), exactly: &[Shape(32, 32, 16)] },
 ];
 
 const XE_HPC_TILES: &[Shape] =
     &[Shape(16, 16, 16), Shape(1, 64, 16), Shape(32, 64, 16), Shape(1, 64, 32), Shape(32, 64, 32)];
-const XE_HPC: &[Products] = &[
-    Products { inputs: INT8, sums: INT32, up_to: Some(Shape(8, 16, 32)), exactly: &[] },
-    Products { inputs: &["fp16"], sums: &["fp32", "fp16"], up_to: Some(Shape(8, 16, 16)), exactly: XE_HPC_TILES },
-    Products { inputs: &["bf16"], sums: &["fp32", "bf16"], up_to: Some(Shape(8, 16, 16)), exactly: XE_HPC_TILES },
-    Products { inputs: &["tf32"], sums: FP32, up_to: Some(Shape(8, 16, 8)), exactly: &[] },
+const XE_HPC: &[Combinations] = &[
+    Combinations { inputs: INT8, sums: INT32, up_to: Some(Shape(8, 16, 32)), exactly: &[] },
+    Combinations { inputs: &["fp16"], sums: &["fp32", "fp16"], up_to: Some(Shape(8, 16, 16)), exactly: XE_HPC_TILES },
+    Combinations { inputs: &["bf16"], sums: &["fp32", "bf16"], up_to: Some(Shape(8, 16, 16)), exactly: XE_HPC_TILES },
+    Combinations { inputs: &["tf32"], sums: FP32, up_to: Some(Shape(8, 16, 8)), exactly: &[] },
 ];
 
 const GFX90A_TILES: &[Shape] = &[Shape(32, 32, 8), Shape(16, 16, 16)];
-const GFX90A: &[Products] = &[
-    Products { inputs: &["fp16"], sums: FP32, up_to: None, exactly: GFX90A_TILES },
-    Products { inputs: &["bf16"], sums: FP32, up_to: None, exactly: GFX90A_TILES },
-    Products { inputs: &["sint8"], sums: INT32, up_to: None, exactly: GFX90A_TILES },
-    Products { inputs: &["fp64"], sums: &["fp64"], up_to: None, exactly: &[Shape(16, 16, 4)] },
+const GFX90A: &[Combinations] = &[
+    Combinations { inputs: &["fp16"], sums: FP32, up_to: None, exactly: GFX90A_TILES },
+    Combinations { inputs: &["bf16"], sums: FP32, up_to: None, exactly: GFX90A_TILES },
+    Combinations { inputs: &["sint8"], sums: INT32, up_to: None, exactly: GFX90A_TILES },
+    Combinations { inputs: &["fp64"], sums: &["fp64"], up_to: None, exactly: &[Shape(16, 16, 4)] },
 ];
 
 const NVIDIA_TILES: &[Shape] = &[Shape(16, 16, 16), Shape(8, 32, 16), Shape(32, 8, 16)];
 /// `sm_70` has the first row, and `sm_72` the first three.
-const NVIDIA: &[Products] = &[
-    Products { inputs: &["fp16"], sums: &["fp32", "fp16"], up_to: None, exactly: NVIDIA_TILES },
-    Products { inputs: &["sint8"], sums: INT32, up_to: None, exactly: NVIDIA_TILES },
-    Products { inputs: &["uint8"], sums: INT32, up_to: None, exactly: NVIDIA_TILES },
-    Products { inputs: &["bf16"], sums: FP32, up_to: None, exactly: NVIDIA_TILES },
-    Products { inputs: &["tf32"], sums: FP32, up_to: None, exactly: &[Shape(16, 16, 8)] },
-    Products { inputs: &["fp64"], sums: &["fp64"], up_to: None, exactly: &[Shape(8, 8, 4)] },
+const NVIDIA: &[Combinations] = &[
+    Combinations { inputs: &["fp16"], sums: &["fp32", "fp16"], up_to: None, exactly: NVIDIA_TILES },
+    Combinations { inputs: &["sint8"], sums: INT32, up_to: None, exactly: NVIDIA_TILES },
+    Combinations { inputs: &["uint8"], sums: INT32, up_to: None, exactly: NVIDIA_TILES },
+    Combinations { inputs: &["bf16"], sums: FP32, up_to: None, exactly: NVIDIA_TILES },
+    Combinations { inputs: &["tf32"], sums: FP32, up_to: None, exactly: &[Shape(16, 16, 8)] },
+    Combinations { inputs: &["fp64"], sums: &["fp64"], up_to: None, exactly: &[Shape(8, 8, 4)] },
 ];
 
 /// The major version of the runtime of oneAPI 2026, as in `libsycl.so.9`. Its updates keep it.
 const RUNTIME_2026: u32 = 9;
 
 /// What a device can multiply.
-pub(crate) struct MatrixUnit(&'static [Products]);
+pub(crate) struct MatrixUnit(&'static [Combinations]);
 
 impl MatrixUnit {
     /// `None` if that is not known.
@@ -107,7 +107,7 @@ impl MatrixUnit {
     }
 }
 
-impl Products {
+impl Combinations {
     /// A size of `None` may be any.
     fn has(&self, inputs: &[&str], sums: &[&str], [m, n, k]: [Option<u32>; 3]) -> bool {
         let is = |wanted: Option<u32>, size| wanted.is_none_or(|wanted| wanted == size);

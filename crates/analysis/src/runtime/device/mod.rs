@@ -30,7 +30,7 @@ pub enum Backend {
     NativeCpu,
     /// No backend of the SYCL runtime: SPIR-V is translated for it.
     Wgpu,
-    /// Nor is this: imgtool interprets SPIR-V itself, and checks each step.
+    /// Not a backend of the runtime either: imgtool interprets SPIR-V itself, and checks each step.
     #[serde(rename = "ref")]
     #[strum(serialize = "ref")]
     Reference,
@@ -115,10 +115,10 @@ pub struct Device {
     pub index: usize,
     /// As SYCL names it, such as `nvidia_gpu_sm_90`.
     pub arch: Option<String>,
-    /// Of an Intel GPU whose driver states it, such as `12.55.8`.
+    /// The IP version of an Intel GPU whose driver states it, such as `12.55.8`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ip_version: Option<String>,
-    /// Of an Intel GPU whose architecture several share.
+    /// Set for an Intel GPU whose architecture several product families share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub product_family: Option<ProductFamily>,
     /// Whether each setting of an AMD GPU that is known, such as `xnack`, is on.
@@ -128,7 +128,7 @@ pub struct Device {
     #[serde(default)]
     pub aspects: BTreeMap<String, bool>,
     pub max_work_group_size: Option<u64>,
-    /// With x first.
+    /// The limit in each dimension, with x first.
     pub max_work_item_sizes: Option<[u64; 3]>,
     pub sub_group_sizes: Option<Vec<u32>>,
     /// The most bytes that the arguments of one kernel can have together.

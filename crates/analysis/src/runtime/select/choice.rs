@@ -69,7 +69,7 @@ pub struct Choice<'a> {
     pub load_error: Option<LoadError<'a>>,
     /// An image that would have served the device better than the runtime's choice.
     pub better: Option<Ref<'a>>,
-    /// What [`super::rivals::warning`] has to say, for a caller that wants to pay for it.
+    /// What [`super::rivals::warning`] has to say, if the caller has asked for it, which means reading code.
     pub clash: Option<String>,
 }
 

@@ -64,7 +64,7 @@ impl Compatibility {
         compatibility.doubts = doubts_of_properties(registry, selected, device);
         match load {
             Some(Load::Unknown) => compatibility.doubts.push(Doubt::Architecture(selected.image.label())),
-            // wgpu has no such compiler: what it takes is up to the lowering.
+            // wgpu has no such compiler: what it accepts is up to the lowering.
             Some(Load::Spirv | Load::Rebuilt) if !device.backend.is_emulated() => {
                 for at in choice.images() {
                     compatibility.compile(registry, at, device);
@@ -94,7 +94,7 @@ impl Compatibility {
         Compatibility { failure_reason: Some(failure), ..Compatibility::default() }
     }
 
-    /// A module is built whole, so what one of its kernels holds befalls them all.
+    /// Predicts the driver's build. A module is built whole, so a fault in one of its kernels fails them all.
     fn compile(&mut self, registry: &Registry, at: Ref, device: &Device) {
         let code = registry.code(at);
         let Some(demands) = code.spirv.as_ref().filter(|_| !code.is_damaged) else {

@@ -1,4 +1,4 @@
-//! Whether a driver's compiler takes a SPIR-V module: its extensions, its instructions, and its options.
+//! Whether a driver's compiler accepts a SPIR-V module: its extensions, its instructions, and its options.
 //!
 //! The extensions are from `spirv-supported-extensions.md` of Intel's graphics compiler. The generations that
 //! have each instruction are those for which `ocloc` builds it.
@@ -9,7 +9,7 @@ use imgtool_images::model::image::Image;
 use imgtool_spirv::demands::{Assembly, Demands, INLINE_ASSEMBLY};
 use imgtool_spirv::intrinsics::Intrinsic;
 
-/// Those that need no particular hardware, without `SPV_`.
+/// The extensions that need no particular hardware, without `SPV_`.
 const COMMON_EXTENSIONS: &[&str] = &[
     "EXT_optnone",
     "EXT_shader_atomic_float_add",
@@ -39,7 +39,7 @@ const COMMON_EXTENSIONS: &[&str] = &[
     "KHR_uniform_group_instructions",
 ];
 
-/// Those that are known only for Intel's GPUs. All ESIMD code has the float controls.
+/// The extensions that are known only for Intel's GPUs. All ESIMD code has the float controls.
 const INTEL_GPU_EXTENSIONS: &[&str] = &[
     "INTEL_device_barrier",
     "INTEL_float_controls2",
@@ -51,7 +51,7 @@ const INTEL_GPU_EXTENSIONS: &[&str] = &[
     "KHR_float_controls",
 ];
 
-/// Those that come with matrix hardware.
+/// The extensions that come with matrix hardware.
 const MATRIX_EXTENSIONS: &[&str] = &[
     "INTEL_bfloat16_arithmetic",
     "INTEL_bfloat16_conversion",
@@ -65,14 +65,14 @@ const XE_HPC_EXTENSIONS: &[&str] =
 
 /// The runtime asks any driver for an image's register file, with an option that only those for GPUs know.
 pub(crate) fn refuses_register_file(image: &Image, device: &Device) -> bool {
-    /// It takes no option.
+    /// For this size the runtime passes no option.
     const USUAL_SIZE: u32 = 128;
 
     let is_unusual = image.metadata.properties.requirements().grf_size.is_some_and(|size| size != USUAL_SIZE);
     is_unusual && device.backend == Backend::OpenCl && device.kind == DeviceKind::Cpu
 }
 
-/// An instruction that the device is known to lack, as in "ESIMD code has dpas". The CPU device refuses none.
+/// The failure for an instruction that the device is known to lack. The CPU device refuses none.
 pub(crate) fn missing_instruction(demands: &Demands, device: &Device) -> Option<FailureReason> {
     if demands.assembly.is_empty() && demands.intrinsics.is_empty() {
         return None;
@@ -97,7 +97,7 @@ pub(crate) fn missing_instruction(demands: &Demands, device: &Device) -> Option<
     Some(FailureReason::Intrinsic(*intrinsic))
 }
 
-/// What the device's compiler may or may not take.
+/// What the device's compiler may or may not accept.
 pub(super) fn doubts(demands: &Demands, device: &Device) -> Vec<Doubt> {
     let mut doubts = Vec::new();
     // A declared fp64 has stopped the kernel before this. The compiler may yet drop a double that is never used.
@@ -119,7 +119,7 @@ pub(super) fn doubts(demands: &Demands, device: &Device) -> Vec<Doubt> {
     doubts
 }
 
-/// A build proves little here: the compiler also takes a `dpas` of the wrong width, and blocks that Alchemist lacks.
+/// A build proves little here: the compiler also accepts a `dpas` of the wrong width, and blocks that Alchemist lacks.
 fn surely_has(intrinsic: Intrinsic, device: &Device) -> bool {
     match intrinsic {
         Intrinsic::Lsc => device.generation() >= Some(Generation::XeHpg),

@@ -21,7 +21,7 @@ use std::sync::OnceLock;
 pub(super) struct ImageCode {
     /// The format of each leaf that is for one architecture.
     pub leaves: Vec<(Format, Arch)>,
-    /// Of the SPIR-V that a driver can build from, if there is any.
+    /// The demands of the SPIR-V that a driver can build from, if there is any.
     pub spirv: Option<Demands>,
     pub is_damaged: bool,
 }
@@ -83,14 +83,14 @@ impl CodeHash {
 #[derive(Default)]
 pub(super) struct ImageResources {
     pub kernels: KernelResources,
-    /// By architecture; `None` is the IR.
+    /// The largest figures by architecture; `None` is the IR.
     pub largest: BTreeMap<Option<String>, Largest>,
     pub invalid: InvalidKernels,
     /// Read only for a kernel whose arguments may be too large.
     signatures: OnceLock<Signatures>,
 }
 
-/// The most that any kernel takes, and which that is.
+/// The largest use of each resource, with the name of the kernel that has it.
 #[derive(Default)]
 pub(super) struct Largest {
     pub arguments: (Option<u64>, String),

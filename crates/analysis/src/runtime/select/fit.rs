@@ -21,7 +21,7 @@ pub(crate) fn native_target(device: &Device) -> Target {
     }
 }
 
-/// The target as the runtime sees it. It takes any IR module of a SYCLBIN for SPIR-V.
+/// The target as the runtime sees it. It treats any IR module of a SYCLBIN as SPIR-V.
 pub(crate) fn runtime_target(image: &Image) -> Target {
     match image.metadata.origin {
         Origin::Syclbin { native: false, .. } => Target::Spir64,
@@ -87,7 +87,7 @@ pub(super) fn requirements(image: &Image, device: &Device) -> Result<Vec<Doubt>,
     Ok(check.unknown)
 }
 
-/// The demands that have been put to a device so far.
+/// Checks requirements against a device, and collects those that its description cannot answer.
 #[derive(Default)]
 struct RequirementCheck {
     unknown: Vec<Doubt>,

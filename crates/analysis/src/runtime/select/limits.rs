@@ -30,7 +30,7 @@ pub(super) fn exceeded(
         return Some(FailureReason::InvalidKernel(reason.clone()));
     }
     let own = image.kernels.get(kernel)?.iter().find(|resources| resources.arch == *label)?;
-    // The CPU device states a limit on arguments, and does not hold kernels to it.
+    // The CPU device states a limit on arguments, and does not enforce it.
     let max_argument_bytes = device.max_argument_bytes.filter(|_| device.kind != DeviceKind::Cpu);
     let is_packed = matches!(device.backend, Backend::Cuda | Backend::Hip);
     let argument_bytes = if is_packed && own.argument_bytes > max_argument_bytes {
@@ -39,7 +39,7 @@ pub(super) fn exceeded(
         own.argument_bytes
     };
 
-    // `ptxas` has held a cubin to the limit, which newer ones raise for such targets as `sm_90a`.
+    // `ptxas` has already checked a cubin against the limit, which newer ones raise for such targets as `sm_90a`.
     let is_cubin = device.backend == Backend::Cuda && load == Load::Native;
     let max_local_bytes = device.max_local_bytes.filter(|_| !is_cubin);
 
@@ -63,7 +63,7 @@ fn excess(bytes: Option<u64>, limit: Option<u64>) -> Option<(u64, u64)> {
     bytes.zip(limit).filter(|(bytes, limit)| bytes > limit)
 }
 
-/// The objection to a required work-group size whose registers do not fit on one core.
+/// The limit that is exceeded by a required work-group size whose registers do not fit on one core.
 fn too_many_registers(at: Ref, resources: &Resources, device: &Device) -> Option<ExceededLimit> {
     let registers = resources.registers.filter(|&count| count > 0)?;
     let required =
@@ -83,7 +83,7 @@ const WARP_UNIT: u64 = 4;
 const SM_WITH_TWO_PARTS: u32 = 60;
 const WARP: u64 = 32;
 
-/// Of Intel's GPUs. It halves the largest group, unless a thread has 32 lanes.
+/// The large register file of Intel's GPUs halves the largest group, unless a thread has 32 lanes.
 const LARGE_REGISTER_FILE: u64 = 256;
 
 /// `None` where the registers set no limit that is known.

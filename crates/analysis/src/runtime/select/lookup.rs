@@ -14,7 +14,7 @@ use imgtool_images::model::image::Image;
 /// How many kernels an ambiguous name lists.
 const SHOWN: usize = 20;
 
-/// What was found, or why nothing was. That is an answer, where an error around it is the user's mistake.
+/// What was found, or why nothing was. Finding nothing is an answer, whereas an outer `Result` reports a usage error.
 pub(super) type Found<T> = Result<T>;
 
 impl<'a> Registry<'a> {
@@ -109,7 +109,7 @@ fn ambiguous(typed: Option<&str>, kernels: &[&str]) -> Error {
     };
     let count = counted(kernels.len(), "kernel");
     let mut lines = vec![format!("{lead} {count}; name one of them with -k, or its image with -i:")];
-    // Each must differ from those that are not shown too, so that it can be typed back.
+    // Each name must also differ from those that are not shown, so that it can be typed back.
     let short = ShortNames::new(kernels.iter().copied(), Kind::KernelBesideId, names::message_width(names::READABLE));
     for kernel in kernels.iter().take(SHOWN) {
         lines.push(format!("{}  {}", names::id(kernel), prose::printable(short.get(kernel))));

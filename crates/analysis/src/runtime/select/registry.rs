@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use imgtool_base::names::is_sycl_kernel;
 use imgtool_images::format::host::summary::runtime_version;
 use imgtool_images::format::payload::undefined;
-use imgtool_images::input::scan::load_order::{LoadGraph, Turn};
+use imgtool_images::input::scan::load_order::{InitOrder, LoadGraph};
 use imgtool_images::input::scan::{Scan, load_order};
 use imgtool_images::model::file::{File, State};
 use imgtool_images::model::format::Format;
@@ -20,7 +20,8 @@ use std::fmt;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-/// Files register as the dynamic loader starts them. Where that is open, it is in the order of the scan.
+/// All images, as the runtime indexes them. Files register in the order in which the dynamic loader initialises them,
+/// or else in the order of the scan.
 #[derive(Default)]
 pub struct Registry<'a> {
     /// In the order of the scan. The lists below are in the order of registration.
@@ -34,14 +35,14 @@ pub struct Registry<'a> {
     /// The images that define or use each set of virtual functions.
     virtual_sets: HashMap<String, Vec<Ref<'a>>>,
     /// When each file is started, by its path.
-    turns: HashMap<&'a str, Turn>,
+    init_orders: HashMap<&'a str, InitOrder>,
     /// The major version of the SYCL runtime that a file needs, by its path.
     runtime_versions: HashMap<&'a str, u32>,
     links: LoadGraph<'a>,
     pub(super) memos: Memos<'a>,
 }
 
-/// What takes a pass over a whole image to find out.
+/// Caches for results that need a pass over a whole image.
 ///
 /// A choice is made kernel by kernel, and one image can hold thousands. Without these, the cost of
 /// choosing for all of them would be quadratic.
@@ -77,14 +78,14 @@ impl<'a> Registry<'a> {
     pub fn of(scan: &'a Scan, images: impl IntoIterator<Item = Ref<'a>>) -> Self {
         let mut registry = Registry { images: images.into_iter().collect(), ..Registry::default() };
         registry.links = LoadGraph::new(&scan.linked);
-        for (file, turn) in scan.linked.iter().zip(load_order::turns(&scan.linked)) {
-            registry.turns.entry(&file.path).or_insert(turn);
+        for (file, init_order) in scan.linked.iter().zip(load_order::init_orders(&scan.linked)) {
+            registry.init_orders.entry(&file.path).or_insert(init_order);
             if let Some(version) = file.needs.libraries.iter().find_map(|library| runtime_version(library)) {
                 registry.runtime_versions.insert(&file.path, version);
             }
         }
         let mut in_order = registry.images.clone();
-        in_order.sort_by_cached_key(|at| registry.turn(at.file));
+        in_order.sort_by_cached_key(|at| registry.init_order(at.file));
         for at in in_order {
             registry.register(at);
         }
@@ -111,8 +112,8 @@ impl<'a> Registry<'a> {
         }
     }
 
-    fn turn(&self, file: &File) -> Option<Turn> {
-        self.turns.get(file.path.as_str()).copied()
+    fn init_order(&self, file: &File) -> Option<InitOrder> {
+        self.init_orders.get(file.path.as_str()).copied()
     }
 
     pub(super) fn runtime_version(&self, file: &File) -> Option<u32> {
@@ -139,7 +140,7 @@ impl<'a> Registry<'a> {
         all.copied().filter(|at| seen.insert(at.key())).collect()
     }
 
-    /// Those of `kernels` that no file has an image of that is loaded whenever `file` is.
+    /// Keeps the kernels that have no image in any file that is always loaded together with `file`.
     pub(crate) fn absent_beside(&self, file: &File, mut kernels: Vec<String>) -> Vec<String> {
         if kernels.iter().any(|kernel| !self.holders(kernel).is_empty()) {
             let loaded = self.links.loaded_with(&file.path);
@@ -177,7 +178,7 @@ impl<'a> Registry<'a> {
 
     /// Whether one program or library loads both files, which settles the order in which they register.
     pub(crate) fn is_order_known(&self, a: &File, b: &File) -> bool {
-        let root = |file| self.turn(file).map(|turn| turn.root);
+        let root = |file| self.init_order(file).map(|init_order| init_order.root);
         root(a) == root(b)
     }
 
@@ -190,7 +191,7 @@ impl<'a> Registry<'a> {
         self.memos.has_unresolved_imports.get(at.key(), || at.image.imports().any(|symbol| !self.is_exported(symbol)))
     }
 
-    /// Whether any image with kernels is of a target that the device takes.
+    /// Whether any image with kernels has a target that the device accepts.
     pub fn has_image_for(&self, device: &Device) -> bool {
         self.images.iter().any(|at| !at.image.kernels.is_empty() && fit::target(at.image, device).is_ok())
     }

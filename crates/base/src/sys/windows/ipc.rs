@@ -19,7 +19,7 @@ const PIECE: usize = 1 << 16;
 /// One end of a two-way connection between a process and its child.
 #[derive(Clone)]
 pub struct Channel {
-    /// A read of a pipe has no bound, so a thread makes them.
+    /// A read of a pipe cannot time out, so a thread does the reading and sends the pieces here.
     pieces: Arc<Mutex<Receiver<Vec<u8>>>>,
     piece: Cursor<Vec<u8>>,
     timeout: Cell<Duration>,
@@ -62,7 +62,7 @@ impl Channel {
         Channel { pieces, piece: Cursor::default(), timeout: Cell::new(Duration::MAX), writer }
     }
 
-    /// Only one of the two may be read from.
+    /// Only one of the clones may be read from.
     pub fn try_clone(&self) -> io::Result<Channel> {
         Ok(self.clone())
     }

@@ -1,4 +1,4 @@
-//! What a file shows about device code that it does not have.
+//! Explains why a file lacks device code: kernels that the link dropped, or no use of SYCL at all.
 
 use super::FileKind;
 use crate::format::host::summary::HostSummary;
@@ -17,13 +17,13 @@ const TARGETS_SHOWN: usize = 4;
 
 /// Kernels that were compiled into a linked file's objects, and that none of its images holds.
 #[derive(Default)]
-pub struct Lost {
+pub struct LostKernels {
     pub kernels: Vec<String>,
     /// The targets that they were compiled for, if a device link made images for other targets only.
     left_out: BTreeSet<Target>,
 }
 
-impl Lost {
+impl LostKernels {
     /// How to link so that the kernels are kept.
     pub fn fix(&self) -> String {
         if self.left_out.is_empty() {
@@ -34,9 +34,9 @@ impl Lost {
     }
 }
 
-/// A link drops the code that it was not asked for, but keeps its names.
-pub fn lost_kernels(file: &File) -> Lost {
-    let Some(symbols) = linked_symbols(file) else { return Lost::default() };
+/// Finds the kernels that the link dropped. Their names survive in the section of device symbols.
+pub fn lost_kernels(file: &File) -> LostKernels {
+    let Some(symbols) = linked_symbols(file) else { return LostKernels::default() };
     let present: HashSet<&str> = file.images.iter().flat_map(|image| &image.kernels).map(String::as_str).collect();
     let mut kernels = BTreeSet::new();
     let mut targets = BTreeSet::new();
@@ -50,7 +50,7 @@ pub fn lost_kernels(file: &File) -> Lost {
     if file.images.is_empty() || file.images.iter().any(|image| targets.contains(&image.target())) {
         targets.clear();
     }
-    Lost { kernels: kernels.into_iter().collect(), left_out: targets }
+    LostKernels { kernels: kernels.into_iter().collect(), left_out: targets }
 }
 
 /// The targets that the link made no kernels for, each with the kernels that were compiled for it and are kept for another.

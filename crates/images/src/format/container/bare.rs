@@ -8,11 +8,11 @@ use imgtool_base::names;
 
 pub(super) fn read(file: &mut File, found: &mut Found) {
     file.container = FileKind::Image.name();
-    let storage = Storage { stored: found.data.clone(), refusal: None };
+    let storage = Storage { stored: found.data.clone(), over_budget: None };
     found.images.push(Image { storage, ..Image::default() });
     found.inspect_payloads();
     for image in &mut found.images {
-        // Nothing else vouches for a bare image's length, so a cut must be looked for.
+        // No container states a bare image's length, so the payload is checked for truncation.
         if image.damage.is_none() {
             image.damage = image.open(payload::verify).err();
         }

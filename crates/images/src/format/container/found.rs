@@ -11,9 +11,9 @@ use rayon::prelude::*;
 pub(super) struct Found<'a> {
     /// The bytes that payloads lie in: those of the file, decompressed if the whole file is compressed.
     pub data: Bytes,
-    /// For what the file's tables point at.
+    /// Limits the bytes that the file's tables point at.
     pub references: &'a Budget,
-    /// For what its images decompress to.
+    /// Limits the bytes that its images decompress to.
     pub expansion: &'a Budget,
     pub images: Vec<Image>,
     /// Damage that belongs to no image.
@@ -37,7 +37,7 @@ impl<'a> Found<'a> {
         self.images.push(image);
     }
 
-    /// Whether the registered images lie in `section`. The first stands for all.
+    /// Whether the registered images lie in `section`. Only the first is tested.
     pub(crate) fn has_registered_in(&self, section: View) -> bool {
         let Some(first) = self.images.first() else { return false };
         matches!(first.metadata.origin, Origin::Registered { .. }) && spans(section, first.offset)

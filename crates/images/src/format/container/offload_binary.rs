@@ -219,7 +219,7 @@ fn add_if_sycl(data: View, found: &mut Found) -> Result<u64> {
 
 fn add_images(plain: &Plain, binary: &OffloadBinary, origin: Origin, found: &mut Found) {
     for entry in binary.entries.iter().filter(|entry| !entry.image.is_empty()) {
-        let storage = Storage { stored: plain.bytes.slice_ref(entry.image.bytes), refusal: None };
+        let storage = Storage { stored: plain.bytes.slice_ref(entry.image.bytes), over_budget: None };
         found.images.push(Image { offset: entry.image.offset, storage, ..entry.describe(origin) });
     }
 }
@@ -234,7 +234,7 @@ struct Plain {
 }
 
 impl Plain {
-    /// The one at the start of `data`, which is a part of `found.data`.
+    /// The offload binary at the start of `data`, which is a part of `found.data`.
     fn at(data: View, found: &Found) -> Result<Plain> {
         if !data.starts_with(MAGIC) {
             return Err(data.error(0, "an offload binary does not start with its magic number"));
@@ -261,7 +261,7 @@ impl Plain {
     }
 }
 
-/// All from the entries on is one stream, whose first bytes tell its method.
+/// Everything from the entries on is one compressed stream, whose first bytes identify the method.
 fn inflate(stored: View, found: &Found) -> Result<Bytes> {
     let head = stored.slice(0, stored.u64(header::ENTRIES)?.max(header::SIZE_V3), "the header")?;
     let Some(body_size) = stored.u64(header::INFLATED_SIZE)?.checked_sub(head.len()) else {
@@ -278,7 +278,7 @@ fn inflate(stored: View, found: &Found) -> Result<Bytes> {
     Ok([head.bytes, &packed.unpack()?].concat().into())
 }
 
-/// zstd would take the padding after a frame for another frame.
+/// zstd would mistake the padding after a frame for another frame.
 fn without_padding(frame: View) -> View {
     let size = zstd::zstd_safe::find_frame_compressed_size(frame.bytes).ok();
     size.and_then(|size| frame.slice(0, size as u64, "").ok()).unwrap_or(frame)

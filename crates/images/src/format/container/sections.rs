@@ -96,7 +96,7 @@ fn add_fat_binary(data: View, origin: Origin, found: &mut Found) -> Result<u64> 
     } else {
         return Err(data.error(0, "a fat binary does not start with its magic number"));
     };
-    // One whose length is damaged takes the rest, and is reported when its payload is read.
+    // A fat binary with a damaged length extends to the end of the section, and is reported when its payload is read.
     let payload = data.slice(0, declared_len.unwrap_or(data.len()), "a fat binary")?;
     found.references.spend(payload.len())?;
 
@@ -111,7 +111,7 @@ fn add_fat_binary(data: View, origin: Origin, found: &mut Found) -> Result<u64> 
 fn read_wrappers(host: &Host, found: &mut Found) {
     for region in host.space.regions_with_pointers() {
         for head in WRAPPER_HEADS {
-            // The searches of a region pay for it once between them.
+            // The region is charged once in all, so each search pays its part.
             if found.references.spend(region.data.len() / WRAPPER_HEADS.len() as u64).is_err() {
                 return;
             }

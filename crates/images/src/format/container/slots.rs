@@ -1,6 +1,6 @@
 //! The `.tgtimg` section, which has a slot for each image: its address and its plain size.
 //!
-//! The runtime does not read it, which makes it a second witness to what the descriptors say.
+//! The runtime does not read it, so it is an independent record to check the descriptors against.
 
 use super::found::{has_lost_payload, spans};
 use super::{Found, labels};
@@ -35,7 +35,7 @@ struct PayloadSection<'a> {
     data: View<'a>,
 }
 
-/// Holds the images against their slots, and recovers those that the descriptors did not lead to.
+/// Checks the images against their slots, and recovers those that the descriptors did not lead to.
 pub(crate) fn cross_check(host: &Host, found: &mut Found) {
     let Some(table) = host.sections_named(&[".tgtimg"]).next() else { return };
     let sections = payload_sections(host);

@@ -18,7 +18,7 @@ pub enum UnregisteredSearch {
     List,
 }
 
-/// How much of it there is.
+/// How much unregistered SPIR-V was found.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Amount {
     pub modules: usize,
@@ -74,7 +74,7 @@ fn add_image(file: &mut File, module: View) {
         index: file.images.len(),
         offset: module.offset,
         metadata: Metadata::of_origin(Origin::Unregistered),
-        storage: Storage { stored: file.data.slice_ref(module.bytes), refusal: None },
+        storage: Storage { stored: file.data.slice_ref(module.bytes), over_budget: None },
         ..Image::default()
     };
     // A module that was found by its words is not compressed.

@@ -14,7 +14,7 @@ use serde::Deserialize;
 const NT_AMDGPU_METADATA: u32 = 32;
 /// Each kernel has a descriptor, whose symbol is the kernel's name and this.
 const DESCRIPTOR_SUFFIX: &str = ".kd";
-/// What one work-item has of a vector register.
+/// The bytes of a vector register that belong to one work-item.
 const REGISTER_BYTES: u64 = 4;
 
 /// One metadata note.
@@ -74,8 +74,8 @@ impl Metadata {
 }
 
 impl Kernel {
-    /// At most this, since the note counts spills and several may share a place in the stack. Scalar registers
-    /// spill into vector ones, and only those into memory.
+    /// An upper bound, since the note counts spills and several may share a place in the stack. Scalar registers spill
+    /// into vector ones, and only those into memory.
     fn spill_bytes(&self) -> Option<u64> {
         Some(self.vector_spills?.saturating_mul(REGISTER_BYTES).min(self.private_bytes?))
     }

@@ -21,7 +21,7 @@ const SHARED_SECTION: &str = ".nv.shared.";
 /// From `sm_90` on, in linked code, that section starts with this many bytes that are the system's.
 const RESERVED_SHARED: u64 = 1024;
 const FIRST_SM_WITH_RESERVED_SHARED: u8 = 90;
-/// The size of a stack that recursion leaves open.
+/// The stack size of a recursive kernel, whose real size is not known.
 const UNKNOWN_STACK: u64 = u32::MAX as u64;
 
 /// The fields of an attribute, and the formats and kinds that are read.
@@ -39,7 +39,7 @@ mod attribute {
     pub(crate) const EIATTR_KPARAM_INFO: u8 = 0x17;
     pub(crate) const EIATTR_CBANK_PARAM_SIZE: u8 = 0x19;
     pub(crate) const EIATTR_REGCOUNT: u8 = 0x2f;
-    /// It takes the place of the first version in a kernel whose parameters have more than about 4 KiB together.
+    /// It replaces `EIATTR_KPARAM_INFO` in a kernel whose parameters have more than about 4 KiB together.
     pub(crate) const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
 }
 

@@ -50,7 +50,7 @@ pub(super) mod symbol {
 
     /// The bits of `INFO` that hold the symbol's type.
     pub(crate) const TYPE_MASK: u8 = 0xf;
-    /// Its binding is above those.
+    /// The symbol's binding is in the bits above its type.
     pub(crate) const BINDING_SHIFT: u8 = 4;
 }
 
@@ -78,11 +78,11 @@ pub struct ElfSection<'a> {
     pub name: Cow<'a, str>,
     pub address: u64,
     pub data: View<'a>,
-    /// As declared, also for one that has no bytes in the file.
+    /// The declared size, even if the section has no bytes in the file.
     pub size: u64,
     pub kind: SectionType,
     pub flags: u64,
-    /// Of a symbol table, the index of the section with its names.
+    /// For a symbol table, the index of the section with its names.
     pub link: u32,
     pub info: u32,
     pub align: u64,

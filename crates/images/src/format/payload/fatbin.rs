@@ -21,7 +21,7 @@ mod header {
 mod entry {
     pub(crate) const KIND: u64 = 0;
     pub(crate) const HEADER_SIZE: u64 = 4;
-    /// With the padding after the code.
+    /// This includes the padding after the code.
     pub(crate) const STORED_SIZE: u64 = 8;
     pub(crate) const COMPRESSED_SIZE: u64 = 16;
     /// Where the offset and the size of the options for compiling PTX are, or 0.
@@ -30,7 +30,7 @@ mod entry {
     pub(crate) const SM_NUMBER: u64 = 28;
     pub(crate) const FLAGS: u64 = 40;
     pub(super) const MIN_SIZE: u64 = 48;
-    /// Not 0 if the code is scrambled. This and the next need a header that is longer than the least.
+    /// Not 0 if the code is scrambled. This and the next field exist only in a header that is longer than `MIN_SIZE`.
     pub(crate) const OBFUSCATION_KEY: u64 = 48;
     pub(crate) const PLAIN_SIZE: u64 = 56;
 }

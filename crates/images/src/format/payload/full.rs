@@ -1,6 +1,6 @@
-//! The full read of an image's code. Whatever any command calls damage in code, this finds.
+//! Reads all of an image's code, and so finds any damage that a command could meet.
 //!
-//! A listing keeps what it has read, and a verdict only whether it could be read. So the two cannot disagree.
+//! `list` keeps the results and `check` only whether there was an error, so the two agree on what is damaged.
 
 use super::elf::Elf;
 use super::fingerprint::{FingerprintReader, ImageFingerprint, ImageHasher};
@@ -18,7 +18,7 @@ pub struct FullReader<'a> {
     pub signatures: SignatureReader,
     pub resources: ResourceReader<'a>,
     pub fingerprints: FingerprintReader<'a>,
-    /// Of the first SPIR-V.
+    /// The extensions and capabilities of the first SPIR-V module.
     pub features: Option<Features>,
     /// The imports that no driver supplies, if the image is SPIR-V.
     pub undefined: Option<Vec<String>>,
@@ -53,7 +53,7 @@ impl<'a> FullReader<'a> {
         {
             bail!(Damaged, "its table of entries names the kernel {}, and its code lacks it", names::brief(kernel));
         }
-        whole.finish(payload, self.fingerprints.leftovers())
+        whole.finish(payload, self.fingerprints.unowned_ir())
     }
 
     fn add(&mut self, leaf: &Leaf) -> Result<()> {

@@ -1,4 +1,4 @@
-//! What an image learns from its payload.
+//! The methods of [`Image`] that parse its payload.
 
 use super::{FullReader, OFFSET_TWIN, PayloadSummary, keep_first_of_each};
 use crate::model::arch::Arch;
@@ -60,9 +60,9 @@ impl Image {
         let Some(Packed { method, size, .. }) = Packed::sniff(self.stored_view())? else { return Ok(()) };
         self.compression = Some(method);
         if let Err(error) = expansion.spend(size) {
-            let refusal = error.or_at(self.offset);
-            self.storage.refusal = Some(refusal.clone());
-            return Err(refusal);
+            let over_budget = error.or_at(self.offset);
+            self.storage.over_budget = Some(over_budget.clone());
+            return Err(over_budget);
         }
         self.size = size;
         Ok(())
@@ -76,12 +76,12 @@ impl Image {
         }
     }
 
-    /// Whether the target takes nothing but the formats known here, so that anything else is damage.
+    /// Whether the target accepts only the formats known here, so that anything else is damage.
     fn needs_known_format(&self) -> bool {
         self.offload == Offload::Sycl && !matches!(self.target(), Target::Spirv64 | Target::Other(_))
     }
 
-    /// The payload knows best, unless it names only a family; then come the container and the options.
+    /// Prefers the payload's architectures, unless it names only a family. Then come the container and the options.
     fn choose_archs(&mut self, of_payload: Vec<String>) {
         let has_family = of_payload.iter().any(|name| !Arch::verbatim(name).members().is_empty());
         if !of_payload.is_empty() && !has_family {
@@ -101,7 +101,7 @@ impl Image {
         list.split(',').filter_map(Arch::canonical).map(String::from).collect()
     }
 
-    /// The runtime knows only what the entry table names, so the payload's own list serves to sift that.
+    /// The runtime knows only what the entry table names, so the payload's list only filters that table.
     fn choose_kernels(&mut self, of_payload: Option<Vec<String>>) {
         // The usual case, which needs no sets.
         if of_payload.as_ref() == Some(&self.kernels) {
@@ -109,14 +109,14 @@ impl Image {
         }
         let has_table = matches!(self.metadata.origin, Origin::Registered { .. }) || !self.kernels.is_empty();
         if has_table {
-            self.sift_entries(of_payload.as_deref());
+            self.separate_other_entries(of_payload.as_deref());
         } else if let Some(names) = of_payload {
             self.kernels = without_offset_twins(&names);
         }
     }
 
     /// Moves the entries that are not kernels to `other_entries`.
-    fn sift_entries(&mut self, of_payload: Option<&[String]>) {
+    fn separate_other_entries(&mut self, of_payload: Option<&[String]>) {
         let entries = std::mem::take(&mut self.kernels).into_iter();
         let (kernels, others) = match of_payload {
             Some(names) => {
@@ -140,7 +140,7 @@ impl Image {
         functions
     }
 
-    /// Reads all its code, for the damage that a scan passes over.
+    /// Reads all its code, to find damage that a scan does not notice.
     pub fn verify(&self) -> Result<()> {
         let functions = self.functions();
         let names: Vec<&str> = self.kernels.iter().chain(&functions).map(String::as_str).collect();

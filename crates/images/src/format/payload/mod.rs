@@ -47,7 +47,7 @@ pub const OFFSET_TWIN: &str = "_with_offset";
 /// How a format that has no parts is read.
 struct Reader {
     summary: fn(View) -> Result<PayloadSummary>,
-    /// For a leaf without SPIR-V, which would say more.
+    /// Used only for a leaf without SPIR-V, since SPIR-V describes parameters in more detail.
     signatures: fn(View) -> Result<Signatures>,
 }
 
@@ -76,13 +76,13 @@ fn intel_gpu_summary(leaf: View) -> Result<PayloadSummary> {
 /// One piece of a payload that holds several.
 pub struct Part<'a> {
     pub arch: Option<String>,
-    /// For a member of an archive, its GPU as `ocloc -device` takes it.
+    /// For a member of an archive, its GPU as `ocloc -device` names it.
     pub device: Option<String>,
     pub stored: View<'a>,
     pub packed: Option<Packed<'a>>,
-    /// What its header promises, if that is of a known kind. Anything else in it is then damage.
+    /// The formats that its header allows. Any other is damage, unless this is empty.
     expected: &'static [Format],
-    /// Of what its header tells the driver, without sizes and offsets.
+    /// A hash of what its header tells the driver, without sizes and offsets.
     header: Hash,
 }
 

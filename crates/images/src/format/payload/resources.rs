@@ -11,7 +11,7 @@ use imgtool_spirv::costs::{self, Cost};
 /// The architecture of machine code that names none, in a container that names none either.
 const UNKNOWN_ARCH: &str = "unknown";
 
-/// Those of each kernel in the code, also one that the image's table leaves out.
+/// The resources of each kernel in the code, including any that the image's table leaves out.
 ///
 /// `arch` labels a payload that has no parts. An image can know it better than its code, which may name only a family.
 pub fn resources(payload: View, arch: Option<&str>) -> Result<KernelResources> {
@@ -23,7 +23,7 @@ pub fn resources(payload: View, arch: Option<&str>) -> Result<KernelResources> {
 /// Why the driver refuses to launch a kernel, by its name and then by the architecture that [`resources`] gives.
 pub type InvalidKernels = HashMap<String, HashMap<String, String>>;
 
-/// Only Intel's GPU compiler marks kernels so.
+/// Finds the kernels that are marked as invalid, which only Intel's GPU compiler does.
 pub fn invalid_kernels(payload: View, format: Format, arch: Option<&str>) -> Result<InvalidKernels> {
     let mut all = InvalidKernels::default();
     if !matches!(format, Format::Zebin | Format::IntelLegacy | Format::Archive) {
@@ -53,7 +53,7 @@ fn arch_of(format: Format, leaf: View, label: Option<&str>) -> Result<String> {
 pub struct ResourceReader<'a> {
     default_arch: Option<&'a str>,
     all: KernelResources,
-    /// From the payload's SPIR-V, be that a part of its own or a copy inside machine code.
+    /// The costs in the payload's SPIR-V, whether that is a part of its own or a copy inside machine code.
     costs: HashMap<String, Cost>,
     has_spirv_part: bool,
     intel: intel::GpuResources,

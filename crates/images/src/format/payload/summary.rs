@@ -30,7 +30,7 @@ impl PayloadSummary {
         })?;
         keep_first_of_each(&mut whole.archs);
         keep_first_of_each(&mut whole.code_names);
-        // Compilers put PTX before or after the machine code, and a reader expects it after.
+        // Compilers put PTX before or after the machine code. Listings always show it after.
         whole.code_names.sort_by_key(|name| !whole.archs.contains(name));
         if let Some(kernels) = &mut whole.kernels {
             keep_first_of_each(kernels);

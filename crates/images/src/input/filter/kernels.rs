@@ -27,8 +27,8 @@ impl<'a> Kernels<'a> {
         &self.0
     }
 
-    /// Those with exactly this mangled name or id; else those whose source name fits best. It is an error,
-    /// with advice, if there are none.
+    /// The kernels with exactly this mangled name or id; else those whose source name fits best. It is an error, with
+    /// advice, if there are none.
     pub fn matching(&self, typed: &str) -> Result<Vec<&'a str>> {
         let name = pasted_name(typed);
         if name.is_empty() && !typed.is_empty() {
@@ -71,7 +71,8 @@ impl<'a> Kernels<'a> {
         find(text).or_else(|| symbols.find_map(find))
     }
 
-    /// Those whose id is `text`, or stands before or after a short name in it. Two names may share an id, if rarely.
+    /// The kernels whose id is `text`, or stands before or after a short name in it. Two names may share an id, if
+    /// rarely.
     fn by_id(&self, text: &str) -> Vec<&'a str> {
         let in_front = text.split(' ').next();
         let bracketed = text.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
@@ -113,7 +114,7 @@ enum Fit {
 /// The ways to read a plain word, from the most exact to the least. Shortening leaves words as they are.
 const FOR_WORDS: &[(Form, Fit)] =
     &[(Form::Full, Fit::Whole), (Form::Full, Fit::LastComponents), (Form::Full, Fit::Anywhere)];
-/// The same for a name with scopes or arguments.
+/// The ways to read a name with scopes or arguments.
 const FOR_NAMES: &[(Form, Fit)] = &[
     (Form::Full, Fit::Whole),
     (Form::Short, Fit::Whole),
@@ -125,7 +126,7 @@ const FOR_NAMES: &[(Form, Fit)] = &[
     (Form::Family, Fit::Whole),
     (Form::Family, Fit::LastComponents),
 ];
-/// The same for a name that is cut.
+/// The ways to read a name with `…` in it.
 const FOR_CUT_NAMES: &[(Form, Fit)] =
     &[(Form::Launched, Fit::Pieces), (Form::Terse, Fit::Pieces), (Form::Short, Fit::Pieces), (Form::Full, Fit::Pieces)];
 
@@ -179,7 +180,7 @@ impl<'s, 'a> KernelSearch<'s, 'a> {
         }
     }
 
-    /// What the first of `ways` finds that finds anything.
+    /// Tries `ways` in order, and returns the matches of the first that has any.
     fn first_fitting(&self, ways: &[(Form, Fit)], wanted: &str) -> Vec<&'a str> {
         let mut found = Vec::new();
         for &(form, fit) in ways {
@@ -206,7 +207,7 @@ impl<'s, 'a> KernelSearch<'s, 'a> {
         self.forms[form as usize].get_or_init(|| self.demangled.par_iter().map(spell).collect())
     }
 
-    /// Those that another demangler would write as `typed`.
+    /// The kernels that another demangler would write as `typed`.
     fn spelled_otherwise(&self, typed: &str) -> Vec<&'a str> {
         let Some(wanted) = Skeleton::of_typed(typed) else { return Vec::new() };
         let kernels = self.mangled.par_iter().zip(&self.demangled);

@@ -1,6 +1,6 @@
 //! A file that is compressed as a whole. It is read as what it holds, under its own path.
 
-use super::archive::sequence::Source;
+use super::archive::sequence::StoredArchive;
 use super::archive::{cpio, tar};
 use super::codec::{Codec, Decoder};
 use super::place::Place;
@@ -23,7 +23,7 @@ pub(super) fn read(scanner: &Scanner, place: &Place, codec: Codec, data: &Bytes)
     let mut decoder = Decoder::new(Some(codec), data).map_err(|cause| damage(cause, 0))?;
     let head = load::head(&mut decoder).map_err(|cause| damage(cause, decoder.consumed()))?;
 
-    let source = Source { data: data.clone(), codec: Some(codec), offset: 0 };
+    let source = StoredArchive { data: data.clone(), codec: Some(codec), offset: 0 };
     if tar::recognises(&head, FileKind::sniff(&head)) {
         return tar::read(scanner, place, &source);
     }

@@ -1,4 +1,4 @@
-//! A scan that keeps no bytes: each file is boiled down as soon as it is read, and then let go.
+//! A scan that keeps no bytes: each file is summarised as soon as it is read, and then dropped.
 //!
 //! An ordinary scan of a wheel holds all its members, which may inflate to gigabytes.
 
@@ -9,28 +9,28 @@ use bytes::Bytes;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-/// What `boil_down` makes of each file at a path, in the order of a scan, and the scan without its files.
+/// What `summarise` makes of each file at a path, in the order of a scan, and the scan without its files.
 /// `loaded` is the path's contents, if the caller has them already.
 pub fn digest<T: Send>(
     path: &Path,
     loaded: Option<Bytes>,
     search: UnregisteredSearch,
     progress: &dyn Progress,
-    boil_down: impl Fn(&File) -> T + Sync,
+    summarise: impl Fn(&File) -> T + Sync,
 ) -> (Vec<T>, Scan) {
     let results = Mutex::new(Vec::new());
     let take = |file: File| {
-        let result = boil_down(&file);
+        let result = summarise(&file);
         let mut results = results.lock().unwrap_or_else(PoisonError::into_inner);
         results.push(Some(result));
         results.len() - 1
     };
-    let scanner = Scanner::new(progress).searching(search).handing_files_to(&take);
+    let scanner = Scanner::new(progress).searching(search).with_sink(&take);
     let scan = match loaded {
         Some(data) => scanner.loaded_argument(path, data),
         None => scanner.argument(path),
     };
-    // The results came as the threads finished.
+    // The results are in the order in which the threads finished, so they are put back in scan order.
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
     let in_order = scan.taken.iter().filter_map(|&number| results[number].take());
     (in_order.collect(), scan)

@@ -1,7 +1,7 @@
 //! The libraries beside a program, found as the dynamic loader finds them: by its run path.
 
 use super::Scan;
-use super::load_order::Linked;
+use super::load_order::LinkedFile;
 use super::scanner::Scanner;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ impl Scan {
     /// files already is not looked for.
     #[doc(hidden)]
     pub fn follow_libraries(&mut self) {
-        let given: HashSet<String> = self.linked.iter().flat_map(Linked::names).map(str::to_owned).collect();
+        let given: HashSet<String> = self.linked.iter().flat_map(LinkedFile::names).map(str::to_owned).collect();
         let mut seen: HashSet<PathBuf> = self.linked.iter().filter_map(real_path).collect();
         // The folders that each file, by its position, has from the one that loads it.
         let mut inherited: HashMap<usize, Vec<PathBuf>> = HashMap::new();
@@ -44,13 +44,13 @@ impl Scan {
     }
 }
 
-fn real_path(file: &Linked) -> Option<PathBuf> {
+fn real_path(file: &LinkedFile) -> Option<PathBuf> {
     file.on_disk.as_ref()?.canonicalize().ok()
 }
 
 /// The folders of a file's run path that move with it. An absolute one counts only within the file's own tree,
 /// as in a build folder: any other is that of a compiler or of the system.
-fn folders(file: &Linked) -> Vec<PathBuf> {
+fn folders(file: &LinkedFile) -> Vec<PathBuf> {
     let Some(given) = file.on_disk.as_deref().filter(|_| !file.needs.run_path.is_empty()) else { return Vec::new() };
     let Some(real) = real_path(file) else { return Vec::new() };
     let origin = if given.is_symlink() { &real } else { given }.parent().unwrap_or(Path::new(""));

@@ -8,16 +8,16 @@ use std::path::PathBuf;
 
 /// A program or library, with or without images.
 #[derive(Debug, Clone)]
-pub struct Linked {
+pub struct LinkedFile {
     pub path: String,
-    /// Its path for the system, unless it is a member.
+    /// Its path on disk, unless it is a member.
     pub on_disk: Option<PathBuf>,
     /// The names of the links to it.
     pub aliases: Vec<String>,
     pub needs: Needs,
 }
 
-impl Linked {
+impl LinkedFile {
     /// Its path up to its name.
     fn folder(&self) -> &str {
         &self.path[..self.path.len() - file_name(&self.path).len()]
@@ -30,46 +30,46 @@ impl Linked {
     }
 }
 
-/// When a file is initialised, and for which program or library that no other file needs.
+/// A file's position in the order of initialisation, under the outermost program or library that loads it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn {
+pub struct InitOrder {
     /// The position of that outermost file. Between two of those, the order is not known.
     pub root: usize,
     /// How many files are initialised for it before this one.
     pub step: usize,
 }
 
-/// The turn of each of `files`.
-pub fn turns(files: &[Linked]) -> Vec<Turn> {
+/// When each of `files` is initialised.
+pub fn init_orders(files: &[LinkedFile]) -> Vec<InitOrder> {
     let dependencies = dependencies(files);
     let needed: HashSet<usize> = dependencies.iter().flatten().copied().collect();
     let (libraries, roots): (Vec<usize>, Vec<usize>) = (0..files.len()).partition(|file| needed.contains(file));
 
-    let mut turns: Vec<Option<Turn>> = vec![None; files.len()];
+    let mut init_orders: Vec<Option<InitOrder>> = vec![None; files.len()];
     // Files that need each other in a circle have no root, and so come last.
     for root in roots.into_iter().chain(libraries) {
-        if turns[root].is_some() {
+        if init_orders[root].is_some() {
             continue;
         }
-        let loaded = loading_order(root, &dependencies, &turns);
+        let loaded = loading_order(root, &dependencies, &init_orders);
         for (step, file) in initialisation_order(&loaded, &dependencies).into_iter().enumerate() {
-            turns[file] = Some(Turn { root, step });
+            init_orders[file] = Some(InitOrder { root, step });
         }
     }
-    turns.into_iter().flatten().collect()
+    init_orders.into_iter().flatten().collect()
 }
 
 /// Which files load which.
 #[derive(Default)]
 pub struct LoadGraph<'a> {
-    files: &'a [Linked],
+    files: &'a [LinkedFile],
     positions: HashMap<&'a str, usize>,
     dependencies: Vec<Vec<usize>>,
     dependents: Vec<Vec<usize>>,
 }
 
 impl<'a> LoadGraph<'a> {
-    pub fn new(files: &'a [Linked]) -> Self {
+    pub fn new(files: &'a [LinkedFile]) -> Self {
         let dependencies = dependencies(files);
         let mut dependents = vec![Vec::new(); files.len()];
         for (file, needed) in dependencies.iter().enumerate() {
@@ -84,7 +84,7 @@ impl<'a> LoadGraph<'a> {
     /// The paths of the files that are loaded whenever this one is: those that it needs, and those that every
     /// outermost file that needs it brings along.
     pub fn loaded_with(&self, path: &str) -> HashSet<&'a str> {
-        /// Each costs a walk. With more, only what the file itself needs is counted on.
+        /// Each root costs a walk of the graph. With more roots than this, only the file's own dependencies count.
         const MAX_ROOTS: usize = 64;
 
         let Some(&file) = self.positions.get(path) else { return HashSet::new() };
@@ -110,7 +110,7 @@ fn reach(start: usize, edges: &[Vec<usize>]) -> HashSet<usize> {
 }
 
 /// For each file, those among `files` that it needs. Of several with one name, that in its own folder is taken.
-fn dependencies(files: &[Linked]) -> Vec<Vec<usize>> {
+fn dependencies(files: &[LinkedFile]) -> Vec<Vec<usize>> {
     let mut by_folder_and_name = HashMap::new();
     let mut by_name = HashMap::new();
     for (position, file) in files.iter().enumerate() {
@@ -134,14 +134,14 @@ fn dependencies(files: &[Linked]) -> Vec<Vec<usize>> {
     dependencies
 }
 
-/// `root` and all that it needs, breadth first as glibc loads them. A file that has had its turn is loaded already.
-fn loading_order(root: usize, dependencies: &[Vec<usize>], turns: &[Option<Turn>]) -> Vec<usize> {
+/// `root` and all that it needs, breadth first as glibc loads them. A file that has a position is loaded already.
+fn loading_order(root: usize, dependencies: &[Vec<usize>], init_orders: &[Option<InitOrder>]) -> Vec<usize> {
     let mut loaded = vec![root];
     let mut seen = HashSet::from([root]);
     let mut next = 0;
     while let Some(&file) = loaded.get(next) {
         for &library in &dependencies[file] {
-            if turns[library].is_none() && seen.insert(library) {
+            if init_orders[library].is_none() && seen.insert(library) {
                 loaded.push(library);
             }
         }
@@ -180,15 +180,16 @@ mod tests {
 
     /// Each file is a letter, followed by the letters that it needs.
     fn order(files: &[&str]) -> String {
-        let linked = |file: &&str| Linked {
+        let linked = |file: &&str| LinkedFile {
             path: file[..1].to_owned(),
             on_disk: None,
             aliases: Vec::new(),
             needs: Needs { libraries: file[1..].chars().map(String::from).collect(), ..Needs::default() },
         };
-        let mut turns: Vec<_> = turns(&files.iter().map(linked).collect::<Vec<_>>()).into_iter().zip(files).collect();
-        turns.sort();
-        turns.iter().map(|(_, file)| &file[..1]).collect()
+        let mut init_orders: Vec<_> =
+            init_orders(&files.iter().map(linked).collect::<Vec<_>>()).into_iter().zip(files).collect();
+        init_orders.sort();
+        init_orders.iter().map(|(_, file)| &file[..1]).collect()
     }
 
     #[test]

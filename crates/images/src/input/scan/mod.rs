@@ -39,12 +39,12 @@ pub struct Scan {
     pub errors: Vec<Problem>,
     /// What might hold device code and was not read, such as an installer. Some of it is among the errors too.
     pub skipped: Vec<Skipped>,
-    /// Files that were passed over for having no images, but that lost some in their link.
+    /// Files that have no images because their link dropped the device code.
     #[doc(hidden)]
     pub mislinked: Vec<File>,
     /// Every file that was read, also those without images, with the libraries that it needs.
     #[doc(hidden)]
-    pub linked: Vec<load_order::Linked>,
+    pub linked: Vec<load_order::LinkedFile>,
     /// The files on disk that held any of this.
     #[doc(hidden)]
     pub inputs: Vec<PathBuf>,
@@ -87,7 +87,7 @@ impl fmt::Display for Problem {
     }
 }
 
-/// Hears how much work there is and how much is done, in units of the caller's choice.
+/// Is told how much work there is and how much is done, in units of the caller's choice.
 #[doc(hidden)]
 pub trait Progress: Sync {
     /// There is this much more to do.

@@ -13,7 +13,7 @@ pub(crate) const NAME_COST: u64 = 64;
 /// How a scan came to a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reached {
-    /// The user named it, and so deserves to hear why it has no images.
+    /// The user named it, so a lack of images is explained.
     ByName,
     /// It lies in a folder or archive that the user named.
     InPassing,
@@ -21,16 +21,16 @@ pub(super) enum Reached {
 
 /// A file or member that is about to be read.
 pub(super) struct Place<'a> {
-    /// Its path for people. That of a member reads `archive!member`.
+    /// The path to display. For a member it is `archive!member`.
     pub path: String,
-    /// Its path for the system, unless it is a member.
+    /// Its path on disk, unless it is a member.
     pub on_disk: Option<&'a Path>,
     /// The member to descend to, if the path goes on after this file.
     pub member: Option<&'a str>,
     pub reached: Reached,
     /// How many archives are around it.
     pub depth: usize,
-    /// For all that the outermost file unpacks to.
+    /// Limits all that the outermost file unpacks to.
     pub budget: &'a Budget,
 }
 
@@ -62,7 +62,7 @@ impl<'a> Place<'a> {
         Ok(members)
     }
 
-    /// Fails if the path goes on, and to none of these members.
+    /// Fails if the path names a member, and it is none of these.
     pub(crate) fn expect_member(&self, names: &[String]) -> Result<()> {
         match self.member {
             Some(wanted) if names.iter().all(|name| self.enter(name).is_none()) => Err(no_such_member(wanted, names)),

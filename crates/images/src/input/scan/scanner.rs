@@ -1,7 +1,7 @@
 //! The descent from a path, through folders and archives, to the files that may hold images.
 
 use super::content::Content;
-use super::load_order::Linked;
+use super::load_order::LinkedFile;
 use super::place::{Place, Reached};
 use super::spool::Spool;
 use super::{Problem, Progress, Scan, UnregisteredSearch, compressed, content, folder, load, skipped};
@@ -24,22 +24,22 @@ const UNPACKED_FLOOR: u64 = 2048 * MIB;
 pub(super) struct Scanner<'a> {
     pub progress: &'a dyn Progress,
     pub spool: Spool,
-    /// What takes each file, if the scan is not to keep it.
-    taker: Option<Taker<'a>>,
+    /// Receives each file, if the scan is not to keep it.
+    sink: Option<FileSink<'a>>,
     search: UnregisteredSearch,
 }
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(progress: &'a dyn Progress) -> Self {
-        Scanner { progress, spool: Spool::default(), taker: None, search: UnregisteredSearch::Skip }
+        Scanner { progress, spool: Spool::default(), sink: None, search: UnregisteredSearch::Skip }
     }
 
     pub(super) fn searching(self, search: UnregisteredSearch) -> Self {
         Scanner { search, ..self }
     }
 
-    pub(crate) fn handing_files_to(self, taker: Taker<'a>) -> Self {
-        Scanner { taker: Some(taker), ..self }
+    pub(crate) fn with_sink(self, sink: FileSink<'a>) -> Self {
+        Scanner { sink: Some(sink), ..self }
     }
 
     /// Reads what a user named: a folder, a file, or a member of one.
@@ -127,7 +127,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn hand_over(&self, mut scan: Scan) -> Scan {
-        if let Some(take) = self.taker {
+        if let Some(take) = self.sink {
             scan.taken = scan.files.drain(..).map(take).collect();
         }
         scan
@@ -157,7 +157,7 @@ fn read_container(kind: FileKind, place: &Place, data: Bytes, search: Unregister
     let unregistered = search.run(&mut file);
     let needs = std::mem::take(&mut file.needs);
     let on_disk = place.on_disk.map(Path::to_owned);
-    let linked = vec![Linked { path: file.path.clone(), on_disk, aliases: Vec::new(), needs }];
+    let linked = vec![LinkedFile { path: file.path.clone(), on_disk, aliases: Vec::new(), needs }];
     let mut scan = Scan { errors: problems(&file, &damage), linked, unregistered, ..Scan::default() };
     if let Some(reason) = skipped::of_program(kind, &file.data) {
         scan.skip(&file.path, reason);
@@ -203,5 +203,5 @@ fn split_member(path: &Path) -> (&Path, Option<String>) {
     (path, None)
 }
 
-/// Takes a file, and returns the number under which it has kept something of it.
-pub(super) type Taker<'a> = &'a (dyn Fn(File) -> usize + Sync);
+/// Consumes a file, and returns the index of its summary.
+pub(super) type FileSink<'a> = &'a (dyn Fn(File) -> usize + Sync);

@@ -23,7 +23,7 @@ pub struct Skipped {
 }
 
 impl Skipped {
-    /// One line about them all; `None` if there are none.
+    /// One line about all skipped files; `None` if there are none.
     #[doc(hidden)]
     pub fn summary<'a>(all: impl ExactSizeIterator<Item = &'a Skipped>) -> Option<String> {
         /// With the words around it, the line stays under 200 columns.

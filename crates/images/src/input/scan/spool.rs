@@ -37,26 +37,26 @@ impl Spool {
         Ok(Bytes::from_owner(held))
     }
 
-    fn try_hold(&self, size: u64) -> Option<Held> {
+    fn try_hold(&self, size: u64) -> Option<SpooledMember> {
         let add = |held: u64| held.checked_add(size).filter(|&total| total <= IN_MEMORY);
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).ok()?;
-        Some(Held { data: vec![0; size as usize], spool: self.clone() })
+        Some(SpooledMember { data: vec![0; size as usize], spool: self.clone() })
     }
 }
 
-/// A member in memory. It gives its room back, which one without images does at once.
-struct Held {
+/// A member in memory. Dropping it returns its bytes to the spool, which happens at once if it has no images.
+struct SpooledMember {
     data: Vec<u8>,
     spool: Spool,
 }
 
-impl AsRef<[u8]> for Held {
+impl AsRef<[u8]> for SpooledMember {
     fn as_ref(&self) -> &[u8] {
         &self.data
     }
 }
 
-impl Drop for Held {
+impl Drop for SpooledMember {
     fn drop(&mut self) {
         self.spool.0.fetch_sub(self.data.len() as u64, Ordering::Relaxed);
     }

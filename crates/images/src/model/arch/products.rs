@@ -29,9 +29,9 @@ pub(super) struct Products {
     /// The generations that it is part of.
     pub code_names: &'static [&'static str],
     pub names: &'static [&'static str],
-    /// Only of Intel GPUs, whose driver shows the id where it has no name.
+    /// Listed only for Intel GPUs, whose driver shows the id where it has no name.
     pub pci_ids: &'static [u16],
-    /// Only where several share the architecture.
+    /// Set only where several families share the architecture.
     pub family: Option<ProductFamily>,
 }
 

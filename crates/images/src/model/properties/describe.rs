@@ -1,4 +1,4 @@
-//! Every property decoded twice over: in words for a person, and as JSON for a script.
+//! Decodes every property, both for text output and as JSON.
 
 use super::aspects::{Aspect, Numbering};
 use super::requirements::library_names;
@@ -15,7 +15,7 @@ use std::collections::HashMap;
 /// One property, ready to be shown.
 pub struct Described<'a> {
     pub key: &'a str,
-    /// The key as a person knows it.
+    /// The key as the source spells it.
     pub label: String,
     /// The value; empty if the key says it all.
     pub words: String,

@@ -32,7 +32,7 @@ impl Value {
         }
     }
 
-    /// Producers disagree on whether some numbers are numbers or four bytes.
+    /// The value as a number. Producers disagree on whether some numbers are numbers or four bytes.
     pub fn number(&self) -> Option<u32> {
         match self {
             Value::Number(number) => Some(*number),
@@ -95,7 +95,8 @@ pub fn as_float(bytes: &[u8]) -> Option<f64> {
     ORDINARY.contains(&float.abs()).then_some(float)
 }
 
-/// Bytes for a person: as a signed integer if they have the size of one, and as a float too if they look like one.
+/// Formats bytes of unknown type: as a signed integer if they have the size of one, and as a float too if they look
+/// like one.
 pub fn untyped(bytes: &[u8]) -> String {
     if !matches!(bytes.len(), 1 | 2 | 4 | 8) {
         return format!("bytes {}", hex::encode(bytes));

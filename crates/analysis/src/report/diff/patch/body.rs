@@ -24,7 +24,7 @@ pub(super) struct Identifier<'c> {
 /// A line, with its names looked up.
 pub(super) struct ResolvedLine<'c> {
     pub line: &'c Line,
-    /// Of its text without the numbers of its names.
+    /// A hash of its text without the numbers of its names.
     pub shape: u64,
     /// Indexes in [`Body::names`].
     pub names: Vec<usize>,
@@ -33,7 +33,7 @@ pub(super) struct ResolvedLine<'c> {
 /// The lines of all definitions, one after another.
 pub(super) struct Body<'c> {
     pub rows: Vec<ResolvedLine<'c>>,
-    /// Each with the first row that mentions it, which for a value is its definition.
+    /// Each name with the first row that mentions it, which for a value is its definition.
     pub names: IndexMap<Identifier<'c>, usize, RandomState>,
 }
 

@@ -22,7 +22,7 @@ pub(super) fn follow<'c>(old: &KernelCode, new: &'c KernelCode) -> Vec<&'c Defin
 
 /// The counterparts that have been found so far.
 struct Pairs {
-    /// For each old definition.
+    /// Whether each old definition has been paired.
     is_taken: Vec<bool>,
     /// For each new definition, the place of its old one.
     places: Vec<Option<usize>>,
@@ -46,7 +46,7 @@ impl Pairs {
     }
 }
 
-/// Of its text without the numbers of its names.
+/// A hash of its text without the numbers of its names.
 fn shape(definition: &Definition) -> Hash {
     let mut hash = Hash::default();
     for piece in definition.lines.iter().flat_map(|line| line.pieces()) {

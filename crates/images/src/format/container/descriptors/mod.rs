@@ -16,7 +16,7 @@ use search::{Descriptor, DescriptorSearch};
 
 /// The fewest records that are worth a thread.
 const RECORDS_PER_THREAD: usize = 64;
-/// A record counts for this many times its size, which pays for the short strings and tables that it points at.
+/// A record is charged this many times its size, which covers the short strings and tables that it points at.
 const RECORD_WEIGHT: u64 = 8;
 
 /// A record, and the number of the descriptor that leads to it.
@@ -26,7 +26,7 @@ struct Listed<'a> {
     record: ImageRecord<'a>,
 }
 
-/// Finds the registered images, which are the first of a file.
+/// Finds the registered images. They are numbered before any other images of the file.
 pub(super) fn read(host: &Host, found: &mut Found) {
     let reader = Reader { space: &host.space, budget: found.references };
     let DescriptorSearch { mut descriptors, possible_records } = search::search(reader, &mut found.errors);

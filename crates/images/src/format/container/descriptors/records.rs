@@ -45,7 +45,7 @@ mod property {
     pub(super) const NAME: u64 = 0;
     pub(super) const VALUE: u64 = 8;
     pub(super) const TYPE: u64 = 16;
-    /// Of a number, the number itself.
+    /// For `TYPE_NUMBER`, this field is the value itself.
     pub(crate) const VALUE_SIZE: u64 = 24;
     pub(super) const SIZE: u64 = 32;
 
@@ -85,7 +85,7 @@ impl Layout {
     fn of(head: u64) -> Option<Layout> {
         let version = head & 0xffff;
         let kind = (head >> 16) & 0xff;
-        // With the padding after it, which has to be zero.
+        // This includes the padding after the format, which has to be zero.
         let format = head >> 24;
         match (version, kind, format) {
             (1 | 2, KIND_SYCL, 0..=4) => Some(Layout::V2),
@@ -176,7 +176,8 @@ impl<'a> Reader<'_, 'a> {
         })
     }
 
-    /// Nothing in the record says which entries it has. Where the old have a pointer, the new have a version and a kind.
+    /// Nothing in the record says which entries it has. Where an old entry has a pointer, a new one has a version and a
+    /// kind.
     fn has_new_entries(self, table: View) -> Result<bool> {
         if !table.len().is_multiple_of(new_entry::SIZE) || table.is_empty() {
             return Ok(false);

@@ -81,7 +81,7 @@ fn find_heads(data: View) -> Vec<usize> {
 fn is_head(word: u64) -> bool {
     const ALWAYS_ZERO: u64 = 0xffff_ffff_0000_fffc;
     const VERSION: u64 = 3;
-    // Pointers look half like that, so the tests are joined without a branch between them.
+    // Pointers pass some of these tests, so the tests are combined without branches.
     (word & ALWAYS_ZERO == 0) & (word & VERSION != 0) & (word > u64::from(u16::MAX))
 }
 

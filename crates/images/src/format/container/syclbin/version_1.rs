@@ -21,11 +21,11 @@ mod header {
 /// The fields of a row, whether of a module or of a binary.
 mod row {
     pub(crate) const METADATA: u64 = 0;
-    /// Of a module.
+    /// Only a module's row has this field.
     pub(crate) const IR_COUNT: u64 = 16;
-    /// Of a module.
+    /// Only a module's row has this field.
     pub(crate) const NATIVE_COUNT: u64 = 24;
-    /// Of a binary.
+    /// Only a binary's row has this field.
     pub(crate) const PAYLOAD: u64 = 16;
     pub(super) const SIZE: u64 = 32;
 }

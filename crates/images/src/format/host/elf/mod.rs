@@ -46,7 +46,7 @@ pub(super) fn parse(file: View) -> Result<Host> {
         let may_hold_pointers = pointers_are_anywhere || segment.p_flags(LE).contains(elf::PF_W);
         regions.push(Region { address: segment.p_vaddr(LE), data, may_hold_pointers });
     }
-    // A cut through a segment takes the section headers too, and is one fault.
+    // A file that is truncated inside a segment has lost its section headers too, which is reported only once.
     if host.damage.is_empty() {
         host.damage.extend(section_damage);
     }

@@ -21,7 +21,7 @@ use module::{Detail, Module};
 use stream::Block;
 
 pub const MAGIC: &[u8] = b"BC\xc0\xde";
-/// Of a header that gives the place of the bitcode after it.
+/// The magic number of a wrapper header, which gives the offset and size of the bitcode.
 pub(crate) const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
 
 /// The fields of the wrapper.
@@ -77,7 +77,7 @@ pub fn signatures(payload: View) -> Result<Signatures> {
 
 const ATOMIC_LOAD: u64 = 41;
 const COMPARE_EXCHANGE: u64 = 46;
-/// Parts of the names of the built-in functions that do the same.
+/// Parts of the names of built-in functions for atomic loads and compare-and-swap.
 const BUILT_INS: [&str; 5] = ["atomic_load", "AtomicLoad", "cmpxchg", "compare_exchange", "AtomicCompareExchange"];
 
 /// Whether any function has a volatile load, an atomic load or a compare-and-swap.

@@ -100,9 +100,9 @@ fn is_annotation(code: u64) -> bool {
 
 /// The fields of an instruction that are hashed.
 struct Operands {
-    /// Those that name values.
+    /// The fields that refer to values.
     values: Range<usize>,
-    /// The one that is a plain number, such as the operator of a binary operation or the target of a branch.
+    /// The field that is a plain number, such as the operator of a binary operation or the target of a branch.
     operation: Option<usize>,
 }
 

@@ -24,7 +24,7 @@ struct Type {
     kind: ParamKind,
     layout: Layout,
     fields: Vec<Field>,
-    /// Of a function type.
+    /// The parameter types, if this is a function type.
     params: Vec<u64>,
     is_or_returns_void: bool,
 }

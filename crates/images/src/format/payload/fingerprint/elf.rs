@@ -40,7 +40,7 @@ static UNIQUE_ID: LazyLock<Finder> = LazyLock::new(|| Finder::new("uid"));
 pub(super) struct ElfHasher {
     pub hash: Hash,
     pub has_line_tables: bool,
-    /// The offsets of what has a hash of its own, in order.
+    /// The ranges of the kernels' own code, which is hashed separately. They are sorted.
     skipped: Vec<Range<u64>>,
 }
 
@@ -88,7 +88,7 @@ impl ElfHasher {
     }
 
     fn add_contents(&mut self, elf: &Elf, section: &ElfSection, names: &Budget) -> Result<()> {
-        // These hold names that count where they are used, or follow from them.
+        // The names in these are hashed where they are used, and the rest is derived from the names.
         let is_derived = [SHT_STRTAB, SHT_HASH, SHT_GNU_HASH, SHT_DYNAMIC].contains(&section.kind);
         let has_own_hash = SPIRV_SECTIONS.contains(&section.name.as_ref()) || section.name == CPU_OBJECT;
         if [SHT_SYMTAB, SHT_DYNSYM].contains(&section.kind) {
@@ -149,7 +149,7 @@ fn hash_of_symbols(table: View, names: View, budget: &Budget) -> Result<Hash> {
     Ok(all)
 }
 
-/// Without the ids that compilers put into names, as in `__hip_cuid_a17448000bd71cee`.
+/// Hashes a name without the ids that compilers put into names, as in `__hip_cuid_a17448000bd71cee`.
 fn add_name(hash: &mut Hash, name: &[u8]) {
     let (mut start, mut digits) = (0, 0);
     for (at, byte) in name.iter().chain(b"_").enumerate() {

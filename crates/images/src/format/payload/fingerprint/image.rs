@@ -1,4 +1,4 @@
-//! A hash of all in a payload that is no kernel's own code: metadata, relocations, shared functions and data.
+//! A hash of everything in a payload but the kernels' own code: metadata, relocations, shared functions and data.
 //!
 //! It covers every other byte but the noise that docs/reference/comparing.md lists.
 //! So what a new compiler adds is compared too.
@@ -12,7 +12,7 @@ use imgtool_base::view::View;
 use imgtool_spirv as spirv;
 use serde::{Deserialize, Serialize};
 
-/// Equal for two builds of one source.
+/// A hash of an image that is equal for two builds of one source.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ImageFingerprint {
     pub hash: String,
@@ -50,13 +50,13 @@ impl ImageHasher {
         Ok(())
     }
 
-    /// `leftovers` is the hash of the IR that belongs to no kernel.
-    pub(crate) fn finish(self, payload: View, leftovers: Hash) -> Result<ImageFingerprint> {
+    /// `unowned_ir` is the hash of the IR that belongs to no kernel.
+    pub(crate) fn finish(self, payload: View, unowned_ir: Hash) -> Result<ImageFingerprint> {
         let mut hash = self.leaves;
         for part in parts(payload)? {
             hash.include(part.header);
         }
-        hash.add(leftovers.0);
+        hash.add(unowned_ir.0);
         Ok(ImageFingerprint { hash: in_hex(hash), line_tables: self.has_line_tables })
     }
 }

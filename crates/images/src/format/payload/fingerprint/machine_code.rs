@@ -12,15 +12,15 @@ use imgtool_base::view::View;
 /// How the names of sections start that hold data for the code to read.
 const DATA_SECTIONS: [&str; 6] = [".rodata", ".lrodata", ".data", ".ldata", ".nv.global.init", ".nv.constant3"];
 
-/// One leaf.
+/// The machine code of one leaf.
 #[derive(Default)]
 pub(super) struct MachineCode<'a> {
-    /// Empty if the format does not tell them apart.
+    /// Each kernel's own code; empty if the format does not separate the kernels.
     pub kernels: HashMap<String, View<'a>>,
     /// The copies of kernels that take a global offset.
     pub offset_twins: HashMap<String, View<'a>>,
-    /// Of the code and data that any of them may use.
-    pub surroundings: Hash,
+    /// A hash of the other code and the data, which any kernel may use.
+    pub shared_code: Hash,
 }
 
 impl<'a> MachineCode<'a> {
@@ -29,7 +29,7 @@ impl<'a> MachineCode<'a> {
         let elf = match leaf.format {
             Format::IntelCpu => Elf::parse(Elf::parse(leaf.data)?.section(".ocl.obj").unwrap_or(leaf.data))?,
             Format::Zebin | Format::IntelLegacy | Format::Cubin | Format::Hsaco => Elf::parse(leaf.data)?,
-            _ => return Ok(MachineCode { surroundings: Hash::of_bytes(leaf.data.bytes), ..code }),
+            _ => return Ok(MachineCode { shared_code: Hash::of_bytes(leaf.data.bytes), ..code }),
         };
         for (name, body) in functions(&elf, leaf.data.len())? {
             if name.strip_suffix(OFFSET_TWIN).is_some_and(&is_kernel) {
@@ -37,12 +37,12 @@ impl<'a> MachineCode<'a> {
             } else if is_kernel(&name) {
                 code.kernels.insert(name, body);
             } else {
-                code.surroundings.add_bytes(body.bytes);
+                code.shared_code.add_bytes(body.bytes);
             }
         }
         for section in &elf.sections {
             if DATA_SECTIONS.iter().any(|start| section.name.starts_with(start)) {
-                code.surroundings.add_bytes(section.data.bytes);
+                code.shared_code.add_bytes(section.data.bytes);
             }
         }
         Ok(code)

@@ -25,25 +25,25 @@ use std::collections::BTreeMap;
 /// The key of code that is for no particular architecture.
 pub const GENERIC: &str = "generic";
 
-/// Hashes, by architecture.
+/// The hashes of one kernel's code, by architecture.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fingerprint {
-    /// Of the kernel's SPIR-V or PTX.
+    /// The hashes of the kernel's SPIR-V or PTX.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub ir: BTreeMap<String, String>,
-    /// Of its machine code, or of the whole payload where kernels cannot be told apart.
+    /// The hashes of its machine code, or of the whole payload where kernels cannot be told apart.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub binary: BTreeMap<String, String>,
-    /// Of any other code under its name: the entry point that wraps it in SPIR-V, its twin that takes a global offset
-    /// on NVIDIA and AMD, and a second copy for one architecture.
+    /// The hash of any other code under its name: the entry point that wraps it in SPIR-V, its twin that takes a global
+    /// offset on NVIDIA and AMD, and a second copy for one architecture.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_code: Option<String>,
     /// The bytes that it reaches, in all forms.
     pub size: u64,
 }
 
-/// In place of a hash that a saved listing lacks, although the code was there.
+/// Stands for a hash that a saved listing lacks, although the code was there.
 pub const MISSING: &str = "";
 
 impl Fingerprint {
@@ -65,31 +65,31 @@ pub fn fingerprints(payload: View, names: &[&str], arch: Option<&str>) -> Result
 /// Gathers fingerprints from one leaf after another.
 pub struct FingerprintReader<'n> {
     names: &'n [&'n str],
-    /// Of each name in `names` and in `all`.
-    places: HashMap<&'n str, usize>,
+    /// The index of each name in `names` and in `all`.
+    indexes: HashMap<&'n str, usize>,
     all: Vec<Fingerprint>,
     own_sizes: Vec<Option<u64>>,
     other_code: Vec<Option<Hash>>,
     default_arch: &'n str,
     has_spirv: bool,
-    /// Of the IR that belongs to none of the names.
-    leftovers: Hash,
+    /// The hash of the IR that belongs to none of the names.
+    unowned_ir: Hash,
     /// For each architecture, the hash of the machine code and data that is no kernel's own.
-    surroundings: BTreeMap<String, Hash>,
+    shared_code: BTreeMap<String, Hash>,
 }
 
 impl<'n> FingerprintReader<'n> {
     pub fn new(names: &'n [&'n str], arch: Option<&'n str>) -> Self {
         FingerprintReader {
             names,
-            places: names.iter().copied().zip(0..).collect(),
+            indexes: names.iter().copied().zip(0..).collect(),
             all: vec![Fingerprint::default(); names.len()],
             own_sizes: vec![None; names.len()],
             other_code: vec![None; names.len()],
             default_arch: arch.unwrap_or(GENERIC),
             has_spirv: false,
-            leftovers: Hash::default(),
-            surroundings: BTreeMap::new(),
+            unowned_ir: Hash::default(),
+            shared_code: BTreeMap::new(),
         }
     }
 
@@ -106,7 +106,7 @@ impl<'n> FingerprintReader<'n> {
             Format::Ptx => {
                 let code = super::ptx::code(leaf.data);
                 let items = super::ptx::items(&code)?;
-                self.leftovers.include(ptx::hash_of_directives(&items));
+                self.unowned_ir.include(ptx::hash_of_directives(&items));
                 self.add_ir(arch, &ptx::graph(&items), leaf)?;
             }
             _ => return self.add_machine_code(arch, leaf),
@@ -115,78 +115,78 @@ impl<'n> FingerprintReader<'n> {
     }
 
     fn add_ir(&mut self, arch: &str, graph: &Graph, leaf: &Leaf) -> Result<()> {
-        graph.walk(leaf.data.len(), |root| match self.places.get(root.name) {
-            // Of several SPIR-V modules, the first speaks for the kernel.
-            Some(&place) if self.has_spirv && leaf.format != Format::Ptx => {
-                if self.all[place].ir.get(arch) != Some(&in_hex(root.hash)) {
-                    self.add_other_code(place, root.hash);
+        graph.walk(leaf.data.len(), |root| match self.indexes.get(root.name) {
+            // Of several SPIR-V modules, the first gives the kernel's hash.
+            Some(&index) if self.has_spirv && leaf.format != Format::Ptx => {
+                if self.all[index].ir.get(arch) != Some(&in_hex(root.hash)) {
+                    self.add_other_code(index, root.hash);
                 }
             }
-            Some(&place) => {
-                if let Some(earlier) = replace(&mut self.all[place].ir, arch, root.hash) {
-                    self.add_other_code(place, earlier);
+            Some(&index) => {
+                if let Some(earlier) = replace(&mut self.all[index].ir, arch, root.hash) {
+                    self.add_other_code(index, earlier);
                 }
-                self.all[place].size += root.size;
+                self.all[index].size += root.size;
             }
             None => self.add_unlisted(root.name, root.hash, leaf.format),
         })
     }
 
-    /// For a function that is none of the names. In SPIR-V, nothing can call it from outside.
+    /// Adds a function that is not among the names. In SPIR-V, nothing can call it from outside.
     fn add_unlisted(&mut self, name: &str, hash: Hash, format: Format) {
-        if let Some(&place) = name.strip_suffix(OFFSET_TWIN).and_then(|kernel| self.places.get(kernel)) {
-            self.add_other_code(place, hash);
+        if let Some(&index) = name.strip_suffix(OFFSET_TWIN).and_then(|kernel| self.indexes.get(kernel)) {
+            self.add_other_code(index, hash);
         } else if self.names.is_empty() || format == Format::Ptx {
-            self.leftovers.include(hash);
+            self.unowned_ir.include(hash);
         }
     }
 
     fn add_machine_code<'l>(&mut self, arch: &str, leaf: &Leaf<'l>) -> Result<Vec<View<'l>>> {
-        let code = MachineCode::read(leaf, |name| self.places.contains_key(name))?;
+        let code = MachineCode::read(leaf, |name| self.indexes.contains_key(name))?;
         for name in self.names {
             let own = match code.kernels.get(*name) {
                 Some(own) => own.bytes,
-                // Where kernels cannot be told apart, the surroundings are all there is.
+                // Where kernels cannot be told apart, only the shared code is hashed.
                 None if code.kernels.is_empty() => &[],
                 None => continue,
             };
-            let place = self.places[name];
+            let index = self.indexes[name];
             if !own.is_empty() {
-                *self.own_sizes[place].get_or_insert(0) += own.len() as u64;
+                *self.own_sizes[index].get_or_insert(0) += own.len() as u64;
             }
-            if let Some(earlier) = replace(&mut self.all[place].binary, arch, Hash::of_bytes(own)) {
-                self.add_other_code(place, earlier);
+            if let Some(earlier) = replace(&mut self.all[index].binary, arch, Hash::of_bytes(own)) {
+                self.add_other_code(index, earlier);
             }
-            self.all[place].size += own.len() as u64;
+            self.all[index].size += own.len() as u64;
         }
-        self.surroundings.insert(arch.to_owned(), code.surroundings);
+        self.shared_code.insert(arch.to_owned(), code.shared_code);
         for (name, twin) in &code.offset_twins {
             self.add_unlisted(name, Hash::of_bytes(twin.bytes), leaf.format);
         }
         Ok(code.kernels.into_values().chain(code.offset_twins.into_values()).collect())
     }
 
-    fn add_other_code(&mut self, place: usize, hash: Hash) {
-        self.other_code[place].get_or_insert_default().include(hash);
+    fn add_other_code(&mut self, index: usize, hash: Hash) {
+        self.other_code[index].get_or_insert_default().include(hash);
     }
 
-    pub(crate) fn leftovers(&self) -> Hash {
-        self.leftovers
+    pub(crate) fn unowned_ir(&self) -> Hash {
+        self.unowned_ir
     }
 
-    /// The bytes of each name's own machine code in all the leaves, or `None` where they tell of none.
+    /// The bytes of each name's own machine code in all the leaves, or `None` where no leaf separates it.
     pub fn own_sizes(&self) -> Vec<Option<u64>> {
         self.own_sizes.clone()
     }
 
-    /// In the order of the names.
+    /// Returns the fingerprints in the order of the names.
     pub fn finish(mut self) -> Vec<Fingerprint> {
         for (Fingerprint { ir, binary, other_code, .. }, other) in self.all.iter_mut().zip(self.other_code) {
             *other_code = other.map(in_hex);
             for (arch, hash) in binary {
-                // Without IR to say what a kernel reaches, everything around it has to count.
+                // Without IR to say what a kernel reaches, all shared code has to count.
                 if !ir.contains_key(GENERIC) && !ir.contains_key(arch) {
-                    *hash += &in_hex(self.surroundings[arch]);
+                    *hash += &in_hex(self.shared_code[arch]);
                 }
             }
         }

@@ -6,7 +6,7 @@ use imgtool_base::graph::Graph;
 use imgtool_base::hash::Hash;
 use imgtool_base::names::without_unique_id;
 
-/// A statement that only debug information refers to.
+/// Whether a line is a label that only debug information refers to.
 pub(crate) fn is_debug_label(line: &str) -> bool {
     line.ends_with(':') && ["$L__tmp", "$L__func_"].iter().any(|start| line.starts_with(start))
 }
@@ -44,7 +44,7 @@ fn hash_of_item(item: &Item, references: &mut References) -> Hash {
     hash
 }
 
-/// Of the statements that hold for the whole module, such as `.version` and `.target`.
+/// Hashes the directives that apply to the whole module, such as `.version` and `.target`.
 pub(crate) fn hash_of_directives(items: &[Item]) -> Hash {
     let mut hash = Hash::default();
     for item in items.iter().filter(|item| item.name.is_none() && !item.text.starts_with(".section")) {

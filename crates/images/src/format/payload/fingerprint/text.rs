@@ -50,28 +50,28 @@ fn of_ptx(leaf: View, wanted: impl Fn(&str) -> bool) -> Result<HashMap<String, K
     graph.walk(leaf.len(), |root| {
         let names = root.nodes.iter().filter_map(|&node| items[node].name);
         let nameless = names.filter(|name| NAMELESS.iter().any(|start| name.starts_with(start)));
-        let speller = Speller { kernel: root.name, nameless: nameless.zip(1..).collect() };
-        let definitions = root.nodes.iter().map(|&node| speller.definition(&items[node], places_by_item[node]));
+        let normaliser = Normaliser { kernel: root.name, nameless: nameless.zip(1..).collect() };
+        let definitions = root.nodes.iter().map(|&node| normaliser.definition(&items[node], places_by_item[node]));
         codes.entry(root.name.to_owned()).or_insert_with(|| definitions.collect());
     })?;
     Ok(codes)
 }
 
-/// Spells what one kernel reaches.
-struct Speller<'a> {
+/// Rewrites the items that one kernel reaches, with names that are stable between builds.
+struct Normaliser<'a> {
     kernel: &'a str,
     /// The number of each nameless variable.
     nameless: HashMap<&'a str, usize>,
 }
 
-impl Speller<'_> {
+impl Normaliser<'_> {
     fn definition(&self, item: &Item, places: &[Option<Source>]) -> Definition {
-        // Only what is declared is a register. `%envreg3` and `%clock64` mean something by their numbers.
+        // Only declared names are registers. The numbers in `%envreg3` and `%clock64` have a meaning.
         let registers: HashSet<&str> = item.text.lines().filter_map(declared_registers).map(|(_, kind)| kind).collect();
         let mut lines = Vec::new();
         for (line, source) in item.text.lines().zip(places).filter(|(line, _)| !is_debug_label(line)) {
             let text = match declared_registers(line) {
-                // How many there are changes with every edit, and shows where they are used.
+                // The count changes with every edit, and the lines that use the registers show that change anyway.
                 Some((declaration, _)) => format!("{declaration}<…>;"),
                 None => self.line(line, &registers),
             };

@@ -9,9 +9,9 @@ use imgtool_base::hash::Hash;
 use imgtool_base::view::{View, text};
 use object::read::archive::ArchiveFile;
 
-/// How the members start that are only there to align the next.
+/// The prefix of members that only align the next one.
 const PADDING_MEMBER: &str = "pad_";
-/// How those start that hold machine code. It is the width of a pointer.
+/// The prefix of members with machine code. The number is the width of a pointer.
 const GPU_MEMBER: &str = "64.";
 /// The member from which a driver builds code for any other GPU.
 const IR_MEMBER: &str = "generic_ir";

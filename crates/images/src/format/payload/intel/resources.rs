@@ -27,7 +27,7 @@ pub(crate) struct GpuResources {
 }
 
 impl GpuResources {
-    /// Of a legacy binary, only the size of the code is known.
+    /// For a legacy binary, only the size of the code is known.
     pub(crate) fn read(&mut self, format: Format, leaf: View) -> Result<Vec<(String, Resources)>> {
         let elf = Elf::parse(leaf)?;
         let codes = gpu_kernels(&elf)?;
@@ -133,7 +133,7 @@ struct Buffer {
 enum Usage {
     Spills,
     Private,
-    /// Either or both. The driver reports all of it as spills.
+    /// Spills, private memory, or both. The driver reports all of it as spills.
     #[default]
     Shared,
 }

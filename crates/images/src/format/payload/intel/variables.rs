@@ -21,7 +21,7 @@ pub struct Variable {
     pub size: u64,
 }
 
-/// Those of a zebin, or of code for the CPU device.
+/// The variables of a zebin, or of code for the CPU device.
 pub fn variables(payload: View) -> Result<Vec<Variable>> {
     let outer = Elf::parse(payload)?;
     let mut unique_ids = HashMap::new();

@@ -43,18 +43,18 @@ impl Node<'_> {
 
 /// A place in a YAML text, which only moves forward.
 pub(super) struct Cursor<'a> {
-    parser: Parser<'a, BufferedInput<Rationed<'a>>>,
+    parser: Parser<'a, BufferedInput<LimitedChars<'a>>>,
     /// Shared with the parser's input.
-    ration: Rc<Cell<usize>>,
+    lookahead: Rc<Cell<usize>>,
     /// How many lists and maps are open.
     depth: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        let ration = Rc::new(Cell::new(0));
-        let input = Rationed { chars: text.chars(), ration: Rc::clone(&ration) };
-        Cursor { parser: Parser::new_from_iter(input), ration, depth: 0 }
+        let lookahead = Rc::new(Cell::new(0));
+        let input = LimitedChars { chars: text.chars(), lookahead: Rc::clone(&lookahead) };
+        Cursor { parser: Parser::new_from_iter(input), lookahead, depth: 0 }
     }
 
     /// The value of the first document.
@@ -112,26 +112,26 @@ impl<'a> Cursor<'a> {
     }
 
     fn event(&mut self) -> Result<Event<'a>> {
-        self.ration.set(MAX_LOOKAHEAD);
+        self.lookahead.set(MAX_LOOKAHEAD);
         match self.parser.next_event() {
-            // With the ration spent, the parser has seen a false end of the text.
-            Some(Ok((event, _))) if self.ration.get() > 0 => Ok(event),
+            // If the lookahead ran out, the parser has seen a false end of the text.
+            Some(Ok((event, _))) if self.lookahead.get() > 0 => Ok(event),
             _ => Err(Unreadable),
         }
     }
 }
 
-/// Characters that end early, once the ration is spent.
-struct Rationed<'a> {
+/// An iterator over characters that ends early once the lookahead is used up.
+struct LimitedChars<'a> {
     chars: Chars<'a>,
-    ration: Rc<Cell<usize>>,
+    lookahead: Rc<Cell<usize>>,
 }
 
-impl Iterator for Rationed<'_> {
+impl Iterator for LimitedChars<'_> {
     type Item = char;
 
     fn next(&mut self) -> Option<char> {
-        self.ration.set(self.ration.get().checked_sub(1)?);
+        self.lookahead.set(self.lookahead.get().checked_sub(1)?);
         self.chars.next()
     }
 }

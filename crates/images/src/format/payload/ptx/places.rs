@@ -10,12 +10,12 @@ type Position = [u32; 3];
 
 /// A source file.
 struct File {
-    /// Its line is yet to be set.
+    /// The file's name, with a placeholder for the line.
     source: Source,
     is_system_header: bool,
 }
 
-/// One for each line of [`super::code`].
+/// The source location of each line of [`super::code`].
 pub fn places(payload: View) -> Vec<Option<Source>> {
     let text = source(payload);
     let files: HashMap<u32, File> = text.lines().filter_map(file).collect();

@@ -28,7 +28,7 @@ pub fn resources(payload: View) -> Result<Vec<(String, Resources)>> {
     Ok(kernels)
 }
 
-/// The variables in one state space that an item is, or has in its body. A launch sizes those that are `.extern`.
+/// The bytes that an item declares in one state space. `.extern` variables are sized by the launch, and do not count.
 fn declared_bytes(item: &Item, space: &str) -> u64 {
     let mut total = 0u64;
     for line in item.text.lines().filter(|line| line.starts_with('.')) {
@@ -39,7 +39,7 @@ fn declared_bytes(item: &Item, space: &str) -> u64 {
     total
 }
 
-/// Up to the end of the last parameter, each being aligned.
+/// The size of the argument buffer, with each parameter aligned.
 fn argument_bytes(head: &str) -> u64 {
     let mut end = 0u64;
     for layout in signature::declarations(head).map(signature::layout) {

@@ -31,7 +31,7 @@ pub(super) fn declarations(head: &str) -> impl Iterator<Item = &str> {
     list_and_directives(head).0.split(',').filter(|declaration| declaration.contains(".param"))
 }
 
-/// Of a parameter, or of a variable such as `.shared .align 16 .v2 .f32 name[8][4]`.
+/// The layout of a parameter, or of a variable such as `.shared .align 16 .v2 .f32 name[8][4]`.
 pub(super) fn layout(declaration: &str) -> Layout {
     let words = || declaration.split_whitespace();
     let lanes = words().find_map(|word| word.strip_prefix(".v")?.parse().ok()).unwrap_or(1);
@@ -60,7 +60,7 @@ fn required_group_size(directives: &str) -> Option<[u64; 3]> {
     Some(sizes)
 }
 
-/// Reads such as `.param .u64 .ptr .global name`, or `.param .align 8 .b8 name[24]`.
+/// Parses a declaration such as `.param .u64 .ptr .global name`, or `.param .align 8 .b8 name[24]`.
 fn param(declaration: &str) -> Param {
     let Scalar { class, size } = declaration.split_whitespace().find_map(scalar).unwrap_or_default();
     if let Some(length) = array_length(declaration) {

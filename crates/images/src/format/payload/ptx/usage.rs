@@ -53,7 +53,7 @@ impl Usage {
 
 /// Where a register's value comes from.
 #[derive(Clone, Copy)]
-enum Source {
+enum Provenance {
     Param { position: usize, offset: u64 },
     LocalBase,
 }
@@ -63,7 +63,7 @@ struct Flow<'a> {
     /// A parameter's name is this and then its position.
     param_prefix: String,
     local_base: String,
-    registers: HashMap<&'a str, Source>,
+    registers: HashMap<&'a str, Provenance>,
     usage: Usage,
 }
 
@@ -71,33 +71,33 @@ impl<'a> Flow<'a> {
     fn step(&mut self, line: &'a str) {
         let words: Vec<&str> = words(line).collect();
         let [instruction, result, ref operands @ ..] = words[..] else { return };
-        let inputs: Vec<Source> = operands.iter().filter_map(|operand| self.source_of(operand)).collect();
+        let inputs: Vec<Provenance> = operands.iter().filter_map(|operand| self.source_of(operand)).collect();
         let operation = instruction.split('.').next().unwrap_or_default();
         match (operation, &inputs[..]) {
-            ("ld", &[Source::Param { position, .. }]) if instruction.starts_with("ld.param") => {
+            ("ld", &[Provenance::Param { position, .. }]) if instruction.starts_with("ld.param") => {
                 // The address is `[name]` or `[name+offset]`.
                 let offset = operands.get(1).and_then(|offset| offset.parse().ok()).unwrap_or(0);
-                self.registers.insert(result, Source::Param { position, offset });
+                self.registers.insert(result, Provenance::Param { position, offset });
             }
             ("mov" | "cvt", &[copied]) => {
                 self.registers.insert(result, copied);
             }
-            ("cvta", &[Source::Param { position, offset }]) if instruction.starts_with("cvta.to.global") => {
+            ("cvta", &[Provenance::Param { position, offset }]) if instruction.starts_with("cvta.to.global") => {
                 self.usage.pointers.insert((position, offset));
             }
-            ("add", &[Source::LocalBase, Source::Param { position, .. }])
-            | ("add", &[Source::Param { position, .. }, Source::LocalBase]) => {
+            ("add", &[Provenance::LocalBase, Provenance::Param { position, .. }])
+            | ("add", &[Provenance::Param { position, .. }, Provenance::LocalBase]) => {
                 self.usage.local_params.insert(position);
             }
             _ => {}
         }
     }
 
-    fn source_of(&self, operand: &str) -> Option<Source> {
+    fn source_of(&self, operand: &str) -> Option<Provenance> {
         if let Some(position) = operand.strip_prefix(&self.param_prefix) {
-            Some(Source::Param { position: position.parse().ok()?, offset: 0 })
+            Some(Provenance::Param { position: position.parse().ok()?, offset: 0 })
         } else if operand == self.local_base {
-            Some(Source::LocalBase)
+            Some(Provenance::LocalBase)
         } else {
             self.registers.get(operand).copied()
         }

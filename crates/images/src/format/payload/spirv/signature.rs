@@ -1,4 +1,4 @@
-//! The parameters of a SPIR-V module's kernels, with their types spelled for people.
+//! The parameters of a SPIR-V module's kernels, with their types spelled for text output.
 
 use crate::model::signature::{Field, Param, ParamKind, Signature, Signatures};
 use compact_str::{CompactString, format_compact};
@@ -9,10 +9,10 @@ use imgtool_spirv::{Member, Module, Shape, TypeId, Typed};
 use rspirv::spirv::StorageClass;
 use smallvec::SmallVec;
 
-/// Names are for people; past this length they stop being read.
+/// Names are only displayed, so longer ones are cut.
 const NAME_LENGTH: usize = 200;
 const MAX_POINTERS: usize = 256;
-/// What a parameter takes in the module.
+/// The size of a parameter's instruction in the module.
 const PARAM_BYTES: u64 = 12;
 
 /// Whether a parameter gets its [`Field`]s.
@@ -55,7 +55,7 @@ pub(crate) fn signatures(module: &Module, members: Members) -> Result<Signatures
     Ok(signatures)
 }
 
-/// Without the prefix that DPC++ gives what a kernel captures.
+/// A name without the prefix that DPC++ gives what a kernel captures.
 fn plain_name(name: &str) -> String {
     let name = name.strip_prefix("_arg_").unwrap_or(name);
     name[..name.floor_char_boundary(NAME_LENGTH)].to_owned()

@@ -46,7 +46,7 @@ fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
     Ok(scan)
 }
 
-/// A cut between two members leaves a sound archive, but no sound `.deb`.
+/// Truncation between two members leaves a sound archive, but no sound `.deb`.
 fn cut_package(names: &[String], data: &[u8]) -> Option<Error> {
     let is_deb = names.first().is_some_and(|name| name == "debian-binary");
     let has_files = names.iter().any(|name| name.starts_with("data.tar"));

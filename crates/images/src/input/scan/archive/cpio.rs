@@ -1,7 +1,7 @@
 //! Cpio archives of the `newc` format, which is what an RPM keeps its files in.
 
 use super::links::MAX_TARGET;
-use super::sequence::{BoundedReader, Regular, Source, Visitor};
+use super::sequence::{BoundedReader, RegularFile, StoredArchive, Visitor};
 use super::{Archive, sequence};
 use crate::input::scan::Scan;
 use crate::input::scan::place::Place;
@@ -15,7 +15,7 @@ use std::io::Read;
 
 pub(crate) const ARCHIVE: Archive = Archive {
     recognises: |head, _| recognises(head),
-    read: |scanner, place, data| read(scanner, place, &Source { data: data.clone(), codec: None, offset: 0 }),
+    read: |scanner, place, data| read(scanner, place, &StoredArchive { data: data.clone(), codec: None, offset: 0 }),
 };
 
 const DAMAGED: &str = "bad or cut cpio";
@@ -32,7 +32,7 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
     has_magic && head.get(..HEADER).is_some_and(|header| header.iter().all(u8::is_ascii_hexdigit))
 }
 
-pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source) -> Result<Scan> {
+pub(crate) fn read(scanner: &Scanner, place: &Place, source: &StoredArchive) -> Result<Scan> {
     sequence::read(scanner, place, source, walk)
 }
 
@@ -55,7 +55,7 @@ fn walk(stream: &BoundedReader, visitor: &mut Visitor) -> Result<()> {
                 for link in waiting.remove(&inode).unwrap_or_default() {
                     visitor.hard_link(&link, &name)?;
                 }
-                visitor.file(stream, Regular { name: &name, size, stored_size: size }, &mut member)?;
+                visitor.file(stream, RegularFile { name: &name, size, stored_size: size }, &mut member)?;
             }
             SYMBOLIC_LINK if size <= MAX_TARGET => {
                 let mut target = Vec::new();

@@ -7,7 +7,7 @@ use imgtool_base::error::{Error, ErrorKind, Result};
 use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet};
 
-/// Linux takes no longer path.
+/// The longest path that Linux accepts.
 pub(crate) const MAX_TARGET: u64 = 4096;
 /// The most folders and names that are passed on the way to one file. It bounds the work that a link can cause.
 const MAX_STEPS: usize = 128;
@@ -37,17 +37,17 @@ impl ArchiveLinks {
     }
 
     /// The members that the path leads to only through a link, each with the place of the first such link.
-    pub(crate) fn detours<'a>(&self, archive: &Place<'a>, names: &[String]) -> Result<HashMap<String, Place<'a>>> {
-        let mut detours = HashMap::new();
+    pub(crate) fn link_targets<'a>(&self, archive: &Place<'a>, names: &[String]) -> Result<HashMap<String, Place<'a>>> {
+        let mut link_targets = HashMap::new();
         if archive.member.is_none() {
-            return Ok(detours);
+            return Ok(link_targets);
         }
         let files: HashSet<&String> = names.iter().filter(|name| !name.ends_with('/')).collect();
         for (name, written) in &self.0 {
             let Some(place) = archive.enter(name) else { continue };
             match self.resolve(name).filter(|target| files.contains(target)) {
                 Some(target) if archive.enter(&target).is_none() => {
-                    detours.entry(target).or_insert(place);
+                    link_targets.entry(target).or_insert(place);
                 }
                 None if place.reached == Reached::ByName => {
                     let message = format_args!("{name} is a link to {written}, which is no file in it");
@@ -56,10 +56,11 @@ impl ArchiveLinks {
                 _ => {}
             }
         }
-        Ok(detours)
+        Ok(link_targets)
     }
 
-    /// Where a name leads, with the top of the archive as the root. `None` for a circle, or for a way out.
+    /// Where a name leads, with the top of the archive as the root. `None` for a cycle, or a path that leaves the
+    /// archive.
     fn resolve(&self, name: &str) -> Option<String> {
         let mut reached: Vec<&str> = Vec::new();
         let mut pending: Vec<&str> = name.rsplit('/').collect();

@@ -1,6 +1,6 @@
 //! RPM packages: a lead, two headers, and a cpio archive that is usually compressed.
 
-use super::sequence::Source;
+use super::sequence::StoredArchive;
 use super::{Archive, cpio};
 use crate::input::scan::codec::{Codec, Decoder};
 use crate::input::scan::place::Place;
@@ -36,7 +36,7 @@ fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
             "its payload is of an unknown format or compression",
         ));
     }
-    cpio::read(scanner, place, &Source { data: payload, codec, offset })
+    cpio::read(scanner, place, &StoredArchive { data: payload, codec, offset })
 }
 
 /// A header is a count of index entries and a size of data, and then those.

@@ -21,7 +21,7 @@ const MEMBER_COST: u64 = 8 << 10;
 const PATH_COPIES: u64 = 16;
 
 /// An archive as it is stored.
-pub struct Source {
+pub struct StoredArchive {
     pub data: Bytes,
     pub codec: Option<Codec>,
     /// Where it starts in its file.
@@ -32,7 +32,7 @@ pub struct Source {
 pub(crate) type Walk = fn(&BoundedReader, &mut Visitor) -> Result<()>;
 
 /// A regular file in an archive. The reader is at its first byte.
-pub(crate) struct Regular<'a> {
+pub(crate) struct RegularFile<'a> {
     pub name: &'a str,
     pub size: u64,
     /// How much of the stream it takes, which is less than its size if it has holes.
@@ -40,7 +40,7 @@ pub(crate) struct Regular<'a> {
 }
 
 /// Scans the members that the path leads to. What comes before any damage is kept.
-pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source, walk: Walk) -> Result<Scan> {
+pub(crate) fn read(scanner: &Scanner, place: &Place, source: &StoredArchive, walk: Walk) -> Result<Scan> {
     let mut first = Visitor::new(scanner, place, source, None);
     let is_sound = first.run(walk);
     let Visitor { mut scan, names, links, .. } = first;
@@ -51,9 +51,9 @@ pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source, walk: Walk
     place.expect_member(&names)?;
 
     // A link may come after its target, which has gone by unread.
-    let detours = links.detours(place, &names)?;
-    if !detours.is_empty() {
-        let mut second = Visitor::new(scanner, place, source, Some(detours));
+    let link_targets = links.link_targets(place, &names)?;
+    if !link_targets.is_empty() {
+        let mut second = Visitor::new(scanner, place, source, Some(link_targets));
         second.run(walk);
         scan.append(second.scan);
     }
@@ -64,9 +64,9 @@ pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source, walk: Walk
 pub(crate) struct Visitor<'a> {
     scanner: &'a Scanner<'a>,
     archive: &'a Place<'a>,
-    source: &'a Source,
+    source: &'a StoredArchive,
     /// In a second pass, the only members to read.
-    detours: Option<HashMap<String, Place<'a>>>,
+    link_targets: Option<HashMap<String, Place<'a>>>,
     names: Vec<String>,
     links: ArchiveLinks,
     scan: Scan,
@@ -76,11 +76,11 @@ impl<'a> Visitor<'a> {
     fn new(
         scanner: &'a Scanner<'a>,
         archive: &'a Place<'a>,
-        source: &'a Source,
-        detours: Option<HashMap<String, Place<'a>>>,
+        source: &'a StoredArchive,
+        link_targets: Option<HashMap<String, Place<'a>>>,
     ) -> Self {
         let (names, links, scan) = Default::default();
-        Visitor { scanner, archive, source, detours, names, links, scan }
+        Visitor { scanner, archive, source, link_targets, names, links, scan }
     }
 
     /// Returns whether the archive could be read to its end.
@@ -111,13 +111,13 @@ impl<'a> Visitor<'a> {
         Ok(())
     }
 
-    /// The target of a hard link is the whole name of a member.
+    /// Records a hard link, whose target is the whole name of a member.
     pub(crate) fn hard_link(&mut self, name: &str, target: &str) -> Result<()> {
         self.link(name, &format!("/{target}"))
     }
 
     /// Reads a file, if it is wanted. An error means that the archive cannot be read any further.
-    pub(crate) fn file(&mut self, stream: &BoundedReader, file: Regular, contents: impl Read) -> Result<()> {
+    pub(crate) fn file(&mut self, stream: &BoundedReader, file: RegularFile, contents: impl Read) -> Result<()> {
         let Some(place) = self.place_of(file.name) else { return Ok(()) };
         let data = self.contents(stream, &file, contents).map_err(|error| error.within(file.name))?;
         self.scan.append(self.scanner.read(&place, Ok(data)));
@@ -137,14 +137,14 @@ impl<'a> Visitor<'a> {
     }
 
     fn place_of(&mut self, name: &str) -> Option<Place<'a>> {
-        match &mut self.detours {
-            Some(detours) => detours.remove(name),
+        match &mut self.link_targets {
+            Some(link_targets) => link_targets.remove(name),
             None => self.archive.enter(name),
         }
     }
 
     /// A file's bytes, or only the first of them if those show that it cannot hold images.
-    fn contents(&self, stream: &BoundedReader, file: &Regular, mut contents: impl Read) -> Result<Bytes> {
+    fn contents(&self, stream: &BoundedReader, file: &RegularFile, mut contents: impl Read) -> Result<Bytes> {
         if self.source.codec.is_none() && file.size == file.stored_size {
             let archive = View { bytes: &self.source.data, offset: self.source.offset };
             let member = archive.slice(stream.position(), file.size, "the member")?;
@@ -164,9 +164,10 @@ impl<'a> Visitor<'a> {
 /// hold them in memory, whatever length they declare.
 const MAX_GAP: u64 = 4 * MIB;
 
-/// It is read through a shared reference, so that it can be asked while a library's reader has it.
+/// Decompresses a streamed archive, and charges each member to the budget before it is read. It reads through a shared
+/// reference, so that its position can be queried while a library's reader borrows it.
 pub struct BoundedReader<'a> {
-    source: &'a Source,
+    source: &'a StoredArchive,
     decoder: RefCell<Decoder<'a>>,
     budget: &'a Budget,
     progress: &'a dyn Progress,
@@ -176,7 +177,7 @@ pub struct BoundedReader<'a> {
 }
 
 impl<'a> BoundedReader<'a> {
-    pub fn new(source: &'a Source, budget: &'a Budget, progress: &'a dyn Progress) -> Result<Self> {
+    pub fn new(source: &'a StoredArchive, budget: &'a Budget, progress: &'a dyn Progress) -> Result<Self> {
         let decoder = Decoder::new(source.codec, &source.data).context(ErrorKind::Damaged, "cannot decompress it")?;
         progress.expect(source.data.len() as u64);
         let (position, paid_until) = Default::default();
@@ -201,7 +202,7 @@ impl<'a> BoundedReader<'a> {
         Ok(())
     }
 
-    /// Gives an error the place in the file that the reader has reached.
+    /// Gives an error the offset in the file that the reader has reached.
     pub fn locate(&self, error: Error) -> Error {
         let offset = self.source.offset + self.decoder.borrow().consumed();
         error.or_at(offset)

@@ -1,6 +1,6 @@
 //! Tar archives, which are also what `.deb` and conda packages keep their files in.
 
-use super::sequence::{BoundedReader, Regular, Source, Visitor};
+use super::sequence::{BoundedReader, RegularFile, StoredArchive, Visitor};
 use super::{Archive, sequence};
 use crate::format::container::FileKind;
 use crate::input::scan::Scan;
@@ -13,7 +13,7 @@ use tar::{Entry, EntryType, Header};
 
 pub(crate) const ARCHIVE: Archive = Archive {
     recognises,
-    read: |scanner, place, data| read(scanner, place, &Source { data: data.clone(), codec: None, offset: 0 }),
+    read: |scanner, place, data| read(scanner, place, &StoredArchive { data: data.clone(), codec: None, offset: 0 }),
 };
 
 const BLOCK: usize = 512;
@@ -35,7 +35,7 @@ fn has_checksum(block: &[u8]) -> bool {
     header.cksum().is_ok_and(|computed| computed == stated)
 }
 
-pub(crate) fn read(scanner: &Scanner, place: &Place, source: &Source) -> Result<Scan> {
+pub(crate) fn read(scanner: &Scanner, place: &Place, source: &StoredArchive) -> Result<Scan> {
     sequence::read(scanner, place, source, walk)
 }
 
@@ -69,7 +69,7 @@ fn visit(stream: &BoundedReader, visitor: &mut Visitor, entry: Entry<&BoundedRea
         EntryType::Directory | EntryType::XGlobalHeader => {}
         // The map of its holes comes first, and would hide what it is.
         _ if name.contains("GNUSparseFile.") => visitor.skip(&name, "it is stored with holes, in the PAX format"),
-        _ => visitor.file(stream, Regular { name: &name, size, stored_size }, entry)?,
+        _ => visitor.file(stream, RegularFile { name: &name, size, stored_size }, entry)?,
     }
     Ok(())
 }

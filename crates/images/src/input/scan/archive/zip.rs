@@ -32,9 +32,9 @@ fn read(scanner: &Scanner, place: &Place, data: &Bytes) -> Result<Scan> {
     let links = links(place, data, &entries, &names)?;
     let mut members = place.members(&names)?;
     members.retain(|member| !is_link(&entries[member.index]));
-    let mut detours = links.detours(place, &names)?;
+    let mut link_targets = links.link_targets(place, &names)?;
     for (index, name) in names.iter().enumerate() {
-        members.extend(detours.remove(name).map(|place| Member { index, place }));
+        members.extend(link_targets.remove(name).map(|place| Member { index, place }));
     }
 
     let mut total: u64 = 0;
