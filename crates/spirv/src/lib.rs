@@ -1,7 +1,7 @@
 //! SPIR-V, at two levels.
 //!
 //! [`head`] is a tolerant walk over words, which is all that a listing needs. [`Module`] is the typed
-//! form that everything else reads. Both take opcodes and capabilities that are unknown here, so
+//! form that everything else reads. Both accept opcodes and capabilities that are unknown here, so
 //! modules from newer compilers read like any other.
 //!
 //! An instruction's words are private to this crate.
