@@ -6,12 +6,12 @@ use std::ffi::OsString;
 
 /// Needs Linux
 #[derive(clap::Args)]
-pub struct Opts {
+pub(crate) struct Opts {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true, hide = true)]
     words: Vec<OsString>,
 }
 
-pub fn run(_: Opts, _: &mut Ui) -> Outcome<Exit> {
+pub(crate) fn run(_: Opts, _: &mut Ui) -> Outcome<Exit> {
     let cause =
         "trace and record work only on Linux, so nothing was started; `run` replays here what was recorded there";
     Err(Error::new(ErrorKind::Unsupported, cause).into())
