@@ -5,7 +5,7 @@ use super::plan::{Failure, Grid, Plan, Program, Status};
 use imgtool_analysis::runtime::device::{Backend, Device};
 use imgtool_images::model::resources::Resources;
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::CString;
 use std::time::{Duration, Instant};
 
@@ -74,10 +74,10 @@ pub trait Session {
     /// Frees one allocation. An address that is not the start of a live allocation is ignored.
     fn free(&mut self, address: u64);
 
-    /// Copies to a part of an allocation.
+    /// Copies to a part of an allocation. It fails unless one live allocation has all the bytes.
     fn write(&mut self, address: u64, data: &[u8]) -> Attempt;
 
-    /// Copies from a part of an allocation.
+    /// Copies from a part of an allocation. It fails unless one live allocation has all the bytes.
     fn read(&mut self, address: u64, data: &mut [u8]) -> Attempt;
 
     /// Copies to the start of a variable. It fails if the variable is missing or too small.
@@ -151,7 +151,42 @@ pub fn not_built() -> Failure {
     Status::BuildFailed.because("no image is built")
 }
 
-/// For a backend of the SYCL runtime that no build of imgtool has a driver for, what a user can do instead.
+/// The live allocations of a session, against which each copy is checked before a driver gets its address.
+#[derive(Default)]
+pub struct Allocations {
+    sizes_by_address: BTreeMap<u64, usize>,
+}
+
+impl Allocations {
+    pub fn insert(&mut self, address: u64, size: usize) {
+        self.sizes_by_address.insert(address, size);
+    }
+
+    /// Returns whether an allocation started at the address.
+    pub fn remove(&mut self, address: u64) -> bool {
+        self.sizes_by_address.remove(&address).is_some()
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.sizes_by_address.keys().copied()
+    }
+
+    /// Fails unless one allocation has all `length` bytes at `address`.
+    pub fn check(&self, address: u64, length: usize) -> Attempt {
+        if let Some((&start, &size)) = self.sizes_by_address.range(..=address).next_back()
+            && (address - start).saturating_add(length as u64) <= size as u64
+        {
+            return Ok(());
+        }
+        Err(outside_every_buffer())
+    }
+}
+
+pub fn outside_every_buffer() -> Failure {
+    Status::Fault.because("an address is outside every buffer")
+}
+
+/// The advice for a backend of the SYCL runtime that no build of imgtool has a driver for.
 pub fn why_only_modelled(backend: Backend) -> Option<&'static str> {
     match backend {
         Backend::Hip | Backend::NativeCpu => Some("imgtool cannot launch on it, but `select --for` models it"),
@@ -159,7 +194,8 @@ pub fn why_only_modelled(backend: Backend) -> Option<&'static str> {
     }
 }
 
-/// For a backend that cannot promise to run all work-groups at once. Each might wait for one that has not started.
+/// Refuses a cooperative launch of several work-groups, on a backend that cannot promise to run them all at once. One
+/// might wait for another that has not started.
 pub fn refuse_cooperative(plan: &Plan, backend: Backend) -> Attempt {
     let Grid { global, local, .. } = &plan.grid;
     let is_one_group = local.as_ref() == Some(global) || global.iter().all(|&size| size == 1);
@@ -171,12 +207,12 @@ pub fn refuse_cooperative(plan: &Plan, backend: Backend) -> Attempt {
     Ok(())
 }
 
-/// Text for a C function. With a NUL in it, it names nothing, and so becomes empty.
+/// Converts a name for a C function. A name with a NUL in it matches nothing, and so becomes empty.
 pub fn c_string(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
 }
 
-/// The address of a variable of `size` bytes, unless those are fewer than `needed`.
+/// Returns the address of a variable, or fails if its `size` is less than `needed`.
 pub fn variable_with_room(symbol: &str, address: u64, size: usize, needed: usize) -> Attempt<u64> {
     if size < needed {
         return Err(Status::Unsupported.because(format_args!("{symbol} has only {size} bytes")));
@@ -191,7 +227,7 @@ pub fn timed(work: impl FnOnce() -> Attempt) -> Attempt<Duration> {
     Ok(start.elapsed())
 }
 
-/// Memory on the host, whose lack is a status and no abort.
+/// Allocates zeros on the host. Running out of memory fails the run, and does not abort the process.
 pub fn zeros(size: usize) -> Attempt<Vec<u8>> {
     let mut bytes = Vec::new();
     if bytes.try_reserve_exact(size).is_err() {
@@ -209,4 +245,22 @@ pub struct Sample {
     pub host: Duration,
     /// `None` if the device has no timer.
     pub device: Option<Duration>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_must_lie_within_one_live_allocation() {
+        let mut allocations = Allocations::default();
+        allocations.insert(100, 8);
+        allocations.insert(108, 8);
+        assert!(allocations.check(100, 8).is_ok() && allocations.check(115, 1).is_ok());
+        for (address, length) in [(99, 1), (104, 8), (116, 1), (101, usize::MAX)] {
+            assert!(allocations.check(address, length).is_err(), "{length} bytes at {address}");
+        }
+        assert!(allocations.remove(100) && !allocations.remove(100));
+        assert!(allocations.check(100, 1).is_err() && allocations.check(108, 8).is_ok());
+    }
 }

@@ -10,7 +10,7 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-/// The largest float is printed rounded, and has to read back although that is a little more.
+/// The largest float is printed rounded up a little, and that text must still be accepted.
 const ROUNDING_MARGIN: f64 = 1e-7;
 
 /// What a scalar type holds, whatever its size.

@@ -4,7 +4,7 @@ use super::range::spell;
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
-/// Text shows so many frames of a stack.
+/// Text output shows at most this many frames of a stack.
 const MAX_FRAMES: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
@@ -32,10 +32,10 @@ pub enum Access {
     Atomic,
 }
 
-/// One function on the way to an instruction.
+/// One frame of a call stack.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Frame {
-    /// Like the line, it is `None` without `-g`.
+    /// The file and the line are `None` without `-g`.
     pub file: Option<String>,
     pub line: Option<u32>,
     pub function: Option<String>,
@@ -49,12 +49,12 @@ pub struct Event {
     pub access: Option<Access>,
     /// The global id, in SYCL order.
     pub work_item: Vec<u64>,
-    /// Of the innermost frame that is the user's own.
+    /// The file and the line are those of the innermost frame in the user's own code.
     pub file: Option<String>,
     pub line: Option<u32>,
-    /// The innermost frame first, with those that were inlined.
+    /// The innermost frame comes first. Inlined functions have frames too.
     pub stack: Vec<Frame>,
-    /// As `dump --code` shows it.
+    /// The instruction as `dump --code` shows it.
     pub instruction: String,
 }
 
@@ -63,11 +63,11 @@ pub struct Event {
 pub struct Object {
     pub name: String,
     pub size: u64,
-    /// Of the access, in bytes from the start.
+    /// Where the access was, in bytes from the start of the object.
     pub offset: Option<i64>,
 }
 
-/// All that went wrong in one way at one place. It tells of the work item with the lowest number.
+/// All occurrences of one kind of bug at one instruction. The event is that of the lowest-numbered work item.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: Kind,
@@ -82,7 +82,7 @@ pub struct Finding {
 }
 
 impl Event {
-    /// The frames of the user's own code. Without any, those of whichever code there is.
+    /// The frames in the user's own code, or all named frames if there are none.
     fn shown_frames(&self) -> Vec<&Frame> {
         let has_own = self.stack.iter().any(|frame| frame.is_own);
         let says_something = |frame: &Frame| frame.file.is_some() || frame.function.is_some();

@@ -14,7 +14,7 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 const MAJOR_VERSION_AT: u64 = 6;
 /// The header's length has two bytes in version 1, and four in later ones. The header follows it.
 const HEADER_LENGTH_AT: u64 = 8;
-/// NumPy's own limit.
+/// NumPy's own limit on the size of a header.
 const MAX_HEADER: u64 = 10_000;
 /// The header of a plain array is one dictionary, with one tuple in it.
 const MAX_BRACKETS: usize = 2;

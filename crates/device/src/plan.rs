@@ -68,7 +68,7 @@ pub struct Program {
     pub modules: Vec<Bytes>,
     pub compile_options: String,
     pub link_options: String,
-    /// For each module, its native specialization constants by their ids in it.
+    /// The native specialization constants of each module, as pairs of an id and a value.
     pub constants: Vec<Vec<(u32, Bytes)>>,
 }
 
@@ -93,11 +93,11 @@ pub enum Slot {
     Pointer(Option<Target>),
     /// The address of one of [`Plan::traps`].
     Trap(u64),
-    /// So many bytes of local memory.
+    /// This many bytes of local memory.
     Local(u64),
 }
 
-/// An address that faults, which a replay has in place of a pointer to memory that the recording lacks.
+/// An address that faults. A replay passes it in place of a pointer to memory that the recording lacks.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Trap {
     pub address: u64,
@@ -110,15 +110,15 @@ pub struct Trap {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct InnerPointer {
     pub offset: usize,
-    /// In one of [`Plan::buffers`].
+    /// Where it points, in one of [`Plan::buffers`].
     pub target: Target,
 }
 
-/// What a recording knows of a buffer's place in the program.
+/// Where a buffer lay in the recorded program.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Former {
     pub address: Option<u64>,
-    /// Whether the former addresses in it have to become the present ones.
+    /// Whether it holds pointers, which have to be relocated to the addresses of the replay.
     pub has_pointers: bool,
 }
 
@@ -142,12 +142,12 @@ pub struct Global {
     pub is_pointer: bool,
     /// What the user has set it to.
     pub value: Option<Bytes>,
-    /// Whether the value is a recording's. It may then hold former addresses, and be of no use to this kernel.
+    /// Whether the value comes from a recording. It may then hold pointers to relocate, and this kernel may not use it.
     pub is_recorded: bool,
 }
 
 impl Global {
-    /// The variable itself, be it a value or a pointer to one.
+    /// A global whose recorded bytes are written to the variable itself, whether they are a value or a pointer.
     pub fn recorded(symbol: &str, value: Bytes) -> Global {
         Global {
             symbol: symbol.to_owned(),
@@ -159,18 +159,18 @@ impl Global {
     }
 }
 
-/// One launch of a kernel of the program that was built last.
+/// One launch of a kernel of a built program.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Plan {
     pub kernel: String,
     /// Each buffer's contents, with its name for messages.
     pub buffers: Vec<(String, Bytes)>,
-    /// One for each of the first buffers, in a replay.
+    /// In a replay, where each recorded buffer lay. Those buffers come first.
     pub former: Vec<Former>,
     /// The places outside those buffers that pointers lead to, as for an array that is counted from 1.
     pub outside_targets: Vec<Target>,
     pub slots: Vec<Slot>,
-    /// Those that the slots, buffers and globals hold.
+    /// The faulting addresses that occur in the slots, buffers and globals.
     pub traps: Vec<Trap>,
     pub grid: Grid,
     /// Whether all work-groups must run at once, as a barrier of the whole range needs.
@@ -183,18 +183,19 @@ pub struct Plan {
     /// What local and private memory start as, where a backend can choose.
     pub uninit_pattern: u32,
     pub emulation: Emulation,
-    /// The bound on the kernel's own run. The parent holds any backend to it, but one that can stop itself says more.
+    /// The limit on the kernel's own run. The parent process enforces it on any backend, but a device that stops by
+    /// itself can report how far it got.
     pub timeout: Duration,
 }
 
 /// What a user can choose where imgtool runs the SPIR-V itself.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Emulation {
-    /// For a kernel that requires none.
+    /// The sub-group size for a kernel that requires none.
     pub sub_group_size: Option<u32>,
     /// Whether two writes of one value race, on the reference device.
     pub counts_same_values: bool,
-    /// The bytes that the reference device may take, with the buffers.
+    /// How many bytes the reference device may use, including the buffers.
     pub max_memory: u64,
     /// Whether the reference device fills in [`Results::undefined`].
     pub tracks_undefined: bool,
@@ -222,11 +223,11 @@ impl Plan {
 /// What is known of a kernel once it is built.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Built {
-    /// Beyond that of its program.
+    /// How long the kernel took to compile, after its program was built.
     pub time: Duration,
     /// The driver's own figures.
     pub resources: Option<Resources>,
-    /// The one that the driver has chosen, if the plan wants a size and the driver tells.
+    /// The sub-group size that the driver has chosen, if the plan asks for a size and the driver reports one.
     pub sub_group_size: Option<u32>,
 }
 
@@ -234,12 +235,12 @@ pub struct Built {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Results {
     pub buffers: Vec<Bytes>,
-    /// Where each of those lay on the device.
+    /// Where each buffer lay on the device.
     pub addresses: Vec<u64>,
     /// `None` for a variable that the compiler dropped.
     pub globals: Vec<Option<Bytes>>,
     pub time: Duration,
-    /// A write outside a buffer.
+    /// The message about a write outside a buffer, if there was one.
     pub guard_violation: Option<String>,
     /// Whether the variable that records a failed assert could not be read.
     pub is_assert_unread: bool,

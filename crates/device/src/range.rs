@@ -15,7 +15,7 @@ pub struct Range {
 }
 
 impl Range {
-    /// 0 without a global size.
+    /// The number of dimensions, or 0 without a global size.
     pub fn dimensions(&self) -> usize {
         self.global.as_ref().map_or(0, Vec::len)
     }
@@ -68,7 +68,7 @@ impl Range {
     }
 }
 
-/// Checks that the device takes a work-group of these sizes, which are in SYCL order.
+/// Checks that the device accepts a work-group of these sizes, which are in SYCL order.
 fn check_device_limits(local: &[u64], device: &Device) -> Result<()> {
     let Some(limit) = device.max_work_group_size else { return Ok(()) };
     let axis_limits = device.max_work_item_sizes.unwrap_or([u64::MAX; 3]);
@@ -84,7 +84,7 @@ pub fn spell(sizes: &[u64]) -> String {
     sizes.iter().map(u64::to_string).collect::<Vec<_>>().join(",")
 }
 
-/// From SYCL order to x first, or back.
+/// Converts sizes from SYCL order to x first, or back.
 pub fn reversed(sizes: &[u64]) -> Vec<u64> {
     sizes.iter().rev().copied().collect()
 }
@@ -99,7 +99,7 @@ pub fn padded(sizes: &[u64], filler: u64) -> [u64; 3] {
     std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(filler))
 }
 
-/// The largest divisor of `size` up to `limit` that `suits`.
+/// The largest divisor of `size` that is at most `limit`, and that `suits` accepts.
 pub fn largest_divisor(size: u64, limit: u64, suits: fn(u64) -> bool) -> u64 {
     (1..=limit.min(size)).rfind(|&divisor| size.is_multiple_of(divisor) && suits(divisor)).unwrap_or(1)
 }

@@ -21,7 +21,7 @@ impl Target {
         Target { allocation, offset: 0 }
     }
 
-    /// Its address, given that of each allocation.
+    /// Its address, given the address of each allocation.
     pub fn among(self, addresses: &[u64]) -> u64 {
         addresses[self.allocation].wrapping_add_signed(self.offset)
     }
@@ -29,11 +29,11 @@ impl Target {
 
 /// Where allocations lie in one process or on one device.
 pub struct AddressMap {
-    /// By their starts.
+    /// The allocations, sorted by their starts.
     extents: Vec<Extent>,
-    /// The end of the last, which lets most numbers be passed over at once.
+    /// The end of the last allocation, which rules out most numbers at once.
     end: u64,
-    /// By their addresses.
+    /// The known targets outside their allocations, by address.
     outside: BTreeMap<u64, Target>,
 }
 
@@ -44,7 +44,7 @@ struct Extent {
 }
 
 impl AddressMap {
-    /// Takes the address and size of each allocation. One without an address is only counted.
+    /// Accepts the address and size of each allocation. One without an address only occupies a position.
     pub fn new(allocations: impl IntoIterator<Item = (Option<u64>, u64)>) -> AddressMap {
         let mut extents = Vec::new();
         let mut end = 0;

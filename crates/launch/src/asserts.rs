@@ -7,7 +7,7 @@ use imgtool_base::view::{little_endian, text, until_nul};
 use imgtool_device::plan::Status;
 use imgtool_images::model::assert_record as record;
 
-/// The assert that the variable tells of, if one failed.
+/// The message of the failed assert that the variable records, if there is one.
 pub(crate) fn recorded(bytes: &[u8; record::SIZE]) -> Option<String> {
     if little_endian(&bytes[record::FLAG]) == 0 {
         return None;

@@ -27,7 +27,7 @@ pub struct Difference {
     total: u64,
     first: Miss,
     worst: Miss,
-    /// False once a value differs that cannot be padding: one in an array of floats that is no fourth lane.
+    /// False once a value differs that cannot be padding: an element of a float array that is not the last of four.
     pub may_be_padding: bool,
     /// How many of the values are the last of four.
     fourth_lanes: u64,
@@ -92,7 +92,7 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    /// Those of `size` bytes, in order. What lies before the first region has no type.
+    /// The extents of `size` bytes, in order. What lies before the first region has no type.
     pub(crate) fn all(size: usize, layout: &[Region]) -> Vec<Extent> {
         let start_of = |number: usize| layout.get(number).map_or(size, |region| (region.from as usize).min(size));
         let mut extents = vec![Extent { bytes: 0..start_of(0), region: Region::untyped(0) }];
@@ -102,7 +102,7 @@ impl Extent {
         extents
     }
 
-    /// How many of its bytes are no padding.
+    /// How many of its bytes are not padding.
     pub(crate) fn size_without_padding(&self) -> u64 {
         let (size, stride) = (self.bytes.len() as u64, self.region.stride);
         let (whole_items, rest) = (size / stride, size % stride);
@@ -135,7 +135,7 @@ impl Extent {
     }
 }
 
-/// Two buffers, as far as they have been compared.
+/// The state of a comparison of two buffers.
 struct Scan<'a> {
     tolerance: Tolerance,
     actual: &'a Buffer,

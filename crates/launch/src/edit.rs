@@ -65,7 +65,7 @@ impl Edit {
         Some(Status::NoImage.because(Diagnostic::CannotBuildEdit { path, format: self.format, device }))
     }
 
-    /// Checks that the kernel is still there, and takes the arguments that are made for the `original`.
+    /// Checks that the kernel is still there, and accepts the arguments that are made for the `original`.
     pub fn check(&self, kernel: &str, original: Option<&Signature>) -> Result<()> {
         let (path, name) = (&self.path, demangle(kernel));
         let Some(edited) = self.signatures.get(kernel) else { bail!(Usage, "{path} has no kernel {name}") };

@@ -32,7 +32,7 @@ pub(crate) fn check(grid: &Grid, image: &Image) -> Result<Option<Diagnostic>> {
             "the range reaches {largest}, and the kernel assumes that ids fit an int; compile it with \
              -fno-sycl-id-queries-fit-in-int"
         ),
-        // Code from no SYCL program has no such rule.
+        // The rule is SYCL's, and a bare image need not come from a SYCL program.
         _ if Provenance::of(image) == Provenance::Bare => Ok(None),
         _ => Ok(Some(Diagnostic::RangeMayOverflowInt)),
     }

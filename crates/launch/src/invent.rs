@@ -17,7 +17,7 @@ const MAX_LENGTH: u64 = 1 << 24;
 /// The bound on the scalars in a buffer, whose values may be structs of many.
 const MAX_SCALARS: u64 = 1 << 26;
 
-/// What a pointer is taken to point to where the code does not say, and the room that each value gets then.
+/// The type that a pointer is assumed to point to where the code does not say, and the room that each value gets then.
 const USUAL_ELEMENT: Element = Element::I32;
 const USUAL_POINTEE_SIZE: u64 = 8;
 const MAX_POINTEE_SIZE: u64 = 256;
@@ -28,7 +28,7 @@ const LOCAL_LENGTH: u64 = LOCAL_BYTES / 16;
 
 /// No struct is spelled out beyond this.
 const MAX_STRUCT_SIZE: u64 = 1 << 16;
-/// Of each number in a `sycl::range` or a `sycl::id`.
+/// The size of each number in a `sycl::range` or a `sycl::id`.
 const INDEX_SIZE: u64 = 8;
 
 /// The recipe for an argument. It has no memory behind it yet, and is displayed in the syntax of `-a`.
@@ -120,7 +120,7 @@ pub(crate) struct Accessor {
 }
 
 impl Accessor {
-    /// If the parameters at these positions look like one. The compiler may have removed some.
+    /// The accessor that the parameters at these positions look like, if any. The compiler may have removed some.
     pub(crate) fn at(params: &[Param], positions: [Option<usize>; 4], work_items: u64) -> Option<Accessor> {
         let [pointer, ranges @ ..] = positions;
         let kind = params[pointer?].kind;
@@ -202,7 +202,7 @@ struct StructBuilder {
     size: u64,
     members: Vec<Invented>,
     layout: StructLayout,
-    /// Of the last member.
+    /// Where the last member ends.
     end: u64,
 }
 

@@ -13,9 +13,9 @@ use std::time::Duration;
 /// Starting a driver or building an image takes minutes at worst.
 const BUILD_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// The way to every driver. It starts no process until one is needed.
+/// The access to every driver. It starts no process until one is needed.
 pub struct Machine {
-    /// The bound on everything but a kernel's own run.
+    /// The timeout of every request but a launch.
     build_timeout: Duration,
     worker: Option<Worker>,
     last_build: Option<Build>,
@@ -49,12 +49,12 @@ impl Machine {
         Machine { build_timeout, worker: None, last_build: None, output: String::new(), keeps_inputs: false }
     }
 
-    /// One whose last launch can be given to [`alternate`](super::repeat::alternate).
+    /// A machine whose last launch can be repeated by [`alternate`](super::repeat::alternate).
     pub(crate) fn for_repeats(build_timeout: Duration) -> Machine {
         Machine { keeps_inputs: true, ..Machine::with_build_timeout(build_timeout) }
     }
 
-    /// Starts a backend's driver. Returns the devices that can be used, and what keeps others from it.
+    /// Starts a backend's driver. Returns the usable devices, and why any others are unusable.
     pub(super) fn devices(&mut self, backend: Backend) -> (Vec<Device>, Vec<String>) {
         let answer = self.with_worker(|worker| worker.devices(backend));
         // What a driver prints as it starts has nothing to do with any kernel.
@@ -67,7 +67,7 @@ impl Machine {
         if let Some(last) = &mut self.last_build
             && last.is_of(device, program)
         {
-            // If this is an equal program of another image, its other kernels are known by the address alone.
+            // If this is an equal program of another image, the check for its next kernel need only compare pointers.
             last.program = Arc::clone(program);
             return last.outcome.clone().map(|()| Duration::ZERO);
         }
@@ -82,7 +82,7 @@ impl Machine {
         self.with_worker(|worker| worker.load(kernel))
     }
 
-    /// Does all but run the kernel.
+    /// Uploads the inputs and compiles the kernel, without running it.
     pub(super) fn prepare(&mut self, plan: Plan) -> Attempt<Built> {
         // A launch changes the device globals, and the next one must find them as they were built.
         if !plan.globals.is_empty() {
@@ -100,7 +100,7 @@ impl Machine {
         self.with_worker(|worker| worker.launch(timeout, progress))
     }
 
-    /// What the device found wrong with the last launch. Nothing is known of one that cost the worker.
+    /// The bugs that the device found in the last launch. There are none if the worker was lost during it.
     pub(super) fn findings(&mut self) -> Attempt<Vec<Finding>> {
         if self.worker.is_some() { self.with_worker(Worker::findings) } else { Ok(Vec::new()) }
     }
@@ -129,7 +129,7 @@ impl Machine {
         std::mem::take(&mut self.output)
     }
 
-    /// Makes a request of the worker, and keeps that for the next one if it is still of use.
+    /// Makes a request of the worker, and keeps the worker for the next request if it is still usable.
     fn with_worker<T>(&mut self, request: impl FnOnce(&mut Worker) -> Attempt<T>) -> Attempt<T> {
         let mut worker = match self.worker.take() {
             Some(worker) => worker,

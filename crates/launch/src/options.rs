@@ -67,7 +67,7 @@ pub(crate) fn link(image: &Image, environment: impl Fn(&str) -> Option<String>) 
     format!("{own} {appended}").trim().to_owned()
 }
 
-/// Options that a driver was given, as this device's driver calls them. Those that only Intel's GPU compiler takes are
+/// Translates recorded options for this device's driver. Those that only Intel's GPU compiler accepts are
 /// left out unless the device has that.
 pub(crate) fn recorded(options: &str, device: &Device) -> String {
     let is_for_intel_gpu = |word: &str| ["-ze-", "-igc_opts", "'", "-doubleGRF"].iter().any(|it| word.starts_with(it));
@@ -82,7 +82,7 @@ pub(crate) fn recorded(options: &str, device: &Device) -> String {
     words.join(" ")
 }
 
-/// An old driver does not tell the architecture, but no other device has ESIMD.
+/// An old driver does not report the architecture, but only Intel's GPUs have ESIMD.
 fn is_intel_gpu(device: &Device) -> bool {
     device.is_intel_gpu() || device.aspects.get("ext_intel_esimd") == Some(&true)
 }

@@ -11,7 +11,7 @@ use imgtool_device::driver::why_only_modelled;
 type CanLaunch<'s> = &'s dyn Fn(&Device) -> bool;
 
 impl Machine {
-    /// Every device that matches, and what keeps others from being used.
+    /// Every device that matches, and why any others are unusable.
     pub fn inventory(&mut self, selector: &Selector) -> Inventory {
         let mut inventory = Inventory { schema: SCHEMA, ..Inventory::default() };
         for backend in backends(selector) {
@@ -25,7 +25,7 @@ impl Machine {
     pub fn pick(&mut self, selector: &Selector, registry: &Registry, can_launch: Option<CanLaunch>) -> Result<Device> {
         let search = Search { selector, registry, can_launch };
         let mut inventory = Inventory::default();
-        for backend in search.backends_by_promise() {
+        for backend in search.backends_best_first() {
             if search.may_improve(backend, &inventory.devices) {
                 self.add_devices(backend, selector, &mut inventory);
             }
@@ -46,13 +46,13 @@ impl Machine {
     }
 
     fn add_devices(&mut self, backend: Backend, selector: &Selector, inventory: &mut Inventory) {
-        let (devices, mut complaints) = self.devices(backend);
+        let (devices, mut problems) = self.devices(backend);
         let (matching, others): (Vec<_>, Vec<_>) = devices.into_iter().partition(|device| selector.matches(device));
         if matching.is_empty() {
-            complaints.extend(others.iter().map(|device| format!("{device} does not match `{selector}`")));
+            problems.extend(others.iter().map(|device| format!("{device} does not match `{selector}`")));
         }
         inventory.devices.extend(matching);
-        inventory.missing.extend(complaints.iter().map(|complaint| format!("{}: {complaint}", backend.title())));
+        inventory.missing.extend(problems.iter().map(|problem| format!("{}: {problem}", backend.title())));
     }
 }
 
@@ -82,7 +82,7 @@ impl Search<'_, '_> {
 
     /// Level Zero comes first, since it outscores its equals. wgpu comes last, and just before it CUDA if no image is
     /// for that.
-    fn backends_by_promise(&self) -> Vec<Backend> {
+    fn backends_best_first(&self) -> Vec<Backend> {
         let any_nvidia_gpu = Device::nvidia(0, 0, String::new());
         let has_cuda_code = self.registry.has_image_for(&any_nvidia_gpu);
         let mut backends = backends(self.selector);

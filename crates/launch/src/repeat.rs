@@ -11,9 +11,9 @@ use imgtool_device::driver::{Attempt, Sample};
 use std::collections::HashMap;
 use std::time::Duration;
 
-/// A run, and the machine whose last launch it was. That is one from [`Machine::for_repeats`].
+/// A run to be timed, and the machine from [`Machine::for_repeats`] whose last launch it was.
 pub(crate) struct Candidate<'e, 'a> {
-    /// What the others call it, if it is the first: a device's id, or "the original".
+    /// Its name as the baseline of the others: a device's id, or "the original".
     pub name: String,
     pub machine: &'e mut Machine,
     pub run: &'e mut Run<'a>,
@@ -77,7 +77,7 @@ impl Series {
         }
     }
 
-    /// Adds what there is to warn of to the run. Without all its launches, it has no samples.
+    /// Adds any warnings to the run, and returns the samples. There are none if a launch has failed.
     fn finish(self, candidate: &mut Candidate) -> Vec<Sample> {
         // What the kernel prints has been shown once.
         candidate.machine.take_output();

@@ -1,4 +1,4 @@
-//! What came of one launch.
+//! The report of one kernel on one device, and its JSON.
 
 use super::diagnostic::Diagnostic;
 use super::timing::Timing;

@@ -6,14 +6,15 @@ use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_device::plan::{Plan, Slot};
 
-/// For a kernel that uses some, where too little cannot go unnoticed in a neighbour.
+/// The size that is assumed for a kernel that uses scratch memory, where too little would not silently overwrite a
+/// local argument.
 pub(crate) const DEFAULT: u64 = 16 << 10;
 
 /// What is known about the size.
 #[derive(Clone, Copy)]
 pub(crate) enum Size {
     Given(u64),
-    /// Like all the other arguments.
+    /// The user has given no arguments, so this is invented like the others.
     Invented,
     /// The user has given the other arguments, and not this.
     Missing,
@@ -40,7 +41,7 @@ pub(crate) fn provide(plan: &mut Plan, scratch: Scratch, size: Size) -> Result<O
     Ok(warning)
 }
 
-/// The size to take where the user has given none, and the warning that goes with it.
+/// The size to use where the user has given none, and the warning that goes with it.
 fn assume(scratch: Scratch) -> (u64, Option<Diagnostic>) {
     match scratch {
         Scratch::Unused => (0, None),

@@ -1,9 +1,9 @@
-//! What the times of many launches come to.
+//! Statistics of the times of repeated launches.
 
 use imgtool_device::driver::Sample;
 use serde::Serialize;
 
-/// So many standard deviations on each side hold 95% of a normal distribution.
+/// This many standard deviations on each side cover 95% of a normal distribution.
 const DEVIATIONS: f64 = 1.96;
 /// With fewer pairs, all fall on one side by chance more often than 1 time in 20.
 const FEWEST_PAIRS: usize = 6;
@@ -21,7 +21,7 @@ pub enum Clock {
 }
 
 impl Clock {
-    /// The better one that all the samples have.
+    /// The device's clock if every sample has it, or else the host's.
     fn of<'s>(samples: impl IntoIterator<Item = &'s Sample>) -> Clock {
         if samples.into_iter().all(|sample| sample.device.is_some()) { Clock::Device } else { Clock::Host }
     }
@@ -55,7 +55,7 @@ impl Timing {
 #[derive(Debug, Clone, Serialize)]
 pub struct Baseline {
     pub name: String,
-    /// The other's, in seconds.
+    /// The median time of the other run, in seconds.
     pub median: f64,
     /// The median, over the turns, of this run's time divided by the other's.
     pub ratio: f64,

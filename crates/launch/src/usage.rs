@@ -28,9 +28,9 @@ pub struct Parameter {
     pub name: Option<String>,
     /// `None` if the compiler removed it.
     pub type_name: Option<String>,
-    /// Of an accessor, the parts that the compiler removed.
+    /// The parts of an accessor that the compiler removed.
     pub removed_parts: Vec<&'static str>,
-    /// One, but four for an accessor that `acc:` cannot spell.
+    /// One argument, or four for an accessor that `acc:` cannot express.
     pub arguments: Vec<String>,
 }
 
@@ -138,7 +138,7 @@ fn accessor_type(pointer: &Param, accessor: &Accessor) -> String {
     }
 }
 
-/// `acc:` counts numbers, so it does not do for structs, nor for bytes that may stand for any type.
+/// `acc:` counts numbers, so it cannot express structs, nor bytes that may stand for any type.
 fn accessor_argument(pointer: &Param, accessor: &Accessor) -> Option<String> {
     let element = pointee_name(pointer).parse::<Element>().ok().filter(|element| element.size > 1)?;
     let shape = vec![accessor.side.to_string(); accessor.dimensions.unwrap_or(1)].join("x");

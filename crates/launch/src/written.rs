@@ -11,9 +11,9 @@ const BLOCK: usize = 4096;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Written {
     pub count: usize,
-    /// The first stretches of them, each by its first and its last index.
+    /// The first ranges of them, each as its first and its last index.
     pub ranges: Vec<[usize; 2]>,
-    /// The index of the very last.
+    /// The index of the last element that differs.
     pub last: usize,
 }
 

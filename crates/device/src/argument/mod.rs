@@ -15,7 +15,7 @@ use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_base::limits;
 
-/// No device takes arguments of nearly this size.
+/// No device accepts arguments of nearly this size.
 const MAX_ARRAY: u64 = limits::MIB;
 
 /// What one `-a` stands for.
@@ -26,7 +26,7 @@ pub enum Argument {
     /// Numbers that are passed by value.
     Array(Buffer),
     Null,
-    /// So many bytes of local memory.
+    /// This many bytes of local memory.
     Local(u64),
     /// Its members are scalars, arrays, buffers, nulls and structs.
     Struct(Vec<Argument>),

@@ -5,7 +5,7 @@ use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_base::prose::refuse_thousands;
 
-/// Of a range or an accessor in SYCL.
+/// A range or an accessor in SYCL has at most this many dimensions.
 pub const MAX_DIMENSIONS: usize = 3;
 
 /// Reads sizes such as `4,6`, `4x6` or `(4, 6)`.

@@ -9,11 +9,11 @@ use imgtool_spirv::{Id, Shape, TypeId, Typed};
 use rspirv::spirv::OpenclStd100Op;
 use smallvec::smallvec;
 
-/// A longer copy is taken to be of whole arrays.
+/// A longer copy is assumed to copy whole arrays.
 const MAX_COPY: u64 = 4096;
-/// An unknown index into a longer array is taken to reach the members around that too.
+/// An unknown index into a longer array is assumed to reach the members around the array too.
 const MAX_LIKENED: u64 = 256;
-/// No vector of OpenCL has more.
+/// No vector of OpenCL has more lanes.
 const MAX_LANES: u64 = 16;
 
 /// Whether an instruction says what type it moves.
@@ -95,7 +95,7 @@ impl CallContext<'_, '_> {
     /// Follows `&base[element].indexes…`.
     pub(super) fn offset(&mut self, result: Id, base: Id, element: Option<Id>, indexes: &[Id]) {
         let Some(start) = self.value(base) else {
-            // The index is all that there is to the address.
+            // The address consists of the index alone.
             let Some(ty) = self.type_of(result) else { return };
             return self.compute(Typed { id: result, ty }, element.as_slice());
         };
@@ -140,7 +140,7 @@ impl CallContext<'_, '_> {
         Some(place)
     }
 
-    /// Notes that the elements of an array are alike. Doubling the distance tells the last one in a few steps.
+    /// Notes that the elements of an array are alike. Doubling the distance reaches the last one in a few steps.
     fn liken_elements(&mut self, array: MemoryPosition, element_size: i64, array_size: i64) {
         let mut distance = element_size;
         while distance < array_size {
@@ -238,7 +238,7 @@ impl CallContext<'_, '_> {
         self.module[ty].layout.size.cast_signed()
     }
 
-    /// Of an array or a vector; 0 if it is not known.
+    /// The length of an array or a vector, or 0 if it is not known.
     fn length_of(&self, ty: TypeId) -> Option<u64> {
         match self.module[ty].shape {
             Shape::Array { length, .. } => Some(length.unwrap_or(0)),

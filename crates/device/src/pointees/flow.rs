@@ -186,7 +186,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
         }
     }
 
-    /// Notes arithmetic. No address survives that on floats.
+    /// Notes arithmetic. The result of arithmetic on floats is never an address.
     pub(super) fn compute(&mut self, result: Typed, operands: &[Id]) {
         if !matches!(self.lane(result.ty).shape, Shape::Int { .. } | Shape::Pointer { .. }) {
             return;
@@ -218,7 +218,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
         }
     }
 
-    /// `None` for a literal, which would only link all that it is stored in.
+    /// `None` for a literal, which would otherwise unify all the memory that it is stored in.
     pub(super) fn value(&mut self, id: Id) -> Option<MemoryPosition> {
         if let Some(&place) = self.values.get(&id) {
             return Some(place);

@@ -22,7 +22,7 @@ impl MemoryPosition {
     }
 }
 
-/// How much of what happens to a region is seen.
+/// How many of the accesses to a region the analysis can see.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Sight {
     #[default]
@@ -68,9 +68,9 @@ pub(super) struct MemoryNode {
     pub is_written: bool,
     /// Whether it is read in a way that can see another thread's write, as a loop that waits for one must.
     pub is_polled: bool,
-    /// Where it starts, once it has become a part of another.
+    /// Its position in the region that it has been merged into, if any.
     merged_into: Option<MemoryPosition>,
-    /// How many have become parts of it.
+    /// How many regions have been merged into it.
     parts: usize,
 }
 
@@ -96,13 +96,13 @@ impl Graph {
         MemoryPosition { region: self.regions.len() - 1, offset: 0 }
     }
 
-    /// The start of each region that is no part of another.
+    /// The start of each region that has not been merged into another.
     pub(super) fn starts(&self) -> Vec<MemoryPosition> {
         let whole = (0..self.regions.len()).filter(|&region| self.regions[region].merged_into.is_none());
         whole.map(|region| MemoryPosition { region, offset: 0 }).collect()
     }
 
-    /// The one spelling of a place. The smaller region always joins the larger, so the way there is short.
+    /// The canonical form of a position. The smaller region always joins the larger, so the path to the root is short.
     pub(super) fn resolve(&self, mut place: MemoryPosition) -> MemoryPosition {
         while let Some(start) = self.regions[place.region].merged_into {
             place = start.moved(place.offset);
@@ -222,7 +222,7 @@ impl Graph {
     }
 }
 
-/// The greatest one. That of a number and 0 is the number.
+/// The greatest common divisor. That of a number and 0 is the number.
 pub(crate) fn common_divisor(mut first: u64, mut second: u64) -> u64 {
     while second != 0 {
         (first, second) = (second, first % second);

@@ -1,4 +1,4 @@
-//! The type of what is in some memory: a declared one that fits the uses, or else one made of the uses.
+//! The type of some memory: a declared type that agrees with the accesses, or else one inferred from them.
 
 use super::graph::{AccessedOffset, Graph, MemoryPosition, Sight};
 use crate::element::{Class, Element};
@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-/// A declared type with more parts than this is left to its uses.
+/// A declared type with more parts than this is ignored, and the type is inferred from the accesses.
 pub(crate) const MAX_PARTS: usize = 4096;
 
 /// What one field holds. SPIR-V gives integers no sign, so all are signed here.
@@ -42,12 +42,12 @@ impl Scalar {
     }
 }
 
-/// One element of an array. Of bytes that are neither in a field nor padding, nothing is known.
+/// The type of one element of an array. Nothing is known of bytes that are neither in a field nor padding.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Item {
-    /// Never 0.
+    /// The size in bytes, which is never 0.
     pub size: u64,
-    /// Each with its offset, in the order of those.
+    /// Pairs of an offset and a scalar, sorted by offset.
     pub fields: Vec<(u64, Scalar)>,
     pub padding: Vec<Range<u64>>,
 }
@@ -106,7 +106,7 @@ impl Item {
         Some(Item { size, padding: gaps(&fields, size), fields })
     }
 
-    /// An array of structs of four floats is as well an array of floats.
+    /// Reduces a struct of equal scalars to that scalar: an array of structs of four floats is an array of floats.
     fn simplified(self) -> Item {
         let (_, first) = self.fields[0];
         let is_uniform = self.padding.is_empty() && self.fields.iter().all(|&(_, scalar)| scalar == first);
@@ -128,7 +128,7 @@ impl Item {
     }
 }
 
-/// SYCL's is a class around an integer.
+/// SYCL's `bfloat16` is a class around an integer.
 fn is_bfloat16(module: &Module, ty: TypeId) -> bool {
     module[ty].layout.size == 2 && module.name(module[ty].id).is_some_and(|name| name.ends_with("bfloat16"))
 }

@@ -1,4 +1,4 @@
-//! What the pointers of a kernel point to, told from what its SPIR-V does with them.
+//! What the pointers of a kernel point to, inferred from what its SPIR-V does with them.
 //!
 //! The declared types are not enough: DPC++ often passes a `char*`, or a pointer inside a struct, and casts it later.
 //! So this is a points-to analysis by unification, as Steensgaard's, with byte offsets. `flow` walks the code and
@@ -70,7 +70,7 @@ impl Pointees {
         item::at(&self.graph, &self.declared, place)
     }
 
-    /// False only if the code surely takes nothing in this memory for an address.
+    /// False only if the code surely uses nothing in this memory as an address.
     ///
     /// It may still copy such bytes, as numbers, to other memory of which the same is true.
     pub fn may_hold_pointers(&self, place: MemoryPosition) -> bool {

@@ -1,4 +1,4 @@
-//! What can be concluded only when all the code has been seen.
+//! The last pass, which draws the conclusions that need all the code to have been seen.
 
 use super::graph::{AccessedOffset, Graph, MemoryPosition, Sight};
 use foldhash::{HashMap, HashSet};
@@ -6,7 +6,7 @@ use imgtool_spirv::layout::Layout;
 
 /// Bytes that are copied, or elements of an array that cannot be told apart.
 ///
-/// Only the slots in them are made the same. To merge the regions would mix up all that lies around those.
+/// Only the slots in the two ranges are unified. Merging the regions would also unify the memory around them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Alike {
     pub first: MemoryPosition,
@@ -25,7 +25,7 @@ pub(super) struct Deferred {
 }
 
 impl Deferred {
-    /// If `steps` do not suffice, nothing is known of any region.
+    /// If it needs more than `steps`, it gives up, and nothing is known of any region.
     pub(super) fn settle(self, graph: &mut Graph, steps: u64) {
         if share_slots(graph, self.alike, steps).is_none() {
             for start in graph.starts() {
@@ -115,7 +115,7 @@ fn trace_computed_addresses(graph: &mut Graph, computed: &[(MemoryPosition, Memo
     }
 }
 
-/// What happens unseen to some memory may happen to all that it points to.
+/// If unseen code can access some memory, it can also access all that the memory points to.
 fn limit_sight_behind(graph: &mut Graph) {
     let mut pending = graph.starts();
     while let Some(place) = pending.pop() {

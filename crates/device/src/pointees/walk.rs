@@ -40,7 +40,7 @@ pub(super) struct Walk<'p> {
     constants: HashMap<Symbol, MemoryPosition>,
     pending_constants: Vec<Symbol>,
     declared: Vec<Item>,
-    /// By module and type, the position in `declared`.
+    /// The position in `declared` of each pair of a module and a type.
     declared_numbers: HashMap<(usize, TypeId), Option<usize>>,
 }
 
@@ -106,7 +106,7 @@ impl Walk<'_> {
 
     /// Notes that a pointer's type says `ty` is at a place.
     pub(super) fn declare(&mut self, place: MemoryPosition, module: usize, ty: TypeId) {
-        // Each takes long to spell out. No real kernel has this many.
+        // Flattening a type is slow, and no real kernel has this many.
         if self.declared_numbers.len() == MAX_PARTS {
             return;
         }

@@ -1,4 +1,4 @@
-//! Whether a `launch.json` agrees with itself. All that reads one afterwards relies on that.
+//! Checking that a `launch.json` is consistent. All code that reads one afterwards relies on that.
 
 use super::format::{Contents, Holder, Launch, Outcome, RecordedArgument, RelativeAddress, is_plain_name};
 use crate::argument::MAX_DIMENSIONS;
@@ -8,7 +8,7 @@ use imgtool_base::error::Result;
 use imgtool_base::limits;
 use std::collections::HashMap;
 
-/// The allocations and globals of one launch.
+/// One launch may have at most this many allocations and globals.
 pub const MAX_ALLOCATIONS: usize = 100_000;
 /// How many bytes before or past its allocation a pointer may lie.
 pub const MAX_DISTANCE_OUTSIDE: u64 = 16 * limits::MIB;

@@ -6,12 +6,12 @@ use std::fs::{self, DirEntry};
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// How the name of the file with the kernel starts.
+/// The prefix of the name of the file that holds the kernel.
 pub const FIRST_MODULE: &str = "module-0.";
-/// The digits of the number that the name of a launch's folder starts with.
+/// The name of a launch's folder starts with a number of this many digits.
 pub const NUMBER_LENGTH: usize = 5;
 
-/// The folder of one launch, or those of all that a folder holds, in launch order. None if it is something else.
+/// The path itself if it is a recording, or else the recordings in it, in launch order. It may be empty.
 pub fn folders(path: &Path) -> Vec<PathBuf> {
     if path.file_name().is_some_and(|name| name == FILE) {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
@@ -57,7 +57,8 @@ pub fn search(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// A link that leads nowhere counts too. Of hidden folders only whole recordings do, since `record` works in one.
+/// A dangling link counts as a folder. A hidden folder counts only if it is a whole recording, since `record` keeps its
+/// unfinished work in one.
 fn subfolders(path: &Path) -> io::Result<Vec<PathBuf>> {
     let mut subfolders = Vec::new();
     for entry in fs::read_dir(path)? {

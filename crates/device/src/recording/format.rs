@@ -20,7 +20,7 @@ pub struct Launch {
     pub global: Vec<u64>,
     pub local: Option<Vec<u64>>,
     pub offset: Option<Vec<u64>>,
-    /// The size that the driver had compiled the kernel for, if it told.
+    /// The sub-group size that the driver had compiled the kernel for, if it reported one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sub_group_size: Option<u32>,
     /// Whether all work-groups ran at once, as a barrier of the whole range needs.
@@ -38,12 +38,12 @@ pub struct Launch {
     pub invalid_pointers_in_memory: Vec<InvalidPointerInMemory>,
     pub allocations: Vec<Allocation>,
     pub globals: Vec<RecordedGlobal>,
-    /// The kernel's own, then those that it was linked with.
+    /// The kernel's own module, then the modules that it was linked with.
     pub modules: Vec<Module>,
     pub link_options: String,
 }
 
-/// What came of a launch in the program. Only a finished one has contents from afterwards.
+/// How the program's own launch ended. Memory is recorded after the launch only if it finished.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
@@ -145,7 +145,7 @@ pub enum InvalidMemory {
 /// An address relative to the start of an allocation. It may lie outside, as for an array that is counted from 1.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RelativeAddress {
-    /// Its name.
+    /// The name of the allocation.
     pub allocation: String,
     pub offset: i64,
 }
@@ -164,7 +164,7 @@ pub struct Allocation {
     /// The position of the first argument that points to it. Otherwise `A.N`, for the Nth that is reached from A.
     pub name: String,
     pub kind: MemoryKind,
-    /// Where it lay, which is what pointers to it hold. A buffer has no address.
+    /// Its address in the program, which recorded pointers refer to. An OpenCL buffer object has none.
     pub address: Option<Address>,
     /// Whether the addresses in it are pointers, which a replay has to move.
     pub has_pointers: bool,
@@ -226,12 +226,12 @@ pub struct Constant {
 /// The image that a module is.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Origin {
-    /// Without its folder.
+    /// The name of the file, without its folder.
     pub file: String,
     pub image: usize,
     pub target: String,
     pub aspects: Vec<Aspect>,
-    /// Without those about its other kernels.
+    /// The image's properties, without those of its other kernels.
     pub properties: RawProperties,
 }
 
@@ -258,7 +258,7 @@ pub fn is_plain_name(file: &str) -> bool {
     !file.is_empty() && !file.starts_with('.') && !file.contains(['/', '\\', ':'])
 }
 
-/// Bytes, as two digits each.
+/// Bytes, written as two hexadecimal digits each.
 #[derive(Debug, Clone)]
 pub struct Hex(pub Vec<u8>);
 

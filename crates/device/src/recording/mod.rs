@@ -27,9 +27,9 @@ use serde::Deserialize;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-/// The size of a `launch.json`.
+/// The largest `launch.json` that is read.
 const MAX_DESCRIPTION: u64 = 256 * MIB;
-/// Equal contents are stored once, so this much may be made of even the smallest files.
+/// Equal contents are stored once, so even the smallest files may expand to this many bytes of memory.
 const SHARING_FLOOR: u64 = 1024 * MIB;
 /// A smaller file is copied, since a process can map only so many.
 const SMALLEST_MAP: usize = 1 << 16;
@@ -41,14 +41,14 @@ pub struct Recording {
     pub launch: Launch,
     /// A file with one image for each module, in their order.
     pub modules: Scan,
-    /// Likewise for the SPIR-V that Intel GPU code was compiled from, if every module has kept it.
+    /// The SPIR-V that each module's Intel GPU code was compiled from, if every module has kept it.
     pub portable: Option<Scan>,
     numbers: check::Numbers,
     arrays: HashMap<String, Buffer>,
 }
 
 impl Recording {
-    /// An error names the file that is at fault.
+    /// Reads and checks a recording. An error names the file that is at fault.
     pub fn read(folder: &Path) -> Result<Recording> {
         Recording::described(folder, read_description(folder)?)
     }
@@ -85,7 +85,7 @@ impl Recording {
         Some(&self.arrays[contents.after.as_ref()?].data)
     }
 
-    /// A place with the position of its allocation, and not the name.
+    /// Resolves the name of the allocation in an address to its position.
     pub fn target(&self, place: &RelativeAddress) -> Target {
         Target { allocation: self.numbers[&place.allocation], offset: place.offset }
     }
@@ -143,7 +143,7 @@ fn parse_description(path: &Path) -> Result<Launch> {
     serde_json::from_str(&text).context(ErrorKind::Damaged, "it is not a recording")
 }
 
-/// Each array once, by the name of its file.
+/// Reads each array once, and returns them by the names of their files.
 fn read_arrays(folder: &Path, launch: &Launch) -> Result<HashMap<String, Buffer>> {
     let mut arrays: HashMap<String, Buffer> = HashMap::new();
     for contents in launch.contents() {
@@ -195,7 +195,7 @@ fn read_module(path: &Path, module: &Module) -> Result<Scan> {
     Ok(scan)
 }
 
-/// Without the image's properties, which may tie it to one GPU.
+/// The SPIR-V inside an image. The image's properties are left out, since they may tie it to one GPU.
 fn spirv_inside(path: &str, image: &Image) -> Option<Scan> {
     if image.target() != model::target::Target::Spir64Gen {
         return None;

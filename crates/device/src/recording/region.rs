@@ -8,7 +8,7 @@ use imgtool_base::error::Result;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::ops::Range;
 
-/// A pointer is compared as this, once it has been moved back.
+/// The type that a pointer is compared as, once it has been relocated to its recorded address.
 const ADDRESS: Element = Element { class: Class::Unsigned, size: POINTER };
 
 /// Items of one type, from a byte up to the next region. Bytes that no field or padding covers have no known type.
@@ -83,7 +83,7 @@ impl Region {
         byte.abs_diff(self.from).is_multiple_of(self.stride)
     }
 
-    /// Whether `later` says nothing that this would not, if it went on.
+    /// Whether extending this region would describe the same types as `later`.
     pub fn implies(&self, later: &Region) -> bool {
         self.is_in_step(later.from)
             && self.stride == later.stride

@@ -1,4 +1,4 @@
-//! Marks in the default stream, which the GPU stamps with its own time.
+//! Events in the default stream, which the GPU stamps with its own time.
 
 use super::error::check;
 use cudarc::driver::sys::{self, CUevent_flags};
@@ -24,7 +24,7 @@ impl Event {
         check(Status::Fault, unsafe { sys::cuEventRecord(self.0, null_mut()) })
     }
 
-    /// The stream must have passed both.
+    /// The time between two events, both of which the stream must have passed.
     pub(super) fn since(&self, start: &Event) -> Option<Duration> {
         let mut milliseconds = 0.0;
         // SAFETY: both events are live, and the pointer is to a live float.

@@ -35,7 +35,7 @@ impl Function {
         })
     }
 
-    /// What the driver says that it takes. What CUDA calls local memory is each thread's stack.
+    /// The registers and memory that the kernel uses. What CUDA calls local memory is each thread's stack.
     pub(super) fn resources(&self) -> Resources {
         Resources {
             registers: self.attribute(CUfunction_attribute::CU_FUNC_ATTRIBUTE_NUM_REGS).ok(),

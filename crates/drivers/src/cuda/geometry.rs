@@ -12,7 +12,7 @@ const MAX_DEPTH: u64 = 64;
 #[derive(Clone, Copy)]
 pub(super) struct Geometry {
     pub blocks: [u32; 3],
-    /// In each block.
+    /// The number of threads in each block.
     pub threads: [u32; 3],
     /// Whether all blocks must run at once.
     pub is_cooperative: bool,

@@ -5,7 +5,7 @@ use imgtool_device::driver::{Attempt, Value};
 use imgtool_device::range::padded;
 use std::ffi::c_void;
 
-/// That of the widest type, a vector of 16 doubles.
+/// The alignment of the widest type, a vector of 16 doubles.
 const MAX_LOCAL_ALIGNMENT: u64 = 128;
 
 /// The bytes of each parameter. All local memory is one block, and a local parameter is an offset into it.
@@ -15,7 +15,7 @@ pub(super) struct Params {
 }
 
 impl Params {
-    /// The block of local memory starts with `scratch` bytes that are no parameter's.
+    /// The block of local memory starts with `scratch` bytes that belong to no parameter.
     pub(super) fn new(values: &[Value], scratch: u64) -> Params {
         let mut params = Params { values: Vec::new(), shared_size: scratch };
         for value in values {
@@ -50,7 +50,7 @@ impl Params {
         self.shared_size
     }
 
-    /// Where each value is, for as long as these are not changed.
+    /// A pointer to each value, which is valid until the parameters are changed.
     pub(super) fn pointers(&mut self) -> Vec<*mut c_void> {
         self.values.iter_mut().map(|value| value.as_mut_ptr().cast()).collect()
     }

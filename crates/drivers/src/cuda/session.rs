@@ -7,17 +7,16 @@ use super::module::CudaModule;
 use super::params::Params;
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys;
-use imgtool_device::driver::{Attempt, ProgramId, ProgramTable, Sample, Session, Value};
+use imgtool_device::driver::{Allocations, Attempt, ProgramId, ProgramTable, Sample, Session, Value};
 use imgtool_device::plan::{Grid, Plan, Program, Status};
 use imgtool_device::range::padded;
 use imgtool_images::format::payload::OFFSET_TWIN;
 use imgtool_images::model::resources::Resources;
-use std::collections::HashSet;
 
 /// The device whose context is current on this thread.
 pub(super) struct CudaDevice {
     programs: ProgramTable<CudaModule>,
-    allocations: HashSet<u64>,
+    allocations: Allocations,
 }
 
 impl CudaDevice {
@@ -25,7 +24,7 @@ impl CudaDevice {
         let context = primary_context(index).map_err(|error| Status::Unsupported.because(explain(error)))?;
         // SAFETY: the context is retained, and never released.
         check(Status::Unsupported, unsafe { sys::cuCtxSetCurrent(context) })?;
-        Ok(CudaDevice { programs: ProgramTable::default(), allocations: HashSet::new() })
+        Ok(CudaDevice { programs: ProgramTable::default(), allocations: Allocations::default() })
     }
 
     /// The function to launch. CUDA has no global offset, so a twin of the kernel takes one as a parameter.
@@ -48,6 +47,20 @@ fn primary_context(index: usize) -> Result<sys::CUcontext, DriverError> {
     let device = result::device::get(index as i32)?;
     // SAFETY: the driver has just returned `device`.
     unsafe { result::primary_ctx::retain(device) }
+}
+
+/// # Safety
+/// The device must have `data.len()` bytes at `address`.
+unsafe fn copy_to_device(address: u64, data: &[u8]) -> Attempt {
+    // SAFETY: the caller vouches for the address, and the copy is done with `data` when the call returns.
+    check(Status::Fault, unsafe { sys::cuMemcpyHtoD_v2(address, data.as_ptr().cast(), data.len()) })
+}
+
+/// # Safety
+/// The device must have `data.len()` bytes at `address`.
+unsafe fn copy_from_device(address: u64, data: &mut [u8]) -> Attempt {
+    // SAFETY: the caller vouches for the address, and the copy is done with `data` when the call returns.
+    check(Status::Fault, unsafe { sys::cuMemcpyDtoH_v2(data.as_mut_ptr().cast(), address, data.len()) })
 }
 
 impl Session for CudaDevice {
@@ -80,37 +93,39 @@ impl Session for CudaDevice {
         if let Err(error) = code.result() {
             return Err(Status::Unsupported.because(format_args!("cannot allocate {size} bytes: {}", explain(error))));
         }
-        self.allocations.insert(address);
+        self.allocations.insert(address, size);
         Ok(address)
     }
 
     fn free(&mut self, address: u64) {
-        if self.allocations.remove(&address) {
+        if self.allocations.remove(address) {
             // SAFETY: the driver returned the address, and it is freed once.
             unsafe { sys::cuMemFree_v2(address) };
         }
     }
 
     fn write(&mut self, address: u64, data: &[u8]) -> Attempt {
-        // SAFETY: the copy reads only `data`, and is done with it when the call returns.
-        let code = unsafe { sys::cuMemcpyHtoD_v2(address, data.as_ptr().cast(), data.len()) };
-        check(Status::Fault, code)
+        self.allocations.check(address, data.len())?;
+        // SAFETY: a live allocation has these bytes.
+        unsafe { copy_to_device(address, data) }
     }
 
     fn read(&mut self, address: u64, data: &mut [u8]) -> Attempt {
-        // SAFETY: the copy writes only `data`, and is done with it when the call returns.
-        let code = unsafe { sys::cuMemcpyDtoH_v2(data.as_mut_ptr().cast(), address, data.len()) };
-        check(Status::Fault, code)
+        self.allocations.check(address, data.len())?;
+        // SAFETY: a live allocation has these bytes.
+        unsafe { copy_from_device(address, data) }
     }
 
     fn write_global(&mut self, program: ProgramId, symbol: &str, data: &[u8]) -> Attempt {
         let address = self.programs.get(program)?.global(symbol, data.len())?;
-        self.write(address, data)
+        // SAFETY: `global` has checked that the variable has these bytes.
+        unsafe { copy_to_device(address, data) }
     }
 
     fn read_global(&mut self, program: ProgramId, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
-        let address = self.programs.get(program)?.global(symbol, offset + data.len())?;
-        self.read(address + offset as u64, data)
+        let address = self.programs.get(program)?.global(symbol, offset.saturating_add(data.len()))?;
+        // SAFETY: `global` has checked that the variable has these bytes.
+        unsafe { copy_from_device(address + offset as u64, data) }
     }
 
     fn launch(&mut self, program: ProgramId, plan: &Plan, values: &[Value]) -> Attempt<Sample> {

@@ -101,8 +101,12 @@ pub(super) fn list<T: Clone>(blank: T, ask: impl Fn(*mut u32, *mut T) -> ze_resu
     items
 }
 
-/// The handle that `create` puts in the place that it is given. `doing` follows "cannot".
-pub(super) fn made(status: Status, doing: &str, create: impl FnOnce(*mut usize) -> ze_result_t) -> Attempt<usize> {
+/// Calls `create` with an out-pointer, and returns the handle. A failure's message starts with "cannot `doing`".
+pub(super) fn create_handle(
+    status: Status,
+    doing: &str,
+    create: impl FnOnce(*mut usize) -> ze_result_t,
+) -> Attempt<usize> {
     let mut handle = 0;
     check(status, doing, create(&mut handle))?;
     Ok(handle)

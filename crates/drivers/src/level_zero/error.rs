@@ -6,7 +6,7 @@ use imgtool_device::plan::Status;
 use imgtool_level_zero_sys as sys;
 use imgtool_level_zero_sys::ze_result_t;
 
-/// Fails with `status` unless the call has succeeded. `doing` follows "cannot".
+/// Fails with `status` unless the call has succeeded. The message starts with "cannot `doing`".
 pub(super) fn check(status: Status, doing: &str, code: ze_result_t) -> Attempt {
     if code == sys::ZE_RESULT_SUCCESS {
         return Ok(());

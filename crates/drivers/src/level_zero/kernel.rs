@@ -1,6 +1,6 @@
 //! Giving one kernel its arguments and its range.
 
-use super::api::made;
+use super::api::create_handle;
 use super::device::ZeDevice;
 use super::error::check;
 use super::module::ZeModule;
@@ -23,13 +23,13 @@ impl<'m> ZeKernel<'m> {
         let stype = ZE_STRUCTURE_TYPE_KERNEL_DESC;
         let wanted = ze_kernel_desc_t { stype, pKernelName: name.as_ptr(), ..Default::default() };
         // SAFETY: the module is live, and the name ends in a NUL.
-        let handle = made(Status::BuildFailed, "find the kernel", |to| unsafe {
+        let handle = create_handle(Status::BuildFailed, "find the kernel", |to| unsafe {
             (module.api.zeKernelCreate)(module.handle(), &wanted, to)
         })?;
         Ok(ZeKernel { module, handle })
     }
 
-    /// What the driver says that it takes.
+    /// The sub-group size and memory that the kernel uses, as the driver reports them.
     pub(super) fn resources(&self) -> Option<Resources> {
         let mut properties =
             ze_kernel_properties_t { stype: ZE_STRUCTURE_TYPE_KERNEL_PROPERTIES, ..Default::default() };
@@ -46,7 +46,7 @@ impl<'m> ZeKernel<'m> {
 
     pub(crate) fn set_argument(&self, index: u32, value: &Value) -> Attempt {
         let (size, start) = match value {
-            // The runtime passes any 8 zeros as it does a null pointer, and the driver takes them so.
+            // The runtime passes any 8 zero bytes the way it passes a null pointer, and the driver accepts that.
             Value::Bytes(bytes) if *bytes == [0; 8] => (bytes.len(), null()),
             Value::Bytes(bytes) => (bytes.len(), bytes.as_ptr().cast()),
             Value::Local(size) => (*size as usize, null()),
@@ -63,7 +63,7 @@ impl<'m> ZeKernel<'m> {
         let all = ZE_KERNEL_INDIRECT_ACCESS_FLAG_HOST
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE
             | ZE_KERNEL_INDIRECT_ACCESS_FLAG_SHARED;
-        // SAFETY: the call takes nothing but the kernel and flags.
+        // SAFETY: the call is passed only the kernel and flags.
         let code = unsafe { (self.module.api.zeKernelSetIndirectAccess)(self.handle, all) };
         check(Status::Unsupported, "let the kernel follow pointers", code)
     }
@@ -73,7 +73,7 @@ impl<'m> ZeKernel<'m> {
         let api = self.module.api;
         if let Some(offset) = &grid.offset {
             let [x, y, z] = narrow(padded(offset, 0), "an offset")?;
-            // SAFETY: the call takes nothing but the kernel and numbers.
+            // SAFETY: the call is passed only the kernel and numbers.
             let code = unsafe { (api.zeKernelSetGlobalOffsetExp)(self.handle, x, y, z) };
             check(Status::Unsupported, "set the offset", code)?;
         }
@@ -86,7 +86,7 @@ impl<'m> ZeKernel<'m> {
             return Err(Status::Unsupported.because("Level Zero takes only a range that its work-groups divide"));
         }
         let [x, y, z] = narrow(local, "a work-group size")?;
-        // SAFETY: the call takes nothing but the kernel and numbers.
+        // SAFETY: the call is passed only the kernel and numbers.
         let code = unsafe { (api.zeKernelSetGroupSize)(self.handle, x, y, z) };
         check(Status::Unsupported, "set the work-group size", code)?;
 

@@ -31,7 +31,7 @@ struct LevelZero {
 
 pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
     let api = load_api()?;
-    // SAFETY: the call takes nothing but flags.
+    // SAFETY: the call is passed only flags.
     let code = unsafe { (api.zeInit)(sys::ZE_INIT_FLAG_GPU_ONLY) };
     if code != sys::ZE_RESULT_SUCCESS && code != sys::ZE_RESULT_ERROR_UNINITIALIZED {
         return Err(format!("the driver does not start: {}", error::name(code)));

@@ -1,6 +1,6 @@
 //! Giving a GPU one command at a time.
 
-use super::api::{Api, made};
+use super::api::{Api, create_handle};
 use super::device::ZeDevice;
 use super::error::check;
 use super::kernel::ZeKernel;
@@ -33,7 +33,7 @@ impl ZeQueue {
 
         let wanted = ze_context_desc_t { stype: ZE_STRUCTURE_TYPE_CONTEXT_DESC, ..Default::default() };
         // SAFETY: the description and the place for the handle are live.
-        let context = made(Status::Unsupported, "make a context", |to| unsafe {
+        let context = create_handle(Status::Unsupported, "make a context", |to| unsafe {
             (api.zeContextCreate)(gpu.driver, &wanted, to)
         })?;
 
@@ -41,14 +41,14 @@ impl ZeQueue {
         let mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS;
         let wanted = ze_command_queue_desc_t { stype, ordinal, mode, ..Default::default() };
         // SAFETY: as above.
-        let handle = made(Status::Unsupported, "make a queue", |to| unsafe {
+        let handle = create_handle(Status::Unsupported, "make a queue", |to| unsafe {
             (api.zeCommandQueueCreate)(context, gpu.handle, &wanted, to)
         })?;
 
         let stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC;
         let wanted = ze_command_list_desc_t { stype, commandQueueGroupOrdinal: ordinal, ..Default::default() };
         // SAFETY: as above.
-        let list = made(Status::Unsupported, "make a command list", |to| unsafe {
+        let list = create_handle(Status::Unsupported, "make a command list", |to| unsafe {
             (api.zeCommandListCreate)(context, gpu.handle, &wanted, to)
         })?;
         Ok(ZeQueue { gpu, context, handle, list, stopwatch: timing_event(api, context, gpu.handle)? })
@@ -89,7 +89,8 @@ impl ZeQueue {
             answer = unsafe { append(list, kernel.handle, groups, self.stopwatch, 0, null_mut()) };
             answer
         });
-        // So the driver refuses a plain launch of a kernel with a root-group barrier, and nothing else tells of one.
+        // This is how the driver refuses a plain launch of a kernel with a root-group barrier. Nothing else reveals
+        // one.
         if answer == ZE_RESULT_ERROR_INVALID_ARGUMENT && !is_cooperative {
             return self.launch(kernel, groups, true).map_err(|failure| {
                 failure.status.because(format_args!("the driver refuses a plain launch; {}", failure.message))
@@ -111,7 +112,7 @@ impl ZeQueue {
         // SAFETY: the list's last run has been waited for.
         check(status, doing, unsafe { (api.zeCommandListReset)(self.list) })?;
         check(status, doing, append(self.list))?;
-        // SAFETY: the call takes nothing but the list.
+        // SAFETY: the call is passed only the list.
         check(status, doing, unsafe { (api.zeCommandListClose)(self.list) })
     }
 
@@ -122,7 +123,7 @@ impl ZeQueue {
         // SAFETY: there is one list, as is stated, and it is closed.
         let code = unsafe { (api.zeCommandQueueExecuteCommandLists)(self.handle, 1, &mut list, NO_FENCE) };
         check(if code == ZE_RESULT_ERROR_DEVICE_LOST { Status::Fault } else { Status::Unsupported }, doing, code)?;
-        // SAFETY: the call takes nothing but the queue and a number.
+        // SAFETY: the call is passed only the queue and a number.
         check(Status::Fault, doing, unsafe { (api.zeCommandQueueSynchronize)(self.handle, FOR_EVER) })
     }
 
@@ -142,12 +143,12 @@ fn timing_event(api: &Api, context: ze_context_handle_t, mut device: ze_device_h
     let stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC;
     let wanted = ze_event_pool_desc_t { stype, flags, count: 1, ..Default::default() };
     // SAFETY: the description and the place for the handle are live, and there is one device, as is stated.
-    let pool = made(Status::Unsupported, DOING, |to| unsafe {
+    let pool = create_handle(Status::Unsupported, DOING, |to| unsafe {
         (api.zeEventPoolCreate)(context, &wanted, 1, &mut device, to)
     })?;
 
     let stype = ZE_STRUCTURE_TYPE_EVENT_DESC;
     let wanted = ze_event_desc_t { stype, signal: ZE_EVENT_SCOPE_FLAG_HOST, ..Default::default() };
     // SAFETY: the description and the place for the handle are live.
-    made(Status::Unsupported, DOING, |to| unsafe { (api.zeEventCreate)(pool, &wanted, to) })
+    create_handle(Status::Unsupported, DOING, |to| unsafe { (api.zeEventCreate)(pool, &wanted, to) })
 }

@@ -5,11 +5,10 @@ use super::error;
 use super::kernel::ZeKernel;
 use super::module::ZeModule;
 use super::queue::ZeQueue;
-use imgtool_device::driver::{Attempt, ProgramId, ProgramTable, Sample, Session, Value};
+use imgtool_device::driver::{Allocations, Attempt, ProgramId, ProgramTable, Sample, Session, Value};
 use imgtool_device::plan::{Plan, Program, Status};
 use imgtool_images::model::resources::Resources;
 use imgtool_level_zero_sys::*;
-use std::collections::HashSet;
 use std::ffi::c_void;
 
 /// Leaves it to the driver, which aligns for any type.
@@ -19,13 +18,13 @@ const DEFAULT_ALIGNMENT: usize = 0;
 pub(super) struct OpenGpu {
     queue: ZeQueue,
     programs: ProgramTable<ZeModule>,
-    allocations: HashSet<u64>,
+    allocations: Allocations,
 }
 
 impl OpenGpu {
     pub(super) fn open(gpu: ZeDevice) -> Attempt<OpenGpu> {
         let queue = ZeQueue::open(gpu)?;
-        Ok(OpenGpu { queue, programs: ProgramTable::default(), allocations: HashSet::new() })
+        Ok(OpenGpu { queue, programs: ProgramTable::default(), allocations: Allocations::default() })
     }
 }
 
@@ -64,35 +63,39 @@ impl Session for OpenGpu {
             };
             return Err(Status::Unsupported.because(format_args!("cannot allocate {size} bytes: {cause}")));
         }
-        self.allocations.insert(pointer as u64);
+        self.allocations.insert(pointer as u64, size);
         Ok(pointer as u64)
     }
 
     fn free(&mut self, address: u64) {
-        if self.allocations.remove(&address) {
+        if self.allocations.remove(address) {
             // SAFETY: the pointer is of this context and is freed once, and nothing is left in the queue.
             unsafe { (self.queue.gpu.api.zeMemFree)(self.queue.context, address as *mut c_void) };
         }
     }
 
     fn write(&mut self, address: u64, data: &[u8]) -> Attempt {
-        // SAFETY: the source is `data`, and a launch passes only addresses with that much of an allocation behind them.
+        self.allocations.check(address, data.len())?;
+        // SAFETY: the source is `data`, and a live allocation has as many bytes at the address.
         unsafe { self.queue.copy(address as *mut c_void, data.as_ptr().cast(), data.len()) }
     }
 
     fn read(&mut self, address: u64, data: &mut [u8]) -> Attempt {
-        // SAFETY: the target is `data`, and a launch passes only addresses with that much of an allocation behind them.
+        self.allocations.check(address, data.len())?;
+        // SAFETY: the target is `data`, and a live allocation has as many bytes at the address.
         unsafe { self.queue.copy(data.as_mut_ptr().cast(), address as *const c_void, data.len()) }
     }
 
     fn write_global(&mut self, program: ProgramId, symbol: &str, data: &[u8]) -> Attempt {
         let address = self.programs.get(program)?.global(symbol, data.len())?;
-        self.write(address, data)
+        // SAFETY: the source is `data`, and `global` has checked that the variable has as many bytes.
+        unsafe { self.queue.copy(address as *mut c_void, data.as_ptr().cast(), data.len()) }
     }
 
     fn read_global(&mut self, program: ProgramId, symbol: &str, offset: usize, data: &mut [u8]) -> Attempt {
-        let address = self.programs.get(program)?.global(symbol, offset + data.len())?;
-        self.read(address + offset as u64, data)
+        let address = self.programs.get(program)?.global(symbol, offset.saturating_add(data.len()))?;
+        // SAFETY: the target is `data`, and `global` has checked that the variable has as many bytes after the offset.
+        unsafe { self.queue.copy(data.as_mut_ptr().cast(), (address + offset as u64) as *const c_void, data.len()) }
     }
 
     fn launch(&mut self, program: ProgramId, plan: &Plan, values: &[Value]) -> Attempt<Sample> {

@@ -42,7 +42,7 @@ impl DeviceHandle {
         devices
     }
 
-    pub(super) fn takes_spirv(self) -> bool {
+    pub(super) fn accepts_spirv(self) -> bool {
         !until_nul(&self.info(cl::CL_DEVICE_IL_VERSION)).is_empty()
     }
 
@@ -108,7 +108,7 @@ impl DeviceHandle {
         View::new(&self.info(cl::CL_DEVICE_IP_VERSION_INTEL)).u32(0).ok()
     }
 
-    /// Only Intel's drivers tell these.
+    /// Only Intel's drivers report their sub-group sizes.
     fn sub_group_sizes(self) -> Option<Vec<u32>> {
         let sizes = self.numbers(cl::CL_DEVICE_SUB_GROUP_SIZES_INTEL);
         if sizes.is_empty() {

@@ -5,7 +5,7 @@ use imgtool_device::driver::Attempt;
 use imgtool_device::plan::Status;
 use opencl_sys::{CL_SUCCESS, cl_int};
 
-/// Fails with `status` unless the call has succeeded. `doing` follows "cannot".
+/// Fails with `status` unless the call has succeeded. The message starts with "cannot `doing`".
 pub(super) fn check(status: Status, doing: &str, code: cl_int) -> Attempt {
     if code == CL_SUCCESS {
         return Ok(());

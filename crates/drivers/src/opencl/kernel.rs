@@ -39,7 +39,7 @@ impl ClKernel {
         Ok(ClKernel { context, handle })
     }
 
-    /// What the driver says that it takes, before it has arguments. Only Intel's GPU driver tells the spills.
+    /// The memory that the kernel uses, before it has arguments. Only Intel's GPU driver reports spills.
     pub(super) fn resources(&self) -> Resources {
         let Context { api, device, .. } = self.context;
         let figure = |key| {
@@ -139,7 +139,7 @@ impl ClKernel {
                 )
             };
             check(Status::Unsupported, "launch the kernel", code)?;
-            // SAFETY: the call takes nothing but the queue.
+            // SAFETY: the call is passed only the queue.
             check(Status::Fault, "finish the kernel", unsafe { (api.clFinish)(queue) })
         })?;
         let device = self.time_of(event);

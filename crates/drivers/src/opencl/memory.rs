@@ -5,10 +5,9 @@
 use super::api::Usm;
 use super::context::Context;
 use super::error::{check, error_name};
-use imgtool_device::driver::Attempt;
+use imgtool_device::driver::{Allocations, Attempt};
 use imgtool_device::plan::{Failure, Status};
 use opencl_sys::{CL_BLOCKING, CL_MEM_READ_WRITE, CL_SUCCESS, cl_int, cl_uint};
-use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
@@ -20,18 +19,18 @@ pub(super) struct Memory {
     context: Context,
     /// `None` where memory is SVM.
     pub usm: Option<Usm>,
-    allocations: BTreeSet<*mut c_void>,
+    allocations: Allocations,
 }
 
 impl Memory {
     pub(super) fn new(context: Context) -> Memory {
         // SAFETY: the functions are those of the device's own platform, which stays loaded.
         let usm = unsafe { Usm::load(|name| context.device.extension_function(name)) };
-        Memory { context, usm: usm.ok(), allocations: BTreeSet::new() }
+        Memory { context, usm: usm.ok(), allocations: Allocations::default() }
     }
 
     pub(super) fn allocations(&self) -> Vec<*mut c_void> {
-        self.allocations.iter().copied().collect()
+        self.allocations.addresses().map(|address| address as *mut c_void).collect()
     }
 
     pub(super) fn allocate(&mut self, size: usize) -> Attempt<u64> {
@@ -42,13 +41,13 @@ impl Memory {
             Some(usm) => unsafe {
                 (usm.clDeviceMemAllocINTEL)(handle, device.id, null(), size, DEFAULT_ALIGNMENT, &mut code)
             },
-            // SAFETY: the call takes nothing but the context and numbers.
+            // SAFETY: the call is passed only the context and numbers.
             None => unsafe { (api.clSVMAlloc)(handle, CL_MEM_READ_WRITE, size, DEFAULT_ALIGNMENT) },
         };
         if pointer.is_null() {
             return Err(self.allocation_failure(size, code));
         }
-        self.allocations.insert(pointer);
+        self.allocations.insert(pointer as u64, size);
         Ok(pointer as u64)
     }
 
@@ -68,7 +67,7 @@ impl Memory {
     pub(super) fn free(&mut self, address: u64) {
         let Context { api, handle, .. } = self.context;
         let pointer = address as *mut c_void;
-        if self.allocations.remove(&pointer) {
+        if self.allocations.remove(address) {
             match self.usm {
                 Some(usm) => {
                     // SAFETY: the pointer is of this context's USM, and is freed once.
@@ -81,18 +80,20 @@ impl Memory {
     }
 
     pub(super) fn write(&self, address: u64, data: &[u8]) -> Attempt {
-        // SAFETY: the source is `data`, and a launch passes only addresses with that much of an allocation behind them.
+        self.allocations.check(address, data.len())?;
+        // SAFETY: the source is `data`, and a live allocation has as many bytes at the address.
         unsafe { self.copy(address as *mut c_void, data.as_ptr().cast(), data.len()) }
     }
 
     pub(super) fn read(&self, address: u64, data: &mut [u8]) -> Attempt {
-        // SAFETY: the target is `data`, and a launch passes only addresses with that much of an allocation behind them.
+        self.allocations.check(address, data.len())?;
+        // SAFETY: the target is `data`, and a live allocation has as many bytes at the address.
         unsafe { self.copy(data.as_mut_ptr().cast(), address as *const c_void, data.len()) }
     }
 
     /// # Safety
-    /// Each pointer must have `size` bytes behind it, on the host or in an allocation.
-    unsafe fn copy(&self, to: *mut c_void, from: *const c_void, size: usize) -> Attempt {
+    /// Each pointer must have `size` bytes behind it, on the host or on the device.
+    pub(super) unsafe fn copy(&self, to: *mut c_void, from: *const c_void, size: usize) -> Attempt {
         let copy = match self.usm {
             Some(usm) => usm.clEnqueueMemcpyINTEL,
             None => self.context.api.clEnqueueSVMMemcpy,

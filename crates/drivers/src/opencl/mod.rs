@@ -1,4 +1,4 @@
-//! OpenCL devices that take SPIR-V.
+//! OpenCL devices that accept SPIR-V.
 //!
 //! All of this runs in the worker process, so a kernel or a driver that misbehaves takes only that down. The library
 //! is never unloaded, and devices, contexts and queues are never released, so their handles are always valid.
@@ -34,7 +34,7 @@ const INSTALL: &str = if cfg!(windows) {
 #[derive(Default)]
 struct OpenCl {
     usable: Vec<(Device, DeviceHandle)>,
-    complaints: Vec<String>,
+    problems: Vec<String>,
 }
 
 pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
@@ -42,14 +42,14 @@ pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
     let mut driver = OpenCl::default();
     for handle in DeviceHandle::all(api) {
         let device = handle.describe(driver.usable.len());
-        if handle.takes_spirv() {
+        if handle.accepts_spirv() {
             driver.usable.push((device, handle));
         } else {
-            driver.complaints.push(format!("the driver of {} does not take SPIR-V", device.name));
+            driver.problems.push(format!("the driver of {} does not take SPIR-V", device.name));
         }
     }
     if driver.usable.is_empty() {
-        driver.complaints.push(format!("no device takes SPIR-V; {INSTALL}"));
+        driver.problems.push(format!("no device takes SPIR-V; {INSTALL}"));
     }
     Ok(Box::new(driver))
 }
@@ -57,7 +57,7 @@ pub(crate) fn start() -> Result<Box<dyn Driver>, String> {
 impl Driver for OpenCl {
     fn devices(&self) -> (Vec<Device>, Vec<String>) {
         let devices = self.usable.iter().map(|(device, _)| device.clone()).collect();
-        (devices, self.complaints.clone())
+        (devices, self.problems.clone())
     }
 
     fn open(&self, index: usize) -> Attempt<Box<dyn Session>> {

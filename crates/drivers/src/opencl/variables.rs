@@ -11,9 +11,10 @@ use imgtool_device::plan::{Program, Status};
 use imgtool_images::format::payload;
 use opencl_sys::CL_BLOCKING;
 use std::collections::HashMap;
+use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
-/// A driver's way to the variables of a program.
+/// How a driver gives access to the variables of a program.
 pub(super) enum Variables {
     Copied(CopyVariables),
     Located(LocateVariables),
@@ -46,7 +47,11 @@ impl Variables {
     }
 
     pub(super) fn write(&self, variable: Variable, memory: &Memory, data: &[u8]) -> Attempt {
-        let Variables::Copied(functions) = self else { return memory.write(self.locate(variable, data.len())?, data) };
+        let Variables::Copied(functions) = self else {
+            let address = self.locate(variable, data.len())?;
+            // SAFETY: the source is `data`, and `locate` has checked that the variable has as many bytes.
+            return unsafe { memory.copy(address as *mut c_void, data.as_ptr().cast(), data.len()) };
+        };
         let write = functions.clEnqueueWriteGlobalVariableINTEL;
         let Variable { context: Context { queue, .. }, program, id } = variable;
         let name = c_string(id);
@@ -60,7 +65,9 @@ impl Variables {
 
     pub(super) fn read(&self, variable: Variable, memory: &Memory, offset: usize, data: &mut [u8]) -> Attempt {
         let Variables::Copied(functions) = self else {
-            return memory.read(self.locate(variable, offset + data.len())? + offset as u64, data);
+            let address = self.locate(variable, offset.saturating_add(data.len()))? + offset as u64;
+            // SAFETY: the target is `data`, and `locate` has checked that the variable has as many bytes there.
+            return unsafe { memory.copy(data.as_mut_ptr().cast(), address as *const c_void, data.len()) };
         };
         let read = functions.clEnqueueReadGlobalVariableINTEL;
         let Variable { context: Context { queue, .. }, program, id } = variable;

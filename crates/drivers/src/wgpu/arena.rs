@@ -1,12 +1,10 @@
 //! The allocations of a launch, kept on the host and packed into the one buffer that a shader sees.
 
-use imgtool_device::driver::{Attempt, zeros};
-use imgtool_device::plan::Status;
+use imgtool_device::driver::{Attempt, outside_every_buffer, zeros};
 use imgtool_wgsl::{ARGUMENTS, MODULE_DATA};
 use std::collections::HashSet;
 use std::ops::Range;
 
-const OUTSIDE: &str = "an address is outside every buffer";
 /// The numbers before this one are reserved for the module's data and the arguments.
 const FIRST_BUFFER: usize = ARGUMENTS as usize + 1;
 
@@ -53,12 +51,12 @@ impl Arena {
 
     /// The whole allocation that an address lies in.
     pub(super) fn around(&mut self, address: u64) -> Attempt<&mut Vec<u8>> {
-        self.allocations.get_mut((address >> 32) as usize).ok_or_else(|| Status::Fault.because(OUTSIDE))
+        self.allocations.get_mut((address >> 32) as usize).ok_or_else(outside_every_buffer)
     }
 
     pub(super) fn at(&mut self, address: u64, size: usize) -> Attempt<&mut [u8]> {
         let start = address as u32 as usize;
-        self.around(address)?.get_mut(start..start + size).ok_or_else(|| Status::Fault.because(OUTSIDE))
+        self.around(address)?.get_mut(start..start + size).ok_or_else(outside_every_buffer)
     }
 
     pub(super) fn buffer_sizes(&self) -> Vec<u64> {

@@ -52,7 +52,7 @@ impl WgpuDevice {
             log = pollster::block_on(module.get_compilation_info()).messages;
             module
         });
-        // The error says only that there is one. Its cause is in the log.
+        // wgpu's error says only that validation failed. The cause is in the log.
         module.map_err(|failure| match log.first() {
             Some(entry) => Status::BuildFailed.because(entry.message.trim()),
             None => failure,

@@ -38,7 +38,7 @@ struct Compiled {
     interface: Interface,
 }
 
-/// How a compiled shader takes its arguments.
+/// How a compiled shader receives its arguments.
 enum Interface {
     Lowered(Shader),
     /// A Vulkan compute shader needs no lowering. Its parameters are its storage buffers, at these bindings.

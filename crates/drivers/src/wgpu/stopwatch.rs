@@ -45,7 +45,7 @@ impl Stopwatch {
         encoder.map_buffer_on_submit(&self.readback, wgpu::MapMode::Read, .., drop);
     }
 
-    /// The commands must have ended.
+    /// The time of the pass. The commands must have finished.
     pub(super) fn read(&self, queue: &Queue) -> Option<Duration> {
         let mapped = self.readback.get_mapped_range(..).ok()?;
         let &[start, end] = mapped.as_chunks().0 else { return None };

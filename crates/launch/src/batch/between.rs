@@ -23,19 +23,19 @@ pub(crate) fn compare_with_first(runs: &mut [Run], tolerance: Tolerance) {
         let Some(device) = &first.device else { continue };
         let comparisons = comparisons(run, first, &format!("on {}", device.id), tolerance);
         run.evidence.comparisons.extend(comparisons);
-        let unread = hidden_from(run, first).or_else(|| hidden_from(first, run));
+        let unread = unread_global(run, first).or_else(|| unread_global(first, run));
         run.evidence.doubts.extend(unread);
     }
 }
 
 /// A global that a driver has dropped is unused, but one that it hides may hold anything.
-fn hidden_from(blind: &Run, other: &Run) -> Option<Doubt> {
-    let hidden_globals = &blind.results.as_ref()?.hidden_globals;
+fn unread_global(run: &Run, other: &Run) -> Option<Doubt> {
+    let hidden_globals = &run.results.as_ref()?.hidden_globals;
     let hidden = other.globals().iter().find(|global| hidden_globals.contains(&global.name))?;
     Some(Doubt::GlobalUnread(hidden.name.clone()))
 }
 
-/// Of every buffer, and each global that both have. `place` says where `other` ran, as in "on cuda:0".
+/// Compares every buffer, and each global that both runs have. `place` says where `other` ran, as in "on cuda:0".
 pub(crate) fn comparisons(run: &Run, other: &Run, place: &str, tolerance: Tolerance) -> Vec<Comparison> {
     let source = Source::OtherRun(place.to_owned());
     let mut comparisons = Vec::new();

@@ -23,15 +23,15 @@ use imgtool_images::input::scan::Progress;
 pub struct Batch<'b, 'a> {
     pub job: &'b Job,
     pub registry: &'b Registry<'a>,
-    /// For a recording of machine code, its SPIR-V. It is taken on a device that cannot load the other.
+    /// The SPIR-V of a recording of machine code. It is used on a device that cannot load the machine code.
     pub portable: Option<&'b Registry<'a>>,
     pub kernels: &'b [&'a str],
-    /// Whether the user has named the images, so that a kernel's only image is taken whatever the runtime would do.
+    /// Whether the user has named the images, so that a kernel's only image is used whatever the runtime would do.
     pub is_forced: bool,
     /// Whether a kernel that the arguments do not suit gets a status, and is no reason to stop.
-    pub goes_on: bool,
+    pub keeps_going: bool,
     /// The recorded code of this batch's one kernel, which `--repeat` compares it with.
-    pub rival: Option<&'b Batch<'b, 'a>>,
+    pub recorded_code: Option<&'b Batch<'b, 'a>>,
 }
 
 impl<'a> Batch<'_, 'a> {
@@ -125,7 +125,7 @@ impl<'a> Batch<'_, 'a> {
         choice: &Choice<'a>,
     ) -> Result<Run<'a>> {
         match launcher.run(machine, kernel, choice) {
-            Err(error) if self.goes_on => {
+            Err(error) if self.keeps_going => {
                 Ok(Run::new(kernel, Some(launcher.device), choice).failed(Status::Unsupported.because(error)))
             }
             outcome => outcome,

@@ -20,8 +20,8 @@ impl Batch<'_, '_> {
     /// Compares again, without the undefined bits, those runs whose mismatch may be only in padding.
     pub(super) fn leave_out_padding(&self, machine: &mut Machine, runs: &mut [Run]) {
         let is_against_recording = self.job.replay().is_some_and(Replay::has_results);
-        let is_other_code = is_against_recording && (self.rival.is_some() || self.job.edit.is_some());
-        // By kernel, since every device would ask the same.
+        let is_other_code = is_against_recording && (self.recorded_code.is_some() || self.job.edit.is_some());
+        // These are cached by kernel, since the answer is the same for every device.
         let mut in_expected: HashMap<String, Option<Undefined>> = HashMap::new();
         let mut in_launched: HashMap<String, Option<Undefined>> = HashMap::new();
         for run in runs.iter_mut().filter(|run| run.evidence.may_differ_only_in_padding()) {
@@ -49,9 +49,9 @@ impl Batch<'_, '_> {
         }
     }
 
-    /// Of the launch as the program made it, whatever the user has changed.
+    /// The undefined bits of the launch as the program made it, whatever the user has changed.
     fn undefined_in_recording(&self, machine: &mut Machine) -> Option<Undefined> {
-        let recorded = self.rival.unwrap_or(self);
+        let recorded = self.recorded_code.unwrap_or(self);
         let mut job = Job { edit: None, ..recorded.job.clone() };
         if let Mode::Launch(options) = &mut job.mode {
             options.range = Range::default();
@@ -59,7 +59,7 @@ impl Batch<'_, '_> {
         Batch { job: &job, ..*recorded }.undefined_in(recorded.kernels[0], machine)
     }
 
-    /// `None` if the reference device cannot run the kernel to its end. Of one that it finds wrong, nothing is left out.
+    /// `None` if the reference device cannot run the kernel to its end. If it finds a bug, no bits are left out.
     fn undefined_in(&self, kernel: &str, machine: &mut Machine) -> Option<Undefined> {
         let (devices, _) = machine.devices(Backend::Reference);
         let device = devices.first()?;

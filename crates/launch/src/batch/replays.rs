@@ -29,7 +29,7 @@ pub struct Given<'b, 'a> {
     pub registry: &'b Registry<'a>,
     /// The kernel to take in place of the one that has the recorded name.
     pub kernel: Option<&'a str>,
-    /// As in a [`Batch`].
+    /// See [`Batch::is_forced`].
     pub is_forced: bool,
 }
 
@@ -63,8 +63,8 @@ impl<'a> Replays<'_, 'a> {
             portable: portable.as_ref(),
             kernels: &[&recording.launch.kernel],
             is_forced: false,
-            goes_on: self.recordings.len() > 1,
-            rival: None,
+            keeps_going: self.recordings.len() > 1,
+            recorded_code: None,
         };
         let Some(given) = &self.given else { return own.run_with(machine, selectors, progress) };
         let batch = Batch {
@@ -73,8 +73,8 @@ impl<'a> Replays<'_, 'a> {
             portable: None,
             kernels: &[given.kernel.unwrap_or(&recording.launch.kernel)],
             is_forced: given.is_forced,
-            goes_on: own.goes_on,
-            rival: Some(&own),
+            keeps_going: own.keeps_going,
+            recorded_code: Some(&own),
         };
         batch.run_with(machine, selectors, progress)
     }

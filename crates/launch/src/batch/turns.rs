@@ -24,7 +24,8 @@ struct Build<'b, 'a> {
 }
 
 impl<'a> Batch<'_, 'a> {
-    /// Edited code takes turns with the original, and another build with the recorded one, on each device. Otherwise the devices take turns.
+    /// On each device, edited code takes turns with the original, and another build with the recorded one. Otherwise
+    /// the devices take turns with each other.
     pub(super) fn run_in_turns(
         &self,
         selectors: &[Selector],
@@ -55,7 +56,7 @@ impl<'a> Batch<'_, 'a> {
             for build in builds {
                 runs.extend(self.time_against_original(build, options, count, progress)?);
             }
-        } else if let Some(recorded) = self.rival {
+        } else if let Some(recorded) = self.recorded_code {
             for build in builds {
                 runs.extend(self.time_against_recorded(recorded, build, options, count, progress)?);
             }
@@ -81,7 +82,7 @@ impl<'a> Batch<'_, 'a> {
         progress: &dyn Progress,
     ) -> Result<Vec<Run<'a>>> {
         // Recorded code that the device cannot run leaves no ratio, and is no error.
-        let recorded = Batch { goes_on: true, ..*recorded };
+        let recorded = Batch { keeps_going: true, ..*recorded };
         let machine = Machine::for_repeats(self.job.build_timeout);
         let mut builds = [recorded.build_on(RECORDED, given.launcher.device, machine), given];
         self.time_in_turns(&mut builds, options, count, progress)?;
@@ -139,7 +140,11 @@ impl<'a> Batch<'_, 'a> {
                 });
             }
             repeat::alternate(&mut candidates, count, options.timeout);
-            progress.advance(if self.job.edit.is_some() || self.rival.is_some() { 1 } else { builds.len() as u64 });
+            progress.advance(if self.job.edit.is_some() || self.recorded_code.is_some() {
+                1
+            } else {
+                builds.len() as u64
+            });
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ use piece::Piece;
 
 /// The outcome of binding.
 #[derive(Default)]
-pub(crate) struct Bound {
+pub(crate) struct BoundArguments {
     pub slots: Vec<Slot>,
     /// Each buffer with its name: the position of its `-a`, and of its member within a struct.
     pub buffers: Vec<(String, Buffer)>,
@@ -31,7 +31,7 @@ pub(crate) struct Bound {
 }
 
 /// Gives each parameter its value. If the arguments do not suit the kernel, the error ends in its signature.
-pub(crate) fn bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
+pub(crate) fn bind(interface: &Interface, arguments: &[Argument]) -> Result<BoundArguments> {
     try_bind(interface, arguments).map_err(|error| {
         let name = names::brief(&interface.kernel);
         let signature = Signature::from(interface.likeliest().params.to_vec());
@@ -39,8 +39,8 @@ pub(crate) fn bind(interface: &Interface, arguments: &[Argument]) -> Result<Boun
     })
 }
 
-fn try_bind(interface: &Interface, arguments: &[Argument]) -> Result<Bound> {
-    let mut bound = Bound::default();
+fn try_bind(interface: &Interface, arguments: &[Argument]) -> Result<BoundArguments> {
+    let mut bound = BoundArguments::default();
     let mut pieces = Vec::new();
     for (position, argument) in arguments.iter().enumerate() {
         pieces.extend(Piece::split(position, argument, &mut bound.buffers));

@@ -16,10 +16,10 @@ use std::fmt;
 /// The value of one parameter, and where it comes from.
 pub(super) struct Piece<'a> {
     pub slot: Slot,
-    /// That of its `-a`.
+    /// The position of its `-a`.
     pub position: usize,
     argument: &'a Argument,
-    /// Of a scalar or struct.
+    /// The members, if it is a scalar or a struct.
     members: Vec<Member>,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Piece<'a> {
     }
 
     fn suits_by_value(&self, kind: ParamKind, typing: Typing) -> bool {
-        // Code has a bfloat16 as an integer.
+        // Device code represents a bfloat16 as an integer.
         let is_float = matches!(self.argument, Argument::Scalar(element, _) if element.class == Class::Float);
         let is_integer = matches!(self.argument, Argument::Scalar(element, _) if element.class != Class::Float);
         match kind {
@@ -99,7 +99,7 @@ pub(crate) fn is_unused(param: &Param) -> bool {
     param.kind == ParamKind::Opaque && param.size == 0
 }
 
-/// What it is, in words.
+/// Describes the piece for an error message.
 impl fmt::Display for Piece<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let size = match &self.slot {

@@ -15,7 +15,7 @@ const CHECKED_ELEMENTS: usize = 256;
 /// An argument that is passed by value.
 #[derive(Default)]
 pub(super) struct Value {
-    /// With zeros for padding and for pointers.
+    /// Its bytes, with zeros for padding and for pointers.
     pub bytes: Vec<u8>,
     pub pointers: Vec<InnerPointer>,
     pub members: Vec<Member>,
@@ -30,7 +30,7 @@ impl Value {
         value
     }
 
-    /// Writes an argument at `offset`, which is behind all that has been written.
+    /// Writes an argument at `offset`, which is past all that has been written.
     fn append(&mut self, name: String, argument: &Argument, offset: u64, buffers: &mut Vec<(String, Buffer)>) {
         let start = offset as usize;
         match argument {
@@ -88,7 +88,7 @@ fn layout_of(argument: &Argument) -> Layout {
     }
 }
 
-/// The bytes of a value that is no parameter: a specialization constant or a device global.
+/// The bytes of a specialization constant or a device global.
 pub(crate) fn plain_bytes(argument: &Argument) -> Result<Vec<u8>> {
     let value = match argument {
         Argument::Buffer(array) | Argument::Array(array) => return Ok(array.data.to_vec()),

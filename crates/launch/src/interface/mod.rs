@@ -1,4 +1,4 @@
-//! A kernel's parameters, told apart into the user's and the runtime's.
+//! A kernel's parameters, separated into the user's and the runtime's.
 
 mod reader;
 
@@ -16,7 +16,7 @@ pub(crate) const LOCAL_OFFSET_SIZE: u64 = 4;
 /// All that is known of how one kernel of one image is called.
 pub(crate) struct Interface {
     pub kernel: String,
-    /// Without the scratch pointer.
+    /// The signature, without the scratch pointer.
     pub signature: Signature,
     /// For each parameter in the source, whether the compiler removed it.
     removed: Vec<bool>,
@@ -26,7 +26,7 @@ pub(crate) struct Interface {
     pub typing: Typing,
 }
 
-/// How a kernel comes by work-group scratch memory, whose size only the host program knows.
+/// How a kernel gets its work-group scratch memory, whose size only the host program knows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Scratch {
     Unused,
@@ -34,7 +34,7 @@ pub(crate) enum Scratch {
     Parameter(usize),
     /// As the start of CUDA's dynamic shared memory, with the local parameters behind it.
     SharedBlock,
-    /// A cubin does not show whether it uses that.
+    /// A cubin does not show whether it uses scratch memory.
     Unknown,
 }
 
@@ -50,9 +50,9 @@ enum Handler {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Provenance {
     Container,
-    /// It was extracted, and has them back from the manifest.
+    /// It was extracted, and its properties were restored from the manifest.
     Restored,
-    /// It has none.
+    /// It has no properties.
     Bare,
 }
 

@@ -16,7 +16,7 @@ use imgtool_spirv::layout::Layout;
 /// Reads the interfaces of any number of kernels, and each image only once.
 #[derive(Default)]
 pub(crate) struct InterfaceReader<'a> {
-    /// By [`Ref::key`].
+    /// What each image declares, by its [`Ref::key`].
     images: HashMap<(usize, usize), Result<Declared<'a>>>,
 }
 
@@ -25,7 +25,7 @@ struct Declared<'a> {
     signatures: Signatures,
     masks: HashMap<&'a str, Vec<bool>>,
     with_scratch_parameter: HashSet<&'a str>,
-    /// For the kernels that it has as PTX.
+    /// What the instructions of each PTX kernel show.
     ptx_usages: HashMap<String, payload::ptx::Usage>,
 }
 
@@ -143,7 +143,7 @@ impl Interface {
         }
     }
 
-    /// Takes the types from SPIR-V of the same kernel, if that has the same parameters.
+    /// Copies the types from SPIR-V of the same kernel, if that has the same parameters.
     fn borrow_types(&mut self, typed: Interface) {
         // SPIR-V has constants of its own, and so differs in the `kernel_handler`.
         let shared = match self.handler {

@@ -1,4 +1,4 @@
-//! What lies behind a run that has gone wrong, and whether its replay may be to blame and not the kernel.
+//! The likely causes of a failed run, and whether the replay may be to blame and not the kernel.
 
 use super::features::Features;
 use super::linked::Linked;
@@ -14,7 +14,7 @@ use imgtool_device::plan::Status;
 pub(super) fn explain(run: &mut Run, job: &Job, linked: &Linked) {
     let status = run.evidence.failure.as_ref().map_or(Status::Ok, |failure| failure.status);
     let mut has_crashed = status == Status::Fault && run.results.is_none();
-    // The driver's own words have the file and line.
+    // An assert that the driver has printed names the file and line, so it replaces any other failure.
     if let Some(assert) = asserts::printed(&run.output, status) {
         run.evidence.failure = Some(Status::Fault.because(assert));
         has_crashed = false;
@@ -60,7 +60,8 @@ fn explain_typed(run: &mut Run, status: Status, job: &Job, linked: &Linked) {
     }
 }
 
-/// A program can ask for its kernel's sub-group size, and make the arguments for that alone.
+/// A doubt if sub-groups may differ from the recorded ones. A program can query its kernel's sub-group size, and make
+/// arguments that suit only that size.
 fn other_sub_groups(run: &Run, job: &Job, replay: &Replay, linked: &Linked) -> Option<Doubt> {
     let (device, launch) = (linked.device, &replay.recording.launch);
     let features = features_of(linked, &run.kernel).or_else(|| Features::of(&replay.spirv()?, &launch.kernel));
@@ -70,7 +71,8 @@ fn other_sub_groups(run: &Run, job: &Job, replay: &Replay, linked: &Linked) -> O
         false => run.build.as_ref().and_then(|build| build.sub_group_size),
     };
     let Some(features) = features else {
-        // Machine code does not show whether it uses them, so it counts only if the sizes are known to differ.
+        // Machine code does not show whether it uses sub-groups, so there is doubt only if the sizes are known to
+        // differ.
         let (recorded, here) = recorded.zip(here).filter(|(recorded, here)| recorded != here)?;
         return Some(Doubt::SubGroupSize { recorded: Some(recorded), here: Some(here) });
     };

@@ -7,7 +7,7 @@ use imgtool_spirv::operation::Operation;
 use imgtool_spirv::{Constant, Id, Module, Program};
 use rspirv::spirv::{BuiltIn, Scope};
 
-/// A variable is reached through no more constant casts and offsets than this.
+/// At most this many constant casts and offsets are followed to a variable.
 const MAX_NESTING: usize = 16;
 
 #[derive(Debug, Clone, Copy, Default)]

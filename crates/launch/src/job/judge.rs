@@ -1,4 +1,4 @@
-//! Taking in what a kernel has left, and checking it against `--expect` and the recording.
+//! Collecting what a kernel has left, and checking it against `--expect` and the recording.
 
 use super::linked::Linked;
 use crate::Written;
@@ -63,7 +63,7 @@ fn type_and_length(buffer: &Buffer) -> String {
     format!("{}:{}", buffer.element, buffer.length())
 }
 
-/// All that it takes to make sense of a plan's results.
+/// What is needed to name and to check the results of a plan.
 pub(super) struct Checks<'l> {
     pub buffers: Buffers,
     pub expectations: Vec<Expectation>,

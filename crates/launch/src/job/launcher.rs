@@ -64,7 +64,7 @@ impl<'b, 'a> Launcher<'b, 'a> {
         self.linked.take_if(|linked| linked.images != images);
         let linked = self.linked.get_or_insert_with(|| Linked::new(self.job, self.device, images));
 
-        // Of the user's mistakes, one in the constants is told first.
+        // A mistake in the constants is reported before any other of the user's.
         linked.constants()?;
         if let Some(edit) = &self.job.edit {
             edit.check(kernel, linked.signatures()?.get(kernel))?;
@@ -101,7 +101,7 @@ impl<'b, 'a> Launcher<'b, 'a> {
     }
 }
 
-/// Builds the kernel of a run that goes no further.
+/// Builds the kernel without launching it.
 fn load(machine: &mut Machine, device: &Device, code: &LinkedCode, run: &mut Run) -> Attempt {
     let program_time = machine.build(device, &code.program)?;
     let built = machine.load(&run.kernel)?;

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 /// An image and those that it is linked with, for one job on one device.
 ///
-/// Each thing here costs as much as the images are large, so it is worked out once, when a kernel first needs it.
+/// Each part needs a pass over the images, so it is computed once, when a kernel first needs it.
 pub(super) struct Linked<'b, 'a> {
     job: &'b Job,
     pub device: &'b Device,
@@ -66,7 +66,7 @@ impl<'b, 'a> Linked<'b, 'a> {
         self.images.iter().map(|at| at.image).collect()
     }
 
-    /// Those of the main image.
+    /// The specialization constants of the main image.
     pub(super) fn constants(&self) -> Result<&Constants> {
         Ok(&self.constants_of_each()?[0])
     }
@@ -78,7 +78,7 @@ impl<'b, 'a> Linked<'b, 'a> {
         })
     }
 
-    /// Those of the main image, as its own code has them.
+    /// The signatures in the main image's own code, whatever an edit has changed.
     pub(super) fn signatures(&self) -> Result<&Signatures> {
         once(&self.signatures, || self.main().image.signatures())
     }

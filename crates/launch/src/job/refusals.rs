@@ -1,4 +1,4 @@
-//! What rules out handing a kernel to a driver at all.
+//! The reasons not to hand a kernel to a driver at all.
 
 use crate::diagnostic::Diagnostic;
 use imgtool_analysis::runtime::device::Device;
@@ -10,7 +10,7 @@ use imgtool_device::plan::{Failure, Program, Status};
 const SANITIZER_VARIABLES: [(&str, &str); 3] =
     [("asan", "__AsanKernelMetadata"), ("msan", "__MsanKernelMetadata"), ("tsan", "__TsanKernelMetadata")];
 
-/// What stands in the way, as far as that is known without reading any code.
+/// Why the chosen image cannot be launched, as far as that is known without reading any code.
 pub(crate) fn of_choice(choice: &Choice, device: &Device) -> Option<Failure> {
     let Some(at) = choice.selected() else {
         let has_unsupported_image = choice.with(ImageVerdict::Unsupported).next().is_some();
@@ -27,7 +27,7 @@ pub(crate) fn of_choice(choice: &Choice, device: &Device) -> Option<Failure> {
     Some(needs_shadow_memory(at, &sanitizer))
 }
 
-/// The sanitizer whose variable is in the code. That betrays it in a bare image too, which has no properties.
+/// The sanitizer whose variable is in the code. This also works for a bare image, which has no properties.
 pub(crate) fn sanitizer_in(program: &Program) -> Option<&'static str> {
     let (sanitizer, _) = SANITIZER_VARIABLES.into_iter().find(|(_, variable)| program.mentions(variable))?;
     Some(sanitizer)

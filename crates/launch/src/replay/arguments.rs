@@ -1,6 +1,6 @@
 //! Recorded arguments as the parameters of a kernel.
 //!
-//! Each build and target removes the parameters that it does not use, so two agree only on those in the source.
+//! Each build and target removes the parameters that it does not use, so two builds agree only on the source's.
 
 use super::OtherBuild;
 use crate::bind::is_unused;
@@ -147,7 +147,7 @@ fn sources(
         let pairs = old.positions().into_iter().zip(new.positions());
         pairs.filter(|(_, new)| new.is_some()).map(|(old, _)| old).collect()
     } else if provenance == Provenance::Bare && old.params.len() == new.params.len() {
-        // Code from no file has no mask, so the kept parameters are all that there is to go by.
+        // A bare image has no mask of removed parameters, so only the kept ones can be matched.
         (0..old.params.len()).map(Some).collect()
     } else {
         return Err(changed_signature(old, new, &by_name));
@@ -225,7 +225,7 @@ fn suits(slot: &Slot, was: &Param, param: &Param, typing: Typing) -> bool {
     }
 }
 
-/// Builds differ in how they declare a pointer, but rarely so that both name numbers and those differ.
+/// Builds differ in how they declare a pointer, but they rarely declare two different numeric types.
 fn points_to_other_type(was: &Param, param: &Param) -> bool {
     match (&was.fields[..], &param.fields[..]) {
         ([old], [new]) => param.kind == ParamKind::Pointer && old.size > 1 && new.size > 1 && old != new,

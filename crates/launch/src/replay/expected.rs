@@ -101,7 +101,7 @@ impl Expected {
 }
 
 impl Addresses<'_> {
-    /// A number can look like an address, so only a word that is a pointer in the recording too is taken for one.
+    /// A number can look like an address, so a word is relocated only if it is a pointer in the recording too.
     fn move_back(&self, actual: &mut Bytes, contents: &Contents) {
         let guide = self.recording.after(contents).unwrap_or(&self.recording.before(contents).data);
         if actual == guide {

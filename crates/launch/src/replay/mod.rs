@@ -28,7 +28,7 @@ use imgtool_images::model::signature::Param;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-/// A recording to take the arguments from, and to hold the results against.
+/// A recording to take the arguments from, and to check the results against.
 #[derive(Debug, Clone)]
 pub struct Replay {
     pub recording: Arc<Recording>,
@@ -41,7 +41,7 @@ pub struct Replay {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CodeSource {
     Recorded,
-    /// That of files which the user has named.
+    /// The code in files that the user has named.
     Given,
 }
 
@@ -88,7 +88,7 @@ impl Replay {
         Ok(())
     }
 
-    /// The recorded range, but for what the user has typed.
+    /// The recorded range, with any part that the user has typed in place of the recorded one.
     pub(super) fn range(&self, typed: &Range) -> Range {
         let launch = &self.recording.launch;
         Range {
@@ -142,7 +142,7 @@ impl Replay {
         Expected { recording: Arc::clone(&self.recording), globals: Vec::new() }.move_pointers_back(results);
     }
 
-    /// In the words of its gap.
+    /// The recording's description of its first invalid pointer.
     pub(super) fn first_invalid_pointer(&self) -> Option<String> {
         traps::gaps(&self.recording.launch).into_iter().next()
     }

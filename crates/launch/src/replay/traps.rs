@@ -9,7 +9,7 @@ use imgtool_device::recording::format::{Holder, Launch};
 use imgtool_device::relocate::POINTER;
 use std::collections::HashMap;
 
-/// Each invalid pointer, in the words of its gap.
+/// The description of each invalid pointer, as it appears among the recording's gaps.
 pub(super) fn gaps(launch: &Launch) -> Vec<String> {
     let in_memory = launch.invalid_pointers_in_memory.iter().map(ToString::to_string);
     launch.invalid_pointers.iter().map(ToString::to_string).chain(in_memory).collect()

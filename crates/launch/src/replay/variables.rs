@@ -55,7 +55,8 @@ fn with_values(image: &Image, values: &HashMap<String, Vec<u8>>) -> Result<Const
     Ok(constants)
 }
 
-/// The constants that the recorded kernel did not get at their defaults. A default may be what was edited.
+/// The recorded constants that differ from their defaults. The others are left alone, since an edit may have changed a
+/// default.
 pub(crate) fn set_values(recording: &Recording) -> Result<HashMap<String, Vec<u8>>> {
     let mut values = HashMap::new();
     for (number, ((_, image), module)) in recording.modules.images().zip(&recording.launch.modules).enumerate() {
@@ -81,7 +82,7 @@ fn emulated_block(recording: &Recording) -> Result<Option<&[u8]>> {
     let handler = interface.without_handler().and_then(|rest| recording.launch.arguments.get(rest.params.len()));
     let Some(RecordedArgument::Pointer(place)) = handler else { return Ok(None) };
     let allocation = &recording.launch.allocations[recording.target(place).allocation];
-    // Level Zero has no buffers, so there the runtime takes memory like any other.
+    // Level Zero has no buffer objects, so there the runtime uses an ordinary allocation.
     let is_block = image.format != Format::Spirv
         && (allocation.kind == MemoryKind::Buffer || image.target() == Target::Spir64Gen)
         && allocation.contents.size == image.metadata.properties.spec_defaults().len() as u64;

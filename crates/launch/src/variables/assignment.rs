@@ -11,7 +11,7 @@ use std::str::FromStr;
 /// How many variables an error lists: of those that a name matches, and of all.
 const MATCHES_SHOWN: usize = 8;
 const KNOWN_SHOWN: usize = 12;
-/// That of the widest scalar, up to which a struct may be padded.
+/// The alignment of the widest scalar, up to which a struct may be padded.
 const MAX_ALIGNMENT: usize = 8;
 
 /// `NAME=VALUE`, as a user has typed it.
@@ -32,9 +32,9 @@ impl FromStr for Assignment {
 
 /// The two names of a variable of an image.
 pub(super) struct Known<'a> {
-    /// The unique one in the image's properties.
+    /// The unique name in the image's properties.
     pub key: &'a str,
-    /// The one in the source, with its namespaces.
+    /// The name in the source, with its namespaces.
     pub name: String,
 }
 

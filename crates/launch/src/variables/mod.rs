@@ -65,9 +65,9 @@ pub(crate) fn constants(images: &[&Image], assignments: &[Assignment]) -> Result
 
 /// The device globals of a program.
 pub(crate) struct Globals {
-    /// As the driver needs them.
+    /// The variables as the driver needs them.
     pub variables: Vec<Global>,
-    /// The source name of each.
+    /// The name that each variable has in the source.
     pub names: Vec<String>,
 }
 

@@ -23,7 +23,7 @@ pub enum Subject {
 pub enum Source {
     Recording,
     Expect,
-    /// With where that ran, as in "on cuda:0".
+    /// Another run, with where it ran, as in "on cuda:0".
     OtherRun(String),
 }
 
@@ -55,7 +55,7 @@ pub(super) enum Closeness {
     Tolerated,
     /// So few values differ that `--outliers` allows it.
     Outliers(Difference),
-    /// It passes only by a tolerance that lets this plainly wrong result pass too.
+    /// It passes only by a tolerance that would also accept the plainly wrong result that is named here.
     TooLoose(&'static str),
     Different(Difference),
 }
@@ -67,7 +67,7 @@ pub struct Comparison {
     operands: Operands,
     tolerance: Tolerance,
     pub(super) closeness: Closeness,
-    /// How many were compared.
+    /// How many bytes were compared.
     pub(super) bytes: u64,
     pub(super) undefined_bytes: u64,
 }
@@ -79,7 +79,7 @@ impl Comparison {
         Comparison { subject, source, operands, tolerance, closeness, bytes, undefined_bytes: 0 }
     }
 
-    /// Takes other results of the same launch in place of the first, if they are worse.
+    /// Compares other results of the same launch, and keeps them in place of the first if they are worse.
     pub(crate) fn check_also(&mut self, data: Bytes) {
         let operands = Operands { actual: Buffer { data, ..self.operands.actual.clone() }, ..self.operands.clone() };
         let closeness = operands.closeness(self.tolerance);
@@ -107,7 +107,7 @@ impl Comparison {
         Some(Diagnostic::Outliers { subject: self.subject.to_string(), difference: difference.clone() })
     }
 
-    /// Why it shows nothing, although it has found no mismatch.
+    /// Why it proves nothing, although it has found no mismatch.
     pub(super) fn why_inconclusive(&self) -> Option<Diagnostic> {
         match self.closeness {
             Closeness::TooLoose(wrong_result) => Some(Diagnostic::ToleranceTooLoose {
@@ -122,7 +122,7 @@ impl Comparison {
         }
     }
 
-    /// The user's own values are all meant.
+    /// Values from `--expect` are never padding, since the user has given each of them.
     pub(super) fn may_differ_only_in_padding(&self) -> bool {
         self.source != Source::Expect && matches!(&self.closeness, Closeness::Different(how) if how.may_be_padding)
     }
@@ -238,7 +238,7 @@ impl fmt::Display for Subject {
     }
 }
 
-/// What follows "is not as".
+/// The words that follow "is not as" in the message of a mismatch.
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

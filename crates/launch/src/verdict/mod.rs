@@ -53,17 +53,17 @@ pub enum Pass {
     Matched(Compared),
 }
 
-/// How much of its results a run has shown to be right.
+/// How much of a run's results was compared and found right.
 #[derive(Debug, Clone, Serialize)]
 pub struct Compared {
     pub against: BTreeSet<Reference>,
     pub buffers: usize,
     pub globals: usize,
-    /// Without padding and undefined bytes.
+    /// The bytes that were compared, without padding and undefined bytes.
     pub bytes: NonZeroU64,
-    /// Those that were left out, because the kernel gives them no value.
+    /// The bytes that were left out, because the kernel gives them no value.
     pub undefined_bytes: u64,
-    /// Whether all are equal to the bit.
+    /// Whether all compared bytes are identical.
     pub exact: bool,
 }
 
@@ -89,7 +89,7 @@ impl Evidence {
         Err(Status::Inconclusive.because(reason))
     }
 
-    /// What has gone wrong, whoever is to blame.
+    /// The failure or mismatch, before any doubt is allowed to excuse it.
     pub(crate) fn symptom(&self) -> Option<Failure> {
         self.failure.clone().or_else(|| self.mismatch())
     }

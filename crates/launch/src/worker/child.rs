@@ -47,7 +47,7 @@ pub fn serve(start: StartDriver) -> io::Result<()> {
     Ok(())
 }
 
-/// Reads requests on a thread of its own, which so notices the parent's death even while a kernel is running.
+/// Reads requests on a thread of its own, so that the parent's death is noticed even while a kernel is running.
 fn listen(channel: Channel, requests: &Sender<Request>) -> ! {
     let mut channel = BufReader::new(channel);
     while let Ok(request) = rmp_serde::from_read(&mut channel) {
@@ -67,14 +67,14 @@ fn reply(channel: &mut Channel, answer: Attempt<impl Serialize>) -> io::Result<(
 /// What the child keeps from one request to the next.
 struct Server {
     start: StartDriver,
-    /// The channel to the parent, for what a launch has to tell before its reply.
+    /// The channel to the parent, on which a launch reports its progress before its reply.
     progress: Rc<RefCell<Channel>>,
-    /// Those that have been started.
+    /// The drivers that have been started.
     drivers: Vec<(Backend, Box<dyn Driver>)>,
     /// The device of the last build.
     open: Option<OpenDevice>,
     ready: Option<Ready>,
-    /// Of the inputs of that launch.
+    /// A copy of the inputs of the launch that is ready.
     snapshot: Option<Snapshot>,
 }
 

@@ -1,4 +1,4 @@
-//! The one launch procedure, on top of any backend. It runs in the worker.
+//! The procedure of a launch, which is the same on every backend.
 
 use super::guard::{self, Guard};
 use crate::asserts;
@@ -86,7 +86,7 @@ impl Ready {
         Ok(results)
     }
 
-    /// Only the buffers, as they are now.
+    /// Reads the buffers as they are now, and nothing else.
     pub(crate) fn read_buffers(&self, session: &mut dyn Session) -> Attempt<Results> {
         let mut results = Results { addresses: self.buffer_addresses.clone(), ..Results::default() };
         self.download_buffers(session, &mut results)?;

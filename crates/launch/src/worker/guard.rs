@@ -2,18 +2,18 @@
 
 use crate::diagnostic::Diagnostic;
 
-/// The size of each of a buffer's two guards. Any size in between that is a power of two keeps a buffer aligned.
+/// The limits on the size of each of a buffer's two guards. Any power of two between them keeps a buffer aligned.
 const LARGEST: usize = 64 << 10;
 const SMALLEST: usize = 256;
-/// Up to this many buffers get the largest.
+/// A launch with up to this many buffers gets the largest guards.
 const FEW_BUFFERS: usize = 256;
 
-/// The bytes of a pattern are from these, of which a kernel's own results are unlikely to be made.
+/// The bytes of a pattern come from this range, which is rare in a kernel's own results.
 const FIRST_BYTE: u8 = 0x81;
 const BYTE_CHOICES: usize = 60;
 /// A pattern repeats after this many bytes.
 const PERIOD: usize = 4;
-/// From one buffer's first byte to the next one's.
+/// How much the first byte of the pattern advances from one buffer to the next.
 const STEP: usize = 7;
 
 /// The size of each guard in a launch with this many buffers. A linked list can have one for each node.

@@ -41,7 +41,7 @@ enum Request {
 /// What the child sends.
 #[derive(Serialize, Deserialize)]
 enum Message<T> {
-    /// So many percent of a launch are done. More follows.
+    /// The percentage of a launch that is done. More messages follow.
     Progress(u8),
     Reply(Attempt<T>),
 }

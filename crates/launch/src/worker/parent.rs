@@ -15,7 +15,7 @@ use std::io::{self, BufRead, BufReader};
 use std::process::{Child, Command};
 use std::time::Duration;
 
-/// A driver may take this long to start, however short the bound on builds.
+/// A driver may take this long to start, however short the timeout of builds is.
 const SHORTEST_START: Duration = Duration::from_secs(20);
 /// The most that is kept of what the child prints during one request.
 const OUTPUT_LIMIT: u64 = 1 << 20;
@@ -23,12 +23,12 @@ const OUTPUT_LIMIT: u64 = 1 << 20;
 /// A child process, which is killed when this is dropped.
 pub(crate) struct Worker {
     child: Child,
-    /// The bound on each request but a launch.
+    /// The timeout of every request but a launch.
     build_timeout: Duration,
     channel: BufReader<Channel>,
     /// The child's standard output and error.
     output: File,
-    /// How much of that has been taken.
+    /// How many bytes of the output have been returned.
     output_taken: u64,
 }
 
@@ -41,7 +41,7 @@ impl Worker {
         Ok(Worker { child, build_timeout, channel: BufReader::new(channel), output, output_taken: 0 })
     }
 
-    /// Starts a driver. Returns the devices that can be used, and what keeps others from it.
+    /// Starts a driver. Returns the usable devices, and why any others are unusable.
     pub(crate) fn devices(&mut self, backend: Backend) -> Attempt<(Vec<Device>, Vec<String>)> {
         self.ask(&Request::Devices(backend), self.build_timeout.max(SHORTEST_START), Phase::Starting)
     }
@@ -72,7 +72,7 @@ impl Worker {
         self.ask(&Request::Snapshot, self.build_timeout, Phase::Building)
     }
 
-    /// Puts those inputs back.
+    /// Restores the inputs that the snapshot has kept.
     pub(crate) fn reset(&mut self) -> Attempt {
         self.ask(&Request::Reset, self.build_timeout, Phase::Running)
     }

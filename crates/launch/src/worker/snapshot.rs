@@ -1,4 +1,4 @@
-//! The inputs of a launch as they lay on the device, with every address in its place. This runs in the worker.
+//! A copy of the inputs of a launch as they lay on the device, from which it can be repeated.
 
 use super::execute::Ready;
 use imgtool_device::driver::{Attempt, ProgramId, Session, zeros};
@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hasher};
 /// All that a kernel can change.
 pub(crate) struct Snapshot {
     program: ProgramId,
-    /// Each with its address: the plan's buffers, then the device globals that have an allocation.
+    /// The address and contents of the plan's buffers, then of the device globals that have an allocation.
     allocations: Vec<(u64, Vec<u8>)>,
     /// The other device globals, each with its symbol.
     variables: Vec<(String, Vec<u8>)>,

@@ -10,7 +10,7 @@ use std::path::Path;
 
 const MAX_FINDINGS: usize = 10;
 const INDENT: &str = "  ";
-/// The name of a source comes from a file that nobody vouches for, and must not get a key or a password into a log.
+/// Only these files are quoted. The path comes from untrusted input, and must not get a key or a password into a log.
 const SOURCE_EXTENSIONS: [&str; 14] =
     ["c", "cc", "cpp", "cxx", "c++", "cl", "cu", "h", "hh", "hpp", "hxx", "inc", "inl", "ipp"];
 const MAX_SOURCE_SIZE: u64 = 16 << 20;

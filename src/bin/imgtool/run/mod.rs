@@ -51,8 +51,8 @@ fn run_files(opts: &Opts, ui: &mut Ui) -> Outcome<Exit> {
         portable: None,
         kernels: &kernels,
         is_forced,
-        goes_on: opts.all,
-        rival: None,
+        keeps_going: opts.all,
+        recorded_code: None,
     };
     let runs = with_progress("running", |progress| batch.run(&selectors, progress))?;
     conclude(&runs, &outputs, if opts.all { summary::print } else { show::print }, ui)
@@ -105,7 +105,7 @@ fn read_files(opts: &Opts, ui: &mut Ui) -> Outcome<ManuallyDrop<Scan>> {
     Ok(scan)
 }
 
-/// Writes what was asked for, and shows the runs. `print` does that for people.
+/// Writes the files that were asked for, and shows the runs. `print` makes the text output.
 fn conclude(runs: &[Run], outputs: &Outputs, print: fn(&[Run], &mut Ui) -> Outcome, ui: &mut Ui) -> Outcome<Exit> {
     note_missing_devices(runs, ui);
 
@@ -123,7 +123,7 @@ fn conclude(runs: &[Run], outputs: &Outputs, print: fn(&[Run], &mut Ui) -> Outco
     Ok(exit(runs))
 }
 
-/// One definite failure answers the question, whatever else could not be told.
+/// One definite failure decides the exit status, however many other runs are inconclusive.
 fn exit(runs: &[Run]) -> Exit {
     let mut statuses: BTreeSet<Status> = runs.iter().map(Run::status).collect();
     let has_passed = statuses.remove(&Status::Ok);

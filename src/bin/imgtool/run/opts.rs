@@ -21,7 +21,7 @@ use std::time::Duration;
 /// By default, a build may take this many times as long as a kernel.
 const BUILD_TIMEOUT_FACTOR: u32 = 20;
 
-/// The time of each launch is kept.
+/// There is a limit, since the time of each launch is kept in memory.
 const MAX_REPEATS: i64 = 1_000_000;
 
 /// An alias keeps clap from taking one list for a repeated flag.

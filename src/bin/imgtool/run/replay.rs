@@ -61,7 +61,8 @@ impl Named {
     }
 }
 
-/// The module of a recording would pass for a bare image, and be given invented arguments. Named by itself, it is one.
+/// Refuses the modules of recordings that a scan has come across, which would run as bare images with invented
+/// arguments. A module that the user names directly is allowed.
 pub(super) fn refuse_recorded_modules(scan: &Scan, named: &[PathBuf]) -> Result<()> {
     for file in scan.files.iter().filter(|file| file.name().starts_with(find::FIRST_MODULE)) {
         if let Some((archive, _)) = file.path.split_once('!') {
@@ -84,7 +85,7 @@ pub(super) fn refuse_image_filters(filter: &Filter) -> Result<()> {
     Ok(())
 }
 
-/// Those that can be read. Each of the others is reported, and makes the command exit 2.
+/// The recordings that can be read. Each of the others is reported, and makes the command exit 2.
 pub(super) fn read(folders: &[PathBuf], ui: &mut Ui) -> Vec<Arc<Recording>> {
     let outcomes = with_progress("reading", |progress| {
         progress.expect(folders.len() as u64);

@@ -36,7 +36,7 @@ impl<'a> Outputs<'a> {
         Ok(Outputs { opts, guard, profile })
     }
 
-    /// Writes the files, and returns what there is to say about that.
+    /// Writes the files, and returns notes for the user.
     pub(super) fn write(&self, runs: &[Run]) -> Result<Vec<String>> {
         let mut notes = Vec::new();
         let Some(finished) = runs.iter().find_map(|run| run.results.as_ref()) else {

@@ -76,7 +76,7 @@ fn pass_in_words(pass: &Pass) -> String {
     format!("the results {}{closeness}: {amount}", against.join(", and "))
 }
 
-/// Prints which code was taken, and the range that it ran over.
+/// Prints which code was chosen, and the range that it ran over.
 fn print_setup(run: &Run, ui: &mut Ui) -> Outcome {
     if let Some(image) = run.code.image {
         ui.field(DIM, "image", format_args!("{image}: {}", run.code.reason))?;

@@ -50,7 +50,7 @@ impl fmt::Display for Amount {
     }
 }
 
-/// Of the runs on one device.
+/// The totals of the runs on one device.
 #[derive(Default)]
 pub(super) struct Totals {
     statuses: BTreeMap<Status, u64>,
@@ -73,7 +73,7 @@ impl Totals {
         self.statuses.values().sum::<u64>() as usize
     }
 
-    /// That of a failure if there is one, since those sort before `inconclusive`.
+    /// The style of a failure if there is one, since failures sort before `inconclusive`.
     pub(super) fn style(&self) -> Style {
         style(self.statuses.keys().copied().find(|&status| status != Status::Ok).unwrap_or(Status::Ok))
     }
