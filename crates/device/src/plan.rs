@@ -116,7 +116,7 @@ pub struct InnerPointer {
 
 /// Where a buffer lay in the recorded program.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Former {
+pub struct RecordedPlacement {
     pub address: Option<u64>,
     /// Whether it holds pointers, which have to be relocated to the addresses of the replay.
     pub has_pointers: bool,
@@ -166,7 +166,7 @@ pub struct Plan {
     /// Each buffer's contents, with its name for messages.
     pub buffers: Vec<(String, Bytes)>,
     /// In a replay, where each recorded buffer lay. Those buffers come first.
-    pub former: Vec<Former>,
+    pub recorded_placements: Vec<RecordedPlacement>,
     /// The places outside those buffers that pointers lead to, as for an array that is counted from 1.
     pub outside_targets: Vec<Target>,
     pub slots: Vec<Slot>,

@@ -22,8 +22,8 @@ pub(crate) struct Expected {
 /// The allocations in the program, and in the replay.
 struct Addresses<'r> {
     recording: &'r Recording,
-    former: AddressMap,
-    present: AddressMap,
+    in_program: AddressMap,
+    in_replay: AddressMap,
     has_traps: bool,
 }
 
@@ -33,12 +33,12 @@ impl Expected {
         let recording = &*self.recording;
         let allocations = &recording.launch.allocations;
         let sizes = || allocations.iter().map(|allocation| allocation.contents.size);
-        let former = allocations.iter().map(|allocation| allocation.address.map(|address| address.0));
+        let in_program = allocations.iter().map(|allocation| allocation.address.map(|address| address.0));
         let outside = recording.outside_targets();
         let addresses = Addresses {
             recording,
-            former: AddressMap::new(former.zip(sizes())).with_outside(&outside),
-            present: AddressMap::new(results.addresses.iter().copied().map(Some).zip(sizes())).with_outside(&outside),
+            in_program: AddressMap::new(in_program.zip(sizes())).with_outside(&outside),
+            in_replay: AddressMap::new(results.addresses.iter().copied().map(Some).zip(sizes())).with_outside(&outside),
             has_traps: !traps::gaps(&recording.launch).is_empty(),
         };
         for (data, allocation) in results.buffers.iter_mut().zip(allocations) {
@@ -109,11 +109,11 @@ impl Addresses<'_> {
         }
         let (guide_words, _) = guide.as_chunks::<POINTER>();
         let mut moved: Option<Vec<u8>> = None;
-        for (at, target) in self.present.pointers_in(actual) {
+        for (at, target) in self.in_replay.pointers_in(actual) {
             let Some(recorded) = guide_words.get(at / POINTER).map(|word| u64::from_le_bytes(*word)) else { break };
             let is_unmoved = actual[at..at + POINTER] == recorded.to_le_bytes();
             if let Some(start) = self.recording.launch.allocations[target.allocation].address
-                && self.former.find(recorded).is_some()
+                && self.in_program.find(recorded).is_some()
                 && !is_unmoved
             {
                 let address = start.0.wrapping_add_signed(target.offset);

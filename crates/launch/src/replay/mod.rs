@@ -18,7 +18,7 @@ use imgtool_base::bail;
 use imgtool_base::error::Result;
 use imgtool_device::capabilities::Capabilities;
 use imgtool_device::element::Element;
-use imgtool_device::plan::{Former, Plan, Results};
+use imgtool_device::plan::{Plan, RecordedPlacement, Results};
 use imgtool_device::range::Range;
 use imgtool_device::recording::format::RecordedArgument;
 use imgtool_device::recording::{Recording, Region};
@@ -169,7 +169,7 @@ impl Replay {
         for allocation in &launch.allocations {
             plan.buffers.push((allocation.name.clone(), recording.before(&allocation.contents).data.clone()));
             let address = allocation.address.map(|address| address.0);
-            plan.former.push(Former { address, has_pointers: allocation.has_pointers });
+            plan.recorded_placements.push(RecordedPlacement { address, has_pointers: allocation.has_pointers });
         }
         plan.outside_targets = recording.outside_targets();
 

@@ -148,16 +148,16 @@ fn upload(session: &mut dyn Session, address: u64, data: &[u8], guard: &Guard) -
 /// Makes the pointers in recorded memory point into the buffers at `addresses`.
 fn move_pointers(plan: &mut Plan, addresses: &[u64]) {
     let sizes = plan.buffers.iter().map(|(_, data)| data.len() as u64);
-    let former =
-        AddressMap::new(plan.former.iter().map(|former| former.address).zip(sizes)).with_outside(&plan.outside_targets);
-    for ((_, data), buffer) in plan.buffers.iter_mut().zip(&plan.former) {
+    let recorded = AddressMap::new(plan.recorded_placements.iter().map(|placement| placement.address).zip(sizes))
+        .with_outside(&plan.outside_targets);
+    for ((_, data), buffer) in plan.buffers.iter_mut().zip(&plan.recorded_placements) {
         if buffer.has_pointers {
-            *data = former.moved(data, addresses).into();
+            *data = recorded.moved(data, addresses).into();
         }
     }
     for global in plan.globals.iter_mut().filter(|global| global.is_recorded) {
         if let Some(value) = &mut global.value {
-            *value = former.moved(value, addresses).into();
+            *value = recorded.moved(value, addresses).into();
         }
     }
 }
