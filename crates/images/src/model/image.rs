@@ -1,6 +1,12 @@
 //! An image: one piece of device code, for one target.
 
 pub use super::target::Offload;
+
+use super::arch::Arch;
+use super::format::Format;
+use super::properties::aspects::Aspect;
+use super::properties::{Properties, set};
+use super::target::{Target, target_label};
 use bytes::Bytes;
 use imgtool_base::compression::{Compression, Packed};
 use imgtool_base::error::{Error, Result};
@@ -10,12 +16,6 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::borrow::Cow;
 use std::sync::OnceLock;
-
-use super::arch::Arch;
-use super::format::Format;
-use super::properties::aspects::Aspect;
-use super::properties::{Properties, set};
-use super::target::{Target, target_label};
 
 /// One piece of device code, for one target.
 #[derive(Debug, Clone, Default)]
@@ -218,7 +218,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// For an image with no options and no properties.
+    /// The metadata of an image with no options and no properties.
     pub(crate) fn of_origin(origin: Origin) -> Metadata {
         Metadata { origin, ..Metadata::default() }
     }

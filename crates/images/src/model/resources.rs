@@ -2,7 +2,7 @@
 
 use imgtool_base::prose::grouped;
 use serde::{Deserialize, Serialize};
-use strum::VariantArray;
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 /// The resources of each kernel, by its mangled name: machine code in the order of its architectures, then IR.
 pub type KernelResources = foldhash::HashMap<String, Vec<Resources>>;
@@ -27,19 +27,7 @@ pub struct Resources {
 }
 
 /// One figure of [`Resources`], by its key. A change to an earlier one matters more.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    strum::VariantArray,
-    strum::IntoStaticStr,
-    strum::EnumMessage,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, VariantArray, IntoStaticStr, EnumMessage)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Figure {

@@ -56,7 +56,7 @@ pub struct Param {
     pub kind: ParamKind,
     /// In bytes.
     pub size: u64,
-    /// As precise as the format allows: `f32*`, `i32`, `{i8, f64, i8*}`, `bytes[24]`.
+    /// Its type, as precisely as the format allows: `f32*`, `i32`, `{i8, f64, i8*}`, `bytes[24]`.
     #[serde(rename = "type")]
     pub type_name: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -68,7 +68,7 @@ pub(super) fn candidates(choice: &Choice, scan: &Scan, ui: &mut Ui) -> Outcome {
         let place = if scan.files.len() > 1 { file.name() } else { "" };
         let cells =
             [place.to_owned(), image.index.to_string(), ui.fold(&image.label()), candidate.verdict.name().to_owned()];
-        table.styled_row(if is_selected { GREEN } else { PLAIN }, cells, &candidate.reason());
+        table.styled_row(if is_selected { GREEN } else { PLAIN }, cells, candidate.reason());
     }
     table.print(ui)?;
     if hidden > 0 {

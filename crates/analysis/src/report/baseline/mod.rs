@@ -3,17 +3,19 @@
 //! It is sorted, and has a line for each kernel. It holds no total, offset or position, and nothing that differs
 //! between two builds of one source. Lines refer to each other by keys that an edit leaves as they are.
 
-mod migrate;
 mod read;
 mod record;
 mod write;
 
 pub use write::write;
 
-use crate::report::listing::Listing;
+use super::listing::Listing;
 use imgtool_base::bail;
 use imgtool_base::error::{Context, ErrorKind, Result};
+use imgtool_base::hash::Hash;
 use imgtool_base::view::decode_text;
+use imgtool_images::format::payload::fingerprint::{MISSING, in_hex};
+use imgtool_images::model::format::Format;
 
 /// Users commit baselines, so a new layout takes a new number, and the old ones stay readable.
 const VERSION: u32 = 2;
@@ -38,9 +40,36 @@ pub fn read_saved(data: &[u8]) -> Result<Listing> {
         }
     };
     // Only a baseline of the current version is sure to include unregistered SPIR-V.
-    let lists_unregistered = listing.files.iter().flat_map(|file| &file.images).any(|image| image.unregistered);
+    let lists_unregistered = listing.images().any(|image| image.unregistered);
     listing.omits_unregistered = mark.baseline != Some(VERSION) && !lists_unregistered;
-    migrate::drop_empty_signatures(&mut listing);
-    migrate::mark_missing_hashes(&mut listing);
+    drop_empty_signatures(&mut listing);
+    mark_missing_hashes(&mut listing);
     Ok(listing)
+}
+
+/// Releases before image fingerprints failed to read large parameters from a cubin, and saved an empty signature.
+pub(crate) fn drop_empty_signatures(listing: &mut Listing) {
+    let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
+    for kernel in images.filter(|image| image.fingerprint.is_none()).flat_map(|image| &mut image.kernels) {
+        let has_arguments = kernel.resources.iter().any(|resources| resources.argument_bytes > Some(0));
+        kernel.signature.take_if(|signature| has_arguments && signature == "()");
+    }
+}
+
+/// Releases before image fingerprints mistook the IR of an `ocloc` archive for machine code of its first architecture.
+/// For that one they saved the hash of no bytes.
+pub(crate) fn mark_missing_hashes(listing: &mut Listing) {
+    let of_no_bytes = in_hex(Hash::of_bytes(&[]));
+    let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
+    for image in images.filter(|image| image.format == Format::Archive && image.fingerprint.is_none()) {
+        for hash in image.kernels.iter_mut().flat_map(|kernel| kernel.fingerprint.binary.values_mut()) {
+            if *hash == of_no_bytes {
+                *hash = MISSING.to_owned();
+            }
+        }
+        // A function has no machine code of its own there.
+        for function in &mut image.functions {
+            function.fingerprint.binary.retain(|_, hash| *hash != of_no_bytes);
+        }
+    }
 }

@@ -4,6 +4,7 @@ use imgtool_base::names;
 use serde::Serialize;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 /// How many kernels a finding names.
 const EXAMPLES: usize = 3;
@@ -91,19 +92,7 @@ impl Finding {
 
 /// The name of a finding. Findings of one severity are shown in this order.
 // A doc comment on a variant would become part of `--help`.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    strum::VariantArray,
-    strum::IntoStaticStr,
-    strum::EnumMessage,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, VariantArray, IntoStaticStr, EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum Id {

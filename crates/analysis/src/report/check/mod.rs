@@ -19,7 +19,6 @@ mod linking;
 mod package;
 mod sizes;
 mod spills;
-mod syclbin;
 
 pub use allowance::Allowance;
 pub(crate) use context::Chosen;

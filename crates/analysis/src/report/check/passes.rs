@@ -175,7 +175,7 @@ fn in_chosen<'a>(rules: &[CheckRule], context: Context<'a>, chosen: Chosen<'a>) 
 fn name_devices(text: &mut DiagnosticText, devices: &[&Device]) {
     let ids: Vec<&str> = devices.iter().map(|device| device.id.as_str()).collect();
     let targets: Vec<String> = devices.iter().map(|device| compiler_target(device)).collect();
-    // Only the first, since text from a file may follow.
+    // Only the first placeholder is replaced, since text from a file could imitate one.
     text.message = text.message.replacen(DEVICES, &ids.join(", "), 1);
     text.fix = text.fix.replacen(TARGETS, &targets.join(","), 1);
 }

@@ -1,7 +1,7 @@
 //! The table of findings.
 
 use super::finding::Id;
-use super::{Check, Severity, clashes, code, launches, linking, package, sizes, spills, syclbin};
+use super::{Check, Severity, clashes, code, launches, linking, package, sizes, spills};
 
 pub(super) const RULES: &[CheckRule] = &[
     CheckRule::error(Id::DeviceCodeNotLinked, Check::File(linking::not_linked)).needing_all_images(),
@@ -12,8 +12,8 @@ pub(super) const RULES: &[CheckRule] = &[
     CheckRule::error(Id::LimitExceeded, Check::Launch(launches::limit_exceeded)),
     CheckRule::error(Id::NotAot, Check::Launch(launches::not_aot)),
     CheckRule::error(Id::NotAot, Check::File(code::no_machine_code)),
-    CheckRule::error(Id::SyclbinNoUsableImage, Check::File(syclbin::no_usable_image)),
-    CheckRule::error(Id::SyclbinMislabelled, Check::Image(syclbin::mislabelled)),
+    CheckRule::error(Id::SyclbinNoUsableImage, Check::File(code::no_usable_image)),
+    CheckRule::error(Id::SyclbinMislabelled, Check::Image(code::mislabelled)),
     CheckRule::error(Id::SizeBudget, Check::Scan(sizes::over_budget)),
     CheckRule::error(Id::SpillBudget, Check::File(spills::over_budget)),
     CheckRule::warning(Id::KernelNameClash, Check::Scan(clashes::name_clashes)),

@@ -39,7 +39,7 @@ impl<'a> Siblings<'a> {
         }
     }
 
-    /// Of the files with code for the device, that whose path is most like `path`; none if that has some itself.
+    /// The file with code for the device whose path is most like `path`. `None` if `path` has such code itself.
     fn serving(&self, device: &Device, path: &'a str) -> Option<&'a str> {
         let wanted = device.arch()?;
         let mut neighbours = Vec::new();

@@ -2,7 +2,6 @@
 //!
 //! SPIR-V has them in its code. Machine code takes them from a property, where no kernel's hash sees them.
 
-use super::images;
 use crate::report::listing::Listing;
 use imgtool_images::model::format::Format;
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,7 +24,7 @@ pub(crate) fn changed_defaults(old: &Listing, new: &Listing, is_wanted: &dyn Fn(
 /// The defaults in the machine code of the wanted kernels.
 fn defaults<'a>(listing: &'a Listing, is_wanted: &dyn Fn(&str) -> bool) -> Defaults<'a> {
     let mut defaults = Defaults::new();
-    for image in images(listing).filter(|image| image.format != Format::Spirv) {
+    for image in listing.images().filter(|image| image.format != Format::Spirv) {
         for (name, default) in &image.constants {
             for kernel in image.kernels.iter().filter(|kernel| is_wanted(&kernel.name)) {
                 defaults.entry((name, &kernel.name)).or_default().insert(default);

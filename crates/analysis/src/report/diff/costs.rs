@@ -1,4 +1,4 @@
-//! How the resources of one kernel differ between two builds.
+//! How the resources of kernels differ between two builds, and which kernels spill more than they did.
 
 use super::kernel::KernelInstances;
 use imgtool_images::model::resources::{Figure, Resources};
@@ -25,7 +25,7 @@ impl CostChange {
     }
 }
 
-/// Of the figures that both sides state, those that differ. A listing from before there were any states none.
+/// The figures that both sides state and that differ. Listings of early releases state no figures.
 pub(super) fn between(old: &KernelInstances, new: &KernelInstances) -> Vec<CostChange> {
     let before = of_kernel(old);
     let after = of_kernel(new);

@@ -2,7 +2,7 @@
 
 use super::{DiffOptions, place};
 use crate::report::listing::{ImageEntry, Listing};
-use crate::report::size::{By, OwnSizes, attribute};
+use crate::report::size::{By, OwnSizes, attribute, sum};
 use rayon::prelude::*;
 use serde::Serialize;
 use std::cmp::Reverse;
@@ -39,11 +39,6 @@ impl Grown {
     }
 }
 
-/// A saved listing can claim any size.
-fn sum(sizes: impl Iterator<Item = u64>) -> u64 {
-    sizes.fold(0, u64::saturating_add)
-}
-
 /// The images that count, by the path of their file.
 type Files<'a> = BTreeMap<&'a str, Vec<&'a ImageEntry>>;
 
@@ -62,7 +57,7 @@ pub(super) fn between(old: &Listing, new: &Listing, options: &DiffOptions) -> Gr
     }
 }
 
-/// As for `size`, naming kernels leaves the images that hold them.
+/// If kernels were named, only the images that contain them count, as in `size`.
 fn files<'a>(listing: &'a Listing, options: &DiffOptions) -> Files<'a> {
     let mut files = Files::new();
     for file in &listing.files {

@@ -117,10 +117,6 @@ fn compare_kernels(old: &Listing, new: &Listing, options: &DiffOptions) -> Diff 
     comparison.finish()
 }
 
-fn images(listing: &Listing) -> impl Iterator<Item = &ImageEntry> {
-    listing.files.iter().flat_map(|file| &file.images)
-}
-
 /// The state of a comparison in progress.
 struct Comparison<'a> {
     old: &'a Listing,
@@ -297,7 +293,7 @@ fn doubt(old: &Listing, new: &Listing, options: &DiffOptions) -> Option<&'static
     if (!old.skipped.is_empty() || !new.skipped.is_empty()) && !options.allows_skipped {
         return Some("files that might hold device code were not read; unpack them, or pass --allow-skipped");
     }
-    match (images(old).next(), images(new).next()) {
+    match (old.images().next(), new.images().next()) {
         (None, None) => Some("neither side has device code"),
         (None, _) => Some("the old side has no device code"),
         (_, None) => Some("the new side has no device code"),

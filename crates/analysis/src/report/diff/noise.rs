@@ -1,6 +1,5 @@
 //! Differences in how images are stored, which change no kernel.
 
-use super::images;
 use crate::report::listing::{ImageEntry, Listing};
 
 /// A kind of noise. It displays as a phrase.
@@ -31,16 +30,16 @@ impl<'a> Identity<'a> {
 
 /// The kinds of noise in which two builds differ.
 pub(super) fn between(old: &Listing, new: &Listing) -> Vec<Noise> {
-    let mut before: Vec<Identity> = images(old).map(Identity::of).collect();
-    let mut after: Vec<Identity> = images(new).map(Identity::of).collect();
+    let mut before: Vec<Identity> = old.images().map(Identity::of).collect();
+    let mut after: Vec<Identity> = new.images().map(Identity::of).collect();
     let has_same_order = before == after;
     before.sort_unstable();
     after.sort_unstable();
     // Order and offsets mean nothing between different images, and a baseline has neither.
     let has_same_images = before == after && !old.is_baseline && !new.is_baseline;
 
-    let is_compressed = |listing| images(listing).any(|image| image.compression.is_some());
-    let offsets = |listing| images(listing).map(|image| image.offset);
+    let is_compressed = |listing: &Listing| listing.images().any(|image| image.compression.is_some());
+    let offsets = |listing: &Listing| Vec::from_iter(listing.images().map(|image| image.offset));
     let mut kinds = Vec::new();
     if has_same_images && !has_same_order {
         kinds.push(Noise::Order);
@@ -48,7 +47,7 @@ pub(super) fn between(old: &Listing, new: &Listing) -> Vec<Noise> {
     if is_compressed(old) != is_compressed(new) {
         kinds.push(Noise::Compression);
     }
-    if has_same_images && offsets(old).ne(offsets(new)) {
+    if has_same_images && offsets(old) != offsets(new) {
         kinds.push(Noise::Offsets);
     }
     kinds

@@ -56,7 +56,7 @@ impl Side {
         }
         let mut dropped = 0;
         for side in [old, new] {
-            dropped += super::images(&side.listing).filter(|image| image.unregistered).count();
+            dropped += side.listing.images().filter(|image| image.unregistered).count();
             for file in &mut side.listing.files {
                 file.images.retain(|image| !image.unregistered);
             }
@@ -86,7 +86,7 @@ impl Side {
 
     /// The mangled names of its kernels and functions, with repeats.
     pub fn kernel_names(&self) -> impl Iterator<Item = &String> {
-        let entries = super::images(&self.listing).flat_map(|image| image.kernels.iter().chain(&image.functions));
+        let entries = self.listing.images().flat_map(|image| image.kernels.iter().chain(&image.functions));
         entries.map(|entry| &entry.name)
     }
 }

@@ -30,7 +30,7 @@ pub struct Receipt<'a> {
 }
 
 impl Receipt<'_> {
-    /// For a scan of which nothing has been written.
+    /// The receipt for a scan of which nothing has been written.
     pub fn empty(scan: &Scan) -> Self {
         Receipt {
             schema: SCHEMA,

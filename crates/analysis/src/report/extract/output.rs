@@ -33,7 +33,7 @@ impl Existing {
 
 /// Knows which files may be replaced. An input never may.
 pub struct Guard {
-    /// With links followed.
+    /// The canonical paths of the inputs.
     inputs: HashSet<PathBuf>,
     existing: Existing,
 }

@@ -45,7 +45,7 @@ pub fn restore(scan: &mut Scan) -> Vec<String> {
 /// A file on disk that is one image and nothing else.
 struct BareFile<'a> {
     file: &'a mut File,
-    /// With links followed, since the manifest is beside the file and not beside a link to it.
+    /// The canonical path, since the manifest is beside the file and not beside a link to it.
     real_path: PathBuf,
 }
 
@@ -91,7 +91,7 @@ enum Lookup<'a> {
 impl<'a> Index<'a> {
     fn new(manifest: &'a Listing) -> Self {
         let mut index = Index::default();
-        for entry in manifest.files.iter().flat_map(|file| &file.images).filter(|entry| !entry.bare) {
+        for entry in manifest.images().filter(|entry| !entry.bare) {
             for name in entry.parts.iter().filter_map(|part| part.file.as_deref()) {
                 index.by_name.insert(name, Listed { entry, sha256: None });
             }

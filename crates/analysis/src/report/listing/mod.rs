@@ -82,9 +82,13 @@ impl Listing {
         Listing::of_files(scan.files.par_iter().zip(firsts).map(list).collect(), scan)
     }
 
+    pub(crate) fn images(&self) -> impl Iterator<Item = &ImageEntry> {
+        self.files.iter().flat_map(|file| &file.images)
+    }
+
     /// Whether it has machine code, but not the size of any kernel's own. Early releases did not save those sizes.
     pub(crate) fn lacks_own_sizes(&self) -> bool {
-        let kernels = || self.files.iter().flat_map(|file| &file.images).flat_map(|image| &image.kernels);
+        let kernels = || self.images().flat_map(|image| &image.kernels);
         kernels().any(|kernel| !kernel.fingerprint.binary.is_empty())
             && kernels().all(|kernel| kernel.own_size.is_none())
     }

@@ -20,7 +20,7 @@ pub struct Detail {
 }
 
 impl ImageEntry {
-    /// As much of the entry as can be read. `also` gets the plain payload, so that it is decompressed once.
+    /// Builds as much of the entry as can be read. `also` gets the plain payload, so that it is decompressed once.
     pub fn new(
         image: &Image,
         detail: Detail,

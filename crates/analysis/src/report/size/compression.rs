@@ -22,7 +22,7 @@ const THRESHOLD: u64 = 512;
 const SAMPLE_BYTES: u64 = 48 * MIB;
 /// Sampling more images of one class hardly improves the estimate.
 const MOST_OF_A_CLASS: u64 = 32;
-/// Of a huge image, only so many slices are compressed. Each is several windows long, so little is lost at its start.
+/// Only this many slices of a huge image are compressed. Each is several windows long, so little is lost at its start.
 const SLICES: usize = 4;
 const SLICE_BYTES: usize = 4 * WINDOW as usize;
 

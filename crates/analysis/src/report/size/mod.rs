@@ -3,17 +3,17 @@
 mod attribution;
 mod compression;
 mod duplicates;
-mod measure;
 mod savings;
 mod units;
 
-pub(crate) use attribution::{OwnSizes, attribute};
+pub(crate) use attribution::{OwnSizes, attribute, sum};
 pub(crate) use duplicates::Copies;
 pub use duplicates::{DuplicateCause, Duplicates, duplicates};
 pub use savings::{Saving, SavingKind};
 pub use units::parse;
 
-use crate::report::listing::{FileEntry, SCHEMA};
+use super::listing::{FileEntry, SCHEMA};
+use attribution::entry_for_attribution;
 use imgtool_base::prose::counted;
 use imgtool_images::input::scan::{Amount, Problem, Scan, Skipped};
 use imgtool_images::model::file::File;
@@ -23,11 +23,10 @@ use serde::Serialize;
 use std::collections::HashMap;
 use std::iter::Sum;
 use std::ops::AddAssign;
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 /// What the rows of a report are.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::VariantArray, strum::IntoStaticStr, strum::EnumMessage,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, VariantArray, IntoStaticStr, EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "lowercase")]
 pub enum By {
@@ -124,7 +123,7 @@ pub fn report(scan: &Scan, by: By, top: Option<usize>) -> SizeReport {
 
 fn rows_of_images(images: &[(&File, &Image)], by: By) -> Vec<SizeRow> {
     let shares =
-        |&(file, image): &(&File, &Image)| attribute(&file.path, &measure::entry(image, by), by, OwnSizes::Used);
+        |&(file, image): &(&File, &Image)| attribute(&file.path, &entry_for_attribution(image, by), by, OwnSizes::Used);
     add_up(images.par_iter().flat_map_iter(shares).collect())
 }
 

@@ -172,7 +172,7 @@ pub(crate) enum Generation {
 
 /// Intel GPUs that are alike in all that is checked. Each has fp16 and ESIMD.
 struct IntelGpus {
-    /// Without `intel_gpu_`.
+    /// Their names, without `intel_gpu_`.
     names: &'static [&'static str],
     generation: Generation,
     has_fp64: bool,
@@ -348,7 +348,8 @@ mod tests {
         assert_eq!(recording.lines().count(), 12);
         for (name, reported) in recording.lines().map(|line| line.split_once(' ').unwrap()) {
             for device in describe(name).unwrap() {
-                // Of some GPUs the driver learns the engines only from the hardware, and so has no group size.
+                // For some GPUs the driver learns the number of engines only from the hardware, and so has no group
+                // size.
                 let group = if reported.contains("group:0 ") { 0 } else { device.max_work_group_size.unwrap() };
                 let [arguments, local] = [device.max_argument_bytes, device.max_local_bytes].map(Option::unwrap);
                 let [fp16, fp64, atomic64] = [FP16, FP64, ATOMIC64].map(|aspect| u8::from(device.aspects[aspect]));

@@ -113,7 +113,7 @@ pub struct Device {
     /// The number among its backend's devices.
     #[serde(default)]
     pub index: usize,
-    /// As SYCL names it, such as `nvidia_gpu_sm_90`.
+    /// Its architecture as SYCL names it, such as `nvidia_gpu_sm_90`.
     pub arch: Option<String>,
     /// The IP version of an Intel GPU whose driver states it, such as `12.55.8`.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -15,7 +15,7 @@ const OFFLOAD: &str = "offload";
 /// A filter on devices. The default lets every device pass.
 #[derive(Debug, Clone, Default)]
 pub struct Selector {
-    /// As it was typed.
+    /// The selector as it was typed.
     text: String,
     accepts: Vec<Term>,
     /// The terms that start with `!`.

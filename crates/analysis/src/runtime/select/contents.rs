@@ -1,4 +1,4 @@
-//! What a driver finds when it opens an image. Each image is read once, for all kernels and devices.
+//! What is inside an image's payload: its architectures, resources and hashes. The registry caches each of these.
 
 use imgtool_base::error::Result;
 use imgtool_base::hash::Hash;

@@ -67,7 +67,7 @@ impl<'a> Linker<'_, 'a> {
         if let Some(library) = exporters.iter().find(|at| bfloat16_library(at) == Some(wants_native)) {
             return Ok(*library);
         }
-        // Of other exporters, it finds the newest first.
+        // Among other exporters, the runtime finds the one that registered last.
         match exporters.iter().rfind(|at| bfloat16_library(at).is_none() && self.suits(at)) {
             Some(exporter) => Ok(*exporter),
             None => Err(Rejection::UnresolvedSymbol(symbol.to_owned())),

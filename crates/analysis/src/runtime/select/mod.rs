@@ -3,14 +3,13 @@
 //! It follows the runtime even where that chooses badly, and then says what would have fitted.
 //! docs/reference/selection.md states the rules and their sources.
 //!
-//! The runtime has three ways to choose, and each has a module: `launch`, `bundle` and `syclbin`.
-//! What the driver then makes of the image is a [`Compatibility`].
+//! `policy` has the runtime's ways to choose, and `reason` words every cause. What the driver then makes of the image
+//! is a [`Compatibility`].
 
 mod choice;
 mod compatibility;
 mod compiler;
 mod contents;
-mod default_device;
 mod dependencies;
 pub mod doubles;
 mod fit;
@@ -24,13 +23,12 @@ pub mod rivals;
 
 pub use choice::{Candidate, Choice, ImageVerdict};
 pub use compatibility::{Compatibility, Outcome};
-pub use default_device::{default_device, is_unbeatable};
+pub use policy::{Rules, default_device, is_unbeatable};
 pub(crate) use reason::{Doubt, FailureReason, Rejection, Requirement};
 
 pub(crate) use contents::CodeHash;
-pub use policy::Rules;
-pub use registry::Ref;
-pub use registry::Registry;
+
+pub use registry::{Ref, Registry};
 
 use crate::runtime::device::{Backend, Device};
 use imgtool_images::model::file::State;

@@ -1,8 +1,8 @@
-//! The rules by which the runtime chooses an image: for a plain launch, for a kernel bundle, and within a SYCLBIN.
+//! The rules by which the runtime chooses: the default device, and an image for a launch, a bundle or a SYCLBIN.
 
 use super::reason::{IMPLICIT_BUNDLE, Rejection};
-use super::{Choice, ImageVerdict, Ref, SelectOptions, fit};
-use crate::runtime::device::{Backend, Device};
+use super::{Choice, ImageVerdict, Ref, Registry, SelectOptions, fit};
+use crate::runtime::device::{Backend, Device, DeviceKind};
 use imgtool_images::model::arch::Arch;
 use imgtool_images::model::file::State;
 use imgtool_images::model::format::Format;
@@ -296,6 +296,38 @@ pub(super) fn llvm_runtime(choice: &mut Choice, device: &Device) {
         let reason = "it is the likeliest; the rules of LLVM's own SYCL runtime are not modelled".to_owned();
         choice.award(winner, reason, |_| "another is likelier".to_owned());
     }
+}
+
+const GPU_SCORE: u32 = 500;
+const CPU_SCORE: u32 = 300;
+const ACCELERATOR_SCORE: u32 = 75;
+const SUITABLE_IMAGE_BONUS: u32 = 1000;
+const LEVEL_ZERO_BONUS: u32 = 50;
+
+/// The device that `sycl::queue{}` takes: GPUs before CPUs, and above all one that any image suits.
+pub fn default_device<'d>(devices: impl IntoIterator<Item = &'d Device>, registry: &Registry) -> Option<&'d Device> {
+    // The first of equals must win, and `max_by_key` would take the last.
+    devices.into_iter().min_by_key(|device| Reverse(score(device, registry)))
+}
+
+/// Whether no device that is listed later could outscore this one.
+pub fn is_unbeatable(device: &Device, registry: &Registry) -> bool {
+    device.kind == DeviceKind::Gpu && registry.has_image_for(device)
+}
+
+fn score(device: &Device, registry: &Registry) -> u32 {
+    let mut score = match device.kind {
+        DeviceKind::Gpu => GPU_SCORE,
+        DeviceKind::Cpu => CPU_SCORE,
+        DeviceKind::Accelerator => ACCELERATOR_SCORE,
+    };
+    if registry.has_image_for(device) {
+        score += SUITABLE_IMAGE_BONUS;
+    }
+    if device.backend == Backend::LevelZero {
+        score += LEVEL_ZERO_BONUS;
+    }
+    score
 }
 
 #[cfg(test)]

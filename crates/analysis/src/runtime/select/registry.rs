@@ -1,4 +1,4 @@
-//! The runtime's view of all loaded images: which hold a kernel, and which export a symbol.
+//! The runtime's index of all loaded images: which hold a kernel, and which export a symbol.
 
 use super::contents::{CodeHash, ImageCode, ImageResources};
 use super::fit;

@@ -35,7 +35,7 @@ const EXPANSION_FLOOR: u64 = 256 * limits::MIB;
 /// A file format that holds images, and is known by its first bytes.
 #[derive(Debug)]
 pub struct Container {
-    /// As in [`File::container`].
+    /// The value of [`File::container`] for such a file.
     name: &'static str,
     /// A file starts with one of these.
     magics: &'static [&'static [u8]],

@@ -196,7 +196,8 @@ pub(super) fn read(mut data: View, origin: Origin, found: &mut Found) -> Result<
     Ok(())
 }
 
-/// Only code points at the binaries of LLVM's own SYCL, so without section headers they are found by their magic number.
+/// Finds the binaries of LLVM's own SYCL by their magic number. No data points at them, so without section headers
+/// there is no other way.
 pub(crate) fn search_for_sycl(found: &mut Found) {
     let file = found.data.clone();
     let mut rest = View::new(&file);

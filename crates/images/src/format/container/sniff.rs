@@ -25,7 +25,7 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    /// As many bytes as [`FileKind::sniff`] looks at.
+    /// How many bytes [`FileKind::sniff`] looks at.
     pub const HEAD: usize = 4096;
 
     /// `None` for a file that cannot hold images.
@@ -57,7 +57,7 @@ impl FileKind {
     }
 }
 
-/// For a file that does not start like any payload.
+/// Identifies a file that does not start like any payload.
 fn sniff_other(head: View) -> Option<FileKind> {
     if head.starts_with(b"MZ") {
         sniff_pe(head)

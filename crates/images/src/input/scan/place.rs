@@ -47,7 +47,7 @@ impl<'a> Place<'a> {
         Place { path: text_of(path), on_disk: Some(path), member, reached, depth: 0, budget }
     }
 
-    /// Of an archive's members, those that the path leads to: all of them, unless it goes on.
+    /// The members of an archive that the path selects. If the path ends at the archive, that is all of them.
     pub(super) fn members(&self, names: &[String]) -> Result<Vec<Member<'a>>> {
         let mut members = Vec::new();
         for (index, name) in names.iter().enumerate() {

@@ -8,8 +8,7 @@ mod value;
 mod variables;
 
 pub use requirements::Requirements;
-pub use value::Value;
-pub use value::{as_float, untyped};
+pub use value::{Value, as_float, untyped};
 pub(crate) use variables::DeviceGlobal;
 pub use variables::{SpecConstant, counted_function};
 

@@ -29,7 +29,7 @@ pub fn arch_of_packed_version(version: u32) -> Arch {
     Arch::of_ip_version(major, minor)
 }
 
-/// The same version as `ocloc` and `sycl-ls` spell it, such as `12.55.8`.
+/// Formats a packed IP version as `ocloc` and `sycl-ls` spell it, such as `12.55.8`.
 pub fn spell_packed_version(version: u32) -> String {
     format!("{}.{}.{}", version >> 22, (version >> 14) & 0xff, version & 0x3f)
 }
