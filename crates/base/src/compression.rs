@@ -85,13 +85,13 @@ impl<'a> Packed<'a> {
         Ok((Packed::new(header.method, data, header.plain_size)?, total))
     }
 
-    /// Calls `read` with the plain bytes. Its errors are placed at `offset`, where the stored bytes start.
+    /// Calls `read` with the decompressed bytes. Its errors are placed at `offset`, where the stored bytes start.
     pub fn open<T>(self, offset: u64, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
         let plain = self.unpack()?;
         read(View::new(&plain)).map_err(|error| error.in_compressed(offset))
     }
 
-    /// The plain bytes, which must be exactly as many as were declared.
+    /// The decompressed bytes, which must be exactly as many as were declared.
     pub fn unpack(self) -> Result<Vec<u8>> {
         let plain = self.decode().map_err(|error| error.or_at(self.data.offset))?;
         if plain.len() as u64 != self.size {

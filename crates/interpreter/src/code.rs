@@ -124,7 +124,7 @@ pub(crate) enum Content {
     Value,
     /// They are reported only if they come from arithmetic.
     MaybePadding,
-    /// They are never reported, since compilers compute with the fourth lane of a vector of three.
+    /// They are never reported, since compilers compute with the fourth component of a 3-component vector.
     Filler,
 }
 
@@ -172,7 +172,7 @@ pub(crate) enum Action {
     Reduce { operation: Binary, width: Width, identity: u64, scan: ScanKind },
 }
 
-/// The lanes that count for each lane of a reduction or scan.
+/// Which lanes of a reduction or scan contribute to each lane's result.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum ScanKind {
     Reduce,

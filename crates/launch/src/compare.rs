@@ -7,7 +7,7 @@ use imgtool_device::recording::Region;
 use std::fmt;
 use std::ops::Range;
 
-/// Equal bytes are passed over in blocks of this size, which every element's size divides.
+/// Equal bytes are skipped in blocks of this size, which every element's size divides.
 const BLOCK: usize = 4096;
 
 /// How far a float may be from the expected one: `absolute`, plus `relative` times the expected size.

@@ -1,6 +1,6 @@
 //! The warnings of a run and the causes of its failure, and the one place where they are put into words.
 //!
-//! A driver words its own failures, since they quote its error codes and its logs.
+//! A driver writes its own failure messages, since they quote its error codes and its logs.
 
 use crate::compare::Difference;
 use imgtool_analysis::runtime::device::Backend;
@@ -295,7 +295,8 @@ pub enum Doubt {
     SubGroupRows(u32),
     /// The results differ only in bytes that the recorded code has set, and the launched code leaves undefined.
     NewlyUndefined,
-    /// The results differ only in fourth lanes, and the reference device could not say whether those are undefined.
+    /// The results differ only in the fourth components of vectors, and the reference device could not say whether
+    /// those are undefined.
     FourthLanes,
 }
 

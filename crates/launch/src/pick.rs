@@ -80,8 +80,8 @@ impl Search<'_, '_> {
         self.can_launch.is_none_or(|can_launch| can_launch(device))
     }
 
-    /// Level Zero comes first, since it outscores its equals. wgpu comes last, and just before it CUDA if no image is
-    /// for that.
+    /// Level Zero comes first, since it outscores its equals. wgpu comes last. If no image is for CUDA, CUDA comes just
+    /// before wgpu.
     fn backends_best_first(&self) -> Vec<Backend> {
         let any_nvidia_gpu = Device::nvidia(0, 0, String::new());
         let has_cuda_code = self.registry.has_image_for(&any_nvidia_gpu);

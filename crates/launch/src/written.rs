@@ -4,7 +4,7 @@ use serde::Serialize;
 
 /// No more ranges than this are kept.
 const MAX_RANGES: usize = 64;
-/// Equal stretches are passed over this many bytes at a time. It is a multiple of every element's size.
+/// Equal stretches are skipped this many bytes at a time. It is a multiple of every element's size.
 const BLOCK: usize = 4096;
 
 /// The elements of a buffer that differ from what it was given.

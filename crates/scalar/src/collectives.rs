@@ -6,7 +6,7 @@ use crate::scalar::Scalar;
 use imgtool_spirv::Id;
 use imgtool_spirv::operation::{Binary, Lane, Relation, Sign, Span};
 
-/// A back end's basic collectives. A lane is a work item's 32-bit index within its scope.
+/// A backend's basic collectives. A lane is a work item's 32-bit index within its scope.
 pub trait Collectives: Emitter {
     /// The work items that take part.
     type Scope: Copy;
@@ -32,7 +32,8 @@ pub trait Collectives: Emitter {
         value: &Self::Value,
     ) -> Lowered<Self::Value>;
 
-    /// What `value` is in another lane. That of an absent lane is undefined; as on CUDA, it is one's own.
+    /// Reads `value` from another lane. For an absent lane the result is undefined; as on CUDA, it is the caller's own
+    /// value.
     fn shuffle(&mut self, scope: Self::Scope, value: Id, lane: &Self::Value) -> Lowered<Vec<Self::Value>>;
 
     /// Reduces or scans each component of a vector separately.

@@ -11,7 +11,7 @@ use imgtool_spirv::{Constant, Global, Id, Symbol, TypeId};
 /// The most bytes of one constant, and of all the variables of a program.
 pub const MAX_DATA: u64 = 256 * MIB;
 
-/// Folds constants. The back end that implements it decides the addresses of variables and functions.
+/// Folds constants. The backend that implements it decides the addresses of variables and functions.
 pub trait Constants<'s> {
     fn source(&self) -> &'s Source;
 

@@ -1,4 +1,4 @@
-//! The interface between the shared lowering and a back end.
+//! The interface between the shared lowering and a backend.
 
 use crate::refusal::{Lowered, refuse};
 use crate::scalar::Scalar;
@@ -6,7 +6,7 @@ use crate::types::{Types, refuse_unknown_id};
 use imgtool_spirv::operation::Binary;
 use imgtool_spirv::{Function, Id, TypeId, Typed};
 
-/// A back end, while it lowers one function.
+/// A backend, while it lowers one function.
 pub trait Emitter {
     /// One scalar: a register in the interpreter, and an expression in WGSL.
     type Value: Clone;
@@ -24,7 +24,7 @@ pub trait Emitter {
 
     fn emit_constant(&mut self, scalar: Scalar, bits: u64) -> Self::Value;
 
-    /// A lane of a shuffle that selects from neither vector.
+    /// A component of a vector shuffle that selects from neither vector.
     fn emit_undefined_lane(&mut self, scalar: Scalar) -> Self::Value;
 
     /// `scalar` is the type of `a`.
@@ -57,7 +57,7 @@ pub trait Emitter {
         Ok(self.types().slots(ty)?.into_iter().map(|slot| slot.scalar).collect())
     }
 
-    /// The type of a scalar, or of the lanes of a vector.
+    /// The type of a scalar, or the component type of a vector.
     fn lane_type(&self, ty: TypeId) -> Lowered<Scalar> {
         self.scalars(ty)?.first().copied().map_or_else(|| refuse("an empty value"), Ok)
     }
@@ -79,7 +79,7 @@ pub trait Emitter {
         Ok(scalars)
     }
 
-    /// Combines the lanes of a vector from left to right. The result is one scalar, or none if there are no lanes.
+    /// Folds a vector's components from left to right. The result is one scalar, or none if there are no components.
     fn fold_lanes(&mut self, operation: Binary, scalar: Scalar, lanes: Vec<Self::Value>) -> Vec<Self::Value> {
         Vec::from_iter(lanes.into_iter().reduce(|total, lane| self.emit_binary(operation, scalar, &total, &lane)))
     }

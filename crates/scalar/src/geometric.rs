@@ -1,4 +1,4 @@
-//! OpenCL's geometric functions, on vectors of doubles. A back end widens the operands and rounds the result.
+//! OpenCL's geometric functions, on vectors of doubles. A backend widens the operands and rounds the result.
 
 use crate::emitter::Emitter;
 use crate::scalar::Scalar;
@@ -21,7 +21,7 @@ pub fn distance<E: Emitter>(emitter: &mut E, a: &[E::Value], b: &[E::Value]) -> 
     length(emitter, &differences)
 }
 
-/// A fourth lane of the result is 0. `None` if a vector has fewer than three lanes.
+/// A fourth component of the result is 0. `None` if a vector has fewer than three components.
 pub fn cross<E: Emitter>(emitter: &mut E, a: &[E::Value], b: &[E::Value]) -> Option<Vec<E::Value>> {
     if a.len() < 3 || b.len() < 3 {
         return None;

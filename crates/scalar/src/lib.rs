@@ -1,7 +1,8 @@
 //! Scalarises SPIR-V: the part of lowering a kernel that the interpreter and the translation to WGSL share.
 //!
-//! Every value becomes a list of scalars ([`types`]). A back end implements [`emitter::Emitter`], which emits one
-//! operation on scalars, and [`composites`], [`access_chain`], [`geometric`] and [`collectives`] are written over that.
+//! Every value becomes a list of scalars ([`types`]). A backend implements [`emitter::Emitter`], which emits one
+//! operation on scalars, and [`composites`], [`access_chain`], [`geometric`] and [`collectives`] are generic over that
+//! trait.
 
 pub mod access_chain;
 pub mod collectives;

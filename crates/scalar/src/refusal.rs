@@ -26,7 +26,7 @@ impl From<Error> for Refusal {
 }
 
 impl Refusal {
-    /// The message for the user, in which `refuser` names the back end.
+    /// The message for the user, in which `refuser` names the backend.
     pub fn explain(&self, refuser: &str) -> String {
         match self {
             Refusal::Unsupported(feature) => format!("{refuser} does not support {feature}"),

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use imgtool_base::view::little_endian;
 use rspirv::spirv::{Op, StorageClass};
 
-/// A specialization constant's number, and the bytes that it is set to.
+/// A specialization constant's `SpecId`, and the bytes that it is set to.
 pub type Specialization = (u32, Bytes);
 
 /// A value that every function of a module can use.
@@ -30,7 +30,7 @@ pub enum Constant {
     Address(Variable),
     /// The address of a function.
     Function(Id),
-    /// The bits of another constant, zero-extended or cut.
+    /// The bits of another constant, zero-extended or truncated.
     Cast(Id),
     /// The address of `base[element].indexes…`.
     Offset {
@@ -112,7 +112,7 @@ impl Module<'_> {
         }
     }
 
-    /// Evaluates an expression of integers as it is declared, since an array's length may be one.
+    /// Folds an integer `OpSpecConstantOp` as soon as it is declared, since an array type may use it as its length.
     pub(super) fn fold(&mut self, expression: Raw) {
         if let Some(value) = self.evaluate(expression) {
             self.folded.insert(expression.id(1), value);
@@ -144,7 +144,7 @@ impl Module<'_> {
     }
 }
 
-/// The low `bits` of a value, which are from 1 to 64.
+/// Truncates a value to `bits` bits, where `bits` is from 1 to 64.
 fn cut(value: u64, bits: u32) -> u64 {
     value & (u64::MAX >> (64 - bits))
 }
@@ -152,7 +152,7 @@ fn cut(value: u64, bits: u32) -> u64 {
 /// An `OpSpecConstantOp` that depends on an address.
 fn expression(raw: Raw, result: &Type) -> Constant {
     match grammar::op(raw.word(2)) {
-        // Any other would have to go lane by lane.
+        // Only a bitcast may have a composite result: other operations would have to be applied to each component.
         Some(op) if result.scalars != 1 && op != Op::Bitcast => Constant::Other(op),
         Some(
             Op::Bitcast

@@ -1,4 +1,4 @@
-//! From the words of an instruction to its [`Operation`].
+//! Decodes the words of an instruction into its [`Operation`].
 
 use super::operation::Relation::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
 use super::operation::Sign::{Signed, Unsigned};
@@ -102,7 +102,7 @@ fn extended(module: &Module, raw: Raw) -> Operation {
 }
 
 impl Module<'_> {
-    /// The `FPRoundingMode` that a `vstore_half` ends in, if it is of a form that has one.
+    /// The `FPRoundingMode` operand of a `vstore_half`. Only the `_r` variants have one.
     pub fn stored_rounding(&self, origin: Origin) -> Option<u32> {
         self.at(origin.position).words(EXTENDED_OPERANDS + 3).next()
     }
@@ -258,7 +258,7 @@ fn atomic(op: Op, raw: Raw) -> Option<Atomic> {
         Op::AtomicFMaxEXT => combine(Binary::FloatMax),
         _ => return None,
     };
-    // A store has no type and no result in front.
+    // A store has no result type or result id before its operands.
     let at = if op == Op::AtomicStore { 0 } else { 2 };
     Some(Atomic { pointer: raw.id(at), order: Order { scope: raw.id(at + 1), semantics: raw.id(at + 2) }, update })
 }
@@ -285,7 +285,7 @@ fn intel_sub_group_action(op: Op, raw: Raw) -> Option<GroupAction> {
     })
 }
 
-/// The operands start after the scope.
+/// Decodes a group instruction from the operands that follow its scope.
 fn group_action(op: Op, raw: Raw) -> Option<GroupAction> {
     let (first, second) = (raw.id(3), raw.id(4));
     let shuffle = |source| GroupAction::Shuffle { value: first, source };

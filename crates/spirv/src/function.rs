@@ -9,14 +9,14 @@ use foldhash::{HashMap, HashSet};
 use imgtool_base::error::Result;
 use rspirv::spirv::Op;
 
-/// An id that holds a value, and the type of that.
+/// A value's id and its type.
 #[derive(Debug, Clone, Copy)]
 pub struct Typed {
     pub id: Id,
     pub ty: TypeId,
 }
 
-/// A block's place in [`Function::blocks`].
+/// An index into [`Function::blocks`].
 pub type BlockId = usize;
 
 /// A function that has a body.
@@ -40,14 +40,14 @@ pub struct Block {
     pub exit_origin: Origin,
 }
 
-/// A value that depends on where its block was entered from.
+/// An `OpPhi`, with the incoming value from each predecessor.
 #[derive(Debug)]
 pub struct Phi {
     pub result: Typed,
     pub sources: HashMap<BlockId, Id>,
 }
 
-/// One operation, with its result and its place in the source.
+/// One operation, with its result and its source location.
 #[derive(Debug)]
 pub struct Instruction {
     pub result: Option<Typed>,
@@ -62,7 +62,7 @@ pub struct Origin {
     pub(super) position: Position,
 }
 
-/// How a block ends.
+/// A block's terminator.
 #[derive(Debug)]
 pub enum Exit {
     Jump(BlockId),
@@ -78,7 +78,7 @@ pub enum Exit {
     },
     Return(Option<Id>),
     Unreachable,
-    /// It ends in no terminator that is known here. Whatever it ends in is among its instructions.
+    /// The last instruction is not one of these terminators. It stays in the block's `instructions`.
     Other,
 }
 
@@ -105,14 +105,14 @@ impl Function {
 }
 
 impl Module<'_> {
-    /// Reads no more of a function than its parameters.
+    /// A function's parameters, without decoding its body.
     pub fn params(&self, function: Id) -> impl Iterator<Item = Typed> {
         let instructions = self.functions.get(&function).into_iter().flat_map(|span| self.between(span));
         let head = instructions.take_while(|raw| !raw.is(Op::Label));
         head.filter(|raw| raw.is(Op::FunctionParameter)).map(|raw| self.typed(raw))
     }
 
-    /// `None` if the id is no function, or one without a body.
+    /// Decodes a function. `None` if the id is not a function, or is only a declaration.
     pub fn function(&self, id: Id) -> Result<Option<Function>> {
         let Some(span) = self.functions.get(&id) else { return Ok(None) };
         let mut reader =
@@ -131,7 +131,7 @@ impl Module<'_> {
         self.operands(function, |_| true)
     }
 
-    /// The ids that those instructions of a function may read whose [`Operation`] does not name them.
+    /// The ids that a function's undecoded instructions may read. Their [`Operation`] does not list its operands.
     pub fn undecoded_operands(&self, function: Id) -> HashSet<Id> {
         self.operands(function, |raw| match raw.op() {
             Some(Op::Function | Op::FunctionParameter | Op::Phi | Op::Switch | Op::ReturnValue) => false,
@@ -165,7 +165,7 @@ impl Module<'_> {
     }
 }
 
-/// A function's instructions, sorted by their block.
+/// A function's instructions, grouped by block.
 struct Reader<'m, 'a> {
     module: &'m Module<'a>,
     start: Position,
@@ -209,7 +209,7 @@ impl<'m> Reader<'m, '_> {
         self.blocks.get(&label).map_or(&[], Vec::as_slice)
     }
 
-    /// How a block ends. `number` gives the number of a label.
+    /// Decodes a block's terminator. `number` maps a label to its block's index.
     fn exit(&self, label: Id, mut number: impl FnMut(Id) -> BlockId) -> Result<Exit> {
         let Some(&(last, _)) = self.instructions(label).last() else {
             return Err(self.module.damage(self.start, format_args!("block %{label} of a function is empty")));
@@ -266,7 +266,7 @@ impl<'m> Reader<'m, '_> {
         Ok(order)
     }
 
-    /// `numbers` has every block that can be reached.
+    /// Decodes a block. `numbers` maps the label of every reachable block to its index.
     fn block(&self, label: Id, numbers: &HashMap<Id, BlockId>) -> Result<Block> {
         let exit = self.exit(label, |target| numbers[&target])?;
         let mut body = self.instructions(label);

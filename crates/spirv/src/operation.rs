@@ -11,7 +11,7 @@ pub enum Operation {
     Same(Id),
     Bitcast(Id),
     Unary(Unary, Id),
-    /// A lane-wise operation. A scalar on the right is broadcast to all lanes.
+    /// A component-wise operation. A scalar on the right is broadcast to all components.
     Binary(Binary, Id, Id),
     Select {
         condition: Id,
@@ -61,7 +61,7 @@ pub enum Sign {
     Signed,
 }
 
-/// An operation on each lane of one value.
+/// A component-wise operation on one value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unary {
     Negate,
@@ -129,7 +129,7 @@ pub enum Relation {
     GreaterOrEqual,
 }
 
-/// An operation across the lanes or members of a value.
+/// An operation across the components or members of a value.
 #[derive(Debug, Clone)]
 pub enum Composite {
     Construct(Vec<Id>),
@@ -151,7 +151,7 @@ pub enum Composite {
         index: Id,
         lane: Id,
     },
-    /// `lanes` index both vectors, laid end to end. One past them is undefined.
+    /// `lanes` index the concatenation of both vectors. An index out of range gives an undefined component.
     Shuffle {
         first: Id,
         second: Id,
@@ -276,7 +276,7 @@ pub enum GroupAction {
     },
 }
 
-/// The lanes that count for each lane.
+/// Which lanes of a reduction or scan contribute to each lane's result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Span {
     All,

@@ -20,7 +20,7 @@ pub(super) enum InstructionSet {
     OpenClDebug,
     /// `NonSemantic.Shader.DebugInfo.100`, whose numbers are constants.
     ShaderDebug100,
-    /// DPC++'s extension of that, in which a call that was inlined has a column.
+    /// DPC++'s extension of version 100, in which an inlined call has a column.
     ShaderDebug200,
     /// Any other that has no effect on the code.
     NonSemantic,

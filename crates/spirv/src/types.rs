@@ -91,7 +91,7 @@ impl Module<'_> {
         self.entries.get(id).ty
     }
 
-    /// A member, element or lane by its index. As in C, an array may be indexed past its length.
+    /// A member, element or vector component by its index. As in C, an array may be indexed past its length.
     pub fn member(&self, outer: TypeId, index: u64) -> Option<Member> {
         match &self[outer].shape {
             &Shape::Vector { lane: ty, .. } | &Shape::Array { element: ty, .. } => {

@@ -8,7 +8,7 @@ use imgtool_spirv::operation::Sign::{self, Signed, Unsigned};
 use imgtool_spirv::operation::{Binary, Relation, Unary};
 use rspirv::spirv::OpenclStd100Op as Cl;
 
-/// One lane of a result of type `scalar`; `None` for a function that is not one of these.
+/// One component of a result of type `scalar`; `None` for a function that is not one of these.
 pub(crate) fn apply(function: Cl, scalar: Scalar, arguments: &[Value]) -> Option<Value> {
     match arguments {
         [x] => of_one(function, scalar, x),

@@ -51,7 +51,7 @@ pub fn terse(name: &str) -> String {
     terse
 }
 
-/// Where an argument stands, such as the second of the third.
+/// The position of a nested argument, such as the second argument of the third argument.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 struct Position {
     depth: usize,
@@ -112,7 +112,7 @@ fn atoms(name: &str) -> Vec<(Position, Range<usize>)> {
     atoms
 }
 
-/// The sets of names that the positions so far do not distinguish.
+/// A partition of the names into the classes that the positions so far do not distinguish.
 struct Classes {
     of_name: Vec<usize>,
     sizes: Vec<usize>,
@@ -123,7 +123,8 @@ impl Classes {
         Classes { of_name: vec![0; names], sizes: vec![names] }
     }
 
-    /// Whether the atoms of one position distinguish any more names. The cost is that of the atoms, not of all names.
+    /// Refines the partition by the atoms of one position, and returns whether any class was split. The time depends on
+    /// the number of atoms, not of names.
     fn split_by(&mut self, atoms: &[Atom], names: &[&str]) -> bool {
         let mut alike: HashMap<(usize, &str), Vec<usize>> = HashMap::new();
         for Atom { owner, span } in atoms.iter().filter(|atom| self.sizes[self.of_name[atom.owner]] > 1) {

@@ -140,7 +140,7 @@ pub fn is_word(c: char) -> bool {
 /// The longest name that is still readable, however much room there is.
 pub const READABLE: usize = 100;
 
-/// Like a locale, this is set once for the process: messages are worded far from where they are printed.
+/// Like a locale, this is set once for the process: messages are built far from where they are printed.
 static ARE_FULL: AtomicBool = AtomicBool::new(false);
 
 /// From now on, messages have their names in full.

@@ -13,7 +13,7 @@ use smallvec::smallvec;
 const MAX_COPY: u64 = 4096;
 /// An unknown index into a longer array is assumed to reach the members around the array too.
 const MAX_LIKENED: u64 = 256;
-/// No vector of OpenCL has more lanes.
+/// No OpenCL vector has more components.
 const MAX_LANES: u64 = 16;
 
 /// Whether an instruction says what type it moves.
@@ -211,7 +211,7 @@ impl CallContext<'_, '_> {
             return self.join(place, part);
         }
         for &index in path {
-            // The lanes of a vector are not told apart.
+            // The components of a vector are not told apart.
             let member = self.module.member(ty, index.into()).filter(|_| is_aggregate(&self.module[ty]));
             let Some(member) = member else { break };
             place = place.moved(member.offset.cast_signed());

@@ -246,7 +246,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
         self.module[self.type_of(pointer)?].pointee()
     }
 
-    /// The type of a vector's lanes. Any other type is its own.
+    /// The component type of a vector. Any other type is returned unchanged.
     pub(super) fn lane(&self, ty: TypeId) -> &'p Type {
         match self.module[ty].shape {
             Shape::Vector { lane, .. } => &self.module[lane],

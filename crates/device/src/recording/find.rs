@@ -27,7 +27,7 @@ pub fn folders(path: &Path) -> Vec<PathBuf> {
     found
 }
 
-/// Like [`folders`], but nothing is passed over that a replay should cover: it also has the recordings that have lost
+/// Like [`folders`], but skips nothing that a replay should cover: it also returns the recordings that have lost
 /// their `launch.json`, and those in any folder below a folder of recordings.
 pub fn search(path: &Path) -> Result<Vec<PathBuf>> {
     if path.file_name().is_some_and(|name| name == FILE) || is_recording(path) {

@@ -29,9 +29,9 @@ use std::path::{Path, PathBuf};
 
 /// The largest `launch.json` that is read.
 const MAX_DESCRIPTION: u64 = 256 * MIB;
-/// Equal contents are stored once, so even the smallest files may expand to this many bytes of memory.
+/// Buffers with equal contents share one file, so even a tiny recording may expand to this many bytes of memory.
 const SHARING_FLOOR: u64 = 1024 * MIB;
-/// A smaller file is copied, since a process can map only so many.
+/// A smaller file is copied, since a process may have only a limited number of memory mappings.
 const SMALLEST_MAP: usize = 1 << 16;
 
 /// A recording that has been read and checked.
@@ -39,9 +39,9 @@ const SMALLEST_MAP: usize = 1 << 16;
 pub struct Recording {
     pub folder: PathBuf,
     pub launch: Launch,
-    /// A file with one image for each module, in their order.
+    /// One file for each module, in order. Each file has one image.
     pub modules: Scan,
-    /// The SPIR-V that each module's Intel GPU code was compiled from, if every module has kept it.
+    /// The SPIR-V that each module's Intel GPU code was compiled from, if every module embeds it.
     pub portable: Option<Scan>,
     numbers: check::Numbers,
     arrays: HashMap<String, Buffer>,
@@ -53,7 +53,7 @@ impl Recording {
         Recording::described(folder, read_description(folder)?)
     }
 
-    /// Checks a description, and reads the files that it names.
+    /// Validates a parsed `launch.json`, and reads the files that it names.
     pub fn described(folder: &Path, launch: Launch) -> Result<Recording> {
         let path = folder.join(format::FILE);
         let numbers = check::check(&launch).map_err(within(&path))?;
@@ -85,12 +85,12 @@ impl Recording {
         Some(&self.arrays[contents.after.as_ref()?].data)
     }
 
-    /// Resolves the name of the allocation in an address to its position.
+    /// Resolves an address's allocation name to that allocation's index.
     pub fn target(&self, place: &RelativeAddress) -> Target {
         Target { allocation: self.numbers[&place.allocation], offset: place.offset }
     }
 
-    /// The places outside their allocations that pointers in it lead to.
+    /// The targets of the recorded pointers that point outside their own allocations.
     pub fn outside_targets(&self) -> Vec<Target> {
         let mut targets = Vec::new();
         for (number, allocation) in self.launch.allocations.iter().enumerate() {
@@ -110,7 +110,7 @@ fn within(path: &Path) -> impl Fn(Error) -> Error {
     move |error| error.within(path.display())
 }
 
-/// The size of a file. Anything else, such as a pipe, could keep a reader waiting for ever.
+/// The size of a regular file. Anything else is an error, since reading a pipe, say, could block forever.
 fn regular_size(path: &Path) -> Result<u64> {
     let metadata = path.metadata().context(ErrorKind::Io, "cannot read it")?;
     if !metadata.is_file() {
@@ -204,7 +204,7 @@ fn spirv_inside(path: &str, image: &Image) -> Option<Scan> {
     (scan.errors.is_empty() && scan.images().count() == 1).then_some(scan)
 }
 
-/// The SPIR-V that an image is, or that its machine code was compiled from and has kept.
+/// An image's SPIR-V: either its payload, or the copy that is embedded beside its machine code.
 pub fn spirv_of(image: &Image) -> Option<Bytes> {
     let mut first = None;
     let mut visit = |format, _: Option<&str>, leaf: View| {

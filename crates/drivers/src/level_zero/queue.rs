@@ -17,7 +17,7 @@ const FOR_EVER: u64 = u64::MAX;
 const NO_EVENT: ze_event_handle_t = 0;
 const NO_FENCE: ze_fence_handle_t = 0;
 
-/// A context of one GPU, with a queue, a command list for that, and an event that times kernels.
+/// A context of one GPU, with a queue, the queue's command list, and an event that times kernels.
 pub(super) struct ZeQueue {
     pub gpu: ZeDevice,
     pub context: ze_context_handle_t,

@@ -1,4 +1,4 @@
-//! The driver's error codes, as failures.
+//! Converts OpenCL error codes into failures.
 
 use crate::library::named;
 use imgtool_device::driver::Attempt;
@@ -13,7 +13,7 @@ pub(super) fn check(status: Status, doing: &str, code: cl_int) -> Attempt {
     Err(status.because(format_args!("cannot {doing}: {}", error_name(code))))
 }
 
-/// The errors that a build or a launch is likely to meet.
+/// The errors that a build or a launch is likely to return.
 const NAMES: &[(cl_int, &str)] = named![
     opencl_sys:
     CL_MEM_OBJECT_ALLOCATION_FAILURE,

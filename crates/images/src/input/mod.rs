@@ -1,4 +1,4 @@
-//! From what a user typed to files and images: folders, archives and filters.
+//! Turns the paths that a user gave into files and images: walks folders, opens archives and applies filters.
 
 pub mod filter;
 pub mod scan;

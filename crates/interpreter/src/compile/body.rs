@@ -1,4 +1,4 @@
-//! The values of one function, and the instructions that go lane by lane.
+//! The values of one function, and the component-wise instructions.
 
 use super::Compiler;
 use crate::code::{Opcode, Register};
@@ -208,7 +208,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// The operands of each lane. A scalar operand is broadcast to all lanes.
+    /// The operands for each component. A scalar operand is broadcast to all components.
     pub(crate) fn transposed(&mut self, operands: &[Id]) -> Lowered<Vec<Vec<Register>>> {
         let operands = operands.iter().map(|&id| self.values(id)).collect::<Lowered<Vec<_>>>()?;
         let count = operands.iter().map(Vec::len).max().unwrap_or(0);
@@ -218,7 +218,7 @@ impl Body<'_, '_> {
         Ok((0..count).map(|lane| operands.iter().map(|lanes| lanes[lane % lanes.len()]).collect()).collect())
     }
 
-    /// One instruction for each lane.
+    /// One instruction for each component.
     pub(crate) fn each_lane(&mut self, opcode: Opcode, operands: &[Id]) -> Lowered<Lanes> {
         Ok(self.transposed(operands)?.iter().map(|operands| self.compiler.compute(opcode, operands)).collect())
     }

@@ -1,4 +1,4 @@
-//! Picking a lane at run time, and regrouping the bits of lanes.
+//! Dynamic indexing and bitcasts of vectors. Here a lane is a vector's component, not a work item of a sub-group.
 
 use super::body::{Body, Lanes, width};
 use crate::code::Register;
@@ -9,7 +9,7 @@ use imgtool_spirv::operation::{Binary, Sign};
 use imgtool_spirv::{Id, Typed};
 
 impl Body<'_, '_> {
-    /// The lane at an index that is only known as the kernel runs.
+    /// Extracts the lane at a dynamic index, with a chain of selects.
     pub(super) fn pick(&mut self, lanes: &[Register], index: Register, width: Width) -> Register {
         let mut picked = self.compiler.registers.constant(Word::undefined(width));
         for (position, &lane) in lanes.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! The OpenCL.std set. A lane-wise function is one instruction for each lane, and the others are built from those.
+//! The OpenCL.std set. A component-wise function is one instruction for each component. The other functions are built
+//! from the same instructions.
 
 use super::body::{Body, Lanes, rounding_of};
 use super::memory::power;
@@ -76,7 +77,7 @@ impl Body<'_, '_> {
         Ok(vec![success])
     }
 
-    /// A scalar chooses by whether it is 0, and each lane of a vector by its top bit.
+    /// A scalar chooses by whether it is 0, and each component of a vector by its top bit.
     fn select(&mut self, operands: &[Id], choice: Id) -> Lowered<Lanes> {
         let width = self.width_of(choice)?;
         let all = self.transposed(operands)?;
@@ -112,7 +113,7 @@ impl Body<'_, '_> {
         Ok(lanes)
     }
 
-    /// The address of the vector at an index, with the place of each lane and the alignment of the whole.
+    /// The address of the vector at an index, with the slot of each component and the alignment of the whole.
     fn vector_at(&mut self, function: Cl, index: Id, pointer: Id, count: u64) -> Lowered<(Register, Vec<Slot>, u8)> {
         let scalar = match function {
             Cl::vloadn | Cl::vstoren => self.lane_type(self.pointee(pointer)?)?,
@@ -168,7 +169,7 @@ impl Body<'_, '_> {
         Ok(self.converted(doubles, DOUBLE, width, Rounding::Nearest))
     }
 
-    /// A vector of zeros stays as it is. In one with infinite lanes, only those count.
+    /// A vector of zeros stays as it is. In one with infinite components, only those count.
     fn normalize(&mut self, lanes: &[Register]) -> Lanes {
         let is_infinite = Opcode::Unary(Unary::IsInfinite, DOUBLE);
         let length = geometric::length(self, lanes);

@@ -66,7 +66,7 @@ fn rounded_to_odd(number: f64) -> f32 {
     }
 }
 
-/// Extends or cuts an integer.
+/// Extends or truncates an integer.
 #[inline(always)]
 pub(crate) fn resize(sign: Sign, from: Width, to: Width, a: Word) -> Word {
     let resized = |bits| if sign == Sign::Signed { from.signed(bits).cast_unsigned() } else { bits } & to.mask();

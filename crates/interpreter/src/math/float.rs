@@ -148,7 +148,7 @@ fn root(x: f64, degree: i32) -> f64 {
     if is_odd { size.copysign(x) } else { size }
 }
 
-/// It stays below 1, even where the difference would round to that.
+/// The result stays below 1, even where the difference would round to 1.
 fn fraction(x: f64, width: Width) -> f64 {
     if x.is_infinite() || x == 0.0 {
         return 0f64.copysign(x);

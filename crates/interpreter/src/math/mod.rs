@@ -16,7 +16,7 @@ pub(crate) use uninit::select;
 use super::word::Width;
 use rspirv::spirv::OpenclStd100Op;
 
-/// A function of OpenCL that goes lane by lane; `None` for any other. `from` is the width of its first operand.
+/// A component-wise OpenCL function; `None` for any other. `from` is the width of its first operand.
 pub(crate) fn function(function: OpenclStd100Op, from: Width, to: Width, operands: [u64; 3]) -> Option<u64> {
     let bits = float::function(function, from, to, operands).or_else(|| integer::function(function, from, operands))?;
     Some(bits & to.mask())

@@ -15,7 +15,7 @@ use indexmap::map::Entry;
 
 /// An address this near to 0 is taken for a member or an element behind a null pointer.
 const NEAR_NULL: u64 = 1 << 32;
-/// Only this many findings are worded, since no one reads more.
+/// Only this many findings get a message, since no one reads more.
 const MAX_FINDINGS: usize = 100;
 const MAX_INCIDENTS: usize = 10_000;
 

@@ -53,7 +53,7 @@ impl<'a> Declared<'a> {
 }
 
 impl<'a> InterfaceReader<'a> {
-    /// The interface of a kernel in the image `at`, with what its other images add to that.
+    /// The interface of a kernel in the image `at`, completed from the kernel's other images.
     pub(crate) fn read(&mut self, registry: &Registry<'a>, at: Ref<'a>, kernel: &str) -> Result<Interface> {
         let Some(mut interface) = self.read_alone(at, kernel)? else {
             bail!(Unsupported, "{at} does not describe the parameters of {}", names::brief(kernel))

@@ -1,7 +1,7 @@
 //! The statements of one function, as they are emitted.
 //!
-//! A work item's `pc` is the number of the block that it is in, and each block's statements are under a
-//! test of that. A statement for the whole work-group stands between two such tests.
+//! A work item's `pc` is the number of the block that it is in, and each block's statements are guarded by a test of
+//! `pc`. A statement for the whole work-group stands between two such tests.
 
 use crate::value::{Value, WgslScalar};
 use crate::wgsl::{Expr, Name, Statement, Ty};

@@ -172,7 +172,7 @@ impl Body<'_, '_> {
         }
     }
 
-    /// Publishes a value, and runs `read` while the exchange buffer has that of every lane.
+    /// Publishes a value, and runs `read` while the exchange buffer holds every lane's value.
     fn exchange(&mut self, scope: ExecutionScope, value: &Value, read: Vec<Statement>) {
         self.context.uses_exchange_buffer = true;
         self.builder.emit(perform("publish", [value.bits().to(Ty::U64)]));

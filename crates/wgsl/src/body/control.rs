@@ -22,7 +22,7 @@ use std::collections::BTreeSet;
 
 const MAX_LOOP_DEPTH: usize = 24;
 
-/// Lowers a function whose callees are done, and adds it to those.
+/// Lowers a function whose callees are already lowered, and adds it to the context's callees.
 pub(crate) fn lower(context: &mut Context, symbol: Symbol, function: &Function) -> Lowered<wgsl::Function> {
     let number = context.callees.len();
     let types = context.statics.types(symbol);

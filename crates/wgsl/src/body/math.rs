@@ -1,4 +1,4 @@
-//! The OpenCL.std instructions. WGSL's own functions are too loose for checking results, and have
+//! The OpenCL.std instructions. WGSL's own functions are too imprecise for checking results, and have
 //! no `f64` forms, so the transcendental ones are computed in `f64` by math.wgsl.
 
 use super::Body;
@@ -13,7 +13,8 @@ use imgtool_spirv::operation::Access;
 use imgtool_spirv::{Id, Typed};
 use rspirv::spirv::OpenclStd100Op as Cl;
 
-/// A function's name without the prefix of a fast variant, which may be computed as exactly as the plain one.
+/// A function's name without the prefix of a fast variant, since the precise function is a valid implementation of that
+/// variant.
 fn plain_name(function: Cl) -> String {
     let name = format!("{function:?}");
     name.trim_start_matches("fast_").trim_start_matches("native_").trim_start_matches("half_").to_owned()
@@ -90,7 +91,7 @@ impl Body<'_, '_> {
         Ok(lanes.iter().map(|lane| rounded(call(Ty::F64, returned, [lane.double()]), lane.scalar)).collect())
     }
 
-    /// A scalar argument is broadcast to all lanes.
+    /// Applies a function component-wise. A scalar argument is broadcast to all components.
     fn lane_by_lane(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Vec<Value>> {
         let scalars = self.scalars(result.ty)?;
         let operands = arguments.iter().map(|&id| self.values(id)).collect::<Lowered<Vec<_>>>()?;
@@ -111,7 +112,7 @@ impl Body<'_, '_> {
     }
 }
 
-/// `None` if the library lacks the function.
+/// Computes a float function in `f64`, and rounds the result. `None` if math.wgsl lacks the function.
 fn in_doubles(function: Cl, scalar: Scalar, arguments: &[Value]) -> Option<Value> {
     let Scalar::Float(_) = scalar else { return None };
     let widen = |value: &Value| match value.scalar {

@@ -242,7 +242,7 @@ impl Body<'_, '_> {
         Ok(lanes)
     }
 
-    /// The function that a float has to go through before it is cut to an integer, if any.
+    /// The function that a float has to go through before it is truncated to an integer, if any.
     fn rounding(&self, is_to_integer: bool, result: Typed) -> Lowered<Option<&'static str>> {
         let annotations = self.types.module.annotations(result.id);
         if annotations.saturates {
@@ -270,7 +270,7 @@ impl Body<'_, '_> {
         Ok(left.iter().zip(right.iter().cycle()).map(|(a, b)| arithmetic::binary(operation, a, b)).collect())
     }
 
-    /// A scalar condition applies to all lanes.
+    /// A scalar condition applies to all components.
     fn select(&mut self, condition: Id, if_true: Id, if_false: Id) -> Lowered<Vec<Value>> {
         let conditions = self.values(condition)?;
         let pairs = self.values(if_true)?.into_iter().zip(self.values(if_false)?);

@@ -9,9 +9,9 @@ use imgtool_watch::Survivors;
 use std::ffi::OsString;
 use std::process::{ExitStatus, Stdio};
 
-/// A shell adds the number of a fatal signal to this.
+/// A shell reports a process that a signal killed as this plus the signal's number.
 const SIGNAL_BASE: i32 = 128;
-/// How many processes are named.
+/// The maximum number of processes that a note lists.
 const SHOWN: usize = 4;
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub(crate) struct Watched {
 }
 
 impl Watched {
-    /// Where the command's output goes, so that it does not get into JSON.
+    /// The command's stdout. With `--json` it goes to stderr, so that it does not mix with the JSON.
     pub(crate) fn stdout(ui: &Ui) -> Stdio {
         if ui.json { Stdio::from(std::io::stderr()) } else { Stdio::inherit() }
     }

@@ -3,7 +3,7 @@
 use crate::ui::{DIM, Outcome, Ui, shell_quoted};
 use imgtool_launch::usage::{Parameter, Usage};
 
-/// Each number is the position of the parameter's `-a` in the line, by which `--expect` and `--save` know it.
+/// Each number is the index of the parameter's `-a` in the `run` line. `--expect` and `--save` take that index.
 pub(super) fn print(usage: &Usage, path: &str, kernel_id: &str, ui: &mut Ui) -> Outcome {
     let mut first = 0;
     for parameter in &usage.parameters {
@@ -14,7 +14,7 @@ pub(super) fn print(usage: &Usage, path: &str, kernel_id: &str, ui: &mut Ui) -> 
     }
     let Some(flags) = &usage.flags else { return Ok(()) };
 
-    // A path that starts like a flag would be taken for one.
+    // A path that starts with `-` would be parsed as a flag.
     let folder = if path.starts_with('-') && path != "-" { "./" } else { "" };
     let mut line = format!("imgtool run {} -k {kernel_id}", shell_quoted(&format!("{folder}{path}")));
     for flag in flags {

@@ -4,15 +4,16 @@ use crate::ui::{Ui, columns};
 use imgtool::File;
 use imgtool_base::prose::elide;
 
-/// The columns that the target and the figures take beside a path.
+/// The width that the target and the figures take beside a path.
 const BESIDE_PATH: usize = 28;
 const MIN_ROOM: usize = 16;
-/// In a pipe, paths are whole unless they would crowd out the rest of a line.
+/// In piped output, paths are shortened only if they exceed this width, and would crowd out the rest of a line.
 const MAX_PIPED: usize = 88;
 
-/// Names the file of a row: not at all if there is one, and without what all paths share if room is short.
+/// Formats the path in each row. It is empty if there is only one file. The common prefix is removed on a terminal, and
+/// in piped output if a path is too long.
 pub(super) struct Places<'a> {
-    /// What is left out of every path.
+    /// The prefix that is removed from every path.
     pub prefix: &'a str,
     is_needed: bool,
     room: usize,

@@ -72,7 +72,7 @@ fn replay_with_files(opts: &Opts, folders: &[PathBuf], ui: &mut Ui) -> Outcome<E
     let filter = opts.filters.filter();
     let registry = Registry::filtered(&scan, &filter);
     let mut given = Given { registry: &registry, kernel: None, is_forced: !filter.indexes.is_empty() };
-    // Among several recordings --kernel picks, and for one it names the kernel that has taken its place.
+    // With several recordings, --kernel filters them. With one, it names the kernel that replaces the recorded one.
     if folders.len() > 1 {
         replay::keep_matching(&mut recordings, &filter, ui);
     } else if !filter.kernels.is_empty() {
@@ -109,7 +109,7 @@ fn read_files(opts: &Opts, ui: &mut Ui) -> Outcome<ManuallyDrop<Scan>> {
 fn conclude(runs: &[Run], outputs: &Outputs, print: fn(&[Run], &mut Ui) -> Outcome, ui: &mut Ui) -> Outcome<Exit> {
     note_missing_devices(runs, ui);
 
-    // The files come first, since a reader may take its time. A failure to write them still lets the results be shown.
+    // Write the files first, since a pager may block the output. The results are shown even if the writing fails.
     let notes = outputs.write(runs);
     if ui.json {
         let runs: Vec<_> = runs.iter().map(Run::json).collect();
@@ -131,7 +131,7 @@ fn exit(runs: &[Run]) -> Exit {
     if statuses.is_empty() && is_in_doubt { Exit::Error } else { Exit::from(statuses.is_empty() && has_passed) }
 }
 
-/// The kernels to launch. If there are none, it says why.
+/// The kernels to launch. If there are none, prints the reason.
 fn find_kernels<'a>(opts: &Opts, registry: &Registry<'a>, scan: &Scan, ui: &mut Ui) -> Outcome<Vec<&'a str>> {
     let filter = opts.filters.filter();
     let found = if opts.all {
@@ -148,7 +148,7 @@ fn find_kernels<'a>(opts: &Opts, registry: &Registry<'a>, scan: &Scan, ui: &mut 
     }
 }
 
-/// A selector that matches no device gives a run without one.
+/// Prints why a `--device` selector matched nothing. Such a selector gives a run that has no device.
 fn note_missing_devices(runs: &[Run], ui: &mut Ui) {
     let failures = runs.iter().filter(|run| run.device.is_none()).filter_map(|run| run.verdict().err());
     for message in failures.map(|failure| failure.message).collect::<BTreeSet<_>>() {

@@ -1,7 +1,7 @@
 //! `list --baseline`: what `diff` needs of a listing, as JSON that suits version control.
 //!
 //! It is sorted, and has a line for each kernel. It holds no total, offset or position, and nothing that differs
-//! between two builds of one source. Lines refer to each other by keys that an edit leaves as they are.
+//! between two builds of one source. Lines refer to each other by keys that are stable across edits to the source.
 
 mod read;
 mod record;
@@ -20,7 +20,7 @@ use imgtool_images::model::format::Format;
 /// Users commit baselines, so a new layout takes a new number, and the old ones stay readable.
 const VERSION: u32 = 2;
 
-/// What tells a baseline from a listing.
+/// The version field, which a baseline has and a listing lacks.
 #[derive(serde::Deserialize)]
 struct Mark {
     baseline: Option<u32>,
@@ -33,7 +33,7 @@ pub fn read_saved(data: &[u8]) -> Result<Listing> {
         serde_json::from_str(&text).context(ErrorKind::Damaged, "it is not a saved listing or baseline")?;
     let mut listing = match mark.baseline {
         None => Listing::parse(data)?,
-        // Version 1 lacks only the last member of each image and of each instance.
+        // Version 1 lacks only the last field of each image and of each instance.
         Some(1..=VERSION) => read::listing(&text)?,
         Some(other) => {
             bail!(Unsupported, "it is a baseline of version {other}, and this imgtool reads 1 to {VERSION}")
@@ -47,7 +47,7 @@ pub fn read_saved(data: &[u8]) -> Result<Listing> {
     Ok(listing)
 }
 
-/// Releases before image fingerprints failed to read large parameters from a cubin, and saved an empty signature.
+/// Releases that predate image fingerprints failed to read large parameters from a cubin, and saved an empty signature.
 pub(crate) fn drop_empty_signatures(listing: &mut Listing) {
     let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
     for kernel in images.filter(|image| image.fingerprint.is_none()).flat_map(|image| &mut image.kernels) {
@@ -56,8 +56,8 @@ pub(crate) fn drop_empty_signatures(listing: &mut Listing) {
     }
 }
 
-/// Releases before image fingerprints mistook the IR of an `ocloc` archive for machine code of its first architecture.
-/// For that one they saved the hash of no bytes.
+/// Releases that predate image fingerprints mistook the IR of an `ocloc` archive for machine code of its first
+/// architecture. For that architecture they saved the hash of empty input.
 pub(crate) fn mark_missing_hashes(listing: &mut Listing) {
     let of_no_bytes = in_hex(Hash::of_bytes(&[]));
     let images = listing.files.iter_mut().flat_map(|file| &mut file.images);
@@ -67,7 +67,7 @@ pub(crate) fn mark_missing_hashes(listing: &mut Listing) {
                 *hash = MISSING.to_owned();
             }
         }
-        // A function has no machine code of its own there.
+        // In such an archive, a function has no machine code of its own.
         for function in &mut image.functions {
             function.fingerprint.binary.retain(|_, hash| *hash != of_no_bytes);
         }

@@ -173,7 +173,7 @@ impl Serialize for KernelRecord {
 pub(super) struct InstanceRecord {
     /// The key of the line with its image.
     pub group: String,
-    /// The image's place in that line.
+    /// The image's index in that line.
     pub place: usize,
     pub signature: Option<String>,
     pub removed_params: Vec<usize>,

@@ -1,4 +1,4 @@
-//! Packages with a library for each GPU generation, of which the program loads the one that suits.
+//! Packages with a library for each GPU generation, where the program loads the one that matches its GPU.
 
 use super::finding::DiagnosticText;
 use super::{Context, Id};
@@ -23,7 +23,7 @@ impl<'a> Siblings<'a> {
         Siblings { paths }
     }
 
-    /// If the file was built for other devices, and another for one of these, says how to let that pass.
+    /// Adds an `--allow` hint to the fix, if the file has no machine code for one of `devices` but another file does.
     pub(crate) fn suggest_allowing(&self, id: Id, text: &mut DiagnosticText<'a>, devices: &[&Device]) {
         let is_about_targets = matches!(id, Id::CannotRun | Id::WrongArchSelected | Id::JitFallback | Id::NotAot);
         if !is_about_targets || !self.paths.values().any(|paths| paths.contains(text.path)) {
@@ -39,7 +39,8 @@ impl<'a> Siblings<'a> {
         }
     }
 
-    /// The file with code for the device whose path is most like `path`. `None` if `path` has such code itself.
+    /// Of the files with code for the device, the one whose path shares the longest prefix with `path`. `None` if
+    /// `path` has such code itself.
     fn serving(&self, device: &Device, path: &'a str) -> Option<&'a str> {
         let wanted = device.arch()?;
         let mut neighbours = Vec::new();

@@ -1,4 +1,4 @@
-//! Findings about the room that device code takes.
+//! Findings about the size of device code.
 
 use super::{Context, Diagnostic};
 use crate::report::size::{self, Copies, DuplicateCause, Size};

@@ -138,7 +138,7 @@ fn slots<'a>(target: &'a Target, kernel: &KernelInstances<'a>) -> BTreeSet<Slot<
 /// A kernel for one target.
 type Paired<'a> = (&'a Target, Pair<'a>);
 
-/// A subject for each distinct one of `keys`, of which each pair has one.
+/// A subject for each distinct key. `keys` yields one key for each of `pairs`.
 fn subjects<'a, K: std::hash::Hash + Eq>(
     pairs: &[Paired<'a>],
     keys: impl Iterator<Item = K> + Clone,

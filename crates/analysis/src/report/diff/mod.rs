@@ -248,7 +248,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// Lists noise as what was passed over.
+    /// Adds the noise to the list of ignored differences.
     fn ignore_noise(&mut self) {
         for noise in noise::between(self.old, self.new) {
             self.diff.ignored.push(noise.to_string());

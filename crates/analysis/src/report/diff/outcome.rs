@@ -23,7 +23,7 @@ pub struct Diff {
     pub compared: Compared,
     /// What a side does not hold of the kernels that seem unchanged, in words.
     pub not_compared: Vec<String>,
-    /// The kinds of noise that were met and passed over.
+    /// The kinds of noise that were found and ignored.
     pub ignored: Vec<String>,
     pub growth: Growth,
     pub targets: Vec<Target>,

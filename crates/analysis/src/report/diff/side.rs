@@ -49,7 +49,7 @@ impl Side {
     }
 
     /// If one side was saved without its unregistered SPIR-V, that of the other must not seem added or removed.
-    /// Returns how many images were left out for that.
+    /// Returns how many images were dropped.
     pub fn drop_unregistered_if_unsaved(old: &mut Side, new: &mut Side) -> usize {
         if !old.listing.omits_unregistered && !new.listing.omits_unregistered {
             return 0;

@@ -127,7 +127,7 @@ fn write_image<'a>(
 ) -> Result<Written<'a>> {
     let mut parts = Vec::new();
     if options.stored && image.damage.is_none() && !plan.has_parts() {
-        // The scan has shown that it decompresses, and nothing here needs the plain bytes.
+        // The scan has shown that it decompresses, and nothing here needs the decompressed bytes.
         batch.write(&plan.name, image.stored());
     } else {
         image.open(|payload| {

@@ -180,7 +180,7 @@ fn runtime_stems(scan: &Scan) -> Vec<Option<String>> {
     stems
 }
 
-/// The runtime sees only SYCL images, and passes over a registered one with an empty entry table.
+/// The runtime sees only SYCL images, and skips a registered one with an empty entry table.
 fn is_dumped(image: &Image) -> bool {
     let has_entries = !image.kernels.is_empty() || !image.contents.other_entries.is_empty();
     let is_registered = matches!(image.metadata.origin, Origin::Registered { .. });

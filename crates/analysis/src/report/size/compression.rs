@@ -1,7 +1,7 @@
-//! What `--offload-compress` would make of the images that are stored plainly, from a sample of them.
+//! What `--offload-compress` would make of the images that are stored uncompressed, from a sample of them.
 //!
-//! How well an image shrinks goes with its format and its size. So the images are put into classes by those, and
-//! each class has a sample of its own.
+//! How well an image shrinks depends on its format and its size. So the images are put into classes by format and size,
+//! and each class has a sample of its own.
 
 use super::attribution::scale;
 use imgtool_base::limits::MIB;

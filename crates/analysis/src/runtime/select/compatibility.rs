@@ -191,7 +191,7 @@ fn doubts_of_properties(registry: &Registry, at: Ref, device: &Device) -> Vec<Do
 }
 
 fn has_code_for_others(choice: &Choice) -> bool {
-    // Code in the wrong state does suit the device, and is passed over by design.
+    // Code in the wrong state does suit the device, and is skipped by design.
     let has_code_for_this = choice.first_with(ImageVerdict::WrongState).is_some();
     !has_code_for_this
         && choice.with(ImageVerdict::WrongTarget).any(|other| other.at.image.target().is_compiled_spirv())

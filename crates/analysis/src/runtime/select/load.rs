@@ -100,8 +100,9 @@ pub(super) fn load(registry: &Registry, at: Ref, device: &Device) -> Option<Load
     (target == Target::Spir64Gen && registry.code(at).spirv.is_some()).then_some(Load::Rebuilt)
 }
 
-/// Whether `built` is the first member of a family that has `other`. A lone zebin for that one loads on them all,
-/// by compute-runtime's `compatibilityMapping`. A member of an archive has to bear the family's name for that.
+/// Whether `built` is the first member of a family that has `other`. A lone zebin for the first member loads on the
+/// whole family, by compute-runtime's `compatibilityMapping`. A zebin in an archive does so only if it has the family's
+/// name.
 fn leads(built: &Arch, other: &Arch) -> bool {
     let family = built.short().split('_').next().and_then(Arch::canonical);
     let members = family.map(|family| family.members()).unwrap_or_default();

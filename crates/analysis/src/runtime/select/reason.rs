@@ -1,4 +1,5 @@
-//! Why an image is rejected, a launch fails, or an outcome is unknown. Each cause is worded here and nowhere else.
+//! Why an image is rejected, a launch fails, or an outcome is unknown. Each cause's message is written here and nowhere
+//! else.
 
 use crate::runtime::device::{Backend, DeviceKind};
 use imgtool_base::names;

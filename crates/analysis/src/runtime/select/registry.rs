@@ -314,7 +314,7 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    /// The value of `key`, which `compute` gives the first time. Only callers with the same key wait for that.
+    /// The value of `key`, which `compute` gives the first time. Only callers with the same key wait for `compute`.
     ///
     /// `compute` must not use rayon: while it waited, its thread could take up a task that asks for the same key.
     pub(super) fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {

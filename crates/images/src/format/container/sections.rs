@@ -111,7 +111,7 @@ fn add_fat_binary(data: View, origin: Origin, found: &mut Found) -> Result<u64> 
 fn read_wrappers(host: &Host, found: &mut Found) {
     for region in host.space.regions_with_pointers() {
         for head in WRAPPER_HEADS {
-            // The region is charged once in all, so each search pays its part.
+            // The region is charged to the budget once in total, split evenly between the searches.
             if found.references.spend(region.data.len() / WRAPPER_HEADS.len() as u64).is_err() {
                 return;
             }

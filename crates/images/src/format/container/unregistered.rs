@@ -33,7 +33,7 @@ impl AddAssign for Amount {
 }
 
 impl UnregisteredSearch {
-    /// Searches a file whose other images have been read. New images come after those, which keep their numbers.
+    /// Searches a file whose other images have been read. New images are appended, so the others keep their numbers.
     pub fn run(self, file: &mut File) -> Amount {
         if self == UnregisteredSearch::Skip {
             return Amount::default();

@@ -91,7 +91,7 @@ impl<'a> Part<'a> {
         Part { arch, device: None, stored, packed: None, expected: &[], header: Hash::default() }
     }
 
-    /// Calls `read` with the part's plain bytes.
+    /// Calls `read` with the part's decompressed bytes.
     pub fn open<T>(&self, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
         match self.packed {
             None => read(self.stored),

@@ -1,4 +1,4 @@
-//! What a listing shows of a payload, from as few of its pages as will do.
+//! What a listing shows of a payload, read while touching as few memory pages as possible.
 
 use super::{PayloadSummary, intel, leaves, reader};
 use crate::model::arch::Arch;
@@ -12,7 +12,7 @@ impl PayloadSummary {
         let mut whole = PayloadSummary::default();
         leaves(payload, &mut |format, label, leaf| {
             let mut summary = match (format, reader(format)) {
-                // The members of an archive are made from one SPIR-V module, so one look at it is enough.
+                // The members of an archive are compiled from one SPIR-V module, so it is read only once.
                 (Format::Zebin | Format::IntelLegacy, _) if whole.esimd.is_some() => {
                     intel::gpu_summary(leaf, intel::EmbeddedSpirv::Skip)?
                 }
@@ -50,7 +50,7 @@ impl PayloadSummary {
     }
 }
 
-/// Removes the repeats, and keeps the order.
+/// Removes duplicates, and keeps the order.
 pub(crate) fn keep_first_of_each(names: &mut Vec<String>) {
     if names.len() < 2 {
         return;

@@ -13,7 +13,8 @@ pub fn has_text(leaf: &Leaf) -> bool {
     leaf.has_spirv || leaf.format == Format::Ptx
 }
 
-/// Hands over the SPIR-V assembly or PTX of a payload in whole lines, since it can be ten times as large.
+/// Streams a payload's SPIR-V assembly or PTX to `write` in whole lines, since the text can be ten times as large as
+/// the payload.
 pub fn write_text(payload: View, audience: Audience, write: &mut dyn FnMut(&str)) -> Result<()> {
     let mut is_first = true;
     each_text(payload, |leaf| {
@@ -35,7 +36,7 @@ pub fn count_texts(payload: View) -> Result<usize> {
     Ok(count)
 }
 
-/// Visits each leaf that has a text form, unless that is the same as the last one's.
+/// Visits each leaf that has a text form, skipping consecutive duplicates.
 fn each_text(payload: View, mut visit: impl FnMut(&Leaf)) -> Result<()> {
     let mut previous_ptx = None;
     read_leaves(payload, |leaf| {
@@ -48,7 +49,8 @@ fn each_text(payload: View, mut visit: impl FnMut(&Leaf)) -> Result<()> {
     })
 }
 
-/// What the PTX of a payload shows of each kernel's parameters and shared memory. A kernel's first PTX counts.
+/// What the PTX of a payload shows of each kernel's parameters and shared memory. If several PTX modules define a
+/// kernel, the first is used.
 pub fn ptx_usages(payload: View) -> Result<HashMap<String, ptx::Usage>> {
     let mut usages = HashMap::default();
     leaves(payload, &mut |format, _, leaf| {

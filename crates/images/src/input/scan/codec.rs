@@ -25,14 +25,14 @@ impl Codec {
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Codec::Xz),
             // It has no magic number. These are the usual settings, and an unknown size.
             [0x5d, 0, 0, _, _, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, ..] => Some(Codec::Lzma),
-            // A frame to be passed over, with which `pzstd` starts.
+            // A skippable frame, with which `pzstd` starts.
             [0x50, 0x2a, 0x4d, 0x18, ..] => Some(Codec::Zstd),
             _ => head.starts_with(ZSTD_MAGIC).then_some(Codec::Zstd),
         }
     }
 }
 
-/// The plain bytes of a file. It may be several streams in a row, as parallel compressors write them, and padded
+/// The decompressed bytes of a file. It may be several streams in a row, as parallel compressors write them, and padded
 /// with zeros, as `bsdtar` leaves it in a pipe.
 pub(super) struct Decoder<'a> {
     codec: Option<Codec>,

@@ -59,7 +59,7 @@ pub(crate) fn is_stored_image(data: &[u8]) -> bool {
     is_for_amd || (FileKind::sniff(&head) == Some(FileKind::Image) && !head.starts_with(ZSTD_MAGIC))
 }
 
-/// A reader that pays for each byte.
+/// A reader that charges each byte to both budgets.
 struct Charged<'a, R> {
     inner: R,
     budgets: [&'a Budget; 2],

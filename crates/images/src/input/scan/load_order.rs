@@ -33,7 +33,7 @@ impl LinkedFile {
 /// A file's position in the order of initialisation, under the outermost program or library that loads it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct InitOrder {
-    /// The position of that outermost file. Between two of those, the order is not known.
+    /// The position of that outermost file. Between two outermost files, the order is not known.
     pub root: usize,
     /// How many files are initialised for it before this one.
     pub step: usize,

@@ -86,7 +86,7 @@ impl<'a> Place<'a> {
             return Some(self.inner(name, None, Reached::InPassing));
         };
         if wanted == name {
-            // A zip has entries for its folders, and nobody expects images in those.
+            // A zip has entries for its folders, and nobody expects images in such an entry.
             let reached = if name.ends_with('/') { Reached::InPassing } else { Reached::ByName };
             return Some(self.inner(name, None, reached));
         }

@@ -64,7 +64,7 @@ fn is_amd_gpu(name: &str) -> bool {
 /// From the name or alias of a GPU or family, or from an IP version such as `12_60_7`.
 fn intel_gpu(name: &str) -> Option<Arch> {
     let name = ALIASES.iter().find(|alias| alias.name == name).map_or(name, |alias| alias.means);
-    // Each verdict comes through here, so a version is spelled out only for a name that may be one.
+    // Each verdict comes through here, so a GPU's version is formatted only if the name starts with a digit.
     let is_version = name.starts_with(|c: char| c.is_ascii_digit());
     for gpu in INTEL_GPUS {
         if gpu.name == name

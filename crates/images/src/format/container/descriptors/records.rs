@@ -60,8 +60,8 @@ const KIND_SYCL_FLAG: u64 = 8;
 
 /// The name of a target ends within this many bytes.
 const MAX_TARGET: usize = 128;
-/// Strings and tables up to these sizes are paid for by what points at them, which spares the
-/// threads most of their updates of the shared budget.
+/// Strings and tables up to these sizes count as part of the record that points at them, and are not charged
+/// separately. This avoids most updates of the budget that the threads share.
 const FREE_STRING: u64 = 64;
 const FREE_TABLE: u64 = 256;
 

@@ -194,7 +194,7 @@ impl<'n> FingerprintReader<'n> {
     }
 }
 
-/// Sets the hash of an architecture. If it had another, returns a hash of that.
+/// Sets the hash of an architecture. If this replaces a different hash, returns a hash of the old one.
 fn replace(hashes: &mut BTreeMap<String, String>, arch: &str, hash: Hash) -> Option<Hash> {
     let earlier = hashes.insert(arch.to_owned(), in_hex(hash))?;
     (earlier != hashes[arch]).then(|| Hash::of_bytes(earlier.as_bytes()))

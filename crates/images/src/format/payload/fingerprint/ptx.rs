@@ -11,7 +11,7 @@ pub(crate) fn is_debug_label(line: &str) -> bool {
     line.ends_with(':') && ["$L__tmp", "$L__func_"].iter().any(|start| line.starts_with(start))
 }
 
-/// Labels, parameters and local arrays are named after their function, or its place in the module.
+/// Labels, parameters and local arrays are named after their function, or its index in the module.
 fn is_generated(word: &str) -> bool {
     word.starts_with(['$', '_']) || word.contains("_param_") || word.starts_with("prototype_") || word.contains("_$_")
 }

@@ -87,7 +87,7 @@ impl Normaliser<'_> {
             let word = piece.trim_end_matches(|c| !is_word_char(c));
             // Linkage follows from how the module was split.
             if word != ".weak" && word != ".visible" {
-                // A vector register is followed by its lane, as in `%v1.x`.
+                // A vector register is followed by its component, as in `%v1.x`.
                 let name = word.split('.').next().unwrap_or(word);
                 text += &self.name(name, registers);
                 text += &piece[name.len()..];

@@ -1,4 +1,4 @@
-//! What tar and cpio share: they have no directory, so their members are read one after another, as a stream.
+//! What tar and cpio share: they have no index, so their members are read one after another, as a stream.
 
 use super::links::ArchiveLinks;
 use crate::input::scan::codec::{Codec, Decoder};
@@ -15,7 +15,8 @@ use std::collections::HashMap;
 use std::io;
 use std::io::Read;
 
-/// What a member costs the budget beside its size and its name. Empty ones compress to almost nothing.
+/// The fixed charge to the budget for each member, on top of its size and name. Empty members compress to almost
+/// nothing.
 const MEMBER_COST: u64 = 8 << 10;
 /// How many copies of a member's path may be kept, with room to spare.
 const PATH_COPIES: u64 = 16;
@@ -28,14 +29,14 @@ pub struct StoredArchive {
     pub offset: u64,
 }
 
-/// Reads the headers of one format from a stream, and tells the visitor of each member.
+/// Reads the headers of one format from a stream, and calls the visitor for each member.
 pub(crate) type Walk = fn(&BoundedReader, &mut Visitor) -> Result<()>;
 
 /// A regular file in an archive. The reader is at its first byte.
 pub(crate) struct RegularFile<'a> {
     pub name: &'a str,
     pub size: u64,
-    /// How much of the stream it takes, which is less than its size if it has holes.
+    /// How much of the stream it takes, which is less than its size if it is sparse.
     pub stored_size: u64,
 }
 
@@ -50,7 +51,7 @@ pub(crate) fn read(scanner: &Scanner, place: &Place, source: &StoredArchive, wal
     }
     place.expect_member(&names)?;
 
-    // A link may come after its target, which has gone by unread.
+    // A link may come after its target, which the first pass has then skipped.
     let link_targets = links.link_targets(place, &names)?;
     if !link_targets.is_empty() {
         let mut second = Visitor::new(scanner, place, source, Some(link_targets));
@@ -94,7 +95,7 @@ impl<'a> Visitor<'a> {
         outcome.is_ok()
     }
 
-    /// Takes note of a member of any kind, and returns the name that it has in paths.
+    /// Records a member of any kind, and returns its name as it appears in paths.
     pub(crate) fn name(&mut self, stored: &str) -> Result<String> {
         // The archive's path is copied into that of each member.
         let path_cost = PATH_COPIES * self.archive.path.len() as u64;
@@ -104,7 +105,7 @@ impl<'a> Visitor<'a> {
         Ok(name)
     }
 
-    /// Takes note of a symbolic link.
+    /// Records a symbolic link.
     pub(crate) fn link(&mut self, name: &str, target: &str) -> Result<()> {
         self.archive.budget.spend(NAME_COST * target.len() as u64)?;
         self.links.add(name, target);
@@ -124,7 +125,7 @@ impl<'a> Visitor<'a> {
         Ok(())
     }
 
-    /// Reports a file that is stored in a way that is not read.
+    /// Reports a file that is stored in an unsupported way.
     pub(crate) fn skip(&mut self, name: &str, reason: &str) {
         if let Some(place) = self.place_of(name) {
             match place.reached {
@@ -143,7 +144,7 @@ impl<'a> Visitor<'a> {
         }
     }
 
-    /// A file's bytes, or only the first of them if those show that it cannot hold images.
+    /// A file's bytes, or only its start if that shows that the file cannot hold images.
     fn contents(&self, stream: &BoundedReader, file: &RegularFile, mut contents: impl Read) -> Result<Bytes> {
         if self.source.codec.is_none() && file.size == file.stored_size {
             let archive = View { bytes: &self.source.data, offset: self.source.offset };
@@ -160,7 +161,7 @@ impl<'a> Visitor<'a> {
     }
 }
 
-/// The most that may lie between the contents of two members, or after the last. The libraries that parse headers
+/// The maximum number of bytes between the contents of two members, or after the last. The libraries that parse headers
 /// hold them in memory, whatever length they declare.
 const MAX_GAP: u64 = 4 * MIB;
 
@@ -184,7 +185,7 @@ impl<'a> BoundedReader<'a> {
         Ok(BoundedReader { source, decoder: RefCell::new(decoder), budget, progress, position, paid_until })
     }
 
-    /// How many plain bytes have been read.
+    /// How many decompressed bytes have been read.
     pub fn position(&self) -> u64 {
         self.position.get()
     }
@@ -194,15 +195,15 @@ impl<'a> BoundedReader<'a> {
         self.position().saturating_sub(self.paid_until.get())
     }
 
-    /// Pays for the header that was just read, and for the contents that it declares. Even those that are passed
-    /// over have to be decompressed.
+    /// Charges the budget for the header that was just read, and for the contents that it declares. Even skipped
+    /// contents have to be decompressed.
     pub fn admit(&self, size: u64) -> Result<()> {
         self.budget.spend(self.gap().saturating_add(size))?;
         self.paid_until.set(self.position().saturating_add(size));
         Ok(())
     }
 
-    /// Gives an error the offset in the file that the reader has reached.
+    /// Adds the reader's current file offset to an error that has none.
     pub fn locate(&self, error: Error) -> Error {
         let offset = self.source.offset + self.decoder.borrow().consumed();
         error.or_at(offset)
