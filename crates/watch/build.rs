@@ -4,9 +4,9 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// The layer, and what it depends on.
-const SOURCES: [&str; 4] = ["../layer", "../wire", "../level-zero-sys", "../../Cargo.lock"];
-/// Its profile in the workspace's manifest.
+/// A change to any of these has the layer built again.
+const SOURCES: [&str; 5] = ["../layer", "../wire", "../level-zero-sys", "../../Cargo.toml", "../../Cargo.lock"];
+/// The layer's profile in the workspace's manifest.
 const PROFILE: &str = "layer";
 
 fn main() {

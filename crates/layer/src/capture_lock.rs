@@ -1,11 +1,31 @@
 //! Keeping other threads from changing memory while a launch is being recorded.
 
+use crate::panics;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// How long a recording waits for a callback of the program's, which may in turn be waiting for the recording.
 const CALLBACK_TIMEOUT: Duration = Duration::from_millis(100);
+
+/// How long a recording waits for earlier work, and why the launch is missed if that time runs out.
+pub(crate) struct IdleWait {
+    pub timeout: Duration,
+    pub reason: &'static str,
+}
+
+impl IdleWait {
+    pub(crate) const EARLIER_LAUNCH: &str = "an earlier launch is still running, and may be waiting for the program";
+
+    pub(crate) fn new(timeout: Duration) -> IdleWait {
+        IdleWait { timeout, reason: "earlier work had not ended in time; --timeout sets that bound" }
+    }
+
+    /// Keeps the wait short, since the work may in turn be waiting for the program that is being held back.
+    pub(crate) fn shorten(&mut self, reason: &'static str) {
+        *self = IdleWait { timeout: self.timeout.min(Duration::from_secs(2)), reason };
+    }
+}
 
 /// A readers-writer lock whose writer can give up. Each driver has its own, since one may be built on another.
 pub(crate) struct CaptureLock {
@@ -14,11 +34,11 @@ pub(crate) struct CaptureLock {
 }
 
 struct State {
-    /// The number of [`SharedGuard`] guards.
+    /// The number of live [`SharedGuard`]s.
     calls: usize,
     /// The number of callbacks that [`CaptureLock::run_callback`] has started, and that have not returned.
     callbacks: usize,
-    is_closed: bool,
+    is_exclusive: bool,
 }
 
 /// No recording starts while this lives.
@@ -29,27 +49,30 @@ pub(crate) struct ExclusiveGuard(&'static CaptureLock);
 
 impl CaptureLock {
     pub(crate) const fn new() -> CaptureLock {
-        CaptureLock { state: Mutex::new(State { calls: 0, callbacks: 0, is_closed: false }), changed: Condvar::new() }
+        CaptureLock {
+            state: Mutex::new(State { calls: 0, callbacks: 0, is_exclusive: false }),
+            changed: Condvar::new(),
+        }
     }
 
-    /// For a call that gives a device work or frees memory, whether or not it blocks.
+    /// Every call that gives a device work or frees memory holds this lock, whether or not the call blocks.
     pub(crate) fn lock_shared(&'static self) -> SharedGuard {
-        self.wait_while(|state| state.is_closed).calls += 1;
+        self.wait_while(|state| state.is_exclusive).calls += 1;
         SharedGuard(self)
     }
 
     /// Fails if the calls that hold the shared lock take longer than `timeout` to return.
     pub(crate) fn lock_exclusive(&'static self, timeout: Duration) -> Result<ExclusiveGuard, String> {
-        self.wait_while(|state| state.is_closed).is_closed = true;
+        self.wait_while(|state| state.is_exclusive).is_exclusive = true;
         self.changed.notify_all();
-        let closed = ExclusiveGuard(self);
+        let guard = ExclusiveGuard(self);
         if self.wait_at_most(timeout, |state| state.calls > 0) {
-            return Ok(closed);
+            return Ok(guard);
         }
         Err("a blocking call of another thread had not returned in time".to_owned())
     }
 
-    /// Runs a callback of the program's for a thread of the driver's.
+    /// Runs one of the program's callbacks on behalf of a driver thread.
     ///
     /// A recording waits for the driver, and the callback may wait for the recording, as by enqueueing work. So it gets
     /// a thread of its own. The driver's thread waits for that as it would for the call, unless a recording starts.
@@ -57,17 +80,17 @@ impl CaptureLock {
         let has_returned = Arc::new(AtomicBool::new(false));
         let flag = Arc::clone(&has_returned);
         self.lock().callbacks += 1;
-        let thread = std::thread::Builder::new().spawn(move || {
+        let run = move || {
             callback();
             flag.store(true, Ordering::Release);
             self.end_callback();
-        });
-        if thread.is_err() {
+        };
+        if !matches!(panics::catch(|| std::thread::Builder::new().spawn(run)), Ok(Ok(_))) {
             callback();
             return self.end_callback();
         }
         let is_running = || !has_returned.load(Ordering::Acquire);
-        drop(self.wait_while(|state| is_running() && !state.is_closed));
+        drop(self.wait_while(|state| is_running() && !state.is_exclusive));
         self.wait_at_most(CALLBACK_TIMEOUT, |_| is_running());
     }
 
@@ -77,14 +100,14 @@ impl CaptureLock {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        panics::lock(&self.state)
     }
 
     fn wait_while(&self, condition: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
         self.changed.wait_while(self.lock(), condition).unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Returns whether the condition has ceased to hold.
+    /// Returns whether the condition became false in time.
     fn wait_at_most(&self, timeout: Duration, condition: impl FnMut(&mut State) -> bool) -> bool {
         let outcome = self.changed.wait_timeout_while(self.lock(), timeout, condition);
         !outcome.unwrap_or_else(PoisonError::into_inner).1.timed_out()
@@ -95,7 +118,7 @@ impl Drop for SharedGuard {
     fn drop(&mut self) {
         let mut state = self.0.lock();
         state.calls -= 1;
-        if state.is_closed {
+        if state.is_exclusive {
             self.0.changed.notify_all();
         }
     }
@@ -103,9 +126,36 @@ impl Drop for SharedGuard {
 
 impl Drop for ExclusiveGuard {
     fn drop(&mut self) {
-        self.0.lock().is_closed = false;
+        self.0.lock().is_exclusive = false;
         self.0.changed.notify_all();
         // Without the recording, the callbacks that it has held back would have returned by now.
         self.0.wait_at_most(CALLBACK_TIMEOUT, |state| state.callbacks > 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recording_that_gives_up_leaves_the_lock_free() {
+        static LOCK: CaptureLock = CaptureLock::new();
+
+        let blocking_call = LOCK.lock_shared();
+        assert!(LOCK.lock_exclusive(Duration::ZERO).is_err());
+        assert!(!LOCK.lock().is_exclusive);
+        drop(blocking_call);
+        assert!(LOCK.lock_exclusive(Duration::ZERO).is_ok());
+    }
+
+    #[test]
+    fn a_recording_that_panics_leaves_the_lock_free() {
+        static LOCK: CaptureLock = CaptureLock::new();
+
+        panics::contain(|| {
+            let _exclusive = LOCK.lock_exclusive(Duration::ZERO);
+            panic!("while other threads are held back")
+        });
+        assert!(!LOCK.lock().is_exclusive);
     }
 }

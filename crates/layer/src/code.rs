@@ -1,18 +1,16 @@
-//! The code that a program has handed to a driver.
+//! The code that a program has given to a driver.
 
 use imgtool_wire as wire;
 use imgtool_wire::Constant;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub(crate) const UNKNOWN: &str = "there is no such thing";
-
-/// One of the pieces that a program is linked from.
+/// One of the modules that a program is linked from.
 #[derive(Clone)]
 pub(crate) struct Module {
-    /// The time at which it was made, which tells it from any other of a process with this id.
+    /// The time of its creation, which distinguishes it from the modules of any process with the same id.
     pub identity: u64,
-    /// A copy, since the program may free its own.
+    /// This is a copy, since the program may free its own.
     pub code: Arc<[u8]>,
     pub compile_options: String,
     pub constants: Vec<Constant>,
@@ -34,9 +32,28 @@ impl Module {
     }
 }
 
-/// Fills `piece` from this offset of the module with this position.
-pub(crate) fn read(modules: &[Module], number: u64, offset: usize, piece: &mut [u8]) -> Result<(), String> {
-    let module = modules.get(number as usize).ok_or(UNKNOWN)?;
-    piece.copy_from_slice(module.code.get(offset..offset + piece.len()).ok_or(UNKNOWN)?);
-    Ok(())
+/// Sets one of a kernel's arguments. The driver must have accepted the index, since that bounds the list's length.
+pub(crate) fn set_argument(arguments: &mut Vec<wire::Argument>, index: u32, argument: wire::Argument) {
+    let index = index as usize;
+    if arguments.len() <= index {
+        arguments.resize_with(index, || wire::Argument::Other { what: "not set".to_owned() });
+        arguments.push(argument);
+    } else {
+        arguments[index] = argument;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use wire::Argument::{Local, Other};
+
+    #[test]
+    fn arguments_can_be_set_in_any_order_and_again() {
+        let mut arguments = Vec::new();
+        for (index, size) in [(2, 1), (0, 2), (2, 3)] {
+            set_argument(&mut arguments, index, Local { size });
+        }
+        assert!(matches!(arguments[..], [Local { size: 2 }, Other { .. }, Local { size: 3 }]));
+    }
 }

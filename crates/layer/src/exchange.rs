@@ -1,8 +1,9 @@
-//! The layer's side of each conversation with imgtool. If imgtool is gone, the program runs as it would alone.
+//! The layer's side of each connection to imgtool. If imgtool is gone, the program runs as it would alone.
 
-use crate::freed;
+use crate::code::Module;
+use crate::{freed, panics};
 use imgtool_wire as wire;
-use imgtool_wire::{Driver, Ending, Launch, Order, Parameter, Request, Source, Wanted, Wire};
+use imgtool_wire::{CHUNK_SIZE, Command, Driver, Launch, LaunchStatus, Parameter, Request, Source, Wanted};
 use std::fs::File;
 use std::io::{self, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -10,13 +11,35 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-/// The code and the memory of a launch that waits for imgtool, on any driver.
-pub(crate) trait Contents {
-    /// Fills `piece` from this offset on, or says why it cannot.
-    fn read(&mut self, source: &Source, offset: u64, piece: &mut [u8]) -> Result<(), String>;
+/// The error for a read of a module or an allocation that the launch does not have, or past the end of one.
+pub(crate) const OUT_OF_RANGE: &str = "there is no such thing";
+
+/// Reads the code and the memory of a held launch through its driver. Each read fills `chunk`, or says why it cannot.
+pub(crate) trait LaunchReader {
+    fn modules(&self) -> &[Module];
+    fn read_allocation(&mut self, number: usize, offset: usize, chunk: &mut [u8]) -> Result<(), String>;
+    fn read_global(&mut self, name: &str, offset: usize, chunk: &mut [u8]) -> Result<(), String>;
+
+    fn read(&mut self, source: &Source, offset: usize, chunk: &mut [u8]) -> Result<(), String> {
+        match source {
+            Source::Allocation { number } => self.read_allocation(*number as usize, offset, chunk),
+            Source::Global { name } => self.read_global(name, offset, chunk),
+            Source::Module { number } => {
+                let module = self.modules().get(*number as usize).ok_or(OUT_OF_RANGE)?;
+                chunk.copy_from_slice(module.code.get(offset..offset + chunk.len()).ok_or(OUT_OF_RANGE)?);
+                Ok(())
+            }
+        }
+    }
 }
 
-/// The folder that imgtool has made for this run. The program may change its environment later.
+/// Fails if `chunk`, read at `offset`, would reach past the end of memory that has `size` bytes.
+pub(crate) fn check_within(size: usize, offset: usize, chunk: &[u8]) -> Result<(), String> {
+    let fits = offset.checked_add(chunk.len()).is_some_and(|end| end <= size);
+    if fits { Ok(()) } else { Err(format!("it has only {size} bytes")) }
+}
+
+/// Returns the folder that imgtool has made for this run. It is looked up once, as the program may clear its environment.
 pub(crate) fn folder() -> Option<&'static Path> {
     static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
     FOLDER.get_or_init(|| std::env::var_os(wire::FOLDER_VARIABLE).map(PathBuf::from)).as_deref()
@@ -27,89 +50,148 @@ pub(crate) fn is_recording() -> bool {
     folder().is_some()
 }
 
-fn ask(request: &Request) -> io::Result<UnixStream> {
+fn connect(request: &Request) -> io::Result<UnixStream> {
     let folder = File::open(folder().ok_or(io::ErrorKind::NotFound)?)?;
     let connection = UnixStream::connect(wire::socket_path(&folder))?;
     wire::send(&connection, request)?;
     Ok(connection)
 }
 
-/// Returns when imgtool has taken note, so that the process cannot end before that.
-fn tell(request: &Request) {
-    if let Ok(mut connection) = ask(request) {
+/// Returns when imgtool has handled the request, so that the process cannot end before that.
+fn notify(request: &Request) {
+    if let Ok(mut connection) = connect(request) {
         let _ = io::copy(&mut connection, &mut io::sink());
     }
 }
 
-/// Says which driver is being followed, and has imgtool wait for the end of this process.
+/// Says which driver is being intercepted, and has imgtool wait for the end of this process.
 pub(crate) fn announce(driver: Driver) {
-    tell(&Request::Present { process: std::process::id().into(), driver });
+    notify(&Request::Attached { process: std::process::id().into(), driver });
 }
 
 pub(crate) fn wanted(kernel: &str) -> Option<Wanted> {
     let request = Request::IsWanted { process: std::process::id().into(), kernel: kernel.to_owned() };
-    Wire::get(&mut ask(&request).ok()?).ok()?
+    wire::receive(connect(&request).ok()?).ok()?
 }
 
 pub(crate) fn report_missed(kernel: &str, reason: &str) {
-    tell(&Request::Missed { kernel: kernel.to_owned(), reason: reason.to_owned() });
+    notify(&Request::Missed { kernel: kernel.to_owned(), reason: reason.to_owned() });
 }
 
-/// Asks what the kernel of a launch takes.
-pub(crate) fn parameters(launch: Launch, code: &mut dyn Contents) -> Result<Vec<Parameter>, String> {
-    let last = Conversation::open(&Request::Parameters { launch }).and_then(|mut it| it.serve_reads(code));
-    match last {
-        Some(Order::Parameters { parameters }) => Ok(parameters),
+/// Has imgtool find the kernel's parameters in its code.
+pub(crate) fn parameters(launch: Launch, reader: &mut dyn LaunchReader) -> Result<Vec<Parameter>, String> {
+    match Connection::open(&Request::Parameters { launch }).and_then(|mut connection| connection.serve_reads(reader)) {
+        Some(Command::Parameters { parameters }) => Ok(parameters),
         _ => Err("it is given its arguments without their sizes, and its code does not tell them".to_owned()),
     }
 }
 
-/// A connection on which imgtool gives orders.
-pub(crate) struct Conversation(BufReader<UnixStream>);
+/// A connection on which imgtool sends commands about one launch.
+pub(crate) struct Connection(BufReader<UnixStream>);
 
-impl Conversation {
-    fn open(request: &Request) -> Option<Conversation> {
-        Some(Conversation(BufReader::new(ask(request).ok()?)))
+impl Connection {
+    fn open(request: &Request) -> Option<Connection> {
+        Some(Connection(BufReader::new(connect(request).ok()?)))
     }
 
-    /// Lets imgtool read all that comes before a launch. `None` if it does not go on to order that.
-    pub(crate) fn until_launch(launch: Launch, held: &mut dyn Contents) -> Option<Conversation> {
-        let mut conversation = Conversation::open(&Request::Held { launch, freed: freed::all() })?;
-        matches!(conversation.serve_reads(held)?, Order::Launch).then_some(conversation)
+    /// Lets imgtool read the state before a launch. Returns `None` if imgtool then does not ask for the launch.
+    pub(crate) fn before_launch(launch: Launch, reader: &mut dyn LaunchReader) -> Option<Connection> {
+        let mut connection = Connection::open(&Request::Held { launch, freed: freed::all() })?;
+        matches!(connection.serve_reads(reader)?, Command::Launch).then_some(connection)
     }
 
-    /// Tells what has come of the launch for as long as imgtool asks, and lets it read what the kernel has left.
+    /// Reports the launch's status for as long as imgtool asks, and lets it read the results.
     ///
-    /// `wait` waits for the kernel, for no longer than it is told.
-    pub(crate) fn finish(mut self, mut wait: impl FnMut(Duration) -> Ending, held: &mut dyn Contents) {
-        while let Some(Order::Wait { milliseconds }) = self.serve_reads(held) {
-            if wire::send(self.0.get_ref(), &wait(Duration::from_millis(milliseconds))).is_err() {
+    /// `wait` waits for the kernel, for no longer than the time that it is given.
+    pub(crate) fn after_launch(
+        mut self,
+        mut wait: impl FnMut(Duration) -> LaunchStatus,
+        reader: &mut dyn LaunchReader,
+    ) {
+        while let Some(Command::Wait { milliseconds }) = self.serve_reads(reader) {
+            let status = panics::catch(|| wait(Duration::from_millis(milliseconds)));
+            if wire::send(self.0.get_ref(), &status.unwrap_or_else(|cause| LaunchStatus::Unknown { cause })).is_err() {
                 return;
             }
         }
     }
 
-    /// Returns the first order that is not one to read.
-    fn serve_reads(&mut self, held: &mut dyn Contents) -> Option<Order> {
+    /// Returns the first command that is not a read.
+    fn serve_reads(&mut self, reader: &mut dyn LaunchReader) -> Option<Command> {
         loop {
-            match Order::get(&mut self.0).ok()? {
-                Order::Read { source, size } => send_contents(self.0.get_ref(), held, &source, size).ok()?,
+            match wire::receive(&mut self.0).ok()? {
+                Command::Read { source, size } => send_contents(self.0.get_ref(), reader, &source, size).ok()?,
                 other => return Some(other),
             }
         }
     }
 }
 
-fn send_contents(mut connection: &UnixStream, held: &mut dyn Contents, source: &Source, size: u64) -> io::Result<()> {
-    let mut buffer = vec![0; size.min(wire::PIECE) as usize];
-    for offset in (0..size).step_by(wire::PIECE as usize) {
-        let piece = &mut buffer[..(size - offset).min(wire::PIECE) as usize];
-        let failure = held.read(source, offset, piece).err();
-        wire::send(connection, &failure)?;
-        if failure.is_some() {
+fn send_contents(mut output: impl Write, reader: &mut dyn LaunchReader, source: &Source, size: u64) -> io::Result<()> {
+    let mut buffer = vec![0; size.min(CHUNK_SIZE) as usize];
+    for offset in (0..size).step_by(CHUNK_SIZE as usize) {
+        let chunk = &mut buffer[..(size - offset).min(CHUNK_SIZE) as usize];
+        let error = panics::catch(|| reader.read(source, offset as usize, chunk)).flatten().err();
+        wire::send(&mut output, &error)?;
+        if error.is_some() {
             break;
         }
-        connection.write_all(piece)?;
+        output.write_all(chunk)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Has one module, and panics at any read of memory.
+    struct FaultyReader([Module; 1]);
+
+    impl LaunchReader for FaultyReader {
+        fn modules(&self) -> &[Module] {
+            &self.0
+        }
+
+        fn read_allocation(&mut self, _: usize, _: usize, _: &mut [u8]) -> Result<(), String> {
+            panic!("in an allocation")
+        }
+
+        fn read_global(&mut self, _: &str, _: usize, _: &mut [u8]) -> Result<(), String> {
+            panic!("in a global")
+        }
+    }
+
+    /// Returns the error, or else the bytes.
+    fn reply(source: Source, size: u64) -> String {
+        let mut sent = Vec::new();
+        send_contents(&mut sent, &mut FaultyReader([Module::new(b"code")]), &source, size).unwrap();
+        let mut rest = &sent[..];
+        let error: Option<String> = wire::receive(&mut rest).unwrap();
+        error.unwrap_or_default() + str::from_utf8(rest).unwrap()
+    }
+
+    #[test]
+    fn a_read_is_answered_with_its_bytes_or_with_one_error() {
+        assert_eq!(reply(Source::Module { number: 0 }, 4), "code");
+        assert_eq!(reply(Source::Module { number: 0 }, 5), OUT_OF_RANGE);
+        assert_eq!(reply(Source::Module { number: 1 }, 4), OUT_OF_RANGE);
+        assert!(reply(Source::Allocation { number: 0 }, 2 * CHUNK_SIZE).ends_with("a bug: in an allocation"));
+    }
+
+    #[test]
+    fn a_panic_during_the_wait_is_not_reported_as_a_failure_of_the_kernel() {
+        let (layer, imgtool) = UnixStream::pair().unwrap();
+        wire::send(&imgtool, &Command::Wait { milliseconds: 0 }).unwrap();
+        imgtool.shutdown(std::net::Shutdown::Write).unwrap();
+        Connection(BufReader::new(layer)).after_launch(|_| panic!(), &mut FaultyReader([Module::new(b"")]));
+        assert!(matches!(wire::receive(&imgtool), Ok(LaunchStatus::Unknown { .. })));
+    }
+
+    #[test]
+    fn no_read_reaches_past_the_end() {
+        assert!(check_within(8, 4, &[0; 4]).is_ok());
+        assert!(check_within(8, 5, &[0; 4]).is_err());
+        assert!(check_within(8, usize::MAX, &[0; 4]).is_err());
+    }
 }

@@ -1,37 +1,53 @@
-//! The allocations that the program has freed, so that a pointer to one can be called what it is.
+//! The allocations that the program has freed, so that imgtool can recognise a dangling pointer.
 
+use crate::panics::lock;
 use imgtool_wire::Freed;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-/// Each held launch carries the list, so the oldest are forgotten.
+/// The list is sent with each held launch, so past this length the oldest entries are dropped.
 const LIMIT: usize = 16_384;
 
 struct History {
     sizes_by_address: BTreeMap<u64, u64>,
-    /// The same addresses, oldest first.
-    order: VecDeque<u64>,
+    oldest_first: VecDeque<u64>,
 }
 
-static HISTORY: Mutex<History> = Mutex::new(History { sizes_by_address: BTreeMap::new(), order: VecDeque::new() });
+static HISTORY: Mutex<History> =
+    Mutex::new(History { sizes_by_address: BTreeMap::new(), oldest_first: VecDeque::new() });
 
-pub(crate) fn note(address: u64, size: u64) {
-    let mut history = HISTORY.lock().unwrap_or_else(PoisonError::into_inner);
+pub(crate) fn add(address: u64, size: u64) {
+    let mut history = lock(&HISTORY);
     if let Some(known) = history.sizes_by_address.get_mut(&address) {
         *known = size.max(*known);
         return;
     }
     history.sizes_by_address.insert(address, size);
-    history.order.push_back(address);
-    if history.order.len() > LIMIT
-        && let Some(oldest) = history.order.pop_front()
+    history.oldest_first.push_back(address);
+    if history.oldest_first.len() > LIMIT
+        && let Some(oldest) = history.oldest_first.pop_front()
     {
         history.sizes_by_address.remove(&oldest);
     }
 }
 
-/// In the order of their addresses. They may overlap each other, and allocations that are live.
+/// Returns them sorted by address. They may overlap each other, and live allocations.
 pub(crate) fn all() -> Vec<Freed> {
-    let history = HISTORY.lock().unwrap_or_else(PoisonError::into_inner);
-    history.sizes_by_address.iter().map(|(&address, &size)| Freed { address, size }).collect()
+    lock(&HISTORY).sizes_by_address.iter().map(|(&address, &size)| Freed { address, size }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_keeps_its_largest_size_until_it_is_the_oldest() {
+        add(u64::MAX, 64);
+        add(u64::MAX, 8);
+        assert!(matches!(all()[..], [Freed { address: u64::MAX, size: 64 }]));
+        for address in 0..LIMIT as u64 {
+            add(address, 1);
+        }
+        assert!(all().iter().map(|freed| freed.address).eq(0..LIMIT as u64));
+    }
 }

@@ -1,9 +1,10 @@
-//! What is known of a driver's objects, for as long as the program holds them.
+//! What the layer knows of a driver's objects, for as long as the program holds them.
 
+use crate::panics::lock;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-/// A driver's object, or an address. Both are pointers in C, and nothing here follows them.
+/// A driver's object, or an address. Both are pointers in C, and numbers here so that threads can share them.
 pub(crate) type Handle = usize;
 pub(crate) const NULL: Handle = 0;
 
@@ -20,32 +21,24 @@ impl<T> Handles<T> {
         Handles(Mutex::new(BTreeMap::new()))
     }
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<Handle, Counted<T>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Notes a new object, unless the driver has failed to make it. Returns its handle.
-    pub(crate) fn add(&self, handle: Handle, value: T) -> Handle {
+    /// Adds a new object, unless the driver has failed to create it.
+    pub(crate) fn add(&self, handle: Handle, value: T) {
         if handle != NULL {
-            self.lock().insert(handle, Counted { references: 1, value });
+            lock(&self.0).insert(handle, Counted { references: 1, value });
         }
-        handle
     }
 
     pub(crate) fn retain(&self, handle: Handle) {
-        if let Some(object) = self.lock().get_mut(&handle) {
+        if let Some(object) = lock(&self.0).get_mut(&handle) {
             object.references += 1;
         }
     }
 
-    /// This comes before the driver's own release, after which another thread may get the same handle.
-    pub(crate) fn release(&self, handle: Handle) {
-        self.release_and_take(handle);
-    }
-
-    /// Like [`Handles::release`]. Returns the object's value if that was its last reference.
-    pub(crate) fn release_and_take(&self, handle: Handle) -> Option<T> {
-        let mut all = self.lock();
+    /// Returns the object's value if that was its last reference.
+    ///
+    /// This has to come before the driver's own release, after which another thread may get the same handle.
+    pub(crate) fn release(&self, handle: Handle) -> Option<T> {
+        let mut all = lock(&self.0);
         let object = all.get_mut(&handle)?;
         object.references -= 1;
         if object.references > 0 {
@@ -55,18 +48,44 @@ impl<T> Handles<T> {
     }
 
     pub(crate) fn is_last_reference(&self, handle: Handle) -> bool {
-        self.lock().get(&handle).is_some_and(|object| object.references == 1)
+        lock(&self.0).get(&handle).is_some_and(|object| object.references == 1)
     }
 
-    /// `None` for an object that is not known.
+    pub(crate) fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+
+    pub(crate) fn contains(&self, handle: Handle) -> bool {
+        lock(&self.0).contains_key(&handle)
+    }
+
+    /// Returns `None` for an unknown object.
     pub(crate) fn with<R>(&self, handle: Handle, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        self.lock().get_mut(&handle).map(|object| work(&mut object.value))
+        lock(&self.0).get_mut(&handle).map(|object| work(&mut object.value))
     }
 
     /// Visits each object. None can be released meanwhile.
     pub(crate) fn visit(&self, mut visit: impl FnMut(Handle, &T)) {
-        for (&handle, object) in self.lock().iter() {
+        for (&handle, object) in lock(&self.0).iter() {
             visit(handle, &object.value);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_is_known_until_its_last_release() {
+        let objects = Handles::new();
+        objects.add(NULL, "refused");
+        objects.add(1, "kernel");
+        objects.retain(1);
+        assert_eq!(objects.release(1), None);
+        assert!(objects.is_last_reference(1));
+        assert_eq!(objects.release(1), Some("kernel"));
+        assert_eq!(objects.release(1), None);
+        assert!(objects.is_empty());
     }
 }

@@ -1,20 +1,19 @@
-//! The library that `imgtool record` has a program load. It follows the program's calls to a driver, and when a launch
-//! is wanted, holds the program while imgtool reads what it needs. What that is, imgtool decides.
+//! The library that `imgtool record` and `imgtool trace` load into a program, to intercept its calls to a driver.
 //!
-//! The build script of `imgtool-watch` compiles it, and the binary embeds it.
+//! When a launch is wanted, the layer holds it back while imgtool reads the code and the memory that it needs.
+//! The build script of `imgtool-watch` compiles this crate, and the binary embeds the result.
 
 #![cfg(unix)]
 #![allow(unsafe_code)]
 
 mod capture_lock;
-mod clear;
 mod code;
 mod exchange;
 mod foreign;
 mod freed;
 mod handles;
-mod interest;
-mod journal;
 #[cfg(target_os = "linux")]
 mod level_zero;
 mod opencl;
+mod panics;
+mod watched;

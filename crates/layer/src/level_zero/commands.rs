@@ -1,17 +1,16 @@
 //! Every command but the launches.
 
-use super::api::{About, Waits};
-use super::attach::Tracer;
-use super::events::{self, CommandEvents, EventUse};
+use super::events::{EventParams, EventUse, WaitParams};
 use super::lists;
+use super::tracer::{Epilogue, ObjectParams, Tracer, register};
 use crate::handles::Handle;
-use imgtool_level_zero_sys::ze_result_t;
+use std::cell::Cell;
 use std::ffi::c_void;
 
-/// The arguments of a command, of which `BETWEEN` are of no interest.
+/// The parameters of a command. The layer ignores `BETWEEN` of them, between the list and `Last`.
 #[repr(C)]
-struct Call<const BETWEEN: usize, Last> {
-    list: *mut Handle,
+struct CommandParams<'a, const BETWEEN: usize, Last> {
+    list: &'a Cell<Handle>,
     between: [*const c_void; BETWEEN],
     last: Last,
 }
@@ -19,64 +18,52 @@ struct Call<const BETWEEN: usize, Last> {
 pub(super) fn intercept(tracer: &Tracer) {
     let name = |command: &str| format!("CommandListAppend{command}");
     macro_rules! with_events {
-        ($($between:literal: $($command:literal)*;)*) => {
-            $($(tracer.around(&name($command), with_events::<$between>);)*)*
-        };
+        ($($between:literal: $($command:literal)*;)*) => {$(
+            for command in [$($command),*] {
+                register! { tracer; around &name(command) => with_events::<$between>; }
+            }
+        )*};
     }
-    // By the number of arguments between the list and the event that is signalled.
-    with_events! {
-        0: "Barrier";
-        1: "WriteGlobalTimestamp";
-        2: "GraphExt" "ImageCopy";
-        3: "HostFunction" "ImageCopyFromMemory" "ImageCopyToMemory" "MemoryCopy" "MemoryRangesBarrier"
-           "SignalExternalSemaphoreExt" "WaitExternalSemaphoreExt";
-        4: "ImageCopyRegion" "MemoryCopyFromContext" "MemoryCopyWithParameters" "MemoryFill" "QueryKernelTimestamps";
-        5: "ImageCopyFromMemoryExt" "ImageCopyToMemoryExt" "MemoryFillWithParameters";
-        8: "MemoryCopyRegion";
-    }
-    tracer.around("RTASBuilderCommandListAppendCopyExt", with_events::<3>);
-    tracer.around(&name("WaitOnEvents"), wait);
-    tracer.around(&name("SignalEvent"), signal);
-    tracer.around(&name("EventReset"), reset);
-    for command in ["MemAdvise", "MemoryPrefetch", "SignalEventWithParameters", "WaitOnEventsWithParameters"] {
-        tracer.around(&name(command), other);
-    }
-}
-
-/// Has a call that is about to append a command use the right list.
-pub(super) unsafe fn append(list: *mut Handle, uses: &[EventUse], pending: &mut *mut c_void) {
-    // SAFETY: the tracing layer points to the call's first argument, which may be changed.
-    if let Some(state) = lists::route(unsafe { &mut *list }, uses) {
-        state.keep_in(pending);
+    // SAFETY: each command starts with its list, and has that many parameters between the list and its signal event.
+    unsafe {
+        with_events! {
+            0: "Barrier";
+            1: "WriteGlobalTimestamp";
+            2: "GraphExt" "ImageCopy";
+            3: "HostFunction" "ImageCopyFromMemory" "ImageCopyToMemory" "MemoryCopy" "MemoryRangesBarrier"
+               "SignalExternalSemaphoreExt" "WaitExternalSemaphoreExt";
+            4: "ImageCopyRegion" "MemoryCopyFromContext" "MemoryCopyWithParameters" "MemoryFill" "QueryKernelTimestamps";
+            5: "ImageCopyFromMemoryExt" "ImageCopyToMemoryExt" "MemoryFillWithParameters";
+            8: "MemoryCopyRegion";
+        }
+        register! { tracer;
+            around "RTASBuilderCommandListAppendCopyExt" => with_events::<3>;
+            around &name("WaitOnEvents") => wait;
+            around &name("SignalEvent") => signal;
+            around &name("EventReset") => reset;
+        }
+        for command in ["MemAdvise", "MemoryPrefetch", "SignalEventWithParameters", "WaitOnEventsWithParameters"] {
+            register! { tracer; around &name(command) => other; }
+        }
     }
 }
 
-unsafe extern "C" fn with_events<const BETWEEN: usize>(
-    call: &Call<BETWEEN, CommandEvents>,
-    _: ze_result_t,
-    _: *mut c_void,
-    pending: &mut *mut c_void,
-) {
-    // SAFETY: these are the call's arguments.
-    unsafe { append(call.list, &call.last.uses(), pending) };
+fn with_events<const BETWEEN: usize>(params: &CommandParams<BETWEEN, EventParams>) -> Option<Epilogue> {
+    lists::route(params.list, &params.last.uses())
 }
 
-unsafe extern "C" fn wait(call: &Call<0, Waits>, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
-    // SAFETY: these are the call's arguments.
-    unsafe { append(call.list, &events::waits_for(&call.last), pending) };
+fn wait(params: &CommandParams<0, WaitParams>) -> Option<Epilogue> {
+    lists::route(params.list, &params.last.uses())
 }
 
-unsafe extern "C" fn signal(call: &Call<0, About>, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
-    // SAFETY: these are the call's arguments.
-    unsafe { append(call.list, &[EventUse::Signal(*call.last.object)], pending) };
+fn signal(params: &CommandParams<0, ObjectParams>) -> Option<Epilogue> {
+    lists::route(params.list, &[EventUse::Signal(*params.last.object)])
 }
 
-unsafe extern "C" fn reset(call: &Call<0, About>, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
-    // SAFETY: these are the call's arguments.
-    unsafe { append(call.list, &[EventUse::Reset(*call.last.object)], pending) };
+fn reset(params: &CommandParams<0, ObjectParams>) -> Option<Epilogue> {
+    lists::route(params.list, &[EventUse::Reset(*params.last.object)])
 }
 
-unsafe extern "C" fn other(call: &About, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
-    // SAFETY: this is the call's first argument.
-    unsafe { append(call.object, &[], pending) };
+fn other(params: &CommandParams<0, ()>) -> Option<Epilogue> {
+    lists::route(params.list, &[])
 }

@@ -16,16 +16,20 @@ const OP_FUNCTION: u32 = 54;
 const OP_DECORATE: u32 = 71;
 const SPEC_ID: u32 = 1;
 
-/// Copies those of the constants that the code has. `given` may be null.
+/// Copies those of the constants that the code declares.
+///
+/// # Safety
+/// `given` must be null, or valid for creating a module from this code.
 pub(super) unsafe fn copy(given: *const ze_module_constants_t, code: &[u8]) -> Vec<Constant> {
-    let Some(given) = (unsafe { given.as_ref() }).filter(|given| given.numConstants > 0) else { return Vec::new() };
-    let count = given.numConstants as usize;
-    let (ids, values) = unsafe { (list(given.pConstantIds, count), list(given.pConstantValues, count)) };
-    let sizes = sizes_by_id(code);
     let mut constants = Vec::new();
-    for (id, &value) in ids.iter().zip(values) {
-        if let Some(&size) = sizes.get(id) {
-            constants.push(Constant { id: (*id).into(), value: unsafe { list(value.cast(), size) }.to_vec() });
+    // SAFETY: both arrays have an item for each constant, and each value has the size that the code declares.
+    unsafe {
+        let Some(given) = given.as_ref().filter(|given| given.numConstants > 0) else { return constants };
+        let (count, sizes) = (given.numConstants as usize, sizes_by_id(code));
+        for (id, &value) in list(given.pConstantIds, count).iter().zip(list(given.pConstantValues, count)) {
+            if let Some(&size) = sizes.get(id) {
+                constants.push(Constant { id: (*id).into(), value: list(value.cast(), size).to_vec() });
+            }
         }
     }
     constants.sort_by_key(|constant| constant.id);
@@ -36,7 +40,7 @@ fn sizes_by_id(code: &[u8]) -> BTreeMap<u32, usize> {
     let words: Vec<u32> = code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
     let mut rest = if words.first() == Some(&MAGIC) { words.get(HEADER_WORDS..).unwrap_or_default() } else { &[] };
     let mut ids = Vec::new();
-    // Of types and constants alike.
+    // The keys are the result ids of both types and constants.
     let mut sizes = BTreeMap::new();
     while let Some(&first) = rest.first() {
         let Some(([_, operands @ ..], after)) = rest.split_at_checked((first >> 16) as usize) else { break };
@@ -51,4 +55,30 @@ fn sizes_by_id(code: &[u8]) -> BTreeMap<u32, usize> {
         rest = after;
     }
     ids.into_iter().filter_map(|(id, constant)| Some((id, *sizes.get(&constant)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_constant_has_the_size_of_its_type_and_damaged_code_ends_the_search() {
+        let mut words = vec![MAGIC, 0, 0, 0, 0];
+        for (opcode, operands) in [
+            (OP_DECORATE, &[10, SPEC_ID, 7][..]),
+            (OP_DECORATE, &[11, SPEC_ID, 8]),
+            (OP_TYPE_FLOAT, &[2, 64]),
+            (OP_SPEC_CONSTANT_TRUE, &[1, 11]),
+            (OP_SPEC_CONSTANT, &[2, 10, 0, 0]),
+        ] {
+            words.push((operands.len() as u32 + 1) << 16 | opcode);
+            words.extend(operands);
+        }
+        // An instruction of no words must not be read for ever.
+        words.push(OP_DECORATE);
+        let code: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
+        assert_eq!(sizes_by_id(&code), BTreeMap::from([(7, 8), (8, 1)]));
+        assert_eq!(sizes_by_id(&code[..code.len() - 8]), BTreeMap::from([(8, 1)]));
+        assert!(sizes_by_id(&code[4..]).is_empty());
+    }
 }

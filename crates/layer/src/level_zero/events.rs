@@ -2,20 +2,20 @@
 //!
 //! The program may do that after the very launch that is being held, so such work is not waited for long.
 
-use super::api::{About, Waits};
-use super::attach::Tracer;
+use super::api;
+use super::tracer::{ObjectParams, Tracer, register};
+use crate::foreign;
 use crate::handles::{Handle, NULL};
-use imgtool_level_zero_sys::ze_result_t;
+use crate::panics::lock;
 use std::collections::BTreeSet;
-use std::ffi::c_void;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 static EVENTS: Mutex<Events> = Mutex::new(Events { signalled: BTreeSet::new(), awaited: BTreeSet::new() });
 
 struct Events {
-    /// Those that are signalled, or will be by a command that a device has got.
+    /// The events that are signalled, or will be by a command that a device has been given.
     signalled: BTreeSet<Handle>,
-    /// Any others that a device has been told to wait for.
+    /// Any other events that a device has been told to wait for.
     awaited: BTreeSet<Handle>,
 }
 
@@ -27,37 +27,53 @@ pub(super) enum EventUse {
     Reset(Handle),
 }
 
-/// The last three arguments of most commands.
+/// The wait list of a command. Nothing constructs it, so it is always that of a call that is under way.
 #[repr(C)]
-pub(super) struct CommandEvents {
-    signal: *const Handle,
-    pub waits: Waits,
+pub(super) struct WaitParams<'a> {
+    count: &'a u32,
+    events: &'a *const Handle,
 }
 
-impl CommandEvents {
-    pub(super) unsafe fn signal(&self) -> EventUse {
-        // SAFETY: the tracing layer points to the call's argument.
-        EventUse::Signal(unsafe { *self.signal })
+impl WaitParams<'_> {
+    pub(super) fn uses(&self) -> Vec<EventUse> {
+        // SAFETY: the program passes null or that many events.
+        unsafe { foreign::list(*self.events, *self.count as usize) }.iter().copied().map(EventUse::Wait).collect()
     }
 
-    pub(super) unsafe fn uses(&self) -> Vec<EventUse> {
-        // SAFETY: these are a call's arguments.
-        unsafe { [waits_for(&self.waits), vec![self.signal()]].concat() }
+    /// Makes the next command in a list wait for the events. The host could not, unless they are visible to it.
+    ///
+    /// # Safety
+    /// `list` must be live.
+    pub(super) unsafe fn append_to(&self, list: Handle) {
+        if *self.count > 0 {
+            // SAFETY: the caller vouches for the list, and the events are the program's own arguments.
+            unsafe { api::zeCommandListAppendWaitOnEvents(list, *self.count, *self.events) };
+        }
     }
 }
 
-pub(super) unsafe fn waits_for(waits: &Waits) -> Vec<EventUse> {
-    // SAFETY: these are a call's arguments.
-    unsafe { waits.events() }.iter().map(|&event| EventUse::Wait(event)).collect()
+/// The last three parameters of most commands.
+#[repr(C)]
+pub(super) struct EventParams<'a> {
+    signal: &'a Handle,
+    pub waits: WaitParams<'a>,
 }
 
-fn events() -> MutexGuard<'static, Events> {
-    EVENTS.lock().unwrap_or_else(PoisonError::into_inner)
+impl EventParams<'_> {
+    pub(super) fn signal(&self) -> EventUse {
+        EventUse::Signal(*self.signal)
+    }
+
+    pub(super) fn uses(&self) -> Vec<EventUse> {
+        let mut uses = self.waits.uses();
+        uses.push(self.signal());
+        uses
+    }
 }
 
-/// Takes in commands that a device is about to get.
-pub(super) fn note(uses: &[EventUse]) {
-    let mut events = events();
+/// Tracks what the commands that a device is about to get do with events.
+pub(super) fn track(uses: &[EventUse]) {
+    let mut events = lock(&EVENTS);
     for &each in uses {
         match each {
             EventUse::Wait(event) if !events.signalled.contains(&event) => {
@@ -75,37 +91,48 @@ pub(super) fn note(uses: &[EventUse]) {
     }
 }
 
-/// It may be wrong, since an extension function or another process may have signalled an event.
+/// This may be wrong, since an extension function or another process may have signalled an event.
 pub(super) fn device_may_wait_for_program() -> bool {
-    !events().awaited.is_empty()
+    !lock(&EVENTS).awaited.is_empty()
 }
 
-/// For when every queue is idle.
+/// Once every queue is idle, no device is waiting.
 pub(super) fn forget_waits() {
-    events().awaited.clear();
+    lock(&EVENTS).awaited.clear();
 }
 
 pub(super) fn intercept(tracer: &Tracer) {
-    tracer.before("EventHostSignal", signal);
-    tracer.before("EventHostReset", reset);
-    tracer.before("EventDestroy", destroy);
-    tracer.before("EventCounterBasedCloseIpcHandle", destroy);
+    // SAFETY: each function starts with an event.
+    unsafe {
+        register! { tracer;
+            before "EventHostSignal" => |params: &ObjectParams| track(&[EventUse::Signal(*params.object)]);
+            before "EventHostReset" => |params: &ObjectParams| track(&[EventUse::Reset(*params.object)]);
+            before "EventDestroy" => destroy;
+            before "EventCounterBasedCloseIpcHandle" => destroy;
+        }
+    }
 }
 
-unsafe extern "C" fn signal(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    // SAFETY: the tracing layer points to the call's argument.
-    note(&[EventUse::Signal(unsafe { *call.object })]);
+fn destroy(params: &ObjectParams) {
+    let mut events = lock(&EVENTS);
+    events.signalled.remove(params.object);
+    events.awaited.remove(params.object);
 }
 
-unsafe extern "C" fn reset(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    // SAFETY: the tracing layer points to the call's argument.
-    note(&[EventUse::Reset(unsafe { *call.object })]);
-}
+#[cfg(test)]
+mod tests {
+    use super::EventUse::{Reset, Signal, Wait};
+    use super::*;
 
-unsafe extern "C" fn destroy(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    // SAFETY: the tracing layer points to the call's argument.
-    let event = unsafe { *call.object };
-    let mut events = events();
-    events.signalled.remove(&event);
-    events.awaited.remove(&event);
+    #[test]
+    fn a_device_waits_for_the_program_while_nothing_signals_its_event() {
+        let after = |uses: &[EventUse]| {
+            track(uses);
+            device_may_wait_for_program()
+        };
+        assert!(!after(&[Signal(1), Wait(1)]));
+        assert!(after(&[Reset(1), Wait(1)]));
+        assert!(after(&[Signal(2)]));
+        assert!(!after(&[Signal(1)]));
+    }
 }

@@ -1,20 +1,21 @@
-//! The functions that a program gets from `zeDriverGetExtensionFunctionAddress`, whose calls pass the loader by.
+//! The functions that a program gets from `zeDriverGetExtensionFunctionAddress`, whose calls bypass the loader.
 //!
 //! For each that gives a list a command, or starts or ends a capture, the program gets a trampoline instead. That runs
 //! outside any callback, so a call of the loader from there would be traced.
 
-use super::attach::{Tracer, loader_function};
+use super::api::LOADER;
 use super::kernels::KERNELS;
 use super::lists::LISTS;
-use super::pending::Pending;
 use super::queues::QUEUES;
+use super::recording::UNSEEN_COMMANDS;
+use super::tracer::{Epilogue, Tracer, lock_during_call, register};
 use super::{graphs, launch, lists, submit};
-use crate::foreign::{self, text};
 use crate::handles::{Handle, Handles};
+use crate::{foreign, panics};
 use imgtool_level_zero_sys::*;
+use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Any of these functions. They take only integers, pointers and small structs of those, and at most twelve words of
 /// them. In C's calling conventions, further words do no harm to a function that takes fewer.
@@ -22,7 +23,7 @@ type Function =
     unsafe extern "C" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> ze_result_t;
 type Word = usize;
 
-/// `zel_handle_type_t`
+// These are values of `zel_handle_type_t`.
 const COMMAND_LIST: u32 = 4;
 const KERNEL: u32 = 11;
 
@@ -38,9 +39,8 @@ const TRAMPOLINES: [Function; SLOTS] = trampolines!(
     24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47
 );
 
-/// What each trampoline stands for.
-static FOLLOWED: [OnceLock<Extension>; SLOTS] = [const { OnceLock::new() }; SLOTS];
-static HAS_RUN_OUT: AtomicBool = AtomicBool::new(false);
+/// The function that each trampoline calls.
+static TARGETS: [OnceLock<Extension>; SLOTS] = [const { OnceLock::new() }; SLOTS];
 
 #[derive(Clone, Copy, PartialEq)]
 struct Extension {
@@ -54,14 +54,14 @@ enum Effect {
     Command,
     /// The kernel is its second argument.
     Launch,
-    /// It runs ordinary lists. Their number is its second argument, and they are its third.
+    /// It runs regular lists. Their number is its second argument, and they are its third.
     Submission,
     BeginCapture,
     EndCapture,
 }
 
 impl Effect {
-    /// From a name such as `zexCommandListAppendWriteToMemory`.
+    /// Infers it from a name such as `zexCommandListAppendWriteToMemory`.
     fn of(name: &str) -> Option<Effect> {
         let (_, action) = name.split_once("CommandList")?;
         if action.starts_with("Append") {
@@ -77,35 +77,30 @@ impl Effect {
 }
 
 pub(super) fn intercept(tracer: &Tracer) {
-    tracer.after("DriverGetExtensionFunctionAddress", looked_up);
-}
-
-pub(super) fn check_all_followed() -> Result<(), String> {
-    if HAS_RUN_OUT.load(Ordering::Relaxed) {
-        return Err(format!("the program uses more than {SLOTS} extension functions that append commands"));
+    // SAFETY: the step takes the function's parameters.
+    unsafe {
+        register! { tracer; on_success "DriverGetExtensionFunctionAddress" => replace_address; }
     }
-    Ok(())
 }
 
-/// The arguments of `zeDriverGetExtensionFunctionAddress`.
 #[repr(C)]
-struct LookUp {
-    driver: *const Handle,
-    name: *const *const c_char,
-    address: *const *mut *mut c_void,
+struct LookupParams<'a> {
+    driver: &'a Handle,
+    name: &'a *const c_char,
+    address: &'a &'a Cell<*mut c_void>,
 }
 
-unsafe extern "C" fn looked_up(call: &LookUp, result: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    if result != ZE_RESULT_SUCCESS {
-        return;
-    }
-    // SAFETY: the tracing layer points to the call's arguments, and the driver has filled the last.
-    let (name, address) = unsafe { (text(*call.name), &mut **call.address) };
+unsafe fn replace_address(params: &LookupParams) {
+    // SAFETY: the driver has accepted the name.
+    let (name, address) = (unsafe { foreign::text(*params.name) }, params.address.get());
     let Some(effect) = Effect::of(&name).filter(|_| !address.is_null()) else { return };
     let extension = Extension { address: address.expose_provenance(), effect };
-    match FOLLOWED.iter().position(|slot| *slot.get_or_init(|| extension) == extension) {
-        Some(slot) => *address = TRAMPOLINES[slot] as *mut c_void,
-        None => HAS_RUN_OUT.store(true, Ordering::Relaxed),
+    match TARGETS.iter().position(|slot| *slot.get_or_init(|| extension) == extension) {
+        Some(slot) => params.address.set(TRAMPOLINES[slot] as *mut c_void),
+        None => {
+            let reason = format!("the program uses more than {SLOTS} extension functions that append commands");
+            UNSEEN_COMMANDS.get_or_init(|| reason);
+        }
     }
 }
 
@@ -113,87 +108,140 @@ unsafe extern "C" fn looked_up(call: &LookUp, result: ze_result_t, _: *mut c_voi
 unsafe extern "C" fn trampoline<const SLOT: usize>(
     a: Word, b: Word, c: Word, d: Word, e: Word, f: Word, g: Word, h: Word, i: Word, j: Word, k: Word, l: Word,
 ) -> ze_result_t {
-    let Some(&Extension { address, effect }) = FOLLOWED[SLOT].get() else { return ZE_RESULT_ERROR_UNINITIALIZED };
+    let Some(&Extension { address, effect }) = TARGETS[SLOT].get() else { return ZE_RESULT_ERROR_UNINITIALIZED };
     // SAFETY: the driver has handed out this function, and these are the words that the program has passed to it.
     unsafe {
         let function = std::mem::transmute::<*const c_void, Function>(std::ptr::with_exposed_provenance(address));
-        follow(effect, [a, b, c], &|[a, b, c]| function(a, b, c, d, e, f, g, h, i, j, k, l))
+        call_with_steps(effect, [a, b, c], &|[a, b, c]| function(a, b, c, d, e, f, g, h, i, j, k, l))
     }
 }
 
-/// Does around `call` what the callbacks do for the loader's functions. It may change the first three `arguments`.
-unsafe fn follow(effect: Effect, arguments: [Word; 3], call: &dyn Fn([Word; 3]) -> ze_result_t) -> ze_result_t {
-    let [given, mut second, mut third] = arguments;
-    let known = loaders_handle(&QUEUES, COMMAND_LIST, given).or_else(|| loaders_handle(&LISTS, COMMAND_LIST, given));
-    let Some(list) = known else { return call(arguments) };
-    let mut piece = list;
-    let pending = match effect {
-        Effect::Command => lists::route(&mut piece, &[]),
-        Effect::Launch => {
-            if let Some(kernel) = loaders_handle(&KERNELS, KERNEL, second) {
-                launch::note_unrecordable(list, kernel, NOT_TRACED);
-            }
-            lists::route(&mut piece, &[])
-        }
-        Effect::Submission => {
-            // SAFETY: the program passes that many lists. The number has 32 bits, and the rest of its word is undefined.
-            let own = unsafe { foreign::list(std::ptr::with_exposed_provenance(third), second as u32 as usize) };
-            let pieces = all_pieces(own);
-            (second, third) = (pieces.len(), pieces.as_ptr().expose_provenance());
-            Some(Pending::passing(pieces))
-        }
-        Effect::BeginCapture => graphs::begin(list),
-        Effect::EndCapture => None,
-    };
-    let result = call([if piece == list { given } else { drivers_handle(COMMAND_LIST, piece) }, second, third]);
-    if let Some(pending) = pending {
-        pending.finish(result);
-    }
-    if effect == Effect::EndCapture && result == ZE_RESULT_SUCCESS {
-        graphs::end(list);
-    }
+/// Does around `call` what the callbacks do for the loader's functions. It makes the call once, even after a panic.
+///
+/// # Safety
+/// `arguments` must be the first three of the program's call to a function with this effect.
+unsafe fn call_with_steps(
+    effect: Effect,
+    arguments: [Word; 3],
+    call: &dyn Fn([Word; 3]) -> ze_result_t,
+) -> ze_result_t {
+    let mut changed = arguments;
+    // SAFETY: the preconditions are the same.
+    let Some(epilogue) = panics::contain(|| unsafe { prepare(effect, &mut changed) }) else { return call(arguments) };
+    let result = call(changed);
+    panics::contain(|| epilogue.map(|epilogue| epilogue(result)));
     result
 }
 
-/// The pieces of ordinary lists that are about to run. Both are the driver's handles.
-fn all_pieces(own_lists: &[Handle]) -> Vec<Handle> {
-    let mut all = Vec::new();
-    for &own in own_lists {
-        match loaders_handle(&LISTS, COMMAND_LIST, own) {
-            Some(list) => {
-                let pieces = submit::unrecordable_pieces(list, NOT_TRACED);
-                all.extend(pieces.into_iter().map(|piece| drivers_handle(COMMAND_LIST, piece)));
+/// Changes the arguments as the segments of a regular list require. It has the preconditions of [`call_with_steps`].
+unsafe fn prepare(effect: Effect, arguments: &mut [Word; 3]) -> Option<Epilogue> {
+    let [first, second, third] = arguments;
+    // SAFETY: each set holds objects of that kind. The plain queues in `QUEUES` are wrapped as lists are.
+    let (list, kernel) = unsafe {
+        let list = loader_handle(&QUEUES, COMMAND_LIST, *first).or_else(|| loader_handle(&LISTS, COMMAND_LIST, *first));
+        (list?, if effect == Effect::Launch { loader_handle(&KERNELS, KERNEL, *second) } else { None })
+    };
+    if let Some(kernel) = kernel {
+        launch::append_unrecordable(list, kernel, NOT_TRACED);
+    }
+    match effect {
+        Effect::Command | Effect::Launch => {
+            let segment = Cell::new(list);
+            let epilogue = lists::route(&segment, &[]);
+            if segment.get() != list {
+                // SAFETY: the program is appending to the list, so its segments are live.
+                *first = unsafe { driver_handle(COMMAND_LIST, segment.get()) };
             }
-            None => all.push(own),
+            epilogue
+        }
+        Effect::Submission => {
+            // SAFETY: the program submits that many lists. The number has 32 bits, and the rest of its word is undefined.
+            let segments = unsafe { all_segments(foreign::list(*third as *const Handle, *second as u32 as usize)) };
+            (*second, *third) = (segments.len(), segments.as_ptr().expose_provenance());
+            Some(lock_during_call(segments))
+        }
+        Effect::BeginCapture => graphs::begin(list),
+        Effect::EndCapture => Some(Box::new(move |result| {
+            if result == ZE_RESULT_SUCCESS {
+                graphs::end(list);
+            }
+        })),
+    }
+}
+
+/// Returns the segments of regular lists that are about to run. Both are the driver's handles.
+///
+/// # Safety
+/// The lists must be live.
+unsafe fn all_segments(lists: &[Handle]) -> Vec<Handle> {
+    let mut all = Vec::new();
+    for &own in lists {
+        // SAFETY: the set holds lists.
+        let Some(list) = (unsafe { loader_handle(&LISTS, COMMAND_LIST, own) }) else {
+            all.push(own);
+            continue;
+        };
+        for segment in submit::unrecordable_segments(list, NOT_TRACED) {
+            // SAFETY: the segments of a live list are live.
+            all.push(unsafe { driver_handle(COMMAND_LIST, segment) });
         }
     }
     all
 }
 
-/// With several drivers, the loader wraps their handles, and a program unwraps one for an extension function.
-fn drivers_handle(kind: u32, handle: Handle) -> Handle {
-    type Translate = Option<unsafe extern "C" fn(u32, Handle, *mut Handle) -> ze_result_t>;
+/// Unwraps a handle. With several drivers the loader wraps their handles, but an extension function needs the driver's.
+///
+/// # Safety
+/// `handle` must be a live object of that kind.
+unsafe fn driver_handle(kind: u32, handle: Handle) -> Handle {
+    type Translate = unsafe extern "C" fn(u32, Handle, *mut Handle) -> ze_result_t;
 
     let mut unwrapped = handle;
-    // SAFETY: the loader gives the function this type, and the handle is of a live object of that kind.
+    // SAFETY: the loader gives the function this type, and the caller vouches for the handle.
     unsafe {
-        let translate: Translate = std::mem::transmute(loader_function("zelLoaderTranslateHandleInternal"));
-        if let Some(translate) = translate {
+        if let Some(translate) =
+            LOADER.get().and_then(|it| it.function::<Translate>("zelLoaderTranslateHandleInternal"))
+        {
             translate(kind, handle, &mut unwrapped);
         }
     }
     unwrapped
 }
 
-/// The object that the driver knows by this handle.
-fn loaders_handle<T>(objects: &Handles<T>, kind: u32, unwrapped: Handle) -> Option<Handle> {
-    let mut found = objects.with(unwrapped, |_| unwrapped);
-    if found.is_none() {
-        objects.visit(|handle, _| {
-            if drivers_handle(kind, handle) == unwrapped {
-                found = Some(handle);
-            }
-        });
+/// Finds the object that the driver knows by this handle.
+///
+/// # Safety
+/// The loader must wrap all of `objects` as it does objects of this kind.
+unsafe fn loader_handle<T>(objects: &Handles<T>, kind: u32, unwrapped: Handle) -> Option<Handle> {
+    if objects.contains(unwrapped) {
+        return Some(unwrapped);
     }
+    let mut found = None;
+    objects.visit(|handle, _| {
+        // SAFETY: an object is live during the visit, and the caller vouches for its kind.
+        if unsafe { driver_handle(kind, handle) } == unwrapped {
+            found = Some(handle);
+        }
+    });
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_effect_of_an_extension_function_follows_from_its_name() {
+        for (name, effect) in [
+            ("zexCommandListAppendWriteToMemory", Some(Effect::Command)),
+            ("zeCommandListAppendLaunchKernelWithArguments", Some(Effect::Launch)),
+            ("zeCommandListImmediateAppendCommandListsExp", Some(Effect::Submission)),
+            ("zeCommandListBeginCaptureIntoGraphExp", Some(Effect::BeginCapture)),
+            ("zeCommandListEndGraphCaptureExp", Some(Effect::EndCapture)),
+            ("zeCommandListIsGraphCaptureEnabledExp", None),
+            ("zexMemGetIpcHandles", None),
+        ] {
+            assert!(Effect::of(name) == effect, "{name}");
+        }
+    }
 }

@@ -1,202 +1,192 @@
-//! Ordinary command lists, which run later and may run often.
+//! Regular command lists, which run later and may run often.
 //!
-//! Memory can be read only between two lists. So a launch that may be kept goes into a list of its own, and whatever
-//! the program appends after it into another. When the program hands its list to a queue, all the pieces go there.
+//! Memory can be read only between two lists. So the layer splits the program's list into segments, each a list of its
+//! own: one for a launch that may be recorded, and another for whatever the program appends after it. When the program
+//! submits its list, all the segments are submitted.
 
-use super::api::{self, About, Waits, made};
-use super::attach::Tracer;
-use super::events::{self, CommandEvents, EventUse};
-use super::launch::{Noted, Snapshot};
-use super::pending::Pending;
-use super::queues::{Place, QUEUES};
+use super::events::{self, EventParams, EventUse, WaitParams};
+use super::queues::{QUEUES, QueueGroup};
+use super::snapshot::{LaunchSummary, Snapshot};
+use super::tracer::{Epilogue, ObjectParams, Tracer, lock_during_call, register};
+use super::{api, graphs};
 use crate::handles::{Handle, Handles, NULL};
 use imgtool_level_zero_sys::*;
-use std::ffi::c_void;
+use std::cell::Cell;
 use std::ptr::null;
 use std::sync::Arc;
 
-/// Both are later than the headers.
+// Both are newer than the bindings.
 const CLONEABLE_FLAG: u32 = 1 << 4;
 const MUTABLE_LIST_DESC: ze_structure_type_t = 0x20016;
 
+/// A list leaves this before the driver destroys it, so while it is here, it and its segments are live.
 pub(super) static LISTS: Handles<List> = Handles::new();
 
 pub(super) struct List {
-    place: Place,
+    group: QueueGroup,
     flags: u32,
-    /// Whether the driver may be asked to clone or change it, which it would do to the first piece alone.
+    /// Whether the driver may be asked to clone or change it, which it would do to the first segment alone.
     must_stay_whole: bool,
-    /// The piece that commands go to.
+    /// The segment that the next command goes to.
     tail: Handle,
-    launches: Vec<Listed>,
-    /// Of the commands after the last launch.
+    launches: Vec<ListedLaunch>,
+    /// What the commands after the last launch do with events.
     event_uses: Vec<EventUse>,
 }
 
-/// A launch in an ordinary list.
 #[derive(Clone)]
-pub(super) struct Listed {
-    pub noted: Noted,
-    /// Of the commands since the launch before, and its own waits.
+pub(super) struct ListedLaunch {
+    pub summary: LaunchSummary,
+    /// What the commands since the previous launch do with events, and this launch's own waits.
     pub event_uses: Vec<EventUse>,
-    /// Or else why it cannot be recorded.
-    pub cut: Result<Cut, String>,
+    /// The error says why the launch cannot be recorded.
+    pub split: Result<Split, String>,
 }
 
-/// The two pieces that a launch adds to its list.
+/// The two segments that a launch adds to its list.
 #[derive(Clone)]
-pub(super) struct Cut {
+pub(super) struct Split {
     pub snapshot: Arc<Snapshot>,
-    pub alone: Handle,
+    pub launch: Handle,
     pub rest: Handle,
 }
 
 pub(super) fn intercept(tracer: &Tracer) {
-    tracer.after("CommandListCreate", created);
-    tracer.before("CommandListClose", close);
-    tracer.before("CommandListReset", reset);
-    tracer.before("CommandListDestroy", destroy);
+    // SAFETY: each step takes its function's parameters.
+    unsafe {
+        register! { tracer;
+            on_success "CommandListCreate" => create;
+            before "CommandListClose" => close;
+            before "CommandListReset" => reset;
+            before "CommandListDestroy" => destroy;
+        }
+    }
 }
 
-/// The launches of a list, and what the commands after the last do with events.
-pub(super) fn contents(list: Handle) -> (Vec<Listed>, Vec<EventUse>) {
+/// Returns the launches of a list, and what the commands after the last do with events.
+pub(super) fn contents(list: Handle) -> (Vec<ListedLaunch>, Vec<EventUse>) {
     LISTS.with(list, |list| (list.launches.clone(), list.event_uses.clone())).unwrap_or_default()
 }
 
-unsafe extern "C" fn created(
-    call: &ze_command_list_create_params_t,
-    result: ze_result_t,
-    _: *mut c_void,
-    _: &mut *mut c_void,
-) {
-    if result != ZE_RESULT_SUCCESS {
-        return;
-    }
-    let (handle, context, device, wanted) =
-        unsafe { (**call.pphCommandList, *call.phContext, *call.phDevice, **call.pdesc) };
-    let is_mutable = unsafe { api::extensions(wanted.pNext) }.any(|extension| extension.stype == MUTABLE_LIST_DESC);
-    let must_stay_whole = is_mutable || wanted.flags & CLONEABLE_FLAG != 0;
-    let place = Place { context, device, ordinal: wanted.commandQueueGroupOrdinal };
-    let (launches, event_uses) = Default::default();
-    LISTS.add(handle, List { place, flags: wanted.flags, must_stay_whole, tail: handle, launches, event_uses });
-}
-
-/// For a command that is about to be appended. It goes to the last piece of an ordinary list, so `handle` is changed to
-/// that. On an immediate list it waits for any recording.
-pub(super) fn route(handle: &mut Handle, uses: &[EventUse]) -> Option<Pending> {
-    let tail = LISTS.with(*handle, |list| {
+/// Prepares for a command that is about to be appended. For a regular list, `handle` is changed to its last segment.
+/// For an immediate list, this waits for the end of any recording.
+pub(super) fn route(handle: &Cell<Handle>, uses: &[EventUse]) -> Option<Epilogue> {
+    let regular = LISTS.with(handle.get(), |list| {
+        handle.set(list.tail);
         list.event_uses.extend_from_slice(uses);
-        list.tail
     });
-    if let Some(tail) = tail {
-        *handle = tail;
+    if regular.is_some() {
         return None;
     }
-    let passing = Pending::passing(Vec::new());
-    events::note(uses);
-    Some(passing)
+    let epilogue = lock_during_call(());
+    events::track(uses);
+    Some(epilogue)
 }
 
-/// Notes a launch that is about to be appended, and that cannot be recorded for this reason.
-pub(super) fn add_unrecordable(list: Handle, noted: Noted, reason: &str) {
-    LISTS.with(list, |list| list.push_launch(noted, Err(reason.to_owned())));
+/// Adds a launch that is about to be appended, and that cannot be recorded for this reason.
+pub(super) fn add_unrecordable(list: Handle, summary: LaunchSummary, reason: &str) {
+    LISTS.with(list, |list| list.push_launch(summary, Err(reason.to_owned())));
 }
 
-/// Notes a launch that is about to be appended, and changes `handle` to the piece that it has to go to.
-pub(super) unsafe fn add_launch(
-    handle: &mut Handle,
-    noted: Noted,
+/// Adds a launch that is about to be appended, and changes `handle` to the segment that it has to go to.
+pub(super) fn add_launch(
+    handle: &Cell<Handle>,
+    summary: LaunchSummary,
     snapshot: Result<Snapshot, String>,
-    its_events: &CommandEvents,
-) -> Option<Pending> {
-    let own = *handle;
+    events: &EventParams,
+) -> Option<Epilogue> {
+    let own = handle.get();
     LISTS.with(own, |list| {
-        let cut = snapshot.and_then(|snapshot| unsafe { list.cut(snapshot, &its_events.waits) });
-        *handle = cut.as_ref().map_or(list.tail, |cut| cut.alone);
-        if let Ok(cut) = &cut {
-            list.tail = cut.rest;
+        let split = snapshot.and_then(|snapshot| list.split(snapshot, &events.waits));
+        handle.set(split.as_ref().map_or(list.tail, |split| split.launch));
+        if let Ok(split) = &split {
+            list.tail = split.rest;
         }
-        // SAFETY: these are the arguments of the call that appends the launch.
-        let (waits, signal) = unsafe { (events::waits_for(&its_events.waits), its_events.signal()) };
-        list.event_uses.extend(waits);
-        list.push_launch(noted, cut);
-        list.event_uses.push(signal);
-        Pending::Noted(own)
-    })
-}
-
-/// Takes in what the driver has said to the last launch of [`add_launch`].
-pub(super) fn confirm_launch(list: Handle, result: ze_result_t) {
-    LISTS.with(list, |list| {
-        let Some(last) = list.launches.last_mut() else { return };
-        last.noted.is_refused = result != ZE_RESULT_SUCCESS;
-        if let Ok(cut) = &last.cut {
-            barrier(cut.alone);
-        }
-    });
-}
-
-/// A list may be in order, and its pieces are not.
-fn barrier(piece: Handle) {
-    unsafe { api::zeCommandListAppendBarrier(piece, NULL, 0, null()) };
+        list.event_uses.extend(events.waits.uses());
+        list.push_launch(summary, split);
+        list.event_uses.push(events.signal());
+    })?;
+    Some(Box::new(move |result| {
+        LISTS.with(own, |list| list.confirm_launch(result));
+    }))
 }
 
 impl List {
-    fn push_launch(&mut self, noted: Noted, cut: Result<Cut, String>) {
-        self.launches.push(Listed { noted, event_uses: std::mem::take(&mut self.event_uses), cut });
+    fn push_launch(&mut self, summary: LaunchSummary, split: Result<Split, String>) {
+        self.launches.push(ListedLaunch { summary, event_uses: std::mem::take(&mut self.event_uses), split });
     }
 
-    unsafe fn cut(&self, snapshot: Snapshot, waits: &Waits) -> Result<Cut, String> {
+    /// Ends the last segment, and creates two more. A barrier ends each, since an in-order list must stay in order.
+    fn split(&self, snapshot: Snapshot, waits: &WaitParams) -> Result<Split, String> {
         if self.must_stay_whole {
             return Err("it is in a command list that can be changed or cloned".to_owned());
         }
-        let (alone, rest) = (self.new_piece()?, self.new_piece()?);
-        unsafe { waits.append_to(self.tail) };
-        barrier(self.tail);
-        Ok(Cut { snapshot: Arc::new(snapshot), alone, rest })
+        let QueueGroup { context, device, ordinal } = self.group;
+        let (stype, flags) = (ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC, self.flags);
+        let desc = ze_command_list_desc_t { stype, pNext: null(), commandQueueGroupOrdinal: ordinal, flags };
+        // SAFETY: the list and its segments are live, and so are the context and the device that it was created with.
+        unsafe {
+            let new_segment = || api::created(|to| api::zeCommandListCreate(context, device, &desc, to));
+            let (launch, rest) = (new_segment()?, new_segment()?);
+            waits.append_to(self.tail);
+            api::zeCommandListAppendBarrier(self.tail, NULL, 0, null());
+            Ok(Split { snapshot: Arc::new(snapshot), launch, rest })
+        }
     }
 
-    fn new_piece(&self) -> Result<Handle, String> {
-        let Place { context, device, ordinal } = self.place;
-        let stype = ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC;
-        let wanted =
-            ze_command_list_desc_t { stype, pNext: null(), commandQueueGroupOrdinal: ordinal, flags: self.flags };
-        made(|to| unsafe { api::zeCommandListCreate(context, device, &wanted, to) })
+    /// Completes the last launch, once the driver has answered the call that appends it.
+    fn confirm_launch(&mut self, result: ze_result_t) {
+        let Some(last) = self.launches.last_mut() else { return };
+        last.summary.is_refused = result != ZE_RESULT_SUCCESS;
+        if let Ok(split) = &last.split {
+            // SAFETY: the segments of a list are live.
+            unsafe { api::zeCommandListAppendBarrier(split.launch, NULL, 0, null()) };
+        }
     }
 
-    /// Without the program's own.
-    fn pieces(&self) -> impl Iterator<Item = Handle> {
-        self.launches.iter().flat_map(|launch| &launch.cut).flat_map(|cut| [cut.alone, cut.rest])
+    /// Returns the segments that the layer has created, which leaves out the program's own list.
+    fn segments(&self) -> impl Iterator<Item = Handle> {
+        self.launches.iter().flat_map(|launch| &launch.split).flat_map(|split| [split.launch, split.rest])
     }
 }
 
-unsafe extern "C" fn close(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    LISTS.with(unsafe { *call.object }, |list| {
-        for piece in list.pieces() {
-            unsafe { api::zeCommandListClose(piece) };
+unsafe fn create(params: &ze_command_list_create_params_t) {
+    // SAFETY: the driver has accepted these arguments, and written the new handle.
+    unsafe {
+        let (handle, desc) = (**params.pphCommandList, &**params.pdesc);
+        let is_mutable = api::find_in_chain(desc.pNext, |stype| stype == MUTABLE_LIST_DESC).is_some();
+        let must_stay_whole = is_mutable || desc.flags & CLONEABLE_FLAG != 0;
+        let (context, device, ordinal) = (*params.phContext, *params.phDevice, desc.commandQueueGroupOrdinal);
+        let (group, launches, event_uses) = (QueueGroup { context, device, ordinal }, Vec::new(), Vec::new());
+        LISTS.add(handle, List { group, flags: desc.flags, must_stay_whole, tail: handle, launches, event_uses });
+    }
+}
+
+fn close(params: &ObjectParams) {
+    LISTS.with(*params.object, |list| {
+        for segment in list.segments() {
+            // SAFETY: the segments of a list are live.
+            unsafe { api::zeCommandListClose(segment) };
         }
     });
 }
 
-unsafe extern "C" fn reset(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    discard_pieces(unsafe { *call.object });
-}
-
-unsafe extern "C" fn destroy(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    let handle = unsafe { *call.object };
-    discard_pieces(handle);
-    LISTS.release(handle);
-    QUEUES.release(handle);
-    super::graphs::end(handle);
-}
-
-fn discard_pieces(handle: Handle) {
-    LISTS.with(handle, |list| {
-        for piece in list.pieces() {
-            unsafe { api::zeCommandListDestroy(piece) };
+unsafe fn reset(params: &ObjectParams) {
+    LISTS.with(*params.object, |list| {
+        for segment in list.segments() {
+            // SAFETY: the program resets or destroys only a list that is not running, and the segments are dropped below.
+            unsafe { api::zeCommandListDestroy(segment) };
         }
         list.launches.clear();
         list.event_uses.clear();
-        list.tail = handle;
+        list.tail = *params.object;
     });
+}
+
+unsafe fn destroy(params: &ObjectParams) {
+    // SAFETY: the program is destroying the list.
+    unsafe { reset(params) };
+    LISTS.release(*params.object);
+    QUEUES.release(*params.object);
+    graphs::end(*params.object);
 }

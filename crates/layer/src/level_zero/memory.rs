@@ -1,23 +1,23 @@
-//! The memory that the driver has handed out.
+//! The memory that the driver has allocated.
 
-use super::api::{self, About};
-use super::attach::Tracer;
-use super::pending::CAPTURE_LOCK;
+use super::tracer::{ObjectParams, Tracer, register};
 use super::virtual_memory::{self, Mapping};
+use super::{CAPTURE_LOCK, api};
 use crate::handles::{Handle, Handles};
-use crate::{clear, freed};
+use crate::{exchange, foreign, freed};
 use imgtool_level_zero_sys::*;
 use imgtool_wire as wire;
 use imgtool_wire::Memory;
 use std::ffi::c_void;
 
-/// By address, each with its context.
-static ALLOCATIONS: Handles<(Handle, ZeAllocation)> = Handles::new();
+/// The key is the address that the program has been given.
+static ALLOCATIONS: Handles<ZeAllocation> = Handles::new();
 
 #[derive(Clone)]
 pub(super) struct ZeAllocation {
-    pub described: wire::Allocation,
+    pub description: wire::Allocation,
     pub backing: Backing,
+    context: Handle,
 }
 
 /// Where the bytes of an allocation come from.
@@ -25,156 +25,124 @@ pub(super) struct ZeAllocation {
 pub(super) enum Backing {
     /// One call has allocated them all.
     Allocated,
-    /// These mappings, which follow each other.
+    /// They are those of adjacent mappings of physical memory.
     Mapped(Vec<Mapping>),
     /// Another process has allocated them.
     Imported,
 }
 
 impl ZeAllocation {
-    fn new(memory: Memory, address: Handle, size: usize, backing: Backing) -> ZeAllocation {
-        ZeAllocation {
-            described: wire::Allocation { memory, address: address as u64, size: size as u64, margin: 0 },
-            backing,
-        }
+    fn new(context: Handle, memory: Memory, address: Handle, size: usize, backing: Backing) -> ZeAllocation {
+        let description = wire::Allocation { memory, address: address as u64, size: size as u64, margin: 0 };
+        ZeAllocation { description, backing, context }
     }
 }
 
 pub(super) fn of_context(context: Handle) -> Vec<ZeAllocation> {
     let mut found = Vec::new();
-    ALLOCATIONS.visit(|_, (owner, allocation)| {
-        if *owner == context {
+    ALLOCATIONS.visit(|_, allocation| {
+        if allocation.context == context {
             found.push(allocation.clone());
         }
     });
     for run in virtual_memory::runs(context) {
         let (start, end) = (run[0].addresses.start, run[run.len() - 1].addresses.end);
-        found.push(ZeAllocation::new(run[0].memory.clone(), start, end - start, Backing::Mapped(run)));
+        found.push(ZeAllocation::new(context, run[0].memory, start, end - start, Backing::Mapped(run)));
     }
     found
 }
 
+/// The parameters of a function that frees an address, which follows `EARLIER` others.
+#[repr(C)]
+struct FreeParams<'a, const EARLIER: usize> {
+    earlier: [*const c_void; EARLIER],
+    address: &'a Handle,
+}
+
 pub(super) fn intercept(tracer: &Tracer) {
-    tracer.after("MemAllocDevice", on_device);
-    tracer.after("MemAllocShared", shared);
-    tracer.after("MemAllocHost", on_host);
-    tracer.after("MemOpenIpcHandle", imported);
-    tracer.before("ContextDestroy", destroy_context);
-    tracer.before("MemCloseIpcHandle", free);
-    tracer.before("MemFree", free);
-    tracer.before("MemFreeExt", free_with_policy);
-}
-
-unsafe extern "C" fn on_device(
-    call: &ze_mem_alloc_device_params_t,
-    result: ze_result_t,
-    _: *mut c_void,
-    _: &mut *mut c_void,
-) {
-    if result == ZE_RESULT_SUCCESS {
-        // SAFETY: the tracing layer points to the call's arguments, and the driver has filled the last.
-        unsafe { add(*call.phContext, Memory::Device, (**call.ppptr).addr(), *call.psize) };
-    }
-}
-
-unsafe extern "C" fn shared(
-    call: &ze_mem_alloc_shared_params_t,
-    result: ze_result_t,
-    _: *mut c_void,
-    _: &mut *mut c_void,
-) {
-    if result == ZE_RESULT_SUCCESS {
-        // SAFETY: as above. The host can write shared memory, and the program has yet to get it.
-        unsafe {
-            let (address, size) = ((**call.ppptr).addr(), *call.psize);
-            if is_new_memory((**call.pdevice_desc).pNext) && is_new_memory((**call.phost_desc).pNext) {
-                clear::host_memory(address, size);
-            }
-            add(*call.phContext, Memory::Shared, address, size);
+    // SAFETY: each step takes its function's parameters.
+    unsafe {
+        register! { tracer;
+            on_success "MemAllocDevice" => add_on_device;
+            on_success "MemAllocShared" => add_shared;
+            on_success "MemAllocHost" => add_on_host;
+            on_success "MemOpenIpcHandle" => add_imported;
+            before "ContextDestroy" => destroy_context;
+            before "MemCloseIpcHandle" => free::<1>;
+            before "MemFree" => free::<1>;
+            before "MemFreeExt" => free::<2>;
         }
     }
 }
 
-unsafe extern "C" fn on_host(
-    call: &ze_mem_alloc_host_params_t,
-    result: ze_result_t,
-    _: *mut c_void,
-    _: &mut *mut c_void,
-) {
-    if result == ZE_RESULT_SUCCESS {
-        // SAFETY: as above.
-        unsafe {
-            let (address, size) = ((**call.ppptr).addr(), *call.psize);
-            if is_new_memory((**call.phost_desc).pNext) {
-                clear::host_memory(address, size);
-            }
-            add(*call.phContext, Memory::Host, address, size);
+unsafe fn add_on_device(params: &ze_mem_alloc_device_params_t) {
+    // SAFETY: the driver has accepted these arguments, and written the address.
+    unsafe { add(*params.phContext, Memory::Device, (**params.ppptr).addr(), *params.psize) };
+}
+
+unsafe fn add_shared(params: &ze_mem_alloc_shared_params_t) {
+    // SAFETY: the driver has accepted these arguments. The host can write the memory, and the program has yet to get it.
+    unsafe {
+        let (address, size) = ((**params.ppptr).addr(), *params.psize);
+        if needs_zeroing((**params.pdevice_desc).pNext) && needs_zeroing((**params.phost_desc).pNext) {
+            foreign::zero(address, size);
         }
+        add(*params.phContext, Memory::Shared, address, size);
     }
 }
 
-/// Some extensions of a description have the driver map memory that exists, and whose contents must stay.
-unsafe fn is_new_memory(extensions: *const c_void) -> bool {
+unsafe fn add_on_host(params: &ze_mem_alloc_host_params_t) {
+    // SAFETY: the driver has accepted these arguments. The host can write the memory, and the program has yet to get it.
+    unsafe {
+        let (address, size) = ((**params.ppptr).addr(), *params.psize);
+        if needs_zeroing((**params.phost_desc).pNext) {
+            foreign::zero(address, size);
+        }
+        add(*params.phContext, Memory::Host, address, size);
+    }
+}
+
+/// Some extensions of a descriptor have the driver map memory that exists already, and whose contents must stay.
+///
+/// # Safety
+/// `chain` must be null or the start of a valid `pNext` chain.
+unsafe fn needs_zeroing(chain: *const c_void) -> bool {
     const HARMLESS: [ze_structure_type_t; 2] =
         [ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC];
 
-    // SAFETY: these are the extensions that the driver has just been given.
-    unsafe { api::extensions(extensions) }.all(|extension| HARMLESS.contains(&extension.stype))
+    // SAFETY: the caller vouches for the chain.
+    exchange::is_recording() && unsafe { api::find_in_chain(chain, |stype| !HARMLESS.contains(&stype)) }.is_none()
 }
 
 fn add(context: Handle, memory: Memory, address: Handle, size: usize) {
-    ALLOCATIONS.add(address, (context, ZeAllocation::new(memory, address, size, Backing::Allocated)));
+    ALLOCATIONS.add(address, ZeAllocation::new(context, memory, address, size, Backing::Allocated));
 }
 
-unsafe extern "C" fn imported(
-    call: &ze_mem_open_ipc_handle_params_t,
-    result: ze_result_t,
-    _: *mut c_void,
-    _: &mut *mut c_void,
-) {
-    if result != ZE_RESULT_SUCCESS {
-        return;
-    }
-    // SAFETY: the tracing layer points to the call's arguments, and the driver has filled the last.
-    let (context, address) = unsafe { (*call.phContext, (**call.ppptr).addr()) };
+unsafe fn add_imported(params: &ze_mem_open_ipc_handle_params_t) {
+    // SAFETY: the driver has accepted these arguments, and written the address.
+    let (context, address) = unsafe { (*params.phContext, (**params.ppptr).addr()) };
     let (mut start, mut size) = (address, 0);
-    // SAFETY: the places for the answer are live.
+    // SAFETY: the driver has just opened this address in this context.
     unsafe { api::zeMemGetAddressRange(context, address, &mut start, &mut size) };
-    ALLOCATIONS.add(address, (context, ZeAllocation::new(Memory::Device, start, size, Backing::Imported)));
+    ALLOCATIONS.add(address, ZeAllocation::new(context, Memory::Device, start, size, Backing::Imported));
 }
 
-/// Another context may get the same handle.
-unsafe extern "C" fn destroy_context(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
+/// Forgets a context's memory, since another context may get the same handle.
+fn destroy_context(params: &ObjectParams) {
     let _shared = CAPTURE_LOCK.lock_shared();
-    // SAFETY: the tracing layer points to the call's argument.
-    let context = unsafe { *call.object };
+    let context = *params.object;
     let mut addresses = Vec::new();
-    ALLOCATIONS.visit(|address, (owner, _)| addresses.extend((*owner == context).then_some(address)));
+    ALLOCATIONS.visit(|address, allocation| addresses.extend((allocation.context == context).then_some(address)));
     for address in addresses {
         ALLOCATIONS.release(address);
     }
     virtual_memory::forget_context(context);
 }
 
-unsafe extern "C" fn free(call: &ze_mem_free_params_t, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    forget(unsafe { *call.pptr }.addr());
-}
-
-/// The arguments of `zeMemFreeExt`.
-#[repr(C)]
-struct FreeWithPolicy {
-    context_and_policy: [*const c_void; 2],
-    address: *const Handle,
-}
-
-unsafe extern "C" fn free_with_policy(call: &FreeWithPolicy, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    forget(unsafe { *call.address });
-}
-
-/// A recording that is under way may still read the allocation, so this waits for its end.
-fn forget(address: Handle) {
+/// Waits for the end of any recording first, since that may still read the allocation.
+fn free<const EARLIER: usize>(params: &FreeParams<EARLIER>) {
     let _shared = CAPTURE_LOCK.lock_shared();
-    if let Some((_, ZeAllocation { described, .. })) = ALLOCATIONS.release_and_take(address) {
-        freed::note(described.address, described.size);
+    if let Some(ZeAllocation { description, .. }) = ALLOCATIONS.release(*params.address) {
+        freed::add(description.address, description.size);
     }
 }

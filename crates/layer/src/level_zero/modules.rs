@@ -1,104 +1,99 @@
-//! What each module was made of, and which others it is linked with.
+//! The code of each Level Zero module, and the other modules that it is linked with.
 
-use super::api::{self, About};
-use super::attach::Tracer;
-use super::constants;
+use super::tracer::{ObjectParams, Tracer, register};
+use super::{CAPTURE_LOCK, api, constants};
 use crate::code::Module;
 use crate::foreign::{list, text};
 use crate::handles::{Handle, Handles};
 use imgtool_level_zero_sys::*;
-use std::ffi::{c_char, c_void};
+use std::ffi::c_char;
 
-static MODULES: Handles<Built> = Handles::new();
+static MODULES: Handles<ZeModule> = Handles::new();
 
-struct Built {
-    parts: Vec<Module>,
-    /// The others that a dynamic link has joined it to.
-    partners: Vec<Handle>,
+struct ZeModule {
+    /// There are several if the driver has linked them statically.
+    inputs: Vec<Module>,
+    /// The modules that a dynamic link has joined it to.
+    linked_with: Vec<Handle>,
 }
 
-/// A module and its partners.
+/// A Level Zero module and those that it is dynamically linked with.
 #[derive(Clone)]
 pub(super) struct ZeProgram {
     pub handles: Vec<Handle>,
-    pub parts: Vec<Module>,
+    pub modules: Vec<Module>,
 }
 
 impl ZeProgram {
     pub(super) fn of(module: Handle) -> ZeProgram {
         let mut handles = vec![module];
-        handles.extend(MODULES.with(module, |built| built.partners.clone()).unwrap_or_default());
-        let parts = handles.iter().filter_map(|&handle| MODULES.with(handle, |built| built.parts.clone()));
-        ZeProgram { parts: parts.flatten().collect(), handles }
+        handles.extend(MODULES.with(module, |module| module.linked_with.clone()).unwrap_or_default());
+        let inputs = handles.iter().filter_map(|&handle| MODULES.with(handle, |module| module.inputs.clone()));
+        ZeProgram { modules: inputs.flatten().collect(), handles }
     }
 }
 
 pub(super) fn intercept(tracer: &Tracer) {
-    tracer.after("ModuleCreate", created);
-    tracer.after("ModuleDynamicLink", linked);
-    tracer.before("ModuleDestroy", destroy);
-}
-
-unsafe extern "C" fn created(
-    call: &ze_module_create_params_t,
-    result: ze_result_t,
-    _: *mut c_void,
-    _: &mut *mut c_void,
-) {
-    if result == ZE_RESULT_SUCCESS {
-        unsafe { MODULES.add(**call.pphModule, Built { parts: parts(&**call.pdesc), partners: Vec::new() }) };
-    }
-}
-
-unsafe fn parts(wanted: &ze_module_desc_t) -> Vec<Module> {
+    // SAFETY: each step takes its function's parameters.
     unsafe {
-        let Some(all) = api::extensions(wanted.pNext).find(|it| it.stype == ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC)
-        else {
-            return vec![part(list(wanted.pInputModule, wanted.inputSize), wanted.pBuildFlags, wanted.pConstants)];
-        };
-        let all = &*std::ptr::from_ref(all).cast::<ze_module_program_exp_desc_t>();
-        let count = all.count as usize;
-        let mut parts = Vec::new();
-        for number in 0..count {
-            let code = list(*all.pInputModules.add(number), *all.inputSizes.add(number));
-            let options = list(all.pBuildFlags, count).get(number).copied().unwrap_or_default();
-            parts.push(part(code, options, list(all.pConstants, count).get(number).copied().unwrap_or_default()));
+        register! { tracer;
+            on_success "ModuleCreate" => create;
+            on_success "ModuleDynamicLink" => link;
+            before "ModuleDestroy" => destroy;
         }
-        parts
     }
 }
 
-unsafe fn part(code: &[u8], options: *const c_char, given: *const ze_module_constants_t) -> Module {
-    unsafe { Module { compile_options: text(options), constants: constants::copy(given, code), ..Module::new(code) } }
+unsafe fn create(params: &ze_module_create_params_t) {
+    // SAFETY: the driver has accepted these arguments, and written the new handle.
+    unsafe { MODULES.add(**params.pphModule, ZeModule { inputs: inputs(&**params.pdesc), linked_with: Vec::new() }) };
 }
 
-unsafe extern "C" fn linked(
-    call: &ze_module_dynamic_link_params_t,
-    result: ze_result_t,
-    _: *mut c_void,
-    _: &mut *mut c_void,
-) {
-    if result != ZE_RESULT_SUCCESS {
-        return;
+/// # Safety
+/// `desc` must be valid for `zeModuleCreate`.
+unsafe fn inputs(desc: &ze_module_desc_t) -> Vec<Module> {
+    // SAFETY: in a valid descriptor, each pointer is null or leads to as many items as the descriptor says.
+    unsafe {
+        let input = |code: &[u8], options: *const c_char, constants| Module {
+            compile_options: text(options),
+            constants: constants::copy(constants, code),
+            ..Module::new(code)
+        };
+        let Some(program) = api::find_in_chain(desc.pNext, |stype| stype == ZE_STRUCTURE_TYPE_MODULE_PROGRAM_EXP_DESC)
+        else {
+            return vec![input(list(desc.pInputModule, desc.inputSize), desc.pBuildFlags, desc.pConstants)];
+        };
+        let program = &*program.cast::<ze_module_program_exp_desc_t>();
+        let count = program.count as usize;
+        let mut inputs = Vec::new();
+        for number in 0..count {
+            let code = list(*program.pInputModules.add(number), *program.inputSizes.add(number));
+            let options = list(program.pBuildFlags, count).get(number).copied().unwrap_or_default();
+            inputs.push(input(code, options, list(program.pConstants, count).get(number).copied().unwrap_or_default()));
+        }
+        inputs
     }
-    let all = unsafe { list(*call.pphModules, *call.pnumModules as usize) };
-    for &module in all {
-        MODULES.with(module, |built| {
+}
+
+unsafe fn link(params: &ze_module_dynamic_link_params_t) {
+    // SAFETY: the driver has accepted that many modules.
+    let all = unsafe { list(*params.pphModules, *params.pnumModules as usize) };
+    for &handle in all {
+        MODULES.with(handle, |module| {
             for &other in all {
-                if other != module && !built.partners.contains(&other) {
-                    built.partners.push(other);
+                if other != handle && !module.linked_with.contains(&other) {
+                    module.linked_with.push(other);
                 }
             }
         });
     }
 }
 
-unsafe extern "C" fn destroy(call: &About, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    // A recording that is under way may still read its variables.
-    let _shared = super::pending::CAPTURE_LOCK.lock_shared();
-    let module = unsafe { *call.object };
-    for partner in MODULES.with(module, |built| built.partners.clone()).unwrap_or_default() {
-        MODULES.with(partner, |built| built.partners.retain(|&other| other != module));
+/// Waits for the end of any recording first, since that may still read the module's variables.
+fn destroy(params: &ObjectParams) {
+    let _shared = CAPTURE_LOCK.lock_shared();
+    let Some(destroyed) = MODULES.release(*params.object) else { return };
+    for handle in destroyed.linked_with {
+        MODULES.with(handle, |module| module.linked_with.retain(|other| other != params.object));
     }
-    MODULES.release(module);
 }

@@ -1,55 +1,71 @@
-//! Reading the code and the memory of a launch for imgtool.
+//! Reading the code and the memory of a held launch.
 
-use super::api::{self, checked, made};
+use super::api::{self, checked, created};
 use super::memory::{Backing, ZeAllocation};
 use super::modules::ZeProgram;
-use super::queues::Place;
+use super::queues::QueueGroup;
 use super::virtual_memory::Mapping;
-use crate::code::{self, UNKNOWN};
-use crate::exchange::Contents;
+use crate::code::Module;
+use crate::exchange::{LaunchReader, OUT_OF_RANGE, check_within};
 use crate::handles::{Handle, NULL};
 use imgtool_level_zero_sys::*;
 use imgtool_wire as wire;
-use imgtool_wire::Source;
 use std::ffi::CString;
 use std::ptr::null;
 
-pub(super) struct Reader {
+/// Its handles and its allocations are live for as long as it is.
+pub(super) struct ZeReader {
     program: ZeProgram,
-    /// Those of the launch's description.
+    /// These are in the order of the launch's allocations.
     allocations: Vec<ZeAllocation>,
     /// The mappings of the allocations that have been read.
     seen: Vec<Mapping>,
-    /// An immediate list that returns when a copy is done. Null if only code is read.
+    /// A synchronous immediate list for the copies. It is null if only code is read.
     list: Handle,
 }
 
-impl Reader {
-    pub(super) fn of_code(program: ZeProgram) -> Reader {
-        Reader { program, allocations: Vec::new(), seen: Vec::new(), list: NULL }
+impl ZeReader {
+    pub(super) fn of_code(program: &ZeProgram) -> ZeReader {
+        let program = ZeProgram { handles: Vec::new(), modules: program.modules.clone() };
+        ZeReader { program, allocations: Vec::new(), seen: Vec::new(), list: NULL }
     }
 
-    pub(super) fn new(program: ZeProgram, allocations: Vec<ZeAllocation>, place: Place) -> Result<Reader, String> {
+    /// # Safety
+    /// The program's modules, the allocations and the group's context must outlive the reader.
+    pub(super) unsafe fn new(
+        program: ZeProgram,
+        allocations: Vec<ZeAllocation>,
+        group: QueueGroup,
+    ) -> Result<Self, String> {
         let (stype, mode) = (ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC, ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS);
-        let wanted = ze_command_queue_desc_t { stype, ordinal: place.ordinal, mode, ..Default::default() };
-        // SAFETY: the context and the device are those of a live queue.
-        let list = made(|to| unsafe { api::zeCommandListCreateImmediate(place.context, place.device, &wanted, to) })
+        let desc = ze_command_queue_desc_t { stype, ordinal: group.ordinal, mode, ..Default::default() };
+        // SAFETY: the caller vouches for the context and its device.
+        let list = created(|to| unsafe { api::zeCommandListCreateImmediate(group.context, group.device, &desc, to) })
             .map_err(|cause| format!("its memory cannot be read: {cause}"))?;
-        Ok(Reader { program, allocations, seen: Vec::new(), list })
+        Ok(ZeReader { program, allocations, seen: Vec::new(), list })
     }
 
-    fn copy(&self, from: Handle, piece: &mut [u8]) -> Result<(), String> {
-        // SAFETY: the call returns when it has filled `piece`, and imgtool asks for no more than an allocation has.
-        checked(unsafe {
-            api::zeCommandListAppendMemoryCopy(self.list, piece.as_mut_ptr(), from, piece.len(), NULL, 0, null())
-        })
+    /// # Safety
+    /// As many bytes as `chunk` has must lie at `from`, within one of the reader's allocations or globals.
+    unsafe fn copy(&self, from: Handle, chunk: &mut [u8]) -> Result<(), String> {
+        let (to, size) = (chunk.as_mut_ptr(), chunk.len());
+        // SAFETY: the caller vouches for the source, and the call returns when it has filled `chunk`.
+        checked(unsafe { api::zeCommandListAppendMemoryCopy(self.list, to, from, size, NULL, 0, null()) })
+    }
+}
+
+impl LaunchReader for ZeReader {
+    fn modules(&self) -> &[Module] {
+        &self.program.modules
     }
 
-    fn read_allocation(&mut self, number: usize, offset: usize, piece: &mut [u8]) -> Result<(), String> {
-        let allocation = self.allocations.get(number).ok_or(UNKNOWN)?;
-        let start = allocation.described.address as Handle + offset;
-        let mappings = match &allocation.backing {
-            Backing::Allocated => return self.copy(start, piece),
+    fn read_allocation(&mut self, number: usize, offset: usize, chunk: &mut [u8]) -> Result<(), String> {
+        let ZeAllocation { description, backing, .. } = self.allocations.get(number).ok_or(OUT_OF_RANGE)?;
+        check_within(description.size as usize, offset, chunk)?;
+        let start = description.address as Handle + offset;
+        let mappings = match backing {
+            // SAFETY: the range has been checked against the allocation.
+            Backing::Allocated => return unsafe { self.copy(start, chunk) },
             Backing::Imported => return Err("it is another process's, whose work cannot be held back".to_owned()),
             Backing::Mapped(mappings) => mappings,
         };
@@ -62,43 +78,35 @@ impl Reader {
         }
         // To the driver each mapping is an allocation, and a copy has to stay within one.
         for mapping in mappings {
-            let (from, end) = (mapping.addresses.start.max(start), mapping.addresses.end.min(start + piece.len()));
+            let (from, end) = (mapping.addresses.start.max(start), mapping.addresses.end.min(start + chunk.len()));
             if from < end {
-                self.copy(from, &mut piece[from - start..end - start])?;
+                // SAFETY: the range has been clipped to the mapping.
+                unsafe { self.copy(from, &mut chunk[from - start..end - start]) }?;
             }
         }
         Ok(())
     }
 
-    /// The address of a variable, which must have at least `needed` bytes.
-    fn global(&self, name: &str, needed: usize) -> Result<Handle, String> {
+    fn read_global(&mut self, name: &str, offset: usize, chunk: &mut [u8]) -> Result<(), String> {
         let name = CString::new(name).unwrap_or_default();
         for &module in &self.program.handles {
             let (mut size, mut address) = (0, NULL);
-            if unsafe { api::zeModuleGetGlobalPointer(module, name.as_ptr(), &mut size, &mut address) }
-                == ZE_RESULT_SUCCESS
-            {
-                return if needed <= size { Ok(address) } else { Err(format!("it has only {size} bytes")) };
+            // SAFETY: the module is live, and the range is checked against the variable's size.
+            unsafe {
+                if api::zeModuleGetGlobalPointer(module, name.as_ptr(), &mut size, &mut address) == ZE_RESULT_SUCCESS {
+                    check_within(size, offset, chunk)?;
+                    return self.copy(address + offset, chunk);
+                }
             }
         }
         Err(wire::NO_SUCH_GLOBAL.to_owned())
     }
 }
 
-impl Contents for Reader {
-    fn read(&mut self, source: &Source, offset: u64, piece: &mut [u8]) -> Result<(), String> {
-        let offset = offset as usize;
-        match source {
-            Source::Module { number } => code::read(&self.program.parts, *number, offset, piece),
-            Source::Allocation { number } => self.read_allocation(*number as usize, offset, piece),
-            Source::Global { name } => self.copy(self.global(name, offset + piece.len())? + offset, piece),
-        }
-    }
-}
-
-impl Drop for Reader {
+impl Drop for ZeReader {
     fn drop(&mut self) {
         if self.list != NULL {
+            // SAFETY: the reader owns the list, and each of its copies has ended.
             unsafe { api::zeCommandListDestroy(self.list) };
         }
     }

@@ -1,125 +1,139 @@
-//! Handing ordinary lists to a queue. Up to the last launch that is kept, the layer hands the pieces over itself.
+//! Submitting regular lists. Up to the last launch that is recorded, the layer submits the segments itself.
+//!
+//! Each segment must run exactly once, so whatever can panic here is contained where it is called.
 
-use super::api::{Waits, checked};
-use super::attach::Tracer;
-use super::events::{self, CommandEvents};
-use super::held::Recording;
-use super::lists::{self, Cut, Listed};
-use super::pending::Pending;
+use super::api::checked;
+use super::events::{self, EventParams, WaitParams};
+use super::lists::{self, ListedLaunch, Split};
 use super::queues::{QUEUES, Queue};
+use super::recording::Recording;
+use super::tracer::{Epilogue, Tracer, lock_during_call, register};
 use crate::foreign::list;
 use crate::handles::Handle;
 use imgtool_level_zero_sys::{ZE_RESULT_SUCCESS, ze_result_t};
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::time::Duration;
 
-/// The first arguments of each function that does this.
+/// The first parameters of each function that submits lists.
 #[repr(C)]
-struct Call {
-    queue: *const Handle,
-    length: *mut u32,
-    lists: *mut *const Handle,
+struct SubmitParams<'a> {
+    queue: &'a Handle,
+    length: &'a Cell<u32>,
+    lists: &'a Cell<*const Handle>,
 }
 
-/// All of them, where the queue is an immediate list. `BETWEEN` are of no interest.
+/// All the parameters, where the queue is an immediate list. The layer ignores `BETWEEN` of them.
 #[repr(C)]
-struct ToList<const BETWEEN: usize> {
-    call: Call,
+struct ImmediateParams<'a, const BETWEEN: usize> {
+    first: SubmitParams<'a>,
     between: [*const c_void; BETWEEN],
-    events: CommandEvents,
+    events: EventParams<'a>,
 }
 
 pub(super) fn intercept(tracer: &Tracer) {
-    tracer.around("CommandQueueExecuteCommandLists", to_queue);
-    tracer.around("CommandListImmediateAppendCommandListsExp", to_list::<0>);
-    tracer.around("CommandListImmediateAppendCommandListsWithParameters", to_list::<1>);
+    // SAFETY: each step takes its function's parameters.
+    unsafe {
+        register! { tracer;
+            around "CommandQueueExecuteCommandLists" => to_queue;
+            around "CommandListImmediateAppendCommandListsExp" => to_list::<0>;
+            around "CommandListImmediateAppendCommandListsWithParameters" => to_list::<1>;
+        }
+    }
 }
 
-unsafe extern "C" fn to_queue(call: &Call, _: ze_result_t, _: *mut c_void, pending: &mut *mut c_void) {
-    unsafe { submit(call, None, pending) };
+unsafe fn to_queue(params: &SubmitParams) -> Option<Epilogue> {
+    // SAFETY: the call is under way.
+    unsafe { submit(params, None) }
 }
 
-unsafe extern "C" fn to_list<const BETWEEN: usize>(
-    all: &ToList<BETWEEN>,
-    _: ze_result_t,
-    _: *mut c_void,
-    pending: &mut *mut c_void,
-) {
-    unsafe { submit(&all.call, Some(&all.events), pending) };
+unsafe fn to_list<const BETWEEN: usize>(params: &ImmediateParams<BETWEEN>) -> Option<Epilogue> {
+    // SAFETY: the call is under way.
+    unsafe { submit(&params.first, Some(&params.events)) }
 }
 
-unsafe fn submit(call: &Call, its_events: Option<&CommandEvents>, pending: &mut *mut c_void) {
-    let Some(queue) = QUEUES.with(unsafe { *call.queue }, |queue| *queue) else { return };
-    let waits = its_events.map(|its_events| &its_events.waits);
-    // SAFETY: these are the call's arguments.
-    events::note(&waits.map(|waits| unsafe { events::waits_for(waits) }).unwrap_or_default());
-    let mut submission = Submission { queue, waits, left: Vec::new() };
-    for &own in unsafe { list(*call.lists, *call.length as usize) } {
-        submission.left.push(own);
+/// # Safety
+/// The parameters must be those of a call that is under way.
+unsafe fn submit(params: &SubmitParams, event_params: Option<&EventParams>) -> Option<Epilogue> {
+    let queue = QUEUES.with(*params.queue, |queue| *queue)?;
+    let waits = event_params.map(|params| &params.waits);
+    events::track(&waits.map(WaitParams::uses).unwrap_or_default());
+    let mut submission = Submission { queue, waits, pending: Vec::new() };
+    // SAFETY: the program passes that many lists.
+    for &own in unsafe { list(params.lists.get(), params.length.get() as usize) } {
+        submission.pending.push(own);
         let (launches, last_uses) = lists::contents(own);
         for launch in launches {
-            submission.add(launch);
+            // SAFETY: the program is submitting this launch to the queue.
+            unsafe { submission.add(launch) };
         }
-        events::note(&last_uses);
+        events::track(&last_uses);
     }
-    // SAFETY: these are the call's arguments.
-    events::note(its_events.map(|its_events| unsafe { its_events.signal() }).as_slice());
-    if !submission.left.is_empty() {
-        unsafe { *call.length = submission.left.len() as u32 };
-        unsafe { *call.lists = submission.left.as_ptr() };
+    events::track(event_params.map(EventParams::signal).as_slice());
+    if !submission.pending.is_empty() {
+        params.length.set(submission.pending.len() as u32);
+        params.lists.set(submission.pending.as_ptr());
     }
-    Pending::passing(submission.left).keep_in(pending);
+    Some(lock_during_call(submission.pending))
 }
 
-/// The pieces of an ordinary list that is about to run, and whose launches cannot be recorded for this reason.
-pub(super) fn unrecordable_pieces(own: Handle, reason: &str) -> Vec<Handle> {
-    let mut pieces = vec![own];
-    for Listed { noted, cut, .. } in lists::contents(own).0 {
-        noted.count_as_missed(reason);
-        pieces.extend(cut.iter().flat_map(|cut| [cut.alone, cut.rest]));
+/// Returns the segments of a regular list that is about to run, and whose launches cannot be recorded for this reason.
+pub(super) fn unrecordable_segments(own: Handle, reason: &str) -> Vec<Handle> {
+    let mut segments = vec![own];
+    for ListedLaunch { summary, split, .. } in lists::contents(own).0 {
+        summary.count_as_missed(reason);
+        segments.extend(split.iter().flat_map(|split| [split.launch, split.rest]));
     }
-    pieces
+    segments
 }
 
-struct Submission<'c> {
+/// Each method requires that the program's call which submits these lists to this queue is under way.
+struct Submission<'a> {
     queue: Queue,
-    /// Until the queue has been told to wait for them.
-    waits: Option<&'c Waits>,
-    /// The pieces that the queue has yet to get. The program's own call gets what is left, and so any error.
-    left: Vec<Handle>,
+    /// This becomes `None` when the queue has been told to wait for the events.
+    waits: Option<&'a WaitParams<'a>>,
+    /// The segments that the queue has yet to get. The program's own call submits the last ones, and so sees any error.
+    pending: Vec<Handle>,
 }
 
 impl Submission<'_> {
-    fn add(&mut self, launch: Listed) {
-        let Listed { noted, event_uses, cut } = launch;
-        events::note(&event_uses);
-        let recording = noted.count().and_then(|timeout| {
-            let begun = cut.as_ref().map_err(String::clone).and_then(|cut| self.begin(cut, timeout));
-            noted.or_missed(begun)
-        });
-        let Ok(Cut { alone, rest, .. }) = cut else { return };
-        self.left.push(alone);
+    unsafe fn add(&mut self, launch: ListedLaunch) {
+        let ListedLaunch { summary, event_uses, split } = launch;
+        events::track(&event_uses);
+        // SAFETY: the call is under way.
+        let mut begin = |timeout| unsafe { self.begin(split.as_ref()?, timeout) };
+        let recording = summary.count().and_then(|timeout| summary.watched.try_recording(|| begin(timeout))?);
+        let Ok(Split { launch, rest, .. }) = split else { return };
+        self.pending.push(launch);
         if let Some(recording) = recording {
-            let answer = self.hand_over(recording.queue());
-            recording.end(answer);
+            // SAFETY: the call is under way, and the recording keeps its queue alive.
+            let result = unsafe { self.flush(recording.queue()) };
+            recording.end(result);
         }
-        self.left.push(rest);
+        self.pending.push(rest);
     }
 
-    fn begin(&mut self, cut: &Cut, timeout: Duration) -> Result<Option<Recording>, String> {
+    unsafe fn begin(&mut self, split: &Split, timeout: Duration) -> Result<Option<Recording>, String> {
         let queue = self.queue;
-        Recording::begin(&cut.snapshot, queue, timeout, || {
-            checked(self.hand_over(queue)).map_err(|cause| format!("the driver refused earlier work with {cause}"))
-        })
+        // SAFETY: the call is under way, and `add` ends the recording.
+        unsafe {
+            Recording::begin(&split.snapshot, queue, timeout, || {
+                checked(self.flush(queue)).map_err(|cause| format!("the driver refused earlier work with {cause}"))
+            })
+        }
     }
 
-    fn hand_over(&mut self, queue: Queue) -> ze_result_t {
-        if let Some(waits) = self.waits.take() {
-            unsafe { waits.append_to(queue.handle) };
-        }
-        let code = queue.execute(&self.left);
+    /// Submits the pending segments to `queue`, which must be live.
+    unsafe fn flush(&mut self, queue: Queue) -> ze_result_t {
+        // SAFETY: the program has closed its lists, and so their segments. Only an immediate list comes with waits.
+        let code = unsafe {
+            if let Some(waits) = self.waits.take() {
+                waits.append_to(queue.handle);
+            }
+            queue.execute(&self.pending)
+        };
         if code == ZE_RESULT_SUCCESS {
-            self.left.clear();
+            self.pending.clear();
         }
         code
     }

@@ -3,18 +3,18 @@
 //! A pool reserves many gigabytes and maps pieces as it grows, and a tensor may lie across several of those. So each
 //! run of adjacent mappings counts as one allocation.
 
-use super::api;
-use super::attach::Tracer;
-use super::pending::CAPTURE_LOCK;
+use super::tracer::{Tracer, register};
+use super::{CAPTURE_LOCK, api};
+use crate::freed;
 use crate::handles::Handle;
+use crate::panics::lock;
 use imgtool_level_zero_sys::*;
 use imgtool_wire::Memory;
 use std::collections::BTreeMap;
-use std::ffi::c_void;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-/// By their starts. None overlaps another.
+/// The key is a mapping's first address. No two overlap.
 static MAPPINGS: Mutex<BTreeMap<Handle, Mapping>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone)]
@@ -39,14 +39,10 @@ impl Mapping {
     }
 }
 
-fn mappings() -> MutexGuard<'static, BTreeMap<Handle, Mapping>> {
-    MAPPINGS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The runs of adjacent mappings that a kernel can access. None is empty.
+/// Returns the runs of adjacent mappings that a kernel can access. None is empty.
 pub(super) fn runs(context: Handle) -> Vec<Vec<Mapping>> {
     let mut runs: Vec<Vec<Mapping>> = Vec::new();
-    for mapping in mappings().values().filter(|mapping| mapping.context == context && mapping.is_accessible) {
+    for mapping in lock(&MAPPINGS).values().filter(|mapping| mapping.context == context && mapping.is_accessible) {
         match runs.last_mut() {
             Some(run) if run[run.len() - 1].addresses.end == mapping.addresses.start => run.push(mapping.clone()),
             _ => runs.push(vec![mapping.clone()]),
@@ -56,104 +52,94 @@ pub(super) fn runs(context: Handle) -> Vec<Vec<Mapping>> {
 }
 
 pub(super) fn forget_context(context: Handle) {
-    mappings().retain(|_, mapping| mapping.context != context);
+    lock(&MAPPINGS).retain(|_, mapping| mapping.context != context);
 }
 
 pub(super) fn intercept(tracer: &Tracer) {
-    tracer.after("VirtualMemMap", mapped);
-    tracer.before("VirtualMemUnmap", unmap);
-    tracer.before("VirtualMemFree", unmap);
-    tracer.before("VirtualMemSetAccessAttribute", revoke_access);
-    tracer.after("VirtualMemSetAccessAttribute", granted_access);
-}
-
-/// The first arguments of each of those functions.
-#[repr(C)]
-struct Span {
-    context: *const Handle,
-    start: *const Handle,
-    size: *const usize,
-}
-
-impl Span {
-    unsafe fn addresses(&self) -> Range<Handle> {
-        // SAFETY: the tracing layer points to the call's arguments.
-        unsafe { *self.start..(*self.start).saturating_add(*self.size) }
-    }
-}
-
-/// The arguments of `zeVirtualMemMap`.
-#[repr(C)]
-struct Map {
-    span: Span,
-    physical: *const Handle,
-    physical_offset: *const usize,
-    access: *const ze_memory_access_attribute_t,
-}
-
-/// The arguments of `zeVirtualMemSetAccessAttribute`.
-#[repr(C)]
-struct SetAccess {
-    span: Span,
-    access: *const ze_memory_access_attribute_t,
-}
-
-unsafe extern "C" fn mapped(call: &Map, result: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    if result != ZE_RESULT_SUCCESS {
-        return;
-    }
-    // SAFETY: the tracing layer points to the call's arguments.
-    let mapping = unsafe {
-        Mapping {
-            addresses: call.span.addresses(),
-            memory: kind_of_memory(*call.span.context, *call.span.start),
-            context: *call.span.context,
-            physical: *call.physical,
-            physical_offset: *call.physical_offset,
-            is_accessible: *call.access != ZE_MEMORY_ACCESS_ATTRIBUTE_NONE,
+    // SAFETY: each step takes its function's parameters.
+    unsafe {
+        register! { tracer;
+            on_success "VirtualMemMap" => map;
+            before "VirtualMemUnmap" => unmap;
+            before "VirtualMemFree" => unmap;
+            before "VirtualMemSetAccessAttribute" => revoke_access;
+            on_success "VirtualMemSetAccessAttribute" => grant_access;
         }
+    }
+}
+
+/// The first parameters of each of those functions.
+#[repr(C)]
+struct RangeParams<'a> {
+    context: &'a Handle,
+    start: &'a Handle,
+    size: &'a usize,
+}
+
+impl RangeParams<'_> {
+    fn addresses(&self) -> Range<Handle> {
+        *self.start..self.start.saturating_add(*self.size)
+    }
+}
+
+/// The parameters of `zeVirtualMemMap`.
+#[repr(C)]
+struct MapParams<'a> {
+    range: RangeParams<'a>,
+    physical: &'a Handle,
+    physical_offset: &'a usize,
+    access: &'a ze_memory_access_attribute_t,
+}
+
+/// The parameters of `zeVirtualMemSetAccessAttribute`.
+#[repr(C)]
+struct AccessParams<'a> {
+    range: RangeParams<'a>,
+    access: &'a ze_memory_access_attribute_t,
+}
+
+unsafe fn map(params: &MapParams) {
+    let (context, addresses) = (*params.range.context, params.range.addresses());
+    let stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES;
+    let mut properties = ze_memory_allocation_properties_t { stype, ..Default::default() };
+    // SAFETY: the driver has accepted the context, the struct is of the type that it states, and the device is optional.
+    unsafe { api::zeMemGetAllocProperties(context, addresses.start, &mut properties, std::ptr::null_mut()) };
+    let mapping = Mapping {
+        addresses: addresses.clone(),
+        memory: if properties.type_ == ZE_MEMORY_TYPE_HOST { Memory::Host } else { Memory::Device },
+        context,
+        physical: *params.physical,
+        physical_offset: *params.physical_offset,
+        is_accessible: *params.access != ZE_MEMORY_ACCESS_ATTRIBUTE_NONE,
     };
-    let mut all = mappings();
-    take_out(&mut all, mapping.addresses.clone());
+    let mut all = lock(&MAPPINGS);
+    take_out(&mut all, addresses);
     all.insert(mapping.addresses.start, mapping);
 }
 
-fn kind_of_memory(context: Handle, address: Handle) -> Memory {
-    let stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES;
-    let mut properties = ze_memory_allocation_properties_t { stype, ..Default::default() };
-    // SAFETY: the struct is live and of the type that it states, and the device is optional.
-    unsafe { api::zeMemGetAllocProperties(context, address, &mut properties, std::ptr::null_mut()) };
-    if properties.type_ == ZE_MEMORY_TYPE_HOST { Memory::Host } else { Memory::Device }
-}
-
-/// A recording that is under way may still read the memory, so this waits for its end.
-unsafe extern "C" fn unmap(call: &Span, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
+/// Waits for the end of any recording first, since that may still read the memory.
+fn unmap(params: &RangeParams) {
     let _shared = CAPTURE_LOCK.lock_shared();
-    // SAFETY: these are the call's arguments.
-    for Mapping { addresses, .. } in take_out(&mut mappings(), unsafe { call.addresses() }) {
-        crate::freed::note(addresses.start as u64, addresses.len() as u64);
+    for Mapping { addresses, .. } in take_out(&mut lock(&MAPPINGS), params.addresses()) {
+        freed::add(addresses.start as u64, addresses.len() as u64);
     }
 }
 
-unsafe extern "C" fn revoke_access(call: &SetAccess, _: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
+fn revoke_access(params: &AccessParams) {
     let _shared = CAPTURE_LOCK.lock_shared();
-    // SAFETY: the tracing layer points to the call's arguments.
-    let (addresses, access) = unsafe { (call.span.addresses(), *call.access) };
-    if access == ZE_MEMORY_ACCESS_ATTRIBUTE_NONE {
-        set_accessible(addresses, false);
+    if *params.access == ZE_MEMORY_ACCESS_ATTRIBUTE_NONE {
+        set_accessible(params.range.addresses(), false);
     }
 }
 
-unsafe extern "C" fn granted_access(call: &SetAccess, result: ze_result_t, _: *mut c_void, _: &mut *mut c_void) {
-    // SAFETY: the tracing layer points to the call's arguments.
-    let (addresses, access) = unsafe { (call.span.addresses(), *call.access) };
-    if result == ZE_RESULT_SUCCESS && access != ZE_MEMORY_ACCESS_ATTRIBUTE_NONE {
-        set_accessible(addresses, true);
+fn grant_access(params: &AccessParams) {
+    if *params.access != ZE_MEMORY_ACCESS_ATTRIBUTE_NONE {
+        set_accessible(params.range.addresses(), true);
     }
 }
 
 fn set_accessible(addresses: Range<Handle>, is_accessible: bool) {
-    let mut all = mappings();
+    let mut all = lock(&MAPPINGS);
     for mapping in take_out(&mut all, addresses) {
         all.insert(mapping.addresses.start, Mapping { is_accessible, ..mapping });
     }
@@ -174,5 +160,31 @@ fn split_at(all: &mut BTreeMap<Handle, Mapping>, address: Handle) {
         let tail = Mapping { addresses: address..head.addresses.end, physical_offset, ..head.clone() };
         head.addresses.end = address;
         all.insert(address, tail);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mapping(addresses: Range<Handle>, physical_offset: usize) -> Mapping {
+        Mapping { addresses, memory: Memory::Device, context: 1, physical: 2, physical_offset, is_accessible: true }
+    }
+
+    #[test]
+    fn revoking_access_to_the_middle_of_a_mapping_leaves_two_runs() {
+        lock(&MAPPINGS).insert(100, mapping(100..200, 0));
+        set_accessible(120..150, false);
+        let starts: Vec<_> = runs(1).iter().map(|run| (run[0].addresses.clone(), run[0].physical_offset)).collect();
+        assert_eq!(starts, [(100..120, 0), (150..200, 50)]);
+        set_accessible(120..150, true);
+        assert_eq!(runs(1).iter().map(Vec::len).collect::<Vec<_>>(), [3]);
+    }
+
+    #[test]
+    fn mappings_alias_if_their_physical_ranges_overlap() {
+        let first = mapping(100..200, 0);
+        assert!(first.aliases(&mapping(300..400, 99)));
+        assert!(!first.aliases(&mapping(300..400, 100)) && !first.aliases(&first));
     }
 }

@@ -1,173 +1,163 @@
-//! The OpenCL functions that are called or replaced, each with its place in the loader's table.
-
-#![allow(non_upper_case_globals)]
-
-pub(super) use crate::foreign::{list, text};
+//! The OpenCL functions that the layer calls itself, through the dispatch table of the next layer or of the loader.
 
 use crate::handles::Handle;
-use std::ffi::{c_char, c_void};
-use std::marker::PhantomData;
+use opencl_sys::*;
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub(super) type ErrorCode = i32;
-pub(super) const SUCCESS: ErrorCode = 0;
-pub(super) const INVALID_VALUE: ErrorCode = -30;
-pub(super) const BLOCKING: u32 = 1;
-
-/// Something that is only passed on.
+/// A pointer that the layer only passes on.
 pub(super) type Opaque = *mut c_void;
-/// Any of the `clGet…Info` functions.
-pub(super) type GetInfo = unsafe extern "C" fn(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
-pub(super) type EventCallback = unsafe extern "C" fn(Handle, ErrorCode, Opaque);
+pub(super) type EventCallback = unsafe extern "C" fn(Handle, cl_int, Opaque);
+/// Any of the `clGet…Info` functions below.
+type GetInfo = unsafe fn(Handle, cl_uint, usize, Opaque, *mut usize) -> cl_int;
 
-/// A `cl_icd_dispatch` of OpenCL 3.0.
-#[repr(C)]
-pub(super) struct Table([usize; Table::LENGTH]);
-
-impl Table {
-    pub(super) const LENGTH: usize = 149;
-    pub(super) const EMPTY: Table = Table([0; Table::LENGTH]);
-
-    pub(super) fn set<F: Copy>(&mut self, entry: Entry<F>, function: F) {
-        // SAFETY: each entry's type is that of a function, which is an address.
-        self.0[entry.0] = unsafe { std::mem::transmute_copy(&function) };
-    }
+/// The index of a function in a dispatch table.
+macro_rules! slot {
+    ($name:ident) => {
+        std::mem::offset_of!(opencl_sys::cl_icd::cl_icd_dispatch, $name) / size_of::<usize>()
+    };
 }
+pub(super) use slot;
 
-/// The table of the next layer, or of the loader.
-static NEXT: [AtomicUsize; Table::LENGTH] = [const { AtomicUsize::new(0) }; Table::LENGTH];
+/// The layer needs and provides the slots of OpenCL 3.0.
+pub(super) const SLOTS: usize = slot!(clSetContextDestructorCallback) + 1;
+
+/// A `cl_icd_dispatch` as addresses, since the layer's signatures have numbers where those of C have handles.
+pub(super) type Table = [usize; SLOTS];
+
+static NEXT: [AtomicUsize; SLOTS] = [const { AtomicUsize::new(0) }; SLOTS];
 
 pub(super) fn pass_calls_to(next: &Table) {
-    for (slot, &function) in NEXT.iter().zip(&next.0) {
+    for (slot, &function) in NEXT.iter().zip(next) {
         slot.store(function, Ordering::Release);
     }
 }
 
-/// A place in a [`Table`], for a function of type `F`.
-pub(super) struct Entry<F>(usize, PhantomData<F>);
-
-impl<F: Copy> Entry<F> {
-    /// # Safety
-    /// `F` must be the type of the function at that place.
-    pub(super) const unsafe fn at(place: usize) -> Entry<F> {
-        Entry(place, PhantomData)
-    }
-
-    /// The function that the program would have called without this layer.
-    pub(super) fn next(self) -> F {
-        // SAFETY: the loader has given a whole table before it calls anything, and this place in it has that type.
-        unsafe { std::mem::transmute_copy(&NEXT[self.0].load(Ordering::Acquire)) }
-    }
+/// Returns the function that the program would have called without this layer.
+///
+/// # Safety
+/// The loader must have initialised the layer, and `F` must be the type of the function in that slot.
+pub(super) unsafe fn next<F: Copy>(slot: usize) -> F {
+    // SAFETY: the loader fills every slot, and the caller vouches for the type.
+    unsafe { std::mem::transmute_copy(&NEXT[slot].load(Ordering::Acquire)) }
 }
 
-macro_rules! entries {
-    ($($place:literal $name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
-        $(pub(crate) const $name: Entry<unsafe extern "C" fn($($parameter),*) $(-> $result)?> = Entry($place, PhantomData);)*
-    };
+/// Declares functions that call the next layer's of the same name. Each has the preconditions that OpenCL gives it.
+macro_rules! functions {
+    ($($name:ident($($parameter:ident: $ty:ty),*) -> $result:ty;)*) => {$(
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        pub(super) unsafe fn $name($($parameter: $ty),*) -> $result {
+            // SAFETY: the list below has OpenCL's signatures, and the caller vouches for the arguments.
+            unsafe { next::<unsafe extern "C" fn($($ty),*) -> $result>(slot!($name))($($parameter),*) }
+        }
+    )*};
 }
 
-entries! {
-    0 GetPlatformIDs(u32, *mut Handle, *mut u32) -> ErrorCode;
-    3 GetDeviceInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
-    8 GetContextInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
-    9 CreateCommandQueue(Handle, Handle, u64, *mut ErrorCode) -> Handle;
-    10 RetainCommandQueue(Handle) -> ErrorCode;
-    11 ReleaseCommandQueue(Handle) -> ErrorCode;
-    12 GetCommandQueueInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
-    14 CreateBuffer(Handle, u64, usize, Opaque, *mut ErrorCode) -> Handle;
-    15 CreateImage2D(Handle, u64, Opaque, usize, usize, usize, Opaque, *mut ErrorCode) -> Handle;
-    16 CreateImage3D(Handle, u64, Opaque, usize, usize, usize, usize, usize, Opaque, *mut ErrorCode) -> Handle;
-    20 GetMemObjectInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
-    22 CreateSampler(Handle, u32, u32, u32, *mut ErrorCode) -> Handle;
-    23 RetainSampler(Handle) -> ErrorCode;
-    24 ReleaseSampler(Handle) -> ErrorCode;
-    26 CreateProgramWithSource(Handle, u32, Opaque, Opaque, *mut ErrorCode) -> Handle;
-    27 CreateProgramWithBinary(Handle, u32, Opaque, *const usize, *const *const u8, Opaque, *mut ErrorCode) -> Handle;
-    28 RetainProgram(Handle) -> ErrorCode;
-    29 ReleaseProgram(Handle) -> ErrorCode;
-    30 BuildProgram(Handle, u32, Opaque, *const c_char, Opaque, Opaque) -> ErrorCode;
-    32 GetProgramInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
-    34 CreateKernel(Handle, *const c_char, *mut ErrorCode) -> Handle;
-    35 CreateKernelsInProgram(Handle, u32, *mut Handle, *mut u32) -> ErrorCode;
-    36 RetainKernel(Handle) -> ErrorCode;
-    37 ReleaseKernel(Handle) -> ErrorCode;
-    38 SetKernelArg(Handle, u32, usize, *const u8) -> ErrorCode;
-    39 GetKernelInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
-    41 WaitForEvents(u32, *const Handle) -> ErrorCode;
-    42 GetEventInfo(Handle, u32, usize, *mut c_void, *mut usize) -> ErrorCode;
-    43 RetainEvent(Handle) -> ErrorCode;
-    44 ReleaseEvent(Handle) -> ErrorCode;
-    46 Flush(Handle) -> ErrorCode;
-    47 Finish(Handle) -> ErrorCode;
-    48 EnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut u8, u32, *const Handle, *mut Handle) -> ErrorCode;
-    59 EnqueueNDRangeKernel(Handle, Handle, u32, *const usize, *const usize, *const usize, u32, *const Handle, *mut Handle) -> ErrorCode;
-    60 EnqueueTask(Handle, Handle, u32, *const Handle, *mut Handle) -> ErrorCode;
-    65 GetExtensionFunctionAddress(*const c_char) -> Opaque;
-    81 SetEventCallback(Handle, ErrorCode, Option<EventCallback>, Opaque) -> ErrorCode;
-    82 CreateSubBuffer(Handle, u64, u32, Opaque, *mut ErrorCode) -> Handle;
-    83 SetMemObjectDestructorCallback(Handle, extern "C" fn(Handle, Opaque), Opaque) -> ErrorCode;
-    84 CreateUserEvent(Handle, *mut ErrorCode) -> Handle;
-    85 SetUserEventStatus(Handle, ErrorCode) -> ErrorCode;
-    96 CreateImage(Handle, u64, Opaque, Opaque, Opaque, *mut ErrorCode) -> Handle;
-    98 CompileProgram(Handle, u32, Opaque, *const c_char, u32, Opaque, Opaque, Opaque, Opaque) -> ErrorCode;
-    99 LinkProgram(Handle, u32, Opaque, *const c_char, u32, *const Handle, Opaque, Opaque, *mut ErrorCode) -> Handle;
-    102 EnqueueFillBuffer(Handle, Handle, Opaque, usize, usize, usize, u32, Opaque, Opaque) -> ErrorCode;
-    105 EnqueueMarkerWithWaitList(Handle, u32, *const Handle, *mut Handle) -> ErrorCode;
-    107 GetExtensionFunctionAddressForPlatform(Handle, *const c_char) -> Opaque;
-    123 CreateCommandQueueWithProperties(Handle, Handle, Opaque, *mut ErrorCode) -> Handle;
-    124 CreatePipe(Handle, u64, u32, u32, Opaque, *mut ErrorCode) -> Handle;
-    126 SVMAlloc(Handle, u64, usize, u32) -> Handle;
-    127 SVMFree(Handle, Handle);
-    128 EnqueueSVMFree(Handle, u32, *const Handle, Opaque, Opaque, u32, Opaque, Opaque) -> ErrorCode;
-    129 EnqueueSVMMemcpy(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> ErrorCode;
-    133 CreateSamplerWithProperties(Handle, Opaque, *mut ErrorCode) -> Handle;
-    134 SetKernelArgSVMPointer(Handle, u32, Handle) -> ErrorCode;
-    137 CloneKernel(Handle, *mut ErrorCode) -> Handle;
-    138 CreateProgramWithIL(Handle, *const u8, usize, *mut ErrorCode) -> Handle;
-    142 GetKernelSubGroupInfo(Handle, Handle, u32, usize, *const usize, usize, *mut usize, *mut usize) -> ErrorCode;
-    145 SetProgramSpecializationConstant(Handle, u32, usize, *const u8) -> ErrorCode;
-    146 CreateBufferWithProperties(Handle, Opaque, u64, usize, Opaque, *mut ErrorCode) -> Handle;
-    147 CreateImageWithProperties(Handle, Opaque, u64, Opaque, Opaque, Opaque, *mut ErrorCode) -> Handle;
+functions! {
+    clGetPlatformIDs(room: cl_uint, platforms: *mut Handle, count: *mut cl_uint) -> cl_int;
+    clGetExtensionFunctionAddressForPlatform(platform: Handle, name: *const c_char) -> Opaque;
+    clGetDeviceInfo(device: Handle, key: cl_uint, room: usize, value: Opaque, size: *mut usize) -> cl_int;
+    clGetContextInfo(context: Handle, key: cl_uint, room: usize, value: Opaque, size: *mut usize) -> cl_int;
+    clGetCommandQueueInfo(queue: Handle, key: cl_uint, room: usize, value: Opaque, size: *mut usize) -> cl_int;
+    clGetMemObjectInfo(object: Handle, key: cl_uint, room: usize, value: Opaque, size: *mut usize) -> cl_int;
+    clGetProgramInfo(program: Handle, key: cl_uint, room: usize, value: Opaque, size: *mut usize) -> cl_int;
+    clGetKernelInfo(kernel: Handle, key: cl_uint, room: usize, value: Opaque, size: *mut usize) -> cl_int;
+    clGetEventInfo(event: Handle, key: cl_uint, room: usize, value: Opaque, size: *mut usize) -> cl_int;
+    clGetKernelSubGroupInfo(
+        kernel: Handle, device: Handle, key: cl_uint, input_size: usize, input: *const usize,
+        room: usize, value: *mut usize, size: *mut usize
+    ) -> cl_int;
+    clCreateCommandQueue(context: Handle, device: Handle, properties: cl_bitfield, code: *mut cl_int) -> Handle;
+    clReleaseCommandQueue(queue: Handle) -> cl_int;
+    clFlush(queue: Handle) -> cl_int;
+    clFinish(queue: Handle) -> cl_int;
+    clRetainEvent(event: Handle) -> cl_int;
+    clReleaseEvent(event: Handle) -> cl_int;
+    clWaitForEvents(count: cl_uint, events: *const Handle) -> cl_int;
+    clSetMemObjectDestructorCallback(object: Handle, callback: extern "C" fn(Handle, Opaque), data: Opaque) -> cl_int;
+    clEnqueueMarkerWithWaitList(queue: Handle, count: cl_uint, waits: *const Handle, event: *mut Handle) -> cl_int;
+    clEnqueueNDRangeKernel(
+        queue: Handle, kernel: Handle, dimensions: cl_uint, offset: *const usize, global: *const usize,
+        local: *const usize, count: cl_uint, waits: *const Handle, event: *mut Handle
+    ) -> cl_int;
+    clEnqueueReadBuffer(
+        queue: Handle, buffer: Handle, blocking: cl_bool, offset: usize, size: usize, to: *mut u8,
+        count: cl_uint, waits: Opaque, event: Opaque
+    ) -> cl_int;
+    clEnqueueFillBuffer(
+        queue: Handle, buffer: Handle, pattern: *const u8, pattern_size: usize, offset: usize, size: usize,
+        count: cl_uint, waits: Opaque, event: Opaque
+    ) -> cl_int;
+    clEnqueueSVMMemcpy(
+        queue: Handle, blocking: cl_bool, to: *mut u8, from: Handle, size: usize,
+        count: cl_uint, waits: Opaque, event: Opaque
+    ) -> cl_int;
 }
 
-/// Puts a result where the caller wants it, if it does.
-pub(super) unsafe fn answer<T>(place: *mut T, value: T) {
-    if !place.is_null() {
-        unsafe { place.write(value) };
+/// Returns a platform's own extension function.
+///
+/// # Safety
+/// `platform` must be a platform, and `F` the type of the function with that name.
+pub(super) unsafe fn extension<F: Copy>(platform: Handle, name: &CStr) -> Option<F> {
+    // SAFETY: the caller vouches for the platform and the type.
+    unsafe {
+        let address = clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr());
+        (!address.is_null()).then(|| std::mem::transmute_copy(&address))
     }
 }
 
-/// A property of a live object that is a list of numbers or handles; empty if the driver does not say.
-pub(super) fn info_list<T: Copy + Default>(get: Entry<GetInfo>, object: Handle, key: u32) -> Vec<T> {
-    let get = get.next();
+/// Writes an output parameter, unless the program has passed null for it.
+///
+/// # Safety
+/// `output` must be null or valid for writes.
+pub(super) unsafe fn write_output<T>(output: *mut T, value: T) {
+    if !output.is_null() {
+        // SAFETY: the caller vouches for a pointer that is not null.
+        unsafe { output.write(value) };
+    }
+}
+
+/// Returns a property that is a list of numbers or handles. It is empty if the driver does not report it.
+///
+/// # Safety
+/// `object` must be live and of the kind that `get` accepts, and `T` must be an integer type.
+pub(super) unsafe fn info_list<T: Copy + Default>(get: GetInfo, object: Handle, key: cl_uint) -> Vec<T> {
     let mut size = 0;
+    // SAFETY: the caller vouches for the object, and the driver writes only the size.
     unsafe { get(object, key, 0, null_mut(), &mut size) };
     let mut items = vec![T::default(); size / size_of::<T>()];
+    // SAFETY: the driver is told how much room there is, and any bytes are a valid integer.
     let code = unsafe { get(object, key, size_of_val(&items[..]), items.as_mut_ptr().cast(), null_mut()) };
-    if code == SUCCESS { items } else { Vec::new() }
+    if code == CL_SUCCESS { items } else { Vec::new() }
 }
 
-/// A property that is one number or handle; 0 if the driver does not say.
-pub(super) fn info<T: Copy + Default>(get: Entry<GetInfo>, object: Handle, key: u32) -> T {
-    info_list(get, object, key).first().copied().unwrap_or_default()
+/// Like [`info_list`], and with its preconditions, for one number or handle. It is 0 if the driver does not report it.
+pub(super) unsafe fn info<T: Copy + Default>(get: GetInfo, object: Handle, key: cl_uint) -> T {
+    // SAFETY: the preconditions are the same.
+    unsafe { info_list(get, object, key) }.first().copied().unwrap_or_default()
 }
 
-pub(super) fn info_text(get: Entry<GetInfo>, object: Handle, key: u32) -> String {
-    String::from_utf8_lossy(&info_list(get, object, key)).trim_end_matches(['\0', ' ']).to_owned()
+/// Like [`info_list`], and with its preconditions, for a string.
+pub(super) unsafe fn info_text(get: GetInfo, object: Handle, key: cl_uint) -> String {
+    // SAFETY: the preconditions are the same.
+    String::from_utf8_lossy(&unsafe { info_list(get, object, key) }).trim_end_matches(['\0', ' ']).to_owned()
 }
 
-/// The devices of a context if all are CPUs, whose memory is the heap of the process. Otherwise none.
-pub(super) fn cpu_devices(context: Handle) -> Vec<Handle> {
-    const CONTEXT_DEVICES: u32 = 0x1081;
-    const DEVICE_TYPE: u32 = 0x1000;
-    const DEVICE_TYPE_CPU: u64 = 2;
-
-    let devices = info_list(GetContextInfo, context, CONTEXT_DEVICES);
-    let is_cpu = |&device: &Handle| info::<u64>(GetDeviceInfo, device, DEVICE_TYPE) & DEVICE_TYPE_CPU != 0;
-    if devices.iter().all(is_cpu) { devices } else { Vec::new() }
+/// Returns a context's first device if all its devices are CPUs, which allocate from the heap of the process.
+///
+/// # Safety
+/// `context` must be live.
+pub(super) unsafe fn cpu_device(context: Handle) -> Option<Handle> {
+    // SAFETY: the caller vouches for the context, which keeps its devices alive.
+    unsafe {
+        let devices = info_list(clGetContextInfo, context, CL_CONTEXT_DEVICES);
+        let is_cpu =
+            |&device| info::<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0;
+        devices.first().copied().filter(|_| devices.iter().all(is_cpu))
+    }
 }
 
-pub(super) fn checked(code: ErrorCode) -> Result<(), String> {
-    if code == SUCCESS { Ok(()) } else { Err(format!("OpenCL error {code}")) }
+pub(super) fn checked(code: cl_int) -> Result<(), String> {
+    if code == CL_SUCCESS { Ok(()) } else { Err(format!("OpenCL error {code}")) }
 }

@@ -4,110 +4,84 @@
 //! in a buffer.
 
 use super::CAPTURE_LOCK;
-use super::api::{Entry, ErrorCode, INVALID_VALUE, Opaque, Table};
-use super::extensions::Platform;
+use super::api::{Opaque, Table};
+use super::hooks::{Lookup, core_hooks, extension_hooks};
 use crate::handles::Handle;
+use opencl_sys::{cl_bitfield, cl_bool, cl_int, cl_uint};
 
-/// Replaces the function at each place of the table by one that takes the capture lock first.
-macro_rules! locked_entries {
-    ($table:ident; $($place:literal $name:ident($($parameter:ident: $ty:ty),*) -> $result:ty;)*) => {$({
-        // SAFETY: OpenCL gives the function at this place this type.
-        const ENTRY: Entry<unsafe extern "C" fn($($ty),*) -> $result> = unsafe { Entry::at($place) };
-        unsafe extern "C" fn $name($($parameter: $ty),*) -> $result {
-            let _shared = CAPTURE_LOCK.lock_shared();
-            // SAFETY: these are the program's own arguments.
-            unsafe { ENTRY.next()($($parameter),*) }
-        }
-        $table.set(ENTRY, $name);
-    })*};
-}
-
-/// Likewise for functions that take a queue first, and a wait list and an event last.
-macro_rules! locked_commands {
-    ($table:ident; $($place:literal $name:ident($($parameter:ident: $ty:ty),*);)*) => {
-        locked_entries! { $table;
-            $($place $name(queue: Handle, $($parameter: $ty,)* count: u32, waits: Opaque, event: Opaque) -> ErrorCode;)*
+/// Defines hooks that hold the capture lock, for functions whose last parameters are a wait list and an event.
+macro_rules! locked {
+    ($hooks:ident, $target:ident; $($name:ident($($parameter:ident: $ty:ty),*);)*) => {
+        $hooks! { $target;
+            $($name($($parameter: $ty,)* count: cl_uint, waits: Opaque, event: Opaque) -> cl_int {
+                before { CAPTURE_LOCK.lock_shared() }
+            })*
         }
     };
 }
 
 pub(super) fn intercept(table: &mut Table) {
-    locked_commands! { table;
-        48 read_buffer(buffer: Handle, blocking: u32, offset: usize, size: usize, to: Opaque);
-        49 write_buffer(buffer: Handle, blocking: u32, offset: usize, size: usize, from: Opaque);
-        50 copy_buffer(from: Handle, to: Handle, from_offset: usize, to_offset: usize, size: usize);
-        51 read_image(image: Handle, blocking: u32, origin: Opaque, region: Opaque, row: usize, slice: usize, to: Opaque);
-        52 write_image(image: Handle, blocking: u32, origin: Opaque, region: Opaque, row: usize, slice: usize, from: Opaque);
-        53 copy_image(from: Handle, to: Handle, from_origin: Opaque, to_origin: Opaque, region: Opaque);
-        54 copy_image_to_buffer(from: Handle, to: Handle, origin: Opaque, region: Opaque, offset: usize);
-        55 copy_buffer_to_image(from: Handle, to: Handle, offset: usize, origin: Opaque, region: Opaque);
-        58 unmap(object: Handle, mapped: Opaque);
-        61 native_kernel(function: Opaque, data: Opaque, size: usize, length: u32, objects: Opaque, places: Opaque);
-        86 read_rectangle(
-            buffer: Handle, blocking: u32, origin: Opaque, host_origin: Opaque, region: Opaque,
+    locked! { core_hooks, table;
+        clEnqueueReadBuffer(queue: Handle, buffer: Handle, blocking: cl_bool, offset: usize, size: usize, to: Opaque);
+        clEnqueueWriteBuffer(queue: Handle, buffer: Handle, blocking: cl_bool, offset: usize, size: usize, from: Opaque);
+        clEnqueueCopyBuffer(queue: Handle, from: Handle, to: Handle, from_offset: usize, to_offset: usize, size: usize);
+        clEnqueueReadImage(
+            queue: Handle, image: Handle, blocking: cl_bool, origin: Opaque, region: Opaque,
+            row: usize, slice: usize, to: Opaque
+        );
+        clEnqueueWriteImage(
+            queue: Handle, image: Handle, blocking: cl_bool, origin: Opaque, region: Opaque,
+            row: usize, slice: usize, from: Opaque
+        );
+        clEnqueueCopyImage(queue: Handle, from: Handle, to: Handle, origin: Opaque, to_origin: Opaque, region: Opaque);
+        clEnqueueCopyImageToBuffer(queue: Handle, from: Handle, to: Handle, origin: Opaque, region: Opaque, at: usize);
+        clEnqueueCopyBufferToImage(queue: Handle, from: Handle, to: Handle, at: usize, origin: Opaque, region: Opaque);
+        clEnqueueUnmapMemObject(queue: Handle, object: Handle, mapped: Opaque);
+        clEnqueueNativeKernel(
+            queue: Handle, function: Opaque, data: Opaque, size: usize, length: cl_uint, objects: Opaque, places: Opaque
+        );
+        clEnqueueReadBufferRect(
+            queue: Handle, buffer: Handle, blocking: cl_bool, origin: Opaque, host_origin: Opaque, region: Opaque,
             row: usize, slice: usize, host_row: usize, host_slice: usize, to: Opaque
         );
-        87 write_rectangle(
-            buffer: Handle, blocking: u32, origin: Opaque, host_origin: Opaque, region: Opaque,
+        clEnqueueWriteBufferRect(
+            queue: Handle, buffer: Handle, blocking: cl_bool, origin: Opaque, host_origin: Opaque, region: Opaque,
             row: usize, slice: usize, host_row: usize, host_slice: usize, from: Opaque
         );
-        88 copy_rectangle(
-            from: Handle, to: Handle, from_origin: Opaque, to_origin: Opaque, region: Opaque,
+        clEnqueueCopyBufferRect(
+            queue: Handle, from: Handle, to: Handle, from_origin: Opaque, to_origin: Opaque, region: Opaque,
             from_row: usize, from_slice: usize, to_row: usize, to_slice: usize
         );
-        102 fill_buffer(buffer: Handle, pattern: Opaque, pattern_size: usize, offset: usize, size: usize);
-        103 fill_image(image: Handle, color: Opaque, origin: Opaque, region: Opaque);
-        104 migrate(length: u32, objects: Opaque, flags: u64);
-        129 copy_svm(blocking: u32, to: Opaque, from: Opaque, size: usize);
-        130 fill_svm(to: Opaque, pattern: Opaque, pattern_size: usize, size: usize);
-        131 map_svm(blocking: u32, flags: u64, address: Opaque, size: usize);
-        132 unmap_svm(address: Opaque);
-        139 migrate_svm(length: u32, addresses: Opaque, sizes: Opaque, flags: u64);
+        clEnqueueFillBuffer(queue: Handle, to: Handle, pattern: Opaque, pattern_size: usize, offset: usize, size: usize);
+        clEnqueueFillImage(queue: Handle, image: Handle, color: Opaque, origin: Opaque, region: Opaque);
+        clEnqueueMigrateMemObjects(queue: Handle, length: cl_uint, objects: Opaque, flags: cl_bitfield);
+        clEnqueueSVMMemcpy(queue: Handle, blocking: cl_bool, to: Opaque, from: Opaque, size: usize);
+        clEnqueueSVMMemFill(queue: Handle, to: Opaque, pattern: Opaque, pattern_size: usize, size: usize);
+        clEnqueueSVMMap(queue: Handle, blocking: cl_bool, flags: cl_bitfield, address: Opaque, size: usize);
+        clEnqueueSVMUnmap(queue: Handle, address: Opaque);
+        clEnqueueSVMMigrateMem(queue: Handle, length: cl_uint, addresses: Opaque, sizes: Opaque, flags: cl_bitfield);
     }
-    locked_entries! { table;
-        56 map_buffer(
-            queue: Handle, buffer: Handle, blocking: u32, flags: u64, offset: usize, size: usize,
-            count: u32, waits: Opaque, event: Opaque, code: Opaque
-        ) -> Opaque;
-        57 map_image(
-            queue: Handle, image: Handle, blocking: u32, flags: u64, origin: Opaque, region: Opaque,
-            row: Opaque, slice: Opaque, count: u32, waits: Opaque, event: Opaque, code: Opaque
-        ) -> Opaque;
+    core_hooks! { table;
+        clEnqueueMapBuffer(
+            queue: Handle, buffer: Handle, blocking: cl_bool, flags: cl_bitfield, offset: usize, size: usize,
+            count: cl_uint, waits: Opaque, event: Opaque, code: Opaque
+        ) -> Opaque { before { CAPTURE_LOCK.lock_shared() } }
+        clEnqueueMapImage(
+            queue: Handle, image: Handle, blocking: cl_bool, flags: cl_bitfield, origin: Opaque, region: Opaque,
+            row: Opaque, slice: Opaque, count: cl_uint, waits: Opaque, event: Opaque, code: Opaque
+        ) -> Opaque { before { CAPTURE_LOCK.lock_shared() } }
     }
 }
 
-/// Defines [`wrapper`] for extension functions that take a wait list and an event last.
-macro_rules! locked_extensions {
-    ($($name:literal($($parameter:ident: $ty:ty),*);)*) => {
-        /// What stands in for the extension function of this name, on the platform with the number `P`.
-        pub(crate) fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
-            $(if name.as_bytes() == $name.to_bytes() {
-                type Function = unsafe extern "C" fn($($ty,)* u32, Opaque, Opaque) -> ErrorCode;
-                unsafe extern "C" fn locked<const P: usize>(
-                    $($parameter: $ty,)* count: u32, waits: Opaque, event: Opaque
-                ) -> ErrorCode {
-                    // SAFETY: the extension gives this name this type.
-                    let Some(real) = (unsafe { Platform::numbered(P).find::<Function>($name) }) else {
-                        return INVALID_VALUE;
-                    };
-                    let _shared = CAPTURE_LOCK.lock_shared();
-                    // SAFETY: these are the program's own arguments.
-                    unsafe { real($($parameter,)* count, waits, event) }
-                }
-                return Some(locked::<P> as Function as Opaque);
-            })*
-            None
-        }
-    };
-}
-
-locked_extensions! {
-    c"clEnqueueMigrateMemINTEL"(queue: Handle, address: Opaque, size: usize, flags: u64);
-    c"clEnqueueReadGlobalVariableINTEL"(
-        queue: Handle, program: Handle, name: Opaque, blocking: u32, size: usize, offset: usize, to: Opaque
-    );
-    c"clEnqueueWriteGlobalVariableINTEL"(
-        queue: Handle, program: Handle, name: Opaque, blocking: u32, size: usize, offset: usize, from: Opaque
-    );
-    c"clEnqueueCommandBufferKHR"(length: u32, queues: Opaque, graph: Handle);
+pub(super) fn intercept_extension(lookup: &mut Lookup) {
+    locked! { extension_hooks, lookup;
+        clEnqueueMigrateMemINTEL(queue: Handle, address: Opaque, size: usize, flags: cl_bitfield);
+        clEnqueueReadGlobalVariableINTEL(
+            queue: Handle, program: Handle, name: Opaque, blocking: cl_bool, size: usize, offset: usize, to: Opaque
+        );
+        clEnqueueWriteGlobalVariableINTEL(
+            queue: Handle, program: Handle, name: Opaque, blocking: cl_bool, size: usize, offset: usize, from: Opaque
+        );
+        clEnqueueCommandBufferKHR(length: cl_uint, queues: Opaque, graph: Handle);
+    }
 }

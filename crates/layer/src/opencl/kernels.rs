@@ -1,106 +1,92 @@
 //! Each kernel object, with the arguments that it was last given.
 
-use super::api::{self, ErrorCode, SUCCESS, Table};
+use super::api::{self, Table};
+use super::hooks::core_hooks;
 use super::programs::{ClProgram, PROGRAMS};
-use crate::handles::{Handle, Handles, NULL};
-use crate::interest::Interest;
+use crate::foreign::{list, text};
+use crate::handles::{Handle, Handles};
+use crate::watched::WatchedKernel;
+use crate::{code, panics};
 use imgtool_wire::Argument;
+use opencl_sys::{CL_KERNEL_FUNCTION_NAME, CL_SUCCESS, cl_int, cl_uint};
 use std::ffi::c_char;
-
-const KERNEL_FUNCTION_NAME: u32 = 0x1190;
 
 pub(super) static KERNELS: Handles<ClKernel> = Handles::new();
 
 #[derive(Clone)]
 pub(super) struct ClKernel {
-    pub interest: &'static Interest,
+    pub watched: &'static WatchedKernel,
     pub program: ClProgram,
-    /// The handle of a buffer is still among the bytes here, since most launches are not kept.
-    pub arguments: Vec<Option<Argument>>,
+    /// A buffer's handle is still plain bytes here. It is resolved only for the few launches that are recorded.
+    pub arguments: Vec<Argument>,
 }
 
 pub(super) fn intercept(table: &mut Table) {
-    table.set(api::CreateKernel, create);
-    table.set(api::CreateKernelsInProgram, create_all);
-    table.set(api::CloneKernel, clone);
-    table.set(api::SetKernelArg, set_value);
-    table.set(api::SetKernelArgSVMPointer, set_svm_pointer);
-    table.set(api::RetainKernel, retain);
-    table.set(api::ReleaseKernel, release);
+    core_hooks! { table;
+        clCreateKernel(program: Handle, name: *const c_char, code: *mut cl_int) -> Handle {
+            after(kernel) {
+                // SAFETY: the program passes a C string or null.
+                add(kernel, &unsafe { text(name) }, program)
+            }
+        }
+        clCreateKernelsInProgram(program: Handle, room: cl_uint, kernels: *mut Handle, created: *mut cl_uint) -> cl_int {
+            instead(real) {
+                // The layer needs the count even if the program does not ask for it.
+                let mut count = 0;
+                // SAFETY: the other arguments are the program's own. On success, `kernels` is null or has `count` kernels.
+                unsafe {
+                    let code = real(program, room, kernels, &mut count);
+                    if code == CL_SUCCESS {
+                        api::write_output(created, count);
+                        for &kernel in list(kernels, count as usize) {
+                            panics::contain(|| add(kernel, &name(kernel), program));
+                        }
+                    }
+                    code
+                }
+            }
+        }
+        clCloneKernel(original: Handle, code: *mut cl_int) -> Handle {
+            after(copy) {
+                if let Some(kernel) = KERNELS.with(original, |kernel| kernel.clone()) {
+                    KERNELS.add(copy, kernel);
+                }
+            }
+        }
+        clSetKernelArg(kernel: Handle, index: cl_uint, size: usize, value: *const u8) -> cl_int {
+            after(code) {
+                if value.is_null() {
+                    set_argument(code, kernel, index, Argument::Local { size: size as u64 });
+                } else if code == CL_SUCCESS {
+                    // SAFETY: the driver has just read that many bytes there.
+                    let bytes = unsafe { list(value, size) }.to_vec();
+                    set_argument(code, kernel, index, Argument::Bytes { bytes });
+                }
+            }
+        }
+        clSetKernelArgSVMPointer(kernel: Handle, index: cl_uint, address: Handle) -> cl_int {
+            after(code) { set_argument(code, kernel, index, Argument::Address { address: address as u64 }) }
+        }
+        clRetainKernel(kernel: Handle) -> cl_int { before { KERNELS.retain(kernel) } }
+        clReleaseKernel(kernel: Handle) -> cl_int { before { KERNELS.release(kernel); } }
+    }
 }
 
-fn note(kernel: Handle, name: &str, program: Handle) -> Handle {
+fn add(kernel: Handle, name: &str, program: Handle) {
     let program = PROGRAMS.with(program, |program| program.clone()).unwrap_or_default();
-    KERNELS.add(kernel, ClKernel { interest: Interest::of(name), program, arguments: Vec::new() })
+    KERNELS.add(kernel, ClKernel { watched: WatchedKernel::named(name), program, arguments: Vec::new() });
 }
 
-pub(super) fn name(kernel: Handle) -> String {
-    api::info_text(api::GetKernelInfo, kernel, KERNEL_FUNCTION_NAME)
+/// # Safety
+/// `kernel` must be live.
+pub(super) unsafe fn name(kernel: Handle) -> String {
+    // SAFETY: the caller vouches for the kernel.
+    unsafe { api::info_text(api::clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME) }
 }
 
-unsafe extern "C" fn create(program: Handle, name: *const c_char, code: *mut ErrorCode) -> Handle {
-    let kernel = unsafe { api::CreateKernel.next()(program, name, code) };
-    note(kernel, &unsafe { api::text(name) }, program)
-}
-
-unsafe extern "C" fn create_all(program: Handle, room: u32, kernels: *mut Handle, made: *mut u32) -> ErrorCode {
-    let mut count = 0;
-    let code = unsafe { api::CreateKernelsInProgram.next()(program, room, kernels, &mut count) };
-    if code == SUCCESS {
-        unsafe { api::answer(made, count) };
-        for &kernel in unsafe { api::list(kernels, count as usize) } {
-            note(kernel, &name(kernel), program);
-        }
+/// Keeps an argument, if `code` says that the driver has accepted it.
+pub(super) fn set_argument(code: cl_int, kernel: Handle, index: cl_uint, argument: Argument) {
+    if code == CL_SUCCESS {
+        KERNELS.with(kernel, |kernel| code::set_argument(&mut kernel.arguments, index, argument));
     }
-    code
-}
-
-unsafe extern "C" fn clone(original: Handle, code: *mut ErrorCode) -> Handle {
-    let copy = unsafe { api::CloneKernel.next()(original, code) };
-    match KERNELS.with(original, |kernel| kernel.clone()) {
-        Some(kernel) => KERNELS.add(copy, kernel),
-        None => copy,
-    }
-}
-
-unsafe extern "C" fn set_value(kernel: Handle, index: u32, size: usize, value: *const u8) -> ErrorCode {
-    let code = unsafe { api::SetKernelArg.next()(kernel, index, size, value) };
-    if code != SUCCESS {
-        return code;
-    }
-    let argument = match value.addr() {
-        NULL => Argument::Local { size: size as u64 },
-        _ => Argument::Bytes { bytes: unsafe { api::list(value, size) }.to_vec() },
-    };
-    note_argument(kernel, index, argument);
-    code
-}
-
-unsafe extern "C" fn set_svm_pointer(kernel: Handle, index: u32, address: Handle) -> ErrorCode {
-    let code = unsafe { api::SetKernelArgSVMPointer.next()(kernel, index, address) };
-    if code == SUCCESS {
-        note_argument(kernel, index, Argument::Address { address: address as u64 });
-    }
-    code
-}
-
-/// Only for an index that the driver has accepted.
-pub(super) fn note_argument(kernel: Handle, index: u32, argument: Argument) {
-    let index = index as usize;
-    KERNELS.with(kernel, |kernel| {
-        if kernel.arguments.len() <= index {
-            kernel.arguments.resize(index + 1, None);
-        }
-        kernel.arguments[index] = Some(argument);
-    });
-}
-
-unsafe extern "C" fn retain(kernel: Handle) -> ErrorCode {
-    KERNELS.retain(kernel);
-    unsafe { api::RetainKernel.next()(kernel) }
-}
-
-unsafe extern "C" fn release(kernel: Handle) -> ErrorCode {
-    KERNELS.release(kernel);
-    unsafe { api::ReleaseKernel.next()(kernel) }
 }

@@ -1,41 +1,40 @@
 //! Room around the USM allocations of a CPU device.
 //!
-//! There they lie in the heap, so a pointer just before one, as for an array that is counted from 1, could as well be
+//! There they lie in the heap, so a pointer just before one, as for a 1-based array, could as well be
 //! to another object. So the layer allocates a larger block, and gives the program its middle. The program sees no
 //! difference: `usm.rs` translates each call that would show one.
+//!
+//! The program depends on these translations even after a panic, so nothing in this file may panic.
 
 use crate::handles::Handle;
+use crate::panics::lock;
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 const SMALLEST_MARGIN: usize = 256;
-/// A margin is never touched, so it takes addresses and no memory.
+/// A margin is never touched, so it uses address space and no memory.
 const LARGEST_MARGIN: usize = 16 << 20;
 
-/// By their starts.
+/// The key is the start of the first margin.
 static BLOCKS: Mutex<BTreeMap<Handle, Block>> = Mutex::new(BTreeMap::new());
 
 /// What the driver has allocated: the program's allocation, with a margin on each side.
 #[derive(Clone, Copy)]
 pub(super) struct Block {
-    /// Of the program's allocation.
+    /// The address that the program has been given.
     pub address: Handle,
     pub size: usize,
     pub margin: usize,
 }
 
-fn blocks() -> MutexGuard<'static, BTreeMap<Handle, Block>> {
-    BLOCKS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// An array of any rank that is counted from 1 has its pointer less than its own size ahead of it.
+/// The base pointer of a 1-based array of any rank lies less than the size of the array before its first element.
 pub(super) fn margin_for(size: usize, alignment: u32) -> usize {
     size.clamp(SMALLEST_MARGIN, LARGEST_MARGIN).next_power_of_two().max(alignment as usize)
 }
 
 impl Block {
     pub(super) fn containing(address: Handle) -> Option<Block> {
-        let (_, &block) = blocks().range(..=address).next_back()?;
+        let (_, &block) = lock(&BLOCKS).range(..=address).next_back()?;
         (address < block.end() + block.margin).then_some(block)
     }
 
@@ -53,15 +52,36 @@ impl Block {
     }
 
     pub(super) fn remember(self) {
-        blocks().insert(self.start(), self);
+        lock(&BLOCKS).insert(self.start(), self);
     }
 
     pub(super) fn forget(self) {
-        blocks().remove(&self.start());
+        lock(&BLOCKS).remove(&self.start());
     }
 }
 
 /// Whether some bytes start in an allocation and run past its end. The driver refuses that, but sees only the block.
 pub(super) fn overruns(address: Handle, size: usize) -> bool {
     Block::containing(address).is_some_and(|block| block.is_inside(address) && size > block.end() - address)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_copy_that_starts_inside_an_allocation_can_overrun_it() {
+        let block = Block { address: 0x1100, size: 16, margin: margin_for(16, 0) };
+        block.remember();
+        let starts = [0xfff, 0x1000, 0x120f, 0x1210].map(|address| Block::containing(address).map(Block::start));
+        assert_eq!(starts, [None, Some(0x1000), Some(0x1000), None]);
+        assert!(overruns(0x1108, 9) && !overruns(0x1108, 8) && !overruns(0x10ff, 99));
+        block.forget();
+        assert!(!overruns(0x1108, 9));
+    }
+
+    #[test]
+    fn a_margin_is_bounded_and_keeps_the_alignment() {
+        assert_eq!([margin_for(300, 0), margin_for(300, 4096), margin_for(usize::MAX, 0)], [512, 4096, LARGEST_MARGIN]);
+    }
 }

@@ -1,24 +1,18 @@
 //! The objects that a kernel is given by their handles: buffers, and those that cannot be recorded.
 
-use super::api::{self, ErrorCode, Opaque, Table};
-use crate::exchange;
+use super::api::{self, Opaque, Table};
+use super::hooks::{Lookup, core_hooks, extension_hooks};
 use crate::handles::{Handle, Handles, NULL};
+use crate::{exchange, panics};
+use opencl_sys::*;
 use std::ptr::null_mut;
-
-const MEM_FLAGS: u32 = 0x1101;
-const MEM_SIZE: u32 = 0x1102;
-const MEM_CONTEXT: u32 = 0x1106;
-const MEM_ASSOCIATED_MEMOBJECT: u32 = 0x1107;
-const MEM_OFFSET: u32 = 0x1108;
-const MEM_USE_HOST_PTR: u64 = 1 << 3;
-const MEM_COPY_HOST_PTR: u64 = 1 << 5;
 
 pub(super) static OBJECTS: Handles<Object> = Handles::new();
 
 #[derive(Clone, Copy)]
 pub(super) enum Object {
     Buffer,
-    /// What it is, such as "an image".
+    /// The text says what it is, such as "an image".
     Other(&'static str),
 }
 
@@ -26,27 +20,26 @@ const IMAGE: Object = Object::Other("an image");
 const PIPE: Object = Object::Other("a pipe");
 const SAMPLER: Object = Object::Other("a sampler");
 
-/// Where a buffer or a sub-buffer lies.
+/// The bytes that a buffer or a sub-buffer covers.
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
-    /// The buffer that is part of no other.
+    /// The parent of a sub-buffer, or else the buffer itself.
     pub whole: Handle,
     pub start: usize,
     pub end: usize,
 }
 
 impl Extent {
-    pub(super) fn of(buffer: Handle) -> Extent {
-        let whole = match api::info(api::GetMemObjectInfo, buffer, MEM_ASSOCIATED_MEMOBJECT) {
-            NULL => buffer,
-            parent => parent,
-        };
-        let start: usize = api::info(api::GetMemObjectInfo, buffer, MEM_OFFSET);
-        let size: usize = api::info(api::GetMemObjectInfo, buffer, MEM_SIZE);
-        Extent { whole, start, end: start + size }
+    /// # Safety
+    /// `buffer` must be live.
+    pub(super) unsafe fn of(buffer: Handle) -> Extent {
+        // SAFETY: the caller vouches for the buffer.
+        let property = |key| unsafe { api::info::<usize>(api::clGetMemObjectInfo, buffer, key) };
+        let (parent, start) = (property(CL_MEM_ASSOCIATED_MEMOBJECT), property(CL_MEM_OFFSET));
+        Extent { whole: if parent == NULL { buffer } else { parent }, start, end: start + property(CL_MEM_SIZE) }
     }
 
-    /// One for each set of those that overlap, in order.
+    /// Sorts the extents, and joins those that overlap.
     pub(super) fn merged(mut all: Vec<Extent>) -> Vec<Extent> {
         all.sort_by_key(|extent| (extent.whole, extent.start));
         let mut merged: Vec<Extent> = Vec::new();
@@ -66,110 +59,111 @@ impl Extent {
     }
 }
 
-/// Notes a new buffer that is part of no other.
-pub(super) fn note_buffer(buffer: Handle) -> Handle {
-    if buffer != NULL && exchange::is_recording() {
-        clear(buffer);
-    }
-    note(buffer, Object::Buffer)
-}
-
-/// Zeroes a buffer that a CPU device has taken from the heap, where it holds what the process has freed.
-fn clear(buffer: Handle) {
-    if api::info::<u64>(api::GetMemObjectInfo, buffer, MEM_FLAGS) & (MEM_USE_HOST_PTR | MEM_COPY_HOST_PTR) != 0 {
-        return;
-    }
-    let context = api::info(api::GetMemObjectInfo, buffer, MEM_CONTEXT);
-    let Some(&device) = api::cpu_devices(context).first() else { return };
-    let size = api::info(api::GetMemObjectInfo, buffer, MEM_SIZE);
-    let mut zero = 0u8;
-    // SAFETY: the handles are live, and the pattern outlives the command. A queue of the program's might be busy.
-    unsafe {
-        let queue = api::CreateCommandQueue.next()(context, device, 0, null_mut());
-        if queue != NULL {
-            let pattern = (&raw mut zero).cast();
-            api::EnqueueFillBuffer.next()(queue, buffer, pattern, 1, 0, size, 0, null_mut(), null_mut());
-            api::Finish.next()(queue);
-            api::ReleaseCommandQueue.next()(queue);
+/// Defines hooks for functions that create a memory object, and whose last parameter is for an error code.
+macro_rules! creators {
+    ($hooks:ident, $target:ident; $($name:ident($($parameter:ident: $ty:ty),*) => $add:ident($($kind:expr)?);)*) => {
+        $hooks! { $target;
+            $($name($($parameter: $ty,)* code: *mut cl_int) -> Handle {
+                after(object) {
+                    if object != NULL {
+                        // SAFETY: the driver has just created the object.
+                        unsafe { $add(object $(, $kind)?) }
+                    }
+                }
+            })*
         }
-    }
-}
-
-/// Notes a new memory object until the driver destroys it.
-fn note(handle: Handle, object: Object) -> Handle {
-    extern "C" fn forget(handle: Handle, _: Opaque) {
-        OBJECTS.release(handle);
-    }
-
-    if handle != NULL {
-        unsafe { api::SetMemObjectDestructorCallback.next()(handle, forget, null_mut()) };
-    }
-    OBJECTS.add(handle, object)
-}
-
-/// Replaces a function by one that passes its arguments on, and hands what it makes to `$note`.
-macro_rules! note_result {
-    ($table:ident, $entry:ident($($name:ident: $ty:ty),*), $note:expr) => {{
-        unsafe extern "C" fn create($($name: $ty,)* code: *mut ErrorCode) -> Handle {
-            $note(unsafe { api::$entry.next()($($name,)* code) })
-        }
-        $table.set(api::$entry, create);
-    }};
+    };
 }
 
 pub(super) fn intercept(table: &mut Table) {
-    fn sub_buffer(handle: Handle) -> Handle {
-        note(handle, Object::Buffer)
+    creators! { core_hooks, table;
+        clCreateBuffer(context: Handle, flags: cl_mem_flags, size: usize, host: Opaque) => add_buffer();
+        clCreateBufferWithProperties(
+            context: Handle, properties: Opaque, flags: cl_mem_flags, size: usize, host: Opaque
+        ) => add_buffer();
+        clCreateSubBuffer(parent: Handle, flags: cl_mem_flags, kind: cl_uint, region: Opaque) => add(Object::Buffer);
+        clCreateImage(context: Handle, flags: cl_mem_flags, format: Opaque, shape: Opaque, host: Opaque) => add(IMAGE);
+        clCreateImageWithProperties(
+            context: Handle, properties: Opaque, flags: cl_mem_flags, format: Opaque, shape: Opaque, host: Opaque
+        ) => add(IMAGE);
+        clCreateImage2D(
+            context: Handle, flags: cl_mem_flags, format: Opaque, x: usize, y: usize, row: usize, host: Opaque
+        ) => add(IMAGE);
+        clCreateImage3D(
+            context: Handle, flags: cl_mem_flags, format: Opaque, x: usize, y: usize, z: usize,
+            row: usize, slice: usize, host: Opaque
+        ) => add(IMAGE);
+        clCreatePipe(context: Handle, flags: cl_mem_flags, size: cl_uint, count: cl_uint, more: Opaque) => add(PIPE);
     }
-    fn image(handle: Handle) -> Handle {
-        note(handle, IMAGE)
+    core_hooks! { table;
+        clCreateSampler(context: Handle, normalised: cl_bool, mode: cl_uint, filter: cl_uint, code: Opaque) -> Handle {
+            after(sampler) { OBJECTS.add(sampler, SAMPLER) }
+        }
+        clCreateSamplerWithProperties(context: Handle, properties: Opaque, code: Opaque) -> Handle {
+            after(sampler) { OBJECTS.add(sampler, SAMPLER) }
+        }
+        clRetainSampler(sampler: Handle) -> cl_int { before { OBJECTS.retain(sampler) } }
+        clReleaseSampler(sampler: Handle) -> cl_int { before { OBJECTS.release(sampler) } }
     }
-    fn pipe(handle: Handle) -> Handle {
-        note(handle, PIPE)
-    }
-    fn sampler(handle: Handle) -> Handle {
-        OBJECTS.add(handle, SAMPLER)
-    }
-
-    note_result!(table, CreateBuffer(context: Handle, flags: u64, size: usize, host: Opaque), note_buffer);
-    note_result!(table, CreateSubBuffer(whole: Handle, flags: u64, kind: u32, region: Opaque), sub_buffer);
-    note_result!(
-        table,
-        CreateBufferWithProperties(context: Handle, properties: Opaque, flags: u64, size: usize, host: Opaque),
-        note_buffer
-    );
-    note_result!(table, CreateImage(context: Handle, flags: u64, format: Opaque, shape: Opaque, host: Opaque), image);
-    note_result!(
-        table,
-        CreateImageWithProperties(context: Handle, more: Opaque, flags: u64, format: Opaque, shape: Opaque, host: Opaque),
-        image
-    );
-    note_result!(
-        table,
-        CreateImage2D(context: Handle, flags: u64, format: Opaque, x: usize, y: usize, row: usize, host: Opaque),
-        image
-    );
-    note_result!(
-        table,
-        CreateImage3D(
-            context: Handle, flags: u64, format: Opaque, x: usize, y: usize, z: usize, row: usize, slice: usize, host: Opaque
-        ),
-        image
-    );
-    note_result!(table, CreatePipe(context: Handle, flags: u64, size: u32, count: u32, properties: Opaque), pipe);
-    note_result!(table, CreateSampler(context: Handle, is_normalised: u32, addressing: u32, filter: u32), sampler);
-    note_result!(table, CreateSamplerWithProperties(context: Handle, properties: Opaque), sampler);
-    table.set(api::RetainSampler, retain_sampler);
-    table.set(api::ReleaseSampler, release_sampler);
-    super::usm::intercept_svm(table);
 }
 
-unsafe extern "C" fn retain_sampler(sampler: Handle) -> ErrorCode {
-    OBJECTS.retain(sampler);
-    unsafe { api::RetainSampler.next()(sampler) }
+pub(super) fn intercept_extension(lookup: &mut Lookup) {
+    creators! { extension_hooks, lookup;
+        clCreateBufferWithPropertiesINTEL(
+            context: Handle, properties: Opaque, flags: cl_mem_flags, size: usize, host: Opaque
+        ) => add_buffer();
+    }
 }
 
-unsafe extern "C" fn release_sampler(sampler: Handle) -> ErrorCode {
-    OBJECTS.release(sampler);
-    unsafe { api::ReleaseSampler.next()(sampler) }
+/// Keeps a memory object in [`OBJECTS`] until the driver destroys it.
+///
+/// # Safety
+/// `handle` must be live.
+unsafe fn add(handle: Handle, object: Object) {
+    extern "C" fn remove(handle: Handle, _: Opaque) {
+        panics::contain(|| OBJECTS.release(handle));
+    }
+
+    // SAFETY: the caller vouches for the object, and the layer is never unloaded.
+    unsafe { api::clSetMemObjectDestructorCallback(handle, remove, null_mut()) };
+    OBJECTS.add(handle, object);
+}
+
+/// Adds a buffer that has no parent. A CPU device takes it from the heap, so it is zeroed as an allocation is.
+///
+/// # Safety
+/// `buffer` must be live, and the program must not have been given it yet.
+unsafe fn add_buffer(buffer: Handle) {
+    // SAFETY: the buffer keeps its context and that its device alive, and the pattern outlives the command.
+    unsafe {
+        add(buffer, Object::Buffer);
+        let flags = || api::info::<cl_mem_flags>(api::clGetMemObjectInfo, buffer, CL_MEM_FLAGS);
+        if !exchange::is_recording() || flags() & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0 {
+            return;
+        }
+        let context = api::info(api::clGetMemObjectInfo, buffer, CL_MEM_CONTEXT);
+        let Some(device) = api::cpu_device(context) else { return };
+        let size = api::info(api::clGetMemObjectInfo, buffer, CL_MEM_SIZE);
+        // A queue of the program's might be busy.
+        let queue = api::clCreateCommandQueue(context, device, 0, null_mut());
+        if queue != NULL {
+            api::clEnqueueFillBuffer(queue, buffer, &0, 1, 0, size, 0, null_mut(), null_mut());
+            api::clFinish(queue);
+            api::clReleaseCommandQueue(queue);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_overlapping_parts_of_one_buffer_are_merged() {
+        let parts =
+            [(2, 0, 4), (1, 8, 12), (1, 2, 4), (1, 0, 8)].map(|(whole, start, end)| Extent { whole, start, end });
+        let merged: Vec<_> =
+            Extent::merged(parts.into()).iter().map(|part| (part.whole, part.start, part.end)).collect();
+        assert_eq!(merged, [(1, 0, 8), (1, 8, 12), (2, 0, 4)]);
+    }
 }

@@ -1,37 +1,34 @@
-//! The OpenCL layer: the functions that the loader looks for, and the table of those that stand in for the driver's.
-//!
-//! Each of those is called as OpenCL specifies, so its pointers are as valid as the driver needs them to be. That is
-//! what makes the `unsafe` blocks in this folder sound, unless they say more.
+//! The OpenCL layer: the functions that the loader looks for, and the dispatch table with the layer's hooks.
 
 mod api;
 mod callbacks;
 mod commands;
 mod extensions;
-mod held;
+mod hooks;
 mod kernels;
 mod launch;
 mod margins;
 mod memory;
 mod programs;
 mod queues;
+mod reader;
 mod usm;
 
 use crate::capture_lock::CaptureLock;
-use api::{ErrorCode, INVALID_VALUE, SUCCESS, Table};
-use std::ffi::c_void;
+use crate::{exchange, panics};
+use api::{Opaque, Table, write_output};
+use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100};
+use opencl_sys::{CL_INVALID_VALUE, CL_SUCCESS, cl_int, cl_uint};
 use std::sync::LazyLock;
 
-const LAYER_API_VERSION: u32 = 0x4240;
-const LAYER_API_VERSION_100: u32 = 100;
-
-/// For commands. A recording closes it before it waits for earlier work.
+/// Holds back commands. A recording locks it before it waits for earlier work.
 static CAPTURE_LOCK: CaptureLock = CaptureLock::new();
-/// For frees. It stays open until that work is done, since a driver's thread may free memory in a destructor callback.
+/// Holds back frees. It is locked only after that wait, since a driver thread may free memory in a destructor callback.
 static FREE_LOCK: CaptureLock = CaptureLock::new();
 
-/// The loader passes a call on wherever this has no entry.
-static OURS: LazyLock<Table> = LazyLock::new(|| {
-    let mut table = Table::EMPTY;
+/// The loader passes a call on by itself wherever this has a null.
+static HOOKS: LazyLock<Table> = LazyLock::new(|| {
+    let mut table = [0; api::SLOTS];
     callbacks::intercept(&mut table);
     commands::intercept(&mut table);
     extensions::intercept(&mut table);
@@ -40,53 +37,58 @@ static OURS: LazyLock<Table> = LazyLock::new(|| {
     memory::intercept(&mut table);
     programs::intercept(&mut table);
     queues::intercept(&mut table);
+    usm::intercept(&mut table);
     table
 });
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn clGetLayerInfo(key: u32, size: usize, answer: *mut c_void, needed: *mut usize) -> ErrorCode {
-    if key != LAYER_API_VERSION || (!answer.is_null() && size < size_of::<u32>()) {
-        return INVALID_VALUE;
+unsafe extern "C" fn clGetLayerInfo(key: cl_uint, room: usize, value: Opaque, size: *mut usize) -> cl_int {
+    if key != CL_LAYER_API_VERSION || (!value.is_null() && room < size_of::<cl_uint>()) {
+        return CL_INVALID_VALUE;
     }
+    // SAFETY: each is null or an output of the loader's, and the room for the value has been checked.
     unsafe {
-        api::answer(answer.cast(), LAYER_API_VERSION_100);
-        api::answer(needed, size_of::<u32>());
+        write_output(value.cast(), CL_LAYER_API_VERSION_100);
+        write_output(size, size_of::<cl_uint>());
     }
-    SUCCESS
+    CL_SUCCESS
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clInitLayer(
-    length: u32,
+    slots: cl_uint,
     next: *const Table,
-    our_length: *mut u32,
+    our_slots: *mut cl_uint,
     ours: *mut *const Table,
-) -> ErrorCode {
-    if next.is_null() || (length as usize) < Table::LENGTH {
-        return INVALID_VALUE;
+) -> cl_int {
+    if next.is_null() || (slots as usize) < api::SLOTS {
+        return CL_INVALID_VALUE;
     }
+    let Some(hooks) = panics::contain(|| &*HOOKS) else { return CL_INVALID_VALUE };
+    // SAFETY: the loader's table has enough slots, and the other two are its outputs.
     unsafe {
         api::pass_calls_to(&*next);
-        api::answer(our_length, Table::LENGTH as u32);
-        api::answer(ours, &*OURS);
+        write_output(our_slots, api::SLOTS as cl_uint);
+        write_output(ours, hooks);
     }
-    crate::exchange::announce(imgtool_wire::Driver::OpenCl);
-    SUCCESS
+    panics::contain(|| exchange::announce(imgtool_wire::Driver::OpenCl));
+    CL_SUCCESS
 }
 
 /// Newer loaders skip a layer that lacks this or [`clDeinitLayer`].
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clInitLayerWithProperties(
-    length: u32,
+    slots: cl_uint,
     next: *const Table,
-    our_length: *mut u32,
+    our_slots: *mut cl_uint,
     ours: *mut *const Table,
-    _properties: *const c_void,
-) -> ErrorCode {
-    unsafe { clInitLayer(length, next, our_length, ours) }
+    _properties: Opaque,
+) -> cl_int {
+    // SAFETY: the loader passes the same arguments to both functions.
+    unsafe { clInitLayer(slots, next, our_slots, ours) }
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn clDeinitLayer() -> ErrorCode {
-    SUCCESS
+extern "C" fn clDeinitLayer() -> cl_int {
+    CL_SUCCESS
 }

@@ -1,21 +1,21 @@
-//! What each program was made of, and how it was built.
+//! The code of each program, and the options that it was built with.
 
-use super::api::{self, ErrorCode, Opaque, SUCCESS, Table};
+use super::api::{self, Opaque, Table};
+use super::hooks::{Lookup, core_hooks, extension_hooks};
 use crate::code::Module;
-use crate::handles::{Handle, Handles};
+use crate::foreign::{list, text};
+use crate::handles::{Handle, Handles, NULL};
+use crate::panics;
 use imgtool_wire::Constant;
+use opencl_sys::*;
 use std::ffi::c_char;
 use std::ptr::null_mut;
 
-const PROGRAM_DEVICES: u32 = 0x1163;
-const PROGRAM_BINARY_SIZES: u32 = 0x1165;
-const PROGRAM_BINARIES: u32 = 0x1166;
-
 pub(super) static PROGRAMS: Handles<ClProgram> = Handles::new();
 
-/// The modules of a program. There are none if only the driver has code that can be loaded again, as for OpenCL C.
 #[derive(Clone, Default)]
 pub(super) struct ClProgram {
+    /// There are none if only the driver has code that can be loaded again, as for OpenCL C.
     pub modules: Vec<Module>,
     pub link_options: String,
 }
@@ -25,165 +25,152 @@ impl ClProgram {
         ClProgram { modules: vec![Module::new(code)], link_options: String::new() }
     }
 
-    /// The machine code that the driver has built for a device.
-    pub(super) fn built_by_driver(program: Handle, device: Handle) -> Option<ClProgram> {
-        let devices: Vec<Handle> = api::info_list(api::GetProgramInfo, program, PROGRAM_DEVICES);
-        let sizes: Vec<usize> = api::info_list(api::GetProgramInfo, program, PROGRAM_BINARY_SIZES);
-        let mut binaries: Vec<Vec<u8>> = sizes.iter().map(|&size| vec![0; size]).collect();
+    /// Returns the machine code that the driver has built for a device.
+    ///
+    /// # Safety
+    /// `program` must be live.
+    pub(super) unsafe fn built_by_driver(program: Handle, device: Handle) -> Option<ClProgram> {
+        // SAFETY: the caller vouches for the program.
+        let property = |key| unsafe { api::info_list::<usize>(api::clGetProgramInfo, program, key) };
+        let mut binaries: Vec<Vec<u8>> = property(CL_PROGRAM_BINARY_SIZES).iter().map(|&size| vec![0; size]).collect();
         let mut starts: Vec<*mut u8> = binaries.iter_mut().map(Vec::as_mut_ptr).collect();
-        let size = size_of_val(&starts[..]);
+        let (room, value) = (size_of_val(&starts[..]), starts.as_mut_ptr().cast());
         // SAFETY: each start has as many bytes behind it as the driver has asked for.
-        let code = unsafe {
-            api::GetProgramInfo.next()(program, PROGRAM_BINARIES, size, starts.as_mut_ptr().cast(), null_mut())
-        };
-        let binary = binaries.get(devices.iter().position(|&other| other == device)?)?;
-        (code == SUCCESS && !binary.is_empty()).then(|| ClProgram::of_code(binary))
+        let code = unsafe { api::clGetProgramInfo(program, CL_PROGRAM_BINARIES, room, value, null_mut()) };
+        let binary = binaries.get(property(CL_PROGRAM_DEVICES).iter().position(|&other| other == device)?)?;
+        (code == CL_SUCCESS && !binary.is_empty()).then(|| ClProgram::of_code(binary))
     }
+}
+
+/// Defines the hooks for two functions that are in the dispatch table, and are extensions too.
+macro_rules! spirv_hooks {
+    ($hooks:ident, $target:ident, $create:ident) => {
+        $hooks! { $target;
+            $create(context: Handle, il: *const u8, size: usize, code: *mut cl_int) -> Handle {
+                after(program) {
+                    // SAFETY: the program passes null or that many bytes.
+                    PROGRAMS.add(program, ClProgram::of_code(unsafe { list(il, size) }))
+                }
+            }
+            clSetProgramSpecializationConstant(program: Handle, id: cl_uint, size: usize, value: *const u8) -> cl_int {
+                after(code) {
+                    if code == CL_SUCCESS {
+                        // SAFETY: the driver has just read that many bytes there.
+                        set_constant(program, id, unsafe { list(value, size) });
+                    }
+                }
+            }
+        }
+    };
+}
+
+pub(super) fn intercept_extension(lookup: &mut Lookup) {
+    spirv_hooks!(extension_hooks, lookup, clCreateProgramWithILKHR);
 }
 
 pub(super) fn intercept(table: &mut Table) {
-    table.set(api::CreateProgramWithIL, create_with_il);
-    table.set(api::CreateProgramWithBinary, create_with_binary);
-    table.set(api::CreateProgramWithSource, create_with_source);
-    table.set(api::SetProgramSpecializationConstant, set_constant);
-    table.set(api::BuildProgram, build);
-    table.set(api::CompileProgram, compile);
-    table.set(api::LinkProgram, link);
-    table.set(api::RetainProgram, retain);
-    table.set(api::ReleaseProgram, release);
-}
-
-pub(super) unsafe extern "C" fn create_with_il(
-    context: Handle,
-    il: *const u8,
-    size: usize,
-    code: *mut ErrorCode,
-) -> Handle {
-    let program = unsafe { api::CreateProgramWithIL.next()(context, il, size, code) };
-    PROGRAMS.add(program, ClProgram::of_code(unsafe { api::list(il, size) }))
-}
-
-unsafe extern "C" fn create_with_binary(
-    context: Handle,
-    count: u32,
-    devices: Opaque,
-    sizes: *const usize,
-    starts: *const *const u8,
-    statuses: Opaque,
-    code: *mut ErrorCode,
-) -> Handle {
-    let program =
-        unsafe { api::CreateProgramWithBinary.next()(context, count, devices, sizes, starts, statuses, code) };
-    let (sizes, starts) = unsafe { (api::list(sizes, count as usize), api::list(starts, count as usize)) };
-    let mut binaries = Vec::new();
-    for (&start, &size) in starts.iter().zip(sizes) {
-        binaries.push(unsafe { api::list(start, size) });
+    spirv_hooks!(core_hooks, table, clCreateProgramWithIL);
+    core_hooks! { table;
+        clCreateProgramWithBinary(
+            context: Handle, count: cl_uint, devices: Opaque, sizes: *const usize, starts: *const *const u8,
+            statuses: Opaque, code: *mut cl_int
+        ) -> Handle {
+            after(program) {
+                if program != NULL {
+                    // SAFETY: the driver has just read that many binaries, each of its size.
+                    PROGRAMS.add(program, unsafe { of_binaries(list(starts, count as usize), list(sizes, count as usize)) });
+                }
+            }
+        }
+        clCreateProgramWithSource(context: Handle, count: cl_uint, texts: Opaque, sizes: Opaque, code: Opaque) -> Handle {
+            after(program) { PROGRAMS.add(program, ClProgram::default()) }
+        }
+        clBuildProgram(
+            program: Handle, count: cl_uint, devices: Opaque, options: *const c_char, notify: Opaque, data: Opaque
+        ) -> cl_int {
+            before {
+                // SAFETY: the program passes a C string or null.
+                set_compile_options(program, unsafe { text(options) })
+            }
+        }
+        clCompileProgram(
+            program: Handle, count: cl_uint, devices: Opaque, options: *const c_char, header_count: cl_uint,
+            headers: Opaque, names: Opaque, notify: Opaque, data: Opaque
+        ) -> cl_int {
+            before {
+                // SAFETY: the program passes a C string or null.
+                set_compile_options(program, unsafe { text(options) })
+            }
+        }
+        clLinkProgram(
+            context: Handle, count: cl_uint, devices: Opaque, options: *const c_char, input_count: cl_uint,
+            inputs: *const Handle, notify: Opaque, data: Opaque, code: *mut cl_int
+        ) -> Handle {
+            instead(real) {
+                // This comes first, since `notify` may release the inputs.
+                // SAFETY: the program passes that many inputs, and a C string or null.
+                let linked = panics::contain(|| unsafe { link(list(inputs, input_count as usize), text(options)) });
+                // SAFETY: these are the program's own arguments.
+                let program = unsafe { real(context, count, devices, options, input_count, inputs, notify, data, code) };
+                panics::contain(|| PROGRAMS.add(program, linked.unwrap_or_default()));
+                program
+            }
+        }
+        clRetainProgram(program: Handle) -> cl_int { before { PROGRAMS.retain(program) } }
+        clReleaseProgram(program: Handle) -> cl_int { before { PROGRAMS.release(program); } }
     }
+}
+
+/// Keeps the code only if it is the same for all devices.
+///
+/// # Safety
+/// Each start must have its size in bytes behind it.
+unsafe fn of_binaries(starts: &[*const u8], sizes: &[usize]) -> ClProgram {
+    // SAFETY: the caller vouches for each range.
+    let mut binaries: Vec<&[u8]> = starts.iter().zip(sizes).map(|(&at, &size)| unsafe { list(at, size) }).collect();
     binaries.dedup();
-    match binaries[..] {
-        [for_all_devices] => PROGRAMS.add(program, ClProgram::of_code(for_all_devices)),
-        _ => PROGRAMS.add(program, ClProgram::default()),
-    }
+    if let [only] = binaries[..] { ClProgram::of_code(only) } else { ClProgram::default() }
 }
 
-unsafe extern "C" fn create_with_source(
-    context: Handle,
-    count: u32,
-    texts: Opaque,
-    sizes: Opaque,
-    code: *mut ErrorCode,
-) -> Handle {
-    let program = unsafe { api::CreateProgramWithSource.next()(context, count, texts, sizes, code) };
-    PROGRAMS.add(program, ClProgram::default())
-}
-
-unsafe extern "C" fn set_constant(program: Handle, id: u32, size: usize, value: *const u8) -> ErrorCode {
-    let code = unsafe { api::SetProgramSpecializationConstant.next()(program, id, size, value) };
-    if code == SUCCESS {
-        note_constant(program, id, unsafe { api::list(value, size) });
-    }
-    code
-}
-
-pub(super) fn note_constant(program: Handle, id: u32, value: &[u8]) {
-    change_modules(program, |module| {
-        module.constants.retain(|constant| constant.id != u64::from(id));
-        module.constants.push(Constant { id: id.into(), value: value.to_vec() });
-    });
-}
-
-fn change_modules(program: Handle, change: impl Fn(&mut Module)) {
+fn set_constant(program: Handle, id: cl_uint, value: &[u8]) {
     PROGRAMS.with(program, |program| {
         for module in &mut program.modules {
-            change(module);
+            module.constants.retain(|constant| constant.id != u64::from(id));
+            module.constants.push(Constant { id: id.into(), value: value.to_vec() });
         }
     });
 }
 
-unsafe extern "C" fn build(
-    program: Handle,
-    count: u32,
-    devices: Opaque,
-    options: *const c_char,
-    notify: Opaque,
-    data: Opaque,
-) -> ErrorCode {
-    change_modules(program, |module| module.compile_options = unsafe { api::text(options) });
-    unsafe { api::BuildProgram.next()(program, count, devices, options, notify, data) }
-}
-
-unsafe extern "C" fn compile(
-    program: Handle,
-    count: u32,
-    devices: Opaque,
-    options: *const c_char,
-    header_count: u32,
-    headers: Opaque,
-    names: Opaque,
-    notify: Opaque,
-    data: Opaque,
-) -> ErrorCode {
-    change_modules(program, |module| module.compile_options = unsafe { api::text(options) });
-    unsafe { api::CompileProgram.next()(program, count, devices, options, header_count, headers, names, notify, data) }
-}
-
-unsafe extern "C" fn link(
-    context: Handle,
-    count: u32,
-    devices: Opaque,
-    options: *const c_char,
-    part_count: u32,
-    parts: *const Handle,
-    notify: Opaque,
-    data: Opaque,
-    code: *mut ErrorCode,
-) -> Handle {
-    let modules = modules_of_all(unsafe { api::list(parts, part_count as usize) }).unwrap_or_default();
-    let link_options = unsafe { api::text(options) };
-    let linked =
-        unsafe { api::LinkProgram.next()(context, count, devices, options, part_count, parts, notify, data, code) };
-    PROGRAMS.add(linked, ClProgram { modules, link_options })
-}
-
-/// `None` unless the code of every program is at hand.
-fn modules_of_all(programs: &[Handle]) -> Option<Vec<Module>> {
-    let mut all = Vec::new();
-    for &program in programs {
-        let modules = PROGRAMS.with(program, |program| program.modules.clone())?;
-        if modules.is_empty() {
-            return None;
+fn set_compile_options(program: Handle, options: String) {
+    PROGRAMS.with(program, |program| {
+        for module in &mut program.modules {
+            module.compile_options.clone_from(&options);
         }
-        all.extend(modules);
+    });
+}
+
+/// The result has no modules unless the layer has the code of every input.
+fn link(inputs: &[Handle], link_options: String) -> ClProgram {
+    let mut modules = Vec::new();
+    for &input in inputs {
+        match PROGRAMS.with(input, |program| program.modules.clone()) {
+            Some(own) if !own.is_empty() => modules.extend(own),
+            _ => return ClProgram { modules: Vec::new(), link_options },
+        }
     }
-    Some(all)
+    ClProgram { modules, link_options }
 }
 
-unsafe extern "C" fn retain(program: Handle) -> ErrorCode {
-    PROGRAMS.retain(program);
-    unsafe { api::RetainProgram.next()(program) }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-unsafe extern "C" fn release(program: Handle) -> ErrorCode {
-    PROGRAMS.release(program);
-    unsafe { api::ReleaseProgram.next()(program) }
+    #[test]
+    fn a_linked_program_has_all_of_its_code_or_none() {
+        PROGRAMS.add(1, ClProgram::of_code(b"main"));
+        PROGRAMS.add(2, ClProgram::of_code(b"library"));
+        PROGRAMS.add(3, ClProgram::default());
+        let count = |inputs: &[Handle]| link(inputs, String::new()).modules.len();
+        assert_eq!([count(&[1, 2]), count(&[1, 3]), count(&[1, 4])], [2, 0, 0]);
+    }
 }

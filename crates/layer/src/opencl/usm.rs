@@ -1,127 +1,198 @@
 //! Memory that a kernel reaches by address: Intel's USM, and OpenCL's own SVM.
-//!
-//! USM's functions differ by platform, so each wrapper has the number of its [`Platform`] as `P`.
 
-use super::api::{self, ErrorCode, INVALID_VALUE, Opaque, SUCCESS, Table};
-use super::extensions::Platform;
+use super::api::{self, Opaque, Table};
+use super::hooks::{Lookup, core_hooks, extension_hooks};
 use super::margins::{self, Block};
 use super::{CAPTURE_LOCK, FREE_LOCK, kernels};
 use crate::handles::{Handle, Handles, NULL};
-use crate::{clear, exchange, freed};
+use crate::{exchange, foreign, freed, panics};
 use imgtool_wire::{Argument, Memory};
+use opencl_sys::*;
+use std::ffi::CStr;
 
-const MEM_ALLOC_BASE_PTR: u32 = 0x419b;
-const MEM_ALLOC_SIZE: u32 = 0x419c;
-
-/// By address.
+/// The key is the address that the program has been given.
 pub(super) static ALLOCATIONS: Handles<ClAllocation> = Handles::new();
 
-pub(super) type Allocate = unsafe extern "C" fn(Handle, Handle, Opaque, usize, u32, *mut ErrorCode) -> Handle;
-pub(super) type AllocateOnHost = unsafe extern "C" fn(Handle, Opaque, usize, u32, *mut ErrorCode) -> Handle;
-pub(super) type Free = unsafe extern "C" fn(Handle, Handle) -> ErrorCode;
-pub(super) type Query = unsafe extern "C" fn(Handle, Handle, u32, usize, *mut usize, *mut usize) -> ErrorCode;
-pub(super) type SetPointer = unsafe extern "C" fn(Handle, u32, Handle) -> ErrorCode;
-pub(super) type Transfer =
-    unsafe extern "C" fn(Handle, u32, *mut u8, Handle, usize, u32, *const Handle, *mut Handle) -> ErrorCode;
-pub(super) type SetBytes = unsafe extern "C" fn(Handle, Handle, i32, usize, u32, Opaque, Opaque) -> ErrorCode;
-pub(super) type Fill = unsafe extern "C" fn(Handle, Handle, Opaque, usize, usize, u32, Opaque, Opaque) -> ErrorCode;
-
-#[derive(Clone)]
 pub(super) struct ClAllocation {
     pub memory: Memory,
-    pub size: u64,
-    pub margin: u64,
+    pub size: usize,
+    pub margin: usize,
     pub context: Handle,
-    /// The function that reads it.
-    pub copy: Transfer,
+    pub allocator: Allocator,
 }
 
-/// One platform's own functions.
-pub(super) struct Functions {
-    allocate_on_device: Allocate,
-    allocate_shared: Allocate,
-    allocate_on_host: AllocateOnHost,
-    free: Free,
-    free_when_idle: Free,
-    query: Query,
-    set_pointer: SetPointer,
-    pub copy: Transfer,
-    fill: Fill,
-    /// The extension has deprecated it.
-    set_bytes: Option<SetBytes>,
+#[derive(Clone, Copy)]
+pub(super) enum Allocator {
+    Usm,
+    Svm,
 }
 
-impl Functions {
-    /// `None` for a platform without USM.
-    pub(super) fn of(platform: Handle) -> Option<Functions> {
-        use super::extensions::find;
+/// Whether a platform has all the functions of USM that are not deprecated. Margins work only if all have hooks.
+///
+/// # Safety
+/// `platform` must be a platform.
+pub(super) unsafe fn is_supported(platform: Handle) -> bool {
+    const FUNCTIONS: [&CStr; 9] = [
+        c"clDeviceMemAllocINTEL",
+        c"clSharedMemAllocINTEL",
+        c"clHostMemAllocINTEL",
+        c"clMemFreeINTEL",
+        c"clMemBlockingFreeINTEL",
+        c"clGetMemAllocInfoINTEL",
+        c"clSetKernelArgMemPointerINTEL",
+        c"clEnqueueMemcpyINTEL",
+        c"clEnqueueMemFillINTEL",
+    ];
+    // SAFETY: the caller vouches for the platform.
+    FUNCTIONS
+        .iter()
+        .all(|name| unsafe { !api::clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr()).is_null() })
+}
 
-        // SAFETY: the extension gives each name this type.
-        unsafe {
-            Some(Functions {
-                allocate_on_device: find(platform, c"clDeviceMemAllocINTEL")?,
-                allocate_shared: find(platform, c"clSharedMemAllocINTEL")?,
-                allocate_on_host: find(platform, c"clHostMemAllocINTEL")?,
-                free: find(platform, c"clMemFreeINTEL")?,
-                free_when_idle: find(platform, c"clMemBlockingFreeINTEL")?,
-                query: find(platform, c"clGetMemAllocInfoINTEL")?,
-                set_pointer: find(platform, c"clSetKernelArgMemPointerINTEL")?,
-                copy: find(platform, c"clEnqueueMemcpyINTEL")?,
-                fill: find(platform, c"clEnqueueMemFillINTEL")?,
-                set_bytes: find(platform, c"clEnqueueMemsetINTEL"),
-            })
+pub(super) fn intercept_extension(lookup: &mut Lookup) {
+    extension_hooks! { lookup;
+        clDeviceMemAllocINTEL(
+            context: Handle, device: Handle, properties: Opaque, size: usize, align: cl_uint, code: *mut cl_int
+        ) -> Handle {
+            instead(real) {
+                // SAFETY: the arguments are the program's own but for the size.
+                let real = |size| unsafe { real(context, device, properties, size, align, code) };
+                // SAFETY: the program is allocating in this context.
+                unsafe { allocate(Memory::Device, context, size, align, real) }
+            }
+        }
+        clSharedMemAllocINTEL(
+            context: Handle, device: Handle, properties: Opaque, size: usize, align: cl_uint, code: *mut cl_int
+        ) -> Handle {
+            instead(real) {
+                // SAFETY: the arguments are the program's own but for the size.
+                let real = |size| unsafe { real(context, device, properties, size, align, code) };
+                // SAFETY: the program is allocating in this context.
+                unsafe { allocate(Memory::Shared, context, size, align, real) }
+            }
+        }
+        clHostMemAllocINTEL(context: Handle, properties: Opaque, size: usize, align: cl_uint, code: *mut cl_int) -> Handle {
+            instead(real) {
+                // SAFETY: the arguments are the program's own but for the size.
+                let real = |size| unsafe { real(context, properties, size, align, code) };
+                // SAFETY: the program is allocating in this context.
+                unsafe { allocate(Memory::Host, context, size, align, real) }
+            }
+        }
+        clMemFreeINTEL(context: Handle, address: Handle) -> cl_int {
+            instead(real) {
+                // SAFETY: `start` is what the driver had returned for the program's allocation.
+                free(address, |start| unsafe { real(context, start) })
+            }
+        }
+        clMemBlockingFreeINTEL(context: Handle, address: Handle) -> cl_int {
+            instead(real) {
+                // SAFETY: `start` is what the driver had returned for the program's allocation.
+                free(address, |start| unsafe { real(context, start) })
+            }
+        }
+        clGetMemAllocInfoINTEL(
+            context: Handle, address: Handle, key: cl_uint, room: usize, value: *mut usize, size: *mut usize
+        ) -> cl_int {
+            instead(real) {
+                // SAFETY: the arguments are the program's own but for the address, which the driver does not follow.
+                unsafe { query(address, key, value, |address| real(context, address, key, room, value, size)) }
+            }
+        }
+        clSetKernelArgMemPointerINTEL(kernel: Handle, index: cl_uint, address: Handle) -> cl_int {
+            after(code) { kernels::set_argument(code, kernel, index, Argument::Address { address: address as u64 }) }
+        }
+        clEnqueueMemcpyINTEL(
+            queue: Handle, blocking: cl_bool, to: Handle, from: Handle, size: usize,
+            count: cl_uint, waits: Opaque, event: Opaque
+        ) -> cl_int {
+            instead(real) {
+                // SAFETY: these are the program's own arguments.
+                enqueue(&[to, from], size, || unsafe { real(queue, blocking, to, from, size, count, waits, event) })
+            }
+        }
+        clEnqueueMemFillINTEL(
+            queue: Handle, to: Handle, pattern: Opaque, pattern_size: usize, size: usize,
+            count: cl_uint, waits: Opaque, event: Opaque
+        ) -> cl_int {
+            instead(real) {
+                // SAFETY: these are the program's own arguments.
+                enqueue(&[to], size, || unsafe { real(queue, to, pattern, pattern_size, size, count, waits, event) })
+            }
+        }
+        clEnqueueMemsetINTEL(
+            queue: Handle, to: Handle, value: cl_int, size: usize, count: cl_uint, waits: Opaque, event: Opaque
+        ) -> cl_int {
+            instead(real) {
+                // SAFETY: these are the program's own arguments.
+                enqueue(&[to], size, || unsafe { real(queue, to, value, size, count, waits, event) })
+            }
         }
     }
 }
 
-/// What stands in for the USM function of this name.
-pub(super) fn wrapper<const P: usize>(name: &str) -> Option<Opaque> {
-    Platform::numbered(P).usm.as_ref()?;
-    Some(match name {
-        "clDeviceMemAllocINTEL" => allocate_on_device::<P> as Allocate as Opaque,
-        "clSharedMemAllocINTEL" => allocate_shared::<P> as Allocate as Opaque,
-        "clHostMemAllocINTEL" => allocate_on_host::<P> as AllocateOnHost as Opaque,
-        "clMemFreeINTEL" => free::<P> as Free as Opaque,
-        "clMemBlockingFreeINTEL" => free_when_idle::<P> as Free as Opaque,
-        "clGetMemAllocInfoINTEL" => query::<P> as Query as Opaque,
-        "clSetKernelArgMemPointerINTEL" => set_pointer::<P> as SetPointer as Opaque,
-        "clEnqueueMemcpyINTEL" => copy::<P> as Transfer as Opaque,
-        "clEnqueueMemFillINTEL" => fill::<P> as Fill as Opaque,
-        "clEnqueueMemsetINTEL" => set_bytes::<P> as SetBytes as Opaque,
-        _ => return None,
-    })
-}
-
-fn real<const P: usize>() -> &'static Functions {
-    Platform::numbered(P).usm.as_ref().expect("a platform without USM gets no wrappers for it")
-}
-
-/// What the program has asked for.
-struct Request {
-    memory: Memory,
-    context: Handle,
-    size: usize,
-    alignment: u32,
-}
-
-/// `from_driver` makes the program's call for some size.
-fn allocate<const P: usize>(request: Request, from_driver: impl Fn(usize) -> Handle) -> Handle {
-    let Request { memory, context, size, alignment } = request;
-    let is_in_heap = exchange::is_recording() && !api::cpu_devices(context).is_empty();
-    let block = if is_in_heap { with_margins(size, alignment, &from_driver) } else { None };
-    let (address, margin) = block.map_or_else(|| (from_driver(size), 0), |block| (block.address, block.margin));
-    if is_in_heap || matches!(memory, Memory::Host) {
-        // SAFETY: the allocation is new, and in the host's memory.
-        unsafe { clear::host_memory(address, size) };
+pub(super) fn intercept(table: &mut Table) {
+    core_hooks! { table;
+        clSVMAlloc(context: Handle, flags: cl_bitfield, size: usize, alignment: cl_uint) -> Handle {
+            after(address) {
+                // SAFETY: the driver has accepted the context. A CPU device's allocation is in the host's memory.
+                unsafe {
+                    if address != NULL && is_recording_on_cpu(context) {
+                        foreign::zero(address, size);
+                    }
+                }
+                let allocator = Allocator::Svm;
+                ALLOCATIONS.add(address, ClAllocation { memory: Memory::Shared, size, margin: 0, context, allocator })
+            }
+        }
+        clSVMFree(context: Handle, address: Handle) { before { forget(address) } }
+        clEnqueueSVMFree(
+            queue: Handle, length: cl_uint, addresses: *const Handle, callback: Opaque, data: Opaque,
+            count: cl_uint, waits: Opaque, event: Opaque
+        ) -> cl_int {
+            before {
+                let shared = CAPTURE_LOCK.lock_shared();
+                // A callback frees the allocations by itself, with calls that the layer sees.
+                if callback.is_null() {
+                    // SAFETY: the program passes a list of this length.
+                    for &address in unsafe { foreign::list(addresses, length as usize) } {
+                        forget(address);
+                    }
+                }
+                shared
+            }
+        }
     }
-    let copy = real::<P>().copy;
-    ALLOCATIONS.add(address, ClAllocation { memory, size: size as u64, margin: margin as u64, context, copy })
 }
 
-/// `None` if the driver refuses, as it may refuse the larger size alone.
-fn with_margins(size: usize, alignment: u32, from_driver: impl Fn(usize) -> Handle) -> Option<Block> {
+/// # Safety
+/// `context` must be live.
+unsafe fn is_recording_on_cpu(context: Handle) -> bool {
+    // SAFETY: the caller vouches for the context.
+    exchange::is_recording() && unsafe { api::cpu_device(context) }.is_some()
+}
+
+/// # Safety
+/// `context` must be live, and `real` must return null or a new allocation of the size that it is given.
+unsafe fn allocate(memory: Memory, context: Handle, size: usize, align: u32, real: impl Fn(usize) -> Handle) -> Handle {
+    // SAFETY: the caller vouches for the context.
+    let is_in_heap = panics::contain(|| unsafe { is_recording_on_cpu(context) }).unwrap_or(false);
+    let block = if is_in_heap { allocate_with_margins(size, align, &real) } else { None };
+    let (address, margin) = block.map_or_else(|| (real(size), 0), |block| (block.address, block.margin));
+    panics::contain(|| {
+        if is_in_heap || (exchange::is_recording() && matches!(memory, Memory::Host)) {
+            // SAFETY: the allocation is new, and in the host's memory.
+            unsafe { foreign::zero(address, size) };
+        }
+        ALLOCATIONS.add(address, ClAllocation { memory, size, margin, context, allocator: Allocator::Usm });
+    });
+    address
+}
+
+/// Returns `None` if the driver refuses. It may still accept the smaller size that the program has asked for.
+fn allocate_with_margins(size: usize, alignment: u32, real: impl Fn(usize) -> Handle) -> Option<Block> {
     let margin = margins::margin_for(size, alignment);
-    let start = from_driver(size.checked_add(2 * margin).filter(|_| size > 0)?);
+    let start = real(size.checked_add(2 * margin).filter(|_| size > 0)?);
     if start == NULL {
         return None;
     }
@@ -130,200 +201,58 @@ fn with_margins(size: usize, alignment: u32, from_driver: impl Fn(usize) -> Hand
     Some(block)
 }
 
-/// A recording that is under way may still read the allocation, so this waits for its end.
+/// Waits for the end of any recording first, since that may still read the allocation.
 fn forget(address: Handle) {
     let _shared = FREE_LOCK.lock_shared();
-    if let Some(allocation) = ALLOCATIONS.release_and_take(address) {
-        freed::note(address as u64, allocation.size);
+    if let Some(allocation) = ALLOCATIONS.release(address) {
+        freed::add(address as u64, allocation.size as u64);
     }
 }
 
-/// `by_driver` makes the program's call for some address.
-fn release(address: Handle, by_driver: impl FnOnce(Handle) -> ErrorCode) -> ErrorCode {
-    forget(address);
-    let Some(block) = Block::containing(address).filter(|block| block.address == address) else {
-        return by_driver(address);
-    };
+/// Frees an allocation together with its margins.
+fn free(address: Handle, real: impl FnOnce(Handle) -> cl_int) -> cl_int {
+    panics::contain(|| forget(address));
+    let Some(block) = Block::containing(address).filter(|block| block.address == address) else { return real(address) };
     // This comes first, since another thread may get the same addresses afterwards.
     block.forget();
-    let code = by_driver(block.start());
-    if code != SUCCESS {
+    let code = real(block.start());
+    if code != CL_SUCCESS {
         block.remember();
     }
     code
 }
 
-unsafe extern "C" fn allocate_on_device<const P: usize>(
-    context: Handle,
-    device: Handle,
-    properties: Opaque,
-    size: usize,
-    alignment: u32,
-    code: *mut ErrorCode,
-) -> Handle {
-    let from_driver =
-        |size| unsafe { (real::<P>().allocate_on_device)(context, device, properties, size, alignment, code) };
-    allocate::<P>(Request { memory: Memory::Device, context, size, alignment }, from_driver)
-}
-
-unsafe extern "C" fn allocate_shared<const P: usize>(
-    context: Handle,
-    device: Handle,
-    properties: Opaque,
-    size: usize,
-    alignment: u32,
-    code: *mut ErrorCode,
-) -> Handle {
-    let from_driver =
-        |size| unsafe { (real::<P>().allocate_shared)(context, device, properties, size, alignment, code) };
-    allocate::<P>(Request { memory: Memory::Shared, context, size, alignment }, from_driver)
-}
-
-unsafe extern "C" fn allocate_on_host<const P: usize>(
-    context: Handle,
-    properties: Opaque,
-    size: usize,
-    alignment: u32,
-    code: *mut ErrorCode,
-) -> Handle {
-    let from_driver = |size| unsafe { (real::<P>().allocate_on_host)(context, properties, size, alignment, code) };
-    allocate::<P>(Request { memory: Memory::Host, context, size, alignment }, from_driver)
-}
-
-unsafe extern "C" fn free<const P: usize>(context: Handle, address: Handle) -> ErrorCode {
-    release(address, |address| unsafe { (real::<P>().free)(context, address) })
-}
-
-unsafe extern "C" fn free_when_idle<const P: usize>(context: Handle, address: Handle) -> ErrorCode {
-    release(address, |address| unsafe { (real::<P>().free_when_idle)(context, address) })
-}
-
-/// Answers as the driver would without the margins.
-unsafe extern "C" fn query<const P: usize>(
-    context: Handle,
-    address: Handle,
-    key: u32,
-    room: usize,
-    answer: *mut usize,
-    needed: *mut usize,
-) -> ErrorCode {
-    let block = Block::containing(address);
-    let is_in_margin = block.is_some_and(|block| !block.is_inside(address));
-    // A variable of the layer's lies in no allocation either.
-    let asked = if is_in_margin { (&raw const ALLOCATIONS).addr() } else { address };
-    // SAFETY: these are the program's own arguments, and the driver does not follow the address.
-    let code = unsafe { (real::<P>().query)(context, asked, key, room, answer, needed) };
-    let Some(block) = block.filter(|_| code == SUCCESS && !is_in_margin && !answer.is_null()) else { return code };
-    let (of_block, own) = match key {
-        MEM_ALLOC_BASE_PTR => (block.start(), block.address),
-        MEM_ALLOC_SIZE => (block.size + 2 * block.margin, block.size),
+/// Answers `clGetMemAllocInfoINTEL` as the driver would without the margins.
+///
+/// # Safety
+/// `value` must be null, or where `real` writes its answer.
+unsafe fn query(address: Handle, key: cl_uint, value: *mut usize, real: impl FnOnce(Handle) -> cl_int) -> cl_int {
+    let Some(block) = Block::containing(address) else { return real(address) };
+    if !block.is_inside(address) {
+        // A variable of the layer's lies in no allocation either.
+        return real((&raw const ALLOCATIONS).addr());
+    }
+    let code = real(address);
+    let (with_margins, without) = match key {
+        CL_MEM_ALLOC_BASE_PTR_INTEL => (block.start(), block.address),
+        CL_MEM_ALLOC_SIZE_INTEL => (block.size + 2 * block.margin, block.size),
         _ => return code,
     };
-    // SAFETY: the driver has just written an answer of this size there. In another context that is 0, and stays.
+    // SAFETY: on success the driver has just written an answer of this size there.
     unsafe {
-        if answer.read_unaligned() == of_block {
-            answer.write_unaligned(own);
+        // The answer is 0 if the allocation is of another context, and then stays.
+        if code == CL_SUCCESS && !value.is_null() && value.read_unaligned() == with_margins {
+            value.write_unaligned(without);
         }
     }
     code
 }
 
-unsafe extern "C" fn set_pointer<const P: usize>(kernel: Handle, index: u32, address: Handle) -> ErrorCode {
-    let code = unsafe { (real::<P>().set_pointer)(kernel, index, address) };
-    if code == SUCCESS {
-        kernels::note_argument(kernel, index, Argument::Address { address: address as u64 });
-    }
-    code
-}
-
-unsafe extern "C" fn copy<const P: usize>(
-    queue: Handle,
-    blocking: u32,
-    to: *mut u8,
-    from: Handle,
-    size: usize,
-    count: u32,
-    waits: *const Handle,
-    event: *mut Handle,
-) -> ErrorCode {
-    if margins::overruns(to.addr(), size) || margins::overruns(from, size) {
-        return INVALID_VALUE;
+/// Passes on a command that accesses `size` bytes at each address, unless only a margin would make that legal.
+fn enqueue(addresses: &[Handle], size: usize, real: impl FnOnce() -> cl_int) -> cl_int {
+    if addresses.iter().any(|&address| margins::overruns(address, size)) {
+        return CL_INVALID_VALUE;
     }
     let _shared = CAPTURE_LOCK.lock_shared();
-    unsafe { (real::<P>().copy)(queue, blocking, to, from, size, count, waits, event) }
-}
-
-unsafe extern "C" fn fill<const P: usize>(
-    queue: Handle,
-    to: Handle,
-    pattern: Opaque,
-    pattern_size: usize,
-    size: usize,
-    count: u32,
-    waits: Opaque,
-    event: Opaque,
-) -> ErrorCode {
-    if margins::overruns(to, size) {
-        return INVALID_VALUE;
-    }
-    let _shared = CAPTURE_LOCK.lock_shared();
-    unsafe { (real::<P>().fill)(queue, to, pattern, pattern_size, size, count, waits, event) }
-}
-
-unsafe extern "C" fn set_bytes<const P: usize>(
-    queue: Handle,
-    to: Handle,
-    value: i32,
-    size: usize,
-    count: u32,
-    waits: Opaque,
-    event: Opaque,
-) -> ErrorCode {
-    let Some(real) = real::<P>().set_bytes.filter(|_| !margins::overruns(to, size)) else { return INVALID_VALUE };
-    let _shared = CAPTURE_LOCK.lock_shared();
-    // SAFETY: these are the program's own arguments.
-    unsafe { real(queue, to, value, size, count, waits, event) }
-}
-
-pub(super) fn intercept_svm(table: &mut Table) {
-    table.set(api::SVMAlloc, allocate_svm);
-    table.set(api::SVMFree, free_svm);
-    table.set(api::EnqueueSVMFree, enqueue_free_svm);
-}
-
-unsafe extern "C" fn allocate_svm(context: Handle, flags: u64, size: usize, alignment: u32) -> Handle {
-    let address = unsafe { api::SVMAlloc.next()(context, flags, size, alignment) };
-    if !api::cpu_devices(context).is_empty() {
-        // SAFETY: the allocation is new, and that of a CPU device is in the host's memory.
-        unsafe { clear::host_memory(address, size) };
-    }
-    let copy = api::EnqueueSVMMemcpy.next();
-    ALLOCATIONS.add(address, ClAllocation { memory: Memory::Shared, size: size as u64, margin: 0, context, copy })
-}
-
-unsafe extern "C" fn free_svm(context: Handle, address: Handle) {
-    forget(address);
-    unsafe { api::SVMFree.next()(context, address) }
-}
-
-unsafe extern "C" fn enqueue_free_svm(
-    queue: Handle,
-    length: u32,
-    addresses: *const Handle,
-    callback: Opaque,
-    data: Opaque,
-    count: u32,
-    waits: Opaque,
-    event: Opaque,
-) -> ErrorCode {
-    let _shared = CAPTURE_LOCK.lock_shared();
-    // A callback frees them by itself, with a call that the layer sees.
-    if callback.is_null() {
-        // SAFETY: the program passes a list of this length.
-        for &address in unsafe { api::list(addresses, length as usize) } {
-            forget(address);
-        }
-    }
-    // SAFETY: these are the program's own arguments.
-    unsafe { api::EnqueueSVMFree.next()(queue, length, addresses, callback, data, count, waits, event) }
+    real()
 }

@@ -11,7 +11,7 @@ use crate::command::Termination;
 use crate::layers;
 use imgtool_base::error::{Context, ErrorKind, Result};
 use imgtool_wire as wire;
-use imgtool_wire::{Driver, Request, Wanted, Wire};
+use imgtool_wire::{Driver, Request, Wanted};
 use indexmap::IndexMap;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -107,8 +107,8 @@ impl<'o> Recorder<'o> {
     fn serve(&self, connection: UnixStream) {
         let _visit = Visit(self);
         let mut connection = BufReader::new(connection);
-        match Request::get(&mut connection) {
-            Ok(Request::Present { process, driver }) => self.note_presence(process, &driver),
+        match wire::receive(&mut connection) {
+            Ok(Request::Attached { process, driver }) => self.note_presence(process, &driver),
             Ok(Request::IsWanted { process, kernel }) => {
                 // A fork has not announced itself.
                 lock(&self.state).users.insert(process);

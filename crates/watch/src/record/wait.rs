@@ -4,7 +4,7 @@ use super::Options;
 use super::peer::Peer;
 use imgtool_base::sys::procfs;
 use imgtool_wire as wire;
-use imgtool_wire::Ending;
+use imgtool_wire::LaunchStatus;
 use std::hash::BuildHasher;
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
@@ -44,9 +44,10 @@ pub(super) fn launch(
         let left = options.timeout.saturating_sub(start.elapsed());
         match peer.wait(next_wait.min(left)) {
             None => return End::ProgramEnded,
-            Some(Ending::Finished) => return End::Finished,
-            Some(Ending::Failed { cause }) => return End::Failed(cause),
-            Some(Ending::Overdue) => {}
+            Some(LaunchStatus::Finished) => return End::Finished,
+            Some(LaunchStatus::Failed { cause }) => return End::Failed(cause),
+            Some(LaunchStatus::Unknown { cause }) => return End::LetGo(cause),
+            Some(LaunchStatus::Running) => {}
         }
         if left <= next_wait {
             let seconds = options.timeout.as_secs_f64();
@@ -73,12 +74,12 @@ impl HostVisible<'_> {
     fn hash(&self) -> u64 {
         let mut hash = 0;
         let Some(memory) = procfs::memory(self.process) else { return hash };
-        let mut buffer = vec![0; wire::PIECE as usize];
+        let mut buffer = vec![0; wire::CHUNK_SIZE as usize];
         for allocation in &self.allocations {
             for offset in (0..allocation.size).step_by(buffer.len()) {
-                let piece = &mut buffer[..(allocation.size - offset).min(wire::PIECE) as usize];
-                if memory.read_exact_at(piece, allocation.address.wrapping_add(offset)).is_ok() {
-                    hash = foldhash::quality::FixedState::with_seed(hash).hash_one(piece);
+                let chunk = &mut buffer[..(allocation.size - offset).min(wire::CHUNK_SIZE) as usize];
+                if memory.read_exact_at(chunk, allocation.address.wrapping_add(offset)).is_ok() {
+                    hash = foldhash::quality::FixedState::with_seed(hash).hash_one(chunk);
                 }
             }
         }

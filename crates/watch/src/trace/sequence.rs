@@ -4,7 +4,7 @@
 //! has returned. The layer's journal lacks neither, and so is taken whenever it has every launch.
 
 use imgtool_device::range::reversed;
-use imgtool_wire::{Entry, Wire};
+use imgtool_wire::{JournalEntry, receive};
 use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
@@ -44,12 +44,12 @@ impl Sequence {
         let known = |sizes: Vec<u64>| reversed(&sizes).into_iter().map(Some).collect();
         let mut names: HashMap<u64, Arc<str>> = HashMap::new();
         let mut sequence = Sequence::default();
-        while let Ok(entry) = Entry::get(&mut journal) {
+        while let Ok(entry) = receive(&mut journal) {
             match entry {
-                Entry::Kernel { id, name } => {
+                JournalEntry::Kernel { id, name } => {
                     names.insert(id, name.into());
                 }
-                Entry::Launch { id, global, local } => {
+                JournalEntry::Launch { id, global, local } => {
                     let Some(kernel) = names.get(&id).cloned() else { continue };
                     sequence.push(Launch { kernel, global: known(global), local: local.map(known) });
                 }

@@ -1,0 +1,161 @@
+//! Listing and reading the memory of a held launch.
+
+use super::api::{self, Opaque, checked};
+use super::memory::{Extent, OBJECTS, Object};
+use super::usm::{ALLOCATIONS, Allocator};
+use crate::code::Module;
+use crate::exchange::{LaunchReader, OUT_OF_RANGE, check_within};
+use crate::handles::{Handle, NULL};
+use imgtool_wire as wire;
+use imgtool_wire::{Argument, Memory};
+use opencl_sys::*;
+use std::ffi::{CStr, CString, c_char};
+use std::ptr::null_mut;
+
+/// `clEnqueueMemcpyINTEL`
+type CopyUsm = unsafe extern "C" fn(Handle, cl_bool, *mut u8, Handle, usize, cl_uint, Opaque, Opaque) -> cl_int;
+/// `clEnqueueReadGlobalVariableINTEL`
+type ReadGlobal =
+    unsafe extern "C" fn(Handle, Handle, *const c_char, cl_bool, usize, usize, *mut u8, u32, Opaque, Opaque) -> cl_int;
+/// `clGetDeviceGlobalVariablePointerINTEL`
+type FindGlobal = unsafe extern "C" fn(Handle, Handle, *const c_char, *mut usize, *mut Handle) -> cl_int;
+
+const COPY_USM: &CStr = c"clEnqueueMemcpyINTEL";
+const NO_GLOBALS: &str = "the driver gives no access to device globals";
+
+/// Its handles and its allocations are live for as long as it is.
+pub(super) struct ClReader {
+    queue: Handle,
+    device: Handle,
+    platform: Handle,
+    program: Handle,
+    modules: Vec<Module>,
+    /// These are in the order of the launch's allocations.
+    locations: Vec<Location>,
+}
+
+#[derive(Clone, Copy)]
+enum Location {
+    Buffer(Extent),
+    Address { start: Handle, size: usize, allocator: Allocator },
+}
+
+impl ClReader {
+    /// Also adds the allocations to `launch`, and resolves the handles among its arguments.
+    ///
+    /// # Safety
+    /// The handles, the buffers among the arguments and the context's allocations must outlive the reader.
+    pub(super) unsafe fn new(
+        queue: Handle,
+        device: Handle,
+        program: Handle,
+        modules: Vec<Module>,
+        launch: &mut wire::Launch,
+    ) -> ClReader {
+        // SAFETY: the caller vouches for the handles and the buffers.
+        let (platform, context, buffers) = unsafe {
+            let platform = api::info(api::clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+            let context: Handle = api::info(api::clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
+            (platform, context, resolve_handles(&mut launch.arguments))
+        };
+        let mut locations = Vec::new();
+        for extent in buffers {
+            let (address, size) = (extent.whole.wrapping_add(extent.start) as u64, (extent.end - extent.start) as u64);
+            launch.allocations.push(wire::Allocation { memory: Memory::Buffer, address, size, margin: 0 });
+            locations.push(Location::Buffer(extent));
+        }
+        ALLOCATIONS.visit(|start, allocation| {
+            if allocation.context == context {
+                let (memory, size, margin) = (allocation.memory, allocation.size, allocation.margin as u64);
+                launch.allocations.push(wire::Allocation { memory, address: start as u64, size: size as u64, margin });
+                locations.push(Location::Address { start, size, allocator: allocation.allocator });
+            }
+        });
+        ClReader { queue, device, platform, program, modules, locations }
+    }
+
+    /// # Safety
+    /// `location` must be live.
+    unsafe fn copy(&self, location: Location, offset: usize, chunk: &mut [u8]) -> Result<(), String> {
+        let size = match location {
+            Location::Buffer(Extent { start, end, .. }) => end - start,
+            Location::Address { size, .. } => size,
+        };
+        check_within(size, offset, chunk)?;
+        let (queue, to, length, none) = (self.queue, chunk.as_mut_ptr(), chunk.len(), null_mut());
+        // SAFETY: the range lies within a live location, and each call blocks until it has filled `chunk`.
+        checked(unsafe {
+            match location {
+                Location::Buffer(Extent { whole, start, .. }) => {
+                    api::clEnqueueReadBuffer(queue, whole, CL_BLOCKING, start + offset, length, to, 0, none, none)
+                }
+                Location::Address { start, allocator: Allocator::Svm, .. } => {
+                    api::clEnqueueSVMMemcpy(queue, CL_BLOCKING, to, start + offset, length, 0, none, none)
+                }
+                Location::Address { start, allocator: Allocator::Usm, .. } => {
+                    // A platform without this function gets no hooks for USM, so only a global can lead here.
+                    let copy = api::extension::<CopyUsm>(self.platform, COPY_USM).ok_or(NO_GLOBALS)?;
+                    copy(queue, CL_BLOCKING, to, start + offset, length, 0, none, none)
+                }
+            }
+        })
+    }
+}
+
+impl LaunchReader for ClReader {
+    fn modules(&self) -> &[Module] {
+        &self.modules
+    }
+
+    fn read_allocation(&mut self, number: usize, offset: usize, chunk: &mut [u8]) -> Result<(), String> {
+        // SAFETY: the reader's own locations are live.
+        unsafe { self.copy(*self.locations.get(number).ok_or(OUT_OF_RANGE)?, offset, chunk) }
+    }
+
+    /// Intel's CPU driver copies a variable, and its GPU driver gives the address.
+    fn read_global(&mut self, name: &str, offset: usize, chunk: &mut [u8]) -> Result<(), String> {
+        let name = CString::new(name).unwrap_or_default();
+        let found =
+            |code| if code == CL_INVALID_ARG_VALUE { Err(wire::NO_SUCH_GLOBAL.to_owned()) } else { checked(code) };
+        let ClReader { queue, device, platform, program, .. } = *self;
+        // SAFETY: the handles are live, the extensions define these types, and the read blocks until `chunk` is filled.
+        unsafe {
+            if let Some(read) = api::extension::<ReadGlobal>(platform, c"clEnqueueReadGlobalVariableINTEL") {
+                let (to, length, none) = (chunk.as_mut_ptr(), chunk.len(), null_mut());
+                return found(read(queue, program, name.as_ptr(), CL_BLOCKING, length, offset, to, 0, none, none));
+            }
+            let find = api::extension::<FindGlobal>(platform, c"clGetDeviceGlobalVariablePointerINTEL");
+            let (mut size, mut start) = (0, NULL);
+            found(find.ok_or(NO_GLOBALS)?(device, program, name.as_ptr(), &mut size, &mut start))?;
+            self.copy(Location::Address { start, size, allocator: Allocator::Usm }, offset, chunk)
+        }
+    }
+}
+
+/// Replaces each argument that is the handle of an object, and returns the extents that the buffers among them cover.
+///
+/// Of a buffer only the parts that the kernel is given count, since the program may write the others meanwhile.
+///
+/// # Safety
+/// No object among the arguments may be destroyed meanwhile.
+unsafe fn resolve_handles(arguments: &mut [Argument]) -> Vec<Extent> {
+    let mut buffers = Vec::new();
+    for argument in arguments {
+        let Argument::Bytes { bytes } = &*argument else { continue };
+        let Ok(handle) = bytes[..].try_into().map(Handle::from_ne_bytes) else { continue };
+        match OBJECTS.with(handle, |object| *object) {
+            // SAFETY: a buffer leaves `OBJECTS` when it is destroyed, and the caller vouches that it is not now.
+            Some(Object::Buffer) => buffers.push((argument, unsafe { Extent::of(handle) })),
+            Some(Object::Other(what)) => *argument = Argument::Other { what: what.to_owned() },
+            None => {}
+        }
+    }
+    let merged = Extent::merged(buffers.iter().map(|&(_, extent)| extent).collect());
+    for (argument, extent) in buffers {
+        *argument = match merged.iter().position(|part| part.contains(extent)) {
+            Some(at) => Argument::Buffer { allocation: at as u64, offset: (extent.start - merged[at].start) as u64 },
+            None => Argument::Other { what: "a buffer that has been released".to_owned() },
+        };
+    }
+    merged
+}
