@@ -471,6 +471,20 @@ fn the_users_own_layer_is_kept(runtime: &Path) {
     call.exits(0).says("the layer saw 9 launches").says("recorded 2 launches");
 }
 
+fn a_panic_in_the_layer_costs_only_the_recording(runtime: &Path) {
+    let lab = Lab::new(runtime, &["recordable/solver"]);
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC"]).arg(root().join("tests/device/lying_layer.c"));
+    assert!(cc.arg("-o").arg(lab.scratch.path("liar.so")).status().unwrap().success());
+
+    let below_ours = "OPENCL_LAYERS=$PWD/liar.so:$OPENCL_LAYERS ./solver";
+    let output = lab.imgtool("record -o rec -- sh -c").arg(below_ours).exits(2).says("the driver got 9 launches");
+    assert_eq!(output.stdout, lab.alone("solver"));
+    output
+        .says("not recorded: 1 launch of Start: imgtool's layer panicked")
+        .says("not recorded: 1 launch of Relax: imgtool's layer panicked");
+}
+
 fn trace_lists_launches_in_order(runtime: &Path) {
     let lab = Lab::new(runtime, &["recordable/solver"]);
     lab.imgtool("trace -- ./solver").exits(0).says("1 256 64 Start 2-9 256 64 Relax");
@@ -513,5 +527,6 @@ tests![
     a_daemon_that_does_not_use_the_driver_is_not_waited_for,
     earlier_recordings_are_replaced_only_by_force,
     the_users_own_layer_is_kept,
+    a_panic_in_the_layer_costs_only_the_recording,
     trace_lists_launches_in_order,
 ];
