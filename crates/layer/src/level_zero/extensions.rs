@@ -136,7 +136,7 @@ unsafe fn call_with_steps(
 /// Changes the arguments as the segments of a regular list require. It has the preconditions of [`call_with_steps`].
 unsafe fn prepare(effect: Effect, arguments: &mut [Word; 3]) -> Option<Epilogue> {
     let [first, second, third] = arguments;
-    // SAFETY: each set holds objects of that kind. The plain queues in `QUEUES` are wrapped as lists are.
+    // SAFETY: each set holds objects of that kind, but for the queues in `QUEUES`. Those are assumed to unwrap alike.
     let (list, kernel) = unsafe {
         let list = loader_handle(&QUEUES, COMMAND_LIST, *first).or_else(|| loader_handle(&LISTS, COMMAND_LIST, *first));
         (list?, if effect == Effect::Launch { loader_handle(&KERNELS, KERNEL, *second) } else { None })
