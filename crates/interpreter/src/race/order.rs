@@ -177,8 +177,10 @@ pub(crate) struct Clock {
     views: [View; 2],
     /// What its fences have released, and its atomic writes pass on.
     fenced: Released,
-    /// What its relaxed atomic reads have observed, which its next fence acquires.
-    observed: Released,
+    /// What its relaxed atomic reads have observed from its own work-group. Its next acquire fence acquires that.
+    observed_in_group: Knowledge,
+    /// What they have observed from other work-groups. Only a fence of device scope acquires that.
+    observed_across_groups: Knowledge,
 }
 
 impl Clock {
@@ -242,9 +244,15 @@ impl Clock {
 
     /// The acquire half of a fence.
     pub(crate) fn acquire_observed(&mut self, ordering: Ordering) {
-        if ordering.acquires() && !self.observed.is_empty() {
-            self.acquire(&self.observed.clone(), ordering.is_wide);
+        if !ordering.acquires() || self.observed_in_group.is_empty() && self.observed_across_groups.is_empty() {
+            return;
         }
+        let [local, global] = &mut self.views;
+        global.acquired.learn(&self.observed_in_group);
+        if ordering.is_wide {
+            global.acquired.learn(&self.observed_across_groups);
+        }
+        local.acquired.clone_from(&global.acquired);
     }
 
     /// The release half of a fence. The caller must then advance the group's time.
@@ -259,8 +267,11 @@ impl Clock {
     pub(crate) fn read_from(&mut self, place: &Released, ordering: Ordering) {
         if ordering.acquires() {
             self.acquire(place, ordering.is_wide);
+        } else if place.group == self.group() {
+            self.observed_in_group.learn(&place.wide);
+            self.observed_in_group.learn(&place.narrow);
         } else {
-            self.observed.pass_on(place, self.group(), ordering.is_wide);
+            self.observed_across_groups.learn(&place.wide);
         }
     }
 

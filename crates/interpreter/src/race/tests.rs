@@ -241,7 +241,6 @@ fn a_release_fence_of_work_group_scope_does_not_reach_other_groups() {
 }
 
 #[test]
-#[ignore = "this race is missed: `Clock::observed` counts all that was read as released by the reader's own group"]
 fn an_acquire_fence_of_work_group_scope_does_not_reach_other_groups() {
     assert_eq!(race_between_fences(Scope::Device, Scope::Workgroup), Some(0));
 }
