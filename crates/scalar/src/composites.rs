@@ -4,10 +4,10 @@ use crate::emitter::Emitter;
 use crate::refusal::{Lowered, refuse};
 use crate::scalar::Scalar;
 use imgtool_spirv::operation::{Binary, Composite};
-use imgtool_spirv::{Id, Typed};
+use imgtool_spirv::{Id, TypedId};
 use std::ops::Range;
 
-pub fn lower<E: Emitter>(emitter: &mut E, operation: &Composite, result: Typed) -> Lowered<Vec<E::Value>> {
+pub fn lower<E: Emitter>(emitter: &mut E, operation: &Composite, result: TypedId) -> Lowered<Vec<E::Value>> {
     match *operation {
         Composite::Construct(ref parts) => emitter.concatenated(parts),
         Composite::Extract { whole, ref path } => {
@@ -19,8 +19,8 @@ pub fn lower<E: Emitter>(emitter: &mut E, operation: &Composite, result: Typed) 
             scalars.splice(part_range(emitter, whole, path, scalars.len())?, emitter.values(part)?);
             Ok(scalars)
         }
-        Composite::ExtractLane { vector, index } => emitter.extract_lane(vector, index),
-        Composite::InsertLane { vector, index, lane } => {
+        Composite::ExtractComponent { vector, index } => emitter.extract_lane(vector, index),
+        Composite::InsertComponent { vector, index, lane } => {
             let (index, new) = (emitter.single(index)?, emitter.single(lane)?);
             let mut lanes = emitter.values(vector)?;
             for (position, lane) in (0..).zip(&mut lanes) {

@@ -4,7 +4,7 @@ use crate::refusal::{Lowered, refuse};
 use crate::scalar::Scalar;
 use crate::types::{Types, refuse_unknown_id};
 use imgtool_spirv::operation::Binary;
-use imgtool_spirv::{Function, Id, TypeId, Typed};
+use imgtool_spirv::{Function, Id, TypeId, TypedId};
 
 /// A backend, while it lowers one function.
 pub trait Emitter {
@@ -42,7 +42,7 @@ pub trait Emitter {
     fn extract_lane(&mut self, vector: Id, index: Id) -> Lowered<Vec<Self::Value>>;
 
     /// `OpDot`. The interpreter rounds after each step, whereas WGSL sums halves as `f32`.
-    fn dot(&mut self, left: Id, right: Id, result: Typed) -> Lowered<Vec<Self::Value>>;
+    fn dot(&mut self, left: Id, right: Id, result: TypedId) -> Lowered<Vec<Self::Value>>;
 
     fn type_of(&self, value: Id) -> Lowered<TypeId> {
         let global = || Some(self.types().module.global(value)?.ty);

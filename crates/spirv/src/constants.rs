@@ -71,7 +71,7 @@ impl Module<'_> {
     }
 
     /// The functions whose address is taken.
-    pub fn pointed_functions(&self) -> impl Iterator<Item = Id> {
+    pub fn address_taken_functions(&self) -> impl Iterator<Item = Id> {
         let declarations = self.instructions().take_while(|raw| !raw.is(Op::Function));
         declarations.filter(|raw| raw.is(Op::ConstantFunctionPointerINTEL)).map(|raw| raw.id(2))
     }

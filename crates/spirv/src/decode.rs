@@ -103,7 +103,7 @@ fn extended(module: &Module, raw: Raw) -> Operation {
 
 impl Module<'_> {
     /// The `FPRoundingMode` operand of a `vstore_half`. Only the `_r` variants have one.
-    pub fn stored_rounding(&self, origin: Origin) -> Option<u32> {
+    pub fn vstore_rounding(&self, origin: Origin) -> Option<u32> {
         self.at(origin.position).words(EXTENDED_OPERANDS + 3).next()
     }
 }
@@ -193,8 +193,8 @@ fn composite(op: Op, raw: Raw) -> Option<Composite> {
         Op::CompositeConstruct => Composite::Construct(raw.ids(2).collect()),
         Op::CompositeExtract => Composite::Extract { whole: raw.id(2), path: raw.words(3).collect() },
         Op::CompositeInsert => Composite::Insert { part: raw.id(2), whole: raw.id(3), path: raw.words(4).collect() },
-        Op::VectorExtractDynamic => Composite::ExtractLane { vector: raw.id(2), index: raw.id(3) },
-        Op::VectorInsertDynamic => Composite::InsertLane { vector: raw.id(2), lane: raw.id(3), index: raw.id(4) },
+        Op::VectorExtractDynamic => Composite::ExtractComponent { vector: raw.id(2), index: raw.id(3) },
+        Op::VectorInsertDynamic => Composite::InsertComponent { vector: raw.id(2), lane: raw.id(3), index: raw.id(4) },
         Op::VectorShuffle => Composite::Shuffle { first: raw.id(2), second: raw.id(3), lanes: raw.words(4).collect() },
         Op::Any => Composite::Any(raw.id(2)),
         Op::All => Composite::All(raw.id(2)),
@@ -222,7 +222,7 @@ fn memory(op: Op, raw: Raw) -> Option<Memory> {
         Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
             Memory::Offset { base: raw.id(2), element: raw.optional_id(3), indexes: raw.ids(4).collect() }
         }
-        Op::GenericCastToPtrExplicit => Memory::CastIfIn(raw.id(2), StorageClass::from_u32(raw.word(3))),
+        Op::GenericCastToPtrExplicit => Memory::CastExplicit(raw.id(2), StorageClass::from_u32(raw.word(3))),
         _ => return None,
     })
 }
@@ -306,7 +306,7 @@ fn group_action(op: Op, raw: Raw) -> Option<GroupAction> {
         Op::GroupNonUniformBallotFindLSB => GroupAction::ReadBallot(first, BallotQuery::Lowest),
         Op::GroupNonUniformBallotFindMSB => GroupAction::ReadBallot(first, BallotQuery::Highest),
         Op::GroupAsyncCopy => GroupAction::Copy { to: first, from: second, length: raw.id(5), stride: raw.id(6) },
-        _ => GroupAction::Reduce { binary: folded_by(op)?, span: span(raw), value: second },
+        _ => GroupAction::Reduce { binary: reduction_op(op)?, span: span(raw), value: second },
     })
 }
 
@@ -321,7 +321,7 @@ fn span(raw: Raw) -> Span {
 }
 
 /// The operation of a reduction or a scan.
-fn folded_by(op: Op) -> Option<Binary> {
+fn reduction_op(op: Op) -> Option<Binary> {
     Some(match op {
         Op::GroupIAdd | Op::GroupNonUniformIAdd => Binary::Add,
         Op::GroupFAdd | Op::GroupNonUniformFAdd => Binary::FloatAdd,

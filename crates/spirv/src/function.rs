@@ -11,7 +11,7 @@ use rspirv::spirv::Op;
 
 /// A value's id and its type.
 #[derive(Debug, Clone, Copy)]
-pub struct Typed {
+pub struct TypedId {
     pub id: Id,
     pub ty: TypeId,
 }
@@ -24,7 +24,7 @@ pub type BlockId = usize;
 pub struct Function {
     pub id: Id,
     pub result: TypeId,
-    pub params: Vec<Typed>,
+    pub params: Vec<TypedId>,
     /// The reachable blocks, in reverse post-order. So an edge leads forward unless it closes a loop.
     pub blocks: Vec<Block>,
     types: HashMap<Id, TypeId>,
@@ -36,21 +36,21 @@ pub struct Block {
     pub phis: Vec<Phi>,
     /// The instructions, without hints and debug information.
     pub instructions: Vec<Instruction>,
-    pub exit: Exit,
+    pub exit: Terminator,
     pub exit_origin: Origin,
 }
 
 /// An `OpPhi`, with the incoming value from each predecessor.
 #[derive(Debug)]
 pub struct Phi {
-    pub result: Typed,
+    pub result: TypedId,
     pub sources: HashMap<BlockId, Id>,
 }
 
 /// One operation, with its result and its source location.
 #[derive(Debug)]
 pub struct Instruction {
-    pub result: Option<Typed>,
+    pub result: Option<TypedId>,
     pub operation: Operation,
     pub origin: Origin,
 }
@@ -64,7 +64,7 @@ pub struct Origin {
 
 /// A block's terminator.
 #[derive(Debug)]
-pub enum Exit {
+pub enum Terminator {
     Jump(BlockId),
     If {
         condition: Id,
@@ -82,13 +82,15 @@ pub enum Exit {
     Other,
 }
 
-impl Exit {
+impl Terminator {
     pub fn successors(&self) -> Vec<BlockId> {
         match self {
-            Exit::Jump(target) => vec![*target],
-            Exit::If { then, otherwise, .. } => vec![*then, *otherwise],
-            Exit::Switch { cases, default, .. } => cases.iter().map(|(_, target)| *target).chain([*default]).collect(),
-            Exit::Return(_) | Exit::Unreachable | Exit::Other => Vec::new(),
+            Terminator::Jump(target) => vec![*target],
+            Terminator::If { then, otherwise, .. } => vec![*then, *otherwise],
+            Terminator::Switch { cases, default, .. } => {
+                cases.iter().map(|(_, target)| *target).chain([*default]).collect()
+            }
+            Terminator::Return(_) | Terminator::Unreachable | Terminator::Other => Vec::new(),
         }
     }
 }
@@ -106,7 +108,7 @@ impl Function {
 
 impl Module<'_> {
     /// A function's parameters, without decoding its body.
-    pub fn params(&self, function: Id) -> impl Iterator<Item = Typed> {
+    pub fn params(&self, function: Id) -> impl Iterator<Item = TypedId> {
         let instructions = self.functions.get(&function).into_iter().flat_map(|span| self.between(span));
         let head = instructions.take_while(|raw| !raw.is(Op::Label));
         head.filter(|raw| raw.is(Op::FunctionParameter)).map(|raw| self.typed(raw))
@@ -160,8 +162,8 @@ impl Module<'_> {
         defined.flat_map(|&id| self.used_by(id)).collect()
     }
 
-    fn typed(&self, raw: Raw) -> Typed {
-        Typed { id: raw.id(1), ty: self.type_named(raw.id(0)) }
+    fn typed(&self, raw: Raw) -> TypedId {
+        TypedId { id: raw.id(1), ty: self.type_named(raw.id(0)) }
     }
 }
 
@@ -187,7 +189,7 @@ impl<'m> Reader<'m, '_> {
                 continue;
             }
             if grammar::has_type(raw) {
-                let Typed { id, ty } = self.module.typed(raw);
+                let TypedId { id, ty } = self.module.typed(raw);
                 self.types.insert(id, ty);
             }
             match (raw.op(), labelled.last_mut()) {
@@ -210,24 +212,24 @@ impl<'m> Reader<'m, '_> {
     }
 
     /// Decodes a block's terminator. `number` maps a label to its block's index.
-    fn exit(&self, label: Id, mut number: impl FnMut(Id) -> BlockId) -> Result<Exit> {
+    fn exit(&self, label: Id, mut number: impl FnMut(Id) -> BlockId) -> Result<Terminator> {
         let Some(&(last, _)) = self.instructions(label).last() else {
             return Err(self.module.damage(self.start, format_args!("block %{label} of a function is empty")));
         };
         Ok(match last.op() {
-            Some(Op::Branch) => Exit::Jump(number(last.id(0))),
+            Some(Op::Branch) => Terminator::Jump(number(last.id(0))),
             Some(Op::BranchConditional) => {
-                Exit::If { condition: last.id(0), then: number(last.id(1)), otherwise: number(last.id(2)) }
+                Terminator::If { condition: last.id(0), then: number(last.id(1)), otherwise: number(last.id(2)) }
             }
             Some(Op::Switch) => {
                 let cases = cases(last, |selector| self.is_wide(selector));
                 let cases = cases.map(|(value, label)| (value, number(label))).collect();
-                Exit::Switch { selector: last.id(0), cases, default: number(last.id(1)) }
+                Terminator::Switch { selector: last.id(0), cases, default: number(last.id(1)) }
             }
-            Some(Op::Return) => Exit::Return(None),
-            Some(Op::ReturnValue) => Exit::Return(Some(last.id(0))),
-            Some(Op::Unreachable) => Exit::Unreachable,
-            _ => Exit::Other,
+            Some(Op::Return) => Terminator::Return(None),
+            Some(Op::ReturnValue) => Terminator::Return(Some(last.id(0))),
+            Some(Op::Unreachable) => Terminator::Unreachable,
+            _ => Terminator::Other,
         })
     }
 
@@ -271,7 +273,7 @@ impl<'m> Reader<'m, '_> {
         let exit = self.exit(label, |target| numbers[&target])?;
         let mut body = self.instructions(label);
         let exit_origin = body.last().map(|(_, origin)| *origin).unwrap_or_default();
-        if !matches!(exit, Exit::Other) {
+        if !matches!(exit, Terminator::Other) {
             body = &body[..body.len() - 1];
         }
         let mut block = Block { phis: Vec::new(), instructions: Vec::with_capacity(body.len()), exit, exit_origin };

@@ -35,7 +35,7 @@ mod words;
 pub use annotations::{Annotations, Linkage};
 pub use calls::constant_readers;
 pub use constants::{Constant, Global, Specialization, Variable};
-pub use function::{Block, BlockId, Exit, Function, Instruction, Origin, Typed};
+pub use function::{Block, BlockId, Function, Instruction, Origin, Terminator, TypedId};
 pub use ids::Id;
 pub use module::{Kernel, Module};
 pub use program::{CallTree, Program, Symbol};

@@ -142,11 +142,11 @@ pub enum Composite {
         path: Vec<u32>,
         part: Id,
     },
-    ExtractLane {
+    ExtractComponent {
         vector: Id,
         index: Id,
     },
-    InsertLane {
+    InsertComponent {
         vector: Id,
         index: Id,
         lane: Id,
@@ -199,7 +199,7 @@ pub enum Memory {
         indexes: Vec<Id>,
     },
     /// A generic pointer if it points into this class of memory, and otherwise null.
-    CastIfIn(Id, Option<StorageClass>),
+    CastExplicit(Id, Option<StorageClass>),
 }
 
 /// The scope and the semantics of an ordering of memory, each an integer.

@@ -5,7 +5,7 @@ use super::flow::{CallContext, is_aggregate};
 use super::graph::{AccessedOffset, MemoryPosition, Sight, Use};
 use super::settle::Alike;
 use imgtool_spirv::operation::{Atomic, Memory, Update};
-use imgtool_spirv::{Id, Shape, TypeId, Typed};
+use imgtool_spirv::{Id, Shape, TypeId, TypedId};
 use rspirv::spirv::OpenclStd100Op;
 use smallvec::smallvec;
 
@@ -24,7 +24,7 @@ pub(super) enum Handling {
 }
 
 impl CallContext<'_, '_> {
-    pub(crate) fn follow_memory(&mut self, memory: &Memory, result: Option<Typed>) {
+    pub(crate) fn follow_memory(&mut self, memory: &Memory, result: Option<TypedId>) {
         match (memory, result) {
             (&Memory::Variable { initializer }, Some(result)) => self.define_variable(result.id, initializer),
             (&Memory::Load(from), Some(result)) => self.access(from.pointer, result.id, Handling::Typed),
@@ -41,12 +41,12 @@ impl CallContext<'_, '_> {
             (Memory::Offset { base, element, indexes }, Some(result)) => {
                 self.offset(result.id, *base, *element, indexes)
             }
-            (&Memory::CastIfIn(pointer, _), Some(result)) => self.same(result, &[pointer]),
+            (&Memory::CastExplicit(pointer, _), Some(result)) => self.same(result, &[pointer]),
             _ => {}
         }
     }
 
-    pub(crate) fn follow_atomic(&mut self, atomic: &Atomic, result: Option<Typed>) {
+    pub(crate) fn follow_atomic(&mut self, atomic: &Atomic, result: Option<TypedId>) {
         let mut values = Vec::from_iter(result.map(|result| result.id));
         match (atomic.update, result) {
             (Update::Store(value) | Update::Exchange(value), _) => values.push(value),
@@ -60,7 +60,7 @@ impl CallContext<'_, '_> {
         }
     }
 
-    pub(crate) fn follow_library(&mut self, function: OpenclStd100Op, arguments: &[Id], result: Typed) {
+    pub(crate) fn follow_library(&mut self, function: OpenclStd100Op, arguments: &[Id], result: TypedId) {
         use OpenclStd100Op::{
             fract, frexp, lgamma_r, modf, prefetch, printf, remquo, select, shuffle, shuffle2, sincos, vloadn, vstoren,
         };
@@ -97,7 +97,7 @@ impl CallContext<'_, '_> {
         let Some(start) = self.value(base) else {
             // The address consists of the index alone.
             let Some(ty) = self.type_of(result) else { return };
-            return self.compute(Typed { id: result, ty }, element.as_slice());
+            return self.compute(TypedId { id: result, ty }, element.as_slice());
         };
         self.declare_pointee(base);
         match self.pointee(base).and_then(|ty| self.descend(start, ty, element, indexes)) {

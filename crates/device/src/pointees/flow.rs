@@ -6,7 +6,7 @@ use super::walk::{Call, Walk};
 use foldhash::HashMap;
 use imgtool_spirv::layout::Layout;
 use imgtool_spirv::operation::{Binary, Composite, GroupAction, Operation, Unary};
-use imgtool_spirv::{Constant, Exit, Function, Id, Module, Shape, Symbol, Type, TypeId, Typed};
+use imgtool_spirv::{Constant, Function, Id, Module, Shape, Symbol, Terminator, Type, TypeId, TypedId};
 
 /// One call of a function, or a definition outside the functions.
 pub(super) struct CallContext<'w, 'p> {
@@ -49,7 +49,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
                     self.escape(result.id);
                 }
             }
-            if let Exit::Return(Some(value)) = block.exit {
+            if let Terminator::Return(Some(value)) = block.exit {
                 self.join(call.result, value);
             }
         }
@@ -62,7 +62,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
 
     pub(crate) fn follow_constant(mut self, id: Id) {
         let Some(global) = self.module.global(id) else { return };
-        let constant = Typed { id, ty: global.ty };
+        let constant = TypedId { id, ty: global.ty };
         match global.value {
             Constant::Address(variable) => self.define_variable(id, variable.initializer),
             Constant::Cast(source) => self.same(constant, &[source]),
@@ -73,7 +73,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
         }
     }
 
-    fn follow(&mut self, operation: &Operation, result: Option<Typed>) {
+    fn follow(&mut self, operation: &Operation, result: Option<TypedId>) {
         match (operation, result) {
             (Operation::Memory(memory), _) => self.follow_memory(memory, result),
             (Operation::Atomic(atomic), _) => self.follow_atomic(atomic, result),
@@ -93,7 +93,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
         }
     }
 
-    fn follow_unary(&mut self, unary: Unary, operand: Id, result: Typed) {
+    fn follow_unary(&mut self, unary: Unary, operand: Id, result: TypedId) {
         let is_resize = matches!(unary, Unary::Resize(_));
         if is_resize {
             self.factors.insert(result.id, self.factor(operand));
@@ -105,7 +105,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
         }
     }
 
-    fn follow_binary(&mut self, binary: Binary, left: Id, right: Id, result: Typed) {
+    fn follow_binary(&mut self, binary: Binary, left: Id, right: Id, result: TypedId) {
         let shift = self.module.integer(right).and_then(|bits| 1u64.checked_shl(bits.try_into().ok()?));
         let factor = match binary {
             Binary::Add | Binary::Subtract => Some(common_divisor(self.factor(left), self.factor(right))),
@@ -123,7 +123,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
         self.compute(result, &[left, right]);
     }
 
-    fn follow_composite(&mut self, composite: &Composite, result: Typed) {
+    fn follow_composite(&mut self, composite: &Composite, result: TypedId) {
         match *composite {
             Composite::Construct(ref parts) => self.construct(result, parts),
             Composite::Extract { whole, ref path } => self.transfer_member(whole, path, result.id),
@@ -131,20 +131,20 @@ impl<'w, 'p> CallContext<'w, 'p> {
                 self.same(result, &[whole]);
                 self.transfer_member(result.id, path, part);
             }
-            Composite::ExtractLane { vector, .. } => self.same(result, &[vector]),
-            Composite::InsertLane { vector, lane, .. } => self.same(result, &[vector, lane]),
+            Composite::ExtractComponent { vector, .. } => self.same(result, &[vector]),
+            Composite::InsertComponent { vector, lane, .. } => self.same(result, &[vector, lane]),
             Composite::Shuffle { first, second, .. } => self.same(result, &[first, second]),
             Composite::Any(_) | Composite::All(_) | Composite::Dot(..) => {}
         }
     }
 
-    fn follow_group(&mut self, action: GroupAction, result: Option<Typed>) {
+    fn follow_group(&mut self, action: GroupAction, result: Option<TypedId>) {
         match (action, result) {
             (GroupAction::Reduce { value, .. }, Some(result)) => self.compute(result, &[value]),
             (GroupAction::Shuffle { value, .. }, Some(result)) => self.same(result, &[value]),
             (GroupAction::ShufflePair { first, second, .. }, Some(result)) => self.same(result, &[first, second]),
             (GroupAction::Copy { to, from, .. }, _) => self.copy_array(to, from),
-            (GroupAction::BlockRead { pointer }, Some(Typed { id: value, .. }))
+            (GroupAction::BlockRead { pointer }, Some(TypedId { id: value, .. }))
             | (GroupAction::BlockWrite { pointer, value }, _) => {
                 self.step_through(pointer);
                 self.access(pointer, value, Handling::Bits);
@@ -153,7 +153,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
         }
     }
 
-    fn follow_call(&mut self, function: Id, arguments: &[Id], result: Typed) {
+    fn follow_call(&mut self, function: Id, arguments: &[Id], result: TypedId) {
         let Some(call) = self.walk.call(Symbol { module: self.module_number, id: function }) else {
             for &value in arguments.iter().chain([&result.id]) {
                 self.escape(value);
@@ -166,14 +166,14 @@ impl<'w, 'p> CallContext<'w, 'p> {
         self.join(call.result, result.id);
     }
 
-    fn construct(&mut self, whole: Typed, parts: &[Id]) {
+    fn construct(&mut self, whole: TypedId, parts: &[Id]) {
         for (index, &part) in (0..).zip(parts) {
             self.transfer_member(whole.id, &[index], part);
         }
     }
 
     /// Notes that the result is one of the sources.
-    pub(super) fn same(&mut self, result: Typed, sources: &[Id]) {
+    pub(super) fn same(&mut self, result: TypedId, sources: &[Id]) {
         let Some(place) = self.value(result.id) else { return };
         for &source in sources {
             self.join(place, source);
@@ -187,7 +187,7 @@ impl<'w, 'p> CallContext<'w, 'p> {
     }
 
     /// Notes arithmetic. The result of arithmetic on floats is never an address.
-    pub(super) fn compute(&mut self, result: Typed, operands: &[Id]) {
+    pub(super) fn compute(&mut self, result: TypedId, operands: &[Id]) {
         if !matches!(self.lane(result.ty).shape, Shape::Int { .. } | Shape::Pointer { .. }) {
             return;
         }

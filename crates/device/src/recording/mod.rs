@@ -30,7 +30,7 @@ use std::path::{Path, PathBuf};
 /// The largest `launch.json` that is read.
 const MAX_DESCRIPTION: u64 = 256 * MIB;
 /// Buffers with equal contents share one file, so even a tiny recording may expand to this many bytes of memory.
-const SHARING_FLOOR: u64 = 1024 * MIB;
+const MIN_EXPANSION_BUDGET: u64 = 1024 * MIB;
 /// A smaller file is copied, since a process may have only a limited number of memory mappings.
 const SMALLEST_MAP: usize = 1 << 16;
 
@@ -165,7 +165,7 @@ fn read_arrays(folder: &Path, launch: &Launch) -> Result<HashMap<String, Buffer>
         }
     }
     let stored = arrays.values().map(|array| array.data.len() as u64).sum();
-    let budget = Budget::expansion(stored, SHARING_FLOOR);
+    let budget = Budget::expansion(stored, MIN_EXPANSION_BUDGET);
     for contents in launch.contents() {
         budget.spend(contents.size).map_err(within(folder))?;
     }

@@ -13,7 +13,7 @@ use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::types::Types;
 use imgtool_spirv::operation::{Binary, Operation, Sign, Unary};
-use imgtool_spirv::{Constant, Function, Id, Instruction, Symbol, TypeId, Typed};
+use imgtool_spirv::{Constant, Function, Id, Instruction, Symbol, TypeId, TypedId};
 use rspirv::spirv::{FPRoundingMode, Op, OpenclStd100Op as Cl};
 
 /// The register of each scalar of a value.
@@ -101,7 +101,7 @@ impl Emitter for Body<'_, '_> {
         Ok(vec![self.pick(&lanes, index, self.width_of(vector)?)])
     }
 
-    fn dot(&mut self, left: Id, right: Id, _: Typed) -> Lowered<Lanes> {
+    fn dot(&mut self, left: Id, right: Id, _: TypedId) -> Lowered<Lanes> {
         let scalar = self.lane_type(self.type_of(left)?)?;
         let products = self.each_lane(Opcode::binary(Binary::FloatMultiply, width(scalar)), &[left, right])?;
         Ok(self.fold_lanes(Binary::FloatAdd, scalar, products))
@@ -162,7 +162,7 @@ impl Body<'_, '_> {
         let instructions_before = self.compiler.next_instruction();
         self.compiler.origin = instruction.origin;
         // The placeholder is never read by an instruction that has no result.
-        let result = instruction.result.unwrap_or(Typed { id: self.function.id, ty: TypeId::default() });
+        let result = instruction.result.unwrap_or(TypedId { id: self.function.id, ty: TypeId::default() });
         let lanes = self.operation(&instruction.operation, result)?;
         if let Some(result) = instruction.result {
             if lanes.len() as u64 != self.types.module[result.ty].scalars {
@@ -174,7 +174,7 @@ impl Body<'_, '_> {
     }
 
     /// Emits an operation's instructions, and returns its value, if it has one.
-    fn operation(&mut self, operation: &Operation, result: Typed) -> Lowered<Lanes> {
+    fn operation(&mut self, operation: &Operation, result: TypedId) -> Lowered<Lanes> {
         match *operation {
             Operation::Undefined => self.undefined(result.ty),
             Operation::Same(value) => {
@@ -237,11 +237,11 @@ impl Body<'_, '_> {
     }
 
     /// The rounding mode that a result is decorated with, or else `usual`.
-    fn rounding(&self, result: Typed, usual: Rounding) -> Rounding {
+    fn rounding(&self, result: TypedId, usual: Rounding) -> Rounding {
         self.types.module.annotations(result.id).rounding.map_or(usual, rounding_of)
     }
 
-    fn unary(&mut self, operation: Unary, operand: Id, result: Typed) -> Lowered<Lanes> {
+    fn unary(&mut self, operation: Unary, operand: Id, result: TypedId) -> Lowered<Lanes> {
         let (from, to) = (self.width_of(operand)?, self.lane_width(result.ty)?);
         let convert = |source, target, usual| {
             Opcode::Convert(Conversion {

@@ -9,7 +9,7 @@ use imgtool_scalar::constants::Constants;
 use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::source::is_reporter;
-use imgtool_spirv::{Id, Typed};
+use imgtool_spirv::{Id, TypedId};
 use rspirv::spirv::OpenclStd100Op as Cl;
 
 /// The intrinsics of LLVM that DPC++ leaves in its SPIR-V, each with a suffix for its type.
@@ -40,7 +40,7 @@ impl Body<'_, '_> {
     }
 
     /// A by-value parameter arrives as a pointer to the caller's struct, which must not be changed.
-    fn own_copy(&mut self, param: Typed, passed: &Lanes) -> Lowered<Lanes> {
+    fn own_copy(&mut self, param: TypedId, passed: &Lanes) -> Lowered<Lanes> {
         let variable = self.private_variable(param)?;
         let copy = self.compiler.constant(variable.address());
         let size = self.compiler.constant(self.compiler.kernel.privates[variable.index()].size);
@@ -49,7 +49,7 @@ impl Body<'_, '_> {
         Ok(vec![copy])
     }
 
-    pub(super) fn call(&mut self, function: Id, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
+    pub(super) fn call(&mut self, function: Id, arguments: &[Id], result: TypedId) -> Lowered<Lanes> {
         let name = self.compiler.function_name(self.symbol(function));
         self.types.work.spend(name.len() as u64 / 256)?;
         if let (true, &[condition, file, line, ..]) = (is_reporter(&name), arguments) {
@@ -81,7 +81,7 @@ impl Body<'_, '_> {
 
     /// An indirect call compares the pointer with each function whose address is taken and whose signature has the
     /// right numbers of scalars.
-    pub(crate) fn call_pointer(&mut self, pointer: Id, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
+    pub(crate) fn call_pointer(&mut self, pointer: Id, arguments: &[Id], result: TypedId) -> Lowered<Lanes> {
         let (pointer, arguments) = (self.single(pointer)?, self.concatenated(arguments)?);
         let results = self.variables(result.ty)?;
         let done = self.compiler.label();
@@ -109,7 +109,7 @@ impl Body<'_, '_> {
     }
 
     /// A function that no module defines. `None` if it is not known here either.
-    fn supplied(&mut self, name: &str, arguments: &[Id], result: Typed) -> Lowered<Option<Lanes>> {
+    fn supplied(&mut self, name: &str, arguments: &[Id], result: TypedId) -> Lowered<Option<Lanes>> {
         if let Some(&(_, function)) = INTRINSICS.iter().find(|(prefix, _)| name.starts_with(prefix)) {
             return self.open_cl(function, arguments, result).map(Some);
         }

@@ -10,7 +10,7 @@ use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::types::Slot;
 use imgtool_spirv::operation::{BallotQuery, Binary, Group, GroupAction, Order, Relation, Sign, Span, Unary};
-use imgtool_spirv::{Id, Shape, Typed};
+use imgtool_spirv::{Id, Shape, TypedId};
 use rspirv::spirv::{BuiltIn, OpenclStd100Op as Cl, Scope, StorageClass};
 
 const WORD: Width = Width::WORD;
@@ -122,7 +122,7 @@ impl Body<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn collective(&mut self, group: Group, result: Typed) -> Lowered<Lanes> {
+    pub(super) fn collective(&mut self, group: Group, result: TypedId) -> Lowered<Lanes> {
         // Intel's own instructions, which have no scope, may be used by any part of a sub-group.
         let scope = match group.scope.map(|scope| self.execution_scope(scope)).transpose()? {
             Some(ExecutionScope::Group) => ExecutionScope::Group,

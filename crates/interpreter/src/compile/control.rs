@@ -9,7 +9,7 @@ use imgtool_scalar::constants::Constants;
 use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::loops;
 use imgtool_scalar::refusal::{Lowered, Work, refuse};
-use imgtool_spirv::{BlockId, Exit, Function, Symbol};
+use imgtool_spirv::{BlockId, Function, Symbol, Terminator};
 
 /// What the exits of a function's blocks need.
 struct Flow {
@@ -97,8 +97,8 @@ impl Body<'_, '_> {
     /// `next` is the block whose instructions follow.
     fn exit(&mut self, flow: &Flow, from: BlockId, next: Option<BlockId>) -> Lowered<()> {
         match self.function.blocks[from].exit {
-            Exit::Jump(to) => self.edge(flow, from, to, next)?,
-            Exit::If { condition, then, otherwise } => {
+            Terminator::Jump(to) => self.edge(flow, from, to, next)?,
+            Terminator::If { condition, then, otherwise } => {
                 let condition = self.single(condition)?;
                 if Some(then) == next || !self.is_plain_jump(flow, then) && self.is_plain_jump(flow, otherwise) {
                     self.edge_if(flow, from, otherwise, condition, false)?;
@@ -108,7 +108,7 @@ impl Body<'_, '_> {
                     self.edge(flow, from, otherwise, next)?;
                 }
             }
-            Exit::Switch { selector, ref cases, default } => {
+            Terminator::Switch { selector, ref cases, default } => {
                 let (width, selector) = (self.width_of(selector)?, self.single(selector)?);
                 for &(value, to) in cases {
                     let value = self.compiler.constant(value & width.mask());
@@ -117,14 +117,14 @@ impl Body<'_, '_> {
                 }
                 self.edge(flow, from, default, next)?;
             }
-            Exit::Return(value) => {
+            Terminator::Return(value) => {
                 if let Some(value) = value {
                     let lanes = self.values(value)?;
                     self.move_all(&flow.results, &lanes)?;
                 }
                 self.compiler.perform(Opcode::Return, &[]);
             }
-            Exit::Unreachable | Exit::Other => self.compiler.perform(Opcode::Unreachable, &[]),
+            Terminator::Unreachable | Terminator::Other => self.compiler.perform(Opcode::Unreachable, &[]),
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use crate::word::{Width, Word};
 use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::Lowered;
 use imgtool_spirv::operation::{Binary, Sign};
-use imgtool_spirv::{Id, Typed};
+use imgtool_spirv::{Id, TypedId};
 
 impl Body<'_, '_> {
     /// Extracts the lane at a dynamic index, with a chain of selects.
@@ -19,7 +19,7 @@ impl Body<'_, '_> {
         picked
     }
 
-    pub(super) fn bitcast(&mut self, value: Id, result: Typed) -> Lowered<Lanes> {
+    pub(super) fn bitcast(&mut self, value: Id, result: TypedId) -> Lowered<Lanes> {
         self.note_cast(result.id, value);
         self.recast.insert(result.id);
         let (from, to) = (self.width_of(value)?, width(self.lane_type(result.ty)?));

@@ -10,7 +10,7 @@ use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::types::Slot;
 use imgtool_spirv::operation::{self, Access, Atomic, Binary, Memory, Order};
-use imgtool_spirv::{Id, Shape, TypeId, Typed};
+use imgtool_spirv::{Id, Shape, TypeId, TypedId};
 use rspirv::spirv::{MemorySemantics, Scope, StorageClass};
 
 /// The base-2 logarithm of an alignment.
@@ -25,7 +25,7 @@ fn transfer(slot: Slot, align: u8) -> Lowered<Transfer> {
 }
 
 impl Body<'_, '_> {
-    pub(super) fn memory(&mut self, operation: &Memory, result: Typed) -> Lowered<Lanes> {
+    pub(super) fn memory(&mut self, operation: &Memory, result: TypedId) -> Lowered<Lanes> {
         match *operation {
             Memory::Variable { initializer } => {
                 let variable = self.private_variable(result)?;
@@ -47,7 +47,7 @@ impl Body<'_, '_> {
             }
             Memory::Copy { to, from, size } => self.copy(to, from, size).map(|()| Vec::new()),
             Memory::Offset { base, element, ref indexes } => Ok(vec![self.offset(base, element, indexes, result)?]),
-            Memory::CastIfIn(pointer, class) => {
+            Memory::CastExplicit(pointer, class) => {
                 let region = match class {
                     Some(StorageClass::Workgroup) => Region::Local,
                     Some(StorageClass::Function) => Region::Private,
@@ -59,7 +59,7 @@ impl Body<'_, '_> {
     }
 
     /// Reserves a private variable of a pointer's pointee type, which is uninitialised from here on.
-    pub(crate) fn private_variable(&mut self, pointer: Typed) -> Lowered<ObjectId> {
+    pub(crate) fn private_variable(&mut self, pointer: TypedId) -> Lowered<ObjectId> {
         let size = self.types.layout(self.types.pointee(pointer.ty)?)?.size;
         let variable = Variable { symbol: self.symbol(pointer.id), function: Some(self.function.id), size };
         let object = self.compiler.reserve(Region::Private, variable)?;
@@ -120,7 +120,7 @@ impl Body<'_, '_> {
     }
 
     /// The address of `base[element].indexes…`.
-    fn offset(&mut self, base: Id, element: Option<Id>, indexes: &[Id], result: Typed) -> Lowered<Register> {
+    fn offset(&mut self, base: Id, element: Option<Id>, indexes: &[Id], result: TypedId) -> Lowered<Register> {
         let AccessChain { constant, terms, pointee } = AccessChain::new(self, base, element, indexes)?;
         if constant != 0 && (self.recast.contains(&base) || self.is_bytes(pointee)) {
             self.inside_structs.insert(result.id);

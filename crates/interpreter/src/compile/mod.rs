@@ -72,7 +72,7 @@ pub(crate) fn compile(
     let mut compiler = Compiler::new(source, &work, statics, memory);
     let call_tree = source.program.reach(entry)?;
     if calls_through_pointer(&call_tree) {
-        compiler.pointed_functions(entry)?;
+        compiler.address_taken_functions(entry)?;
     }
     compiler.functions(&call_tree, entry)?;
     if compiler.kernel.functions.last().is_none_or(|last| last.symbol != entry) {
@@ -120,7 +120,7 @@ impl<'c> Compiler<'c> {
 
     /// Compiles the functions whose address is taken. An indirect call can only reach functions that are already
     /// compiled, so those that make indirect calls come last.
-    fn pointed_functions(&mut self, entry: Symbol) -> Lowered<()> {
+    fn address_taken_functions(&mut self, entry: Symbol) -> Lowered<()> {
         let mut call_trees = Vec::new();
         for &function in &self.statics.functions {
             let call_tree = self.source.program.reach(function)?;

@@ -12,13 +12,13 @@ use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::types::Slot;
 use imgtool_spirv::operation::{Binary, Relation, Sign, Unary};
-use imgtool_spirv::{Id, Typed};
+use imgtool_spirv::{Id, TypedId};
 use rspirv::spirv::OpenclStd100Op as Cl;
 
 const DOUBLE: Width = Width::LONG;
 
 impl Body<'_, '_> {
-    pub(super) fn open_cl(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
+    pub(super) fn open_cl(&mut self, function: Cl, arguments: &[Id], result: TypedId) -> Lowered<Lanes> {
         match (function, arguments) {
             (Cl::prefetch, _) => Ok(Vec::new()),
             (Cl::printf, [format, values @ ..]) => self.printf(*format, values),
@@ -52,7 +52,7 @@ impl Body<'_, '_> {
         }
     }
 
-    fn lane_by_lane(&mut self, function: Cl, operands: &[Id], result: Typed) -> Lowered<Lanes> {
+    fn lane_by_lane(&mut self, function: Cl, operands: &[Id], result: TypedId) -> Lowered<Lanes> {
         if let [first, ..] = *operands
             && operands.len() <= 3
         {
@@ -101,7 +101,7 @@ impl Body<'_, '_> {
         Ok(lanes)
     }
 
-    fn shuffle_lanes(&mut self, vectors: &[Id], mask: Id, result: Typed) -> Lowered<Lanes> {
+    fn shuffle_lanes(&mut self, vectors: &[Id], mask: Id, result: TypedId) -> Lowered<Lanes> {
         let all = self.concatenated(&vectors[..vectors.len().min(2)])?;
         let width = self.lane_width(result.ty)?;
         let mut lanes = Vec::new();
@@ -126,7 +126,7 @@ impl Body<'_, '_> {
         Ok((self.indexed(pointer, index, size), slots, power(if is_aligned { size } else { scalar.size() })))
     }
 
-    fn load_vector(&mut self, function: Cl, index: Id, pointer: Id, result: Typed) -> Lowered<Lanes> {
+    fn load_vector(&mut self, function: Cl, index: Id, pointer: Id, result: TypedId) -> Lowered<Lanes> {
         let count = self.scalars(result.ty)?.len() as u64;
         let (pointer, slots, align) = self.vector_at(function, index, pointer, count)?;
         let lanes = self.load(pointer, align, &slots)?;
@@ -137,7 +137,7 @@ impl Body<'_, '_> {
     fn store_vector(&mut self, function: Cl, value: Id, index: Id, pointer: Id) -> Lowered<()> {
         let mut lanes = self.values(value)?;
         if function != Cl::vstoren {
-            let mode = self.types.module.stored_rounding(self.compiler.origin);
+            let mode = self.types.module.vstore_rounding(self.compiler.origin);
             let rounding = mode.map_or(Rounding::Nearest, rounding_of);
             lanes = self.converted(lanes, self.width_of(value)?, Width::HALF, rounding);
         }
@@ -152,7 +152,7 @@ impl Body<'_, '_> {
     }
 
     /// The geometric functions are computed in doubles.
-    fn geometric(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Lanes> {
+    fn geometric(&mut self, function: Cl, arguments: &[Id], result: TypedId) -> Lowered<Lanes> {
         let width = self.lane_width(result.ty)?;
         let mut vectors = Vec::new();
         for &argument in arguments {

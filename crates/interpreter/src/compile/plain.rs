@@ -11,11 +11,11 @@ use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::Sign::{self, Signed, Unsigned};
 use imgtool_spirv::operation::{Binary, Relation, Span};
-use imgtool_spirv::{Id, Typed};
+use imgtool_spirv::{Id, TypedId};
 use rspirv::spirv::{Op, OpenclStd100Op as Cl};
 
 impl Body<'_, '_> {
-    pub(super) fn plain(&mut self, op: Op, operands: &[Id], result: Typed) -> Lowered<Lanes> {
+    pub(super) fn plain(&mut self, op: Op, operands: &[Id], result: TypedId) -> Lowered<Lanes> {
         let width = self.lane_width(result.ty)?;
         match (op, operands) {
             (Op::FmaKHR, _) => self.open_cl(Cl::fma, operands, result),

@@ -33,7 +33,7 @@ impl Statics {
         let mut functions = IndexSet::new();
         for (number, module) in source.program.modules().iter().enumerate() {
             let defined =
-                module.pointed_functions().filter_map(|id| source.program.resolve(Symbol { module: number, id }));
+                module.address_taken_functions().filter_map(|id| source.program.resolve(Symbol { module: number, id }));
             functions.extend(defined.take(MAX_OBJECTS - functions.len()));
         }
         Statics {

@@ -26,7 +26,8 @@ impl Features {
         let program = Program::link(modules.collect::<Option<_>>()?);
         let entry = program.kernel(kernel)?;
         // A call through a pointer can lead anywhere.
-        let has_pointed_functions = program.modules().iter().any(|module| module.pointed_functions().next().is_some());
+        let has_pointed_functions =
+            program.modules().iter().any(|module| module.address_taken_functions().next().is_some());
         let (mut uses_sub_groups, mut records_asserts) = (false, has_pointed_functions);
         for (symbol, function) in program.reach(entry).ok()?.functions {
             let module = program.module_of(symbol);

@@ -10,10 +10,10 @@ use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::{Access, Atomic, Binary, Update};
-use imgtool_spirv::{Id, Typed};
+use imgtool_spirv::{Id, TypedId};
 
 impl Body<'_, '_> {
-    pub(super) fn atomic(&mut self, atomic: Atomic, result: Typed) -> Lowered<Vec<Value>> {
+    pub(super) fn atomic(&mut self, atomic: Atomic, result: TypedId) -> Lowered<Vec<Value>> {
         if !self.may_order(atomic.order)? {
             return Ok(Vec::from_iter(self.relaxed(atomic, result)?));
         }
@@ -25,7 +25,7 @@ impl Body<'_, '_> {
     }
 
     /// Returns the old value in a variable, unless nothing uses it.
-    fn relaxed(&mut self, Atomic { pointer, update, .. }: Atomic, result: Typed) -> Lowered<Option<Value>> {
+    fn relaxed(&mut self, Atomic { pointer, update, .. }: Atomic, result: TypedId) -> Lowered<Option<Value>> {
         let ty = if let Update::Store(value) = update { self.type_of(value)? } else { result.ty };
         let scalar = self.lane_type(ty)?;
         let place = self.place(Access { align: Some(4), ..Access::natural(pointer) })?;

@@ -12,7 +12,7 @@ use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::source::is_reporter;
-use imgtool_spirv::{Id, Symbol, Typed};
+use imgtool_spirv::{Id, Symbol, TypedId};
 
 /// What a caller needs to know of a lowered function.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl Body<'_, '_> {
 
     /// A by-value parameter arrives as a pointer to the caller's struct, which must not be changed.
     /// Returns the name of that pointer.
-    fn own_copy(&mut self, param: Typed) -> Lowered<Name> {
+    fn own_copy(&mut self, param: TypedId) -> Lowered<Name> {
         let layout = self.types.layout(self.types.pointee(param.ty)?)?;
         let (name, pointer) = self.builder.temporary(Scalar::LONG);
         let original = Place { space: Space::Generic, address: pointer.expr, align: layout.align };
@@ -57,7 +57,7 @@ impl Body<'_, '_> {
         Ok(name)
     }
 
-    pub(super) fn call(&mut self, function: Id, arguments: &[Id], result: Typed) -> Lowered<Vec<Value>> {
+    pub(super) fn call(&mut self, function: Id, arguments: &[Id], result: TypedId) -> Lowered<Vec<Value>> {
         let callee = match self.context.statics.resolve(self.symbol(function)) {
             Ok(defined) => Callee::of(self.context, defined)?,
             Err(_) if self.types.module.linkage(function).is_some_and(|import| is_reporter(&import.name)) => {

@@ -15,7 +15,7 @@ use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::{Access, BallotQuery, Binary, Group, GroupAction, Span};
-use imgtool_spirv::{Id, Typed};
+use imgtool_spirv::{Id, TypedId};
 use rspirv::spirv::Scope;
 
 /// The work items that take part in an operation, and which of them each one looks at.
@@ -130,7 +130,7 @@ impl Collectives for Body<'_, '_> {
 }
 
 impl Body<'_, '_> {
-    pub(super) fn collective(&mut self, group: Group, result: Typed) -> Lowered<Vec<Value>> {
+    pub(super) fn collective(&mut self, group: Group, result: TypedId) -> Lowered<Vec<Value>> {
         let named = group.scope.map_or(Ok(Scope::Subgroup), |scope| self.scope(scope))?;
         let scope = ExecutionScope { is_whole: group.is_uniform, width: self.width(named), span: Span::All };
         match group.action {

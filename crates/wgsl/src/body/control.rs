@@ -16,7 +16,7 @@ use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::loops::{self, Loops};
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
-use imgtool_spirv::{BlockId, Exit, Function, Id, Location, Symbol};
+use imgtool_spirv::{BlockId, Function, Id, Location, Symbol, Terminator};
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
@@ -112,18 +112,18 @@ impl Body<'_, '_> {
         Ok(())
     }
 
-    fn exit(&mut self, from: BlockId, exit: &Exit) -> Lowered<Vec<Statement>> {
+    fn exit(&mut self, from: BlockId, exit: &Terminator) -> Lowered<Vec<Statement>> {
         let leave = Statement::Assign(PC, Expr::u32(DONE));
         Ok(match *exit {
-            Exit::Jump(to) => self.jump(from, to)?,
-            Exit::If { condition, then, otherwise } => vec![Statement::If {
+            Terminator::Jump(to) => self.jump(from, to)?,
+            Terminator::If { condition, then, otherwise } => vec![Statement::If {
                 condition: self.single(condition)?.expr,
                 then: self.jump(from, then)?,
                 otherwise: self.jump(from, otherwise)?,
             }],
-            Exit::Switch { selector, ref cases, default } => self.switch(from, selector, cases, default)?,
-            Exit::Return(None) => vec![leave],
-            Exit::Return(Some(value)) => {
+            Terminator::Switch { selector, ref cases, default } => self.switch(from, selector, cases, default)?,
+            Terminator::Return(None) => vec![leave],
+            Terminator::Return(Some(value)) => {
                 // The function is not among the callees yet, so this is its number.
                 let function = self.context.callees.len();
                 let mut statements = Vec::new();
@@ -133,8 +133,8 @@ impl Body<'_, '_> {
                 statements.push(leave);
                 statements
             }
-            Exit::Unreachable => vec![fail(KernelFailure::Unreachable), leave],
-            Exit::Other => return refuse("a block without an end"),
+            Terminator::Unreachable => vec![fail(KernelFailure::Unreachable), leave],
+            Terminator::Other => return refuse("a block without an end"),
         })
     }
 

@@ -10,7 +10,7 @@ use imgtool_scalar::geometric;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::Access;
-use imgtool_spirv::{Id, Typed};
+use imgtool_spirv::{Id, TypedId};
 use rspirv::spirv::OpenclStd100Op as Cl;
 
 /// A function's name without the prefix of a fast variant, since the precise function is a valid implementation of that
@@ -33,7 +33,7 @@ fn rounded(double: Expr, to: Scalar) -> Value {
 }
 
 impl Body<'_, '_> {
-    pub(super) fn open_cl(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Vec<Value>> {
+    pub(super) fn open_cl(&mut self, function: Cl, arguments: &[Id], result: TypedId) -> Lowered<Vec<Value>> {
         match (function, arguments) {
             (Cl::prefetch, _) => Ok(Vec::new()),
             (Cl::printf, _) => refuse("printf"),
@@ -64,12 +64,12 @@ impl Body<'_, '_> {
         Ok(self.values(vector)?.iter().map(|lane| lane.to_float(Scalar::DOUBLE)).collect())
     }
 
-    fn all_rounded(&self, doubles: impl IntoIterator<Item = Expr>, result: Typed) -> Lowered<Vec<Value>> {
+    fn all_rounded(&self, doubles: impl IntoIterator<Item = Expr>, result: TypedId) -> Lowered<Vec<Value>> {
         let scalar = self.lane_type(result.ty)?;
         Ok(doubles.into_iter().map(|double| rounded(double, scalar)).collect())
     }
 
-    fn normalize(&mut self, vector: Id, result: Typed) -> Lowered<Vec<Value>> {
+    fn normalize(&mut self, vector: Id, result: TypedId) -> Lowered<Vec<Value>> {
         let lanes = self.doubles(vector)?;
         let length = geometric::length(self, &lanes);
         let length = self.builder.keep(length).expr;
@@ -92,7 +92,7 @@ impl Body<'_, '_> {
     }
 
     /// Applies a function component-wise. A scalar argument is broadcast to all components.
-    fn lane_by_lane(&mut self, function: Cl, arguments: &[Id], result: Typed) -> Lowered<Vec<Value>> {
+    fn lane_by_lane(&mut self, function: Cl, arguments: &[Id], result: TypedId) -> Lowered<Vec<Value>> {
         let scalars = self.scalars(result.ty)?;
         let operands = arguments.iter().map(|&id| self.values(id)).collect::<Lowered<Vec<_>>>()?;
         let fits = |operand: &Vec<Value>| operand.len() == scalars.len() || operand.len() == 1;

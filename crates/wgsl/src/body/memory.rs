@@ -10,11 +10,11 @@ use imgtool_scalar::emitter::Emitter;
 use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_spirv::operation::{Access, Memory, Sign};
-use imgtool_spirv::{Id, Shape, Typed};
+use imgtool_spirv::{Id, Shape, TypedId};
 use rspirv::spirv::StorageClass;
 
 impl Body<'_, '_> {
-    pub(super) fn memory(&mut self, operation: &Memory, result: Typed) -> Lowered<Vec<Value>> {
+    pub(super) fn memory(&mut self, operation: &Memory, result: TypedId) -> Lowered<Vec<Value>> {
         match *operation {
             Memory::Variable { initializer } => {
                 let layout = self.types.variable_layout(result.id, self.types.pointee(result.ty)?)?;
@@ -38,7 +38,7 @@ impl Body<'_, '_> {
                 self.note_derived(result.id, base);
                 Ok(vec![Scalar::LONG.of(self.offset(base, element, indexes)?)])
             }
-            Memory::CastIfIn(pointer, class) => {
+            Memory::CastExplicit(pointer, class) => {
                 let pointer = self.single(pointer)?;
                 let is_in = match class {
                     Some(StorageClass::Workgroup) => pointer.expr.high().equals(LOCAL),

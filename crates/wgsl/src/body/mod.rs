@@ -27,7 +27,7 @@ use imgtool_scalar::refusal::{Lowered, refuse};
 use imgtool_scalar::scalar::Scalar;
 use imgtool_scalar::types::Types;
 use imgtool_spirv::operation::{Binary, Operation, Unary};
-use imgtool_spirv::{Function, Id, Instruction, Location, Symbol, TypeId, Typed};
+use imgtool_spirv::{Function, Id, Instruction, Location, Symbol, TypeId, TypedId};
 use rspirv::spirv::FPRoundingMode;
 use std::cell::OnceCell;
 
@@ -109,7 +109,7 @@ impl Emitter for Body<'_, '_> {
         Ok(picked.into_iter().map(|(_, value)| value).collect())
     }
 
-    fn dot(&mut self, left: Id, right: Id, result: Typed) -> Lowered<Vec<Value>> {
+    fn dot(&mut self, left: Id, right: Id, result: TypedId) -> Lowered<Vec<Value>> {
         let scalar = self.lane_type(result.ty)?;
         let pairs = self.values(left)?.into_iter().zip(self.values(right)?);
         let sum = pairs.map(|(a, b)| a.real() * b.real()).reduce(|sum, product| sum + product);
@@ -131,7 +131,7 @@ impl Body<'_, '_> {
     }
 
     /// Declares the variables that hold a value.
-    fn declare(&mut self, value: Typed) -> Lowered<Vec<Name>> {
+    fn declare(&mut self, value: TypedId) -> Lowered<Vec<Name>> {
         let mut names = Vec::new();
         for (lane, scalar) in self.scalars(value.ty)?.into_iter().enumerate() {
             let name = Name::Value { id: value.id, lane };
@@ -141,7 +141,7 @@ impl Body<'_, '_> {
         Ok(names)
     }
 
-    fn assign(&mut self, result: Typed, values: Vec<Value>) -> Lowered<()> {
+    fn assign(&mut self, result: TypedId, values: Vec<Value>) -> Lowered<()> {
         let names = self.declare(result)?;
         if names.len() != values.len() {
             return refuse("a result that does not fit its type");
@@ -166,13 +166,13 @@ impl Body<'_, '_> {
     fn instruction(&mut self, instruction: &Instruction) -> Lowered<()> {
         self.types.work.spend(1)?;
         // The placeholder is never read by an instruction that has no result.
-        let result = instruction.result.unwrap_or(Typed { id: self.function.id, ty: TypeId::default() });
+        let result = instruction.result.unwrap_or(TypedId { id: self.function.id, ty: TypeId::default() });
         let values = self.operation(&instruction.operation, result)?;
         if values.is_empty() { Ok(()) } else { self.assign(result, values) }
     }
 
     /// Emits an operation's effects, and returns its value, if it has one.
-    fn operation(&mut self, operation: &Operation, result: Typed) -> Lowered<Vec<Value>> {
+    fn operation(&mut self, operation: &Operation, result: TypedId) -> Lowered<Vec<Value>> {
         match *operation {
             Operation::Undefined => {
                 let uninit_pattern = u64::from(self.context.launch.uninit_pattern);
@@ -205,7 +205,7 @@ impl Body<'_, '_> {
     }
 
     /// Regroups the bits of one list of scalars as another.
-    fn bitcast(&mut self, operand: Id, result: Typed) -> Lowered<Vec<Value>> {
+    fn bitcast(&mut self, operand: Id, result: TypedId) -> Lowered<Vec<Value>> {
         self.note_derived(result.id, operand);
         let sources = self.values(operand)?;
         let from = self.lane_type(self.type_of(operand)?)?;
@@ -230,7 +230,7 @@ impl Body<'_, '_> {
         Ok(lanes)
     }
 
-    fn unary(&mut self, operation: Unary, operand: Id, result: Typed) -> Lowered<Vec<Value>> {
+    fn unary(&mut self, operation: Unary, operand: Id, result: TypedId) -> Lowered<Vec<Value>> {
         let rounding = self.rounding(matches!(operation, Unary::ToInteger(_)), result)?;
         let mut lanes = Vec::new();
         for (mut value, to) in self.values(operand)?.into_iter().zip(self.scalars(result.ty)?) {
@@ -243,7 +243,7 @@ impl Body<'_, '_> {
     }
 
     /// The function that a float has to go through before it is truncated to an integer, if any.
-    fn rounding(&self, is_to_integer: bool, result: Typed) -> Lowered<Option<&'static str>> {
+    fn rounding(&self, is_to_integer: bool, result: TypedId) -> Lowered<Option<&'static str>> {
         let annotations = self.types.module.annotations(result.id);
         if annotations.saturates {
             return refuse("a conversion that saturates");
@@ -259,12 +259,12 @@ impl Body<'_, '_> {
     }
 
     /// Refuses a result that is to saturate, or to be rounded otherwise than to the nearest.
-    fn require_plain_rounding(&self, result: Typed) -> Lowered<()> {
+    fn require_plain_rounding(&self, result: TypedId) -> Lowered<()> {
         self.rounding(false, result)?;
         Ok(())
     }
 
-    fn binary(&mut self, operation: Binary, left: Id, right: Id, result: Typed) -> Lowered<Vec<Value>> {
+    fn binary(&mut self, operation: Binary, left: Id, right: Id, result: TypedId) -> Lowered<Vec<Value>> {
         self.require_plain_rounding(result)?;
         let (left, right) = (self.values(left)?, self.values(right)?);
         Ok(left.iter().zip(right.iter().cycle()).map(|(a, b)| arithmetic::binary(operation, a, b)).collect())

@@ -16,4 +16,4 @@ pub(crate) use filters::{Filters, Wanted};
 pub(crate) use paths::{Paths, Unregistered, restore_extracted, verify};
 pub(crate) use values::{one_of, seconds};
 #[cfg(unix)]
-pub(crate) use watched::{Watched, shell_status};
+pub(crate) use watched::{ChildCommand, shell_status};

@@ -15,13 +15,13 @@ const SIGNAL_BASE: i32 = 128;
 const SHOWN: usize = 4;
 
 #[derive(Args)]
-pub(crate) struct Watched {
+pub(crate) struct ChildCommand {
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
 }
 
-impl Watched {
+impl ChildCommand {
     /// The command's stdout. With `--json` it goes to stderr, so that it does not mix with the JSON.
     pub(crate) fn stdout(ui: &Ui) -> Stdio {
         if ui.json { Stdio::from(std::io::stderr()) } else { Stdio::inherit() }

@@ -14,7 +14,7 @@ use imgtool_analysis::report::listing::{Detail, Listing};
 use imgtool_images::input::scan::UnregisteredSearch;
 use imgtool_images::model::resources::Figure;
 use overview::Scope;
-use places::Places;
+use places::PathColumn;
 use rows::{Kernels, Rows, Spelling};
 
 /// Show what device code is in each file
@@ -88,7 +88,7 @@ fn print(opts: &Opts, scan: &Scan, wanted: &Wanted, ui: &mut Ui) -> Outcome {
     let files: Vec<&File> = scan.files.iter().filter(|file| !file.images.is_empty()).collect();
     // Piped output is often searched with grep, so it has whole names.
     ui.full_names |= opts.kernels && !ui.is_terminal();
-    let places = Places::new(&files, ui);
+    let places = PathColumn::new(&files, ui);
 
     // Rows that go to a pipe are for a script, which has no use for a title.
     let is_for_script = !ui.is_terminal() && (opts.images || opts.kernels || opts.resources);

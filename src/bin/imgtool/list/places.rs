@@ -12,24 +12,24 @@ const MAX_PIPED: usize = 88;
 
 /// Formats the path in each row. It is empty if there is only one file. The common prefix is removed on a terminal, and
 /// in piped output if a path is too long.
-pub(super) struct Places<'a> {
+pub(super) struct PathColumn<'a> {
     /// The prefix that is removed from every path.
     pub prefix: &'a str,
     is_needed: bool,
     room: usize,
 }
 
-impl<'a> Places<'a> {
+impl<'a> PathColumn<'a> {
     pub(super) fn new(files: &[&'a File], ui: &Ui) -> Self {
         let is_needed = files.len() > 1;
         if ui.is_terminal() {
             // The last third of the line is for the last column.
             let room = (ui.room(0, 0) * 2 / 3).saturating_sub(BESIDE_PATH).max(MIN_ROOM);
-            return Places { prefix: common_prefix(files), is_needed, room: ui.name_width(room) };
+            return PathColumn { prefix: common_prefix(files), is_needed, room: ui.name_width(room) };
         }
         let room = ui.name_width(MAX_PIPED);
         let do_paths_fit = files.iter().all(|file| columns(&file.path) <= room);
-        Places { prefix: if do_paths_fit { "" } else { common_prefix(files) }, is_needed, room }
+        PathColumn { prefix: if do_paths_fit { "" } else { common_prefix(files) }, is_needed, room }
     }
 
     pub(super) fn of(&self, file: &File) -> String {

@@ -1,7 +1,7 @@
 //! The tables with a row for each image, or for each kernel.
 
 use super::describe;
-use super::places::Places;
+use super::places::PathColumn;
 use crate::args::Wanted;
 use crate::ui::table::Column::{Left, Right};
 use crate::ui::table::{Last, Table};
@@ -32,7 +32,7 @@ pub(super) struct Rows<'a> {
     pub scan: &'a Scan,
     pub wanted: &'a Wanted,
     pub spelling: Spelling,
-    pub places: Places<'a>,
+    pub places: PathColumn<'a>,
 }
 
 impl Rows<'_> {

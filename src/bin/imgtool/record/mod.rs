@@ -2,7 +2,7 @@
 
 mod report;
 
-use crate::args::{Watched, seconds, shell_status};
+use crate::args::{ChildCommand, seconds, shell_status};
 use crate::ui::{Exit, Outcome, Ui};
 use clap::ValueHint;
 use imgtool_analysis::report::extract::Existing;
@@ -52,7 +52,7 @@ pub(crate) struct Opts {
     #[arg(short, long)]
     force: bool,
     #[command(flatten)]
-    watched: Watched,
+    watched: ChildCommand,
 }
 
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
@@ -69,9 +69,10 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     if let Some(note) = record::cache_note() {
         ui.note(note);
     }
-    let stdout = Watched::stdout(ui);
-    let summary = record::record(&opts.watched.command, stdout, &options, &mut |users| Watched::note_wait(users, ui))?;
-    Watched::note_survivors(summary.survivors.as_ref(), ui);
+    let stdout = ChildCommand::stdout(ui);
+    let summary =
+        record::record(&opts.watched.command, stdout, &options, &mut |users| ChildCommand::note_wait(users, ui))?;
+    ChildCommand::note_survivors(summary.survivors.as_ref(), ui);
     let status = shell_status(summary.status);
     report::notes(&summary, &options, ui);
     if ui.json {

@@ -3,7 +3,7 @@
 mod order;
 mod render;
 
-use crate::args::{Watched, shell_status};
+use crate::args::{ChildCommand, shell_status};
 use crate::ui::{Exit, Outcome, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::Scan;
@@ -38,7 +38,7 @@ pub(crate) struct Opts {
     #[arg(short, long, requires = "output")]
     force: bool,
     #[command(flatten)]
-    watched: Watched,
+    watched: ChildCommand,
 }
 
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
@@ -50,9 +50,10 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> Outcome<Exit> {
     for setting in trace::overridden_settings() {
         ui.note(setting);
     }
-    let recording =
-        trace::record(&opts.watched.command, Watched::stdout(ui), &mut |users| Watched::note_wait(users, ui))?;
-    Watched::note_survivors(recording.survivors.as_ref(), ui);
+    let recording = trace::record(&opts.watched.command, ChildCommand::stdout(ui), &mut |users| {
+        ChildCommand::note_wait(users, ui)
+    })?;
+    ChildCommand::note_survivors(recording.survivors.as_ref(), ui);
     let status = shell_status(recording.status);
 
     let mut scan = with_progress("reading", |progress| Scan::with_progress(&recording.files, progress));

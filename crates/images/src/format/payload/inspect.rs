@@ -1,6 +1,6 @@
 //! The methods of [`Image`] that parse its payload.
 
-use super::{FullReader, OFFSET_TWIN, PayloadSummary, keep_first_of_each};
+use super::{FullReader, OFFSET_TWIN, PayloadSummary, dedup_stable};
 use crate::model::arch::Arch;
 use crate::model::format::Format;
 use crate::model::image::{Image, Origin};
@@ -136,7 +136,7 @@ impl Image {
     pub fn functions(&self) -> Vec<String> {
         let mut functions = self.contents.other_entries.clone();
         functions.extend(self.metadata.properties.symbols(set::EXPORTS).map(str::to_owned));
-        keep_first_of_each(&mut functions);
+        dedup_stable(&mut functions);
         functions
     }
 

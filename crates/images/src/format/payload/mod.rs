@@ -30,7 +30,7 @@ pub use resources::{InvalidKernels, ResourceReader, invalid_kernels, resources};
 pub(crate) use signatures::SignatureReader;
 pub use signatures::signatures;
 
-pub(crate) use summary::keep_first_of_each;
+pub(crate) use summary::dedup_stable;
 pub use text::{count_texts, has_text, ptx_usages, write_text};
 
 use crate::model::format::Format;

@@ -28,12 +28,12 @@ impl PayloadSummary {
             whole.absorb(summary);
             Ok(())
         })?;
-        keep_first_of_each(&mut whole.archs);
-        keep_first_of_each(&mut whole.code_names);
+        dedup_stable(&mut whole.archs);
+        dedup_stable(&mut whole.code_names);
         // Compilers put PTX before or after the machine code. Listings always show it after.
         whole.code_names.sort_by_key(|name| !whole.archs.contains(name));
         if let Some(kernels) = &mut whole.kernels {
-            keep_first_of_each(kernels);
+            dedup_stable(kernels);
         }
         Ok(whole)
     }
@@ -51,7 +51,7 @@ impl PayloadSummary {
 }
 
 /// Removes duplicates, and keeps the order.
-pub(crate) fn keep_first_of_each(names: &mut Vec<String>) {
+pub(crate) fn dedup_stable(names: &mut Vec<String>) {
     if names.len() < 2 {
         return;
     }

@@ -16,7 +16,7 @@ pub(super) enum Reached {
     /// The user named it, so a lack of images is explained.
     ByName,
     /// It lies in a folder or archive that the user named.
-    InPassing,
+    ByWalk,
 }
 
 /// A file or member that is about to be read.
@@ -83,17 +83,17 @@ impl<'a> Place<'a> {
     /// The place of a member, unless the path names another one.
     pub(super) fn enter(&self, name: &str) -> Option<Place<'a>> {
         let Some(wanted) = self.member.map(member_name) else {
-            return Some(self.inner(name, None, Reached::InPassing));
+            return Some(self.inner(name, None, Reached::ByWalk));
         };
         if wanted == name {
             // A zip has entries for its folders, and nobody expects images in such an entry.
-            let reached = if name.ends_with('/') { Reached::InPassing } else { Reached::ByName };
+            let reached = if name.ends_with('/') { Reached::ByWalk } else { Reached::ByName };
             return Some(self.inner(name, None, reached));
         }
         if let Some(deeper) = wanted.strip_prefix(name).and_then(|rest| rest.strip_prefix('!')) {
             return Some(self.inner(name, Some(deeper), Reached::ByName));
         }
-        is_in_folder(name, wanted).then(|| self.inner(name, None, Reached::InPassing))
+        is_in_folder(name, wanted).then(|| self.inner(name, None, Reached::ByWalk))
     }
 
     fn inner(&self, name: &str, member: Option<&'a str>, reached: Reached) -> Place<'a> {

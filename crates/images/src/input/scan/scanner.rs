@@ -62,7 +62,7 @@ impl<'a> Scanner<'a> {
 
     /// Reads a library that another file loads.
     pub(super) fn library(&self, path: &Path) -> Scan {
-        let mut scan = self.file(path, None, Reached::InPassing);
+        let mut scan = self.file(path, None, Reached::ByWalk);
         for file in &mut scan.files {
             file.is_followed = true;
         }
@@ -79,7 +79,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn file_in_folder(&self, file: &folder::FolderEntry) -> Scan {
-        let mut scan = self.file(&file.path, None, Reached::InPassing);
+        let mut scan = self.file(&file.path, None, Reached::ByWalk);
         if let Some(library) = scan.linked.first_mut().filter(|library| library.on_disk.is_some()) {
             library.aliases.clone_from(&file.aliases);
         }

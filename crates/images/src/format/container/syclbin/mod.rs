@@ -7,7 +7,7 @@ mod version_2;
 
 use super::offload_binary::OffloadBinary;
 use super::{Container, Found, labels};
-use crate::format::payload::keep_first_of_each;
+use crate::format::payload::dedup_stable;
 use crate::model::file::{File, Syclbin};
 use crate::model::image::{Image, Metadata, Origin};
 use crate::model::properties;
@@ -119,7 +119,7 @@ fn describe(image: &mut Image, module_metadata: Result<View>, binary: Binary, fo
     image.metadata.properties.sets.extend(own_sets);
     image.kernels = image.metadata.properties.symbols(set::KERNEL_NAMES).map(str::to_owned).collect();
     // The run-time compiler lists each name with and without its prefix.
-    keep_first_of_each(&mut image.kernels);
+    dedup_stable(&mut image.kernels);
     Ok(())
 }
 

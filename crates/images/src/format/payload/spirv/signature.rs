@@ -5,7 +5,7 @@ use compact_str::{CompactString, format_compact};
 use foldhash::HashMap;
 use imgtool_base::error::{Error, ErrorKind, Result};
 use imgtool_base::limits::{self, Budget};
-use imgtool_spirv::{Member, Module, Shape, TypeId, Typed};
+use imgtool_spirv::{Member, Module, Shape, TypeId, TypedId};
 use rspirv::spirv::StorageClass;
 use smallvec::SmallVec;
 
@@ -77,7 +77,7 @@ struct Types<'m, 'a> {
 }
 
 impl Types<'_, '_> {
-    fn param(&mut self, declared: Typed) -> Param {
+    fn param(&mut self, declared: TypedId) -> Param {
         let module = self.module;
         self.describe_with_parts(declared.ty);
         let ty = &module[declared.ty];

@@ -47,7 +47,7 @@ fn walk(stream: &BoundedReader, visitor: &mut Visitor) -> Result<()> {
         }
         let size = u64::from(entry.file_size());
         let name = visitor.name(entry.name())?;
-        stream.admit(size).map_err(|error| error.within(&name))?;
+        stream.charge_member(size).map_err(|error| error.within(&name))?;
         let inode = [entry.dev_major(), entry.dev_minor(), entry.ino()];
         match entry.mode() & KIND {
             REGULAR if size == 0 && entry.nlink() > 1 => waiting.entry(inode).or_default().push(name),
@@ -72,7 +72,7 @@ fn walk(stream: &BoundedReader, visitor: &mut Visitor) -> Result<()> {
 fn finish(mut stream: &BoundedReader) -> Result<()> {
     let mut padding = Vec::new();
     stream.read_to_end(&mut padding).context(ErrorKind::Damaged, DAMAGED)?;
-    stream.admit(0)?;
+    stream.charge_member(0)?;
     if padding.iter().any(|&byte| byte != 0) {
         bail!(Unsupported, "more follows the end of the cpio archive");
     }

@@ -132,7 +132,7 @@ impl<'a> Visitor<'a> {
                 Reached::ByName => {
                     self.scan.append(Scan::failure(&place.path, &Error::new(ErrorKind::Unsupported, reason)))
                 }
-                Reached::InPassing => self.scan.skip(&place.path, reason),
+                Reached::ByWalk => self.scan.skip(&place.path, reason),
             }
         }
     }
@@ -174,15 +174,15 @@ pub struct BoundedReader<'a> {
     progress: &'a dyn Progress,
     position: Cell<u64>,
     /// Where the contents of the latest member end.
-    paid_until: Cell<u64>,
+    charged_until: Cell<u64>,
 }
 
 impl<'a> BoundedReader<'a> {
     pub fn new(source: &'a StoredArchive, budget: &'a Budget, progress: &'a dyn Progress) -> Result<Self> {
         let decoder = Decoder::new(source.codec, &source.data).context(ErrorKind::Damaged, "cannot decompress it")?;
         progress.expect(source.data.len() as u64);
-        let (position, paid_until) = Default::default();
-        Ok(BoundedReader { source, decoder: RefCell::new(decoder), budget, progress, position, paid_until })
+        let (position, charged_until) = Default::default();
+        Ok(BoundedReader { source, decoder: RefCell::new(decoder), budget, progress, position, charged_until })
     }
 
     /// How many decompressed bytes have been read.
@@ -192,14 +192,14 @@ impl<'a> BoundedReader<'a> {
 
     /// How many bytes have been read since the contents of the latest member.
     pub fn gap(&self) -> u64 {
-        self.position().saturating_sub(self.paid_until.get())
+        self.position().saturating_sub(self.charged_until.get())
     }
 
     /// Charges the budget for the header that was just read, and for the contents that it declares. Even skipped
     /// contents have to be decompressed.
-    pub fn admit(&self, size: u64) -> Result<()> {
+    pub fn charge_member(&self, size: u64) -> Result<()> {
         self.budget.spend(self.gap().saturating_add(size))?;
-        self.paid_until.set(self.position().saturating_add(size));
+        self.charged_until.set(self.position().saturating_add(size));
         Ok(())
     }
 

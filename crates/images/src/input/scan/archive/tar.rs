@@ -61,7 +61,7 @@ fn visit(stream: &BoundedReader, visitor: &mut Visitor, entry: Entry<&BoundedRea
         _ => size,
     };
     let name = visitor.name(&text(&entry.path_bytes()))?;
-    stream.admit(stored_size).map_err(|error| error.within(&name))?;
+    stream.charge_member(stored_size).map_err(|error| error.within(&name))?;
     let target = text(&entry.link_name_bytes().unwrap_or_default()).into_owned();
     match kind {
         EntryType::Symlink => visitor.link(&name, &target)?,
