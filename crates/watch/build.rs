@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-/// A change to any of these has the layer built again.
+/// The layer is rebuilt when any of these changes.
 const SOURCES: [&str; 5] = ["../layer", "../wire", "../level-zero-sys", "../../Cargo.toml", "../../Cargo.lock"];
 /// The layer's profile in the workspace's manifest.
 const PROFILE: &str = "layer";

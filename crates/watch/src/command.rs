@@ -16,7 +16,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 const QUIET_WAIT: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Is told of the processes that use a driver after the command has ended, once imgtool has begun to wait for them.
+/// A callback that is given the processes that still use a driver, when imgtool starts to wait for them.
 pub(crate) type OnWait<'a> = &'a mut dyn FnMut(&[Process]);
 
 /// How a command has ended.
@@ -28,11 +28,11 @@ pub(crate) struct Termination {
 /// The processes that the command has left running, and that are no longer watched.
 pub struct Survivors {
     pub processes: Vec<Process>,
-    /// Their environment names files in it, so it is not removed.
+    /// The temporary folder is kept, because the environment of these processes names files in it.
     pub folder: PathBuf,
 }
 
-/// What a watched command needs around it.
+/// The temporary folder and the signal handling that last as long as a watched command runs.
 pub(crate) struct Stage {
     /// Only this user can enter it.
     folder: TempDir,
@@ -88,7 +88,7 @@ impl Stage {
         Ok(Termination { status, survivors: Some(Survivors { processes, folder: self.folder().to_owned() }) })
     }
 
-    /// Returns those that are still running.
+    /// Returns the processes that are still running.
     fn wait_for_descendants(&self, uses_driver: impl Fn(&Process) -> bool, on_wait: OnWait) -> Vec<Process> {
         let start = Instant::now();
         let mut last_use = start;
@@ -117,7 +117,7 @@ impl Stage {
     }
 }
 
-/// What to tell a user whose setting a watched command does not get.
+/// The warning for an environment variable of the user's that is not passed to the command.
 pub fn cache_note() -> Option<&'static str> {
     let is_on = number_in("SYCL_CACHE_PERSISTENT") != 0;
     is_on.then_some("SYCL_CACHE_PERSISTENT is off for the command, since cached code does not show its image")

@@ -1,4 +1,4 @@
-//! Having a command load the layer, which is the crate `imgtool-layer`.
+//! Making a command load the layer, which is the crate `imgtool-layer`.
 
 use imgtool_base::bail;
 use imgtool_base::error::{Context, ErrorKind, Result};
@@ -29,11 +29,11 @@ impl Layer {
         Ok(Layer(path))
     }
 
-    /// Adds it to what the user has the command load.
+    /// Adds the layer to any layers and preloaded libraries that the user has set.
     pub(crate) fn load_into(&self, command: &mut Command) {
         let own = Some(self.0.as_os_str().to_owned());
         let users = |variable| std::env::var_os(variable).filter(|value| !value.is_empty());
-        // The first is nearest to the driver. So this sees what the others have changed, and they see nothing of it.
+        // The first layer is nearest to the driver. There ours sees the other layers' changes, and is hidden from them.
         command.env(OPENCL_VARIABLE, joined([own.clone(), users(OPENCL_VARIABLE)]));
 
         // Level Zero's loader cannot be given a layer. A space would end the path, and then `record` says what it missed.

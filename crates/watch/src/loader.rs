@@ -15,9 +15,9 @@ const LOG: &str = "loader";
 
 /// A file in one process.
 pub struct Loaded {
-    /// Without links.
+    /// The path, with symbolic links resolved.
     pub path: PathBuf,
-    /// The loader does not log those of a program.
+    /// The loader logs no addresses for the main program.
     pub addresses: Option<Range<u64>>,
 }
 

@@ -18,11 +18,11 @@ const SMALLEST_EVIDENT_ADDRESS: u64 = 1 << 32;
 /// The memory of a process at one launch.
 pub(super) struct AddressSpace<'l> {
     process: u64,
-    /// The live allocations that have an address, in the order of those.
+    /// The live allocations that have an address, sorted by address.
     live: Vec<Extent>,
-    /// In the order of their addresses.
+    /// Sorted by address.
     freed: &'l [Freed],
-    /// For each of `freed`, the last end of it and all before it.
+    /// For each range in `freed`, the highest end address of it and the ranges before it.
     freed_ends: Vec<u64>,
     /// Most launches have no pointer that needs them.
     mappings: OnceCell<Vec<Mapping>>,
@@ -75,7 +75,7 @@ impl<'l> AddressSpace<'l> {
 
     /// The allocation that a value points into or just outside of, whether or not the types call it a pointer.
     pub(super) fn find(&self, address: u64) -> Option<Target> {
-        // Most numbers end here.
+        // Most values that are not pointers are rejected here.
         let (first, last) = (self.live.first()?, self.live.last()?);
         if address < first.start.saturating_sub(MAX_DISTANCE_OUTSIDE) || address.saturating_sub(last.end) > last.margin
         {

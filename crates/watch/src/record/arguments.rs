@@ -94,7 +94,7 @@ fn as_given(
     Ok(RecordedArgument::Pointer(reach.follow(Holder::Argument(position), target, place)?))
 }
 
-/// Where a pointer leads that is an argument, or lies `at` a byte of one. Notes a gap if that is no allocation.
+/// Resolves a pointer that is an argument, or is at byte `at` of one. Notes a gap if it points to no allocation.
 fn target_or_gap(argument: usize, at: Option<usize>, address: u64, reach: &mut PointerSearch) -> Option<Target> {
     match (reach.addresses.resolve(address), at) {
         (Referent::Allocation(target), _) => return Some(target),
@@ -111,7 +111,7 @@ fn target_or_gap(argument: usize, at: Option<usize>, address: u64, reach: &mut P
     None
 }
 
-/// What Level Zero makes of an argument, for a parameter of this kind.
+/// Interprets an argument as Level Zero does for a parameter of this kind.
 fn typed(size: u64, bytes: Option<&[u8]>, kind: ParamKind) -> wire::Argument {
     match kind {
         ParamKind::Local => wire::Argument::Local { size },
@@ -193,7 +193,7 @@ impl Word {
     }
 }
 
-/// For a value that lies `at` a byte of an `argument` and in no allocation. Notes a gap if the kernel may follow it.
+/// Handles a value at byte `at` of `argument` that points to no allocation. Notes a gap if the kernel may follow it.
 fn stray(
     word: Word,
     (argument, at): (usize, usize),

@@ -123,7 +123,7 @@ impl Capture<'_> {
         let allocations = self.read_allocations(&mut reach)?;
         let Gaps { lines: gaps, invalid_pointers, invalid_pointers_in_memory } = reach.gaps;
         let offset = held.offset.as_deref().filter(|offset| offset.iter().any(|&start| start != 0));
-        // Level Zero does not tell a dimension of one work-item from none.
+        // Level Zero does not distinguish a dimension of one work item from an absent dimension.
         let dimensions = held.global.len().max(code.required_dimensions()).min(MAX_DIMENSIONS);
         let in_sycl_order = |sizes: &[u64], filler| reversed(&padded(sizes, filler)[..dimensions]);
         Ok(Launch {
@@ -193,7 +193,7 @@ impl Capture<'_> {
         }
     }
 
-    /// Reads what has been reached, and what that leads to.
+    /// Reads the allocations that have been reached, and then those that their pointers lead to.
     fn read_allocations(&mut self, reach: &mut PointerSearch) -> Result<Vec<Allocation>> {
         loop {
             while self.allocations.len() < reach.found.len() {
@@ -245,7 +245,7 @@ impl Capture<'_> {
         Ok(())
     }
 
-    /// What tells an allocation from all others, in any launch.
+    /// The key that identifies an allocation across launches.
     fn key(&self, number: usize) -> (u64, u64) {
         (self.held.process, self.held.allocations[number].address)
     }

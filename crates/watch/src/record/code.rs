@@ -35,7 +35,7 @@ struct Known {
     signatures: Signatures,
     /// The name of a loaded file, and its image that has these bytes.
     origin: Option<(String, Image)>,
-    /// What it is, or was compiled from.
+    /// The module's SPIR-V, or the SPIR-V that it was compiled from.
     spirv: Option<Bytes>,
     variables: Vec<Variable>,
 }
@@ -71,7 +71,7 @@ impl<'l> LaunchModules<'l> {
         Some(&self.modules[0].1.signatures.get(self.kernel)?.params)
     }
 
-    /// Of the work-group size that the kernel requires; 0 without one.
+    /// The dimensions of the work-group size that the kernel requires; 0 if it requires none.
     pub(crate) fn required_dimensions(&self) -> usize {
         let origin = self.modules[0].1.origin.as_ref();
         origin.map_or(0, |(_, image)| image.metadata.properties.requirements().work_group_size.len())
@@ -92,7 +92,7 @@ impl<'l> LaunchModules<'l> {
         })
     }
 
-    /// Each once, though several modules may have it.
+    /// Each variable is listed once, though several modules may have it.
     pub(super) fn variables(&self) -> Vec<&Variable> {
         let all = self.modules.iter().flat_map(|(_, known)| &known.variables);
         all.map(|variable| (&variable.key, variable)).collect::<IndexMap<_, _>>().into_values().collect()

@@ -1,4 +1,4 @@
-//! The folder that recordings go to. Those that it holds are removed only when there are new ones.
+//! The output folder. Its earlier recordings are removed only when there are new ones.
 
 use super::Kept;
 use super::store::PARTIAL;
@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 /// How much of a kernel's name goes into that of a folder.
 const NAME_LENGTH: usize = 48;
-/// How the name of a folder starts that has new recordings while the earlier ones are still there. `run` passes over
+/// The prefix of the staging folder, which holds new recordings while the earlier ones still exist. `run` skips
 /// a name with a dot.
 const STAGING: &str = ".recording-";
 
@@ -27,12 +27,12 @@ pub(super) struct Destination {
     /// The staging folders of runs that were killed.
     abandoned: Vec<PathBuf>,
     staging: PathBuf,
-    /// Keeps a second `record` out, which would take this one's files for those of one that was killed.
+    /// A lock against a second `record`, which would mistake these files for the leftovers of a killed run.
     _lock: File,
 }
 
 impl Destination {
-    /// The command may run for hours, so what would keep its launches from being written is refused first.
+    /// Checks that the folder can be written before the command starts, since the command may run for hours.
     pub(super) fn open(folder: &Path, existing: Existing) -> Result<Destination> {
         let doing = format!("cannot write to {}", folder.display());
         create_private_folder(folder).context(ErrorKind::Io, &doing)?;
@@ -91,12 +91,12 @@ fn names_in(folder: &Path) -> Vec<String> {
     entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect()
 }
 
-/// With what a `record` that was killed has left of one.
+/// Partial recordings that a killed `record` left behind count too.
 fn recordings_in(folder: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for name in names_in(folder) {
         let path = folder.join(&name);
-        // An empty folder may be the user's, unless its number has just the length of ours, as a date has not.
+        // An empty folder may be the user's. It counts as ours only if its number has our width, which a date has not.
         let is_ours_if_empty = name.find('-') == Some(NUMBER_LENGTH) && path.is_dir();
         let is_remnant = || {
             let files = names_in(&path);

@@ -3,7 +3,7 @@
 use imgtool_device::recording::format::{InvalidPointer, InvalidPointerInMemory};
 use std::fmt::Display;
 
-/// An array of such pointers could fill `launch.json`.
+/// A limit is needed, since an array of invalid pointers could fill `launch.json`.
 const MAX_INVALID_POINTERS_IN_MEMORY: usize = 256;
 
 /// Each invalid pointer has its text among the `lines` too.
@@ -37,5 +37,5 @@ impl Gaps {
     }
 }
 
-/// What the gap of a pointer says that leads to no memory which imgtool knows.
+/// The text of the gap for a pointer that points to no known memory.
 pub(crate) const UNKNOWN_MEMORY: &str = "memory that imgtool has not seen the driver hand out";

@@ -10,7 +10,7 @@ use std::collections::HashSet;
 /// A kernel that was launched.
 pub struct Seen {
     pub kernel: String,
-    /// With those of its range wrapper. They are counted only if it is wanted.
+    /// Its launches, with those of its range wrapper. They are counted only if the kernel is wanted.
     pub launches: Option<u64>,
 }
 
@@ -40,7 +40,7 @@ impl Selection {
         counter
     }
 
-    /// The runtime launches a kernel or its range wrapper, as the range suits. To a user they are one.
+    /// Depending on the range, the runtime launches a kernel or its range wrapper. Both count as one kernel.
     fn new_counter(&mut self, kernel: &str) -> usize {
         let demangled = names::demangle(kernel);
         let (position, _) = self.counted.insert_full(names::wrapped(&demangled).unwrap_or(&demangled).to_owned());
@@ -69,7 +69,7 @@ impl Selection {
         is_wanted
     }
 
-    /// Those of `typed` that no launched kernel matches.
+    /// The names in `typed` that match no launched kernel.
     pub(super) fn unmatched(&self, typed: &[String]) -> Vec<String> {
         typed.iter().filter(|&name| !self.matched.contains_key(name)).cloned().collect()
     }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 #[derive(Default)]
 pub(super) struct LoadedFiles {
     read: HashSet<PathBuf>,
-    /// Only those that found images.
+    /// Only the scans that found images.
     scans: Vec<Scan>,
 }
 

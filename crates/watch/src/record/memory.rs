@@ -72,7 +72,7 @@ impl Snapshot {
 struct Part<'a> {
     name: String,
     header: &'a [u8],
-    /// Of the data.
+    /// The size of the data.
     size: u64,
 }
 

@@ -38,7 +38,7 @@ use std::time::Duration;
 
 /// The drivers whose launches the layer does not see: how their libraries' names start, and what they are called.
 const OTHER_DRIVERS: [(&str, &str); 2] = [("libcuda.so", "CUDA"), ("libamdhip64.so", "HIP")];
-/// It is one of them where its loader has no tracing layer.
+/// Level Zero cannot be recorded either if its loader has no tracing layer.
 const LEVEL_ZERO: (&str, &str) = ("libze_intel_gpu.so", "Level Zero");
 /// Without this, the SYCL runtime cuts small allocations from large ones, and Level Zero knows only the large.
 const NO_POOL_VARIABLE: &str = "UR_L0_DISABLE_USM_ALLOCATOR";
@@ -47,7 +47,7 @@ const NO_POOL_VARIABLE: &str = "UR_L0_DISABLE_USM_ALLOCATOR";
 pub struct Options {
     pub folder: PathBuf,
     pub existing: Existing,
-    /// As typed. Without any, every kernel is wanted.
+    /// The kernel names as the user typed them. If there are none, every kernel is recorded.
     pub kernels: Vec<String>,
     pub skip: u64,
     pub count: u64,
@@ -55,7 +55,7 @@ pub struct Options {
     pub max_size: u64,
     /// How long the program is held for one wait on the device.
     pub timeout: Duration,
-    /// How long it is held for a kernel that polls the host's memory, and changes none.
+    /// How long the program is held for a kernel that polls host memory without changing any.
     pub poll_timeout: Duration,
 }
 
@@ -71,7 +71,7 @@ pub struct Summary {
     pub seen: Vec<Seen>,
     /// The names that were typed, and that no launched kernel matches.
     pub unmatched: Vec<String>,
-    /// Those that some kernel matches, of which no launch was recorded.
+    /// The typed names that match a kernel, but got no recording.
     pub unrecorded: Vec<String>,
     /// How many earlier recordings are still in the folder, since there are no new ones.
     pub not_replaced: usize,
@@ -92,7 +92,7 @@ pub struct Kept {
     pub local: Option<Vec<u64>>,
     pub outcome: Outcome,
     pub cause: Option<String>,
-    /// Whether the kernel has ended, though the recording does not have what came of it.
+    /// Whether the kernel has ended, but the recording lacks its results.
     pub lacks_only_results: bool,
     /// Whether it has an allocation that `run` refuses for its size.
     pub is_too_large: bool,

@@ -47,7 +47,7 @@ impl Peer {
         wire::send(self.0.get_ref(), &Command::Launch).ok()
     }
 
-    /// Waits for the kernel. `None` if the program does not live to tell what came of it.
+    /// Waits for the kernel. `None` if the program ends before it reports the outcome.
     pub(super) fn wait(&mut self, timeout: Duration) -> Option<LaunchStatus> {
         let milliseconds = u64::try_from(timeout.as_millis()).unwrap_or(u64::MAX);
         wire::send(self.0.get_ref(), &Command::Wait { milliseconds }).ok()?;

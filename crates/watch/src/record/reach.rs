@@ -77,7 +77,7 @@ impl<'l> PointerSearch<'l> {
         PointerSearch { all: &launch.allocations, addresses, gaps, pointees, found, descendants, unsearched }
     }
 
-    /// Takes in a pointer to `target`. `place` is how the code uses it, if it is seen to.
+    /// Adds a pointer to `target`. `place` is how the code uses the pointer, if that is known.
     pub(super) fn follow(
         &mut self,
         holder: Holder,
@@ -175,7 +175,7 @@ impl<'l> PointerSearch<'l> {
         Ok(has_pointers)
     }
 
-    /// For a value in memory that the code uses as `place`, and that lies in no allocation.
+    /// Handles a value in memory that the code uses as `place`, and that points to no allocation.
     fn target_or_gap(
         &mut self,
         holder: &format::Holder,
@@ -241,7 +241,7 @@ impl Views {
         let next = self.0.partition_point(|view| view.offset <= offset);
         let is_full = self.0.len() >= MAX_REGIONS;
         let covering = self.0[..next].last_mut();
-        // Each node of a list would say the same again.
+        // Each node of a linked list would add the same use again.
         if covering.as_ref().is_some_and(|view| view.place == place && view.region.is_in_step(offset)) {
             return;
         }

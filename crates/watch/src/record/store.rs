@@ -18,7 +18,7 @@ use std::sync::Mutex;
 
 /// A file takes a multiple of this on most disks.
 const BLOCK: u64 = 4096;
-/// How the name of a file ends while it is being written to replace another.
+/// The suffix of a file while it is being written to replace another.
 pub(super) const PARTIAL: &str = ".partial";
 
 /// What has been written to all folders.
@@ -38,7 +38,7 @@ struct Shelf {
     lacks_reflinks: bool,
 }
 
-/// Contents that differ in this differ. Others are compared before they are taken to be equal.
+/// A digest of a file's contents. Files with equal digests are still compared byte by byte.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Digest {
     size: u64,
@@ -103,7 +103,7 @@ pub(super) struct Stored {
 }
 
 impl<'s> Folder<'s> {
-    /// Starts a file of `size` bytes. As long as those are as in the contents `like`, nothing is written.
+    /// Starts a file of `size` bytes. Nothing is written for as long as its bytes equal those of `like`.
     pub(super) fn start<'f>(&'f mut self, name: String, size: u64, like: Option<Digest>) -> Draft<'f, 's> {
         let like = like.filter(|like| like.size == size).and_then(|like| self.store.stored(like));
         Draft { folder: self, name, size, digest: Digest::default(), like, file: None }
@@ -122,7 +122,7 @@ impl<'s> Folder<'s> {
         let earlier = self.made.iter().position(|made| made.name == name);
         let earlier_charge = earlier.map_or(0, |position| self.made[position].charge);
         let partial = format!("{name}{PARTIAL}");
-        // Only what it grows by has to fit.
+        // Only the growth of the file counts against the limit.
         let growth = (contents.len() as u64).next_multiple_of(BLOCK).saturating_sub(earlier_charge);
         let mut file = self.create(&partial, growth)?;
         let written = file.write_all(contents).and_then(|()| fs::rename(self.path.join(&partial), &path));
@@ -162,7 +162,7 @@ impl<'s> Folder<'s> {
         }
     }
 
-    /// Removes a launch of which not even the state before could be recorded.
+    /// Removes the folder of a launch whose initial state could not be recorded.
     pub(crate) fn discard(mut self) {
         self.roll_back(Checkpoint(0));
         let _ = fs::remove_dir(&self.path);
@@ -221,7 +221,7 @@ pub(super) struct Draft<'f, 's> {
     folder: &'f mut Folder<'s>,
     name: String,
     size: u64,
-    /// Of the contents so far.
+    /// The digest of the contents so far.
     digest: Digest,
     /// A stored file that starts with the contents so far.
     like: Option<(PathBuf, Bytes)>,

@@ -9,10 +9,10 @@ use std::hash::BuildHasher;
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
-/// Most kernels have ended by then, and need no further look.
+/// Most kernels end within this time, and so are never checked for polling.
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 
-/// What has come of a launch.
+/// The outcome of waiting for a launch.
 pub(super) enum End {
     Finished,
     Failed(String),

@@ -22,7 +22,7 @@ pub struct Use<'a> {
     pub kernels: BTreeMap<&'a str, u64>,
 }
 
-/// What became of the programs in a trace.
+/// The images that the programs of a trace were built from.
 #[derive(Default)]
 pub struct Usage<'a> {
     /// Each image once, in the order of the scan.
@@ -153,7 +153,7 @@ fn is_file_of(file: &Loaded, at: Ref) -> bool {
 /// It offers them to the adapter newest first, and the trace has the adapter's answer. Only OpenCL looks past the
 /// first of a target, to the last SPIR-V image.
 fn likeliest(program: &Program, candidates: &[Ref], loaded: &[Loaded]) -> usize {
-    // The images were not rivals within one process, so nothing speaks for any of them.
+    // The images did not compete within one process, so there is no evidence for any of them.
     if program.offer.images <= 1 {
         return 0;
     }

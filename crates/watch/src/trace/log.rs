@@ -1,4 +1,4 @@
-//! The Unified Runtime's call trace, boiled down to programs and the kernels launched from them.
+//! The Unified Runtime's call trace, reduced to programs and the kernels launched from them.
 
 use super::call::Call;
 use super::sequence::{Launch, Sequence};
@@ -19,12 +19,12 @@ pub struct Program {
     pub kernels: BTreeMap<String, u64>,
 }
 
-/// The runtime's question to an adapter, which of several images it wants.
+/// A call in which the runtime asks an adapter to select one of several images.
 #[derive(Debug, Default, PartialEq)]
 pub struct Offer {
     /// How many there were; 0 if the adapter was not asked.
     pub images: u64,
-    /// The position of the one that it took.
+    /// The index of the image that the adapter selected.
     pub taken: Option<u64>,
 }
 
@@ -59,7 +59,7 @@ impl Log {
         }
     }
 
-    /// Like each of the functions that it calls, this gives up with `None` on a call that lacks an argument.
+    /// Applies one call of the trace. Returns `None` if the call lacks an argument.
     fn read_call(&mut self, call: Call) -> Option<()> {
         match call.name {
             "urDeviceSelectBinary" => self.select_binary(call),

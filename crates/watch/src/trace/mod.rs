@@ -1,7 +1,7 @@
 //! Which images a program really used: the runtime's call trace, mapped back to files.
 //!
 //! [`record()`] runs the command and reads two logs, the runtime's and the dynamic loader's.
-//! [`attribute()`] then finds each image of the one in the files of the other.
+//! [`attribute()`] then finds each image of the runtime's log in the files of the loader's.
 
 mod attribute;
 mod call;

@@ -24,7 +24,7 @@ const JOURNAL: &str = "journal";
 const PIPE: &str = "calls";
 /// The line with which imgtool ends the trace. A daemon may hold the pipe open for ever, and never write to it.
 const END_OF_TRACE: &str = "imgtool: end of the trace";
-/// How the name of the library that writes the trace starts.
+/// The prefix of the name of the library that writes the trace.
 const RUNTIME_LIBRARY: &str = "libur_loader.so";
 /// With this bit of `SYCL_UR_TRACE`, the runtime says which adapters and devices it finds.
 const TRACE_BASICS: i64 = 1;

@@ -1,7 +1,7 @@
 //! A program's launches in their order.
 //!
 //! The runtime's trace has those of every backend, but only the last size of a range, and a launch only once its call
-//! has returned. The layer's journal lacks neither, and so is taken whenever it has every launch.
+//! has returned. The layer's journal has neither gap, so it is used whenever it has every launch.
 
 use imgtool_device::range::reversed;
 use imgtool_wire::{JournalEntry, receive};
@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::sync::Arc;
 
-/// Launches, with equal ones in a row as one.
+/// A list of launches, in which consecutive equal launches share an entry.
 #[derive(Default)]
 pub struct Sequence {
     pub runs: Vec<Launches>,

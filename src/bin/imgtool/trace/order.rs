@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 /// How many rows are shown from each end of a long sequence.
 const ROWS_AT_EACH_END: usize = 15;
 
-/// `signal` is the one that ended the command, if one did.
+/// `signal` is the signal that killed the command, if any.
 pub(super) fn text(sequence: &Sequence, signal: Option<i32>, ui: &mut Ui) -> Outcome {
     let runs = &sequence.runs;
     if runs.is_empty() {
