@@ -88,13 +88,16 @@ impl Comparison {
         }
     }
 
+    pub(super) fn is_mismatch(&self) -> bool {
+        matches!(self.closeness, Closeness::Different(_))
+    }
+
     /// How the values differ, if that is a mismatch.
     pub fn difference(&self) -> Option<String> {
         let Closeness::Different(difference) = &self.closeness else { return None };
-        let is_typed = self.operands.layout.iter().any(Region::is_typed);
         Some(match &self.subject {
             Subject::AbsentGlobal(_) => format!("{difference}; this code does not have it"),
-            Subject::Buffer(name) if !is_typed => {
+            Subject::Buffer(name) if !self.operands.is_typed() => {
                 format!("{difference}; its type is unknown, and if it holds floats --type {name}=f32 says so")
             }
             _ => difference.to_string(),
@@ -129,8 +132,7 @@ impl Comparison {
 
     /// Whether it is a mismatch of the kind that an array of three-element vectors gives.
     pub(super) fn differs_only_in_fourth_lanes(&self) -> bool {
-        let is_typed = self.operands.layout.iter().any(Region::is_typed);
-        is_typed && matches!(&self.closeness, Closeness::Different(how) if how.is_in_fourth_lanes())
+        self.operands.is_typed() && matches!(&self.closeness, Closeness::Different(how) if how.is_in_fourth_lanes())
     }
 
     /// Compares again, without the bits that have no defined value.
@@ -168,6 +170,10 @@ impl Closeness {
 }
 
 impl Operands {
+    fn is_typed(&self) -> bool {
+        self.layout.iter().any(Region::is_typed)
+    }
+
     fn extents(&self) -> Vec<Extent> {
         Extent::all(self.expected.len(), &self.layout)
     }

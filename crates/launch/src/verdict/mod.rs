@@ -134,7 +134,7 @@ impl Evidence {
     }
 
     fn is_only_mismatch_where(&self, holds: fn(&Comparison) -> bool) -> bool {
-        let mut differing = self.comparisons.iter().filter(|comparison| comparison.difference().is_some()).peekable();
+        let mut differing = self.comparisons.iter().filter(|comparison| comparison.is_mismatch()).peekable();
         self.failure.is_none() && differing.peek().is_some() && differing.all(holds)
     }
 
