@@ -5,7 +5,7 @@ use crate::host::heap::HeapEffect;
 use crate::host::stack::Stack;
 use crate::launch::Launch;
 use crate::log::{Finding, Location};
-use crate::order::{Past, WINDOW};
+use crate::order::{HappensBefore, WINDOW};
 use imgtool_base::names::brief;
 use imgtool_base::prose::counted;
 use imgtool_device::emulator::Role;
@@ -16,7 +16,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// The accesses of one instruction of a kernel to one buffer, or one side of a copy or a fill.
-pub(crate) struct Touch {
+pub(crate) struct MemoryAccess {
     pub access: Access,
     pub writes: bool,
     /// The addresses, sorted and disjoint. There is at least one.
@@ -25,7 +25,7 @@ pub(crate) struct Touch {
     pub footprint: Option<Footprint>,
 }
 
-impl Touch {
+impl MemoryAccess {
     pub(crate) fn start(&self) -> u64 {
         self.ranges[0].start
     }
@@ -52,17 +52,17 @@ pub(crate) enum Operation {
 }
 
 /// A command that touches memory, and has run.
-pub(crate) struct Executed {
+pub(crate) struct ExecutedCommand {
     pub operation: Operation,
     pub submitted: Arc<Stack>,
-    pub touches: Vec<Touch>,
+    pub accesses: Vec<MemoryAccess>,
     pub heap: Vec<HeapEffect>,
 }
 
-impl Executed {
+impl ExecutedCommand {
     /// The code that made an access to these addresses.
-    fn location(&self, touch: &Touch, addresses: &Range<u64>) -> Location {
-        let (Operation::Launch(launch), Some(footprint)) = (&self.operation, &touch.footprint) else {
+    fn location(&self, accessed: &MemoryAccess, addresses: &Range<u64>) -> Location {
+        let (Operation::Launch(launch), Some(footprint)) = (&self.operation, &accessed.footprint) else {
             return Location::Host(Arc::clone(&self.submitted));
         };
         let mut event = launch.code.compiled.event(footprint, &launch.grid);
@@ -73,13 +73,19 @@ impl Executed {
     }
 
     /// A finding about an access of this command to these addresses.
-    pub(crate) fn finding(&self, kind: FindingKind, message: String, touch: &Touch, addresses: &Range<u64>) -> Finding {
-        Finding::new(kind, message, self.location(touch, addresses)).with(Role::Submitted, &self.submitted)
+    pub(crate) fn finding(
+        &self,
+        kind: FindingKind,
+        message: String,
+        accessed: &MemoryAccess,
+        addresses: &Range<u64>,
+    ) -> Finding {
+        Finding::new(kind, message, self.location(accessed, addresses)).with(Role::Submitted, &self.submitted)
     }
 
     /// Adds an access of this command to a finding, as the other one of a race.
-    fn add_as_other(&self, mut finding: Finding, touch: &Touch, addresses: &Range<u64>) -> Finding {
-        finding.related.push((Role::Other, self.location(touch, addresses)));
+    fn add_as_other(&self, mut finding: Finding, accessed: &MemoryAccess, addresses: &Range<u64>) -> Finding {
+        finding.related.push((Role::Other, self.location(accessed, addresses)));
         match self.operation {
             Operation::Launch(_) => finding.with(Role::OtherSubmitted, &self.submitted),
             Operation::Transfer(_) => finding,
@@ -87,20 +93,22 @@ impl Executed {
     }
 
     /// Such as "read of 4 bytes", or "a copy's write of 64 bytes".
-    pub(crate) fn describe(&self, touch: &Touch) -> String {
+    pub(crate) fn describe(&self, accessed: &MemoryAccess) -> String {
         let size = |range: &Range<u64>| counted((range.end - range.start) as usize, "byte");
-        match (&self.operation, &touch.footprint) {
-            (Operation::Transfer(name), _) => format!("a {name}'s {} of {}", touch.access, size(&touch.ranges[0])),
+        match (&self.operation, &accessed.footprint) {
+            (Operation::Transfer(name), _) => {
+                format!("a {name}'s {} of {}", accessed.access, size(&accessed.ranges[0]))
+            }
             (_, footprint) => {
-                format!("{} of {}", touch.access, size(footprint.as_ref().map_or(&(0..0), |it| &it.sample)))
+                format!("{} of {}", accessed.access, size(footprint.as_ref().map_or(&(0..0), |it| &it.sample)))
             }
         }
     }
 
     /// Such as "a write by the kernel Scale".
-    fn describe_as_other(&self, touch: &Touch) -> String {
+    fn describe_as_other(&self, accessed: &MemoryAccess) -> String {
         let access =
-            if touch.access == Access::Atomic { "an atomic".to_owned() } else { format!("a {}", touch.access) };
+            if accessed.access == Access::Atomic { "an atomic".to_owned() } else { format!("a {}", accessed.access) };
         match &self.operation {
             Operation::Launch(launch) => format!("{access} by the kernel {}", brief(&launch.code.name)),
             Operation::Transfer(name) => format!("{access} by a {name}"),
@@ -108,73 +116,73 @@ impl Executed {
     }
 
     /// An access of this command that conflicts with one to these addresses, and where.
-    fn conflict(&self, ranges: &[Range<u64>], access: Access, writes: bool) -> Option<(&Touch, Range<u64>)> {
-        let are_atomic = |touch: &Touch| touch.access == Access::Atomic && access == Access::Atomic;
-        let mut candidates = self.touches.iter().filter(|touch| (touch.writes || writes) && !are_atomic(touch));
-        candidates.find_map(|touch| Some((touch, touch.overlap(ranges)?)))
+    fn conflict(&self, ranges: &[Range<u64>], access: Access, writes: bool) -> Option<(&MemoryAccess, Range<u64>)> {
+        let are_atomic = |accessed: &MemoryAccess| accessed.access == Access::Atomic && access == Access::Atomic;
+        let mut candidates =
+            self.accesses.iter().filter(|accessed| (accessed.writes || writes) && !are_atomic(accessed));
+        candidates.find_map(|accessed| Some((accessed, accessed.overlap(ranges)?)))
     }
 }
 
 #[derive(Default)]
 pub(crate) struct InFlight {
     /// The oldest comes first, and each has its number.
-    commands: VecDeque<(u64, Executed)>,
+    commands: VecDeque<(u64, ExecutedCommand)>,
     last_number: u64,
 }
 
 impl InFlight {
-    pub(crate) fn has_any_of(&self, past: Past) -> bool {
+    pub(crate) fn has_any_of(&self, past: HappensBefore) -> bool {
         self.commands.iter().any(|&(number, _)| past.contains(number))
     }
 
     /// The commands that do not happen before some point, the newest first.
-    fn unordered(&self, before: Past) -> impl Iterator<Item = &Executed> {
+    fn unordered(&self, before: HappensBefore) -> impl Iterator<Item = &ExecutedCommand> {
         self.commands.iter().rev().filter(move |&&(number, _)| !before.contains(number)).map(|(_, command)| command)
     }
 
     /// The buffers in which any read would have to be checked against an unordered command.
-    pub(crate) fn written_buffers(&self, before: Past) -> Vec<u64> {
-        let touches = self.unordered(before).flat_map(|command| &command.touches);
-        touches.filter(|touch| touch.writes).map(|touch| GlobalMemory::start_of(touch.start())).collect()
+    pub(crate) fn written_buffers(&self, before: HappensBefore) -> Vec<u64> {
+        let accesses = self.unordered(before).flat_map(|command| &command.accesses);
+        accesses.filter(|accessed| accessed.writes).map(|accessed| GlobalMemory::start_of(accessed.start())).collect()
     }
 }
 
 impl Driver {
     /// Checks a command that has just run against those that nothing orders before it. Returns whether it found a new race.
-    pub(crate) fn report_races(&mut self, command: &Executed, before: Past) -> bool {
+    pub(crate) fn report_races(&mut self, command: &ExecutedCommand, before: HappensBefore) -> bool {
         let mut has_found = false;
-        for touch in &command.touches {
-            let conflict = self
-                .in_flight
-                .unordered(before)
-                .find_map(|earlier| Some((earlier, earlier.conflict(&touch.ranges, touch.access, touch.writes)?)));
+        for accessed in &command.accesses {
+            let conflict = self.in_flight.unordered(before).find_map(|earlier| {
+                Some((earlier, earlier.conflict(&accessed.ranges, accessed.access, accessed.writes)?))
+            });
             let Some((earlier, (other, common))) = conflict else { continue };
             let message = format!(
                 "data race: {} at {}, and {}, with no dependency to order them",
-                command.describe(touch),
+                command.describe(accessed),
                 self.allocations.byte(common.start),
                 earlier.describe_as_other(other)
             );
             let finding =
-                earlier.add_as_other(command.finding(FindingKind::Race, message, touch, &common), other, &common);
+                earlier.add_as_other(command.finding(FindingKind::Race, message, accessed, &common), other, &common);
             has_found |= self.log.report(self.allocations.explain(finding, common.start));
         }
         has_found
     }
 
     /// Keeps a command until the host has waited for it. Returns what happens before its end.
-    pub(crate) fn keep_in_flight(&mut self, command: Executed, before: Past) -> Past {
+    pub(crate) fn keep_in_flight(&mut self, command: ExecutedCommand, before: HappensBefore) -> HappensBefore {
         self.in_flight.last_number += 1;
         let number = self.in_flight.last_number;
         // The guards of the new command come first, so that pages that both need are not unprotected in between.
-        self.guards.add(number, &command.touches, &self.allocations);
+        self.guards.add(number, &command.accesses, &self.allocations);
         if self.in_flight.commands.front().is_some_and(|(oldest, _)| oldest + WINDOW <= number)
             && let Some((oldest, command)) = self.in_flight.commands.pop_front()
         {
             self.retire(oldest, command);
         }
         self.in_flight.commands.push_back((number, command));
-        before.union(Past::of(number))
+        before.union(HappensBefore::of(number))
     }
 
     /// Completes the commands that the host has waited for.
@@ -191,14 +199,14 @@ impl Driver {
     pub(crate) fn forget_accesses_to(&mut self, address: u64) {
         for (number, command) in &mut self.in_flight.commands {
             let gone = Vec::from_iter(
-                command.touches.extract_if(.., |touch| GlobalMemory::start_of(touch.start()) == address),
+                command.accesses.extract_if(.., |accessed| GlobalMemory::start_of(accessed.start()) == address),
             );
             self.guards.remove(*number, &gone, &self.allocations);
         }
     }
 
-    fn retire(&mut self, number: u64, mut command: Executed) {
-        self.guards.remove(number, &command.touches, &self.allocations);
+    fn retire(&mut self, number: u64, mut command: ExecutedCommand) {
+        self.guards.remove(number, &command.accesses, &self.allocations);
         for effect in command.heap.drain(..) {
             effect.settle(&command.submitted, &mut self.log);
         }
@@ -207,8 +215,9 @@ impl Driver {
     /// Lets the copies in flight take effect on the heap, if a new copy depends on what they do at these addresses.
     pub(crate) fn settle_heap(&mut self, ranges: &[Range<u64>], writes: bool) {
         let commands = &mut self.in_flight.commands;
-        let is_needed =
-            |command: &Executed| !command.heap.is_empty() && command.conflict(ranges, Access::Read, writes).is_some();
+        let is_needed = |command: &ExecutedCommand| {
+            !command.heap.is_empty() && command.conflict(ranges, Access::Read, writes).is_some()
+        };
         let Some(last) = commands.iter().rposition(|(_, command)| is_needed(command)) else { return };
         for (_, command) in commands.range_mut(..=last) {
             for effect in command.heap.drain(..) {
@@ -222,13 +231,14 @@ impl Driver {
         let Some(allocation) = self.allocations.near(addresses.start) else { return };
         let addresses = std::slice::from_ref(&addresses);
         for (number, command) in &mut self.in_flight.commands {
-            let Some((touch, common)) = command.conflict(addresses, Access::Write, true) else { continue };
+            let Some((accessed, common)) = command.conflict(addresses, Access::Write, true) else { continue };
             let message =
-                format!("{} in {allocation} that was freed before anything waited for it", command.describe(touch));
-            let finding = command.finding(FindingKind::UseAfterFree, message, touch, &common);
+                format!("{} in {allocation} that was freed before anything waited for it", command.describe(accessed));
+            let finding = command.finding(FindingKind::UseAfterFree, message, accessed, &common);
             self.log.report(allocation.explain(finding.with(Role::Freed, freed), Some(common.start)));
 
-            let gone = Vec::from_iter(command.touches.extract_if(.., |touch| touch.overlap(addresses).is_some()));
+            let gone =
+                Vec::from_iter(command.accesses.extract_if(.., |accessed| accessed.overlap(addresses).is_some()));
             self.guards.remove(*number, &gone, &self.allocations);
         }
     }
@@ -241,7 +251,7 @@ impl Driver {
         stack: impl FnOnce() -> Arc<Stack>,
     ) {
         let ranges = std::slice::from_ref(&addresses);
-        let mut commands = self.in_flight.unordered(Past::default());
+        let mut commands = self.in_flight.unordered(HappensBefore::default());
         let conflict =
             commands.find_map(|command| Some((command, command.conflict(ranges, access, access == Access::Write)?)));
         let Some((command, (other, common))) = conflict else { return };
@@ -262,9 +272,10 @@ mod tests {
 
     #[test]
     fn interleaved_ranges_overlap_only_where_they_share_a_byte() {
-        let touch = Touch { access: Access::Read, writes: false, ranges: vec![0..4, 8..12, 16..20], footprint: None };
-        assert_eq!(touch.overlap(&[4..8, 12..16, 20..24]), None);
-        assert_eq!(touch.overlap(&[4..8, 12..17]), Some(16..17));
-        assert_eq!(touch.overlap(&[]), None);
+        let accessed =
+            MemoryAccess { access: Access::Read, writes: false, ranges: vec![0..4, 8..12, 16..20], footprint: None };
+        assert_eq!(accessed.overlap(&[4..8, 12..16, 20..24]), None);
+        assert_eq!(accessed.overlap(&[4..8, 12..17]), Some(16..17));
+        assert_eq!(accessed.overlap(&[]), None);
     }
 }

@@ -5,10 +5,10 @@ use crate::driver::{Driver, Error, Result};
 use crate::handles::Handle;
 use crate::host::stack::Stack;
 use crate::host::{self, faults};
-use crate::in_flight::{Executed, Operation, Touch};
+use crate::in_flight::{ExecutedCommand, MemoryAccess, Operation};
 use crate::log::{Finding, Location, Log};
-use crate::modules::{Code, Kernel, Linked, from_interpreter};
-use crate::order::Past;
+use crate::modules::{CompiledKernel, Kernel, Linked, from_interpreter};
+use crate::order::HappensBefore;
 use imgtool_analysis::runtime::device::Device;
 use imgtool_base::names::brief;
 use imgtool_base::prose::counted;
@@ -28,7 +28,7 @@ const NEAR_NULL: u64 = 1 << 32;
 
 pub(crate) struct Launch {
     pub linked: Arc<Linked>,
-    pub code: Arc<Code>,
+    pub code: Arc<CompiledKernel>,
     pub arguments: Vec<ArgumentValue>,
     pub grid: Grid,
     pub is_cooperative: bool,
@@ -75,7 +75,7 @@ impl Launch {
 }
 
 /// Logs what a launch finds while it runs, since the program may be killed before it ends.
-struct Witness<'w> {
+struct FindingLogger<'w> {
     launch: &'w Launch,
     allocations: &'w Allocations,
     log: &'w mut Log,
@@ -83,7 +83,7 @@ struct Witness<'w> {
     has_new_finding: bool,
 }
 
-impl Observer for Witness<'_> {
+impl Observer for FindingLogger<'_> {
     fn progress(&mut self, _percent: u8) {}
 
     fn print(&mut self, text: &str) {
@@ -103,14 +103,19 @@ impl Observer for Witness<'_> {
     }
 }
 
-fn touch(mut footprint: Footprint) -> Touch {
+fn memory_access(mut footprint: Footprint) -> MemoryAccess {
     let ranges = std::mem::take(&mut footprint.ranges);
-    Touch { access: footprint.access, writes: footprint.writes, ranges, footprint: Some(footprint) }
+    MemoryAccess { access: footprint.access, writes: footprint.writes, ranges, footprint: Some(footprint) }
 }
 
 impl Driver {
     /// Returns what happens before the end of the launch.
-    pub(crate) fn launch(&mut self, launch: &Arc<Launch>, context: Handle, before: Past) -> Result<Past> {
+    pub(crate) fn launch(
+        &mut self,
+        launch: &Arc<Launch>,
+        context: Handle,
+        before: HappensBefore,
+    ) -> Result<HappensBefore> {
         if launch.grid.global.contains(&0) {
             return Ok(before);
         }
@@ -126,10 +131,10 @@ impl Driver {
         let (Execution { mut result, faults, footprints, mut undo, .. }, mut has_new_finding) =
             self.interpret(launch, before)?;
 
-        let touches = footprints.into_iter().map(touch).collect();
+        let accesses = footprints.into_iter().map(memory_access).collect();
         let submitted = Arc::clone(&launch.submitted);
         let command =
-            Executed { operation: Operation::Launch(Arc::clone(launch)), submitted, touches, heap: Vec::new() };
+            ExecutedCommand { operation: Operation::Launch(Arc::clone(launch)), submitted, accesses, heap: Vec::new() };
         for fault in faults {
             let allocation = fault.object.and_then(|object| self.allocations.at(object));
             if fault.finding.kind == FindingKind::Deadlock && allocation.is_some_and(|it| it.is_host_visible()) {
@@ -149,7 +154,7 @@ impl Driver {
     }
 
     /// Also returns whether it has logged a new finding.
-    fn interpret(&mut self, launch: &Launch, before: Past) -> Result<(Execution, bool)> {
+    fn interpret(&mut self, launch: &Launch, before: HappensBefore) -> Result<(Execution, bool)> {
         let watched = self.in_flight.written_buffers(before);
         let options = LaunchOptions {
             grid: &launch.grid,
@@ -163,35 +168,36 @@ impl Driver {
             tracking: Tracking { footprints: true, watched: &watched, undo: self.settings.records },
         };
         let (allocations, log) = (&self.allocations, &mut self.log);
-        let mut witness = Witness { launch, allocations, log, is_logged_as_running: false, has_new_finding: false };
+        let mut logger =
+            FindingLogger { launch, allocations, log, is_logged_as_running: false, has_new_finding: false };
         let execution = host::with_ieee_arithmetic(|| {
             launch
                 .linked
-                .with_program(|program| program.launch(&launch.code.compiled, &mut self.memory, &options, &mut witness))
+                .with_program(|program| program.launch(&launch.code.compiled, &mut self.memory, &options, &mut logger))
         });
-        if witness.is_logged_as_running {
-            witness.log.finished();
+        if logger.is_logged_as_running {
+            logger.log.finished();
         }
-        Ok((execution.map_err(|error| failure(launch, &error))?, witness.has_new_finding))
+        Ok((execution.map_err(|error| failure(launch, &error))?, logger.has_new_finding))
     }
 
     /// Reports the accesses to memory that is not this command's to use in that way. Returns whether any is new.
-    pub(crate) fn check_owners(&mut self, command: &Executed, context: Handle) -> bool {
+    pub(crate) fn check_owners(&mut self, command: &ExecutedCommand, context: Handle) -> bool {
         let mut has_found = false;
-        for touch in &command.touches {
-            let Some(allocation) = self.allocations.near(touch.start()) else { continue };
+        for accessed in &command.accesses {
+            let Some(allocation) = self.allocations.near(accessed.start()) else { continue };
             let inaccessible =
-                touch.ranges.iter().find_map(|range| allocation.first_inaccessible(range.clone(), touch.writes));
-            let mut address = touch.footprint.as_ref().map_or(touch.start(), |footprint| footprint.sample.start);
+                accessed.ranges.iter().find_map(|range| allocation.first_inaccessible(range.clone(), accessed.writes));
+            let mut address = accessed.footprint.as_ref().map_or(accessed.start(), |footprint| footprint.sample.start);
             // To a copy, the host memory of another context is like any other memory of the host.
             let is_foreign =
-                allocation.context != context && (touch.footprint.is_some() || !allocation.is_host_visible());
+                allocation.context != context && (accessed.footprint.is_some() || !allocation.is_host_visible());
             let (kind, what) = if is_foreign {
                 (FindingKind::InvalidPointer, format!("in {allocation} of another context"))
             } else if let Some((first, reason)) = inaccessible {
                 address = first;
                 (FindingKind::InvalidPointer, format!("at {}, which {reason}", allocation.byte(address)))
-            } else if touch.access == Access::Atomic
+            } else if accessed.access == Access::Atomic
                 && matches!(allocation.kind, Kind::Host)
                 && !self.settings.gpu.has_host_atomics()
             {
@@ -202,9 +208,9 @@ impl Driver {
             } else {
                 continue;
             };
-            let message = format!("{} {what}", command.describe(touch));
+            let message = format!("{} {what}", command.describe(accessed));
             has_found |= self.log.report(
-                allocation.explain(command.finding(kind, message, touch, &(address..address + 1)), Some(address)),
+                allocation.explain(command.finding(kind, message, accessed, &(address..address + 1)), Some(address)),
             );
         }
         has_found

@@ -51,7 +51,7 @@ pub(crate) struct Linked {
 
 struct LinkedState {
     program: interpreter::Program,
-    kernels: HashMap<String, Arc<Code>>,
+    kernels: HashMap<String, Arc<CompiledKernel>>,
 }
 
 impl Linked {
@@ -80,8 +80,8 @@ impl Module {
     }
 }
 
-/// A compiled kernel.
-pub(crate) struct Code {
+/// What all kernel objects of one name in a module share.
+pub(crate) struct CompiledKernel {
     pub name: Arc<str>,
     pub compiled: interpreter::Kernel,
     pub params: Vec<Param>,
@@ -91,7 +91,7 @@ pub(crate) struct Code {
 #[derive(Clone)]
 pub(crate) struct Kernel {
     pub linked: Arc<Linked>,
-    pub code: Arc<Code>,
+    pub code: Arc<CompiledKernel>,
     pub arguments: Vec<Option<ArgumentValue>>,
     pub group_size: [u32; 3],
     pub offset: [u32; 3],
@@ -182,7 +182,7 @@ impl Driver {
         Ok(self.kernels.insert(Kernel { linked, code, arguments, group_size, offset: [0; 3] }))
     }
 
-    fn compile(&mut self, state: &mut LinkedState, name: &str) -> Result<Arc<Code>> {
+    fn compile(&mut self, state: &mut LinkedState, name: &str) -> Result<Arc<CompiledKernel>> {
         state.program.spirv().kernel(name).ok_or(Error::Code(ze::ZE_RESULT_ERROR_INVALID_KERNEL_NAME))?;
         let compiled = state
             .program
@@ -200,7 +200,7 @@ impl Driver {
         {
             return Err(Error::Code(ze::ZE_RESULT_ERROR_MODULE_BUILD_FAILURE));
         }
-        let code = Arc::new(Code { name: name.into(), compiled, params });
+        let code = Arc::new(CompiledKernel { name: name.into(), compiled, params });
         state.kernels.insert(name.to_owned(), Arc::clone(&code));
         Ok(code)
     }

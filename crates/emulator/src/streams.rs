@@ -8,7 +8,7 @@ use crate::handles::{Handle, Table};
 use crate::host::heap;
 use crate::host::stack::Stack;
 use crate::launch::Launch;
-use crate::order::Past;
+use crate::order::HappensBefore;
 use crate::transfer::Transfer;
 use imgtool_level_zero_sys as ze;
 use std::collections::VecDeque;
@@ -53,9 +53,9 @@ pub(crate) struct Stream {
     /// The first of these waits for an event, and holds up the others.
     blocked: VecDeque<Command>,
     /// What every later command follows.
-    barrier: Past,
+    barrier: HappensBefore,
     /// All commands that have run.
-    all: Past,
+    all: HappensBefore,
     queries: u32,
 }
 
@@ -70,7 +70,7 @@ pub(crate) struct List {
 #[derive(Default)]
 pub(crate) struct Event {
     /// What happens before it, once it is signalled.
-    pub signalled: Option<Past>,
+    pub signalled: Option<HappensBefore>,
     /// Whether it needs no reset: it stands for the last command that is to signal it.
     pub is_counter_based: bool,
     /// When its command started and ended, in nanoseconds.
@@ -91,7 +91,7 @@ pub(crate) struct Streams {
 
 /// What the host can wait for.
 #[derive(Clone, Copy)]
-pub(crate) enum Awaited {
+pub(crate) enum WaitTarget {
     Event(Handle),
     Stream(Handle),
 }
@@ -174,7 +174,7 @@ impl Driver {
     }
 
     /// `waited` is what happens before the command's events.
-    fn run_command(&mut self, handle: Handle, command: Command, waited: Past) -> Result {
+    fn run_command(&mut self, handle: Handle, command: Command, waited: HappensBefore) -> Result {
         let stream = self.streams.streams.get(handle)?;
         let follows_all = command.is_in_order || matches!(command.action, Action::Barrier);
         let before = waited.union(if follows_all { stream.all } else { stream.barrier });
@@ -218,13 +218,13 @@ impl Driver {
     }
 
     /// Lets the host see that something is complete, or fails with "not ready". A query does not wait.
-    pub(crate) fn synchronize(&mut self, awaited: Awaited, is_query: bool) -> Result {
+    pub(crate) fn synchronize(&mut self, awaited: WaitTarget, is_query: bool) -> Result {
         let (past, queries) = match awaited {
-            Awaited::Event(event) => {
+            WaitTarget::Event(event) => {
                 let event = self.streams.events.get_mut(event)?;
                 (event.signalled, &mut event.queries)
             }
-            Awaited::Stream(stream) => {
+            WaitTarget::Stream(stream) => {
                 let stream = self.streams.streams.get_mut(stream)?;
                 (stream.blocked.is_empty().then_some(stream.all), &mut stream.queries)
             }
@@ -248,11 +248,11 @@ impl Driver {
 
 impl Streams {
     /// Removes a command that can run. Returns it with its stream, and with what happens before its events.
-    fn take_ready(&mut self) -> Option<(Handle, Command, Past)> {
+    fn take_ready(&mut self) -> Option<(Handle, Command, HappensBefore)> {
         self.blocked.retain(|&handle| self.streams.get(handle).is_ok_and(|stream| !stream.blocked.is_empty()));
         self.blocked.iter().find_map(|&handle| {
             let stream = self.streams.get_mut(handle).ok()?;
-            let mut waited = Past::default();
+            let mut waited = HappensBefore::default();
             // An event that has been destroyed holds nothing up.
             for event in stream.blocked.front()?.waits.iter().filter_map(|&event| self.events.get(event).ok()) {
                 waited = waited.union(event.signalled?);

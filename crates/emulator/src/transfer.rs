@@ -4,9 +4,9 @@ use crate::driver::Driver;
 use crate::handles::Handle;
 use crate::host::heap::{self, HeapEffect};
 use crate::host::stack::Stack;
-use crate::in_flight::{Executed, Operation, Touch};
+use crate::in_flight::{ExecutedCommand, MemoryAccess, Operation};
 use crate::log::Finding;
-use crate::order::Past;
+use crate::order::HappensBefore;
 use imgtool_device::emulator::Counter;
 use imgtool_device::{Access, FindingKind};
 use imgtool_interpreter::GlobalMemory;
@@ -27,10 +27,10 @@ pub(crate) enum Transfer {
 }
 
 /// The accesses of `size` bytes at each of these addresses, of which there is at least one.
-fn touch(access: Access, starts: impl Iterator<Item = u64>, size: u64) -> Touch {
+fn memory_access(access: Access, starts: impl Iterator<Item = u64>, size: u64) -> MemoryAccess {
     let mut ranges = Vec::from_iter(starts.map(|start| start..start.saturating_add(size)));
     imgtool_interpreter::merge_ranges(&mut ranges);
-    Touch { access, writes: access == Access::Write, ranges, footprint: None }
+    MemoryAccess { access, writes: access == Access::Write, ranges, footprint: None }
 }
 
 fn is_on_heap(address: u64) -> bool {
@@ -38,14 +38,14 @@ fn is_on_heap(address: u64) -> bool {
 }
 
 impl Transfer {
-    fn name_and_touches(&self) -> (&'static str, Vec<Touch>) {
+    fn name_and_touches(&self) -> (&'static str, Vec<MemoryAccess>) {
         match *self {
             Transfer::Copy { ref rows, size } if size > 0 && !rows.is_empty() => {
-                let side = |access, side: usize| touch(access, rows.iter().map(|row| row[side]), size);
+                let side = |access, side: usize| memory_access(access, rows.iter().map(|row| row[side]), size);
                 ("copy", vec![side(Access::Read, 1), side(Access::Write, 0)])
             }
             Transfer::Fill { address, size, .. } if size > 0 => {
-                ("fill", vec![touch(Access::Write, [address].into_iter(), size)])
+                ("fill", vec![memory_access(Access::Write, [address].into_iter(), size)])
             }
             _ => ("", Vec::new()),
         }
@@ -59,40 +59,44 @@ impl Driver {
         transfer: &Transfer,
         submitted: &Arc<Stack>,
         context: Handle,
-        before: Past,
-    ) -> Past {
+        before: HappensBefore,
+    ) -> HappensBefore {
         self.log.count(Counter::Uses);
-        let (name, touches) = transfer.name_and_touches();
+        let (name, accesses) = transfer.name_and_touches();
         let operation = Operation::Transfer(name);
-        let mut command = Executed { operation, submitted: Arc::clone(submitted), touches, heap: Vec::new() };
+        let mut command = ExecutedCommand { operation, submitted: Arc::clone(submitted), accesses, heap: Vec::new() };
 
-        let findings = Vec::from_iter(command.touches.iter().filter_map(|touch| self.check_bounds(&command, touch)));
-        if command.touches.is_empty() || !findings.is_empty() {
+        let findings =
+            Vec::from_iter(command.accesses.iter().filter_map(|accessed| self.check_bounds(&command, accessed)));
+        if command.accesses.is_empty() || !findings.is_empty() {
             findings.into_iter().for_each(|finding| _ = self.log.report(finding));
             return before;
         }
         self.check_owners(&command, context);
         self.report_races(&command, before);
-        for touch in command.touches.iter().filter(|touch| is_on_heap(touch.start())) {
-            self.settle_heap(&touch.ranges, touch.writes);
+        for accessed in command.accesses.iter().filter(|accessed| is_on_heap(accessed.start())) {
+            self.settle_heap(&accessed.ranges, accessed.writes);
         }
         if let Err(addresses) = self.move_bytes(transfer, &mut command.heap) {
-            let touch =
-                command.touches.iter().rfind(|touch| touch.start() <= addresses.start).unwrap_or(&command.touches[0]);
+            let accessed = command
+                .accesses
+                .iter()
+                .rfind(|accessed| accessed.start() <= addresses.start)
+                .unwrap_or(&command.accesses[0]);
             let message =
-                format!("{} at {:#x}, where the process has no memory", command.describe(touch), addresses.start);
-            self.log.report(command.finding(FindingKind::InvalidPointer, message, touch, &addresses));
+                format!("{} at {:#x}, where the process has no memory", command.describe(accessed), addresses.start);
+            self.log.report(command.finding(FindingKind::InvalidPointer, message, accessed, &addresses));
             return before;
         }
         self.keep_in_flight(command, before)
     }
 
-    fn check_bounds(&self, command: &Executed, touch: &Touch) -> Option<Finding> {
-        let start = touch.start();
+    fn check_bounds(&self, command: &ExecutedCommand, accessed: &MemoryAccess) -> Option<Finding> {
+        let start = accessed.start();
         let is_outside =
             |range: &&Range<u64>| self.memory.bytes(range.start, (range.end - range.start) as usize).is_none();
-        let range = touch.ranges.iter().find(is_outside).filter(|_| !is_on_heap(start))?;
-        let access = command.describe(touch);
+        let range = accessed.ranges.iter().find(is_outside).filter(|_| !is_on_heap(start))?;
+        let access = command.describe(accessed);
         let (kind, message) = match self.allocations.near(start) {
             Some(allocation) if allocation.freed.is_some() => {
                 (FindingKind::UseAfterFree, format!("{access} in {allocation} that was freed"))
@@ -105,7 +109,7 @@ impl Driver {
                 format!("{access} at {} does not fit there", self.allocations.byte(range.start)),
             ),
         };
-        Some(self.allocations.explain(command.finding(kind, message, touch, range), range.start))
+        Some(self.allocations.explain(command.finding(kind, message, accessed, range), range.start))
     }
 
     /// Fails with the addresses on the heap that the process does not have.

@@ -6,7 +6,7 @@ use crate::driver::{Driver, INVALID_ARGUMENT, Result, enter};
 use crate::handles::Handle;
 use crate::host::stack::Stack;
 use crate::launch::Launch;
-use crate::streams::{Action, Awaited, Command, List, Stream};
+use crate::streams::{Action, Command, List, Stream, WaitTarget};
 use crate::transfer::Transfer;
 use imgtool_level_zero_sys as ze;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ fn new_stream(driver: &mut Driver, context: Handle, desc: &ze::ze_command_queue_
 fn submit(submission: impl FnOnce(&mut Driver) -> Result<Option<Handle>>) -> Status {
     let mut synchronous = None;
     let status = enter(|driver| submission(driver).map(|stream| synchronous = stream));
-    synchronous.map_or(status, |stream| wait(Awaited::Stream(stream), u64::MAX))
+    synchronous.map_or(status, |stream| wait(WaitTarget::Stream(stream), u64::MAX))
 }
 
 fn optional(handle: Handle) -> Option<Handle> {
@@ -78,7 +78,7 @@ extern "C" fn zeCommandQueueExecuteCommandLists(
 
 #[unsafe(no_mangle)]
 extern "C" fn zeCommandQueueSynchronize(queue: Handle, timeout: u64) -> Status {
-    wait(Awaited::Stream(queue), timeout)
+    wait(WaitTarget::Stream(queue), timeout)
 }
 
 #[unsafe(no_mangle)]
@@ -127,7 +127,7 @@ fn stream_of(driver: &Driver, immediate_list: Handle) -> Result<Handle> {
 extern "C" fn zeCommandListHostSynchronize(list: Handle, timeout: u64) -> Status {
     let mut stream = 0;
     match enter(|driver| stream_of(driver, list).map(|found| stream = found)) {
-        SUCCESS => wait(Awaited::Stream(stream), timeout),
+        SUCCESS => wait(WaitTarget::Stream(stream), timeout),
         error => error,
     }
 }

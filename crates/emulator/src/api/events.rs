@@ -3,8 +3,8 @@
 use super::{SUCCESS, Status, find_in_chain};
 use crate::driver::enter;
 use crate::handles::Handle;
-use crate::order::Past;
-use crate::streams::{Awaited, Event, now};
+use crate::order::HappensBefore;
+use crate::streams::{Event, WaitTarget, now};
 use imgtool_level_zero_sys as ze;
 use std::time::{Duration, Instant};
 
@@ -14,7 +14,7 @@ const COUNTER_BASED_POOL: ze::ze_structure_type_t = 0x20014;
 const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 /// `timeout` is in nanoseconds. With 0, this is a query.
-pub(super) fn wait(awaited: Awaited, timeout: u64) -> Status {
+pub(super) fn wait(awaited: WaitTarget, timeout: u64) -> Status {
     let mut start = None;
     loop {
         let status = enter(|driver| driver.synchronize(awaited, timeout == 0));
@@ -28,7 +28,7 @@ pub(super) fn wait(awaited: Awaited, timeout: u64) -> Status {
 }
 
 fn create(is_counter_based: bool) -> Event {
-    Event { is_counter_based, signalled: is_counter_based.then(Past::default), ..Event::default() }
+    Event { is_counter_based, signalled: is_counter_based.then(HappensBefore::default), ..Event::default() }
 }
 
 #[unsafe(no_mangle)]
@@ -87,18 +87,18 @@ extern "C" fn zeEventHostReset(event: Handle) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn zeEventHostSynchronize(event: Handle, timeout: u64) -> Status {
-    wait(Awaited::Event(event), timeout)
+    wait(WaitTarget::Event(event), timeout)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn zeEventQueryStatus(event: Handle) -> Status {
-    wait(Awaited::Event(event), 0)
+    wait(WaitTarget::Event(event), 0)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn zeEventQueryKernelTimestamp(event: Handle, to: &mut ze::ze_kernel_timestamp_result_t) -> Status {
     enter(|driver| {
-        driver.synchronize(Awaited::Event(event), false)?;
+        driver.synchronize(WaitTarget::Event(event), false)?;
         [to.global.kernelStart, to.global.kernelEnd] = driver.streams.events.get(event)?.times;
         to.context = to.global;
         Ok(())

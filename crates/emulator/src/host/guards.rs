@@ -2,7 +2,7 @@
 
 use super::{PAGE, faults, mapping};
 use crate::allocations::{Allocation, Allocations};
-use crate::in_flight::Touch;
+use crate::in_flight::MemoryAccess;
 use foldhash::HashMap;
 use std::ops::Range;
 
@@ -42,14 +42,14 @@ fn guarded_pages(range: &Range<u64>, allocation: &Allocation) -> Range<u64> {
 }
 
 impl Guards {
-    pub(crate) fn add(&mut self, command: u64, touches: &[Touch], allocations: &Allocations) {
+    pub(crate) fn add(&mut self, command: u64, touches: &[MemoryAccess], allocations: &Allocations) {
         self.update(touches, allocations, |_| Some(command));
         if !self.0.is_empty() {
             faults::catch();
         }
     }
 
-    pub(crate) fn remove(&mut self, command: u64, touches: &[Touch], allocations: &Allocations) {
+    pub(crate) fn remove(&mut self, command: u64, touches: &[MemoryAccess], allocations: &Allocations) {
         if !self.0.is_empty() {
             self.update(touches, allocations, |last| last.filter(|&last| last != command));
         }
@@ -62,7 +62,12 @@ impl Guards {
     }
 
     /// Replaces the last reader or writer of each page that is touched.
-    fn update(&mut self, touches: &[Touch], allocations: &Allocations, change: impl Fn(Option<u64>) -> Option<u64>) {
+    fn update(
+        &mut self,
+        touches: &[MemoryAccess],
+        allocations: &Allocations,
+        change: impl Fn(Option<u64>) -> Option<u64>,
+    ) {
         // Neighbouring pages that get the same protection share one system call.
         let mut runs: Vec<(Range<u64>, libc::c_int)> = Vec::new();
         for touch in touches {

@@ -1,7 +1,7 @@
 //! Captures the stack of the program's thread. Its source lines are only looked up for a finding.
 
 use super::python;
-use super::symbols::{Code, find_in_library, look_up, source_frames, sycl_runtimes};
+use super::symbols::{AddressInfo, find_in_library, look_up, source_frames, sycl_runtimes};
 use imgtool_device::Frame;
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -28,11 +28,11 @@ fn return_addresses() -> Vec<usize> {
     frames[..count as usize].iter().map(|frame| frame.addr()).collect()
 }
 
-fn own_code() -> Arc<Code> {
+fn own_code() -> Arc<AddressInfo> {
     look_up(own_code as *const () as usize)
 }
 
-fn is_runtime(code: &Code) -> bool {
+fn is_runtime(code: &AddressInfo) -> bool {
     code.is_in_library(&["libsycl", "libur_"])
 }
 

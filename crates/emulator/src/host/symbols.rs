@@ -27,7 +27,7 @@ struct LinkMap {
 
 /// What the dynamic loader knows about an address of code.
 #[derive(Default)]
-pub(super) struct Code {
+pub(super) struct AddressInfo {
     /// Empty if the code is in no file.
     pub file: PathBuf,
     /// What the loader has added to the file's addresses.
@@ -36,7 +36,7 @@ pub(super) struct Code {
     pub symbol: String,
 }
 
-impl Code {
+impl AddressInfo {
     /// Whether the name of its file starts with one of these.
     pub(super) fn is_in_library(&self, prefixes: &[&str]) -> bool {
         has_prefix(&self.file, prefixes)
@@ -77,8 +77,8 @@ fn has_prefix(file: &Path, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
 }
 
-pub(super) fn look_up(address: usize) -> Arc<Code> {
-    static KNOWN: LazyLock<Mutex<HashMap<usize, Arc<Code>>>> = LazyLock::new(Mutex::default);
+pub(super) fn look_up(address: usize) -> Arc<AddressInfo> {
+    static KNOWN: LazyLock<Mutex<HashMap<usize, Arc<AddressInfo>>>> = LazyLock::new(Mutex::default);
     let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(code) = known().get(&address) {
         return Arc::clone(code);
@@ -88,7 +88,7 @@ pub(super) fn look_up(address: usize) -> Arc<Code> {
         let (mut info, mut map): (libc::Dl_info, *mut c_void) = std::mem::zeroed();
         let text = |name: *const libc::c_char| if name.is_null() { c"" } else { CStr::from_ptr(name) };
         libc::dladdr1(address as *const c_void, &mut info, &mut map, RTLD_DL_LINKMAP);
-        map.cast::<LinkMap>().as_ref().map_or_else(Code::default, |map| Code {
+        map.cast::<LinkMap>().as_ref().map_or_else(AddressInfo::default, |map| AddressInfo {
             file: if text(map.name).is_empty() {
                 PROGRAM.into()
             } else {
