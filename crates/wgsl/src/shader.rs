@@ -51,6 +51,8 @@ pub struct Shader {
     pub offsets: Vec<u64>,
     /// The range in the arena of each allocation, starting with [`MODULE_DATA`].
     pub allocations: Vec<Range<usize>>,
+    /// What follows the last allocation, from the next whole word on: where each one is, unless the code has that.
+    pub allocation_table: Vec<u8>,
     pub data: ModuleData,
     /// The local memory in bytes, including what the lowering itself uses.
     pub local_size: u64,
@@ -158,14 +160,34 @@ fn assemble(context: KernelContext, code: &Printer, offsets: Vec<u64>) -> Lowere
         wgsl += &format!("const {name} = {value}u;\n");
     }
     wgsl += &format!("\n{}\n{library}", library::STATE);
-    wgsl += &table("allocation", MODULE_DATA, &allocations);
+    let mut allocation_table = Vec::new();
+    if allocations.len() <= MAX_ALLOCATIONS_IN_CODE {
+        wgsl += &table("allocation", MODULE_DATA, &allocations);
+    } else {
+        wgsl += &table_in_arena(&allocations, &mut allocation_table);
+    }
     wgsl += &table("local_array", 0, &reserved.local_arrays);
     wgsl += &code.text;
 
     let allocations = allocations.into_iter().map(|range| range.start as usize..range.end as usize).collect();
     // The sizes of the three arrays in state.wgsl.
     let local_size = 4 * local_words + 12 * slots + 8 * groups;
-    Ok(Shader { wgsl, offsets, allocations, data, local_size, uses_f64 })
+    Ok(Shader { wgsl, offsets, allocations, allocation_table, data, local_size, uses_f64 })
+}
+
+/// Each access tests all the allocations that are named in the code, which is fastest while they are few.
+const MAX_ALLOCATIONS_IN_CODE: usize = 64;
+
+/// Like [`table`], for a function that looks the allocations up in `bytes`. An empty entry stands for any other number.
+fn table_in_arena(allocations: &[Range<u64>], bytes: &mut Vec<u8>) -> String {
+    for Range { start, end } in allocations.iter().chain([&(0..0)]) {
+        bytes.extend([*start, end - start].map(|number| (number as u32).to_le_bytes()).as_flattened());
+    }
+    let (first_word, count) = (allocations.last().map_or(0, |last| last.end.div_ceil(4)), allocations.len());
+    format!(
+        "fn allocation(number: u32) -> vec2u {{\n    let at = {first_word}u + 2u * min(number - {MODULE_DATA}u, {count}u);\n    \
+         return vec2u(atomicLoad(&arena[at]), atomicLoad(&arena[at + 1u]));\n}}\n\n"
+    )
 }
 
 /// Generates a function that returns the start and size of each of `ranges`, which are numbered from `first`.

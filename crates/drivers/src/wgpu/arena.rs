@@ -63,10 +63,11 @@ impl Arena {
         self.allocations[FIRST_BUFFER..].iter().map(|bytes| bytes.len() as u64).collect()
     }
 
-    /// Copies the allocations into one buffer, at the `ranges` that the shader was compiled for.
-    pub(super) fn pack(&self, ranges: &[Range<usize>]) -> DeviceResult<Vec<u8>> {
-        let end = ranges.last().map_or(0, |last| last.end);
-        let mut packed = zeros(end.next_multiple_of(4))?;
+    /// Copies the allocations into one buffer, at the `ranges` that the shader was compiled for. `table` follows them.
+    pub(super) fn pack(&self, ranges: &[Range<usize>], table: &[u8]) -> DeviceResult<Vec<u8>> {
+        let end = ranges.last().map_or(0, |last| last.end).next_multiple_of(4);
+        let mut packed = zeros(end + table.len())?;
+        packed[end..].copy_from_slice(table);
         for (bytes, range) in self.allocations[MODULE_DATA as usize..].iter().zip(ranges) {
             let size = bytes.len().min(range.len());
             packed[range.start..][..size].copy_from_slice(&bytes[..size]);

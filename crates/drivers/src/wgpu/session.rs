@@ -123,7 +123,8 @@ impl WgpuSession {
         *self.arena.arguments() = argument_block(&shader.offsets, values);
 
         let [set, binding] = ARENA_BINDING;
-        let mut buffers = [StorageBuffer { set, binding, bytes: self.arena.pack(&shader.allocations)? }];
+        let mut buffers =
+            [StorageBuffer { set, binding, bytes: self.arena.pack(&shader.allocations, &shader.allocation_table)? }];
         let time = self.gpu.dispatch(pipeline, &mut buffers, groups)?;
         let [StorageBuffer { bytes: packed, .. }] = buffers;
         self.arena.unpack(&packed, &shader.allocations);
