@@ -129,19 +129,35 @@ def time_recording(imgtool: Path, cache: Path) -> None:
     many: Command = [*solver.command, "100000", "64"]
     compare("100,000 launches that are not kept / alone", 1.15, [*recording("--skip", "99999"), *many], many, 7, reset)
 
-    # `Start` fills one buffer, which is so written twice: as it was before the launch, and after.
-    gigabyte: Command = [*solver.command, "0", str(250_000_000)]
-    write: Command = ["dd", "if=/dev/zero", f"of={folder}/zeros", "bs=1000000", "count=1000", "status=none"]
-    commands = [[*recording("-k", "Start"), *gigabyte], gigabyte, write, [*write, "conv=fsync"]]
-    times: list[list[float]] = [[] for _ in commands]
-    for _ in range(5):
-        for command, samples in zip(commands, times):
+    launches: Command = [*compiled("small_launches", cache).command, "200000"]
+    compare("trace of 200,000 launches / alone", 1.5, [imgtool, "trace", "--", *launches], launches, 7)
+
+    def added_time(command: Command, *options: str) -> float:
+        """How much longer a program takes under `record`. The last recording stays."""
+        times: tuple[list[float], list[float]] = ([], [])
+        for _ in range(5):
             reset()
-            samples.append(run(command))
-    recorded, alone, cached, synced = map(statistics.median, times)
-    for place, writing in [("the page cache", cached), ("the disk", synced)]:
-        ratio = f"({recorded:.2f} s - {alone:.2f} s) / {writing:.2f} s = {(recorded - alone) / writing:.2f}"
-        print(f"recording a 1 GB buffer / writing it to {place}: {ratio} (at most 3)")
+            times[0].append(run(command))
+            times[1].append(run([*recording(*options), *command], (0, 2)))
+        return statistics.median(times[1]) - statistics.median(times[0])
+
+    # `Start` fills one buffer, which is so written twice: as it was before the launch, and after.
+    gigabyte: Command = [*solver.command, "1", str(250_000_000)]
+    added, writes = added_time(gigabyte, "-k", "Start"), []
+    for _ in range(5):
+        reset()
+        writes.append(run(["dd", "if=/dev/zero", f"of={folder}/zeros", "bs=1000000", "count=2000", "status=none"]))
+    writing = statistics.median(writes)
+    print(f"recording a 1 GB buffer / dd of 2 GB: {added:.2f} s / {writing:.2f} s = {added / writing:.2f} (at most 2)")
+    print(f"refusing two such buffers adds {added_time(gigabyte, '-k', 'Relax', '--max-size', '1.5GB'):.2f} s")
+
+    linked = fixture("recordable/linked", cache).command
+    print(f"refusing 101,000 allocations adds {added_time([*linked, '101000', '16']):.2f} s")
+    for count in (9_900, 99_000):
+        added = added_time([*linked, str(count), "16"])
+        used = sum(file.stat().st_blocks * 512 for file in folder.rglob("*")) / 1e6
+        replayed = run([imgtool, "run", folder])
+        print(f"recording {count:,} linked allocations adds {added:.2f} s, and takes {used:.0f} MB; run takes {replayed:.2f} s")
     shutil.rmtree(folder)
 
 
@@ -154,7 +170,7 @@ def main() -> None:
     cache, imgtool = arguments.cache.resolve(), arguments.imgtool.resolve()
     cache.mkdir(parents=True, exist_ok=True)
     all_right = True
-    for workload in workloads(cache):
+    for workload in workloads(cache) if arguments.only != "speed" else []:
         if arguments.only in (None, workload.name):
             folder = cache / "recordings" / workload.name
             all_right &= record(imgtool, workload, folder)

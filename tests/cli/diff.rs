@@ -153,6 +153,22 @@ fn a_rename_replaces_whole_identifiers_only() {
 }
 
 #[test]
+fn code_is_read_again_from_a_zip_and_from_a_pipe() {
+    let expected = diff("builds/base.so builds/edited.so -k Add --code", 1)["code"].clone();
+    let scratch = Scratch::new();
+    let pack = |name, build| {
+        let members: [(&str, &[u8]); 2] = [("lib/k.s", b"not needed"), ("lib/k.so", &read(build))];
+        scratch.write(name, zip(&[("inner.zip", &zip(&members))]))
+    };
+    let (old, new) = (pack("old.whl", "builds/base.so"), pack("new.whl", "builds/edited.so"));
+    assert_eq!(imgtool("diff -k Add --code").arg(&old).arg(&new).json(1)["code"], expected);
+
+    let mut piped = imgtool("diff -k Add --code -").arg(&new);
+    piped.0.stdin(std::fs::File::open(old).unwrap());
+    assert_eq!(piped.json(1)["code"], expected);
+}
+
+#[test]
 fn each_target_shows_its_own_code() {
     let report = diff("builds/base.so builds/edited.so -k Add --code", 1);
     let patches = items(&report["code"]);

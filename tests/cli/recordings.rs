@@ -19,7 +19,7 @@ fn every_stored_recording_is_read_without_loss() {
 #[test]
 fn an_inconsistent_launch_file_is_refused() {
     for (pointer, value) in [
-        ("/schema", json!(3)),
+        ("/schema", json!(4)),
         ("/kernel", json!("other")),
         ("/global", json!([0])),
         ("/local", json!([8, 8])),

@@ -102,7 +102,7 @@ fn one_step_of_a_simulation_is_kept(runtime: &Path) {
     assert_eq!(column(items(&report["recorded"]), "path"), ["rec/00001-Relax"]);
 
     let launch = workdir.launch("rec/00001-Relax");
-    assert_eq!((&launch["schema"], &launch["kernel"]), (&json!(2), &json!("_ZTS5Relax")));
+    assert_eq!((&launch["schema"], &launch["kernel"]), (&json!(3), &json!("_ZTS5Relax")));
     assert_eq!((&launch["global"], &launch["local"]), (&json!([256]), &json!([64])));
     let result = |folder: &str| std::fs::read(workdir.scratch.path(folder).join("buffer-0.after.npy")).unwrap();
     assert!(result("rec/00001-Relax") == result("all/00005-Relax"));
@@ -329,6 +329,44 @@ fn the_disk_used_is_bounded(runtime: &Path) {
     assert_eq!((workdir.scratch.names("rec").len(), workdir.replay_exactly()), (kept, kept));
 }
 
+fn buffers_that_cannot_fit_are_refused_before_any_is_written(runtime: &Path) {
+    let workdir = Workdir::new(runtime, &["recordable/solver"]);
+    // Each of the two buffers has 32 MB, so writing the first would exceed the limit on the size of a file.
+    let words = "record -o rec -k Relax --max-size 40MB -- ./solver 1 8000000".split(' ');
+    let limited = workdir.configure(Call(Command::new("prlimit"))).arg("--fsize=20000000").arg(binary());
+    let refusal = words.fold(limited, Call::arg).exits(2).stderr;
+    assert!(refusal.contains("it does not fit --max-size"), "{refusal}");
+}
+
+fn many_small_allocations_share_two_files(runtime: &Path) {
+    let workdir = Workdir::new(runtime, &["recordable/linked"]);
+    // The second recording replaces the first, which `--force` must know to be imgtool's own.
+    for count in [300, 2000] {
+        assert_eq!(workdir.record_without_gaps(&format!("-- ./linked {count} 16")), 1);
+    }
+    let launch = workdir.launch("rec/00001-Walk");
+    let allocations = items(&launch["allocations"]);
+    assert_eq!((&launch["schema"], allocations.len()), (&json!(3), 2000));
+    assert_eq!((&allocations[255]["at"], &allocations[256]["at"]), (&Json::Null, &json!(0)));
+    assert_eq!(workdir.files().len(), 2 * 256 + 4);
+    assert_eq!(workdir.replay_exactly(), 1);
+    for device in ["ref", "wgpu:cpu"] {
+        workdir.imgtool(&format!("run rec -d {device}")).exits(0);
+    }
+
+    // The list ends in the node with the value 0, to which the kernel adds 1.
+    let after = workdir.scratch.path("rec/00001-Walk/allocations.after.npy");
+    let mut results = std::fs::read(&after).unwrap();
+    assert_eq!(std::mem::replace(results.last_chunk_mut().unwrap(), 7u64.to_le_bytes()), 1u64.to_le_bytes());
+    std::fs::write(&after, results).unwrap();
+    assert_eq!(workdir.imgtool("run rec").json(1)["runs"][0]["status"], "mismatch");
+
+    let mut cut = launch.clone();
+    cut["allocations"][1999]["at"] = json!(16 * (2000 - 256) - 1);
+    workdir.scratch.write("rec/00001-Walk/launch.json", cut.to_string());
+    assert!(workdir.imgtool("run rec/00001-Walk").exits(2).stderr.contains("puts 16 at byte 27903"));
+}
+
 fn the_state_before_a_launch_stays_if_its_results_do_not_fit(runtime: &Path) {
     let workdir = Workdir::new(runtime, &["recordable/solver"]);
     let output = workdir.imgtool("record -o rec -k Relax --max-size 700kB -- ./solver 1 64000").exits(0);
@@ -525,6 +563,8 @@ tests![
     a_launch_that_waits_for_the_host_does_not_deadlock,
     what_cannot_be_recorded_is_named,
     the_disk_used_is_bounded,
+    buffers_that_cannot_fit_are_refused_before_any_is_written,
+    many_small_allocations_share_two_files,
     only_the_owner_can_read_a_recording,
     uninitialised_memory_does_not_leak_heap_contents,
     a_slow_launch_that_polls_nothing_is_waited_for,

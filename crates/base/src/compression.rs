@@ -5,11 +5,13 @@ use crate::limits;
 use crate::view::View;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::Read;
 
 pub const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 pub const CCOB_MAGIC: &[u8] = b"CCOB";
+/// A thread keeps a buffer of up to this size for its next decompression.
+const MAX_SPARE: usize = 32 * limits::MIB as usize;
 
 /// How stored bytes are compressed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -101,13 +103,25 @@ impl<'a> Compressed<'a> {
 
     /// Calls `read` with the decompressed bytes. Its errors get the file offset `offset`, where the stored bytes start.
     pub fn open<T>(self, offset: u64, read: impl FnOnce(View) -> Result<T>) -> Result<T> {
-        let output = self.unpack()?;
-        read(View::new(&output)).map_err(|error| error.in_compressed(offset))
+        thread_local! {
+            // Fresh memory costs a quarter as much as decompressing into it does.
+            static SPARE: Cell<Vec<u8>> = Cell::default();
+        }
+        let output = self.unpack_into(SPARE.take())?;
+        let outcome = read(View::new(&output)).map_err(|error| error.in_compressed(offset));
+        if output.capacity() <= MAX_SPARE {
+            SPARE.set(output);
+        }
+        outcome
     }
 
     /// The decompressed bytes, which must be exactly as many as were declared.
     pub fn unpack(self) -> Result<Vec<u8>> {
-        let output = self.decode().map_err(|error| error.or_at(self.data.offset))?;
+        self.unpack_into(Vec::new())
+    }
+
+    fn unpack_into(self, buffer: Vec<u8>) -> Result<Vec<u8>> {
+        let output = self.decode(buffer).map_err(|error| error.or_at(self.data.offset))?;
         if output.len() as u64 != self.size {
             let message =
                 format_args!("the {} data does not hold the {} bytes it declares", self.method.name(), self.size);
@@ -116,14 +130,18 @@ impl<'a> Compressed<'a> {
         Ok(output)
     }
 
-    fn decode(self) -> Result<Vec<u8>> {
+    fn decode(self, mut output: Vec<u8>) -> Result<Vec<u8>> {
         thread_local! {
             // Creating a context costs more than decompressing a typical image.
             static ZSTD: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
         }
         let data = self.data.bytes;
         let size = self.size as usize;
-        let mut output = Vec::new();
+        output.clear();
+        if output.capacity() < size {
+            // Growing it would copy the old contents.
+            output = Vec::new();
+        }
         output
             .try_reserve_exact(size)
             .context(ErrorKind::Limit, format_args!("cannot hold {size} decompressed bytes"))?;

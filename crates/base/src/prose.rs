@@ -19,6 +19,11 @@ pub fn elide(text: &str, width: usize) -> Cow<'_, str> {
     elided.into()
 }
 
+/// Like [`counted`], for a noun with another plural.
+pub fn launches(count: u64) -> String {
+    if count == 1 { "1 launch".to_owned() } else { format!("{} launches", grouped(count)) }
+}
+
 /// Whether a character is a control character, or changes the direction of text.
 pub fn is_terminal_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -26,7 +31,9 @@ pub fn is_terminal_control(c: char) -> bool {
 
 /// Text from a file, with everything that could control a terminal written as an escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_terminal_control) {
+    // Nearly all text is plain ASCII. This test has no branch, so that it is vectorised.
+    let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.contains(is_terminal_control) {
         return text.into();
     }
     let mut escaped = String::new();

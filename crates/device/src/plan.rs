@@ -119,7 +119,7 @@ pub struct Plan {
     pub buffers: Vec<(String, Bytes)>,
     /// In a replay, the addresses that the buffers had in the recorded program.
     pub recorded_addresses: AddressMap,
-    /// The indexes of the buffers that contain such addresses, which have to be relocated.
+    /// The indexes of the buffers that contain such addresses, which have to be relocated, in ascending order.
     pub buffers_to_relocate: Vec<usize>,
     pub arguments: Vec<PlannedArgument>,
     /// The faulting addresses that occur in the arguments, buffers and globals.

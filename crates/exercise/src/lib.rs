@@ -10,6 +10,7 @@ use imgtool_analysis::runtime::select::Registry;
 use imgtool_analysis::runtime::{device, select};
 use imgtool_device::recording::Recording;
 use imgtool_images::format::payload::fingerprint::text;
+use imgtool_images::input::filter::Filter;
 use imgtool_images::input::scan::{Scan, UnregisteredSearch};
 use imgtool_images::model::{Image, Origin};
 use imgtool_launch::compare::Tolerance;
@@ -22,9 +23,11 @@ pub fn exercise(data: &[u8]) -> usize {
     for file in &mut scan.files {
         UnregisteredSearch::List.run(file);
     }
-    let listing = Listing::new(&scan, Detail { properties: true, code: true }, &());
+    let listing = Listing::new(&scan, &());
+    let detail = Detail { properties: true, code: true, ..Detail::default() };
+    let dump = Listing::for_writing(&scan, detail, &Filter::default(), &());
     // Whatever the input, the JSON can be read back, and holds every image.
-    let json: serde_json::Value = serde_json::from_slice(&serde_json::to_vec(&listing).unwrap()).unwrap();
+    let json: serde_json::Value = serde_json::from_slice(&serde_json::to_vec(&dump).unwrap()).unwrap();
     let files = json["files"].as_array().unwrap();
     assert_eq!(files.iter().map(|file| file["images"].as_array().unwrap().len()).sum::<usize>(), scan.images().count());
     let is_sound = |image: &Image| image.damage.is_none() || image.metadata.origin == Origin::Unregistered;
@@ -90,7 +93,7 @@ pub fn exercise_recording(data: &[u8], folder: &Path) -> bool {
     let Ok(recording) = Recording::described(folder, launch) else { return false };
     for contents in recording.launch.contents() {
         let Some(after) = recording.after(contents) else { continue };
-        let difference = Tolerance::default().compare(recording.before(contents), after, &contents.layout);
+        let difference = Tolerance::default().compare(&recording.before(contents), &after, &contents.layout);
         assert!(difference.is_none_or(|difference| difference.to_string().contains("differ")));
     }
     true

@@ -5,6 +5,7 @@ use crate::{freed, panics};
 use imgtool_wire as wire;
 use imgtool_wire::{Command, Driver, Launch, LaunchEnd, Parameter, ReadSource, Request, WantedLaunches};
 use std::io::{self, BufReader};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -93,7 +94,13 @@ pub(crate) struct Connection(BufReader<UnixStream>);
 
 impl Connection {
     fn open(request: &Request) -> Option<Connection> {
-        Some(Connection(BufReader::new(connect(request).ok()?)))
+        let socket = connect(request).ok()?;
+        // With room for a few chunks, the next is read while imgtool writes the last. The system may allow less.
+        let size = 4 * wire::CHUNK_SIZE as libc::c_int;
+        let (value, length) = ((&raw const size).cast(), size_of_val(&size) as libc::socklen_t);
+        // SAFETY: the socket is open, and the option takes an integer.
+        unsafe { libc::setsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_SNDBUF, value, length) };
+        Some(Connection(BufReader::new(socket)))
     }
 
     /// Lets imgtool read the state before a launch. Returns `None` if imgtool then does not ask for the launch.

@@ -7,12 +7,15 @@
 #![cfg(unix)]
 #![allow(unsafe_code)]
 
+#[cfg(target_os = "linux")]
+mod call_trace;
 mod capture_lock;
 mod code;
 mod exchange;
 mod foreign;
 mod freed;
 mod handles;
+mod heap;
 #[cfg(target_os = "linux")]
 mod level_zero;
 mod opencl;

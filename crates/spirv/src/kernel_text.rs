@@ -54,7 +54,7 @@ impl<'m, 'a> KernelPrinter<'m, 'a> {
 
     /// Records the text of a type, a constant or a decoration.
     fn declare(&mut self, raw: RawInstruction, nodes: &HashSet<Id>) {
-        let line = self.printer.line(raw, &mut |id| self.values.get(&id).cloned().unwrap_or_default());
+        let line = self.printer.line(raw, &mut |id| self.values.get(&id).map(Into::into).unwrap_or_default());
         match (raw.op(), grammar::result(raw)) {
             (_, Some(id)) if !nodes.contains(&id) => {
                 let value = inline(&(line.text + self.decorations_of(id)));
@@ -114,8 +114,8 @@ impl<'m, 'a> KernelPrinter<'m, 'a> {
             if raw.op().is_none() {
                 unknown.push((lines.len(), raw));
             }
-            let Line { result, text } = self.printer.line(raw, &mut |id| names.name_of(id));
-            let result = result.map_or(String::new(), |result| result + " = ");
+            let Line { result, text } = self.printer.line(raw, &mut |id| names.name_of(id).into());
+            let result = result.map(|result| result + " = ").unwrap_or_default();
             let decorations = grammar::result(raw).map_or("", |id| self.decorations_of(id));
             lines
                 .push(code::Line { text: format!("{result}{text}{decorations}"), source: tracker.source(self.module) });

@@ -6,6 +6,7 @@ use super::grammar::{self, Operand};
 use super::source::InstructionSet;
 use super::words::{EXTENDED_OPERANDS, Header, RawInstruction};
 use super::{Id, Module, Origin, Shape, enumerants};
+use compact_str::{CompactString, ToCompactString, format_compact};
 use foldhash::HashSet;
 use imgtool_base::prose::{is_terminal_control, printable};
 use imgtool_base::{little_endian, text};
@@ -14,6 +15,7 @@ use rspirv::grammar::{
     OperandKind, ext_inst_table,
 };
 use rspirv::spirv::Op;
+use std::fmt::Write;
 
 /// Whether the disassembly is for reading or for reassembling.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +25,12 @@ pub enum TextStyle {
     Assembler,
 }
 
-/// Calls `write` with each line.
+/// The text is passed on in pieces of about this size.
+const BLOCK_SIZE: usize = 16 << 10;
+/// Most lines are shorter, and so are allocated once.
+const USUAL_LINE: usize = 64;
+
+/// Calls `write` with whole lines.
 pub fn disassemble(module: &Module, style: TextStyle, write: &mut dyn FnMut(&str)) {
     let Header { major, minor, generator, bound } = module.header;
     write(&format!("; SPIR-V\n; Version: {major}.{minor}\n; Generator: {generator:#x}\n; Bound: {bound}\n"));
@@ -31,17 +38,31 @@ pub fn disassemble(module: &Module, style: TextStyle, write: &mut dyn FnMut(&str
         write(&format!("; Assemble with: spirv-as --target-env spv{major}.{minor} --preserve-numeric-ids\n"));
     }
     let mut printer = Printer { style, ..Printer::new(module) };
+    let mut block = String::new();
     for raw in module.instructions() {
-        let Line { result, text } = printer.line(raw, &mut |id| format!("%{id}"));
-        let result = result.map_or(String::new(), |result| result + " =");
-        write(&format!("{result:>9} {text}\n"));
+        let Line { result, text } = printer.line(raw, &mut plain_id);
+        let _ = match result {
+            Some(result) => writeln!(block, "{result:>7} = {text}"),
+            None => writeln!(block, "          {text}"),
+        };
+        if block.len() >= BLOCK_SIZE {
+            write(&block);
+            block.clear();
+        }
     }
+    write(&block);
+}
+
+fn plain_id(id: Id) -> CompactString {
+    let mut text = CompactString::const_new("%");
+    text += &id.0.to_compact_string();
+    text
 }
 
 impl Module<'_> {
     /// Disassembles one instruction.
     pub fn instruction_text(&self, origin: Origin) -> String {
-        let Line { result, text } = Printer::new(self).line(self.at(origin.position), &mut |id| format!("%{id}"));
+        let Line { result, text } = Printer::new(self).line(self.at(origin.position), &mut plain_id);
         match result {
             Some(result) => format!("{result} = {text}"),
             None => text,
@@ -52,7 +73,7 @@ impl Module<'_> {
 /// One instruction as text.
 pub(super) struct Line {
     /// The text of the result id.
-    pub result: Option<String>,
+    pub result: Option<CompactString>,
     pub text: String,
 }
 
@@ -70,7 +91,7 @@ impl<'m, 'a> Printer<'m, 'a> {
     }
 
     /// Formats an instruction. `format_id` gives the text of each id.
-    pub(crate) fn line(&mut self, raw: RawInstruction, format_id: &mut dyn FnMut(Id) -> String) -> Line {
+    pub(crate) fn line(&mut self, raw: RawInstruction, format_id: &mut dyn FnMut(Id) -> CompactString) -> Line {
         if grammar::has_type(raw) && is_wide_type(self.module, self.module.type_by_id(raw.id(0))) {
             self.wide_values.insert(raw.id(1));
         }
@@ -120,8 +141,8 @@ struct LineWriter<'w> {
     /// The result type, which determines how a number is formatted.
     ty: &'w Shape,
     style: TextStyle,
-    format_id: &'w mut dyn FnMut(Id) -> String,
-    result: Option<String>,
+    format_id: &'w mut dyn FnMut(Id) -> CompactString,
+    result: Option<CompactString>,
     text: String,
     comment: String,
     /// The assembler accepts no names after a raw word.
@@ -129,15 +150,21 @@ struct LineWriter<'w> {
 }
 
 impl<'w> LineWriter<'w> {
-    fn new(raw: RawInstruction, ty: &'w Shape, style: TextStyle, format_id: &'w mut dyn FnMut(Id) -> String) -> Self {
-        let text = match grammar::of(raw.opcode.into()) {
+    fn new(
+        raw: RawInstruction,
+        ty: &'w Shape,
+        style: TextStyle,
+        format_id: &'w mut dyn FnMut(Id) -> CompactString,
+    ) -> Self {
+        let mut text = String::with_capacity(USUAL_LINE);
+        match grammar::of(raw.opcode.into()) {
             // Assemblers that know the new `ALTERA` name still accept the old `INTEL` one.
             Some(grammar) if style == TextStyle::Assembler => {
-                format!("Op{}", grammar.opname.replace("ALTERA", "INTEL"))
+                text.extend(["Op", &grammar.opname.replace("ALTERA", "INTEL")])
             }
-            Some(grammar) => format!("Op{}", grammar.opname),
-            None => unknown_opcode(raw),
-        };
+            Some(grammar) => text.extend(["Op", grammar.opname]),
+            None => text += &unknown_opcode(raw),
+        }
         LineWriter { ty, style, format_id, result: None, text, comment: String::new(), has_raw_word: false }
     }
 
@@ -154,11 +181,11 @@ impl<'w> LineWriter<'w> {
                 return;
             }
             Operand::ResultType(id) | Operand::Id(id) => (self.format_id)(Id(id)),
-            Operand::Literal(value) => value.to_string(),
-            Operand::Number(bits) => number(bits, self.ty),
-            Operand::String(bytes) => self.string(bytes),
-            Operand::Enumerant(kind, word) => self.enumerant(kind, word),
-            Operand::Unknown(word) => format!("!{word}"),
+            Operand::Literal(value) => value.to_compact_string(),
+            Operand::Number(bits) => number(bits, self.ty).into(),
+            Operand::String(bytes) => self.string(bytes).into(),
+            Operand::Enumerant(kind, word) => self.enumerant(kind, word).into(),
+            Operand::Unknown(word) => format_compact!("!{word}"),
         };
         self.push(&formatted);
     }

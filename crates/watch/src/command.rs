@@ -76,13 +76,13 @@ impl Supervisor {
     pub(crate) fn wait(
         &mut self,
         mut child: Child,
-        uses_driver: impl Fn(&Process) -> bool,
+        driver_users: impl Fn(&[Process]) -> Vec<Process>,
         on_wait: OnWait,
     ) -> Result<Termination> {
         let status = child.wait();
         self.relay.command_ended();
         let status = status.context(ErrorKind::Io, "cannot wait for the command")?;
-        let processes = self.wait_for_descendants(uses_driver, on_wait);
+        let processes = self.wait_for_descendants(driver_users, on_wait);
         if processes.is_empty() {
             return Ok(Termination { status, survivors: None });
         }
@@ -92,21 +92,21 @@ impl Supervisor {
     }
 
     /// Returns the processes that are still running.
-    fn wait_for_descendants(&self, uses_driver: impl Fn(&Process) -> bool, on_wait: OnWait) -> Vec<Process> {
+    fn wait_for_descendants(&self, driver_users: impl Fn(&[Process]) -> Vec<Process>, on_wait: OnWait) -> Vec<Process> {
         let start = Instant::now();
         let mut last_use = start;
         let mut has_reported = false;
         loop {
             let running = self.descendants();
-            let driver_users: Vec<Process> = running.iter().filter(|process| uses_driver(process)).cloned().collect();
-            if running.is_empty() || (driver_users.is_empty() && last_use.elapsed() > IDLE_TIMEOUT) {
+            let users = if running.is_empty() { Vec::new() } else { driver_users(&running) };
+            if running.is_empty() || (users.is_empty() && last_use.elapsed() > IDLE_TIMEOUT) {
                 return running;
             }
-            if !driver_users.is_empty() {
+            if !users.is_empty() {
                 last_use = Instant::now();
                 if !has_reported && start.elapsed() > QUIET_WAIT {
                     has_reported = true;
-                    on_wait(&driver_users);
+                    on_wait(&users);
                 }
             }
             std::thread::sleep(POLL_INTERVAL);

@@ -11,6 +11,7 @@ use imgtool_device::emulator::{self, COUNTER_COUNT, Counter, Entry, Place, Progr
 use imgtool_device::{FindingKind, Frame};
 use imgtool_images::model::SCHEMA;
 use indexmap::IndexMap;
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
@@ -29,7 +30,7 @@ const RUNTIME_SETTINGS: [(&str, &str); 3] =
 /// Unless the user chooses, the runtime's first adapter is used, since the second adds dependencies of its own.
 const ADAPTER_VARIABLE: &str = "SYCL_UR_USE_LEVEL_ZERO_V2";
 
-pub struct Emulation {
+pub struct EmulatedRun {
     pub report: EmulationReport,
     pub status: ExitStatus,
     pub survivors: Option<Survivors>,
@@ -45,7 +46,7 @@ pub fn run(
     settings: &Settings,
     recording: &record::Options,
     on_wait: OnWait,
-) -> Result<Emulation> {
+) -> Result<EmulatedRun> {
     let destination = settings.records.then(|| Destination::open(&recording.folder, recording.existing)).transpose()?;
     let mut supervisor = Supervisor::new()?;
     let folder = supervisor.folder().to_owned();
@@ -58,12 +59,16 @@ pub fn run(
     )?;
 
     let child = supervisor.start(command_line, stdout, |command| set_environment(command, &folder, &library))?;
-    let uses_device = |process: &Process| {
-        files.entries().is_ok_and(|entries| {
-            entries.iter().any(|entry| matches!(entry, Entry::Attached { process: id } if *id == process.id))
-        })
+    let device_users = |running: &[Process]| {
+        let mut attached = HashSet::new();
+        for entry in files.entries().unwrap_or_default() {
+            if let Entry::Attached { process } = entry {
+                attached.insert(process);
+            }
+        }
+        running.iter().filter(|process| attached.contains(&process.id)).cloned().collect()
     };
-    let Termination { status, survivors } = server.serve_until(|| supervisor.wait(child, uses_device, on_wait))?;
+    let Termination { status, survivors } = server.serve_until(|| supervisor.wait(child, device_users, on_wait))?;
 
     let ServerState { mut recorded, missed, .. } = server.take_state();
     destination.map(|destination| destination.commit(&mut recorded)).transpose()?;
@@ -86,7 +91,7 @@ pub fn run(
         recorded,
         missed,
     };
-    Ok(Emulation { report, status, survivors, was_started: log.was_started })
+    Ok(EmulatedRun { report, status, survivors, was_started: log.was_started })
 }
 
 fn set_environment(command: &mut Command, folder: &Path, library: &Path) {

@@ -20,12 +20,22 @@ pub const COUNTERS_FILE: &str = "counters";
 pub const COUNTER_COUNT: usize = 1 << 20;
 /// The environment variable that names a file to which a [`JournalEntry`] is appended for every launch.
 pub const JOURNAL_VARIABLE: &str = "IMGTOOL_JOURNAL";
+/// The named pipe, beside the journal, to which the SYCL runtime writes its call trace.
+pub const CALL_TRACE_FILE: &str = "calls";
 /// The environment variable that turns on Level Zero's tracing layer.
 pub const TRACING_VARIABLE: &str = "ZE_ENABLE_TRACING_LAYER";
 /// Code and memory are sent in chunks of this size. The last one may be smaller.
 pub const CHUNK_SIZE: u64 = 1 << 20;
 /// The error that [`Command::Read`] gets for a global that the driver does not know, as when no kernel uses it.
 pub const NO_SUCH_GLOBAL: &str = "the driver has no variable of that name";
+
+/// Whether `imgtool trace` reads this function's lines in the runtime's call trace.
+pub fn is_traced_call(name: &str) -> bool {
+    ["urDeviceSelectBinary", "urProgramCreateWith", "urProgramLink", "urKernelCreate"]
+        .iter()
+        .any(|start| name.starts_with(start))
+        || name.contains("KernelLaunch")
+}
 
 /// Returns a path to the socket in an open folder. The folder's own path may be too long for a socket address.
 pub fn socket_path(folder: &File) -> PathBuf {
@@ -59,10 +69,21 @@ pub type ReadChunk<'r> = &'r mut dyn FnMut(&ReadSource, usize, &mut [u8]) -> Res
 
 /// Answers each [`Command::Read`], and returns the first command of another kind. `None` if imgtool has hung up.
 pub fn serve_reads(connection: &mut BufReader<UnixStream>, read: ReadChunk) -> Option<Command> {
+    let mut answers = Vec::new();
     loop {
-        match receive(&mut *connection).ok()? {
-            Command::Read { source, size } => send_contents(connection.get_ref(), read, &source, size).ok()?,
+        let (source, size) = match receive(&mut *connection).ok()? {
+            Command::Read { source, size } => (source, size),
             other => return Some(other),
+        };
+        // imgtool asks for many small allocations at once, and their answers go out together.
+        let has_more = !connection.buffer().is_empty();
+        if has_more || !answers.is_empty() {
+            send_contents(&mut answers, read, &source, size).ok()?;
+        } else {
+            send_contents(connection.get_ref(), read, &source, size).ok()?;
+        }
+        if !has_more {
+            connection.get_ref().write_all(&std::mem::take(&mut answers)).ok()?;
         }
     }
 }

@@ -12,7 +12,7 @@ use imgtool_base::sys::process::ending_signal;
 use imgtool_base::{Result, bail};
 use imgtool_device::Suppressions;
 use imgtool_device::emulator::{Place, ProgramFinding, Role, Settings};
-use imgtool_watch::emulate::{self, Emulation};
+use imgtool_watch::emulate::{self, EmulatedRun};
 use imgtool_watch::record;
 use imgtool_watch::report::EmulationReport;
 use indexmap::IndexMap;
@@ -119,7 +119,7 @@ fn emulated_gpu(name: &str) -> Result<Device> {
     })
 }
 
-fn why_no_answer(Emulation { report, was_started, .. }: &Emulation) -> Option<&'static str> {
+fn why_no_answer(EmulatedRun { report, was_started, .. }: &EmulatedRun) -> Option<&'static str> {
     if report.exit != 0 && !report.refused.is_empty() {
         Some("the command failed after something was refused as not emulated, which may be the cause")
     } else if report.used {
@@ -182,7 +182,7 @@ fn print_place(prefix: &str, Place { kernel, event }: &Place, ui: &mut Ui) -> Co
     print_event(&format!("{prefix}{side}{comma}"), event, ui)
 }
 
-fn print_summary(emulation: &Emulation, gpu: &Device, ui: &mut Ui) -> CommandResult {
+fn print_summary(emulation: &EmulatedRun, gpu: &Device, ui: &mut Ui) -> CommandResult {
     let EmulationReport { exit, launches, findings, suppressed, refused, unfinished, recorded, missed, .. } =
         &emulation.report;
     for Place { kernel, event } in unfinished.iter().take(SHOWN) {
@@ -210,7 +210,8 @@ fn print_summary(emulation: &Emulation, gpu: &Device, ui: &mut Ui) -> CommandRes
     }
 
     let found = if findings.is_empty() { "no findings".to_owned() } else { counted(fold(findings).len(), "finding") };
-    let mut summary = format!("{found} in {} on an emulated {}", crate::record::launches(*launches), gpu.short_name());
+    let mut summary =
+        format!("{found} in {} on an emulated {}", imgtool_base::prose::launches(*launches), gpu.short_name());
     if *suppressed > 0 {
         summary += &format!("; --suppress hides {}", grouped(*suppressed));
     }

@@ -4,13 +4,12 @@ use crate::args::{DeviceFlags, Filters, Paths, Selection, Unregistered, one_of};
 use crate::ui::{CommandResult, Exit, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::Scan;
-use imgtool_analysis::report::extract::{self, Existing, ExtractOptions, MANIFEST, Names, Naming, Receipt};
-use imgtool_analysis::report::listing::{Detail, Listing};
+use imgtool_analysis::report::extract::{self, Existing, ExtractOptions, MANIFEST, Names, Naming, Receipt, Totals};
+use imgtool_analysis::report::listing::{Detail, Listing, WrittenImage};
 use imgtool_analysis::runtime::select::{self, Choice, Registry};
-use imgtool_base::prose::{bytes, counted};
+use imgtool_base::prose::counted;
 use imgtool_images::input::filter::Filter;
 use std::collections::HashSet;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 /// Write the images to a folder, decompressed, with a manifest.json
@@ -115,16 +114,13 @@ fn extract_without_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui
 fn extract_with_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui) -> CommandResult<Totals> {
     let filter = opts.filters.filter();
     let options = opts.options(&filter);
-    let manifest = write_with_manifest(scan, names, &opts.output, options, ui)?;
-    let totals = Totals::of_manifest(&manifest, options);
+    let (manifest, totals) = write_with_manifest(scan, names, &opts.output, options, ui)?;
     note_left_out(&totals, opts.names, ui);
     if ui.json {
         ui.print_json(&manifest)?;
     } else if scan.images().next().is_some() {
         ui.line(format_args!("wrote {totals} and {MANIFEST} to {}", opts.output.display()))?;
     }
-    // The process is about to end, which frees a large manifest sooner than dropping it does.
-    std::mem::forget(manifest);
     Ok(totals)
 }
 
@@ -135,13 +131,14 @@ pub(crate) fn write_with_manifest(
     folder: &Path,
     options: ExtractOptions,
     ui: &mut Ui,
-) -> CommandResult<Listing> {
+) -> CommandResult<(Listing<WrittenImage>, Totals)> {
     if scan.images().next().is_none() {
-        return Ok(Listing::new(scan, Detail::default(), &()));
+        return Ok((Listing::for_writing(scan, Detail::default(), &Filter::default(), &()), Totals::default()));
     }
-    let manifest = with_progress("writing", |progress| extract::with_manifest(scan, names, folder, options, progress))?;
+    let (manifest, totals) =
+        with_progress("writing", |progress| extract::with_manifest(scan, names, folder, options, progress))?;
     ui.report(&manifest.errors[scan.errors.len()..]);
-    Ok(manifest)
+    Ok((manifest, totals))
 }
 
 fn note_left_out(totals: &Totals, naming: Naming, ui: &mut Ui) {
@@ -185,51 +182,4 @@ fn chosen_images(opts: &Opts, scan: &Scan, ui: &mut Ui) -> CommandResult<HashSet
 
 fn why_unworkable(choice: &Choice) -> String {
     if choice.selected().is_some() { choice.warnings().join("; ") } else { choice.reason.clone() }
-}
-
-/// How much was written. It is displayed as `2 images (14.4 kB), 5 parts`.
-#[derive(Default)]
-struct Totals {
-    images: usize,
-    /// The size of the images, without their parts.
-    size: u64,
-    parts: usize,
-    /// Undamaged images that were not written.
-    left_out: usize,
-}
-
-impl Totals {
-    fn of_manifest(manifest: &Listing, options: ExtractOptions) -> Totals {
-        let mut totals = Totals::default();
-        for image in manifest.files.iter().flat_map(|file| &file.images) {
-            if image.file.is_some() {
-                totals.images += 1;
-                totals.size += if options.stored { image.stored_size } else { image.size };
-                totals.parts += image.parts.iter().filter(|part| part.file.is_some()).count();
-                totals.parts += usize::from(image.spirv_file.is_some());
-            } else if image.damage.is_none() {
-                totals.left_out += 1;
-            }
-        }
-        totals
-    }
-
-    fn of_receipt(receipt: &Receipt) -> Totals {
-        Totals {
-            images: receipt.written.len(),
-            size: receipt.written.iter().map(|image| image.size).sum(),
-            parts: receipt.written.iter().map(|image| image.parts.len()).sum(),
-            left_out: receipt.left_out,
-        }
-    }
-}
-
-impl fmt::Display for Totals {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", counted(self.images, "image"), bytes(self.size))?;
-        if self.parts > 0 {
-            write!(f, ", {}", counted(self.parts, "part"))?;
-        }
-        Ok(())
-    }
 }

@@ -6,7 +6,7 @@ use clap::ValueHint;
 use imgtool_analysis::report::extract::Existing;
 use imgtool_base::LINE_BREAK;
 use imgtool_base::names::brief;
-use imgtool_base::prose::{bytes, counted, grouped, parse_size, some_of};
+use imgtool_base::prose::{bytes, counted, grouped, launches, parse_size, some_of};
 use imgtool_base::sys::process::{ending_signal, shell_status};
 use imgtool_device::recording::format::Outcome;
 use imgtool_images::model::SCHEMA;
@@ -142,10 +142,6 @@ fn print_summary(summary: &Summary, options: &Options, ui: &mut Ui) {
         lines.push(format!("and {} more", grouped((summary.recorded.len() - SHOWN) as u64)));
     }
     ui.note(lines.join(LINE_BREAK));
-}
-
-pub(crate) fn launches(count: u64) -> String {
-    if count == 1 { "1 launch".to_owned() } else { format!("{} launches", grouped(count)) }
 }
 
 fn note_problems(recorded: &RecordedLaunch, summary: &Summary, ui: &mut Ui) {

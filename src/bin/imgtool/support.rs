@@ -14,6 +14,7 @@ use imgtool_analysis::runtime::select::{Judge, Registry};
 use imgtool_base::prose::{counted, grouped, some_of};
 use imgtool_images::model::file_name;
 use indexmap::IndexSet;
+use rayon::prelude::*;
 
 /// The width at which the names of a group's GPUs go on to another line.
 const NAMES_WIDTH: usize = 36;
@@ -73,9 +74,11 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     verify(&mut scan, |_| true, ui);
     let registry = Registry::of_judged(&scan);
     let is_wanted = |name: &str| wanted.as_ref().is_none_or(|wanted| wanted.contains(name));
-    let rows: Vec<SupportRow> = with_progress("counting", |_| {
+    let rows: Vec<SupportRow> = with_progress("counting", |progress| {
         let judge = Judge::new(&registry, opts.selection.options(), is_wanted);
-        devices.iter().map(|device| SupportRow::new(&judge, device)).collect()
+        progress.expect(devices.len() as u64);
+        let rows = devices.par_iter().map(|device| SupportRow::new(&judge, device));
+        rows.inspect(|_| progress.advance(1)).collect()
     });
     let KernelTotals { counted: kernels, not_counted } = KernelTotals::new(&scan, &registry, is_wanted);
 

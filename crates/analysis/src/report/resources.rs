@@ -52,9 +52,11 @@ pub fn rows<'a>(file: &'a File, filter: &Filter) -> (Vec<ResourceRow<'a>>, Vec<P
 
 fn of_image<'a>(file: &'a File, image: &'a Image, filter: &Filter) -> Result<Vec<ResourceRow<'a>>> {
     let arch = image.archs.first().map(String::as_str);
-    let mut by_kernel = match &image.contents.saved {
-        Some(saved) => saved.resources.clone(),
-        None => image.open(|payload| payload::resources(payload, arch))?,
+    let mut by_kernel = match (&image.contents.saved, &image.contents.cubin_resources) {
+        (Some(saved), _) => saved.resources.clone(),
+        // PTX has a row only for a kernel without machine code.
+        (_, Some(cubins)) if image.kernels.iter().all(|kernel| cubins.contains_key(kernel)) => (**cubins).clone(),
+        _ => image.open(|payload| payload::resources(payload, arch))?,
     };
     let is_admitted = |arch: &str| filter.accepts_arch(image, &Arch::verbatim(arch));
     let mut rows = Vec::new();

@@ -1,6 +1,6 @@
 //! Finding the recordings at or below a path.
 
-use super::format::FILE;
+use super::format::{FILE, PACK_AFTER, PACK_BEFORE};
 use imgtool_base::{Context, ErrorKind, Result};
 use std::fs::{self, DirEntry};
 use std::io;
@@ -88,6 +88,9 @@ pub fn is_data_file(name: &str) -> bool {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     if let Some((stem, extension)) = name.strip_prefix("module-").and_then(|rest| rest.split_once('.')) {
         return is_number(stem) && ["spv", "zebin", "bin", "ar", "bc"].contains(&extension);
+    }
+    if [PACK_BEFORE, PACK_AFTER].contains(&name) {
+        return true;
     }
     let stem = name.strip_suffix(".before.npy").or_else(|| name.strip_suffix(".after.npy"));
     let Some((kind, number)) = stem.and_then(|stem| stem.split_once('-')) else { return false };

@@ -7,12 +7,24 @@ use imgtool_images::model::Image;
 use imgtool_images::model::properties::aspects::{Aspect, Numbering};
 use imgtool_images::model::properties::{set, symbol};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use std::fmt;
 
 /// The schema version that is written. Earlier versions are read too, and lack the keys that have a default here.
-pub const SCHEMA: u32 = 2;
+pub const SCHEMA: u32 = 3;
 pub const FILE: &str = "launch.json";
+/// The files that hold many small allocations back to back.
+pub const PACK_BEFORE: &str = "allocations.before.npy";
+pub const PACK_AFTER: &str = "allocations.after.npy";
+
+/// Gives each of many allocations one line, since indentation would be most of the file.
+fn serialize_allocations<S: Serializer>(allocations: &[Allocation], serializer: S) -> Result<S::Ok, S::Error> {
+    if allocations.iter().all(|allocation| allocation.contents.at.is_none()) {
+        return allocations.serialize(serializer);
+    }
+    let lines: Result<Vec<_>, _> = allocations.iter().map(serde_json::value::to_raw_value).collect();
+    lines.map_err(ser::Error::custom)?.serialize(serializer)
+}
 
 /// One recorded launch. Sizes are in SYCL order, and file names are relative to the recording's folder.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,6 +52,7 @@ pub struct Launch {
     pub invalid_pointers: Vec<InvalidPointer>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub invalid_pointers_in_memory: Vec<InvalidPointerInMemory>,
+    #[serde(serialize_with = "serialize_allocations")]
     pub allocations: Vec<Allocation>,
     pub globals: Vec<RecordedGlobal>,
     /// The kernel's own module, then the modules that it was linked with.
@@ -169,6 +182,9 @@ pub struct Contents {
     /// The name of the `.npy` file with the contents before the launch.
     pub before: String,
     pub after: Option<String>,
+    /// If the files hold other allocations too, the offset of this one in their arrays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<u64>,
     /// The types that were inferred from the code, in order of offset.
     pub layout: Vec<Region>,
 }

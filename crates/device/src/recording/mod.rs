@@ -19,7 +19,7 @@ use imgtool_base::{Context, Error, ErrorKind, Result, bail};
 use imgtool_images::input::scan::{Scan, load};
 use imgtool_images::model::{self, Image};
 use serde::Deserialize;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 /// The largest `launch.json` that is read.
@@ -71,13 +71,18 @@ impl Recording {
         self.launch.outcome == format::Outcome::Finished
     }
 
-    pub fn before(&self, contents: &Contents) -> &Buffer {
-        &self.arrays[&contents.before]
+    pub fn before(&self, contents: &Contents) -> Buffer {
+        let array = &self.arrays[&contents.before];
+        if contents.at.is_none() {
+            return array.clone();
+        }
+        let element = Region::element_of_array(&contents.layout, contents.size);
+        Buffer { element, shape: vec![contents.size / element.size as u64], data: bytes_in(array, contents) }
     }
 
     /// `None` if the launch did not finish.
-    pub fn after(&self, contents: &Contents) -> Option<&Bytes> {
-        Some(&self.arrays[contents.after.as_ref()?].data)
+    pub fn after(&self, contents: &Contents) -> Option<Bytes> {
+        Some(bytes_in(&self.arrays[contents.after.as_ref()?], contents))
     }
 
     /// Resolves an address's allocation name to that allocation's index.
@@ -105,8 +110,25 @@ impl Recording {
 
     /// The paths of all the recording's files.
     pub fn files(&self) -> Vec<PathBuf> {
-        let names = self.launch.files().into_iter().chain([format::FILE]);
-        names.map(|name| self.folder.join(name)).collect()
+        let names: BTreeSet<&str> = self.launch.files().into_iter().chain([format::FILE]).collect();
+        names.into_iter().map(|name| self.folder.join(name)).collect()
+    }
+}
+
+/// The part of a file's array that belongs to `contents`. [`check_size`] has made sure that it is there.
+fn bytes_in(array: &Buffer, contents: &Contents) -> Bytes {
+    let start = contents.at.unwrap_or(0) as usize;
+    array.data.slice(start..start + contents.size as usize)
+}
+
+fn check_size(array: &Buffer, contents: &Contents) -> Result<()> {
+    let (held, size, file) = (array.data.len() as u64, contents.size, format::FILE);
+    match contents.at {
+        None if held != size => bail!(Damaged, "it holds {held} bytes, and {file} says {size}"),
+        Some(at) if at.saturating_add(size) > held => {
+            bail!(Damaged, "it holds {held} bytes, and {file} puts {size} at byte {at}")
+        }
+        _ => Ok(()),
     }
 }
 
@@ -152,20 +174,11 @@ fn read_arrays(folder: &Path, launch: &Launch) -> Result<HashMap<String, Buffer>
     let mut arrays: HashMap<String, Buffer> = HashMap::new();
     for contents in launch.contents() {
         for name in [Some(&contents.before), contents.after.as_ref()].into_iter().flatten() {
-            let path = folder.join(name);
+            let in_file = |error: Error| error.within(folder.join(name).display());
             if !arrays.contains_key(name) {
-                arrays.insert(name.clone(), read_array(&path).map_err(within(&path))?);
+                arrays.insert(name.clone(), read_array(&folder.join(name)).map_err(in_file)?);
             }
-            let size = arrays[name].data.len() as u64;
-            if size != contents.size {
-                bail!(
-                    Damaged,
-                    "{}: it holds {size} bytes, and {} says {}",
-                    path.display(),
-                    format::FILE,
-                    contents.size
-                );
-            }
+            check_size(&arrays[name], contents).map_err(in_file)?;
         }
     }
     let stored = arrays.values().map(|array| array.data.len() as u64).sum();

@@ -48,6 +48,15 @@ fn named_element<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Element, 
 }
 
 impl Region {
+    /// The type that memory of `size` bytes is saved as. That is bytes, unless its typed regions form one array.
+    pub fn element_of_array(layout: &[Region], size: u64) -> Element {
+        let mut typed = layout.iter().filter(|region| region.is_typed()).peekable();
+        let Some(element) = typed.peek().and_then(|first| first.element()) else { return Element::U8 };
+        let is_whole = |bytes: u64| bytes.is_multiple_of(element.size as u64);
+        let is_one_array = typed.all(|region| region.element() == Some(element) && is_whole(region.from));
+        if is_one_array && is_whole(size) { element } else { Element::U8 }
+    }
+
     /// A region that starts at byte 0 and contains only numbers of one type.
     pub fn array(element: Element) -> Region {
         let fields = vec![Field { offset: 0, element }];

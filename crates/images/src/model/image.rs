@@ -65,6 +65,8 @@ pub struct Contents {
     pub removed: Option<Vec<CodePart>>,
     /// Set for an image that was rebuilt from a listing, and so has no bytes.
     pub saved: Option<Box<SavedCode>>,
+    /// The resources in the cubins of a fat binary, if the scan was asked to keep them.
+    pub cubin_resources: Option<Box<KernelResources>>,
     /// The demangled name of each kernel, once one has been asked for.
     pub(crate) demangled: OnceLock<Vec<String>>,
 }

@@ -89,12 +89,12 @@ impl RecordedResults {
             let (name, contents) = (global.name.clone(), &global.contents);
             let before = recording.before(contents);
             if let Some(&data) = values.get(&position) {
-                let actual = Buffer { data: data.clone(), ..before.clone() };
+                let actual = Buffer { data: data.clone(), ..before };
                 compare(Subject::Global(name.clone()), actual, contents, &contents.layout);
                 results.globals.push(GlobalValue { name, data: data.clone(), layout: Some(contents.layout.clone()) });
-            } else if recording.after(contents) != Some(&before.data) {
+            } else if recording.after(contents).as_ref() != Some(&before.data) {
                 // A build or a driver drops a variable that no kernel uses, which is the same as leaving it unchanged.
-                compare(Subject::AbsentGlobal(name), before.clone(), contents, &contents.layout);
+                compare(Subject::AbsentGlobal(name), before, contents, &contents.layout);
             }
         }
     }
@@ -103,8 +103,8 @@ impl RecordedResults {
 impl AddressMaps<'_> {
     /// A number can look like an address, so a word is relocated only if it is a pointer in the recording too.
     fn restore(&self, actual: &mut Bytes, contents: &Contents) {
-        let reference = self.recording.after(contents).unwrap_or(&self.recording.before(contents).data);
-        if actual == reference {
+        let reference = self.recording.after(contents).unwrap_or_else(|| self.recording.before(contents).data);
+        if *actual == reference {
             return;
         }
         let (reference_words, _) = reference.as_chunks::<POINTER>();

@@ -180,7 +180,7 @@ impl Replay {
         let mut buffers = Buffers::default();
         for allocation in &recording.launch.allocations {
             let contents = &allocation.contents;
-            buffers.push(allocation.name.clone(), recording.before(contents).clone(), contents.layout.clone());
+            buffers.push(allocation.name.clone(), recording.before(contents), contents.layout.clone());
         }
         for (position, argument) in recording.launch.arguments.iter().enumerate() {
             if let RecordedArgument::Pointer(address) = argument {

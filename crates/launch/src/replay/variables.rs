@@ -62,7 +62,10 @@ pub(crate) fn non_default_constants(recording: &Recording) -> Result<HashMap<Str
         let emulated = if number == 0 && !declared.is_empty() { emulated_buffer(recording)? } else { None };
         let native: HashMap<u32, &[u8]> = module.constants.iter().map(|set| (set.id, &set.value[..])).collect();
         for constant in &declared {
-            let value = match emulated.and_then(|buffer| buffer.get(constant.start..)?.get(..constant.default.len())) {
+            let value = match emulated
+                .as_ref()
+                .and_then(|buffer| buffer.get(constant.start..)?.get(..constant.default.len()))
+            {
                 Some(value) => value.to_vec(),
                 None => with_native(constant, &native),
             };
@@ -76,7 +79,7 @@ pub(crate) fn non_default_constants(recording: &Recording) -> Result<HashMap<Str
 
 /// The recorded buffer of specialization constants. Machine code gets it through the `kernel_handler`, its last
 /// parameter.
-fn emulated_buffer(recording: &Recording) -> Result<Option<&[u8]>> {
+fn emulated_buffer(recording: &Recording) -> Result<Option<Bytes>> {
     let (interface, image) = recorded_interface(recording)?;
     let handler = interface.without_handler().and_then(|rest| recording.launch.arguments.get(rest.params.len()));
     let Some(RecordedArgument::Pointer(address)) = handler else { return Ok(None) };
@@ -85,7 +88,7 @@ fn emulated_buffer(recording: &Recording) -> Result<Option<&[u8]>> {
     let is_constants_buffer = image.format != Format::Spirv
         && (allocation.kind == MemoryKind::Buffer || image.target() == Target::Spir64Gen)
         && allocation.contents.size == image.metadata.properties.spec_defaults().len() as u64;
-    Ok(is_constants_buffer.then(|| &recording.before(&allocation.contents).data[..]))
+    Ok(is_constants_buffer.then(|| recording.before(&allocation.contents).data))
 }
 
 fn with_native(constant: &SpecConstant, native: &HashMap<u32, &[u8]>) -> Vec<u8> {
@@ -103,7 +106,7 @@ fn with_native(constant: &SpecConstant, native: &HashMap<u32, &[u8]>) -> Vec<u8>
 /// Adds the recorded globals to a plan. Returns, for each global of the plan, its position in the recording.
 pub(crate) fn globals_as_recorded(recording: &Recording, plan: &mut Plan) -> Vec<Option<usize>> {
     for global in &recording.launch.globals {
-        plan.globals.push(recorded_global(&global.symbol, recording.before(&global.contents).data.clone()));
+        plan.globals.push(recorded_global(&global.symbol, recording.before(&global.contents).data));
     }
     (0..plan.globals.len()).map(Some).collect()
 }
@@ -119,7 +122,7 @@ pub(crate) fn remap_globals(recording: &Recording, globals: &Globals, plan: &mut
             plan.globals.push(variable.clone());
             continue;
         };
-        let value = &recording.before(&recorded[position].contents).data;
+        let value = recording.before(&recorded[position].contents).data;
         let size = if variable.is_pointer { POINTER } else { variable.size };
         // If the image had no properties, a pointer was recorded together with the initial value that follows it.
         if value.len() < size || (value.len() > size && !variable.is_pointer) {

@@ -207,7 +207,7 @@ impl PreparedLaunch {
         for (number, (_, input)) in self.plan.buffers.iter().enumerate() {
             let (address, is_large) = (self.buffer_addresses[number], input.len() >= LARGE);
             // The parent's copy of a relocated buffer still has the recorded addresses.
-            let known = Some(&input[..]).filter(|_| !self.plan.buffers_to_relocate.contains(&number));
+            let known = Some(&input[..]).filter(|_| self.plan.buffers_to_relocate.binary_search(&number).is_err());
             let written = session.written_ranges(address);
             output.unread.extend(written.as_ref().filter(|written| !written.is_read).map(|_| number));
             let (covering, exact) = written.map(|ranges| (ranges.covering, ranges.exact)).unzip();

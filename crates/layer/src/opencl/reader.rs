@@ -6,6 +6,7 @@ use super::usm::{ALLOCATIONS, Allocator};
 use crate::code::Module;
 use crate::exchange::{LaunchReader, OUT_OF_RANGE, check_within};
 use crate::handles::{Handle, NULL};
+use crate::heap;
 use imgtool_wire as wire;
 use imgtool_wire::{Argument, MemoryKind};
 use opencl_sys::*;
@@ -34,7 +35,16 @@ pub(super) struct ClReader {
 #[derive(Clone, Copy)]
 enum Location {
     Buffer(BufferRange),
-    Address { start: Handle, size: usize, allocator: Allocator },
+    Address {
+        start: Handle,
+        size: usize,
+        allocator: Allocator,
+    },
+    /// USM of a CPU device, which is read directly. A command to the driver takes as long as copying 100 kB.
+    Heap {
+        start: Handle,
+        size: usize,
+    },
 }
 
 impl ClReader {
@@ -65,7 +75,11 @@ impl ClReader {
             if allocation.context == context {
                 let (kind, size, margin) = (allocation.kind, allocation.size, allocation.margin as u64);
                 launch.allocations.push(wire::Allocation { kind, address: start as u64, size: size as u64, margin });
-                locations.push(Location::Address { start, size, allocator: allocation.allocator });
+                // Only the USM of a CPU device has margins.
+                locations.push(match margin {
+                    0 => Location::Address { start, size, allocator: allocation.allocator },
+                    _ => Location::Heap { start, size },
+                });
             }
         });
         ClReader { queue, device, platform, program, modules, locations }
@@ -76,7 +90,7 @@ impl ClReader {
     unsafe fn copy(&self, location: Location, offset: usize, chunk: &mut [u8]) -> Result<(), String> {
         let size = match location {
             Location::Buffer(BufferRange { start, end, .. }) => end - start,
-            Location::Address { size, .. } => size,
+            Location::Address { size, .. } | Location::Heap { size, .. } => size,
         };
         check_within(size, offset, chunk)?;
         let (queue, to, length) = (self.queue, chunk.as_mut_ptr(), chunk.len());
@@ -85,6 +99,10 @@ impl ClReader {
             match location {
                 Location::Buffer(BufferRange { root, start, .. }) => {
                     call!(clEnqueueReadBuffer(queue, root, CL_BLOCKING, start + offset, length, to, 0, NULL, NULL))
+                }
+                Location::Heap { start, .. } => {
+                    heap::read(start + offset, chunk);
+                    CL_SUCCESS
                 }
                 Location::Address { start, allocator: Allocator::Svm, .. } => {
                     call!(clEnqueueSVMMemcpy(queue, CL_BLOCKING, to, start + offset, length, 0, NULL, NULL))

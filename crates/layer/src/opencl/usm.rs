@@ -5,7 +5,7 @@ use super::hooks::{CAPTURE_LOCK, FREE_LOCK, Lookup, core_hooks, extension_hooks}
 use super::kernels;
 use super::margins::{self, Block};
 use crate::handles::{Handle, Handles, NULL};
-use crate::{exchange, foreign, freed, panics};
+use crate::{exchange, foreign, freed, heap, panics};
 use imgtool_wire::{Argument, MemoryKind};
 use opencl_sys::*;
 use std::ffi::CStr;
@@ -138,7 +138,7 @@ pub(super) fn intercept(table: &mut Table) {
                 // SAFETY: the driver has accepted the context. A CPU device's allocation is in the host's memory.
                 unsafe {
                     if address != NULL && is_recording_on_cpu(context) {
-                        foreign::zero(address, size);
+                        heap::zero(address, size);
                     }
                 }
                 let allocator = Allocator::Svm;
@@ -186,7 +186,10 @@ unsafe fn allocate(
     let block = if is_in_heap { allocate_with_margins(size, align, &real) } else { None };
     let (address, margin) = block.map_or_else(|| (real(size), 0), |block| (block.address, block.margin));
     panics::contain(|| {
-        if is_in_heap || (exchange::is_recording() && matches!(kind, MemoryKind::Host)) {
+        if is_in_heap {
+            // SAFETY: the allocation is new.
+            unsafe { heap::zero(address, size) };
+        } else if exchange::is_recording() && matches!(kind, MemoryKind::Host) {
             // SAFETY: the allocation is new, and in the host's memory.
             unsafe { foreign::zero(address, size) };
         }

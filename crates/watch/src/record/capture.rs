@@ -5,9 +5,10 @@ use super::code::{LaunchModules, ModuleCache, without_paths};
 use super::connection::{HostMemory, LayerConnection};
 use super::destination::folder_name;
 use super::options::Options;
-use super::reachability::{Gaps, PointerSearch, TypedRanges};
+use super::pack::{Member, Pack};
+use super::reachability::{Gaps, PointerSearch, ReachedAllocation, TypedRanges};
 use super::snapshot::{NpyArray, Snapshot};
-use super::store::{Digest, LaunchFolder, Store, lock};
+use super::store::{BLOCK, Digest, LaunchFolder, Store, lock};
 use super::variables::Variable;
 use crate::report::RecordedLaunch;
 use imgtool_base::{Context, ErrorKind, Result, bail, names};
@@ -15,12 +16,12 @@ use imgtool_device::argument::{MAX_BUFFER, MAX_DIMENSIONS};
 use imgtool_device::pointees::Pointees;
 use imgtool_device::recording::Region;
 use imgtool_device::recording::format::{
-    self, Address, Allocation, Launch, MemoryKind, MemoryName, Outcome, RecordedGlobal,
+    self, Address, Allocation, Contents, Launch, MemoryKind, MemoryName, Outcome, RecordedGlobal,
 };
 use imgtool_device::{padded, reversed};
 use imgtool_wire as wire;
 use imgtool_wire::{FreedRange, LaunchEnd, NdRange, ReadSource};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 /// The state that the recordings of all launches share.
@@ -44,7 +45,9 @@ pub(super) fn record(
     }
     let code = recorder.modules.fetch(held, connection)?;
     let folder = recorder.store.new_folder(|number| folder_name(number, &held.kernel))?;
-    let mut capture = Capture { recorder, held, connection, folder, allocations: Vec::new(), globals: Vec::new() };
+    let pack = Pack::new(&held.allocations);
+    let mut capture =
+        Capture { recorder, held, connection, folder, pack, allocations: Vec::new(), globals: Vec::new() };
     match capture.save_inputs(&code, freed).and_then(|launch| capture.write(&launch).map(|()| launch)) {
         Ok(launch) => Ok(capture.finish(launch, &code)),
         Err(error) => {
@@ -59,6 +62,7 @@ struct Capture<'a> {
     held: &'a wire::Launch,
     connection: &'a mut LayerConnection,
     folder: LaunchFolder<'a>,
+    pack: Pack<'a>,
     /// These are in the same order as in the recording.
     allocations: Vec<CapturedAllocation>,
     globals: Vec<Snapshot>,
@@ -67,9 +71,15 @@ struct Capture<'a> {
 struct CapturedAllocation {
     /// The index into the allocations of the held launch.
     index: usize,
-    snapshot: Snapshot,
+    storage: Storage,
     may_be_written: bool,
     may_be_polled: bool,
+}
+
+/// Where the contents of an allocation are saved.
+enum Storage {
+    File(Snapshot),
+    Pack(Member),
 }
 
 fn is_host_visible(allocation: &wire::Allocation) -> bool {
@@ -212,12 +222,17 @@ impl Capture<'_> {
     /// Reads the allocations that have been reached, and then those that their pointers lead to.
     fn read_allocations(&mut self, search: &mut PointerSearch) -> Result<Vec<Allocation>> {
         loop {
+            self.check_room(search)?;
             while self.allocations.len() < search.reached.len() {
                 self.read_next_allocation(search)?;
             }
             let Some(position) = search.unsearched.pop_front() else { break };
-            search.search(position, &self.allocations[position].snapshot.bytes(&self.folder)?)?;
+            match &self.allocations[position].storage {
+                Storage::File(snapshot) => search.search(position, &snapshot.bytes(&self.folder)?)?,
+                Storage::Pack(member) => search.search(position, self.pack.before(member))?,
+            }
         }
+        let pack_file = self.pack.save_before(&mut self.folder)?;
         let mut allocations = Vec::new();
         for (reached, captured) in search.reached.values().zip(&mut self.allocations) {
             // These are final only now that every pointer to the allocation has been seen.
@@ -229,33 +244,74 @@ impl Capture<'_> {
                 wire::MemoryKind::Host => MemoryKind::Host,
                 wire::MemoryKind::Buffer => MemoryKind::Buffer,
             };
+            let layout = reached.ranges.layout();
+            let contents = match &captured.storage {
+                Storage::File(snapshot) => snapshot.contents(layout),
+                Storage::Pack(member) => {
+                    let at = Some(member.bytes.start as u64);
+                    Contents { size: held.size, before: pack_file.clone(), after: None, at, layout }
+                }
+            };
             allocations.push(Allocation {
                 name: reached.name.clone(),
                 kind,
                 address: (kind != MemoryKind::Buffer).then_some(Address(held.address)),
                 has_pointers: reached.has_pointers,
                 outside_offsets: reached.outside_offsets.iter().copied().collect(),
-                contents: captured.snapshot.contents(reached.ranges.layout()),
+                contents,
             });
         }
         Ok(allocations)
     }
 
+    /// Refuses the allocations that are about to be read, if they cannot fit. Writing them would take seconds.
+    fn check_room(&mut self, search: &PointerSearch) -> Result<()> {
+        let Recorder { store, last_contents, .. } = self.recorder;
+        let mut unread: Vec<usize> = search.reached.keys().skip(self.allocations.len()).copied().collect();
+        if store.may_reflink() {
+            unread.retain(|&index| !lock(last_contents).contains_key(&self.key(index)));
+        }
+        let size_of = |index: usize| self.held.allocations[index].size;
+        if store.check_room(unread.iter().map(|&index| size_of(index)).fold(0, u64::saturating_add)).is_ok() {
+            return Ok(());
+        }
+        // Equal contents are stored once, so only those count whose size or first bytes differ from all before.
+        let (mut distinct, mut needed) = (HashSet::new(), 0u64);
+        for index in unread {
+            let size = size_of(index);
+            let start = self.connection.read_whole(ReadSource::Allocation { index }, size.min(BLOCK))?;
+            if distinct.insert((size, start)) {
+                needed = needed.saturating_add(size);
+                store.check_room(needed)?;
+            }
+        }
+        Ok(())
+    }
+
     fn read_next_allocation(&mut self, search: &PointerSearch) -> Result<()> {
         let position = self.allocations.len();
         let Some((&index, reached)) = search.reached.get_index(position) else { return Ok(()) };
+        let storage = if self.pack.takes(position, index) {
+            self.pack.add(index, self.connection).map(Storage::Pack)
+        } else {
+            self.save_in_file(position, index, reached).map(Storage::File)
+        };
+        let storage = storage.map_err(|error| match error.kind() {
+            ErrorKind::Unsupported => error.within(format_args!("its buffer {} cannot be read", reached.name)),
+            _ => error,
+        })?;
+        self.allocations.push(CapturedAllocation { index, storage, may_be_written: true, may_be_polled: false });
+        Ok(())
+    }
+
+    fn save_in_file(&mut self, position: usize, index: usize, reached: &ReachedAllocation) -> Result<Snapshot> {
         // A global's name can contain any character, so it is not used in a file name.
         let is_from_argument = reached.name.chars().all(|c| c.is_ascii_digit() || c == '.');
         let stem = if is_from_argument { format!("buffer-{}", reached.name) } else { format!("allocation-{position}") };
         let size = self.held.allocations[index].size;
         let array = NpyArray::new(ReadSource::Allocation { index }, size, stem, &reached.ranges.layout())?;
         let last = lock(&self.recorder.last_contents).get(&self.key(index)).copied();
-        let snapshot = array.snapshot(last, self.connection, &mut self.folder).map_err(|error| match error.kind() {
-            ErrorKind::Unsupported => error.within(format_args!("its buffer {} cannot be read", reached.name)),
-            _ => error,
-        })?;
-        self.allocations.push(CapturedAllocation { index, snapshot, may_be_written: true, may_be_polled: false });
-        Ok(())
+        array.snapshot(last, self.connection, &mut self.folder)
     }
 
     /// The key that identifies an allocation across launches.
@@ -265,20 +321,30 @@ impl Capture<'_> {
 
     /// Adds the results, and writes the launch as finished.
     fn save_results(&mut self, mut launch: Launch) -> Result<Launch> {
+        let packed = self.pack.save_after(self.connection, &mut self.folder)?;
         for (allocation, captured) in launch.allocations.iter_mut().zip(&self.allocations) {
-            let CapturedAllocation { index, snapshot, may_be_written, .. } = captured;
-            let after = snapshot.take_after(self.connection, &mut self.folder)?;
-            lock(&self.recorder.last_contents).insert(self.key(*index), after.digest);
             // The layer cannot hold back a thread that writes to memory without calling the driver.
-            let has_changed = after.digest != snapshot.before.digest;
-            let is_visible_to_host = is_host_visible(&self.held.allocations[*index]);
-            if has_changed
-                && (!may_be_written
-                    || (is_visible_to_host && !snapshot.is_unchanged_since(&after, self.connection, &self.folder)?))
-            {
+            let is_visible_to_host = is_host_visible(&self.held.allocations[captured.index]);
+            let (file, has_host_written) = match &captured.storage {
+                Storage::File(snapshot) => {
+                    let after = snapshot.take_after(self.connection, &mut self.folder)?;
+                    lock(&self.recorder.last_contents).insert(self.key(captured.index), after.digest);
+                    let has_host_written = after.digest != snapshot.before.digest
+                        && (!captured.may_be_written
+                            || is_visible_to_host
+                                && !snapshot.is_unchanged_since(&after, self.connection, &self.folder)?);
+                    (after.name, has_host_written)
+                }
+                Storage::Pack(member) => {
+                    let has_host_written = self.pack.has_changed(member, &packed)
+                        && (!captured.may_be_written || is_visible_to_host && packed.is_still_changing(member));
+                    (packed.file.clone(), has_host_written)
+                }
+            };
+            if has_host_written {
                 launch.gaps.push(format!("the host wrote to buffer {} during the launch", allocation.name));
             }
-            allocation.contents.after = Some(after.name);
+            allocation.contents.after = Some(file);
         }
         for (global, snapshot) in launch.globals.iter_mut().zip(&self.globals) {
             global.contents.after = Some(snapshot.take_after(self.connection, &mut self.folder)?.name);

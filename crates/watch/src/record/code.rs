@@ -140,12 +140,7 @@ fn read_module(connection: &mut LayerConnection, index: usize, size: u64) -> Res
     if size > limits::IMAGE {
         bail!(Limit, "its code has {size} bytes; the limit is {}", limits::IMAGE);
     }
-    let mut bytes = Vec::new();
-    connection.read(ReadSource::Module { index }, size, |chunk| {
-        bytes.extend_from_slice(chunk);
-        Ok(())
-    })?;
-    Ok(bytes.into())
+    Ok(connection.read_whole(ReadSource::Module { index }, size)?.into())
 }
 
 /// Removes the options that name a path on this machine. Code that is already compiled needs none of them.

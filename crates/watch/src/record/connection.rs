@@ -6,12 +6,14 @@ use imgtool_base::{Context, ErrorKind, Result, bail};
 use imgtool_wire as wire;
 use imgtool_wire::{Command, LaunchEnd, ReadSource};
 use std::hash::BuildHasher;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 const PROGRAM_ENDED: &str = "the program has ended";
+/// A chunk is received in pieces, each of which stays in the cache until it has been hashed and written.
+const PIECE_SIZE: u64 = wire::CHUNK_SIZE / 4;
 /// Most kernels end within this time, and so are never checked for polling.
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 
@@ -19,24 +21,69 @@ const FIRST_WAIT: Duration = Duration::from_millis(100);
 pub(super) struct LayerConnection(pub BufReader<UnixStream>);
 
 impl LayerConnection {
-    /// Passes the contents of `source` to `consume`, one chunk at a time.
+    /// Passes the contents of `source` to `consume`, one piece at a time.
     ///
     /// If the driver refuses, the error's kind is `Unsupported`. After any other error, the connection is unusable.
     pub(super) fn read(
         &mut self,
         source: ReadSource,
         size: u64,
-        mut consume: impl FnMut(&[u8]) -> Result<()>,
+        consume: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         wire::send(self.0.get_ref(), &Command::Read { source, size }).context(ErrorKind::Io, PROGRAM_ENDED)?;
-        let mut buffer = vec![0; size.min(wire::CHUNK_SIZE) as usize];
-        for offset in (0..size).step_by(wire::CHUNK_SIZE as usize) {
-            if let Some(cause) = wire::receive::<Option<String>>(&mut self.0).context(ErrorKind::Io, PROGRAM_ENDED)? {
+        self.receive_contents(size, consume)
+    }
+
+    pub(super) fn read_whole(&mut self, source: ReadSource, size: u64) -> Result<Vec<u8>> {
+        wire::send(self.0.get_ref(), &Command::Read { source, size }).context(ErrorKind::Io, PROGRAM_ENDED)?;
+        self.receive_whole(size)
+    }
+
+    /// Reads some of the held launch's `allocations` in one round trip. The driver may refuse each of them separately.
+    pub(super) fn read_allocations(
+        &mut self,
+        indexes: &[usize],
+        allocations: &[wire::Allocation],
+    ) -> Result<Vec<Result<Vec<u8>>>> {
+        let mut commands = BufWriter::new(self.0.get_ref());
+        for &index in indexes {
+            let command = Command::Read { source: ReadSource::Allocation { index }, size: allocations[index].size };
+            wire::send(&mut commands, &command).context(ErrorKind::Io, PROGRAM_ENDED)?;
+        }
+        commands.flush().context(ErrorKind::Io, PROGRAM_ENDED)?;
+        drop(commands);
+
+        let mut all = Vec::new();
+        for &index in indexes {
+            match self.receive_whole(allocations[index].size) {
+                Err(error) if error.kind() != ErrorKind::Unsupported => return Err(error),
+                contents => all.push(contents),
+            }
+        }
+        Ok(all)
+    }
+
+    fn receive_whole(&mut self, size: u64) -> Result<Vec<u8>> {
+        let mut contents = Vec::new();
+        self.receive_contents(size, |chunk| {
+            contents.extend_from_slice(chunk);
+            Ok(())
+        })?;
+        Ok(contents)
+    }
+
+    fn receive_contents(&mut self, size: u64, mut consume: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut buffer = vec![0; size.min(PIECE_SIZE) as usize];
+        for offset in (0..size).step_by(PIECE_SIZE as usize) {
+            if offset.is_multiple_of(wire::CHUNK_SIZE)
+                && let Some(cause) =
+                    wire::receive::<Option<String>>(&mut self.0).context(ErrorKind::Io, PROGRAM_ENDED)?
+            {
                 bail!(Unsupported, "{cause}");
             }
-            let chunk = &mut buffer[..(size - offset).min(wire::CHUNK_SIZE) as usize];
-            self.0.read_exact(chunk).context(ErrorKind::Io, PROGRAM_ENDED)?;
-            consume(chunk)?;
+            let piece = &mut buffer[..(size - offset).min(PIECE_SIZE) as usize];
+            self.0.read_exact(piece).context(ErrorKind::Io, PROGRAM_ENDED)?;
+            consume(piece)?;
         }
         Ok(())
     }

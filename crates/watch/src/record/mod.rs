@@ -10,6 +10,7 @@ mod code;
 mod connection;
 mod destination;
 mod options;
+mod pack;
 mod reachability;
 mod selection;
 mod server;
@@ -73,8 +74,11 @@ pub fn record(command_line: &[OsString], stdout: Stdio, options: &Options, on_wa
         layer.load_into(command);
         command.env(wire::FOLDER_VARIABLE, supervisor.folder()).env(NO_POOL_VARIABLE, "1");
     })?;
-    let uses_driver = |process: &Process| lock(&server.state).driver_users.contains(&process.id.into());
-    let Termination { status, survivors } = server.serve_until(|| supervisor.wait(child, uses_driver, on_wait))?;
+    let driver_users = |running: &[Process]| {
+        let state = lock(&server.state);
+        running.iter().filter(|process| state.driver_users.contains(&process.id.into())).cloned().collect()
+    };
+    let Termination { status, survivors } = server.serve_until(|| supervisor.wait(child, driver_users, on_wait))?;
 
     let ServerState { driver_users, has_level_zero, mut recorded, missed, .. } = server.take_state();
     let unsupported = OTHER_DRIVERS.into_iter().chain((!has_level_zero).then_some(LEVEL_ZERO));

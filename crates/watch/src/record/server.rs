@@ -11,6 +11,7 @@ use imgtool_base::{Context, ErrorKind, Result};
 use imgtool_images::model::{Param, ParamKind};
 use imgtool_wire as wire;
 use imgtool_wire::{Command, Driver, Parameter, Request, WantedLaunches};
+use indexmap::IndexMap;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::BufReader;
@@ -23,6 +24,8 @@ pub(crate) struct Server<'o> {
     pub(super) recorder: Recorder<'o>,
     pub(super) selection: Mutex<KernelSelection>,
     pub state: Mutex<ServerState>,
+    /// How many wanted launches were not recorded, by kernel and reason.
+    missed: Mutex<IndexMap<(String, String), u64>>,
     listener: UnixListener,
     /// The file stays open, since the command may clear the temporary folder.
     counters: File,
@@ -52,8 +55,8 @@ impl<'o> Server<'o> {
         let listener = UnixListener::bind(wire::socket_path(&folder)).context(ErrorKind::Io, MESSAGE)?;
         let store = Store::new(output, options.max_size);
         let recorder = Recorder { options, store, modules: Default::default(), last_contents: Mutex::default() };
-        let (selection, state, connection_closed) = Default::default();
-        Ok(Server { recorder, selection, state, listener, counters, connection_closed })
+        let (selection, state, missed, connection_closed) = Default::default();
+        Ok(Server { recorder, selection, state, missed, listener, counters, connection_closed })
     }
 
     /// Serves until `wait` has returned, and the last request has been answered.
@@ -127,17 +130,16 @@ impl<'o> Server<'o> {
     }
 
     fn count_missed(&self, kernel: String, reason: String) {
-        let missed = &mut lock(&self.state).missed;
-        match missed.iter_mut().find(|known| known.kernel == kernel && known.reason == reason) {
-            Some(known) => known.launches += 1,
-            None => missed.push(MissedLaunches { kernel, launches: 1, reason }),
-        }
+        *lock(&self.missed).entry((kernel, reason)).or_default() += 1;
     }
 
     /// What has happened, once the server has stopped. The recordings are in launch order.
     pub(crate) fn take_state(&self) -> ServerState {
         let mut state = std::mem::take(&mut *lock(&self.state));
         state.recorded.sort_by_key(|launch| launch.number);
+        for ((kernel, reason), launches) in lock(&self.missed).drain(..) {
+            state.missed.push(MissedLaunches { kernel, launches, reason });
+        }
         state
     }
 

@@ -4,9 +4,9 @@ use super::connection::LayerConnection;
 use super::store::{Digest, LaunchFolder, StoredFile};
 use bytes::Bytes;
 use imgtool_base::{Context, ErrorKind, Result};
+use imgtool_device::npy;
 use imgtool_device::recording::Region;
 use imgtool_device::recording::format::Contents;
-use imgtool_device::{Element, npy};
 use imgtool_wire::ReadSource;
 
 /// An allocation or a global, and the form in which it is saved.
@@ -26,7 +26,7 @@ pub(super) struct Snapshot {
 
 impl NpyArray {
     pub(super) fn new(source: ReadSource, size: u64, stem: String, layout: &[Region]) -> Result<NpyArray> {
-        let element = common_element(layout, size).unwrap_or(Element::U8);
+        let element = Region::element_of_array(layout, size);
         let header = npy::header(element, &[size / element.size as u64]).context(ErrorKind::Io, "no .npy header")?;
         Ok(NpyArray { source, size, stem, header })
     }
@@ -90,15 +90,6 @@ impl Snapshot {
     }
 
     pub(super) fn contents(&self, layout: Vec<Region>) -> Contents {
-        Contents { size: self.array.size, before: self.before.name.clone(), after: None, layout }
+        Contents { size: self.array.size, before: self.before.name.clone(), after: None, at: None, layout }
     }
-}
-
-/// Returns the element type, if all the typed regions together form one array.
-fn common_element(layout: &[Region], size: u64) -> Option<Element> {
-    let mut typed = layout.iter().filter(|region| region.is_typed()).peekable();
-    let element = typed.peek()?.element()?;
-    let is_whole = |bytes: u64| bytes.is_multiple_of(element.size as u64);
-    let is_one_array = typed.all(|region| region.element() == Some(element) && is_whole(region.from));
-    (is_one_array && is_whole(size)).then_some(element)
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// On most disks, a file occupies a multiple of this.
-const BLOCK: u64 = 4096;
+pub(super) const BLOCK: u64 = 4096;
 /// The suffix of a file while it is being written to replace another.
 pub(super) const PARTIAL: &str = ".partial";
 
@@ -56,6 +56,23 @@ impl Store {
 
     pub(super) fn used(&self) -> u64 {
         lock(&self.state).used
+    }
+
+    /// Fails unless `size` more bytes fit within the limit.
+    pub(super) fn check_room(&self, size: u64) -> Result<()> {
+        self.check_total(self.used().saturating_add(size))
+    }
+
+    fn check_total(&self, total: u64) -> Result<()> {
+        if total > self.limit {
+            bail!(Limit, "it does not fit --max-size, which is {}", prose::bytes(self.limit));
+        }
+        Ok(())
+    }
+
+    /// Whether contents that another recording has may take no more room.
+    pub(super) fn may_reflink(&self) -> bool {
+        !lock(&self.state).has_reflink_failed
     }
 
     /// Creates the folder of the next launch. `name` is given the launch's number.
@@ -170,9 +187,7 @@ impl<'s> LaunchFolder<'s> {
     fn create(&mut self, name: &str, size: u64) -> Result<File> {
         let charged_bytes = size.next_multiple_of(BLOCK);
         let mut state = lock(&self.store.state);
-        if state.used.saturating_add(charged_bytes) > self.store.limit {
-            bail!(Limit, "it does not fit --max-size, which is {}", prose::bytes(self.store.limit));
-        }
+        self.store.check_total(state.used.saturating_add(charged_bytes))?;
         let path = self.path.join(name);
         let file = create_private_file(&path).context(ErrorKind::Io, cannot_write(&path))?;
         state.used += charged_bytes;
@@ -258,7 +273,7 @@ impl FileWriter<'_, '_> {
             return Ok(StoredFile { name: folder.share(name, digest, expected)?, digest });
         }
         let path = folder.path.join(&name);
-        let can_share = folder.names.contains_key(&digest) || !lock(&folder.store.state).has_reflink_failed;
+        let can_share = folder.names.contains_key(&digest) || folder.store.may_reflink();
         match folder.store.stored(digest).filter(|_| can_share) {
             Some(equal) if equal.1 == folder.read(&name)? => {
                 folder.remove_last();

@@ -2,6 +2,7 @@
 
 use super::sequence::LaunchSequence;
 use imgtool_device::argument::MAX_DIMENSIONS;
+use memchr::memmem;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -52,8 +53,8 @@ impl CallLog {
     pub(super) fn read_line(&mut self, line: &str) {
         let Some(call) = Call::parse(line) else { return };
         self.has_calls = true;
-        // A failed launch does not count, but an image that failed to load still counts as used.
-        if call.has_succeeded() || call.name.starts_with("urProgramCreateWith") {
+        // The layer drops most other lines.
+        if imgtool_wire::is_traced_call(call.name) {
             self.read_call(call);
         }
     }
@@ -61,14 +62,15 @@ impl CallLog {
     /// Applies one call of the trace. Returns `None` if the call lacks an argument.
     fn read_call(&mut self, call: Call) -> Option<()> {
         match call.name {
-            "urDeviceSelectBinary" => self.select_binary(call),
+            // An image that failed to load still counts as used.
             "urProgramCreateWithIL" => self.create_program(call, call.number("pIL")?, call.number("length")?),
             "urProgramCreateWithBinary" => {
                 self.create_program(call, call.pointee_number("ppBinaries")?, call.pointee_number("pLengths")?)
             }
-            "urProgramLink" | "urProgramLinkExp" => self.link(call),
-            "urKernelCreate" => self.create_kernel(call),
-            name if name.contains("KernelLaunch") => self.launch(call),
+            "urDeviceSelectBinary" => self.select_binary(call.succeeded()?),
+            "urProgramLink" | "urProgramLinkExp" => self.link(call.succeeded()?),
+            "urKernelCreate" => self.create_kernel(call.succeeded()?),
+            name if name.contains("KernelLaunch") => self.launch(call.succeeded()?),
             _ => Some(()),
         }
     }
@@ -129,7 +131,11 @@ impl CallLog {
     fn count_launches(&mut self, kernel_handle: u64, launches: u64) -> Option<()> {
         let kernel = self.kernel_handles.get(&kernel_handle)?;
         for &input in &kernel.inputs {
-            *self.programs[input].kernels.entry(kernel.name.to_string()).or_default() += launches;
+            let counts = &mut self.programs[input].kernels;
+            match counts.get_mut(&*kernel.name) {
+                Some(count) => *count += launches,
+                None => _ = counts.insert(kernel.name.to_string(), launches),
+            }
         }
         Some(())
     }
@@ -150,13 +156,14 @@ struct Call<'a> {
 impl<'a> Call<'a> {
     /// Returns `None` for any other line, such as the one that marks the start of a call.
     fn parse(line: &'a str) -> Option<Call<'a>> {
-        let (_, call) = line.split_once("<--- ")?;
+        const MARK: &str = "<--- ";
+        let call = &line[memmem::find(line.as_bytes(), MARK.as_bytes())? + MARK.len()..];
         let (name, rest) = call.split_once('(')?;
         Some(Call { name, rest })
     }
 
-    fn has_succeeded(self) -> bool {
-        self.rest.contains("-> UR_RESULT_SUCCESS")
+    fn succeeded(self) -> Option<Self> {
+        self.rest.contains("-> UR_RESULT_SUCCESS").then_some(self)
     }
 
     /// The value of an argument that is a number, an address or a handle.
@@ -182,8 +189,9 @@ impl<'a> Call<'a> {
 
     /// Returns the rest of the line, starting at an argument's value.
     fn text_from(self, argument: &str) -> Option<&'a str> {
-        let (_, text) = self.rest.split_once(&format!(".{argument} = "))?;
-        Some(text)
+        let is_whole_name = |&at: &usize| self.rest[..at].ends_with('.');
+        let mut starts = memmem::find_iter(self.rest.as_bytes(), argument).filter(is_whole_name);
+        starts.find_map(|at| self.rest[at + argument.len()..].strip_prefix(" = "))
     }
 }
 

@@ -9,24 +9,25 @@ use imgtool_base::sys::files::allows_executables;
 use imgtool_base::sys::ipc::Fifo;
 use imgtool_base::sys::process::ending_signal;
 use imgtool_base::sys::procfs::{self, Process};
-use imgtool_base::{Context, ErrorKind, Result};
+use imgtool_base::{Context, ErrorKind, Result, text};
 use imgtool_wire as wire;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 const JOURNAL: &str = "journal";
-const PIPE: &str = "calls";
 /// imgtool writes this line to end the trace, since a daemon may keep the pipe open forever.
 const END_OF_TRACE: &str = "imgtool: end of the trace";
-/// The prefix of the name of the library that writes the trace.
-const RUNTIME_LIBRARY: &str = "libur_loader.so";
+const READ_INTERVAL: Duration = Duration::from_millis(2);
+/// The prefixes of the names of the libraries that write the trace. From 2026 on, the first is linked into the second.
+const RUNTIME_LIBRARIES: [&str; 2] = ["libur_loader", "libsycl"];
 /// With this bit of `SYCL_UR_TRACE`, the runtime says which adapters and devices it finds.
 const TRACE_BASICS: i64 = 1;
 /// With this bit, the runtime sends its call trace to standard output instead of to imgtool.
@@ -56,7 +57,7 @@ pub fn overridden_settings() -> Vec<&'static str> {
 pub fn run(command_line: &[OsString], stdout: Stdio, on_wait: OnWait) -> Result<Trace> {
     let mut supervisor = Supervisor::new()?;
     // The log is a pipe, since each process would truncate a file when it opens it.
-    let pipe = supervisor.folder().join(PIPE);
+    let pipe = supervisor.folder().join(wire::CALL_TRACE_FILE);
     Fifo::create(&pipe).context(ErrorKind::Io, "cannot make a pipe for the trace")?;
     let calls = Fifo::open(&pipe).context(ErrorKind::Io, "cannot open the trace")?;
 
@@ -98,7 +99,11 @@ fn wait_and_read(child: Child, calls: Fifo, supervisor: &mut Supervisor, on_wait
         let has_grown = || lines_at_last_check.replace(lines.load(Ordering::Relaxed)) != lines_at_last_check.get();
         // The trace does not say which process writes it. A fork inherits its parent's runtime, so it is waited for
         // only while the trace grows.
-        let end = supervisor.wait(child, |process| has_runtime(process) && (!process.is_fork || has_grown()), on_wait);
+        let runtime_users = |running: &[Process]| {
+            let has_grown = has_grown();
+            running.iter().filter(|process| has_runtime(process) && (!process.is_fork || has_grown)).cloned().collect()
+        };
+        let end = supervisor.wait(child, runtime_users, on_wait);
         let _ = keeper.write_all(format!("\n{END_OF_TRACE}\n").as_bytes());
         drop(keeper);
         (end, reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -129,29 +134,45 @@ fn wait_and_read(child: Child, calls: Fifo, supervisor: &mut Supervisor, on_wait
 fn has_runtime(process: &Process) -> bool {
     procfs::mapped_code(OsStr::new(&process.id.to_string()))
         .iter()
-        .any(|file| loader::is_library(file, RUNTIME_LIBRARY))
+        .any(|file| RUNTIME_LIBRARIES.iter().any(|name| loader::is_library(file, name)))
 }
 
 /// Without a reader, the pipe would hang a process that opens it later, and kill one that writes to it.
 fn discard_later_output(folder: &Path, pipe: File) {
     let _ = std::fs::remove_file(folder.join(JOURNAL));
     let link = folder.join("null");
-    let _ = std::os::unix::fs::symlink("/dev/null", &link).and_then(|()| std::fs::rename(link, folder.join(PIPE)));
+    let _ = std::os::unix::fs::symlink("/dev/null", &link)
+        .and_then(|()| std::fs::rename(link, folder.join(wire::CALL_TRACE_FILE)));
     // `cat` ends when the last writer closes the pipe.
     let _ = Command::new("cat").stdin(pipe).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn();
+}
+
+/// Lets the pipe fill between reads. The runtime writes each line separately, and waking a reader for each would take
+/// the program longer than its launches do.
+struct PacedReader<'f>(&'f File);
+
+impl Read for PacedReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        std::thread::sleep(READ_INTERVAL);
+        self.0.read(buffer)
+    }
 }
 
 /// Reads the trace to its end, counting in `lines`. Also returns the files mapped at each image build.
 fn read_calls(calls: &File, folder: &Path, lines: &AtomicU64) -> (CallLog, Vec<PathBuf>) {
     let mut log = CallLog::default();
     let mut mapped = BTreeSet::new();
-    for line in BufReader::new(calls).split(b'\n').map_while(Result::ok) {
-        if line == END_OF_TRACE.as_bytes() {
+    let (mut calls, mut line) = (BufReader::with_capacity(Fifo::CAPACITY, PacedReader(calls)), Vec::new());
+    loop {
+        line.clear();
+        if !calls.read_until(b'\n', &mut line).is_ok_and(|length| length > 0)
+            || line.starts_with(END_OF_TRACE.as_bytes())
+        {
             break;
         }
         lines.fetch_add(1, Ordering::Relaxed);
         let programs_before = log.programs.len();
-        log.read_line(&String::from_utf8_lossy(&line));
+        log.read_line(&text(&line));
         if log.programs.len() > programs_before {
             mapped.extend(loader::mapped(folder));
         }

@@ -94,9 +94,8 @@ pub(crate) struct DiffJson<'a> {
 
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     let filter = opts.filters.filter();
-    let keep = if opts.code { diff::Retention::Code } else { diff::Retention::Hashes };
     // One side after the other, so that the largest files of both are not in memory at once.
-    let read = |path| with_progress("reading", |progress| DiffInput::read(path, &filter, keep, progress));
+    let read = |path| with_progress("reading", |progress| DiffInput::read(path, &filter, progress));
     let mut old = read(&opts.old)?;
     let mut new = read(&opts.new)?;
     let unsaved = DiffInput::drop_unregistered_if_unsaved(&mut old, &mut new);
@@ -116,13 +115,16 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     let kernels = named_kernels(&filter, &old, &new)?;
     let options =
         DiffOptions { strict: opts.strict, renames: opts.rename.clone(), kernels, allows_skipped: opts.allow_skipped };
-    let mut diff = diff::diff(&old.listing, &new.listing, &options);
+    let mut diff = with_progress("comparing", |_| diff::diff(&old.listing, &new.listing, &options));
     if unsaved > 0 {
         let images = counted(unsaved, "image");
         diff.not_compared.push(format!("{images} of unregistered SPIR-V, which a saved side omits; write a baseline"));
     }
     let gate = diff::judge(&opts.fail_on, &diff);
-    let patches = if opts.code { diff::patches(&diff, &old, &new)? } else { Vec::new() };
+    let mut patches = Vec::new();
+    if opts.code {
+        patches = with_progress("comparing code", |progress| diff::patches(&diff, &old, &new, progress))?;
+    }
 
     let skipped: Vec<&Skipped> = old.listing.skipped.iter().chain(&new.listing.skipped).collect();
     let errors: Vec<&Problem> = old.listing.errors.iter().chain(&new.listing.errors).collect();

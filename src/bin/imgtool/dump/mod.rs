@@ -7,15 +7,18 @@ pub(crate) mod wgsl;
 use crate::args::{Filters, KernelSet, Paths};
 use crate::list::describe;
 use crate::ui::{CommandResult, DIM, Exit, Ui, with_progress};
-use imgtool::{File, Image, Problem};
+use imgtool::{File, Format, Image, Problem, Scan};
 use imgtool_analysis::report::listing::{Detail, ImageEntry, Listing};
 use imgtool_analysis::report::split;
 use imgtool_analysis::runtime::select::{ImageRef, Registry};
+use imgtool_images::input::scan::Progress;
 use imgtool_launch::usage::Usages;
 use rayon::prelude::*;
 use std::sync::Mutex;
 
 const IMAGES_PER_THREAD: usize = 128;
+/// Code is many times as large as its image, so that of a larger image is printed as it is made.
+const MAX_RENDERED_AT_ONCE: u64 = 128 << 10;
 
 /// Show everything about each image: properties decoded, and kernel signatures
 #[derive(clap::Args)]
@@ -48,8 +51,8 @@ pub(crate) struct Opts {
 }
 
 impl Opts {
-    fn detail(&self) -> Detail {
-        Detail { properties: true, code: self.code }
+    fn detail(&self, ui: &Ui) -> Detail {
+        Detail { properties: true, code: self.code, omits_ir_hashes: !ui.json }
     }
 }
 
@@ -57,30 +60,36 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     let mut scan = opts.paths.scan(ui);
     let wanted = opts.filters.apply(&mut scan, ui);
     if opts.wgsl {
-        return wgsl::wgsl(&scan, &wanted, ui);
+        return ui.with_progress_if_redirected("translating", |ui, _| wgsl::wgsl(&scan, &wanted, ui));
     }
     let filter = opts.filters.filter();
     if opts.code_only {
         return code::print(&scan, &filter, ui);
     }
     if ui.json {
-        let listing = with_progress("reading", |progress| Listing::narrowed(&scan, opts.detail(), &filter, progress));
+        let detail = opts.detail(ui);
+        let listing = with_progress("reading", |progress| Listing::for_writing(&scan, detail, &filter, progress));
         ui.report(&listing.errors[scan.errors.len()..]);
-        ui.print_json(&listing)?;
+        ui.with_progress_if_redirected("writing", |ui, _| ui.print_json(&listing))?;
     } else {
-        let registry = Registry::new(&scan);
-        let has_all_targets = filter.targets.is_empty() && filter.archs.is_empty() && filter.indexes.is_empty();
-        let usages = Vec::from_iter(
-            (0..rayon::current_num_threads()).map(|_| Mutex::new(Usages::new(&registry, has_all_targets))),
-        );
-        for (number, file) in scan.files.iter().filter(|file| !file.images.is_empty()).enumerate() {
-            if number > 0 {
-                ui.blank_line()?;
-            }
-            print_file(file, &opts, &wanted, &usages, ui)?;
-        }
+        ui.with_progress_if_redirected("writing", |ui, progress| print_files(&scan, &opts, &wanted, progress, ui))?;
     }
     Ok(Exit::from(scan.images().next().is_some()))
+}
+
+fn print_files(scan: &Scan, opts: &Opts, wanted: &KernelSet, progress: &dyn Progress, ui: &mut Ui) -> CommandResult {
+    progress.expect(scan.images().map(|(_, image)| image.size).sum());
+    let (registry, filter) = (Registry::new(scan), opts.filters.filter());
+    let has_all_targets = filter.targets.is_empty() && filter.archs.is_empty() && filter.indexes.is_empty();
+    let usages =
+        Vec::from_iter((0..rayon::current_num_threads()).map(|_| Mutex::new(Usages::new(&registry, has_all_targets))));
+    for (number, file) in scan.files.iter().filter(|file| !file.images.is_empty()).enumerate() {
+        if number > 0 {
+            ui.blank_line()?;
+        }
+        print_file(file, opts, wanted, &usages, progress, ui)?;
+    }
+    Ok(())
 }
 
 /// Prints a few images at a time, so that a pager has something to show at once. `usages` has one for each thread.
@@ -89,6 +98,7 @@ fn print_file<'a>(
     opts: &Opts,
     wanted: &KernelSet,
     usages: &[Mutex<Usages<'_, 'a>>],
+    progress: &dyn Progress,
     ui: &mut Ui,
 ) -> CommandResult {
     describe::heading(file, ui)?;
@@ -102,34 +112,32 @@ fn print_file<'a>(
         }
     }
     let filter = opts.filters.filter();
-    let batch_size = if opts.code { 1 } else { IMAGES_PER_THREAD * usages.len() };
-    for images in file.images.chunks(batch_size) {
+    for images in file.images.chunks(IMAGES_PER_THREAD * usages.len()) {
         let render = |image: &'a Image| {
-            let (mut entry, outcome) = ImageEntry::new(image, opts.detail(), |_, _| Ok(()));
+            let (mut entry, new_damage) = ImageEntry::new(image, opts.detail(ui), |_, _| Ok(()));
             entry.narrow(image, &filter);
+            let is_small = image.format == Format::Spirv && image.size <= MAX_RENDERED_AT_ONCE;
             let text = ui.render(|ui| {
                 ui.blank_line()?;
                 render::facts(image, &entry, ui)?;
                 let usages = &usages[rayon::current_thread_index().unwrap_or(0)];
                 render::kernels(ImageRef { file, image }, &entry, wanted, usages, ui)?;
                 render::functions(&entry, ui)?;
-                render::properties(image, wanted, ui)
+                render::properties(image, wanted, ui)?;
+                if opts.code && is_small { render::code(image, &entry, ui) } else { Ok(()) }
             });
-            (opts.code.then_some(entry), outcome, text)
+            ((opts.code && !is_small).then_some(entry), new_damage, text)
         };
         let rendered: Vec<_> = images.par_iter().map(render).collect();
-        for (image, (entry, outcome, text)) in images.iter().zip(rendered) {
-            // Damage that the scan found has been reported already.
-            if let Err(error) = outcome
-                && image.damage.is_none()
-            {
+        for (image, (entry, new_damage, text)) in images.iter().zip(rendered) {
+            if let Some(error) = new_damage {
                 ui.report(&[Problem::new(&file.path, Some(image.index), &error)]);
             }
             ui.verbatim(&text?)?;
-            // Code can be far larger than its image, so it is printed as it is made.
             if let Some(entry) = entry {
                 render::code(image, &entry, ui)?;
             }
+            progress.advance(image.size);
         }
     }
     Ok(())

@@ -9,9 +9,9 @@ use crate::args::{Filters, KernelSet, Paths, Unregistered, one_of};
 use crate::ui::{BOLD, CommandResult, Exit, Ui, with_progress};
 use imgtool::{File, Scan};
 use imgtool_analysis::report::baseline;
-use imgtool_analysis::report::listing::{Detail, Listing};
+use imgtool_analysis::report::listing::Listing;
 use imgtool_base::prose::elide;
-use imgtool_images::input::scan::UnregisteredSearch;
+use imgtool_images::input::scan::{Depth, UnregisteredSearch};
 use imgtool_images::model::Figure;
 use rows::{Kernels, PathColumn, Rows, Spelling};
 
@@ -63,20 +63,22 @@ pub(crate) struct Opts {
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     // `diff` compares all the code that a file has.
     let search = if opts.baseline { UnregisteredSearch::List } else { opts.unregistered.search() };
-    let mut scan = opts.paths.scan_searching(search, ui);
+    let depth = if opts.resources && !ui.json { Depth::Resources } else { Depth::Kernels };
+    let mut scan = opts.paths.scan_to_depth(search, depth, ui);
     let wanted = opts.filters.apply(&mut scan, ui);
     let has_images = scan.images().next().is_some();
-    if ui.json || opts.baseline {
-        let mut listing = with_progress("hashing", |progress| Listing::new(&scan, Detail::default(), progress));
+    if opts.baseline {
+        let mut listing = with_progress("hashing", |progress| Listing::new(&scan, progress));
         ui.report(&listing.errors[scan.errors.len()..]);
-        if opts.baseline {
-            baseline::remove_local_folders(&mut listing, &opts.paths.paths);
-            ui.print_json(&baseline::write(&listing))?;
-        } else {
-            ui.print_json(&listing)?;
-        }
+        baseline::remove_local_folders(&mut listing, &opts.paths.paths);
+        ui.print_json(&with_progress("sorting", |_| baseline::write(&listing)))?;
         // The process is about to end, which frees a large listing sooner than dropping it does.
         std::mem::forget(listing);
+    } else if ui.json {
+        let (detail, all_parts) = Default::default();
+        let listing = with_progress("hashing", |progress| Listing::for_writing(&scan, detail, &all_parts, progress));
+        ui.report(&listing.errors[scan.errors.len()..]);
+        ui.print_json(&listing)?;
     } else if has_images {
         print(&opts, &scan, &wanted, ui)?;
     }

@@ -82,7 +82,8 @@ impl Ui {
 
     /// Prints a line whose every piece is imgtool's own, or has been through [`Ui::paint`].
     pub(crate) fn painted(&mut self, text: impl Display) -> CommandResult {
-        Ok(writeln!(self.out, "{}", escape_ci_commands(&text.to_string()))?)
+        self.code(&text.to_string())?;
+        self.verbatim(b"\n")
     }
 
     /// Prints a line that may come from a file.
@@ -134,11 +135,16 @@ impl Ui {
 
     /// Prints code or a log, keeping its lines and tabs.
     pub(crate) fn block(&mut self, indent: &str, text: &str) -> CommandResult {
+        let mut safe = String::with_capacity(text.len());
         for line in text.lines() {
-            let pieces: Vec<_> = line.split('\t').map(printable).collect();
-            self.painted(format_args!("{indent}{}", pieces.join("\t")))?;
+            safe += indent;
+            for (position, piece) in line.split('\t').enumerate() {
+                safe += if position == 0 { "" } else { "\t" };
+                safe += &printable(piece);
+            }
+            safe.push('\n');
         }
-        Ok(())
+        self.code(&safe)
     }
 
     /// Prints bytes that imgtool itself made, as they are.
@@ -222,7 +228,8 @@ impl Ui {
         let label = self.stderr_palette.paint(style, label);
         let message = message.to_string();
         let lines: Vec<_> = message.split(LINE_BREAK).map(printable).collect();
+        let text = format!("{label} {}", lines.join(LINE_BREAK));
         // If standard error is closed, there is nowhere left to say so.
-        let _ = writeln!(io::stderr(), "{}", escape_ci_commands(&format!("{label} {}", lines.join(LINE_BREAK))));
+        progress::without_bar(|| _ = writeln!(io::stderr(), "{}", escape_ci_commands(&text)));
     }
 }

@@ -92,7 +92,8 @@ impl<W: Write> Write for TerminalSafe<W> {
 /// `##teamcity[…]`. Call this on whole lines and after wrapping, since wrapping starts new lines.
 pub(super) fn escape_ci_commands(lines: &str) -> Cow<'_, str> {
     let starts_command = |line: &str| line.trim_start().starts_with("::");
-    if !lines.contains("##") && !lines.split('\n').any(starts_command) {
+    let has_command_line = lines.contains("::") && lines.split('\n').any(starts_command);
+    if !has_command_line && !lines.contains("##") {
         return lines.into();
     }
     let mut safe = String::with_capacity(lines.len());

@@ -1,17 +1,37 @@
 //! A progress bar, for work that turns out to be slow.
 
+use super::Ui;
+use imgtool_base::sys::process;
 use imgtool_images::input::scan::Progress;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::io::{self, IsTerminal};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// Work that ends sooner than this shows no bar.
 const DELAY: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
 const TEMPLATE: &str = "{spinner} {msg} {wide_bar} {percent:>3}% {elapsed}";
+/// For work that does not say how much of it there is.
+const TEMPLATE_WITHOUT_TOTAL: &str = "{spinner} {msg} {elapsed}";
+
+/// The bar that is on the terminal, if any.
+static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+fn shown() -> MutexGuard<'static, Option<ProgressBar>> {
+    SHOWN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Takes any bar off the terminal while `print` writes there.
+pub(super) fn without_bar(print: impl FnOnce()) {
+    match &*shown() {
+        Some(bar) => bar.suspend(print),
+        None => print(),
+    }
+}
 
 /// Does `work`, with a bar on standard error if that is a terminal.
 pub(crate) fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Progress) -> T) -> T {
@@ -28,6 +48,22 @@ pub(crate) fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Progr
     })
 }
 
+impl Ui {
+    /// Like [`with_progress`], for work that prints. On a terminal its output shows the progress. In a pipe it may go
+    /// to a pager, which a bar would draw over. So there is a bar only if the output goes to a file.
+    pub(crate) fn with_progress_if_redirected<T>(
+        &mut self,
+        doing: &'static str,
+        work: impl FnOnce(&mut Ui, &dyn Progress) -> T,
+    ) -> T {
+        if !self.is_terminal() && !process::is_stdout_a_pipe() {
+            with_progress(doing, |progress| work(self, progress))
+        } else {
+            work(self, &())
+        }
+    }
+}
+
 /// Counts from the start, whether it is shown or not.
 struct Bar {
     /// Counts in hundredths of a unit.
@@ -37,9 +73,8 @@ struct Bar {
 
 impl Bar {
     fn hidden(doing: &'static str) -> Bar {
-        let style = ProgressStyle::with_template(TEMPLATE).unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden());
-        Bar { bar: bar.with_message(doing).with_style(style), units_done: AtomicU64::new(0) }
+        Bar { bar: bar.with_message(doing), units_done: AtomicU64::new(0) }
     }
 
     /// Shows the bar from [`DELAY`] on, until the channel closes.
@@ -47,10 +82,14 @@ impl Bar {
         if ended.recv_timeout(DELAY) != Err(RecvTimeoutError::Timeout) {
             return;
         }
+        let template = if self.bar.length() == Some(0) { TEMPLATE_WITHOUT_TOTAL } else { TEMPLATE };
+        self.bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        *shown() = Some(self.bar.clone());
         self.bar.set_draw_target(ProgressDrawTarget::stderr());
         self.bar.enable_steady_tick(TICK);
         let _ = ended.recv();
         self.bar.finish_and_clear();
+        *shown() = None;
     }
 }
 

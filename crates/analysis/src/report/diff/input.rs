@@ -1,12 +1,13 @@
 //! Reads one of the two builds, from binaries or from a saved listing.
 
 use crate::report::baseline;
-use crate::report::listing::{Detail, ImageEntry, Listing};
+use crate::report::listing::{ImageEntry, Listing};
+use bytes::Bytes;
 use imgtool_base::{Result, bail, decode_text};
 use imgtool_images::input::filter::Filter;
-use imgtool_images::input::scan::{Progress, Scan, UnregisteredSearch, is_recognised, load};
-use imgtool_images::model::{Arch, Target};
-use std::path::Path;
+use imgtool_images::input::scan::{Progress, UnregisteredSearch, is_recognised, load, summarise_files};
+use imgtool_images::model::{Arch, File, Target};
+use std::path::{Path, PathBuf};
 
 /// How many bytes of a file are searched for the brace that opens JSON.
 const JSON_HEAD: usize = 256;
@@ -14,22 +15,21 @@ const JSON_HEAD: usize = 256;
 /// The old or the new build.
 pub struct DiffInput {
     pub listing: Listing,
-    /// `None` unless the code was asked for. It is also `None` for a saved listing, which has only hashes.
-    pub(super) scan: Option<Scan>,
+    /// `None` for a saved listing, which has only hashes.
+    binaries: Option<Binaries>,
 }
 
-/// How much of a build is kept in memory.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Retention {
-    Hashes,
-    /// The images as well as their hashes, for a comparison line by line.
-    Code,
+/// Where the code of a build can be read again. Keeping all of it in memory would take gigabytes.
+struct Binaries {
+    path: PathBuf,
+    /// The contents of a pipe, which can be read only once.
+    piped: Option<Bytes>,
 }
 
 impl DiffInput {
     /// Reads anything that `list` reads, a baseline, or a saved `list --json`, `dump --json` or manifest.
-    pub fn read(path: &Path, filter: &Filter, keep: Retention, progress: &dyn Progress) -> Result<DiffInput> {
-        let mut side = DiffInput::read_whole(path, keep, progress)?;
+    pub fn read(path: &Path, filter: &Filter, progress: &dyn Progress) -> Result<DiffInput> {
+        let mut side = DiffInput::read_whole(path, progress)?;
         if side.listing.is_baseline && !filter.indexes.is_empty() {
             bail!(Usage, "{}: a baseline has no order of images for --index; save `list --json`", path.display());
         }
@@ -38,9 +38,6 @@ impl DiffInput {
                 let target = Target::from(image.attrs.target.as_str());
                 filter.accepts_listed(image.index, &target, &Arch::all_verbatim(&image.attrs.archs), image.attrs.esimd)
             });
-        }
-        if let Some(scan) = &mut side.scan {
-            scan.retain(|_, image| filter.accepts(image));
         }
         Ok(side)
     }
@@ -61,24 +58,30 @@ impl DiffInput {
         dropped
     }
 
-    fn read_whole(path: &Path, keep: Retention, progress: &dyn Progress) -> Result<DiffInput> {
-        let search = UnregisteredSearch::List;
+    fn read_whole(path: &Path, progress: &dyn Progress) -> Result<DiffInput> {
         // A pipe can be read only once, so the same bytes are used to detect the format and to scan.
         let is_wanted = |head: &[u8]| is_json(head) || is_recognised(head);
         let loaded = if path.is_dir() { None } else { load::file(path, is_wanted).ok() };
-        let scan = match loaded {
-            Some(data) if is_json(&data) => {
-                let listing = baseline::read_saved(&data).map_err(|error| error.within(path.display()))?;
-                return Ok(DiffInput { listing, scan: None });
-            }
-            _ if keep == Retention::Hashes => {
-                return Ok(DiffInput { listing: Listing::of_path(path, loaded, search, progress), scan: None });
-            }
-            Some(data) => Scan::searching_bytes(path, data, search, progress),
-            // The scan walks a folder, and reports why anything else cannot be read.
-            None => Scan::searching(&[path], search, progress),
+        if let Some(data) = loaded.as_ref().filter(|data| is_json(data)) {
+            let listing = baseline::read_saved(data).map_err(|error| error.within(path.display()))?;
+            return Ok(DiffInput { listing, binaries: None });
+        }
+        let piped = loaded.clone().filter(|_| load::is_stdin(path) || !path.is_file());
+        let listing = Listing::of_path(path, loaded, UnregisteredSearch::List, progress);
+        Ok(DiffInput { listing, binaries: Some(Binaries { path: path.to_owned(), piped }) })
+    }
+
+    /// Reads the files with these sorted paths again, and perhaps others. Returns what `read` makes of each.
+    pub(super) fn read_again<T: Send>(
+        &self,
+        files: &[&str],
+        progress: &dyn Progress,
+        read: impl Fn(&File) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let Some(Binaries { path, piped }) = &self.binaries else {
+            bail!(Usage, "a saved listing holds no code; give --code the binaries themselves")
         };
-        Ok(DiffInput { listing: Listing::new(&scan, Detail::default(), progress), scan: Some(scan) })
+        Ok(summarise_files(path, piped.clone(), Some(files), UnregisteredSearch::List, progress, read).0)
     }
 
     /// The mangled names of all kernels and functions, which may repeat.

@@ -2,8 +2,8 @@
 
 use super::output::{Batch, Guard};
 use super::plan::{FilePlan, output_names, plans};
-use super::{ExtractOptions, MANIFEST, Names};
-use crate::report::listing::{Detail, ImageEntry, Listing, RawProperties, RawProperty};
+use super::{ExtractOptions, MANIFEST, Names, Totals};
+use crate::report::listing::{Detail, ImageEntry, Listing, RawProperties, RawProperty, WrittenImage};
 use imgtool_base::{Result, View};
 use imgtool_images::input::scan::{Progress, Scan};
 use imgtool_images::model::Image;
@@ -12,31 +12,36 @@ use serde_json::Map;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 const BUFFER_SIZE: usize = 256 * 1024;
 
-/// Writes every image of `scan` that has a name, then the manifest, which is returned.
+/// Writes every image of `scan` that has a name, then the manifest. Returns that, and how much was written.
 pub fn with_manifest(
     scan: &Scan,
     names: &Names,
     folder: &Path,
     options: ExtractOptions,
     progress: &dyn Progress,
-) -> Result<Listing> {
+) -> Result<(Listing<WrittenImage>, Totals)> {
     let plans = plans(scan, names, options);
     let outputs = output_names(&plans);
     let batch = Guard::new(&scan.inputs, options.existing).batch(folder, &outputs)?;
 
     // An image is written while its entry is made, so that it is decompressed once.
+    let totals = Mutex::new(Totals::default());
     let listing = Listing::with(scan, progress, &|file, image| {
-        ImageEntry::new(image, Detail::default(), |entry, payload| match plans.get(&(file.number, image.index)) {
-            Some(plan) if !payload.is_empty() => write_image(image, payload, plan, options, &batch, entry),
-            _ => Ok(()),
-        })
+        let (entry, damage) =
+            ImageEntry::new(image, Detail::default(), |entry, payload| match plans.get(&(file.number, image.index)) {
+                Some(plan) if !payload.is_empty() => write_image(image, payload, plan, options, &batch, entry),
+                _ => Ok(()),
+            });
+        totals.lock().unwrap_or_else(PoisonError::into_inner).add(&entry, options);
+        (WrittenImage::of(entry, file), damage)
     });
     batch.write_with(MANIFEST, |file| write_json(&listing, file));
     batch.finish(&outputs)?;
-    Ok(listing)
+    Ok((listing, totals.into_inner().unwrap_or_else(PoisonError::into_inner)))
 }
 
 /// Writes the files of an image, and fills in the fields of its entry that only a manifest has.
@@ -60,7 +65,7 @@ fn write_image(
     Ok(())
 }
 
-fn write_json(listing: &Listing, file: &mut File) -> io::Result<()> {
+fn write_json(listing: &Listing<WrittenImage>, file: &mut File) -> io::Result<()> {
     let mut file = BufWriter::with_capacity(BUFFER_SIZE, file);
     serde_json::to_writer_pretty(&mut file, listing)?;
     writeln!(file)?;

@@ -7,6 +7,7 @@ mod naming;
 mod output;
 mod plan;
 mod restore;
+mod totals;
 mod without_manifest;
 
 pub use super::listing::RawProperties;
@@ -16,4 +17,5 @@ pub use output::{Existing, Guard};
 pub use plan::{ExtractOptions, MANIFEST};
 pub(crate) use restore::restore_attributes;
 pub use restore::{restore, restore_raw_properties};
+pub use totals::Totals;
 pub use without_manifest::{Receipt, without_manifest};

@@ -9,19 +9,20 @@ use imgtool_images::input::filter::WantedParts;
 use imgtool_images::model::properties::Requirements;
 use imgtool_images::model::properties::aspects::Aspect;
 use imgtool_images::model::properties::describe::DecodedValue;
-use imgtool_images::model::{Esimd, Format, Image, Offload, Param, Resources, Syclbin};
+use imgtool_images::model::{Esimd, File, Format, Image, Offload, Param, Resources, Syclbin};
 use imgtool_spirv::TextStyle;
 use imgtool_spirv::features::Features;
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json};
 use std::collections::BTreeMap;
 
 /// A file, or a member of an archive.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct FileEntry {
+#[serde(default, bound(deserialize = "I: Default + Deserialize<'de>"))]
+#[schemars(bound = "I: Default + Serialize + JsonSchema")]
+pub struct FileEntry<I = ImageEntry> {
     pub path: String,
     pub container: String,
     pub size: u64,
@@ -30,18 +31,28 @@ pub struct FileEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub syclbin: Option<Syclbin>,
     pub splits: Vec<Split>,
-    #[serde(serialize_with = "serialize_images")]
-    #[schemars(with = "Vec<ImageEntry>")]
-    pub images: Vec<ImageEntry>,
+    pub images: Vec<I>,
 }
 
-/// Each image of a large file is written on one line, which lets the images be serialised in parallel.
-fn serialize_images<S: Serializer>(images: &[ImageEntry], serializer: S) -> Result<S::Ok, S::Error> {
-    if images.len() < 500 || images.iter().any(|image| image.code.is_some()) {
-        return images.serialize(serializer);
+/// An image's entry on its way out.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum WrittenImage {
+    Indented(Box<ImageEntry>),
+    Line(Box<RawValue>),
+}
+
+impl WrittenImage {
+    /// Each image of a large file is written on one line, by the thread that has just read it. Its entry is then
+    /// dropped, so that the next one reuses its memory.
+    pub(crate) fn of(entry: ImageEntry, file: &File) -> WrittenImage {
+        const MANY_IMAGES: usize = 500;
+
+        if file.images.len() < MANY_IMAGES || entry.code.is_some() {
+            return WrittenImage::Indented(Box::new(entry));
+        }
+        WrittenImage::Line(serde_json::value::to_raw_value(&entry).expect("an entry is valid JSON"))
     }
-    let lines: Result<Vec<_>, _> = images.par_iter().map(serde_json::value::to_raw_value).collect();
-    lines.map_err(serde::ser::Error::custom)?.serialize(serializer)
 }
 
 /// How an image was built, and what it requires of a device. Many images have equal attributes, so a baseline stores

@@ -5,14 +5,14 @@ mod load_facts;
 mod read;
 
 pub(crate) use entry::{FileEntry, PartEntry, RawProperty};
-pub use entry::{ImageAttributes, ImageEntry, KernelEntry, RawProperties};
+pub use entry::{ImageAttributes, ImageEntry, KernelEntry, RawProperties, WrittenImage};
 pub use imgtool_images::model::SCHEMA;
 pub use load_facts::LoadFacts;
 pub use read::Detail;
 
 use super::split;
 use bytes::Bytes;
-use imgtool_base::{Context, ErrorKind, Result, bail, decode_text};
+use imgtool_base::{Context, Error, ErrorKind, Result, bail, decode_text};
 use imgtool_images::input::filter::Filter;
 use imgtool_images::input::scan::{Problem, Progress, Scan, Skipped, UnregisteredSearch, summarise_files};
 use imgtool_images::model::{File, Image};
@@ -23,9 +23,11 @@ use std::path::Path;
 
 /// The output of `list`, `dump` and `extract`, and the contents of `manifest.json`.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Listing {
+#[serde(bound(deserialize = "I: Default + Deserialize<'de>"))]
+#[schemars(bound = "I: Default + Serialize + JsonSchema")]
+pub struct Listing<I = ImageEntry> {
     pub schema: u32,
-    pub files: Vec<FileEntry>,
+    pub files: Vec<FileEntry<I>>,
     #[serde(default)]
     pub errors: Vec<Problem>,
     #[serde(default)]
@@ -38,8 +40,12 @@ pub struct Listing {
     pub omits_unregistered: bool,
 }
 
-/// Builds as much of an image's entry as can be read, and also returns any damage.
-type BuildEntry<'a> = dyn Fn(&File, &Image) -> (ImageEntry, Result<()>) + Sync + 'a;
+/// Builds an image's entry, and also returns any damage that the scan missed.
+type BuildEntry<'a, I> = dyn Fn(&File, &Image) -> (I, Option<Error>) + Sync + 'a;
+
+fn plain_entry(_: &File, image: &Image) -> (ImageEntry, Option<Error>) {
+    ImageEntry::new(image, Detail::default(), |_, _| Ok(()))
+}
 
 impl Listing {
     /// Reads a saved `list --json`, `dump --json` or manifest.
@@ -52,33 +58,18 @@ impl Listing {
         Ok(listing)
     }
 
-    pub fn new(scan: &Scan, detail: Detail, progress: &dyn Progress) -> Listing {
-        Listing::with(scan, progress, &|_, image| ImageEntry::new(image, detail, |_, _| Ok(())))
-    }
-
-    /// Like [`Listing::new`], with each image narrowed to the architectures that `filter` asks for.
-    pub fn narrowed(scan: &Scan, detail: Detail, filter: &Filter, progress: &dyn Progress) -> Listing {
-        Listing::with(scan, progress, &|_, image| {
-            let (mut entry, outcome) = ImageEntry::new(image, detail, |_, _| Ok(()));
-            entry.narrow(image, filter);
-            (entry, outcome)
-        })
+    pub fn new(scan: &Scan, progress: &dyn Progress) -> Listing {
+        Listing::with(scan, progress, &plain_entry)
     }
 
     /// Lists a path, keeping in memory only the files that are being read. `loaded` is the contents of the path, if the
     /// caller already has them.
     pub fn of_path(path: &Path, loaded: Option<Bytes>, search: UnregisteredSearch, progress: &dyn Progress) -> Listing {
-        let (files, scan) = summarise_files(path, loaded, search, progress, |file| {
+        let (files, scan) = summarise_files(path, loaded, None, search, progress, |file| {
             progress.expect(file.images.iter().map(|image| image.size).sum());
-            ListedFile::new(file, progress, &|_, image| ImageEntry::new(image, Detail::default(), |_, _| Ok(())))
+            ListedFile::new(file, progress, &plain_entry)
         });
         Listing::of_files(files, &scan)
-    }
-
-    /// Builds each image's entry with `entry`, in parallel.
-    pub(crate) fn with(scan: &Scan, progress: &dyn Progress, entry: &BuildEntry) -> Listing {
-        progress.expect(scan.images().map(|(_, image)| image.size).sum());
-        Listing::of_files(scan.files.par_iter().map(|file| ListedFile::new(file, progress, entry)).collect(), scan)
     }
 
     pub(crate) fn images(&self) -> impl Iterator<Item = &ImageEntry> {
@@ -91,10 +82,36 @@ impl Listing {
         kernels().any(|kernel| !kernel.fingerprint.binary.is_empty())
             && kernels().all(|kernel| kernel.own_size.is_none())
     }
+}
 
-    fn of_files(files: Vec<ListedFile>, scan: &Scan) -> Listing {
+impl Listing<WrittenImage> {
+    /// Like [`Listing::new`], with each image narrowed to the architectures that `filter` asks for.
+    pub fn for_writing(scan: &Scan, detail: Detail, filter: &Filter, progress: &dyn Progress) -> Self {
+        Listing::with(scan, progress, &|file, image| {
+            let (mut entry, damage) = ImageEntry::new(image, detail, |_, _| Ok(()));
+            entry.narrow(image, filter);
+            (WrittenImage::of(entry, file), damage)
+        })
+    }
+}
+
+impl<I: Send> Listing<I> {
+    /// Builds each image's entry with `entry`, in parallel.
+    pub(crate) fn with(scan: &Scan, progress: &dyn Progress, entry: &BuildEntry<I>) -> Self {
+        progress.expect(scan.images().map(|(_, image)| image.size).sum());
+        Listing::of_files(scan.files.par_iter().map(|file| ListedFile::new(file, progress, entry)).collect(), scan)
+    }
+
+    fn of_files(files: Vec<ListedFile<I>>, scan: &Scan) -> Self {
         let (errors, skipped) = (scan.errors.clone(), scan.skipped.clone());
-        let mut listing = Listing { schema: SCHEMA, errors, skipped, ..Listing::default() };
+        let mut listing = Listing {
+            schema: SCHEMA,
+            files: Vec::new(),
+            errors,
+            skipped,
+            is_baseline: false,
+            omits_unregistered: false,
+        };
         for ListedFile { entry, errors } in files {
             listing.files.push(entry);
             listing.errors.extend(errors);
@@ -104,21 +121,17 @@ impl Listing {
 }
 
 /// A file's entry, and the damage that the scan missed but a full read of its images found.
-struct ListedFile {
-    entry: FileEntry,
+struct ListedFile<I> {
+    entry: FileEntry<I>,
     errors: Vec<Problem>,
 }
 
-impl ListedFile {
-    fn new(file: &File, progress: &dyn Progress, entry: &BuildEntry) -> ListedFile {
+impl<I: Send> ListedFile<I> {
+    fn new(file: &File, progress: &dyn Progress, entry: &BuildEntry<I>) -> Self {
         let build = |image: &Image| {
-            let (mut entry, outcome) = entry(file, image);
+            let built = entry(file, image);
             progress.advance(image.size);
-            let new_damage = outcome.err().filter(|_| image.damage.is_none());
-            if let Some(damage) = &new_damage {
-                entry.damage = Some(damage.to_string());
-            }
-            (entry, new_damage)
+            built
         };
         let (images, damage): (Vec<_>, Vec<_>) = file.images.par_iter().map(build).unzip();
 

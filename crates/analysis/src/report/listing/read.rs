@@ -3,7 +3,7 @@
 use super::LoadFacts;
 use super::entry::{CodeText, ImageAttributes, ImageEntry, KernelEntry, PartEntry};
 use crate::report::coverage;
-use imgtool_base::{Result, View, names};
+use imgtool_base::{Error, Result, View, names};
 use imgtool_images::format::payload::{self, FullReader, ResourceReader, undefined};
 use imgtool_images::input::filter::{Filter, WantedParts};
 use imgtool_images::model::properties::describe::describe;
@@ -15,6 +15,8 @@ use serde_json::{Map, Value as Json};
 pub struct Detail {
     pub properties: bool,
     pub code: bool,
+    /// Whether the fingerprints leave out SPIR-V and PTX, which saves time where they are not shown.
+    pub omits_ir_hashes: bool,
 }
 
 impl ImageAttributes {
@@ -45,11 +47,12 @@ impl ImageAttributes {
 
 impl ImageEntry {
     /// Builds as much of the entry as can be read. `with_payload` is given the payload, to save a second decompression.
+    /// Also returns any damage that the scan missed.
     pub fn new(
         image: &Image,
         detail: Detail,
         with_payload: impl FnOnce(&mut ImageEntry, View) -> Result<()>,
-    ) -> (ImageEntry, Result<()>) {
+    ) -> (ImageEntry, Option<Error>) {
         let mut entry = ImageEntry::of_metadata(image);
         let outcome = image.open(|payload| {
             entry.sha256 = (!payload.is_empty()).then(|| sha256(payload.bytes));
@@ -60,7 +63,11 @@ impl ImageEntry {
         if detail.properties {
             entry.properties = Some(properties(image));
         }
-        (entry, outcome)
+        let new_damage = outcome.err().filter(|_| image.damage.is_none());
+        if let Some(damage) = &new_damage {
+            entry.damage = Some(damage.to_string());
+        }
+        (entry, new_damage)
     }
 
     /// Drops the parts, kernels, resources and code of the architectures that `filter` does not ask for. The sizes and
@@ -113,11 +120,12 @@ impl ImageEntry {
     }
 
     fn read_payload(&mut self, image: &Image, payload: View, detail: Detail) -> Result<()> {
-        self.parts = PartEntry::all(payload)?;
+        self.parts = PartEntry::all(image, payload)?;
 
         let functions = image.functions();
         let names: Vec<&str> = image.kernels.iter().chain(&functions).map(String::as_str).collect();
         let mut reader = FullReader::new(image, &names);
+        reader.fingerprints.omits_ir = detail.omits_ir_hashes;
         let outcome = reader.read(payload);
         let FullReader { signatures, resources, fingerprints, features, undefined, has_text, .. } = reader;
         let own_sizes = fingerprints.own_sizes();
@@ -126,7 +134,7 @@ impl ImageEntry {
         if let Some(undefined) = undefined {
             self.undefined = undefined;
         }
-        self.set_signatures(signatures.all, detail);
+        self.set_signatures(signatures.finish(), detail);
         // A fingerprint of only some of the leaves would be wrong, so none is kept after an error.
         self.fingerprint = Some(outcome?);
 
@@ -167,15 +175,21 @@ impl ImageEntry {
 
 impl PartEntry {
     /// The parts of a payload; none if it is a leaf.
-    pub fn all(payload: View) -> Result<Vec<PartEntry>> {
+    pub fn all(image: &Image, payload: View) -> Result<Vec<PartEntry>> {
+        let parts = payload::parts(payload)?;
+        // The scan has decompressed each part of a sound image, and knows its format.
+        let known = &image.contents.parts.all;
+        if known.len() == parts.len() {
+            return Ok(parts.iter().zip(known).map(|(part, known)| PartEntry::new(part, known.format)).collect());
+        }
         let mut entries = Vec::new();
-        for part in payload::parts(payload)? {
+        for part in parts {
             entries.push(PartEntry::new(&part, part.open(|plain| Ok(Format::sniff(plain.bytes)))?));
         }
         Ok(entries)
     }
 
-    pub(crate) fn new(part: &payload::Part, format: Format) -> PartEntry {
+    fn new(part: &payload::Part, format: Format) -> PartEntry {
         let (compression, stored_size) = (part.packed.map(|packed| packed.method), part.stored.len());
         let size = part.packed.map_or(stored_size, |packed| packed.size);
         PartEntry { format, arch: part.arch.clone(), compression, stored_size, size, file: None }

@@ -62,13 +62,7 @@ impl<'a> MeasuredImage<'a> {
 
     fn read_parts(&mut self, payload: View) -> Result<()> {
         let parts = payload::parts(payload)?;
-        // The scan has decompressed each part of a sound image, and knows its format.
-        let known = &self.image.contents.parts.all;
-        self.entry.parts = if known.len() == parts.len() {
-            parts.iter().zip(known).map(|(part, known)| PartEntry::new(part, known.format)).collect()
-        } else {
-            PartEntry::all(payload)?
-        };
+        self.entry.parts = PartEntry::all(self.image, payload)?;
         for (part, &PartEntry { format, size, .. }) in parts.iter().zip(&self.entry.parts) {
             let span = span_of_part(self.file, self.image, part);
             self.leaves.push(MeasuredLeaf { format, arch: part.arch.clone(), span, size, bodies: Vec::new() });

@@ -75,6 +75,9 @@ pub struct Fifo {
 }
 
 impl Fifo {
+    /// The size in bytes that the pipe is given where the system allows.
+    pub const CAPACITY: usize = 1 << 20;
+
     /// Makes a named pipe that only this user can open.
     pub fn create(path: &Path) -> io::Result<()> {
         Ok(rustix::fs::mkfifoat(rustix::fs::CWD, path, rustix::fs::Mode::RWXU)?)
@@ -83,6 +86,8 @@ impl Fifo {
     pub fn open(path: &Path) -> io::Result<Fifo> {
         // Opening just one end would wait for the other.
         let keeper = File::options().read(true).write(true).open(path)?;
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(&keeper, Fifo::CAPACITY);
         Ok(Fifo { reader: File::open(path)?, keeper })
     }
 }

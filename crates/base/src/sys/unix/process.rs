@@ -64,3 +64,10 @@ pub fn is_ignored(signal: i32) -> bool {
     let code = unsafe { libc::sigaction(signal, std::ptr::null(), &mut current) };
     code == 0 && current.sa_sigaction == libc::SIG_IGN
 }
+
+/// Whether standard output goes to another process.
+pub fn is_stdout_a_pipe() -> bool {
+    use rustix::fs::FileType;
+    let kind = rustix::fs::fstat(std::io::stdout()).map(|status| FileType::from_raw_mode(status.st_mode));
+    matches!(kind, Ok(FileType::Fifo | FileType::Socket))
+}

@@ -46,3 +46,10 @@ pub fn disable_core_dumps() {
     // SAFETY: the call has no preconditions.
     unsafe { SetErrorMode(SEM_NOGPFAULTERRORBOX) };
 }
+
+/// Whether standard output goes to another process, or to anything else that is not a file.
+pub fn is_stdout_a_pipe() -> bool {
+    use std::os::windows::io::AsHandle;
+    let handle = std::io::stdout().as_handle().try_clone_to_owned();
+    !handle.and_then(|handle| std::fs::File::from(handle).metadata()).is_ok_and(|metadata| metadata.is_file())
+}

@@ -30,17 +30,24 @@ use offload_binary::BinaryBytes;
 /// Any file may decompress to this many bytes, however small it is.
 const EXPANSION_FLOOR: u64 = 256 * limits::MIB;
 
+/// How much of each payload is read with its file.
+#[derive(Clone, Copy, Default)]
+pub enum Depth {
+    /// Of CUDA's fat binaries only the headers, which is many times faster.
+    Headers,
+    #[default]
+    Kernels,
+    /// Also the resources in cubins, for a caller that would otherwise decompress them again.
+    Resources,
+}
+
 /// Reads as much of a file as possible. Also returns the errors that belong to no image.
-pub fn read(kind: FileKind, path: String, data: Bytes) -> (File, Vec<Error>) {
-    read_with(Image::inspect, kind, path, data)
-}
-
-/// Like [`read`], but of CUDA's fat binaries it reads only the headers, which is many times faster.
-pub fn read_headers(kind: FileKind, path: String, data: Bytes) -> (File, Vec<Error>) {
-    read_with(Image::inspect_headers, kind, path, data)
-}
-
-fn read_with(inspector: Inspector, kind: FileKind, path: String, data: Bytes) -> (File, Vec<Error>) {
+pub fn read(kind: FileKind, path: String, data: Bytes, depth: Depth) -> (File, Vec<Error>) {
+    let inspector: Inspector = match depth {
+        Depth::Headers => Image::inspect_headers,
+        Depth::Kernels => Image::inspect,
+        Depth::Resources => Image::inspect_with_resources,
+    };
     let view = View::new(&data);
     let size = view.len();
     let references = Budget::references(size);

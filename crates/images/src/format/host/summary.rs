@@ -32,9 +32,13 @@ impl HostSummary {
             let mut imports = elf.dynsyms.iter().filter(|symbol| symbol.st_shndx == SHN_UNDEF as usize);
             (elf.libraries, imports.any(|symbol| elf.dynstrtab.get_at(symbol.st_name) == Some(REGISTER)))
         };
-        let runtime = libraries.iter().find(|name| RUNTIME_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
+        let runtime = libraries.iter().find(|name| is_runtime(name));
         Some(HostSummary { runtime: runtime.map(ToString::to_string), registers_images })
     }
+}
+
+fn is_runtime(library: &str) -> bool {
+    RUNTIME_PREFIXES.iter().any(|prefix| library.starts_with(prefix))
 }
 
 /// The major version of the SYCL runtime, if that is what a library is: `libsycl.so.8`, `sycl8.dll`, or
@@ -53,7 +57,7 @@ pub fn runtime_version(library: &str) -> Option<u32> {
 impl File {
     /// The SYCL runtime that a linked file needs, such as `libsycl.so.8`.
     pub fn runtime(&self) -> Option<String> {
-        HostSummary::of(&self.data)?.runtime
+        self.needs.libraries.iter().find(|name| is_runtime(name)).cloned()
     }
 
     /// The functions that a shared library exports, without the weak ones that C++ headers define. Returns `None` for

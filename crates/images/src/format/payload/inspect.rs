@@ -1,6 +1,7 @@
 //! The methods of [`Image`] that parse its payload.
 
-use super::{FullReader, GLOBAL_OFFSET_SUFFIX, PayloadSummary, dedup_stable, fatbin, removed};
+use super::summary::VisitPart;
+use super::{FullReader, GLOBAL_OFFSET_SUFFIX, Leaf, PayloadSummary, ResourceReader, dedup_stable, fatbin, removed};
 use crate::model::properties::set;
 use crate::model::{Arch, Format, Image, Offload, Origin, Signatures, Target};
 use bytes::Bytes;
@@ -34,13 +35,31 @@ impl Image {
 
     /// Fills in the fields that come from the payload. On entry, `self.kernels` is the container's entry table.
     pub(crate) fn inspect(&mut self, expansion: &Budget) -> Result<()> {
+        self.inspect_visiting(expansion, &mut |_, _, _| {})
+    }
+
+    /// Like [`Image::inspect`], and keeps the resources of a fat binary's cubins, so that they are decompressed once.
+    pub(crate) fn inspect_with_resources(&mut self, expansion: &Budget) -> Result<()> {
+        let (mut reader, mut is_sound) = (ResourceReader::new(None), true);
+        self.inspect_visiting(expansion, &mut |format, arch, data| {
+            if format == Format::Cubin {
+                is_sound &= reader.add(&Leaf { format, arch, data, has_spirv: false, new_spirv: None }).is_ok();
+            }
+        })?;
+        if self.format == Format::Fatbin && is_sound {
+            self.contents.cubin_resources = Some(Box::new(reader.finish()));
+        }
+        Ok(())
+    }
+
+    fn inspect_visiting(&mut self, expansion: &Budget, visit: VisitPart) -> Result<()> {
         self.measure(expansion)?;
         // The format is kept even if the payload turns out to be damaged.
         let mut format = Format::Unknown;
         let mut removed = None;
         let summary = self.open(|payload| {
             format = Format::sniff(payload.bytes);
-            let summary = PayloadSummary::of(payload)?;
+            let summary = PayloadSummary::visiting(payload, visit)?;
             if format == Format::Unknown || summary.parts.all.is_empty() {
                 removed = removed::parts(payload.bytes);
             }

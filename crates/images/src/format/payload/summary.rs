@@ -7,11 +7,25 @@ use foldhash::fast::RandomState;
 use imgtool_base::{Result, View};
 use indexmap::{IndexMap, IndexSet};
 
+/// Takes a part's format, the label of its architecture, and its bytes.
+pub(super) type VisitPart<'v> = &'v mut dyn FnMut(Format, Option<&str>, View);
+
+/// The kernels that some consecutive parts have. Most collections have one such list, which then needs no table.
+struct KernelList {
+    kernels: Vec<String>,
+    parts: Vec<usize>,
+}
+
 impl PayloadSummary {
     pub fn of(payload: View) -> Result<PayloadSummary> {
+        PayloadSummary::visiting(payload, &mut |_, _, _| {})
+    }
+
+    /// `visit` is given each part of a collection while that is decompressed.
+    pub(super) fn visiting(payload: View, visit: VisitPart) -> Result<PayloadSummary> {
         let format = Format::sniff(payload.bytes);
         if format.has_parts() {
-            return PayloadSummary::of_parts(payload);
+            return PayloadSummary::of_parts(payload, visit);
         }
         let mut summary = PayloadSummary::of_leaf(format, payload, EmbeddedSpirv::Read)?;
         let arch = summary.archs.first().map(|arch| Arch::verbatim(arch));
@@ -23,19 +37,21 @@ impl PayloadSummary {
         Ok(summary)
     }
 
-    fn of_parts(payload: View) -> Result<PayloadSummary> {
+    fn of_parts(payload: View, visit: VisitPart) -> Result<PayloadSummary> {
         let mut whole = PayloadSummary::default();
         let mut compressions = parts(payload)?.into_iter().map(|part| Some(part.packed?.method));
-        let mut parts_by_kernel: IndexMap<String, Vec<usize>, RandomState> = IndexMap::default();
         // A part whose kernels cannot be read, such as IR for link-time optimisation, is not counted as lacking any.
-        let mut parts_with_lists = 0;
+        let mut lists: Vec<KernelList> = Vec::new();
         leaves(payload, &mut |format, label, leaf| {
             // The members of an archive are compiled from one SPIR-V module, so it is read only once.
             let embedded = if whole.esimd.is_some() { EmbeddedSpirv::Skip } else { EmbeddedSpirv::Read };
             let part = PayloadSummary::of_leaf(format, leaf, embedded)?;
-            parts_with_lists += usize::from(part.kernels.is_some());
-            for kernel in part.kernels.into_iter().flatten() {
-                parts_by_kernel.entry(kernel).or_default().push(whole.parts.all.len());
+            visit(format, label, leaf);
+            let position = whole.parts.all.len();
+            match (part.kernels, lists.last_mut()) {
+                (Some(kernels), Some(last)) if kernels == last.kernels => last.parts.push(position),
+                (Some(kernels), _) => lists.push(KernelList { kernels, parts: vec![position] }),
+                (None, _) => {}
             }
             let archs = label.map_or(part.archs, |label| vec![label.to_owned()]);
             let arch = archs.first().map(|arch| Arch::verbatim(arch));
@@ -48,17 +64,36 @@ impl PayloadSummary {
             Ok(())
         })?;
         dedup_stable(&mut whole.archs);
+        whole.set_kernels(lists);
+        Ok(whole)
+    }
 
+    /// Merges the parts' lists, and notes which parts have each kernel that some lack.
+    fn set_kernels(&mut self, mut lists: Vec<KernelList>) {
+        if lists.len() <= 1 {
+            self.kernels = lists.pop().map(|list| list.kernels);
+            self.kernels.iter_mut().for_each(dedup_stable);
+            return;
+        }
+        let parts_with_lists: usize = lists.iter().map(|list| list.parts.len()).sum();
+        let mut parts_by_kernel: IndexMap<String, Vec<usize>, RandomState> = IndexMap::default();
+        for KernelList { kernels, parts } in lists {
+            for kernel in kernels {
+                let known = parts_by_kernel.entry(kernel).or_default();
+                // A list may name a kernel twice.
+                if known.last() != parts.last() {
+                    known.extend(&parts);
+                }
+            }
+        }
         let mut kernels = Vec::new();
-        for (kernel, mut parts) in parts_by_kernel {
-            parts.dedup();
+        for (kernel, parts) in parts_by_kernel {
             if parts.len() < parts_with_lists {
-                whole.parts.partial_kernels.insert(kernel.clone(), parts);
+                self.parts.partial_kernels.insert(kernel.clone(), parts);
             }
             kernels.push(kernel);
         }
-        whole.kernels = (parts_with_lists > 0).then_some(kernels);
-        Ok(whole)
+        self.kernels = Some(kernels);
     }
 
     pub(super) fn of_leaf(format: Format, leaf: View, embedded: EmbeddedSpirv) -> Result<PayloadSummary> {

@@ -17,7 +17,7 @@ const STREAM_LIMIT: u64 = 64 << 30;
 /// How much is written to a temporary file at a time.
 const WRITE_BUFFER: usize = 256 << 10;
 
-pub(crate) fn is_stdin(path: &Path) -> bool {
+pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 

@@ -26,6 +26,8 @@ pub(super) struct Location<'a> {
     pub on_disk: Option<&'a Path>,
     /// The rest of the user's path, if that continues into this file.
     pub member: Option<&'a str>,
+    /// If set, the sorted paths of the only files that are needed.
+    pub needed: Option<&'a [&'a str]>,
     pub discovery: Discovery,
     /// How many archives are around it.
     pub depth: usize,
@@ -42,7 +44,7 @@ pub(super) struct Member<'a> {
 impl<'a> Location<'a> {
     /// The location of a file that is in no archive.
     pub(crate) fn outermost(path: &'a Path, member: Option<&'a str>, discovery: Discovery, budget: &'a Budget) -> Self {
-        Location { path: text_of(path), on_disk: Some(path), member, discovery, depth: 0, budget }
+        Location { path: text_of(path), on_disk: Some(path), member, needed: None, discovery, depth: 0, budget }
     }
 
     /// The members of an archive that the path selects. If the path ends at the archive, that is all of them.
@@ -57,7 +59,16 @@ impl<'a> Location<'a> {
             let index = files_of_package(names).ok_or_else(|| no_such_member(wanted, names))?;
             members.push(Member { index, location: self.inner(&names[index], Some(wanted), Discovery::Explicit) });
         }
+        members.retain(|member| member.location.is_needed());
         Ok(members)
+    }
+
+    fn is_needed(&self) -> bool {
+        // The paths are sorted, so those in this file follow its own.
+        self.needed.is_none_or(|paths| {
+            let first = paths.partition_point(|&path| path < self.path.as_str());
+            paths.get(first).is_some_and(|path| path.starts_with(&self.path))
+        })
     }
 
     /// Fails if the user's path names a member that is not among `names`.
@@ -95,7 +106,7 @@ impl<'a> Location<'a> {
 
     fn inner(&self, name: &str, member: Option<&'a str>, discovery: Discovery) -> Location<'a> {
         let path = self.path_of(name);
-        Location { path, on_disk: None, member, discovery, depth: self.depth + 1, budget: self.budget }
+        Location { path, on_disk: None, member, discovery, depth: self.depth + 1, ..*self }
     }
 }
 

@@ -12,6 +12,7 @@ mod results;
 mod scanner;
 mod skipped;
 
+pub use crate::format::container::Depth;
 pub use crate::format::container::unregistered::{UnregisteredSearch, UnregisteredTotal};
 pub use archive::zip::directory as zip_directory;
 pub use content::is_recognised;
@@ -43,7 +44,18 @@ impl Scan {
     /// Like [`Scan::with_progress`], with a search for unregistered SPIR-V.
     #[doc(hidden)]
     pub fn searching(paths: &[impl AsRef<Path> + Sync], search: UnregisteredSearch, progress: &dyn Progress) -> Scan {
-        let scanner = Scanner::new(search, progress);
+        Scan::to_depth(paths, search, Depth::Kernels, progress)
+    }
+
+    /// Like [`Scan::searching`], and reads more or less of each payload.
+    #[doc(hidden)]
+    pub fn to_depth(
+        paths: &[impl AsRef<Path> + Sync],
+        search: UnregisteredSearch,
+        depth: Depth,
+        progress: &dyn Progress,
+    ) -> Scan {
+        let scanner = Scanner { depth, ..Scanner::new(search, progress) };
         let scans: Vec<Scan> = paths.par_iter().map(|path| scanner.argument(path.as_ref())).collect();
         Scan::from_iter(scans)
     }
@@ -51,22 +63,18 @@ impl Scan {
     /// Reads a file that is already loaded.
     #[doc(hidden)]
     pub fn of_bytes(path: &Path, data: Bytes, progress: &dyn Progress) -> Scan {
-        Scan::searching_bytes(path, data, UnregisteredSearch::Skip, progress)
-    }
-
-    /// Like [`Scan::of_bytes`], with a search for unregistered SPIR-V.
-    #[doc(hidden)]
-    pub fn searching_bytes(path: &Path, data: Bytes, search: UnregisteredSearch, progress: &dyn Progress) -> Scan {
-        Scanner::new(search, progress).loaded_argument(path, data)
+        Scanner::new(UnregisteredSearch::Skip, progress).loaded_argument(path, data)
     }
 }
 
 /// Scans a path, but summarises each file as soon as it is read and then drops it. An ordinary scan keeps all the
 /// members of a wheel, which may inflate to gigabytes. Returns the summaries in scan order, and the scan without its
-/// files. `loaded` is the path's contents, if the caller has them already.
+/// files. `loaded` is the path's contents, if the caller has them already. If `needed` has the sorted paths of some files,
+/// the other members of a zip are not unpacked.
 pub fn summarise_files<T: Send>(
     path: &Path,
     loaded: Option<Bytes>,
+    needed: Option<&[&str]>,
     search: UnregisteredSearch,
     progress: &dyn Progress,
     summarise: impl Fn(&File) -> T + Sync,
@@ -78,7 +86,7 @@ pub fn summarise_files<T: Send>(
         results.push(Some(result));
         results.len() - 1
     };
-    let scanner = Scanner { sink: Some(&sink), ..Scanner::new(search, progress) };
+    let scanner = Scanner { sink: Some(&sink), needed, ..Scanner::new(search, progress) };
     let scan = match loaded {
         Some(data) => scanner.loaded_argument(path, data),
         None => scanner.argument(path),

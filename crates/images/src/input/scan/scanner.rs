@@ -5,7 +5,7 @@ use super::load::Spool;
 use super::load_order::LinkedFile;
 use super::location::{Discovery, Location};
 use super::{Problem, Progress, Scan, UnregisteredSearch, archive, content, folder, load, skipped};
-use crate::format::container::{self, FileKind, absence};
+use crate::format::container::{self, Depth, FileKind, absence};
 use crate::model::File;
 use bytes::Bytes;
 use imgtool_base::limits::{Budget, MIB};
@@ -25,11 +25,14 @@ pub(super) struct Scanner<'a> {
     /// If set, it consumes each file, and the scan keeps only the number that it returns.
     pub sink: Option<&'a (dyn Fn(File) -> usize + Sync)>,
     pub search: UnregisteredSearch,
+    pub depth: Depth,
+    /// If set, the sorted paths of the only files that are needed. Others may be left out.
+    pub needed: Option<&'a [&'a str]>,
 }
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(search: UnregisteredSearch, progress: &'a dyn Progress) -> Self {
-        Scanner { progress, spool: Spool::default(), sink: None, search }
+        Scanner { progress, spool: Spool::default(), sink: None, search, depth: Depth::Kernels, needed: None }
     }
 
     /// Reads what a user named: a folder, a file, or a member of one.
@@ -87,7 +90,7 @@ impl<'a> Scanner<'a> {
     /// Reads a file that is in no archive. Its size determines the budget for everything inside it.
     fn outermost(&self, path: &Path, data: Bytes, member: Option<&str>, discovery: Discovery) -> Scan {
         let budget = Budget::expansion(data.len() as u64, UNPACKED_FLOOR);
-        let location = Location::outermost(path, member, discovery, &budget);
+        let location = Location { needed: self.needed, ..Location::outermost(path, member, discovery, &budget) };
         let mut scan = self.read(&location, Ok(data));
         if discovery == Discovery::Explicit || !scan.files.is_empty() {
             scan.inputs.push(path.to_owned());
@@ -115,7 +118,7 @@ impl<'a> Scanner<'a> {
             (Content::Compressed(codec), _) => archive::compressed::read(&context, location, codec, &data),
             (_, Some(member)) => bail!(Usage, "it is not an archive or a package, so it has no member {member}"),
             (Content::Container(kind), None) => {
-                let mut scan = read_container(kind, location, data, self.search);
+                let mut scan = read_container(kind, location, data, self.search, self.depth);
                 if let Some(sink) = self.sink {
                     scan.summary_indexes = scan.files.drain(..).map(sink).collect();
                 }
@@ -144,10 +147,10 @@ fn report_unrecognised(location: &Location, data: &[u8]) -> Scan {
 }
 
 /// Reads the images of one file, and decides whether the file is worth reporting.
-fn read_container(kind: FileKind, location: &Location, data: Bytes, search: UnregisteredSearch) -> Scan {
-    let (mut file, damage) = container::read(kind, location.path.clone(), data);
+fn read_container(kind: FileKind, location: &Location, data: Bytes, search: UnregisteredSearch, depth: Depth) -> Scan {
+    let (mut file, damage) = container::read(kind, location.path.clone(), data, depth);
     let unregistered = search.run(&mut file);
-    let needs = std::mem::take(&mut file.needs);
+    let needs = file.needs.clone();
     let on_disk = location.on_disk.map(Path::to_owned);
     let linked = vec![LinkedFile { path: file.path.clone(), on_disk, aliases: Vec::new(), needs }];
     let mut scan = Scan { errors: problems(&file, &damage), linked, unregistered, ..Scan::default() };

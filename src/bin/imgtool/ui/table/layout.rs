@@ -2,11 +2,15 @@
 
 use super::{Column, LastCell, NOT_STATED, Overflow, Row, Table};
 use crate::ui::{Ui, text_width};
-use comfy_table::{CellAlignment, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, Width, presets};
 use imgtool_base::prose::{elide, printable};
+use rayon::prelude::*;
+use textwrap::core::display_width;
 
 /// The spaces between columns.
 const GAP: u16 = 2;
+/// A long table is laid out in pieces of this many rows, in parallel.
+const ROWS_PER_GRID: usize = 256;
 /// Every row is padded to the widest cell, so one huge cell would make them all huge.
 const MAX_CELL: usize = 4096;
 /// In fewer columns than these, prose is hard to read.
@@ -76,12 +80,20 @@ impl Layout {
 
     /// The aligned cells of each row. The last stays out of the grid, which would pad every row to its longest name.
     pub(super) fn grid_lines(&self, table: &Table, rows: &[&Row]) -> Vec<String> {
+        // A character can be two columns wide, which the grid allows for.
+        let width_of = |column| rows.iter().map(|row| display_width(&cell_text(row, column))).max().unwrap_or(0);
+        let widths: Vec<usize> = self.columns.par_iter().map(|&(column, _)| width_of(column)).collect();
+        rows.par_chunks(ROWS_PER_GRID).flat_map_iter(|rows| self.lines_of_grid(table, rows, &widths)).collect()
+    }
+
+    fn lines_of_grid(&self, table: &Table, rows: &[&Row], widths: &[usize]) -> Vec<String> {
         let mut grid = comfy_table::Table::new();
         grid.load_style(presets::NOTHING);
         for row in rows {
             grid.add_row(self.columns.iter().map(|&(column, _)| cell_text(row, column)).collect::<Vec<_>>());
         }
-        for (in_grid, &(column, _)) in grid.column_iter_mut().zip(&self.columns) {
+        for ((in_grid, &(column, _)), &width) in grid.column_iter_mut().zip(&self.columns).zip(widths) {
+            in_grid.set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(width as u16 + GAP)));
             in_grid.set_padding((0, GAP));
             if let Column::Right(_) = table.columns[column] {
                 in_grid.set_cell_alignment(CellAlignment::Right);

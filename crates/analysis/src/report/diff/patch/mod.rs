@@ -6,6 +6,7 @@ mod renumber;
 
 use super::matching::Matching;
 use super::{Diff, DiffInput, KernelDiff};
+use crate::report::listing::ImageEntry;
 use body::Body;
 use foldhash::{HashMap, HashSet};
 use hunks::RenderedBody;
@@ -14,10 +15,12 @@ use imgtool_base::hash::Hash;
 use imgtool_base::names::brief;
 use imgtool_base::{Result, bail};
 use imgtool_images::format::payload::fingerprint::text;
-use imgtool_images::model::Image;
+use imgtool_images::input::scan::Progress;
+use imgtool_images::model::File;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 /// How long each step may search for the shortest diff of a kernel, before it accepts a longer one.
@@ -35,7 +38,7 @@ pub struct Patch {
 /// A kernel's name, and its target.
 type KernelKey<'a> = (&'a str, &'a str);
 
-pub fn patches(diff: &Diff, old: &DiffInput, new: &DiffInput) -> Result<Vec<Patch>> {
+pub fn patches(diff: &Diff, old: &DiffInput, new: &DiffInput, progress: &dyn Progress) -> Result<Vec<Patch>> {
     let changed = &diff.kernels.changed;
     if changed.is_empty() {
         return Ok(Vec::new());
@@ -43,8 +46,8 @@ pub fn patches(diff: &Diff, old: &DiffInput, new: &DiffInput) -> Result<Vec<Patc
     let old_keys: Vec<KernelKey> =
         changed.iter().map(|entry| (entry.old_name.as_deref().unwrap_or(&entry.name), entry.target.as_str())).collect();
     let new_keys: Vec<KernelKey> = changed.iter().map(|entry| (entry.name.as_str(), entry.target.as_str())).collect();
-    let (before, after) = rayon::join(|| code_of(&old_keys, changed, old), || code_of(&new_keys, changed, new));
-    let (before, after) = (before?, after?);
+    let before = code_of(&old_keys, changed, old, progress)?;
+    let after = code_of(&new_keys, changed, new, progress)?;
 
     let patch = |(old_key, new_key): (&KernelKey, &KernelKey)| {
         let (name, target) = *new_key;
@@ -95,43 +98,75 @@ fn shape(definition: &Definition) -> Hash {
     hash
 }
 
-/// Reads the code of each kernel from the first image that has it for the changed architecture. `keys` has one key for
-/// each of `changed`. Each image is read once.
+/// An image, and the kernels whose code is taken from it.
+struct WantedImage<'k> {
+    entry: &'k ImageEntry,
+    kernels: HashSet<&'k str>,
+}
+
+/// Reads the code of each kernel. `keys` has one key for each of `changed`. Each image is read once.
 fn code_of<'k>(
     keys: &[KernelKey<'k>],
     changed: &[KernelDiff],
     side: &'k DiffInput,
+    progress: &dyn Progress,
 ) -> Result<HashMap<KernelKey<'k>, KernelCode>> {
-    let Some(scan) = &side.scan else {
-        bail!(Usage, "a saved listing holds no code; give --code the binaries themselves")
+    let by_file = wanted_images(keys, changed, side);
+    let paths: Vec<&str> = by_file.keys().copied().collect();
+    let read_file = |file: &File| -> Vec<_> {
+        let wanted = by_file.get(file.path.as_str()).map_or(&[][..], Vec::as_slice);
+        let read_image = |wanted: &'_ WantedImage<'k>| {
+            let image =
+                file.images.get(wanted.entry.index).filter(|image| image.sha256().ok() == wanted.entry.sha256)?;
+            Some((wanted.entry, wanted.kernels.clone(), image.open(|payload| text::kernels(payload, &wanted.kernels))))
+        };
+        wanted.par_iter().filter_map(read_image).collect()
     };
-    let mut missing: HashMap<KernelKey, &KernelDiff> = keys.iter().copied().zip(changed).collect();
-    let mut images = Vec::new();
-    for (_, image) in scan.images() {
-        let mut names = HashSet::default();
-        for name in image.kernels.iter().chain(&image.contents.other_entries) {
-            let key = (name.as_str(), image.target.as_str());
-            if missing.get(&key).is_some_and(|entry| has_changed_arch(image, entry)) {
-                missing.remove(&key);
-                names.insert(name.as_str());
+    let mut all = HashMap::default();
+    for (entry, kernels, codes) in side.read_again(&paths, progress, read_file)?.into_iter().flatten() {
+        let mut codes = codes?;
+        for name in kernels {
+            all.insert((name, entry.attrs.target.as_str()), codes.remove(name));
+        }
+    }
+    let mut found = HashMap::default();
+    for (path, wanted) in by_file {
+        for WantedImage { entry, kernels } in wanted {
+            for key in kernels.into_iter().map(|name| (name, entry.attrs.target.as_str())) {
+                let Some(code) = all.remove(&key) else { bail!(Io, "{path} has changed while it was being compared") };
+                found.extend(code.map(|code| (key, code)));
             }
         }
-        if !names.is_empty() {
-            images.push((image, names));
-        }
     }
-    let read: Vec<_> =
-        images.par_iter().map(|(image, names)| image.open(|payload| text::kernels(payload, names))).collect();
-    let mut all = HashMap::default();
-    for ((image, names), codes) in images.into_iter().zip(read) {
-        let mut codes = codes?;
-        for name in names {
-            all.extend(codes.remove(name).map(|code| ((name, image.target.as_str()), code)));
-        }
-    }
-    Ok(all)
+    Ok(found)
 }
 
-fn has_changed_arch(image: &Image, entry: &KernelDiff) -> bool {
-    image.archs.is_empty() || entry.changed_arch.as_ref().is_none_or(|arch| image.archs.contains(arch))
+/// By file, the first image that has each kernel for the changed architecture.
+fn wanted_images<'k>(
+    keys: &[KernelKey<'k>],
+    changed: &[KernelDiff],
+    side: &'k DiffInput,
+) -> BTreeMap<&'k str, Vec<WantedImage<'k>>> {
+    let mut missing: HashMap<KernelKey, &KernelDiff> = keys.iter().copied().zip(changed).collect();
+    let mut by_file: BTreeMap<&str, Vec<WantedImage>> = BTreeMap::new();
+    for file in &side.listing.files {
+        for entry in &file.images {
+            let mut kernels = HashSet::default();
+            for kernel in entry.kernels_and_functions() {
+                let key = (kernel.name.as_str(), entry.attrs.target.as_str());
+                if missing.get(&key).is_some_and(|change| has_changed_arch(&entry.attrs.archs, change)) {
+                    missing.remove(&key);
+                    kernels.insert(kernel.name.as_str());
+                }
+            }
+            if !kernels.is_empty() {
+                by_file.entry(&file.path).or_default().push(WantedImage { entry, kernels });
+            }
+        }
+    }
+    by_file
+}
+
+fn has_changed_arch(archs: &[String], change: &KernelDiff) -> bool {
+    archs.is_empty() || change.changed_arch.as_ref().is_none_or(|arch| archs.contains(arch))
 }

@@ -79,6 +79,8 @@ pub struct FingerprintReader<'n> {
     other_code: Vec<Option<Hash>>,
     default_arch: &'n str,
     has_spirv: bool,
+    /// Whether SPIR-V and PTX are left unhashed. Machine code is always read, since that finds its damage.
+    pub omits_ir: bool,
     /// The hash of the IR that belongs to none of the names.
     pub(crate) unowned_ir: Hash,
     /// For each architecture, the hash of the machine code and data that is no kernel's own.
@@ -97,6 +99,7 @@ impl<'n> FingerprintReader<'n> {
             other_code: vec![None; names.len()],
             default_arch: arch.unwrap_or(GENERIC),
             has_spirv: false,
+            omits_ir: false,
             unowned_ir: Hash::default(),
             shared_code: BTreeMap::new(),
             latest_bodies: Vec::new(),
@@ -107,13 +110,14 @@ impl<'n> FingerprintReader<'n> {
     pub fn add<'l>(&mut self, leaf: &Leaf<'l>) -> Result<Vec<View<'l>>> {
         let arch = leaf.arch.unwrap_or(self.default_arch);
         self.latest_bodies.clear();
-        if let Some(module) = &leaf.new_spirv {
+        if let Some(module) = leaf.new_spirv.as_ref().filter(|_| !self.omits_ir) {
             self.add_ir(GENERIC, &spirv::fingerprint::graph(module)?, leaf)?;
             self.has_spirv = true;
         }
         match leaf.format {
             Format::Spirv => {}
             Format::IntelLegacy if leaf.has_spirv && intel::is_ir_wrapper(leaf.data)? => {}
+            Format::Ptx if self.omits_ir => {}
             Format::Ptx => {
                 let code = super::ptx::code(leaf.data);
                 let statements = super::ptx::statements(&code)?;

@@ -1,9 +1,10 @@
 //! Hashes the top-level statements of PTX.
 
-use crate::format::payload::ptx::{References, Statement, is_word_char, words};
+use crate::format::payload::ptx::{References, Statement, word_ranges, words};
 use foldhash::HashMap;
 use imgtool_base::hash::Hash;
 use imgtool_base::names::without_unique_id;
+use std::fmt::Write;
 
 /// Whether a line is a label that only debug information refers to.
 pub(crate) fn is_debug_label(line: &str) -> bool {
@@ -12,28 +13,32 @@ pub(crate) fn is_debug_label(line: &str) -> bool {
 
 /// Labels, parameters and local arrays are named after their function, or its index in the module.
 fn is_generated(word: &str) -> bool {
-    word.starts_with(['$', '_']) || word.contains("_param_") || word.starts_with("prototype_") || word.contains("_$_")
+    // Few words have an underscore, and that test is much faster than the others.
+    word.starts_with(['$', '_'])
+        || word.bytes().any(|byte| byte == b'_')
+            && (word.contains("_param_") || word.starts_with("prototype_") || word.contains("_$_"))
 }
 
 /// Hashes a statement. Names of other statements, and generated names, are replaced by numbers in the order of their
 /// first use.
 pub(super) fn hash_of_statement(statement: &Statement, references: &mut References) -> Hash {
     let mut ordinals: HashMap<&str, usize> = HashMap::default();
-    let mut text = String::new();
+    let mut text = String::with_capacity(statement.text.len());
     for line in statement.text.lines().filter(|line| !is_debug_label(line)) {
-        for piece in line.split_inclusive(|c| !is_word_char(c)) {
-            let word = piece.trim_end_matches(|c| !is_word_char(c));
-            match word {
-                // Linkage depends only on how the module was split.
-                ".weak" | ".visible" => continue,
-                _ if references.add(word) || is_generated(word) => {
-                    let next = ordinals.len();
-                    text += &format!("@{}", ordinals.entry(word).or_insert(next));
-                }
-                _ => text += word,
+        let mut copied = 0;
+        for range in word_ranges(line) {
+            let word = &line[range.clone()];
+            // Linkage depends only on how the module was split, so it is left out with the space after it.
+            if matches!(word, ".weak" | ".visible") {
+                text += &line[copied..range.start];
+                copied = line.ceil_char_boundary(range.end + 1);
+            } else if references.add(word) || is_generated(word) {
+                let next = ordinals.len();
+                let _ = write!(text, "{}@{}", &line[copied..range.start], ordinals.entry(word).or_insert(next));
+                copied = range.end;
             }
-            text += &piece[word.len()..];
         }
+        text += &line[copied..];
         text.push('\n');
     }
     let mut hash = Hash::of_bytes(text.as_bytes());

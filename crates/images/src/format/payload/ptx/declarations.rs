@@ -1,7 +1,7 @@
 //! What PTX declares of each kernel: its parameters, and its shared and private memory.
 
 use super::graph::call_graph;
-use super::statements::{Statement, code, lines, statements};
+use super::statements::{Statement, code, lines, outline, statements};
 use crate::model::{Param, ParamKind, Resources, Signature, Signatures};
 use imgtool_base::{Result, View};
 use imgtool_spirv::layout::Layout;
@@ -15,9 +15,9 @@ struct Scalar<'a> {
 }
 
 pub fn signatures(payload: View) -> Result<Signatures> {
-    let code = code(payload);
+    let outline = outline(payload);
     let mut signatures = Signatures::default();
-    for statement in statements(&code)? {
+    for statement in statements(&outline)? {
         if let Some(name) = statement.kernel_name() {
             signatures.insert(name.to_owned(), parse(statement.head));
         }

@@ -1,6 +1,6 @@
 //! The call graph of a PTX module: which top-level statements refer to which functions and variables.
 
-use super::statements::{Statement, can_be_name, words};
+use super::statements::{Statement, words};
 use foldhash::HashMap;
 use imgtool_base::graph::{Graph, Node};
 use imgtool_base::hash::Hash;
@@ -13,6 +13,8 @@ pub(super) fn definitions<'a>(statements: &[Statement<'a>]) -> HashMap<&'a str, 
 /// Collects the edges of one statement after another.
 pub(crate) struct References<'a> {
     definitions: HashMap<&'a str, usize>,
+    /// Whether any name starts with each byte. That rules out most words, such as registers, without a lookup.
+    is_first_byte: [bool; 256],
     edges: Vec<usize>,
     current: usize,
     /// For each statement, the last one that referred to it, so that no edge is added twice.
@@ -21,8 +23,12 @@ pub(crate) struct References<'a> {
 
 impl References<'_> {
     /// Records a word of the current statement, and returns whether it names a statement.
+    #[inline]
     pub(crate) fn add(&mut self, word: &str) -> bool {
-        let Some(&target) = can_be_name(word).then(|| self.definitions.get(word)).flatten() else { return false };
+        if !word.bytes().next().is_some_and(|first| self.is_first_byte[usize::from(first)]) {
+            return false;
+        }
+        let Some(&target) = self.definitions.get(word) else { return false };
         if target != self.current && self.last_user[target] != self.current {
             self.last_user[target] = self.current;
             self.edges.push(target);
@@ -45,7 +51,11 @@ pub(super) fn call_graph(statements: &[Statement]) -> Graph {
 /// [`References::add`].
 pub(crate) fn hashed_call_graph(statements: &[Statement], hash: impl Fn(&Statement, &mut References) -> Hash) -> Graph {
     let last_user = vec![usize::MAX; statements.len()];
-    let mut references = References { definitions: definitions(statements), edges: Vec::new(), current: 0, last_user };
+    let (definitions, mut is_first_byte) = (definitions(statements), [false; 256]);
+    for first in definitions.keys().filter_map(|name| name.bytes().next()) {
+        is_first_byte[usize::from(first)] = true;
+    }
+    let mut references = References { definitions, is_first_byte, edges: Vec::new(), current: 0, last_user };
     let mut graph = Graph::default();
     for (index, statement) in statements.iter().enumerate() {
         references.current = index;

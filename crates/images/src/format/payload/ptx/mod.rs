@@ -9,8 +9,8 @@ mod usage;
 pub use declarations::{resources, signatures};
 pub(crate) use graph::{References, hashed_call_graph};
 pub use locations::source_lines;
-pub(crate) use statements::is_word_char;
 pub use statements::{Statement, code, source, statements, words};
+pub(crate) use statements::{is_word_char, word_ranges};
 pub use usage::Usage;
 
 use super::PayloadSummary;
@@ -33,8 +33,8 @@ pub fn summary(payload: View) -> Result<PayloadSummary> {
     if payload.bytes[end..].iter().any(|&byte| byte != 0) {
         return Err(payload.error(end as u64, "the PTX has a zero in the middle of its text"));
     }
-    let code = code(payload);
-    let statements = statements(&code).map_err(|error| error.or_at(payload.offset + payload.len()))?;
+    let outline = statements::outline(payload);
+    let statements = statements(&outline).map_err(|error| error.or_at(payload.offset + payload.len()))?;
     let kernels = statements.iter().filter_map(Statement::kernel_name).map(str::to_owned).collect();
     let version = statements.iter().find_map(|statement| Version::parse(statement.text.strip_prefix(".version")?));
     Ok(PayloadSummary {

@@ -1,8 +1,9 @@
 //! Splits PTX into its top-level statements. Compilers write one statement to a line, so no lexer is needed.
 
 use imgtool_base::{Result, View, bail, text, until_nul};
-use memchr::{memchr_iter, memchr2_iter};
+use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memrchr};
 use std::borrow::Cow;
+use std::ops::Range;
 
 /// The directives that only carry debug information.
 const DEBUG_DIRECTIVES: [&str; 4] = [".loc\t", ".loc ", ".file\t", ".file "];
@@ -61,6 +62,26 @@ pub fn code(payload: View) -> String {
     code
 }
 
+/// Like [`code`], but of a body it keeps only the lines with braces. That is enough to find the statements and their
+/// heads, and is several times as fast.
+pub(super) fn outline(payload: View) -> String {
+    let source = source(payload);
+    let (mut rest, mut outline, mut depth) = (&source[..], String::new(), 0);
+    while !rest.is_empty() {
+        if depth > 0 {
+            let brace = memchr2(b'{', b'}', rest.as_bytes()).unwrap_or(rest.len());
+            rest = &rest[memrchr(b'\n', &rest.as_bytes()[..brace]).map_or(0, |end| end + 1)..];
+        }
+        let line;
+        (line, rest) = rest.split_at(memchr(b'\n', rest.as_bytes()).map_or(rest.len(), |end| end + 1));
+        let Some(line) = code_of_line(line) else { continue };
+        depth = depth_after(line, depth);
+        outline.push_str(line);
+        outline.push('\n');
+    }
+    outline
+}
+
 /// Each line with its end. A table of constants is one line of many megabytes, on which `str::lines` is slow.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
     let ends = memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]);
@@ -114,7 +135,7 @@ fn declared_name(head: &str) -> Option<&str> {
     words.find(|word| can_be_name(word))
 }
 
-pub(super) fn can_be_name(word: &str) -> bool {
+fn can_be_name(word: &str) -> bool {
     !word.starts_with(|c: char| c == '.' || c.is_ascii_digit())
 }
 
@@ -126,14 +147,55 @@ fn after_result(head: &str) -> Option<&str> {
 }
 
 /// Whether a character can be part of a name, a register, a number or a directive.
-pub(crate) fn is_word_char(c: char) -> bool {
+pub(crate) const fn is_word_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%' | '.')
 }
 
+/// [`is_word_char`] of each byte, since a library can have a gigabyte of PTX.
+const IS_WORD_BYTE: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < table.len() {
+        table[byte] = is_word_char(byte as u8 as char);
+        byte += 1;
+    }
+    table
+};
+
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_word_char(c)).filter(|word| !word.is_empty())
+    word_ranges(text).map(|range| &text[range])
+}
+
+pub(crate) fn word_ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let (bytes, mut end) = (text.as_bytes(), 0);
+    let is_word = |byte: &u8| IS_WORD_BYTE[usize::from(*byte)];
+    std::iter::from_fn(move || {
+        let start = end + bytes[end..].iter().position(is_word)?;
+        end = start + bytes[start..].iter().take_while(|byte| is_word(byte)).count();
+        Some(start..end)
+    })
 }
 
 fn starts_with_any(text: &str, starts: &[&str]) -> bool {
     starts.iter().any(|start| text.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    const PIECES: [&str; 10] = [".entry k", ".version 8.0", ".loc ", "//", "{", "}", ";", "=", "\n", "\n"];
+
+    fn heads(code: &str) -> Option<Vec<(&str, bool)>> {
+        Some(statements(code).ok()?.iter().map(|statement| (statement.head, statement.is_kernel)).collect())
+    }
+
+    proptest! {
+        #[test]
+        fn an_outline_has_the_statements_of_the_code(pieces in prop::collection::vec(prop::sample::select(&PIECES), 0..24)) {
+            let source = pieces.concat();
+            let (code, outline) = (code(View::new(source.as_bytes())), outline(View::new(source.as_bytes())));
+            prop_assert_eq!(heads(&outline), heads(&code));
+        }
+    }
 }
