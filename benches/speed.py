@@ -52,8 +52,10 @@ DPNP = Wheel("dpnp==0.20.0")
 CCL = Wheel("oneccl==2022.2.0")
 ITEX = Wheel("intel-extension-for-tensorflow-lib==2.15.0.3.2")
 RNG = Wheel("onemkl-sycl-rng==2026.2.0")
+BLAS = Wheel("onemkl-sycl-blas==2026.2.0")
 LLAMA = Wheel("cyllama-sycl==0.2.18")
 VLLM = [Wheel("vllm-xpu-kernels==0.1.15.4"), Wheel("vllm-xpu-kernels==0.1.16.2")]
+SYCL_LIBRARIES = [(CCL, "libccl.so.1.0"), (DPNP, "_tensor_impl.*.so"), (VLLM[1], "_xpu_C.abi3.so")]
 CUDA_LIBRARIES = [
     (Wheel("nvidia-curand==10.4.5.76"), "libcurand.so.10"),
     (Wheel("nvidia-cusparse==12.9.8.2"), "libcusparse.so.12"),
@@ -68,7 +70,7 @@ COUNTS: list[tuple[Wheel, str, dict[str, Any]]] = [
     (DPNP, "", {"images": 17717, "files": 18}),
     (Wheel("dpnp==0.20.0", "win_amd64"), "", {"images": 17717, "files": 18}),
     (Wheel("dpctl==0.22.1"), "libDPCTLSyclInterface.so", {"images": 1}),
-    (Wheel("onemkl-sycl-blas==2026.2.0"), "libmkl_sycl_blas.so.6", {"images": 3708, "esimd": 84, "zstd": 2484}),
+    (BLAS, "libmkl_sycl_blas.so.6", {"images": 3708, "esimd": 84, "zstd": 2484}),
     (RNG, "libmkl_sycl_rng.so.6", {"images": 5204, "distinct": 1963, "zstd": 3690}),
     (Wheel("onemkl-sycl-rng==2026.2.0", "win_amd64"), "mkl_sycl_rng.6.dll", {"images": 1806, "zstd": 1796}),
     (LLAMA, "libggml-sycl*", {"images": 227, "kernels": 4021}),
@@ -186,26 +188,41 @@ def emptied(folder: Path) -> Path:
 
 
 def time_listing(cache: Path, scratch: Path) -> None:
-    ccl, dpnp = CCL.unpack(cache, "libccl.so.1.0"), DPNP.fetch(cache)
-    compare("list libccl / cat", 0.5, [IMGTOOL, "list", ccl], ["cat", ccl], 41)
-    compare("list --json libccl / openssl sha256", 0.7, [IMGTOOL, "list", "--json", ccl], ["openssl", "sha256", ccl], 15)
-    compare("dump libccl / dump --json", 1, [IMGTOOL, "dump", ccl], [IMGTOOL, "dump", "--json", ccl], 9)
+    for wheel, name in SYCL_LIBRARIES:
+        library = wheel.unpack(cache, name)
+        compare(f"list {name} / cat", 0.5, [IMGTOOL, "list", library], ["cat", library], 41)
+        ours: Command = [IMGTOOL, "list", "--json", library]
+        compare(f"list --json {name} / openssl sha256", 0.7, ours, ["openssl", "sha256", library], 15)
+        compare(f"dump {name} / dump --json", 1, [IMGTOOL, "dump", library], [IMGTOOL, "dump", "--json", library], 9)
+    dpnp = DPNP.fetch(cache)
     compare("list dpnp wheel / unzip -p", 0.4, [IMGTOOL, "list", dpnp], ["unzip", "-p", dpnp], 7)
 
 
 def time_extracting(cache: Path, scratch: Path) -> None:
-    ccl, out = CCL.unpack(cache, "libccl.so.1.0"), scratch / "out"
-    peer: Command = [TOOLS / "clang-offload-extract", "-q", f"--stem={out}/image", ccl]
-    for options, target in [(["--no-manifest"], 0.55), ([], 1.1)]:
-        job = " ".join(["extract", *options, "libccl / clang-offload-extract"])
-        compare(job, target, [IMGTOOL, "extract", *options, ccl, "-o", out], peer, 9, lambda: emptied(out))
+    out = scratch / "out"
+    for wheel, name in SYCL_LIBRARIES:
+        library = wheel.unpack(cache, name)
+        peer: Command = [TOOLS / "clang-offload-extract", "-q", f"--stem={out}/image", library]
+        counts = []
+        for command in ([IMGTOOL, "extract", "--no-manifest", library, "-o", out], peer):
+            emptied(out)
+            run(command, (0, 1))
+            counts.append(len(list(out.iterdir())))
+        print(f"{name}: imgtool writes {counts[0]} images, and clang-offload-extract {counts[1]}")
+        for options, target in [(["--no-manifest"], 0.55), ([], 1.1)]:
+            job = " ".join(["extract", *options, f"{name} / clang-offload-extract"])
+            compare(job, target, [IMGTOOL, "extract", *options, library, "-o", out], peer, 9, lambda: emptied(out))
 
 
 def time_comparing(cache: Path, scratch: Path) -> None:
     old, new = (wheel.fetch(cache) for wheel in VLLM)
     ours: Command = [IMGTOOL, "diff", old, new]
     compare("diff vllm / unzip -p", 0.6, ours, ["sh", "-c", 'unzip -p "$0"; unzip -p "$1"', old, new], 3)
-    print(f"diff vllm: {peak_megabytes(ours):.0f} MB resident (at most 800)")
+    plain = peak_megabytes(ours)
+    print(f"diff vllm: {plain:.0f} MB resident (at most 800)")
+    report = json.loads(subprocess.run([*ours, "--json"], capture_output=True).stdout)
+    with_code = peak_megabytes([*ours, "--code", "-k", report["kernels"]["changed"][0]["name"]])
+    print(f"diff --code -k vllm / diff, in resident memory: {with_code / plain:.2f} (at most 1.2)")
 
 
 def time_reviewing(cache: Path, scratch: Path) -> None:
@@ -291,8 +308,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, default=ROOT / "target/wheels", help="where wheels are kept")
     parser.add_argument("--only", choices=["counts", "speed", *TIMINGS])
+    parser.add_argument("--no-build", action="store_true", help="time the release binary that is there")
     arguments = parser.parse_args()
-    subprocess.run(["cargo", "build", "--quiet", "--release"], cwd=ROOT, check=True)
+    if not arguments.no_build:
+        subprocess.run(["cargo", "build", "--quiet", "--release"], cwd=ROOT, check=True)
     arguments.cache.mkdir(parents=True, exist_ok=True)
     all_right = arguments.only not in (None, "counts") or check_counts(arguments.cache)
     for name, timing in TIMINGS.items():
