@@ -57,10 +57,10 @@ fn marked_faults() -> Vec<(&'static str, &'static str, usize)> {
     SOURCE.lines().zip(1..).filter_map(mark).filter(|&(name, ..)| name != "endless").collect()
 }
 
-fn check_marked_faults(runtime: &Path, (variable, value): (&str, &str)) {
+fn check_marked_faults(runtime: &Path, (variable, value): (&str, &str), hidden: &[&str]) {
     let scratch = folder();
-    assert_eq!(marked_faults().len(), 20);
-    for (name, kind, line) in marked_faults() {
+    assert_eq!(marked_faults().len(), 21);
+    for (name, kind, line) in marked_faults().into_iter().filter(|(name, ..)| !hidden.contains(name)) {
         let leaks = if kind == "leak" { "--leaks" } else { "" };
         let run = |twin| {
             emulate(runtime, &scratch, &format!("--for pvc --json {leaks} -- ./app {name} {twin}")).env(variable, value)
@@ -77,11 +77,12 @@ fn check_marked_faults(runtime: &Path, (variable, value): (&str, &str)) {
 
 fn each_bug_is_found_on_its_line_and_each_twin_is_clean(runtime: &Path) {
     // That setting would hide some of them, so it is overridden.
-    check_marked_faults(runtime, ("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "0"));
+    check_marked_faults(runtime, ("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "0"), &[]);
 }
 
 fn so_it_is_under_the_second_adapter(runtime: &Path) {
-    check_marked_faults(runtime, ("SYCL_UR_USE_LEVEL_ZERO_V2", "1"));
+    // This adapter runs an out-of-order queue in order, so a wait for the last command covers the others.
+    check_marked_faults(runtime, ("SYCL_UR_USE_LEVEL_ZERO_V2", "1"), &["waited_for_last"]);
 }
 
 fn correct_programs_are_clean(runtime: &Path) {

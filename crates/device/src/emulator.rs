@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub const FOLDER_VARIABLE: &str = "IMGTOOL_EMULATOR";
 /// The variable, and its value, with which the SYCL runtime sees only the emulated GPU.
 pub const DEVICE_SELECTOR: (&str, &str) = ("ONEAPI_DEVICE_SELECTOR", "level_zero:gpu");
+/// The runtime uses its first Level Zero adapter if this is 0, and its second if it is 1.
+pub const ADAPTER_VARIABLE: &str = "SYCL_UR_USE_LEVEL_ZERO_V2";
 /// Has the [`Settings`] as JSON.
 pub const SETTINGS_FILE: &str = "settings.json";
 /// Every process appends each [`Entry`] to it as one line of JSON.

@@ -27,8 +27,6 @@ const LOADER: &str = "libze_loader.so.1";
 /// program makes it. Another value would hide bugs.
 const RUNTIME_SETTINGS: [(&str, &str); 3] =
     [emulator::DEVICE_SELECTOR, ("UR_L0_USE_IMMEDIATE_COMMANDLISTS", "1"), (NO_POOL_VARIABLE, "1")];
-/// Unless the user chooses, the runtime's first adapter is used, since the second adds dependencies of its own.
-const ADAPTER_VARIABLE: &str = "SYCL_UR_USE_LEVEL_ZERO_V2";
 
 pub struct EmulatedRun {
     pub report: EmulationReport,
@@ -102,7 +100,8 @@ fn set_environment(command: &mut Command, folder: &Path, library: &Path) {
     }
     prepend(command, "LD_LIBRARY_PATH", folder.as_os_str());
     command.env(emulator::FOLDER_VARIABLE, folder).envs(RUNTIME_SETTINGS);
-    command.env(ADAPTER_VARIABLE, inherited(ADAPTER_VARIABLE).unwrap_or_else(|| "0".into()));
+    // Unless the user chooses, the runtime's first adapter is used, since the second adds dependencies of its own.
+    command.env(emulator::ADAPTER_VARIABLE, inherited(emulator::ADAPTER_VARIABLE).unwrap_or_else(|| "0".into()));
 }
 
 /// The files that the emulator writes to. They stay open, since the command may clear the temporary folder.

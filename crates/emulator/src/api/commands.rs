@@ -119,7 +119,7 @@ extern "C" fn zeCommandListIsImmediate(list: Handle, to: &mut bool) -> Status {
     enter(|driver| driver.streams.lists.get(list).map(|list| *to = list.stream.is_some()))
 }
 
-fn stream_of(driver: &Driver, immediate_list: Handle) -> Result<Handle> {
+pub(super) fn stream_of(driver: &Driver, immediate_list: Handle) -> Result<Handle> {
     driver.streams.lists.get(immediate_list)?.stream.ok_or(INVALID_ARGUMENT)
 }
 
