@@ -67,7 +67,7 @@ def program_cases(machine, sm):
         # With -rdc, the driver links the stubs of the pre-link images, and then misses the kernel.
         no_code = "cudaErrorSymbolNotFound" if "-rdc=true" in linking else "cudaErrorNoKernelImageForDevice"
         yield no_code, slimmed_answer, cubins(sm, "120") + linking, ["--for", "sm_120"]
-        yield no_code, slimmed_answer, cubins(sm) + ptx(sm) + linking, ["--for", "T4"]
+        yield no_code, slimmed_answer, cubins(sm) + ptx(sm) + linking, ["--drop-arch", f"sm_{sm}"]
     yield "42", slimmed_answer, cubins(sm) + ["-rdc=true"], []
     yield "42", slimmed_answer, cubins("75") + ptx("75") + ["-rdc=true"], []
     yield "1 2 1", shared_counters, cubins(sm)

@@ -17,6 +17,18 @@ fn slim(scratch: &Scratch, arguments: &str) -> (PathBuf, Json) {
     (output, report)
 }
 
+/// Like [`slim`], for a fixture that may lose all its code. That is refused unless something beside it serves the GPU.
+#[track_caller]
+fn slim_in_package(scratch: &Scratch, arguments: &str) -> (PathBuf, Json) {
+    let (name, flags) = arguments.split_once(' ').unwrap();
+    scratch.write("package/a", read(name));
+    scratch.write("package/z", read("programs/vecadd"));
+    let _ = fs::remove_dir_all(scratch.path("slimmed"));
+    let report = imgtool(&format!("slim package {flags} -o slimmed")).in_folder(scratch.path("")).json(0);
+    fs::rename(scratch.path("slimmed/a"), scratch.path("out")).unwrap();
+    (scratch.path("out"), report)
+}
+
 /// For each image, its parts or else its format, and `*` if it is compressed as a whole.
 #[track_caller]
 fn contents(path: &Path) -> Vec<String> {
@@ -75,6 +87,7 @@ fn each_flag_keeps_what_it_promises() {
         "programs/vecadd-aot --for x86_64 --drop-ir",
         "links/dpcpp-2024.so --compress",
     ] {
+        let slim = if arguments.ends_with("--for H100") { slim_in_package } else { slim };
         let (output, report) = slim(&scratch, arguments);
         let before = contents(&fixture(arguments.split(' ').next().unwrap()));
         table += &format!("{arguments}\n  was {}\n  is  {}\n", before.join(" | "), contents(&output).join(" | "));
@@ -115,7 +128,7 @@ fn a_check_fails_on_the_gpus_whose_code_is_gone() {
         ("targets/intel-archive.so --for H100", "", "tgllp"),
         ("vendors/libops_rocm.so --for H100", "", "MI300X"),
     ] {
-        let (output, _) = slim(&scratch, arguments);
+        let (output, _) = slim_in_package(&scratch, arguments);
         imgtool(&format!("check --for {dropped}")).arg(&output).exits(1).snapshot();
         if !kept.is_empty() {
             imgtool(&format!("check --for {kept}")).arg(&output).exits(0);
@@ -139,12 +152,12 @@ fn an_image_that_something_else_refers_to_stays_and_is_named() {
     let scratch = Scratch::new();
     for name in ["from-code.so", "from-data.so", "exported.so", "aarch64.so"] {
         let input = format!("rewriting/{name}");
-        let (output, report) = slim(&scratch, &format!("{input} --for T4"));
+        let (output, report) = slim_in_package(&scratch, &format!("{input} --for T4"));
         let [left] = items(&report["files"][0]["left"]) else { panic!("{report}") };
         snapshot(format!("{name}: {left}\n"));
         let hash = |path: &Path| images(&imgtool("list").arg(path).json(0))[1]["sha256"].clone();
         assert_eq!(hash(&output), hash(&fixture(&input)));
-        assert!(report["new"].as_u64() < report["old"].as_u64(), "{name}");
+        assert!(report["files"][0]["new"].as_u64() < report["files"][0]["old"].as_u64(), "{name}");
     }
 }
 
@@ -265,6 +278,18 @@ fn what_cannot_be_rewritten_is_copied_and_named() {
         let report = imgtool("slim --compress --force -o").arg(&output).arg(&input).json(0);
         snapshot(format!("{}\n", report["files"][0]["copied"]));
         assert!(fs::read(output).unwrap() == fs::read(input).unwrap());
+    }
+}
+
+#[test]
+fn a_copy_without_any_kernel_is_not_written() {
+    let scratch = Scratch::new();
+    scratch.write("folder/lib.so", read("vendors/specialized.so"));
+    scratch.write("lib.whl", zip(&[("lib.so", &read("vendors/specialized.so"))]));
+    for input in ["folder/lib.so", "folder", "lib.whl"] {
+        let refused = imgtool(&format!("slim {input} --for B200,B580 -o out")).in_folder(scratch.path("")).exits(2);
+        assert!(refused.stderr.contains("the input has no code for nvidia_gpu_sm_100"), "{}", refused.stderr);
+        assert_eq!(scratch.names(""), ["folder", "lib.whl"]);
     }
 }
 

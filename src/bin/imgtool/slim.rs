@@ -35,7 +35,7 @@ Examples:
 
 Exit status:
   0  The copy was written and checked
-  2  Bad usage, damaged input, or the copy could not be written")]
+  2  Bad usage, damaged input, no code for any GPU of --for, or the copy could not be written")]
 pub(crate) struct Opts {
     /// A linked ELF library or program, a wheel, or a folder such as a virtual environment
     #[arg(value_hint = ValueHint::AnyPath)]

@@ -58,10 +58,10 @@ pub(super) fn slim(
     let entries = walk(input)?;
     let unfinished = output.start_folder()?;
     let slimmer = Slimmer { input, root: unfinished.path(), output, options, progress };
-    let report = slimmer.copy_all(&entries)?;
+    let report = slimmer.copy_all(&entries)?.concluded(output, options)?;
     slimmer.set_permissions_of_folders(&entries).map_err(|cause| output.cannot_write(cause))?;
     output.finish_folder(unfinished)?;
-    Ok(report.concluded(output, options))
+    Ok(report)
 }
 
 /// Everything in the folder, itself included, with each folder before its contents. Links are not followed.

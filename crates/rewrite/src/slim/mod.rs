@@ -51,8 +51,9 @@ pub fn slim(input: &Path, output: &Destination, options: &SlimOptions, progress:
         let plan = Plan::of_input(&path, data, options, progress)?;
         SlimReport::of_file(plan.write_and_measure(unfinished.file(), output, options)?)
     };
+    let report = report.concluded(output, options)?;
     output.finish_file(unfinished, input)?;
-    Ok(report.concluded(output, options))
+    Ok(report)
 }
 
 /// Slims a library in memory, and checks the result. Returns `None` if it stays as it is.

@@ -5,7 +5,9 @@ use crate::Destination;
 use crate::elf::ElfFile;
 use imgtool_analysis::report::diff::OldAndNew;
 use imgtool_analysis::runtime::device::CudaVersion;
+use imgtool_base::prose::some_of;
 use imgtool_base::sys::names::text_of;
+use imgtool_base::{Result, bail};
 use imgtool_images::model::{File, SCHEMA};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
@@ -125,14 +127,24 @@ impl SlimReport {
         SlimReport { old, new, installed, zipped, files: vec![file], ..SlimReport::default() }
     }
 
-    /// Fills in what follows from all the files.
-    pub(super) fn concluded(mut self, output: &Destination, options: &SlimOptions) -> SlimReport {
+    /// Fills in what follows from all the files. Fails if `--for` has kept no code, since that output would run nowhere.
+    pub(super) fn concluded(mut self, output: &Destination, options: &SlimOptions) -> Result<SlimReport> {
         self.schema = SCHEMA;
         self.needs = self.files.iter().flat_map(|file| file.requirements.clone()).collect();
         self.output = text_of(output.path());
         let named = options.devices.iter().map(|device| &device.id).chain(&options.dropped_archs);
         let is_absent = |name: &&String| !self.files.iter().any(|file| file.served.contains(*name));
         self.without_code = named.filter(is_absent).cloned().collect();
-        self
+
+        let gpus: Vec<&String> = options.devices.iter().map(|device| &device.id).collect();
+        let has_lost_code = self.files.iter().any(|file| file.changed_images > 0);
+        if !gpus.is_empty() && has_lost_code && gpus.iter().all(is_absent) {
+            let gpus = some_of(&gpus, 4);
+            bail!(
+                Usage,
+                "the input has no code for {gpus}, so its copy would run nowhere; `imgtool support` shows where it runs"
+            );
+        }
+        Ok(self)
     }
 }
