@@ -7,6 +7,7 @@ use super::replay::{self, Replay};
 use super::report::Run;
 use super::timing::{Baseline, Timing};
 use bytes::Bytes;
+use imgtool_analysis::runtime::device::DeviceKind;
 use imgtool_device::Sample;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -43,7 +44,8 @@ pub(crate) fn time_interleaved(runs: &mut [TimedRun], count: u32, timeout: Durat
     let Some((first, rest)) = runs.split_first_mut() else { return };
     for TimedRun { run, samples, .. } in rest {
         let Some(timing) = &mut run.timing else { continue };
-        timing.baseline = Baseline::of(first.name, &first.samples, samples);
+        let kind = run.device.as_ref().map_or(DeviceKind::Gpu, |device| device.kind);
+        timing.baseline = Baseline::of(first.name, &first.samples, samples, kind);
         if let (None, Err(failure)) = (&timing.baseline, first.run.evidence.verdict()) {
             run.warnings.push(Diagnostic::NoBaseline { name: first.name.to_owned(), cause: failure.summary() });
         }

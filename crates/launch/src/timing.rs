@@ -1,5 +1,6 @@
 //! Statistics of the times of repeated launches.
 
+use imgtool_analysis::runtime::device::DeviceKind;
 use imgtool_device::Sample;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -12,6 +13,8 @@ const MIN_PAIRS: usize = 6;
 /// Each build has its own process and buffers, which alone makes the times of equal code differ by about this much.
 const NOISE_FRACTION: f64 = 0.02;
 const NOISE_SECONDS: f64 = 1e-6;
+/// A CPU device may wake its other threads in time for a short kernel in one process, and never in the other.
+const NOISE_SECONDS_ON_CPU: f64 = 200e-6;
 
 /// Which clock measured the times.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -71,7 +74,7 @@ pub struct Baseline {
 
 impl Baseline {
     /// `None` if no round has a time for both runs.
-    pub(super) fn of(name: &str, theirs: &[Sample], ours: &[Sample]) -> Option<Baseline> {
+    pub(super) fn of(name: &str, theirs: &[Sample], ours: &[Sample], kind: DeviceKind) -> Option<Baseline> {
         let clock = Clock::of(theirs.iter().chain(ours));
         let ratios = ours.iter().zip(theirs).map(|(ours, theirs)| clock.seconds(ours) / clock.seconds(theirs));
         let ratios = sorted(ratios.filter(|ratio| ratio.is_finite()));
@@ -82,7 +85,8 @@ impl Baseline {
         let low = *ratios.get(left_out)?;
         let high = ratios[ratios.len() - 1 - left_out];
         let their_median = median(&sorted(theirs.iter().map(|sample| clock.seconds(sample))));
-        let margin = NOISE_FRACTION.max(NOISE_SECONDS / their_median);
+        let noise = if kind == DeviceKind::Cpu { NOISE_SECONDS_ON_CPU } else { NOISE_SECONDS };
+        let margin = NOISE_FRACTION.max(noise / their_median);
         Some(Baseline {
             name: name.to_owned(),
             median: their_median,
@@ -114,33 +118,40 @@ mod tests {
         seconds.into_iter().map(sample).collect()
     }
 
+    fn on_gpu(theirs: &[Sample], ours: &[Sample]) -> Option<Baseline> {
+        Baseline::of("", theirs, ours, DeviceKind::Gpu)
+    }
+
     /// Tables of the sign test give the 40th and the 61st of 100.
     #[test]
     fn the_interval_is_that_of_the_sign_test() {
-        let baseline = Baseline::of("", &samples([1; 100]), &samples(1..=100)).unwrap();
+        let baseline = on_gpu(&samples([1; 100]), &samples(1..=100)).unwrap();
         assert_eq!((baseline.low, baseline.ratio, baseline.high), (40.0, 50.5, 61.0));
         assert!(baseline.is_significant);
     }
 
     #[test]
     fn few_or_mixed_rounds_show_no_difference() {
-        assert!(!Baseline::of("", &samples([1; 5]), &samples([2; 5])).unwrap().is_significant);
-        assert!(!Baseline::of("", &samples([2; 6]), &samples([1, 3, 3, 3, 3, 3])).unwrap().is_significant);
-        assert!(Baseline::of("", &[], &samples([1])).is_none());
+        assert!(!on_gpu(&samples([1; 5]), &samples([2; 5])).unwrap().is_significant);
+        assert!(!on_gpu(&samples([2; 6]), &samples([1, 3, 3, 3, 3, 3])).unwrap().is_significant);
+        assert!(on_gpu(&[], &samples([1])).is_none());
     }
 
     #[test]
     fn a_steady_difference_counts_only_above_that_between_two_processes() {
         let steady = |nanoseconds| [(); 50].map(|()| Sample { host: Duration::from_nanos(nanoseconds), device: None });
-        let differ = |theirs, ours| Baseline::of("", &steady(theirs), &steady(ours)).unwrap().is_significant;
+        let differ = |theirs, ours| on_gpu(&steady(theirs), &steady(ours)).unwrap().is_significant;
         assert!(!differ(4_000, 4_400) && !differ(1_000_000, 1_010_000));
         assert!(differ(4_000, 2_900) && differ(1_000_000, 1_030_000));
+
+        let on_cpu = |theirs, ours| Baseline::of("", &steady(theirs), &steady(ours), DeviceKind::Cpu).unwrap();
+        assert!(!on_cpu(251_000, 128_000).is_significant && on_cpu(2_000_000, 1_700_000).is_significant);
     }
 
     #[test]
     fn the_clocks_of_host_and_device_are_not_mixed() {
         let on_host = [Sample { host: Duration::from_secs(250), device: None }];
         assert_eq!(Timing::of(&on_host).unwrap().clock, Clock::Host);
-        assert_eq!(Baseline::of("", &samples([1]), &on_host).unwrap().ratio, 0.5);
+        assert_eq!(on_gpu(&samples([1]), &on_host).unwrap().ratio, 0.5);
     }
 }
