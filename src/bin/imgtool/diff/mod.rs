@@ -131,7 +131,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     if ui.json {
         ui.print_json(&DiffJson { diff: &diff, gate: &gate, code: &patches, errors, skipped })?;
     } else {
-        let outline = Outline::new(&diff, &gate, opts.top);
+        let outline = Outline::new(&diff, &new.listing, &gate, opts.top);
         match opts.format {
             Format::Text => text::print(&outline, &patches, ui)?,
             Format::Svg => ui.code(&svg::of_growth(&diff::growth_tree(&old.listing, &new.listing, &options)))?,

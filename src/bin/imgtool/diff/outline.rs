@@ -3,9 +3,12 @@
 use super::growth::GrowthTable;
 use super::rows::{self, Row, change_in_bytes};
 use imgtool_analysis::report::diff::{Diff, KernelDiff, Patch, RuleVerdict, Target};
+use imgtool_analysis::report::listing::Listing;
 use imgtool_analysis::report::status::Status;
+use imgtool_base::names;
 use imgtool_base::names::brief;
 use imgtool_base::prose::{bytes, counted, grouped};
+use rayon::prelude::*;
 use std::collections::HashSet;
 
 /// The lines that the sections may take together.
@@ -27,11 +30,13 @@ pub(super) struct Outline<'a> {
     pub ignored: String,
     pub not_compared: Vec<String>,
     pub gate: &'a [RuleVerdict],
+    /// The other kernels of the added kernels' families. A short name has to differ from theirs too.
+    relatives: Vec<&'a str>,
 }
 
 impl<'a> Outline<'a> {
     /// `top` is the value of `--top`, where 0 means all rows.
-    pub(super) fn new(diff: &Diff, gate: &'a [RuleVerdict], top: Option<usize>) -> Outline<'a> {
+    pub(super) fn new(diff: &Diff, new: &'a Listing, gate: &'a [RuleVerdict], top: Option<usize>) -> Outline<'a> {
         let max_rows = top.map(|rows| if rows == 0 { usize::MAX } else { rows });
         let mut sections = sections(diff);
         sections.retain(|section| !section.rows.is_empty());
@@ -49,13 +54,31 @@ impl<'a> Outline<'a> {
             ignored: diff.ignored.join("; "),
             not_compared: diff.not_compared.clone(),
             gate,
+            relatives: relatives_of_added(diff, new),
         }
     }
 
     /// The mangled names of all kernels that are shown, so that they can be shortened together.
     pub(super) fn kernels(&self) -> impl Iterator<Item = &str> {
-        self.sections.iter().flat_map(|section| &section.rows).flat_map(Row::kernels)
+        self.sections
+            .iter()
+            .flat_map(|section| &section.rows)
+            .flat_map(Row::kernels)
+            .chain(self.relatives.iter().copied())
     }
+}
+
+fn relatives_of_added<'a>(diff: &Diff, new: &'a Listing) -> Vec<&'a str> {
+    let families: HashSet<String> =
+        diff.kernels.added.iter().map(|added| names::family(&names::demangle(&added.name))).collect();
+    if families.is_empty() {
+        return Vec::new();
+    }
+    let kernels = new.files.par_iter().flat_map(|file| &file.images).flat_map(|image| &image.kernels);
+    kernels
+        .filter(|kernel| families.contains(&names::family(&kernel.demangled)))
+        .map(|kernel| kernel.name.as_str())
+        .collect()
 }
 
 pub(super) fn status_word(status: Status) -> &'static str {
