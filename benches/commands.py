@@ -117,6 +117,9 @@ def time_input(name: str, source: Input) -> bool:
     kernel = (source.tenth or source).first_kernel()
     for job in (f"{command} {options}".strip() for command, formats in FORMATS.items() for options in formats):
         timing = time_job(job, source, kernel)
+        if source.tenth:
+            # The first run has brought the larger input into the cache.
+            timing = time_job(job, source, kernel)
         growth = timing.processor / time_job(job, source.tenth, kernel).processor if source.tenth else None
         faults = [
             f"EXITED {timing.status}" if timing.status not in (0, 1) else "",

@@ -55,7 +55,7 @@ RNG = Wheel("onemkl-sycl-rng==2026.2.0")
 BLAS = Wheel("onemkl-sycl-blas==2026.2.0")
 LLAMA = Wheel("cyllama-sycl==0.2.18")
 VLLM = [Wheel("vllm-xpu-kernels==0.1.15.4"), Wheel("vllm-xpu-kernels==0.1.16.2")]
-SYCL_LIBRARIES = [(CCL, "libccl.so.1.0"), (DPNP, "_tensor_impl.*.so"), (VLLM[1], "_xpu_C.abi3.so")]
+SYCL_LIBRARIES = [(CCL, "libccl.so.1.0"), (LLAMA, "libggml-sycl*"), (DPNP, "_tensor_impl.*.so"), (VLLM[1], "_xpu_C.abi3.so")]
 CUDA_LIBRARIES = [
     (Wheel("nvidia-curand==10.4.5.76"), "libcurand.so.10"),
     (Wheel("nvidia-cusparse==12.9.8.2"), "libcusparse.so.12"),
@@ -200,7 +200,7 @@ def time_listing(cache: Path, scratch: Path) -> None:
 
 def time_extracting(cache: Path, scratch: Path) -> None:
     out = scratch / "out"
-    for wheel, name in SYCL_LIBRARIES:
+    for wheel, name in [*SYCL_LIBRARIES, (ITEX, "libitex_gpu_internal.so")]:
         library = wheel.unpack(cache, name)
         peer: Command = [TOOLS / "clang-offload-extract", "-q", f"--stem={out}/image", library]
         counts = []
@@ -209,6 +209,9 @@ def time_extracting(cache: Path, scratch: Path) -> None:
             run(command, (0, 1))
             counts.append(len(list(out.iterdir())))
         print(f"{name}: imgtool writes {counts[0]} images, and clang-offload-extract {counts[1]}")
+        if counts[0] != counts[1]:
+            print("  NOT COMPARED, since they do different work")
+            continue
         for options, target in [(["--no-manifest"], 0.55), ([], 1.1)]:
             job = " ".join(["extract", *options, f"{name} / clang-offload-extract"])
             compare(job, target, [IMGTOOL, "extract", *options, library, "-o", out], peer, 9, lambda: emptied(out))

@@ -4,7 +4,7 @@ use crate::ui::table::Column::Left;
 use crate::ui::table::Table;
 use crate::ui::{CommandResult, DIM, Exit, Ui};
 use imgtool_analysis::report::listing::SCHEMA;
-use imgtool_analysis::runtime::device::{self, Device, Inventory, Selector};
+use imgtool_analysis::runtime::device::{self, Device, Inventory, SELECTOR_VARIABLE, Selector};
 use imgtool_base::{LINE_BREAK, Result};
 use imgtool_launch::Machine;
 
@@ -34,6 +34,8 @@ pub(crate) struct Opts {
 }
 
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
+    let is_filtered =
+        opts.device.is_none() && opts.described.is_none() && std::env::var_os(SELECTOR_VARIABLE).is_some();
     let inventory = take_inventory(opts)?;
     if ui.json {
         ui.print_json(&inventory)?;
@@ -43,6 +45,9 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
         ui.note(lines.join(LINE_BREAK));
     } else {
         print(&inventory, ui)?;
+        if is_filtered {
+            ui.paragraph(DIM, "", format_args!("{SELECTOR_VARIABLE} is set, and may hide others"))?;
+        }
     }
     Ok(Exit::from(!inventory.devices.is_empty()))
 }

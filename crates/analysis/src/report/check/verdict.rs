@@ -90,7 +90,7 @@ fn why_unknown(context: Context, findings: &[Finding], questions: &[Question]) -
         return Some(format!("{what}; {}", allow_hint(finding)));
     }
     let unanswered = questions.iter().find(|question| question.examined == 0)?;
-    let reason = format!("no kernel could be judged for {}", unanswered.question);
+    let reason = format!("no kernel could be judged under {}", unanswered.question);
     match first_not_allowed(&NOT_EXAMINED) {
         Some(finding) => Some(format!("{reason}; {}", allow_hint(finding))),
         None if findings.iter().any(|finding| NOT_EXAMINED.contains(&finding.id)) => None,

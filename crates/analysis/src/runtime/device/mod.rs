@@ -10,7 +10,7 @@ pub(crate) use builtin::Generation;
 pub use cuda_version::CudaVersion;
 pub use describe::{built_in_gpus, describe, describe_all};
 pub(crate) use matrix::{MatrixUnit, MatrixUse};
-pub use selector::Selector;
+pub use selector::{SELECTOR_VARIABLE, Selector};
 
 use imgtool_images::model::{Arch, ProductFamily, Vendor};
 use schemars::JsonSchema;

@@ -6,7 +6,7 @@ use imgtool_images::model::Arch;
 use std::fmt;
 use std::str::FromStr;
 
-const VARIABLE: &str = "ONEAPI_DEVICE_SELECTOR";
+pub const SELECTOR_VARIABLE: &str = "ONEAPI_DEVICE_SELECTOR";
 
 /// A backend that the runtime accepts in a selector, but for which imgtool never lists a device.
 const OFFLOAD: &str = "offload";
@@ -41,8 +41,8 @@ enum Pattern {
 impl Selector {
     /// The selector in `ONEAPI_DEVICE_SELECTOR`, or the default if that is not set.
     pub fn from_environment() -> Result<Selector> {
-        match std::env::var(VARIABLE) {
-            Ok(text) => Selector::from_str(&text).map_err(|error| error.within(VARIABLE)),
+        match std::env::var(SELECTOR_VARIABLE) {
+            Ok(text) => Selector::from_str(&text).map_err(|error| error.within(SELECTOR_VARIABLE)),
             Err(_) => Ok(Selector::default()),
         }
     }
