@@ -67,8 +67,8 @@ pub struct Contents {
     pub saved: Option<Box<SavedCode>>,
     /// The resources in the cubins of a fat binary, if the scan was asked to keep them.
     pub cubin_resources: Option<Box<KernelResources>>,
-    /// The demangled name of each kernel, once one has been asked for.
-    pub(crate) demangled: OnceLock<Vec<String>>,
+    /// The demangled name of each kernel, once it has been asked for.
+    pub(crate) demangled: OnceLock<Vec<OnceLock<String>>>,
 }
 
 /// What a listing says about the code of an image.
@@ -107,11 +107,15 @@ impl Image {
         target_label(&self.target(), &self.archs())
     }
 
-    /// Each kernel's mangled and demangled name. Demangling is slow, so it is done on first use and cached.
+    /// Each kernel's mangled and demangled name.
     pub fn named_kernels(&self) -> impl Iterator<Item = (&String, &String)> {
-        let demangle_all = || self.kernels.iter().map(|name| names::demangle(name)).collect();
-        let demangled = self.contents.demangled.get_or_init(demangle_all);
-        self.kernels.iter().zip(demangled)
+        self.kernels.iter().enumerate().map(|(position, kernel)| (kernel, self.demangled_kernel(position)))
+    }
+
+    /// The demangled name of one of its `kernels`. Demangling is slow, so it is done on first use and cached.
+    pub fn demangled_kernel(&self, position: usize) -> &String {
+        let all = self.contents.demangled.get_or_init(|| vec![OnceLock::new(); self.kernels.len()]);
+        all[position].get_or_init(|| names::demangle(&self.kernels[position]))
     }
 }
 

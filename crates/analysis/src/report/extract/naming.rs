@@ -101,9 +101,9 @@ fn description(image: &Image) -> String {
 
 /// The first kernel and the count of the others, as in `Store+2`. Range wrappers do not count.
 fn kernel_component(image: &Image) -> Option<String> {
-    let mut kernels = image.named_kernels().filter(|(mangled, _)| !names::is_wrapper(mangled));
-    let (_, first) = kernels.next().or(image.named_kernels().next())?;
-    let family = names::family(first);
+    let mut kernels = (0..image.kernels.len()).filter(|&position| !names::is_wrapper(&image.kernels[position]));
+    let first = kernels.next().or((!image.kernels.is_empty()).then_some(0))?;
+    let family = names::family(image.demangled_kernel(first));
     let name = component(family.rsplit("::").next().unwrap_or_default(), KERNEL_LENGTH);
     match kernels.count() {
         0 => Some(name),

@@ -134,7 +134,7 @@ impl ImageEntry {
         if let Some(undefined) = undefined {
             self.undefined = undefined;
         }
-        self.set_signatures(signatures.finish(), detail);
+        self.set_signatures(signatures.all, detail);
         // A fingerprint of only some of the leaves would be wrong, so none is kept after an error.
         self.fingerprint = Some(outcome?);
 

@@ -12,7 +12,7 @@ use imgtool_spirv::features::Features;
 /// All the readers of one image, which share one pass over its bytes. After an error, they keep their partial results.
 pub struct FullReader<'a> {
     image: &'a Image,
-    pub signatures: SignatureReader<'a>,
+    pub signatures: SignatureReader,
     pub resources: ResourceReader<'a>,
     pub fingerprints: FingerprintReader<'a>,
     /// The extensions and capabilities of the first SPIR-V module.
@@ -28,7 +28,7 @@ impl<'a> FullReader<'a> {
         let arch = image.archs.first().map(String::as_str);
         FullReader {
             image,
-            signatures: SignatureReader::new(&image.kernels),
+            signatures: SignatureReader::default(),
             resources: ResourceReader::new(arch),
             fingerprints: FingerprintReader::new(names, arch),
             features: None,
@@ -43,6 +43,7 @@ impl<'a> FullReader<'a> {
             self.add(leaf)?;
             whole.add(leaf, &self.fingerprints.add(leaf)?)
         })?;
+        self.signatures.fill_gaps(payload, &self.image.kernels)?;
         // A SYCLBIN has one list of kernels for all the images of a module.
         if matches!(self.image.metadata.origin, Origin::Registered { .. })
             && let Some(kernel) = self.image.contents.other_entries.iter().find(|name| names::is_sycl_kernel(name))

@@ -1,64 +1,71 @@
 //! Each kernel's parameters, from the most detailed description in a payload.
 
 use super::spirv::Members;
-use super::{Leaf, amd, bitcode, cubin, intel, ptx, read_leaves, spirv};
+use super::{Leaf, amd, bitcode, cubin, embedded_spirv, intel, parts, ptx, read_leaves, spirv};
 use crate::model::{Format, Signatures};
 use imgtool_base::{Result, View};
 
 /// The signatures of `kernels`, with the members of structs and pointees, which a launch checks its arguments against.
 pub fn signatures(payload: View, kernels: &[String]) -> Result<Signatures> {
-    let mut reader = SignatureReader { members: Members::Listed, ..SignatureReader::new(kernels) };
+    let mut reader = SignatureReader { members: Members::Listed, ..SignatureReader::default() };
     read_leaves(payload, |leaf| reader.add(leaf))?;
-    Ok(reader.finish())
+    reader.fill_gaps(payload, kernels)?;
+    Ok(reader.all)
 }
 
 /// By default it skips the members of types, since a listing shows only their names.
-pub struct SignatureReader<'k> {
+#[derive(Default)]
+pub struct SignatureReader {
     members: Members,
-    /// The kernels that no leaf has described yet.
-    missing: Vec<&'k String>,
-    detailed: Signatures,
-    /// From formats that record only the sizes of parameters.
-    sizes_only: Signatures,
+    /// Whether a leaf was deferred because its format records only the sizes of parameters.
+    has_deferred: bool,
+    pub all: Signatures,
 }
 
-impl<'k> SignatureReader<'k> {
-    pub(super) fn new(kernels: &'k [String]) -> Self {
-        let (members, detailed, sizes_only) = Default::default();
-        SignatureReader { members, missing: kernels.iter().collect(), detailed, sizes_only }
-    }
-
+impl SignatureReader {
     pub fn add(&mut self, leaf: &Leaf) -> Result<()> {
         match (&leaf.new_spirv, leaf.format) {
-            (Some(module), _) => self.detailed.extend(spirv::signatures(module, self.members)?),
+            (Some(module), _) => self.all.extend(spirv::signatures(module, self.members)?),
             // SPIR-V describes parameters in more detail than the code that was compiled from it.
             _ if leaf.has_spirv => {}
-            (_, Format::Bitcode) => self.detailed.extend(bitcode::signatures(leaf.data)?),
-            (_, Format::Ptx) => self.detailed.extend(ptx::signatures(leaf.data)?),
-            (_, Format::Hsaco) => self.detailed.extend(amd::signatures(leaf.data)?),
-            (_, Format::IntelCpu) => self.detailed.extend(bitcode::signatures(intel::embedded_bitcode(leaf.data)?)?),
-            (_, Format::Cubin) => self.fill_gaps(|| cubin::signatures(leaf.data))?,
-            (_, Format::Zebin) => self.fill_gaps(|| intel::zebin_signatures(leaf.data))?,
+            (_, Format::Bitcode) => self.all.extend(bitcode::signatures(leaf.data)?),
+            (_, Format::Ptx) => self.all.extend(ptx::signatures(leaf.data)?),
+            (_, Format::Hsaco) => self.all.extend(amd::signatures(leaf.data)?),
+            (_, Format::IntelCpu) => self.all.extend(bitcode::signatures(intel::embedded_bitcode(leaf.data)?)?),
+            (_, Format::Cubin | Format::Zebin) => self.has_deferred = true,
             _ => {}
         }
         Ok(())
     }
 
-    /// Most leaves repeat the kernels of the first, so `read` is called only while one is missing.
-    fn fill_gaps(&mut self, read: impl FnOnce() -> Result<Signatures>) -> Result<()> {
-        self.missing.retain(|&kernel| !self.detailed.contains_key(kernel) && !self.sizes_only.contains_key(kernel));
-        if !self.missing.is_empty() {
-            for (name, signature) in read()? {
-                self.sizes_only.entry(name).or_insert(signature);
+    /// After the last leaf, reads the deferred ones, until each of `kernels` has a signature.
+    pub(crate) fn fill_gaps(&mut self, payload: View, kernels: &[String]) -> Result<()> {
+        let is_complete = |all: &Signatures| kernels.iter().all(|kernel| all.contains_key(kernel));
+        if !self.has_deferred || is_complete(&self.all) {
+            return Ok(());
+        }
+        if !Format::sniff(payload.bytes).has_parts() {
+            return self.add_deferred(payload);
+        }
+        // The first part usually has every kernel, which spares the decompression of the others.
+        for part in parts(payload)? {
+            part.open(|leaf| self.add_deferred(leaf)).map_err(|error| error.or_at(part.stored.offset))?;
+            if is_complete(&self.all) {
+                break;
             }
         }
         Ok(())
     }
 
-    pub fn finish(mut self) -> Signatures {
-        for (name, signature) in self.sizes_only {
-            self.detailed.entry(name).or_insert(signature);
+    fn add_deferred(&mut self, leaf: View) -> Result<()> {
+        let signatures = match Format::sniff(leaf.bytes) {
+            Format::Cubin => cubin::signatures(leaf)?,
+            Format::Zebin if embedded_spirv(Format::Zebin, leaf)?.is_none() => intel::zebin_signatures(leaf)?,
+            _ => return Ok(()),
+        };
+        for (name, signature) in signatures {
+            self.all.entry(name).or_insert(signature);
         }
-        self.detailed
+        Ok(())
     }
 }
