@@ -242,8 +242,8 @@ def time_cuda_support(cache: Path, scratch: Path) -> None:
         ours: Command = [IMGTOOL, "support", library]
         peer: Command = [cuobjdump, "-res-usage", library]
         compare(f"support {name} / cuobjdump -res-usage", 0.5, ours, peer, 5)
-        compare(f"list {name} / cuobjdump -lelf -lptx", 0.25, [IMGTOOL, "list", library], [cuobjdump, "-lelf", "-lptx", library], 3)
-        compare(f"list --resources {name} / cuobjdump -res-usage", 0.4, [IMGTOOL, "list", "--resources", library], peer, 3)
+        compare(f"list {name} / cuobjdump -lelf -lptx", 0.25, [IMGTOOL, "list", library], [cuobjdump, "-lelf", "-lptx", library], 5)
+        compare(f"list --resources {name} / cuobjdump -res-usage", 0.4, [IMGTOOL, "list", "--resources", library], peer, 5)
         print(f"  support in resident memory: {peak_megabytes(ours) / peak_megabytes(peer):.2f}")
 
 
