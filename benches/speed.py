@@ -266,11 +266,6 @@ def time_slimming(cache: Path, scratch: Path) -> None:
 
 
 def time_scaling(cache: Path, scratch: Path) -> None:
-    large, small = (rewrapped(CCL.unpack(cache, "libccl.so.1.0"), count, cache) for count in (10000, 1000))
-    for command in (["list"], ["list", "--json"]):
-        job = f"{' '.join(command)} of 10,000 images / 1,000"
-        compare(job, 12, [IMGTOOL, *command, large], [IMGTOOL, *command, small], 9)
-
     def diff(count: int) -> Command:
         return [IMGTOOL, "diff", "--code", "-k", "K", many_kernels(count, 1, cache), many_kernels(count, 2, cache)]
 
