@@ -38,7 +38,7 @@ fn is_on_heap(address: u64) -> bool {
 }
 
 impl Transfer {
-    fn name_and_touches(&self) -> (&'static str, Vec<MemoryAccess>) {
+    fn name_and_accesses(&self) -> (&'static str, Vec<MemoryAccess>) {
         match *self {
             Transfer::Copy { ref rows, size } if size > 0 && !rows.is_empty() => {
                 let side = |access, side: usize| memory_access(access, rows.iter().map(|row| row[side]), size);
@@ -62,7 +62,7 @@ impl Driver {
         before: HappensBefore,
     ) -> HappensBefore {
         self.log.count(Counter::Uses);
-        let (name, accesses) = transfer.name_and_touches();
+        let (name, accesses) = transfer.name_and_accesses();
         let operation = Operation::Transfer(name);
         let mut command = ExecutedCommand { operation, submitted: Arc::clone(submitted), accesses, heap: Vec::new() };
 
