@@ -9,6 +9,7 @@ tests! {
     each_bug_is_found_on_its_line_and_each_twin_is_clean,
     so_it_is_under_the_second_adapter,
     correct_programs_are_clean,
+    a_device_global_is_set_up_by_the_second_launch,
     a_free_that_the_queue_orders_is_clean,
     findings_are_shown_with_their_lines,
     it_poses_as_the_gpu_and_refuses_what_that_would,
@@ -35,6 +36,8 @@ const CORRECT: [&str; 10] = [
     "graph",
     "many_launches",
 ];
+/// Each makes the runtime use the driver in another way.
+const SETTINGS: [&str; 3] = ["", "SYCL_UR_USE_LEVEL_ZERO_V2=1", "UR_L0_USE_IMMEDIATE_COMMANDLISTS=0"];
 
 /// A folder with the program and its source.
 fn folder() -> Scratch {
@@ -87,12 +90,25 @@ fn so_it_is_under_the_second_adapter(runtime: &Path) {
 
 fn correct_programs_are_clean(runtime: &Path) {
     let scratch = folder();
-    for setting in ["", "SYCL_UR_USE_LEVEL_ZERO_V2=1", "UR_L0_USE_IMMEDIATE_COMMANDLISTS=0"] {
+    for setting in SETTINGS {
         for name in CORRECT {
             let output = emulate(runtime, &scratch, &format!("--json -- env {setting} ./app {name}")).exits(0);
             assert_eq!(output.stderr, "right\n", "{name} with {setting}");
             assert_eq!(output.json()["refused"], serde_json::json!([]), "{name} with {setting}");
         }
+    }
+}
+
+/// The runtime mishandles the events of that set-up if it finds one pending, and threads then hang now and then.
+fn a_device_global_is_set_up_by_the_second_launch(runtime: &Path) {
+    let scratch = folder();
+    for setting in SETTINGS {
+        let call = emulate(runtime, &scratch, &format!("--json -- env {setting} ./app threads"));
+        let call = call.env("UR_ENABLE_LAYERS", "UR_LAYER_TRACING").env("UR_LOG_TRACING", "level:info;output:stderr");
+        let log = call.exits(0).stderr;
+        let launches = Vec::from_iter(log.lines().filter(|line| line.contains("<--- urEnqueueKernelLaunch(")));
+        let waiting = launches.iter().filter(|line| !line.contains(".numEventsInWaitList = 0,")).count();
+        assert_eq!((launches.len(), waiting), (200, 1), "with {setting}");
     }
 }
 

@@ -3,14 +3,14 @@
 //! The driver writes each finding as soon as it has it, so a crash of the program loses nothing.
 
 use crate::{AccessedObject, Event, FindingKind, Suppressions};
-use imgtool_analysis::runtime::device::Device;
+use imgtool_analysis::runtime::device::{Device, SELECTOR_VARIABLE};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The environment variable that names the folder with the files below.
 pub const FOLDER_VARIABLE: &str = "IMGTOOL_EMULATOR";
 /// The variable, and its value, with which the SYCL runtime sees only the emulated GPU.
-pub const DEVICE_SELECTOR: (&str, &str) = ("ONEAPI_DEVICE_SELECTOR", "level_zero:gpu");
+pub const DEVICE_SELECTOR: (&str, &str) = (SELECTOR_VARIABLE, "level_zero:gpu");
 /// The runtime uses its first Level Zero adapter if this is 0, and its second if it is 1.
 pub const ADAPTER_VARIABLE: &str = "SYCL_UR_USE_LEVEL_ZERO_V2";
 /// Has the [`Settings`] as JSON.

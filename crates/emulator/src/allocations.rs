@@ -37,6 +37,8 @@ pub(crate) struct Allocation {
     pub context: Handle,
     pub allocated: Arc<Stack>,
     pub freed: Option<Arc<Stack>>,
+    /// The event of the first copy into it.
+    pub first_copy_event: Option<Handle>,
 }
 
 impl Allocation {
@@ -168,7 +170,8 @@ impl Driver {
         };
         faults::catch();
         self.log.count(Counter::Uses);
-        self.allocations.by_start.insert(start, Allocation { kind, start, size, context, allocated, freed: None });
+        let allocation = Allocation { kind, start, size, context, allocated, freed: None, first_copy_event: None };
+        self.allocations.by_start.insert(start, allocation);
         Ok(start)
     }
 

@@ -5,7 +5,7 @@ use crate::host::heap::HeapEffect;
 use crate::host::stack::Stack;
 use crate::launch::Launch;
 use crate::log::{Finding, Location};
-use crate::order::{HappensBefore, WINDOW};
+use crate::order::{CommandSet, WINDOW};
 use imgtool_base::names::brief;
 use imgtool_base::prose::counted;
 use imgtool_device::emulator::Role;
@@ -132,17 +132,17 @@ pub(crate) struct InFlight {
 }
 
 impl InFlight {
-    pub(crate) fn has_any_of(&self, past: HappensBefore) -> bool {
+    pub(crate) fn has_any_of(&self, past: CommandSet) -> bool {
         self.commands.iter().any(|&(number, _)| past.contains(number))
     }
 
     /// The commands that do not happen before some point, the newest first.
-    fn unordered(&self, before: HappensBefore) -> impl Iterator<Item = &ExecutedCommand> {
+    fn unordered(&self, before: CommandSet) -> impl Iterator<Item = &ExecutedCommand> {
         self.commands.iter().rev().filter(move |&&(number, _)| !before.contains(number)).map(|(_, command)| command)
     }
 
     /// The buffers in which any read would have to be checked against an unordered command.
-    pub(crate) fn written_buffers(&self, before: HappensBefore) -> Vec<u64> {
+    pub(crate) fn written_buffers(&self, before: CommandSet) -> Vec<u64> {
         let accesses = self.unordered(before).flat_map(|command| &command.accesses);
         accesses.filter(|accessed| accessed.writes).map(|accessed| GlobalMemory::start_of(accessed.start())).collect()
     }
@@ -150,7 +150,7 @@ impl InFlight {
 
 impl Driver {
     /// Checks a command that has just run against those that nothing orders before it. Returns whether it found a new race.
-    pub(crate) fn report_races(&mut self, command: &ExecutedCommand, before: HappensBefore) -> bool {
+    pub(crate) fn report_races(&mut self, command: &ExecutedCommand, before: CommandSet) -> bool {
         let mut has_found = false;
         for accessed in &command.accesses {
             let conflict = self.in_flight.unordered(before).find_map(|earlier| {
@@ -171,7 +171,7 @@ impl Driver {
     }
 
     /// Keeps a command until the host has waited for it. Returns what happens before its end.
-    pub(crate) fn keep_in_flight(&mut self, command: ExecutedCommand, before: HappensBefore) -> HappensBefore {
+    pub(crate) fn keep_in_flight(&mut self, command: ExecutedCommand, before: CommandSet) -> CommandSet {
         self.in_flight.last_number += 1;
         let number = self.in_flight.last_number;
         // The guards of the new command come first, so that pages that both need are not unprotected in between.
@@ -182,7 +182,7 @@ impl Driver {
             self.retire(oldest, command);
         }
         self.in_flight.commands.push_back((number, command));
-        before.union(HappensBefore::of(number))
+        before.union(CommandSet::of(number))
     }
 
     /// Completes the commands that the host has waited for.
@@ -251,7 +251,7 @@ impl Driver {
         stack: impl FnOnce() -> Arc<Stack>,
     ) {
         let ranges = std::slice::from_ref(&addresses);
-        let mut commands = self.in_flight.unordered(HappensBefore::default());
+        let mut commands = self.in_flight.unordered(CommandSet::default());
         let conflict =
             commands.find_map(|command| Some((command, command.conflict(ranges, access, access == Access::Write)?)));
         let Some((command, (other, common))) = conflict else { return };

@@ -8,7 +8,7 @@ use crate::host::{self, faults};
 use crate::in_flight::{ExecutedCommand, MemoryAccess, Operation};
 use crate::log::{Finding, Location, Log};
 use crate::modules::{CompiledKernel, Kernel, Linked, from_interpreter};
-use crate::order::HappensBefore;
+use crate::order::CommandSet;
 use imgtool_analysis::runtime::device::Device;
 use imgtool_base::names::brief;
 use imgtool_base::prose::counted;
@@ -110,12 +110,7 @@ fn memory_access(mut footprint: Footprint) -> MemoryAccess {
 
 impl Driver {
     /// Returns what happens before the end of the launch.
-    pub(crate) fn launch(
-        &mut self,
-        launch: &Arc<Launch>,
-        context: Handle,
-        before: HappensBefore,
-    ) -> Result<HappensBefore> {
+    pub(crate) fn launch(&mut self, launch: &Arc<Launch>, context: Handle, before: CommandSet) -> Result<CommandSet> {
         if launch.grid.global.contains(&0) {
             return Ok(before);
         }
@@ -154,7 +149,7 @@ impl Driver {
     }
 
     /// Also returns whether it has logged a new finding.
-    fn interpret(&mut self, launch: &Launch, before: HappensBefore) -> Result<(Execution, bool)> {
+    fn interpret(&mut self, launch: &Launch, before: CommandSet) -> Result<(Execution, bool)> {
         let watched = self.in_flight.written_buffers(before);
         let options = LaunchOptions {
             grid: &launch.grid,

@@ -10,6 +10,7 @@
 
 mod allocations;
 mod api;
+mod device_globals;
 mod driver;
 mod handles;
 mod host;

@@ -7,22 +7,22 @@ pub(crate) const WINDOW: u64 = u128::BITS as u64;
 
 /// The commands that are complete at some point, by the dependencies that the program gave.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct HappensBefore {
+pub(crate) struct CommandSet {
     newest: u64,
     /// Bit `n` stands for the command `newest - n`.
     bits: u128,
 }
 
-impl HappensBefore {
+impl CommandSet {
     /// Has only this command.
-    pub(crate) fn of(command: u64) -> HappensBefore {
-        HappensBefore { newest: command, bits: 1 }
+    pub(crate) fn of(command: u64) -> CommandSet {
+        CommandSet { newest: command, bits: 1 }
     }
 
-    pub(crate) fn union(self, other: HappensBefore) -> HappensBefore {
+    pub(crate) fn union(self, other: CommandSet) -> CommandSet {
         let newest = self.newest.max(other.newest);
-        let aligned = |past: HappensBefore| past.bits.unbounded_shl((newest - past.newest).min(WINDOW) as u32);
-        HappensBefore { newest, bits: aligned(self) | aligned(other) }
+        let aligned = |past: CommandSet| past.bits.unbounded_shl((newest - past.newest).min(WINDOW) as u32);
+        CommandSet { newest, bits: aligned(self) | aligned(other) }
     }
 
     /// The answer is only right for a command within the window.
@@ -37,13 +37,13 @@ mod tests {
 
     #[test]
     fn a_union_has_the_commands_of_both_and_none_between() {
-        let past = HappensBefore::of(3).union(HappensBefore::of(130)).union(HappensBefore::default());
+        let past = CommandSet::of(3).union(CommandSet::of(130)).union(CommandSet::default());
         assert_eq!(Vec::from_iter((0..200).filter(|&command| past.contains(command))), [3, 130]);
     }
 
     #[test]
     fn a_command_leaves_the_window() {
-        assert!(!HappensBefore::of(3).union(HappensBefore::of(3 + WINDOW)).contains(3));
-        assert_eq!(HappensBefore::of(3).union(HappensBefore::of(u64::MAX)), HappensBefore::of(u64::MAX));
+        assert!(!CommandSet::of(3).union(CommandSet::of(3 + WINDOW)).contains(3));
+        assert_eq!(CommandSet::of(3).union(CommandSet::of(u64::MAX)), CommandSet::of(u64::MAX));
     }
 }

@@ -8,7 +8,7 @@ use crate::handles::{Handle, Table};
 use crate::host::heap;
 use crate::host::stack::Stack;
 use crate::launch::Launch;
-use crate::order::HappensBefore;
+use crate::order::CommandSet;
 use crate::transfer::Transfer;
 use imgtool_level_zero_sys as ze;
 use std::collections::VecDeque;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 /// A query is answered with "not ready" this many times. So a program that polls gets on, but the runtime's own glances
 /// at its events order nothing.
-const IGNORED_QUERIES: u32 = 2;
+pub(crate) const IGNORED_QUERIES: u32 = 2;
 
 #[derive(Clone)]
 pub(crate) enum Action {
@@ -28,6 +28,8 @@ pub(crate) enum Action {
     Wait,
     /// Only waits and signals.
     Nothing,
+    /// Likewise, but no query of its event is ignored. See `device_globals`.
+    SetUpDeviceGlobal,
     Reset(Handle),
     /// Writes the time to an address.
     WriteTime(u64),
@@ -53,9 +55,9 @@ pub(crate) struct Stream {
     /// The first of these waits for an event, and holds up the others.
     blocked: VecDeque<Command>,
     /// What every later command follows.
-    barrier: HappensBefore,
+    barrier: CommandSet,
     /// All commands that have run.
-    all: HappensBefore,
+    all: CommandSet,
     queries: u32,
 }
 
@@ -70,7 +72,7 @@ pub(crate) struct List {
 #[derive(Default)]
 pub(crate) struct Event {
     /// What happens before it, once it is signalled.
-    pub signalled: Option<HappensBefore>,
+    pub signalled: Option<CommandSet>,
     /// Whether it needs no reset: it stands for the last command that is to signal it.
     pub is_counter_based: bool,
     /// When its command started and ended, in nanoseconds.
@@ -111,6 +113,7 @@ pub(crate) fn now() -> u64 {
 impl Driver {
     /// Returns the stream that the host now has to wait for, if any.
     pub(crate) fn append(&mut self, list: Handle, mut command: Command) -> Result<Option<Handle>> {
+        self.set_up_device_global(&mut command);
         let list = self.streams.lists.get_mut(list)?;
         command.is_in_order |= list.is_in_order;
         match list.stream {
@@ -174,7 +177,7 @@ impl Driver {
     }
 
     /// `waited` is what happens before the command's events.
-    fn run_command(&mut self, handle: Handle, command: Command, waited: HappensBefore) -> Result {
+    fn run_command(&mut self, handle: Handle, command: Command, waited: CommandSet) -> Result {
         let stream = self.streams.streams.get(handle)?;
         let follows_all = command.is_in_order || matches!(command.action, Action::Barrier);
         let before = waited.union(if follows_all { stream.all } else { stream.barrier });
@@ -183,7 +186,7 @@ impl Driver {
         let result = match &command.action {
             Action::Launch(launch) => self.launch(launch, context, before),
             Action::Transfer(transfer, stack) => Ok(self.transfer(transfer, stack, context, before)),
-            Action::Barrier | Action::Wait | Action::Nothing => Ok(before),
+            Action::Barrier | Action::Wait | Action::Nothing | Action::SetUpDeviceGlobal => Ok(before),
             Action::Reset(event) => {
                 self.streams.events.get_mut(*event).map(|event| event.signalled = None).map(|()| before)
             }
@@ -202,7 +205,8 @@ impl Driver {
             stream.barrier = after;
         }
         if let Some(event) = command.signal.and_then(|signal| self.streams.events.get_mut(signal).ok()) {
-            *event = Event { signalled: Some(after), times: [start, now()], queries: 0, ..*event };
+            let queries = if matches!(command.action, Action::SetUpDeviceGlobal) { IGNORED_QUERIES } else { 0 };
+            *event = Event { signalled: Some(after), times: [start, now()], queries, ..*event };
         }
         result.map(drop)
     }
@@ -248,11 +252,11 @@ impl Driver {
 
 impl Streams {
     /// Removes a command that can run. Returns it with its stream, and with what happens before its events.
-    fn take_ready(&mut self) -> Option<(Handle, Command, HappensBefore)> {
+    fn take_ready(&mut self) -> Option<(Handle, Command, CommandSet)> {
         self.blocked.retain(|&handle| self.streams.get(handle).is_ok_and(|stream| !stream.blocked.is_empty()));
         self.blocked.iter().find_map(|&handle| {
             let stream = self.streams.get_mut(handle).ok()?;
-            let mut waited = HappensBefore::default();
+            let mut waited = CommandSet::default();
             // An event that has been destroyed holds nothing up.
             for event in stream.blocked.front()?.waits.iter().filter_map(|&event| self.events.get(event).ok()) {
                 waited = waited.union(event.signalled?);

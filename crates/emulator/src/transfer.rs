@@ -6,7 +6,7 @@ use crate::host::heap::{self, HeapEffect};
 use crate::host::stack::Stack;
 use crate::in_flight::{ExecutedCommand, MemoryAccess, Operation};
 use crate::log::Finding;
-use crate::order::HappensBefore;
+use crate::order::CommandSet;
 use imgtool_device::emulator::Counter;
 use imgtool_device::{Access, FindingKind};
 use imgtool_interpreter::GlobalMemory;
@@ -59,8 +59,8 @@ impl Driver {
         transfer: &Transfer,
         submitted: &Arc<Stack>,
         context: Handle,
-        before: HappensBefore,
-    ) -> HappensBefore {
+        before: CommandSet,
+    ) -> CommandSet {
         self.log.count(Counter::Uses);
         let (name, accesses) = transfer.name_and_accesses();
         let operation = Operation::Transfer(name);

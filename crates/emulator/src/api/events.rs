@@ -3,7 +3,7 @@
 use super::{SUCCESS, Status, find_in_chain};
 use crate::driver::enter;
 use crate::handles::Handle;
-use crate::order::HappensBefore;
+use crate::order::CommandSet;
 use crate::streams::{Event, WaitTarget, now};
 use imgtool_level_zero_sys as ze;
 use std::time::{Duration, Instant};
@@ -28,7 +28,7 @@ pub(super) fn wait(awaited: WaitTarget, timeout: u64) -> Status {
 }
 
 fn create(is_counter_based: bool) -> Event {
-    Event { is_counter_based, signalled: is_counter_based.then(HappensBefore::default), ..Event::default() }
+    Event { is_counter_based, signalled: is_counter_based.then(CommandSet::default), ..Event::default() }
 }
 
 #[unsafe(no_mangle)]

@@ -14,7 +14,6 @@ use crate::host::stack::Stack;
 use crate::streams::WaitTarget;
 use imgtool_device::emulator::{ADAPTER_VARIABLE, DEVICE_SELECTOR};
 use imgtool_interpreter::GlobalMemory;
-use std::cell::Cell;
 use std::ffi::CStr;
 
 /// It takes the address, a context or a queue, and a source location.
@@ -26,18 +25,12 @@ type GetNative = extern "C-unwind" fn(usize, &mut i32) -> Handle;
 
 const GET_NATIVE: &CStr = c"_ZNK4sycl3_V15queue9getNativeERi";
 
-thread_local! {
-    /// The address that this thread has last checked. One overload may call the other.
-    static CHECKED: Cell<u64> = const { Cell::new(0) };
-}
-
 /// The check comes first, since an exception that nothing catches ends the process at once.
 fn free(symbol: &CStr, address: u64, owner: usize, location: usize) {
     if let Some(original) = check_and_find(symbol, address) {
         // SAFETY: this is the function that the caller meant to call, and its mangled name gives its signature.
         unsafe { std::mem::transmute::<usize, Free>(original)(address, owner, location) };
     }
-    CHECKED.set(0);
 }
 
 /// Returns the address of the runtime's own function.
@@ -45,7 +38,7 @@ fn free(symbol: &CStr, address: u64, owner: usize, location: usize) {
 fn check_and_find(symbol: &CStr, address: u64) -> Option<usize> {
     let stack = Stack::capture();
     let must_be_ours = || GlobalMemory::is_reserved(address) || has_only_our_device();
-    if CHECKED.replace(address) != address && address != 0 && must_be_ours() {
+    if address != 0 && must_be_ours() {
         enter(|driver| {
             // The driver hears of any address in a live allocation.
             if driver.allocations.at(address).is_none() {
