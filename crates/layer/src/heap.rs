@@ -6,6 +6,7 @@
 use crate::foreign;
 use crate::handles::{Handle, NULL};
 use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::FileExt;
 
 /// Memory is tested in pieces of this size. For less, the test would cost more than it saves.
@@ -13,14 +14,47 @@ const PIECE: usize = imgtool_wire::CHUNK_SIZE as usize;
 /// In an entry of `/proc/self/pagemap`, the bits that say that a page is in memory, or in swap.
 const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
 
+/// What the pages of an allocation hold before the process touches them.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Untouched {
+    Zeros,
+    /// An allocator may map a file, or memory that another process shares.
+    Unknown,
+}
+
+impl Untouched {
+    pub(crate) fn of(address: Handle, size: usize) -> Untouched {
+        if size >= PIECE && is_private_and_anonymous(address, size) == Some(true) {
+            return Untouched::Zeros;
+        }
+        Untouched::Unknown
+    }
+}
+
+fn is_private_and_anonymous(address: Handle, size: usize) -> Option<bool> {
+    for line in BufReader::new(File::open("/proc/self/maps").ok()?).lines() {
+        let line = line.ok()?;
+        let [range, permissions, _, _, inode, ..] = Vec::from_iter(line.split(' '))[..] else { return None };
+        let (start, end) = range.split_once('-')?;
+        let [start, end] = [start, end].map(|text| usize::from_str_radix(text, 16).ok());
+        if address < end? && start? < address + size && !(permissions.ends_with('p') && inode == "0") {
+            return Some(false);
+        }
+        if address + size <= end? {
+            return Some(true);
+        }
+    }
+    None
+}
+
 /// Like [`foreign::zero`], for the heap.
 ///
 /// # Safety
 /// As for [`foreign::zero`].
-pub(crate) unsafe fn zero(address: Handle, size: usize) {
+pub(crate) unsafe fn zero(address: Handle, size: usize, untouched: Untouched) {
     for offset in (0..size).step_by(PIECE).take_while(|_| address != NULL) {
         let length = PIECE.min(size - offset);
-        if !is_untouched(address + offset, length) {
+        if untouched == Untouched::Unknown || !is_untouched(address + offset, length) {
             // SAFETY: this is a part of the range that the caller vouches for.
             unsafe { foreign::zero(address + offset, length) };
         }
@@ -29,8 +63,8 @@ pub(crate) unsafe fn zero(address: Handle, size: usize) {
 
 /// # Safety
 /// `address` must be the start of as many readable bytes of the heap as `chunk` has.
-pub(crate) unsafe fn read(address: Handle, chunk: &mut [u8]) {
-    if is_untouched(address, chunk.len()) {
+pub(crate) unsafe fn read(address: Handle, chunk: &mut [u8], untouched: Untouched) {
+    if untouched == Untouched::Zeros && is_untouched(address, chunk.len()) {
         return chunk.fill(0);
     }
     // SAFETY: the caller vouches for the source, and `chunk` is the layer's own.
@@ -62,15 +96,31 @@ mod tests {
         let mut memory = vec![0u8; 64 * PIECE];
         let (start, at) = (memory.as_mut_ptr().expose_provenance(), 33 * PIECE - 1);
         memory[at] = 7;
-        let mut chunk = vec![1; PIECE];
+        let (mut chunk, untouched) = (vec![1; PIECE], Untouched::of(start, memory.len()));
+        assert_eq!(untouched == Untouched::Zeros, cfg!(target_os = "linux"));
         // SAFETY: each range lies within `memory`.
         unsafe {
-            read(start + 8 * PIECE, &mut chunk);
+            read(start + 8 * PIECE, &mut chunk, untouched);
             assert!(chunk.iter().all(|&byte| byte == 0));
-            read(start + 32 * PIECE, &mut chunk);
+            read(start + 32 * PIECE, &mut chunk, untouched);
             assert_eq!(chunk.last(), Some(&7));
-            zero(start, memory.len());
+            zero(start, memory.len(), untouched);
         }
         assert_eq!(std::hint::black_box(&memory)[at], 0);
+    }
+
+    #[test]
+    fn the_untouched_pages_of_a_mapped_file_are_read() {
+        let program = File::open(std::env::current_exe().unwrap()).unwrap();
+        let (mut chunk, mut expected) = (vec![0; PIECE], vec![0; PIECE]);
+        program.read_exact_at(&mut expected, 0).unwrap();
+        let descriptor = std::os::fd::AsRawFd::as_raw_fd(&program);
+        // SAFETY: the mapping is new, and the file is at least as large.
+        unsafe {
+            let start = libc::mmap(std::ptr::null_mut(), PIECE, libc::PROT_READ, libc::MAP_PRIVATE, descriptor, 0);
+            let start = start.expose_provenance();
+            read(start, &mut chunk, Untouched::of(start, PIECE));
+        }
+        assert!(chunk == expected);
     }
 }

@@ -7,6 +7,7 @@ use crate::code::Module;
 use crate::exchange::{LaunchReader, OUT_OF_RANGE, check_within};
 use crate::handles::{Handle, NULL};
 use crate::heap;
+use crate::heap::Untouched;
 use imgtool_wire as wire;
 use imgtool_wire::{Argument, MemoryKind};
 use opencl_sys::*;
@@ -44,6 +45,7 @@ enum Location {
     Heap {
         start: Handle,
         size: usize,
+        untouched: Untouched,
     },
 }
 
@@ -78,7 +80,7 @@ impl ClReader {
                 // Only the USM of a CPU device has margins.
                 locations.push(match margin {
                     0 => Location::Address { start, size, allocator: allocation.allocator },
-                    _ => Location::Heap { start, size },
+                    _ => Location::Heap { start, size, untouched: allocation.untouched },
                 });
             }
         });
@@ -100,8 +102,8 @@ impl ClReader {
                 Location::Buffer(BufferRange { root, start, .. }) => {
                     call!(clEnqueueReadBuffer(queue, root, CL_BLOCKING, start + offset, length, to, 0, NULL, NULL))
                 }
-                Location::Heap { start, .. } => {
-                    heap::read(start + offset, chunk);
+                Location::Heap { start, untouched, .. } => {
+                    heap::read(start + offset, chunk, untouched);
                     CL_SUCCESS
                 }
                 Location::Address { start, allocator: Allocator::Svm, .. } => {

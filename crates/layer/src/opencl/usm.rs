@@ -5,6 +5,7 @@ use super::hooks::{CAPTURE_LOCK, FREE_LOCK, Lookup, core_hooks, extension_hooks}
 use super::kernels;
 use super::margins::{self, Block};
 use crate::handles::{Handle, Handles, NULL};
+use crate::heap::Untouched;
 use crate::{exchange, foreign, freed, heap, panics};
 use imgtool_wire::{Argument, MemoryKind};
 use opencl_sys::*;
@@ -17,6 +18,7 @@ pub(super) struct ClAllocation {
     pub kind: MemoryKind,
     pub size: usize,
     pub margin: usize,
+    pub untouched: Untouched,
     pub context: Handle,
     pub allocator: Allocator,
 }
@@ -138,11 +140,11 @@ pub(super) fn intercept(table: &mut Table) {
                 // SAFETY: the driver has accepted the context. A CPU device's allocation is in the host's memory.
                 unsafe {
                     if address != NULL && is_recording_on_cpu(context) {
-                        heap::zero(address, size);
+                        heap::zero(address, size, Untouched::of(address, size));
                     }
                 }
-                let allocator = Allocator::Svm;
-                ALLOCATIONS.add(address, ClAllocation { kind: MemoryKind::Shared, size, margin: 0, context, allocator })
+                let (kind, untouched, allocator) = (MemoryKind::Shared, Untouched::Unknown, Allocator::Svm);
+                ALLOCATIONS.add(address, ClAllocation { kind, size, margin: 0, untouched, context, allocator })
             }
         }
         clSVMFree(context: Handle, address: Handle) { before { forget(address) } }
@@ -186,14 +188,15 @@ unsafe fn allocate(
     let block = if is_in_heap { allocate_with_margins(size, align, &real) } else { None };
     let (address, margin) = block.map_or_else(|| (real(size), 0), |block| (block.address, block.margin));
     panics::contain(|| {
+        let untouched = if is_in_heap { Untouched::of(address, size) } else { Untouched::Unknown };
         if is_in_heap {
             // SAFETY: the allocation is new.
-            unsafe { heap::zero(address, size) };
+            unsafe { heap::zero(address, size, untouched) };
         } else if exchange::is_recording() && matches!(kind, MemoryKind::Host) {
             // SAFETY: the allocation is new, and in the host's memory.
             unsafe { foreign::zero(address, size) };
         }
-        ALLOCATIONS.add(address, ClAllocation { kind, size, margin, context, allocator: Allocator::Usm });
+        ALLOCATIONS.add(address, ClAllocation { kind, size, margin, untouched, context, allocator: Allocator::Usm });
     });
     address
 }
