@@ -20,9 +20,9 @@ const MILLISECONDS_BETWEEN_LINES: u64 = 10;
 
 static NEXT_WRITE: OnceLock<Write> = OnceLock::new();
 /// This is set only under `imgtool trace`.
-static PIPE: OnceLock<Pipe> = OnceLock::new();
+static PIPE: OnceLock<CallTracePipe> = OnceLock::new();
 
-struct Pipe {
+struct CallTracePipe {
     /// Its device and inode.
     identity: (u64, u64),
     start: Instant,
@@ -46,7 +46,12 @@ extern "C" fn set_up() {
     let Some(journal) = std::env::var_os(wire::JOURNAL_VARIABLE) else { return };
     if let Ok(pipe) = Path::new(&journal).with_file_name(wire::CALL_TRACE_FILE).metadata() {
         let (descriptor, checked_at) = (AtomicI32::new(-1), AtomicU64::new(0));
-        let _ = PIPE.set(Pipe { identity: (pipe.dev(), pipe.ino()), start: Instant::now(), descriptor, checked_at });
+        let _ = PIPE.set(CallTracePipe {
+            identity: (pipe.dev(), pipe.ino()),
+            start: Instant::now(),
+            descriptor,
+            checked_at,
+        });
     }
 }
 
@@ -77,7 +82,7 @@ fn is_needless(bytes: &[u8]) -> bool {
     (mark == BEFORE_CALL || mark == AFTER_CALL && is_ignored()) && is_one_line()
 }
 
-impl Pipe {
+impl CallTracePipe {
     /// Whether `descriptor` is this pipe, and a needless line has gone through it a moment ago.
     fn has_just_had_a_line(&self, descriptor: c_int) -> bool {
         let now = self.start.elapsed().as_millis() as u64;

@@ -4,8 +4,10 @@ use crate::args::{DeviceFlags, Filters, Paths, Selection, Unregistered, one_of};
 use crate::ui::{CommandResult, Exit, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::Scan;
-use imgtool_analysis::report::extract::{self, Existing, ExtractOptions, MANIFEST, Names, Naming, Receipt, Totals};
-use imgtool_analysis::report::listing::{Detail, Listing, WrittenImage};
+use imgtool_analysis::report::extract::{
+    self, Existing, ExtractOptions, ExtractTotals, MANIFEST, Names, Naming, Receipt,
+};
+use imgtool_analysis::report::listing::{Detail, ImageJson, Listing};
 use imgtool_analysis::runtime::select::{self, Choice, Registry};
 use imgtool_base::prose::counted;
 use imgtool_images::input::filter::Filter;
@@ -87,7 +89,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     Ok(Exit::from(totals.images > 0))
 }
 
-fn extract_without_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui) -> CommandResult<Totals> {
+fn extract_without_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui) -> CommandResult<ExtractTotals> {
     let folder = &opts.output;
     let has_images = scan.images().next().is_some();
     let filter = opts.filters.filter();
@@ -101,7 +103,7 @@ fn extract_without_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui
     if receipt.removed_manifest {
         ui.note(format_args!("removed {}, which would not describe the new files", folder.join(MANIFEST).display()));
     }
-    let totals = Totals::of_receipt(&receipt);
+    let totals = ExtractTotals::of_receipt(&receipt);
     note_left_out(&totals, opts.names, ui);
     if ui.json {
         ui.print_json(&receipt)?;
@@ -111,7 +113,7 @@ fn extract_without_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui
     Ok(totals)
 }
 
-fn extract_with_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui) -> CommandResult<Totals> {
+fn extract_with_manifest(opts: &Opts, scan: &Scan, names: &Names, ui: &mut Ui) -> CommandResult<ExtractTotals> {
     let filter = opts.filters.filter();
     let options = opts.options(&filter);
     let (manifest, totals) = write_with_manifest(scan, names, &opts.output, options, ui)?;
@@ -131,9 +133,9 @@ pub(crate) fn write_with_manifest(
     folder: &Path,
     options: ExtractOptions,
     ui: &mut Ui,
-) -> CommandResult<(Listing<WrittenImage>, Totals)> {
+) -> CommandResult<(Listing<ImageJson>, ExtractTotals)> {
     if scan.images().next().is_none() {
-        return Ok((Listing::for_writing(scan, Detail::default(), &Filter::default(), &()), Totals::default()));
+        return Ok((Listing::for_writing(scan, Detail::default(), &Filter::default(), &()), ExtractTotals::default()));
     }
     let (manifest, totals) =
         with_progress("writing", |progress| extract::with_manifest(scan, names, folder, options, progress))?;
@@ -141,7 +143,7 @@ pub(crate) fn write_with_manifest(
     Ok((manifest, totals))
 }
 
-fn note_left_out(totals: &Totals, naming: Naming, ui: &mut Ui) {
+fn note_left_out(totals: &ExtractTotals, naming: Naming, ui: &mut Ui) {
     if naming == Naming::Runtime && totals.left_out > 0 {
         ui.note(format_args!("left out {} that the runtime does not dump", counted(totals.left_out, "image")));
     }

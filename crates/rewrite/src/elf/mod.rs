@@ -23,7 +23,7 @@ use crate::payload::Payload;
 use bytes::Bytes;
 use draft::Draft;
 use imgtool_base::{Error, Result, bail};
-use imgtool_images::format::container::{self, Depth, FileKind};
+use imgtool_images::format::container::{self, FileKind, ScanDepth};
 use imgtool_images::format::host::HostKind;
 use imgtool_images::model::File;
 use packing::Place;
@@ -64,7 +64,8 @@ pub(crate) struct Rewrite {
 
 /// Reads a file's images, as far as a writer needs. Any damage is an error.
 pub(crate) fn read_images(path: &str, data: &Bytes) -> Result<File> {
-    let (file, errors) = container::read(FileKind::Host(HostKind::Elf), path.to_owned(), data.clone(), Depth::Headers);
+    let (file, errors) =
+        container::read(FileKind::Host(HostKind::Elf), path.to_owned(), data.clone(), ScanDepth::Headers);
     match first_damage(&file, errors) {
         Some(damage) => Err(damage),
         None => Ok(file),

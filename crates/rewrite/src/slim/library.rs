@@ -15,7 +15,7 @@ use imgtool_analysis::report::size::{can_share_bytes, zipped_size_of};
 use imgtool_analysis::runtime::select::needs::NeededParts;
 use imgtool_base::sys::files::map;
 use imgtool_base::{ErrorKind, Result, View};
-use imgtool_images::format::container::{self, Depth, FileKind};
+use imgtool_images::format::container::{self, FileKind, ScanDepth};
 use imgtool_images::format::host::{HostKind, is_linked_elf};
 use imgtool_images::format::payload;
 use imgtool_images::input::scan::{Progress, Scan};
@@ -105,8 +105,12 @@ impl Plan {
     }
 
     fn add_change(&mut self, options: &SlimOptions, progress: &dyn Progress) -> Result<()> {
-        let (file, errors) =
-            container::read(FileKind::Host(HostKind::Elf), self.report.path.clone(), self.data.clone(), Depth::Headers);
+        let (file, errors) = container::read(
+            FileKind::Host(HostKind::Elf),
+            self.report.path.clone(),
+            self.data.clone(),
+            ScanDepth::Headers,
+        );
         match elf::first_damage(&file, errors) {
             Some(damage) if !file.images.is_empty() => return Err(damage),
             Some(damage) => {

@@ -5,7 +5,7 @@ use super::code::{LaunchModules, ModuleCache, without_paths};
 use super::connection::{HostMemory, LayerConnection};
 use super::destination::folder_name;
 use super::options::Options;
-use super::pack::{Member, Pack};
+use super::pack::{Pack, PackedAllocation};
 use super::reachability::{Gaps, PointerSearch, ReachedAllocation, TypedRanges};
 use super::snapshot::{NpyArray, Snapshot};
 use super::store::{BLOCK, Digest, LaunchFolder, Store, lock};
@@ -71,15 +71,15 @@ struct Capture<'a> {
 struct CapturedAllocation {
     /// The index into the allocations of the held launch.
     index: usize,
-    storage: Storage,
+    storage: SavedContents,
     may_be_written: bool,
     may_be_polled: bool,
 }
 
 /// Where the contents of an allocation are saved.
-enum Storage {
+enum SavedContents {
     File(Snapshot),
-    Pack(Member),
+    Pack(PackedAllocation),
 }
 
 fn is_host_visible(allocation: &wire::Allocation) -> bool {
@@ -228,8 +228,8 @@ impl Capture<'_> {
             }
             let Some(position) = search.unsearched.pop_front() else { break };
             match &self.allocations[position].storage {
-                Storage::File(snapshot) => search.search(position, &snapshot.bytes(&self.folder)?)?,
-                Storage::Pack(member) => search.search(position, self.pack.before(member))?,
+                SavedContents::File(snapshot) => search.search(position, &snapshot.bytes(&self.folder)?)?,
+                SavedContents::Pack(member) => search.search(position, self.pack.before(member))?,
             }
         }
         let pack_file = self.pack.save_before(&mut self.folder)?;
@@ -246,8 +246,8 @@ impl Capture<'_> {
             };
             let layout = reached.ranges.layout();
             let contents = match &captured.storage {
-                Storage::File(snapshot) => snapshot.contents(layout),
-                Storage::Pack(member) => {
+                SavedContents::File(snapshot) => snapshot.contents(layout),
+                SavedContents::Pack(member) => {
                     let at = Some(member.bytes.start as u64);
                     Contents { size: held.size, before: pack_file.clone(), after: None, at, layout }
                 }
@@ -292,9 +292,9 @@ impl Capture<'_> {
         let position = self.allocations.len();
         let Some((&index, reached)) = search.reached.get_index(position) else { return Ok(()) };
         let storage = if self.pack.takes(position, index) {
-            self.pack.add(index, self.connection).map(Storage::Pack)
+            self.pack.add(index, self.connection).map(SavedContents::Pack)
         } else {
-            self.save_in_file(position, index, reached).map(Storage::File)
+            self.save_in_file(position, index, reached).map(SavedContents::File)
         };
         let storage = storage.map_err(|error| match error.kind() {
             ErrorKind::Unsupported => error.within(format_args!("its buffer {} cannot be read", reached.name)),
@@ -326,7 +326,7 @@ impl Capture<'_> {
             // The layer cannot hold back a thread that writes to memory without calling the driver.
             let is_visible_to_host = is_host_visible(&self.held.allocations[captured.index]);
             let (file, has_host_written) = match &captured.storage {
-                Storage::File(snapshot) => {
+                SavedContents::File(snapshot) => {
                     let after = snapshot.take_after(self.connection, &mut self.folder)?;
                     lock(&self.recorder.last_contents).insert(self.key(captured.index), after.digest);
                     let has_host_written = after.digest != snapshot.before.digest
@@ -335,7 +335,7 @@ impl Capture<'_> {
                                 && !snapshot.is_unchanged_since(&after, self.connection, &self.folder)?);
                     (after.name, has_host_written)
                 }
-                Storage::Pack(member) => {
+                SavedContents::Pack(member) => {
                     let has_host_written = self.pack.has_changed(member, &packed)
                         && (!captured.may_be_written || is_visible_to_host && packed.is_still_changing(member));
                     (packed.file.clone(), has_host_written)

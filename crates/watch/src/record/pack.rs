@@ -20,7 +20,7 @@ const BATCH: usize = 256;
 /// The small allocations of one launch, back to back.
 pub(super) struct Pack<'l> {
     allocations: &'l [wire::Allocation],
-    members: Vec<Member>,
+    members: Vec<PackedAllocation>,
     before: Vec<u8>,
     /// The contents of allocations that were read with a neighbour, by index. Most are reached later.
     read_ahead: HashMap<usize, Result<Vec<u8>>>,
@@ -28,14 +28,13 @@ pub(super) struct Pack<'l> {
 
 /// An allocation in the pack.
 #[derive(Clone)]
-pub(super) struct Member {
+pub(super) struct PackedAllocation {
     /// The index into the allocations of the held launch.
     index: usize,
     pub bytes: Range<usize>,
 }
 
 /// The contents of all members after the launch.
-#[derive(Default)]
 pub(super) struct PackResults {
     pub file: String,
     after: Vec<u8>,
@@ -58,7 +57,7 @@ impl<'l> Pack<'l> {
     }
 
     /// Reads an allocation into the pack. The nodes of a list are found one at a time, so its neighbours are read too.
-    pub(super) fn add(&mut self, index: usize, connection: &mut LayerConnection) -> Result<Member> {
+    pub(super) fn add(&mut self, index: usize, connection: &mut LayerConnection) -> Result<PackedAllocation> {
         if !self.read_ahead.contains_key(&index) {
             let first = index - index % BATCH;
             let neighbours = first..self.allocations.len().min(first + BATCH);
@@ -67,13 +66,13 @@ impl<'l> Pack<'l> {
             self.read_ahead.extend(indexes.into_iter().zip(contents));
         }
         let contents = self.read_ahead.remove(&index).expect("a member is small, and so has been read")?;
-        let member = Member { index, bytes: self.before.len()..self.before.len() + contents.len() };
+        let member = PackedAllocation { index, bytes: self.before.len()..self.before.len() + contents.len() };
         self.before.extend(contents);
         self.members.push(member.clone());
         Ok(member)
     }
 
-    pub(super) fn before(&self, member: &Member) -> &[u8] {
+    pub(super) fn before(&self, member: &PackedAllocation) -> &[u8] {
         &self.before[member.bytes.clone()]
     }
 
@@ -93,7 +92,7 @@ impl<'l> Pack<'l> {
         Ok(PackResults { file, after, later })
     }
 
-    pub(super) fn has_changed(&self, member: &Member, results: &PackResults) -> bool {
+    pub(super) fn has_changed(&self, member: &PackedAllocation, results: &PackResults) -> bool {
         results.after[member.bytes.clone()] != *self.before(member)
     }
 
@@ -110,7 +109,7 @@ impl<'l> Pack<'l> {
 }
 
 impl PackResults {
-    pub(super) fn is_still_changing(&self, member: &Member) -> bool {
+    pub(super) fn is_still_changing(&self, member: &PackedAllocation) -> bool {
         self.after[member.bytes.clone()] != self.later[member.bytes.clone()]
     }
 }

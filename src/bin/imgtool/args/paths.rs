@@ -5,7 +5,7 @@ use clap::{Args, ValueHint};
 use imgtool::{Image, Scan};
 use imgtool_analysis::report::extract;
 use imgtool_base::prose::{printable, some_of};
-use imgtool_images::input::scan::{Depth, UnregisteredSearch};
+use imgtool_images::input::scan::{ScanDepth, UnregisteredSearch};
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
@@ -41,11 +41,16 @@ impl Paths {
 
     /// Like [`Paths::scan`], with a search for unregistered SPIR-V.
     pub(crate) fn scan_searching(&self, search: UnregisteredSearch, ui: &mut Ui) -> ManuallyDrop<Scan> {
-        self.scan_to_depth(search, Depth::Kernels, ui)
+        self.scan_to_depth(search, ScanDepth::Kernels, ui)
     }
 
     /// Like [`Paths::scan_searching`], and reads more of each payload.
-    pub(crate) fn scan_to_depth(&self, search: UnregisteredSearch, depth: Depth, ui: &mut Ui) -> ManuallyDrop<Scan> {
+    pub(crate) fn scan_to_depth(
+        &self,
+        search: UnregisteredSearch,
+        depth: ScanDepth,
+        ui: &mut Ui,
+    ) -> ManuallyDrop<Scan> {
         let scan = self.scan_quietly(search, depth, ui);
         note_files_without_images(&scan, ui);
         scan
@@ -53,7 +58,7 @@ impl Paths {
 
     /// Like [`Paths::scan`], with the libraries that their run paths lead to.
     pub(crate) fn scan_as_loaded(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
-        let mut scan = self.scan_quietly(UnregisteredSearch::Skip, Depth::Kernels, ui);
+        let mut scan = self.scan_quietly(UnregisteredSearch::Skip, ScanDepth::Kernels, ui);
         if !add_libraries(&mut scan, ui) {
             note_files_without_images(&scan, ui);
         }
@@ -62,7 +67,7 @@ impl Paths {
 
     /// Like [`Paths::scan_as_loaded`], but prints no note for a file without images.
     pub(crate) fn scan_as_loaded_quietly(&self, ui: &mut Ui) -> ManuallyDrop<Scan> {
-        let mut scan = self.scan_quietly(UnregisteredSearch::Skip, Depth::Kernels, ui);
+        let mut scan = self.scan_quietly(UnregisteredSearch::Skip, ScanDepth::Kernels, ui);
         add_libraries(&mut scan, ui);
         scan
     }
@@ -70,7 +75,7 @@ impl Paths {
     /// Like [`Paths::scan`], but prints no note for a file without images.
     ///
     /// The scan is leaked, because for a large library, dropping it would add a tenth to the time.
-    fn scan_quietly(&self, search: UnregisteredSearch, depth: Depth, ui: &mut Ui) -> ManuallyDrop<Scan> {
+    fn scan_quietly(&self, search: UnregisteredSearch, depth: ScanDepth, ui: &mut Ui) -> ManuallyDrop<Scan> {
         let scan = with_progress("reading", |progress| Scan::to_depth(&self.paths, search, depth, progress));
         ui.report(&scan.errors);
         ui.note_skipped(&scan.skipped);

@@ -11,7 +11,7 @@ use imgtool::{File, Scan};
 use imgtool_analysis::report::baseline;
 use imgtool_analysis::report::listing::Listing;
 use imgtool_base::prose::elide;
-use imgtool_images::input::scan::{Depth, UnregisteredSearch};
+use imgtool_images::input::scan::{ScanDepth, UnregisteredSearch};
 use imgtool_images::model::Figure;
 use rows::{Kernels, PathColumn, Rows, Spelling};
 
@@ -63,7 +63,7 @@ pub(crate) struct Opts {
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     // `diff` compares all the code that a file has.
     let search = if opts.baseline { UnregisteredSearch::List } else { opts.unregistered.search() };
-    let depth = if opts.resources && !ui.json { Depth::Resources } else { Depth::Kernels };
+    let depth = if opts.resources && !ui.json { ScanDepth::Resources } else { ScanDepth::Kernels };
     let mut scan = opts.paths.scan_to_depth(search, depth, ui);
     let wanted = opts.filters.apply(&mut scan, ui);
     let has_images = scan.images().next().is_some();

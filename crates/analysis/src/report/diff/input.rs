@@ -16,11 +16,11 @@ const JSON_HEAD: usize = 256;
 pub struct DiffInput {
     pub listing: Listing,
     /// `None` for a saved listing, which has only hashes.
-    binaries: Option<Binaries>,
+    source: Option<CodeSource>,
 }
 
 /// Where the code of a build can be read again. Keeping all of it in memory would take gigabytes.
-struct Binaries {
+struct CodeSource {
     path: PathBuf,
     /// The contents of a pipe, which can be read only once.
     piped: Option<Bytes>,
@@ -64,11 +64,11 @@ impl DiffInput {
         let loaded = if path.is_dir() { None } else { load::file(path, is_wanted).ok() };
         if let Some(data) = loaded.as_ref().filter(|data| is_json(data)) {
             let listing = baseline::read_saved(data).map_err(|error| error.within(path.display()))?;
-            return Ok(DiffInput { listing, binaries: None });
+            return Ok(DiffInput { listing, source: None });
         }
         let piped = loaded.clone().filter(|_| load::is_stdin(path) || !path.is_file());
         let listing = Listing::of_path(path, loaded, UnregisteredSearch::List, progress);
-        Ok(DiffInput { listing, binaries: Some(Binaries { path: path.to_owned(), piped }) })
+        Ok(DiffInput { listing, source: Some(CodeSource { path: path.to_owned(), piped }) })
     }
 
     /// Reads the files with these sorted paths again, and perhaps others. Returns what `read` makes of each.
@@ -78,8 +78,8 @@ impl DiffInput {
         progress: &dyn Progress,
         read: impl Fn(&File) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let Some(Binaries { path, piped }) = &self.binaries else {
-            bail!(Usage, "a saved listing holds no code; give --code the binaries themselves")
+        let Some(CodeSource { path, piped }) = &self.source else {
+            bail!(Usage, "a saved listing holds no code; give --code the source themselves")
         };
         Ok(summarise_files(path, piped.clone(), Some(files), UnregisteredSearch::List, progress, read).0)
     }

@@ -2,8 +2,8 @@
 
 use super::output::{Batch, Guard};
 use super::plan::{FilePlan, output_names, plans};
-use super::{ExtractOptions, MANIFEST, Names, Totals};
-use crate::report::listing::{Detail, ImageEntry, Listing, RawProperties, RawProperty, WrittenImage};
+use super::{ExtractOptions, ExtractTotals, MANIFEST, Names};
+use crate::report::listing::{Detail, ImageEntry, ImageJson, Listing, RawProperties, RawProperty};
 use imgtool_base::{Result, View};
 use imgtool_images::input::scan::{Progress, Scan};
 use imgtool_images::model::Image;
@@ -23,13 +23,13 @@ pub fn with_manifest(
     folder: &Path,
     options: ExtractOptions,
     progress: &dyn Progress,
-) -> Result<(Listing<WrittenImage>, Totals)> {
+) -> Result<(Listing<ImageJson>, ExtractTotals)> {
     let plans = plans(scan, names, options);
     let outputs = output_names(&plans);
     let batch = Guard::new(&scan.inputs, options.existing).batch(folder, &outputs)?;
 
     // An image is written while its entry is made, so that it is decompressed once.
-    let totals = Mutex::new(Totals::default());
+    let totals = Mutex::new(ExtractTotals::default());
     let listing = Listing::with(scan, progress, &|file, image| {
         let (entry, damage) =
             ImageEntry::new(image, Detail::default(), |entry, payload| match plans.get(&(file.number, image.index)) {
@@ -37,7 +37,7 @@ pub fn with_manifest(
                 _ => Ok(()),
             });
         totals.lock().unwrap_or_else(PoisonError::into_inner).add(&entry, options);
-        (WrittenImage::of(entry, file), damage)
+        (ImageJson::of(entry, file), damage)
     });
     batch.write_with(MANIFEST, |file| write_json(&listing, file));
     batch.finish(&outputs)?;
@@ -65,7 +65,7 @@ fn write_image(
     Ok(())
 }
 
-fn write_json(listing: &Listing<WrittenImage>, file: &mut File) -> io::Result<()> {
+fn write_json(listing: &Listing<ImageJson>, file: &mut File) -> io::Result<()> {
     let mut file = BufWriter::with_capacity(BUFFER_SIZE, file);
     serde_json::to_writer_pretty(&mut file, listing)?;
     writeln!(file)?;

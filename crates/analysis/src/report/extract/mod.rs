@@ -17,5 +17,5 @@ pub use output::{Existing, Guard};
 pub use plan::{ExtractOptions, MANIFEST};
 pub(crate) use restore::restore_attributes;
 pub use restore::{restore, restore_raw_properties};
-pub use totals::Totals;
+pub use totals::ExtractTotals;
 pub use without_manifest::{Receipt, without_manifest};

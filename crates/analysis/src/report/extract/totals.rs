@@ -7,7 +7,7 @@ use std::fmt;
 
 /// It is displayed as `2 images (14.4 kB), 5 parts`.
 #[derive(Default)]
-pub struct Totals {
+pub struct ExtractTotals {
     pub images: usize,
     /// The size of the images, without their parts.
     size: u64,
@@ -16,7 +16,7 @@ pub struct Totals {
     pub left_out: usize,
 }
 
-impl Totals {
+impl ExtractTotals {
     pub(super) fn add(&mut self, image: &ImageEntry, options: ExtractOptions) {
         if image.file.is_some() {
             self.images += 1;
@@ -28,8 +28,8 @@ impl Totals {
         }
     }
 
-    pub fn of_receipt(receipt: &Receipt) -> Totals {
-        Totals {
+    pub fn of_receipt(receipt: &Receipt) -> ExtractTotals {
+        ExtractTotals {
             images: receipt.written.len(),
             size: receipt.written.iter().map(|image| image.size).sum(),
             parts: receipt.written.iter().map(|image| image.parts.len()).sum(),
@@ -38,7 +38,7 @@ impl Totals {
     }
 }
 
-impl fmt::Display for Totals {
+impl fmt::Display for ExtractTotals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", counted(self.images, "image"), bytes(self.size))?;
         if self.parts > 0 {

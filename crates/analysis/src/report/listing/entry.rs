@@ -37,21 +37,21 @@ pub struct FileEntry<I = ImageEntry> {
 /// An image's entry on its way out.
 #[derive(Serialize)]
 #[serde(untagged)]
-pub enum WrittenImage {
+pub enum ImageJson {
     Indented(Box<ImageEntry>),
     Line(Box<RawValue>),
 }
 
-impl WrittenImage {
+impl ImageJson {
     /// Each image of a large file is written on one line, by the thread that has just read it. Its entry is then
     /// dropped, so that the next one reuses its memory.
-    pub(crate) fn of(entry: ImageEntry, file: &File) -> WrittenImage {
+    pub(crate) fn of(entry: ImageEntry, file: &File) -> ImageJson {
         const MANY_IMAGES: usize = 500;
 
         if file.images.len() < MANY_IMAGES || entry.code.is_some() {
-            return WrittenImage::Indented(Box::new(entry));
+            return ImageJson::Indented(Box::new(entry));
         }
-        WrittenImage::Line(serde_json::value::to_raw_value(&entry).expect("an entry is valid JSON"))
+        ImageJson::Line(serde_json::value::to_raw_value(&entry).expect("an entry is valid JSON"))
     }
 }
 

@@ -5,7 +5,7 @@ mod load_facts;
 mod read;
 
 pub(crate) use entry::{FileEntry, PartEntry, RawProperty};
-pub use entry::{ImageAttributes, ImageEntry, KernelEntry, RawProperties, WrittenImage};
+pub use entry::{ImageAttributes, ImageEntry, ImageJson, KernelEntry, RawProperties};
 pub use imgtool_images::model::SCHEMA;
 pub use load_facts::LoadFacts;
 pub use read::Detail;
@@ -84,13 +84,13 @@ impl Listing {
     }
 }
 
-impl Listing<WrittenImage> {
+impl Listing<ImageJson> {
     /// Like [`Listing::new`], with each image narrowed to the architectures that `filter` asks for.
     pub fn for_writing(scan: &Scan, detail: Detail, filter: &Filter, progress: &dyn Progress) -> Self {
         Listing::with(scan, progress, &|file, image| {
             let (mut entry, damage) = ImageEntry::new(image, detail, |_, _| Ok(()));
             entry.narrow(image, filter);
-            (WrittenImage::of(entry, file), damage)
+            (ImageJson::of(entry, file), damage)
         })
     }
 }

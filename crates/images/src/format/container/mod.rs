@@ -31,22 +31,21 @@ use offload_binary::BinaryBytes;
 const EXPANSION_FLOOR: u64 = 256 * limits::MIB;
 
 /// How much of each payload is read with its file.
-#[derive(Clone, Copy, Default)]
-pub enum Depth {
+#[derive(Clone, Copy)]
+pub enum ScanDepth {
     /// Of CUDA's fat binaries only the headers, which is many times faster.
     Headers,
-    #[default]
     Kernels,
     /// Also the resources in cubins, for a caller that would otherwise decompress them again.
     Resources,
 }
 
 /// Reads as much of a file as possible. Also returns the errors that belong to no image.
-pub fn read(kind: FileKind, path: String, data: Bytes, depth: Depth) -> (File, Vec<Error>) {
+pub fn read(kind: FileKind, path: String, data: Bytes, depth: ScanDepth) -> (File, Vec<Error>) {
     let inspector: Inspector = match depth {
-        Depth::Headers => Image::inspect_headers,
-        Depth::Kernels => Image::inspect,
-        Depth::Resources => Image::inspect_with_resources,
+        ScanDepth::Headers => Image::inspect_headers,
+        ScanDepth::Kernels => Image::inspect,
+        ScanDepth::Resources => Image::inspect_with_resources,
     };
     let view = View::new(&data);
     let size = view.len();

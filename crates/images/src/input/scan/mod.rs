@@ -12,7 +12,7 @@ mod results;
 mod scanner;
 mod skipped;
 
-pub use crate::format::container::Depth;
+pub use crate::format::container::ScanDepth;
 pub use crate::format::container::unregistered::{UnregisteredSearch, UnregisteredTotal};
 pub use archive::zip::directory as zip_directory;
 pub use content::is_recognised;
@@ -38,21 +38,15 @@ impl Scan {
     /// Like [`scan`], but reports the bytes that it reads to `progress`.
     #[doc(hidden)]
     pub fn with_progress(paths: &[impl AsRef<Path> + Sync], progress: &dyn Progress) -> Scan {
-        Scan::searching(paths, UnregisteredSearch::Skip, progress)
+        Scan::to_depth(paths, UnregisteredSearch::Skip, ScanDepth::Kernels, progress)
     }
 
-    /// Like [`Scan::with_progress`], with a search for unregistered SPIR-V.
-    #[doc(hidden)]
-    pub fn searching(paths: &[impl AsRef<Path> + Sync], search: UnregisteredSearch, progress: &dyn Progress) -> Scan {
-        Scan::to_depth(paths, search, Depth::Kernels, progress)
-    }
-
-    /// Like [`Scan::searching`], and reads more or less of each payload.
+    /// Like [`Scan::with_progress`], but may search for unregistered SPIR-V, and reads more or less of each payload.
     #[doc(hidden)]
     pub fn to_depth(
         paths: &[impl AsRef<Path> + Sync],
         search: UnregisteredSearch,
-        depth: Depth,
+        depth: ScanDepth,
         progress: &dyn Progress,
     ) -> Scan {
         let scanner = Scanner { depth, ..Scanner::new(search, progress) };

@@ -5,7 +5,7 @@ use super::load::Spool;
 use super::load_order::LinkedFile;
 use super::location::{Discovery, Location};
 use super::{Problem, Progress, Scan, UnregisteredSearch, archive, content, folder, load, skipped};
-use crate::format::container::{self, Depth, FileKind, absence};
+use crate::format::container::{self, FileKind, ScanDepth, absence};
 use crate::model::File;
 use bytes::Bytes;
 use imgtool_base::limits::{Budget, MIB};
@@ -25,14 +25,14 @@ pub(super) struct Scanner<'a> {
     /// If set, it consumes each file, and the scan keeps only the number that it returns.
     pub sink: Option<&'a (dyn Fn(File) -> usize + Sync)>,
     pub search: UnregisteredSearch,
-    pub depth: Depth,
+    pub depth: ScanDepth,
     /// If set, the sorted paths of the only files that are needed. Others may be left out.
     pub needed: Option<&'a [&'a str]>,
 }
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(search: UnregisteredSearch, progress: &'a dyn Progress) -> Self {
-        Scanner { progress, spool: Spool::default(), sink: None, search, depth: Depth::Kernels, needed: None }
+        Scanner { progress, spool: Spool::default(), sink: None, search, depth: ScanDepth::Kernels, needed: None }
     }
 
     /// Reads what a user named: a folder, a file, or a member of one.
@@ -147,7 +147,13 @@ fn report_unrecognised(location: &Location, data: &[u8]) -> Scan {
 }
 
 /// Reads the images of one file, and decides whether the file is worth reporting.
-fn read_container(kind: FileKind, location: &Location, data: Bytes, search: UnregisteredSearch, depth: Depth) -> Scan {
+fn read_container(
+    kind: FileKind,
+    location: &Location,
+    data: Bytes,
+    search: UnregisteredSearch,
+    depth: ScanDepth,
+) -> Scan {
     let (mut file, damage) = container::read(kind, location.path.clone(), data, depth);
     let unregistered = search.run(&mut file);
     let needs = file.needs.clone();
