@@ -24,8 +24,14 @@ pub struct Features {
     pub capabilities: Vec<String>,
 }
 
+impl Module<'_> {
+    pub fn features(&self) -> &Features {
+        self.features.get_or_init(|| Features::of(self))
+    }
+}
+
 impl Features {
-    pub fn of(module: &Module) -> Features {
+    fn of(module: &Module) -> Features {
         let version = format!("{}.{}", module.header.major, module.header.minor);
         let mut features = Features { version, ..Features::default() };
         for raw in module.instructions().take(MAX_DECLARATIONS).take_while(|raw| !raw.is(Op::MemoryModel)) {

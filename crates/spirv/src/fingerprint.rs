@@ -5,7 +5,7 @@
 
 use super::annotations::is_host_access;
 use super::call_graph::CallGraph;
-use super::features::{FOR_DEBUGGING, Features};
+use super::features::FOR_DEBUGGING;
 use super::grammar::{self, FixedLayout, Operand};
 use super::source::{InstructionSet, is_core_debug};
 use super::words::{Instructions, RawInstruction};
@@ -27,7 +27,7 @@ pub fn graph(module: &Module) -> Result<Graph> {
 
 /// Hashes the module's version, capabilities, extensions, memory model and kinds of entry point.
 pub fn hash_of_declarations(module: &Module) -> Hash {
-    let features = Features::of(module);
+    let features = module.features();
     let mut hash = Hash::of_bytes(features.version.as_bytes());
     for name in features.extensions.iter().chain(&features.capabilities) {
         if !FOR_DEBUGGING.contains(&name.as_str()) {

@@ -3,6 +3,7 @@
 use super::annotations::Annotations;
 use super::branches::check_targets;
 use super::constants::Specialization;
+use super::features::Features;
 use super::grammar;
 use super::ids::{Id, IdTable};
 use super::layout::Layout;
@@ -15,6 +16,7 @@ use rspirv::spirv::{AddressingModel, MemoryModel, Op, SourceLanguage};
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// A module in which every instruction has a valid length, every function ends, and every branch has a target.
 pub struct Module<'a> {
@@ -37,6 +39,7 @@ pub struct Module<'a> {
     pub(super) pointer: Layout,
     /// Whether any id is marked for fast math.
     pub(super) has_fast_math: bool,
+    pub(super) features: OnceLock<Features>,
 }
 
 /// What parsing records about one id.
@@ -86,6 +89,7 @@ impl<'a> Module<'a> {
             is_opencl_c: false,
             pointer: Layout::POINTER,
             has_fast_math: false,
+            features: OnceLock::new(),
         };
         module.index(Parser::new(view)?, values)?;
         if module.entry_points.iter().any(|&position| !module.functions.contains_key(&module.at(position).id(1))) {

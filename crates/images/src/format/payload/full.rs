@@ -59,7 +59,7 @@ impl<'a> FullReader<'a> {
             self.undefined = Some(undefined::of_module(module));
         }
         if self.features.is_none() {
-            self.features = leaf.new_spirv.as_ref().map(Features::of);
+            self.features = leaf.new_spirv.as_ref().map(|module| module.features().clone());
         }
         self.signatures.add(leaf)?;
         self.resources.add(leaf)?;

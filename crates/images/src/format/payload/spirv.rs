@@ -166,7 +166,13 @@ impl TypeDescriber<'_, '_> {
             whole.fields.push(Field { offset: 0, size: ty.layout.size, kind });
         }
         // The elements of an array are all alike, so the first ones either fill both lists or add nothing.
-        let max_members = if matches!(ty.shape, Shape::Struct(_)) { usize::MAX } else { MAX_POINTERS };
+        let max_members = match ty.shape {
+            Shape::Vector { component: element, .. } | Shape::Array { element, .. } => {
+                let TypeDescription { pointer_offsets, fields, .. } = &self.described[&element];
+                if pointer_offsets.is_empty() && fields.is_empty() { 0 } else { MAX_POINTERS }
+            }
+            _ => usize::MAX,
+        };
         for Member { ty, offset: start } in self.module.members(id).take(max_members) {
             let member = &self.described[&ty];
             let remaining = MAX_POINTERS - whole.pointer_offsets.len();
