@@ -94,7 +94,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
         ui.print_json(report)?;
     } else {
         print_findings(&report.findings, ui)?;
-        print_summary(&emulation, &settings.gpu, ui)?;
+        print_summary(&emulation, &settings, ui)?;
     }
     if !report.findings.is_empty() {
         return Ok(Exit::No);
@@ -182,7 +182,7 @@ fn print_place(prefix: &str, Place { kernel, event }: &Place, ui: &mut Ui) -> Co
     print_event(&format!("{prefix}{side}{comma}"), event, ui)
 }
 
-fn print_summary(emulation: &EmulatedRun, gpu: &Device, ui: &mut Ui) -> CommandResult {
+fn print_summary(emulation: &EmulatedRun, settings: &Settings, ui: &mut Ui) -> CommandResult {
     let EmulationReport { exit, launches, findings, suppressed, refused, unfinished, recorded, missed, .. } =
         &emulation.report;
     for Place { kernel, event } in unfinished.iter().take(SHOWN) {
@@ -205,11 +205,15 @@ fn print_summary(emulation: &EmulatedRun, gpu: &Device, ui: &mut Ui) -> CommandR
     for launch in missed.iter().take(SHOWN) {
         ui.paragraph(YELLOW, "not recorded: ", format_args!("{}: {}", brief(&launch.kernel), launch.reason))?;
     }
+    if settings.records && !findings.is_empty() && recorded.is_empty() && missed.is_empty() {
+        ui.paragraph(YELLOW, "not recorded: ", "no finding arose while a kernel ran, so there is no launch to keep")?;
+    }
     if !emulation.report.used && findings.is_empty() {
         return Ok(());
     }
 
     let found = if findings.is_empty() { "no findings".to_owned() } else { counted(fold(findings).len(), "finding") };
+    let gpu = &settings.gpu;
     let mut summary =
         format!("{found} in {} on an emulated {}", imgtool_base::prose::launches(*launches), gpu.short_name());
     if *suppressed > 0 {

@@ -71,8 +71,8 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
         print_files(&report, ui)?;
         print_remarks(&report, ui)?;
         print_totals(&report, ui)?;
-        if report.installed.new == report.installed.old && options.devices.is_empty() && !report.files.is_empty() {
-            ui.styled(DIM, "`imgtool size` shows what --for, --drop-arch and --compress would save")?;
+        if report.installed.new == report.installed.old && !report.files.is_empty() {
+            ui.styled(DIM, hint_for_no_saving(&options))?;
         }
     }
     if !report.without_code.is_empty() {
@@ -82,6 +82,13 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
         )));
     }
     Ok(Exit::Yes)
+}
+
+fn hint_for_no_saving(options: &SlimOptions) -> &'static str {
+    if options.devices.is_empty() {
+        return "`imgtool size` shows what --for, --drop-arch and --compress would save";
+    }
+    "nothing could go, since code stays if those GPUs would load it or could fall back to it; `imgtool size` shows what else would save"
 }
 
 fn print_files(report: &SlimReport, ui: &mut Ui) -> CommandResult {

@@ -9,10 +9,10 @@ use crate::ui::{CommandResult, DIM, Exit, GREEN, PLAIN, RED, Ui, YELLOW, with_pr
 use imgtool::{Problem, Scan, Skipped};
 use imgtool_analysis::report::listing::SCHEMA;
 use imgtool_analysis::report::support::{self, Counts, KernelTotals, SupportRow};
-use imgtool_analysis::runtime::device;
+use imgtool_analysis::runtime::device::{self, Device};
 use imgtool_analysis::runtime::select::{Judge, Registry};
 use imgtool_base::prose::{counted, grouped, some_of};
-use imgtool_images::model::file_name;
+use imgtool_images::model::{Vendor, file_name};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 
@@ -210,7 +210,7 @@ fn print_text(rows: &[SupportRow], kernels: usize, ui: &mut Ui) -> CommandResult
 
 fn lines_of_names(group: &[&SupportRow]) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for name in group.iter().map(|row| name(row)) {
+    for name in names(group) {
         match lines.last_mut() {
             Some(line) if line.len() + name.len() < NAMES_WIDTH => *line += &format!(", {name}"),
             _ => lines.push(name),
@@ -226,11 +226,30 @@ fn print_markdown(rows: &[SupportRow], ui: &mut Ui) -> CommandResult {
     ui.painted(format_args!("|---|{}---|", "--:|".repeat(titles.len())))?;
     for group in support::groups(rows) {
         let counts = &group[0].counts;
-        let names: Vec<String> = group.iter().map(|row| escaped(&name(row))).collect();
+        let names: Vec<String> = names(&group).iter().map(|name| escaped(name)).collect();
         let cause = escaped(&commonest_cause(counts));
         ui.painted(format_args!("| {} | {} | {cause} |", names.join("<br>"), figures.cells(counts).join(" | ")))?;
     }
     Ok(())
+}
+
+/// The GPUs of a group. If no kernel runs on any GPU of a vendor, that vendor takes one name, and not dozens.
+fn names(group: &[&SupportRow]) -> Vec<String> {
+    const VENDORS: [(Vendor, &str); 3] = [(Vendor::Nvidia, "NVIDIA"), (Vendor::Amd, "AMD"), (Vendor::IntelGpu, "Intel")];
+
+    let is_of = |vendor, device: &Device| device.arch().is_some_and(|arch| arch.vendor() == vendor);
+    let runs_nothing = |gpu: &Device| {
+        group.iter().any(|row| row.described.id == gpu.id && row.counts.native + row.counts.jit + row.counts.unknown == 0)
+    };
+    let built_in = device::built_in_gpus();
+    let (mut rows, mut vendors) = (group.to_vec(), Vec::new());
+    for (vendor, title) in VENDORS {
+        if built_in.iter().filter(|gpu| is_of(vendor, gpu)).all(runs_nothing) {
+            rows.retain(|row| !is_of(vendor, row.described));
+            vendors.push(format!("every {title} GPU"));
+        }
+    }
+    rows.into_iter().map(name).chain(vendors).collect()
 }
 
 /// `sm_80 (A100, A30, Ampere)`.

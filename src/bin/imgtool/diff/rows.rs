@@ -130,7 +130,7 @@ fn shared_changes(alike: &[&KernelDiff]) -> String {
     facts.sort_by_key(|fact| fact.len() > LONG_FACT);
     let growth = growth(alike);
     if growth != 0 {
-        facts.push(signed_bytes(growth));
+        facts.push(format!("{} of code", signed_bytes(growth)));
     }
     let remark = format!("{}: {}", targets.join(", "), facts.join(", "));
     remark.trim_end_matches([':', ' ']).to_owned()
