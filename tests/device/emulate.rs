@@ -18,6 +18,8 @@ tests! {
     the_findings_of_child_processes_are_merged,
     a_python_script_gets_its_own_lines,
     known_findings_are_suppressed,
+    a_known_finding_does_not_hide_a_new_one_on_its_line,
+    a_bad_free_is_found_after_one_that_has_thrown,
     a_launch_with_a_finding_is_kept_for_run,
     an_interrupted_launch_keeps_its_findings,
     other_programs_give_what_they_give_on_the_cpu,
@@ -62,7 +64,7 @@ fn marked_faults() -> Vec<(&'static str, &'static str, usize)> {
 
 fn check_marked_faults(runtime: &Path, (variable, value): (&str, &str), hidden: &[&str]) {
     let scratch = folder();
-    assert_eq!(marked_faults().len(), 21);
+    assert_eq!(marked_faults().len(), 22);
     for (name, kind, line) in marked_faults().into_iter().filter(|(name, ..)| !hidden.contains(name)) {
         let leaks = if kind == "leak" { "--leaks" } else { "" };
         let run = |twin| {
@@ -180,6 +182,28 @@ fn known_findings_are_suppressed(runtime: &Path) {
     emulate(runtime, &scratch, "--suppress known -- ./app long_copy").exits(1);
 }
 
+fn a_known_finding_does_not_hide_a_new_one_on_its_line(runtime: &Path) {
+    let scratch = folder();
+    scratch.write("known", "* function:known_\n");
+    scratch.write("both", "* function:known_\n* function:new_\n");
+    for name in ["two_callers", "two_functions"] {
+        let report = emulate(runtime, &scratch, &format!("--json --suppress known -- ./app {name}")).exits(1).json();
+        let [finding] = items(&report["findings"]) else { panic!("{report}") };
+        assert_eq!([&finding["object"]["offset"], &finding["count"], &report["suppressed"]], [36, 1, 1], "{name}");
+        emulate(runtime, &scratch, &format!("--suppress both -- ./app {name}")).exits(0);
+    }
+    let run = |rules| imgtool(&format!("run app -k TwoFunctions -d ref -a i32:8 --suppress {rules}"));
+    let report = run("known").in_folder(scratch.path("")).json(1);
+    assert_eq!(report["runs"][0]["findings"][0]["object"]["offset"], 36);
+    run("both").in_folder(scratch.path("")).exits(0);
+}
+
+fn a_bad_free_is_found_after_one_that_has_thrown(runtime: &Path) {
+    let report = emulate(runtime, &folder(), "--json -- ./app freed_again").exits(1).json();
+    let counts = items(&report["findings"]).iter().filter_map(|finding| finding["count"].as_u64());
+    assert_eq!(counts.sum::<u64>(), 3);
+}
+
 fn a_launch_with_a_finding_is_kept_for_run(runtime: &Path) {
     let scratch = folder();
     let report =
@@ -188,6 +212,9 @@ fn a_launch_with_a_finding_is_kept_for_run(runtime: &Path) {
     let replay = imgtool("run kept --device ref").in_folder(scratch.path("")).json(1);
     let (found, again) = (&report["findings"][0], &replay["runs"][0]["findings"][0]);
     assert_eq!((&found["kind"], &found["line"]), (&again["kind"], &again["line"]));
+
+    let output = emulate(runtime, &scratch, "-o none -- ./app no_wait").exits(1).stdout;
+    assert!(output.contains("not recorded: no finding arose while a kernel ran"), "{output}");
 }
 
 fn an_interrupted_launch_keeps_its_findings(runtime: &Path) {

@@ -79,6 +79,8 @@ pub struct ProgramFinding {
     pub place: Place,
     pub object: Option<AccessedObject>,
     pub related: Vec<RelatedPlace>,
+    /// The file name of the program in which it first occurred.
+    pub program: String,
     /// The number of occurrences.
     pub count: u64,
 }

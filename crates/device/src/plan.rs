@@ -4,6 +4,7 @@ use super::groups::Groups;
 use super::kernel_argument::KernelArgument;
 use super::recording::format::InvalidMemory;
 use super::relocate::{AddressMap, AllocationOffset};
+use crate::Suppressions;
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -137,6 +138,8 @@ pub struct Plan {
     /// The initial bit pattern of local and private memory, on backends that can set it.
     pub uninit_pattern: u32,
     pub emulation: Emulation,
+    /// The reference device keeps the findings that these cover apart from the others, but reports both.
+    pub suppressions: Suppressions,
     /// Whether the launch will be repeated, so that the initial values of the globals have to be kept.
     pub will_repeat: bool,
     /// The time limit of the kernel itself. The parent process enforces it on every backend, but a device that stops by

@@ -1,6 +1,6 @@
 //! A user's list of known findings, which are then not reported.
 
-use crate::{Event, FindingKind, Frame};
+use crate::{Event, Finding, FindingKind, Frame};
 use imgtool_base::names::demangle;
 use imgtool_base::{Context, ErrorKind, Result, bail, decode_text};
 use serde::{Deserialize, Serialize};
@@ -8,17 +8,17 @@ use std::path::Path;
 use strum::VariantNames;
 
 /// The rules of a file for `--suppress`.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Suppressions(Vec<Rule>);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Rule {
     /// `None` for any kind.
     kind: Option<FindingKind>,
     place: Place,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 enum Place {
     /// The end of a path, and a line in that file.
     File(String, Option<u32>),
@@ -45,9 +45,26 @@ impl Suppressions {
         Ok(Suppressions(rules))
     }
 
+    pub fn have_rule_for(&self, kind: FindingKind) -> bool {
+        self.rules_for(kind).next().is_some()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn rules_for(&self, kind: FindingKind) -> impl Iterator<Item = &Rule> {
+        self.0.iter().filter(move |rule| rule.kind.is_none_or(|wanted| wanted == kind))
+    }
+
+    /// Whether a rule covers either event of a finding of the reference device.
+    pub fn cover_finding(&self, finding: &Finding, kernel: Option<&str>) -> bool {
+        finding.other.iter().chain([&finding.event]).any(|event| self.cover(finding.kind, kernel, event))
+    }
+
     /// Whether a rule for this kind of finding names the kernel of an event, or any of its frames.
     pub fn cover(&self, kind: FindingKind, kernel: Option<&str>, event: &Event) -> bool {
-        self.0.iter().filter(|rule| rule.kind.is_none_or(|wanted| wanted == kind)).any(|rule| {
+        self.rules_for(kind).any(|rule| {
             let is_in_kernel = matches!((&rule.place, kernel), (Place::Function(name), Some(kernel)) if demangle(kernel).contains(name));
             is_in_kernel || event.stack.iter().any(|frame| rule.place.has(frame))
         })

@@ -58,9 +58,9 @@ thread_local! {
 impl Driver {
     fn start() -> Option<Driver> {
         let folder = PathBuf::from(std::env::var_os(FOLDER_VARIABLE)?);
-        let mut settings: Settings = serde_json::from_slice(&std::fs::read(folder.join(SETTINGS_FILE)).ok()?).ok()?;
+        let settings: Settings = serde_json::from_slice(&std::fs::read(folder.join(SETTINGS_FILE)).ok()?).ok()?;
         Some(Driver {
-            log: Log::open(&folder, std::mem::take(&mut settings.suppressions)).ok()?,
+            log: Log::open(&folder, settings.suppressions.clone()).ok()?,
             folder,
             settings,
             memory: GlobalMemory::default(),

@@ -11,6 +11,7 @@ use imgtool_base::prose::counted;
 use imgtool_device::emulator::Role;
 use imgtool_device::{Access, FindingKind};
 use imgtool_interpreter::{Footprint, GlobalMemory};
+use std::cell::LazyCell;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -115,12 +116,17 @@ impl ExecutedCommand {
         }
     }
 
-    /// An access of this command that conflicts with one to these addresses, and where.
-    fn conflict(&self, ranges: &[Range<u64>], access: Access, writes: bool) -> Option<(&MemoryAccess, Range<u64>)> {
-        let are_atomic = |accessed: &MemoryAccess| accessed.access == Access::Atomic && access == Access::Atomic;
-        let mut candidates =
-            self.accesses.iter().filter(|accessed| (accessed.writes || writes) && !are_atomic(accessed));
-        candidates.find_map(|accessed| Some((accessed, accessed.overlap(ranges)?)))
+    /// The accesses of this command that conflict with one to these addresses, and where.
+    fn conflicts<'c>(
+        &'c self,
+        ranges: &'c [Range<u64>],
+        access: Access,
+        writes: bool,
+    ) -> impl Iterator<Item = (&'c MemoryAccess, Range<u64>)> {
+        let may_conflict = move |accessed: &&MemoryAccess| {
+            (accessed.writes || writes) && !(accessed.access == Access::Atomic && access == Access::Atomic)
+        };
+        self.accesses.iter().filter(may_conflict).filter_map(|accessed| Some((accessed, accessed.overlap(ranges)?)))
     }
 }
 
@@ -153,19 +159,20 @@ impl Driver {
     pub(crate) fn report_races(&mut self, command: &ExecutedCommand, before: CommandSet) -> bool {
         let mut has_found = false;
         for accessed in &command.accesses {
-            let conflict = self.in_flight.unordered(before).find_map(|earlier| {
-                Some((earlier, earlier.conflict(&accessed.ranges, accessed.access, accessed.writes)?))
+            let races = self.in_flight.unordered(before).flat_map(|earlier| {
+                let conflicts = earlier.conflicts(&accessed.ranges, accessed.access, accessed.writes);
+                conflicts.map(move |(other, common)| (earlier, other, common))
             });
-            let Some((earlier, (other, common))) = conflict else { continue };
-            let message = format!(
-                "data race: {} at {}, and {}, with no dependency to order them",
-                command.describe(accessed),
-                self.allocations.byte(common.start),
-                earlier.describe_as_other(other)
-            );
-            let finding =
-                earlier.add_as_other(command.finding(FindingKind::Race, message, accessed, &common), other, &common);
-            has_found |= self.log.report(self.allocations.explain(finding, common.start));
+            has_found |= self.log.report_first(races.map(|(earlier, other, common)| {
+                let message = format!(
+                    "data race: {} at {}, and {}, with no dependency to order them",
+                    command.describe(accessed),
+                    self.allocations.byte(common.start),
+                    earlier.describe_as_other(other)
+                );
+                let finding = command.finding(FindingKind::Race, message, accessed, &common);
+                self.allocations.explain(earlier.add_as_other(finding, other, &common), common.start)
+            }));
         }
         has_found
     }
@@ -216,7 +223,7 @@ impl Driver {
     pub(crate) fn settle_heap(&mut self, ranges: &[Range<u64>], writes: bool) {
         let commands = &mut self.in_flight.commands;
         let is_needed = |command: &ExecutedCommand| {
-            !command.heap.is_empty() && command.conflict(ranges, Access::Read, writes).is_some()
+            !command.heap.is_empty() && command.conflicts(ranges, Access::Read, writes).next().is_some()
         };
         let Some(last) = commands.iter().rposition(|(_, command)| is_needed(command)) else { return };
         for (_, command) in commands.range_mut(..=last) {
@@ -231,11 +238,12 @@ impl Driver {
         let Some(allocation) = self.allocations.near(addresses.start) else { return };
         let addresses = std::slice::from_ref(&addresses);
         for (number, command) in &mut self.in_flight.commands {
-            let Some((accessed, common)) = command.conflict(addresses, Access::Write, true) else { continue };
-            let message =
-                format!("{} in {allocation} that was freed before anything waited for it", command.describe(accessed));
-            let finding = command.finding(FindingKind::UseAfterFree, message, accessed, &common);
-            self.log.report(allocation.explain(finding.with(Role::Freed, freed), Some(common.start)));
+            self.log.report_first(command.conflicts(addresses, Access::Write, true).map(|(accessed, common)| {
+                let access = command.describe(accessed);
+                let message = format!("{access} in {allocation} that was freed before anything waited for it");
+                let finding = command.finding(FindingKind::UseAfterFree, message, accessed, &common);
+                allocation.explain(finding.with(Role::Freed, freed), Some(common.start))
+            }));
 
             let gone =
                 Vec::from_iter(command.accesses.extract_if(.., |accessed| accessed.overlap(addresses).is_some()));
@@ -251,18 +259,21 @@ impl Driver {
         stack: impl FnOnce() -> Arc<Stack>,
     ) {
         let ranges = std::slice::from_ref(&addresses);
-        let mut commands = self.in_flight.unordered(CommandSet::default());
-        let conflict =
-            commands.find_map(|command| Some((command, command.conflict(ranges, access, access == Access::Write)?)));
-        let Some((command, (other, common))) = conflict else { return };
-        let message = format!(
-            "data race: the host's {access} at {}, and {} that it has not waited for",
-            self.allocations.byte(common.start),
-            command.describe_as_other(other)
-        );
-        let finding =
-            command.add_as_other(Finding::new(FindingKind::Race, message, Location::Host(stack())), other, &common);
-        self.log.report(self.allocations.explain(finding, common.start));
+        let stack = LazyCell::new(stack);
+        let races = self.in_flight.unordered(CommandSet::default()).flat_map(|command| {
+            command
+                .conflicts(ranges, access, access == Access::Write)
+                .map(move |(other, common)| (command, other, common))
+        });
+        self.log.report_first(races.map(|(command, other, common)| {
+            let message = format!(
+                "data race: the host's {access} at {}, and {} that it has not waited for",
+                self.allocations.byte(common.start),
+                command.describe_as_other(other)
+            );
+            let finding = Finding::new(FindingKind::Race, message, Location::Host(Arc::clone(&stack)));
+            self.allocations.explain(command.add_as_other(finding, other, &common), common.start)
+        }));
     }
 }
 

@@ -115,6 +115,9 @@ impl Driver {
             return Ok(before);
         }
         let process = std::process::id();
+        if self.launching_process.is_none() {
+            host::with_ieee_arithmetic(host::threads::start_interpreter_threads);
+        }
         if *self.launching_process.get_or_insert(process) != process {
             return Err(Error::NotEmulated(
                 "a launch in a process that was forked after its parent's first launch".to_owned(),
@@ -160,6 +163,7 @@ impl Driver {
             emulation: Emulation { counts_same_values: self.settings.counts_same_values, ..Emulation::default() },
             buffer_names: &[],
             poisoned_pointers: &[],
+            suppressions: &self.settings.suppressions,
             tracking: Tracking { footprints: true, watched: &watched, undo: self.settings.records },
         };
         let (allocations, log) = (&self.allocations, &mut self.log);

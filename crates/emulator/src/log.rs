@@ -1,8 +1,8 @@
 //! Tells imgtool of findings and refusals. Each is written once, and then only counted.
 
 use crate::host::stack::Stack;
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use foldhash::{HashMap, HashSet};
 use imgtool_device::emulator::{
     COUNTER_COUNT, COUNTERS_FILE, Counter, Entry, LOG_FILE, Place, ProgramFinding, RelatedPlace, Role,
 };
@@ -44,6 +44,16 @@ impl Finding {
         self
     }
 
+    fn is_covered_by(&self, suppressions: &Suppressions) -> bool {
+        // Where memory was allocated says nothing about whose bug it is.
+        let involved = self.related.iter().filter(|(role, _)| *role != Role::Allocated).map(|(_, location)| location);
+        suppressions.have_rule_for(self.kind)
+            && [&self.location].into_iter().chain(involved).any(|location| {
+                let Place { kernel, event } = location.clone().into_place();
+                suppressions.cover(self.kind, kernel.as_deref(), &event)
+            })
+    }
+
     /// Is the same for the findings of one kind at one place, and with one other access.
     fn key(&self) -> u64 {
         let mut hasher = FixedState::default().build_hasher();
@@ -75,9 +85,10 @@ pub(crate) struct Log {
     path: PathBuf,
     counters: MmapRaw,
     suppressions: Suppressions,
-    /// The counter of each finding, by its key. One that is suppressed has none.
-    findings: HashMap<u64, Option<usize>>,
-    logged_findings: usize,
+    /// The keys of the findings that a rule has hidden at least once.
+    suppressed: HashSet<u64>,
+    /// The counter of each finding, by its key.
+    findings: HashMap<u64, usize>,
     refusals: HashMap<String, usize>,
 }
 
@@ -91,7 +102,7 @@ impl Log {
             path: folder.join(LOG_FILE),
             counters,
             suppressions,
-            logged_findings: 0,
+            suppressed: HashSet::default(),
             findings: HashMap::default(),
             refusals: HashMap::default(),
         };
@@ -126,32 +137,44 @@ impl Log {
 
     /// Returns whether the finding is new, and is not suppressed.
     pub(crate) fn report(&mut self, finding: Finding) -> bool {
-        let (key, count) = (finding.key(), finding.count);
-        let is_new = !self.findings.contains_key(&key) && self.logged_findings < MAX_ENTRIES;
-        if is_new {
-            let counter = self.log_finding(finding);
-            self.findings.insert(key, counter);
-        }
-        let Some(&Some(counter)) = self.findings.get(&key) else { return false };
-        self.add(counter, count);
-        is_new
+        self.report_first([finding])
     }
 
-    /// Returns its counter, unless it is suppressed.
-    fn log_finding(&mut self, Finding { kind, message, object, location, related, count }: Finding) -> Option<usize> {
+    /// Reports the first of these that is not suppressed, and returns whether it is new.
+    pub(crate) fn report_first(&mut self, findings: impl IntoIterator<Item = Finding>) -> bool {
+        for finding in findings {
+            let (key, count) = (finding.key(), finding.count);
+            // Each occurrence is tested, since another caller of the same kernel has the same key.
+            if finding.is_covered_by(&self.suppressions) {
+                if self.suppressed.insert(key) {
+                    let _ = self.write(&Entry::Suppressed);
+                }
+                continue;
+            }
+            let is_new = !self.findings.contains_key(&key) && self.findings.len() < MAX_ENTRIES;
+            if is_new {
+                let counter = self.log_finding(finding);
+                self.findings.insert(key, counter);
+            }
+            if let Some(&counter) = self.findings.get(&key) {
+                self.add(counter, count);
+            }
+            return is_new;
+        }
+        false
+    }
+
+    /// Returns its counter.
+    fn log_finding(&self, Finding { kind, message, object, location, related, count }: Finding) -> usize {
         let place = location.into_place();
         let related = Vec::from_iter(
             related.into_iter().map(|(what, location)| RelatedPlace { what, place: location.into_place() }),
         );
-        // Where memory was allocated says nothing about whose bug it is.
-        let involved = related.iter().filter(|related| related.what != Role::Allocated).map(|related| &related.place);
-        if involved.chain([&place]).any(|place| self.suppressions.cover(kind, place.kernel.as_deref(), &place.event)) {
-            let _ = self.write(&Entry::Suppressed);
-            return None;
-        }
-        self.logged_findings += 1;
-        let finding = Box::new(ProgramFinding { kind, message, place, object, related, count });
-        Some(self.log(|counter| Entry::Finding { counter, finding }))
+        // The arguments are left out, since they may hold a secret.
+        let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+        let program = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let finding = Box::new(ProgramFinding { kind, message, place, object, related, program, count });
+        self.log(|counter| Entry::Finding { counter, finding })
     }
 
     /// Says that a launch takes long, until [`Log::finished`].

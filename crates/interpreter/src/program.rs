@@ -13,7 +13,7 @@ use imgtool_base::limits::PARAMS;
 use imgtool_base::prose::bytes;
 use imgtool_base::{View, little_endian};
 use imgtool_device::{
-    ArgumentValue, DeviceError, DeviceResult, Emulation, Event, Grid, Groups, PoisonedPointer, Status,
+    ArgumentValue, DeviceError, DeviceResult, Emulation, Event, Grid, Groups, PoisonedPointer, Status, Suppressions,
 };
 use imgtool_scalar::{Lowered, Refusal, Source, Types, WorkBudget, refuse};
 use imgtool_spirv::{Annotations, Id, Module, Specialization};
@@ -43,6 +43,8 @@ pub struct LaunchOptions<'o> {
     /// The names of the first allocations.
     pub buffer_names: &'o [String],
     pub poisoned_pointers: &'o [PoisonedPointer],
+    /// A finding that these cover is not merged with one that they do not.
+    pub suppressions: &'o Suppressions,
     pub tracking: Tracking<'o>,
 }
 
@@ -162,7 +164,7 @@ impl Program {
                 poisoned_pointers: options.poisoned_pointers,
                 cache: Default::default(),
             };
-            Reporter { objects, geometry: &launch.geometry }.faults(violations)
+            Reporter { objects, geometry: &launch.geometry }.faults(violations, options.suppressions)
         };
         let Outcome { stop, violations, effects } = machine::run(&launch, memory, &limits, &explain, observer);
         let time = start.elapsed();

@@ -160,6 +160,7 @@ impl Session for Interpreter {
             emulation: plan.emulation,
             buffer_names: &buffer_names,
             poisoned_pointers: &plan.poisoned_pointers,
+            suppressions: &plan.suppressions,
             tracking: Tracking::default(),
         };
         let mut console =

@@ -10,13 +10,14 @@ use imgtool_base::names::brief;
 use imgtool_base::prose::{counted, grouped, parse_size};
 use imgtool_base::sys::process::ending_signal;
 use imgtool_base::{Result, bail};
-use imgtool_device::Suppressions;
 use imgtool_device::emulator::{Place, ProgramFinding, Role, Settings};
+use imgtool_device::{Frame, Suppressions};
 use imgtool_watch::emulate::{self, EmulatedRun};
 use imgtool_watch::record;
 use imgtool_watch::report::EmulationReport;
 use indexmap::IndexMap;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The most refusals or recordings that are listed.
@@ -93,7 +94,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     if ui.json {
         ui.print_json(report)?;
     } else {
-        print_findings(&report.findings, ui)?;
+        print_findings(&report.findings, &opts.watched.command, ui)?;
         print_summary(&emulation, &settings, ui)?;
     }
     if !report.findings.is_empty() {
@@ -129,7 +130,7 @@ fn why_no_answer(EmulatedRun { report, was_started, .. }: &EmulatedRun) -> Optio
     } else {
         Some(
             "the command never started Level Zero, so nothing was checked; it may have failed before that, chosen another \
-             device, lacked the SYCL runtime's libur_adapter_level_zero.so, or cleared its environment",
+             device, lacked the SYCL runtime's libur_adapter_level_zero.so, cleared its environment, or run an `emulate` of its own",
         )
     }
 }
@@ -146,7 +147,7 @@ fn fold(findings: &[ProgramFinding]) -> Vec<Vec<&ProgramFinding>> {
     groups.into_values().collect()
 }
 
-fn print_findings(findings: &[ProgramFinding], ui: &mut Ui) -> CommandResult {
+fn print_findings(findings: &[ProgramFinding], command: &[OsString], ui: &mut Ui) -> CommandResult {
     let folded = fold(findings);
     for alike in folded.iter().take(MAX_FINDINGS) {
         let ProgramFinding { kind, message, place, related, .. } = alike[0];
@@ -161,6 +162,7 @@ fn print_findings(findings: &[ProgramFinding], ui: &mut Ui) -> CommandResult {
                 _ => {}
             }
         }
+        calls.extend(caller(alike[0], command));
         if !calls.is_empty() {
             ui.paragraph(PLAIN, INDENT, calls.join(", "))?;
         }
@@ -174,6 +176,20 @@ fn print_findings(findings: &[ProgramFinding], ui: &mut Ui) -> CommandResult {
         ui.styled(DIM, NO_LINES_HINT)?;
     }
     Ok(())
+}
+
+/// Names the test that has led to a finding: the line of a script, or a program that the command has started.
+fn caller(ProgramFinding { place, related, program, .. }: &ProgramFinding, command: &[OsString]) -> Option<String> {
+    let submitted = related.iter().find(|related| related.what == Role::Submitted);
+    let on_host = &submitted.map_or(place, |submitted| &submitted.place).event;
+    let is_in_script = |frame: &&Frame| frame.is_own && frame.file.as_ref().is_some_and(|file| file.ends_with(".py"));
+    if let Some(frame) = on_host.stack.iter().find(is_in_script) {
+        // Without debug information in the library, the script's line is the one that is shown already.
+        return (frame.file != on_host.file).then(|| format!("called from {frame}"));
+    }
+    let is_command =
+        command.iter().any(|word| Path::new(word).file_name().is_some_and(|name| name == program.as_str()));
+    (!is_command && !program.is_empty()).then(|| format!("in the program {program}"))
 }
 
 fn print_place(prefix: &str, Place { kernel, event }: &Place, ui: &mut Ui) -> CommandResult {

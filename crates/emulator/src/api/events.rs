@@ -3,6 +3,7 @@
 use super::{SUCCESS, Status, find_in_chain};
 use crate::driver::enter;
 use crate::handles::Handle;
+use crate::host::threads;
 use crate::order::CommandSet;
 use crate::streams::{Event, WaitTarget, now};
 use imgtool_level_zero_sys as ze;
@@ -15,6 +16,9 @@ const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 /// `timeout` is in nanoseconds. With 0, this is a query.
 pub(super) fn wait(awaited: WaitTarget, timeout: u64) -> Status {
+    if timeout != 0 {
+        threads::let_others_catch_up(Duration::from_nanos(timeout));
+    }
     let mut start = None;
     loop {
         let status = enter(|driver| driver.synchronize(awaited, timeout == 0));

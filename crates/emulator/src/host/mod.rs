@@ -10,6 +10,7 @@ pub(crate) mod mapping;
 mod python;
 pub(crate) mod stack;
 mod symbols;
+pub(crate) mod threads;
 
 use std::arch::asm;
 

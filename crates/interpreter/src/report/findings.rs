@@ -9,7 +9,7 @@ use crate::machine::geometry::Geometry;
 use crate::race::AccessMode;
 use imgtool_base::prose::counted;
 use imgtool_device::recording::format::InvalidMemory;
-use imgtool_device::{Access, Event, Finding, FindingKind};
+use imgtool_device::{Access, Event, Finding, FindingKind, Suppressions};
 use imgtool_spirv::operation::{Binary, Sign};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
@@ -49,7 +49,17 @@ fn group_key(event: &Event) -> GroupKey {
 }
 
 impl Reporter<'_> {
-    pub(crate) fn faults(&self, violations: Violations) -> Vec<Fault> {
+    /// The known findings come last. They are grouped by themselves, so that none can stand for a new one on its line.
+    pub(crate) fn faults(&self, mut violations: Violations, suppressions: &Suppressions) -> Vec<Fault> {
+        let known = violations.split_off(|first| {
+            !suppressions.is_empty() && suppressions.cover_finding(&self.finding(first.clone()), None)
+        });
+        let mut faults = self.grouped(violations);
+        faults.extend(self.grouped(known));
+        faults
+    }
+
+    fn grouped(&self, violations: Violations) -> Vec<Fault> {
         let mut groups: IndexMap<(FindingKind, Vec<GroupKey>), Fault> = IndexMap::new();
         for first in violations.into_sorted().into_iter().take(MAX_VIOLATIONS) {
             let (object, wild) =

@@ -73,6 +73,16 @@ impl Violation {
         }
     }
 
+    /// The second place that its finding names, which a rule of `--suppress` may match too.
+    fn other_site(&self) -> Option<Site> {
+        match *self {
+            Violation::Race { other, .. } => Some(other.site()),
+            Violation::Uninitialised { source, .. } => source.undefined_at(),
+            Violation::Divergence { absent: (_, site), .. } => site,
+            _ => None,
+        }
+    }
+
     /// The kinds are declared with the most harmful first. An address that is not defined comes first too, since it
     /// crashes the kernel, and causes accesses out of bounds.
     fn rank(&self) -> FindingKind {
@@ -97,7 +107,7 @@ impl Violation {
     }
 }
 
-/// Represents all violations of one kind at one site, by the first one of the lowest work item.
+/// Represents all violations of one kind at one site, or pair of sites, by the first one of the lowest work item.
 #[derive(Debug, Clone)]
 pub(crate) struct FirstViolation {
     pub item: u32,
@@ -115,22 +125,27 @@ impl FirstViolation {
 }
 
 #[derive(Default, Clone)]
-pub(crate) struct Violations(BTreeMap<(FindingKind, Site), FirstViolation>);
+pub(crate) struct Violations(BTreeMap<(FindingKind, Site, Option<Site>), FirstViolation>);
 
 impl Violations {
     #[cold]
     pub(crate) fn add(&mut self, item: u32, site: Site, violation: Violation) {
-        self.merge_one(FirstViolation { item, site, violation, count: 1 });
+        self.merge_one(violation.other_site(), FirstViolation { item, site, violation, count: 1 });
     }
 
     pub(crate) fn merge(&mut self, others: Violations) {
-        for first in others.0.into_values() {
-            self.merge_one(first);
+        for ((.., other_site), first) in others.0 {
+            self.merge_one(other_site, first);
         }
     }
 
-    fn merge_one(&mut self, new: FirstViolation) {
-        let key = (new.violation.kind(), new.site);
+    /// Removes the violations that satisfy `is_wanted`, and returns them.
+    pub(crate) fn split_off(&mut self, is_wanted: impl Fn(&FirstViolation) -> bool) -> Violations {
+        Violations(self.0.extract_if(.., |_, first| is_wanted(first)).collect())
+    }
+
+    fn merge_one(&mut self, other_site: Option<Site>, new: FirstViolation) {
+        let key = (new.violation.kind(), new.site, other_site);
         let Some(known) = self.0.get_mut(&key) else {
             self.0.insert(key, new);
             return;
@@ -142,9 +157,13 @@ impl Violations {
         known.count = count;
     }
 
-    /// Sorts by kind, the most harmful first, and then by work item.
+    /// Gives one for each kind and site. They are sorted by kind, the most harmful first, and then by work item.
     pub(crate) fn into_sorted(self) -> Vec<FirstViolation> {
-        let mut violations: Vec<FirstViolation> = self.0.into_values().collect();
+        let mut by_site = Violations::default();
+        for first in self.0.into_values() {
+            by_site.merge_one(None, first);
+        }
+        let mut violations: Vec<FirstViolation> = by_site.0.into_values().collect();
         violations.sort_by_key(|first| (first.violation.rank(), first.item));
         violations
     }

@@ -13,7 +13,7 @@ use crate::report::Run;
 use crate::verdict::LastStep;
 use imgtool_analysis::runtime::device::Device;
 use imgtool_analysis::runtime::select::{Choice, ImageRef, ImageVerdict, Registry};
-use imgtool_device::{Capabilities, Finding, Status};
+use imgtool_device::{Capabilities, Finding, Status, Suppressions};
 use imgtool_images::input::scan::Progress;
 use std::time::Duration;
 
@@ -145,6 +145,7 @@ fn launch(
 ) -> Result<(), Failure> {
     let PlannedLaunch { mut plan, checks } = planned;
     plan.may_record_assert = code.may_record_assert;
+    plan.suppressions = Suppressions::clone(&job.suppressions);
     let (device, capabilities) = (linked.device, linked.capabilities);
     let grace = if capabilities.stops_at_timeout { TIME_TO_STOP } else { Duration::ZERO };
     let timeout = plan.timeout.saturating_add(grace);
@@ -157,10 +158,7 @@ fn launch(
     let outcome = machine.launch(timeout, progress);
     if capabilities.reports_findings {
         run.findings = machine.findings()?;
-        let is_suppressed = |finding: &mut Finding| {
-            let mut events = finding.other.iter().chain([&finding.event]);
-            events.any(|event| job.suppressions.cover(finding.kind, Some(&run.kernel), event))
-        };
+        let is_suppressed = |finding: &mut Finding| job.suppressions.cover_finding(finding, Some(&run.kernel));
         let suppressed = run.findings.extract_if(.., is_suppressed).count();
         run.warnings.extend((suppressed > 0).then_some(Diagnostic::Suppressed(suppressed)));
     }
