@@ -1,6 +1,7 @@
 //! Inventing arguments with which a kernel is likely to stay inside its buffers.
 
-use super::interface::UserParams;
+use super::declared::{self, Declared};
+use super::interface::{Interface, Typing};
 use imgtool_base::Result;
 use imgtool_device::argument::{Argument, Buffer, MAX_DIMENSIONS};
 use imgtool_device::{Element, Number, NumberClass};
@@ -87,8 +88,14 @@ impl fmt::Display for Invented {
 }
 
 /// One argument for each parameter of the signature.
-pub(crate) fn arguments(user_params: UserParams, work_items: u64) -> Vec<Invented> {
-    let length = buffer_length(work_items);
+pub(crate) fn arguments(interface: &Interface, work_items: u64) -> Vec<Invented> {
+    let (user_params, length) = (interface.likeliest_params(), buffer_length(work_items));
+    if interface.typing == Typing::SizesOnly
+        && let Some(types) = declared::parameters(&interface.kernel)
+        && types.len() == user_params.params.len()
+    {
+        return user_params.params.iter().zip(types).map(|(param, ty)| declared_argument(param, ty, length)).collect();
+    }
     let mut invented: Vec<Invented> = user_params.params.iter().map(|param| argument(param, length)).collect();
     for &positions in user_params.positions().array_windows() {
         let Some(Accessor { dimensions: Some(dimensions), side }) =
@@ -167,6 +174,17 @@ fn argument(param: &Param, length: u64) -> Invented {
             None => Invented::Inexpressible(param.type_name.clone()),
         },
         ParamKind::Struct | ParamKind::Opaque => structure(param, length),
+    }
+}
+
+/// Like [`argument`], for a parameter whose type only the kernel's name gives.
+fn declared_argument(param: &Param, declared: Declared, length: u64) -> Invented {
+    match declared {
+        Declared::Pointer(Some(element)) => Invented::Iota(element, length),
+        // It may point to pointers or to structs, for which zeros are the safest.
+        Declared::Pointer(None) => Invented::Zeros(Element::I64, length),
+        Declared::Number(element) if element.size as u64 == param.size => Invented::Scalar(element, 1),
+        _ => argument(param, length),
     }
 }
 

@@ -8,6 +8,7 @@ mod batch;
 mod bind;
 mod build_options;
 pub mod compare;
+mod declared;
 mod diagnostic;
 mod edit;
 mod interface;

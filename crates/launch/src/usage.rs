@@ -87,7 +87,7 @@ fn can_launch(at: ImageRef, interface: &Interface) -> bool {
 
 fn parameters(interface: &Interface, work_items: u64) -> Vec<Parameter> {
     let user_params = interface.likeliest_params();
-    let invented = invent::arguments(user_params, work_items);
+    let invented = invent::arguments(interface, work_items);
     let positions = user_params.positions();
     let argument = |position: &Option<usize>| position.map_or(&PLACEHOLDER, |position| &invented[position]).to_string();
 

@@ -28,7 +28,9 @@ pub(super) fn explain(run: &mut Run, job: &Job, linked: &LinkedImages) {
         run.evidence.failure = Some(Failure::new(Status::Fault, cause));
     }
     let Some(observed_failure) = run.evidence.observed_failure() else { return };
-    if PropertySource::of(linked.main().image) == PropertySource::None && job.own_replay().is_none() {
+    let image = linked.main().image;
+    // CUDA's own code has no properties anywhere.
+    if PropertySource::of(image) == PropertySource::None && !image.is_cuda_or_hip() && job.own_replay().is_none() {
         run.warnings.push(Diagnostic::BareImage);
     }
     if run.build.is_none() || matches!(job.mode, Mode::LoadOnly) {

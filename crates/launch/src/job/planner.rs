@@ -49,7 +49,7 @@ impl<'l> Planner<'l, '_, '_> {
         warnings.extend(check_id_range(&grid, linked.main().image)?);
 
         let bound = if inputs.arguments.is_empty() {
-            let invented = invent::arguments(interface.likeliest_params(), product(&grid.global));
+            let invented = invent::arguments(interface, product(&grid.global));
             run.invented = invented.iter().map(Invented::to_string).collect();
             bind::bind(interface, &invented.iter().map(Invented::to_argument).collect::<Result<Vec<_>>>()?)?
         } else {
