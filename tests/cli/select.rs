@@ -244,3 +244,11 @@ fn every_pci_id_of_intels_driver_names_a_gpu() {
         }
     }
 }
+
+#[test]
+fn two_settings_of_one_amd_gpu_are_told_apart() {
+    let report = imgtool("support foreign/hip.so --for gfx90a:xnack+,gfx90a:xnack-").json(0);
+    assert_eq!([&report["devices"][0]["features"]["xnack"], &report["devices"][1]["features"]["xnack"]], [true, false]);
+    let text = imgtool("check foreign/hip.so --for gfx908:xnack+").exits(1).stdout;
+    assert!(text.contains("launches on amd_gpu_gfx908:xnack+ will fail"), "{text}");
+}

@@ -326,3 +326,12 @@ fn slim_saves_what_size_says() {
         assert!((0.95..1.1).contains(&ratio), "{name}: {ratio}");
     }
 }
+
+#[test]
+fn neither_size_nor_slim_promises_compression_that_the_runtime_cannot_read() {
+    let report = imgtool("size links/dpcpp-2024.so").json(0);
+    let saving = items(&report["savings"]).iter().find(|saving| saving["kind"] == "compression").unwrap();
+    assert!(saving["slim"].is_null() && saving["warning"].as_str().unwrap().contains("libsycl.so.7"), "{saving}");
+    let (_, report) = slim(&Scratch::new(), "links/dpcpp-2024.so --compress");
+    assert_eq!(report["files"][0]["old_runtime"], "libsycl.so.7");
+}

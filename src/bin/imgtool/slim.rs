@@ -71,7 +71,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
         print_files(&report, ui)?;
         print_remarks(&report, ui)?;
         print_totals(&report, ui)?;
-        if report.installed.new == report.installed.old && !report.files.is_empty() {
+        if report.installed.new == report.installed.old && report.files.iter().any(|file| file.copied.is_none()) {
             ui.styled(DIM, hint_for_no_saving(&options))?;
         }
     }
@@ -85,10 +85,13 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
 }
 
 fn hint_for_no_saving(options: &SlimOptions) -> &'static str {
-    if options.devices.is_empty() {
-        return "`imgtool size` shows what --for, --drop-arch and --compress would save";
+    if !options.devices.is_empty() {
+        "code stays if one of those GPUs would load it, or could fall back to it"
+    } else if options.compresses {
+        "`imgtool size` shows what --for and --drop-arch would save"
+    } else {
+        "`imgtool size` shows what --for, --drop-arch and --compress would save"
     }
-    "nothing could go, since code stays if those GPUs would load it or could fall back to it; `imgtool size` shows what else would save"
 }
 
 fn print_files(report: &SlimReport, ui: &mut Ui) -> CommandResult {
@@ -118,6 +121,9 @@ fn print_remarks(report: &SlimReport, ui: &mut Ui) -> CommandResult {
         let name = file_name(&file.path);
         if let Some(reason) = &file.copied {
             ui.field(YELLOW, "copied", format_args!("{name}: {reason}"))?;
+        }
+        if let Some(runtime) = &file.old_runtime {
+            ui.field(YELLOW, "plain", format_args!("{name}: it needs {runtime}, which reads no compressed code"))?;
         }
         if let Some(largest) = file.left.iter().max_by_key(|image| image.bytes) {
             let (count, size) =

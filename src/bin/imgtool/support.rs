@@ -235,11 +235,14 @@ fn print_markdown(rows: &[SupportRow], ui: &mut Ui) -> CommandResult {
 
 /// The GPUs of a group. If no kernel runs on any GPU of a vendor, that vendor takes one name, and not dozens.
 fn names(group: &[&SupportRow]) -> Vec<String> {
-    const VENDORS: [(Vendor, &str); 3] = [(Vendor::Nvidia, "NVIDIA"), (Vendor::Amd, "AMD"), (Vendor::IntelGpu, "Intel")];
+    const VENDORS: [(Vendor, &str); 3] =
+        [(Vendor::Nvidia, "NVIDIA"), (Vendor::Amd, "AMD"), (Vendor::IntelGpu, "Intel")];
 
     let is_of = |vendor, device: &Device| device.arch().is_some_and(|arch| arch.vendor() == vendor);
     let runs_nothing = |gpu: &Device| {
-        group.iter().any(|row| row.described.id == gpu.id && row.counts.native + row.counts.jit + row.counts.unknown == 0)
+        group
+            .iter()
+            .any(|row| row.described.id == gpu.id && row.counts.native + row.counts.jit + row.counts.unknown == 0)
     };
     let built_in = device::built_in_gpus();
     let (mut rows, mut vendors) = (group.to_vec(), Vec::new());

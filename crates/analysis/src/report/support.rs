@@ -41,6 +41,9 @@ pub struct SupportRow<'a> {
     #[serde(skip)]
     pub described: &'a Device,
     pub device: &'a str,
+    /// The target features of an AMD GPU, such as `xnack`, if any were stated.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub features: BTreeMap<String, bool>,
     /// The product names of the device, the best known first.
     pub products: Vec<&'static str>,
     #[serde(flatten)]
@@ -131,6 +134,7 @@ impl<'a> SupportRow<'a> {
         SupportRow {
             described: device,
             device: &device.id,
+            features: device.features.clone(),
             products: device.arch().map(|arch| arch.product_names(device.product_family)).unwrap_or_default(),
             counts: Counts::of(verdicts.iter().filter(|verdict| verdict.replaced_by.is_none()), device),
             files,

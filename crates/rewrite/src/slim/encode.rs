@@ -10,14 +10,9 @@ use bytes::Bytes;
 use imgtool_analysis::report::size::SYCL_THRESHOLD;
 use imgtool_analysis::runtime::device::CudaVersion;
 use imgtool_base::{Result, View};
-use imgtool_images::format::host::summary::runtime_version;
 use imgtool_images::format::payload::{Part, PayloadSummary};
 use imgtool_images::model::{CodePart, File, Format, Image, Offload, Target};
 use rayon::prelude::*;
-
-/// No `libsycl` before this major version reads compressed images, and no HIP runtime before that one.
-const FIRST_SYCL_WITH_ZSTD: u32 = 8;
-const HIP_WITHOUT_COMPRESSION: [&str; 2] = ["libamdhip64.so.4", "libamdhip64.so.5"];
 
 /// A new payload.
 #[derive(Clone)]
@@ -40,13 +35,7 @@ pub(super) struct Encoder {
 impl Encoder {
     /// A runtime that loads a file with one compressed image can read any number.
     pub(super) fn new(file: &File, options: &SlimOptions) -> Encoder {
-        let libraries = || file.needs.libraries.iter();
-        let is_too_old = |offload| match offload {
-            Offload::Sycl => {
-                libraries().filter_map(|name| runtime_version(name)).any(|major| major < FIRST_SYCL_WITH_ZSTD)
-            }
-            _ => libraries().any(|name| HIP_WITHOUT_COMPRESSION.contains(&name.as_str())),
-        };
+        let is_too_old = |offload| file.runtime_without_compression(offload).is_some();
         let choose = |offload, packing, requirement| {
             let in_use = file.images.iter().filter(|image| image.offload == offload).find_map(Packing::of);
             let forced = (options.compresses && !is_too_old(offload)).then_some((packing, Some(requirement)));

@@ -136,6 +136,10 @@ impl Plan {
                 return Ok(());
             }
         };
+        if options.compresses {
+            let old_runtime = file.images.iter().find_map(|image| file.runtime_without_compression(image.offload));
+            self.report.old_runtime = old_runtime.map(str::to_owned);
+        }
         let outcomes = decide_all(&file, &sites, options, progress)?;
         self.report_outcomes(&file, &sites, &outcomes);
         let replacements = replacements(&file, &sites, outcomes);

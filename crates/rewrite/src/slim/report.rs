@@ -53,6 +53,8 @@ pub struct FileReport {
     pub unseen_section: Option<String>,
     /// The images that could have been smaller, but are not safe to change.
     pub left: Vec<LeftImage>,
+    /// The runtime that it needs, if `--compress` has left its code plain because that reads no compressed code.
+    pub old_runtime: Option<String>,
     /// Why it was copied as it is, if it cannot be rewritten at all.
     pub copied: Option<String>,
     #[serde(skip)]

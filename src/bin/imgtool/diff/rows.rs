@@ -130,7 +130,9 @@ fn shared_changes(alike: &[&KernelDiff]) -> String {
     facts.sort_by_key(|fact| fact.len() > LONG_FACT);
     let growth = growth(alike);
     if growth != 0 {
-        facts.push(format!("{} of code", signed_bytes(growth)));
+        // Where no change is named, as for an added kernel, nothing else says what the bytes are.
+        let unit = if alike[0].changes.is_empty() { " of code" } else { "" };
+        facts.push(format!("{}{unit}", signed_bytes(growth)));
     }
     let remark = format!("{}: {}", targets.join(", "), facts.join(", "));
     remark.trim_end_matches([':', ' ']).to_owned()

@@ -60,7 +60,10 @@ impl<'a> Outputs<'a> {
         let name = path.display();
         let counted: Vec<_> = runs.iter().flat_map(Run::coverage).collect();
         if counted.is_empty() {
-            bail!(Usage, "the image has no coverage counters, so {name} was not written");
+            bail!(
+                Usage,
+                "the image has no coverage counters, so {name} was not written; they need a device compiler that honours -fprofile-instr-generate, which icpx 2025.3 does not"
+            );
         }
         let (text, functions) = profile.text(counted.iter().map(|function| (function.hash, &function.counters[..])));
         if functions == 0 {

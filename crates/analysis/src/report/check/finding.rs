@@ -154,7 +154,7 @@ impl Message {
 
     fn render(self, devices: &[&Device]) -> String {
         let names = match self.devices {
-            Some(DeviceNames::Ids) => Vec::from_iter(devices.iter().map(|device| device.id.as_str())).join(", "),
+            Some(DeviceNames::Ids) => Vec::from_iter(devices.iter().map(|device| device.id_with_features())).join(", "),
             Some(DeviceNames::CompilerTargets(offload)) => {
                 let targets: Vec<String> = devices.iter().map(|device| compiler_target(device, offload)).collect();
                 targets.join(if offload == Offload::Sycl { "," } else { " " })

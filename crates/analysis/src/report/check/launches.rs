@@ -150,7 +150,12 @@ pub(super) fn cannot_tell<'a>(_: Context<'a>, launch: &Launch<'a>) -> Option<Dia
         return None;
     }
     let message = Message::with_devices("launches on ", format!(" may fail: {}", Uncertainty::sentence(uncertainties)));
-    Some(launch.diagnostic(message, "try them on the device, or compile ahead of time for it so that the build tells"))
+    let fix = if uncertainties.iter().all(|uncertainty| matches!(uncertainty, Uncertainty::AmdFeatures)) {
+        "give --for the settings that `rocminfo` shows after the GPU's name"
+    } else {
+        "try them on the device, or compile ahead of time for it so that the build tells"
+    };
+    Some(launch.diagnostic(message, fix))
 }
 
 /// Completes the message of an fp64 finding, once its kernels are known.

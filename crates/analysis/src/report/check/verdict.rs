@@ -32,7 +32,7 @@ impl Question {
         let counts = Counts::of(libraries, device);
         let chosen = libraries.iter().filter(|verdict| verdict.has_alternatives);
         Question {
-            question: format!("--for {}", device.id),
+            question: format!("--for {}", device.id_with_features()),
             examined: counts.total() - counts.unknown,
             unknown: counts.unknown,
             min_driver: counts.min_driver.filter(|_| counts.native + counts.jit > 0),

@@ -79,7 +79,7 @@ impl DiffInput {
         read: impl Fn(&File) -> T + Sync,
     ) -> Result<Vec<T>> {
         let Some(CodeSource { path, piped }) = &self.source else {
-            bail!(Usage, "a saved listing holds no code; give --code the source themselves")
+            bail!(Usage, "a saved listing holds no code; give --code the binaries themselves")
         };
         Ok(summarise_files(path, piped.clone(), Some(files), UnregisteredSearch::List, progress, read).0)
     }

@@ -219,12 +219,19 @@ fn of_compression<'a>(images: &[MeasuredImage<'a>], offload: Offload) -> Change<
     // SYCL's HIP adapter matches no compressed image, so `slim` leaves those as they are.
     let is_for_amd =
         |measured: &MeasuredImage| measured.image.offload == offload && measured.image.target() == Target::Amdgcn;
-    let is_left = offload == Offload::Sycl && images.iter().any(is_for_amd);
+    let mut of_this_model = images.iter().filter(|measured| measured.image.offload == offload);
+    let old_runtime = of_this_model.find_map(|measured| measured.file.runtime_without_compression(offload));
+    let is_left = old_runtime.is_some() || (offload == Offload::Sycl && images.iter().any(is_for_amd));
+    let warning = match offload {
+        Offload::Cuda => Some("the result needs a driver for CUDA 12.4 or later".to_owned()),
+        _ => old_runtime
+            .map(|runtime| format!("that needs a newer runtime than {runtime}, which reads no compressed code")),
+    };
     let saving = Saving {
         bytes,
         slim: SlimSaving::new(&["--compress"], bytes).filter(|_| !is_left),
         exact: is_exact,
-        warning: (offload == Offload::Cuda).then(|| "the result needs a driver for CUDA 12.4 or later".to_owned()),
+        warning,
         offload: Some(offload),
         sample: Some(sample),
         ..saving

@@ -187,6 +187,11 @@ impl Device {
         self.features.iter().map(|(name, &is_on)| format!(":{name}{}", if is_on { '+' } else { '-' })).collect()
     }
 
+    /// Tells the device from one that differs only in its target features.
+    pub(crate) fn id_with_features(&self) -> String {
+        format!("{}{}", self.id, self.feature_suffixes())
+    }
+
     /// The id without a vendor's prefix, followed by any target features.
     pub fn short_name(&self) -> String {
         let prefixes = ["intel_gpu_", "nvidia_gpu_", "amd_gpu_"];

@@ -1,6 +1,7 @@
 //! What a linked file imports and exports, and so whether it uses the SYCL runtime.
 
 use crate::model::File;
+use crate::model::Offload;
 use goblin::elf::Elf;
 use goblin::elf::section_header::SHN_UNDEF;
 use goblin::elf::sym::STB_GLOBAL;
@@ -58,6 +59,18 @@ impl File {
     /// The SYCL runtime that a linked file needs, such as `libsycl.so.8`.
     pub fn runtime(&self) -> Option<String> {
         self.needs.libraries.iter().find(|name| is_runtime(name)).cloned()
+    }
+
+    /// The runtime that a linked file needs for this kind of code, if it is too old to read compressed images.
+    pub fn runtime_without_compression(&self, offload: Offload) -> Option<&str> {
+        const FIRST_SYCL_WITH_ZSTD: u32 = 8;
+        const OLD_HIP_RUNTIMES: [&str; 2] = ["libamdhip64.so.4", "libamdhip64.so.5"];
+
+        self.needs.libraries.iter().map(String::as_str).find(|name| match offload {
+            Offload::Sycl => runtime_version(name).is_some_and(|major| major < FIRST_SYCL_WITH_ZSTD),
+            Offload::Hip => OLD_HIP_RUNTIMES.contains(name),
+            _ => false,
+        })
     }
 
     /// The functions that a shared library exports, without the weak ones that C++ headers define. Returns `None` for
