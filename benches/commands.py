@@ -20,8 +20,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from replays import WORKLOADS, Workload
-from speed import CCL, CUDA_LIBRARIES, DPCPP, IMGTOOL, ROOT, VLLM, Wheel, rewrapped, run
+from replays import DPCPP, WORKLOADS, Workload
+from speed import CCL, CUDA_LIBRARIES, IMGTOOL, ROOT, VLLM, Wheel, rewrapped, run
 
 FORMATS = {
     "list": ["", "--images", "--kernels", "--resources", "--json", "--baseline"],
