@@ -14,7 +14,6 @@ use imgtool_analysis::runtime::select::{Judge, Registry};
 use imgtool_base::prose::{counted, grouped, some_of};
 use imgtool_images::model::{Vendor, file_name};
 use indexmap::IndexSet;
-use rayon::prelude::*;
 
 /// The width at which the names of a group's GPUs go on to another line.
 const NAMES_WIDTH: usize = 36;
@@ -77,8 +76,10 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     let rows: Vec<SupportRow> = with_progress("counting", |progress| {
         let judge = Judge::new(&registry, opts.selection.options(), is_wanted);
         progress.expect(devices.len() as u64);
-        let rows = devices.par_iter().map(|device| SupportRow::new(&judge, device));
-        rows.inspect(|_| progress.advance(1)).collect()
+        judge.on_each(&devices, |device, verdicts| {
+            progress.advance(1);
+            SupportRow::new(device, &verdicts)
+        })
     });
     let KernelTotals { counted: kernels, not_counted } = KernelTotals::new(&scan, &registry, is_wanted);
 

@@ -1,7 +1,7 @@
 //! On which devices the kernels of a scan run, and how.
 
 use crate::runtime::device::{CudaVersion, Device};
-use crate::runtime::select::{Judge, KernelVerdict, LibraryVerdict, Outcome, Registry};
+use crate::runtime::select::{KernelVerdict, LibraryVerdict, Outcome, Registry};
 use foldhash::{HashMap, HashSet};
 use imgtool_images::input::scan::Scan;
 use imgtool_images::model::Offload;
@@ -119,10 +119,9 @@ fn severity(verdict: &KernelVerdict) -> (Outcome, bool) {
 }
 
 impl<'a> SupportRow<'a> {
-    pub fn new(judge: &Judge<'_, 'a>, device: &'a Device) -> Self {
-        let verdicts = judge.on(device);
+    pub fn new(device: &'a Device, verdicts: &[LibraryVerdict<'_, 'a>]) -> Self {
         let mut files = Vec::new();
-        for verdict in &verdicts {
+        for verdict in verdicts {
             let (library, counts) = (verdict.library, Counts::of([verdict], device));
             files.push(LibraryCounts {
                 path: library.path,
@@ -131,12 +130,16 @@ impl<'a> SupportRow<'a> {
                 replaced_by: verdict.replaced_by,
             });
         }
+        let counts = match &files[..] {
+            [only] => only.counts.clone(),
+            _ => Counts::of(verdicts.iter().filter(|verdict| verdict.replaced_by.is_none()), device),
+        };
         SupportRow {
             described: device,
             device: &device.id,
             features: device.features.clone(),
             products: device.arch().map(|arch| arch.product_names(device.product_family)).unwrap_or_default(),
-            counts: Counts::of(verdicts.iter().filter(|verdict| verdict.replaced_by.is_none()), device),
+            counts,
             files,
         }
     }

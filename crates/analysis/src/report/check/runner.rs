@@ -101,8 +101,7 @@ fn on_devices(rules: &[CheckRule], context: Context) -> (Vec<Finding>, Vec<Quest
         return (Vec::new(), questions);
     }
     let judge = Judge::new(context.registry, context.options.selection, |_| true);
-    let on_device = |device| {
-        let mut libraries = judge.on(device);
+    let of_devices = judge.on_each(&context.options.devices, |device, mut libraries| {
         libraries.retain(|library| library.replaced_by.is_none());
         let question = Question::of_device(device, &libraries);
         let verdicts: Vec<KernelVerdict> = libraries.into_iter().flat_map(|library| library.kernels).collect();
@@ -110,8 +109,7 @@ fn on_devices(rules: &[CheckRule], context: Context) -> (Vec<Finding>, Vec<Quest
             verdicts.into_par_iter().filter_map(|verdict| in_launch(rules, context, verdict, device)).collect();
         let merged = merge(hits.into_iter().flatten().collect()).into_iter();
         (question, Vec::from_iter(merged.flat_map(|hit| split_by_age(rules, context, hit, Some(device)))))
-    };
-    let of_devices: Vec<_> = context.options.devices.par_iter().map(on_device).collect();
+    });
     let mut devices_by_hit: BTreeMap<RuleHit, Vec<&Device>> = BTreeMap::new();
     for (device, (question, hits)) in context.options.devices.iter().zip(of_devices) {
         questions.push(question);

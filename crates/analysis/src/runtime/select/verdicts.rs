@@ -1,4 +1,4 @@
-//! Judges every kernel of a scan on one device, library by library. `support` counts these verdicts, and `check` makes
+//! Judges every kernel of a scan on each device, library by library. `support` counts these verdicts, and `check` makes
 //! findings of them.
 
 use super::fatbin::PartChoice;
@@ -17,6 +17,11 @@ const ONE_IN_MUST_RUN: usize = 2;
 /// Machine code shows that the GPU was a target, so less of it is enough. NVIDIA's own libraries have far more tuned
 /// kernels for their newest GPUs than for the oldest that they support.
 const ONE_IN_MUST_BE_NATIVE: usize = 4;
+
+/// Fetching a kernel's data from memory takes longer than judging it. So a few kernels are judged on several devices
+/// while they are in the cache. More devices would be faster still, but all their verdicts are in memory at once.
+const DEVICES_AT_ONCE: usize = 10;
+const KERNELS_AT_ONCE: usize = 16;
 
 /// The verdict on kernels that are in the same code, and so fare alike.
 pub struct KernelVerdict<'r, 'a> {
@@ -49,47 +54,150 @@ type PartsOfImage<'a> = (ImageKey, Option<&'a [usize]>);
 
 struct LibraryKernels<'r, 'a> {
     library: &'r Library<'a>,
-    /// Kernels that are in the same parts of the same images. A SYCL kernel is by itself, since its limits count too.
-    alike: Vec<Vec<&'a str>>,
+    alike: Vec<AlikeKernels<'a>>,
     /// The most kernels that have code for any one architecture.
     most_per_arch: usize,
 }
 
+/// Kernels that are in the same parts of the same images. A SYCL kernel is by itself, since its limits count too.
+struct AlikeKernels<'a> {
+    names: Vec<&'a str>,
+    /// The images among which the runtime chooses. `None` if no runtime sees the kernels.
+    images: Option<Vec<ImageRef<'a>>>,
+}
+
 impl<'r, 'a> Judge<'r, 'a> {
     pub fn new(registry: &'r Registry<'a>, options: SelectOptions, is_wanted: impl Fn(&str) -> bool + Sync) -> Self {
-        let libraries = registry.libraries().all.par_iter().map(|library| LibraryKernels::new(library, &is_wanted));
+        let libraries =
+            registry.libraries().all.par_iter().map(|library| LibraryKernels::new(registry, library, &is_wanted));
         Judge { registry, options, libraries: libraries.filter(|kernels| !kernels.alike.is_empty()).collect() }
     }
 
-    /// The verdicts on the libraries whose programming model has code for the device's vendor. If none has, the
-    /// verdicts on all of them.
-    pub fn on<'j>(&'j self, device: &Device) -> Vec<LibraryVerdict<'j, 'a>> {
-        let mut models: HashSet<Offload> = HashSet::default();
+    /// Returns what `summarise` makes of each device's verdicts. Those are on the libraries whose programming model has
+    /// code for the device's vendor, or on all of them if none has.
+    pub fn on_each<'j, 'd, T: Send>(
+        &'j self,
+        devices: &'d [Device],
+        summarise: impl Fn(&'d Device, Vec<LibraryVerdict<'j, 'a>>) -> T + Sync,
+    ) -> Vec<T> {
+        let mut summaries = Vec::new();
+        for devices in devices.chunks(DEVICES_AT_ONCE) {
+            let models: Vec<HashSet<Offload>> = devices.par_iter().map(|device| self.models_for(device)).collect();
+            let by_library = self.libraries.par_iter().map(|all| self.library_on_each(all, devices, &models)).collect();
+            let by_device = devices.par_iter().zip(transposed(by_library, devices.len()));
+            summaries.par_extend(by_device.map(|(device, mut verdicts)| {
+                verdicts.retain(|verdict| !verdict.kernels.is_empty());
+                excuse_arch_specific_libraries(&mut verdicts, device);
+                choose_among_alternatives(&mut verdicts);
+                summarise(device, verdicts)
+            }));
+        }
+        summaries
+    }
+
+    /// The programming models that have code for the device's vendor.
+    fn models_for(&self, device: &Device) -> HashSet<Offload> {
+        let mut models = HashSet::default();
         for LibraryKernels { library, .. } in &self.libraries {
             if library.images.iter().any(|at| fit::is_for_vendor(at.image, device) && super::is_seen(*at)) {
                 models.insert(library.offload);
             }
         }
-        let is_judged = |kernels: &&LibraryKernels| models.is_empty() || models.contains(&kernels.library.offload);
-        let mut verdicts: Vec<LibraryVerdict> =
-            self.libraries.par_iter().filter(is_judged).map(|kernels| self.library_on(kernels, device)).collect();
-        verdicts.retain(|verdict| !verdict.kernels.is_empty());
-        excuse_arch_specific_libraries(&mut verdicts, device);
-        choose_among_alternatives(&mut verdicts);
-        verdicts
+        models
     }
 
-    fn library_on<'j>(&self, all: &'j LibraryKernels<'r, 'a>, device: &Device) -> LibraryVerdict<'j, 'a> {
-        let library = all.library;
-        let kernels = all.alike.par_iter().filter_map(|kernels| self.kernels_on(library, kernels, device)).collect();
+    /// The verdict has no kernels for a device on which the library is not judged.
+    fn library_on_each<'j>(
+        &self,
+        all: &'j LibraryKernels<'r, 'a>,
+        devices: &[Device],
+        models: &[HashSet<Offload>],
+    ) -> Vec<LibraryVerdict<'j, 'a>> {
+        let judge_block = |block: &'j [AlikeKernels<'a>]| {
+            let mut by_device = Vec::new();
+            for (device, models) in devices.iter().zip(models) {
+                let judged = if models.is_empty() || models.contains(&all.library.offload) { block } else { &[] };
+                by_device.push(Vec::from_iter(judged.iter().filter_map(|kernels| self.kernels_on(kernels, device))));
+            }
+            by_device
+        };
+        let by_block = all.alike.par_chunks(KERNELS_AT_ONCE).map(judge_block).collect();
+        let by_device = devices.par_iter().zip(transposed(by_block, devices.len()));
+        by_device.map(|(device, blocks)| all.verdict(blocks, device)).collect()
+    }
+
+    /// Returns `None` for kernels that no runtime sees.
+    fn kernels_on<'j>(&self, alike: &'j AlikeKernels<'a>, device: &Device) -> Option<KernelVerdict<'j, 'a>> {
+        let (kernels, kernel) = (&alike.names, alike.names[0]);
+        let choice = select_among(self.registry, alike.images.as_ref()?, kernel, device, self.options);
+        let compatibility = Compatibility::of(self.registry, kernel, device, &choice);
+        Some(KernelVerdict { kernels, choice, compatibility, is_specialized: false })
+    }
+}
+
+fn transposed<T>(rows: Vec<Vec<T>>, width: usize) -> Vec<Vec<T>> {
+    let mut columns = Vec::from_iter(std::iter::repeat_with(Vec::new).take(width));
+    for row in rows {
+        for (column, item) in columns.iter_mut().zip(row) {
+            column.push(item);
+        }
+    }
+    columns
+}
+
+impl<'a> AlikeKernels<'a> {
+    fn new(registry: &Registry<'a>, library: &Library<'a>, names: Vec<&'a str>) -> Self {
+        let own = &library.kernels[names[0]];
+        // CUDA and HIP find a kernel in its own library. SYCL looks its name up in all that are loaded.
+        let images = || match library.offload {
+            Offload::Sycl => {
+                let is_loaded = |at: &ImageRef| !registry.libraries().are_alternatives(own[0], *at);
+                let all = registry.images_of(names[0]).iter().copied();
+                all.filter(|at| is_loaded(at) && !at.image.is_cuda_or_hip()).collect()
+            }
+            _ => own.clone(),
+        };
+        AlikeKernels { images: own.iter().any(|at| super::is_seen(*at)).then(images), names }
+    }
+}
+
+impl<'r, 'a> LibraryKernels<'r, 'a> {
+    fn new(registry: &Registry<'a>, library: &'r Library<'a>, is_wanted: impl Fn(&str) -> bool) -> Self {
+        let wanted = library.kernels.iter().filter(|(kernel, _)| is_wanted(kernel));
+        if library.offload == Offload::Sycl {
+            let alike = Vec::from_iter(wanted.map(|(&kernel, _)| AlikeKernels::new(registry, library, vec![kernel])));
+            return LibraryKernels { library, most_per_arch: alike.len(), alike };
+        }
+        let mut by_code: IndexMap<Vec<PartsOfImage>, Vec<&str>> = IndexMap::new();
+        for (kernel, images) in wanted {
+            let code = images.iter().map(|at| (at.key(), at.image.contents.parts.with_kernel(kernel)));
+            by_code.entry(code.collect()).or_default().push(kernel);
+        }
+        let mut by_arch: HashMap<Option<&Arch>, usize> = HashMap::default();
+        for kernels in by_code.values() {
+            for arch in archs_with_kernel(&library.kernels[kernels[0]], kernels[0]) {
+                *by_arch.entry(arch).or_default() += kernels.len();
+            }
+        }
+        let alike = by_code.into_values().map(|names| AlikeKernels::new(registry, library, names)).collect();
+        LibraryKernels { library, alike, most_per_arch: by_arch.into_values().max().unwrap_or(1) }
+    }
+
+    /// Joins the verdicts on its kernels, and judges each in the light of the others.
+    fn verdict<'j>(&'j self, blocks: Vec<Vec<KernelVerdict<'j, 'a>>>, device: &Device) -> LibraryVerdict<'j, 'a> {
+        let (library, mut kernels) = (self.library, Vec::with_capacity(blocks.iter().map(Vec::len).sum()));
+        for block in blocks {
+            kernels.extend(block);
+        }
         let mut verdict = LibraryVerdict { library, kernels, replaced_by: None, has_alternatives: false };
 
         // That some kernels are unknown is reported by itself, and must not turn the specialized ones into errors.
         let native = verdict.count(Outcome::Native) + verdict.count(Outcome::Unknown);
         let running = native + verdict.count(Outcome::Jit);
-        if running == 0 {
+        if running == 0 && !verdict.kernels.is_empty() {
             verdict.name_the_code_of_the_whole_library(device);
-        } else if running * ONE_IN_MUST_RUN >= all.most_per_arch || native * ONE_IN_MUST_BE_NATIVE >= all.most_per_arch
+        } else if running * ONE_IN_MUST_RUN >= self.most_per_arch
+            || native * ONE_IN_MUST_BE_NATIVE >= self.most_per_arch
         {
             let has_matrix_variants =
                 verdict.kernels.iter().any(KernelVerdict::lacks_matrices) && has_matrix_variants(library);
@@ -99,53 +207,6 @@ impl<'r, 'a> Judge<'r, 'a> {
             }
         }
         verdict
-    }
-
-    /// Returns `None` for kernels that no runtime sees.
-    fn kernels_on<'j>(
-        &self,
-        library: &Library<'a>,
-        kernels: &'j [&'a str],
-        device: &Device,
-    ) -> Option<KernelVerdict<'j, 'a>> {
-        let kernel = kernels[0];
-        let own = &library.kernels[kernel];
-        if !own.iter().any(|at| super::is_seen(*at)) {
-            return None;
-        }
-        // CUDA and HIP find a kernel in its own library. SYCL looks its name up in all that are loaded.
-        let mut images = own.clone();
-        if library.offload == Offload::Sycl {
-            let is_loaded = |at: &ImageRef| !self.registry.libraries().are_alternatives(own[0], *at);
-            images = self.registry.images_of(kernel).iter().copied().filter(is_loaded).collect();
-            images.retain(|at| !at.image.is_cuda_or_hip());
-        }
-        let choice = select_among(self.registry, &images, kernel, device, self.options);
-        let compatibility = Compatibility::of(self.registry, kernel, device, &choice);
-        Some(KernelVerdict { kernels, choice, compatibility, is_specialized: false })
-    }
-}
-
-impl<'r, 'a> LibraryKernels<'r, 'a> {
-    fn new(library: &'r Library<'a>, is_wanted: impl Fn(&str) -> bool) -> Self {
-        let wanted = library.kernels.iter().filter(|(kernel, _)| is_wanted(kernel));
-        if library.offload == Offload::Sycl {
-            let alike: Vec<Vec<&str>> = wanted.map(|(&kernel, _)| vec![kernel]).collect();
-            return LibraryKernels { library, most_per_arch: alike.len(), alike };
-        }
-        let mut by_code: IndexMap<Vec<PartsOfImage>, Vec<&str>> = IndexMap::new();
-        for (kernel, images) in wanted {
-            let code = images.iter().map(|at| (at.key(), at.image.contents.parts.with_kernel(kernel)));
-            by_code.entry(code.collect()).or_default().push(kernel);
-        }
-        let alike: Vec<Vec<&str>> = by_code.into_values().collect();
-        let mut by_arch: HashMap<Option<&Arch>, usize> = HashMap::default();
-        for kernels in &alike {
-            for arch in archs_with_kernel(&library.kernels[kernels[0]], kernels[0]) {
-                *by_arch.entry(arch).or_default() += kernels.len();
-            }
-        }
-        LibraryKernels { library, alike, most_per_arch: by_arch.into_values().max().unwrap_or(1) }
     }
 }
 
