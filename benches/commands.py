@@ -20,7 +20,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from replays import DPCPP, WORKLOADS, Workload
+from emulated import small_launches
+from replays import DPCPP, Workload
 from speed import CCL, CUDA_LIBRARIES, IMGTOOL, ROOT, VLLM, Wheel, rewrapped, run
 
 FORMATS = {
@@ -156,8 +157,7 @@ def time_input(name: str, source: Input) -> bool:
 
 
 def time_watchers(cache: Path) -> bool:
-    program = cache / "small_launches"
-    run([DPCPP / "bin/icpx", "-fsycl", "-O2", WORKLOADS / "small_launches.cpp", "-o", program])
+    program = small_launches(cache)
     os.environ.update(Workload(program.name, [], [DPCPP / "lib"]).environment())
 
     def watch(job: str, launches: int) -> Timing:

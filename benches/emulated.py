@@ -32,9 +32,14 @@ def seconds_and_memory(workload: Workload, command: Command) -> tuple[float, int
     return time.perf_counter() - start, int(result.stderr.split()[-1]) // 1000
 
 
-def launches(cache: Path) -> None:
+def small_launches(cache: Path) -> Path:
     program = cache / "small_launches"
     run([DPCPP / "bin/icpx", "-fsycl", "-O2", WORKLOADS / "small_launches.cpp", "-o", program])
+    return program
+
+
+def launches(cache: Path) -> None:
+    program = small_launches(cache)
     workload = Workload("small launches", [], [DPCPP / "lib"])
     for count in ["10000", "100000", "1000000"]:
         rounds = [[seconds_and_memory(workload, [*prefix, program, count]) for prefix in (emulated("B580"), [])] for _ in range(3)]

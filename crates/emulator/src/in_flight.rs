@@ -147,6 +147,19 @@ impl InFlight {
         self.commands.iter().rev().filter(move |&&(number, _)| !before.contains(number)).map(|(_, command)| command)
     }
 
+    /// The accesses of those commands that conflict with one to these addresses, and where.
+    fn races<'c>(
+        &'c self,
+        before: CommandSet,
+        ranges: &'c [Range<u64>],
+        access: Access,
+        writes: bool,
+    ) -> impl Iterator<Item = (&'c ExecutedCommand, &'c MemoryAccess, Range<u64>)> {
+        self.unordered(before).flat_map(move |command| {
+            command.conflicts(ranges, access, writes).map(move |(other, common)| (command, other, common))
+        })
+    }
+
     /// The buffers in which any read would have to be checked against an unordered command.
     pub(crate) fn written_buffers(&self, before: CommandSet) -> Vec<u64> {
         let accesses = self.unordered(before).flat_map(|command| &command.accesses);
@@ -159,10 +172,7 @@ impl Driver {
     pub(crate) fn report_races(&mut self, command: &ExecutedCommand, before: CommandSet) -> bool {
         let mut has_found = false;
         for accessed in &command.accesses {
-            let races = self.in_flight.unordered(before).flat_map(|earlier| {
-                let conflicts = earlier.conflicts(&accessed.ranges, accessed.access, accessed.writes);
-                conflicts.map(move |(other, common)| (earlier, other, common))
-            });
+            let races = self.in_flight.races(before, &accessed.ranges, accessed.access, accessed.writes);
             has_found |= self.log.report_first(races.map(|(earlier, other, common)| {
                 let message = format!(
                     "data race: {} at {}, and {}, with no dependency to order them",
@@ -260,11 +270,7 @@ impl Driver {
     ) {
         let ranges = std::slice::from_ref(&addresses);
         let stack = LazyCell::new(stack);
-        let races = self.in_flight.unordered(CommandSet::default()).flat_map(|command| {
-            command
-                .conflicts(ranges, access, access == Access::Write)
-                .map(move |(other, common)| (command, other, common))
-        });
+        let races = self.in_flight.races(CommandSet::default(), ranges, access, access == Access::Write);
         self.log.report_first(races.map(|(command, other, common)| {
             let message = format!(
                 "data race: the host's {access} at {}, and {} that it has not waited for",

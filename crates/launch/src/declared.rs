@@ -24,7 +24,7 @@ const ELEMENTS: [(&str, &str); 16] = [
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Declared {
+pub(crate) enum DeclaredType {
     Number(Element),
     /// Has the type that it points to, if that is a number.
     Pointer(Option<Element>),
@@ -32,7 +32,7 @@ pub(crate) enum Declared {
 }
 
 /// `None` unless the name is that of a C++ function.
-pub(crate) fn parameters(kernel: &str) -> Option<Vec<Declared>> {
+pub(crate) fn parameters(kernel: &str) -> Option<Vec<DeclaredType>> {
     let demangled = names::demangle(kernel);
     let list = demangled.strip_suffix(')').filter(|_| !names::is_sycl_kernel(kernel))?;
 
@@ -56,10 +56,10 @@ pub(crate) fn parameters(kernel: &str) -> Option<Vec<Declared>> {
     None
 }
 
-fn declared(type_name: &str) -> Declared {
+fn declared(type_name: &str) -> DeclaredType {
     match without_qualifiers(type_name).strip_suffix('*') {
-        Some(pointee) => Declared::Pointer(element(pointee)),
-        None => element(type_name).map_or(Declared::Other, Declared::Number),
+        Some(pointee) => DeclaredType::Pointer(element(pointee)),
+        None => element(type_name).map_or(DeclaredType::Other, DeclaredType::Number),
     }
 }
 
@@ -73,7 +73,7 @@ fn without_qualifiers(type_name: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use super::Declared::{Number, Other, Pointer};
+    use super::DeclaredType::{Number, Other, Pointer};
     use super::*;
 
     #[test]

@@ -1,6 +1,6 @@
 //! Inventing arguments with which a kernel is likely to stay inside its buffers.
 
-use super::declared::{self, Declared};
+use super::declared::{self, DeclaredType};
 use super::interface::{Interface, Typing};
 use imgtool_base::Result;
 use imgtool_device::argument::{Argument, Buffer, MAX_DIMENSIONS};
@@ -178,12 +178,12 @@ fn argument(param: &Param, length: u64) -> Invented {
 }
 
 /// Like [`argument`], for a parameter whose type only the kernel's name gives.
-fn declared_argument(param: &Param, declared: Declared, length: u64) -> Invented {
+fn declared_argument(param: &Param, declared: DeclaredType, length: u64) -> Invented {
     match declared {
-        Declared::Pointer(Some(element)) => Invented::Iota(element, length),
+        DeclaredType::Pointer(Some(element)) => Invented::Iota(element, length),
         // It may point to pointers or to structs, for which zeros are the safest.
-        Declared::Pointer(None) => Invented::Zeros(Element::I64, length),
-        Declared::Number(element) if element.size as u64 == param.size => Invented::Scalar(element, 1),
+        DeclaredType::Pointer(None) => Invented::Zeros(Element::I64, length),
+        DeclaredType::Number(element) if element.size as u64 == param.size => Invented::Scalar(element, 1),
         _ => argument(param, length),
     }
 }

@@ -14,20 +14,20 @@ const PIECE: usize = imgtool_wire::CHUNK_SIZE as usize;
 /// In an entry of `/proc/self/pagemap`, the bits that say that a page is in memory, or in swap.
 const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
 
-/// What the pages of an allocation hold before the process touches them.
+/// The kind of memory that an allocation lies in.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Untouched {
-    Zeros,
-    /// An allocator may map a file, or memory that another process shares.
+pub(crate) enum MappingKind {
+    /// Only here is an untouched page zero. An allocator may also map a file, or memory that another process shares.
+    PrivateAnonymous,
     Unknown,
 }
 
-impl Untouched {
-    pub(crate) fn of(address: Handle, size: usize) -> Untouched {
+impl MappingKind {
+    pub(crate) fn of(address: Handle, size: usize) -> MappingKind {
         if size >= PIECE && is_private_and_anonymous(address, size) == Some(true) {
-            return Untouched::Zeros;
+            return MappingKind::PrivateAnonymous;
         }
-        Untouched::Unknown
+        MappingKind::Unknown
     }
 }
 
@@ -51,10 +51,10 @@ fn is_private_and_anonymous(address: Handle, size: usize) -> Option<bool> {
 ///
 /// # Safety
 /// As for [`foreign::zero`].
-pub(crate) unsafe fn zero(address: Handle, size: usize, untouched: Untouched) {
+pub(crate) unsafe fn zero(address: Handle, size: usize, mapping: MappingKind) {
     for offset in (0..size).step_by(PIECE).take_while(|_| address != NULL) {
         let length = PIECE.min(size - offset);
-        if untouched == Untouched::Unknown || !is_untouched(address + offset, length) {
+        if mapping == MappingKind::Unknown || !is_untouched(address + offset, length) {
             // SAFETY: this is a part of the range that the caller vouches for.
             unsafe { foreign::zero(address + offset, length) };
         }
@@ -63,8 +63,8 @@ pub(crate) unsafe fn zero(address: Handle, size: usize, untouched: Untouched) {
 
 /// # Safety
 /// `address` must be the start of as many readable bytes of the heap as `chunk` has.
-pub(crate) unsafe fn read(address: Handle, chunk: &mut [u8], untouched: Untouched) {
-    if untouched == Untouched::Zeros && is_untouched(address, chunk.len()) {
+pub(crate) unsafe fn read(address: Handle, chunk: &mut [u8], mapping: MappingKind) {
+    if mapping == MappingKind::PrivateAnonymous && is_untouched(address, chunk.len()) {
         return chunk.fill(0);
     }
     // SAFETY: the caller vouches for the source, and `chunk` is the layer's own.
@@ -96,15 +96,15 @@ mod tests {
         let mut memory = vec![0u8; 64 * PIECE];
         let (start, at) = (memory.as_mut_ptr().expose_provenance(), 33 * PIECE - 1);
         memory[at] = 7;
-        let (mut chunk, untouched) = (vec![1; PIECE], Untouched::of(start, memory.len()));
-        assert_eq!(untouched == Untouched::Zeros, cfg!(target_os = "linux"));
+        let (mut chunk, mapping) = (vec![1; PIECE], MappingKind::of(start, memory.len()));
+        assert_eq!(mapping == MappingKind::PrivateAnonymous, cfg!(target_os = "linux"));
         // SAFETY: each range lies within `memory`.
         unsafe {
-            read(start + 8 * PIECE, &mut chunk, untouched);
+            read(start + 8 * PIECE, &mut chunk, mapping);
             assert!(chunk.iter().all(|&byte| byte == 0));
-            read(start + 32 * PIECE, &mut chunk, untouched);
+            read(start + 32 * PIECE, &mut chunk, mapping);
             assert_eq!(chunk.last(), Some(&7));
-            zero(start, memory.len(), untouched);
+            zero(start, memory.len(), mapping);
         }
         assert_eq!(std::hint::black_box(&memory)[at], 0);
     }
@@ -119,7 +119,7 @@ mod tests {
         unsafe {
             let start = libc::mmap(std::ptr::null_mut(), PIECE, libc::PROT_READ, libc::MAP_PRIVATE, descriptor, 0);
             let start = start.expose_provenance();
-            read(start, &mut chunk, Untouched::of(start, PIECE));
+            read(start, &mut chunk, MappingKind::of(start, PIECE));
         }
         assert!(chunk == expected);
     }

@@ -16,6 +16,8 @@ pub struct Process {
     pub name: String,
     /// Whether it has forked without calling `exec`, and so has the libraries of its parent.
     pub is_fork: bool,
+    /// Whether it is running or waits for the disk, and is not asleep.
+    pub is_busy: bool,
     parent: u32,
 }
 
@@ -32,18 +34,22 @@ pub fn descendants(excluded: &[u32]) -> Vec<Process> {
     found
 }
 
+/// The threads of this process. Linux describes each as a process.
+pub fn own_threads() -> impl Iterator<Item = Process> {
+    processes_in(&Path::new(ROOT).join("self/task"))
+}
+
 fn children_by_parent(excluded: &[u32]) -> HashMap<u32, Vec<Process>> {
     let mut children: HashMap<u32, Vec<Process>> = HashMap::new();
-    let Ok(entries) = fs::read_dir(ROOT) else { return children };
-    for entry in entries.flatten() {
-        let Ok(stat) = fs::read(entry.path().join("stat")) else { continue };
-        if let Some(process) = Process::parse(&String::from_utf8_lossy(&stat))
-            && !excluded.contains(&process.id)
-        {
-            children.entry(process.parent).or_default().push(process);
-        }
+    for process in processes_in(Path::new(ROOT)).filter(|process| !excluded.contains(&process.id)) {
+        children.entry(process.parent).or_default().push(process);
     }
     children
+}
+
+fn processes_in(folder: &Path) -> impl Iterator<Item = Process> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Process::parse(&String::from_utf8_lossy(&fs::read(entry.path().join("stat")).ok()?)))
 }
 
 impl Process {
@@ -61,7 +67,8 @@ impl Process {
             return None;
         }
         let is_fork = flags.parse::<u32>().ok()? & FORKED_WITHOUT_EXEC != 0;
-        Some(Process { id: id.parse().ok()?, name: name.to_owned(), is_fork, parent: parent.parse().ok()? })
+        let is_busy = matches!(*state, "R" | "D");
+        Some(Process { id: id.parse().ok()?, name: name.to_owned(), is_fork, is_busy, parent: parent.parse().ok()? })
     }
 }
 

@@ -3,7 +3,7 @@
 //! The driver cannot see whether two threads have synchronized, so a race between them shows only while the first one's
 //! command is in flight. On a GPU that lasts a while, but here the command has already run when its wait begins.
 
-use std::fs;
+use imgtool_base::sys::procfs;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -36,13 +36,6 @@ pub(crate) fn let_others_catch_up(timeout: Duration) {
 }
 
 fn is_another_busy() -> bool {
-    let own_id = rustix::thread::gettid().to_string();
-    let Ok(threads) = fs::read_dir("/proc/self/task") else { return false };
-    threads.flatten().filter(|thread| thread.file_name() != *own_id).any(|thread| {
-        // The file starts like "1234 (name) R". The state is R for a running thread, and D for one that reads the disk.
-        let status = fs::read_to_string(thread.path().join("stat")).unwrap_or_default();
-        status
-            .rsplit_once(") ")
-            .is_some_and(|(name, state)| !name.ends_with(INTERPRETER_THREAD) && state.starts_with(['R', 'D']))
-    })
+    let own_id = rustix::thread::gettid().as_raw_pid().cast_unsigned();
+    procfs::own_threads().any(|thread| thread.is_busy && thread.id != own_id && thread.name != INTERPRETER_THREAD)
 }

@@ -6,8 +6,7 @@ use super::usm::{ALLOCATIONS, Allocator};
 use crate::code::Module;
 use crate::exchange::{LaunchReader, OUT_OF_RANGE, check_within};
 use crate::handles::{Handle, NULL};
-use crate::heap;
-use crate::heap::Untouched;
+use crate::heap::{self, MappingKind};
 use imgtool_wire as wire;
 use imgtool_wire::{Argument, MemoryKind};
 use opencl_sys::*;
@@ -45,7 +44,7 @@ enum Location {
     Heap {
         start: Handle,
         size: usize,
-        untouched: Untouched,
+        mapping: MappingKind,
     },
 }
 
@@ -80,7 +79,7 @@ impl ClReader {
                 // Only the USM of a CPU device has margins.
                 locations.push(match margin {
                     0 => Location::Address { start, size, allocator: allocation.allocator },
-                    _ => Location::Heap { start, size, untouched: allocation.untouched },
+                    _ => Location::Heap { start, size, mapping: allocation.mapping },
                 });
             }
         });
@@ -102,8 +101,8 @@ impl ClReader {
                 Location::Buffer(BufferRange { root, start, .. }) => {
                     call!(clEnqueueReadBuffer(queue, root, CL_BLOCKING, start + offset, length, to, 0, NULL, NULL))
                 }
-                Location::Heap { start, untouched, .. } => {
-                    heap::read(start + offset, chunk, untouched);
+                Location::Heap { start, mapping, .. } => {
+                    heap::read(start + offset, chunk, mapping);
                     CL_SUCCESS
                 }
                 Location::Address { start, allocator: Allocator::Svm, .. } => {

@@ -5,7 +5,7 @@ use super::hooks::{CAPTURE_LOCK, FREE_LOCK, Lookup, core_hooks, extension_hooks}
 use super::kernels;
 use super::margins::{self, Block};
 use crate::handles::{Handle, Handles, NULL};
-use crate::heap::Untouched;
+use crate::heap::MappingKind;
 use crate::{exchange, foreign, freed, heap, panics};
 use imgtool_wire::{Argument, MemoryKind};
 use opencl_sys::*;
@@ -18,7 +18,7 @@ pub(super) struct ClAllocation {
     pub kind: MemoryKind,
     pub size: usize,
     pub margin: usize,
-    pub untouched: Untouched,
+    pub mapping: MappingKind,
     pub context: Handle,
     pub allocator: Allocator,
 }
@@ -140,11 +140,11 @@ pub(super) fn intercept(table: &mut Table) {
                 // SAFETY: the driver has accepted the context. A CPU device's allocation is in the host's memory.
                 unsafe {
                     if address != NULL && is_recording_on_cpu(context) {
-                        heap::zero(address, size, Untouched::of(address, size));
+                        heap::zero(address, size, MappingKind::of(address, size));
                     }
                 }
-                let (kind, untouched, allocator) = (MemoryKind::Shared, Untouched::Unknown, Allocator::Svm);
-                ALLOCATIONS.add(address, ClAllocation { kind, size, margin: 0, untouched, context, allocator })
+                let (kind, mapping, allocator) = (MemoryKind::Shared, MappingKind::Unknown, Allocator::Svm);
+                ALLOCATIONS.add(address, ClAllocation { kind, size, margin: 0, mapping, context, allocator })
             }
         }
         clSVMFree(context: Handle, address: Handle) { before { forget(address) } }
@@ -188,15 +188,15 @@ unsafe fn allocate(
     let block = if is_in_heap { allocate_with_margins(size, align, &real) } else { None };
     let (address, margin) = block.map_or_else(|| (real(size), 0), |block| (block.address, block.margin));
     panics::contain(|| {
-        let untouched = if is_in_heap { Untouched::of(address, size) } else { Untouched::Unknown };
+        let mapping = if is_in_heap { MappingKind::of(address, size) } else { MappingKind::Unknown };
         if is_in_heap {
             // SAFETY: the allocation is new.
-            unsafe { heap::zero(address, size, untouched) };
+            unsafe { heap::zero(address, size, mapping) };
         } else if exchange::is_recording() && matches!(kind, MemoryKind::Host) {
             // SAFETY: the allocation is new, and in the host's memory.
             unsafe { foreign::zero(address, size) };
         }
-        ALLOCATIONS.add(address, ClAllocation { kind, size, margin, untouched, context, allocator: Allocator::Usm });
+        ALLOCATIONS.add(address, ClAllocation { kind, size, margin, mapping, context, allocator: Allocator::Usm });
     });
     address
 }

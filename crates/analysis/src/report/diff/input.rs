@@ -16,11 +16,11 @@ const JSON_HEAD: usize = 256;
 pub struct DiffInput {
     pub listing: Listing,
     /// `None` for a saved listing, which has only hashes.
-    source: Option<CodeSource>,
+    source: Option<BinaryInput>,
 }
 
 /// Where the code of a build can be read again. Keeping all of it in memory would take gigabytes.
-struct CodeSource {
+struct BinaryInput {
     path: PathBuf,
     /// The contents of a pipe, which can be read only once.
     piped: Option<Bytes>,
@@ -68,7 +68,7 @@ impl DiffInput {
         }
         let piped = loaded.clone().filter(|_| load::is_stdin(path) || !path.is_file());
         let listing = Listing::of_path(path, loaded, UnregisteredSearch::List, progress);
-        Ok(DiffInput { listing, source: Some(CodeSource { path: path.to_owned(), piped }) })
+        Ok(DiffInput { listing, source: Some(BinaryInput { path: path.to_owned(), piped }) })
     }
 
     /// Reads the files with these sorted paths again, and perhaps others. Returns what `read` makes of each.
@@ -78,7 +78,7 @@ impl DiffInput {
         progress: &dyn Progress,
         read: impl Fn(&File) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let Some(CodeSource { path, piped }) = &self.source else {
+        let Some(BinaryInput { path, piped }) = &self.source else {
             bail!(Usage, "a saved listing holds no code; give --code the binaries themselves")
         };
         Ok(summarise_files(path, piped.clone(), Some(files), UnregisteredSearch::List, progress, read).0)

@@ -54,13 +54,13 @@ type PartsOfImage<'a> = (ImageKey, Option<&'a [usize]>);
 
 struct LibraryKernels<'r, 'a> {
     library: &'r Library<'a>,
-    alike: Vec<AlikeKernels<'a>>,
+    alike: Vec<KernelsInSameCode<'a>>,
     /// The most kernels that have code for any one architecture.
     most_per_arch: usize,
 }
 
 /// Kernels that are in the same parts of the same images. A SYCL kernel is by itself, since its limits count too.
-struct AlikeKernels<'a> {
+struct KernelsInSameCode<'a> {
     names: Vec<&'a str>,
     /// The images among which the runtime chooses. `None` if no runtime sees the kernels.
     images: Option<Vec<ImageRef<'a>>>,
@@ -113,7 +113,7 @@ impl<'r, 'a> Judge<'r, 'a> {
         devices: &[Device],
         models: &[HashSet<Offload>],
     ) -> Vec<LibraryVerdict<'j, 'a>> {
-        let judge_block = |block: &'j [AlikeKernels<'a>]| {
+        let judge_block = |block: &'j [KernelsInSameCode<'a>]| {
             let mut by_device = Vec::new();
             for (device, models) in devices.iter().zip(models) {
                 let judged = if models.is_empty() || models.contains(&all.library.offload) { block } else { &[] };
@@ -127,7 +127,7 @@ impl<'r, 'a> Judge<'r, 'a> {
     }
 
     /// Returns `None` for kernels that no runtime sees.
-    fn kernels_on<'j>(&self, alike: &'j AlikeKernels<'a>, device: &Device) -> Option<KernelVerdict<'j, 'a>> {
+    fn kernels_on<'j>(&self, alike: &'j KernelsInSameCode<'a>, device: &Device) -> Option<KernelVerdict<'j, 'a>> {
         let (kernels, kernel) = (&alike.names, alike.names[0]);
         let choice = select_among(self.registry, alike.images.as_ref()?, kernel, device, self.options);
         let compatibility = Compatibility::of(self.registry, kernel, device, &choice);
@@ -145,7 +145,7 @@ fn transposed<T>(rows: Vec<Vec<T>>, width: usize) -> Vec<Vec<T>> {
     columns
 }
 
-impl<'a> AlikeKernels<'a> {
+impl<'a> KernelsInSameCode<'a> {
     fn new(registry: &Registry<'a>, library: &Library<'a>, names: Vec<&'a str>) -> Self {
         let own = &library.kernels[names[0]];
         // CUDA and HIP find a kernel in its own library. SYCL looks its name up in all that are loaded.
@@ -157,7 +157,7 @@ impl<'a> AlikeKernels<'a> {
             }
             _ => own.clone(),
         };
-        AlikeKernels { images: own.iter().any(|at| super::is_seen(*at)).then(images), names }
+        KernelsInSameCode { images: own.iter().any(|at| super::is_seen(*at)).then(images), names }
     }
 }
 
@@ -165,7 +165,8 @@ impl<'r, 'a> LibraryKernels<'r, 'a> {
     fn new(registry: &Registry<'a>, library: &'r Library<'a>, is_wanted: impl Fn(&str) -> bool) -> Self {
         let wanted = library.kernels.iter().filter(|(kernel, _)| is_wanted(kernel));
         if library.offload == Offload::Sycl {
-            let alike = Vec::from_iter(wanted.map(|(&kernel, _)| AlikeKernels::new(registry, library, vec![kernel])));
+            let alike =
+                Vec::from_iter(wanted.map(|(&kernel, _)| KernelsInSameCode::new(registry, library, vec![kernel])));
             return LibraryKernels { library, most_per_arch: alike.len(), alike };
         }
         let mut by_code: IndexMap<Vec<PartsOfImage>, Vec<&str>> = IndexMap::new();
@@ -179,7 +180,7 @@ impl<'r, 'a> LibraryKernels<'r, 'a> {
                 *by_arch.entry(arch).or_default() += kernels.len();
             }
         }
-        let alike = by_code.into_values().map(|names| AlikeKernels::new(registry, library, names)).collect();
+        let alike = by_code.into_values().map(|names| KernelsInSameCode::new(registry, library, names)).collect();
         LibraryKernels { library, alike, most_per_arch: by_arch.into_values().max().unwrap_or(1) }
     }
 

@@ -1,7 +1,6 @@
 //! What a linked file imports and exports, and so whether it uses the SYCL runtime.
 
-use crate::model::File;
-use crate::model::Offload;
+use crate::model::{File, Offload};
 use goblin::elf::Elf;
 use goblin::elf::section_header::SHN_UNDEF;
 use goblin::elf::sym::STB_GLOBAL;
