@@ -117,7 +117,7 @@ def all_inputs(cache: Path) -> dict[str, Input]:
         "cuda-x10": copies(curand.unpack(cache, curand_name), "H100", cache),
         "cuda-large": Input(cusparse.unpack(cache, cusparse_name), "H100"),
         "hip-x10": copies(bitsandbytes.unpack(cache, "libbitsandbytes_rocm64.so"), "gfx90a", cache),
-        "hip-large": Input(Wheel("cupy-rocm-5-0==13.3.0").fetch(cache), "gfx90a"),
+        "hip-large": Input(Wheel("cupy-rocm-5-0==13.3.0").fetch(cache), "gfx908"),
     }
 
 
