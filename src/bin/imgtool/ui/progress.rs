@@ -8,16 +8,18 @@ use std::io::{self, IsTerminal};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-/// Work that ends sooner than this shows no bar.
+/// A command that ends sooner than this shows no bar.
 const DELAY: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(100);
 const TEMPLATE: &str = "{spinner} {msg} {wide_bar} {percent:>3}% {elapsed}";
 /// For work that does not say how much of it there is.
 const TEMPLATE_WITHOUT_TOTAL: &str = "{spinner} {msg} {elapsed}";
 
+/// When the first step began. All steps share one delay, or a row of short ones would leave the user without a bar.
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 /// The bar that is on the terminal, if any.
 static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
@@ -79,7 +81,9 @@ impl Bar {
 
     /// Shows the bar from [`DELAY`] on, until the channel closes.
     fn show_until(&self, ended: Receiver<()>) {
-        if ended.recv_timeout(DELAY) != Err(RecvTimeoutError::Timeout) {
+        // The bar of a very short step would only flicker.
+        let delay = DELAY.saturating_sub(START.elapsed()).max(TICK);
+        if ended.recv_timeout(delay) != Err(RecvTimeoutError::Timeout) {
             return;
         }
         let template = if self.bar.length() == Some(0) { TEMPLATE_WITHOUT_TOTAL } else { TEMPLATE };
