@@ -282,12 +282,22 @@ fn what_cannot_be_rewritten_is_copied_and_named() {
 }
 
 #[test]
+fn a_package_that_is_not_a_zip_is_to_be_unpacked() {
+    let scratch = Scratch::new();
+    scratch.write("lib.so", read("vendors/specialized.so"));
+    shell(&scratch.path(""), "tar czf lib.tar.gz lib.so");
+    let report = imgtool("slim lib.tar.gz --for H100 -o new/folders/").in_folder(scratch.path("")).json(0);
+    assert_eq!(report["files"][0]["copied"], "its libraries are packed; unpack it, and slim the folder");
+    assert_eq!(scratch.names("new/folders"), ["lib.tar.gz"]);
+}
+
+#[test]
 fn a_copy_without_any_kernel_is_not_written() {
     let scratch = Scratch::new();
     scratch.write("folder/lib.so", read("vendors/specialized.so"));
     scratch.write("lib.whl", zip(&[("lib.so", &read("vendors/specialized.so"))]));
     for input in ["folder/lib.so", "folder", "lib.whl"] {
-        let refused = imgtool(&format!("slim {input} --for B200,B580 -o out")).in_folder(scratch.path("")).exits(2);
+        let refused = imgtool(&format!("slim {input} --for B200,B580 -o new/out")).in_folder(scratch.path("")).exits(2);
         assert!(refused.stderr.contains("the input has no code for nvidia_gpu_sm_100"), "{}", refused.stderr);
         assert_eq!(scratch.names(""), ["folder", "lib.whl"]);
     }

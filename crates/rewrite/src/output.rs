@@ -6,7 +6,7 @@ use imgtool_base::sys::unnamed::Folder;
 use imgtool_base::{Context, Error, ErrorKind, Result, bail};
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::path::{Path, PathBuf, is_separator};
+use std::path::{Path, PathBuf, absolute, is_separator};
 use tempfile::{NamedTempFile, TempDir};
 
 /// How the name of an unfinished output starts, where it needs one.
@@ -61,8 +61,8 @@ impl Destination {
         if self.path.symlink_metadata().is_ok() && !is_empty_folder {
             bail!(Usage, "{path} exists, and a folder replaces nothing, even with --force; name a new one");
         }
-        let absolute = std::path::absolute(&self.path).context(ErrorKind::Io, &path)?;
-        let nearest = absolute.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
+        let from_root = absolute(&self.path).context(ErrorKind::Io, &path)?;
+        let nearest = from_root.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
         if nearest.zip(input.canonicalize().ok()).is_some_and(|(nearest, input)| nearest.starts_with(input)) {
             bail!(Usage, "{path} is inside the input, which is never changed; name a folder outside it");
         }
@@ -73,11 +73,14 @@ impl Destination {
         &self.path
     }
 
-    /// The folder that it is in, which is created if need be.
-    pub(crate) fn folder(&self) -> Result<&Path> {
-        let folder = self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        fs::create_dir_all(folder).map_err(|cause| self.cannot_write(cause))?;
-        Ok(folder)
+    /// The folder for unfinished files: the nearest one above the output that exists. The others are made only for a
+    /// finished output, so that a failure leaves none behind.
+    pub(crate) fn folder(&self) -> &Path {
+        self.path.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(Path::new("."))
+    }
+
+    fn create_parents(&self) -> io::Result<()> {
+        self.path.parent().map_or(Ok(()), fs::create_dir_all)
     }
 
     pub(crate) fn cannot_write(&self, cause: impl std::fmt::Display) -> Error {
@@ -85,7 +88,7 @@ impl Destination {
     }
 
     pub(crate) fn start_file(&self) -> Result<UnfinishedFile> {
-        let folder = self.folder()?;
+        let folder = self.folder();
         if let Some(open) = Folder::open(folder)
             && let Ok(file) = open.create()
         {
@@ -97,15 +100,17 @@ impl Destination {
 
     /// Gives the file its name, and the permissions of `input`.
     pub(crate) fn finish_file(&self, unfinished: UnfinishedFile, input: &Path) -> Result<()> {
-        let folder = self.folder()?;
         let finish = || -> io::Result<()> {
+            self.create_parents()?;
             unfinished.file().set_permissions(permissions_of(input)?)?;
             let temporary = match unfinished {
-                UnfinishedFile::Unnamed(open, file) if !self.replaces => return open.link(&file, name_of(&self.path)),
+                UnfinishedFile::Unnamed(open, file) if !self.replaces => {
+                    return open.link(&file, &absolute(&self.path)?);
+                }
                 // A link cannot replace a file, so it is made under another name first.
                 UnfinishedFile::Unnamed(open, file) => {
-                    let link = |path: &Path| open.link(&file, name_of(path));
-                    tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, link)?.into_temp_path()
+                    let link = |path: &Path| open.link(&file, &absolute(path)?);
+                    tempfile::Builder::new().prefix(UNFINISHED).make_in(self.folder(), link)?.into_temp_path()
                 }
                 UnfinishedFile::Named(named) => named.into_temp_path(),
             };
@@ -115,18 +120,16 @@ impl Destination {
     }
 
     pub(crate) fn start_folder(&self) -> Result<TempDir> {
-        tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(self.folder()?).map_err(|cause| self.cannot_write(cause))
+        tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(self.folder()).map_err(|cause| self.cannot_write(cause))
     }
 
     pub(crate) fn finish_folder(&self, mut unfinished: TempDir) -> Result<()> {
-        fs::rename(unfinished.path(), &self.path).map_err(|cause| self.cannot_write(cause))?;
+        self.create_parents()
+            .and_then(|()| fs::rename(unfinished.path(), &self.path))
+            .map_err(|cause| self.cannot_write(cause))?;
         unfinished.disable_cleanup(true);
         Ok(())
     }
-}
-
-fn name_of(path: &Path) -> &Path {
-    Path::new(path.file_name().unwrap_or_default())
 }
 
 /// The copy belongs to whoever runs imgtool, so it must not keep the bits that run a program as its owner.

@@ -73,13 +73,12 @@ impl Plan {
             plan.add_change(options, progress).map_err(|error| error.within(path))?;
         } else {
             let scan = Scan::of_bytes(path.as_ref(), plan.data.clone(), &());
-            let has_images = scan.images().next().is_some();
-            if has_images || (!scan.skipped.is_empty() && scan.errors.is_empty()) {
-                plan.copy_because(if has_images {
-                    "it has device code, but is not a linked ELF file"
-                } else {
-                    &scan.skipped[0].reason
-                });
+            if scan.images().any(|(file, _)| file.path != path && is_linked_elf(&file.data)) {
+                plan.copy_because("its libraries are packed; unpack it, and slim the folder");
+            } else if scan.images().next().is_some() {
+                plan.copy_because("it has device code, but is not a linked ELF file");
+            } else if let Some(skipped) = scan.skipped.first().filter(|_| scan.errors.is_empty()) {
+                plan.copy_because(&skipped.reason);
             }
             plan.note_uses(scan.images().map(|(_, image)| image), options);
         }

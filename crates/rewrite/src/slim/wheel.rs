@@ -171,7 +171,7 @@ impl Slimmer<'_> {
 
     /// It is beside the output, since the usual temporary folder may be in memory.
     fn temporary_file(&self) -> Result<File> {
-        tempfile::tempfile_in(self.output.folder()?).map_err(|cause| self.output.cannot_write(cause))
+        tempfile::tempfile_in(self.output.folder()).map_err(|cause| self.output.cannot_write(cause))
     }
 
     fn write_record(&mut self, index: usize, member: &Member) -> Result<()> {
