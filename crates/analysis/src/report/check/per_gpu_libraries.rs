@@ -31,9 +31,12 @@ impl<'a> ArchIndex<'a> {
         let found = devices.iter().find_map(|device| Some((device, self.alternative_for(device, text.path)?)));
         if let Some((device, alternative)) = found {
             let id: &str = id.into();
-            let (ours, theirs) = (file_name(text.path), file_name(alternative));
-            // Two files of one name are told apart by their folders.
-            let (ours, theirs) = if ours == theirs { (text.path, alternative) } else { (ours, theirs) };
+            let (ours, theirs) = match (file_name(text.path), file_name(alternative)) {
+                // Two files of one name are told apart by their folders.
+                (ours, theirs) if ours == theirs => (text.path, alternative),
+                (ours, theirs) if are_alike(ours, theirs) => (ours, theirs),
+                (ours, _) => (ours, "another library"),
+            };
             let hint = format!("; or, if {theirs} serves {} in its place, pass --allow '{id}:{ours}'", device.id);
             text.fix.push_str(&hint);
         }
@@ -51,6 +54,28 @@ impl<'a> ArchIndex<'a> {
             closest.extend(paths.range(..path).next_back().copied());
             closest.extend(paths.range(path..).next().copied());
         }
-        closest.into_iter().max_by_key(|other| other.bytes().zip(path.bytes()).take_while(|(a, b)| a == b).count())
+        closest.into_iter().max_by_key(|other| common_prefix(other, path))
+    }
+}
+
+fn common_prefix(one: &str, other: &str) -> usize {
+    one.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count()
+}
+
+/// Whether two files could be builds of one library: their names start alike for over half of the shorter one.
+fn are_alike(one: &str, other: &str) -> bool {
+    let [one, other] = [one, other].map(|name| name.trim_start_matches("lib").split('.').next().unwrap_or_default());
+    2 * common_prefix(one, other) > one.len().min(other.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::are_alike;
+
+    #[test]
+    fn only_a_library_of_a_like_name_is_offered() {
+        assert!(are_alike("libattn_kernels_xe_2.so", "libattn_kernels_xe_3.so"));
+        assert!(are_alike("ops_sm80.abi3.so", "ops_sm90.abi3.so"));
+        assert!(!are_alike("librocrand.so.1", "librccl.so.1"));
     }
 }
