@@ -64,7 +64,7 @@ fn marked_faults() -> Vec<(&'static str, &'static str, usize)> {
 
 fn check_marked_faults(runtime: &Path, (variable, value): (&str, &str), hidden: &[&str]) {
     let scratch = folder();
-    assert_eq!(marked_faults().len(), 22);
+    assert_eq!(marked_faults().len(), 23);
     for (name, kind, line) in marked_faults().into_iter().filter(|(name, ..)| !hidden.contains(name)) {
         let leaks = if kind == "leak" { "--leaks" } else { "" };
         let run = |twin| {
@@ -121,8 +121,15 @@ fn a_free_that_the_queue_orders_is_clean(runtime: &Path) {
 
 fn findings_are_shown_with_their_lines(runtime: &Path) {
     let scratch = folder();
-    for name in ["freed_in_flight", "missing_dependency", "no_wait", "host_reads_device", "dead_source", "past_the_end"]
-    {
+    for name in [
+        "freed_in_flight",
+        "missing_dependency",
+        "no_wait",
+        "host_reads_device",
+        "dead_source",
+        "past_the_end",
+        "past_the_global",
+    ] {
         emulate(runtime, &scratch, &format!("-- ./app {name}")).exits(1).snapshot();
     }
     emulate(runtime, &scratch, "-- ./app halves").exits(0).snapshot();
@@ -178,7 +185,8 @@ fn known_findings_are_suppressed(runtime: &Path) {
     scratch.write("known", "out-of-bounds function:Clear\nrace whole_program.cpp\n");
     emulate(runtime, &scratch, "--suppress known -o kept -- ./app past_the_end").exits(0).snapshot();
     assert!(scratch.names("kept").is_empty());
-    emulate(runtime, &scratch, "--suppress known -- ./app no_wait").exits(0);
+    let report = emulate(runtime, &scratch, "--json --suppress known -- ./app no_wait").exits(0).json();
+    assert_eq!(report["unused_rules"], serde_json::json!([1]));
     emulate(runtime, &scratch, "--suppress known -- ./app long_copy").exits(1);
 }
 

@@ -63,6 +63,10 @@ pub enum Entry {
     },
     /// A finding that `--suppress` hides.
     Suppressed,
+    /// The rule on this line of its file has hidden a finding.
+    RuleUsed {
+        line: usize,
+    },
     /// The program has asked for something that is not emulated.
     Refused {
         counter: usize,

@@ -13,6 +13,8 @@ pub struct Suppressions(Vec<Rule>);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Rule {
+    /// Its line in the file.
+    line: usize,
     /// `None` for any kind.
     kind: Option<FindingKind>,
     place: Place,
@@ -39,7 +41,7 @@ impl Suppressions {
         for (number, line) in (1..).zip(text.lines()) {
             let line = line.split(" #").next().unwrap_or_default().trim();
             if !line.is_empty() && !line.starts_with('#') {
-                rules.push(Rule::parse(line).map_err(|error| error.within(format_args!("line {number}")))?);
+                rules.push(Rule::parse(number, line).map_err(|error| error.within(format_args!("line {number}")))?);
             }
         }
         Ok(Suppressions(rules))
@@ -57,22 +59,27 @@ impl Suppressions {
         self.0.iter().filter(move |rule| rule.kind.is_none_or(|wanted| wanted == kind))
     }
 
-    /// Whether a rule covers either event of a finding of the reference device.
-    pub fn cover_finding(&self, finding: &Finding, kernel: Option<&str>) -> bool {
-        finding.other.iter().chain([&finding.event]).any(|event| self.cover(finding.kind, kernel, event))
+    /// The line of each rule.
+    pub fn lines(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().map(|rule| rule.line)
     }
 
-    /// Whether a rule for this kind of finding names the kernel of an event, or any of its frames.
-    pub fn cover(&self, kind: FindingKind, kernel: Option<&str>, event: &Event) -> bool {
-        self.rules_for(kind).any(|rule| {
-            let is_in_kernel = matches!((&rule.place, kernel), (Place::Function(name), Some(kernel)) if demangle(kernel).contains(name));
-            is_in_kernel || event.stack.iter().any(|frame| rule.place.has(frame))
-        })
+    /// Whether a rule covers either event of a finding of the reference device.
+    pub fn cover_finding(&self, finding: &Finding, kernel: Option<&str>) -> bool {
+        let mut events = finding.other.iter().chain([&finding.event]);
+        events.any(|event| self.covering(finding.kind, kernel, event).next().is_some())
+    }
+
+    /// The lines of the rules for this kind of finding that name the kernel of an event, or any of its frames.
+    pub fn covering(&self, kind: FindingKind, kernel: Option<&str>, event: &Event) -> impl Iterator<Item = usize> {
+        let covers =
+            move |rule: &&Rule| rule.place.is_kernel(kernel) || event.stack.iter().any(|frame| rule.place.has(frame));
+        self.rules_for(kind).filter(covers).map(|rule| rule.line)
     }
 }
 
 impl Rule {
-    fn parse(line: &str) -> Result<Rule> {
+    fn parse(number: usize, line: &str) -> Result<Rule> {
         let Some((kind, place)) = line.split_once(char::is_whitespace) else {
             bail!(Usage, "expected a kind and a place, such as `race scan.hpp:120` or `race function:__scan`")
         };
@@ -93,7 +100,7 @@ impl Rule {
             (None, Some((file, line))) => Place::File(without_start(file), Some(line)),
             (None, None) => Place::File(without_start(place), None),
         };
-        Ok(Rule { kind, place })
+        Ok(Rule { line: number, kind, place })
     }
 }
 
@@ -103,6 +110,10 @@ fn without_start(path: &str) -> String {
 }
 
 impl Place {
+    fn is_kernel(&self, kernel: Option<&str>) -> bool {
+        matches!((self, kernel), (Place::Function(name), Some(kernel)) if demangle(kernel).contains(name))
+    }
+
     fn has(&self, frame: &Frame) -> bool {
         match self {
             Place::File(end, line) => {

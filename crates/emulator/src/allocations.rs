@@ -39,6 +39,8 @@ pub(crate) struct Allocation {
     pub freed: Option<Arc<Stack>>,
     /// The event of the first copy into it.
     pub first_copy_event: Option<Handle>,
+    /// Whether the SYCL runtime keeps the value of a `device_global` in it.
+    pub is_device_global: bool,
 }
 
 impl Allocation {
@@ -64,6 +66,7 @@ impl Allocation {
 
     fn kind_name(&self) -> &'static str {
         match self.kind {
+            _ if self.is_device_global => "a device_global",
             Kind::Device => "a device allocation",
             Kind::Shared => "a shared allocation",
             Kind::Host => "a host allocation",
@@ -170,7 +173,16 @@ impl Driver {
         };
         faults::catch();
         self.log.count(Counter::Uses);
-        let allocation = Allocation { kind, start, size, context, allocated, freed: None, first_copy_event: None };
+        let allocation = Allocation {
+            kind,
+            start,
+            size,
+            context,
+            allocated,
+            freed: None,
+            first_copy_event: None,
+            is_device_global: false,
+        };
         self.allocations.by_start.insert(start, allocation);
         Ok(start)
     }

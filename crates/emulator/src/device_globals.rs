@@ -32,7 +32,10 @@ impl Driver {
         let mut pointer = [0; POINTER_SIZE];
         let storage = heap::read(from, &mut pointer).and_then(|()| self.allocations.at(u64::from_le_bytes(pointer)));
         let Some(storage) = storage.filter(|storage| storage.allocated.is_runtimes_own()) else { return };
-        let value_event = storage.first_copy_event;
+        let (start, value_event) = (storage.start, storage.first_copy_event);
+        if let Some(storage) = self.allocations.near_mut(start) {
+            storage.is_device_global = true;
+        }
 
         let Some(variable) = self.memory.overwrite(to, POINTER_SIZE) else { return };
         variable.copy_from_slice(&pointer);

@@ -162,6 +162,7 @@ impl Driver {
             timeout: Duration::MAX,
             emulation: Emulation { counts_same_values: self.settings.counts_same_values, ..Emulation::default() },
             buffer_names: &[],
+            is_device_global: &|address| self.allocations.near(address).is_some_and(|it| it.is_device_global),
             poisoned_pointers: &[],
             suppressions: &self.settings.suppressions,
             tracking: Tracking { footprints: true, watched: &watched, undo: self.settings.records },

@@ -44,14 +44,19 @@ impl Finding {
         self
     }
 
-    fn is_covered_by(&self, suppressions: &Suppressions) -> bool {
+    /// The lines of the rules that hide it.
+    fn covering_rules(&self, suppressions: &Suppressions) -> Vec<usize> {
+        let mut lines = Vec::new();
+        if !suppressions.have_rule_for(self.kind) {
+            return lines;
+        }
         // Where memory was allocated says nothing about whose bug it is.
         let involved = self.related.iter().filter(|(role, _)| *role != Role::Allocated).map(|(_, location)| location);
-        suppressions.have_rule_for(self.kind)
-            && [&self.location].into_iter().chain(involved).any(|location| {
-                let Place { kernel, event } = location.clone().into_place();
-                suppressions.cover(self.kind, kernel.as_deref(), &event)
-            })
+        for location in [&self.location].into_iter().chain(involved) {
+            let Place { kernel, event } = location.clone().into_place();
+            lines.extend(suppressions.covering(self.kind, kernel.as_deref(), &event));
+        }
+        lines
     }
 
     /// Is the same for the findings of one kind at one place, and with one other access.
@@ -87,6 +92,8 @@ pub(crate) struct Log {
     suppressions: Suppressions,
     /// The keys of the findings that a rule has hidden at least once.
     suppressed: HashSet<u64>,
+    /// The lines of those rules.
+    used_rules: HashSet<usize>,
     /// The counter of each finding, by its key.
     findings: HashMap<u64, usize>,
     refusals: HashMap<String, usize>,
@@ -103,6 +110,7 @@ impl Log {
             counters,
             suppressions,
             suppressed: HashSet::default(),
+            used_rules: HashSet::default(),
             findings: HashMap::default(),
             refusals: HashMap::default(),
         };
@@ -145,10 +153,9 @@ impl Log {
         for finding in findings {
             let (key, count) = (finding.key(), finding.count);
             // Each occurrence is tested, since another caller of the same kernel has the same key.
-            if finding.is_covered_by(&self.suppressions) {
-                if self.suppressed.insert(key) {
-                    let _ = self.write(&Entry::Suppressed);
-                }
+            let rules = finding.covering_rules(&self.suppressions);
+            if !rules.is_empty() {
+                self.log_suppressed(key, rules);
                 continue;
             }
             let is_new = !self.findings.contains_key(&key) && self.findings.len() < MAX_ENTRIES;
@@ -162,6 +169,17 @@ impl Log {
             return is_new;
         }
         false
+    }
+
+    fn log_suppressed(&mut self, key: u64, rules: Vec<usize>) {
+        if self.suppressed.insert(key) {
+            let _ = self.write(&Entry::Suppressed);
+        }
+        for line in rules {
+            if self.used_rules.insert(line) {
+                let _ = self.write(&Entry::RuleUsed { line });
+            }
+        }
     }
 
     /// Returns its counter.

@@ -42,6 +42,8 @@ pub struct LaunchOptions<'o> {
     pub emulation: Emulation,
     /// The names of the first allocations.
     pub buffer_names: &'o [String],
+    /// Whether the SYCL runtime keeps the value of a `device_global` in the allocation at this address.
+    pub is_device_global: &'o (dyn Fn(u64) -> bool + Sync),
     pub poisoned_pointers: &'o [PoisonedPointer],
     /// A finding that these cover is not merged with one that they do not.
     pub suppressions: &'o Suppressions,
@@ -158,6 +160,7 @@ impl Program {
                 kernel,
                 memory,
                 buffer_names: options.buffer_names,
+                is_device_global: options.is_device_global,
                 variables: &self.statics.variables,
                 local_extents: &launch.locals,
                 params: &arguments.addresses,

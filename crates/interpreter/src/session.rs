@@ -159,6 +159,7 @@ impl Session for Interpreter {
             timeout: plan.timeout,
             emulation: plan.emulation,
             buffer_names: &buffer_names,
+            is_device_global: &|_| false,
             poisoned_pointers: &plan.poisoned_pointers,
             suppressions: &plan.suppressions,
             tracking: Tracking::default(),

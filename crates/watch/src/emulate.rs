@@ -84,6 +84,7 @@ pub fn run(
         used: log.uses > 0,
         findings,
         suppressed: log.suppressed,
+        unused_rules: settings.suppressions.lines().filter(|line| !log.used_rules.contains(line)).collect(),
         refused: log.refused.into_iter().map(|(what, count)| RefusedFeature { what, count }).collect(),
         unfinished: log.running.into_values().collect(),
         recorded,
@@ -118,6 +119,8 @@ struct Log {
     uses: u64,
     findings: IndexMap<FindingKey, ProgramFinding>,
     suppressed: u64,
+    /// The lines of the rules that have hidden a finding.
+    used_rules: HashSet<usize>,
     refused: IndexMap<String, u64>,
     /// The launch in which each process is, or has ended.
     running: IndexMap<u32, Place>,
@@ -169,6 +172,7 @@ impl SharedFiles {
                 Entry::Running { process, launch } => _ = log.running.insert(process, *launch),
                 Entry::Finished { process } => _ = log.running.shift_remove(&process),
                 Entry::Suppressed => log.suppressed += 1,
+                Entry::RuleUsed { line } => _ = log.used_rules.insert(line),
                 Entry::Finding { counter, finding } => {
                     log.lost = log.lost.saturating_sub(1);
                     // A process may have been killed between the entry and its first count.

@@ -25,6 +25,8 @@ pub struct EmulationReport {
     pub findings: Vec<ProgramFinding>,
     /// How many findings `--suppress` hides.
     pub suppressed: u64,
+    /// The lines of its file whose rules hid nothing.
+    pub unused_rules: Vec<usize>,
     /// What the command asked for, and is not emulated.
     pub refused: Vec<RefusedFeature>,
     /// The long launches during which a process has ended: the kernel of each, and where the host submitted it.

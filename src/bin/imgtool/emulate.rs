@@ -199,8 +199,18 @@ fn print_place(prefix: &str, Place { kernel, event }: &Place, ui: &mut Ui) -> Co
 }
 
 fn print_summary(emulation: &EmulatedRun, settings: &Settings, ui: &mut Ui) -> CommandResult {
-    let EmulationReport { exit, launches, findings, suppressed, refused, unfinished, recorded, missed, .. } =
-        &emulation.report;
+    let EmulationReport {
+        exit,
+        launches,
+        findings,
+        suppressed,
+        unused_rules,
+        refused,
+        unfinished,
+        recorded,
+        missed,
+        ..
+    } = &emulation.report;
     for Place { kernel, event } in unfinished.iter().take(SHOWN) {
         let submitted = event.place().map(|line| format!(", submitted at {line}")).unwrap_or_default();
         ui.paragraph(
@@ -226,6 +236,10 @@ fn print_summary(emulation: &EmulatedRun, settings: &Settings, ui: &mut Ui) -> C
     }
     if !emulation.report.used && findings.is_empty() {
         return Ok(());
+    }
+    if !unused_rules.is_empty() {
+        let lines = Vec::from_iter(unused_rules.iter().map(|line| format!("line {line}")));
+        ui.paragraph(PLAIN, "unused rules: ", imgtool_base::prose::some_of(&lines, SHOWN))?;
     }
 
     let found = if findings.is_empty() { "no findings".to_owned() } else { counted(fold(findings).len(), "finding") };

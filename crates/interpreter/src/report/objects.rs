@@ -22,6 +22,8 @@ pub(crate) struct Objects<'o> {
     pub memory: &'o GlobalMemory,
     /// The names of the first allocations.
     pub buffer_names: &'o [String],
+    /// Whether the SYCL runtime keeps the value of a `device_global` in the allocation at this address.
+    pub is_device_global: &'o (dyn Fn(u64) -> bool + Sync),
     /// The symbol of each object in [`Region::Variable`].
     pub variables: &'o HashMap<ObjectId, Symbol>,
     pub local_extents: &'o [Extent],
@@ -115,6 +117,7 @@ impl Objects<'_> {
                 "a global variable".to_owned(),
             ),
             Region::Argument => (None, "a struct that is passed by value".to_owned()),
+            _ if (self.is_device_global)(object.address()) => (None, "a device_global".to_owned()),
             _ => {
                 (None, self.buffer_names.get(index).map_or("an allocation".to_owned(), |name| format!("buffer {name}")))
             }
