@@ -115,7 +115,7 @@ fn one_edited_kernel_is_one_changed_line() {
 fn a_new_size_changes_a_second_line_only_for_a_shared_image() {
     assert_eq!(changed_lines("edits/plain.so", "edits/swapped.so").len(), 1);
 
-    let mut listing = Listing::of_path(&fixture("builds/base.so"), None, Default::default(), &());
+    let mut listing = Listing::of_path(&fixture("builds/base.so"), None, Default::default(), &Default::default(), &());
     let before = write(&listing);
     for image in &mut listing.files[0].images {
         image.size += 20;

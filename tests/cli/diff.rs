@@ -213,3 +213,11 @@ fn gaining_an_aspect_is_dangerous_and_comes_first() {
         json!([{"what": "aspects", "from": "fp64", "to": "none", "dangerous": false}])
     );
 }
+
+#[test]
+fn a_missing_side_gives_json_with_the_error_and_no_verdict() {
+    let report = diff("builds/base.so builds/missing.so --fail-on removed", 2);
+    assert_eq!(column(items(&report["errors"]), "path"), ["builds/missing.so"]);
+    assert_eq!(column(items(&report["gate"]), "status"), ["unknown"]);
+    assert!(report["identical"] == false && entries(&report, "removed").is_empty());
+}

@@ -2,6 +2,7 @@
 
 use imgtool_testing::*;
 use std::fs;
+use std::path::Path;
 
 /// Cubins for sm_80 and sm_90a, and PTX for sm_90a.
 const CUDA: &str = "foreign/cuda.so";
@@ -61,4 +62,43 @@ fn a_kernel_that_only_another_part_has_is_left_out() {
 fn the_generic_ir_of_an_archive_is_the_code_of_each_member() {
     let code = |flags: &str| imgtool(&format!("dump repeats/once.so --code-only {flags}")).exits(0).stdout;
     assert_eq!(code("--arch adl_s"), code(""));
+}
+
+#[test]
+fn a_part_keeps_the_sign_of_an_amd_setting_in_its_name() {
+    let scratch = Scratch::new();
+    for sign in ["+", "-"] {
+        let code = replaced(read("variants/xnack.so"), b"gfx90a:xnack+", format!("gfx90a:xnack{sign}").as_bytes());
+        let input = scratch.write("lib.so", code);
+        imgtool("extract --unpack --no-manifest -o").arg(scratch.path(sign)).arg(input).exits(0);
+        let names = scratch.names(sign);
+        assert!(names.iter().all(|name| name.contains(&format!("xnack{sign}."))), "{names:?}");
+    }
+}
+
+#[test]
+fn diff_sees_no_change_in_the_other_parts() {
+    // Both have the same cubin for sm_80. Only the second has code for sm_90.
+    let diff = |flags: &str| imgtool(&format!("diff vendors/libops_sm80.so vendors/specialized.so {flags}"));
+    diff("").exits(1);
+    let report = diff("--arch sm_80").json(0);
+    assert!(report["compared"]["kernels"].as_u64().unwrap() > 0);
+    diff("--arch sm_90").exits(1);
+}
+
+#[test]
+fn diff_sees_any_change_in_the_named_parts() {
+    let scratch = Scratch::new();
+    let old = read("foreign/hip.so");
+    // The metadata of the first code object is no part of any kernel's code.
+    let mut new = old.clone();
+    let key = b".max_flat_workgroup_size";
+    new[find(&old, key) + key.len() + 1] /= 2;
+    let (old, new) = (scratch.write("old.so", old), scratch.write("new.so", new));
+    let diff = |old: &Path, flags: &str| imgtool(&format!("diff {flags}")).arg(old).arg(&new);
+    diff(&old, "--arch gfx1100").exits(1);
+    diff(&old, "--arch gfx90a").exits(0);
+
+    let baseline = scratch.write("old.json", imgtool("list --baseline").arg(&old).exits(0).stdout);
+    diff(&baseline, "--arch gfx90a").exits(1).snapshot_stderr();
 }

@@ -278,3 +278,12 @@ fn a_saved_listing_is_attributed_as_its_files_are() {
         assert_eq!(of_listing, size(&format!("{paths} --by {name}"))["rows"], "{name}");
     }
 }
+
+#[test]
+fn images_with_debug_information_are_pointed_out() {
+    for path in ["edits/plain-lines.so", "debug/device-debug.fatbin", "debug/debug.hipfb"] {
+        assert!(number(&size(path)["debug_image_bytes"]) > 0, "{path}");
+    }
+    assert_eq!(size("edits/plain.so")["debug_image_bytes"], 0);
+    imgtool("size debug/device-debug.fatbin").exits(0).snapshot_lines("debug information");
+}

@@ -7,6 +7,7 @@ pub mod graph;
 pub mod hash;
 pub mod limits;
 pub mod names;
+pub mod parallel;
 pub mod prose;
 pub mod sys;
 mod view;

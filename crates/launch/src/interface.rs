@@ -257,6 +257,10 @@ impl<'a> InterfaceReader<'a> {
         Ok(interface)
     }
 
+    pub(crate) fn forget(&mut self, at: ImageRef) {
+        self.images.remove(&at.key());
+    }
+
     /// `None` if the image has no signature for the kernel.
     fn read_from_one_image(&mut self, at: ImageRef<'a>, kernel: &str) -> Result<Option<Interface>> {
         let image = at.image;

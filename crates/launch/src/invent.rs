@@ -80,8 +80,12 @@ impl fmt::Display for Invented {
             Invented::Zeros(element, length) => write!(f, "{element}:{length}"),
             Invented::Iota(element, length) => write!(f, "{element}:{length}=iota"),
             Invented::Struct(members) => {
-                let members: Vec<String> = members.iter().map(Invented::to_string).collect();
-                write!(f, "{{{}}}", members.join(" "))
+                f.write_str("{")?;
+                for (position, member) in members.iter().enumerate() {
+                    f.write_str(if position == 0 { "" } else { " " })?;
+                    member.fmt(f)?;
+                }
+                f.write_str("}")
             }
         }
     }

@@ -51,6 +51,13 @@ impl<'b, 'a> Usages<'b, 'a> {
         Some(Usage { parameters: parameters(&interface, imgtool_device::product(&required)), flags })
     }
 
+    /// Frees what was read of an image, unless another image has one of its kernels, and so may need it.
+    pub fn finish_image(&mut self, at: ImageRef<'a>) {
+        if at.image.kernels.iter().all(|kernel| self.registry.images_of(kernel).len() <= 1) {
+            self.interfaces.forget(at);
+        }
+    }
+
     fn flags(&mut self, at: ImageRef<'a>, interface: &Interface, required: &[u64]) -> Vec<String> {
         let mut flags = Vec::new();
         if !self.suits_all_targets(at, interface) {

@@ -138,6 +138,10 @@ fn print_remarks(report: &SizeReport, ui: &mut Ui) -> CommandResult {
     let of_files = percent(report.total.stored_size, report.file_size);
     ui.line(format_args!("device code is {of_files} of the {} of its files", bytes(report.file_size)))?;
     print_unregistered(report, ui)?;
+    if report.debug_image_bytes > 0 {
+        let size = bytes(report.debug_image_bytes);
+        ui.line(format_args!("{size} is in images with debug information; build without -g, or nvcc's -G"))?;
+    }
     print_duplicates(&report.duplicates, ui)
 }
 

@@ -1,6 +1,7 @@
 //! The resources that each kernel of a file uses, with a row for each architecture.
 
 use imgtool_base::Result;
+use imgtool_base::parallel::SmallTasks;
 use imgtool_images::format::payload;
 use imgtool_images::input::filter::Filter;
 use imgtool_images::input::scan::Problem;
@@ -31,7 +32,7 @@ impl ResourceRow<'_> {
 
 /// Returns a file's rows, and any damage that the scan missed. `filter` selects among an image's architectures.
 pub fn rows<'a>(file: &'a File, filter: &Filter) -> (Vec<ResourceRow<'a>>, Vec<Problem>) {
-    let read: Vec<_> = file.images.par_iter().map(|image| of_image(file, image, filter)).collect();
+    let read: Vec<_> = file.images.par_iter().in_small_tasks().map(|image| of_image(file, image, filter)).collect();
     let mut distinct: IndexMap<_, ResourceRow> = IndexMap::new();
     let mut errors = Vec::new();
     for (image, outcome) in file.images.iter().zip(read) {

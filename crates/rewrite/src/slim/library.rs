@@ -13,6 +13,7 @@ use foldhash::HashSet;
 use imgtool_analysis::report::diff::OldAndNew;
 use imgtool_analysis::report::size::{can_share_bytes, zipped_size_of};
 use imgtool_analysis::runtime::select::needs::NeededParts;
+use imgtool_base::parallel::SmallTasks;
 use imgtool_base::sys::files::map;
 use imgtool_base::{ErrorKind, Result, View};
 use imgtool_images::format::container::{self, FileKind, ScanDepth};
@@ -265,8 +266,7 @@ fn decide_all(
     let of_image = |image: &Image| {
         decide(image).map_err(|error: imgtool_base::Error| error.within(format_args!("image {}", image.index)))
     };
-    // One image at a time, since their sizes differ by orders of magnitude.
-    file.images.par_iter().with_max_len(1).map(of_image).collect()
+    file.images.par_iter().in_small_tasks().map(of_image).collect()
 }
 
 fn replacements<'s>(file: &File, sites: &'s [Result<Site, Obstacle>], outcomes: Vec<Outcome>) -> Vec<Replacement<'s>> {

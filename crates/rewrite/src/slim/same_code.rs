@@ -6,6 +6,7 @@ use foldhash::HashSet;
 use imgtool_analysis::runtime::device::{self, Device};
 use imgtool_analysis::runtime::select::needs::{NeededParts, may_use};
 use imgtool_analysis::runtime::select::{self, Registry, SelectOptions};
+use imgtool_base::parallel::SmallTasks;
 use imgtool_base::{Result, View, bail, names};
 use imgtool_images::format::payload::{self, Part};
 use imgtool_images::model::{File, Image, Offload};
@@ -25,7 +26,8 @@ pub(super) fn verify(
         let has_changed = compare_images(before, &new.images[successor], &devices, keeper, options);
         has_changed.map_err(|error| error.within(format_args!("image {}", before.index)))
     };
-    let have_changed: Vec<bool> = old.images.par_iter().zip(successors).map(compare).collect::<Result<_>>()?;
+    let have_changed: Vec<bool> =
+        old.images.par_iter().in_small_tasks().zip(successors).map(compare).collect::<Result<_>>()?;
     let changed = old.images.iter().filter(|image| have_changed[image.index] && image.offload == Offload::Sycl);
     same_selection(old, new, changed.collect(), &devices, options)
 }

@@ -13,7 +13,9 @@ use crate::svg;
 use crate::ui::{CommandResult, Exit, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::{Problem, Skipped};
-use imgtool_analysis::report::diff::{self, Diff, DiffInput, DiffOptions, GateRule, Patch, Rename, RuleVerdict};
+use imgtool_analysis::report::diff::{
+    self, Diff, DiffFile, DiffInput, DiffOptions, Extent, GateRule, Patch, Rename, RuleVerdict,
+};
 use imgtool_base::Result;
 use imgtool_base::names;
 use imgtool_base::prose::{counted, printable};
@@ -94,16 +96,34 @@ pub(crate) struct DiffJson<'a> {
 
 pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     let filter = opts.filters.filter();
+    let (old, new) = with_progress("reading", |_| (DiffFile::open(&opts.old), DiffFile::open(&opts.new)));
+    // A saved side has one hash for all the parts of an image, and so does --strict.
+    let extent = if old.is_saved() || new.is_saved() || opts.strict { Extent::WholeImage } else { Extent::WantedParts };
     // One side after the other, so that the largest files of both are not in memory at once.
-    let read = |path| with_progress("reading", |progress| DiffInput::read(path, &filter, progress));
-    let mut old = read(&opts.old)?;
-    let mut new = read(&opts.new)?;
+    let read = |file| with_progress("reading", |progress| DiffInput::read(file, &filter, extent, progress));
+    let mut old = read(old)?;
+    let mut new = read(new)?;
     let unsaved = DiffInput::drop_unregistered_if_unsaved(&mut old, &mut new);
     report_on_side(&old, &opts.old, &filter, ui);
     report_on_side(&new, &opts.new, &filter, ui);
+    let skipped: Vec<&Skipped> = old.listing.skipped.iter().chain(&new.listing.skipped).collect();
+    let errors: Vec<&Problem> = old.listing.errors.iter().chain(&new.listing.errors).collect();
     // A side that could not be read at all would look like the loss of every kernel.
     if is_unreadable(&old) || is_unreadable(&new) {
+        if ui.json {
+            let diff = Diff::unknown("a side could not be read");
+            ui.print_json(&DiffJson {
+                diff: &diff,
+                gate: &diff::judge(&opts.fail_on, &diff),
+                code: &[],
+                errors,
+                skipped,
+            })?;
+        }
         return Ok(Exit::Error);
+    }
+    if extent == Extent::WholeImage && (old.has_other_archs(&filter) || new.has_other_archs(&filter)) {
+        ui.note("with a saved side or --strict, an image is compared whole, with its code for other architectures");
     }
     if !filter.is_empty() && !has_images(&old) && !has_images(&new) {
         return Ok(ui.fail("the filters leave nothing to compare; `imgtool list` shows what there is"));
@@ -126,8 +146,6 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
         patches = with_progress("comparing code", |progress| diff::patches(&diff, &old, &new, progress))?;
     }
 
-    let skipped: Vec<&Skipped> = old.listing.skipped.iter().chain(&new.listing.skipped).collect();
-    let errors: Vec<&Problem> = old.listing.errors.iter().chain(&new.listing.errors).collect();
     if ui.json {
         ui.print_json(&DiffJson { diff: &diff, gate: &gate, code: &patches, errors, skipped })?;
     } else {

@@ -11,6 +11,7 @@ use imgtool::{File, Format, Image, Problem, Scan};
 use imgtool_analysis::report::listing::{Detail, ImageEntry, Listing};
 use imgtool_analysis::report::split;
 use imgtool_analysis::runtime::select::{ImageRef, Registry};
+use imgtool_base::parallel::SmallTasks;
 use imgtool_images::input::scan::Progress;
 use imgtool_launch::usage::Usages;
 use rayon::prelude::*;
@@ -52,7 +53,7 @@ pub(crate) struct Opts {
 
 impl Opts {
     fn detail(&self, ui: &Ui) -> Detail {
-        Detail { properties: true, code: self.code, omits_ir_hashes: !ui.json }
+        Detail { properties: true, code: self.code, is_for_text: !ui.json }
     }
 }
 
@@ -128,7 +129,7 @@ fn print_file<'a>(
             });
             ((opts.code && !is_small).then_some(entry), new_damage, text)
         };
-        let rendered: Vec<_> = images.par_iter().map(render).collect();
+        let rendered: Vec<_> = images.par_iter().in_small_tasks().map(render).collect();
         for (image, (entry, new_damage, text)) in images.iter().zip(rendered) {
             if let Some(error) = new_damage {
                 ui.report(&[Problem::new(&file.path, Some(image.index), &error)]);

@@ -98,6 +98,7 @@ pub(super) fn kernels<'a>(
     } else {
         ui.styled(BOLD, format_args!("  {total}"))?;
     }
+    let mut usages = usages.lock().unwrap_or_else(PoisonError::into_inner);
     for kernel in shown {
         ui.paragraph(PLAIN, "    ", declaration(kernel))?;
         if kernel.name != kernel.demangled {
@@ -114,11 +115,11 @@ pub(super) fn kernels<'a>(
             };
             ui.paragraph(DIM, &format!("      {label}: "), resources.in_words())?;
         }
-        let usage = usages.lock().unwrap_or_else(PoisonError::into_inner).of(at, &kernel.name);
-        if let Some(usage) = usage {
+        if let Some(usage) = usages.of(at, &kernel.name) {
             print_usage(&usage, &at.file.path, &kernel.id, ui)?;
         }
     }
+    usages.finish_image(at);
     Ok(())
 }
 
@@ -177,10 +178,10 @@ fn print_usage(usage: &Usage, path: &str, kernel_id: &str, ui: &mut Ui) -> Comma
     let folder = if path.starts_with('-') && path != "-" { "./" } else { "" };
     let mut line = format!("imgtool run {} -k {kernel_id}", shell_quoted(&format!("{folder}{path}")));
     for flag in flags {
-        line += &format!(" {}", shell_quoted(flag));
+        line.extend([" ", &shell_quoted(flag)]);
     }
     for argument in usage.parameters.iter().flat_map(|parameter| &parameter.arguments) {
-        line += &format!(" -a {}", shell_quoted(argument));
+        line.extend([" -a ", &shell_quoted(argument)]);
     }
     ui.line(format_args!("      {line}"))
 }

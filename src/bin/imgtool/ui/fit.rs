@@ -4,6 +4,7 @@ use super::Ui;
 use imgtool_base::names::{self, ShortNames};
 use imgtool_base::prose::{elide, printable};
 use imgtool_images::model::file_name;
+use std::borrow::Cow;
 use std::io::{self, IsTerminal};
 use terminal_size::{Width, terminal_size_of};
 use textwrap::WordSplitter;
@@ -110,7 +111,8 @@ impl Ui {
 
     /// Prose made safe to print, and broken into lines that start at column `indent`.
     pub(crate) fn wrap(&self, text: &str, indent: usize) -> String {
-        self.wrapped_lines(text, indent).join(&format!("\n{:indent$}", ""))
+        let mut lines = self.wrapped_lines(text, indent);
+        if lines.len() == 1 { lines.remove(0) } else { lines.join(&format!("\n{:indent$}", "")) }
     }
 
     /// The lines of [`Ui::wrap`], without their indent.
@@ -121,8 +123,11 @@ impl Ui {
             return vec![text.into_owned()];
         }
         // Names, paths and flags stay whole, so that they can be copied. Only an overlong list breaks, at commas.
-        let words: Vec<String> =
-            text.split(' ').map(|word| comma_lines(word, self.name_width(room)).join(" ")).collect();
+        let longest = self.name_width(room);
+        let with_breaks = |word| {
+            if str::len(word) <= longest { Cow::from(word) } else { comma_lines(word, longest).join(" ").into() }
+        };
+        let words: Vec<Cow<str>> = text.split(' ').map(with_breaks).collect();
         let options = textwrap::Options::new(room).break_words(false).word_splitter(WordSplitter::NoHyphenation);
         textwrap::wrap(&words.join(" "), options).into_iter().map(String::from).collect()
     }

@@ -82,13 +82,17 @@ impl Ui {
 
     /// Prints a line whose every piece is imgtool's own, or has been through [`Ui::paint`].
     pub(crate) fn painted(&mut self, text: impl Display) -> CommandResult {
-        self.code(&text.to_string())?;
+        self.code_line(&text.to_string())
+    }
+
+    fn code_line(&mut self, line: &str) -> CommandResult {
+        self.code(line)?;
         self.verbatim(b"\n")
     }
 
     /// Prints a line that may come from a file.
     pub(crate) fn line(&mut self, text: impl Display) -> CommandResult {
-        self.painted(printable(&text.to_string()))
+        self.code_line(&printable(&text.to_string()))
     }
 
     pub(crate) fn blank_line(&mut self) -> CommandResult {
@@ -97,14 +101,14 @@ impl Ui {
 
     /// Prints a line in one style.
     pub(crate) fn styled(&mut self, style: Style, text: impl Display) -> CommandResult {
-        self.painted(self.paint(style, text))
+        self.code_line(&self.paint(style, text))
     }
 
     /// Prints prose after a styled `lead`, wrapped under its own first word.
     pub(crate) fn paragraph(&mut self, style: Style, lead: &str, text: impl Display) -> CommandResult {
         let body = self.wrap(&text.to_string(), text_width(lead));
-        let lead = self.paint(style, lead);
-        self.painted(format!("{lead}{body}").trim_end())
+        let line = self.stdout_palette.paint(style, &printable(lead)) + &body;
+        self.code_line(line.trim_end())
     }
 
     /// Prints prose in one style after `indent`. Its further lines are indented more, so that entries stand apart.

@@ -4,8 +4,7 @@ use super::{Context, Diagnostic};
 use crate::runtime::select::ImageRef;
 use foldhash::HashSet;
 use imgtool_images::model::properties::{coverage_function_hash, set};
-use imgtool_images::model::{Esimd, File, Format, Image, Offload, Origin, State};
-use imgtool_spirv as spirv;
+use imgtool_images::model::{Esimd, File, Image, Offload, Origin, State};
 
 /// The runtime will mistake ESIMD code for scalar code.
 pub(super) fn esimd_flag_missing<'a>(_: Context<'a>, at: ImageRef<'a>) -> Option<Diagnostic<'a>> {
@@ -46,7 +45,7 @@ pub(super) fn instrumented<'a>(_: Context<'a>, at: ImageRef<'a>) -> Option<Diagn
         (format!("{sanitizer} checks, and will run many times slower"), "-fsanitize")
     } else if properties.symbols(set::DEVICE_GLOBALS).any(|key| coverage_function_hash(key).is_some()) {
         ("coverage counters, and will run slower".to_owned(), "-fprofile-instr-generate")
-    } else if at.image.offload == Offload::Cuda && has_debug_information(at.image) {
+    } else if at.image.offload == Offload::Cuda && at.image.has_debug_information() {
         let message =
             "the device code is built for the debugger, so it is not optimised and will run many times slower";
         return Some(Diagnostic::in_image(
@@ -54,10 +53,10 @@ pub(super) fn instrumented<'a>(_: Context<'a>, at: ImageRef<'a>) -> Option<Diagn
             message,
             "drop -G from nvcc; -lineinfo keeps the source lines without slowing it",
         ));
-    } else if at.image.offload == Offload::Hip && has_debug_information(at.image) {
+    } else if at.image.offload == Offload::Hip && at.image.has_debug_information() {
         let fix = "drop -g from hipcc, or keep it for the host alone with `-Xarch_device -g0`";
         return Some(Diagnostic::in_image(at, "the device code has debug information, and takes more room", fix));
-    } else if has_debug_information(at.image) {
+    } else if at.image.has_debug_information() {
         ("debug information, and will take more room and longer to build".to_owned(), "-g")
     } else {
         return None;
@@ -65,15 +64,6 @@ pub(super) fn instrumented<'a>(_: Context<'a>, at: ImageRef<'a>) -> Option<Diagn
     let message = format!("the device code has {what}");
     let fix = format!("build the device code without {flag} before shipping it");
     Some(Diagnostic::in_image(at, message, fix))
-}
-
-fn has_debug_information(image: &Image) -> bool {
-    if image.contents.parts.has_debug_information
-        || image.metadata.compile_options.split(' ').any(|option| option == "-g")
-    {
-        return true;
-    }
-    image.format == Format::Spirv && image.open(spirv::head::has_debug_information).unwrap_or(false)
 }
 
 /// Some kernels have only native code, in a SYCLBIN whose state makes the runtime accept only IR.

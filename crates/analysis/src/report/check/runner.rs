@@ -7,6 +7,7 @@ use super::rules::CheckRule;
 use super::{Check, Context, Diagnostic, Finding, Launch, Question, Severity, launches};
 use crate::runtime::device::Device;
 use crate::runtime::select::{ImageRef, Judge, KernelVerdict};
+use imgtool_base::parallel::SmallTasks;
 use imgtool_images::model::File;
 use rayon::prelude::*;
 use std::borrow::Cow;
@@ -80,7 +81,7 @@ fn merge(hits: Vec<RuleHit>) -> Vec<RuleHit> {
 }
 
 fn in_file<'a>(rules: &[CheckRule], context: Context<'a>, file: &'a File) -> Vec<RuleHit<'a>> {
-    let in_images = file.images.par_iter().flat_map_iter(|image| {
+    let in_images = file.images.par_iter().in_small_tasks().flat_map_iter(|image| {
         apply(rules, |check| match check {
             Check::Image(check) => check(context, ImageRef { file, image }),
             _ => None,

@@ -26,20 +26,51 @@ struct BinaryInput {
     piped: Option<Bytes>,
 }
 
+/// A path that was named as a build, before it is listed.
+pub struct DiffFile<'p> {
+    path: &'p Path,
+    /// `None` for a folder, and for a file that cannot be read.
+    loaded: Option<Bytes>,
+}
+
+impl<'p> DiffFile<'p> {
+    /// A pipe can be read only once, so the same bytes are used to detect the format and to scan.
+    pub fn open(path: &'p Path) -> DiffFile<'p> {
+        let is_wanted = |head: &[u8]| is_json(head) || is_recognised(head);
+        DiffFile { path, loaded: if path.is_dir() { None } else { load::file(path, is_wanted).ok() } }
+    }
+
+    /// Whether it is a baseline, or a saved `list --json`, `dump --json` or manifest.
+    pub fn is_saved(&self) -> bool {
+        self.loaded.as_ref().is_some_and(|data| is_json(data))
+    }
+}
+
+/// What is compared of an image that has code for several architectures, when a filter names some of them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    WantedParts,
+    WholeImage,
+}
+
 impl DiffInput {
-    /// Reads anything that `list` reads, a baseline, or a saved `list --json`, `dump --json` or manifest.
-    pub fn read(path: &Path, filter: &Filter, progress: &dyn Progress) -> Result<DiffInput> {
-        let mut side = DiffInput::read_whole(path, progress)?;
+    /// Lists the images that pass the filter.
+    pub fn read(file: DiffFile, filter: &Filter, extent: Extent, progress: &dyn Progress) -> Result<DiffInput> {
+        let path = file.path;
+        let of_parts = if extent == Extent::WantedParts { filter } else { &Filter::default() };
+        let mut side = DiffInput::read_all_images(file, of_parts, progress)?;
         if side.listing.is_baseline && !filter.indexes.is_empty() {
             bail!(Usage, "{}: a baseline has no order of images for --index; save `list --json`", path.display());
         }
         for file in &mut side.listing.files {
-            file.images.retain(|image| {
-                let target = Target::from(image.attrs.target.as_str());
-                filter.accepts_listed(image.index, &target, &Arch::all_verbatim(&image.attrs.archs), image.attrs.esimd)
-            });
+            file.images.retain(|image| accepts(filter, image, &image.attrs.archs));
         }
         Ok(side)
+    }
+
+    /// Whether any of its images also has code that the filter does not ask for.
+    pub fn has_other_archs(&self, filter: &Filter) -> bool {
+        self.listing.images().any(|image| image.attrs.archs.chunks(1).any(|arch| !accepts(filter, image, arch)))
     }
 
     /// If either build was saved without its unregistered SPIR-V, drops that from both, so that it does not seem added
@@ -58,16 +89,14 @@ impl DiffInput {
         dropped
     }
 
-    fn read_whole(path: &Path, progress: &dyn Progress) -> Result<DiffInput> {
-        // A pipe can be read only once, so the same bytes are used to detect the format and to scan.
-        let is_wanted = |head: &[u8]| is_json(head) || is_recognised(head);
-        let loaded = if path.is_dir() { None } else { load::file(path, is_wanted).ok() };
+    fn read_all_images(file: DiffFile, of_parts: &Filter, progress: &dyn Progress) -> Result<DiffInput> {
+        let DiffFile { path, loaded } = file;
         if let Some(data) = loaded.as_ref().filter(|data| is_json(data)) {
             let listing = baseline::read_saved(data).map_err(|error| error.within(path.display()))?;
             return Ok(DiffInput { listing, source: None });
         }
         let piped = loaded.clone().filter(|_| load::is_stdin(path) || !path.is_file());
-        let listing = Listing::of_path(path, loaded, UnregisteredSearch::List, progress);
+        let listing = Listing::of_path(path, loaded, UnregisteredSearch::List, of_parts, progress);
         Ok(DiffInput { listing, source: Some(BinaryInput { path: path.to_owned(), piped }) })
     }
 
@@ -88,6 +117,12 @@ impl DiffInput {
     pub fn kernel_names(&self) -> impl Iterator<Item = &String> {
         self.listing.images().flat_map(ImageEntry::kernels_and_functions).map(|entry| &entry.name)
     }
+}
+
+/// Whether the filter would pass the image if it had code for `archs`.
+fn accepts(filter: &Filter, image: &ImageEntry, archs: &[String]) -> bool {
+    let target = Target::from(image.attrs.target.as_str());
+    filter.accepts_listed(image.index, &target, &Arch::all_verbatim(archs), image.attrs.esimd)
 }
 
 pub(crate) fn is_json(data: &[u8]) -> bool {

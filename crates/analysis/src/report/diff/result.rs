@@ -4,6 +4,7 @@ use super::changes::FeatureChanges;
 use super::kernel::KernelInstances;
 use super::resources::Spills;
 use super::{ArchLoss, Change, CostChange, Growth};
+use crate::report::listing::SCHEMA;
 use crate::report::status::Status;
 use imgtool_images::format::payload::fingerprint::GENERIC;
 use schemars::JsonSchema;
@@ -41,6 +42,13 @@ pub struct Diff {
     /// How many of the compared kernels have properties in both builds.
     #[serde(skip)]
     pub(super) with_properties: usize,
+}
+
+impl Diff {
+    /// The result if no comparison could be made.
+    pub fn unknown(reason: &'static str) -> Diff {
+        Diff { schema: SCHEMA, unknown: Some(reason), ..Diff::default() }
+    }
 }
 
 /// How much was present in both builds, and so was compared.

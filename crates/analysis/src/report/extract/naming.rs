@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use imgtool_base::names;
 use imgtool_base::sys::names::is_reserved;
 use imgtool_images::input::scan::Scan;
-use imgtool_images::model::{File, Format, Image, Offload, Origin};
+use imgtool_images::model::{AMD_FEATURES, File, Format, Image, Offload, Origin};
 use rayon::prelude::*;
 
 // File systems allow 255 bytes in a name. These limits leave space for an index, a part and extensions.
@@ -55,8 +55,12 @@ pub(super) fn component(text: &str, length: usize) -> String {
     let mut joined = words.join("_").replace("..", "_");
     joined.truncate(length);
     // A leading dot would hide the file, and a leading dash would make it a flag.
-    match joined.trim_matches(['.', '-']) {
+    let name = joined.trim_start_matches(['.', '-']);
+    let ends_in_setting =
+        AMD_FEATURES.iter().any(|feature| name.strip_suffix('-').is_some_and(|rest| rest.ends_with(feature)));
+    match name.trim_end_matches(['.', '-']) {
         "" => "_".to_owned(),
+        _ if ends_in_setting => name.to_owned(),
         trimmed => trimmed.to_owned(),
     }
 }

@@ -4,6 +4,7 @@ use super::output::{Batch, Guard};
 use super::plan::{FilePlan, FilePlans, output_names, plans};
 use super::{Existing, ExtractOptions, MANIFEST, Names};
 use crate::report::listing::SCHEMA;
+use imgtool_base::parallel::SmallTasks;
 use imgtool_base::{Result, bail};
 use imgtool_images::input::scan::{Problem, Progress, Scan};
 use imgtool_images::model::{File, Image};
@@ -87,7 +88,7 @@ fn write_images<'a>(
 ) -> Receipt<'a> {
     let images: Vec<_> = scan.images().collect();
     progress.expect(images.iter().map(|(_, image)| image.size).sum());
-    let outcomes = images.par_iter().map(|(file, image)| {
+    let outcomes = images.par_iter().in_small_tasks().map(|(file, image)| {
         let outcome = match plans.get(&(file.number, image.index)) {
             Some(plan) if image.size > 0 => write_image(file, image, plan, options, batch).map(Some),
             _ => Ok(None),

@@ -12,6 +12,7 @@ pub use read::Detail;
 
 use super::split;
 use bytes::Bytes;
+use imgtool_base::parallel::SmallTasks;
 use imgtool_base::{Context, Error, ErrorKind, Result, bail, decode_text};
 use imgtool_images::input::filter::Filter;
 use imgtool_images::input::scan::{Problem, Progress, Scan, Skipped, UnregisteredSearch, summarise_files};
@@ -43,10 +44,6 @@ pub struct Listing<I = ImageEntry> {
 /// Builds an image's entry, and also returns any damage that the scan missed.
 type BuildEntry<'a, I> = dyn Fn(&File, &Image) -> (I, Option<Error>) + Sync + 'a;
 
-fn plain_entry(_: &File, image: &Image) -> (ImageEntry, Option<Error>) {
-    ImageEntry::new(image, Detail::default(), |_, _| Ok(()))
-}
-
 impl Listing {
     /// Reads a saved `list --json`, `dump --json` or manifest.
     pub fn parse(data: &[u8]) -> Result<Listing> {
@@ -59,15 +56,21 @@ impl Listing {
     }
 
     pub fn new(scan: &Scan, progress: &dyn Progress) -> Listing {
-        Listing::with(scan, progress, &plain_entry)
+        Listing::with(scan, progress, &|_, image| ImageEntry::new(image, Detail::default(), |_, _| Ok(())))
     }
 
     /// Lists a path, keeping in memory only the files that are being read. `loaded` is the contents of the path, if the
-    /// caller already has them.
-    pub fn of_path(path: &Path, loaded: Option<Bytes>, search: UnregisteredSearch, progress: &dyn Progress) -> Listing {
+    /// caller already has them. Of an image with several architectures, only those that `filter` asks for are listed.
+    pub fn of_path(
+        path: &Path,
+        loaded: Option<Bytes>,
+        search: UnregisteredSearch,
+        filter: &Filter,
+        progress: &dyn Progress,
+    ) -> Listing {
         let (files, scan) = summarise_files(path, loaded, None, search, progress, |file| {
             progress.expect(file.images.iter().map(|image| image.size).sum());
-            ListedFile::new(file, progress, &plain_entry)
+            ListedFile::new(file, progress, &|_, image| ImageEntry::of_wanted_parts(image, filter))
         });
         Listing::of_files(files, &scan)
     }
@@ -133,7 +136,7 @@ impl<I: Send> ListedFile<I> {
             progress.advance(image.size);
             built
         };
-        let (images, damage): (Vec<_>, Vec<_>) = file.images.par_iter().map(build).unzip();
+        let (images, damage): (Vec<_>, Vec<_>) = file.images.par_iter().in_small_tasks().map(build).unzip();
 
         let mut errors = Vec::new();
         for (image, damage) in file.images.iter().zip(damage) {

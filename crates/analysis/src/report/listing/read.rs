@@ -3,6 +3,7 @@
 use super::LoadFacts;
 use super::entry::{CodeText, ImageAttributes, ImageEntry, KernelEntry, PartEntry};
 use crate::report::coverage;
+use crate::report::size::{scale, sum};
 use imgtool_base::{Error, Result, View, names};
 use imgtool_images::format::payload::{self, FullReader, ResourceReader, undefined};
 use imgtool_images::input::filter::{Filter, WantedParts};
@@ -15,8 +16,8 @@ use serde_json::{Map, Value as Json};
 pub struct Detail {
     pub properties: bool,
     pub code: bool,
-    /// Whether the fingerprints leave out SPIR-V and PTX, which saves time where they are not shown.
-    pub omits_ir_hashes: bool,
+    /// Whether to save time by leaving out what only JSON shows: the hashes of SPIR-V and PTX, and the map of properties.
+    pub is_for_text: bool,
 }
 
 impl ImageAttributes {
@@ -53,14 +54,37 @@ impl ImageEntry {
         detail: Detail,
         with_payload: impl FnOnce(&mut ImageEntry, View) -> Result<()>,
     ) -> (ImageEntry, Option<Error>) {
+        ImageEntry::read(image, detail, &WantedParts::default(), with_payload)
+    }
+
+    /// The entry as if the image had been built for only the architectures that `filter` asks for, so that a change
+    /// for another alters none of its fingerprints and sizes. Its SHA-256 is still that of the whole image.
+    pub(super) fn of_wanted_parts(image: &Image, filter: &Filter) -> (ImageEntry, Option<Error>) {
+        let wanted = filter.wanted_parts(image);
+        let (mut entry, damage) = ImageEntry::read(image, Detail::default(), &wanted, |_, _| Ok(()));
+        if !wanted.is_all() {
+            entry.narrow(image, filter);
+            entry.attrs.archs.retain(|arch| filter.accepts_arch(image, &Arch::verbatim(arch)));
+            entry.size = sum(entry.parts.iter().map(|part| part.stored_size));
+            entry.stored_size = scale(image.stored_size(), entry.size, image.size);
+        }
+        (entry, damage)
+    }
+
+    fn read(
+        image: &Image,
+        detail: Detail,
+        wanted: &WantedParts,
+        with_payload: impl FnOnce(&mut ImageEntry, View) -> Result<()>,
+    ) -> (ImageEntry, Option<Error>) {
         let mut entry = ImageEntry::of_metadata(image);
         let outcome = image.open(|payload| {
             entry.sha256 = (!payload.is_empty()).then(|| sha256(payload.bytes));
-            let outcome = entry.read_payload(image, payload, detail);
+            let outcome = entry.read_payload(image, payload, wanted, detail);
             with_payload(&mut entry, payload)?;
             outcome
         });
-        if detail.properties {
+        if detail.properties && !detail.is_for_text {
             entry.properties = Some(properties(image));
         }
         let new_damage = outcome.err().filter(|_| image.damage.is_none());
@@ -119,14 +143,14 @@ impl ImageEntry {
         }
     }
 
-    fn read_payload(&mut self, image: &Image, payload: View, detail: Detail) -> Result<()> {
+    fn read_payload(&mut self, image: &Image, payload: View, wanted: &WantedParts, detail: Detail) -> Result<()> {
         self.parts = PartEntry::all(image, payload)?;
 
         let functions = image.functions();
         let names: Vec<&str> = image.kernels.iter().chain(&functions).map(String::as_str).collect();
         let mut reader = FullReader::new(image, &names);
-        reader.fingerprints.omits_ir = detail.omits_ir_hashes;
-        let outcome = reader.read(payload);
+        reader.fingerprints.omits_ir = detail.is_for_text;
+        let outcome = reader.read(payload, wanted);
         let FullReader { signatures, resources, fingerprints, features, undefined, has_text, .. } = reader;
         let own_sizes = fingerprints.own_sizes();
         let fingerprints = fingerprints.finish();

@@ -154,7 +154,7 @@ fn apportion(bytes: u64, weights: &[u64]) -> Vec<u64> {
 }
 
 /// `bytes` times `part / whole`.
-pub(super) fn scale(bytes: u64, part: u64, whole: u64) -> u64 {
+pub(crate) fn scale(bytes: u64, part: u64, whole: u64) -> u64 {
     let scaled = u128::from(bytes) * u128::from(part) / u128::from(whole.max(1));
     scaled.try_into().unwrap_or(u64::MAX)
 }

@@ -6,6 +6,7 @@ use super::zipped::Span;
 use super::{Size, advice};
 use crate::runtime::select::needs;
 use foldhash::HashMap;
+use imgtool_base::parallel::SmallTasks;
 use imgtool_base::prose::elide;
 use imgtool_images::format::payload::{self, Part};
 use imgtool_images::model::{Arch, File, Image, Offload};
@@ -141,7 +142,8 @@ fn first_occurrences<'a, T: Sync, K: Hash + Eq + Send>(
     }
     // An item with a unique size cannot be a duplicate, so it is never read.
     let candidates: Vec<usize> = (0..items.len()).filter(|&index| count_by_size[&size(&items[index])] > 1).collect();
-    let keys: Vec<_> = candidates.par_iter().filter_map(|&index| Some((index, contents(&items[index])?))).collect();
+    let keys: Vec<_> =
+        candidates.par_iter().in_small_tasks().filter_map(|&index| Some((index, contents(&items[index])?))).collect();
 
     let mut firsts: HashMap<K, usize> = HashMap::default();
     let mut originals = BTreeMap::new();

@@ -12,7 +12,7 @@ mod tree;
 mod zipped;
 
 pub use attribution::{By, Size, SizeRow, rows};
-pub(crate) use attribution::{OwnSizes, attribute, sum};
+pub(crate) use attribution::{OwnSizes, attribute, scale, sum};
 pub use compression::{HIP_LEVEL, SYCL_LEVEL, SYCL_THRESHOLD};
 pub(crate) use duplicates::DuplicateGroup;
 pub use duplicates::{DuplicateCause, Duplicates, can_share_bytes, duplicates, stands_in_for};
@@ -24,6 +24,7 @@ pub use zipped::zipped_size_of;
 use super::listing::SCHEMA;
 use attribution::rows_of_images;
 use duplicates::Repeats;
+use imgtool_base::parallel::SmallTasks;
 use imgtool_base::prose::counted;
 use imgtool_images::input::scan::{Problem, Scan, Skipped, UnregisteredTotal};
 use measure::MeasuredImage;
@@ -42,6 +43,8 @@ pub struct SizeReport {
     /// Unregistered SPIR-V, which is not included in the total.
     pub unregistered: UnregisteredTotal,
     pub duplicates: Duplicates,
+    /// The stored bytes of the images that have debug information, their code included.
+    pub debug_image_bytes: u64,
     pub savings: Vec<Saving>,
     /// Sorted with the largest first. The rows add up to the total.
     pub rows: Vec<SizeRow>,
@@ -55,9 +58,10 @@ pub fn report(scan: &Scan, by: By, top: Option<usize>) -> SizeReport {
     let repeats = Repeats::among(&images);
     let may_repeat = equal_kernels::candidates(&images, |position| repeats.is_duplicate(position));
     let measure = |(position, &(file, image))| MeasuredImage::new(file, image, by, may_repeat.contains(&position));
-    let measured: Vec<MeasuredImage> = images.par_iter().enumerate().map(measure).collect();
+    let measured: Vec<MeasuredImage> = images.par_iter().in_small_tasks().enumerate().map(measure).collect();
     let (mut rows, savings) =
         rayon::join(|| rows_of_images(&measured, by), || savings::savings(&measured, &repeats, &may_repeat));
+    let with_debug_information: Vec<_> = images.par_iter().filter(|(_, image)| image.has_debug_information()).collect();
     if let Some(top) = top
         && top < rows.len()
     {
@@ -72,6 +76,7 @@ pub fn report(scan: &Scan, by: By, top: Option<usize>) -> SizeReport {
         file_size: scan.files.iter().filter(|file| !file.images.is_empty()).map(|file| file.size).sum(),
         unregistered: scan.unregistered,
         duplicates: repeats.summary(),
+        debug_image_bytes: sum(with_debug_information.iter().map(|(_, image)| image.stored_size())),
         savings,
         rows,
         errors: scan.errors.clone(),

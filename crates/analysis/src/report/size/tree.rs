@@ -3,6 +3,7 @@
 use super::attribution::{By, NO_KERNELS, OwnSizes, Size, attribute};
 use super::measure::MeasuredImage;
 use imgtool_base::names;
+use imgtool_base::parallel::SmallTasks;
 use imgtool_images::input::scan::Scan;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
@@ -55,7 +56,7 @@ impl<T: Default + Copy + AddAssign> SizeTree<T> {
 pub fn tree(scan: &Scan, by: By) -> SizeTree<Size> {
     let by = if by == By::Family { By::Kernel } else { by };
     let images: Vec<_> = scan.images().collect();
-    let leaves = images.into_par_iter().flat_map_iter(|(file, image)| {
+    let leaves = images.into_par_iter().in_small_tasks().flat_map_iter(|(file, image)| {
         let entry = MeasuredImage::new(file, image, by, false).entry;
         let rows = attribute(&file.path, &entry, by, OwnSizes::Used);
         rows.into_iter().map(move |row| (path_of_row(&file.path, row.name, by), row.size))

@@ -3,6 +3,7 @@
 use crate::model::{Image, Origin};
 use bytes::Bytes;
 use imgtool_base::limits::Budget;
+use imgtool_base::parallel::SmallTasks;
 use imgtool_base::{Error, Result, View};
 use rayon::prelude::*;
 
@@ -61,7 +62,11 @@ impl<'a> Collector<'a> {
         }
         self.is_inspected = true;
         let (inspector, expansion) = (self.inspector, self.expansion);
-        self.images.par_iter_mut().enumerate().for_each(|(index, image)| inspect(image, index, inspector, expansion));
+        self.images
+            .par_iter_mut()
+            .in_small_tasks()
+            .enumerate()
+            .for_each(|(index, image)| inspect(image, index, inspector, expansion));
     }
 }
 

@@ -4,7 +4,9 @@
 
 use super::elf::Elf;
 use super::fingerprint::{FingerprintReader, ImageFingerprint, ImageHasher};
-use super::{Leaf, ResourceReader, SignatureReader, read_leaves, undefined};
+use super::leaves::{read_wanted_leaves, wanted_parts};
+use super::{Leaf, ResourceReader, SignatureReader, undefined};
+use crate::input::filter::WantedParts;
 use crate::model::{Format, Image, Origin};
 use imgtool_base::{Result, View, bail, names};
 use imgtool_spirv::features::Features;
@@ -37,20 +39,20 @@ impl<'a> FullReader<'a> {
         }
     }
 
-    pub fn read(&mut self, payload: View) -> Result<ImageFingerprint> {
+    pub fn read(&mut self, payload: View, wanted: &WantedParts) -> Result<ImageFingerprint> {
         let mut whole = ImageHasher::default();
-        read_leaves(payload, |leaf| {
+        read_wanted_leaves(payload, wanted, |leaf| {
             self.add(leaf)?;
             whole.add(leaf, &self.fingerprints.add(leaf)?)
         })?;
-        self.signatures.fill_gaps(payload, &self.image.kernels)?;
+        self.signatures.fill_gaps(payload, wanted, &self.image.kernels)?;
         // A SYCLBIN has one list of kernels for all the images of a module.
         if matches!(self.image.metadata.origin, Origin::Registered { .. })
             && let Some(kernel) = self.image.contents.other_entries.iter().find(|name| names::is_sycl_kernel(name))
         {
             bail!(Damaged, "its table of entries names the kernel {}, and its code lacks it", names::brief(kernel));
         }
-        whole.finish(payload, self.fingerprints.unowned_ir)
+        Ok(whole.finish(&wanted_parts(payload, wanted)?, self.fingerprints.unowned_ir))
     }
 
     fn add(&mut self, leaf: &Leaf) -> Result<()> {

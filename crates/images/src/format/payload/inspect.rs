@@ -2,6 +2,7 @@
 
 use super::summary::VisitPart;
 use super::{FullReader, GLOBAL_OFFSET_SUFFIX, Leaf, PayloadSummary, ResourceReader, dedup_stable, fatbin, removed};
+use crate::input::filter::WantedParts;
 use crate::model::properties::set;
 use crate::model::{Arch, Format, Image, Offload, Origin, Signatures, Target};
 use bytes::Bytes;
@@ -190,6 +191,16 @@ impl Image {
         functions
     }
 
+    /// Whether it was built with `-g`, or with `-G` by nvcc.
+    pub fn has_debug_information(&self) -> bool {
+        if self.contents.parts.has_debug_information
+            || self.metadata.compile_options.split(' ').any(|option| option == "-g")
+        {
+            return true;
+        }
+        self.format == Format::Spirv && self.open(imgtool_spirv::head::has_debug_information).unwrap_or(false)
+    }
+
     /// Reads all its code, to find damage that a scan does not notice.
     pub fn verify(&self) -> Result<()> {
         // The summaries of cubins and of PTX have checked all that any reader does.
@@ -198,7 +209,7 @@ impl Image {
         }
         let functions = self.functions();
         let names: Vec<&str> = self.kernels.iter().chain(&functions).map(String::as_str).collect();
-        self.open(|payload| FullReader::new(self, &names).read(payload).map(drop))
+        self.open(|payload| FullReader::new(self, &names).read(payload, &WantedParts::default()).map(drop))
     }
 }
 

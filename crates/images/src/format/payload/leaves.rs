@@ -2,6 +2,7 @@
 
 use super::elf::Elf;
 use super::{Part, bundle, fatbin, intel};
+use crate::input::filter::WantedParts;
 use crate::model::Format;
 use bytes::Bytes;
 use imgtool_base::limits::Budget;
@@ -28,13 +29,29 @@ pub fn parts(payload: View) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
+/// The parts that are wanted, and any generic IR, which is the source of every member of an Intel archive.
+pub(super) fn wanted_parts<'a>(payload: View<'a>, wanted: &WantedParts) -> Result<Vec<Part<'a>>> {
+    let numbered = parts(payload)?.into_iter().enumerate();
+    let kept = numbered.filter(|(position, part)| wanted.contains(*position) || part.arch.is_none());
+    Ok(kept.map(|(_, part)| part).collect())
+}
+
 /// Calls `visit` with each payload that is not a collection of others, and its architecture's label.
 pub fn leaves(payload: View, visit: &mut impl FnMut(Format, Option<&str>, View) -> Result<()>) -> Result<()> {
+    wanted_leaves(payload, &WantedParts::default(), visit)
+}
+
+/// Like [`leaves`], for the [`wanted_parts`]. The others are not even decompressed.
+pub(super) fn wanted_leaves(
+    payload: View,
+    wanted: &WantedParts,
+    visit: &mut impl FnMut(Format, Option<&str>, View) -> Result<()>,
+) -> Result<()> {
     let format = Format::sniff(payload.bytes);
     if !format.has_parts() {
         return visit(format, None, payload);
     }
-    for part in parts(payload)? {
+    for part in wanted_parts(payload, wanted)? {
         let visited = part.open(|leaf| {
             let inner = Format::sniff(leaf.bytes);
             if inner.has_parts() {
@@ -64,10 +81,18 @@ pub struct Leaf<'l> {
 }
 
 /// Like [`leaves`], for a caller that goes on to read the code.
-pub fn read_leaves(payload: View, mut visit: impl FnMut(&Leaf) -> Result<()>) -> Result<()> {
+pub fn read_leaves(payload: View, visit: impl FnMut(&Leaf) -> Result<()>) -> Result<()> {
+    read_wanted_leaves(payload, &WantedParts::default(), visit)
+}
+
+pub(super) fn read_wanted_leaves(
+    payload: View,
+    wanted: &WantedParts,
+    mut visit: impl FnMut(&Leaf) -> Result<()>,
+) -> Result<()> {
     let has_parts = Format::sniff(payload.bytes).has_parts();
     let mut previous_spirv = Vec::new();
-    leaves(payload, &mut |format, arch, data| {
+    wanted_leaves(payload, wanted, &mut |format, arch, data| {
         let spirv = embedded_spirv(format, data)?;
         let mut leaf = Leaf { format, arch, data, has_spirv: spirv.is_some(), new_spirv: None };
         if let Some(module) = spirv.filter(|module| module.bytes != previous_spirv) {

@@ -1,7 +1,9 @@
 //! Each kernel's parameters, from the most detailed description in a payload.
 
+use super::leaves::wanted_parts;
 use super::spirv::Members;
-use super::{Leaf, amd, bitcode, cubin, embedded_spirv, intel, parts, ptx, read_leaves, spirv};
+use super::{Leaf, amd, bitcode, cubin, embedded_spirv, intel, ptx, read_leaves, spirv};
+use crate::input::filter::WantedParts;
 use crate::model::{Format, Signatures};
 use imgtool_base::{Result, View};
 
@@ -9,7 +11,7 @@ use imgtool_base::{Result, View};
 pub fn signatures(payload: View, kernels: &[String]) -> Result<Signatures> {
     let mut reader = SignatureReader { members: Members::Listed, ..SignatureReader::default() };
     read_leaves(payload, |leaf| reader.add(leaf))?;
-    reader.fill_gaps(payload, kernels)?;
+    reader.fill_gaps(payload, &WantedParts::default(), kernels)?;
     Ok(reader.all)
 }
 
@@ -39,7 +41,7 @@ impl SignatureReader {
     }
 
     /// After the last leaf, reads the deferred ones, until each of `kernels` has a signature.
-    pub(crate) fn fill_gaps(&mut self, payload: View, kernels: &[String]) -> Result<()> {
+    pub(crate) fn fill_gaps(&mut self, payload: View, wanted: &WantedParts, kernels: &[String]) -> Result<()> {
         let is_complete = |all: &Signatures| kernels.iter().all(|kernel| all.contains_key(kernel));
         if !self.has_deferred || is_complete(&self.all) {
             return Ok(());
@@ -48,7 +50,7 @@ impl SignatureReader {
             return self.add_deferred(payload);
         }
         // The first part usually has every kernel, which spares the decompression of the others.
-        for part in parts(payload)? {
+        for part in wanted_parts(payload, wanted)? {
             part.open(|leaf| self.add_deferred(leaf)).map_err(|error| error.or_at(part.stored.offset))?;
             if is_complete(&self.all) {
                 break;

@@ -1,5 +1,6 @@
 //! The payloads that have a text form: SPIR-V and PTX.
 
+use super::leaves::wanted_leaves;
 use super::{embedded_spirv, leaves, ptx};
 use crate::input::filter::WantedParts;
 use crate::model::Format;
@@ -39,19 +40,12 @@ enum Text<'a> {
 
 /// Visits each wanted leaf that has a text form, skipping consecutive duplicates.
 fn each_text(payload: View, wanted: &WantedParts, mut visit: impl FnMut(Text)) -> Result<()> {
-    let mut position = 0;
     let mut previous = None;
     let mut is_new = |code: View| {
         let hash = Some(Hash::of_bytes(code.bytes));
         std::mem::replace(&mut previous, hash) != hash
     };
-    leaves(payload, &mut |format, arch, leaf| {
-        // The generic IR of an Intel archive is the source of every member.
-        let is_wanted = wanted.contains(position) || arch.is_none();
-        position += 1;
-        if !is_wanted {
-            return Ok(());
-        }
+    wanted_leaves(payload, wanted, &mut |format, _, leaf| {
         match embedded_spirv(format, leaf)? {
             Some(module) if is_new(module) => visit(Text::Spirv(&Module::parse(module)?)),
             None if format == Format::Ptx && is_new(leaf) => visit(Text::Ptx(leaf)),

@@ -4,6 +4,7 @@ use super::load_order::LinkedFile;
 use super::skipped::{self, Skipped};
 use crate::format::container::unregistered::UnregisteredTotal;
 use crate::model::{File, Image};
+use imgtool_base::parallel::SmallTasks;
 use imgtool_base::{Error, ErrorKind};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -105,7 +106,7 @@ impl Scan {
         let is_unread = |image: &Image| image.damage.is_none() && is_wanted(image);
         progress.expect(self.images().filter(|(_, image)| is_unread(image)).map(|(_, image)| image.size).sum());
         let problems = self.files.par_iter_mut().flat_map(|File { path, images, .. }| {
-            images.par_iter_mut().filter(|image| is_unread(image)).filter_map(|image| {
+            images.par_iter_mut().in_small_tasks().filter(|image| is_unread(image)).filter_map(|image| {
                 image.damage = image.verify().err();
                 progress.advance(image.size);
                 Some(Problem::new(path, Some(image.index), image.damage.as_ref()?))

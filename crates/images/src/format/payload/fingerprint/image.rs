@@ -5,7 +5,7 @@
 
 use crate::format::payload::elf::{Elf, ElfSection, header};
 use crate::format::payload::intel::{CPU_OBJECT, SPIRV_SECTIONS, legacy};
-use crate::format::payload::{Leaf, amd, parts};
+use crate::format::payload::{Leaf, Part, amd};
 use crate::format::records_of;
 use crate::model::Format;
 use imgtool_base::hash::Hash;
@@ -65,13 +65,13 @@ impl ImageHasher {
     }
 
     /// `unowned_ir` is the hash of the IR that belongs to no kernel.
-    pub(crate) fn finish(self, payload: View, unowned_ir: Hash) -> Result<ImageFingerprint> {
+    pub(crate) fn finish(self, parts: &[Part], unowned_ir: Hash) -> ImageFingerprint {
         let mut hash = self.leaves;
-        for part in parts(payload)? {
+        for part in parts {
             hash.include(part.header_hash);
         }
         hash.add(unowned_ir.0);
-        Ok(ImageFingerprint { hash: hash.to_hex(), line_tables: self.has_line_tables })
+        ImageFingerprint { hash: hash.to_hex(), line_tables: self.has_line_tables }
     }
 }
 
