@@ -2,7 +2,7 @@
 
 use super::Linkage;
 use super::source::InstructionSet;
-use super::words::{HEADER_SIZE, MAGIC, Parser, RawInstruction};
+use super::words::{HEADER_SIZE, MAGIC, Parser};
 use foldhash::HashSet;
 use imgtool_base::{Result, View};
 use rspirv::spirv::{Capability, Decoration, Op};
@@ -15,6 +15,8 @@ pub struct Head {
     pub esimd_kernels: usize,
     /// Whether any function is ESIMD, including those that are not kernels.
     pub has_esimd: bool,
+    /// Whether it was compiled with `-g`.
+    pub has_debug_information: bool,
 }
 
 /// Reads up to the entry points. If the module may have ESIMD code, it reads the decorations too.
@@ -24,11 +26,13 @@ pub fn read(module: View) -> Result<Head> {
     let mut esimd_functions = HashSet::default();
     let mut may_have_esimd = false;
     let mut has_memory_model = false;
+    let mut has_debug_information = false;
 
     let mut parser = Parser::new(module)?;
     while let Some(raw) = parser.next_instruction()? {
         match raw.op() {
             Some(Op::Capability) => may_have_esimd |= raw.word(0) == Capability::VectorComputeINTEL as u32,
+            Some(Op::ExtInstImport) if !has_memory_model => has_debug_information |= is_debug_set(&raw.string(1)),
             Some(Op::MemoryModel) => has_memory_model = true,
             Some(Op::EntryPoint) => {
                 entry_points.push(raw.id(1));
@@ -46,14 +50,22 @@ pub fn read(module: View) -> Result<Head> {
         return Err(module.error(HEADER_SIZE, "the SPIR-V has no memory model"));
     }
     let esimd_kernels = entry_points.iter().filter(|id| esimd_functions.contains(id)).count();
-    Ok(Head { kernels, esimd_kernels, has_esimd: !esimd_functions.is_empty() })
+    Ok(Head { kernels, esimd_kernels, has_esimd: !esimd_functions.is_empty(), has_debug_information })
+}
+
+fn is_debug_set(name: &str) -> bool {
+    InstructionSet::from_name(name).is_debug() && name.to_lowercase().contains("debug")
 }
 
 /// Whether a module has an import whose name satisfies `is_wanted`.
 pub fn has_import(module: View, is_wanted: impl Fn(&str) -> bool) -> Result<bool> {
-    any_before(module, Op::Function, |raw| {
-        Linkage::parse(raw).is_some_and(|linkage| linkage.is_import && is_wanted(&linkage.name))
-    })
+    let mut parser = Parser::new(module)?;
+    while let Some(raw) = parser.next_instruction()?.filter(|raw| !raw.is(Op::Function)) {
+        if Linkage::parse(raw).is_some_and(|linkage| linkage.is_import && is_wanted(&linkage.name)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The first module in `data`. `ld -r` concatenates several.
@@ -67,21 +79,4 @@ pub fn extent(data: View) -> View {
         }
     }
     data.slice(0, end, "the module").unwrap_or(data)
-}
-
-/// Whether a module was compiled with `-g`.
-pub fn has_debug_information(module: View) -> Result<bool> {
-    let is_debug_set = |name: &str| InstructionSet::from_name(name).is_debug() && name.to_lowercase().contains("debug");
-    any_before(module, Op::MemoryModel, |raw| raw.is(Op::ExtInstImport) && is_debug_set(&raw.string(1)))
-}
-
-/// Whether any instruction before the first `end` satisfies `is_wanted`.
-fn any_before(module: View, end: Op, is_wanted: impl Fn(RawInstruction) -> bool) -> Result<bool> {
-    let mut parser = Parser::new(module)?;
-    while let Some(raw) = parser.next_instruction()?.filter(|raw| !raw.is(end)) {
-        if is_wanted(raw) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

@@ -61,6 +61,8 @@ pub struct Contents {
     pub parts: CodeParts,
     /// Whether the code itself is ESIMD, whatever the property says.
     pub esimd_code: Option<Esimd>,
+    /// Whether the payload is SPIR-V that was compiled with `-g`.
+    pub is_debug_spirv: bool,
     /// The parts that it had, if `slim` has removed its code.
     pub removed: Option<Vec<CodePart>>,
     /// Set for an image that was rebuilt from a listing, and so has no bytes.

@@ -61,7 +61,7 @@ pub fn report(scan: &Scan, by: By, top: Option<usize>) -> SizeReport {
     let measured: Vec<MeasuredImage> = images.par_iter().in_small_tasks().enumerate().map(measure).collect();
     let (mut rows, savings) =
         rayon::join(|| rows_of_images(&measured, by), || savings::savings(&measured, &repeats, &may_repeat));
-    let with_debug_information: Vec<_> = images.par_iter().filter(|(_, image)| image.has_debug_information()).collect();
+    let with_debug_information = images.iter().filter(|(_, image)| image.has_debug_information());
     if let Some(top) = top
         && top < rows.len()
     {
@@ -76,7 +76,7 @@ pub fn report(scan: &Scan, by: By, top: Option<usize>) -> SizeReport {
         file_size: scan.files.iter().filter(|file| !file.images.is_empty()).map(|file| file.size).sum(),
         unregistered: scan.unregistered,
         duplicates: repeats.summary(),
-        debug_image_bytes: sum(with_debug_information.iter().map(|(_, image)| image.stored_size())),
+        debug_image_bytes: sum(with_debug_information.map(|(_, image)| image.stored_size())),
         savings,
         rows,
         errors: scan.errors.clone(),

@@ -80,6 +80,7 @@ impl Image {
             return Err(Error::at(self.offset, format_args!("the payload is not code for {}", self.target)));
         }
         self.contents.esimd_code = summary.esimd;
+        self.contents.is_debug_spirv = format == Format::Spirv && summary.is_debug_spirv;
         self.contents.code_names = summary.code_names();
         self.contents.parts = summary.parts;
         self.choose_archs(summary.archs);
@@ -193,12 +194,9 @@ impl Image {
 
     /// Whether it was built with `-g`, or with `-G` by nvcc.
     pub fn has_debug_information(&self) -> bool {
-        if self.contents.parts.has_debug_information
+        self.contents.parts.has_debug_information
+            || self.contents.is_debug_spirv
             || self.metadata.compile_options.split(' ').any(|option| option == "-g")
-        {
-            return true;
-        }
-        self.format == Format::Spirv && self.open(imgtool_spirv::head::has_debug_information).unwrap_or(false)
     }
 
     /// Reads all its code, to find damage that a scan does not notice.

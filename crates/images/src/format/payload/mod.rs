@@ -84,6 +84,8 @@ pub struct PayloadSummary {
     pub version: Option<Version>,
     /// The [`CodeParts::has_debug_information`] of a single part.
     pub has_debug_information: bool,
+    /// Whether it is SPIR-V that was compiled with `-g`. Baselines store the field above, so that one cannot count this.
+    pub is_debug_spirv: bool,
     /// `None` where the format has no list of kernels that can be read.
     pub kernels: Option<Vec<String>>,
     pub esimd: Option<Esimd>,

@@ -36,7 +36,12 @@ pub(super) fn summary(module: View) -> Result<PayloadSummary> {
     } else {
         Some(Esimd::Mixed)
     };
-    Ok(PayloadSummary { kernels: Some(head.kernels), esimd, ..PayloadSummary::default() })
+    Ok(PayloadSummary {
+        kernels: Some(head.kernels),
+        esimd,
+        is_debug_spirv: head.has_debug_information,
+        ..PayloadSummary::default()
+    })
 }
 
 pub(super) fn signatures(module: &Module, members: Members) -> Result<Signatures> {
