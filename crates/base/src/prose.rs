@@ -47,6 +47,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
+/// In bytes, so it may end in the middle of a character.
+pub fn common_prefix_len(one: &str, other: &str) -> usize {
+    one.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count()
+}
+
 /// Up to three of `candidates` that a person who typed `typed` may have meant, nearest first.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     const SUGGESTIONS: usize = 3;

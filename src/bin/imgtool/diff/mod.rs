@@ -14,7 +14,7 @@ use crate::ui::{CommandResult, Exit, Ui, with_progress};
 use clap::ValueHint;
 use imgtool::{Problem, Skipped};
 use imgtool_analysis::report::diff::{
-    self, Diff, DiffFile, DiffInput, DiffOptions, Extent, GateRule, Patch, Rename, RuleVerdict,
+    self, Diff, DiffFile, DiffInput, DiffOptions, DiffScope, GateRule, Patch, Rename, RuleVerdict,
 };
 use imgtool_base::Result;
 use imgtool_base::names;
@@ -98,9 +98,10 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
     let filter = opts.filters.filter();
     let (old, new) = with_progress("reading", |_| (DiffFile::open(&opts.old), DiffFile::open(&opts.new)));
     // A saved side has one hash for all the parts of an image, and so does --strict.
-    let extent = if old.is_saved() || new.is_saved() || opts.strict { Extent::WholeImage } else { Extent::WantedParts };
+    let scope =
+        if old.is_saved() || new.is_saved() || opts.strict { DiffScope::WholeImage } else { DiffScope::WantedParts };
     // One side after the other, so that the largest files of both are not in memory at once.
-    let read = |file| with_progress("reading", |progress| DiffInput::read(file, &filter, extent, progress));
+    let read = |file| with_progress("reading", |progress| DiffInput::read(file, &filter, scope, progress));
     let mut old = read(old)?;
     let mut new = read(new)?;
     let unsaved = DiffInput::drop_unregistered_if_unsaved(&mut old, &mut new);
@@ -122,7 +123,7 @@ pub(crate) fn run(opts: Opts, ui: &mut Ui) -> CommandResult<Exit> {
         }
         return Ok(Exit::Error);
     }
-    if extent == Extent::WholeImage && (old.has_other_archs(&filter) || new.has_other_archs(&filter)) {
+    if scope == DiffScope::WholeImage && (old.has_other_archs(&filter) || new.has_other_archs(&filter)) {
         ui.note("with a saved side or --strict, an image is compared whole, with its code for other architectures");
     }
     if !filter.is_empty() && !has_images(&old) && !has_images(&new) {

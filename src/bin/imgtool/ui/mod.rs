@@ -107,7 +107,7 @@ impl Ui {
     /// Prints prose after a styled `lead`, wrapped under its own first word.
     pub(crate) fn paragraph(&mut self, style: Style, lead: &str, text: impl Display) -> CommandResult {
         let body = self.wrap(&text.to_string(), text_width(lead));
-        let line = self.stdout_palette.paint(style, &printable(lead)) + &body;
+        let line = self.paint(style, lead) + &body;
         self.code_line(line.trim_end())
     }
 

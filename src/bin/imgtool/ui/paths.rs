@@ -1,15 +1,14 @@
 //! Showing several paths together.
 
 use super::text_width;
-use imgtool_base::prose::elide;
+use imgtool_base::prose::{common_prefix_len, elide};
 use imgtool_images::model::file_name;
 use std::collections::HashMap;
 
 /// The folder or archive that all `paths` are in, with its separator; empty if there is only one.
 pub(crate) fn common_prefix<'a>(paths: &[&'a str]) -> &'a str {
     let [first, others @ ..] = paths else { return "" };
-    let shared_with = |other: &str| first.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
-    let shared = others.iter().map(|other| shared_with(other)).min().unwrap_or(0);
+    let shared = others.iter().map(|other| common_prefix_len(first, other)).min().unwrap_or(0);
     // The paths may diverge in the middle of a character, so this looks at bytes.
     match first.as_bytes()[..shared].iter().rposition(|byte| matches!(byte, b'/' | b'!')) {
         Some(separator) => &first[..=separator],

@@ -3,6 +3,7 @@
 use super::finding::DiagnosticText;
 use super::{Context, Id};
 use crate::runtime::device::Device;
+use imgtool_base::prose::common_prefix_len;
 use imgtool_images::model::{Arch, file_name};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -54,18 +55,14 @@ impl<'a> ArchIndex<'a> {
             closest.extend(paths.range(..path).next_back().copied());
             closest.extend(paths.range(path..).next().copied());
         }
-        closest.into_iter().max_by_key(|other| common_prefix(other, path))
+        closest.into_iter().max_by_key(|other| common_prefix_len(other, path))
     }
-}
-
-fn common_prefix(one: &str, other: &str) -> usize {
-    one.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count()
 }
 
 /// Whether two files could be builds of one library: their names start alike for over half of the shorter one.
 fn are_alike(one: &str, other: &str) -> bool {
     let [one, other] = [one, other].map(|name| name.trim_start_matches("lib").split('.').next().unwrap_or_default());
-    2 * common_prefix(one, other) > one.len().min(other.len())
+    2 * common_prefix_len(one, other) > one.len().min(other.len())
 }
 
 #[cfg(test)]

@@ -48,16 +48,16 @@ impl<'p> DiffFile<'p> {
 
 /// What is compared of an image that has code for several architectures, when a filter names some of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
+pub enum DiffScope {
     WantedParts,
     WholeImage,
 }
 
 impl DiffInput {
     /// Lists the images that pass the filter.
-    pub fn read(file: DiffFile, filter: &Filter, extent: Extent, progress: &dyn Progress) -> Result<DiffInput> {
+    pub fn read(file: DiffFile, filter: &Filter, scope: DiffScope, progress: &dyn Progress) -> Result<DiffInput> {
         let path = file.path;
-        let of_parts = if extent == Extent::WantedParts { filter } else { &Filter::default() };
+        let of_parts = if scope == DiffScope::WantedParts { filter } else { &Filter::default() };
         let mut side = DiffInput::read_all_images(file, of_parts, progress)?;
         if side.listing.is_baseline && !filter.indexes.is_empty() {
             bail!(Usage, "{}: a baseline has no order of images for --index; save `list --json`", path.display());

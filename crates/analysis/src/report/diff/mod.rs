@@ -24,7 +24,7 @@ pub(crate) use changes::Change;
 pub use gate::{GateRule, RuleVerdict, judge};
 pub use growth::{Growth, OldAndNew, SizeChange, growth_tree};
 pub(crate) use input::is_json;
-pub use input::{DiffFile, DiffInput, Extent};
+pub use input::{DiffFile, DiffInput, DiffScope};
 pub(crate) use lost_archs::ArchLoss;
 pub use options::{DiffOptions, Rename};
 pub use patch::{Patch, patches, unified};
